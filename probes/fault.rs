@@ -1,0 +1,132 @@
+//! The cost of a page fault, and of unmapping a page.
+
+use latfloor::harness::usage::Usage;
+use latfloor::memory::{Mapping, READ_WRITE};
+use latfloor::prelude::*;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{self, Advice, MapFlags};
+use rustix::param::page_size;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::AtomicU64;
+
+const ANONYMOUS_PAGES: usize = 64;
+const FILE_BYTE: u8 = 7;
+
+#[inline]
+fn load(page: *mut u8) -> u8 {
+    // SAFETY: callers pass a mapped page.
+    unsafe { page.read_volatile() }
+}
+
+#[inline]
+fn store(page: *mut u8) {
+    // SAFETY: callers pass a mapped, writable page.
+    unsafe { page.write_volatile(1) }
+}
+
+fn discard(mapping: &mut Mapping) -> Result {
+    mapping.advise(Advice::LinuxDontNeed).or_unsupported("discard pages")
+}
+
+fn anonymous(bench: &mut Bench) -> Result {
+    let mut mapping = Mapping::anonymous(ANONYMOUS_PAGES * page_size())?;
+    // Refused only by kernels that have no huge pages.
+    let _ = mapping.advise(Advice::LinuxNoHugepage);
+    let mut index = 0;
+    bench.sample(|| {
+        index = (index + 1) % ANONYMOUS_PAGES;
+        if index == 0 {
+            discard(&mut mapping)?;
+        }
+        let page = mapping.start().wrapping_add(index * page_size());
+        Ok(timed(|| store(page)).0)
+    })?;
+    bench.prove_counted(Usage::page_faults, "page faults")
+}
+
+/// The file is one page long, or the kernel would map its neighbours in the same fault.
+fn on_file_page(bench: &mut Bench, fault: fn(*mut u8) -> Result<Ticks>) -> Result {
+    let file = File::from(memfd_create(c"page", MemfdFlags::CLOEXEC).or_unsupported("create a memory file")?);
+    file.write_all_at(&vec![FILE_BYTE; page_size()], 0).or_unsupported("write a memory file")?;
+    let mut mapping = Mapping::of_file(file.as_fd(), page_size())?;
+    bench.sample(|| discard(&mut mapping).and_then(|()| fault(mapping.start())))?;
+    bench.prove_counted(Usage::page_faults, "page faults")
+}
+
+fn read_fault(page: *mut u8) -> Result<Ticks> {
+    let (ticks, byte) = timed(|| load(page));
+    prove(byte == FILE_BYTE, "the page does not hold the file's data").map(|()| ticks)
+}
+
+/// The next turn's read proves that the write went to a copy.
+fn copy_fault(page: *mut u8) -> Result<Ticks> {
+    read_fault(page).map(|_| timed(|| store(page)).0)
+}
+
+fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
+    // The neighbours keep the page table alive, and the other protection keeps the page from merging with them.
+    let around = Mapping::anonymous(3 * page_size())?;
+    let page = around.start().wrapping_add(page_size());
+    // SAFETY: the range is ours, and is not otherwise used.
+    unsafe { mm::mprotect(around.start().cast(), 3 * page_size(), mm::MprotectFlags::READ) }
+        .or_unsupported("protect memory")?;
+    load(around.start());
+    bench.sample(|| {
+        // SAFETY: the page lies within our mapping, and its hole is too small for anything else that this process maps.
+        unsafe { mm::mmap_anonymous(page.cast(), page_size(), READ_WRITE, MapFlags::PRIVATE | MapFlags::FIXED) }
+            .or_fail("map a page")?;
+        store(page);
+        before_each()?;
+        // SAFETY: nothing refers to the page.
+        let (ticks, _) = timed(|| unsafe { libc::munmap(page.cast(), page_size()) });
+        // SAFETY: this only asks about the range.
+        let asked = unsafe { mm::msync(page.cast(), page_size(), mm::MsyncFlags::ASYNC) };
+        prove(asked == Err(rustix::io::Errno::NOMEM), "the page is still mapped").map(|()| ticks)
+    })
+}
+
+fn shootdown(bench: &mut Bench) -> Result {
+    let heartbeat = shared::<AtomicU64>()?;
+    bench.peer_thread(On::OtherCpu, || {
+        heartbeat.fetch_add(1, Relaxed);
+        Ok(())
+    })?;
+    unmap(bench, || {
+        let before = heartbeat.load(Relaxed);
+        spin_until(|| heartbeat.load(Relaxed) != before)
+    })
+}
+
+fn main() -> ExitCode {
+    let faults = "exception entry, nested paging and memory accounting";
+    Probe::new("fault", "Processes and memory", "Page faults and unmapping")
+        .case(
+            Case::new("anon", "fault", "the first write to a page of anonymous memory", anonymous)
+                .moved_by(faults)
+                .with_reference(),
+        )
+        .case(
+            Case::new("file", "fault", "the first read of a mapped file page that is in memory", |bench| {
+                on_file_page(bench, read_fault)
+            })
+            .moved_by(faults),
+        )
+        .case(
+            Case::new("cow", "fault", "a write that makes the kernel copy a privately mapped page", |bench| {
+                on_file_page(bench, copy_fault)
+            })
+            .moved_by(faults),
+        )
+        .case(
+            Case::new("unmap", "call", "unmapping one touched page", |bench| unmap(bench, || Ok(())))
+                .moved_by("kernel entry and a local TLB flush"),
+        )
+        .case(
+            Case::new("shootdown", "call", "the same while a thread of the process runs on the other CPU", shootdown)
+                .moved_by("the interrupt that flushes the other CPU's TLB")
+                .two_cpus(),
+        )
+        .main()
+}

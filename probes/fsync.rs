@@ -1,0 +1,93 @@
+//! The time to make 4 KiB durable.
+
+use latfloor::prelude::*;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+const BLOCK: usize = 4096;
+/// An appended file starts again at this size, so that a long run can't fill the disk.
+const LARGEST_FILE: u64 = 8 << 20;
+
+fn file_system(folder: &Path) -> Result<String> {
+    let magic = rustix::fs::statfs(folder).or_unsupported("read the folder's file system")?.f_type as u32;
+    let known = [
+        (0xef53, "ext4"),
+        (0x5846_5342, "xfs"),
+        (0x9123_683e, "btrfs"),
+        (0x2fc1_2fc1, "zfs"),
+        (0xf2f5_2010, "f2fs"),
+        (0x0102_1994, "tmpfs"),
+        (0x8584_58f6, "ramfs"),
+        (0x794c_7630, "overlay"),
+        (0x6969, "nfs"),
+        (0x6573_5546, "fuse"),
+        (0x0102_1997, "9p"),
+    ];
+    Ok(known.iter().find(|(number, _)| *number == magic).map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
+}
+
+/// Removes the file's name when dropped.
+struct Name(PathBuf);
+
+impl Drop for Name {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
+    let folder = bench.option::<PathBuf>("dir")?;
+    let file_system = file_system(&folder)?;
+    bench.setting("file_system", file_system.clone());
+    if matches!(file_system.as_str(), "tmpfs" | "ramfs") {
+        bench.warn("tmpfs", &format!("the folder is on {file_system}, so no disk was measured. Name another with --dir, or --set fsync.dir=DIR."));
+    }
+    let path = folder.join(format!(".latfloor-{}-{}", std::process::id(), now()));
+    let file = File::create_new(&path)
+        .or_advise("create a file", "name a writable folder with --dir, or --set fsync.dir=DIR")?;
+    // Without a name, not even a killed probe leaves the file behind. But btrfs and ZFS skip syncing such a file.
+    let _name = Some(Name(path)).filter(|_| matches!(file_system.as_str(), "btrfs" | "zfs" | "overlay"));
+    let (mut block, mut read_back, mut offset) = ([0u8; BLOCK], [0u8; BLOCK], 0);
+    // Random, so that nothing below can compress it away.
+    block.iter_mut().fold(now() as u64, |state, byte| {
+        *byte = (state >> 56) as u8;
+        state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1)
+    });
+    let write_and_sync = |block: &[u8], offset| file.write_all_at(block, offset).and_then(|()| file.sync_data());
+    write_and_sync(&block, 0).or_unsupported("write and sync a file")?;
+    bench.sample(|| {
+        offset += advance;
+        if offset >= LARGEST_FILE {
+            file.set_len(0).and_then(|()| file.sync_all()).or_fail("truncate the file")?;
+            offset = 0;
+        }
+        block[..8].copy_from_slice(&now().to_ne_bytes());
+        let (ticks, synced) = timed(|| write_and_sync(&block, offset));
+        synced.or_unsupported("write and sync a file")?;
+        file.read_exact_at(&mut read_back, offset).or_fail("read the file")?;
+        prove(read_back == block, "the file holds other bytes").map(|()| ticks)
+    })
+}
+
+fn main() -> ExitCode {
+    let case = |name, about, measure, moved_by| {
+        Case::new(name, "write and sync", about, measure).moved_by(moved_by).blocks().weight(3)
+    };
+    let folder = |text: &str| Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("give a folder that exists");
+    Probe::new("fsync", "Input and output", "Making a write durable")
+        .option(["dir", "DIR"], Some("."), "A folder on the file system to measure", folder)
+        .case(case(
+            "append",
+            "appending 4 KiB, and fdatasync",
+            |bench| sync_writes(bench, BLOCK as u64),
+            "the disk, its write cache, and the file system's journal",
+        ))
+        .case(case(
+            "overwrite",
+            "overwriting 4 KiB in place, and fdatasync",
+            |bench| sync_writes(bench, 0),
+            "the disk and its write cache",
+        ))
+        .main()
+}

@@ -1,0 +1,163 @@
+//! The cost of waking a thread, on the same CPU and on another.
+
+use latfloor::clock::monotonic_ns;
+use latfloor::harness::wait::{self, Futex};
+use latfloor::prelude::*;
+use std::sync::atomic::AtomicU32;
+
+const HERD: u32 = 64;
+/// Longer than a hypervisor polls for a halted CPU, and long enough for deep idle states.
+const IDLE_NS: i64 = 2_000_000;
+
+fn futex(bench: &mut Bench, on: On, pause: fn() -> Result) -> Result {
+    let (futex, mailbox) = (shared::<Futex>()?, shared::<Mailbox>()?);
+    bench.peer_thread(on, || futex.wait(0).and_then(|()| mailbox.post(now())))?;
+    bench.sample(|| {
+        pause()?;
+        let start = futex.wake_a_sleeper()?;
+        Ok(mailbox.take()? - start)
+    })
+}
+
+fn let_it_sleep() -> Result {
+    settle();
+    Ok(())
+}
+
+/// The waker stays busy, so that only the sleeper's CPU is cold.
+fn let_it_idle() -> Result {
+    let until = monotonic_ns() + IDLE_NS;
+    spin_until(|| monotonic_ns() > until)
+}
+
+fn pipe(bench: &mut Bench, on: On) -> Result {
+    let new_pipe = || std::io::pipe().or_unsupported("make a pipe");
+    let ((requests, request), (replies, reply)) = (new_pipe()?, new_pipe()?);
+    let mut token = [0; 4];
+    bench.peer_process(on, || wait::read_exact(&requests, &mut token).and_then(|()| wait::write(&reply, &token)))?;
+    let mut sequence = 0u32;
+    bench.sample(|| {
+        sequence = sequence.wrapping_add(1);
+        let (ticks, outcome) = timed(|| {
+            wait::write(&request, &sequence.to_ne_bytes()).and_then(|()| wait::read_exact(&replies, &mut token))
+        });
+        outcome?;
+        prove(token == sequence.to_ne_bytes(), "another token came back").map(|()| ticks)
+    })
+}
+
+fn spin(bench: &mut Bench) -> Result {
+    let line = &shared::<Futex>()?.0;
+    let hand_over = |number: u32| line.store(number.wrapping_add(1), Release);
+    let mut theirs = 1u32;
+    bench.peer_thread(On::OtherCpu, move || {
+        spin_until(|| line.load(Acquire) == theirs)?;
+        hand_over(theirs);
+        theirs = theirs.wrapping_add(2);
+        Ok(())
+    })?;
+    let mut ours = 0u32;
+    let round_trip = || {
+        hand_over(ours);
+        ours = ours.wrapping_add(2);
+        spin_until(|| line.load(Acquire) == ours)
+    };
+    bench.time_batched(10, 2, round_trip, |outcome| outcome)
+}
+
+#[derive(Default)]
+struct Herd {
+    generation: Futex,
+    items: AtomicU32,
+    winners: AtomicU32,
+    awake: AtomicU32,
+    last_one: Mailbox,
+}
+
+fn herd(bench: &mut Bench) -> Result {
+    let herd = shared::<Herd>()?;
+    for _ in 0..HERD {
+        let mut seen = 0;
+        bench.peer_thread(On::SameCpu, move || {
+            herd.generation.wait(seen)?;
+            let generation = herd.generation.0.load(Acquire);
+            if std::mem::replace(&mut seen, generation) == generation {
+                return Ok(());
+            }
+            herd.winners.fetch_add(herd.items.swap(0, AcqRel), Relaxed);
+            if herd.awake.fetch_add(1, AcqRel) + 1 == HERD { herd.last_one.post(now()) } else { Ok(()) }
+        })?;
+    }
+    bench.sample(|| {
+        loop {
+            herd.awake.store(0, Relaxed);
+            herd.items.store(1, Relaxed);
+            let start = now();
+            herd.generation.0.fetch_add(1, Release);
+            let woken = herd.generation.wake(HERD)?;
+            let end = herd.last_one.take()?;
+            prove(herd.winners.swap(0, Relaxed) == 1, "the item did not go to exactly one waiter")?;
+            // With a waiter not yet back asleep, that was a smaller herd.
+            if woken == HERD {
+                return Ok(end - start);
+            }
+            wait::yield_cpu();
+        }
+    })
+}
+
+fn main() -> ExitCode {
+    let (wake, round_trip) = ("wake, one way", "round trip");
+    let (local, remote) = ("the scheduler and the switch", "inter-processor interrupts, idle states and halt polling");
+    Probe::new("wake", "Waking", "Waking a thread")
+        .case(
+            Case::new("futex", wake, "from the wake call to the sleeper running, on the same CPU", |bench| {
+                futex(bench, On::SameCpu, || Ok(()))
+            })
+            .moved_by(local)
+            .blocks(),
+        )
+        .case(
+            Case::new("futex-cross", wake, "the same on another CPU, which has only just gone idle", |bench| {
+                futex(bench, On::OtherCpu, let_it_sleep)
+            })
+            .moved_by(remote)
+            .two_cpus()
+            .blocks()
+            .with_reference(),
+        )
+        .case(
+            Case::new("pipe", round_trip, "a round trip through pipes between two processes on one CPU", |bench| {
+                pipe(bench, On::SameCpu)
+            })
+            .moved_by(local)
+            .blocks()
+            .with_reference(),
+        )
+        .case(
+            Case::new("pipe-cross", round_trip, "the same between two CPUs", |bench| pipe(bench, On::OtherCpu))
+                .moved_by(remote)
+                .two_cpus()
+                .blocks(),
+        )
+        .case(
+            Case::new("spin", "hand-over, one way", "a cache line handed between two spinning CPUs", spin)
+                .moved_by("the distance between the CPUs, which in a VM is the host's choice")
+                .two_cpus(),
+        )
+        .case(
+            Case::new("idle", wake, "a futex wake after the other CPU has slept for 2 ms", |bench| {
+                futex(bench, On::OtherCpu, let_it_idle)
+            })
+            .moved_by("deep idle states, and the host's scheduler")
+            .two_cpus()
+            .weight(10),
+        )
+        .case(
+            Case::new("herd", "herd", "from waking 64 waiters for one item until the last has run, on one CPU", herd)
+                .moved_by(local)
+                .blocks()
+                .weight(2),
+        )
+        .main()
+}

@@ -1,0 +1,21 @@
+//! The generic timer's virtual count.
+
+use core::arch::asm;
+
+pub const NAME: &str = "cntvct";
+/// What the kernel calls this counter as a clock source.
+pub const CLOCK_SOURCE: &str = "arch_sys_counter";
+
+/// The barriers keep the read from moving past the instructions on either side.
+#[inline(always)]
+pub fn read() -> i64 {
+    let ticks: i64;
+    // SAFETY: Linux lets user space read this register, and nothing else is touched.
+    unsafe { asm!("isb", "mrs {}, cntvct_el0", "isb", out(reg) ticks, options(nostack, preserves_flags)) };
+    ticks
+}
+
+/// The architecture demands a fixed rate.
+pub fn is_invariant() -> bool {
+    true
+}

@@ -1,0 +1,33 @@
+//! The time-stamp counter.
+
+use core::arch::asm;
+use core::arch::x86_64::__cpuid;
+
+pub const NAME: &str = "tsc";
+/// What the kernel calls this counter as a clock source.
+pub const CLOCK_SOURCE: &str = "tsc";
+
+/// The first fence waits for earlier instructions and the second holds back later ones. `cpuid` would do both, but it
+/// exits a VM.
+#[inline(always)]
+pub fn read() -> i64 {
+    let (low, high): (u64, u64);
+    // SAFETY: every x86-64 CPU has these instructions, and they touch only the two outputs.
+    unsafe { asm!("lfence", "rdtsc", "lfence", out("rax") low, out("rdx") high, options(nostack, preserves_flags)) };
+    (high << 32 | low) as i64
+}
+
+/// `cpuid`'s registers for a leaf: eax, ebx, ecx, edx.
+#[inline]
+#[allow(unused_unsafe, reason = "the intrinsic is unsafe in older compilers")]
+pub fn cpuid(leaf: u32) -> [u32; 4] {
+    // SAFETY: every x86-64 CPU has the instruction.
+    let answer = unsafe { __cpuid(leaf) };
+    [answer.eax, answer.ebx, answer.ecx, answer.edx]
+}
+
+/// Whether the CPU promises one rate through frequency changes and idle states.
+pub fn is_invariant() -> bool {
+    const POWER_MANAGEMENT: u32 = 0x8000_0007;
+    cpuid(0x8000_0000)[0] >= POWER_MANAGEMENT && cpuid(POWER_MANAGEMENT)[3] & (1 << 8) != 0
+}

@@ -1,0 +1,95 @@
+//! Why a case gives no figure.
+
+use std::io;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stop {
+    /// This machine can't run the case. The text gives the cause and, where there is one, the remedy.
+    Unsupported(String),
+    /// The case should have worked and did not.
+    Failed(String),
+    /// An interval came out negative, so the case may be worth another try on a safer clock.
+    ClockWentBackwards,
+}
+
+pub type Result<T = ()> = std::result::Result<T, Stop>;
+
+impl Stop {
+    pub fn unsupported(reason: impl Into<String>) -> Self {
+        Self::Unsupported(reason.into())
+    }
+
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Unsupported(reason) | Self::Failed(reason) => reason,
+            Self::ClockWentBackwards => "the clock went backwards; try --clock monotonic",
+        }
+    }
+}
+
+/// Fails the case unless `holds`. `otherwise` says what went wrong.
+#[inline]
+pub fn prove(holds: bool, otherwise: &str) -> Result {
+    if holds { Ok(()) } else { Err(Stop::Failed(format!("no proof of work: {otherwise}"))) }
+}
+
+/// Turns libc's "negative means errno" into an error.
+#[inline]
+pub fn checked<T: Default + PartialOrd>(returned: T) -> io::Result<T> {
+    if returned < T::default() { Err(io::Error::last_os_error()) } else { Ok(returned) }
+}
+
+/// The system's words for an error, without Rust's "(os error N)".
+pub fn cause(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or(&text).to_owned()
+}
+
+fn usual_remedy(error: &io::Error) -> Option<&'static str> {
+    Some(match error.raw_os_error()? {
+        libc::EPERM | libc::EACCES => "allow it in the sandbox or the security policy",
+        libc::ENOSYS | libc::EOPNOTSUPP | libc::EINVAL => "use a kernel or sandbox that offers it",
+        libc::EMFILE | libc::ENFILE => "raise the limit on open files (ulimit -n)",
+        libc::EAGAIN => "raise the limit on processes (ulimit -u, pids.max) or on memory (ulimit -v)",
+        libc::ENOMEM => "raise the limit on memory (ulimit -v, ulimit -l)",
+        libc::EFBIG => "raise the limit on file size (ulimit -f)",
+        libc::ENOSPC | libc::EDQUOT => "free some space",
+        _ => return None,
+    })
+}
+
+/// Says what a system call was for. `doing` completes "can't ...".
+pub trait Explain<T>: Sized {
+    /// For set-up, where an error means that the machine lacks something.
+    fn or_unsupported(self, doing: &str) -> Result<T>;
+    /// The same, with a remedy that is better than the usual one for the error.
+    fn or_advise(self, doing: &str, remedy: &str) -> Result<T>;
+    /// For a call that has no reason to go wrong.
+    fn or_fail(self, doing: &str) -> Result<T>;
+}
+
+#[cold]
+fn describe(doing: &str, error: &io::Error, remedy: Option<&str>) -> String {
+    let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+    format!("can't {doing}: {}{remedy}", cause(error))
+}
+
+impl<T, E: Into<io::Error>> Explain<T> for std::result::Result<T, E> {
+    #[inline]
+    fn or_unsupported(self, doing: &str) -> Result<T> {
+        self.map_err(Into::into).map_err(|error| Stop::Unsupported(describe(doing, &error, usual_remedy(&error))))
+    }
+
+    #[inline]
+    fn or_advise(self, doing: &str, remedy: &str) -> Result<T> {
+        self.map_err(Into::into).map_err(|error| {
+            let hit_a_limit = matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG));
+            Stop::Unsupported(describe(doing, &error, if hit_a_limit { usual_remedy(&error) } else { Some(remedy) }))
+        })
+    }
+
+    #[inline]
+    fn or_fail(self, doing: &str) -> Result<T> {
+        self.map_err(|error| Stop::Failed(describe(doing, &error.into(), None)))
+    }
+}

@@ -1,0 +1,196 @@
+//! What a case is handed to measure with.
+
+use super::events::Counters;
+use super::peer::{On, Peers};
+use super::sampler::{Budget, Sampler, Tally};
+use super::usage::Usage;
+use crate::clock::survey::Survey;
+use crate::clock::{Ticks, timed};
+use crate::error::{Result, Stop, prove};
+use crate::record::{self, Warning, encoding};
+use crate::term::progress::Progress;
+use std::hint::black_box;
+use std::time::Duration;
+
+/// A turn of the sampling loop that is this much slower than the others is reported as a pause.
+const PAUSE: Duration = Duration::from_millis(500);
+
+pub struct Bench<'a> {
+    pub(super) case: record::Case,
+    pub(super) survey: Survey,
+    pub(super) budget: Budget,
+    pub(super) options: &'a clap::ArgMatches,
+    pub(super) shows_progress: bool,
+    pub(super) counters: Counters,
+    pub(super) peers: Peers,
+    pub(super) warnings: Vec<Warning>,
+    pub(super) sampled: Option<Sampled>,
+}
+
+/// The samples of a case, not yet converted to time.
+pub(super) struct Sampled {
+    pub tally: Tally,
+    /// Set where the samples are not in ticks of the current clock.
+    pub ns_per_unit: Option<f64>,
+    pub longest_pause: Ticks,
+    /// These two include the warm-up.
+    pub operations: u64,
+    pub usage: Option<Usage>,
+}
+
+impl Bench<'_> {
+    pub fn cpu(&self, on: On) -> Result<usize> {
+        let cpu = self.case.cpus.get(usize::from(on == On::OtherCpu));
+        cpu.copied().ok_or_else(|| Stop::Failed("the case uses a second CPU that it did not declare".into()))
+    }
+
+    pub fn clock(&self) -> Survey {
+        self.survey
+    }
+
+    /// The value of one of the probe's own options.
+    pub fn option<T: Clone + Send + Sync + 'static>(&self, name: &str) -> Result<T> {
+        let value = self.options.try_get_one::<T>(name).ok().flatten();
+        value.cloned().ok_or_else(|| Stop::Failed(format!("the probe has no option {name}")))
+    }
+
+    /// Records something that changes what the figure means. Cases whose settings differ are not compared.
+    pub fn setting(&mut self, name: &str, value: impl Into<serde_json::Value>) {
+        self.case.settings.insert(name.into(), value.into());
+    }
+
+    pub fn count(&mut self, name: &str, count: u64) {
+        *self.case.counts.entry(name.into()).or_default() += count;
+    }
+
+    pub fn warn(&mut self, code: &str, message: &str) {
+        self.warnings.push(Warning::about(&self.case.id, code, message));
+    }
+
+    /// Starts a pinned thread that calls `serve` again and again until sampling ends.
+    pub fn peer_thread(&mut self, on: On, serve: impl FnMut() -> Result + Send + 'static) -> Result {
+        self.peers.start_thread(self.cpu(on)?, serve)
+    }
+
+    /// The same in a forked process. Start processes before threads.
+    pub fn peer_process(&mut self, on: On, serve: impl FnMut() -> Result) -> Result<libc::pid_t> {
+        self.peers.start_process(self.cpu(on)?, serve)
+    }
+
+    /// Says that each sample spans this many operations.
+    pub fn batch(&mut self, operations: u64) -> &mut Self {
+        self.case.batch = operations;
+        self
+    }
+
+    /// Times single calls of `operation`, and checks each result outside the timed region.
+    pub fn time<T>(&mut self, mut operation: impl FnMut() -> T, mut check: impl FnMut(T) -> Result) -> Result {
+        self.sample(|| {
+            let (ticks, result) = timed(&mut operation);
+            check(result).map(|()| ticks)
+        })
+    }
+
+    /// Times `calls` calls at once, and checks the last result of each batch. Calls may be several operations each.
+    pub fn time_batched<T>(
+        &mut self,
+        calls: u64,
+        operations_per_call: u64,
+        mut operation: impl FnMut() -> T,
+        check: impl FnMut(T) -> Result,
+    ) -> Result {
+        let calls = black_box(calls);
+        let batch = || {
+            (1..calls).for_each(|_| _ = black_box(operation()));
+            operation()
+        };
+        self.batch(calls * operations_per_call).time(batch, check)
+    }
+
+    /// Takes samples from `one`, which does its own stamping and checking. Peers end when this returns.
+    pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
+        let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey)?;
+        sampler.progress = self.progress();
+        let usage_before = self.begin_counting();
+        let mut run = || -> Result {
+            while sampler.wants_more()? {
+                sampler.push(one()?);
+            }
+            Ok(())
+        };
+        let outcome = run();
+        self.end_peers(outcome)?;
+        let operations = (sampler.warm_up_samples + sampler.tally.count()) * self.case.batch;
+        let usage = self.usage_since(usage_before, operations);
+        self.sampled = Some(Sampled {
+            longest_pause: sampler.longest_pause(),
+            tally: sampler.tally,
+            ns_per_unit: None,
+            operations,
+            usage,
+        });
+        Ok(())
+    }
+
+    /// After sampling: how many operations were done, the warm-up's included.
+    pub fn operations(&self) -> u64 {
+        self.sampled.as_ref().map_or(0, |sampled| sampled.operations)
+    }
+
+    /// After sampling: what those operations used.
+    pub fn usage(&self) -> Result<Usage> {
+        let usage = self.sampled.as_ref().and_then(|sampled| sampled.usage);
+        usage.ok_or_else(|| {
+            Stop::unsupported("getrusage is refused, so the work can't be proved; allow it in the sandbox")
+        })
+    }
+
+    /// After sampling: proves that the kernel counted at least one of something for each operation.
+    pub fn prove_counted(&self, count: fn(Usage) -> u64, what: &str) -> Result {
+        match count(self.usage()?) {
+            0 => Err(Stop::Unsupported(format!("this kernel counts no {what}, so the work can't be proved"))),
+            counted => prove(counted >= self.operations(), &format!("the kernel counted too few {what}")),
+        }
+    }
+
+    pub(super) fn progress(&self) -> Option<Progress> {
+        self.shows_progress.then(|| Progress::new(&self.case.id))
+    }
+
+    pub(super) fn begin_counting(&mut self) -> Option<Usage> {
+        self.counters.begin();
+        Usage::so_far()
+    }
+
+    pub(super) fn usage_since(&mut self, before: Option<Usage>, operations: u64) -> Option<Usage> {
+        let usage = Usage::so_far().zip(before).map(|(after, before)| after.minus(before));
+        let usage =
+            usage.map(|usage| self.peers.start_up_usage.iter().fold(usage, |left, start_up| left.minus(*start_up)));
+        self.case.usage = if self.counters.is_empty() {
+            usage.map(|usage| usage.per(operations)).unwrap_or_default()
+        } else {
+            self.counters.per(operations)
+        };
+        usage
+    }
+
+    /// A peer's own account of its end is nearer to the cause than what the case saw of it.
+    pub(super) fn end_peers(&mut self, outcome: Result) -> Result {
+        self.peers.end().and(outcome)
+    }
+
+    /// Converts the samples to time, with the clock's rate as calibrated across them.
+    pub(super) fn conclude(&mut self, hz: f64) -> Result {
+        let sampled = self.sampled.take().ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
+        if sampled.longest_pause > self.survey.ticks_in(PAUSE) {
+            self.warnings.push(Warning::paused(&self.case.id, sampled.longest_pause as f64 * 1e9 / hz));
+        }
+        let batch = self.case.batch as f64;
+        let (distribution, exact) = sampled.tally.to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
+        if let Some(median) = distribution.quantile(0.5) {
+            crate::clock::trust::check_resolvable(median * batch, &self.survey.to_record(hz))?;
+        }
+        distribution.fill(&mut self.case, exact);
+        Ok(())
+    }
+}

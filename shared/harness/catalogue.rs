@@ -1,0 +1,51 @@
+//! What a probe says of itself with `--list --json`. It is all that the driver knows about a probe.
+
+use crate::record::{self, Implementation, ProbeInfo};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Catalogue {
+    pub probe: ProbeInfo,
+    pub options: Vec<OptionInfo>,
+    pub cases: Vec<CaseInfo>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OptionInfo {
+    pub name: String,
+    pub value_name: String,
+    pub help: String,
+    pub default: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CaseInfo {
+    pub id: String,
+    pub about: String,
+    pub moved_by: String,
+    pub per: String,
+    /// Its share of a run's time, where a short operation has 1.
+    pub weight: u32,
+    /// Where it would run, given the other arguments.
+    pub cpus: Vec<usize>,
+    pub rust: bool,
+    /// The program that holds its reference.
+    pub reference: Option<String>,
+    /// What building that program takes, beyond a C compiler.
+    pub reference_needs: Option<String>,
+}
+
+impl CaseInfo {
+    pub fn name(&self) -> &str {
+        self.id.split_once('/').map_or(&self.id, |(_, name)| name)
+    }
+
+    /// The case's entry in a record, before anything is measured.
+    pub fn blank(&self, implementation: Implementation) -> record::Case {
+        let (id, about, per) = (self.id.clone(), self.about.clone(), self.per.clone());
+        record::Case { id, implementation, about, per, batch: 1, cpus: self.cpus.clone(), ..record::Case::default() }
+    }
+}

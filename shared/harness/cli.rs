@@ -1,0 +1,74 @@
+//! A probe's command line.
+
+use super::catalogue::Catalogue;
+use super::events::Events;
+use crate::clock::trust::Choice;
+use crate::parse;
+use crate::speculation::Mitigation;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, Args, Command};
+use std::time::Duration;
+
+/// The flags that the driver has too, and passes on.
+#[derive(Debug, Clone, Args)]
+pub struct Conditions {
+    /// The CPU to measure on [default: an isolated one if there is one, CPU 0 last]
+    #[arg(long, value_name = "N")]
+    pub cpu: Option<usize>,
+    /// The other CPU, for cases that use two [default: one on another core]
+    #[arg(long, value_name = "N")]
+    pub peer_cpu: Option<usize>,
+    /// How long to measure each case in each round, such as 200ms or 10s [default: by the case's need]
+    #[arg(long, value_parser = parse::measuring_time)]
+    pub time: Option<Duration>,
+    /// Turn these CPU mitigations on, for peers too
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub mitigate: Vec<Mitigation>,
+    /// The clock: the CPU's counter, clock_gettime, or the counter unless it is doubtful
+    #[arg(long, default_value = "auto")]
+    pub clock: Choice,
+    /// Which perf events to count, in a pass of their own
+    #[arg(long, default_value = "hardware")]
+    pub events: Events,
+}
+
+#[derive(Debug, Args)]
+pub struct Flags {
+    #[command(flatten)]
+    pub conditions: Conditions,
+    /// How many samples to take of each case, in place of --time
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = |text: &str| parse::count(text, &(1..=1_000_000_000)))]
+    pub samples: Option<u64>,
+    /// Print a record in JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Name the cases and exit
+    #[arg(long)]
+    pub list: bool,
+    /// For the driver: one pass only, which counts events unless --events is none, and end with the parent
+    #[arg(long, hide = true)]
+    pub round: bool,
+}
+
+pub fn command(catalogue: &Catalogue) -> Command {
+    let mut cases = String::from("Cases:\n");
+    for case in &catalogue.cases {
+        let text = format!("{}. Moved by {}.", case.about, case.moved_by);
+        for (index, line) in crate::term::text::wrap(&text, 84).iter().enumerate() {
+            cases += &format!("  {:<13} {line}\n", if index == 0 { case.name() } else { "" });
+        }
+    }
+    let names = PossibleValuesParser::new(catalogue.cases.iter().map(|case| case.name().to_owned()));
+    let choice = Arg::new("cases").value_name("CASE").num_args(0..).value_parser(names).hide_possible_values(true);
+    let options = catalogue.options.iter().map(|option| {
+        let arg = Arg::new(option.name.clone()).long(option.name.clone()).value_name(option.value_name.clone());
+        arg.help(option.help.clone()).default_values(option.default.clone())
+    });
+    Flags::augment_args(Command::new(format!("lat-{}", catalogue.probe.name)))
+        .about(catalogue.probe.about.clone())
+        .version(env!("CARGO_PKG_VERSION"))
+        .args_override_self(true)
+        .arg(choice.action(clap::ArgAction::Append).help("The cases to measure [default: all]"))
+        .args(options)
+        .after_help(cases)
+}

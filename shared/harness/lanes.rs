@@ -1,0 +1,195 @@
+//! Watching several CPUs at once for delays, and finding the stalls that they had in common.
+
+use super::bench::{Bench, Sampled};
+use super::peer::MAIN_THREAD_SIGNALS;
+use super::sampler::{Budget, Sampler, Tally};
+use super::watchdog;
+use crate::clock::{Ticks, monotonic_ns};
+use crate::error::{Explain, Result, Stop};
+use crate::record::{CpuStalls, STALL_NS, Stall, Stalls, encoding, rounded};
+use crate::{cpus, signals};
+use std::sync::mpsc;
+
+/// Over all CPUs, so that memory stays flat however long the run.
+const STALLS_KEPT: usize = 65_536;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Watching {
+    /// Every turn gives a sample, in nanoseconds.
+    Lateness,
+    /// A sample, in ticks, is time taken from a spinning thread. There may be none.
+    Interruptions,
+}
+
+/// From and to, in nanoseconds on `CLOCK_MONOTONIC`.
+type Span = (i64, i64);
+
+/// One CPU's side of the case.
+pub struct Lane {
+    sampler: Sampler,
+    ns_per_unit: f64,
+    began_ns: Option<i64>,
+    stall_count: u64,
+    stalls: Vec<Span>,
+    /// Longest first.
+    worst: Vec<Span>,
+}
+
+impl Lane {
+    #[inline]
+    pub fn wants_more(&mut self) -> Result<bool> {
+        let more = self.sampler.wants_more()?;
+        if self.began_ns.is_none() && self.sampler.is_warm() {
+            self.began_ns = Some(monotonic_ns());
+        }
+        Ok(more)
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.sampler.is_warm()
+    }
+
+    /// Records a delay that has just ended. At most once after each `wants_more`.
+    pub fn record(&mut self, delay: Ticks) {
+        self.sampler.push(delay);
+        let (length, end) = ((delay as f64 * self.ns_per_unit) as i64, monotonic_ns());
+        if !self.is_warm() {
+            return;
+        }
+        if length as f64 > STALL_NS {
+            self.stall_count += 1;
+            if self.stalls.len() < self.stalls.capacity() {
+                self.stalls.push((end - length, end));
+            }
+        }
+        let rank = self.worst.partition_point(|(from, to)| to - from >= length);
+        if rank < Stalls::WORST_KEPT {
+            self.worst.truncate(Stalls::WORST_KEPT - 1);
+            self.worst.insert(rank, (end - length, end));
+        }
+    }
+}
+
+/// How many stalls were examined, and how many of them all CPUs shared for at least half their length.
+/// Each CPU's spans are in time order. Those after `known_until` can't be judged.
+fn coincidences(cpus: &[&[Span]], known_until: i64) -> (u64, u64) {
+    let is_shared = |&&(from, to): &&Span| {
+        let common = cpus.iter().try_fold((from, to), |(from, to), spans| {
+            let candidates =
+                spans[spans.partition_point(|span| span.1 <= from)..].iter().take_while(|span| span.0 < to);
+            candidates.map(|span| (from.max(span.0), to.min(span.1))).max_by_key(|(from, to)| to - from)
+        });
+        common.is_some_and(|common| (common.1 - common.0) * 2 >= to - from)
+    };
+    let examined = || cpus.iter().copied().flatten().filter(|span| span.0 <= known_until);
+    (examined().count() as u64, examined().filter(is_shared).count() as u64)
+}
+
+impl Bench<'_> {
+    /// Runs `watch` on each of the case's CPUs at once. It loops while its lane wants more.
+    pub fn on_each_cpu(&mut self, watching: Watching, watch: impl Fn(&mut Lane) -> Result + Sync) -> Result {
+        let (cpus, survey) = (self.case.cpus.clone(), self.survey);
+        let budget = match self.budget {
+            Budget::Samples(count) => Budget::Samples(count.div_ceil(cpus.len() as u64)),
+            time => time,
+        };
+        // A histogram per CPU must not take a large machine past the probe's memory limit.
+        let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
+        let run_lane = |progress| -> Result<Lane> {
+            let mut lane = Lane {
+                sampler: Sampler::new(budget, watching == Watching::Interruptions, digits, &survey)?,
+                ns_per_unit: if watching == Watching::Lateness { 1.0 } else { survey.ns(1.0) },
+                began_ns: None,
+                stall_count: 0,
+                stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
+                worst: Vec::with_capacity(Stalls::WORST_KEPT),
+            };
+            lane.sampler.progress = progress;
+            watch(&mut lane).map(|()| lane)
+        };
+        let (progress, usage_before) = (self.progress(), self.begin_counting());
+        let lanes = std::thread::scope(|scope| {
+            let (mut threads, mut starters) = (Vec::new(), Vec::new());
+            for &cpu in &cpus[1..] {
+                let ((pinned, wait_for_pin), (start, wait_for_start)) = (mpsc::channel(), mpsc::channel::<()>());
+                let run_lane = &run_lane;
+                let thread = std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, move || {
+                    signals::block_only(&MAIN_THREAD_SIGNALS);
+                    let _ = pinned.send(cpus::pin(cpu));
+                    wait_for_start.recv().map_err(|_| Stop::Failed("another CPU could not start".into()))?;
+                    run_lane(None)
+                });
+                threads.push(thread.or_unsupported("start a thread")?);
+                wait_for_pin.recv().unwrap_or(Ok(()))?;
+                starters.push(start);
+            }
+            starters.iter().for_each(|start| _ = start.send(()));
+            let first = run_lane(progress).inspect_err(|_| _ = watchdog::end_waits())?;
+            let others = threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or(Err(Stop::Failed("a thread panicked".into()))));
+            [Ok(first)].into_iter().chain(others).collect::<Result<Vec<Lane>>>()
+        })?;
+        let operations = lanes.iter().map(|lane| lane.sampler.warm_up_samples + lane.sampler.tally.count()).sum();
+        let usage = self.usage_since(usage_before, operations);
+        if watching == Watching::Interruptions {
+            // An interruption is not something that the case does, so it has no cost per operation.
+            self.case.usage.clear();
+        }
+        let mut tally = Tally::new(digits)?;
+        lanes.iter().try_for_each(|lane| tally.absorb(&lane.sampler.tally))?;
+        let ns_per_tick = 1e9 / survey.calibrated_hz();
+        let ns_per_unit = (watching == Watching::Lateness).then_some(1.0);
+        self.case.stalls =
+            Some(gather_stalls(&cpus, &lanes, watching, ns_per_unit.unwrap_or(ns_per_tick), ns_per_tick));
+        let longest_pause = lanes.iter().map(|lane| lane.sampler.longest_pause()).max().unwrap_or(0);
+        self.sampled = Some(Sampled { tally, ns_per_unit, longest_pause, operations, usage });
+        Ok(())
+    }
+}
+
+fn gather_stalls(cpus: &[usize], lanes: &[Lane], watching: Watching, ns_per_unit: f64, ns_per_tick: f64) -> Stalls {
+    let overflowed = lanes.iter().filter(|lane| lane.stall_count > lane.stalls.len() as u64);
+    let known_until = overflowed.filter_map(|lane| Some(lane.stalls.last()?.1)).min().unwrap_or(i64::MAX);
+    let (examined, coincident) =
+        coincidences(&lanes.iter().map(|lane| &lane.stalls[..]).collect::<Vec<_>>(), known_until);
+    let began_ns = lanes.iter().filter_map(|lane| lane.began_ns).min().unwrap_or(0);
+    let observed: f64 = lanes.iter().map(|lane| lane.sampler.observed() as f64).sum();
+    let mut stalls = Stalls {
+        threshold_ns: STALL_NS,
+        observed_ns: (observed * ns_per_tick / lanes.len() as f64).round(),
+        count: lanes.iter().map(|lane| lane.stall_count).sum(),
+        examined,
+        coincident: (lanes.len() > 1).then_some(coincident),
+        ..Stalls::default()
+    };
+    for (&cpu, lane) in cpus.iter().zip(lanes) {
+        let ((distribution, exact), samples) = (lane.sampler.tally.to_time(ns_per_unit), lane.sampler.tally.count());
+        let lost_ns = (watching == Watching::Interruptions).then(|| (exact.mean * samples as f64).round());
+        let ns = distribution.summary(exact).unwrap_or_default();
+        stalls.per_cpu.push(CpuStalls { cpu, samples, stalls: lane.stall_count, lost_ns, ns });
+        let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
+        stalls.worst.extend(lane.worst.iter().map(|&(from, to)| Stall {
+            cpu,
+            monotonic_s: seconds(from),
+            observed_s: seconds((from - began_ns).max(0)),
+            length_ns: rounded((to - from) as f64 * ns_per_unit / lane.ns_per_unit),
+        }));
+    }
+    stalls.keep_the_worst();
+    stalls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::coincidences;
+
+    #[test]
+    fn a_stall_coincides_when_every_cpu_shares_most_of_it() {
+        let first = [(0, 100), (200, 300), (400, 500)];
+        let second = [(5, 104), (290, 390), (600, 700)];
+        assert_eq!(coincidences(&[&first, &second], i64::MAX), (6, 2));
+        assert_eq!(coincidences(&[&first, &second, &[]], i64::MAX), (6, 0));
+        assert_eq!(coincidences(&[&first, &second], 150), (2, 2));
+    }
+}

@@ -1,0 +1,15 @@
+//! What turns a probe's few lines into a program.
+
+pub mod bench;
+pub mod catalogue;
+pub mod child;
+pub mod cli;
+pub mod events;
+pub mod lanes;
+pub mod peer;
+pub mod probe;
+mod runner;
+mod sampler;
+pub mod usage;
+pub mod wait;
+mod watchdog;

@@ -1,0 +1,187 @@
+//! Declaring a probe: its cases and its options.
+
+use super::bench::Bench;
+use super::catalogue::{CaseInfo, Catalogue, OptionInfo};
+use super::cli::{self, Flags};
+use super::runner::Runner;
+use crate::error::{Result, Stop};
+use crate::exit::Exit;
+use crate::placement::Machine;
+use crate::record::ProbeInfo;
+use crate::{process, term};
+use clap::FromArgMatches;
+use clap::builder::ValueParser;
+use std::process::ExitCode;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Cpus {
+    One,
+    Two,
+    /// Those of `--cpus`; without it, one or two.
+    Chosen {
+        default: usize,
+    },
+}
+
+pub struct Case {
+    pub(super) info: CaseInfo,
+    pub(super) cpus: Cpus,
+    pub(super) blocks: bool,
+    pub(super) measure: fn(&mut Bench) -> Result,
+    has_reference: bool,
+}
+
+impl Case {
+    /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round trip.
+    pub fn new(name: &str, per: &str, about: &str, measure: fn(&mut Bench) -> Result) -> Self {
+        let info = CaseInfo {
+            id: name.into(),
+            per: per.into(),
+            about: about.into(),
+            weight: 1,
+            rust: true,
+            ..CaseInfo::default()
+        };
+        Self { info, cpus: Cpus::One, blocks: false, measure, has_reference: false }
+    }
+
+    /// A case that only the reference `program` measures.
+    pub fn reference_only(name: &str, per: &str, about: &str, program: &str, needs: &str) -> Self {
+        let mut case =
+            Self::new(name, per, about, |_| Err(Stop::unsupported("it exists only as a reference; use latfloor run")));
+        (case.info.rust, case.info.reference, case.info.reference_needs) =
+            (false, Some(program.into()), Some(needs.into()));
+        case
+    }
+
+    /// Completes "Moved by ...".
+    pub fn moved_by(mut self, causes: &str) -> Self {
+        self.info.moved_by = causes.into();
+        self
+    }
+
+    pub fn with_reference(self) -> Self {
+        Self { has_reference: true, ..self }
+    }
+
+    pub fn two_cpus(self) -> Self {
+        Self { cpus: Cpus::Two, ..self }
+    }
+
+    /// For a probe with `Probe::cpus_option`.
+    pub fn chosen_cpus(self, default: usize) -> Self {
+        Self { cpus: Cpus::Chosen { default }, ..self }
+    }
+
+    /// Says that it waits by sleeping, and so may run under a real-time policy.
+    pub fn blocks(self) -> Self {
+        Self { blocks: true, ..self }
+    }
+
+    /// Gives it this many times the measuring time of a short operation.
+    pub fn weight(mut self, weight: u32) -> Self {
+        self.info.weight = weight;
+        self
+    }
+}
+
+pub struct Probe {
+    info: ProbeInfo,
+    options: Vec<(OptionInfo, ValueParser)>,
+    cases: Vec<Case>,
+}
+
+impl Probe {
+    /// Probes with the same `subject` are shown together.
+    pub fn new(name: &str, subject: &str, about: &str) -> Self {
+        let info = ProbeInfo { name: name.into(), subject: subject.into(), about: about.into() };
+        Self { info, options: Vec::new(), cases: Vec::new() }
+    }
+
+    pub fn case(mut self, mut case: Case) -> Self {
+        case.info.id = format!("{}/{}", self.info.name, case.info.id);
+        if case.has_reference {
+            case.info.reference = Some(format!("ref-{}", self.info.name));
+        }
+        self.cases.push(case);
+        self
+    }
+
+    /// Adds `--name VALUE_NAME`. A case reads it with `Bench::option`, as the type that `parser` returns.
+    pub fn option(
+        mut self,
+        [name, value_name]: [&str; 2],
+        default: Option<&str>,
+        help: &str,
+        parser: impl Into<ValueParser>,
+    ) -> Self {
+        let info = OptionInfo {
+            name: name.into(),
+            value_name: value_name.into(),
+            help: help.into(),
+            default: default.map(Into::into),
+        };
+        self.options.push((info, parser.into()));
+        self
+    }
+
+    pub fn cpus_option(self, help: &str) -> Self {
+        self.option(["cpus", "LIST|all"], None, help, ValueParser::string())
+    }
+
+    fn catalogue(&self) -> Catalogue {
+        let options = self.options.iter().map(|(info, _)| info.clone()).collect();
+        Catalogue {
+            probe: self.info.clone(),
+            options,
+            cases: self.cases.iter().map(|case| case.info.clone()).collect(),
+        }
+    }
+
+    fn parse_arguments(&self) -> (Flags, clap::ArgMatches) {
+        let mut command = cli::command(&self.catalogue());
+        for (info, parser) in &self.options {
+            command = command.mut_arg(&info.name, |arg| arg.value_parser(parser.clone()));
+        }
+        let matches = command.get_matches();
+        (Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), matches)
+    }
+
+    pub fn main(self) -> ExitCode {
+        process::reset_inherited_state();
+        self.run().unwrap_or_else(|message| term::refuse(&message)).into()
+    }
+
+    fn run(mut self) -> std::result::Result<Exit, String> {
+        let (flags, matches) = self.parse_arguments();
+        let machine = Machine::this();
+        let chosen = matches
+            .try_get_one::<String>("cpus")
+            .ok()
+            .flatten()
+            .map(|list| machine.select("--cpus", list))
+            .transpose()?;
+        let placement = machine.place(flags.conditions.cpu, flags.conditions.peer_cpu)?;
+        for case in &mut self.cases {
+            let first = |count| placement.cpus().into_iter().take(count).collect();
+            case.info.cpus = match case.cpus {
+                Cpus::One => first(1),
+                Cpus::Two => first(2),
+                Cpus::Chosen { default } => chosen.clone().unwrap_or_else(|| first(default)),
+            };
+        }
+        if flags.list {
+            let line = |case: &Case| format!("{:<13} {}\n", case.info.name(), case.info.about);
+            let json = || serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
+            return Ok(term::print(&if flags.json { json() } else { self.cases.iter().map(line).collect() }));
+        }
+        let named: Vec<&String> = matches.get_many("cases").into_iter().flatten().collect();
+        self.cases.retain(|case| {
+            if named.is_empty() { case.info.rust } else { named.iter().any(|name| *name == case.info.name()) }
+        });
+        let record = Runner { cases: &self.cases, flags: &flags, options: &matches }.record(self.info, placement);
+        let printed =
+            term::print(&if flags.json { record.to_json() } else { term::probe::describe(&record).for_terminal() });
+        Ok(printed.or(Exit::of(&record)))
+    }
+}

@@ -1,0 +1,91 @@
+//! The deadline on every wait. A signal marks the case as over and ends the blocking call, so that the case returns
+//! an error and cleans up in the ordinary way.
+
+use crate::error::{Result, Stop};
+use crate::{process, signals};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+
+const RUNNING: u8 = 0;
+const OVER: u8 = 1;
+const HUNG: u8 = 2;
+const PEER_LOST: u8 = 3;
+
+/// Alarms are counted, not seconds: however long the process is paused, it gets only one.
+const ALARMS_TO_A_HANG: u32 = 12;
+const FIRST_ALARM_NS: i64 = 2_000_000_000;
+const NEXT_ALARM_NS: i64 = 500_000_000;
+
+static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+static ALARMS: AtomicU32 = AtomicU32::new(0);
+
+fn set_alarm(first_ns: i64, next_ns: i64) {
+    let timeval = |ns: i64| libc::timeval { tv_sec: ns / 1_000_000_000, tv_usec: ns % 1_000_000_000 / 1000 };
+    let timer = libc::itimerval { it_value: timeval(first_ns), it_interval: timeval(next_ns) };
+    // SAFETY: `timer` is valid, and the old value is not asked for.
+    unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, std::ptr::null_mut::<libc::itimerval>()) };
+}
+
+fn end_with(state: u8) -> bool {
+    STATE.compare_exchange(RUNNING, state, Relaxed, Relaxed).is_ok()
+}
+
+extern "C" fn on_alarm(_: libc::c_int) {
+    let alarms = ALARMS.fetch_add(1, Relaxed) + 1;
+    if alarms >= ALARMS_TO_A_HANG {
+        end_with(HUNG);
+    }
+    if alarms >= 2 * ALARMS_TO_A_HANG {
+        let _ = rustix::io::write(rustix::stdio::stderr(), b"error: the case hangs and can't be interrupted\n");
+        process::exit_now(1);
+    }
+}
+
+pub fn start() {
+    STATE.store(RUNNING, Relaxed);
+    signals::handle(libc::SIGALRM, on_alarm);
+    feed();
+}
+
+/// Reports progress. While that keeps coming, no alarm fires to disturb a sample.
+pub fn feed() {
+    if STATE.load(Relaxed) == RUNNING {
+        ALARMS.store(0, Relaxed);
+        set_alarm(FIRST_ALARM_NS, NEXT_ALARM_NS);
+    }
+}
+
+/// Ends the waits of all threads, now that the case is done. Returns whether nothing had gone wrong before.
+pub fn end_waits() -> bool {
+    end_with(OVER) || STATE.load(Relaxed) == OVER
+}
+
+pub fn stop() {
+    set_alarm(0, 0);
+}
+
+/// Async-signal-safe. The alarm gets the main thread out of a wait that it had not yet entered.
+pub fn report_lost_peer() {
+    if end_with(PEER_LOST) {
+        set_alarm(1_000_000, NEXT_ALARM_NS);
+    }
+}
+
+pub fn peer_was_lost() -> bool {
+    STATE.load(Relaxed) == PEER_LOST
+}
+
+#[inline]
+pub fn check() -> Result {
+    #[cold]
+    fn why(state: u8) -> Stop {
+        Stop::Failed(match state {
+            HUNG => "it hung: nothing happened for 7 seconds".into(),
+            PEER_LOST => "its peer was lost".into(),
+            _ => "the case is over".into(),
+        })
+    }
+    match STATE.load(Relaxed) {
+        RUNNING => Ok(()),
+        state => Err(why(state)),
+    }
+}

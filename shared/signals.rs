@@ -1,0 +1,79 @@
+//! Signal handlers and masks, and the user's request to stop.
+
+use libc::c_int;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+pub type Handler = extern "C" fn(c_int);
+
+fn set_of(signals: &[c_int]) -> libc::sigset_t {
+    // SAFETY: all zeros is the empty set on Linux.
+    let mut set = unsafe { std::mem::zeroed() };
+    for signal in signals {
+        // SAFETY: `set` is a valid set.
+        unsafe { libc::sigaddset(&mut set, *signal) };
+    }
+    set
+}
+
+/// Sets a disposition and returns the old one. Without `SA_RESTART`, so that a signal ends a blocking call.
+fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: all zeros is a valid `sigaction`.
+    let [mut new, mut old]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
+    new.sa_sigaction = handler;
+    new.sa_flags = libc::SA_NOCLDSTOP;
+    // SAFETY: both structures are valid, and our handlers are async-signal-safe.
+    unsafe { libc::sigaction(signal, &new, &mut old) };
+    old.sa_sigaction
+}
+
+pub fn handle(signal: c_int, handler: Handler) {
+    set_action(signal, handler as libc::sighandler_t);
+}
+
+pub fn ignore(signal: c_int) {
+    set_action(signal, libc::SIG_IGN);
+}
+
+pub fn restore_default(signal: c_int) {
+    set_action(signal, libc::SIG_DFL);
+}
+
+/// Makes `signals` the only ones that the calling thread blocks.
+pub fn block_only(signals: &[c_int]) {
+    // SAFETY: the set is valid.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &set_of(signals), std::ptr::null_mut()) };
+}
+
+/// Unblocks every signal and sleeps until a handler has run.
+#[inline]
+pub fn suspend() {
+    // SAFETY: the set is valid.
+    unsafe { libc::sigsuspend(&set_of(&[])) };
+}
+
+pub fn name(signal: c_int) -> String {
+    // SAFETY: `strsignal` returns a valid string for any number, which is copied at once.
+    let description = unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) };
+    format!("signal {signal} ({})", description.to_string_lossy())
+}
+
+static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn note_interruption(signal: c_int) {
+    INTERRUPTION.store(signal, Relaxed);
+}
+
+/// Turns Ctrl-C, `kill` and a hang-up into a request that `interruption` reports.
+pub fn catch_interruptions() {
+    handle(libc::SIGINT, note_interruption);
+    handle(libc::SIGTERM, note_interruption);
+    // Respect nohup.
+    if set_action(libc::SIGHUP, libc::SIG_IGN) != libc::SIG_IGN {
+        handle(libc::SIGHUP, note_interruption);
+    }
+}
+
+#[inline]
+pub fn interruption() -> Option<c_int> {
+    Some(INTERRUPTION.load(Relaxed)).filter(|signal| *signal != 0)
+}

@@ -1,0 +1,37 @@
+//! Output for people.
+
+pub mod document;
+pub mod probe;
+pub mod progress;
+pub mod summary;
+pub mod text;
+pub mod units;
+
+use crate::exit::Exit;
+use std::io::{ErrorKind, Write};
+
+/// Writes results to standard output. A reader that has gone away is no error.
+pub fn print(text: &str) -> Exit {
+    let mut output = std::io::stdout().lock();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            fail(&format!("can't write the output: {}", crate::error::cause(&error)))
+        }
+        _ => Exit::Measured,
+    }
+}
+
+/// Writes a line to standard error, if that can be done.
+pub fn note(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text::printable(message));
+}
+
+pub fn fail(message: &str) -> Exit {
+    note(&format!("error: {message}"));
+    Exit::Failed
+}
+
+pub fn refuse(message: &str) -> Exit {
+    fail(message);
+    Exit::BadInput
+}

@@ -1,0 +1,97 @@
+//! The sentences and small tables about a record that a probe and the driver both show.
+
+use super::document::{Document, Table};
+use super::units::{number, percent, plural, thousands, time, time_or_dash};
+use crate::cpus::format_list;
+use crate::record::{Case, Host, Record, Stalls, UNKNOWN};
+
+pub fn machine(host: &Host) -> String {
+    let guest = match host.hypervisor.as_str() {
+        "none" | UNKNOWN => String::new(),
+        hypervisor => format!(", under {hypervisor}"),
+    };
+    let cpu = if host.cpu == UNKNOWN { "unknown CPU" } else { &host.cpu };
+    format!("{cpu} ({}){guest}, Linux {}", host.topology, host.kernel)
+}
+
+pub fn header(record: &Record) -> Vec<(&'static str, String)> {
+    let mut facts: Vec<_> = record.label.iter().map(|label| ("label", label.clone())).collect();
+    facts.push(("machine", machine(&record.host)));
+    if let Some(placement) = record.placement {
+        let isolated = if placement.isolated { " (isolated)" } else { "" };
+        let peer = placement.peer_cpu.map_or("no second CPU".into(), |cpu| format!("peers on CPU {cpu}"));
+        facts.push(("pinned", format!("to CPU {}{isolated}, {peer}", placement.cpu)));
+    }
+    let clock = &record.clock;
+    if clock.hz > 0 {
+        let (rate, floor, step) = (clock.hz as f64 / 1e6, time(clock.floor_ns), time(clock.step_ns));
+        facts.push((
+            "clock",
+            format!("{} at {rate:.3} MHz, floor {floor} (part of every sample), step {step}", clock.source),
+        ));
+    }
+    let on = record.host.process.speculation.iter().filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
+    facts.extend(
+        on.map(|(name, _)| name.clone()).reduce(|all, name| format!("{all}, {name}")).map(|on| ("mitigated", on)),
+    );
+    facts
+}
+
+/// What one figure is.
+pub fn per(case: &Case) -> String {
+    if case.batch > 1 {
+        format!("{}, averaged over batches of {}", case.per, thousands(case.batch))
+    } else {
+        case.per.clone()
+    }
+}
+
+pub fn stalls(case: &Case, stalls: &Stalls) -> String {
+    let (observed, threshold) = (time(stalls.observed_ns), time(stalls.threshold_ns));
+    let count = if case.counts_events() {
+        format!("{} above {threshold} in {observed}", plural(stalls.count, "stall"))
+    } else {
+        format!("{} of {} more than {threshold} late in {observed}", thousands(stalls.count), thousands(case.samples))
+    };
+    let Some(coincident) = stalls.coincident else { return count };
+    let cpus = format!("{count} on CPUs {}", format_list(&case.cpus));
+    if stalls.examined == 0 {
+        return cpus;
+    }
+    format!("{cpus}, {} of {} on all at once", thousands(coincident), thousands(stalls.examined))
+}
+
+pub fn counts(case: &Case) -> Vec<String> {
+    case.counts.iter().map(|(name, count)| format!("{} {}", thousands(*count), name.replace('_', " "))).collect()
+}
+
+pub fn usage(case: &Case) -> Option<String> {
+    let show = |(key, value): (&String, &f64)| match key.strip_suffix("_ns") {
+        Some(name) => format!("{} {}", time(*value), name.replace('_', " ")),
+        None => format!("{} {}", number(*value), key.replace('_', " ")),
+    };
+    let (times, counts): (Vec<_>, Vec<_>) =
+        case.usage.iter().filter(|(_, value)| **value >= 0.01).partition(|(key, _)| key.ends_with("_ns"));
+    times.into_iter().chain(counts).map(show).reduce(|all, one| format!("{all}, {one}"))
+}
+
+pub fn per_cpu(stalls: &Stalls) -> Table {
+    let mut table = Table::new(&[">CPU", ">samples", ">p50", ">p99", ">max", ">above 1 ms", "time lost"]);
+    if stalls.per_cpu.iter().all(|cpu| cpu.lost_ns.is_none()) {
+        table.columns.pop();
+    }
+    for cpu in &stalls.per_cpu {
+        let [p50, p99, max] = [cpu.ns.p50, cpu.ns.p99, cpu.ns.max].map(time_or_dash);
+        let lost = cpu.lost_ns.map(|ns| {
+            format!("{} of {} ({})", time(ns), time(stalls.observed_ns), percent(ns / stalls.observed_ns.max(1.0)))
+        });
+        table.row(
+            [cpu.cpu.to_string(), thousands(cpu.samples), p50, p99, max, thousands(cpu.stalls)].into_iter().chain(lost),
+        );
+    }
+    table
+}
+
+pub fn warnings(record: &Record, document: &mut Document) {
+    document.list("Warnings", record.warnings.iter().map(|warning| warning.message.clone()));
+}

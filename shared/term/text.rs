@@ -1,0 +1,47 @@
+//! Text that may come from someone else's record.
+
+use unicode_width::UnicodeWidthStr;
+
+/// Escapes what would act on a terminal or reorder a line instead of showing.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub fn width(text: &str) -> usize {
+    text.width()
+}
+
+pub fn shorten(text: &str, most: usize) -> String {
+    if text.chars().count() <= most { text.into() } else { text.chars().take(most - 1).chain(['…']).collect() }
+}
+
+/// Breaks at spaces, but never between a number and its unit.
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match words.last_mut() {
+            Some(number)
+                if ["ns", "µs", "ms", "s", "%"].contains(&word.trim_end_matches([',', '.', ';', ')', ':'])) =>
+            {
+                *number += &format!(" {word}")
+            }
+            _ => words.push(word.into()),
+        }
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if width(line) + 1 + width(&word) <= columns => *line += &format!(" {word}"),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}
