@@ -1,0 +1,83 @@
+/* Running an embedded program from a memfd. */
+#include "internal.h"
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U
+#endif
+#define ERRNO_OFFSET 2
+
+static int program;
+static char path[32], *arguments[3] = {"child"}, *no_environment[1];
+
+int capture_output(void)
+{
+	int ends[2];
+	need(pipe2(ends, O_CLOEXEC | O_NONBLOCK), "make a pipe", "raise the limit on open files");
+	need(dup2(ends[1], STDOUT_FILENO), "redirect the output", "allow it in the sandbox");
+	close(ends[1]);
+	return ends[0];
+}
+
+/* Tries the program once, because a failed exec is fast and would make a fine figure. */
+void load_program(const char *start, const char *end, int captured)
+{
+	const char *remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
+	/* Kernels before 6.3 don't know the flag, and don't need it. */
+	if ((program = memfd_create("child", MFD_CLOEXEC | MFD_EXEC)) < 0)
+		program = (int)need(memfd_create("child", MFD_CLOEXEC), "create the child program", remedy);
+	while (start < end)
+		start += need(write(program, start, (size_t)(end - start)), "write the child program", "raise the limit on file size");
+	snprintf(path, sizeof path, "/proc/self/fd/%d", program);
+	arguments[1] = use_monotonic ? "monotonic" : NULL;
+
+	pid_t trial = (pid_t)need(fork(), "fork", "raise the limit on processes");
+	if (trial == 0) {
+		close(STDERR_FILENO);
+		fexecve(program, arguments, no_environment);
+		_exit(errno + ERRNO_OFFSET);
+	}
+	int status = 0;
+	prove(RETRY(waitpid(trial, &status, 0)) == trial && WIFEXITED(status), "the child was killed");
+	int code = WEXITSTATUS(status);
+	if (code == 1 || code == 127 || code == ENOENT + ERRNO_OFFSET)
+		unsupported("the dynamic loader or libc is missing, or older than the build's; install glibc or build on this machine");
+	errno = code - ERRNO_OFFSET;
+	need(-code, "execute the child program", remedy);
+	char output[64];
+	prove(read(captured, output, sizeof output) > 0, "the child wrote no stamp");
+}
+
+pid_t fork_and_exec(int64_t *before)
+{
+	int64_t start = now();
+	pid_t child = fork();
+	if (child == 0) {
+		fexecve(program, arguments, no_environment);
+		_exit(1);
+	}
+	*before = start;
+	return (pid_t)need(child, "fork", "raise the limit on processes");
+}
+
+pid_t spawn(int64_t *before)
+{
+	pid_t child;
+	*before = now();
+	errno = posix_spawn(&child, path, NULL, NULL, arguments, no_environment);
+	need(-errno, "spawn the child program", "it needs procfs mounted");
+	return child;
+}
+
+int64_t stamp_of(pid_t child, int captured)
+{
+	int status;
+	int64_t stamp;
+	prove(RETRY(waitpid(child, &status, 0)) == child && status == 0, "the child did not finish");
+	read_exactly(captured, &stamp, sizeof stamp);
+	return stamp;
+}

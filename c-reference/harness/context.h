@@ -1,0 +1,12 @@
+/* A context that starts `entry` on a stack of its own. */
+#pragma once
+#include "harness.h"
+#include <ucontext.h>
+
+static inline void make_second_context(ucontext_t *context, void (*entry)(void))
+{
+	static char stack[64 << 10];
+	need(getcontext(context), "get a context", "use glibc");
+	context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+	makecontext(context, entry, 0);
+}

@@ -1,0 +1,99 @@
+/* Choosing CPUs and pinning to them. */
+#include "internal.h"
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* cpu_set_t stops at 1,024 CPUs; the kernel goes further. */
+#define MAX_CPUS 8192
+typedef cpu_set_t cpu_mask[MAX_CPUS / CPU_SETSIZE];
+#define HAS(mask, n) CPU_ISSET_S((size_t)(n), sizeof(cpu_mask), mask)
+#define ADD(mask, n) CPU_SET_S((size_t)(n), sizeof(cpu_mask), mask)
+
+int cpu = -1, peer_cpu = -1;
+static cpu_mask inherited, usable, isolated;
+
+static int set_affinity(int to_cpu)
+{
+	cpu_mask mask = {0};
+	ADD(mask, to_cpu);
+	return sched_setaffinity(0, sizeof mask, mask);
+}
+
+bool is_pinned(pid_t thread, int to_cpu)
+{
+	cpu_mask mask = {0};
+	return !sched_getaffinity(thread, sizeof mask, mask) && HAS(mask, to_cpu) && CPU_COUNT_S(sizeof mask, mask) == 1;
+}
+
+void pin(int to_cpu)
+{
+	if (!is_pinned(0, to_cpu))
+		need(set_affinity(to_cpu), "pin to a CPU", "allow it in the sandbox");
+	int running_on = sched_getcpu();
+	if (!is_pinned(0, to_cpu) || (running_on >= 0 && running_on != to_cpu))
+		unsupported("the pin to CPU %d did not take; run outside the sandbox that ignores it", to_cpu);
+}
+
+static bool accepts_pin(int n)
+{
+	bool accepted = HAS(usable, n) || !set_affinity(n);
+	sched_setaffinity(0, sizeof inherited, inherited);
+	return accepted;
+}
+
+static void read_list(const char *file, cpu_mask mask)
+{
+	char path[128], text[4096];
+	snprintf(path, sizeof path, "/sys/devices/system/cpu/%s", file);
+	read_file(path, text, sizeof text);
+	for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
+		long first = strtol(next, &next, 10), last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+		for (long n = first; n <= last && n < MAX_CPUS; n++)
+			ADD(mask, n);
+	}
+}
+
+/* Another core than the partner's first, then isolated CPUs, and CPU 0 last. */
+static int best_beside(int partner)
+{
+	cpu_mask same_core = {0};
+	char file[64];
+	snprintf(file, sizeof file, "cpu%d/topology/thread_siblings_list", partner);
+	read_list(file, same_core);
+	int best = -1, least_penalty = 8;
+	for (int n = 0; n < MAX_CPUS; n++) {
+		int penalty = 4 * !!HAS(same_core, n) + 2 * !HAS(isolated, n) + (n == 0);
+		if (HAS(usable, n) && n != partner && penalty < least_penalty)
+			best = n, least_penalty = penalty;
+	}
+	return best;
+}
+
+bool choose_cpus(void)
+{
+	if (sched_getaffinity(0, sizeof inherited, inherited))
+		ADD(inherited, 0);
+	memcpy(usable, inherited, sizeof usable);
+	cpu_mask online = {0};
+	read_list("online", online);
+	read_list("isolated", isolated);
+	bool narrowed = false;
+	for (int n = 0; n < MAX_CPUS; n++)
+		narrowed |= HAS(online, n) && !HAS(usable, n) && !HAS(isolated, n);
+	for (int n = 0; n < MAX_CPUS && !narrowed; n++)
+		if (HAS(isolated, n) && accepts_pin(n))
+			ADD(usable, n);
+	if (cpu < 0)
+		cpu = best_beside(peer_cpu);
+	if (peer_cpu < 0)
+		peer_cpu = best_beside(cpu);
+	if (cpu >= 0 && cpu != peer_cpu && accepts_pin(cpu) && (peer_cpu < 0 || accepts_pin(peer_cpu)))
+		return true;
+	fputs("error: --cpu and --peer-cpu must be different CPUs out of:", stderr);
+	for (int n = 0; n < MAX_CPUS; n++)
+		if (HAS(usable, n))
+			fprintf(stderr, " %d", n);
+	fputs("\n", stderr);
+	return false;
+}

@@ -1,0 +1,147 @@
+/* Peers, waiting for them, and the deadline on every wait. */
+#include "internal.h"
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+enum { EMPTY, POSTED, SENDER_DONE };
+
+static struct peer {
+	int cpu;
+	void (*serve)(void);
+	struct mailbox ready;
+	struct usage start_up;
+} *peer;
+static pid_t peer_pid;
+static volatile sig_atomic_t alarms;
+
+/* Alarms are counted, not seconds: however long the process is paused, it gets only one. */
+static void on_alarm(int signal_number)
+{
+	(void)signal_number;
+	if (++alarms >= 12)
+		give_up(FAILED, "it hung: nothing happened for 7 seconds");
+}
+
+static void on_peer_end(int signal_number)
+{
+	(void)signal_number;
+	int status;
+	if (waitpid(-1, &status, WNOHANG) <= 0)
+		return;
+	/* A peer that exits has given its own reason. */
+	if (WIFEXITED(status))
+		_exit(WEXITSTATUS(status));
+	give_up(FAILED, "its peer was killed");
+}
+
+void feed_watchdog(void)
+{
+	alarms = 0;
+	setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {2, 0}, .it_interval = {0, 500000}}, NULL);
+}
+
+void start_watchdog(void)
+{
+	signal(SIGALRM, on_alarm);
+	feed_watchdog();
+}
+
+void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	need(-(memory == MAP_FAILED), "map shared memory", "raise the limit on memory");
+	return memory;
+}
+
+static void *live(void *is_process)
+{
+	pin(peer->cpu);
+	if (is_process)
+		peer->start_up = usage_so_far();
+	post(&peer->ready, 0);
+	for (;;)
+		peer->serve();
+	return NULL;
+}
+
+static void describe_peer(int on_cpu, void (*serve)(void))
+{
+	peer = shared_memory(sizeof *peer);
+	*peer = (struct peer){.cpu = on_cpu, .serve = serve};
+}
+
+/* The thread ends with the process, which follows the report at once. */
+void peer_thread(int on_cpu, void (*serve)(void))
+{
+	describe_peer(on_cpu, serve);
+	pthread_t thread;
+	errno = pthread_create(&thread, NULL, live, NULL);
+	need(-errno, "start a thread", "raise the limit on processes");
+	take(&peer->ready);
+}
+
+pid_t peer_process(int on_cpu, void (*serve)(void))
+{
+	describe_peer(on_cpu, serve);
+	signal(SIGCHLD, on_peer_end);
+	pid_t parent = getpid();
+	peer_pid = (pid_t)need(fork(), "start a process", "raise the limit on processes");
+	if (peer_pid == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (getppid() != parent)
+			_exit(FAILED);
+		live(peer);
+	}
+	take(&peer->ready);
+	return peer_pid;
+}
+
+struct usage end_peers(void)
+{
+	if (!peer_pid)
+		return (struct usage){0};
+	signal(SIGCHLD, SIG_DFL);
+	kill(peer_pid, SIGKILL);
+	RETRY(waitpid(peer_pid, NULL, 0));
+	return peer->start_up;
+}
+
+void settle(void)
+{
+	for (int64_t until = monotonic_ns() + 20000; monotonic_ns() < until;)
+		;
+}
+
+void post(struct mailbox *mailbox, int64_t stamp)
+{
+	mailbox->stamp = stamp;
+	STORE(mailbox->state, POSTED);
+	syscall(SYS_futex, &mailbox->state, FUTEX_WAKE, 1);
+	STORE(mailbox->state, SENDER_DONE);
+}
+
+int64_t take(struct mailbox *mailbox)
+{
+	while (LOAD(mailbox->state) == EMPTY)
+		syscall(SYS_futex, &mailbox->state, FUTEX_WAIT, EMPTY, NULL);
+	while (LOAD(mailbox->state) != SENDER_DONE)
+		sched_yield();
+	STORE(mailbox->state, EMPTY);
+	return mailbox->stamp;
+}
+
+void read_exactly(int from, void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t count = RETRY(read(from, (char *)bytes + done, length - done));
+		prove(count > 0, "the bytes did not arrive");
+		done += (size_t)count;
+	}
+}
