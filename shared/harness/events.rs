@@ -10,6 +10,16 @@ pub enum Events {
     None,
 }
 
+impl Events {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hardware => "hardware",
+            Self::Software => "software",
+            Self::None => "none",
+        }
+    }
+}
+
 // From <linux/perf_event.h>.
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;

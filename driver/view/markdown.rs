@@ -1,0 +1,77 @@
+//! A document as GitHub-flavoured Markdown.
+
+use latfloor::term::document::{Block, Cell, Document, Row, Table, Tone};
+use latfloor::term::text::printable;
+
+/// Keeps text from becoming markup, HTML, a link or a mention.
+fn escape(text: &str) -> String {
+    let text = printable(text);
+    let mut escaped = String::new();
+    let (text, mut previous) = (text.trim_start(), ' ');
+    for (position, c) in text.char_indices() {
+        let next = text[position + c.len_utf8()..].chars().next().unwrap_or(' ');
+        let starts_list = next == ' '
+            && position + 1 < text.len()
+            && (position == 0 && "+-".contains(c)
+                || ".)".contains(c) && text[..position].bytes().all(|byte| byte.is_ascii_digit()));
+        let starts_link = c == ':' && next == '/' || c == '.' && text[..position].ends_with("www");
+        match c {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '@' => escaped += "@&#8203;",
+            '_' if previous.is_alphanumeric() && next.is_alphanumeric() => escaped.push(c),
+            _ if starts_list || starts_link || "\\`*_[]|~#$!".contains(c) => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+        previous = c;
+    }
+    escaped
+}
+
+fn styled(cell: &Cell) -> String {
+    let stands_out = matches!(cell.tone, Tone::Strong | Tone::Good | Tone::Bad) && !cell.text.trim().is_empty();
+    if stands_out { format!("**{}**", escape(cell.text.trim())) } else { escape(&cell.text) }
+}
+
+fn table(table: &Table) -> String {
+    let line = |mut cells: Vec<String>| {
+        cells.resize(table.columns.len(), String::new());
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let mut text = line(table.columns.iter().map(|(title, _)| escape(title)).collect());
+    text += &line(table.columns.iter().map(|(_, right)| if *right { "--:" } else { "---" }.into()).collect());
+    for row in &table.rows {
+        text += &line(match row {
+            Row::Group(title) => vec![styled(&Tone::Strong.cell(title))],
+            Row::Cells(cells) => cells.iter().map(styled).collect(),
+            Row::Remark(first, remark) => vec![escape(first), styled(remark)],
+        });
+    }
+    text
+}
+
+pub fn render(document: &Document) -> String {
+    let block = |block: &Block| match block {
+        Block::Heading(text) => format!("### {}\n", escape(text)),
+        Block::Paragraph(cell) => styled(cell) + "\n",
+        Block::Bullets(points) => points.iter().map(|point| format!("- {}\n", escape(point))).collect(),
+        Block::Facts(facts) => facts
+            .iter()
+            .map(|(name, value)| format!("- {} {}\n", styled(&Tone::Strong.cell(name)), escape(value)))
+            .collect(),
+        Block::Table(rows) => table(rows),
+    };
+    document.0.iter().map(block).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_stays_text() {
+        assert_eq!(
+            super::escape("- a|b <i> [x](http://y) *z* tsx_async\n"),
+            r"\- a\|b &lt;i&gt; \[x\](http\://y) \*z\* tsx_async\\n"
+        );
+    }
+}

@@ -1,0 +1,29 @@
+#!/bin/sh
+# Builds what is missing, runs every probe and its C reference on pinned CPUs, and saves a record and a page in
+# results/. Arguments go to `latfloor run`; try --quick or --help.
+set -eu
+
+case $0 in
+*/*) here=${0%/*} ;;
+*) here=. ;;
+esac
+
+# An unpacked tarball has everything built.
+if [ ! -f "$here/Cargo.toml" ]; then
+    exec "$here/bin/latfloor" run --results "$here/results" --page "$@"
+fi
+
+if ! command -v cargo >/dev/null; then
+    echo "error: building needs Rust (cargo); install it, or use the static tarball" >&2
+    exit 1
+fi
+target=${CARGO_TARGET_DIR:-$here/target}
+[ -x "$target/release/latfloor" ] && quiet=--quiet || quiet=
+cargo build $quiet --release --locked --manifest-path "$here/Cargo.toml" --target-dir "$target" >&2 || exit 1
+
+if make -s -j2 -C "$here/c-reference" >&2; then
+    set -- --references "$here/c-reference/bin" "$@"
+else
+    echo "warning: the C references did not build; they need make and a C compiler" >&2
+fi
+exec "$target/release/latfloor" run --results "$here/results" --page "$@"
