@@ -18,8 +18,9 @@ if ! command -v cargo >/dev/null; then
     exit 1
 fi
 target=${CARGO_TARGET_DIR:-$here/target}
-[ -x "$target/release/latfloor" ] && quiet=--quiet || quiet=
-cargo build $quiet --release --locked --manifest-path "$here/Cargo.toml" --target-dir "$target" >&2 || exit 1
+quiet=
+[ ! -x "$target/release/latfloor" ] || quiet=yes
+cargo build ${quiet:+--quiet} --release --locked --manifest-path "$here/Cargo.toml" --target-dir "$target" >&2 || exit 1
 
 if make -s -j2 -C "$here/c-reference" >&2; then
     set -- --references "$here/c-reference/bin" "$@"

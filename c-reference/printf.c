@@ -14,6 +14,7 @@ static void expect(int captured, const char *line, long times)
 {
 	char arrived[sizeof stream_buffer];
 	size_t length = strlen(line);
+	memset(arrived, 0, length * (size_t)times);
 	read_exactly(captured, arrived, length * (size_t)times);
 	while (times--)
 		prove(!memcmp(arrived + length * (size_t)times, line, length), "other text came out");

@@ -105,7 +105,8 @@ fn ucontext(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let (branches, visit) = ("the CPU's speed and its branch prediction", "switch in, touch and switch out");
+    let (branches, visit) =
+        ("the CPU's speed and its branch prediction", "resume, which is two switches and the touching");
     Probe::new("coroutine", "Switching", "Switching between coroutines")
         .case(Case::new("corosensei", "switch", "one switch with the corosensei crate", corosensei).moved_by(branches))
         .case(

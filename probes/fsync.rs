@@ -72,7 +72,7 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "write and sync", about, measure).moved_by(moved_by).blocks().weight(3)
+        Case::new(name, "sync, with its write", about, measure).moved_by(moved_by).blocks().weight(3)
     };
     let folder = |text: &str| Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("give a folder that exists");
     Probe::new("fsync", "Input and output", "Making a write durable")

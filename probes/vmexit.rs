@@ -18,7 +18,8 @@ fn cpuid(_: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let cpuid = Case::new("cpuid", "exit and return", "one cpuid instruction, which the hypervisor must answer", cpuid);
+    let cpuid =
+        Case::new("cpuid", "exit, there and back", "one cpuid instruction, which the hypervisor must answer", cpuid);
     Probe::new("vmexit", "Entering the kernel", "Leaving the guest")
         .case(cpuid.moved_by("the host's mitigations, and above all nested virtualisation"))
         .main()

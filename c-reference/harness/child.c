@@ -27,9 +27,9 @@ int capture_output(void)
 void load_program(const char *start, const char *end, int captured)
 {
 	const char *remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
-	/* Kernels before 6.3 don't know the flag, and don't need it. */
-	if ((program = memfd_create("child", MFD_CLOEXEC | MFD_EXEC)) < 0)
-		program = (int)need(memfd_create("child", MFD_CLOEXEC), "create the child program", remedy);
+	/* Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for emulators. */
+	if ((program = memfd_create("child", MFD_EXEC)) < 0)
+		program = (int)need(memfd_create("child", 0), "create the child program", remedy);
 	while (start < end)
 		start += need(write(program, start, (size_t)(end - start)), "write the child program", "raise the limit on file size");
 	snprintf(path, sizeof path, "/proc/self/fd/%d", program);

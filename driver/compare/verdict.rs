@@ -7,6 +7,7 @@ use serde::Serialize;
 pub const FEWEST_ROUNDS: usize = 5;
 pub const FEWEST_BOOTS: usize = 3;
 const ALPHA: f64 = 0.05;
+const DRIFT_PER_SCATTER: f64 = 0.4;
 const MOST_UNITS_ADVISED: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -142,8 +143,13 @@ impl Change {
             estimate,
             bounds: (-threshold.ln_1p(), threshold.ln_1p()),
             // Rounds of one run share the machine's mood at the time, which their scatter does not show. Unless
-            // they are interleaved, the test therefore allows for a drift of half the threshold.
-            margin: if unit == Unit::Rounds { threshold.ln_1p() / 2.0 } else { 0.0 },
+            // they are interleaved, the test therefore allows for a drift: half the threshold, and more
+            // on a machine that is seen to be restless.
+            margin: if unit == Unit::Rounds {
+                threshold.ln_1p() / 2.0 + DRIFT_PER_SCATTER * (estimate.variance * units as f64).sqrt()
+            } else {
+                0.0
+            },
             // The allowance covers a step that is not a whole number of ticks.
             beyond_step: (typical_b - typical_a).abs() > step_ns * 1.1,
         });
@@ -201,7 +207,13 @@ pub fn judge<'a>(changes: impl Iterator<Item = &'a mut Change>) {
             change.note = Some("within a clock step");
         } else {
             change.rounds_needed = test.units_needed(change.units, p_values.len());
-            change.note = change.rounds_needed.is_none().then_some("near the threshold");
+            change.note = change.rounds_needed.is_none().then_some(
+                if test.is_large() && test.estimate.value.abs() < test.margin {
+                    "within the drift"
+                } else {
+                    "near the threshold"
+                },
+            );
         }
     }
 }

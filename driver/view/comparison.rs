@@ -45,9 +45,9 @@ pub fn sides(comparison: &Comparison) -> Document {
     let most = comparison.cases.iter().map(|case| &case.p50).max_by_key(|change| change.units);
     let basis = most.map(|change| {
         format!(
-            "{}{} a side; ",
+            "{} a side{}; ",
             plural(change.units as u64, unit(change)),
-            if change.unit == Unit::PairedRounds { ", interleaved," } else { "" }
+            if change.unit == Unit::PairedRounds { ", interleaved" } else { "" }
         )
     });
     let method = format!("{}a change counts beyond {p50} % of a p50 and {p99} % of a p99", basis.unwrap_or_default());

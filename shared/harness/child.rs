@@ -78,9 +78,8 @@ impl Program {
     /// Loads the program and tries it once, because a failed `exec` is fast and would make a fine figure.
     pub fn load(image: &[u8], capture: &Capture) -> Result<Self> {
         let remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
-        // Kernels before 6.3 don't know the flag, and don't need it.
-        let file = memfd_create(c"child", MemfdFlags::CLOEXEC | MemfdFlags::EXEC)
-            .or_else(|_| memfd_create(c"child", MemfdFlags::CLOEXEC));
+        // Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for emulators.
+        let file = memfd_create(c"child", MemfdFlags::EXEC).or_else(|_| memfd_create(c"child", MemfdFlags::empty()));
         let mut file = std::fs::File::from(file.or_advise("create the child program", remedy)?);
         file.write_all(image).or_unsupported("write the child program")?;
         let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();

@@ -70,8 +70,8 @@ pub fn sleep_until(deadline_ns: i64) -> Result {
 /// One `read` through libc, as the C references make it.
 #[inline]
 pub fn read(from: impl AsFd, bytes: &mut [u8]) -> Result<usize> {
-    // SAFETY: `bytes` is writable for its length.
     blocking("read", || {
+        // SAFETY: `bytes` is writable for its length.
         checked(unsafe { libc::read(from.as_fd().as_raw_fd(), bytes.as_mut_ptr().cast(), bytes.len()) })
     })
     .map(|count| count as usize)
@@ -90,8 +90,8 @@ pub fn read_exact(from: impl AsFd, mut bytes: &mut [u8]) -> Result {
 /// One `write` through libc, of few enough bytes to go whole.
 #[inline]
 pub fn write(to: impl AsFd, bytes: &[u8]) -> Result {
-    // SAFETY: `bytes` is readable for its length.
     let count = blocking("write", || {
+        // SAFETY: `bytes` is readable for its length.
         checked(unsafe { libc::write(to.as_fd().as_raw_fd(), bytes.as_ptr().cast(), bytes.len()) })
     })?;
     prove(count as usize == bytes.len(), "a write was cut short")

@@ -19,6 +19,9 @@ const HEADER_BYTES: usize = 40;
 /// Twice what a histogram of ours would take with every bin at its largest count.
 pub const MOST_INFLATED_BYTES: usize = 1 << 20;
 
+/// Values with their counts.
+pub type Bins = Vec<(u64, u64)>;
+
 pub fn middle_of_bin(value: u64) -> u64 {
     let value = value.min(LARGEST - 1);
     let width_bits = (u64::BITS - value.leading_zeros()).saturating_sub(EXACT_BITS);
@@ -77,12 +80,12 @@ fn next_number(bytes: &mut std::slice::Iter<u8>) -> Result<i64, &'static str> {
 }
 
 /// The middle and the count of each occupied bin, or what is wrong with the text.
-pub fn decode(text: &str) -> Result<Vec<(u64, u64)>, &'static str> {
+pub fn decode(text: &str) -> Result<Bins, &'static str> {
     decode_counting_bytes(text).map(|(bins, _)| bins)
 }
 
 /// As `decode`, with the size that the text inflated to.
-pub fn decode_counting_bytes(text: &str) -> Result<(Vec<(u64, u64)>, usize), &'static str> {
+pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> {
     let plain = inflate(text)?;
     let field = |at, length| big_endian(&plain, at, length);
     let (digits, lowest) = (field(12, 4)?, field(16, 8)?);

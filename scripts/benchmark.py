@@ -1,0 +1,234 @@
+#!/usr/bin/env python3
+"""Measures latfloor against its own targets, and prints a table in Markdown for each part.
+
+Usage: scripts/benchmark.py [build] [runs] [references] [probe] [verdicts] [scale] [settling]
+It needs a release build and the C references (./run-all.sh --quick), and an otherwise idle machine.
+"""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
+TOOL = BIN / "latfloor"
+REFERENCES = ROOT / "c-reference/bin"
+# The C reference of this case calls glibc, and the probe is assembly.
+DIFFERENT_CALLS = {"setjmp/switch"}
+Rows = Iterator[tuple[str, str, str, bool]]
+
+
+class Finished(NamedTuple):
+    output: str
+    seconds: float
+    peak_mib: float
+
+
+def run(*command: object) -> Finished:
+    """The peak is never below this script's own size, which the child has until it execs."""
+    start = time.monotonic()
+    with tempfile.TemporaryFile("w+") as output:
+        child = subprocess.Popen([str(word) for word in command], stdout=output, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            sys.exit(f"error: {command} ended with status {os.waitstatus_to_exitcode(status)}")
+        output.seek(0)
+        return Finished(output.read(), time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+def json_of(*command: object) -> Any:
+    return json.loads(run(*command, "--json").output)
+
+
+def at_most(what: str, value: float, limit: float, unit: str) -> tuple[str, str, str, bool]:
+    return what, f"{value:.3g} {unit}", f"at most {limit:g} {unit}", value <= limit
+
+
+def at_least(what: str, hits: list[bool], percent: float) -> tuple[str, str, str, bool]:
+    share = 100 * statistics.mean(hits)
+    return what, f"{sum(hits)} of {len(hits)} ({share:.0f} %)", f"at least {percent:g} %", share >= percent
+
+
+def is_change(case: Any) -> bool:
+    return case["p50"]["verdict"] in ("slower", "faster")
+
+
+def build() -> Rows:
+    cold = run(
+        "cargo", "build", "--release", "--locked", "--manifest-path", ROOT / "Cargo.toml", "--target-dir", "cold"
+    )
+    yield at_most("Cold release build", cold.seconds, 120, "s")
+
+
+def runs() -> Rows:
+    yield at_most("`--quick`", run(TOOL, "run", "--quick").seconds, 10, "s")
+    names = [f"run-{number}.json" for number in range(4)]
+    yield at_most(
+        "Default run, the slowest of 4", max(run(TOOL, "run", "--out", name).seconds for name in names), 60, "s"
+    )
+    cases = [case for a, b in itertools.combinations(names, 2) for case in json_of(TOOL, "compare", a, b)["cases"]]
+    yield at_most(f"False verdicts between them, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 2, "%")
+
+
+def references() -> Rows:
+    """Many short rounds, so that each pair of neighbours sees the same machine."""
+    record = json_of(
+        TOOL,
+        "run",
+        "--rounds",
+        60,
+        "--time",
+        "8ms",
+        *(path.name[4:] for path in REFERENCES.glob("ref-*") if "boost" not in path.name),
+    )
+    cases = {(case["id"], case["impl"]): case for case in record["cases"] if case["status"] == "ok"}
+    close = []
+    for (name, implementation), c in cases.items():
+        if implementation == "c" and (name, "rust") in cases and name not in DIFFERENT_CALLS:
+            pairs = zip(cases[name, "rust"]["rounds"], c["rounds"], strict=True)
+            gap = statistics.median(ours["ns"]["p50"] / theirs["ns"]["p50"] for ours, theirs in pairs) - 1
+            close.append(abs(gap) <= max(0.05, record["clock"]["step_ns"] / c["batch"] / c["ns"]["p50"]))
+            if not close[-1]:
+                yield f"Rust against C, `{name}`", f"{gap * 100:+.1f} %", "within 5 % or a step", False
+    yield at_least("Cases where Rust is within 5 % or a step of C", close, 100)
+
+
+def own_memory_mib(*command: object) -> float:
+    child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    peak = 0
+    while child.poll() is None:
+        found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+        peak = max(peak, int(found[1]) if found else 0)
+        time.sleep(0.02)
+    return peak / 1024
+
+
+def probe() -> Rows:
+    getpid, probes = BIN / "lat-getpid", [path for path in BIN.glob("lat-*") if not path.suffix]
+    gaps = []
+    for _ in range(60):
+        in_c = re.search(r"floor ([\d.]+)", run(REFERENCES / "ref-getpid", "syscall", "--samples", 1).output)
+        assert in_c
+        gaps.append(json_of(getpid, "syscall", "--samples", 1)["clock"]["floor_ns"] - float(in_c[1]))
+    yield at_most("Empty measurement, from C's", abs(statistics.median(gaps)), 2, "ns")
+    slow = json_of(getpid, "syscall", "--time", "1s")["clock"]["hz"]
+    worst = max(abs(json_of(getpid, "syscall", "--samples", 1)["clock"]["hz"] / slow - 1) for _ in range(30))
+    yield at_most("Counter rate, the worst of 30 short calibrations", worst * 1e6, 20, "ppm")
+    yield at_most("The largest probe", max(path.stat().st_size for path in probes) / 1e6, 1.5, "MB")
+    hungry = [("lat-getpid", "syscall"), ("lat-coroutine", "cold"), ("lat-jitter", "gaps"), ("lat-wake", "herd")]
+    yield at_most(
+        "A probe's peak memory",
+        max(own_memory_mib(BIN / name, case, "--time", "2s") for name, case in hungry),
+        32,
+        "MiB",
+    )
+    yield at_most("The slowest probe, with no arguments", max(run(path).seconds for path in probes), 3, "s")
+
+    def p50(events: str) -> float:
+        return float(json_of(BIN / "lat-yield", "thread", "--time", "3ms", "--events", events)["cases"][0]["ns"]["p50"])
+
+    ratios = [p50("software") / p50("none") if turn % 2 else 1 / (p50("none") / p50("software")) for turn in range(150)]
+    yield at_most("What counting events does to `yield/thread`", abs(statistics.median(ratios) - 1) * 100, 1, "%")
+
+
+def verdicts() -> Rows:
+    cases = [case for _ in range(2) for case in json_of(TOOL, "ab")["cases"]]
+    yield at_most(f"False verdicts with `ab`, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 1, "%")
+    yield at_least("Identical sides called `same` with `ab`", [case["p50"]["verdict"] == "same" for case in cases], 70)
+    found = []
+    for _ in range(20):
+        run(TOOL, "ab", "getpid", "--out", "pair.json")
+        slowed = json.loads(Path("pair-b.json").read_text())
+        for one_round in slowed["cases"][0]["rounds"]:
+            one_round["ns"]["p50"] *= 1.1
+        Path("pair-b.json").write_text(json.dumps(slowed))
+        found.append(json_of(TOOL, "compare", "pair-a.json", "pair-b.json")["cases"][0]["p50"]["verdict"] == "slower")
+    yield at_least("A 10 % change in `getpid/syscall` found", found, 90)
+    if json_of(TOOL, "host")["process"]["speculation"]["indirect-branch"] == "off":
+        prices = [
+            json_of(TOOL, "mitigations", "yield/process", "--enable", "indirect-branch")["cases"][0]["p50"]
+            for _ in range(10)
+        ]
+        ratio = statistics.median(price["ratio"] for price in prices)
+        yield at_least(
+            f"`indirect-branch` found on `yield/process` (ratio {ratio:.2f})",
+            [price["verdict"] == "slower" for price in prices],
+            100,
+        )
+    yield at_most("`latfloor mitigations`", run(TOOL, "mitigations").seconds, 180, "s")
+
+
+def scale() -> Rows:
+    def copies(count: int) -> str:
+        Path(str(count)).mkdir()
+        for number in range(count):
+            shutil.copy(ROOT / "results/reference.json", f"{count}/{number}.json")
+        return str(count)
+
+    hundred, more = (run(TOOL, "compare", folder, folder) for folder in (copies(100), copies(400)))
+    yield at_most("Comparing 100 records a side", hundred.seconds, 2, "s")
+    yield at_most("Its memory", hundred.peak_mib, 200, "MiB")
+    yield at_most("Four times the records", more.seconds / hundred.seconds, 5, "times as long")
+    fleet = run(TOOL, "report", copies(1000), "--html", "fleet.html")
+    yield at_most("A fleet of 1,000, with its page", fleet.seconds, 10, "s")
+    yield at_most("Its memory", fleet.peak_mib, 500, "MiB")
+    run(TOOL, "report", ROOT / "results/reference.json", "--html", "one.html")
+    yield at_most("One record's page", Path("one.html").stat().st_size / 1e6, 1, "MB")
+
+
+def settling() -> None:
+    """How far a p50 moves between fresh processes, against how long each measures."""
+    cases, times = (
+        ["getpid/syscall", "yield/process", "tcp/blocking", "sleep/tight", "exec/main"],
+        ["2ms", "6ms", "20ms", "60ms", "200ms"],
+    )
+    print("| Case |", " | ".join(times), "|\n|---|" + "--:|" * len(times))
+    for case in cases:
+        name, part = case.split("/")
+        rounds = [
+            [
+                json_of(BIN / f"lat-{name}", part, "--time", length, "--events", "none")["cases"][0]["ns"]["p50"]
+                for length in times
+            ]
+            for _ in range(20)
+        ]
+        quartiles = [statistics.quantiles(column, n=4) for column in zip(*rounds, strict=True)]
+        print(
+            f"| `{case}` |",
+            " | ".join(f"±{(high - low) / 2 / middle * 100:.1f} %" for low, middle, high in quartiles),
+            "|",
+        )
+
+
+def main() -> None:
+    parts: dict[str, Callable[[], Rows]] = {
+        part.__name__: part for part in (build, runs, references, probe, verdicts, scale)
+    }
+    wanted = sys.argv[1:] or [*parts, "settling"]
+    if not set(wanted) <= {*parts, "settling"} or not TOOL.exists():
+        sys.exit(__doc__)
+    # Beside the build, so that fsync meets a real disk.
+    with tempfile.TemporaryDirectory(dir=BIN.parent) as scratch:
+        os.chdir(scratch)
+        if set(wanted) & set(parts):
+            print("| What | Measured | Target | |\n|---|--:|---|---|")
+        for name in (name for name in wanted if name in parts):
+            for what, measured, target, met in parts[name]():
+                print(f"| {what} | {measured} | {target} | {'met' if met else 'missed'} |", flush=True)
+        if "settling" in wanted:
+            print()
+            settling()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Makes dist/latfloor-VERSION-ARCH.tar.gz: static probes and references, run-all.sh, man pages and completions.
+# Prints the folder that it packed.
+#
+# Usage: scripts/dist.sh [x86_64|aarch64]
+# Another architecture needs Rust's standard library for it, and ARCH-linux-gnu-gcc.
+set -eu
+cd "$(dirname "$0")/.."
+
+arch=${1:-$(uname -m)}
+case $arch in
+x86_64 | aarch64) ;;
+*) echo "usage: scripts/dist.sh [x86_64|aarch64]" >&2 && exit 2 ;;
+esac
+triple=$arch-unknown-linux-gnu
+build=${CARGO_TARGET_DIR:-$PWD/target}
+prefix=
+[ "$arch" = "$(uname -m)" ] || prefix=$arch-linux-gnu-
+name=latfloor-$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$arch
+folder=$PWD/dist/$name
+
+# glibc and not musl, so that printf and swapcontext stay the ones that programs use.
+RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$triple" \
+    --config "target.$triple.linker='${prefix}gcc'" >&2
+make -s -j2 -C c-reference BIN="$build/$triple/references" CC="${prefix}gcc" CXX="${prefix}g++" LDFLAGS="-static -s" >&2
+
+rm -rf "$folder"
+mkdir -p "$folder/bin"
+find "$build/$triple/release" "$build/$triple/references" -maxdepth 1 -type f -perm -u+x -exec cp {} "$folder/bin" \;
+cp -r run-all.sh README.md LICENSE docs "$folder"
+if [ -z "$prefix" ]; then
+    "$folder/bin/latfloor" manuals "$folder/share"
+else
+    # The manuals come from running the probes, which takes a native build.
+    cargo build --locked >&2
+    "$build/debug/latfloor" manuals "$folder/share"
+fi
+tar -C dist --owner=0 --group=0 --numeric-owner -czf "$folder.tar.gz" "$name"
+echo "Made $folder.tar.gz" >&2
+echo "$folder"

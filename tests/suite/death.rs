@@ -1,0 +1,84 @@
+//! Processes that are killed or paused in the middle of a run.
+
+use crate::support::*;
+use std::thread::sleep;
+use std::time::Duration;
+
+fn peer_of(lab: &Lab, probe: u32) -> i32 {
+    eventually("the peer starts", || lab.processes().len() == 2);
+    lab.processes().into_iter().find(|pid| *pid != probe as i32).unwrap()
+}
+
+#[test]
+fn a_killed_peer_fails_the_case_long_before_its_time_is_up() {
+    for program in [
+        "lat-tcp local",
+        "lat-yield process",
+        "lat-signal process",
+        "ref-tcp local",
+        "ref-yield process",
+        "ref-signal process",
+    ] {
+        let lab = Lab::new();
+        let probe = lab.start(&format!("{program} --time 1h"));
+        signal(peer_of(&lab, probe.id()), libc::SIGKILL);
+        finish(probe).expect(1).says("peer was killed");
+    }
+}
+
+#[test]
+fn a_peer_that_stands_still_is_a_hang_and_not_a_figure() {
+    for program in ["lat-wake pipe", "ref-wake pipe"] {
+        let lab = Lab::new();
+        let probe = lab.start(&format!("{program} --time 1h"));
+        signal(peer_of(&lab, probe.id()), libc::SIGSTOP);
+        finish(probe).expect(1).says("it hung");
+        lab.assert_no_process_is_left();
+    }
+}
+
+#[test]
+fn a_killed_probe_or_driver_leaves_nothing_behind() {
+    for (line, processes) in [
+        ("lat-tcp local spinning", 3),
+        ("ref-tcp local", 2),
+        ("lat-fsync append", 1),
+        ("latfloor run tcp/local --load cpu", 3),
+    ] {
+        let lab = Lab::new();
+        let victim = lab.start(&format!("{line} --time 1h"));
+        eventually("it is under way", || lab.processes().len() >= processes);
+        sleep(Duration::from_millis(200));
+        signal(victim.id(), libc::SIGKILL);
+        assert_eq!(finish(victim).status, None);
+        lab.assert_no_process_is_left();
+        assert_eq!(lab.run("ls -A").output, "", "{line}");
+    }
+}
+
+fn pause_during(lab: &Lab, line: &str, pause: Duration) -> Ran {
+    let probe = lab.start(line);
+    sleep(Duration::from_millis(700));
+    signal(probe.id(), libc::SIGSTOP);
+    sleep(pause);
+    signal(probe.id(), libc::SIGCONT);
+    finish(probe).expect(0)
+}
+
+#[test]
+fn a_stopped_jitter_probe_reports_the_stall_on_all_its_cpus() {
+    let lab = Lab::new();
+    let record = pause_during(&lab, "lat-jitter --time 2s --json", Duration::from_millis(600)).json();
+    let per_cpu = items(&record["cases"][0]["stalls"]["per_cpu"]);
+    assert!(per_cpu.iter().all(|cpu| (0.55e9..1.5e9).contains(&number(&cpu["ns"]["max"]))), "{per_cpu:?}");
+    lab.write("run.json", &record);
+    assert_eq!(codes(&lab.json("latfloor report run.json")["findings"]).contains(&"machine-stalls"), per_cpu.len() > 1);
+}
+
+#[test]
+fn a_pause_longer_than_the_watchdog_shows_in_max_at_its_true_length() {
+    let record =
+        pause_during(&Lab::new(), "lat-sleep default --interval 10ms --time 2s --json", Duration::from_secs(9)).json();
+    assert!((8.9e9..12e9).contains(&number(&record["cases"][0]["ns"]["max"])));
+    assert!(codes(&record["warnings"]).contains(&"paused"));
+}

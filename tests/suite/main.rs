@@ -1,0 +1,11 @@
+//! Tests that run the real binaries. Those that need extra tools are ignored; `.ci/run` installs them and runs all.
+
+mod comparing;
+mod death;
+mod difficult;
+mod emulated;
+mod installing;
+mod probes;
+mod reporting;
+mod running;
+mod support;

@@ -1,0 +1,219 @@
+//! Running the binaries in a scratch folder.
+
+use serde_json::Value;
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+/// For a run of the driver that only has to work.
+pub const BRIEF: &str = "--rounds 1 --time 3ms";
+
+pub fn binaries() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_latfloor")).parent().unwrap()
+}
+
+pub fn references() -> &'static str {
+    static BUILT: OnceLock<String> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let folder = format!("{SCRATCH}/references");
+        assert!(
+            Command::new("make")
+                .args(["-s", "-j2", "-C", &format!("{ROOT}/c-reference"), &format!("BIN={folder}")])
+                .status()
+                .unwrap()
+                .success()
+        );
+        folder
+    })
+}
+
+/// A folder to work in, and a lock: probes pin themselves to the same CPUs, so tests take turns.
+pub struct Lab {
+    folder: tempfile::TempDir,
+    _turn: File,
+}
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub output: String,
+    pub errors: String,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let turn = File::create(format!("{SCRATCH}/turn")).unwrap();
+        turn.lock().unwrap();
+        Self { folder: tempfile::tempdir_in(SCRATCH).unwrap(), _turn: turn }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// A shell line with the probes and references on its path, and `$ROOT`, `$BIN`, `$REFS` and `$FIXTURES` set.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        let path = format!("{}:{}:{}", binaries().display(), references(), std::env::var("PATH").unwrap());
+        command.args(["-c", line]).current_dir(self.folder.path()).env("PATH", path).env("BIN", binaries());
+        command.envs([("ROOT", ROOT), ("REFS", references()), ("FIXTURES", FIXTURES), ("SCRATCH", SCRATCH)]);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Child {
+        self.command(&format!("exec {line}")).spawn().unwrap()
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        finish(self.command(line).spawn().unwrap())
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("{line} --json")).expect(0).json()
+    }
+
+    pub fn read(&self, name: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    pub fn write(&self, name: &str, value: &Value) {
+        std::fs::write(self.path(name), value.to_string()).unwrap();
+    }
+
+    /// Makes `suite/` a copy of the build in which one probe runs `script` in place of a round.
+    pub fn sabotage(&self, probe: &str, script: &str) {
+        self.run(&format!("mkdir -p suite && cp $BIN/latfloor suite && ln -s $BIN/lat-* suite && rm suite/{probe}"))
+            .expect(0);
+        let path = self.path(&format!("suite/{probe}"));
+        std::fs::write(
+            &path,
+            format!("#!/bin/sh\ncase \"$*\" in *--list*) exec \"$BIN/{probe}\" \"$@\";; esac\n{script}\n"),
+        )
+        .unwrap();
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    /// The live processes that were started in this folder.
+    pub fn processes(&self) -> Vec<i32> {
+        let ours = |pid: &i32| {
+            std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|folder| folder.starts_with(self.folder.path()))
+        };
+        let mut pids: Vec<i32> = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter(ours)
+            .collect();
+        pids.sort_unstable();
+        pids
+    }
+
+    pub fn assert_no_process_is_left(&self) {
+        eventually("every process ends", || self.processes().is_empty());
+    }
+}
+
+pub fn finish(child: Child) -> Ran {
+    let ended = child.wait_with_output().unwrap();
+    let [output, errors] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran { status: ended.status.code(), output, errors }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(
+            self.status,
+            Some(status),
+            "{}\n{}",
+            self.errors,
+            self.output.chars().take(6000).collect::<String>()
+        );
+        assert!(!self.errors.contains("panicked"), "{}", self.errors);
+        self
+    }
+
+    /// Asserts that either stream has the words, however they were wrapped.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        let said = format!("{} {}", self.output, self.errors);
+        assert!(said.split_whitespace().collect::<Vec<_>>().join(" ").contains(words), "no '{words}' in:\n{said}");
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.output).unwrap()
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(20), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub fn signal(pid: impl TryInto<i32>, signal: i32) {
+    latfloor::process::send_signal(pid.try_into().ok().unwrap(), signal);
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[track_caller]
+pub fn case<'a>(record: &'a Value, id: &str, implementation: &str) -> &'a Value {
+    items(&record["cases"]).iter().find(|case| case["id"] == id && case["impl"] == implementation).unwrap()
+}
+
+pub fn codes(list: &Value) -> Vec<&str> {
+    items(list).iter().map(|entry| entry["code"].as_str().unwrap()).collect()
+}
+
+/// Asserts that every implementation of a case is unsupported, for this reason and with no figure.
+#[track_caller]
+pub fn assert_unsupported(record: &Value, id: &str, words: &str) {
+    let cases: Vec<&Value> = items(&record["cases"]).iter().filter(|case| case["id"] == id).collect();
+    let explained = |case: &&Value| {
+        case["status"] == "unsupported" && case["ns"].is_null() && case["reason"].as_str().unwrap().contains(words)
+    };
+    assert!(!cases.is_empty() && cases.iter().all(explained), "{id}: {cases:?}");
+}
+
+pub fn fixture() -> Value {
+    serde_json::from_slice(&std::fs::read(format!("{FIXTURES}/format-1.json")).unwrap()).unwrap()
+}
+
+/// The fixture, with every round of one probe's cases multiplied.
+pub fn slowed(probe: &str, factor: f64) -> Value {
+    let mut record = fixture();
+    for case in record["cases"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .filter(|case| case["id"].as_str().unwrap().starts_with(probe))
+    {
+        let mut scale = |ns: &mut Value| {
+            ns.as_object_mut()
+                .unwrap()
+                .values_mut()
+                .filter(|ns| ns.is_number())
+                .for_each(|ns| *ns = (number(ns) * factor).into())
+        };
+        scale(&mut case["ns"]);
+        case["rounds"].as_array_mut().unwrap().iter_mut().map(|round| &mut round["ns"]).for_each(&mut scale);
+    }
+    record
+}
