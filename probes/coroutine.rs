@@ -94,12 +94,8 @@ fn ucontext(bench: &mut Bench) -> Result {
         libc::makecontext(&raw mut CONTEXTS.other, bounce, 0);
     }
     // SAFETY: `other` is either new or was saved by `bounce`.
-    bench.time_batched(
-        50,
-        2,
-        || unsafe { libc::swapcontext(&raw mut CONTEXTS.main, &raw const CONTEXTS.other) },
-        |_| Ok(()),
-    )?;
+    let round_trip = || unsafe { libc::swapcontext(&raw mut CONTEXTS.main, &raw const CONTEXTS.other) };
+    bench.time_batched(50, 2, round_trip, |_| Ok(()))?;
     // SAFETY: the other context is suspended.
     prove(unsafe { CONTEXTS.visits } * 2 == bench.operations(), "the other context did not run each time")
 }

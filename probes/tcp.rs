@@ -20,8 +20,8 @@ fn connected_pair() -> std::io::Result<(TcpStream, TcpStream)> {
 #[inline]
 fn send(socket: &TcpStream, mut bytes: &[u8]) -> Result {
     while !bytes.is_empty() {
-        // SAFETY: `bytes` is readable for its length.
         let call = || {
+            // SAFETY: `bytes` is readable for its length.
             checked(unsafe { libc::send(socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) })
         };
         bytes = &bytes[blocking("send", call)? as usize..];

@@ -207,13 +207,11 @@ pub fn judge<'a>(changes: impl Iterator<Item = &'a mut Change>) {
             change.note = Some("within a clock step");
         } else {
             change.rounds_needed = test.units_needed(change.units, p_values.len());
-            change.note = change.rounds_needed.is_none().then_some(
-                if test.is_large() && test.estimate.value.abs() < test.margin {
-                    "within the drift"
-                } else {
-                    "near the threshold"
-                },
-            );
+            change.note = change.rounds_needed.is_none().then_some(if test.is_large() && test.margin > 0.0 {
+                "within the drift"
+            } else {
+                "near the threshold"
+            });
         }
     }
 }
@@ -271,11 +269,9 @@ mod tests {
         let (a, b) = ([100.0; 10], [90.0, 92.0, 95.0, 98.0, 100.0, 101.0, 104.0, 107.0, 109.0, 112.0]);
         let unclear = among_sixty(change(&a, &b, Unit::PairedRounds, 0.0));
         let times = unclear.rounds_needed.unwrap().div_ceil(10);
-        assert_eq!((unclear.verdict, times), (Verdict::Unclear, 2));
-        assert_eq!(
-            among_sixty(change(&a.repeat(times), &b.repeat(times), Unit::PairedRounds, 0.0)).verdict,
-            Verdict::Same
-        );
+        let repeated = |times| among_sixty(change(&a.repeat(times), &b.repeat(times), Unit::PairedRounds, 0.0)).verdict;
+        assert_eq!([unclear.verdict, repeated(times)], [Verdict::Unclear, Verdict::Same]);
+        assert!(times <= 3, "the advice is wasteful");
     }
 
     /// One column of real rounds from a noisy VM, for one side.

@@ -8,6 +8,8 @@ use latfloor::term::units::{number, plural, time};
 
 const LARGEST_SHOWN: usize = 5;
 
+type Pick = fn(&CaseChange) -> Option<&Change>;
+
 /// A percentage, or for a large change a factor.
 pub fn ratio(ratio: f64) -> String {
     if ratio >= 2.0 { format!("{}×", number(ratio)) } else { format!("{:+.1} %", (ratio - 1.0) * 100.0) }
@@ -70,8 +72,7 @@ pub fn sides(comparison: &Comparison) -> Document {
 
 pub fn tables(comparison: &Comparison) -> Document {
     let mut document = Document::default();
-    let percentiles: [(&str, fn(&CaseChange) -> Option<&Change>); 2] =
-        [("p50", |case| Some(&case.p50)), ("p99", |case| case.p99.as_ref())];
+    let percentiles: [(&str, Pick); 2] = [("p50", |case| Some(&case.p50)), ("p99", |case| case.p99.as_ref())];
     for (percentile, pick) in percentiles {
         let mut table = Table::new(&[percentile, ">A", ">B", ">change", ">95 % interval", "verdict on B"]);
         for (case, change) in comparison.cases.iter().filter_map(|case| Some((case, pick(case)?))) {

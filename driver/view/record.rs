@@ -52,7 +52,7 @@ fn row(line: &Line) -> Row {
         let tone = if case.status == Status::Failed { Tone::Bad } else { Tone::Quiet };
         return Row::Remark(name, tone.cell(if case.counts_events() { "none seen".into() } else { case.excuse() }));
     };
-    let spread = findings::round_spread(case).map_or("-".into(), |spread| format!("±{:.1} %", spread * 100.0));
+    let spread = findings::round_spread(case).map_or("-".into(), |spread| format!("±{}", percent(spread)));
     let reference: Cell = match line.reference {
         Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
         Some(reference) => time_or_dash(reference.figures().and_then(|ns| ns.p50)).into(),

@@ -67,7 +67,7 @@ fn work_that_did_not_happen_gives_no_figure() {
         (libc::SYS_munmap, "lat-fault unmap"),
         (libc::SYS_clock_nanosleep, "lat-sleep tight,lat-sleep periodic,ref-sleep default,ref-sleep periodic"),
         (libc::SYS_recvfrom, "lat-tcp local,ref-tcp local"),
-        (libc::SYS_eventfd2, "lat-poll poll-10"),
+        (libc::SYS_epoll_ctl, "lat-poll epoll-10"),
     ] {
         for program in programs.split(',') {
             let ran = filtered(&lab, &format!("{program} --samples 500"), call, answer(0));
