@@ -1,7 +1,7 @@
 //! What sets a machine's floor, worked out from a record alone. A rule speaks only when it has its evidence.
 
 use crate::compare::statistics::spread;
-use latfloor::record::{Case, Implementation, Record, UNKNOWN};
+use latfloor::record::{Case, Implementation, Record, Stalls, UNKNOWN};
 use latfloor::term::units::{number, percent, plural, some_of, thousands, time};
 use serde::Serialize;
 
@@ -45,14 +45,16 @@ pub fn round_spread(case: &Case) -> Option<f64> {
 
 fn timer_slack(record: &Record) -> Option<String> {
     let (default, tight) = (p50(record, "sleep/default")?, p50(record, "sleep/tight")?);
-    // The slack can't account for more than its own length; the rest comes from sleeping longer.
-    let allowed =
-        measured(record, "sleep/default")?.settings.get("timer_slack_ns").and_then(|ns| ns.as_f64()).unwrap_or(50e3);
-    let slack = Some((default - tight).min(allowed)).filter(|slack| *slack > 0.1 * allowed && allowed > 0.0)?;
+    let slack =
+        Some(default - tight).filter(|slack| *slack > 0.1 * latfloor::process::DEFAULT_TIMER_SLACK_NS as f64)?;
+    // Real-time threads get no slack, so any difference is something else.
+    if measured(record, "sleep/default")?.settings.get("timer_slack_ns").is_some_and(|ns| ns == 0) {
+        return None;
+    }
     let rest =
         if record.host.hypervisor == "none" { "the kernel and idle states" } else { "the kernel and the hypervisor" };
     Some(format!(
-        "A sleep ends {} late, and {} of that is timer slack. With tight slack {} is left for {rest}. Where it matters, \
+        "A sleep ends {} late, and {} of that goes away without timer slack, which leaves {} for {rest}. Where it matters, \
          call prctl(PR_SET_TIMERSLACK, 1).",
         time(default),
         time(slack),
@@ -99,15 +101,21 @@ fn idle_wake(record: &Record) -> Option<String> {
     })
 }
 
+/// Tasks that take time slices on each CPU by themselves will overlap now and then.
+fn coincide_beyond_chance(stalls: &Stalls) -> bool {
+    const TIME_SLICE_NS: f64 = 3e6;
+    let stalled_share = stalls.count as f64 / stalls.per_cpu.len().max(1) as f64 * TIME_SLICE_NS / stalls.observed_ns;
+    stalls.coincident.unwrap_or(0) as f64 > 3.0 * stalls.examined as f64 * stalled_share
+}
+
 /// Speaks of the machine if some stalls hit every CPU at once, and otherwise of single CPUs.
 fn stalls(record: &Record, of_machine: bool) -> Option<String> {
     let cases = ["jitter/gaps", "sleep/default", "sleep/tight", "sleep/periodic"]
         .into_iter()
         .filter_map(|id| measured(record, id));
     let seen = cases.filter_map(|case| Some((case, case.stalls.as_ref().filter(|stalls| stalls.count > 0)?)));
-    let (case, stalls) = seen.min_by_key(|(_, stalls)| stalls.coincident.unwrap_or(0) == 0)?;
-    let together = stalls.coincident.unwrap_or(0);
-    if (together > 0) != of_machine {
+    let (case, stalls) = seen.min_by_key(|(_, stalls)| !coincide_beyond_chance(stalls))?;
+    if coincide_beyond_chance(stalls) != of_machine {
         return None;
     }
     let longest = case.ns?.max.map(|ns| format!(", the longest {}", time(ns))).unwrap_or_default();
@@ -134,12 +142,14 @@ fn stalls(record: &Record, of_machine: bool) -> Option<String> {
     };
     let overlap = match stalls.coincident {
         Some(0) => "; none hit all CPUs at once".into(),
-        Some(_) => format!(
-            "; {} of {} hit all {} CPUs at once",
-            thousands(together),
-            thousands(stalls.examined),
-            stalls.per_cpu.len()
-        ),
+        Some(together) if of_machine => {
+            let cpus = stalls.per_cpu.len().max(1) as u64;
+            format!(
+                ", counting each CPU's; all {cpus} CPUs stalled at once {}",
+                plural(together.div_ceil(cpus), "time")
+            )
+        }
+        Some(together) => format!("; {} hit all CPUs at once, as chance would have it", thousands(together)),
         None => String::new(),
     };
     Some(format!("{count}{overlap}. {cause}."))
@@ -225,7 +235,7 @@ mod tests {
     #[test]
     fn rules_on_medians_need_their_evidence() {
         for (code, words, first, second, sets_off, does_not) in [
-            ("timer-slack", "50.0 µs of that is timer slack", ("sleep/default", 64e3), "sleep/tight", 6e3, 63e3),
+            ("timer-slack", "58.0 µs of that goes away", ("sleep/default", 64e3), "sleep/tight", 6e3, 63e3),
             ("blocking-cost", "adds 8.00 µs", ("tcp/blocking", 15e3), "tcp/spinning", 7e3, 15e3),
             ("idle-wake", "28.0 µs more", ("wake/idle", 30e3), "wake/futex", 2e3, 30e3),
             ("slow-clock", "suggests", ("clock/syscall", 700.0), "clock/vdso", 690.0, 25.0),
@@ -253,6 +263,7 @@ mod tests {
         };
         assert!(of(&seen(0, 0)).is_empty());
         assert_finds(&seen(6, 0), "cpu-stalls", "6 stalls above 1.00 ms in 4.00 s");
+        assert_finds(&seen(120, 8), "cpu-stalls", "chance");
         let mut together = seen(6, 4);
         assert_finds(&together, "machine-stalls", "suggests the host");
         together.cases[0].load = Some(CaseLoad { cpus: vec![0], shared: true });

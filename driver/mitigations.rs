@@ -11,7 +11,7 @@ use latfloor::speculation::Mitigation;
 use serde::Serialize;
 
 /// From the kernel's `kernel-parameters.txt`. `mitigations=off` covers every one, and those that come later.
-const BOOT_PARAMETERS: [(&str, &str); 16] = [
+const BOOT_PARAMETERS: [(&str, &str); 17] = [
     ("gather_data_sampling", "gather_data_sampling=off"),
     ("indirect_target_selection", "indirect_target_selection=off"),
     ("itlb_multihit", "kvm.nx_huge_pages=off"),
@@ -31,7 +31,11 @@ const BOOT_PARAMETERS: [(&str, &str); 16] = [
     ("srbds", "srbds=off"),
     ("tsa", "tsa=off"),
     ("tsx_async_abort", "tsx_async_abort=off"),
+    ("vmscape", "vmscape=off"),
 ];
+
+/// The kernel calls these mitigated, but no code runs for them unless a process asks.
+const NOTHING_TO_PRICE: [&str; 3] = ["prctl", "KVM: Mitigation: VMX disabled", "KVM: Mitigation: VMX unsupported"];
 
 #[derive(Debug, Serialize)]
 pub struct RebootOnly {
@@ -41,10 +45,9 @@ pub struct RebootOnly {
 }
 
 fn reboot_only(host: &Host) -> Vec<RebootOnly> {
-    let active = host
-        .vulnerabilities
-        .iter()
-        .filter(|(_, words)| protection(words) == Protection::Mitigated && !words.contains("prctl"));
+    let active = host.vulnerabilities.iter().filter(|(_, words)| {
+        protection(words) == Protection::Mitigated && !NOTHING_TO_PRICE.iter().any(|sign| words.contains(sign))
+    });
     let describe = |(name, status): (&String, &String)| {
         let parameter = BOOT_PARAMETERS
             .iter()
@@ -128,6 +131,7 @@ mod tests {
         let vulnerabilities = [
             ("itlb_multihit", "KVM: Mitigation: VMX disabled"),
             ("mds", "Not affected"),
+            ("tsa", "Mitigation: Clear CPU buffers"),
             ("not_yet_found", "Mitigation: Something new"),
             ("retbleed", "Vulnerable"),
             ("spec_store_bypass", "Mitigation: Speculative Store Bypass disabled via prctl"),
@@ -138,6 +142,6 @@ mod tests {
             ..Host::default()
         };
         let parameters: Vec<String> = reboot_only(&host).into_iter().map(|entry| entry.parameter).collect();
-        assert_eq!(parameters, ["kvm.nx_huge_pages=off", "mitigations=off"]);
+        assert_eq!(parameters, ["mitigations=off", "tsa=off"]);
     }
 }

@@ -1,7 +1,8 @@
 //! The time to make 4 KiB durable.
 
+use latfloor::harness::scratch::ScratchFile;
+use latfloor::host::files::Root;
 use latfloor::prelude::*;
-use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -27,15 +28,6 @@ fn file_system(folder: &Path) -> Result<String> {
     Ok(known.iter().find(|(number, _)| *number == magic).map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
 }
 
-/// Removes the file's name when dropped.
-struct Name(PathBuf);
-
-impl Drop for Name {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.0);
-    }
-}
-
 fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     let folder = bench.option::<PathBuf>("dir")?;
     let file_system = file_system(&folder)?;
@@ -43,11 +35,16 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     if matches!(file_system.as_str(), "tmpfs" | "ramfs") {
         bench.warn("tmpfs", &format!("the folder is on {file_system}, so no disk was measured. Name another with --dir, or --set fsync.dir=DIR."));
     }
-    let path = folder.join(format!(".latfloor-{}-{}", std::process::id(), now()));
-    let file = File::create_new(&path)
-        .or_advise("create a file", "name a writable folder with --dir, or --set fsync.dir=DIR")?;
-    // Without a name, not even a killed probe leaves the file behind. But btrfs and ZFS skip syncing such a file.
-    let _name = Some(Name(path)).filter(|_| matches!(file_system.as_str(), "btrfs" | "zfs" | "overlay"));
+    let mounts = Root::system().text("proc/self/mountinfo").unwrap_or_default();
+    if file_system == "overlay"
+        && mounts.lines().any(|mount| mount.contains(" - overlay ") && mount.contains("volatile"))
+    {
+        return Err(Stop::unsupported("a volatile overlay skips every sync; name a folder on a real disk with --dir"));
+    }
+    // Others treat a file with no name differently: btrfs and ZFS skip the sync, and f2fs writes a whole checkpoint.
+    let keep_name = !matches!(file_system.as_str(), "ext4" | "xfs" | "tmpfs" | "ramfs");
+    let scratch = ScratchFile::create(&folder, keep_name, "name a writable folder with --dir, or --set fsync.dir=DIR")?;
+    let file = &scratch.file;
     let (mut block, mut read_back, mut offset) = ([0u8; BLOCK], [0u8; BLOCK], 0);
     // Random, so that nothing below can compress it away.
     block.iter_mut().fold(now() as u64, |state, byte| {
@@ -64,6 +61,9 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
         }
         block[..8].copy_from_slice(&now().to_ne_bytes());
         let (ticks, synced) = timed(|| write_and_sync(&block, offset));
+        if synced.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EIO)) {
+            return synced.map(|()| ticks).or_fail("write and sync a file");
+        }
         synced.or_unsupported("write and sync a file")?;
         file.read_exact_at(&mut read_back, offset).or_fail("read the file")?;
         prove(read_back == block, "the file holds other bytes").map(|()| ticks)

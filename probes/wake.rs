@@ -24,10 +24,8 @@ fn let_it_sleep() -> Result {
     Ok(())
 }
 
-/// The waker stays busy, so that only the sleeper's CPU is cold.
 fn let_it_idle() -> Result {
-    let until = monotonic_ns() + IDLE_NS;
-    spin_until(|| monotonic_ns() > until)
+    wait::sleep_until(monotonic_ns() + IDLE_NS)
 }
 
 fn pipe(bench: &mut Bench, on: On) -> Result {
@@ -151,6 +149,7 @@ fn main() -> ExitCode {
             })
             .moved_by("deep idle states, and the host's scheduler")
             .two_cpus()
+            .blocks()
             .weight(10),
         )
         .case(

@@ -8,8 +8,8 @@ pub enum Stop {
     Unsupported(String),
     /// The case should have worked and did not.
     Failed(String),
-    /// An interval came out negative, so the case may be worth another try on a safer clock.
-    ClockWentBackwards,
+    /// The clock went backwards or changed its rate, so the case may be worth another try on a safer clock.
+    UnsteadyClock,
 }
 
 pub type Result<T = ()> = std::result::Result<T, Stop>;
@@ -22,7 +22,7 @@ impl Stop {
     pub fn reason(&self) -> &str {
         match self {
             Self::Unsupported(reason) | Self::Failed(reason) => reason,
-            Self::ClockWentBackwards => "the clock went backwards; try --clock monotonic",
+            Self::UnsteadyClock => "the clock went backwards or changed its rate; try --clock monotonic",
         }
     }
 }

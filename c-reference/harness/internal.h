@@ -14,6 +14,7 @@ bool choose_cpus(void);
 void pin(int to_cpu);
 
 /* clock.c: the floor and the step are in ticks. */
+#define UNSTEADY_CLOCK "the clock went backwards or changed its rate; try --clock monotonic"
 extern double rough_hz, clock_floor, clock_step;
 void start_clock(enum clock_choice choice, bool stamps_on_two_cpus);
 double calibrated_hz(void);

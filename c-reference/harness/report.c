@@ -184,6 +184,8 @@ void report_figures(void)
 {
 	alarm(0);
 	double hz = calibrated_hz(), unit_hz = samples_are_ns ? 1e9 : hz, median = quantile(500) / unit_hz * hz;
+	if (hz < 0.9 * rough_hz || hz > 1.1 * rough_hz)
+		fail(UNSTEADY_CLOCK);
 	if (median < 2 * clock_step || median < 1.5 * clock_floor)
 		unsupported("too short to time with this clock's step and floor; use a batched case or another --clock");
 	(raw ? say_for_driver : say_for_people)(hz, unit_hz);

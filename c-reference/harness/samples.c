@@ -66,7 +66,7 @@ static void drain(void)
 	for (int64_t i = 0; i < filled; i++) {
 		int64_t ticks = store->buffer[i];
 		if (ticks < 0)
-			fail("the clock went backwards; try --clock monotonic");
+			fail(UNSTEADY_CLOCK);
 		int doublings = ticks < 2 * HALF ? 0 : 53 - __builtin_clzll((unsigned long long)ticks);
 		store->bins[doublings * HALF + (ticks >> doublings)]++;
 		tally.min = ticks < tally.min ? ticks : tally.min;

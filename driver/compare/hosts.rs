@@ -66,6 +66,7 @@ fn facts(record: &Record) -> BTreeMap<String, String> {
         add("placement", &format!("CPU {}, peer {peer}", placement.cpu));
     }
     add("load", record.run.as_ref().and_then(|run| run.load.as_deref()).unwrap_or("none"));
+    record.cases.iter().find_map(|case| case.load.as_ref()).inspect(|load| add("load.cpus", &format_list(&load.cpus)));
     add("wrapper", record.run.as_ref().and_then(|run| run.wrapper.as_deref()).unwrap_or("none"));
     if let Some(build) = &record.build {
         add(
@@ -89,7 +90,7 @@ const SPOILERS: [(&[&str], &str, &str); 6] = [
     (&["cpu", "cpu_id", "arch", "topology", "hypervisor"], "different-hardware", "different hardware"),
     (&["clock.source"], "different-clock", "different clocks, which add different floors to every sample"),
     (&["placement"], "different-placement", "different CPUs of the machine"),
-    (&["load"], "different-load", "different background loads"),
+    (&["load", "load.cpus"], "different-load", "different background loads"),
     (&["build", "build.references"], "different-build", "different builds of latfloor"),
     (
         &["governor", "cpu_quota", "process.policy", "process.nice"],
@@ -107,9 +108,10 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         if values.iter().any(|values| values.len() > 1) {
             mixed.push(key.clone());
         }
-        // A side that ran no references has no compiler for them, which is no difference.
+        // A side with no references has no compiler for them, and one with no load no CPUs for it.
         if values[0] != values[1]
-            && !(key == "build.references" && values.iter().any(|values| values.contains(UNKNOWN)))
+            && !(matches!(key.as_str(), "build.references" | "load.cpus")
+                && values.iter().any(|values| values.contains(UNKNOWN)))
         {
             let [a, b] = values.map(|values| values.into_iter().take(5).collect::<Vec<_>>().join(" | "));
             let meaning = key.starts_with("vulnerabilities.").then(|| match (protection(&a), protection(&b)) {

@@ -12,6 +12,8 @@ use verdict::{Change, FEWEST_BOOTS, FEWEST_ROUNDS, Unit, Values, Verdict};
 
 /// A round's p99 is far noisier than its p50.
 const P99_EXTRA_PERCENT: f64 = 20.0;
+/// `--check` does not pass an unclear case whose whole interval is above this and the threshold.
+const SUSPECT_RATIO: f64 = 1.5;
 
 #[derive(Debug, Serialize)]
 pub struct CaseChange {
@@ -125,7 +127,7 @@ impl<'a> Entries<'a> {
     fn settings(&self) -> BTreeSet<String> {
         let describe = |(_, case): &(_, &Case)| {
             let settings = case.settings.iter().map(|(name, value)| format!("{name} {value}, "));
-            format!("{}batch {}", settings.collect::<String>(), case.batch)
+            format!("{}batch {}, {}", settings.collect::<String>(), case.batch, plural(case.cpus.len() as u64, "CPU"))
         };
         self.measured().map(describe).collect()
     }
@@ -175,7 +177,7 @@ fn gather<'a>(sides: [&'a [Record]; 2]) -> Vec<(&'a Case, [Entries<'a>; 2])> {
 }
 
 impl Comparison {
-    fn add(&mut self, case: &Case, [a, b]: &[Entries; 2], interleaved: bool) {
+    fn add(&mut self, case: &Case, [a, b]: &[Entries; 2], records: [usize; 2], interleaved: bool) {
         let (id, implementation, title) = (case.id.clone(), case.implementation, case.title());
         let change = |pick, percent: f64| {
             let (from, to) =
@@ -194,6 +196,11 @@ impl Comparison {
             }
             return self.unmatched.push(Unmatched { id, implementation, a: a.state(P50), b: b.state(P50) });
         };
+        if a.measured().count() == records[0] && b.measured().count() < records[1] && b.failure().is_none() {
+            let lack = format!("measured in only {} of B's {} records", b.measured().count(), records[1]);
+            self.warnings.push(Warning::about(&title, "partly-missing", &format!("{lack}.")));
+            self.obstacles.push(format!("{title} was {lack}"));
+        }
         let mut p99 = change(P99, self.p99_threshold_percent);
         let settings = [a, b].map(Entries::settings);
         if settings[0] != settings[1] || settings[0].len() > 1 {
@@ -214,6 +221,16 @@ impl Comparison {
             let cause = format!("A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer", some_of(&short));
             self.warnings.push(Warning::new("few-rounds", format!("{cause}. Use latfloor run, with more --rounds.")));
             self.obstacles.push(cause);
+        }
+        let suspect = |case: &&CaseChange| {
+            case.p50.verdict == Verdict::Unclear && case.p50.low > Some(SUSPECT_RATIO + self.threshold_percent / 100.0)
+        };
+        let suspects: Vec<String> = self.cases.iter().filter(suspect).map(CaseChange::title).collect();
+        if !suspects.is_empty() {
+            self.obstacles.push(format!(
+                "B looks far slower in {}, but it takes more rounds or boots to tell",
+                some_of(&suspects)
+            ));
         }
         if self.cases.is_empty() {
             self.obstacles.push("the sides have no measured case in common".into());
@@ -286,7 +303,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
         warnings,
         ..Comparison::default()
     };
-    gather([a, b]).iter().for_each(|(case, entries)| comparison.add(case, entries, interleaved));
+    gather([a, b]).iter().for_each(|(case, entries)| comparison.add(case, entries, [a.len(), b.len()], interleaved));
     verdict::judge(comparison.cases.iter_mut().map(|case| &mut case.p50));
     verdict::judge(comparison.cases.iter_mut().filter_map(|case| case.p99.as_mut()));
     comparison.add_cautions(a, b, interleaved);
@@ -316,6 +333,22 @@ mod tests {
             [&many, &one].map(|comparison| comparison.warnings.iter().any(|warning| warning.code == "one-boot")),
             [false, true]
         );
+    }
+
+    #[test]
+    fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
+        let mut lacking = [0, 1, 2].map(|id| boot(id, 100.0));
+        let whole = lacking.clone();
+        lacking[1].cases.clear();
+        assert!(compare(&whole, &lacking, 5.0).obstacles[0].contains("2 of B's 3"));
+        let among_many = |id, level| {
+            let mut record = boot(id, level);
+            record.cases.extend((0..60).map(|other| case(&format!("x/{other}"), &[100.0; 10])));
+            record
+        };
+        let a = [0, 1, 2].map(|id| among_many(id, 100.0));
+        let comparison = compare(&a, &[among_many(0, 270.0), among_many(1, 300.0), among_many(2, 340.0)], 5.0);
+        assert!(comparison.cases[0].p50.verdict == Verdict::Unclear && comparison.obstacles[0].contains("far slower"));
     }
 
     #[test]

@@ -101,13 +101,16 @@ struct Test {
     bounds: (f64, f64),
     margin: f64,
     beyond_step: bool,
+    /// Boots on one side and rounds on the other, where more rounds would not help.
+    mixed_units: bool,
 }
 
 impl Change {
     /// `threshold` is a share, and `step_ns` the smallest difference that the clock can show in this case.
     pub fn estimate(a: &Values, b: &Values, threshold: f64, step_ns: f64) -> Self {
-        let (typical_a, typical_b, units) = (a.typical(), b.typical(), a.ns.len().min(b.ns.len()));
+        let (typical_a, typical_b) = (a.typical(), b.typical());
         let unit = if a.unit == b.unit { a.unit } else { Unit::Rounds };
+        let units = [a, b].iter().filter(|side| side.unit == unit).map(|side| side.ns.len()).min().unwrap_or(0);
         let mut change = Self {
             a: rounded(typical_a),
             b: rounded(typical_b),
@@ -146,12 +149,14 @@ impl Change {
             // they are interleaved, the test therefore allows for a drift: half the threshold, and more
             // on a machine that is seen to be restless.
             margin: if unit == Unit::Rounds {
-                threshold.ln_1p() / 2.0 + DRIFT_PER_SCATTER * (estimate.variance * units as f64).sqrt()
+                threshold.ln_1p() / 2.0
+                    + DRIFT_PER_SCATTER * (estimate.variance * a.ns.len().min(b.ns.len()) as f64).sqrt()
             } else {
                 0.0
             },
             // The allowance covers a step that is not a whole number of ticks.
             beyond_step: (typical_b - typical_a).abs() > step_ns * 1.1,
+            mixed_units: a.unit != b.unit,
         });
         change
     }
@@ -205,6 +210,8 @@ pub fn judge<'a>(changes: impl Iterator<Item = &'a mut Change>) {
             change.verdict = Verdict::Same;
         } else if test.is_large() && !test.beyond_step {
             change.note = Some("within a clock step");
+        } else if test.mixed_units {
+            change.note = Some("needs more boots");
         } else {
             change.rounds_needed = test.units_needed(change.units, p_values.len());
             change.note = change.rounds_needed.is_none().then_some(if test.is_large() && test.margin > 0.0 {

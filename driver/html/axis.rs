@@ -64,7 +64,13 @@ impl Axis {
         } else {
             choices.into_iter().find(|ticks| ticks.len() <= most).unwrap_or_default()
         };
-        Self::log(low, high, ticks.into_iter().map(|ns| (ns, round_time(ns))).collect())
+        let mut axis = Self::log(low, high, Vec::new());
+        for ns in ticks {
+            if axis.ticks.last().is_none_or(|(last, _)| axis.at(ns) - axis.at(*last) >= 100.0 / most as f64) {
+                axis.ticks.push((ns, round_time(ns)));
+            }
+        }
+        axis
     }
 
     /// From zero, for the passing of time.

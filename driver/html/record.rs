@@ -16,7 +16,7 @@ fn anchor(case: &Case) -> String {
 
 fn ladder(subjects: &[(&str, Vec<Line>)]) -> String {
     let figures = subjects.iter().flat_map(|(_, lines)| lines).filter_map(|line| line.case.figures());
-    let axis = Axis::log_time(figures.flat_map(|ns| [ns.p50, ns.max]).flatten().chain([1.0, 1e6]), 5);
+    let axis = Axis::log_time(figures.flat_map(|ns| [ns.p50, ns.max]).flatten().chain([1.0, 1e6]), 6);
     let mut html = String::from(
         "<h2>Every case on one scale</h2><p class=legend><span>● p50</span><span>━ to p99</span><span>─ to max</span><span>* averages of batches</span></p><div class=ladder id=ladder>",
     );
@@ -90,7 +90,9 @@ fn card(line: &Line, run_ms: u64) -> String {
             );
         }
         details.table(table);
-        let usage = summary::usage(case).map(|usage| format!(" Each uses {usage}.")).unwrap_or_default();
+        let usage = summary::usage(case)
+            .map(|usage| format!(" With the work between samples, each uses {usage}."))
+            .unwrap_or_default();
         details.paragraph(latfloor::term::document::Tone::Quiet.cell(format!("Per {}.{usage}", summary::per(case))));
     }
     notes(line).into_iter().for_each(|note| details.paragraph(note));

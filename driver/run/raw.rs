@@ -3,7 +3,7 @@
 use latfloor::error::{Result, Stop};
 use latfloor::harness::usage::Usage;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Build, Case, Record, Warning};
+use latfloor::record::{Build, Case, Clock, Record, Warning};
 
 const PAUSE_NS: f64 = 5e8;
 
@@ -19,7 +19,11 @@ fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; 
 pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
     let first = |key| values(text, key).next();
     if let Some(reason) = first("failed") {
-        return Some(Err(Stop::Failed(reason.into())));
+        return Some(Err(if reason == Stop::UnsteadyClock.reason() {
+            Stop::UnsteadyClock
+        } else {
+            Stop::Failed(reason.into())
+        }));
     }
     if let Some(reason) = first("unsupported") {
         return Some(Err(Stop::unsupported(reason)));
@@ -46,9 +50,10 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
     case.usage = Usage(usage).per(operations as u64);
     let [pause_ns] = numbers(first("pause_ns")?)?;
     let warnings = (pause_ns > PAUSE_NS).then(|| Warning::paused(&case.title(), pause_ns)).into_iter().collect();
+    let clock = Clock { source: first("clock").unwrap_or_default().into(), ..Clock::default() };
     let build =
         Some(Build { references: first("compiler").map(|version| format!("cc {version}")), ..Build::default() });
-    Some(Ok(Record { cases: vec![case], warnings, build, ..Record::default() }))
+    Some(Ok(Record { cases: vec![case], warnings, build, clock, ..Record::default() }))
 }
 
 #[cfg(test)]

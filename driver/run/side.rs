@@ -143,6 +143,13 @@ impl Side {
         );
         if build.references.is_some() {
             self.reference_compiler = build.references;
+            if self.clocks.last().is_some_and(|clock| clock.source != round.clock.source) {
+                let message = format!(
+                    "A C reference fell back to another clock ({}), with another floor. Choose one with --clock.",
+                    round.clock.source
+                );
+                record.warn([Warning::new("clock-fallback", message)]);
+            }
         } else if record.placement.is_none() {
             (record.host, record.placement, record.build) = (round.host, round.placement, Some(build));
         }
@@ -150,7 +157,16 @@ impl Side {
     }
 
     pub fn run_round(&mut self, job: usize, pace: &Pace, number: u32, start_ms: u64) {
-        let outcome = self.run_process(job, pace.time(&self.jobs[job].info), Events::None).and_then(|mut round| {
+        let time = pace.time(&self.jobs[job].info);
+        let mut outcome = self.run_process(job, time, Events::None);
+        // A probe falls back by itself; a reference has to be started again.
+        if outcome == Err(Stop::UnsteadyClock)
+            && self.jobs[job].arguments.iter().any(|argument| argument == "--clock=auto")
+        {
+            self.jobs[job].arguments.push("--clock=monotonic".into());
+            outcome = self.run_process(job, time, Events::None);
+        }
+        let outcome = outcome.and_then(|mut round| {
             let case = round.cases.remove(0);
             self.learn_from(round);
             match (case.status, case.reason.clone().unwrap_or_default()) {

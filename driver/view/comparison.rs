@@ -12,7 +12,11 @@ type Pick = fn(&CaseChange) -> Option<&Change>;
 
 /// A percentage, or for a large change a factor.
 pub fn ratio(ratio: f64) -> String {
-    if ratio >= 2.0 { format!("{}×", number(ratio)) } else { format!("{:+.1} %", (ratio - 1.0) * 100.0) }
+    if ratio >= 2.0 {
+        format!("{}×", number(ratio))
+    } else {
+        format!("{:+.1} %", (ratio - 1.0) * 100.0).replace("-0.0 ", "+0.0 ")
+    }
 }
 
 pub fn interval(change: &Change) -> String {

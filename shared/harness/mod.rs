@@ -10,6 +10,7 @@ pub mod peer;
 pub mod probe;
 mod runner;
 mod sampler;
+pub mod scratch;
 pub mod usage;
 pub mod wait;
 mod watchdog;

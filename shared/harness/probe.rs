@@ -161,7 +161,10 @@ impl Probe {
             .flatten()
             .map(|list| machine.select("--cpus", list))
             .transpose()?;
-        let placement = machine.place(flags.conditions.cpu, flags.conditions.peer_cpu)?;
+        let placement = match &chosen {
+            Some(cpus) => machine.place(cpus.first().copied(), cpus.get(1).copied()),
+            None => machine.place(flags.conditions.cpu, flags.conditions.peer_cpu),
+        }?;
         for case in &mut self.cases {
             let first = |count| placement.cpus().into_iter().take(count).collect();
             case.info.cpus = match case.cpus {

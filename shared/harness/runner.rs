@@ -50,7 +50,8 @@ impl Runner<'_> {
         }
         signals::catch_interruptions();
         let (mut record, start) = (Record::begin(), Instant::now());
-        let meter = Meter::start(placement.cpus());
+        let meter =
+            Meter::start(self.cases.iter().map(|case| case.info.cpus.clone()).max_by_key(Vec::len).unwrap_or_default());
         let mitigated = self.flags.conditions.mitigate.iter().try_for_each(|mitigation| mitigation.switch(true));
         let events = if self.flags.round { self.flags.conditions.events } else { Events::None };
         for case in self.cases {
@@ -123,9 +124,12 @@ impl Runner<'_> {
             let choice = self.flags.conditions.clock;
             let clock = trust::select(choice, case.info.cpus.get(1).copied().filter(|_| case.cpus == Cpus::Two))?;
             match self.sample(case, budget, events, clock) {
-                Err(Stop::ClockWentBackwards) if choice == Choice::Auto => {
-                    self.sample(case, budget, events, trust::fall_back("it went backwards during a case"))
-                }
+                Err(Stop::UnsteadyClock) if choice == Choice::Auto => self.sample(
+                    case,
+                    budget,
+                    events,
+                    trust::fall_back("it went backwards or changed its rate during a case"),
+                ),
                 other => other,
             }
         };
@@ -160,6 +164,10 @@ impl Runner<'_> {
         watchdog::stop();
         measured?;
         let hz = survey.calibrated_hz();
+        // A counter that ran on through a suspend would make every sample look shorter.
+        if !(0.9..1.1).contains(&(hz / survey.rough_hz)) {
+            return Err(Stop::UnsteadyClock);
+        }
         bench.conclude(hz)?;
         Ok(Outcome { case: bench.case, clock: Some(survey.to_record(hz)), warnings: bench.warnings })
     }

@@ -72,8 +72,8 @@ impl Tally {
 
     fn add(&mut self, samples: &[Ticks]) -> Result {
         for &ticks in samples {
-            let value = u64::try_from(ticks).map_err(|_| Stop::ClockWentBackwards)?;
-            self.histogram.record(value).map_err(|_| Stop::ClockWentBackwards)?;
+            let value = u64::try_from(ticks).map_err(|_| Stop::UnsteadyClock)?;
+            self.histogram.record(value).map_err(|_| Stop::UnsteadyClock)?;
             (self.min, self.max, self.sum) = (self.min.min(ticks), self.max.max(ticks), self.sum + ticks as f64);
         }
         Ok(())
@@ -157,7 +157,7 @@ impl Sampler {
     fn next_stretch(&mut self, time: Ticks) -> Result<bool> {
         watchdog::check()?;
         if self.shortest_turn < 0 {
-            return Err(Stop::ClockWentBackwards);
+            return Err(Stop::UnsteadyClock);
         }
         let samples = &self.buffer.words()[..std::mem::take(&mut self.filled)];
         if self.schedule.warm {
@@ -232,6 +232,6 @@ mod tests {
         let (distribution, exact) = tally.to_time(0.4);
         assert_eq!((exact.min, exact.max, distribution.count()), (120.0, 3.6e12, 3));
         assert!((distribution.quantile(1.0).unwrap() / 3.6e12 - 1.0).abs() < 1e-3);
-        assert_eq!(tally.add(&[-1]), Err(Stop::ClockWentBackwards));
+        assert_eq!(tally.add(&[-1]), Err(Stop::UnsteadyClock));
     }
 }

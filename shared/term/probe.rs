@@ -36,7 +36,7 @@ fn describe_case(case: &Case, document: &mut Document) {
         document.table(histogram(&Distribution::of_case(case), min, max));
     }
     let mut facts = vec![("  per", summary::per(case))];
-    facts.extend(summary::usage(case).map(|usage| ("  uses", usage)));
+    facts.extend(summary::usage(case).map(|usage| ("  uses", usage + ", with the work between samples")));
     facts.extend(
         Some(summary::counts(case).join(", ")).filter(|counts| !counts.is_empty()).map(|counts| ("  counted", counts)),
     );

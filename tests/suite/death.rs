@@ -56,6 +56,17 @@ fn a_killed_probe_or_driver_leaves_nothing_behind() {
     }
 }
 
+#[test]
+#[ignore = "needs user namespaces and overlayfs"]
+fn a_file_that_must_keep_its_name_is_removed_after_a_kill() {
+    let lab = Lab::new();
+    let script = "mount -t tmpfs none t; cd t; mkdir l u w m; mount -t overlay -o lowerdir=l,upperdir=u,workdir=w none m; \
+                  lat-fsync --dir m --time 3ms >&2; ls -A m; echo clean; lat-fsync append --dir m --time 20s & \
+                  sleep 0.5; ls -A m | wc -l; kill -9 $!; sleep 0.5; ls -A m | wc -l";
+    assert_eq!(lab.run(&format!("mkdir t; unshare -rm sh -ec '{script}'")).expect(0).output, "clean\n1\n0\n");
+    lab.assert_no_process_is_left();
+}
+
 fn pause_during(lab: &Lab, line: &str, pause: Duration) -> Ran {
     let probe = lab.start(line);
     sleep(Duration::from_millis(700));

@@ -1,0 +1,47 @@
+//! A file that is gone when the case is over, however it ends.
+
+use crate::error::{Explain, Result};
+use crate::process;
+use std::fs::File;
+use std::io::{PipeWriter, Read};
+use std::path::Path;
+
+pub struct ScratchFile {
+    pub file: File,
+    /// A process that removes the file's name once this end of its pipe closes.
+    janitor: Option<(libc::pid_t, PipeWriter)>,
+}
+
+impl ScratchFile {
+    pub fn create(folder: &Path, keep_name: bool, remedy: &str) -> Result<Self> {
+        let path = folder.join(format!(".latfloor-{}-{}", std::process::id(), crate::clock::monotonic_ns()));
+        let janitor = keep_name.then(|| start_janitor(&path)).transpose().or_unsupported("start a process")?;
+        let scratch = Self { file: File::create_new(&path).or_advise("create a file", remedy)?, janitor };
+        if !keep_name {
+            std::fs::remove_file(&path).or_fail("unlink the file")?;
+        }
+        Ok(scratch)
+    }
+}
+
+/// The one child that outlives a killed probe, for as long as an `unlink` takes.
+fn start_janitor(path: &Path) -> std::io::Result<(libc::pid_t, PipeWriter)> {
+    let (mut reader, writer) = std::io::pipe()?;
+    let mut writer = Some(writer);
+    let pid = process::fork(|| {
+        let _ = (rustix::process::set_parent_process_death_signal(None), rustix::process::setsid());
+        drop(writer.take());
+        let _ = reader.read_to_end(&mut Vec::new());
+        i32::from(std::fs::remove_file(path).is_err())
+    })?;
+    Ok((pid, writer.ok_or(std::io::ErrorKind::BrokenPipe)?))
+}
+
+impl Drop for ScratchFile {
+    fn drop(&mut self) {
+        if let Some((pid, pipe)) = self.janitor.take() {
+            drop(pipe);
+            let _ = process::reap(pid);
+        }
+    }
+}
