@@ -182,11 +182,11 @@ fn injected_faults_give_reasons() {
             ("clone,clone3:error=EAGAIN", "yield thread", 3, "limit on processes"),
             ("clone,clone3:error=EAGAIN", "exec fork", 3, "limit on processes"),
             ("getpid:retval=1:when=9+", "getpid loop", 1, "no proof of work"),
-            ("read:retval=12:when=60..70", "printf pipe", 1, "no proof of work"),
-            ("read:retval=4:when=60..70", "wake pipe", 1, "no proof of work"),
+            ("read:retval=12:when=500", "printf pipe", 1, "no proof of work"),
+            ("read:retval=4:when=500", "wake pipe", 1, "no proof of work"),
             ("sendto:retval=64:when=20+", "tcp local", 1, "hung"),
         ] {
-            lab.run(&format!("strace -fqq -o /dev/null -e inject={fault} {kind}-{program} --samples 200"))
+            lab.run(&format!("strace -fqq -o /dev/null -e inject={fault} {kind}-{program} --samples 1000"))
                 .expect(status)
                 .says(words);
         }
