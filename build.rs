@@ -26,6 +26,9 @@ fn main() {
     compile_child("printf", &[]);
     compile_child("bare", &["-Crelocation-model=static", "-Clink-args=-nostartfiles -nostdlib -static"]);
 
+    // One shared library fewer for `fork` to copy, and for a probe that is copied alone to need.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+
     let version = Command::new(variable("RUSTC")).arg("--version").output().expect("rustc runs").stdout;
     let version = String::from_utf8_lossy(&version);
     println!("cargo::rustc-env=LATFLOOR_COMPILER={}", version.split_whitespace().take(2).collect::<Vec<_>>().join(" "));

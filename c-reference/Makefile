@@ -1,7 +1,7 @@
 # Builds the references into $(BIN). They need a C compiler and the kernel's headers; ref-boost also needs C++ and
 # Boost.Context, and is left out without them.
 
-BIN ?= bin
+BIN = bin
 CFLAGS ?= -O2
 # Fortified printf is another function, and fortified _longjmp refuses to change stacks, as a shadow stack would.
 FLAGS = -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra $(CFLAGS)

@@ -5,6 +5,7 @@ use latfloor::harness::wait::{self, Futex};
 use latfloor::host::files::Root;
 use latfloor::prelude::*;
 use latfloor::{cpus, process};
+use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::AtomicBool;
@@ -14,6 +15,7 @@ struct Ring {
     sequence: u64,
 }
 
+// Inlined, because each return that follows a system call is mispredicted under some mitigations.
 impl Ring {
     fn new(polling_cpu: Option<usize>) -> Result<Self> {
         let remedy = "allow io_uring in the seccomp filter and in sysctl kernel.io_uring_disabled";
@@ -33,7 +35,7 @@ impl Ring {
         Ok(Self { ring, sequence: 0 })
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, entry: squeue::Entry) -> Result {
         self.sequence += 1;
         // SAFETY: the only buffer that an entry names is never freed.
@@ -41,7 +43,7 @@ impl Ring {
     }
 
     /// Submits what was pushed, sleeps until it completes, and returns its result.
-    #[inline]
+    #[inline(always)]
     fn complete(&mut self) -> Result<i32> {
         loop {
             blocking("enter the ring", || self.ring.submit_and_wait(1))?;
@@ -51,7 +53,7 @@ impl Ring {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Result<Option<i32>> {
         let Some(completion) = self.ring.completion().next() else { return Ok(None) };
         prove(completion.user_data() == self.sequence, "another request completed")?;
@@ -78,8 +80,8 @@ fn check_kernel_thread(prefix: &str, cpu: usize) -> Result {
     }
 }
 
-fn time_nops(bench: &mut Bench, mut nop: impl FnMut() -> Result<i32>) -> Result {
-    bench.time(&mut nop, |result| prove(result? == 0, "the request failed"))
+fn time_nops(bench: &mut Bench, nop: impl FnMut() -> Result<i32>) -> Result {
+    bench.time(nop, |result| prove(result? == 0, "the request failed"))
 }
 
 fn inline(bench: &mut Bench) -> Result {
@@ -115,9 +117,11 @@ fn through_polling_thread(bench: &mut Bench) -> Result {
     let mut ring = Ring::new(Some(cpu))?;
     time_nops(bench, || {
         ring.push(opcode::Nop::new().build())?;
-        // Enters the kernel only if the thread has gone to sleep.
-        blocking("wake the polling thread", || ring.ring.submit())?;
-        spin_until(|| !ring.ring.completion().is_empty())?;
+        // Dropping a queue would write to the cache line that the polling thread is about to use.
+        if ManuallyDrop::new(ring.ring.submission()).need_wakeup() {
+            blocking("wake the polling thread", || ring.ring.submit())?;
+        }
+        spin_until(|| !ManuallyDrop::new(ring.ring.completion()).is_empty())?;
         Ok(ring.pop()?.unwrap_or(-1))
     })?;
     check_kernel_thread("iou-sqp", cpu)

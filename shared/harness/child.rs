@@ -27,6 +27,9 @@ impl Capture {
 
     /// Reading from it never waits: what was not written by then is missing.
     pub fn pipe() -> Result<Self> {
+        // Children are about to be forked, and every page of ours is one more for `fork` to map.
+        // SAFETY: it gives back only memory that is free.
+        unsafe { libc::malloc_trim(0) };
         let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).or_unsupported("make a pipe")?;
         Self::new(reader, writer)
     }

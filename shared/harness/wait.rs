@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU32};
 
 /// Makes a call that may block, again after a harmless signal. `doing` completes "can't ...".
-#[inline]
+#[inline(always)]
 pub fn blocking<T>(doing: &str, mut call: impl FnMut() -> io::Result<T>) -> Result<T> {
     loop {
         match call() {
