@@ -64,13 +64,10 @@ fn timer_slack(record: &Record) -> Option<String> {
 
 fn blocking_cost(record: &Record) -> Option<String> {
     let (blocking, spinning) = (p50(record, "tcp/blocking")?, p50(record, "tcp/spinning")?);
-    let cpu_time = |id| {
-        let case = measured(record, id)?;
-        Some(time(case.usage.get("user_ns")? + case.usage.get("system_ns")?))
-    };
+    let cpu_time = |id| measured(record, id)?.cpu_ns().map(time);
     let burn = cpu_time("tcp/spinning").zip(cpu_time("tcp/blocking"));
     let burn = burn.map_or("Spinning keeps both CPUs busy".into(), |(spinning, blocking)| {
-        format!("Spinning burns {spinning} of CPU time a round trip, against {blocking}, and goes on while nothing arrives")
+        format!("Spinning burns {spinning} of CPU time a round trip, against {blocking} for blocking, and goes on while nothing arrives")
     });
     (blocking > spinning * 1.1).then(|| {
         let (cost, blocking, spinning) = (time(blocking - spinning), time(blocking), time(spinning));

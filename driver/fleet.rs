@@ -2,6 +2,7 @@
 
 use crate::compare::statistics::{median, quantile};
 use latfloor::record::{Implementation, Record, Status, rounded};
+use latfloor::term::summary;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -19,6 +20,8 @@ pub struct Member {
     pub name: String,
     pub file: String,
     pub machine: String,
+    /// What was done to the run on purpose, which may be why it stands out.
+    pub conditions: Vec<String>,
     pub p50: BTreeMap<String, f64>,
     pub failed: Vec<String>,
     /// The ratio to the fleet's median, in the cases where this host stands out.
@@ -37,15 +40,22 @@ impl Member {
             Some((case.id.clone(), settings, case.figures()?.p50?))
         };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let load = record.run.as_ref().and_then(|run| run.load.as_ref()).map(|load| format!("beside a {load} load"));
+        let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));
         Self {
             name: record.label.clone().unwrap_or(stem.into()),
             file: path.to_string_lossy().into(),
-            machine: latfloor::term::summary::machine(&record.host),
+            machine: summary::machine(&record.host),
+            conditions: load.into_iter().chain(mitigated).collect(),
             p50: BTreeMap::new(),
             failed: ours().filter(|case| case.status == Status::Failed).map(|case| case.id.clone()).collect(),
             outliers: BTreeMap::new(),
             cases: ours().filter_map(figure).collect(),
         }
+    }
+
+    pub fn setting(&self) -> String {
+        [&self.machine].into_iter().chain(&self.conditions).cloned().collect::<Vec<_>>().join(", ")
     }
 
     /// The cases in which it stands out, the furthest first.
@@ -142,6 +152,16 @@ mod tests {
         };
         let fleet = Fleet::new(medians.iter().enumerate().map(member).collect());
         fleet.hosts.into_iter().filter(|host| !host.outliers.is_empty()).map(|host| host.name).collect()
+    }
+
+    #[test]
+    fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
+        let mut loaded = record([]);
+        assert!(Member::new(Path::new("quiet"), loaded.clone()).conditions.is_empty());
+        loaded.run.get_or_insert_default().load = Some("cpu".into());
+        loaded.host.process.speculation.insert("store-bypass".into(), "on".into());
+        let setting = Member::new(Path::new("loaded"), loaded).setting();
+        assert!(setting.ends_with(", beside a cpu load, with store-bypass mitigated"), "{setting}");
     }
 
     #[test]

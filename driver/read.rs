@@ -47,11 +47,14 @@ fn check_outline(text: &str) -> Outcome<()> {
         serde_json::error::Category::Data => "it is not a latfloor record".into(),
         _ => format!("it is not JSON: {error}"),
     })?;
-    match outline.format.and_then(|format| format.as_u64()) {
+    match outline.format.as_ref().and_then(serde_json::Value::as_u64) {
         Some(newer) if newer > u64::from(FORMAT) => {
             Err(format!("its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"))
         }
         Some(1..) if outline.cases.is_some() => Ok(()),
+        None if outline.format.is_some() && outline.cases.is_some() => {
+            Err("its \"format\" is not written as a whole number".into())
+        }
         _ => Err("it is not a latfloor record: it lacks \"format\" or \"cases\"".into()),
     }
 }
@@ -187,6 +190,7 @@ mod tests {
             ("[]", "not a latfloor record"),
             (r#"{"results":[]}"#, "not a latfloor record"),
             (r#"{"format":2,"cases":{"all":"new"}}"#, "newer"),
+            (r#"{"format":"1","cases":[]}"#, "whole number"),
             (&one_case(r#""histogram":"HISTFAAA""#), "histogram of a/b (C) is damaged"),
             (&one_case(r#""ns":{"p50":-1}"#), "impossible"),
             (&one_case(r#""samples":"many""#), "damaged"),

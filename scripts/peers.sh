@@ -27,7 +27,8 @@ perf_bench() { taskset -c "$cpu" perf bench "$@" | awk '/usecs\/op/ { print $1 *
 perf_syscall() { perf_bench syscall basic -l 300000; }
 perf_pipe() { perf_bench sched pipe -l 20000; }
 cyclic() {
-    cyclictest -i 200 --policy=other --default-system -a "$cpu" -t 1 -l 2500 -q -N | sed -n 's/.*Avg: *\([0-9]*\).*/\1/p'
+    cyclictest -i 200 --policy=other --default-system -a "$cpu" -t 1 -l 2500 -q -N 2>&1 |
+        sed -n 's/.*Avg: *\([0-9]*\).*/\1/p'
 }
 sockperf_round_trip() {
     port=$((20000 + $$ % 10000 + round))
@@ -37,7 +38,7 @@ sockperf_round_trip() {
     timeout 20 taskset -c "$cpu" sockperf ping-pong --tcp --full-rtt -m 64 -i 127.0.0.1 -p "$port" -t 1 "$@" 2>&1 |
         awk '/percentile 50.000/ { print $NF * 1000 }'
     kill $! && rm "$work/server"
-    wait $! || true
+    wait $! 2>/dev/null || true
 }
 sockperf_spinning() { sockperf_round_trip --nonblocked; }
 boost() {

@@ -29,9 +29,16 @@ pub fn spread(values: &[f64]) -> Option<f64> {
     Some((high? - low?) / 2.0 / middle?).filter(|spread| values.len() >= 3 && spread.is_finite())
 }
 
+/// What is left of sorted values without that share of each end.
+pub fn trimmed<T>(sorted: &[T], trim: f64) -> &[T] {
+    let cut = (sorted.len() as f64 * trim) as usize;
+    &sorted[cut..sorted.len() - cut]
+}
+
 pub fn trimmed_mean(values: &[f64], trim: f64) -> f64 {
-    let (values, cut) = (sorted(values.iter().copied()), (values.len() as f64 * trim) as usize);
-    values[cut..values.len() - cut].iter().sum::<f64>() / (values.len() - 2 * cut) as f64
+    let values = sorted(values.iter().copied());
+    let kept = trimmed(&values, trim);
+    kept.iter().sum::<f64>() / kept.len() as f64
 }
 
 /// A value whose error follows Student's t.

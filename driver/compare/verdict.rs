@@ -1,6 +1,6 @@
 //! From two sides' values of one percentile to a verdict. The work is on logarithms, so that changes are ratios.
 
-use super::statistics::{Estimate, TRIM, trimmed_mean};
+use super::statistics::{Estimate, TRIM, trimmed, trimmed_mean};
 use latfloor::record::rounded;
 use serde::Serialize;
 
@@ -72,6 +72,17 @@ impl Values {
     }
 }
 
+/// Both sides' values. Paired rounds are trimmed as pairs, so that the two differ by the change that is reported.
+fn typical_values(a: &Values, b: &Values) -> (f64, f64) {
+    if [a, b].iter().any(|side| side.unit != Unit::PairedRounds || side.ns.contains(&0.0)) {
+        return (a.typical(), b.typical());
+    }
+    let mut pairs: Vec<(f64, f64)> = a.logs().into_iter().zip(b.logs()).collect();
+    pairs.sort_by(|left, right| (left.1 - left.0).total_cmp(&(right.1 - right.0)));
+    let (a, b): (Vec<f64>, Vec<f64>) = trimmed(&pairs, TRIM).iter().copied().unzip();
+    (trimmed_mean(&a, 0.0).exp(), trimmed_mean(&b, 0.0).exp())
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Change {
     pub a: f64,
@@ -108,7 +119,7 @@ struct Test {
 impl Change {
     /// `threshold` is a share, and `step_ns` the smallest difference that the clock can show in this case.
     pub fn estimate(a: &Values, b: &Values, threshold: f64, step_ns: f64) -> Self {
-        let (typical_a, typical_b) = (a.typical(), b.typical());
+        let (typical_a, typical_b) = typical_values(a, b);
         let unit = if a.unit == b.unit { a.unit } else { Unit::Rounds };
         let units = [a, b].iter().filter(|side| side.unit == unit).map(|side| side.ns.len()).min().unwrap_or(0);
         let mut change = Self {
@@ -268,6 +279,17 @@ mod tests {
             };
             let [large_a, large_b] = [&a, &b].map(|side| side.iter().map(|ns| ns * 1024.0).collect::<Vec<_>>());
             assert_eq!([mirrored, verdict(&large_a, &large_b, 0.0)], [verdict(&a, &b, 0.0); 2]);
+        }
+    }
+
+    #[test]
+    fn the_two_values_differ_by_the_reported_ratio() {
+        let mut random = fastrand::Rng::with_seed(10);
+        for unit in [Unit::PairedRounds, Unit::Rounds, Unit::Boots].repeat(50) {
+            let count = random.usize(1..25);
+            let mut side = || (0..count).map(|_| 1000.0 + 900.0 * random.f64()).collect::<Vec<_>>();
+            let change = change(&side(), &side(), unit, 0.0);
+            assert!((change.b / change.a / change.ratio.unwrap() - 1.0).abs() < 1e-3, "{change:?}");
         }
     }
 

@@ -50,6 +50,6 @@ pub fn page(fleet: &Fleet) -> String {
     super::page(
         "Latency floor of a fleet",
         &subtitle,
-        &format!("{overview}<h2>Hosts against cases, the most unusual first</h2><div class=fleet>{grid}</div>{ranges}"),
+        &format!("{overview}<div class=fleet><h2>Hosts against cases, the most unusual first</h2>{grid}</div>{ranges}"),
     )
 }

@@ -33,7 +33,7 @@ pub fn overview(fleet: &Fleet) -> Document {
     let describe = |host: &&Member| {
         let outliers = host.worst().into_iter().map(|(id, ratio)| format!("{id} {}×", number(ratio)));
         let oddities: Vec<String> = host.failed.iter().map(|id| format!("{id} failed")).chain(outliers).collect();
-        format!("{}: {}. {}", host.name, some_of(&oddities), host.machine)
+        format!("{}: {}. {}", host.name, some_of(&oddities), host.setting())
     };
     let more =
         (odd.len() > OUTLIERS_LISTED).then(|| format!("and {} more, which --json lists", odd.len() - OUTLIERS_LISTED));
@@ -54,7 +54,7 @@ pub fn describe(fleet: &Fleet) -> Document {
         );
     }
     document.facts(
-        (1..).zip(shown).map(|(number, host)| (format!("host {number}"), format!("{}: {}", host.name, host.machine))),
+        (1..).zip(shown).map(|(number, host)| (format!("host {number}"), format!("{}: {}", host.name, host.setting()))),
     );
     document.table(grid);
     if shown.len() < fleet.hosts.len() {

@@ -4,6 +4,8 @@ use crate::error::Stop;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+pub const CPU_TIME_KEYS: [&str; 2] = ["user_ns", "system_ns"];
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Implementation {
@@ -99,6 +101,10 @@ impl Case {
     /// The figures, if the case has a right to them.
     pub fn figures(&self) -> Option<&Summary> {
         self.ns.as_ref().filter(|_| self.status == Status::Ok)
+    }
+
+    pub fn cpu_ns(&self) -> Option<f64> {
+        CPU_TIME_KEYS.iter().map(|key| self.usage.get(*key)).sum()
     }
 
     /// Whether its samples are things that happened to it, so that few or none is a result too.

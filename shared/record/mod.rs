@@ -8,7 +8,9 @@ pub mod distribution;
 pub mod encoding;
 mod host;
 
-pub use case::{Case, CaseLoad, CpuStalls, Implementation, Round, STALL_NS, Stall, Stalls, Status, Summary};
+pub use case::{
+    CPU_TIME_KEYS, Case, CaseLoad, CpuStalls, Implementation, Round, STALL_NS, Stall, Stalls, Status, Summary,
+};
 pub use host::{Host, Process};
 use serde::{Deserialize, Serialize};
 

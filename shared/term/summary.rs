@@ -3,7 +3,7 @@
 use super::document::{Document, Table};
 use super::units::{number, percent, plural, thousands, time, time_or_dash};
 use crate::cpus::format_list;
-use crate::record::{Case, Host, Record, Stalls, UNKNOWN};
+use crate::record::{CPU_TIME_KEYS, Case, Host, Record, Stalls, UNKNOWN};
 
 pub fn machine(host: &Host) -> String {
     let guest = match host.hypervisor.as_str() {
@@ -30,11 +30,14 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
             format!("{} at {rate:.3} MHz, floor {floor} (part of every sample), step {step}", clock.source),
         ));
     }
-    let on = record.host.process.speculation.iter().filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
-    facts.extend(
-        on.map(|(name, _)| name.clone()).reduce(|all, name| format!("{all}, {name}")).map(|on| ("mitigated", on)),
-    );
+    facts.extend(mitigated(&record.host).map(|on| ("mitigated", on)));
     facts
+}
+
+/// The mitigations that the measuring process had on for itself, if any.
+pub fn mitigated(host: &Host) -> Option<String> {
+    let on = host.process.speculation.iter().filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
+    on.map(|(name, _)| name.clone()).reduce(|all, name| format!("{all}, {name}"))
 }
 
 /// What one figure is.
@@ -65,14 +68,15 @@ pub fn counts(case: &Case) -> Vec<String> {
     case.counts.iter().map(|(name, count)| format!("{} {}", thousands(*count), name.replace('_', " "))).collect()
 }
 
+/// CPU time is one sum, because the kernel's split into user and system time is too rough to show for short runs.
 pub fn usage(case: &Case) -> Option<String> {
     let show = |(key, value): (&String, &f64)| match key.strip_suffix("_ns") {
         Some(name) => format!("{} {}", time(*value), name.replace('_', " ")),
         None => format!("{} {}", number(*value), key.replace('_', " ")),
     };
-    let (times, counts): (Vec<_>, Vec<_>) =
-        case.usage.iter().filter(|(_, value)| **value >= 0.01).partition(|(key, _)| key.ends_with("_ns"));
-    times.into_iter().chain(counts).map(show).reduce(|all, one| format!("{all}, {one}"))
+    let others = case.usage.iter().filter(|(key, value)| **value >= 0.01 && !CPU_TIME_KEYS.contains(&key.as_str()));
+    let cpu_time = case.cpu_ns().map(|ns| format!("{} of CPU time", time(ns)));
+    cpu_time.into_iter().chain(others.map(show)).reduce(|all, one| format!("{all}, {one}"))
 }
 
 pub fn per_cpu(stalls: &Stalls) -> Table {
