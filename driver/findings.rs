@@ -82,7 +82,7 @@ fn idle_wake(record: &Record) -> Option<String> {
     let advice = match p50(record, "wake/futex-cross") {
         Some(recent) if idle > 1.5 * recent => format!(
             "One that has only just gone idle takes {}, which suggests deep idle states or the end of halt polling; try \
-             cpuidle-haltpoll in a guest, or a limit on idle states",
+             longer halt polling in a guest (cpuidle-haltpoll), or a limit on idle states",
             time(recent),
         ),
         _ => "Keep threads that wake each other on one CPU, or spin briefly before sleeping".into(),
