@@ -15,6 +15,13 @@ pub fn read() -> i64 {
     ticks
 }
 
+/// A read leaves no work to put off here.
+#[inline(always)]
+pub fn read_lazily() -> impl FnOnce() -> i64 {
+    let ticks = read();
+    move || ticks
+}
+
 /// The architecture demands a fixed rate.
 pub fn is_invariant() -> bool {
     true

@@ -49,14 +49,19 @@ pub fn now() -> Ticks {
 #[inline(always)]
 pub fn timed<T>(operation: impl FnOnce() -> T) -> (Ticks, T) {
     #[inline(always)]
-    fn between<T>(read: impl Fn() -> Ticks, operation: impl FnOnce() -> T) -> (Ticks, T) {
+    fn between<T, S: FnOnce() -> Ticks>(read: impl Fn() -> S, operation: impl FnOnce() -> T) -> (Ticks, T) {
         let start = read();
         let result = operation();
-        (read().wrapping_sub(start), result)
+        let end = read();
+        (end().wrapping_sub(start()), result)
     }
+    let monotonic = || {
+        let ns = monotonic_ns();
+        move || ns
+    };
     match Source::current() {
-        Source::Counter => between(counter::read, operation),
-        Source::Monotonic => between(monotonic_ns, operation),
+        Source::Counter => between(counter::read_lazily, operation),
+        Source::Monotonic => between(monotonic, operation),
     }
 }
 
