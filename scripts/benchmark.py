@@ -72,9 +72,9 @@ def build() -> Rows:
 
 def runs() -> Rows:
     yield at_most("`--quick`", run(TOOL, "run", "--quick").seconds, 10, "s")
-    names = [f"run-{number}.json" for number in range(4)]
+    names = [f"run-{number}.json" for number in range(8)]
     yield at_most(
-        "Default run, the slowest of 4", max(run(TOOL, "run", "--out", name).seconds for name in names), 60, "s"
+        "Default run, the slowest of 8", max(run(TOOL, "run", "--out", name).seconds for name in names), 60, "s"
     )
     cases = [case for a, b in itertools.combinations(names, 2) for case in json_of(TOOL, "compare", a, b)["cases"]]
     yield at_most(f"False verdicts between them, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 2, "%")

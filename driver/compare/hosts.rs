@@ -99,6 +99,10 @@ const SPOILERS: [(&[&str], &str, &str); 6] = [
     ),
 ];
 
+pub fn is_spoiler(warning: &Warning) -> bool {
+    SPOILERS.iter().any(|(_, code, _)| warning.code == *code)
+}
+
 pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference>, Vec<Warning>) {
     let [a, b] = [a, b].map(|side| side.iter().map(|record| (record, facts(record))).collect::<Vec<_>>());
     let keys: BTreeSet<&String> = a.iter().chain(&b).flat_map(|(_, facts)| facts.keys()).collect();

@@ -1,14 +1,18 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
+mod drift;
+mod entries;
 pub mod hosts;
 pub mod statistics;
 pub mod verdict;
 
-use latfloor::record::{Case, Implementation, Record, Status, Summary, UNKNOWN, Warning};
+use drift::Drift;
+use entries::{Entries, P50, P99, gather, pairing};
+use latfloor::record::{Case, Implementation, Record, UNKNOWN, Warning};
 use latfloor::term::units::{plural, some_of};
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use verdict::{Change, FEWEST_BOOTS, FEWEST_ROUNDS, Unit, Values, Verdict};
+use std::collections::BTreeSet;
+use verdict::{Change, FEWEST_BOOTS, FEWEST_ROUNDS, Unit, Verdict};
 
 /// A round's p99 is far noisier than its p50.
 const P99_EXTRA_PERCENT: f64 = 20.0;
@@ -66,85 +70,6 @@ impl Comparison {
     }
 }
 
-/// One case in each of a side's records that has it.
-#[derive(Default)]
-struct Entries<'a>(Vec<(&'a Record, &'a Case)>);
-
-impl<'a> Entries<'a> {
-    fn measured(&self) -> impl Iterator<Item = &(&'a Record, &'a Case)> {
-        self.0.iter().filter(|(_, case)| case.status == Status::Ok)
-    }
-
-    fn failure(&self) -> Option<&Case> {
-        self.0.iter().map(|(_, case)| *case).find(|case| case.status == Status::Failed)
-    }
-
-    fn state(&self, pick: Pick) -> String {
-        match self.0.first() {
-            None => "absent".into(),
-            Some(_) if self.values(pick).is_some() => "measured".into(),
-            Some((_, case)) => self.failure().unwrap_or(case).excuse(),
-        }
-    }
-
-    /// The percentile of each round. `None` unless most rounds were long enough: the rest are the slow ones.
-    fn rounds(&self, pick: Pick) -> Option<Vec<(&'a Record, Option<u32>, f64)>> {
-        let rounds = || self.measured().flat_map(|(record, case)| case.rounds.iter().map(|round| (*record, round)));
-        let values: Vec<_> =
-            rounds().filter_map(|(record, round)| Some((record, round.number, pick(&round.ns)?))).collect();
-        (!values.is_empty() && values.len() * 5 >= rounds().count() * 4).then_some(values)
-    }
-
-    fn values(&self, pick: Pick) -> Option<Values> {
-        let rounds = self.rounds(pick)?;
-        let mut boots = BTreeMap::<&str, Vec<f64>>::new();
-        rounds.iter().for_each(|(record, _, ns)| boots.entry(&record.host.boot_id).or_default().push(*ns));
-        Some(if boots.len() >= FEWEST_BOOTS {
-            Values {
-                ns: boots.into_values().map(|ns| Values { ns, unit: Unit::Rounds }.typical()).collect(),
-                unit: Unit::Boots,
-            }
-        } else {
-            Values { ns: rounds.into_iter().map(|(_, _, ns)| ns).collect(), unit: Unit::Rounds }
-        })
-    }
-
-    fn paired_with(&self, other: &Self, pick: Pick) -> Option<(Values, Values)> {
-        let by_round = |entries: &Self| -> Option<BTreeMap<_, f64>> {
-            entries
-                .rounds(pick)?
-                .into_iter()
-                .map(|(record, number, ns)| Some(((pairing(record)?, number?), ns)))
-                .collect()
-        };
-        let (ours, theirs) = (by_round(self)?, by_round(other)?);
-        let (a, b): (Vec<f64>, Vec<f64>) =
-            ours.iter().filter_map(|(round, ns)| Some((*ns, *theirs.get(round)?))).unzip();
-        (!a.is_empty())
-            .then_some((Values { ns: a, unit: Unit::PairedRounds }, Values { ns: b, unit: Unit::PairedRounds }))
-    }
-
-    fn settings(&self) -> BTreeSet<String> {
-        let describe = |(_, case): &(_, &Case)| {
-            let settings = case.settings.iter().map(|(name, value)| format!("{name} {value}, "));
-            format!("{}batch {}, {}", settings.collect::<String>(), case.batch, plural(case.cpus.len() as u64, "CPU"))
-        };
-        self.measured().map(describe).collect()
-    }
-
-    fn step_ns(&self) -> f64 {
-        self.measured().map(|(record, case)| record.clock.step_ns / case.batch as f64).fold(0.0, f64::max)
-    }
-}
-
-type Pick = fn(&Summary) -> Option<f64>;
-const P50: Pick = |ns| ns.p50;
-const P99: Pick = |ns| ns.p99;
-
-fn pairing(record: &Record) -> Option<&str> {
-    record.run.as_ref()?.pairing.as_deref()
-}
-
 fn boots(side: &[Record]) -> usize {
     side.iter().map(|record| &record.host.boot_id).collect::<BTreeSet<_>>().len()
 }
@@ -159,21 +84,6 @@ fn describe_side(side: &[Record]) -> String {
         _ => format!("{} from {}", plural(side.len() as u64, "record"), plural(boots(side) as u64, "boot")),
     };
     label.map_or(size.clone(), |label| format!("{label}, {size}"))
-}
-
-/// Every case of either side, in the order first seen.
-fn gather<'a>(sides: [&'a [Record]; 2]) -> Vec<(&'a Case, [Entries<'a>; 2])> {
-    let (mut cases, mut positions) = (Vec::<(&Case, [Entries; 2])>::new(), HashMap::new());
-    for (side, records) in sides.into_iter().enumerate() {
-        for (record, case) in records.iter().flat_map(|record| record.cases.iter().map(move |case| (record, case))) {
-            let position = *positions.entry((&case.id, case.implementation)).or_insert(cases.len());
-            if position == cases.len() {
-                cases.push((case, Default::default()));
-            }
-            cases[position].1[side].0.push((record, case));
-        }
-    }
-    cases
 }
 
 impl Comparison {
@@ -212,6 +122,22 @@ impl Comparison {
             self.obstacles.push(format!("{title} was measured with different settings"));
         }
         self.cases.push(CaseChange { id, implementation, p50, p99 });
+    }
+
+    fn allow_for(&mut self, drift: Drift) {
+        let (mut took_a_verdict, mut maybe_slower) = (false, Vec::new());
+        for case in &mut self.cases {
+            let taken: Vec<Verdict> =
+                case.p99.iter_mut().chain([&mut case.p50]).filter_map(|change| drift.discount(change)).collect();
+            took_a_verdict |= !taken.is_empty();
+            maybe_slower.extend(taken.contains(&Verdict::Slower).then(|| case.title()));
+        }
+        if self.cases.iter().any(|case| case.p50.unit == Unit::Rounds) {
+            self.warnings.extend(drift.warning(took_a_verdict));
+        }
+        if !maybe_slower.is_empty() {
+            self.obstacles.push(format!("B is slower in {}, but so was the machine itself", some_of(&maybe_slower)));
+        }
     }
 
     fn add_cautions(&mut self, a: &[Record], b: &[Record], interleaved: bool) {
@@ -294,6 +220,8 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
         .map(|side| side.iter().map(pairing).collect::<Option<BTreeSet<_>>>().filter(|runs| runs.len() == side.len()));
     let interleaved = runs_a.is_some() && runs_a == runs_b;
     let (host_differences, warnings) = hosts::compare(a, b, interleaved);
+    // Where the hardware or the set-up differs, another speed may be the very thing that is tested.
+    let drift = Drift::between(a, b).filter(|_| !warnings.iter().any(hosts::is_spoiler));
     let mut comparison = Comparison {
         a: describe_side(a),
         b: describe_side(b),
@@ -306,6 +234,9 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     gather([a, b]).iter().for_each(|(case, entries)| comparison.add(case, entries, [a.len(), b.len()], interleaved));
     verdict::judge(comparison.cases.iter_mut().map(|case| &mut case.p50));
     verdict::judge(comparison.cases.iter_mut().filter_map(|case| case.p99.as_mut()));
+    if let Some(drift) = drift {
+        comparison.allow_for(drift);
+    }
     comparison.add_cautions(a, b, interleaved);
     comparison.summary = comparison.sum_up();
     comparison

@@ -1,0 +1,92 @@
+//! Noticing that the machine itself ran at another speed in two separate runs.
+//!
+//! The control is the clock's floor: two counter reads, which involve no kernel code and no memory.
+
+use super::verdict::{Change, Unit, Verdict};
+use latfloor::clock::Source;
+use latfloor::record::{Record, Warning};
+use latfloor::term::units::time;
+
+/// A busy neighbour slows most cases by up to this many times as much as it slows the floor.
+const GAIN: f64 = 3.0;
+const WORTH_A_WARNING: f64 = 0.05;
+
+/// Each side's floor, in nanoseconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Drift([f64; 2]);
+
+impl Drift {
+    /// `None` without a floor to trust: the cost of `clock_gettime` may depend on the kernel.
+    pub fn between(a: &[Record], b: &[Record]) -> Option<Self> {
+        let floor = |record: &Record| {
+            Some(record.clock.floor_ns).filter(|ns| *ns > 0.0 && record.clock.source != Source::Monotonic.name())
+        };
+        let typical = |side: &[Record]| super::statistics::median(side.iter().map(floor).collect::<Option<Vec<_>>>()?);
+        Some(Self([typical(a)?, typical(b)?]))
+    }
+
+    fn log(self) -> f64 {
+        (self.0[1] / self.0[0]).ln()
+    }
+
+    /// Takes away a verdict that the drift may explain, and returns it. Boots and pairs account for drift already.
+    pub fn discount(self, change: &mut Change) -> Option<Verdict> {
+        let nearest = match change.verdict {
+            Verdict::Slower if self.log() > 0.0 => change.low?,
+            Verdict::Faster if self.log() < 0.0 => change.high?,
+            _ => return None,
+        };
+        (change.unit == Unit::Rounds && nearest.ln().abs() <= GAIN * self.log().abs()).then(|| {
+            change.note = Some("the machine drifted");
+            std::mem::replace(&mut change.verdict, Verdict::Unclear)
+        })
+    }
+
+    pub fn warning(self, took_a_verdict: bool) -> Option<Warning> {
+        let [a, b] = self.0.map(time);
+        let message = format!(
+            "The machine itself changed speed: an empty measurement, which involves no kernel code, took {a} in A and \
+             {b} in B. Changes that this may explain are unclear. Use latfloor ab, or alternate several boots a side."
+        );
+        (took_a_verdict || self.log().abs() > WORTH_A_WARNING).then(|| Warning::new("drift", message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Comparison, compare};
+    use super::*;
+    use crate::specimen::{case, record};
+
+    fn run(floor_ns: f64, level: f64) -> Record {
+        let mut run = record([case("a/b", &[level; 10])]);
+        (run.clock.source, run.clock.floor_ns) = ("tsc".into(), floor_ns);
+        run
+    }
+
+    fn outcome(comparison: Comparison) -> (Verdict, bool, usize) {
+        let warned = comparison.warnings.iter().any(|warning| warning.code == "drift");
+        (comparison.cases[0].p50.verdict, warned, comparison.obstacles.len())
+    }
+
+    #[test]
+    fn drift_explains_only_changes_of_its_own_direction_and_size_and_never_passes_a_check() {
+        let against = |floor_ns, level| outcome(compare(&[run(20.0, 100.0)], &[run(floor_ns, level)], 5.0));
+        assert_eq!(against(20.0, 130.0), (Verdict::Slower, false, 0));
+        assert_eq!(against(23.0, 130.0), (Verdict::Unclear, true, 1));
+        assert_eq!(against(23.0, 200.0), (Verdict::Slower, true, 0));
+        assert_eq!(against(17.0, 130.0), (Verdict::Slower, true, 0));
+        assert_eq!(against(17.0, 75.0), (Verdict::Unclear, true, 0));
+    }
+
+    #[test]
+    fn another_cpu_or_a_clock_from_the_kernel_is_no_control() {
+        let sides = || [[run(20.0, 100.0)], [run(23.0, 130.0)]];
+        let [mut a, mut b] = sides();
+        (a[0].host.cpu, b[0].host.cpu) = ("old".into(), "new".into());
+        assert_eq!(outcome(compare(&a, &b, 5.0)), (Verdict::Slower, false, 0));
+        let [mut a, mut b] = sides();
+        (a[0].clock.source, b[0].clock.source) = ("monotonic".into(), "monotonic".into());
+        assert_eq!(outcome(compare(&a, &b, 5.0)), (Verdict::Slower, false, 0));
+    }
+}
