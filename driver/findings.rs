@@ -228,7 +228,7 @@ fn noise(record: &Record) -> Option<String> {
     (!noisy.is_empty() && noisy.len() * 4 >= spreads.len()).then(|| {
         format!(
             "This run is too noisy to trust in detail: in {} of {} the median moved by more than ±10 % between rounds ({}). \
-             Stop other work or use --thorough, and compare with latfloor ab.",
+             Stop other work or try a quieter host, and compare with latfloor ab.",
             noisy.len(), plural(spreads.len() as u64, "case"), some_of(&noisy),
         )
     })
