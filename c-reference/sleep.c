@@ -1,6 +1,5 @@
 /* How late a sleep ends, on CLOCK_MONOTONIC. */
 #include "harness/harness.h"
-#include <sched.h>
 #include <sys/prctl.h>
 
 #define DEFAULT_SLACK_NS 50000
@@ -17,8 +16,7 @@ static int64_t prepare(long slack_ns)
 	if (options[CPUS].text)
 		unsupported("the reference sleeps on one CPU only");
 	need(prctl(PR_SET_TIMERSLACK, slack_ns), "set the timer slack", "allow it in the sandbox");
-	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
-	if (policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE)
+	if (is_real_time())
 		slack_ns = 0;
 	else if (prctl(PR_GET_TIMERSLACK) != slack_ns)
 		unsupported("the kernel did not take the timer slack; run outside the sandbox");

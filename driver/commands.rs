@@ -155,8 +155,7 @@ pub fn ab(arguments: &cli::Ab) -> Outcome {
     let b = side("B", arguments.b_dir.as_deref(), arguments.b_wrap.as_deref(), arguments.b_load)?;
     let (records, measured) = measuring.interleave(&[a, b])?;
     let (a, b) = records.split_at(1);
-    let judged = judging.show(&compare::compare(a, b, judging.threshold), a, b);
-    Ok(if judged == Exit::Regression { judged } else { measured.or(judged) })
+    Ok(measured.or(judging.show(&compare::compare(a, b, judging.threshold), a, b)))
 }
 
 pub fn report(arguments: &cli::Report) -> Outcome {

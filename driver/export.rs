@@ -1,7 +1,6 @@
 //! A record in the formats that other tools read.
 
 use crate::{Outcome, cli, read};
-use latfloor::cpus::format_list;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, encoding};
 use latfloor::term::{self, text::printable, units::some_of};
@@ -63,12 +62,11 @@ fn csv(record: &Record) -> String {
                 .map(|ns| ns.map(|ns| ns.to_string()).unwrap_or_default()),
         );
         cells.extend([case.rounds.len().to_string(), case.batch.to_string()]);
-        let settings: Vec<String> = case.settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
         // Not as a range, which a spreadsheet would take for a date.
-        let cpus: Vec<String> = case.cpus.iter().map(|cpu| format_list(&[*cpu])).collect();
+        let cpus: Vec<String> = case.cpus.iter().map(usize::to_string).collect();
         let [reason, label] = [&case.reason, &record.label].map(|text| text.as_deref().unwrap_or_default());
         cells.extend(
-            [&case.per, &cpus.join(" "), &settings.join(" "), reason, label, &record.host.kernel, &record.host.cpu]
+            [&case.per, &cpus.join(" "), &case.settings_text(), reason, label, &record.host.kernel, &record.host.cpu]
                 .map(text_cell),
         );
         text += &(cells.join(",") + "\n");

@@ -1,7 +1,7 @@
 //! Many records side by side, with the hosts that stand out.
 
 use crate::compare::statistics::{median, quantile};
-use latfloor::record::{Implementation, Record, Status, rounded};
+use latfloor::record::{Case, Implementation, Record, Status, rounded};
 use latfloor::term::summary;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
@@ -34,11 +34,7 @@ pub struct Member {
 impl Member {
     pub fn new(path: &Path, record: Record) -> Self {
         let ours = || record.cases.iter().filter(|case| case.implementation == Implementation::Rust);
-        let figure = |case: &latfloor::record::Case| {
-            let settings =
-                case.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ");
-            Some((case.id.clone(), settings, case.figures()?.p50?))
-        };
+        let figure = |case: &Case| Some((case.id.clone(), case.settings_text(), case.figures()?.p50?));
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let load = record.run.as_ref().and_then(|run| run.load.as_ref()).map(|load| format!("beside a {load} load"));
         let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));

@@ -114,12 +114,8 @@ pub fn price(arguments: &cli::Mitigations) -> Outcome {
     let shown = judging
         .showing
         .show(describe, json, || html::comparison::mitigations_page(&host, &baseline, &prices, &reboot_only));
-    let gates: Vec<Exit> = prices.iter().filter_map(|price| Some(judging.gate(price.comparison.as_ref()?))).collect();
-    Ok(if gates.contains(&Exit::Regression) {
-        Exit::Regression
-    } else {
-        gates.into_iter().fold(exit, Exit::or).or(shown)
-    })
+    let gates = prices.iter().filter_map(|price| Some(judging.gate(price.comparison.as_ref()?)));
+    Ok(gates.fold(exit, Exit::or).or(shown))
 }
 
 #[cfg(test)]

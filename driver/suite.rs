@@ -60,14 +60,13 @@ pub fn find_references(named: Option<&Path>) -> Outcome<Option<PathBuf>> {
 impl Suite {
     pub fn new(folder: Option<&Path>, wrapper: Option<&str>) -> Outcome<Self> {
         let folder = folder.map_or_else(own_folder, Into::into);
-        if !PROBES.iter().any(|probe| folder.join(format!("lat-{probe}")).is_file()) {
+        let Some(probe) = PROBES.iter().find(|probe| folder.join(format!("lat-{probe}")).is_file()) else {
             return Err(format!("there are no probes (lat-getpid and the rest) in {}", folder.display()));
-        }
+        };
         let words = shell_words::split(wrapper.unwrap_or_default());
         let suite =
             Self { folder, wrapper: words.map_err(|error| format!("can't read the wrapper command: {error}"))? };
         if !suite.wrapper.is_empty()
-            && let Some(probe) = PROBES.iter().find(|probe| suite.folder.join(format!("lat-{probe}")).is_file())
             && let Err(stop) = suite.catalogue(probe, &[])?
         {
             return Err(format!("the wrapper '{}' can't run a probe: {}", suite.wrapper.join(" "), stop.reason()));

@@ -25,9 +25,9 @@ impl Exit {
         }
     }
 
-    /// This status, unless it is a success and `other` is not.
+    /// This status, unless it is a success, or `other` is a regression, which outranks all.
     pub fn or(self, other: Self) -> Self {
-        if self == Self::Measured { other } else { self }
+        if self == Self::Measured || other == Self::Regression { other } else { self }
     }
 }
 
@@ -41,5 +41,16 @@ impl From<Exit> for ExitCode {
             Exit::Regression => 4,
             Exit::Interrupted { signal } => 128 + signal as u8,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Exit::*;
+
+    #[test]
+    fn the_first_trouble_stands_unless_there_is_a_regression() {
+        assert_eq!([Measured.or(Failed), Failed.or(Measured), Failed.or(NothingSupported)], [Failed; 3]);
+        assert_eq!([Failed.or(Regression), Regression.or(Failed), Measured.or(Regression)], [Regression; 3]);
     }
 }

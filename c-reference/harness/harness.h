@@ -80,6 +80,7 @@ void note_count(const char *name, int64_t value);
 void peer_thread(int on_cpu, void (*serve)(void));
 pid_t peer_process(int on_cpu, void (*serve)(void));
 void *shared_memory(size_t size);
+bool is_real_time(void);
 bool is_pinned(pid_t thread, int to_cpu);
 /* Gives a thread on another CPU, which is about to sleep, the time to get there. */
 void settle(void);

@@ -120,10 +120,15 @@ static void reset_inherited_state(void)
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
 }
 
-__attribute__((noreturn)) static void run_case(const struct test_case *test_case)
+bool is_real_time(void)
 {
 	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
-	if (!(test_case->traits & BLOCKS) && (policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE))
+	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+}
+
+__attribute__((noreturn)) static void run_case(const struct test_case *test_case)
+{
+	if (!(test_case->traits & BLOCKS) && is_real_time())
 		unsupported("it never sleeps, and could freeze its CPU under a real-time policy; drop chrt");
 	if (test_case->traits & TWO_CPUS && peer_cpu < 0)
 		unsupported("it needs two CPUs, and only one is allowed; widen the CPU set or give --peer-cpu");

@@ -18,10 +18,10 @@ impl<'a> Entries<'a> {
         self.0.iter().map(|(_, case)| *case).find(|case| case.status == Status::Failed)
     }
 
-    pub fn state(&self, pick: Pick) -> String {
+    pub fn state(&self) -> String {
         match self.0.first() {
             None => "absent".into(),
-            Some(_) if self.values(pick).is_some() => "measured".into(),
+            Some(_) if self.values(P50).is_some() => "measured".into(),
             Some((_, case)) => self.failure().unwrap_or(case).excuse(),
         }
     }

@@ -62,7 +62,7 @@ fn facts(record: &Record) -> BTreeMap<String, String> {
         add("clock.source", &record.clock.source);
     }
     if let Some(placement) = record.placement {
-        let peer = placement.peer_cpu.map_or("none".into(), |cpu| format_list(&[cpu]));
+        let peer = placement.peer_cpu.map_or("none".into(), |cpu| cpu.to_string());
         add("placement", &format!("CPU {}, peer {peer}", placement.cpu));
     }
     add("load", record.run.as_ref().and_then(|run| run.load.as_deref()).unwrap_or("none"));

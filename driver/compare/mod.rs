@@ -102,9 +102,9 @@ impl Comparison {
         let Some(mut p50) = change(P50, self.threshold_percent) else {
             let saw_no_events = b.measured().any(|(_, case)| case.counts_events());
             if a.values(P50).is_some() && b.failure().is_none() && !saw_no_events {
-                self.obstacles.push(format!("{title} was measured in A, and in B is {}", b.state(P50)));
+                self.obstacles.push(format!("{title} was measured in A, and in B is {}", b.state()));
             }
-            return self.unmatched.push(Unmatched { id, implementation, a: a.state(P50), b: b.state(P50) });
+            return self.unmatched.push(Unmatched { id, implementation, a: a.state(), b: b.state() });
         };
         if a.measured().count() == records[0] && b.measured().count() < records[1] && b.failure().is_none() {
             let lack = format!("measured in only {} of B's {} records", b.measured().count(), records[1]);

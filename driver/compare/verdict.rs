@@ -107,9 +107,9 @@ pub struct Change {
 /// What is left to decide once the p-values of all cases are known.
 #[derive(Debug, Clone, Copy)]
 struct Test {
-    estimate: Estimate,
     /// These three are logarithms of ratios.
-    bounds: (f64, f64),
+    estimate: Estimate,
+    threshold: f64,
     margin: f64,
     beyond_step: bool,
     /// Boots on one side and rounds on the other, where more rounds would not help.
@@ -155,7 +155,7 @@ impl Change {
         }
         change.test = estimate.map(|estimate| Test {
             estimate,
-            bounds: (-threshold.ln_1p(), threshold.ln_1p()),
+            threshold: threshold.ln_1p(),
             // Rounds of one run share the machine's mood at the time, which their scatter does not show. Unless
             // they are interleaved, the test therefore allows for a drift: half the threshold, and more
             // on a machine that is seen to be restless.
@@ -185,11 +185,11 @@ impl Change {
 
 impl Test {
     fn is_large(&self) -> bool {
-        !(self.bounds.0..=self.bounds.1).contains(&self.estimate.value)
+        self.estimate.value.abs() > self.threshold
     }
 
-    fn is_within_bounds(&self, estimate: Estimate) -> bool {
-        let nearest = (estimate.value - self.bounds.0).min(self.bounds.1 - estimate.value);
+    fn is_within_threshold(&self, estimate: Estimate) -> bool {
+        let nearest = self.threshold - estimate.value.abs();
         nearest >= 0.0 && (estimate.variance < 1e-18 || estimate.chance_of_error(nearest) <= ALPHA / 2.0)
     }
 
@@ -200,7 +200,7 @@ impl Test {
             if self.is_large() {
                 estimate.p_value(self.margin) * (cases as f64) < ALPHA
             } else {
-                self.is_within_bounds(estimate)
+                self.is_within_threshold(estimate)
             }
         };
         std::iter::successors(Some(units + 1), |count| Some(count + count / 8 + 1))
@@ -217,7 +217,7 @@ pub fn judge<'a>(changes: impl Iterator<Item = &'a mut Change>) {
         change.p = Some(p);
         if p < ALPHA && test.is_large() && test.beyond_step {
             change.verdict = if test.estimate.value > 0.0 { Verdict::Slower } else { Verdict::Faster };
-        } else if test.is_within_bounds(test.estimate) {
+        } else if test.is_within_threshold(test.estimate) {
             change.verdict = Verdict::Same;
         } else if test.is_large() && !test.beyond_step {
             change.note = Some("within a clock step");

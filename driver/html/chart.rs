@@ -8,7 +8,6 @@ use latfloor::term::units::time;
 
 const CLASSES: [&str; 2] = ["first", "second"];
 const HISTOGRAM_SLOTS: usize = 48;
-/// A percentile is drawn only with as many samples as the record demands for it: 1,000 for p99.9.
 const POINTS_PER_DECADE: f64 = 8.0;
 const MOST_ROUNDS_DOTTED: usize = 20;
 
@@ -70,6 +69,7 @@ pub fn histogram(series: &[Distribution]) -> String {
     figure("Share of samples", &x, &y, &series.iter().zip(CLASSES).map(outline).collect::<String>())
 }
 
+/// A percentile is drawn only with as many samples as the record demands for it: 1,000 for p99.9.
 pub fn percentiles(series: &[Distribution]) -> String {
     let decades = |distribution: &Distribution| distribution.count().max(10).ilog10();
     let most = series.iter().map(decades).max().unwrap_or(1);

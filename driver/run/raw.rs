@@ -5,8 +5,6 @@ use latfloor::harness::usage::Usage;
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{Build, Case, Clock, Record, Warning};
 
-const PAUSE_NS: f64 = 5e8;
-
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix(": "))
 }
@@ -49,7 +47,7 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
     let [operations, usage @ ..]: [i64; 6] = numbers(first("usage")?)?;
     case.usage = Usage(usage).per(operations as u64);
     let [pause_ns] = numbers(first("pause_ns")?)?;
-    let warnings = (pause_ns > PAUSE_NS).then(|| Warning::paused(&case.title(), pause_ns)).into_iter().collect();
+    let warnings = Warning::paused(&case.title(), pause_ns).into_iter().collect();
     let clock = Clock { source: first("clock").unwrap_or_default().into(), ..Clock::default() };
     let build =
         Some(Build { references: first("compiler").map(|version| format!("cc {version}")), ..Build::default() });

@@ -10,10 +10,6 @@ use crate::error::{Result, Stop, prove};
 use crate::record::{self, Warning, encoding};
 use crate::term::progress::Progress;
 use std::hint::black_box;
-use std::time::Duration;
-
-/// A turn of the sampling loop that is this much slower than the others is reported as a pause.
-const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Bench<'a> {
     pub(super) case: record::Case,
@@ -182,9 +178,7 @@ impl Bench<'_> {
     /// Converts the samples to time, with the clock's rate as calibrated across them.
     pub(super) fn conclude(&mut self, hz: f64) -> Result {
         let sampled = self.sampled.take().ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
-        if sampled.longest_pause > self.survey.ticks_in(PAUSE) {
-            self.warnings.push(Warning::paused(&self.case.id, sampled.longest_pause as f64 * 1e9 / hz));
-        }
+        self.warnings.extend(Warning::paused(&self.case.id, sampled.longest_pause as f64 * 1e9 / hz));
         let batch = self.case.batch as f64;
         let (distribution, exact) = sampled.tally.to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
         if let Some(median) = distribution.quantile(0.5) {

@@ -103,6 +103,10 @@ impl Case {
         self.ns.as_ref().filter(|_| self.status == Status::Ok)
     }
 
+    pub fn settings_text(&self) -> String {
+        self.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn cpu_ns(&self) -> Option<f64> {
         CPU_TIME_KEYS.iter().map(|key| self.usage.get(*key)).sum()
     }

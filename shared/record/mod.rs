@@ -186,12 +186,14 @@ impl Warning {
         Self { code: code.into(), message: format!("{case}: {message}"), case: Some(case.into()) }
     }
 
-    pub fn paused(case: &str, pause_ns: f64) -> Self {
+    /// `pause_ns` is how much slower the slowest turn of the sampling loop was than the others.
+    pub fn paused(case: &str, pause_ns: f64) -> Option<Self> {
+        const WORTH_A_WARNING_NS: f64 = 5e8;
         let pause = crate::term::units::time(pause_ns);
         let message = format!(
             "the probe stood still for {pause}: it was stopped, throttled or its VM was paused. That shows in max if it \
              fell inside a sample, divided by any batch. Run again if you did not mean it."
         );
-        Self::about(case, "paused", &message)
+        (pause_ns > WORTH_A_WARNING_NS).then(|| Self::about(case, "paused", &message))
     }
 }

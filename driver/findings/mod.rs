@@ -1,8 +1,10 @@
 //! What sets a machine's floor, worked out from a record alone. A rule speaks only when it has its evidence.
 
+mod stalls;
+
 use crate::compare::statistics::spread;
-use latfloor::record::{Case, Implementation, Record, Stall, Stalls, UNKNOWN};
-use latfloor::term::units::{number, percent, plural, some_of, thousands, time};
+use latfloor::record::{Case, Implementation, Record, UNKNOWN};
+use latfloor::term::units::{number, percent, plural, some_of, time};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -11,23 +13,20 @@ pub struct Finding {
     pub message: String,
 }
 
-type Rule = fn(&Record) -> Option<String>;
-
-const RULES: [(&str, Rule); 10] = [
-    ("timer-slack", timer_slack),
-    ("blocking-cost", blocking_cost),
-    ("idle-wake", idle_wake),
-    ("machine-stalls", |record| stalls(record, true)),
-    ("cpu-stalls", |record| stalls(record, false)),
-    ("steal", steal),
-    ("throttling", throttling),
-    ("slow-clock", slow_clock),
-    ("nested-virtualization", nesting),
-    ("noisy-run", noise),
-];
-
 pub fn of(record: &Record) -> Vec<Finding> {
-    RULES.iter().filter_map(|(code, rule)| Some(Finding { code, message: rule(record)? })).collect()
+    let finding = |code, message: Option<String>| Some(Finding { code, message: message? });
+    let findings = [
+        finding("timer-slack", timer_slack(record)),
+        finding("blocking-cost", blocking_cost(record)),
+        finding("idle-wake", idle_wake(record)),
+        stalls::finding(record),
+        finding("steal", steal(record)),
+        finding("throttling", throttling(record)),
+        finding("slow-clock", slow_clock(record)),
+        finding("nested-virtualization", nesting(record)),
+        finding("noisy-run", noise(record)),
+    ];
+    findings.into_iter().flatten().collect()
 }
 
 fn measured<'a>(record: &'a Record, id: &str) -> Option<&'a Case> {
@@ -97,81 +96,6 @@ fn idle_wake(record: &Record) -> Option<String> {
     })
 }
 
-const TIME_SLICE_NS: f64 = 3e6;
-
-/// Tasks that take time slices on each CPU by themselves will overlap now and then.
-fn coincide_beyond_chance(stalls: &Stalls) -> bool {
-    let stalled_share = stalls.count as f64 / stalls.per_cpu.len().max(1) as f64 * TIME_SLICE_NS / stalls.observed_ns;
-    stalls.coincident.unwrap_or(0) as f64 > 3.0 * stalls.examined as f64 * stalled_share
-}
-
-/// The longest stall that every CPU shared and that dwarfs the others, which counting alone would lose among them.
-fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
-    let mut long: Vec<&Stall> = stalls.worst.iter().filter(|stall| stall.length_ns > stalls.threshold_ns).collect();
-    long.sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
-    let least_ns = (5.0 * long.get(long.len() / 2)?.length_ns).max(10.0 * TIME_SLICE_NS);
-    let shares_half = |stall: &Stall, other: &Stall| {
-        let later_ns = (other.monotonic_s - stall.monotonic_s) * 1e9;
-        stall.length_ns.min(later_ns + other.length_ns) - later_ns.max(0.0) >= stall.length_ns / 2.0
-    };
-    let is_common = |stall: &Stall| {
-        stalls.per_cpu.iter().all(|each| long.iter().any(|other| other.cpu == each.cpu && shares_half(stall, other)))
-    };
-    let pause = long.iter().find(|stall| stall.length_ns >= least_ns && is_common(stall))?;
-    (stalls.per_cpu.len() > 1).then_some(pause.length_ns)
-}
-
-/// Speaks of the machine if some stalls hit every CPU at once, and otherwise of single CPUs.
-fn stalls(record: &Record, of_machine: bool) -> Option<String> {
-    let cases = ["jitter/gaps", "sleep/default", "sleep/tight", "sleep/periodic"]
-        .into_iter()
-        .filter_map(|id| measured(record, id));
-    let seen = cases.filter_map(|case| Some((case, case.stalls.as_ref().filter(|stalls| stalls.count > 0)?)));
-    let hit_the_machine = |stalls| coincide_beyond_chance(stalls) || common_pause_ns(stalls).is_some();
-    let (case, stalls) = seen.min_by_key(|(_, stalls)| !hit_the_machine(stalls))?;
-    if hit_the_machine(stalls) != of_machine {
-        return None;
-    }
-    let (pause_ns, cpus) = (common_pause_ns(stalls), stalls.per_cpu.len().max(1) as u64);
-    let longest = case.ns?.max.map(|ns| format!(", the longest {}", time(ns))).unwrap_or_default();
-    let count = format!(
-        "{} saw {} above {} in {}{longest}",
-        case.id,
-        plural(stalls.count, "stall"),
-        time(stalls.threshold_ns),
-        time(stalls.observed_ns)
-    );
-    let lost: Option<f64> = stalls.per_cpu.iter().map(|cpu| cpu.lost_ns).sum();
-    let crowded = lost.is_some_and(|lost| lost > 0.2 * stalls.observed_ns * stalls.per_cpu.len() as f64)
-        && stalls.count > 10 * stalls.per_cpu.len() as u64;
-    let cause = if case.load.as_ref().is_some_and(|load| load.shared) {
-        "The background load shared these CPUs, so it is the likely cause; run without it to judge the host"
-    } else if record.activity.throttled_periods > Some(0) {
-        "That suggests the CPU quota; lift it and run again"
-    } else if crowded && pause_ns.is_none() {
-        "So much lost time suggests other busy tasks on these CPUs; stop them and run again"
-    } else if of_machine {
-        "That suggests the host or the firmware pausing the machine, which no setting inside it fixes; try another host"
-    } else {
-        "That suggests other tasks, or the host taking one CPU at a time; try isolcpus, and match the record's worst samples against a trace"
-    };
-    let overlap = match (pause_ns, stalls.coincident) {
-        (Some(ns), _) if !coincide_beyond_chance(stalls) => {
-            format!("; all {cpus} CPUs stalled at once for {}", time(ns))
-        }
-        (_, Some(0)) => "; none hit all CPUs at once".into(),
-        (_, Some(together)) if of_machine => {
-            format!(
-                ", counting each CPU's; all {cpus} CPUs stalled at once {}",
-                plural(together.div_ceil(cpus), "time")
-            )
-        }
-        (_, Some(together)) => format!("; {} hit all CPUs at once, as chance would have it", thousands(together)),
-        (_, None) => String::new(),
-    };
-    Some(format!("{count}{overlap}. {cause}."))
-}
-
 fn steal(record: &Record) -> Option<String> {
     let (stolen, run) = (record.activity.steal_ms?, record.duration_ms as f64);
     // The kernel reports steal in steps of 10 ms.
@@ -238,13 +162,13 @@ fn noise(record: &Record) -> Option<String> {
 mod tests {
     use super::*;
     use crate::specimen::{case, record};
-    use latfloor::record::{Activity, CaseLoad, CpuStalls, Stalls};
+    use latfloor::record::Activity;
 
-    fn with(medians: &[(&str, f64)]) -> Record {
+    pub fn with(medians: &[(&str, f64)]) -> Record {
         record(medians.iter().map(|(id, ns)| case(id, &[*ns; 5])))
     }
 
-    fn assert_finds(record: &Record, code: &str, words: &str) {
+    pub fn assert_finds(record: &Record, code: &str, words: &str) {
         let findings = of(record);
         assert!(matches!(&findings[..], [only] if only.code == code && only.message.contains(words)), "{findings:?}");
     }
@@ -261,54 +185,6 @@ mod tests {
             assert_finds(&with(&[first, (second, sets_off)]), code, words);
             assert!(of(&with(&[first, (second, does_not)])).is_empty() && of(&with(&[first])).is_empty(), "{code}");
         }
-    }
-
-    #[test]
-    fn stalls_point_at_the_host_only_when_they_coincide_and_nothing_else_explains_them() {
-        let seen = |count, coincident| {
-            let mut record = with(&[("jitter/gaps", 5e3)]);
-            let stalls = Stalls {
-                threshold_ns: 1e6,
-                observed_ns: 4e9,
-                count,
-                examined: count,
-                coincident: Some(coincident),
-                ..Stalls::default()
-            };
-            record.cases[0].stalls = Some(stalls);
-            record
-        };
-        assert!(of(&seen(0, 0)).is_empty());
-        assert_finds(&seen(6, 0), "cpu-stalls", "6 stalls above 1.00 ms in 4.00 s");
-        assert_finds(&seen(120, 8), "cpu-stalls", "chance");
-        let mut together = seen(6, 4);
-        assert_finds(&together, "machine-stalls", "suggests the host");
-        together.cases[0].load = Some(CaseLoad { cpus: vec![0], shared: true });
-        assert_finds(&together, "machine-stalls", "background load");
-    }
-
-    #[test]
-    fn one_long_pause_of_all_cpus_is_not_lost_among_time_slices() {
-        let busy = |slice_ns, pauses: [(usize, f64); 2]| {
-            let stall = |cpu, monotonic_s, length_ns| Stall { cpu, monotonic_s, length_ns, ..Stall::default() };
-            let slices = (0..62).map(|turn| stall(turn % 2, 20.0 + (turn / 2) as f64, slice_ns));
-            let mut record = with(&[("jitter/gaps", 5e3)]);
-            record.cases[0].stalls = Some(Stalls {
-                threshold_ns: 1e6,
-                observed_ns: 2e9,
-                count: 180,
-                examined: 180,
-                coincident: Some(4),
-                per_cpu: [0, 1].map(|cpu| CpuStalls { cpu, lost_ns: Some(1e9), ..CpuStalls::default() }).into(),
-                worst: pauses.map(|(cpu, start)| stall(cpu, start, 600e6)).into_iter().chain(slices).collect(),
-            });
-            record
-        };
-        let together = [(0, 10.0), (1, 10.004)];
-        assert_finds(&busy(4e6, together), "machine-stalls", "at once for 600 ms. That suggests the host");
-        assert_finds(&busy(4e6, [(0, 10.0), (1, 10.5)]), "cpu-stalls", "busy tasks");
-        assert_finds(&busy(4e6, [(0, 10.0), (0, 11.0)]), "cpu-stalls", "busy tasks");
-        assert_finds(&busy(400e6, together), "cpu-stalls", "busy tasks");
     }
 
     #[test]
