@@ -6,6 +6,7 @@ mod difficult;
 mod emulated;
 mod installing;
 mod probes;
+mod promises;
 mod reporting;
 mod running;
 mod support;
