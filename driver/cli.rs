@@ -103,7 +103,11 @@ pub struct Showing {
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim_end_matches(['%', ' ']).parse().ok().filter(|percent| (0.0..=1000.0).contains(percent));
+    let percent = text
+        .trim_end_matches(['%', ' '])
+        .parse()
+        .ok()
+        .filter(|percent| (0.0..=1000.0).contains(percent));
     percent.ok_or("give a percentage from 0 to 1000")
 }
 
@@ -169,7 +173,12 @@ pub struct Ab {
 #[derive(Args)]
 pub struct Mitigations {
     /// Price just this set, all on together [default: each by itself]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "mitigate")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        conflicts_with = "mitigate"
+    )]
     pub enable: Vec<Mitigation>,
     #[command(flatten)]
     pub measuring: Measuring,

@@ -26,7 +26,9 @@ pub fn with_key(value: &impl Serialize, key: &str, more: &impl Serialize) -> Str
 
 impl Showing {
     pub fn check(&self) -> Outcome<()> {
-        self.html.iter().try_for_each(|path| save::check_writable("--html", path))
+        self.html
+            .iter()
+            .try_for_each(|path| save::check_writable("--html", path))
     }
 
     /// Prints in the form that was asked for, and writes the page if one was.
@@ -41,7 +43,10 @@ impl Showing {
             (_, true) => view::markdown::render(&document()),
             _ => document().for_terminal(),
         };
-        term::print(&text).or(self.html.as_ref().map_or(Exit::Measured, |path| save::page(path, &page())))
+        term::print(&text).or(self
+            .html
+            .as_ref()
+            .map_or(Exit::Measured, |path| save::page(path, &page())))
     }
 }
 
@@ -51,14 +56,27 @@ impl Judging {
         if !self.check {
             return Exit::Measured;
         }
-        let regressions: Vec<String> =
-            comparison.cases.iter().filter(|case| case.regressed()).map(|case| case.title()).collect();
-        comparison.obstacles.iter().for_each(|obstacle| term::note(&format!("check failed: {obstacle}")));
+        let regressions: Vec<String> = comparison
+            .cases
+            .iter()
+            .filter(|case| case.regressed())
+            .map(|case| case.title())
+            .collect();
+        for obstacle in comparison.obstacles.iter() {
+            term::note(&format!("check failed: {obstacle}"));
+        }
         if !regressions.is_empty() {
-            term::note(&format!("check failed: slower in {}", term::units::some_of(&regressions)));
+            term::note(&format!(
+                "check failed: slower in {}",
+                term::units::some_of(&regressions)
+            ));
             return Exit::Regression;
         }
-        if comparison.obstacles.is_empty() { Exit::Measured } else { Exit::Failed }
+        if comparison.obstacles.is_empty() {
+            Exit::Measured
+        } else {
+            Exit::Failed
+        }
     }
 
     fn show(&self, comparison: &Comparison, a: &[Record], b: &[Record]) -> Exit {
@@ -88,7 +106,9 @@ impl Measuring {
         let records = Session::new(self, configurations)?.measure();
         let mut exit = Exit::Measured;
         for (record, configuration) in records.iter().zip(configurations) {
-            let saved = destination.save(record, &configuration.name).map_or(Exit::Failed, |_| Exit::Measured);
+            let saved = destination
+                .save(record, &configuration.name)
+                .map_or(Exit::Failed, |_| Exit::Measured);
             exit = exit.or(Exit::of(record)).or(saved);
         }
         Ok((records, exit))
@@ -96,11 +116,21 @@ impl Measuring {
 }
 
 pub fn run(arguments: &cli::Run) -> Outcome {
-    let cli::Run { measuring, showing, page } = arguments;
+    let cli::Run {
+        measuring,
+        showing,
+        page,
+    } = arguments;
     showing.check()?;
     let destination = Destination::new(measuring)?;
-    let record = Session::new(measuring, &[measuring.configuration("")?])?.measure().remove(0);
-    let shown = showing.show(|| view::record::describe(&record), || record.to_json(), || html::record::page(&record));
+    let record = Session::new(measuring, &[measuring.configuration("")?])?
+        .measure()
+        .remove(0);
+    let shown = showing.show(
+        || view::record::describe(&record),
+        || record.to_json(),
+        || html::record::page(&record),
+    );
     let saved = match destination.save(&record, "") {
         Some(path) if *page && path.is_file() && path.with_extension("html") != path => {
             save::page(&path.with_extension("html"), &html::record::page(&record))
@@ -114,7 +144,11 @@ pub fn run(arguments: &cli::Run) -> Outcome {
 
 pub fn list(json: bool) -> Outcome {
     let catalogues = Suite::new(None, None)?.catalogues()?;
-    Ok(term::print(&if json { to_json(&catalogues) } else { view::list::describe(&catalogues).for_terminal() }))
+    Ok(term::print(&if json {
+        to_json(&catalogues)
+    } else {
+        view::list::describe(&catalogues).for_terminal()
+    }))
 }
 
 pub fn host(json: bool) -> Outcome {
@@ -125,7 +159,11 @@ pub fn host(json: bool) -> Outcome {
         document.append(view::host::background(&background));
         document.for_terminal()
     };
-    Ok(term::print(&if json { with_key(&host, "background", &background) } else { describe() }))
+    Ok(term::print(&if json {
+        with_key(&host, "background", &background)
+    } else {
+        describe()
+    }))
 }
 
 pub fn compare(arguments: &cli::Compare) -> Outcome {
@@ -133,26 +171,42 @@ pub fn compare(arguments: &cli::Compare) -> Outcome {
     judging.showing.check()?;
     let slim = |_: &Path, mut record: Record| {
         if judging.showing.html.is_none() {
-            record.cases.iter_mut().for_each(|case| case.histogram = None);
+            for case in &mut record.cases {
+                case.histogram = None;
+            }
         }
         record
     };
-    let (a, b) = (read::each(&read::files_in(&arguments.a)?, slim)?, read::each(&read::files_in(&arguments.b)?, slim)?);
+    let a = read::each(&read::files_in(&arguments.a)?, slim)?;
+    let b = read::each(&read::files_in(&arguments.b)?, slim)?;
     Ok(judging.show(&compare::compare(&a, &b, judging.threshold), &a, &b))
 }
 
 pub fn ab(arguments: &cli::Ab) -> Outcome {
-    let cli::Ab { measuring, judging, .. } = arguments;
+    let cli::Ab {
+        measuring, judging, ..
+    } = arguments;
     judging.showing.check()?;
-    let side = |name, folder: Option<&Path>, wrapper: Option<&str>, load: Option<_>| -> Outcome<_> {
-        Ok(Configuration {
-            suite: Suite::new(folder, wrapper)?,
-            load: load.or(measuring.load),
-            ..measuring.configuration(name)?
-        })
-    };
-    let a = side("A", arguments.a_dir.as_deref(), arguments.a_wrap.as_deref(), arguments.a_load)?;
-    let b = side("B", arguments.b_dir.as_deref(), arguments.b_wrap.as_deref(), arguments.b_load)?;
+    let side =
+        |name, folder: Option<&Path>, wrapper: Option<&str>, load: Option<_>| -> Outcome<_> {
+            Ok(Configuration {
+                suite: Suite::new(folder, wrapper)?,
+                load: load.or(measuring.load),
+                ..measuring.configuration(name)?
+            })
+        };
+    let a = side(
+        "A",
+        arguments.a_dir.as_deref(),
+        arguments.a_wrap.as_deref(),
+        arguments.a_load,
+    )?;
+    let b = side(
+        "B",
+        arguments.b_dir.as_deref(),
+        arguments.b_wrap.as_deref(),
+        arguments.b_load,
+    )?;
     let (records, measured) = measuring.interleave(&[a, b])?;
     let (a, b) = records.split_at(1);
     Ok(measured.or(judging.show(&compare::compare(a, b, judging.threshold), a, b)))
@@ -161,12 +215,25 @@ pub fn ab(arguments: &cli::Ab) -> Outcome {
 pub fn report(arguments: &cli::Report) -> Outcome {
     let showing = &arguments.showing;
     showing.check()?;
-    let files = arguments.records.iter().map(|path| read::files_in(path)).collect::<Outcome<Vec<_>>>()?.concat();
+    let files = arguments
+        .records
+        .iter()
+        .map(|path| read::files_in(path))
+        .collect::<Outcome<Vec<_>>>()?
+        .concat();
     if let [file] = &files[..] {
         let record = read::record(file)?;
         let json = || with_key(&record, "findings", &findings::of(&record));
-        return Ok(showing.show(|| view::record::describe(&record), json, || html::record::page(&record)));
+        return Ok(showing.show(
+            || view::record::describe(&record),
+            json,
+            || html::record::page(&record),
+        ));
     }
     let fleet = fleet::Fleet::new(read::each(&files, fleet::Member::new)?);
-    Ok(showing.show(|| view::fleet::describe(&fleet), || to_json(&fleet), || html::fleet::page(&fleet)))
+    Ok(showing.show(
+        || view::fleet::describe(&fleet),
+        || to_json(&fleet),
+        || html::fleet::page(&fleet),
+    ))
 }

@@ -15,12 +15,22 @@ pub enum Format {
 
 pub fn export(arguments: &cli::Export) -> Outcome {
     let mut record = read::record(&arguments.record)?;
-    if let Some(id) = arguments.case.as_ref().filter(|id| record.cases.iter().all(|case| case.id != **id)) {
-        return Err(format!("the record has no case '{id}'; choose from {}", ids(&record).join(", ")));
+    if let Some(id) = arguments
+        .case
+        .as_ref()
+        .filter(|id| record.cases.iter().all(|case| case.id != **id))
+    {
+        return Err(format!(
+            "the record has no case '{id}'; choose from {}",
+            ids(&record).join(", ")
+        ));
     }
     record.cases.retain(|case| {
         arguments.case.as_ref().is_none_or(|id| *id == case.id)
-            && arguments.implementation.as_ref().is_none_or(|name| name == case.implementation.name())
+            && arguments
+                .implementation
+                .as_ref()
+                .is_none_or(|name| name == case.implementation.name())
     });
     Ok(term::print(&match arguments.format {
         Format::Csv => csv(&record),
@@ -42,7 +52,11 @@ fn text_cell(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         text.insert(0, '\'');
     }
-    if text.contains([',', '"', ';']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+    if text.contains([',', '"', ';']) {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    } else {
+        text
+    }
 }
 
 fn csv(record: &Record) -> String {
@@ -64,10 +78,19 @@ fn csv(record: &Record) -> String {
         cells.extend([case.rounds.len().to_string(), case.batch.to_string()]);
         // Not as a range, which a spreadsheet would take for a date.
         let cpus: Vec<String> = case.cpus.iter().map(usize::to_string).collect();
-        let [reason, label] = [&case.reason, &record.label].map(|text| text.as_deref().unwrap_or_default());
+        let [reason, label] =
+            [&case.reason, &record.label].map(|text| text.as_deref().unwrap_or_default());
         cells.extend(
-            [&case.per, &cpus.join(" "), &case.settings_text(), reason, label, &record.host.kernel, &record.host.cpu]
-                .map(text_cell),
+            [
+                &case.per,
+                &cpus.join(" "),
+                &case.settings_text(),
+                reason,
+                label,
+                &record.host.kernel,
+                &record.host.cpu,
+            ]
+            .map(text_cell),
         );
         text += &(cells.join(",") + "\n");
     }
@@ -76,13 +99,21 @@ fn csv(record: &Record) -> String {
 
 /// For formats in which spaces, commas and the like have a meaning.
 fn plain_name(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_alphanumeric() && !"/_-.".contains(c), "_")
+    text.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !"/_-.".contains(c),
+        "_",
+    )
 }
 
 fn interval_log(record: &Record) -> String {
-    let started = record.started.as_deref().and_then(|time| humantime::parse_rfc3339(time).ok());
-    let started =
-        started.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default().as_secs();
+    let started = record
+        .started
+        .as_deref()
+        .and_then(|time| humantime::parse_rfc3339(time).ok());
+    let started = started
+        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
+        .unwrap_or_default()
+        .as_secs();
     let mut text = format!(
         "#[Histogram log format version 1.3]\n\
          #[Values are in nanoseconds, rounded to the nearest whole one and then to 3 significant digits]\n\
@@ -92,11 +123,19 @@ fn interval_log(record: &Record) -> String {
          \"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"Interval_Compressed_Histogram\"\n"
     );
     for case in &record.cases {
-        let whole: Vec<(u64, u64)> =
-            Distribution::of_case(case).bins_ns().map(|(ns, count)| (ns.round() as u64, count)).collect();
-        let Some((ns, histogram)) = case.figures().zip(encoding::encode(&whole)) else { continue };
-        let tag =
-            plain_name(&case.id) + if case.implementation == latfloor::record::Implementation::C { ".c" } else { "" };
+        let whole: Vec<(u64, u64)> = Distribution::of_case(case)
+            .bins_ns()
+            .map(|(ns, count)| (ns.round() as u64, count))
+            .collect();
+        let Some((ns, histogram)) = case.figures().zip(encoding::encode(&whole)) else {
+            continue;
+        };
+        let tag = plain_name(&case.id)
+            + if case.implementation == latfloor::record::Implementation::C {
+                ".c"
+            } else {
+                ""
+            };
         text += &format!(
             "Tag={tag},0.000,{:.3},{:.6},{histogram}\n",
             record.duration_ms as f64 / 1e3,
@@ -108,39 +147,70 @@ fn interval_log(record: &Record) -> String {
 
 fn percentile_table(record: &Record) -> Outcome<String> {
     if ids(record).len() > 1 {
-        return Err(format!("hgrm holds one case; choose with --case from {}", some_of(&ids(record))));
+        return Err(format!(
+            "hgrm holds one case; choose with --case from {}",
+            some_of(&ids(record))
+        ));
     }
-    let case: &Case =
-        record.cases.iter().min_by_key(|case| case.implementation).ok_or("the record has no such case")?;
-    let histogram = case.figures().and_then(|_| encoding::to_histogram(Distribution::of_case(case).bins_ps()));
-    let histogram = histogram.ok_or_else(|| format!("{} has no histogram: {}", case.title(), case.excuse()))?;
-    let mut text = format!("{:>12} {:>14} {:>10} {:>14}\n\n", "Value", "Percentile", "TotalCount", "1/(1-Percentile)");
+    let case: &Case = record
+        .cases
+        .iter()
+        .min_by_key(|case| case.implementation)
+        .ok_or("the record has no such case")?;
+    let histogram = case
+        .figures()
+        .and_then(|_| encoding::to_histogram(Distribution::of_case(case).bins_ps()));
+    let histogram =
+        histogram.ok_or_else(|| format!("{} has no histogram: {}", case.title(), case.excuse()))?;
+    let mut text = format!(
+        "{:>12} {:>14} {:>10} {:>14}\n\n",
+        "Value", "Percentile", "TotalCount", "1/(1-Percentile)"
+    );
     let mut total = 0u64;
     for step in histogram.iter_quantiles(5) {
         total = total.saturating_add(step.count_since_last_iteration());
-        let (ns, share) =
-            (histogram.median_equivalent(step.value_iterated_to()) as f64 / 1e3, step.quantile_iterated_to());
-        // As in HdrHistogram's own tables, the last row has no fourth column, which would be infinite.
-        let rarity = if share < 1.0 { format!(" {:14.2}", 1.0 / (1.0 - share)) } else { String::new() };
+        let ns = histogram.median_equivalent(step.value_iterated_to()) as f64 / 1e3;
+        let share = step.quantile_iterated_to();
+        // As in HdrHistogram's own tables, the last row has no fourth column, which would be
+        // infinite.
+        let rarity = if share < 1.0 {
+            format!(" {:14.2}", 1.0 / (1.0 - share))
+        } else {
+            String::new()
+        };
         text += &format!("{ns:12.3} {share:14.12} {total:10}{rarity}\n");
     }
-    let [mean, deviation, max] = [histogram.mean(), histogram.stdev(), histogram.max() as f64].map(|ps| ps / 1e3);
+    let [mean, deviation, max] =
+        [histogram.mean(), histogram.stdev(), histogram.max() as f64].map(|ps| ps / 1e3);
     text += &format!(
         "#[Mean    = {mean:12.3}, StdDeviation   = {deviation:12.3}]\n#[Max     = {max:12.3}, Total count    = {total:12}]\n"
     );
     Ok(text + &format!("#[{} in nanoseconds]\n", printable(&case.title())))
 }
 
-/// benchstat makes a table for each set of configuration lines, so only what two runs of one machine share goes there.
+/// benchstat makes a table for each set of configuration lines, so only what two runs of one
+/// machine share goes there.
 fn benchstat(record: &Record) -> String {
     let mut text = "goos: linux\npkg: latfloor\n".to_owned();
     for case in record.cases.iter().filter(|case| case.figures().is_some()) {
-        // A name that ends in -10 would be read as run with GOMAXPROCS=10, so the implementation comes last.
-        let name = format!("BenchmarkLatfloor/{}/impl={}", plain_name(&case.id), case.implementation.name());
+        // A name that ends in -10 would be read as run with GOMAXPROCS=10, so the implementation
+        // comes last.
+        let name = format!(
+            "BenchmarkLatfloor/{}/impl={}",
+            plain_name(&case.id),
+            case.implementation.name()
+        );
         for round in case.rounds.iter().filter(|round| round.samples > 0) {
             let Some(p50) = round.ns.p50 else { continue };
-            let tail = round.ns.p99.map(|p99| format!(" {p99} p99-ns/op")).unwrap_or_default();
-            text += &format!("{name} {} {p50} ns/op{tail}\n", round.samples.saturating_mul(case.batch));
+            let tail = round
+                .ns
+                .p99
+                .map(|p99| format!(" {p99} p99-ns/op"))
+                .unwrap_or_default();
+            text += &format!(
+                "{name} {} {p50} ns/op{tail}\n",
+                round.samples.saturating_mul(case.batch)
+            );
         }
     }
     text

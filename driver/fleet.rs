@@ -33,10 +33,20 @@ pub struct Member {
 
 impl Member {
     pub fn new(path: &Path, record: Record) -> Self {
-        let ours = || record.cases.iter().filter(|case| case.implementation == Implementation::Rust);
-        let figure = |case: &Case| Some((case.id.clone(), case.settings_text(), case.figures()?.p50?));
+        let ours = || {
+            record
+                .cases
+                .iter()
+                .filter(|case| case.implementation == Implementation::Rust)
+        };
+        let figure =
+            |case: &Case| Some((case.id.clone(), case.settings_text(), case.figures()?.p50?));
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let load = record.run.as_ref().and_then(|run| run.load.as_ref()).map(|load| format!("beside a {load} load"));
+        let load = record
+            .run
+            .as_ref()
+            .and_then(|run| run.load.as_ref())
+            .map(|load| format!("beside a {load} load"));
         let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));
         Self {
             name: record.label.clone().unwrap_or(stem.into()),
@@ -44,19 +54,31 @@ impl Member {
             machine: summary::machine(&record.host),
             conditions: load.into_iter().chain(mitigated).collect(),
             p50: BTreeMap::new(),
-            failed: ours().filter(|case| case.status == Status::Failed).map(|case| case.id.clone()).collect(),
+            failed: ours()
+                .filter(|case| case.status == Status::Failed)
+                .map(|case| case.id.clone())
+                .collect(),
             outliers: BTreeMap::new(),
             cases: ours().filter_map(figure).collect(),
         }
     }
 
     pub fn setting(&self) -> String {
-        [&self.machine].into_iter().chain(&self.conditions).cloned().collect::<Vec<_>>().join(", ")
+        [&self.machine]
+            .into_iter()
+            .chain(&self.conditions)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// The cases in which it stands out, the furthest first.
     pub fn worst(&self) -> Vec<(&String, f64)> {
-        let mut outliers: Vec<_> = self.outliers.iter().map(|(id, ratio)| (id, *ratio)).collect();
+        let mut outliers: Vec<_> = self
+            .outliers
+            .iter()
+            .map(|(id, ratio)| (id, *ratio))
+            .collect();
         outliers.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
         outliers
     }
@@ -83,50 +105,82 @@ pub struct Fleet {
 type Groups = Vec<(String, BTreeMap<String, Vec<(usize, f64)>>)>;
 
 fn group(hosts: &mut [Member]) -> Groups {
-    let (mut groups, mut positions) = (Groups::new(), HashMap::new());
+    let mut groups = Groups::new();
+    let mut positions = HashMap::new();
     for (host, member) in hosts.iter_mut().enumerate() {
         for (id, settings, ns) in std::mem::take(&mut member.cases) {
             let position = *positions.entry(id.clone()).or_insert(groups.len());
             if position == groups.len() {
                 groups.push((id, BTreeMap::new()));
             }
-            groups[position].1.entry(settings).or_default().push((host, ns));
+            groups[position]
+                .1
+                .entry(settings)
+                .or_default()
+                .push((host, ns));
         }
     }
     groups
 }
 
 fn column(id: String, figures: &[(usize, f64)], hosts: &mut [Member]) -> Column {
-    let [min, middle, max] =
-        [0.0, 0.5, 1.0].map(|share| quantile(figures.iter().map(|(_, ns)| *ns), share).unwrap_or(0.0));
+    let [min, middle, max] = [0.0, 0.5, 1.0]
+        .map(|share| quantile(figures.iter().map(|(_, ns)| *ns), share).unwrap_or(0.0));
     let distance = |ns: f64| (ns.max(1e-3) / middle.max(1e-3)).ln().abs();
     let usual = median(figures.iter().map(|(_, ns)| distance(*ns))).unwrap_or(0.0);
     let mut outliers = 0;
     for &(host, ns) in figures {
         hosts[host].p50.insert(id.clone(), ns);
-        if figures.len() >= FEWEST_HOSTS && distance(ns) > RATIO.ln().max(DEVIATIONS * DEVIATIONS_PER_MAD * usual) {
-            hosts[host].outliers.insert(id.clone(), rounded(ns / middle.max(1e-3)));
+        if figures.len() >= FEWEST_HOSTS
+            && distance(ns) > RATIO.ln().max(DEVIATIONS * DEVIATIONS_PER_MAD * usual)
+        {
+            hosts[host]
+                .outliers
+                .insert(id.clone(), rounded(ns / middle.max(1e-3)));
             outliers += 1;
         }
     }
-    Column { id, hosts: figures.len(), min, median: rounded(middle), max, outliers }
+    Column {
+        id,
+        hosts: figures.len(),
+        min,
+        median: rounded(middle),
+        max,
+        outliers,
+    }
 }
 
 impl Fleet {
     pub fn new(mut hosts: Vec<Member>) -> Self {
         let mut uses = HashMap::<String, usize>::new();
-        hosts.iter().for_each(|host| *uses.entry(host.name.clone()).or_default() += 1);
-        let distinct_stems =
-            hosts.iter().map(|host| Path::new(&host.file).file_stem()).collect::<std::collections::HashSet<_>>().len()
-                == hosts.len();
+        for host in hosts.iter() {
+            *uses.entry(host.name.clone()).or_default() += 1;
+        }
+        let distinct_stems = hosts
+            .iter()
+            .map(|host| Path::new(&host.file).file_stem())
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            == hosts.len();
         for host in hosts.iter_mut().filter(|host| uses[&host.name] > 1) {
-            let stem = Path::new(&host.file).file_stem().unwrap_or_default().to_string_lossy();
-            host.name = if distinct_stems { format!("{stem} ({})", host.name) } else { host.file.clone() };
+            let stem = Path::new(&host.file)
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy();
+            host.name = if distinct_stems {
+                format!("{stem} ({})", host.name)
+            } else {
+                host.file.clone()
+            };
         }
         let mut cases = Vec::new();
         for (id, by_settings) in group(&mut hosts) {
             for (settings, figures) in &by_settings {
-                let id = if by_settings.len() > 1 { format!("{id} {settings}") } else { id.clone() };
+                let id = if by_settings.len() > 1 {
+                    format!("{id} {settings}")
+                } else {
+                    id.clone()
+                };
                 cases.push(column(id, figures, &mut hosts));
             }
         }
@@ -143,26 +197,46 @@ mod tests {
     fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
         let member = |(index, ns): (usize, &f64)| {
             let mut case = case("a/b", &[*ns]);
-            case.settings.extend((odd_settings_at == Some(index)).then(|| ("size".into(), 9000.into())));
+            case.settings
+                .extend((odd_settings_at == Some(index)).then(|| ("size".into(), 9000.into())));
             Member::new(Path::new(&format!("host{index}.json")), record([case]))
         };
         let fleet = Fleet::new(medians.iter().enumerate().map(member).collect());
-        fleet.hosts.into_iter().filter(|host| !host.outliers.is_empty()).map(|host| host.name).collect()
+        fleet
+            .hosts
+            .into_iter()
+            .filter(|host| !host.outliers.is_empty())
+            .map(|host| host.name)
+            .collect()
     }
 
     #[test]
     fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
         let mut loaded = record([]);
-        assert!(Member::new(Path::new("quiet"), loaded.clone()).conditions.is_empty());
+        assert!(
+            Member::new(Path::new("quiet"), loaded.clone())
+                .conditions
+                .is_empty()
+        );
         loaded.run.get_or_insert_default().load = Some("cpu".into());
-        loaded.host.process.speculation.insert("store-bypass".into(), "on".into());
+        loaded
+            .host
+            .process
+            .speculation
+            .insert("store-bypass".into(), "on".into());
         let setting = Member::new(Path::new("loaded"), loaded).setting();
-        assert!(setting.ends_with(", beside a cpu load, with store-bypass mitigated"), "{setting}");
+        assert!(
+            setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
+            "{setting}"
+        );
     }
 
     #[test]
     fn a_host_stands_out_only_beyond_the_fleets_own_scatter() {
-        assert_eq!(outliers(&[100.0, 102.0, 300.0, 98.0, 101.0, 30.0], None), ["host2", "host5"]);
+        assert_eq!(
+            outliers(&[100.0, 102.0, 300.0, 98.0, 101.0, 30.0], None),
+            ["host2", "host5"]
+        );
         assert!(outliers(&[100.0, 100.0, 100.0, 110.0], None).is_empty());
         assert!(outliers(&[50.0, 100.0, 200.0, 300.0, 80.0], None).is_empty());
         assert!(outliers(&[100.0, 900.0], None).is_empty());

@@ -38,5 +38,7 @@ fn main() -> ExitCode {
         Command::Export(arguments) => export::export(&arguments),
         Command::Manuals { folder } => manuals::write(&folder),
     };
-    outcome.unwrap_or_else(|message| latfloor::term::refuse(&message)).into()
+    outcome
+        .unwrap_or_else(|message| latfloor::term::refuse(&message))
+        .into()
 }

@@ -8,7 +8,8 @@ use latfloor::exit::Exit;
 use std::path::Path;
 
 fn write_for(mut command: clap::Command, folder: &Path) -> std::io::Result<()> {
-    let (pages, name) = (folder.join("man/man1"), command.get_name().to_owned());
+    let pages = folder.join("man/man1");
+    let name = command.get_name().to_owned();
     std::fs::create_dir_all(&pages)?;
     clap_mangen::generate_to(command.clone(), pages)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
@@ -21,7 +22,10 @@ fn write_for(mut command: clap::Command, folder: &Path) -> std::io::Result<()> {
 
 pub fn write(folder: &Path) -> Outcome {
     let catalogues = Suite::new(None, None)?.catalogues()?;
-    let mut commands = catalogues.iter().map(latfloor::harness::cli::command).chain([crate::cli::Cli::command()]);
+    let mut commands = catalogues
+        .iter()
+        .map(latfloor::harness::cli::command)
+        .chain([crate::cli::Cli::command()]);
     let written = commands.try_for_each(|command| write_for(command, folder));
     Ok(written.map_or_else(
         |error| latfloor::term::fail(&format!("can't write into {}: {error}", folder.display())),

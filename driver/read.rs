@@ -17,20 +17,27 @@ const MOST_HISTOGRAM_BYTES: usize = 8 << 20;
 /// Thirty years.
 const LONGEST_NS: f64 = 1e18;
 
-/// JSON starts with an ASCII character, so a zero among the first two bytes gives UTF-16 away even without a mark.
+/// JSON starts with an ASCII character, so a zero among the first two bytes gives UTF-16 away even
+/// without a mark.
 fn to_text(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks();
-        let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok().filter(|_| rest.is_empty()).map(Cow::Owned).ok_or("it is cut short, or is not text")
+        let text =
+            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+        text.ok()
+            .filter(|_| rest.is_empty())
+            .map(Cow::Owned)
+            .ok_or("it is cut short, or is not text")
     };
     match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| match error.error_len() {
-            None => "it is cut short",
-            Some(_) => "it is not UTF-8 or UTF-16 text",
-        }),
+        _ => std::str::from_utf8(bytes)
+            .map(Cow::Borrowed)
+            .map_err(|error| match error.error_len() {
+                None => "it is cut short",
+                Some(_) => "it is not UTF-8 or UTF-16 text",
+            }),
     }
 }
 
@@ -48,9 +55,9 @@ fn check_outline(text: &str) -> Outcome<()> {
         _ => format!("it is not JSON: {error}"),
     })?;
     match outline.format.as_ref().and_then(serde_json::Value::as_u64) {
-        Some(newer) if newer > u64::from(FORMAT) => {
-            Err(format!("its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"))
-        }
+        Some(newer) if newer > u64::from(FORMAT) => Err(format!(
+            "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
+        )),
         Some(1..) if outline.cases.is_some() => Ok(()),
         None if outline.format.is_some() && outline.cases.is_some() => {
             Err("its \"format\" is not written as a whole number".into())
@@ -60,9 +67,22 @@ fn check_outline(text: &str) -> Outcome<()> {
 }
 
 fn check_case(case: &Case, histogram_bytes: &mut usize) -> Outcome<()> {
-    let per_cpu = case.stalls.iter().flat_map(|stalls| &stalls.per_cpu).map(|cpu| &cpu.ns);
-    let summaries = case.ns.iter().chain(case.rounds.iter().map(|round| &round.ns)).chain(per_cpu);
-    if case.batch == 0 || summaries.flat_map(|ns| ns.values()).flatten().any(|ns| !(0.0..LONGEST_NS).contains(&ns)) {
+    let per_cpu = case
+        .stalls
+        .iter()
+        .flat_map(|stalls| &stalls.per_cpu)
+        .map(|cpu| &cpu.ns);
+    let summaries = case
+        .ns
+        .iter()
+        .chain(case.rounds.iter().map(|round| &round.ns))
+        .chain(per_cpu);
+    if case.batch == 0
+        || summaries
+            .flat_map(|ns| ns.values())
+            .flatten()
+            .any(|ns| !(0.0..LONGEST_NS).contains(&ns))
+    {
         return Err(format!("{} has an impossible time or batch", case.title()));
     }
     if let Some(text) = &case.histogram {
@@ -85,12 +105,15 @@ pub fn parse(bytes: &[u8]) -> Outcome<Record> {
     // The second pass is only for saying what is wrong, so a good record is read once.
     let record = match serde_json::from_str::<Record>(text) {
         Ok(record) if record.format == FORMAT && !record.cases.is_empty() => record,
-        other => check_outline(text).and(other.map_err(|error| format!("it is damaged: {error}")))?,
+        other => {
+            check_outline(text).and(other.map_err(|error| format!("it is damaged: {error}")))?
+        }
     };
     if record.cases.len() > MOST_CASES {
         return Err(format!("it has more cases than the limit of {MOST_CASES}"));
     }
-    let (mut seen, mut histogram_bytes) = (HashSet::new(), 0);
+    let mut seen = HashSet::new();
+    let mut histogram_bytes = 0;
     for case in &record.cases {
         check_case(case, &mut histogram_bytes)?;
         if !seen.insert((&case.id, case.implementation)) {
@@ -102,15 +125,24 @@ pub fn parse(bytes: &[u8]) -> Outcome<Record> {
 
 fn bytes_of(path: &Path) -> Outcome<Vec<u8>> {
     let file = std::fs::File::open(path).map_err(|error| cause(&error))?;
-    let size =
-        Some(file.metadata().map_or(0, |file| file.len())).filter(|size| *size <= MOST_BYTES).ok_or(TOO_LARGE)?;
+    let size = Some(file.metadata().map_or(0, |file| file.len()))
+        .filter(|size| *size <= MOST_BYTES)
+        .ok_or(TOO_LARGE)?;
     let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(|error| cause(&error))?;
-    if bytes.len() as u64 > MOST_BYTES { Err(TOO_LARGE.into()) } else { Ok(bytes) }
+    file.take(MOST_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| cause(&error))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        Err(TOO_LARGE.into())
+    } else {
+        Ok(bytes)
+    }
 }
 
 pub fn record(path: &Path) -> Outcome<Record> {
-    bytes_of(path).and_then(|bytes| parse(&bytes)).map_err(|why| format!("can't read {}: {why}", path.display()))
+    bytes_of(path)
+        .and_then(|bytes| parse(&bytes))
+        .map_err(|why| format!("can't read {}: {why}", path.display()))
 }
 
 /// The path itself, or the `.json` files in it if it is a folder.
@@ -118,30 +150,56 @@ pub fn files_in(path: &Path) -> Outcome<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries =
-        std::fs::read_dir(path).map_err(|error| format!("can't read {}: {}", path.display(), cause(&error)))?;
+    let entries = std::fs::read_dir(path)
+        .map_err(|error| format!("can't read {}: {}", path.display(), cause(&error)))?;
     let visible = entries
         .flatten()
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .map(|entry| entry.path());
-    let mut files: Vec<PathBuf> =
-        visible.filter(|file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"))).collect();
+    let mut files: Vec<PathBuf> = visible
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("json"))
+        })
+        .collect();
     files.sort();
-    if files.is_empty() { Err(format!("there is no record (*.json) in {}", path.display())) } else { Ok(files) }
+    if files.is_empty() {
+        Err(format!("there is no record (*.json) in {}", path.display()))
+    } else {
+        Ok(files)
+    }
 }
 
-/// Reads on a few threads. `keep` takes what is needed of each record, so that they need not all fit in memory.
-pub fn each<T: Send>(files: &[PathBuf], keep: impl Fn(&Path, Record) -> T + Sync) -> Outcome<Vec<T>> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-    let read = |files: &[PathBuf]| files.iter().map(|file| Ok(keep(file, record(file)?))).collect::<Outcome<Vec<T>>>();
+/// Reads on a few threads. `keep` takes what is needed of each record, so that they need not all
+/// fit in memory.
+pub fn each<T: Send>(
+    files: &[PathBuf],
+    keep: impl Fn(&Path, Record) -> T + Sync,
+) -> Outcome<Vec<T>> {
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(8);
+    let read = |files: &[PathBuf]| {
+        files
+            .iter()
+            .map(|file| Ok(keep(file, record(file)?)))
+            .collect::<Outcome<Vec<T>>>()
+    };
     std::thread::scope(|scope| {
-        let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || read(share)).map_err(|_| share);
-        let started: Vec<_> = files.chunks(files.len().div_ceil(threads).max(1)).map(start).collect();
+        let start = |share| {
+            std::thread::Builder::new()
+                .spawn_scoped(scope, move || read(share))
+                .map_err(|_| share)
+        };
+        let started: Vec<_> = files
+            .chunks(files.len().div_ceil(threads).max(1))
+            .map(start)
+            .collect();
         let mut kept = Vec::with_capacity(files.len());
         for share in started {
-            kept.extend(
-                share.map_or_else(read, |thread| thread.join().unwrap_or(Err("a reading thread died".into())))?,
-            );
+            kept.extend(share.map_or_else(read, |thread| {
+                thread.join().unwrap_or(Err("a reading thread died".into()))
+            })?);
         }
         Ok(kept)
     })
@@ -165,9 +223,13 @@ mod tests {
     fn windows_and_editors_change_nothing() {
         let mut sorted: Value = serde_json::from_str(REAL).unwrap();
         sorted["a key from the future"] = "ignored".into();
-        let pretty = serde_json::to_string_pretty(&sorted).unwrap().replace('\n', "\r\n");
+        let pretty = serde_json::to_string_pretty(&sorted)
+            .unwrap()
+            .replace('\n', "\r\n");
         let marked = format!("\u{feff}{pretty}");
-        let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+        let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+            text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+        };
         let forms = [
             wide(&marked, u16::to_le_bytes),
             wide(&marked, u16::to_be_bytes),
@@ -176,13 +238,18 @@ mod tests {
             pretty.into(),
         ];
         let original = parse(REAL.as_bytes()).unwrap();
-        assert!(forms.iter().all(|form| parse(form).as_ref() == Ok(&original)));
+        assert!(
+            forms
+                .iter()
+                .all(|form| parse(form).as_ref() == Ok(&original))
+        );
     }
 
     #[test]
     fn each_kind_of_bad_file_gets_its_cause() {
-        let one_case =
-            |fields: &str| format!(r#"{{"format":1,"cases":[{{"id":"a/b","impl":"c","status":"ok",{fields}}}]}}"#);
+        let one_case = |fields: &str| {
+            format!(r#"{{"format":1,"cases":[{{"id":"a/b","impl":"c","status":"ok",{fields}}}]}}"#)
+        };
         for (text, expected) in [
             (" \n", "empty"),
             (&REAL[..REAL.find("cases").unwrap()], "cut short"),
@@ -191,11 +258,17 @@ mod tests {
             (r#"{"results":[]}"#, "not a latfloor record"),
             (r#"{"format":2,"cases":{"all":"new"}}"#, "newer"),
             (r#"{"format":"1","cases":[]}"#, "whole number"),
-            (&one_case(r#""histogram":"HISTFAAA""#), "histogram of a/b (C) is damaged"),
+            (
+                &one_case(r#""histogram":"HISTFAAA""#),
+                "histogram of a/b (C) is damaged",
+            ),
             (&one_case(r#""ns":{"p50":-1}"#), "impossible"),
             (&one_case(r#""samples":"many""#), "damaged"),
         ] {
-            assert!(parse(text.as_bytes()).unwrap_err().contains(expected), "{expected}");
+            assert!(
+                parse(text.as_bytes()).unwrap_err().contains(expected),
+                "{expected}"
+            );
         }
     }
 
@@ -217,13 +290,19 @@ mod tests {
 
     #[test]
     fn whatever_the_reader_accepts_can_be_shown_and_compared() {
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(7), 0);
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut accepted = 0;
         let real: Value = serde_json::from_str(REAL).unwrap();
         for _ in 0..150 {
             let mut value = real.clone();
-            value["cases"].as_array_mut().unwrap().retain(|_| random.u8(..12) == 0);
+            value["cases"]
+                .as_array_mut()
+                .unwrap()
+                .retain(|_| random.u8(..12) == 0);
             mangle(&mut value, &mut random);
-            let Ok(record) = parse(value.to_string().as_bytes()) else { continue };
+            let Ok(record) = parse(value.to_string().as_bytes()) else {
+                continue;
+            };
             accepted += 1;
             let sides = [record.clone()];
             let comparison = crate::compare::compare(&sides, &sides, 5.0);

@@ -41,8 +41,13 @@ fn own_folder() -> PathBuf {
     let program = std::env::current_exe().unwrap_or_else(|_| {
         // Without /proc, look where the shell did.
         let name = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-        let search_path = std::env::var_os("PATH").filter(|_| name.components().count() == 1).unwrap_or_default();
-        std::env::split_paths(&search_path).map(|folder| folder.join(&name)).find(|path| path.is_file()).unwrap_or(name)
+        let search_path = std::env::var_os("PATH")
+            .filter(|_| name.components().count() == 1)
+            .unwrap_or_default();
+        std::env::split_paths(&search_path)
+            .map(|folder| folder.join(&name))
+            .find(|path| path.is_file())
+            .unwrap_or(name)
     });
     Path::new(".").join(program.parent().unwrap_or(Path::new("")))
 }
@@ -50,50 +55,84 @@ fn own_folder() -> PathBuf {
 /// Beside the tool, as in a tarball, or in the checkout that it was built in.
 pub fn find_references(named: Option<&Path>) -> Outcome<Option<PathBuf>> {
     if let Some(folder) = named {
-        let found = [folder.join("bin"), folder.into()].into_iter().find(|folder| folder.is_dir());
-        return found.map(Some).ok_or_else(|| format!("--references: {} is not a folder", folder.display()));
+        let found = [folder.join("bin"), folder.into()]
+            .into_iter()
+            .find(|folder| folder.is_dir());
+        return found
+            .map(Some)
+            .ok_or_else(|| format!("--references: {} is not a folder", folder.display()));
     }
     let candidates = [own_folder(), own_folder().join("../../c-reference/bin")];
-    Ok(candidates.into_iter().find(|folder| PROBES.iter().any(|probe| folder.join(format!("ref-{probe}")).is_file())))
+    Ok(candidates.into_iter().find(|folder| {
+        PROBES
+            .iter()
+            .any(|probe| folder.join(format!("ref-{probe}")).is_file())
+    }))
 }
 
 impl Suite {
     pub fn new(folder: Option<&Path>, wrapper: Option<&str>) -> Outcome<Self> {
         let folder = folder.map_or_else(own_folder, Into::into);
-        let Some(probe) = PROBES.iter().find(|probe| folder.join(format!("lat-{probe}")).is_file()) else {
-            return Err(format!("there are no probes (lat-getpid and the rest) in {}", folder.display()));
+        let Some(probe) = PROBES
+            .iter()
+            .find(|probe| folder.join(format!("lat-{probe}")).is_file())
+        else {
+            return Err(format!(
+                "there are no probes (lat-getpid and the rest) in {}",
+                folder.display()
+            ));
         };
         let words = shell_words::split(wrapper.unwrap_or_default());
-        let suite =
-            Self { folder, wrapper: words.map_err(|error| format!("can't read the wrapper command: {error}"))? };
+        let suite = Self {
+            folder,
+            wrapper: words.map_err(|error| format!("can't read the wrapper command: {error}"))?,
+        };
         if !suite.wrapper.is_empty()
             && let Err(stop) = suite.catalogue(probe, &[])?
         {
-            return Err(format!("the wrapper '{}' can't run a probe: {}", suite.wrapper.join(" "), stop.reason()));
+            return Err(format!(
+                "the wrapper '{}' can't run a probe: {}",
+                suite.wrapper.join(" "),
+                stop.reason()
+            ));
         }
         Ok(suite)
     }
 
     /// Without its folder and arguments, which a record must not hold.
     pub fn wrapper_name(&self) -> Option<String> {
-        self.wrapper.first().and_then(|program| program.rsplit('/').next()).map(Into::into)
+        self.wrapper
+            .first()
+            .and_then(|program| program.rsplit('/').next())
+            .map(Into::into)
     }
 
     pub fn command(&self, probe: &str) -> Command {
-        let mut words =
-            self.wrapper.iter().map(OsString::from).chain([self.folder.join(format!("lat-{probe}")).into()]);
+        let mut words = self
+            .wrapper
+            .iter()
+            .map(OsString::from)
+            .chain([self.folder.join(format!("lat-{probe}")).into()]);
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words);
         command
     }
 
-    /// The outer error is an argument that the probe refuses, and the inner one a probe that does not work.
+    /// The outer error is an argument that the probe refuses, and the inner one a probe that does
+    /// not work.
     pub fn catalogue(&self, probe: &str, arguments: &[String]) -> Outcome<Result<Catalogue, Stop>> {
         let mut command = self.command(probe);
         command.args(["--list", "--json"]).args(arguments);
         Ok(match process::run(command, Duration::ZERO) {
-            Ok(Ending { status, errors, .. }) if status.code() == Some(2) && errors.starts_with("error: ") => {
-                return Err(errors.lines().next().unwrap_or_default().trim_start_matches("error: ").into());
+            Ok(Ending { status, errors, .. })
+                if status.code() == Some(2) && errors.starts_with("error: ") =>
+            {
+                return Err(errors
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ")
+                    .into());
             }
             Ok(ending) => serde_json::from_slice(ending.json()).map_err(|_| ending.explain()),
             Err(stop) => Err(stop),
@@ -101,7 +140,10 @@ impl Suite {
     }
 
     pub fn catalogues(&self) -> Outcome<Vec<Catalogue>> {
-        let ask = |probe: &&str| self.catalogue(probe, &[])?.map_err(|stop| format!("lat-{probe}: {}", stop.reason()));
+        let ask = |probe: &&str| {
+            self.catalogue(probe, &[])?
+                .map_err(|stop| format!("lat-{probe}: {}", stop.reason()))
+        };
         PROBES.iter().map(ask).collect()
     }
 }

@@ -12,12 +12,15 @@ fn through_the_kernel() -> i64 {
 
 fn reads(bench: &mut Bench, read: impl Fn() -> i64) -> Result {
     let first = read();
-    bench.time_batched(100, 1, &read, |time| prove(time >= first, "the clock went back"))?;
+    bench.time_batched(100, 1, &read, |time| {
+        prove(time >= first, "the clock went back")
+    })?;
     prove(read() > first, "the clock stood still")
 }
 
 fn main() -> ExitCode {
-    let case = |name, about, measure, moved_by| Case::new(name, "read", about, measure).moved_by(moved_by);
+    let case =
+        |name, about, measure, moved_by| Case::new(name, "read", about, measure).moved_by(moved_by);
     Probe::new("clock", "Entering the kernel", "Reading the time")
         .case(case(
             "counter",

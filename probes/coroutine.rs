@@ -17,12 +17,15 @@ type Echo = ManuallyDrop<Coroutine<u64, u64, (), DefaultStack>>;
 /// A coroutine that does `work` and answers each number with the next.
 fn echo(work: impl Fn() + 'static) -> Result<Echo> {
     let stack = DefaultStack::new(STACK_BYTES).or_unsupported("map a stack")?;
-    Ok(ManuallyDrop::new(Coroutine::with_stack(stack, move |yielder: &Yielder<u64, u64>, mut number| {
-        loop {
-            work();
-            number = yielder.suspend(number + 1);
-        }
-    })))
+    Ok(ManuallyDrop::new(Coroutine::with_stack(
+        stack,
+        move |yielder: &Yielder<u64, u64>, mut number| {
+            loop {
+                work();
+                number = yielder.suspend(number + 1);
+            }
+        },
+    )))
 }
 
 /// Each resume adds one, so the total shows that every one of them ran.
@@ -33,7 +36,9 @@ fn time_resumes(
     mut resume: impl FnMut(u64) -> CoroutineResult<u64, ()>,
 ) -> Result {
     let batch = || (0..calls).fold(0, |number, _| resume(number).as_yield().unwrap_or(0));
-    bench.batch(calls * per_call).time(batch, |total| prove(total == calls, "a coroutine did not run"))
+    bench.batch(calls * per_call).time(batch, |total| {
+        prove(total == calls, "a coroutine did not run")
+    })
 }
 
 fn corosensei(bench: &mut Bench) -> Result {
@@ -43,15 +48,20 @@ fn corosensei(bench: &mut Bench) -> Result {
 
 fn touch_stack() {
     let mut frame = [MaybeUninit::<u8>::uninit(); TOUCHED_BYTES];
-    frame.iter_mut().step_by(CACHE_LINE_BYTES).for_each(|byte| _ = byte.write(1));
+    for byte in frame.iter_mut().step_by(CACHE_LINE_BYTES) {
+        byte.write(1);
+    }
     black_box(&mut frame);
 }
 
 fn ring(bench: &mut Bench, count: usize) -> Result {
     bench.setting("coroutines", count);
-    let mut ring = (0..count).map(|_| echo(touch_stack)).collect::<Result<Vec<Echo>>>()?;
+    let mut ring = (0..count)
+        .map(|_| echo(touch_stack))
+        .collect::<Result<Vec<Echo>>>()?;
     // The first visit takes the page faults.
-    ring.iter_mut().for_each(|coroutine| _ = coroutine.resume(0));
+    ring.iter_mut()
+        .for_each(|coroutine| _ = coroutine.resume(0));
     let mut next = 0;
     time_resumes(bench, 100, 1, |number| {
         next = if next + 1 == count { 0 } else { next + 1 };
@@ -76,7 +86,8 @@ static mut CONTEXTS: Contexts = unsafe { std::mem::zeroed() };
 
 extern "C" fn bounce() {
     loop {
-        // SAFETY: only this thread uses the contexts, and `main` was saved by the switch that led here.
+        // SAFETY: only this thread uses the contexts, and `main` was saved by the switch that led
+        // here.
         unsafe {
             CONTEXTS.visits += 1;
             libc::swapcontext(&raw mut CONTEXTS.other, &raw const CONTEXTS.main);
@@ -89,22 +100,38 @@ fn ucontext(bench: &mut Bench) -> Result {
     // SAFETY: only this thread uses the contexts, and the stack outlives the last switch.
     unsafe {
         checked(libc::getcontext(&raw mut CONTEXTS.other)).or_unsupported("get a context")?;
-        CONTEXTS.other.uc_stack = libc::stack_t { ss_sp: stack.start().cast(), ss_flags: 0, ss_size: STACK_BYTES };
+        CONTEXTS.other.uc_stack = libc::stack_t {
+            ss_sp: stack.start().cast(),
+            ss_flags: 0,
+            ss_size: STACK_BYTES,
+        };
         CONTEXTS.visits = 0;
         libc::makecontext(&raw mut CONTEXTS.other, bounce, 0);
     }
     // SAFETY: `other` is either new or was saved by `bounce`.
-    let round_trip = || unsafe { libc::swapcontext(&raw mut CONTEXTS.main, &raw const CONTEXTS.other) };
+    let round_trip =
+        || unsafe { libc::swapcontext(&raw mut CONTEXTS.main, &raw const CONTEXTS.other) };
     bench.time_batched(50, 2, round_trip, |_| Ok(()))?;
     // SAFETY: the other context is suspended.
-    prove(unsafe { CONTEXTS.visits } * 2 == bench.operations(), "the other context did not run each time")
+    prove(
+        unsafe { CONTEXTS.visits } * 2 == bench.operations(),
+        "the other context did not run each time",
+    )
 }
 
 fn main() -> ExitCode {
-    let (branches, visit) =
-        ("the CPU's speed and its branch prediction", "resume, which is two switches and the touching");
+    let branches = "the CPU's speed and its branch prediction";
+    let visit = "resume, which is two switches and the touching";
     Probe::new("coroutine", "Switching", "Switching between coroutines")
-        .case(Case::new("corosensei", "switch", "one switch with the corosensei crate", corosensei).moved_by(branches))
+        .case(
+            Case::new(
+                "corosensei",
+                "switch",
+                "one switch with the corosensei crate",
+                corosensei,
+            )
+            .moved_by(branches),
+        )
         .case(
             Case::new("ucontext", "switch", "one swapcontext", ucontext)
                 .moved_by("the system call that swaps the signal mask")
@@ -121,12 +148,22 @@ fn main() -> ExitCode {
             .moved_by(branches),
         )
         .case(
-            Case::new("warm", visit, "resuming one of 2 coroutines that touch 4 KiB of stack", |bench| ring(bench, 2))
-                .moved_by("the L1 cache"),
+            Case::new(
+                "warm",
+                visit,
+                "resuming one of 2 coroutines that touch 4 KiB of stack",
+                |bench| ring(bench, 2),
+            )
+            .moved_by("the L1 cache"),
         )
         .case(
-            Case::new("cold", visit, "the same with enough coroutines to overflow the L2 cache", cold)
-                .moved_by("the L3 cache, the TLB and nested paging"),
+            Case::new(
+                "cold",
+                visit,
+                "the same with enough coroutines to overflow the L2 cache",
+                cold,
+            )
+            .moved_by("the L3 cache, the TLB and nested paging"),
         )
         .main()
 }

@@ -7,14 +7,22 @@ use latfloor::prelude::*;
 const DYNAMIC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/main"));
 const BARE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bare"));
 
-fn sample_starts(bench: &mut Bench, capture: &Capture, start: impl Fn() -> Result<(Ticks, libc::pid_t)>) -> Result {
+fn sample_starts(
+    bench: &mut Bench,
+    capture: &Capture,
+    start: impl Fn() -> Result<(Ticks, libc::pid_t)>,
+) -> Result {
     bench.sample(|| {
         let (before, child) = start()?;
         Ok(capture.stamp_of(child)? - before)
     })
 }
 
-fn run(bench: &mut Bench, image: &[u8], start: fn(&Program) -> Result<(Ticks, libc::pid_t)>) -> Result {
+fn run(
+    bench: &mut Bench,
+    image: &[u8],
+    start: fn(&Program) -> Result<(Ticks, libc::pid_t)>,
+) -> Result {
     let capture = Capture::pipe()?;
     let program = Program::load(image, &capture)?;
     sample_starts(bench, &capture, || start(&program))
@@ -27,7 +35,11 @@ fn fork(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "start", about, measure).moved_by(moved_by).with_reference().blocks().weight(3)
+        Case::new(name, "start", about, measure)
+            .moved_by(moved_by)
+            .with_reference()
+            .blocks()
+            .weight(3)
     };
     let loading = "page faults, nested paging, the dynamic loader and security modules";
     Probe::new("exec", "Processes and memory", "Starting a process")

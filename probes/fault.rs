@@ -27,7 +27,9 @@ fn store(page: *mut u8) {
 }
 
 fn discard(mapping: &mut Mapping) -> Result {
-    mapping.advise(Advice::LinuxDontNeed).or_unsupported("discard pages")
+    mapping
+        .advise(Advice::LinuxDontNeed)
+        .or_unsupported("discard pages")
 }
 
 fn anonymous(bench: &mut Bench) -> Result {
@@ -48,8 +50,11 @@ fn anonymous(bench: &mut Bench) -> Result {
 
 /// The file is one page long, or the kernel would map its neighbours in the same fault.
 fn on_file_page(bench: &mut Bench, fault: fn(*mut u8) -> Result<Ticks>) -> Result {
-    let file = File::from(memfd_create(c"page", MemfdFlags::CLOEXEC).or_unsupported("create a memory file")?);
-    file.write_all_at(&vec![FILE_BYTE; page_size()], 0).or_unsupported("write a memory file")?;
+    let file = File::from(
+        memfd_create(c"page", MemfdFlags::CLOEXEC).or_unsupported("create a memory file")?,
+    );
+    file.write_all_at(&vec![FILE_BYTE; page_size()], 0)
+        .or_unsupported("write a memory file")?;
     let mut mapping = Mapping::of_file(file.as_fd(), page_size())?;
     bench.sample(|| discard(&mut mapping).and_then(|()| fault(mapping.start())))?;
     bench.prove_counted(Usage::page_faults, "page faults")
@@ -66,24 +71,43 @@ fn copy_fault(page: *mut u8) -> Result<Ticks> {
 }
 
 fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
-    // The neighbours keep the page table alive, and the other protection keeps the page from merging with them.
+    // The neighbours keep the page table alive, and the other protection keeps the page from
+    // merging with them.
     let around = Mapping::anonymous(3 * page_size())?;
     let page = around.start().wrapping_add(page_size());
     // SAFETY: the range is ours, and is not otherwise used.
-    unsafe { mm::mprotect(around.start().cast(), 3 * page_size(), mm::MprotectFlags::READ) }
-        .or_unsupported("protect memory")?;
+    unsafe {
+        mm::mprotect(
+            around.start().cast(),
+            3 * page_size(),
+            mm::MprotectFlags::READ,
+        )
+    }
+    .or_unsupported("protect memory")?;
     load(around.start());
     bench.sample(|| {
-        // SAFETY: the page lies within our mapping, and its hole is too small for anything else that this process maps.
-        unsafe { mm::mmap_anonymous(page.cast(), page_size(), READ_WRITE, MapFlags::PRIVATE | MapFlags::FIXED) }
-            .or_fail("map a page")?;
+        // SAFETY: the page lies within our mapping, and its hole is too small for anything else
+        // that this process maps.
+        unsafe {
+            mm::mmap_anonymous(
+                page.cast(),
+                page_size(),
+                READ_WRITE,
+                MapFlags::PRIVATE | MapFlags::FIXED,
+            )
+        }
+        .or_fail("map a page")?;
         store(page);
         before_each()?;
         // SAFETY: nothing refers to the page.
         let (ticks, _) = timed(|| unsafe { libc::munmap(page.cast(), page_size()) });
         // SAFETY: this only asks about the range.
         let asked = unsafe { mm::msync(page.cast(), page_size(), mm::MsyncFlags::ASYNC) };
-        prove(asked == Err(rustix::io::Errno::NOMEM), "the page is still mapped").map(|()| ticks)
+        prove(
+            asked == Err(rustix::io::Errno::NOMEM),
+            "the page is still mapped",
+        )
+        .map(|()| ticks)
     })
 }
 
@@ -103,30 +127,48 @@ fn main() -> ExitCode {
     let faults = "exception entry, nested paging and memory accounting";
     Probe::new("fault", "Processes and memory", "Page faults and unmapping")
         .case(
-            Case::new("anon", "fault", "the first write to a page of anonymous memory", anonymous)
-                .moved_by(faults)
-                .with_reference(),
+            Case::new(
+                "anon",
+                "fault",
+                "the first write to a page of anonymous memory",
+                anonymous,
+            )
+            .moved_by(faults)
+            .with_reference(),
         )
         .case(
-            Case::new("file", "fault", "the first read of a mapped file page that is in memory", |bench| {
-                on_file_page(bench, read_fault)
-            })
+            Case::new(
+                "file",
+                "fault",
+                "the first read of a mapped file page that is in memory",
+                |bench| on_file_page(bench, read_fault),
+            )
             .moved_by(faults),
         )
         .case(
-            Case::new("cow", "fault", "a write that makes the kernel copy a privately mapped page", |bench| {
-                on_file_page(bench, copy_fault)
-            })
+            Case::new(
+                "cow",
+                "fault",
+                "a write that makes the kernel copy a privately mapped page",
+                |bench| on_file_page(bench, copy_fault),
+            )
             .moved_by(faults),
         )
         .case(
-            Case::new("unmap", "call", "unmapping one touched page", |bench| unmap(bench, || Ok(())))
-                .moved_by("kernel entry and a local TLB flush"),
+            Case::new("unmap", "call", "unmapping one touched page", |bench| {
+                unmap(bench, || Ok(()))
+            })
+            .moved_by("kernel entry and a local TLB flush"),
         )
         .case(
-            Case::new("shootdown", "call", "the same while a thread of the process runs on the other CPU", shootdown)
-                .moved_by("the interrupt that flushes the other CPU's TLB")
-                .two_cpus(),
+            Case::new(
+                "shootdown",
+                "call",
+                "the same while a thread of the process runs on the other CPU",
+                shootdown,
+            )
+            .moved_by("the interrupt that flushes the other CPU's TLB")
+            .two_cpus(),
         )
         .main()
 }

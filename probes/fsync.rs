@@ -11,7 +11,9 @@ const BLOCK: usize = 4096;
 const LARGEST_FILE: u64 = 8 << 20;
 
 fn file_system(folder: &Path) -> Result<String> {
-    let magic = rustix::fs::statfs(folder).or_unsupported("read the folder's file system")?.f_type as u32;
+    let magic = rustix::fs::statfs(folder)
+        .or_unsupported("read the folder's file system")?
+        .f_type as u32;
     let known = [
         (0xef53, "ext4"),
         (0x5846_5342, "xfs"),
@@ -25,7 +27,10 @@ fn file_system(folder: &Path) -> Result<String> {
         (0x6573_5546, "fuse"),
         (0x0102_1997, "9p"),
     ];
-    Ok(known.iter().find(|(number, _)| *number == magic).map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
+    Ok(known
+        .iter()
+        .find(|(number, _)| *number == magic)
+        .map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
 }
 
 fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
@@ -33,50 +38,92 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     let file_system = file_system(&folder)?;
     bench.setting("file_system", file_system.clone());
     if matches!(file_system.as_str(), "tmpfs" | "ramfs") {
-        bench.warn("tmpfs", &format!("the folder is on {file_system}, so no disk was measured. Name another with --dir, or --set fsync.dir=DIR."));
+        bench.warn(
+            "tmpfs",
+            &format!(
+                "the folder is on {file_system}, so no disk was measured. Name another with --dir, \
+             or --set fsync.dir=DIR."
+            ),
+        );
     }
-    let mounts = Root::system().text("proc/self/mountinfo").unwrap_or_default();
+    let mounts = Root::system()
+        .text("proc/self/mountinfo")
+        .unwrap_or_default();
     if file_system == "overlay"
-        && mounts.lines().any(|mount| mount.contains(" - overlay ") && mount.contains("volatile"))
+        && mounts
+            .lines()
+            .any(|mount| mount.contains(" - overlay ") && mount.contains("volatile"))
     {
-        return Err(Stop::unsupported("a volatile overlay skips every sync; name a folder on a real disk with --dir"));
+        return Err(Stop::unsupported(
+            "a volatile overlay skips every sync; name a folder on a real disk with --dir",
+        ));
     }
-    // Others treat a file with no name differently: btrfs and ZFS skip the sync, and f2fs writes a whole checkpoint.
+    // Others treat a file with no name differently: btrfs and ZFS skip the sync, and f2fs writes a
+    // whole checkpoint.
     let keep_name = !matches!(file_system.as_str(), "ext4" | "xfs" | "tmpfs" | "ramfs");
-    let scratch = ScratchFile::create(&folder, keep_name, "name a writable folder with --dir, or --set fsync.dir=DIR")?;
+    let scratch = ScratchFile::create(
+        &folder,
+        keep_name,
+        "name a writable folder with --dir, or --set fsync.dir=DIR",
+    )?;
     let file = &scratch.file;
-    let (mut block, mut read_back, mut offset) = ([0u8; BLOCK], [0u8; BLOCK], 0);
+    let mut block = [0u8; BLOCK];
+    let mut read_back = [0u8; BLOCK];
+    let mut offset = 0;
     // Random, so that nothing below can compress it away.
     block.iter_mut().fold(now() as u64, |state, byte| {
         *byte = (state >> 56) as u8;
-        state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1)
+        state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1)
     });
-    let write_and_sync = |block: &[u8], offset| file.write_all_at(block, offset).and_then(|()| file.sync_data());
+    let write_and_sync = |block: &[u8], offset| {
+        file.write_all_at(block, offset)
+            .and_then(|()| file.sync_data())
+    };
     write_and_sync(&block, 0).or_unsupported("write and sync a file")?;
     bench.sample(|| {
         offset += advance;
         if offset >= LARGEST_FILE {
-            file.set_len(0).and_then(|()| file.sync_all()).or_fail("truncate the file")?;
+            file.set_len(0)
+                .and_then(|()| file.sync_all())
+                .or_fail("truncate the file")?;
             offset = 0;
         }
         block[..8].copy_from_slice(&now().to_ne_bytes());
         let (ticks, synced) = timed(|| write_and_sync(&block, offset));
-        if synced.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EIO)) {
+        if synced
+            .as_ref()
+            .is_err_and(|error| error.raw_os_error() == Some(libc::EIO))
+        {
             return synced.map(|()| ticks).or_fail("write and sync a file");
         }
         synced.or_unsupported("write and sync a file")?;
-        file.read_exact_at(&mut read_back, offset).or_fail("read the file")?;
+        file.read_exact_at(&mut read_back, offset)
+            .or_fail("read the file")?;
         prove(read_back == block, "the file holds other bytes").map(|()| ticks)
     })
 }
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "sync, with its write", about, measure).moved_by(moved_by).blocks().weight(3)
+        Case::new(name, "sync, with its write", about, measure)
+            .moved_by(moved_by)
+            .blocks()
+            .weight(3)
     };
-    let folder = |text: &str| Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("give a folder that exists");
+    let folder = |text: &str| {
+        Some(PathBuf::from(text))
+            .filter(|path| path.is_dir())
+            .ok_or("give a folder that exists")
+    };
     Probe::new("fsync", "Input and output", "Making a write durable")
-        .option(["dir", "DIR"], Some("."), "A folder on the file system to measure", folder)
+        .option(
+            ["dir", "DIR"],
+            Some("."),
+            "A folder on the file system to measure",
+            folder,
+        )
         .case(case(
             "append",
             "appending 4 KiB, and fdatasync",

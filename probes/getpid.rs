@@ -20,28 +20,40 @@ fn empty(bench: &mut Bench) -> Result {
         turns += 1;
         turns
     };
-    bench.time_batched(LOOP, 1, turn, |turns: u64| prove(turns.is_multiple_of(LOOP), "the loop was cut short"))
+    bench.time_batched(LOOP, 1, turn, |turns: u64| {
+        prove(turns.is_multiple_of(LOOP), "the loop was cut short")
+    })
 }
 
 fn main() -> ExitCode {
     let entry = "mitigations at kernel entry (PTI, buffer clearing, IBRS), seccomp and audit";
     Probe::new("getpid", "Entering the kernel", "Kernel entry and exit")
         .case(
-            Case::new("syscall", "call", "one getpid system call", |bench| bench.time(getpid, is_our_pid()))
-                .moved_by(entry)
-                .with_reference(),
-        )
-        .case(
-            Case::new("loop", "call", "getpid, averaged over a tight loop", |bench| {
-                bench.time_batched(LOOP, 1, getpid, is_our_pid())
+            Case::new("syscall", "call", "one getpid system call", |bench| {
+                bench.time(getpid, is_our_pid())
             })
             .moved_by(entry)
             .with_reference(),
         )
         .case(
-            Case::new("empty", "turn", "the same loop without the system call", empty)
-                .moved_by("the CPU's speed only")
-                .with_reference(),
+            Case::new(
+                "loop",
+                "call",
+                "getpid, averaged over a tight loop",
+                |bench| bench.time_batched(LOOP, 1, getpid, is_our_pid()),
+            )
+            .moved_by(entry)
+            .with_reference(),
+        )
+        .case(
+            Case::new(
+                "empty",
+                "turn",
+                "the same loop without the system call",
+                empty,
+            )
+            .moved_by("the CPU's speed only")
+            .with_reference(),
         )
         .main()
 }

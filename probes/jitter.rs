@@ -8,17 +8,26 @@ use std::time::Duration;
 fn gaps(bench: &mut Bench) -> Result {
     let clock = bench.clock();
     // 1 µs, or the next power of ten that a slow or coarse clock can tell from a turn of the loop.
-    let threshold_ns = 10f64.powf((4.0 * clock.ns(clock.floor.max(clock.step))).log10().ceil().max(3.0));
+    let threshold_ns = 10f64.powf(
+        (4.0 * clock.ns(clock.floor.max(clock.step)))
+            .log10()
+            .ceil()
+            .max(3.0),
+    );
     if threshold_ns >= STALL_NS {
-        return Err(Stop::unsupported("the clock is too coarse to see interruptions; try another --clock"));
+        return Err(Stop::unsupported(
+            "the clock is too coarse to see interruptions; try another --clock",
+        ));
     }
     bench.setting("threshold_ns", threshold_ns as u64);
-    let [threshold, stall] = [threshold_ns, STALL_NS].map(|ns| clock.ticks_in(Duration::from_nanos(ns as u64)));
+    let [threshold, stall] =
+        [threshold_ns, STALL_NS].map(|ns| clock.ticks_in(Duration::from_nanos(ns as u64)));
     bench.on_each_cpu(Watching::Interruptions, |lane| {
         let mut last = now();
         while lane.wants_more()? {
             // The bookkeeping since `last` is our own doing, so only a stall counts there.
-            let (until, mut longest_innocent) = (last + stall, stall);
+            let until = last + stall;
+            let mut longest_innocent = stall;
             loop {
                 let previous = std::mem::replace(&mut last, now());
                 if !(0..=longest_innocent).contains(&(last - previous)) {
@@ -36,14 +45,20 @@ fn gaps(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let gaps =
-        Case::new("gaps", "interruption", "each interruption above 1 µs of a thread that spins on the clock", gaps);
+    let gaps = Case::new(
+        "gaps",
+        "interruption",
+        "each interruption above 1 µs of a thread that spins on the clock",
+        gaps,
+    );
     Probe::new("jitter", "Timers and stalls", "Interruptions of a busy CPU")
         .cpus_option("Spin on each of these CPUs at once [default: two]")
         .case(
-            gaps.moved_by("the timer tick, interrupts, other tasks, and the host taking the CPU away")
-                .chosen_cpus(2)
-                .weight(20),
+            gaps.moved_by(
+                "the timer tick, interrupts, other tasks, and the host taking the CPU away",
+            )
+            .chosen_cpus(2)
+            .weight(20),
         )
         .main()
 }

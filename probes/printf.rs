@@ -1,4 +1,5 @@
-//! The cost of printing a line. The measured output is captured, and read back between samples as the proof.
+//! The cost of printing a line. The measured output is captured, and read back between samples as
+//! the proof.
 
 use latfloor::harness::child::{Capture, Program};
 use latfloor::harness::wait;
@@ -18,20 +19,31 @@ unsafe extern "C" {
 
 #[inline]
 fn hello() -> c_int {
-    // SAFETY: the format takes no arguments. It is hidden from the compiler, which would call `puts` instead.
+    // SAFETY: the format takes no arguments. It is hidden from the compiler, which would call
+    // `puts` instead.
     unsafe { libc::printf(black_box(c"hello world\n".as_ptr())) }
 }
 
 #[inline]
 fn formatted() -> c_int {
     // SAFETY: the arguments match the format.
-    unsafe { libc::printf(black_box(c"%d %s %.2f\n".as_ptr()), 42 as c_int, c"hello".as_ptr(), 1.25f64) }
+    unsafe {
+        libc::printf(
+            black_box(c"%d %s %.2f\n".as_ptr()),
+            42 as c_int,
+            c"hello".as_ptr(),
+            1.25f64,
+        )
+    }
 }
 
 fn set_buffering(mode: c_int) -> Result {
     let buffer = vec![0u8; BUFFER_BYTES].leak();
     // SAFETY: the buffer lasts for ever, and only this thread uses the stream.
-    prove(unsafe { libc::setvbuf(stdout, buffer.as_mut_ptr().cast(), mode, buffer.len()) } == 0, "setvbuf refused")
+    prove(
+        unsafe { libc::setvbuf(stdout, buffer.as_mut_ptr().cast(), mode, buffer.len()) } == 0,
+        "setvbuf refused",
+    )
 }
 
 fn expect(capture: &Capture, expected: &[u8]) -> Result {
@@ -41,12 +53,16 @@ fn expect(capture: &Capture, expected: &[u8]) -> Result {
 }
 
 fn buffered(bench: &mut Bench, print: impl Fn() -> c_int, line: &[u8]) -> Result {
-    let (capture, lines) = (Capture::pipe()?, line.repeat(BATCH));
+    let capture = Capture::pipe()?;
+    let lines = line.repeat(BATCH);
     set_buffering(libc::_IOFBF)?;
     bench.time_batched(BATCH as u64, 1, print, |length| {
         // SAFETY: only this thread uses the stream.
         let flushed = unsafe { libc::fflush(stdout) } == 0;
-        prove(flushed && length as usize == line.len(), "printf wrote another length")?;
+        prove(
+            flushed && length as usize == line.len(),
+            "printf wrote another length",
+        )?;
         expect(&capture, &lines)
     })
 }
@@ -54,7 +70,10 @@ fn buffered(bench: &mut Bench, print: impl Fn() -> c_int, line: &[u8]) -> Result
 fn line_buffered(bench: &mut Bench, capture: Capture, arrives_as: &[u8]) -> Result {
     set_buffering(libc::_IOLBF)?;
     bench.time(hello, |length| {
-        prove(length as usize == HELLO.len(), "printf wrote another length")?;
+        prove(
+            length as usize == HELLO.len(),
+            "printf wrote another length",
+        )?;
         expect(&capture, arrives_as)
     })
 }
@@ -64,10 +83,17 @@ fn terminal() -> Result<Capture> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = pty::openpt(flags)?;
         pty::unlockpt(&master)?;
-        let slave = rustix::fs::open(&*pty::ptsname(&master, Vec::new())?, flags.into(), rustix::fs::Mode::empty())?;
+        let slave = rustix::fs::open(
+            &*pty::ptsname(&master, Vec::new())?,
+            flags.into(),
+            rustix::fs::Mode::empty(),
+        )?;
         rustix::io::Result::Ok((master, slave))
     };
-    let (master, slave) = open().or_advise("open a pseudo-terminal", "mount devpts and allow the ptmx device")?;
+    let (master, slave) = open().or_advise(
+        "open a pseudo-terminal",
+        "mount devpts and allow the ptmx device",
+    )?;
     Capture::new(master, slave)
 }
 
@@ -86,8 +112,10 @@ fn rust_println(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let case = |name, about, measure, moved_by| Case::new(name, "call", about, measure).moved_by(moved_by);
-    let (libc, write) = ("libc's version and the CPU's speed", "the cost of a write system call");
+    let case =
+        |name, about, measure, moved_by| Case::new(name, "call", about, measure).moved_by(moved_by);
+    let libc = "libc's version and the CPU's speed";
+    let write = "the cost of a write system call";
     Probe::new("printf", "Input and output", "Printing a line")
         .case(
             case(
@@ -135,6 +163,11 @@ fn main() -> ExitCode {
             .with_reference()
             .weight(3),
         )
-        .case(case("println", "Rust's println! into a drained pipe", rust_println, write))
+        .case(case(
+            "println",
+            "Rust's println! into a drained pipe",
+            rust_println,
+            write,
+        ))
         .main()
 }

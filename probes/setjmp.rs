@@ -1,4 +1,5 @@
-//! The least that a switch between two stacks can cost. Rust can't call `setjmp` soundly, so the switch is assembly.
+//! The least that a switch between two stacks can cost. Rust can't call `setjmp` soundly, so the
+//! switch is assembly.
 
 use latfloor::memory::Mapping;
 use latfloor::prelude::*;
@@ -6,7 +7,8 @@ use std::arch::asm;
 
 const STACK_BYTES: usize = 64 << 10;
 
-/// Saves this side and resumes the other. Takes the other side's stack pointer, and returns its next one.
+/// Saves this side and resumes the other. Takes the other side's stack pointer, and returns its
+/// next one.
 ///
 /// ```text
 ///  a suspended stack     | caller's frame |
@@ -94,7 +96,8 @@ extern "C" fn bounce<const WITH_MASK: bool>(mut main: *mut usize) -> ! {
 
 fn switches<const WITH_MASK: bool>(bench: &mut Bench, round_trips: u64) -> Result {
     let mut stack = Mapping::anonymous(STACK_BYTES)?;
-    // Taking the resume address off leaves the stack aligned as the ABI has it on entry to a function.
+    // Taking the resume address off leaves the stack aligned as the ABI has it on entry to a
+    // function.
     let top = &mut stack.words()[STACK_BYTES / 8 - 2..];
     top[0] = bounce::<WITH_MASK> as *const () as i64;
     let mut other = top.as_mut_ptr().cast();
@@ -105,14 +108,20 @@ fn switches<const WITH_MASK: bool>(bench: &mut Bench, round_trips: u64) -> Resul
         // SAFETY: as above.
         unsafe { VISITS - before }
     };
-    bench
-        .batch(2 * round_trips)
-        .time(batch, |visits| prove(visits == round_trips, "the other stack did not run each time"))
+    bench.batch(2 * round_trips).time(batch, |visits| {
+        prove(
+            visits == round_trips,
+            "the other stack did not run each time",
+        )
+    })
 }
 
 fn main() -> ExitCode {
-    let case =
-        |name, about, measure, moved_by| Case::new(name, "switch", about, measure).moved_by(moved_by).with_reference();
+    let case = |name, about, measure, moved_by| {
+        Case::new(name, "switch", about, measure)
+            .moved_by(moved_by)
+            .with_reference()
+    };
     Probe::new("setjmp", "Switching", "Switching between two stacks")
         .case(case(
             "switch",

@@ -19,7 +19,9 @@ fn take_stamp() -> Option<Ticks> {
 fn stamp_and_kill(pid: libc::pid_t) -> Result<Ticks> {
     let start = now();
     // SAFETY: no pointers.
-    checked(unsafe { libc::kill(pid, libc::SIGUSR1) }).or_unsupported("send a signal").map(|_| start)
+    checked(unsafe { libc::kill(pid, libc::SIGUSR1) })
+        .or_unsupported("send a signal")
+        .map(|_| start)
 }
 
 fn to_self(bench: &mut Bench) -> Result {
@@ -54,7 +56,9 @@ fn to_process(bench: &mut Bench, on: On) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "signal, one way", about, measure).moved_by(moved_by).with_reference()
+        Case::new(name, "signal, one way", about, measure)
+            .moved_by(moved_by)
+            .with_reference()
     };
     Probe::new("signal", "Waking", "Delivering a signal")
         .case(case(

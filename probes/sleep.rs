@@ -1,4 +1,5 @@
-//! How late a sleep ends. Lateness is read from `CLOCK_MONOTONIC`, the clock that the timer itself runs on.
+//! How late a sleep ends. Lateness is read from `CLOCK_MONOTONIC`, the clock that the timer itself
+//! runs on.
 
 use latfloor::clock::{monotonic_ns, timespec};
 use latfloor::harness::lanes::{Lane, Watching};
@@ -8,14 +9,17 @@ use latfloor::process::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack};
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-/// Sets the slack, which the threads on other CPUs inherit, and returns the interval in nanoseconds.
+/// Sets the slack, which the threads on other CPUs inherit, and returns the interval in
+/// nanoseconds.
 fn prepare(bench: &mut Bench, slack_ns: u64) -> Result<i64> {
     let mut slack = set_timer_slack(slack_ns).or_unsupported("set the timer slack")?;
     if Policy::current().is_real_time() {
         // The kernel gives real-time threads no slack, whatever it reports.
         slack = 0;
     } else if slack != slack_ns {
-        return Err(Stop::unsupported("the kernel did not take the timer slack; run outside the sandbox"));
+        return Err(Stop::unsupported(
+            "the kernel did not take the timer slack; run outside the sandbox",
+        ));
     }
     let interval_ns = bench.option::<Duration>("interval")?.as_nanos() as i64;
     bench.setting("timer_slack_ns", slack);
@@ -34,8 +38,10 @@ fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
         while lane.wants_more()? {
             let mut left = timespec(interval);
             let deadline = monotonic_ns() + interval;
-            // SAFETY: `left` is valid, and may be both the request and the remainder.
-            blocking("sleep", || checked(unsafe { libc::nanosleep(&raw const left, &raw mut left) }))?;
+            blocking("sleep", || {
+                // SAFETY: `left` is valid, and may be both the request and the remainder.
+                checked(unsafe { libc::nanosleep(&raw const left, &raw mut left) })
+            })?;
             record_lateness(lane, deadline)?;
         }
         Ok(())
@@ -43,7 +49,8 @@ fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
 }
 
 fn periodic(bench: &mut Bench) -> Result {
-    let (interval, missed) = (prepare(bench, DEFAULT_TIMER_SLACK_NS)?, AtomicU64::new(0));
+    let interval = prepare(bench, DEFAULT_TIMER_SLACK_NS)?;
+    let missed = AtomicU64::new(0);
     bench.on_each_cpu(Watching::Lateness, |lane| {
         let mut deadline = monotonic_ns();
         while lane.wants_more()? {
@@ -63,12 +70,24 @@ fn periodic(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "sleep", about, measure).moved_by(moved_by).with_reference().chosen_cpus(1).blocks().weight(5)
+        Case::new(name, "sleep", about, measure)
+            .moved_by(moved_by)
+            .with_reference()
+            .chosen_cpus(1)
+            .blocks()
+            .weight(5)
     };
-    let interval = |text: &str| latfloor::parse::duration(text, &(Duration::from_micros(1)..=Duration::from_secs(1)));
+    let interval = |text: &str| {
+        latfloor::parse::duration(text, &(Duration::from_micros(1)..=Duration::from_secs(1)))
+    };
     let slack = "timer slack first, then idle states and the hypervisor";
     Probe::new("sleep", "Timers and stalls", "Oversleeping")
-        .option(["interval", "TIME"], Some("200us"), "How long each sleep is", interval)
+        .option(
+            ["interval", "TIME"],
+            Some("200us"),
+            "How long each sleep is",
+            interval,
+        )
         .cpus_option("Sleep on each of these CPUs at once [default: one]")
         .case(case(
             "default",

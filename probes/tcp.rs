@@ -22,7 +22,14 @@ fn send(socket: &TcpStream, mut bytes: &[u8]) -> Result {
     while !bytes.is_empty() {
         let call = || {
             // SAFETY: `bytes` is readable for its length.
-            checked(unsafe { libc::send(socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) })
+            checked(unsafe {
+                libc::send(
+                    socket.as_raw_fd(),
+                    bytes.as_ptr().cast(),
+                    bytes.len(),
+                    libc::MSG_NOSIGNAL,
+                )
+            })
         };
         bytes = &bytes[blocking("send", call)? as usize..];
     }
@@ -34,11 +41,21 @@ fn receive(socket: &TcpStream, mut bytes: &mut [u8], flags: libc::c_int) -> Resu
     while !bytes.is_empty() {
         let count = blocking("receive", || {
             // SAFETY: `bytes` is writable for its length.
-            let received =
-                checked(unsafe { libc::recv(socket.as_raw_fd(), bytes.as_mut_ptr().cast(), bytes.len(), flags) });
+            let received = checked(unsafe {
+                libc::recv(
+                    socket.as_raw_fd(),
+                    bytes.as_mut_ptr().cast(),
+                    bytes.len(),
+                    flags,
+                )
+            });
             // Spinning is retrying at once, as after a signal.
             received.map_err(|error| {
-                if error.raw_os_error() == Some(libc::EAGAIN) { rustix::io::Errno::INTR.into() } else { error }
+                if error.raw_os_error() == Some(libc::EAGAIN) {
+                    rustix::io::Errno::INTR.into()
+                } else {
+                    error
+                }
             })
         })?;
         prove(count > 0, "the connection closed")?;
@@ -50,14 +67,20 @@ fn receive(socket: &TcpStream, mut bytes: &mut [u8], flags: libc::c_int) -> Resu
 fn round_trips(bench: &mut Bench, on: On, flags: libc::c_int) -> Result {
     let size = bench.option::<u64>("size")? as usize;
     bench.setting("size", size);
-    let (near, far) =
-        connected_pair().or_advise("connect over loopback", "bring it up (ip link set lo up) and allow sockets")?;
-    let (mut message, mut reply) = (vec![0u8; size], vec![0u8; size]);
-    bench.peer_process(on, || receive(&far, &mut reply, flags).and_then(|()| send(&far, &reply)))?;
+    let (near, far) = connected_pair().or_advise(
+        "connect over loopback",
+        "bring it up (ip link set lo up) and allow sockets",
+    )?;
+    let mut message = vec![0u8; size];
+    let mut reply = vec![0u8; size];
+    bench.peer_process(on, || {
+        receive(&far, &mut reply, flags).and_then(|()| send(&far, &reply))
+    })?;
     bench.sample(|| {
         let mark = message[0].wrapping_add(1);
         message.fill(mark);
-        let (ticks, outcome) = timed(|| send(&near, &message).and_then(|()| receive(&near, &mut reply, flags)));
+        let (ticks, outcome) =
+            timed(|| send(&near, &message).and_then(|()| receive(&near, &mut reply, flags)));
         outcome?;
         prove(reply == message, "other bytes came back").map(|()| ticks)
     })
@@ -65,11 +88,19 @@ fn round_trips(bench: &mut Bench, on: On, flags: libc::c_int) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "round trip", about, measure).moved_by(moved_by).with_reference().weight(2)
+        Case::new(name, "round trip", about, measure)
+            .moved_by(moved_by)
+            .with_reference()
+            .weight(2)
     };
     let size = |text: &str| latfloor::parse::count(text, &(1..=1 << 20));
     Probe::new("tcp", "Input and output", "A round trip over loopback TCP")
-        .option(["size", "BYTES"], Some("64"), "The size of the message, each way", size)
+        .option(
+            ["size", "BYTES"],
+            Some("64"),
+            "The size of the message, each way",
+            size,
+        )
         .case(
             case(
                 "blocking",

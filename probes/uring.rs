@@ -20,15 +20,24 @@ impl Ring {
     fn new(polling_cpu: Option<usize>) -> Result<Self> {
         let remedy = "allow io_uring in the seccomp filter and in sysctl kernel.io_uring_disabled";
         // Some filters kill the caller, so under any filter a child goes first.
-        if Root::system().text("proc/self/status").is_none_or(|status| !status.contains("Seccomp:\t0")) {
-            let trial = process::fork(|| i32::from(IoUring::new(1).is_err())).and_then(process::reap);
+        if Root::system()
+            .text("proc/self/status")
+            .is_none_or(|status| !status.contains("Seccomp:\t0"))
+        {
+            let trial =
+                process::fork(|| i32::from(IoUring::new(1).is_err())).and_then(process::reap);
             if trial.is_ok_and(|status| status.signal() == Some(libc::SIGSYS)) {
-                return Err(Stop::Unsupported(format!("a seccomp filter kills whoever asks for a ring; {remedy}")));
+                return Err(Stop::Unsupported(format!(
+                    "a seccomp filter kills whoever asks for a ring; {remedy}"
+                )));
             }
         }
         let mut ring = IoUring::new(8).or_advise("set up a ring", remedy)?;
         if let Some(cpu) = polling_cpu {
-            let polled = IoUring::builder().setup_sqpoll(1000).setup_sqpoll_cpu(cpu as u32).build(8);
+            let polled = IoUring::builder()
+                .setup_sqpoll(1000)
+                .setup_sqpoll_cpu(cpu as u32)
+                .build(8);
             ring = polled.or_advise("start a polling thread", "it needs Linux 5.11")?;
         }
         ring.submit().or_advise("enter a ring", remedy)?;
@@ -39,7 +48,10 @@ impl Ring {
     fn push(&mut self, entry: squeue::Entry) -> Result {
         self.sequence += 1;
         // SAFETY: the only buffer that an entry names is never freed.
-        prove(unsafe { self.ring.submission().push(&entry.user_data(self.sequence)) }.is_ok(), "the queue is full")
+        prove(
+            unsafe { self.ring.submission().push(&entry.user_data(self.sequence)) }.is_ok(),
+            "the queue is full",
+        )
     }
 
     /// Submits what was pushed, sleeps until it completes, and returns its result.
@@ -55,10 +67,17 @@ impl Ring {
 
     #[inline(always)]
     fn pop(&mut self) -> Result<Option<i32>> {
-        let Some(completion) = self.ring.completion().next() else { return Ok(None) };
-        prove(completion.user_data() == self.sequence, "another request completed")?;
+        let Some(completion) = self.ring.completion().next() else {
+            return Ok(None);
+        };
+        prove(
+            completion.user_data() == self.sequence,
+            "another request completed",
+        )?;
         if completion.result() == -libc::EINVAL {
-            return Err(Stop::unsupported("this kernel's io_uring lacks the request; it needs Linux 5.6"));
+            return Err(Stop::unsupported(
+                "this kernel's io_uring lacks the request; it needs Linux 5.6",
+            ));
         }
         Ok(Some(completion.result()))
     }
@@ -67,16 +86,24 @@ impl Ring {
 /// io_uring's threads don't inherit a pin, so the pin is checked on the thread itself.
 fn check_kernel_thread(prefix: &str, cpu: usize) -> Result {
     let root = Root::system();
-    let named =
-        |id: &String| root.text(&format!("proc/self/task/{id}/comm")).is_some_and(|name| name.starts_with(prefix));
-    let threads: Vec<libc::pid_t> =
-        root.names_in("proc/self/task").into_iter().filter(named).filter_map(|id| id.parse().ok()).collect();
+    let named = |id: &String| {
+        root.text(&format!("proc/self/task/{id}/comm"))
+            .is_some_and(|name| name.starts_with(prefix))
+    };
+    let threads: Vec<libc::pid_t> = root
+        .names_in("proc/self/task")
+        .into_iter()
+        .filter(named)
+        .filter_map(|id| id.parse().ok())
+        .collect();
     match threads.iter().all(|thread| cpus::is_pinned(*thread, cpu)) {
-        _ if threads.is_empty() => {
-            Err(Stop::unsupported("can't find io_uring's thread to check its pin; it needs procfs and Linux 5.12"))
-        }
+        _ if threads.is_empty() => Err(Stop::unsupported(
+            "can't find io_uring's thread to check its pin; it needs procfs and Linux 5.12",
+        )),
         true => Ok(()),
-        false => Err(Stop::unsupported("the pin of io_uring's thread did not take")),
+        false => Err(Stop::unsupported(
+            "the pin of io_uring's thread did not take",
+        )),
     }
 }
 
@@ -86,11 +113,15 @@ fn time_nops(bench: &mut Bench, nop: impl FnMut() -> Result<i32>) -> Result {
 
 fn inline(bench: &mut Bench) -> Result {
     let mut ring = Ring::new(None)?;
-    time_nops(bench, || ring.push(opcode::Nop::new().build()).and_then(|()| ring.complete()))
+    time_nops(bench, || {
+        ring.push(opcode::Nop::new().build())
+            .and_then(|()| ring.complete())
+    })
 }
 
 fn through_worker(bench: &mut Bench) -> Result {
-    let (mut ring, cpu) = (Ring::new(None)?, bench.cpu(On::SameCpu)?);
+    let mut ring = Ring::new(None)?;
+    let cpu = bench.cpu(On::SameCpu)?;
     const REGISTER_WORKER_AFFINITY: libc::c_uint = 17;
     let mask = cpus::mask_of(&[cpu]);
     // SAFETY: the kernel reads at most the given size from `mask`.
@@ -104,10 +135,14 @@ fn through_worker(bench: &mut Bench) -> Result {
         )
     };
     checked(pinned).or_advise("pin io_uring's workers", "it needs Linux 5.14")?;
-    // At a limit on processes the kernel can't start its worker, and would cancel the request or retry for a while.
-    process::fork(|| 0).and_then(process::reap).or_unsupported("start a worker")?;
+    // At a limit on processes the kernel can't start its worker, and would cancel the request or
+    // retry for a while.
+    process::fork(|| 0)
+        .and_then(process::reap)
+        .or_unsupported("start a worker")?;
     time_nops(bench, || {
-        ring.push(opcode::Nop::new().build().flags(squeue::Flags::ASYNC)).and_then(|()| ring.complete())
+        ring.push(opcode::Nop::new().build().flags(squeue::Flags::ASYNC))
+            .and_then(|()| ring.complete())
     })?;
     check_kernel_thread("iou-wrk", cpu)
 }
@@ -127,10 +162,12 @@ fn through_polling_thread(bench: &mut Bench) -> Result {
     check_kernel_thread("iou-sqp", cpu)
 }
 
-/// Keeps a read pending on a pipe while the other CPU writes its stamp into it. `finish` gives the closing stamp.
+/// Keeps a read pending on a pipe while the other CPU writes its stamp into it. `finish` gives the
+/// closing stamp.
 fn reads(bench: &mut Bench, mut ring: Ring, mut finish: impl FnMut() -> Result<Ticks>) -> Result {
     let (reader, writer) = std::io::pipe().or_unsupported("make a pipe")?;
-    let (pending, written) = (shared::<AtomicBool>()?, shared::<std::sync::atomic::AtomicI64>()?);
+    let pending = shared::<AtomicBool>()?;
+    let written = shared::<std::sync::atomic::AtomicI64>()?;
     bench.peer_thread(On::OtherCpu, move || {
         spin_until(|| pending.load(Acquire))?;
         pending.store(false, Relaxed);
@@ -150,48 +187,73 @@ fn reads(bench: &mut Bench, mut ring: Ring, mut finish: impl FnMut() -> Result<T
 }
 
 fn handoff(bench: &mut Bench) -> Result {
-    let (ring, work, mailbox) = (Ring::new(None)?, shared::<Futex>()?, shared::<Mailbox>()?);
-    bench.peer_thread(On::SameCpu, || work.wait(0).and_then(|()| mailbox.post(now())))?;
-    reads(bench, ring, || work.wake_a_sleeper().and_then(|_| mailbox.take()))
+    let ring = Ring::new(None)?;
+    let work = shared::<Futex>()?;
+    let mailbox = shared::<Mailbox>()?;
+    bench.peer_thread(On::SameCpu, || {
+        work.wait(0).and_then(|()| mailbox.post(now()))
+    })?;
+    reads(bench, ring, || {
+        work.wake_a_sleeper().and_then(|_| mailbox.take())
+    })
 }
 
 fn main() -> ExitCode {
-    let case = |name, about, measure, moved_by| Case::new(name, "completion", about, measure).moved_by(moved_by);
-    Probe::new("uring", "Input and output", "Completing an io_uring request")
-        .case(case("nop", "a no-op from submission to completion, inline", inline, "kernel entry").with_reference())
-        .case(
-            case("async", "the same through a kernel worker on the same CPU", through_worker, "two thread switches")
-                .with_reference()
-                .blocks(),
+    let case = |name, about, measure, moved_by| {
+        Case::new(name, "completion", about, measure).moved_by(moved_by)
+    };
+    Probe::new(
+        "uring",
+        "Input and output",
+        "Completing an io_uring request",
+    )
+    .case(
+        case(
+            "nop",
+            "a no-op from submission to completion, inline",
+            inline,
+            "kernel entry",
         )
-        .case(
-            case(
-                "sqpoll",
-                "the same through a polling thread on the other CPU",
-                through_polling_thread,
-                "the distance between the CPUs",
-            )
-            .with_reference()
-            .two_cpus(),
+        .with_reference(),
+    )
+    .case(
+        case(
+            "async",
+            "the same through a kernel worker on the same CPU",
+            through_worker,
+            "two thread switches",
         )
-        .case(
-            case(
-                "read",
-                "from a write on the other CPU to the completion of a pending read",
-                |bench| reads(bench, Ring::new(None)?, || Ok(now())),
-                "waking an idle CPU",
-            )
-            .with_reference()
-            .two_cpus(),
+        .with_reference()
+        .blocks(),
+    )
+    .case(
+        case(
+            "sqpoll",
+            "the same through a polling thread on the other CPU",
+            through_polling_thread,
+            "the distance between the CPUs",
         )
-        .case(
-            case(
-                "handoff",
-                "as read, then on to a worker asleep on a futex on the same CPU",
-                handoff,
-                "the same, and a thread switch",
-            )
-            .two_cpus(),
+        .with_reference()
+        .two_cpus(),
+    )
+    .case(
+        case(
+            "read",
+            "from a write on the other CPU to the completion of a pending read",
+            |bench| reads(bench, Ring::new(None)?, || Ok(now())),
+            "waking an idle CPU",
         )
-        .main()
+        .with_reference()
+        .two_cpus(),
+    )
+    .case(
+        case(
+            "handoff",
+            "as read, then on to a worker asleep on a futex on the same CPU",
+            handoff,
+            "the same, and a thread switch",
+        )
+        .two_cpus(),
+    )
+    .main()
 }

@@ -6,20 +6,36 @@ use latfloor::prelude::*;
 fn cpuid(bench: &mut Bench) -> Result {
     use latfloor::clock::counter::cpuid;
     if latfloor::host::hypervisor().as_deref() == Some("none") {
-        return Err(Stop::unsupported("no hypervisor shows itself here, so there is no guest to leave"));
+        return Err(Stop::unsupported(
+            "no hypervisor shows itself here, so there is no guest to leave",
+        ));
     }
     let vendor = cpuid(0);
-    bench.time(|| cpuid(0), |answer| prove(answer == vendor && answer[1] != 0, "cpuid gave another answer"))
+    bench.time(
+        || cpuid(0),
+        |answer| {
+            prove(
+                answer == vendor && answer[1] != 0,
+                "cpuid gave another answer",
+            )
+        },
+    )
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 fn cpuid(_: &mut Bench) -> Result {
-    Err(Stop::unsupported("only x86 has an unprivileged instruction that always leaves the guest"))
+    Err(Stop::unsupported(
+        "only x86 has an unprivileged instruction that always leaves the guest",
+    ))
 }
 
 fn main() -> ExitCode {
-    let cpuid =
-        Case::new("cpuid", "exit, there and back", "one cpuid instruction, which the hypervisor must answer", cpuid);
+    let cpuid = Case::new(
+        "cpuid",
+        "exit, there and back",
+        "one cpuid instruction, which the hypervisor must answer",
+        cpuid,
+    );
     Probe::new("vmexit", "Entering the kernel", "Leaving the guest")
         .case(cpuid.moved_by("the host's mitigations, and above all nested virtualisation"))
         .main()

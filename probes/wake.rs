@@ -10,7 +10,8 @@ const HERD: u32 = 64;
 const IDLE_NS: i64 = 2_000_000;
 
 fn futex(bench: &mut Bench, on: On, pause: fn() -> Result) -> Result {
-    let (futex, mailbox) = (shared::<Futex>()?, shared::<Mailbox>()?);
+    let futex = shared::<Futex>()?;
+    let mailbox = shared::<Mailbox>()?;
     bench.peer_thread(on, || futex.wait(0).and_then(|()| mailbox.post(now())))?;
     bench.sample(|| {
         pause()?;
@@ -30,14 +31,18 @@ fn let_it_idle() -> Result {
 
 fn pipe(bench: &mut Bench, on: On) -> Result {
     let new_pipe = || std::io::pipe().or_unsupported("make a pipe");
-    let ((requests, request), (replies, reply)) = (new_pipe()?, new_pipe()?);
+    let (requests, request) = new_pipe()?;
+    let (replies, reply) = new_pipe()?;
     let mut token = [0; 4];
-    bench.peer_process(on, || wait::read_exact(&requests, &mut token).and_then(|()| wait::write(&reply, &token)))?;
+    bench.peer_process(on, || {
+        wait::read_exact(&requests, &mut token).and_then(|()| wait::write(&reply, &token))
+    })?;
     let mut sequence = 0u32;
     bench.sample(|| {
         sequence = sequence.wrapping_add(1);
         let (ticks, outcome) = timed(|| {
-            wait::write(&request, &sequence.to_ne_bytes()).and_then(|()| wait::read_exact(&replies, &mut token))
+            wait::write(&request, &sequence.to_ne_bytes())
+                .and_then(|()| wait::read_exact(&replies, &mut token))
         });
         outcome?;
         prove(token == sequence.to_ne_bytes(), "another token came back").map(|()| ticks)
@@ -83,7 +88,11 @@ fn herd(bench: &mut Bench) -> Result {
                 return Ok(());
             }
             herd.winners.fetch_add(herd.items.swap(0, AcqRel), Relaxed);
-            if herd.awake.fetch_add(1, AcqRel) + 1 == HERD { herd.last_one.post(now()) } else { Ok(()) }
+            if herd.awake.fetch_add(1, AcqRel) + 1 == HERD {
+                herd.last_one.post(now())
+            } else {
+                Ok(())
+            }
         })?;
     }
     bench.sample(|| {
@@ -94,7 +103,10 @@ fn herd(bench: &mut Bench) -> Result {
             herd.generation.0.fetch_add(1, Release);
             let woken = herd.generation.wake(HERD)?;
             let end = herd.last_one.take()?;
-            prove(herd.winners.swap(0, Relaxed) == 1, "the item did not go to exactly one waiter")?;
+            prove(
+                herd.winners.swap(0, Relaxed) == 1,
+                "the item did not go to exactly one waiter",
+            )?;
             // With a waiter not yet back asleep, that was a smaller herd.
             if woken == HERD {
                 return Ok(end - start);
@@ -105,58 +117,87 @@ fn herd(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let (wake, round_trip) = ("wake, one way", "round trip");
-    let (local, remote) = ("the scheduler and the switch", "inter-processor interrupts, idle states and halt polling");
+    let wake = "wake, one way";
+    let round_trip = "round trip";
+    let local = "the scheduler and the switch";
+    let remote = "inter-processor interrupts, idle states and halt polling";
     Probe::new("wake", "Waking", "Waking a thread")
         .case(
-            Case::new("futex", wake, "from the wake call to the sleeper running, on the same CPU", |bench| {
-                futex(bench, On::SameCpu, || Ok(()))
-            })
+            Case::new(
+                "futex",
+                wake,
+                "from the wake call to the sleeper running, on the same CPU",
+                |bench| futex(bench, On::SameCpu, || Ok(())),
+            )
             .moved_by(local)
             .blocks(),
         )
         .case(
-            Case::new("futex-cross", wake, "the same on another CPU, which has only just gone idle", |bench| {
-                futex(bench, On::OtherCpu, let_it_sleep)
-            })
+            Case::new(
+                "futex-cross",
+                wake,
+                "the same on another CPU, which has only just gone idle",
+                |bench| futex(bench, On::OtherCpu, let_it_sleep),
+            )
             .moved_by(remote)
             .two_cpus()
             .blocks()
             .with_reference(),
         )
         .case(
-            Case::new("pipe", round_trip, "a round trip through pipes between two processes on one CPU", |bench| {
-                pipe(bench, On::SameCpu)
-            })
+            Case::new(
+                "pipe",
+                round_trip,
+                "a round trip through pipes between two processes on one CPU",
+                |bench| pipe(bench, On::SameCpu),
+            )
             .moved_by(local)
             .blocks()
             .with_reference(),
         )
         .case(
-            Case::new("pipe-cross", round_trip, "the same between two CPUs", |bench| pipe(bench, On::OtherCpu))
-                .moved_by(remote)
-                .two_cpus()
-                .blocks(),
+            Case::new(
+                "pipe-cross",
+                round_trip,
+                "the same between two CPUs",
+                |bench| pipe(bench, On::OtherCpu),
+            )
+            .moved_by(remote)
+            .two_cpus()
+            .blocks(),
         )
         .case(
-            Case::new("spin", "hand-over, one way", "a cache line handed between two spinning CPUs", spin)
-                .moved_by("the distance between the CPUs, which in a VM is the host's choice")
-                .two_cpus(),
+            Case::new(
+                "spin",
+                "hand-over, one way",
+                "a cache line handed between two spinning CPUs",
+                spin,
+            )
+            .moved_by("the distance between the CPUs, which in a VM is the host's choice")
+            .two_cpus(),
         )
         .case(
-            Case::new("idle", wake, "a futex wake after the other CPU has slept for 2 ms", |bench| {
-                futex(bench, On::OtherCpu, let_it_idle)
-            })
+            Case::new(
+                "idle",
+                wake,
+                "a futex wake after the other CPU has slept for 2 ms",
+                |bench| futex(bench, On::OtherCpu, let_it_idle),
+            )
             .moved_by("deep idle states, and the host's scheduler")
             .two_cpus()
             .blocks()
             .weight(10),
         )
         .case(
-            Case::new("herd", "herd", "from waking 64 waiters for one item until the last has run, on one CPU", herd)
-                .moved_by(local)
-                .blocks()
-                .weight(2),
+            Case::new(
+                "herd",
+                "herd",
+                "from waking 64 waiters for one item until the last has run, on one CPU",
+                herd,
+            )
+            .moved_by(local)
+            .blocks()
+            .weight(2),
         )
         .main()
 }

@@ -20,7 +20,8 @@ impl Turn {
     }
 }
 
-/// A yield does not promise a switch, so a sample lasts until the peer has run, and yields that did nothing are counted.
+/// A yield does not promise a switch, so a sample lasts until the peer has run, and yields that did
+/// nothing are counted.
 fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Result) -> Result {
     let turn = shared::<Turn>()?;
     start_peer(bench, turn)?;
@@ -35,12 +36,15 @@ fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Resu
     bench.count("switches", switches);
     bench.count("switches_needing_more_yields", repeated);
     if repeated * 2 > switches {
-        return Err(Stop::unsupported("most yields did not switch under this scheduler; see wake/futex for a switch"));
+        return Err(Stop::unsupported(
+            "most yields did not switch under this scheduler; see wake/futex for a switch",
+        ));
     }
     if repeated * 20 > switches {
         bench.warn(
             "yield-missed",
-            "over 5 % of switches took more than one yield, which lengthens the tail. Use an idle CPU.",
+            "over 5 % of switches took more than one yield, which lengthens the tail. Use an \
+             idle CPU.",
         );
     }
     Ok(())
@@ -49,25 +53,44 @@ fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Resu
 fn alone(bench: &mut Bench) -> Result {
     bench.time(yield_cpu, Ok)?;
     if Usage::involuntary_switches(bench.usage()?) * 4 > bench.operations() {
-        return Err(Stop::unsupported("other tasks took the CPU at many yields; choose an idle one with --cpu"));
+        return Err(Stop::unsupported(
+            "other tasks took the CPU at many yields; choose an idle one with --cpu",
+        ));
     }
     Ok(())
 }
 
 fn main() -> ExitCode {
-    let threads = |bench: &mut Bench| switches(bench, |bench, turn| bench.peer_thread(On::SameCpu, || turn.serve()));
-    let processes =
-        |bench: &mut Bench| switches(bench, |bench, turn| bench.peer_process(On::SameCpu, || turn.serve()).map(drop));
+    let threads = |bench: &mut Bench| {
+        switches(bench, |bench, turn| {
+            bench.peer_thread(On::SameCpu, || turn.serve())
+        })
+    };
+    let processes = |bench: &mut Bench| {
+        switches(bench, |bench, turn| {
+            bench.peer_process(On::SameCpu, || turn.serve()).map(drop)
+        })
+    };
     Probe::new("yield", "Switching", "Switching by sched_yield")
         .case(
-            Case::new("thread", "switch", "one switch between two threads on one CPU", threads)
-                .moved_by("the scheduler and kernel entry")
-                .with_reference(),
+            Case::new(
+                "thread",
+                "switch",
+                "one switch between two threads on one CPU",
+                threads,
+            )
+            .moved_by("the scheduler and kernel entry")
+            .with_reference(),
         )
         .case(
-            Case::new("process", "switch", "one switch between two processes on one CPU", processes)
-                .moved_by("the same, and the switch of address space with its IBPB")
-                .with_reference(),
+            Case::new(
+                "process",
+                "switch",
+                "one switch between two processes on one CPU",
+                processes,
+            )
+            .moved_by("the same, and the switch of address space with its IBPB")
+            .with_reference(),
         )
         .case(
             Case::new("alone", "call", "a yield with nothing else to run", alone)

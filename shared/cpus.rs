@@ -3,7 +3,8 @@
 use crate::error::{Explain, Result, Stop, checked};
 use std::io;
 
-/// The kernel's own ceiling. libc's `cpu_set_t` stops at 1,024, so the masks here are built by hand.
+/// The kernel's own ceiling. libc's `cpu_set_t` stops at 1,024, so the masks here are built by
+/// hand.
 pub const MAX_CPUS: usize = 8192;
 type Mask = [u64; MAX_CPUS / 64];
 
@@ -16,21 +17,38 @@ pub fn mask_of(cpus: &[usize]) -> Mask {
 }
 
 fn cpus_in(mask: &Mask) -> Vec<usize> {
-    (0..MAX_CPUS).filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0).collect()
+    (0..MAX_CPUS)
+        .filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0)
+        .collect()
 }
 
 /// The CPUs that a thread may run on. Thread 0 is the caller.
 pub fn affinity(thread: libc::pid_t) -> io::Result<Vec<usize>> {
     let mut mask = mask_of(&[]);
     // SAFETY: the kernel writes at most the given size into `mask`.
-    checked(unsafe { libc::syscall(libc::SYS_sched_getaffinity, thread, size_of::<Mask>(), mask.as_mut_ptr()) })?;
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_sched_getaffinity,
+            thread,
+            size_of::<Mask>(),
+            mask.as_mut_ptr(),
+        )
+    })?;
     Ok(cpus_in(&mask))
 }
 
 pub fn set_affinity(cpus: &[usize]) -> io::Result<()> {
     let mask = mask_of(cpus);
     // SAFETY: the kernel reads at most the given size from `mask`.
-    checked(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of::<Mask>(), mask.as_ptr()) }).map(drop)
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_sched_setaffinity,
+            0,
+            size_of::<Mask>(),
+            mask.as_ptr(),
+        )
+    })
+    .map(drop)
 }
 
 /// Whether a thread can run on `cpu` only.
@@ -48,7 +66,9 @@ pub fn pin(cpu: usize) -> Result {
     if is_pinned(0, cpu) && (running_on < 0 || running_on as usize == cpu) {
         return Ok(());
     }
-    Err(Stop::Unsupported(format!("the pin to CPU {cpu} did not take; run outside the sandbox that ignores it")))
+    Err(Stop::Unsupported(format!(
+        "the pin to CPU {cpu} did not take; run outside the sandbox that ignores it"
+    )))
 }
 
 /// Reads the kernel's list syntax, such as `0-3,8`. The result is sorted and has no repeats.
@@ -68,10 +88,12 @@ pub fn parse_list(text: &str) -> Option<Vec<usize>> {
 pub fn format_list(cpus: &[usize]) -> String {
     let mut sorted = cpus.to_vec();
     sorted.sort_unstable();
-    let runs = sorted.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
+    let runs = sorted
+        .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
     runs.collect::<Vec<_>>().join(",")
 }
 

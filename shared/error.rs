@@ -4,11 +4,13 @@ use std::io;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stop {
-    /// This machine can't run the case. The text gives the cause and, where there is one, the remedy.
+    /// This machine can't run the case. The text gives the cause and, where there is one, the
+    /// remedy.
     Unsupported(String),
     /// The case should have worked and did not.
     Failed(String),
-    /// The clock went backwards or changed its rate, so the case may be worth another try on a safer clock.
+    /// The clock went backwards or changed its rate, so the case may be worth another try on a
+    /// safer clock.
     UnsteadyClock,
 }
 
@@ -22,7 +24,9 @@ impl Stop {
     pub fn reason(&self) -> &str {
         match self {
             Self::Unsupported(reason) | Self::Failed(reason) => reason,
-            Self::UnsteadyClock => "the clock went backwards or changed its rate; try --clock monotonic",
+            Self::UnsteadyClock => {
+                "the clock went backwards or changed its rate; try --clock monotonic"
+            }
         }
     }
 }
@@ -30,13 +34,21 @@ impl Stop {
 /// Fails the case unless `holds`. `otherwise` says what went wrong.
 #[inline]
 pub fn prove(holds: bool, otherwise: &str) -> Result {
-    if holds { Ok(()) } else { Err(Stop::Failed(format!("no proof of work: {otherwise}"))) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Stop::Failed(format!("no proof of work: {otherwise}")))
+    }
 }
 
 /// Turns libc's "negative means errno" into an error.
 #[inline]
 pub fn checked<T: Default + PartialOrd>(returned: T) -> io::Result<T> {
-    if returned < T::default() { Err(io::Error::last_os_error()) } else { Ok(returned) }
+    if returned < T::default() {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(returned)
+    }
 }
 
 /// The system's words for an error, without Rust's "(os error N)".
@@ -50,7 +62,9 @@ fn usual_remedy(error: &io::Error) -> Option<&'static str> {
         libc::EPERM | libc::EACCES => "allow it in the sandbox or the security policy",
         libc::ENOSYS | libc::EOPNOTSUPP | libc::EINVAL => "use a kernel or sandbox that offers it",
         libc::EMFILE | libc::ENFILE => "raise the limit on open files (ulimit -n)",
-        libc::EAGAIN => "raise the limit on processes (ulimit -u, pids.max) or on memory (ulimit -v)",
+        libc::EAGAIN => {
+            "raise the limit on processes (ulimit -u, pids.max) or on memory (ulimit -v)"
+        }
         libc::ENOMEM => "raise the limit on memory (ulimit -v, ulimit -l)",
         libc::EFBIG => "raise the limit on file size (ulimit -f)",
         libc::ENOSPC | libc::EDQUOT => "free some space",
@@ -70,21 +84,35 @@ pub trait Explain<T>: Sized {
 
 #[cold]
 fn describe(doing: &str, error: &io::Error, remedy: Option<&str>) -> String {
-    let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+    let remedy = remedy
+        .map(|remedy| format!("; {remedy}"))
+        .unwrap_or_default();
     format!("can't {doing}: {}{remedy}", cause(error))
 }
 
 impl<T, E: Into<io::Error>> Explain<T> for std::result::Result<T, E> {
     #[inline]
     fn or_unsupported(self, doing: &str) -> Result<T> {
-        self.map_err(Into::into).map_err(|error| Stop::Unsupported(describe(doing, &error, usual_remedy(&error))))
+        self.map_err(Into::into)
+            .map_err(|error| Stop::Unsupported(describe(doing, &error, usual_remedy(&error))))
     }
 
     #[inline]
     fn or_advise(self, doing: &str, remedy: &str) -> Result<T> {
         self.map_err(Into::into).map_err(|error| {
-            let hit_a_limit = matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG));
-            Stop::Unsupported(describe(doing, &error, if hit_a_limit { usual_remedy(&error) } else { Some(remedy) }))
+            let hit_a_limit = matches!(
+                error.raw_os_error(),
+                Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG)
+            );
+            Stop::Unsupported(describe(
+                doing,
+                &error,
+                if hit_a_limit {
+                    usual_remedy(&error)
+                } else {
+                    Some(remedy)
+                },
+            ))
         })
     }
 

@@ -27,7 +27,11 @@ impl Exit {
 
     /// This status, unless it is a success, or `other` is a regression, which outranks all.
     pub fn or(self, other: Self) -> Self {
-        if self == Self::Measured || other == Self::Regression { other } else { self }
+        if self == Self::Measured || other == Self::Regression {
+            other
+        } else {
+            self
+        }
     }
 }
 
@@ -50,7 +54,21 @@ mod tests {
 
     #[test]
     fn the_first_trouble_stands_unless_there_is_a_regression() {
-        assert_eq!([Measured.or(Failed), Failed.or(Measured), Failed.or(NothingSupported)], [Failed; 3]);
-        assert_eq!([Failed.or(Regression), Regression.or(Failed), Measured.or(Regression)], [Regression; 3]);
+        assert_eq!(
+            [
+                Measured.or(Failed),
+                Failed.or(Measured),
+                Failed.or(NothingSupported)
+            ],
+            [Failed; 3]
+        );
+        assert_eq!(
+            [
+                Failed.or(Regression),
+                Regression.or(Failed),
+                Measured.or(Regression)
+            ],
+            [Regression; 3]
+        );
     }
 }

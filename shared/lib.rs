@@ -1,10 +1,13 @@
 //! What latfloor's probes and its driver share.
 //!
-//! This library is internal. It offers nothing to outside programs and changes without notice: use the binaries and
-//! their JSON.
+//! This library is internal. It offers nothing to outside programs and changes without notice: use
+//! the binaries and their JSON.
 #![doc(hidden)]
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
 compile_error!("latfloor runs on Linux, on x86-64 and aarch64");
 
 pub mod clock;

@@ -19,20 +19,29 @@ unsafe impl Send for Mapping {}
 impl Mapping {
     pub fn anonymous(length: usize) -> Result<Self> {
         // SAFETY: the kernel picks an unused address.
-        let start = unsafe { mm::mmap_anonymous(null_mut(), length, READ_WRITE, MapFlags::PRIVATE) };
-        Ok(Self { start: start.or_unsupported("map memory")?.cast(), length })
+        let start =
+            unsafe { mm::mmap_anonymous(null_mut(), length, READ_WRITE, MapFlags::PRIVATE) };
+        Ok(Self {
+            start: start.or_unsupported("map memory")?.cast(),
+            length,
+        })
     }
 
     pub fn of_file(file: BorrowedFd, length: usize) -> Result<Self> {
         // SAFETY: the kernel picks an unused address.
         let start = unsafe { mm::mmap(null_mut(), length, READ_WRITE, MapFlags::PRIVATE, file, 0) };
-        Ok(Self { start: start.or_unsupported("map a file")?.cast(), length })
+        Ok(Self {
+            start: start.or_unsupported("map a file")?.cast(),
+            length,
+        })
     }
 
     /// Memory that takes no page fault later, and that `fork` neither copies nor pays for.
     pub fn resident(length: usize) -> Result<Self> {
         let mut mapping = Self::anonymous(length)?;
-        mapping.advise(Advice::LinuxDontFork).or_unsupported("keep memory out of children")?;
+        mapping
+            .advise(Advice::LinuxDontFork)
+            .or_unsupported("keep memory out of children")?;
         mapping.words().fill(-1);
         Ok(mapping)
     }
@@ -49,7 +58,8 @@ impl Mapping {
 
     #[inline]
     pub fn words(&mut self) -> &mut [i64] {
-        // SAFETY: the mapping is page-aligned, writable and this long, and any bits are a valid i64.
+        // SAFETY: the mapping is page-aligned, writable and this long, and any bits are a valid
+        // i64.
         unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.length / size_of::<i64>()) }
     }
 }
@@ -61,10 +71,12 @@ impl Drop for Mapping {
     }
 }
 
-/// A value on a page of its own that peer threads and forked peers all see. It lasts as long as the process.
+/// A value on a page of its own that peer threads and forked peers all see. It lasts as long as the
+/// process.
 pub fn shared<T: Default + Sync>() -> Result<&'static T> {
     // SAFETY: the kernel picks an unused address.
-    let page = unsafe { mm::mmap_anonymous(null_mut(), size_of::<T>(), READ_WRITE, MapFlags::SHARED) };
+    let page =
+        unsafe { mm::mmap_anonymous(null_mut(), size_of::<T>(), READ_WRITE, MapFlags::SHARED) };
     let value = page.or_unsupported("map shared memory")?.cast::<T>();
     // SAFETY: the mapping is page-aligned, large enough, and never unmapped.
     unsafe {

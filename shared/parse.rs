@@ -3,37 +3,74 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-const UNITS: [(&str, f64); 8] =
-    [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("min", 60e9), ("h", 3600e9)];
+const UNITS: [(&str, f64); 8] = [
+    ("ns", 1.0),
+    ("us", 1e3),
+    ("µs", 1e3),
+    ("ms", 1e6),
+    ("s", 1e9),
+    ("m", 60e9),
+    ("min", 60e9),
+    ("h", 3600e9),
+];
 
 pub fn duration(text: &str, range: &RangeInclusive<Duration>) -> Result<Duration, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let scale = UNITS.iter().find(|(name, _)| *name == unit.trim()).map(|(_, scale)| scale);
-    let parsed =
-        number.parse::<f64>().ok().zip(scale).map(|(n, scale)| Duration::from_nanos((n * scale).round() as u64));
-    parsed.filter(|duration| range.contains(duration)).ok_or_else(|| {
-        let (low, high) = (spell(*range.start()), spell(*range.end()));
-        format!("give a time from {low} to {high}, with a unit: ns, us, ms, s, m or h")
-    })
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
+    let scale = UNITS
+        .iter()
+        .find(|(name, _)| *name == unit.trim())
+        .map(|(_, scale)| scale);
+    let parsed = number
+        .parse::<f64>()
+        .ok()
+        .zip(scale)
+        .map(|(n, scale)| Duration::from_nanos((n * scale).round() as u64));
+    parsed
+        .filter(|duration| range.contains(duration))
+        .ok_or_else(|| {
+            let low = spell(*range.start());
+            let high = spell(*range.end());
+            format!("give a time from {low} to {high}, with a unit: ns, us, ms, s, m or h")
+        })
 }
 
 /// A duration as `duration` reads it, in the largest unit that keeps it whole.
 pub fn spell(duration: Duration) -> String {
     let ns = duration.as_nanos();
-    let units =
-        [("h", 3_600_000_000_000), ("m", 60_000_000_000), ("s", 1_000_000_000), ("ms", 1_000_000), ("us", 1000)];
-    let (unit, scale) = units.into_iter().find(|(_, scale)| ns.is_multiple_of(*scale)).unwrap_or(("ns", 1));
+    let units = [
+        ("h", 3_600_000_000_000),
+        ("m", 60_000_000_000),
+        ("s", 1_000_000_000),
+        ("ms", 1_000_000),
+        ("us", 1000),
+    ];
+    let (unit, scale) = units
+        .into_iter()
+        .find(|(_, scale)| ns.is_multiple_of(*scale))
+        .unwrap_or(("ns", 1));
     format!("{}{unit}", ns / scale)
 }
 
 /// The value of `--time`.
 pub fn measuring_time(text: &str) -> Result<Duration, String> {
-    duration(text, &(Duration::from_millis(1)..=Duration::from_secs(24 * 3600)))
+    duration(
+        text,
+        &(Duration::from_millis(1)..=Duration::from_secs(24 * 3600)),
+    )
 }
 
 pub fn count(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
     let parsed = text.parse().ok().filter(|count| range.contains(count));
-    parsed.ok_or_else(|| format!("give a whole number from {} to {}", range.start(), range.end()))
+    parsed.ok_or_else(|| {
+        format!(
+            "give a whole number from {} to {}",
+            range.start(),
+            range.end()
+        )
+    })
 }
 
 #[cfg(test)]
@@ -44,8 +81,21 @@ mod tests {
     fn times_need_a_unit_and_a_sane_size() {
         assert_eq!(measuring_time("1.5s"), Ok(Duration::from_millis(1500)));
         assert_eq!(measuring_time("10m"), Ok(Duration::from_secs(600)));
-        for bad in ["", "5", "0ms", "-1s", "1e99s", "nans", "1..2s", "99999999999999999999999h", "3 days"] {
-            assert!(measuring_time(bad).unwrap_err().contains("1ms to 24h"), "{bad}");
+        for bad in [
+            "",
+            "5",
+            "0ms",
+            "-1s",
+            "1e99s",
+            "nans",
+            "1..2s",
+            "99999999999999999999999h",
+            "3 days",
+        ] {
+            assert!(
+                measuring_time(bad).unwrap_err().contains("1ms to 24h"),
+                "{bad}"
+            );
         }
     }
 

@@ -15,7 +15,9 @@ pub struct Machine {
 }
 
 fn accepts_pin(cpu: usize) -> bool {
-    let Ok(before) = cpus::affinity(0) else { return false };
+    let Ok(before) = cpus::affinity(0) else {
+        return false;
+    };
     let accepted = cpus::set_affinity(&[cpu]).is_ok();
     // Going back can't be refused where leaving was not.
     let _ = cpus::set_affinity(&before);
@@ -24,7 +26,8 @@ fn accepts_pin(cpu: usize) -> bool {
 
 impl Machine {
     pub fn this() -> Self {
-        // Without a readable mask, offer the current CPU: pinning to it then fails with the real cause.
+        // Without a readable mask, offer the current CPU: pinning to it then fails with the real
+        // cause.
         let inherited = cpus::affinity(0).unwrap_or_else(|_| vec![rustix::thread::sched_getcpu()]);
         Self::new(Root::system(), inherited, accepts_pin)
     }
@@ -32,17 +35,31 @@ impl Machine {
     fn new(root: Root, mut usable: Vec<usize>, accepts_pin: fn(usize) -> bool) -> Self {
         let isolated = root.cpu_list("isolated").unwrap_or_default();
         let online = root.cpu_list("online").unwrap_or_else(|| usable.clone());
-        let narrowed = online.iter().any(|cpu| !usable.contains(cpu) && !isolated.contains(cpu));
+        let narrowed = online
+            .iter()
+            .any(|cpu| !usable.contains(cpu) && !isolated.contains(cpu));
         if !narrowed {
-            let missing: Vec<usize> = isolated.iter().copied().filter(|cpu| !usable.contains(cpu)).collect();
+            let missing: Vec<usize> = isolated
+                .iter()
+                .copied()
+                .filter(|cpu| !usable.contains(cpu))
+                .collect();
             usable.extend(missing.into_iter().filter(|cpu| accepts_pin(*cpu)));
             usable.sort_unstable();
         }
-        Self { usable, isolated, online, root, accepts_pin }
+        Self {
+            usable,
+            isolated,
+            online,
+            root,
+            accepts_pin,
+        }
     }
 
     fn topology(&self, cpu: usize, file: &str) -> Vec<usize> {
-        self.root.cpu_list(&format!("cpu{cpu}/topology/{file}")).unwrap_or_else(|| vec![cpu])
+        self.root
+            .cpu_list(&format!("cpu{cpu}/topology/{file}"))
+            .unwrap_or_else(|| vec![cpu])
     }
 
     /// Checks a CPU that the user named with `flag`.
@@ -50,8 +67,15 @@ impl Machine {
         if self.usable.contains(&cpu) || (self.accepts_pin)(cpu) {
             return Ok(cpu);
         }
-        let valid = self.online.iter().copied().filter(|cpu| self.usable.contains(cpu) || (self.accepts_pin)(*cpu));
-        Err(format!("{flag}: CPU {cpu} is not allowed here; choose from {}", format_list(&valid.collect::<Vec<_>>())))
+        let valid = self
+            .online
+            .iter()
+            .copied()
+            .filter(|cpu| self.usable.contains(cpu) || (self.accepts_pin)(*cpu));
+        Err(format!(
+            "{flag}: CPU {cpu} is not allowed here; choose from {}",
+            format_list(&valid.collect::<Vec<_>>())
+        ))
     }
 
     /// Reads `all` or a list of CPUs that the user gave with `flag`.
@@ -60,28 +84,54 @@ impl Machine {
             return Ok(self.usable.clone());
         }
         let cpus = cpus::parse_list(list).filter(|cpus| !cpus.is_empty());
-        let cpus = cpus.ok_or_else(|| format!("{flag}: give 'all' or a list from {}", format_list(&self.usable)))?;
+        let cpus = cpus.ok_or_else(|| {
+            format!(
+                "{flag}: give 'all' or a list from {}",
+                format_list(&self.usable)
+            )
+        })?;
         cpus.into_iter().map(|cpu| self.check(flag, cpu)).collect()
     }
 
     /// The best usable CPU to go with `partner`, if there is one yet.
     fn best(&self, partner: Option<usize>) -> Option<usize> {
-        let around = |file| partner.map(|cpu| self.topology(cpu, file)).unwrap_or_default();
-        let (same_core, same_package) = (around("thread_siblings_list"), around("core_siblings_list"));
+        let around = |file| {
+            partner
+                .map(|cpu| self.topology(cpu, file))
+                .unwrap_or_default()
+        };
+        let same_core = around("thread_siblings_list");
+        let same_package = around("core_siblings_list");
         // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
         let first_core = self.topology(0, "thread_siblings_list");
-        self.usable.iter().copied().filter(|cpu| Some(*cpu) != partner).min_by_key(|cpu| {
-            let far = !same_package.contains(cpu);
-            (same_core.contains(cpu), !self.isolated.contains(cpu), *cpu == 0, far, first_core.contains(cpu), *cpu)
-        })
+        self.usable
+            .iter()
+            .copied()
+            .filter(|cpu| Some(*cpu) != partner)
+            .min_by_key(|cpu| {
+                let far = !same_package.contains(cpu);
+                (
+                    same_core.contains(cpu),
+                    !self.isolated.contains(cpu),
+                    *cpu == 0,
+                    far,
+                    first_core.contains(cpu),
+                    *cpu,
+                )
+            })
     }
 
     pub fn place(&self, cpu: Option<usize>, peer_cpu: Option<usize>) -> Result<Placement, String> {
         let cpu = cpu.map(|cpu| self.check("--cpu", cpu)).transpose()?;
-        let peer_cpu = peer_cpu.map(|cpu| self.check("--peer-cpu", cpu)).transpose()?;
+        let peer_cpu = peer_cpu
+            .map(|cpu| self.check("--peer-cpu", cpu))
+            .transpose()?;
         let cpu = cpu.or_else(|| self.best(peer_cpu));
         let Some(cpu) = cpu.filter(|cpu| Some(*cpu) != peer_cpu) else {
-            return Err(format!("--cpu and --peer-cpu must differ; choose two of {}", format_list(&self.usable)));
+            return Err(format!(
+                "--cpu and --peer-cpu must differ; choose two of {}",
+                format_list(&self.usable)
+            ));
         };
         let peer_cpu = peer_cpu.or_else(|| self.best(Some(cpu)));
         let siblings = self.topology(cpu, "thread_siblings_list");
@@ -96,9 +146,11 @@ impl Machine {
 
 /// What to tell the user about a placement that a two-CPU case has used.
 pub fn warning(placement: &Placement) -> Option<Warning> {
-    let message = "The two CPUs are SMT threads of one core, so cross-CPU figures share its caches and its pipeline. \
-                   Choose another core with --peer-cpu, if there is one.";
-    placement.peer_is_sibling.then(|| Warning::new("smt-peer", message))
+    let message = "The two CPUs are SMT threads of one core, so cross-CPU figures share its \
+         caches and its pipeline. Choose another core with --peer-cpu, if there is one.";
+    placement
+        .peer_is_sibling
+        .then(|| Warning::new("smt-peer", message))
 }
 
 #[cfg(test)]
@@ -107,15 +159,25 @@ mod tests {
 
     /// CPUs n and n + 4 share a core.
     fn choose(mask: &[usize], isolated: &str, cpu: Option<usize>) -> Result<Placement, String> {
-        let file = |name: &str, text: &str| (format!("sys/devices/system/cpu/{name}"), text.to_owned());
-        let siblings = |n| file(&format!("cpu{n}/topology/thread_siblings_list"), &format!("{},{}", n % 4, n % 4 + 4));
-        let files = (0..8).map(siblings).chain([file("online", "0-7"), file("isolated", isolated)]);
+        let file =
+            |name: &str, text: &str| (format!("sys/devices/system/cpu/{name}"), text.to_owned());
+        let siblings = |n| {
+            file(
+                &format!("cpu{n}/topology/thread_siblings_list"),
+                &format!("{},{}", n % 4, n % 4 + 4),
+            )
+        };
+        let files = (0..8)
+            .map(siblings)
+            .chain([file("online", "0-7"), file("isolated", isolated)]);
         let (_folder, root) = Root::fake(files);
         Machine::new(root, mask.to_vec(), |cpu| cpu < 7).place(cpu, None)
     }
 
     fn pair(mask: &[usize], isolated: &str) -> (usize, Option<usize>) {
-        choose(mask, isolated, None).map(|placement| (placement.cpu, placement.peer_cpu)).unwrap()
+        choose(mask, isolated, None)
+            .map(|placement| (placement.cpu, placement.peer_cpu))
+            .unwrap()
     }
 
     #[test]
@@ -143,6 +205,10 @@ mod tests {
     #[test]
     fn a_named_cpu_only_has_to_accept_a_pin() {
         assert_eq!(choose(&[0, 1], "", Some(6)).unwrap().cpu, 6);
-        assert!(choose(&[0, 1], "", Some(7)).unwrap_err().ends_with("choose from 0-6"));
+        assert!(
+            choose(&[0, 1], "", Some(7))
+                .unwrap_err()
+                .ends_with("choose from 0-6")
+        );
     }
 }

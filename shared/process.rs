@@ -18,11 +18,18 @@ impl Policy {
     pub fn current() -> Self {
         // SAFETY: no pointers.
         let policy = unsafe { libc::sched_getscheduler(0) };
-        Self(if policy < 0 { policy } else { policy & !libc::SCHED_RESET_ON_FORK })
+        Self(if policy < 0 {
+            policy
+        } else {
+            policy & !libc::SCHED_RESET_ON_FORK
+        })
     }
 
     pub fn is_real_time(self) -> bool {
-        matches!(self.0, libc::SCHED_FIFO | libc::SCHED_RR | libc::SCHED_DEADLINE)
+        matches!(
+            self.0,
+            libc::SCHED_FIFO | libc::SCHED_RR | libc::SCHED_DEADLINE
+        )
     }
 
     pub fn name(self) -> &'static str {
@@ -40,7 +47,11 @@ impl Policy {
     /// Why a case may not run under this policy, if it may not.
     pub fn refusal(self, case_blocks: bool) -> Option<String> {
         (self.is_real_time() && !case_blocks).then(|| {
-            format!("it never sleeps, and could freeze its CPU under the real-time policy {}; drop chrt", self.name())
+            format!(
+                "it never sleeps, and could freeze its CPU under the real-time policy {}; drop \
+                 chrt",
+                self.name()
+            )
         })
     }
 }
@@ -48,7 +59,13 @@ impl Policy {
 /// Puts the calling thread under the ordinary scheduling policy, where that is allowed.
 pub fn use_ordinary_policy() {
     // SAFETY: the parameter is valid for the call.
-    unsafe { libc::sched_setscheduler(0, libc::SCHED_OTHER, &libc::sched_param { sched_priority: 0 }) };
+    unsafe {
+        libc::sched_setscheduler(
+            0,
+            libc::SCHED_OTHER,
+            &libc::sched_param { sched_priority: 0 },
+        )
+    };
 }
 
 pub fn nice() -> Option<i32> {
@@ -61,9 +78,11 @@ pub fn set_timer_slack(ns: u64) -> io::Result<u64> {
     Ok(rustix::thread::current_timer_slack()?)
 }
 
-/// Undoes what a parent may have left behind. Rust's runtime has already reopened any closed standard stream.
+/// Undoes what a parent may have left behind. Rust's runtime has already reopened any closed
+/// standard stream.
 pub fn reset_inherited_state() {
-    // Ignoring a signal discards a pending one, which would otherwise arrive as soon as it is unblocked.
+    // Ignoring a signal discards a pending one, which would otherwise arrive as soon as it is
+    // unblocked.
     for signal in [libc::SIGALRM, libc::SIGCHLD, libc::SIGUSR1, libc::SIGUSR2] {
         signals::ignore(signal);
         signals::restore_default(signal);
@@ -76,7 +95,13 @@ pub fn reset_inherited_state() {
         use_ordinary_policy();
     }
     let most_files = process::getrlimit(Resource::Nofile).maximum;
-    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
+    let _ = process::setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: most_files,
+            maximum: most_files,
+        },
+    );
 }
 
 /// What `reset_inherited_state` had to leave, or left on purpose.
@@ -84,17 +109,23 @@ pub fn inherited_warnings(policy: Policy, nice: Option<i32>) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let name = policy.name();
     if policy.is_real_time() {
-        let message =
-            format!("The real-time policy {name} was kept, so only the cases that block ran. Drop chrt for all.");
+        let message = format!(
+            "The real-time policy {name} was kept, so only the cases that block ran. Drop chrt \
+             for all."
+        );
         warnings.push(Warning::new("real-time", message));
     } else if matches!(policy.0, libc::SCHED_BATCH | libc::SCHED_IDLE) {
-        let message =
-            format!("The scheduling policy {name} could not be reset, and delays wake-ups. Start from another shell.");
+        let message = format!(
+            "The scheduling policy {name} could not be reset, and delays wake-ups. Start from \
+             another shell."
+        );
         warnings.push(Warning::new("policy", message));
     }
     if let Some(nice @ 1..) = nice {
-        let message =
-            format!("The run had nice {nice}, so other tasks went first and lengthen the tails. Run without nice.");
+        let message = format!(
+            "The run had nice {nice}, so other tasks went first and lengthen the tails. Run \
+             without nice."
+        );
         warnings.push(Warning::new("nice", message));
     }
     warnings
@@ -108,19 +139,22 @@ pub fn die_with(parent: Option<Pid>) {
     }
 }
 
-/// Exits without running destructors or flushing buffers, which in a forked child belong to the parent.
+/// Exits without running destructors or flushing buffers, which in a forked child belong to the
+/// parent.
 #[inline]
 pub fn exit_now(status: i32) -> ! {
     // SAFETY: always safe to call.
     unsafe { libc::_exit(status) }
 }
 
-/// Runs `child` in a forked process that can't outlive this one, and that exits with what `child` returns.
+/// Runs `child` in a forked process that can't outlive this one, and that exits with what `child`
+/// returns.
 ///
 /// The caller must have no other thread that could be holding a lock.
 pub fn fork(child: impl FnOnce() -> i32) -> io::Result<libc::pid_t> {
     let parent = process::getpid();
-    // SAFETY: no other thread holds a lock, so the child may do anything. It never returns from here.
+    // SAFETY: no other thread holds a lock, so the child may do anything. It never returns from
+    // here.
     let pid = checked(unsafe { libc::fork() })?;
     if pid == 0 {
         die_with(Some(parent));
@@ -148,7 +182,8 @@ pub fn reap(pid: libc::pid_t) -> io::Result<ExitStatus> {
 }
 
 pub fn send_signal(pid: libc::pid_t, signal: libc::c_int) {
-    // SAFETY: no pointers. Callers name a child of theirs that is not yet reaped, so the id is still its own.
+    // SAFETY: no pointers. Callers name a child of theirs that is not yet reaped, so the id is
+    // still its own.
     unsafe { libc::kill(pid, signal) };
 }
 
@@ -163,9 +198,14 @@ pub fn describe_end(status: ExitStatus) -> String {
 /// Why a process that was to measure a case gave no result.
 pub fn explain_silence(status: ExitStatus) -> crate::error::Stop {
     if status.signal() == Some(libc::SIGSYS) {
-        crate::error::Stop::unsupported("a seccomp filter kills the process for a call that it needs; allow the call")
+        crate::error::Stop::unsupported(
+            "a seccomp filter kills the process for a call that it needs; allow the call",
+        )
     } else {
-        crate::error::Stop::Failed(format!("the process {} and gave no result", describe_end(status)))
+        crate::error::Stop::Failed(format!(
+            "the process {} and gave no result",
+            describe_end(status)
+        ))
     }
 }
 

@@ -15,7 +15,8 @@ fn set_of(signals: &[c_int]) -> libc::sigset_t {
     set
 }
 
-/// Sets a disposition and returns the old one. Without `SA_RESTART`, so that a signal ends a blocking call.
+/// Sets a disposition and returns the old one. Without `SA_RESTART`, so that a signal ends a
+/// blocking call.
 fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: all zeros is a valid `sigaction`.
     let [mut new, mut old]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };

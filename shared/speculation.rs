@@ -1,4 +1,5 @@
-//! The two CPU mitigations that a process can turn on for itself. Threads, children and `exec` inherit them.
+//! The two CPU mitigations that a process can turn on for itself. Threads, children and `exec`
+//! inherit them.
 
 use crate::error::{Explain, Result, Stop, checked};
 use libc::{c_int, c_ulong};
@@ -59,9 +60,12 @@ impl State {
         Some(match self {
             Self::Off | Self::On => return None,
             Self::ForcedOn => "a sandbox or a parent process has forced it on; run outside it",
-            Self::AlwaysOn => "the kernel keeps it on for every process; only a boot parameter changes that",
+            Self::AlwaysOn => {
+                "the kernel keeps it on for every process; only a boot parameter changes that"
+            }
             Self::AlwaysOff => {
-                "the kernel keeps it off for every process, by a boot parameter or for lack of CPU support"
+                "the kernel keeps it off for every process, by a boot parameter or for lack of \
+                 CPU support"
             }
             Self::NotAffected => "the kernel says that this CPU is not affected",
             Self::Unknown => "the kernel or a sandbox offers no control over it",
@@ -81,12 +85,24 @@ impl Mitigation {
 
     /// As `--mitigate` takes them.
     pub fn list(mitigations: &[Self]) -> String {
-        mitigations.iter().map(|mitigation| mitigation.name()).collect::<Vec<_>>().join(",")
+        mitigations
+            .iter()
+            .map(|mitigation| mitigation.name())
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     fn control(self, request: c_int, value: c_int) -> c_int {
         // SAFETY: these requests take numbers only.
-        unsafe { libc::prctl(request, self as c_ulong, value as c_ulong, 0 as c_ulong, 0 as c_ulong) }
+        unsafe {
+            libc::prctl(
+                request,
+                self as c_ulong,
+                value as c_ulong,
+                0 as c_ulong,
+                0 as c_ulong,
+            )
+        }
     }
 
     pub fn state(self) -> State {
@@ -96,7 +112,11 @@ impl Mitigation {
     /// Switches the mitigation for the calling thread, and reads it back.
     pub fn switch(self, on: bool) -> Result {
         let doing = format!("turn {} {}", if on { "on" } else { "off" }, self.name());
-        let (wanted, value) = if on { (State::On, PR_SPEC_DISABLE) } else { (State::Off, PR_SPEC_ENABLE) };
+        let (wanted, value) = if on {
+            (State::On, PR_SPEC_DISABLE)
+        } else {
+            (State::Off, PR_SPEC_ENABLE)
+        };
         let state = self.state();
         if on && matches!(state, State::ForcedOn | State::AlwaysOn) {
             return Ok(());
@@ -108,7 +128,9 @@ impl Mitigation {
         if self.state() == wanted {
             return Ok(());
         }
-        Err(Stop::Unsupported(format!("can't {doing}: the kernel accepted the request and changed nothing")))
+        Err(Stop::Unsupported(format!(
+            "can't {doing}: the kernel accepted the request and changed nothing"
+        )))
     }
 }
 
@@ -119,6 +141,18 @@ mod tests {
     #[test]
     fn the_kernels_answers_are_told_apart() {
         let states = [-1, 0, 2, 3, 4, 5, 9, 17].map(|bits| State::from_kernel(bits).name());
-        assert_eq!(states, ["unknown", "not affected", "always off", "off", "always on", "on", "forced on", "on"]);
+        assert_eq!(
+            states,
+            [
+                "unknown",
+                "not affected",
+                "always off",
+                "off",
+                "always on",
+                "on",
+                "forced on",
+                "on"
+            ]
+        );
     }
 }

@@ -19,9 +19,12 @@ impl Drift {
     /// `None` without a floor to trust: the cost of `clock_gettime` may depend on the kernel.
     pub fn between(a: &[Record], b: &[Record]) -> Option<Self> {
         let floor = |record: &Record| {
-            Some(record.clock.floor_ns).filter(|ns| *ns > 0.0 && record.clock.source != Source::Monotonic.name())
+            Some(record.clock.floor_ns)
+                .filter(|ns| *ns > 0.0 && record.clock.source != Source::Monotonic.name())
         };
-        let typical = |side: &[Record]| super::statistics::median(side.iter().map(floor).collect::<Option<Vec<_>>>()?);
+        let typical = |side: &[Record]| {
+            super::statistics::median(side.iter().map(floor).collect::<Option<Vec<_>>>()?)
+        };
         Some(Self([typical(a)?, typical(b)?]))
     }
 
@@ -29,7 +32,8 @@ impl Drift {
         (self.0[1] / self.0[0]).ln()
     }
 
-    /// Takes away a verdict that the drift may explain, and returns it. Boots and pairs account for drift already.
+    /// Takes away a verdict that the drift may explain, and returns it. Boots and pairs account for
+    /// drift already.
     pub fn discount(self, change: &mut Change) -> Option<Verdict> {
         let nearest = match change.verdict {
             Verdict::Slower if self.log() > 0.0 => change.low?,
@@ -45,10 +49,12 @@ impl Drift {
     pub fn warning(self, took_a_verdict: bool) -> Option<Warning> {
         let [a, b] = self.0.map(time);
         let message = format!(
-            "The machine itself changed speed: an empty measurement, which involves no kernel code, took {a} in A and \
-             {b} in B. Changes that this may explain are unclear. Use latfloor ab, or alternate several boots a side."
+            "The machine itself changed speed: an empty measurement, which involves no kernel \
+             code, took {a} in A and {b} in B. Changes that this may explain are unclear. Use \
+             latfloor ab, or alternate several boots a side."
         );
-        (took_a_verdict || self.log().abs() > WORTH_A_WARNING).then(|| Warning::new("drift", message))
+        (took_a_verdict || self.log().abs() > WORTH_A_WARNING)
+            .then(|| Warning::new("drift", message))
     }
 }
 
@@ -60,18 +66,27 @@ mod tests {
 
     fn run(floor_ns: f64, level: f64) -> Record {
         let mut run = record([case("a/b", &[level; 10])]);
-        (run.clock.source, run.clock.floor_ns) = ("tsc".into(), floor_ns);
+        run.clock.source = "tsc".into();
+        run.clock.floor_ns = floor_ns;
         run
     }
 
     fn outcome(comparison: Comparison) -> (Verdict, bool, usize) {
-        let warned = comparison.warnings.iter().any(|warning| warning.code == "drift");
-        (comparison.cases[0].p50.verdict, warned, comparison.obstacles.len())
+        let warned = comparison
+            .warnings
+            .iter()
+            .any(|warning| warning.code == "drift");
+        (
+            comparison.cases[0].p50.verdict,
+            warned,
+            comparison.obstacles.len(),
+        )
     }
 
     #[test]
     fn drift_explains_only_changes_of_its_own_direction_and_size_and_never_passes_a_check() {
-        let against = |floor_ns, level| outcome(compare(&[run(20.0, 100.0)], &[run(floor_ns, level)], 5.0));
+        let against =
+            |floor_ns, level| outcome(compare(&[run(20.0, 100.0)], &[run(floor_ns, level)], 5.0));
         assert_eq!(against(20.0, 130.0), (Verdict::Slower, false, 0));
         assert_eq!(against(23.0, 130.0), (Verdict::Unclear, true, 1));
         assert_eq!(against(23.0, 200.0), (Verdict::Slower, true, 0));
@@ -83,10 +98,12 @@ mod tests {
     fn another_cpu_or_a_clock_from_the_kernel_is_no_control() {
         let sides = || [[run(20.0, 100.0)], [run(23.0, 130.0)]];
         let [mut a, mut b] = sides();
-        (a[0].host.cpu, b[0].host.cpu) = ("old".into(), "new".into());
+        a[0].host.cpu = "old".into();
+        b[0].host.cpu = "new".into();
         assert_eq!(outcome(compare(&a, &b, 5.0)), (Verdict::Slower, false, 0));
         let [mut a, mut b] = sides();
-        (a[0].clock.source, b[0].clock.source) = ("monotonic".into(), "monotonic".into());
+        a[0].clock.source = "monotonic".into();
+        b[0].clock.source = "monotonic".into();
         assert_eq!(outcome(compare(&a, &b, 5.0)), (Verdict::Slower, false, 0));
     }
 }

@@ -15,7 +15,10 @@ impl<'a> Entries<'a> {
     }
 
     pub fn failure(&self) -> Option<&Case> {
-        self.0.iter().map(|(_, case)| *case).find(|case| case.status == Status::Failed)
+        self.0
+            .iter()
+            .map(|(_, case)| *case)
+            .find(|case| case.status == Status::Failed)
     }
 
     pub fn state(&self) -> String {
@@ -26,25 +29,44 @@ impl<'a> Entries<'a> {
         }
     }
 
-    /// The percentile of each round. `None` unless most rounds were long enough: the rest are the slow ones.
+    /// The percentile of each round. `None` unless most rounds were long enough: the rest are the
+    /// slow ones.
     fn rounds(&self, pick: Pick) -> Option<Vec<(&'a Record, Option<u32>, f64)>> {
-        let rounds = || self.measured().flat_map(|(record, case)| case.rounds.iter().map(|round| (*record, round)));
-        let values: Vec<_> =
-            rounds().filter_map(|(record, round)| Some((record, round.number, pick(&round.ns)?))).collect();
+        let rounds = || {
+            self.measured()
+                .flat_map(|(record, case)| case.rounds.iter().map(|round| (*record, round)))
+        };
+        let values: Vec<_> = rounds()
+            .filter_map(|(record, round)| Some((record, round.number, pick(&round.ns)?)))
+            .collect();
         (!values.is_empty() && values.len() * 5 >= rounds().count() * 4).then_some(values)
     }
 
     pub fn values(&self, pick: Pick) -> Option<Values> {
         let rounds = self.rounds(pick)?;
         let mut boots = BTreeMap::<&str, Vec<f64>>::new();
-        rounds.iter().for_each(|(record, _, ns)| boots.entry(&record.host.boot_id).or_default().push(*ns));
+        for (record, _, ns) in rounds.iter() {
+            boots.entry(&record.host.boot_id).or_default().push(*ns);
+        }
         Some(if boots.len() >= FEWEST_BOOTS {
             Values {
-                ns: boots.into_values().map(|ns| Values { ns, unit: Unit::Rounds }.typical()).collect(),
+                ns: boots
+                    .into_values()
+                    .map(|ns| {
+                        Values {
+                            ns,
+                            unit: Unit::Rounds,
+                        }
+                        .typical()
+                    })
+                    .collect(),
                 unit: Unit::Boots,
             }
         } else {
-            Values { ns: rounds.into_iter().map(|(_, _, ns)| ns).collect(), unit: Unit::Rounds }
+            Values {
+                ns: rounds.into_iter().map(|(_, _, ns)| ns).collect(),
+                unit: Unit::Rounds,
+            }
         })
     }
 
@@ -56,23 +78,44 @@ impl<'a> Entries<'a> {
                 .map(|(record, number, ns)| Some(((pairing(record)?, number?), ns)))
                 .collect()
         };
-        let (ours, theirs) = (by_round(self)?, by_round(other)?);
-        let (a, b): (Vec<f64>, Vec<f64>) =
-            ours.iter().filter_map(|(round, ns)| Some((*ns, *theirs.get(round)?))).unzip();
-        (!a.is_empty())
-            .then_some((Values { ns: a, unit: Unit::PairedRounds }, Values { ns: b, unit: Unit::PairedRounds }))
+        let ours = by_round(self)?;
+        let theirs = by_round(other)?;
+        let (a, b): (Vec<f64>, Vec<f64>) = ours
+            .iter()
+            .filter_map(|(round, ns)| Some((*ns, *theirs.get(round)?)))
+            .unzip();
+        (!a.is_empty()).then_some((
+            Values {
+                ns: a,
+                unit: Unit::PairedRounds,
+            },
+            Values {
+                ns: b,
+                unit: Unit::PairedRounds,
+            },
+        ))
     }
 
     pub fn settings(&self) -> BTreeSet<String> {
         let describe = |(_, case): &(_, &Case)| {
-            let settings = case.settings.iter().map(|(name, value)| format!("{name} {value}, "));
-            format!("{}batch {}, {}", settings.collect::<String>(), case.batch, plural(case.cpus.len() as u64, "CPU"))
+            let settings = case
+                .settings
+                .iter()
+                .map(|(name, value)| format!("{name} {value}, "));
+            format!(
+                "{}batch {}, {}",
+                settings.collect::<String>(),
+                case.batch,
+                plural(case.cpus.len() as u64, "CPU")
+            )
         };
         self.measured().map(describe).collect()
     }
 
     pub fn step_ns(&self) -> f64 {
-        self.measured().map(|(record, case)| record.clock.step_ns / case.batch as f64).fold(0.0, f64::max)
+        self.measured()
+            .map(|(record, case)| record.clock.step_ns / case.batch as f64)
+            .fold(0.0, f64::max)
     }
 }
 
@@ -86,10 +129,16 @@ pub fn pairing(record: &Record) -> Option<&str> {
 
 /// Every case of either side, in the order first seen.
 pub fn gather<'a>(sides: [&'a [Record]; 2]) -> Vec<(&'a Case, [Entries<'a>; 2])> {
-    let (mut cases, mut positions) = (Vec::<(&Case, [Entries; 2])>::new(), HashMap::new());
+    let mut cases = Vec::<(&Case, [Entries; 2])>::new();
+    let mut positions = HashMap::new();
     for (side, records) in sides.into_iter().enumerate() {
-        for (record, case) in records.iter().flat_map(|record| record.cases.iter().map(move |case| (record, case))) {
-            let position = *positions.entry((&case.id, case.implementation)).or_insert(cases.len());
+        for (record, case) in records
+            .iter()
+            .flat_map(|record| record.cases.iter().map(move |case| (record, case)))
+        {
+            let position = *positions
+                .entry((&case.id, case.implementation))
+                .or_insert(cases.len());
             if position == cases.len() {
                 cases.push((case, Default::default()));
             }

@@ -2,7 +2,8 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// The share that is cut from each end. One round in five can be disturbed without moving the estimate.
+/// The share that is cut from each end. One round in five can be disturbed without moving the
+/// estimate.
 pub const TRIM: f64 = 0.2;
 
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
@@ -15,7 +16,8 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let values = sorted(values);
     let position = share * values.len().checked_sub(1)? as f64;
-    let (below, above) = (values[position.floor() as usize], values[position.ceil() as usize]);
+    let below = values[position.floor() as usize];
+    let above = values[position.ceil() as usize];
     Some(below + (above - below) * position.fract())
 }
 
@@ -25,7 +27,8 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 
 /// Half the distance between the quartiles, as a share of the median.
 pub fn spread(values: &[f64]) -> Option<f64> {
-    let [low, middle, high] = [0.25, 0.5, 0.75].map(|share| quantile(values.iter().copied(), share));
+    let [low, middle, high] =
+        [0.25, 0.5, 0.75].map(|share| quantile(values.iter().copied(), share));
     Some((high? - low?) / 2.0 / middle?).filter(|spread| values.len() >= 3 && spread.is_finite())
 }
 
@@ -52,9 +55,14 @@ pub struct Estimate {
 impl Estimate {
     /// The trimmed mean, with Yuen's variance. `None` with fewer than two values.
     pub fn of(values: &[f64], trim: f64) -> Option<Self> {
-        let (values, cut) = (sorted(values.iter().copied()), (values.len() as f64 * trim) as usize);
+        let values = sorted(values.iter().copied());
+        let cut = (values.len() as f64 * trim) as usize;
         let kept = Some((values.len() - 2 * cut) as f64).filter(|kept| *kept >= 2.0)?;
-        let winsorised = || values.iter().map(|value| value.clamp(values[cut], values[values.len() - 1 - cut]));
+        let winsorised = || {
+            values
+                .iter()
+                .map(|value| value.clamp(values[cut], values[values.len() - 1 - cut]))
+        };
         let mean = winsorised().sum::<f64>() / values.len() as f64;
         let squares: f64 = winsorised().map(|value| (value - mean).powi(2)).sum();
         Some(Self {
@@ -67,17 +75,26 @@ impl Estimate {
     /// The difference from an independent estimate, with Welch's degrees of freedom.
     pub fn minus(self, other: Self) -> Self {
         let variance = self.variance + other.variance;
-        let welch = variance.powi(2) / (self.variance.powi(2) / self.freedom + other.variance.powi(2) / other.freedom);
+        let welch = variance.powi(2)
+            / (self.variance.powi(2) / self.freedom + other.variance.powi(2) / other.freedom);
         Self {
             value: self.value - other.value,
             variance,
-            freedom: if welch.is_finite() { welch } else { self.freedom + other.freedom },
+            freedom: if welch.is_finite() {
+                welch
+            } else {
+                self.freedom + other.freedom
+            },
         }
     }
 
     /// As it would be with `factor` times as many values.
     pub fn scaled(self, factor: f64) -> Self {
-        Self { variance: self.variance / factor, freedom: (self.freedom + 1.0) * factor - 1.0, ..self }
+        Self {
+            variance: self.variance / factor,
+            freedom: (self.freedom + 1.0) * factor - 1.0,
+            ..self
+        }
     }
 
     /// The one-sided chance of an error larger than `distance`.
@@ -94,8 +111,12 @@ impl Estimate {
 
     /// The 95 % interval.
     pub fn interval(self) -> (f64, f64) {
-        let t = StudentsT::new(0.0, 1.0, self.freedom).map_or(f64::MAX, |student| student.inverse_cdf(0.975));
-        (self.value - t * self.variance.sqrt(), self.value + t * self.variance.sqrt())
+        let t = StudentsT::new(0.0, 1.0, self.freedom)
+            .map_or(f64::MAX, |student| student.inverse_cdf(0.975));
+        (
+            self.value - t * self.variance.sqrt(),
+            self.value + t * self.variance.sqrt(),
+        )
     }
 }
 
@@ -103,7 +124,8 @@ impl Estimate {
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
-    let (mut adjusted, mut highest) = (vec![1.0; p_values.len()], 0f64);
+    let mut adjusted = vec![1.0; p_values.len()];
+    let mut highest = 0f64;
     for (rank, index) in order.into_iter().enumerate() {
         highest = highest.max(p_values[index] * (p_values.len() - rank) as f64);
         adjusted[index] = highest.min(1.0);
@@ -127,14 +149,29 @@ mod tests {
 
     #[test]
     fn the_tests_match_scipy() {
-        let examples: Vec<Example> = serde_json::from_str(include_str!("../../tests/fixtures/scipy.json")).unwrap();
+        let examples: Vec<Example> =
+            serde_json::from_str(include_str!("../../tests/fixtures/scipy.json")).unwrap();
         assert!(examples.len() > 20);
-        for Example { a, b, trim, expected } in examples {
+        for Example {
+            a,
+            b,
+            trim,
+            expected,
+        } in examples
+        {
             let a = Estimate::of(&a, trim).unwrap();
             let estimate = Estimate::of(&b, trim).map_or(a, |b| b.minus(a));
-            let found = [estimate.value, estimate.interval().0, estimate.interval().1, estimate.p_value(0.0)];
+            let found = [
+                estimate.value,
+                estimate.interval().0,
+                estimate.interval().1,
+                estimate.p_value(0.0),
+            ];
             assert!(
-                found.iter().zip(expected).all(|(found, expected)| (found / expected - 1.0).abs() < 1e-6),
+                found
+                    .iter()
+                    .zip(expected)
+                    .all(|(found, expected)| (found / expected - 1.0).abs() < 1e-6),
                 "{found:?} {expected:?}"
             );
         }
@@ -142,15 +179,21 @@ mod tests {
 
     #[test]
     fn holm_steps_down_and_never_reorders() {
-        assert_eq!(holm(&[0.125, 0.03125, 0.5, 0.0390625]), [0.25, 0.125, 0.5, 0.125]);
+        assert_eq!(
+            holm(&[0.125, 0.03125, 0.5, 0.0390625]),
+            [0.25, 0.125, 0.5, 0.125]
+        );
     }
 
     #[test]
     fn the_interval_covers_the_truth_95_times_in_100_despite_outliers() {
         let mut random = fastrand::Rng::with_seed(8);
-        let mut noise = || (random.f64() - random.f64()) * if random.u8(..10) == 0 { 30.0 } else { 1.0 };
+        let mut noise =
+            || (random.f64() - random.f64()) * if random.u8(..10) == 0 { 30.0 } else { 1.0 };
         let mut covers = || {
-            let (low, high) = Estimate::of(&(0..20).map(|_| noise()).collect::<Vec<_>>(), TRIM).unwrap().interval();
+            let (low, high) = Estimate::of(&(0..20).map(|_| noise()).collect::<Vec<_>>(), TRIM)
+                .unwrap()
+                .interval();
             (low..high).contains(&0.0)
         };
         assert!((1860..1940).contains(&(0..2000).filter(|_| covers()).count()));

@@ -14,8 +14,14 @@ pub struct Axis {
 /// A round time without its trailing zeros.
 fn round_time(ns: f64) -> String {
     let text = time(ns);
-    match text.split_once(' ').filter(|(number, _)| number.contains('.')) {
-        Some((number, unit)) if ns >= 0.01 => format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.')),
+    match text
+        .split_once(' ')
+        .filter(|(number, _)| number.contains('.'))
+    {
+        Some((number, unit)) if ns >= 0.01 => format!(
+            "{} {unit}",
+            number.trim_end_matches('0').trim_end_matches('.')
+        ),
         Some(_) => format!("{:.0} ps", ns * 1e3),
         None => text,
     }
@@ -29,12 +35,20 @@ fn even_ticks(low: f64, high: f64, most: usize) -> Vec<f64> {
         .into_iter()
         .find(|step| *step > rough)
         .unwrap_or(rough);
-    (0..most).map(|index| ((low / step).ceil() + index as f64) * step).filter(|value| *value <= high).collect()
+    (0..most)
+        .map(|index| ((low / step).ceil() + index as f64) * step)
+        .filter(|value| *value <= high)
+        .collect()
 }
 
 impl Axis {
     pub fn log(low: f64, high: f64, ticks: Vec<(f64, String)>) -> Self {
-        Self { low, high, logarithmic: true, ticks }
+        Self {
+            low,
+            high,
+            logarithmic: true,
+            ticks,
+        }
     }
 
     /// A log axis that holds all `values`, with at most `most` labels.
@@ -42,8 +56,11 @@ impl Axis {
         let (low, high) = values
             .into_iter()
             .map(|ns| ns.max(1e-3))
-            .fold((f64::MAX, 1e-3f64), |(low, high), ns| (low.min(ns), high.max(ns)));
-        let (low, high) = (low.min(high) / 1.15, high * 1.15);
+            .fold((f64::MAX, 1e-3f64), |(low, high), ns| {
+                (low.min(ns), high.max(ns))
+            });
+        let low = low.min(high) / 1.15;
+        let high = high * 1.15;
         let within = |factors: &[f64], stride: i32| -> Vec<f64> {
             let decades = (-3..19).filter(|power| power % stride == 0);
             decades
@@ -62,11 +79,18 @@ impl Axis {
         let ticks = if high / low < 4.0 {
             even_ticks(low, high, most)
         } else {
-            choices.into_iter().find(|ticks| ticks.len() <= most).unwrap_or_default()
+            choices
+                .into_iter()
+                .find(|ticks| ticks.len() <= most)
+                .unwrap_or_default()
         };
         let mut axis = Self::log(low, high, Vec::new());
         for ns in ticks {
-            if axis.ticks.last().is_none_or(|(last, _)| axis.at(ns) - axis.at(*last) >= 100.0 / most as f64) {
+            if axis
+                .ticks
+                .last()
+                .is_none_or(|(last, _)| axis.at(ns) - axis.at(*last) >= 100.0 / most as f64)
+            {
                 axis.ticks.push((ns, round_time(ns)));
             }
         }
@@ -76,27 +100,61 @@ impl Axis {
     /// From zero, for the passing of time.
     pub fn elapsed(high_ns: f64) -> Self {
         let high = high_ns.max(1e6);
-        let label = |ns: f64| (ns, if ns == 0.0 { "0".into() } else { round_time(ns) });
-        Self { low: 0.0, high, logarithmic: false, ticks: even_ticks(0.0, high, 4).into_iter().map(label).collect() }
+        let label = |ns: f64| {
+            (
+                ns,
+                if ns == 0.0 {
+                    "0".into()
+                } else {
+                    round_time(ns)
+                },
+            )
+        };
+        Self {
+            low: 0.0,
+            high,
+            logarithmic: false,
+            ticks: even_ticks(0.0, high, 4).into_iter().map(label).collect(),
+        }
     }
 
     pub fn at(&self, value: f64) -> f64 {
-        let scale = |value: f64| if self.logarithmic { value.max(1e-9).ln() } else { value };
+        let scale = |value: f64| {
+            if self.logarithmic {
+                value.max(1e-9).ln()
+            } else {
+                value
+            }
+        };
         let share = (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low));
-        if share.is_nan() { 0.0 } else { (share.clamp(0.0, 1.0) * 1000.0).round() / 10.0 }
+        if share.is_nan() {
+            0.0
+        } else {
+            (share.clamp(0.0, 1.0) * 1000.0).round() / 10.0
+        }
     }
 
     /// The labels, as a strip to go under or over a chart.
     pub fn labels(&self) -> String {
-        let label = |(value, text): &(f64, String)| format!("<text x=\"{}%\" y=13>{text}</text>", self.at(*value));
-        format!("<svg class=x-axis aria-hidden=true>{}</svg>", self.ticks.iter().map(label).collect::<String>())
+        let label = |(value, text): &(f64, String)| {
+            format!("<text x=\"{}%\" y=13>{text}</text>", self.at(*value))
+        };
+        format!(
+            "<svg class=x-axis aria-hidden=true>{}</svg>",
+            self.ticks.iter().map(label).collect::<String>()
+        )
     }
 
     /// Upright grid lines.
     pub fn grid(&self) -> String {
         self.ticks
             .iter()
-            .map(|(value, _)| format!("<line class=grid x1=\"{0}%\" x2=\"{0}%\" y2=\"100%\"/>", self.at(*value)))
+            .map(|(value, _)| {
+                format!(
+                    "<line class=grid x1=\"{0}%\" x2=\"{0}%\" y2=\"100%\"/>",
+                    self.at(*value)
+                )
+            })
             .collect()
     }
 }

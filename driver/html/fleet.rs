@@ -10,18 +10,24 @@ use latfloor::term::units::time;
 fn ranges(fleet: &Fleet) -> String {
     let axis = Axis::log_time(fleet.cases.iter().flat_map(|case| [case.min, case.max]), 5);
     let mut html = String::from(
-        "<h2>The range of each p50</h2><p class=legend><span>● the fleet's median</span><span>━ from the fastest host to the slowest</span></p><div class=ladder>",
+        "<h2>The range of each p50</h2><p class=legend><span>● the fleet's median</span><span>━ \
+         from the fastest host to the slowest</span></p><div class=ladder>",
     );
     for cases in fleet.cases.chunks(20) {
-        html += &format!("<section>{}", chart::rung_heading("", &axis, "<b>fastest</b><b>median</b><b>slowest</b>"));
+        html += &format!(
+            "<section>{}",
+            chart::rung_heading("", &axis, "<b>fastest</b><b>median</b><b>slowest</b>")
+        );
         for case in cases {
-            let marks =
-                chart::span("thick", axis.at(case.min), axis.at(case.max)) + &chart::dot("first", axis.at(case.median));
+            let marks = chart::span("thick", axis.at(case.min), axis.at(case.max))
+                + &chart::dot("first", axis.at(case.median));
             html += &chart::rung(
                 &escape(&case.id),
                 &axis,
                 &marks,
-                &[case.min, case.median, case.max].map(|ns| format!("<b>{}</b>", time(ns))).concat(),
+                &[case.min, case.median, case.max]
+                    .map(|ns| format!("<b>{}</b>", time(ns)))
+                    .concat(),
             );
         }
         html += "</section>";
@@ -31,7 +37,8 @@ fn ranges(fleet: &Fleet) -> String {
 
 pub fn page(fleet: &Fleet) -> String {
     let mut grid = Table::new(&["host"]);
-    grid.columns.extend(fleet.cases.iter().map(|case| (case.id.clone(), true)));
+    grid.columns
+        .extend(fleet.cases.iter().map(|case| (case.id.clone(), true)));
     grid.row(
         ["median".into()]
             .into_iter()
@@ -40,16 +47,24 @@ pub fn page(fleet: &Fleet) -> String {
     );
     for host in &fleet.hosts {
         grid.row(
-            [host.name.as_str().into()]
-                .into_iter()
-                .chain(fleet.cases.iter().map(|case| view::fleet::cell(host, &case.id))),
+            [host.name.as_str().into()].into_iter().chain(
+                fleet
+                    .cases
+                    .iter()
+                    .map(|case| view::fleet::cell(host, &case.id)),
+            ),
         );
     }
-    let (overview, ranges, grid) = (render(&view::fleet::overview(fleet)), ranges(fleet), super::table(&grid));
+    let overview = render(&view::fleet::overview(fleet));
+    let ranges = ranges(fleet);
+    let grid = super::table(&grid);
     let subtitle = latfloor::term::units::plural(fleet.hosts.len() as u64, "host");
     super::page(
         "Latency floor of a fleet",
         &subtitle,
-        &format!("{overview}<div class=fleet><h2>Hosts against cases, the most unusual first</h2>{grid}</div>{ranges}"),
+        &format!(
+            "{overview}<div class=fleet><h2>Hosts against cases, the most unusual \
+             first</h2>{grid}</div>{ranges}"
+        ),
     )
 }

@@ -32,14 +32,26 @@ fn table(table: &Table) -> String {
             .map(|(cell, (_, right))| element(tag, cell, if *right { "" } else { " data-left" }))
             .collect()
     };
-    let titles: Vec<Cell> = table.columns.iter().map(|(title, _)| title.into()).collect();
+    let titles: Vec<Cell> = table
+        .columns
+        .iter()
+        .map(|(title, _)| title.into())
+        .collect();
     let row = |row: &Row| match row {
         Row::Cells(row) => format!("<tr>{}\n", cells("td", row)),
-        Row::Group(title) => format!("<tr><th data-left colspan={}>{}</th>\n", titles.len(), escape(title)),
+        Row::Group(title) => format!(
+            "<tr><th data-left colspan={}>{}</th>\n",
+            titles.len(),
+            escape(title)
+        ),
         Row::Remark(first, remark) => format!(
             "<tr>{}{}\n",
             cells("td", &[first.into()]),
-            element("td", remark, &format!(" data-left colspan={}", titles.len() - 1))
+            element(
+                "td",
+                remark,
+                &format!(" data-left colspan={}", titles.len() - 1)
+            )
         ),
     };
     format!(
@@ -54,11 +66,20 @@ fn render(document: &Document) -> String {
         Block::Heading(text) => format!("<h2>{}</h2>", escape(text)),
         Block::Paragraph(cell) => element("p", cell, ""),
         Block::Bullets(points) => {
-            format!("<ul>{}</ul>", points.iter().map(|point| format!("<li>{}", escape(point))).collect::<String>())
+            format!(
+                "<ul>{}</ul>",
+                points
+                    .iter()
+                    .map(|point| format!("<li>{}", escape(point)))
+                    .collect::<String>()
+            )
         }
         Block::Facts(facts) => format!(
             "<dl>{}</dl>",
-            facts.iter().map(|(name, value)| format!("<dt>{}<dd>{}", escape(name), escape(value))).collect::<String>()
+            facts
+                .iter()
+                .map(|(name, value)| format!("<dt>{}<dd>{}", escape(name), escape(value)))
+                .collect::<String>()
         ),
         Block::Table(rows) => table(rows),
     };
@@ -66,7 +87,9 @@ fn render(document: &Document) -> String {
 }
 
 fn page(title: &str, subtitle: &str, body: &str) -> String {
-    let (title, subtitle, style) = (escape(title), escape(subtitle), include_str!("style.css"));
+    let title = escape(title);
+    let subtitle = escape(subtitle);
+    let style = include_str!("style.css");
     format!(
         "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width,initial-scale=1\">\n\
          <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n\

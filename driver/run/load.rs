@@ -1,4 +1,5 @@
-//! A background load. It is made of threads of the driver, so it can't outlive it, and it runs only during a round.
+//! A background load. It is made of threads of the driver, so it can't outlive it, and it runs only
+//! during a round.
 
 use latfloor::error::{Explain, Result, Stop};
 use latfloor::memory::Mapping;
@@ -31,9 +32,18 @@ impl Load {
 
 /// Where the load goes for a case: on the named CPUs, or else on the free ones, or else on all.
 pub fn place(named: Option<&[usize]>, usable: &[usize], case: &[usize]) -> CaseLoad {
-    let free: Vec<usize> = usable.iter().copied().filter(|cpu| !case.contains(cpu)).collect();
-    let cpus = named.unwrap_or(if free.is_empty() { usable } else { &free }).to_vec();
-    CaseLoad { shared: cpus.iter().any(|cpu| case.contains(cpu)), cpus }
+    let free: Vec<usize> = usable
+        .iter()
+        .copied()
+        .filter(|cpu| !case.contains(cpu))
+        .collect();
+    let cpus = named
+        .unwrap_or(if free.is_empty() { usable } else { &free })
+        .to_vec();
+    CaseLoad {
+        shared: cpus.iter().any(|cpu| case.contains(cpu)),
+        cpus,
+    }
 }
 
 pub struct Generator {
@@ -43,15 +53,22 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(load: Load) -> Result<Self> {
-        Ok(Self { load, memory: (load == Load::Memory).then(|| Mapping::resident(MEMORY_BYTES)).transpose()? })
+        Ok(Self {
+            load,
+            memory: (load == Load::Memory)
+                .then(|| Mapping::resident(MEMORY_BYTES))
+                .transpose()?,
+        })
     }
 
     /// Runs `round` with the load on `cpus`.
     pub fn beside<T>(&mut self, cpus: &[usize], round: impl FnOnce() -> Result<T>) -> Result<T> {
         let words = self.memory.as_mut().map(Mapping::words).unwrap_or_default();
-        // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as this view.
+        // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as this
+        // view.
         let words = unsafe { &*(words as *mut [i64] as *const [AtomicI64]) };
-        let (load, over) = (self.load, &AtomicBool::new(false));
+        let load = self.load;
+        let over = &AtomicBool::new(false);
         std::thread::scope(|scope| {
             let start = |(index, &cpu): (usize, &usize)| {
                 let (pinned, wait_for_pin) = std::sync::mpsc::channel();
@@ -60,7 +77,9 @@ impl Generator {
                     process::use_ordinary_policy();
                     let real_time = process::Policy::current().is_real_time();
                     let pin = if real_time {
-                        Err(Stop::unsupported("the load would spin under a real-time policy"))
+                        Err(Stop::unsupported(
+                            "the load would spin under a real-time policy",
+                        ))
                     } else {
                         cpus::pin(cpu)
                     };
@@ -69,9 +88,15 @@ impl Generator {
                     }
                 });
                 thread.or_unsupported("start the load")?;
-                wait_for_pin.recv().unwrap_or(Err(Stop::Failed("the load died".into())))
+                wait_for_pin
+                    .recv()
+                    .unwrap_or(Err(Stop::Failed("the load died".into())))
             };
-            let outcome = cpus.iter().enumerate().try_for_each(start).and_then(|()| round());
+            let outcome = cpus
+                .iter()
+                .enumerate()
+                .try_for_each(start)
+                .and_then(|()| round());
             over.store(true, Relaxed);
             outcome
         })
@@ -85,8 +110,11 @@ fn work(load: Load, words: &[AtomicI64], mut position: usize, over: &AtomicBool)
                 Load::Cpu => position = black_box(position.wrapping_mul(31).wrapping_add(7)),
                 Load::Syscall => _ = black_box(rustix::process::getppid()),
                 Load::Memory => {
-                    position =
-                        if position + WORDS_PER_CACHE_LINE < words.len() { position + WORDS_PER_CACHE_LINE } else { 0 };
+                    position = if position + WORDS_PER_CACHE_LINE < words.len() {
+                        position + WORDS_PER_CACHE_LINE
+                    } else {
+                        0
+                    };
                     words[position].store(position as i64, Relaxed);
                 }
             }
@@ -100,8 +128,26 @@ mod tests {
 
     #[test]
     fn the_load_shares_only_when_told_to_or_out_of_room() {
-        assert_eq!(place(None, &[0, 1, 2], &[1]), CaseLoad { cpus: vec![0, 2], shared: false });
-        assert_eq!(place(None, &[0, 1], &[1, 0]), CaseLoad { cpus: vec![0, 1], shared: true });
-        assert_eq!(place(Some(&[1]), &[0, 1, 2], &[1]), CaseLoad { cpus: vec![1], shared: true });
+        assert_eq!(
+            place(None, &[0, 1, 2], &[1]),
+            CaseLoad {
+                cpus: vec![0, 2],
+                shared: false
+            }
+        );
+        assert_eq!(
+            place(None, &[0, 1], &[1, 0]),
+            CaseLoad {
+                cpus: vec![0, 1],
+                shared: true
+            }
+        );
+        assert_eq!(
+            place(Some(&[1]), &[0, 1, 2], &[1]),
+            CaseLoad {
+                cpus: vec![1],
+                shared: true
+            }
+        );
     }
 }

@@ -11,7 +11,12 @@ pub struct Merged {
 
 /// The extremes and the mean of several sets of samples.
 fn combine(parts: impl Iterator<Item = (u64, Summary)>) -> Exact {
-    let (mut exact, mut total) = (Exact { min: f64::INFINITY, max: 0.0, mean: 0.0 }, 0.0);
+    let mut exact = Exact {
+        min: f64::INFINITY,
+        max: 0.0,
+        mean: 0.0,
+    };
+    let mut total = 0.0;
     for (samples, ns) in parts.filter(|(samples, _)| *samples > 0) {
         total += samples as f64;
         exact.min = exact.min.min(ns.min.unwrap_or(f64::INFINITY));
@@ -23,31 +28,44 @@ fn combine(parts: impl Iterator<Item = (u64, Summary)>) -> Exact {
 
 fn add_stalls(total: &mut Stalls, round: Stalls) {
     let earlier_s = total.observed_ns / 1e9;
-    total.worst.extend(
-        round
-            .worst
-            .iter()
-            .map(|stall| Stall { observed_s: ((stall.observed_s + earlier_s) * 1e6).round() / 1e6, ..*stall }),
-    );
+    total.worst.extend(round.worst.iter().map(|stall| Stall {
+        observed_s: ((stall.observed_s + earlier_s) * 1e6).round() / 1e6,
+        ..*stall
+    }));
     total.keep_the_worst();
     total.observed_ns += round.observed_ns;
     total.count += round.count;
     total.examined += round.examined;
-    total.coincident = total.coincident.zip(round.coincident).map(|(earlier, new)| earlier + new);
+    total.coincident = total
+        .coincident
+        .zip(round.coincident)
+        .map(|(earlier, new)| earlier + new);
     for (cpu, new) in total.per_cpu.iter_mut().zip(round.per_cpu) {
         // Percentiles can't be added, and a round keeps no histogram for each CPU.
         let exact = combine([(cpu.samples, cpu.ns), (new.samples, new.ns)].into_iter());
         cpu.samples += new.samples;
         cpu.stalls += new.stalls;
-        cpu.lost_ns = cpu.lost_ns.zip(new.lost_ns).map(|(earlier, new)| earlier + new);
-        let [min, max, mean] = [exact.min, exact.max, rounded(exact.mean)].map(|ns| (cpu.samples > 0).then_some(ns));
-        cpu.ns = Summary { min, max, mean, ..Summary::default() };
+        cpu.lost_ns = cpu
+            .lost_ns
+            .zip(new.lost_ns)
+            .map(|(earlier, new)| earlier + new);
+        let [min, max, mean] =
+            [exact.min, exact.max, rounded(exact.mean)].map(|ns| (cpu.samples > 0).then_some(ns));
+        cpu.ns = Summary {
+            min,
+            max,
+            mean,
+            ..Summary::default()
+        };
     }
 }
 
 impl Merged {
     pub fn new(blank: Case) -> Self {
-        Self { case: blank, distribution: Distribution::default() }
+        Self {
+            case: blank,
+            distribution: Distribution::default(),
+        }
     }
 
     /// Whether further rounds are worth running.
@@ -55,7 +73,8 @@ impl Merged {
         self.case.status == Status::Ok
     }
 
-    /// One bad round takes the figures away, since the others can't be called typical. They stay under `rounds`.
+    /// One bad round takes the figures away, since the others can't be called typical. They stay
+    /// under `rounds`.
     pub fn stop(&mut self, stop: &Stop) {
         self.case.stop(stop);
         if let (Some(reason), done @ 1..) = (&mut self.case.reason, self.case.rounds.len()) {
@@ -65,10 +84,19 @@ impl Merged {
 
     pub fn add(&mut self, mut round: Case, number: u32, start_ms: u64) {
         self.distribution.add(&Distribution::of_case(&round));
-        let entry = Round { number: Some(number), start_ms, samples: round.samples, ns: round.ns.unwrap_or_default() };
+        let entry = Round {
+            number: Some(number),
+            start_ms,
+            samples: round.samples,
+            ns: round.ns.unwrap_or_default(),
+        };
         let case = &mut self.case;
         if case.rounds.is_empty() {
-            *case = Case { rounds: vec![entry], load: case.load.take(), ..round };
+            *case = Case {
+                rounds: vec![entry],
+                load: case.load.take(),
+                ..round
+            };
             return;
         }
         if (&round.settings, round.batch) != (&case.settings, case.batch) {
@@ -76,8 +104,16 @@ impl Merged {
         }
         case.samples += round.samples;
         let share = round.samples as f64 / case.samples.max(1) as f64;
-        case.usage.retain(|key, value| round.usage.get(key).map(|new| *value += (new - *value) * share).is_some());
-        round.counts.into_iter().for_each(|(name, count)| *case.counts.entry(name).or_default() += count);
+        case.usage.retain(|key, value| {
+            round
+                .usage
+                .get(key)
+                .map(|new| *value += (new - *value) * share)
+                .is_some()
+        });
+        for (name, count) in round.counts {
+            *case.counts.entry(name).or_default() += count;
+        }
         if let Some((total, round)) = case.stalls.as_mut().zip(round.stalls.take()) {
             add_stalls(total, round);
         }
@@ -88,9 +124,16 @@ impl Merged {
     pub fn finish(mut self) -> Option<Case> {
         if self.is_open() {
             self.case.rounds.first()?;
-            let exact = combine(self.case.rounds.iter().map(|round| (round.samples, round.ns)));
+            let exact = combine(
+                self.case
+                    .rounds
+                    .iter()
+                    .map(|round| (round.samples, round.ns)),
+            );
             self.distribution.fill(&mut self.case, exact);
-            self.case.usage.values_mut().for_each(|value| *value = rounded(*value));
+            for value in self.case.usage.values_mut() {
+                *value = rounded(*value);
+            }
         }
         Some(self.case)
     }
@@ -106,8 +149,14 @@ mod tests {
             counts: [("missed".into(), 2)].into(),
             ..Case::default()
         };
-        Distribution::new([(ns * 1000, samples)])
-            .fill(&mut case, Exact { min: ns as f64, max: ns as f64, mean: ns as f64 });
+        Distribution::new([(ns * 1000, samples)]).fill(
+            &mut case,
+            Exact {
+                min: ns as f64,
+                max: ns as f64,
+                mean: ns as f64,
+            },
+        );
         case
     }
 
@@ -119,9 +168,17 @@ mod tests {
         let case = merged.finish().unwrap();
         let ns = case.ns.unwrap();
         assert_eq!([ns.min, ns.max, ns.mean], [100.0, 500.0, 200.0].map(Some));
-        assert_eq!([ns.p50, ns.p90].map(|ns| ns.unwrap().round()), [100.0, 500.0]);
         assert_eq!(
-            (case.samples, case.usage["system_ns"], case.counts["missed"], case.rounds[1].start_ms),
+            [ns.p50, ns.p90].map(|ns| ns.unwrap().round()),
+            [100.0, 500.0]
+        );
+        assert_eq!(
+            (
+                case.samples,
+                case.usage["system_ns"],
+                case.counts["missed"],
+                case.rounds[1].start_ms
+            ),
             (400, 20.0, 4, 70)
         );
     }
@@ -132,6 +189,9 @@ mod tests {
         merged.add(round(100, 300, 10.0), 1, 0);
         merged.stop(&Stop::Failed("it crashed".into()));
         let case = merged.finish().unwrap();
-        assert_eq!((case.ns, case.rounds.len(), case.excuse().as_str()), (None, 1, "failed: it crashed (in round 2)"));
+        assert_eq!(
+            (case.ns, case.rounds.len(), case.excuse().as_str()),
+            (None, 1, "failed: it crashed (in round 2)")
+        );
     }
 }

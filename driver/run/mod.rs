@@ -1,4 +1,5 @@
-//! Running rounds. Every case gets one round before any gets its next, so that each is spread over the whole run.
+//! Running rounds. Every case gets one round before any gets its next, so that each is spread over
+//! the whole run.
 
 pub mod load;
 mod merge;
@@ -32,8 +33,13 @@ pub struct Session {
 impl Session {
     /// One configuration runs with the C references. Several are interleaved, without.
     pub fn new(measuring: &Measuring, configurations: &[Configuration]) -> Outcome<Self> {
-        let placement = Machine::this().place(measuring.conditions.cpu, measuring.conditions.peer_cpu)?;
-        if measuring.load_cpus.is_some() && configurations.iter().all(|configuration| configuration.load.is_none()) {
+        let placement =
+            Machine::this().place(measuring.conditions.cpu, measuring.conditions.peer_cpu)?;
+        if measuring.load_cpus.is_some()
+            && configurations
+                .iter()
+                .all(|configuration| configuration.load.is_none())
+        {
             return Err("--load-cpus needs a load; add --load cpu, memory or syscall".into());
         }
         let interleaved = configurations.len() > 1;
@@ -43,8 +49,8 @@ impl Session {
             .iter()
             .map(|configuration| Side::new(configuration, measuring, references))
             .collect::<Outcome<_>>()?;
-        let message = "The C references were not found, so only the Rust probes ran. Build them with make -C c-reference in \
-                       a checkout, and pass --references c-reference/bin.";
+        let message = "The C references were not found, so only the Rust probes ran. Build them \
+             with make -C c-reference in a checkout, and pass --references c-reference/bin.";
         let warning = (references == Some(None)).then(|| Warning::new("no-references", message));
         Ok(Self {
             sides,
@@ -55,7 +61,8 @@ impl Session {
         })
     }
 
-    /// For each case, the side and the job of everything that measures it. These run next to each other.
+    /// For each case, the side and the job of everything that measures it. These run next to each
+    /// other.
     fn neighbours(&self) -> Vec<Vec<(usize, usize)>> {
         let mut groups: Vec<(&str, Vec<(usize, usize)>)> = Vec::new();
         for (side, jobs) in self.sides.iter().map(|side| &side.jobs).enumerate() {
@@ -70,9 +77,15 @@ impl Session {
     }
 
     fn run_rounds(&mut self, start: Instant) {
-        let (mut progress, pace, mut groups) = (Progress::new(""), self.pace, self.neighbours());
-        let weights: f64 =
-            self.sides.iter().flat_map(|side| &side.jobs).map(|job| pace.time(&job.info).as_secs_f64()).sum();
+        let mut progress = Progress::new("");
+        let pace = self.pace;
+        let mut groups = self.neighbours();
+        let weights: f64 = self
+            .sides
+            .iter()
+            .flat_map(|side| &side.jobs)
+            .map(|job| pace.time(&job.info).as_secs_f64())
+            .sum();
         let mut done = 0.0;
         for number in 1..=pace.rounds {
             for &(side, job) in groups.iter().flatten() {
@@ -80,7 +93,10 @@ impl Session {
                     return;
                 }
                 let side = &mut self.sides[side];
-                progress.label = format!("round {number} of {}, {}", pace.rounds, side.jobs[job].info.id);
+                progress.label = format!(
+                    "round {number} of {}, {}",
+                    pace.rounds, side.jobs[job].info.id
+                );
                 progress.show(done / weights / f64::from(pace.rounds));
                 done += pace.time(&side.jobs[job].info).as_secs_f64();
                 if side.jobs[job].merged.is_open() {
@@ -95,21 +111,34 @@ impl Session {
     /// A record for each configuration.
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
-        let (start, meter) = (Instant::now(), Meter::start(self.placement.cpus()));
+        let start = Instant::now();
+        let meter = Meter::start(self.placement.cpus());
         self.run_rounds(start);
-        let (partial, duration_ms, (activity, quota)) =
-            (signals::interruption().is_some(), start.elapsed().as_millis() as u64, meter.finish());
+        let partial = signals::interruption().is_some();
+        let duration_ms = start.elapsed().as_millis() as u64;
+        let (activity, quota) = meter.finish();
         if !partial && self.events != Events::None {
-            self.sides.iter_mut().for_each(|side| side.count_events(self.events));
+            for side in &mut self.sides {
+                side.count_events(self.events);
+            }
         }
         let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), start);
         let pairing = (self.sides.len() > 1).then(|| format!("{unique:016x}"));
         let finish = |side: Side| {
-            let mut record = Record { partial, duration_ms, activity: activity.clone(), ..side.finish() };
+            let mut record = Record {
+                partial,
+                duration_ms,
+                activity: activity.clone(),
+                ..side.finish()
+            };
             if record.placement.is_none() {
-                (record.host, record.placement) = (host::read(self.placement.cpu), Some(self.placement));
+                record.host = host::read(self.placement.cpu);
+                record.placement = Some(self.placement);
             }
-            record.run.iter_mut().for_each(|run| (run.rounds, run.pairing) = (self.pace.rounds, pairing.clone()));
+            if let Some(run) = &mut record.run {
+                run.rounds = self.pace.rounds;
+                run.pairing = pairing.clone();
+            }
             record.warn(quota.iter().chain(&self.warning).cloned());
             record.add_closing_warnings();
             record

@@ -22,17 +22,29 @@ pub struct Ending {
 impl Ending {
     /// A wrapper may print lines of its own around the probe's one line of JSON.
     pub fn json(&self) -> &[u8] {
-        self.output.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{\"")).unwrap_or(&self.output)
+        self.output
+            .split(|byte| *byte == b'\n')
+            .find(|line| line.starts_with(b"{\""))
+            .unwrap_or(&self.output)
     }
 
-    /// Why there is no result. The program's last words are kept, but for any path, as they go into a record.
+    /// Why there is no result. The program's last words are kept, but for any path, as they go into
+    /// a record.
     pub fn explain(&self) -> Stop {
-        let last_line = self.errors.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("note:"));
+        let last_line = self
+            .errors
+            .lines()
+            .rfind(|line| !line.trim().is_empty() && !line.starts_with("note:"));
         match (process::explain_silence(self.status), last_line) {
             (Stop::Failed(reason), Some(line)) => {
-                let words: Vec<&str> =
-                    line.split(' ').map(|word| if word.contains('/') { "(path)" } else { word }).collect();
-                Stop::Failed(format!("{reason}: {}", latfloor::term::text::shorten(&words.join(" "), 200)))
+                let words: Vec<&str> = line
+                    .split(' ')
+                    .map(|word| if word.contains('/') { "(path)" } else { word })
+                    .collect();
+                Stop::Failed(format!(
+                    "{reason}: {}",
+                    latfloor::term::text::shorten(&words.join(" "), 200)
+                ))
             }
             (stop, _) => stop,
         }
@@ -43,49 +55,92 @@ impl Ending {
 pub fn run(mut command: Command, expected: Duration) -> Result<Ending> {
     let driver = rustix::process::getpid();
     // Its own group lets one signal reach whatever a wrapper starts.
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0);
     let tie_to_driver = move || {
         process::die_with(Some(driver));
         Ok(())
     };
     // SAFETY: the closure makes only async-signal-safe calls.
     let mut child = match unsafe { command.pre_exec(tie_to_driver) }.spawn() {
-        Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => Err(error).or_unsupported("start the program"),
+        Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => {
+            Err(error).or_unsupported("start the program")
+        }
         other => other.or_fail("start the program"),
     }?;
     drop(child.stdin.take());
-    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+    let pipes = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
     let pid = child.id() as libc::pid_t;
     let streams = collect(pid, pipes, expected * 2 + GRACE);
     process::send_signal(-pid, libc::SIGKILL);
     let status = child.wait().or_fail("reap the program")?;
     let [output, errors] = streams?;
-    Ok(Ending { status, output, errors: String::from_utf8_lossy(&errors).into() })
+    Ok(Ending {
+        status,
+        output,
+        errors: String::from_utf8_lossy(&errors).into(),
+    })
 }
 
 /// Leaves the child unreaped, so that its id still names its group.
 fn has_ended(pid: libc::pid_t) -> bool {
     use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
-    let ask = |pid| waitid(WaitId::Pid(pid), Options::EXITED | Options::NOHANG | Options::NOWAIT);
+    let ask = |pid| {
+        waitid(
+            WaitId::Pid(pid),
+            Options::EXITED | Options::NOHANG | Options::NOWAIT,
+        )
+    };
     Pid::from_raw(pid).is_none_or(|pid| !matches!(ask(pid), Ok(None)))
 }
 
-fn collect(pid: libc::pid_t, mut pipes: [Option<OwnedFd>; 2], patience: Duration) -> Result<[Vec<u8>; 2]> {
-    let (mut streams, mut waited) = ([Vec::new(), Vec::new()], Duration::ZERO);
+fn collect(
+    pid: libc::pid_t,
+    mut pipes: [Option<OwnedFd>; 2],
+    patience: Duration,
+) -> Result<[Vec<u8>; 2]> {
+    let mut streams = [Vec::new(), Vec::new()];
+    let mut waited = Duration::ZERO;
     loop {
         if signals::interruption().is_some() {
             // Gives the probe a moment to remove its files.
             process::send_signal(-pid, libc::SIGINT);
-            let _ = (0..100)
-                .find(|_| has_ended(pid) || poll(&mut [], Some(&Timespec { tv_sec: 0, tv_nsec: 5_000_000 })).is_err());
+            let _ = (0..100).find(|_| {
+                has_ended(pid)
+                    || poll(
+                        &mut [],
+                        Some(&Timespec {
+                            tv_sec: 0,
+                            tv_nsec: 5_000_000,
+                        }),
+                    )
+                    .is_err()
+            });
             return Err(Stop::Failed("interrupted".into()));
         }
         if waited > patience {
-            return Err(Stop::Failed(format!("it hung, and was killed after {} seconds", patience.as_secs())));
+            return Err(Stop::Failed(format!(
+                "it hung, and was killed after {} seconds",
+                patience.as_secs()
+            )));
         }
-        let mut watched: Vec<PollFd> = pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let mut watched: Vec<PollFd> = pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+            .collect();
         // The pipes close a moment before the process ends.
-        let longest = if watched.is_empty() { Duration::from_micros(100) } else { LONGEST_SLEEP };
+        let longest = if watched.is_empty() {
+            Duration::from_micros(100)
+        } else {
+            LONGEST_SLEEP
+        };
         let start = Instant::now();
         let events = poll(&mut watched, Timespec::try_from(longest).ok().as_ref());
         // A pause of the whole machine is no hang, so it counts as one sleep at most.
@@ -93,12 +148,20 @@ fn collect(pid: libc::pid_t, mut pipes: [Option<OwnedFd>; 2], patience: Duration
         if events == Ok(0) && has_ended(pid) {
             return Ok(streams);
         }
-        let mut ready = watched.iter().map(|pipe| !pipe.revents().is_empty()).collect::<Vec<_>>().into_iter();
+        let mut ready = watched
+            .iter()
+            .map(|pipe| !pipe.revents().is_empty())
+            .collect::<Vec<_>>()
+            .into_iter();
         for (pipe, stream) in pipes.iter_mut().zip(&mut streams) {
-            let Some(open) = pipe.as_ref().filter(|_| ready.next() == Some(true)) else { continue };
+            let Some(open) = pipe.as_ref().filter(|_| ready.next() == Some(true)) else {
+                continue;
+            };
             let mut chunk = [0; 1 << 16];
             match rustix::io::read(open, &mut chunk) {
-                Ok(count @ 1..) => stream.extend(chunk[..count].iter().take(MOST_OUTPUT_BYTES - stream.len())),
+                Ok(count @ 1..) => {
+                    stream.extend(chunk[..count].iter().take(MOST_OUTPUT_BYTES - stream.len()))
+                }
                 _ => *pipe = None,
             }
         }

@@ -6,11 +6,17 @@ use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{Build, Case, Clock, Record, Warning};
 
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix(": "))
+    text.lines()
+        .filter_map(move |line| line.strip_prefix(key)?.strip_prefix(": "))
 }
 
 fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; COUNT]> {
-    value.split(' ').map(|number| number.parse().ok()).collect::<Option<Vec<T>>>()?.try_into().ok()
+    value
+        .split(' ')
+        .map(|number| number.parse().ok())
+        .collect::<Option<Vec<T>>>()?
+        .try_into()
+        .ok()
 }
 
 /// A record of one round of `case`. `None` if the text is not a whole report.
@@ -26,32 +32,58 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
     if let Some(reason) = first("unsupported") {
         return Some(Err(Stop::unsupported(reason)));
     }
-    let ([hz], [min, max, sum, count]): ([f64; 1], [f64; 4]) = (numbers(first("hz")?)?, numbers(first("exact")?)?);
+    let ([hz], [min, max, sum, count]): ([f64; 1], [f64; 4]) =
+        (numbers(first("hz")?)?, numbers(first("exact")?)?);
     [case.batch] = numbers(first("batch")?)?;
-    let ns_per_tick = Some(1e9 / hz / case.batch as f64).filter(|ns| ns.is_normal() && *ns > 0.0)?;
+    let ns_per_tick =
+        Some(1e9 / hz / case.batch as f64).filter(|ns| ns.is_normal() && *ns > 0.0)?;
     let bins: Vec<[u64; 2]> = values(text, "ticks").map(numbers).collect::<Option<_>>()?;
     let distribution = Distribution::of_ticks(bins.into_iter().map(Into::into), ns_per_tick);
     if count == 0.0 || distribution.count() as f64 != count {
         return None;
     }
-    distribution
-        .fill(&mut case, Exact { min: min * ns_per_tick, max: max * ns_per_tick, mean: sum / count * ns_per_tick });
-    case.cpus = first("cpus")?.split(' ').map(|cpu| cpu.parse().ok()).collect::<Option<_>>()?;
+    distribution.fill(
+        &mut case,
+        Exact {
+            min: min * ns_per_tick,
+            max: max * ns_per_tick,
+            mean: sum / count * ns_per_tick,
+        },
+    );
+    case.cpus = first("cpus")?
+        .split(' ')
+        .map(|cpu| cpu.parse().ok())
+        .collect::<Option<_>>()?;
     let named = |key| {
         values(text, key)
             .filter_map(|pair| pair.split_once(' '))
             .filter_map(|(name, value)| Some((name.to_owned(), value.parse::<u64>().ok()?)))
     };
-    case.settings = named("setting").map(|(name, value)| (name, value.into())).collect();
+    case.settings = named("setting")
+        .map(|(name, value)| (name, value.into()))
+        .collect();
     case.counts = named("count").collect();
     let [operations, usage @ ..]: [i64; 6] = numbers(first("usage")?)?;
     case.usage = Usage(usage).per(operations as u64);
     let [pause_ns] = numbers(first("pause_ns")?)?;
-    let warnings = Warning::paused(&case.title(), pause_ns).into_iter().collect();
-    let clock = Clock { source: first("clock").unwrap_or_default().into(), ..Clock::default() };
-    let build =
-        Some(Build { references: first("compiler").map(|version| format!("cc {version}")), ..Build::default() });
-    Some(Ok(Record { cases: vec![case], warnings, build, clock, ..Record::default() }))
+    let warnings = Warning::paused(&case.title(), pause_ns)
+        .into_iter()
+        .collect();
+    let clock = Clock {
+        source: first("clock").unwrap_or_default().into(),
+        ..Clock::default()
+    };
+    let build = Some(Build {
+        references: first("compiler").map(|version| format!("cc {version}")),
+        ..Build::default()
+    });
+    Some(Ok(Record {
+        cases: vec![case],
+        warnings,
+        build,
+        clock,
+        ..Record::default()
+    }))
 }
 
 #[cfg(test)]
@@ -63,17 +95,28 @@ mod tests {
 
     #[test]
     fn ticks_become_nanoseconds_per_operation() {
-        let case = parse(REPORT, Case::default()).unwrap().unwrap().cases.remove(0);
+        let case = parse(REPORT, Case::default())
+            .unwrap()
+            .unwrap()
+            .cases
+            .remove(0);
         let ns = case.ns.unwrap();
         assert_eq!([ns.min, ns.max, ns.mean], [10.0, 30.0, 15.0].map(Some));
         assert!((ns.p50.unwrap() - 10.0).abs() < 0.01);
-        assert_eq!((case.samples, case.cpus, case.usage["system_ns"]), (4, vec![1, 0], 20.0));
+        assert_eq!(
+            (case.samples, case.cpus, case.usage["system_ns"]),
+            (4, vec![1, 0], 20.0)
+        );
         assert_eq!(case.settings["size"], 64);
     }
 
     #[test]
     fn a_report_that_lost_a_line_gives_no_figure() {
-        for line in ["ticks: 600 1\n", "exact: 200 600 1200 4\n", "hz: 2000000000.0\n"] {
+        for line in [
+            "ticks: 600 1\n",
+            "exact: 200 600 1200 4\n",
+            "hz: 2000000000.0\n",
+        ] {
             assert!(parse(&REPORT.replace(line, ""), Case::default()).is_none());
         }
     }

@@ -20,7 +20,11 @@ pub fn cell(host: &Member, id: &str) -> Cell {
 
 pub fn overview(fleet: &Fleet) -> Document {
     let mut document = Document::default();
-    let odd: Vec<&Member> = fleet.hosts.iter().filter(|host| host.outliers.len() + host.failed.len() > 0).collect();
+    let odd: Vec<&Member> = fleet
+        .hosts
+        .iter()
+        .filter(|host| host.outliers.len() + host.failed.len() > 0)
+        .collect();
     let verdict = if fleet.hosts.len() < FEWEST_HOSTS {
         "too few to have outliers; see latfloor compare".into()
     } else {
@@ -31,36 +35,58 @@ pub fn overview(fleet: &Fleet) -> Document {
         plural(fleet.hosts.len() as u64, "host")
     ));
     let describe = |host: &&Member| {
-        let outliers = host.worst().into_iter().map(|(id, ratio)| format!("{id} {}×", number(ratio)));
-        let oddities: Vec<String> = host.failed.iter().map(|id| format!("{id} failed")).chain(outliers).collect();
+        let outliers = host
+            .worst()
+            .into_iter()
+            .map(|(id, ratio)| format!("{id} {}×", number(ratio)));
+        let oddities: Vec<String> = host
+            .failed
+            .iter()
+            .map(|id| format!("{id} failed"))
+            .chain(outliers)
+            .collect();
         format!("{}: {}. {}", host.name, some_of(&oddities), host.setting())
     };
-    let more =
-        (odd.len() > OUTLIERS_LISTED).then(|| format!("and {} more, which --json lists", odd.len() - OUTLIERS_LISTED));
-    document
-        .list("Outlying hosts, against the fleet's median", odd.iter().take(OUTLIERS_LISTED).map(describe).chain(more));
+    let more = (odd.len() > OUTLIERS_LISTED).then(|| {
+        format!(
+            "and {} more, which --json lists",
+            odd.len() - OUTLIERS_LISTED
+        )
+    });
+    document.list(
+        "Outlying hosts, against the fleet's median",
+        odd.iter().take(OUTLIERS_LISTED).map(describe).chain(more),
+    );
     document
 }
 
 pub fn describe(fleet: &Fleet) -> Document {
-    let (mut document, shown) = (Document::default(), &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_GRID)]);
+    let mut document = Document::default();
+    let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_GRID)];
     let mut grid = Table::new(&["case", ">median"]);
-    grid.columns.extend((1..=shown.len()).map(|number| (format!("host {number}"), true)));
+    grid.columns
+        .extend((1..=shown.len()).map(|number| (format!("host {number}"), true)));
     for case in &fleet.cases {
         grid.row(
-            [shorten(&case.id, 22).into(), Tone::Strong.cell(time(case.median))]
-                .into_iter()
-                .chain(shown.iter().map(|host| cell(host, &case.id))),
+            [
+                shorten(&case.id, 22).into(),
+                Tone::Strong.cell(time(case.median)),
+            ]
+            .into_iter()
+            .chain(shown.iter().map(|host| cell(host, &case.id))),
         );
     }
-    document.facts(
-        (1..).zip(shown).map(|(number, host)| (format!("host {number}"), format!("{}: {}", host.name, host.setting()))),
-    );
+    document.facts((1..).zip(shown).map(|(number, host)| {
+        (
+            format!("host {number}"),
+            format!("{}: {}", host.name, host.setting()),
+        )
+    }));
     document.table(grid);
     if shown.len() < fleet.hosts.len() {
-        document.paragraph(
-            Tone::Quiet.cell(format!("These are the {HOSTS_IN_GRID} most unusual hosts; --html and --json have all.")),
-        );
+        document.paragraph(Tone::Quiet.cell(format!(
+            "These are the {HOSTS_IN_GRID} most unusual hosts; --html and --json have all."
+        )));
     }
     document.append(overview(fleet));
     document

@@ -7,12 +7,21 @@ use latfloor::term::units::{percent, thousands};
 
 pub fn describe(host: &Host) -> Document {
     let mut document = Document::default();
-    let parameters = host.boot_parameters.as_ref().map_or(UNKNOWN.into(), |parameters| {
-        let words = parameters
-            .iter()
-            .map(|(name, value)| if value.is_empty() { name.clone() } else { format!("{name}={value}") });
-        words.reduce(|all, word| format!("{all} {word}")).unwrap_or("none that affect latency".into())
-    });
+    let parameters = host
+        .boot_parameters
+        .as_ref()
+        .map_or(UNKNOWN.into(), |parameters| {
+            let words = parameters.iter().map(|(name, value)| {
+                if value.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{name}={value}")
+                }
+            });
+            words
+                .reduce(|all, word| format!("{all} {word}"))
+                .unwrap_or("none that affect latency".into())
+        });
     document.heading("Machine");
     document.facts(
         host.facts()
@@ -27,7 +36,10 @@ pub fn describe(host: &Host) -> Document {
         document.facts(&host.vulnerabilities);
     }
     let process = &host.process;
-    let speculation = process.speculation.iter().map(|(name, state)| (format!("{name} mitigation"), state.clone()));
+    let speculation = process
+        .speculation
+        .iter()
+        .map(|(name, state)| (format!("{name} mitigation"), state.clone()));
     let nice = process.nice.map_or(UNKNOWN.into(), |nice| nice.to_string());
     document.heading("The measuring process");
     document.facts(speculation.chain([
@@ -39,19 +51,27 @@ pub fn describe(host: &Host) -> Document {
 }
 
 pub fn background(background: &Background) -> Document {
-    let rate =
-        |rate: Option<f64>| rate.map_or(UNKNOWN.into(), |rate| format!("{} a second", thousands(rate.round() as u64)));
-    let syscalls = background
-        .syscalls_reason
-        .as_ref()
-        .map_or_else(|| rate(background.syscalls_per_s), |why| format!("{UNKNOWN} ({why})"));
+    let rate = |rate: Option<f64>| {
+        rate.map_or(UNKNOWN.into(), |rate| {
+            format!("{} a second", thousands(rate.round() as u64))
+        })
+    };
+    let syscalls = background.syscalls_reason.as_ref().map_or_else(
+        || rate(background.syscalls_per_s),
+        |why| format!("{UNKNOWN} ({why})"),
+    );
     let mut document = Document::default();
     document.heading("In the background, over one second");
     document.facts([
         ("context switches", rate(background.context_switches_per_s)),
         ("interrupts", rate(background.interrupts_per_s)),
         ("system calls", syscalls),
-        ("steal", background.steal_percent.map_or(UNKNOWN.into(), |steal| percent(steal / 100.0))),
+        (
+            "steal",
+            background
+                .steal_percent
+                .map_or(UNKNOWN.into(), |steal| percent(steal / 100.0)),
+        ),
     ]);
     document
 }

@@ -7,9 +7,13 @@ use latfloor::term::text::printable;
 fn escape(text: &str) -> String {
     let text = printable(text);
     let mut escaped = String::new();
-    let (text, mut previous) = (text.trim_start(), ' ');
+    let text = text.trim_start();
+    let mut previous = ' ';
     for (position, c) in text.char_indices() {
-        let next = text[position + c.len_utf8()..].chars().next().unwrap_or(' ');
+        let next = text[position + c.len_utf8()..]
+            .chars()
+            .next()
+            .unwrap_or(' ');
         let starts_list = next == ' '
             && position + 1 < text.len()
             && (position == 0 && "+-".contains(c)
@@ -21,7 +25,9 @@ fn escape(text: &str) -> String {
             '&' => escaped += "&amp;",
             '@' => escaped += "@&#8203;",
             '_' if previous.is_alphanumeric() && next.is_alphanumeric() => escaped.push(c),
-            _ if starts_list || starts_link || "\\`*_[]|~#$!".contains(c) => escaped.extend(['\\', c]),
+            _ if starts_list || starts_link || "\\`*_[]|~#$!".contains(c) => {
+                escaped.extend(['\\', c])
+            }
             _ => escaped.push(c),
         }
         previous = c;
@@ -30,8 +36,13 @@ fn escape(text: &str) -> String {
 }
 
 fn styled(cell: &Cell) -> String {
-    let stands_out = matches!(cell.tone, Tone::Strong | Tone::Good | Tone::Bad) && !cell.text.trim().is_empty();
-    if stands_out { format!("**{}**", escape(cell.text.trim())) } else { escape(&cell.text) }
+    let stands_out =
+        matches!(cell.tone, Tone::Strong | Tone::Good | Tone::Bad) && !cell.text.trim().is_empty();
+    if stands_out {
+        format!("**{}**", escape(cell.text.trim()))
+    } else {
+        escape(&cell.text)
+    }
 }
 
 fn table(table: &Table) -> String {
@@ -39,8 +50,20 @@ fn table(table: &Table) -> String {
         cells.resize(table.columns.len(), String::new());
         format!("| {} |\n", cells.join(" | "))
     };
-    let mut text = line(table.columns.iter().map(|(title, _)| escape(title)).collect());
-    text += &line(table.columns.iter().map(|(_, right)| if *right { "--:" } else { "---" }.into()).collect());
+    let mut text = line(
+        table
+            .columns
+            .iter()
+            .map(|(title, _)| escape(title))
+            .collect(),
+    );
+    text += &line(
+        table
+            .columns
+            .iter()
+            .map(|(_, right)| if *right { "--:" } else { "---" }.into())
+            .collect(),
+    );
     for row in &table.rows {
         text += &line(match row {
             Row::Group(title) => vec![styled(&Tone::Strong.cell(title))],
@@ -55,10 +78,15 @@ pub fn render(document: &Document) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => format!("### {}\n", escape(text)),
         Block::Paragraph(cell) => styled(cell) + "\n",
-        Block::Bullets(points) => points.iter().map(|point| format!("- {}\n", escape(point))).collect(),
+        Block::Bullets(points) => points
+            .iter()
+            .map(|point| format!("- {}\n", escape(point)))
+            .collect(),
         Block::Facts(facts) => facts
             .iter()
-            .map(|(name, value)| format!("- {} {}\n", styled(&Tone::Strong.cell(name)), escape(value)))
+            .map(|(name, value)| {
+                format!("- {} {}\n", styled(&Tone::Strong.cell(name)), escape(value))
+            })
             .collect(),
         Block::Table(rows) => table(rows),
     };

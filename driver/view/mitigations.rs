@@ -10,7 +10,10 @@ pub fn heading(price: &Price) -> String {
 
 pub fn reboot_only(host: &Host, entries: &[RebootOnly]) -> Document {
     let mut document = Document::default();
-    document.heading("Active mitigations that only a reboot can price, and the boot parameter that turns each off");
+    document.heading(
+        "Active mitigations that only a reboot can price, and the boot parameter that turns \
+         each off",
+    );
     if entries.is_empty() {
         document.paragraph(if host.vulnerabilities.is_empty() {
             "Unknown: the kernel's list can't be read."
@@ -19,9 +22,15 @@ pub fn reboot_only(host: &Host, entries: &[RebootOnly]) -> Document {
         });
     } else {
         document.facts(entries.iter().flat_map(|entry| {
-            [(entry.name.clone(), entry.parameter.clone()), (String::new(), format!("now: {}", entry.status))]
+            [
+                (entry.name.clone(), entry.parameter.clone()),
+                (String::new(), format!("now: {}", entry.status)),
+            ]
         }));
-        document.paragraph("Some mitigations stand in for others, and stay on while another needs them; mitigations=off turns off all.");
+        document.paragraph(
+            "Some mitigations stand in for others, and stay on while another needs them; \
+             mitigations=off turns off all.",
+        );
     }
     document
 }
@@ -31,14 +40,24 @@ pub fn describe(host: &Host, prices: &[Price], entries: &[RebootOnly]) -> Docume
     document.facts([("machine", latfloor::term::summary::machine(host))]);
     for price in prices {
         document.heading(heading(price));
-        price.reason.iter().for_each(|reason| document.paragraph(format!("Not measured: {reason}.")));
-        price.comparison.iter().for_each(|comparison| document.append(super::comparison::describe(comparison)));
+        if let Some(reason) = &price.reason {
+            document.paragraph(format!("Not measured: {reason}."));
+        }
+        if let Some(comparison) = &price.comparison {
+            document.append(super::comparison::describe(comparison));
+        }
     }
     document.append(reboot_only(host, entries));
     if prices.len() > 1 {
         document.list(
             "In short",
-            prices.iter().filter_map(|price| Some(format!("{}: {}", price.name, price.comparison.as_ref()?.summary))),
+            prices.iter().filter_map(|price| {
+                Some(format!(
+                    "{}: {}",
+                    price.name,
+                    price.comparison.as_ref()?.summary
+                ))
+            }),
         );
     }
     document

@@ -23,8 +23,16 @@ pub fn by_subject(record: &Record) -> Vec<(&str, Vec<Line<'_>>)> {
         if is_reference && record.case(&case.id, Implementation::Rust).is_some() {
             continue;
         }
-        let line = Line { case, reference: record.case(&case.id, Implementation::C).filter(|_| !is_reference) };
-        let probe = record.probes.iter().find(|probe| probe.name == case.probe() && !probe.subject.is_empty());
+        let line = Line {
+            case,
+            reference: record
+                .case(&case.id, Implementation::C)
+                .filter(|_| !is_reference),
+        };
+        let probe = record
+            .probes
+            .iter()
+            .find(|probe| probe.name == case.probe() && !probe.subject.is_empty());
         let subject = probe.map_or("Other", |probe| &probe.subject);
         match subjects.iter_mut().find(|(known, _)| *known == subject) {
             Some((_, lines)) => lines.push(line),
@@ -36,11 +44,17 @@ pub fn by_subject(record: &Record) -> Vec<(&str, Vec<Line<'_>>)> {
 
 /// From min to max. Both axes are logarithmic, so that the tail shows.
 fn shape(case: &Case) -> String {
-    let Some((min, max)) = case.ns.and_then(|ns| ns.min.zip(ns.max)) else { return String::new() };
+    let Some((min, max)) = case.ns.and_then(|ns| ns.min.zip(ns.max)) else {
+        return String::new();
+    };
     let counts = Distribution::of_case(case).on_log_axis(min.max(1e-3), max, SHAPE_WIDTH);
-    let tallest = counts.iter().max().map_or(0.0, |count| (*count as f64).ln_1p());
+    let tallest = counts
+        .iter()
+        .max()
+        .map_or(0.0, |count| (*count as f64).ln_1p());
     let bar = |count: &u64| {
-        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇'][(((*count as f64).ln_1p() / tallest * 7.0).ceil() as usize).min(7)]
+        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇']
+            [(((*count as f64).ln_1p() / tallest * 7.0).ceil() as usize).min(7)]
     };
     counts.iter().map(bar).collect()
 }
@@ -49,10 +63,22 @@ fn row(line: &Line) -> Row {
     let case = line.case;
     let name = text::shorten(&case.title(), 21) + if case.batch > 1 { "*" } else { "" };
     let Some(ns) = case.figures() else {
-        let tone = if case.status == Status::Failed { Tone::Bad } else { Tone::Quiet };
-        return Row::Remark(name, tone.cell(if case.counts_events() { "none seen".into() } else { case.excuse() }));
+        let tone = if case.status == Status::Failed {
+            Tone::Bad
+        } else {
+            Tone::Quiet
+        };
+        return Row::Remark(
+            name,
+            tone.cell(if case.counts_events() {
+                "none seen".into()
+            } else {
+                case.excuse()
+            }),
+        );
     };
-    let spread = findings::round_spread(case).map_or("-".into(), |spread| format!("±{}", percent(spread)));
+    let spread =
+        findings::round_spread(case).map_or("-".into(), |spread| format!("±{}", percent(spread)));
     let reference: Cell = match line.reference {
         Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
         Some(reference) => time_or_dash(reference.figures().and_then(|ns| ns.p50)).into(),
@@ -74,33 +100,55 @@ fn row(line: &Line) -> Row {
 
 /// What the table has no column for.
 pub fn notes(line: &Line) -> Vec<String> {
-    let (case, mut notes) = (line.case, Vec::new());
+    let case = line.case;
+    let mut notes = Vec::new();
     if let Some(stalls) = &case.stalls {
         let lost = stalls.per_cpu.iter().filter_map(|cpu| {
-            Some(format!("{} on CPU {}", percent(cpu.lost_ns? / stalls.observed_ns.max(1.0)), cpu.cpu))
+            Some(format!(
+                "{} on CPU {}",
+                percent(cpu.lost_ns? / stalls.observed_ns.max(1.0)),
+                cpu.cpu
+            ))
         });
         let lost = Some(latfloor::term::units::some_of(&lost.collect::<Vec<_>>()))
             .filter(|lost| !lost.is_empty())
             .map(|lost| format!("time lost {lost}"));
-        let parts: Vec<String> =
-            [summary::stalls(case, stalls)].into_iter().chain(summary::counts(case)).chain(lost).collect();
+        let parts: Vec<String> = [summary::stalls(case, stalls)]
+            .into_iter()
+            .chain(summary::counts(case))
+            .chain(lost)
+            .collect();
         notes.push(format!("{}: {}.", case.id, parts.join("; ")));
     }
     let reference = line.reference.filter(|reference| {
-        reference.status != Status::Ok && (case.status == Status::Ok || reference.status == Status::Failed)
+        reference.status != Status::Ok
+            && (case.status == Status::Ok || reference.status == Status::Failed)
     });
-    notes.extend(reference.map(|reference| format!("{}: {}.", reference.title(), reference.excuse())));
+    notes.extend(
+        reference.map(|reference| format!("{}: {}.", reference.title(), reference.excuse())),
+    );
     notes
 }
 
 pub fn header(record: &Record) -> Vec<(&'static str, String)> {
     let mut facts = summary::header(record);
     if let Some(run) = &record.run {
-        let mut parts =
-            vec![format!("{} in {}", plural(run.rounds.into(), "round"), time(record.duration_ms as f64 * 1e6))];
+        let mut parts = vec![format!(
+            "{} in {}",
+            plural(run.rounds.into(), "round"),
+            time(record.duration_ms as f64 * 1e6)
+        )];
         parts.extend(record.partial.then(|| "partial".into()));
-        parts.extend(run.load.as_ref().map(|load| format!("beside a {load} load")));
-        parts.extend(run.wrapper.as_ref().map(|wrapper| format!("under {wrapper}")));
+        parts.extend(
+            run.load
+                .as_ref()
+                .map(|load| format!("beside a {load} load")),
+        );
+        parts.extend(
+            run.wrapper
+                .as_ref()
+                .map(|wrapper| format!("under {wrapper}")),
+        );
         parts.extend(record.started.clone());
         facts.push(("run", parts.join(", ")));
     }
@@ -108,9 +156,19 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
 }
 
 pub fn describe(record: &Record) -> Document {
-    let (mut document, subjects) = (Document::default(), by_subject(record));
+    let mut document = Document::default();
+    let subjects = by_subject(record);
     document.facts(header(record));
-    let mut table = Table::new(&["case", ">p50", ">p99", ">max", ">spread", "min to max (log)", ">C p50", "per"]);
+    let mut table = Table::new(&[
+        "case",
+        ">p50",
+        ">p99",
+        ">max",
+        ">spread",
+        "min to max (log)",
+        ">C p50",
+        "per",
+    ]);
     for (subject, lines) in &subjects {
         table.rows.push(Row::Group((*subject).into()));
         table.rows.extend(lines.iter().map(row));
@@ -121,9 +179,19 @@ pub fn describe(record: &Record) -> Document {
     } else {
         ""
     };
-    document.paragraph(Tone::Quiet.cell(format!("Spread is how far the p50 moves between rounds.{batches}")));
-    document.list("Notes", subjects.iter().flat_map(|(_, lines)| lines).flat_map(notes));
+    document.paragraph(Tone::Quiet.cell(format!(
+        "Spread is how far the p50 moves between rounds.{batches}"
+    )));
+    document.list(
+        "Notes",
+        subjects.iter().flat_map(|(_, lines)| lines).flat_map(notes),
+    );
     summary::warnings(record, &mut document);
-    document.list("What sets this machine's floor", findings::of(record).into_iter().map(|finding| finding.message));
+    document.list(
+        "What sets this machine's floor",
+        findings::of(record)
+            .into_iter()
+            .map(|finding| finding.message),
+    );
     document
 }

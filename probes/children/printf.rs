@@ -1,4 +1,5 @@
-//! A program that reports how long its first `printf` took. The text follows the report, when `exit` flushes it.
+//! A program that reports how long its first `printf` took. The text follows the report, when
+//! `exit` flushes it.
 #![no_std]
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! What the child programs share. They have no `std`, which would add its own start-up to the figure.
+//! What the child programs share. They have no `std`, which would add its own start-up to the
+//! figure.
 
 use core::arch::asm;
 

@@ -11,7 +11,9 @@ pub const CLOCK_SOURCE: &str = "arch_sys_counter";
 pub fn read() -> i64 {
     let ticks: i64;
     // SAFETY: Linux lets user space read this register, and nothing else is touched.
-    unsafe { asm!("isb", "mrs {}, cntvct_el0", "isb", out(reg) ticks, options(nostack, preserves_flags)) };
+    unsafe {
+        asm!("isb", "mrs {}, cntvct_el0", "isb", out(reg) ticks, options(nostack, preserves_flags))
+    };
     ticks
 }
 

@@ -22,7 +22,11 @@ static USE_MONOTONIC: AtomicBool = AtomicBool::new(false);
 impl Source {
     #[inline(always)]
     pub fn current() -> Self {
-        if USE_MONOTONIC.load(Relaxed) { Self::Monotonic } else { Self::Counter }
+        if USE_MONOTONIC.load(Relaxed) {
+            Self::Monotonic
+        } else {
+            Self::Counter
+        }
     }
 
     pub fn make_current(self) {
@@ -45,11 +49,15 @@ pub fn now() -> Ticks {
     }
 }
 
-/// How long `operation` takes, and what it returns. The source is chosen first, so that no branch is timed.
+/// How long `operation` takes, and what it returns. The source is chosen first, so that no branch
+/// is timed.
 #[inline(always)]
 pub fn timed<T>(operation: impl FnOnce() -> T) -> (Ticks, T) {
     #[inline(always)]
-    fn between<T, S: FnOnce() -> Ticks>(read: impl Fn() -> S, operation: impl FnOnce() -> T) -> (Ticks, T) {
+    fn between<T, S: FnOnce() -> Ticks>(
+        read: impl Fn() -> S,
+        operation: impl FnOnce() -> T,
+    ) -> (Ticks, T) {
         let start = read();
         let result = operation();
         let end = read();
@@ -67,7 +75,10 @@ pub fn timed<T>(operation: impl FnOnce() -> T) -> (Ticks, T) {
 
 #[inline]
 fn read_ns(clock: libc::clockid_t) -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is valid for the call.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
@@ -81,5 +92,8 @@ pub fn monotonic_ns() -> i64 {
 
 #[inline]
 pub fn timespec(ns: i64) -> libc::timespec {
-    libc::timespec { tv_sec: ns / 1_000_000_000, tv_nsec: ns % 1_000_000_000 }
+    libc::timespec {
+        tv_sec: ns / 1_000_000_000,
+        tv_nsec: ns % 1_000_000_000,
+    }
 }

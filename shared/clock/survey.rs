@@ -6,7 +6,8 @@ use std::hint::black_box;
 use std::time::Duration;
 
 const READS: usize = 1024;
-/// Each end of the calibration is good to some tens of nanoseconds, so this span gives a few parts per million.
+/// Each end of the calibration is good to some tens of nanoseconds, so this span gives a few parts
+/// per million.
 const SHORTEST_CALIBRATION_NS: i64 = 5_000_000;
 
 /// One instant on both our clock and `CLOCK_MONOTONIC_RAW`.
@@ -17,14 +18,23 @@ struct Anchor {
 }
 
 impl Anchor {
-    /// Brackets the reference between two of our reads, and keeps the tightest try: the others were interrupted.
+    /// Brackets the reference between two of our reads, and keeps the tightest try: the others were
+    /// interrupted.
     fn tightest(mut read: impl FnMut() -> Ticks, mut reference: impl FnMut() -> i64) -> Self {
         let mut best = (u64::MAX, Self { ticks: 0, ns: 0 });
         for _ in 0..16 {
-            let (before, ns, after) = (read(), reference(), read());
+            let before = read();
+            let ns = reference();
+            let after = read();
             let width = after.wrapping_sub(before);
             if (width as u64) < best.0 {
-                best = (width as u64, Self { ticks: before.wrapping_add(width / 2), ns });
+                best = (
+                    width as u64,
+                    Self {
+                        ticks: before.wrapping_add(width / 2),
+                        ns,
+                    },
+                );
             }
         }
         best.1
@@ -59,15 +69,27 @@ impl Survey {
         let start = Anchor::now();
         let mut empty: Vec<Ticks> = (0..READS).map(|_| timed(|| ()).0).collect();
         let delay = |turns| (0..turns).for_each(|turn| _ = black_box(turn));
-        let mut varied: Vec<Ticks> = (0..READS).map(|read| timed(|| delay(read % 256)).0).collect();
+        let mut varied: Vec<Ticks> = (0..READS)
+            .map(|read| timed(|| delay(read % 256)).0)
+            .collect();
         empty.sort_unstable();
         varied.sort_unstable();
         // The mean resolves what falls between two steps; the slowest reads were interrupted.
         let undisturbed = READS * 9 / 10;
-        let floor = empty[..undisturbed].iter().map(|ticks| *ticks as f64).sum::<f64>() / undisturbed as f64;
+        let floor = empty[..undisturbed]
+            .iter()
+            .map(|ticks| *ticks as f64)
+            .sum::<f64>()
+            / undisturbed as f64;
         let step = step_of(&varied[..undisturbed]).unwrap_or_else(first_change);
-        let mut survey =
-            Self { source, floor, step, rough_hz: 0.0, goes_backwards: empty[0].min(varied[0]) < 0, start };
+        let mut survey = Self {
+            source,
+            floor,
+            step,
+            rough_hz: 0.0,
+            goes_backwards: empty[0].min(varied[0]) < 0,
+            start,
+        };
         survey.rough_hz = survey.hz_over(100_000);
         survey
     }
@@ -78,7 +100,8 @@ impl Survey {
         }
         // A coarse reference needs many of its own steps.
         let resolution = rustix::time::clock_getres(rustix::time::ClockId::MonotonicRaw).tv_nsec;
-        let missing = shortest_ns.max(resolution * 20) - (read_ns(libc::CLOCK_MONOTONIC_RAW) - self.start.ns);
+        let missing =
+            shortest_ns.max(resolution * 20) - (read_ns(libc::CLOCK_MONOTONIC_RAW) - self.start.ns);
         if missing > 0 {
             std::thread::sleep(Duration::from_nanos(missing as u64));
         }
@@ -111,14 +134,22 @@ impl Survey {
 
 /// The spacing of the values that sorted intervals of many lengths fall on.
 ///
-/// The smallest gap won't do: a counter that advances by 24.5 ticks at a time shows 24, 25, 49, 73, 74.
+/// The smallest gap won't do: a counter that advances by 24.5 ticks at a time shows 24, 25, 49, 73,
+/// 74.
 fn step_of(sorted: &[Ticks]) -> Option<f64> {
     let gaps: Vec<(Ticks, usize)> = {
         let values: Vec<&[Ticks]> = sorted.chunk_by(|a, b| a == b).collect();
-        values.windows(2).map(|pair| (pair[1][0] - pair[0][0], pair[0].len().min(pair[1].len()))).collect()
+        values
+            .windows(2)
+            .map(|pair| (pair[1][0] - pair[0][0], pair[0].len().min(pair[1].len())))
+            .collect()
     };
     // Gaps between rare values are only holes in the sample.
-    let mut common: Vec<Ticks> = gaps.iter().filter(|(_, seen)| *seen >= 3).map(|(gap, _)| *gap).collect();
+    let mut common: Vec<Ticks> = gaps
+        .iter()
+        .filter(|(_, seen)| *seen >= 3)
+        .map(|(gap, _)| *gap)
+        .collect();
     if common.is_empty() {
         return gaps.iter().map(|(gap, _)| *gap as f64).reduce(f64::min);
     }
@@ -130,14 +161,20 @@ fn step_of(sorted: &[Ticks]) -> Option<f64> {
         covered += **gap;
         covered * 2 >= span
     })?;
-    let steps: f64 = common.iter().map(|gap| (*gap as f64 / *typical as f64).round()).sum();
+    let steps: f64 = common
+        .iter()
+        .map(|gap| (*gap as f64 / *typical as f64).round())
+        .sum();
     Some(span as f64 / steps)
 }
 
-/// The step of a clock so coarse that short intervals all read the same. Infinite if it never moves.
+/// The step of a clock so coarse that short intervals all read the same. Infinite if it never
+/// moves.
 fn first_change() -> f64 {
     let start = now();
-    let moved = (0..5_000_000).map(|_| now().wrapping_sub(start)).find(|moved| *moved != 0);
+    let moved = (0..5_000_000)
+        .map(|_| now().wrapping_sub(start))
+        .find(|moved| *moved != 0);
     moved.map_or(f64::INFINITY, |ticks| ticks as f64)
 }
 
@@ -165,7 +202,8 @@ mod tests {
 
     #[test]
     fn interrupted_brackets_do_not_spoil_the_rate() {
-        let (time_ns, reads) = (Cell::new(0), Cell::new(0));
+        let time_ns = Cell::new(0);
+        let reads = Cell::new(0);
         let advance = || {
             reads.set(reads.get() + 1);
             time_ns.set(time_ns.get() + if reads.get() % 7 == 2 { 50_000 } else { 20 });

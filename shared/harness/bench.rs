@@ -37,7 +37,9 @@ pub(super) struct Sampled {
 impl Bench<'_> {
     pub fn cpu(&self, on: On) -> Result<usize> {
         let cpu = self.case.cpus.get(usize::from(on == On::OtherCpu));
-        cpu.copied().ok_or_else(|| Stop::Failed("the case uses a second CPU that it did not declare".into()))
+        cpu.copied().ok_or_else(|| {
+            Stop::Failed("the case uses a second CPU that it did not declare".into())
+        })
     }
 
     pub fn clock(&self) -> Survey {
@@ -47,10 +49,13 @@ impl Bench<'_> {
     /// The value of one of the probe's own options.
     pub fn option<T: Clone + Send + Sync + 'static>(&self, name: &str) -> Result<T> {
         let value = self.options.try_get_one::<T>(name).ok().flatten();
-        value.cloned().ok_or_else(|| Stop::Failed(format!("the probe has no option {name}")))
+        value
+            .cloned()
+            .ok_or_else(|| Stop::Failed(format!("the probe has no option {name}")))
     }
 
-    /// Records something that changes what the figure means. Cases whose settings differ are not compared.
+    /// Records something that changes what the figure means. Cases whose settings differ are not
+    /// compared.
     pub fn setting(&mut self, name: &str, value: impl Into<serde_json::Value>) {
         self.case.settings.insert(name.into(), value.into());
     }
@@ -60,11 +65,16 @@ impl Bench<'_> {
     }
 
     pub fn warn(&mut self, code: &str, message: &str) {
-        self.warnings.push(Warning::about(&self.case.id, code, message));
+        self.warnings
+            .push(Warning::about(&self.case.id, code, message));
     }
 
     /// Starts a pinned thread that calls `serve` again and again until sampling ends.
-    pub fn peer_thread(&mut self, on: On, serve: impl FnMut() -> Result + Send + 'static) -> Result {
+    pub fn peer_thread(
+        &mut self,
+        on: On,
+        serve: impl FnMut() -> Result + Send + 'static,
+    ) -> Result {
         self.peers.start_thread(self.cpu(on)?, serve)
     }
 
@@ -80,14 +90,19 @@ impl Bench<'_> {
     }
 
     /// Times single calls of `operation`, and checks each result outside the timed region.
-    pub fn time<T>(&mut self, mut operation: impl FnMut() -> T, mut check: impl FnMut(T) -> Result) -> Result {
+    pub fn time<T>(
+        &mut self,
+        mut operation: impl FnMut() -> T,
+        mut check: impl FnMut(T) -> Result,
+    ) -> Result {
         self.sample(|| {
             let (ticks, result) = timed(&mut operation);
             check(result).map(|()| ticks)
         })
     }
 
-    /// Times `calls` calls at once, and checks the last result of each batch. Calls may be several operations each.
+    /// Times `calls` calls at once, and checks the last result of each batch. Calls may be several
+    /// operations each.
     pub fn time_batched<T>(
         &mut self,
         calls: u64,
@@ -97,13 +112,16 @@ impl Bench<'_> {
     ) -> Result {
         let calls = black_box(calls);
         let batch = || {
-            (1..calls).for_each(|_| _ = black_box(operation()));
+            for _ in 1..calls {
+                black_box(operation());
+            }
             operation()
         };
         self.batch(calls * operations_per_call).time(batch, check)
     }
 
-    /// Takes samples from `one`, which does its own stamping and checking. Peers end when this returns.
+    /// Takes samples from `one`, which does its own stamping and checking. Peers end when this
+    /// returns.
     pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
         let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey)?;
         sampler.progress = self.progress();
@@ -130,22 +148,31 @@ impl Bench<'_> {
 
     /// After sampling: how many operations were done, the warm-up's included.
     pub fn operations(&self) -> u64 {
-        self.sampled.as_ref().map_or(0, |sampled| sampled.operations)
+        self.sampled
+            .as_ref()
+            .map_or(0, |sampled| sampled.operations)
     }
 
     /// After sampling: what those operations used.
     pub fn usage(&self) -> Result<Usage> {
         let usage = self.sampled.as_ref().and_then(|sampled| sampled.usage);
         usage.ok_or_else(|| {
-            Stop::unsupported("getrusage is refused, so the work can't be proved; allow it in the sandbox")
+            Stop::unsupported(
+                "getrusage is refused, so the work can't be proved; allow it in the sandbox",
+            )
         })
     }
 
     /// After sampling: proves that the kernel counted at least one of something for each operation.
     pub fn prove_counted(&self, count: fn(Usage) -> u64, what: &str) -> Result {
         match count(self.usage()?) {
-            0 => Err(Stop::Unsupported(format!("this kernel counts no {what}, so the work can't be proved"))),
-            counted => prove(counted >= self.operations(), &format!("the kernel counted too few {what}")),
+            0 => Err(Stop::Unsupported(format!(
+                "this kernel counts no {what}, so the work can't be proved"
+            ))),
+            counted => prove(
+                counted >= self.operations(),
+                &format!("the kernel counted too few {what}"),
+            ),
         }
     }
 
@@ -159,9 +186,15 @@ impl Bench<'_> {
     }
 
     pub(super) fn usage_since(&mut self, before: Option<Usage>, operations: u64) -> Option<Usage> {
-        let usage = Usage::so_far().zip(before).map(|(after, before)| after.minus(before));
-        let usage =
-            usage.map(|usage| self.peers.start_up_usage.iter().fold(usage, |left, start_up| left.minus(*start_up)));
+        let usage = Usage::so_far()
+            .zip(before)
+            .map(|(after, before)| after.minus(before));
+        let usage = usage.map(|usage| {
+            self.peers
+                .start_up_usage
+                .iter()
+                .fold(usage, |left, start_up| left.minus(*start_up))
+        });
         self.case.usage = if self.counters.is_empty() {
             usage.map(|usage| usage.per(operations)).unwrap_or_default()
         } else {
@@ -177,10 +210,18 @@ impl Bench<'_> {
 
     /// Converts the samples to time, with the clock's rate as calibrated across them.
     pub(super) fn conclude(&mut self, hz: f64) -> Result {
-        let sampled = self.sampled.take().ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
-        self.warnings.extend(Warning::paused(&self.case.id, sampled.longest_pause as f64 * 1e9 / hz));
+        let sampled = self
+            .sampled
+            .take()
+            .ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
+        self.warnings.extend(Warning::paused(
+            &self.case.id,
+            sampled.longest_pause as f64 * 1e9 / hz,
+        ));
         let batch = self.case.batch as f64;
-        let (distribution, exact) = sampled.tally.to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
+        let (distribution, exact) = sampled
+            .tally
+            .to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
         if let Some(median) = distribution.quantile(0.5) {
             crate::clock::trust::check_resolvable(median * batch, &self.survey.to_record(hz))?;
         }

@@ -45,7 +45,17 @@ impl CaseInfo {
 
     /// The case's entry in a record, before anything is measured.
     pub fn blank(&self, implementation: Implementation) -> record::Case {
-        let (id, about, per) = (self.id.clone(), self.about.clone(), self.per.clone());
-        record::Case { id, implementation, about, per, batch: 1, cpus: self.cpus.clone(), ..record::Case::default() }
+        let id = self.id.clone();
+        let about = self.about.clone();
+        let per = self.per.clone();
+        record::Case {
+            id,
+            implementation,
+            about,
+            per,
+            batch: 1,
+            cpus: self.cpus.clone(),
+            ..record::Case::default()
+        }
     }
 }

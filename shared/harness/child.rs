@@ -11,7 +11,8 @@ use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
 
-/// The pipe that children write their stamps into. It is their standard output, and this process's until dropped.
+/// The pipe that children write their stamps into. It is their standard output, and this process's
+/// until dropped.
 pub struct Capture {
     pub reader: OwnedFd,
     real_output: OwnedFd,
@@ -19,10 +20,13 @@ pub struct Capture {
 
 impl Capture {
     pub fn new(reader: OwnedFd, writer: OwnedFd) -> Result<Self> {
-        let real_output =
-            rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdout(), 3).or_unsupported("copy a descriptor")?;
+        let real_output = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdout(), 3)
+            .or_unsupported("copy a descriptor")?;
         rustix::stdio::dup2_stdout(writer).or_unsupported("redirect the output")?;
-        Ok(Self { reader, real_output })
+        Ok(Self {
+            reader,
+            real_output,
+        })
     }
 
     /// Reading from it never waits: what was not written by then is missing.
@@ -30,21 +34,29 @@ impl Capture {
         // Children are about to be forked, and every page of ours is one more for `fork` to map.
         // SAFETY: it gives back only memory that is free.
         unsafe { libc::malloc_trim(0) };
-        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).or_unsupported("make a pipe")?;
+        let (reader, writer) =
+            pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).or_unsupported("make a pipe")?;
         Self::new(reader, writer)
     }
 
     /// Waits for a child, and returns the stamp that it wrote.
     pub fn stamp_of(&self, child: libc::pid_t) -> Result<Ticks> {
-        let status = blocking("wait for the child", || process::wait_for(child)).inspect_err(|_| {
-            process::send_signal(child, libc::SIGKILL);
-            let _ = process::reap(child);
-        })?;
+        let status =
+            blocking("wait for the child", || process::wait_for(child)).inspect_err(|_| {
+                process::send_signal(child, libc::SIGKILL);
+                let _ = process::reap(child);
+            })?;
         if !status.success() {
-            return Err(Stop::Failed(format!("no proof of work: the child {}", process::describe_end(status))));
+            return Err(Stop::Failed(format!(
+                "no proof of work: the child {}",
+                process::describe_end(status)
+            )));
         }
         let mut stamp = [0; size_of::<Ticks>()];
-        prove(wait::read_exact(&self.reader, &mut stamp).is_ok(), "the child wrote no stamp")?;
+        prove(
+            wait::read_exact(&self.reader, &mut stamp).is_ok(),
+            "the child wrote no stamp",
+        )?;
         Ok(Ticks::from_ne_bytes(stamp))
     }
 }
@@ -55,7 +67,8 @@ impl Drop for Capture {
     }
 }
 
-/// Stamps the time, and forks a child that runs nothing but `child`, which must be async-signal-safe.
+/// Stamps the time, and forks a child that runs nothing but `child`, which must be
+/// async-signal-safe.
 #[inline]
 pub fn stamp_and_fork(child: impl FnOnce() -> i32) -> Result<(Ticks, libc::pid_t)> {
     let start = now();
@@ -78,16 +91,28 @@ pub struct Program {
 const NO_ENVIRONMENT: [*const c_char; 1] = [null()];
 
 impl Program {
-    /// Loads the program and tries it once, because a failed `exec` is fast and would make a fine figure.
+    /// Loads the program and tries it once, because a failed `exec` is fast and would make a fine
+    /// figure.
     pub fn load(image: &[u8], capture: &Capture) -> Result<Self> {
         let remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
-        // Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for emulators.
-        let file = memfd_create(c"child", MemfdFlags::EXEC).or_else(|_| memfd_create(c"child", MemfdFlags::empty()));
+        // Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for
+        // emulators.
+        let file = memfd_create(c"child", MemfdFlags::EXEC)
+            .or_else(|_| memfd_create(c"child", MemfdFlags::empty()));
         let mut file = std::fs::File::from(file.or_advise("create the child program", remedy)?);
-        file.write_all(image).or_unsupported("write the child program")?;
+        file.write_all(image)
+            .or_unsupported("write the child program")?;
         let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
-        let clock = if Source::current() == Source::Monotonic { c"monotonic".as_ptr() } else { null() };
-        let program = Self { file: file.into(), path, arguments: [c"child".as_ptr(), clock, null()] };
+        let clock = if Source::current() == Source::Monotonic {
+            c"monotonic".as_ptr()
+        } else {
+            null()
+        };
+        let program = Self {
+            file: file.into(),
+            path,
+            arguments: [c"child".as_ptr(), clock, null()],
+        };
 
         const ERRNO_OFFSET: i32 = 2;
         let (_, trial) = stamp_and_fork(|| {
@@ -99,12 +124,14 @@ impl Program {
         let status = blocking("wait for the child", || process::wait_for(trial))?;
         match status.code() {
             Some(0) => wait::read(&capture.reader, &mut [0; 64]).map(|_| program),
-            Some(code) if code == 1 || code == 127 || code == libc::ENOENT + ERRNO_OFFSET => Err(Stop::unsupported(
-                "the dynamic loader or libc is missing, or older than the build's; install glibc or build on this machine",
-            )),
-            Some(code) => {
-                Err(io::Error::from_raw_os_error(code - ERRNO_OFFSET)).or_advise("execute the child program", remedy)
+            Some(code) if code == 1 || code == 127 || code == libc::ENOENT + ERRNO_OFFSET => {
+                Err(Stop::unsupported(
+                    "the dynamic loader or libc is missing, or older than the build's; install \
+                     glibc or build on this machine",
+                ))
             }
+            Some(code) => Err(io::Error::from_raw_os_error(code - ERRNO_OFFSET))
+                .or_advise("execute the child program", remedy),
             None => Err(process::explain_silence(status)),
         }
     }
@@ -113,7 +140,13 @@ impl Program {
     #[inline]
     fn exec(&self) -> io::Error {
         // SAFETY: both lists end in a null pointer.
-        unsafe { libc::fexecve(self.file.as_raw_fd(), self.arguments.as_ptr(), NO_ENVIRONMENT.as_ptr()) };
+        unsafe {
+            libc::fexecve(
+                self.file.as_raw_fd(),
+                self.arguments.as_ptr(),
+                NO_ENVIRONMENT.as_ptr(),
+            )
+        };
         io::Error::last_os_error()
     }
 
@@ -129,16 +162,24 @@ impl Program {
     /// Returns the time just before `posix_spawn`, and the child.
     #[inline]
     pub fn spawn(&self) -> Result<(Ticks, libc::pid_t)> {
-        let (mut pid, start) = (0, now());
-        let [arguments, environment] =
-            [self.arguments.as_ptr(), NO_ENVIRONMENT.as_ptr()].map(|list| list.cast::<*mut c_char>());
+        let mut pid = 0;
+        let start = now();
+        let [arguments, environment] = [self.arguments.as_ptr(), NO_ENVIRONMENT.as_ptr()]
+            .map(|list| list.cast::<*mut c_char>());
         // SAFETY: the path is a C string, and both lists end in a null pointer.
-        match unsafe { libc::posix_spawn(&mut pid, self.path.as_ptr(), null_mut(), null_mut(), arguments, environment) }
-        {
+        match unsafe {
+            libc::posix_spawn(
+                &mut pid,
+                self.path.as_ptr(),
+                null_mut(),
+                null_mut(),
+                arguments,
+                environment,
+            )
+        } {
             0 => Ok((start, pid)),
-            errno => {
-                Err(io::Error::from_raw_os_error(errno)).or_advise("spawn the child program", "it needs procfs mounted")
-            }
+            errno => Err(io::Error::from_raw_os_error(errno))
+                .or_advise("spawn the child program", "it needs procfs mounted"),
         }
     }
 }

@@ -18,7 +18,8 @@ pub struct Conditions {
     /// The other CPU, for cases that use two [default: one on another core]
     #[arg(long, value_name = "N")]
     pub peer_cpu: Option<usize>,
-    /// How long to measure each case in each round, such as 200ms or 10s [default: by the case's need]
+    /// How long to measure each case in each round, such as 200ms or 10s [default: by the case's
+    /// need]
     #[arg(long, value_parser = parse::measuring_time)]
     pub time: Option<Duration>,
     /// Turn these CPU mitigations on, for peers too
@@ -45,7 +46,8 @@ pub struct Flags {
     /// Name the cases and exit
     #[arg(long)]
     pub list: bool,
-    /// For the driver: one pass only, which counts events unless --events is none, and end with the parent
+    /// For the driver: one pass only, which counts events unless --events is none, and end with the
+    /// parent
     #[arg(long, hide = true)]
     pub round: bool,
 }
@@ -55,20 +57,35 @@ pub fn command(catalogue: &Catalogue) -> Command {
     for case in &catalogue.cases {
         let text = format!("{}. Moved by {}.", case.about, case.moved_by);
         for (index, line) in crate::term::text::wrap(&text, 84).iter().enumerate() {
-            cases += &format!("  {:<13} {line}\n", if index == 0 { case.name() } else { "" });
+            cases += &format!(
+                "  {:<13} {line}\n",
+                if index == 0 { case.name() } else { "" }
+            );
         }
     }
-    let names = PossibleValuesParser::new(catalogue.cases.iter().map(|case| case.name().to_owned()));
-    let choice = Arg::new("cases").value_name("CASE").num_args(0..).value_parser(names).hide_possible_values(true);
+    let names =
+        PossibleValuesParser::new(catalogue.cases.iter().map(|case| case.name().to_owned()));
+    let choice = Arg::new("cases")
+        .value_name("CASE")
+        .num_args(0..)
+        .value_parser(names)
+        .hide_possible_values(true);
     let options = catalogue.options.iter().map(|option| {
-        let arg = Arg::new(option.name.clone()).long(option.name.clone()).value_name(option.value_name.clone());
-        arg.help(option.help.clone()).default_values(option.default.clone())
+        let arg = Arg::new(option.name.clone())
+            .long(option.name.clone())
+            .value_name(option.value_name.clone());
+        arg.help(option.help.clone())
+            .default_values(option.default.clone())
     });
     Flags::augment_args(Command::new(format!("lat-{}", catalogue.probe.name)))
         .about(catalogue.probe.about.clone())
         .version(env!("CARGO_PKG_VERSION"))
         .args_override_self(true)
-        .arg(choice.action(clap::ArgAction::Append).help("The cases to measure [default: all]"))
+        .arg(
+            choice
+                .action(clap::ArgAction::Append)
+                .help("The cases to measure [default: all]"),
+        )
         .args(options)
         .after_help(cases)
 }

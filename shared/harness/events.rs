@@ -1,4 +1,5 @@
-//! Counting events with `perf_event_open`. Open counters slow context switches, so this gets a pass of its own.
+//! Counting events with `perf_event_open`. Open counters slow context switches, so this gets a pass
+//! of its own.
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -50,12 +51,25 @@ impl Counter {
     /// Counts on all of `cpu` if there is one, and otherwise in this process.
     pub fn open(kind: u32, config: u64, flags: u64, cpu: Option<usize>) -> std::io::Result<Self> {
         let size = size_of::<Attributes>() as u32;
-        let attributes =
-            Attributes { kind, size, config, read_format: READ_TIMES_ENABLED_AND_RUNNING, flags, ..Default::default() };
+        let attributes = Attributes {
+            kind,
+            size,
+            config,
+            read_format: READ_TIMES_ENABLED_AND_RUNNING,
+            flags,
+            ..Default::default()
+        };
         let (pid, cpu) = cpu.map_or((0, -1), |cpu| (-1, cpu as libc::c_int));
         // SAFETY: `attributes` is valid for the size that it states.
         let fd = crate::error::checked(unsafe {
-            libc::syscall(libc::SYS_perf_event_open, &attributes, pid, cpu, -1, CLOSE_ON_EXEC)
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                &attributes,
+                pid,
+                cpu,
+                -1,
+                CLOSE_ON_EXEC,
+            )
         })?;
         // SAFETY: the descriptor is new and ours.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as libc::c_int) }))
@@ -65,13 +79,21 @@ impl Counter {
     pub fn read(&self) -> Option<u64> {
         let mut fields = [0u64; 3];
         // SAFETY: `fields` is writable for its size.
-        let length = unsafe { libc::read(self.0.as_raw_fd(), fields.as_mut_ptr().cast(), size_of_val(&fields)) };
+        let length = unsafe {
+            libc::read(
+                self.0.as_raw_fd(),
+                fields.as_mut_ptr().cast(),
+                size_of_val(&fields),
+            )
+        };
         let [value, enabled_ns, running_ns] = fields;
-        (length as usize == size_of_val(&fields) && running_ns >= enabled_ns - enabled_ns / 100).then_some(value)
+        (length as usize == size_of_val(&fields) && running_ns >= enabled_ns - enabled_ns / 100)
+            .then_some(value)
     }
 }
 
-/// The counters that the machine offers, each with its value when sampling began. Peers inherit them.
+/// The counters that the machine offers, each with its value when sampling began. Peers inherit
+/// them.
 #[derive(Default)]
 pub struct Counters(Vec<(&'static str, Counter, Option<u64>)>);
 
@@ -84,13 +106,18 @@ impl Counters {
                 ("user_instructions", HARDWARE, 1, EXCLUDE_KERNEL),
                 ("kernel_instructions", HARDWARE, 1, EXCLUDE_USER),
             ],
-            Events::Software => {
-                &[("task_clock_ns", SOFTWARE, 1, EXCLUDE_KERNEL), ("user_page_faults", SOFTWARE, 2, EXCLUDE_KERNEL)]
-            }
+            Events::Software => &[
+                ("task_clock_ns", SOFTWARE, 1, EXCLUDE_KERNEL),
+                ("user_page_faults", SOFTWARE, 2, EXCLUDE_KERNEL),
+            ],
             Events::None => &[],
         };
         let open = |&(key, kind, config, exclude)| {
-            Some((key, Counter::open(kind, config, INHERIT | EXCLUDE_HYPERVISOR | exclude, None).ok()?, None))
+            Some((
+                key,
+                Counter::open(kind, config, INHERIT | EXCLUDE_HYPERVISOR | exclude, None).ok()?,
+                None,
+            ))
         };
         Self(wanted.iter().filter_map(open).collect())
     }
@@ -100,14 +127,21 @@ impl Counters {
     }
 
     pub fn begin(&mut self) {
-        self.0.iter_mut().for_each(|(_, counter, start)| *start = counter.read());
+        for (_, counter, start) in &mut self.0 {
+            *start = counter.read();
+        }
     }
 
     /// Some hypervisors offer hardware counters that never move; those are left out too.
     pub fn per(&self, operations: u64) -> BTreeMap<String, f64> {
         let share = |(key, counter, start): &(&str, Counter, Option<u64>)| {
             let end = counter.read().filter(|end| *end > 0)?;
-            Some(((*key).into(), crate::record::rounded(end.checked_sub((*start)?)? as f64 / operations.max(1) as f64)))
+            Some((
+                (*key).into(),
+                crate::record::rounded(
+                    end.checked_sub((*start)?)? as f64 / operations.max(1) as f64,
+                ),
+            ))
         };
         self.0.iter().filter_map(share).collect()
     }

@@ -52,7 +52,8 @@ impl Lane {
     /// Records a delay that has just ended. At most once after each `wants_more`.
     pub fn record(&mut self, delay: Ticks) {
         self.sampler.push(delay);
-        let (length, end) = ((delay as f64 * self.ns_per_unit) as i64, monotonic_ns());
+        let length = (delay as f64 * self.ns_per_unit) as i64;
+        let end = monotonic_ns();
         if !self.is_warm() {
             return;
         }
@@ -70,25 +71,41 @@ impl Lane {
     }
 }
 
-/// How many stalls were examined, and how many of them all CPUs shared for at least half their length.
-/// Each CPU's spans are in time order. Those after `known_until` can't be judged.
+/// How many stalls were examined, and how many of them all CPUs shared for at least half their
+/// length. Each CPU's spans are in time order. Those after `known_until` can't be judged.
 fn coincidences(cpus: &[&[Span]], known_until: i64) -> (u64, u64) {
     let is_shared = |&&(from, to): &&Span| {
         let common = cpus.iter().try_fold((from, to), |(from, to), spans| {
-            let candidates =
-                spans[spans.partition_point(|span| span.1 <= from)..].iter().take_while(|span| span.0 < to);
-            candidates.map(|span| (from.max(span.0), to.min(span.1))).max_by_key(|(from, to)| to - from)
+            let candidates = spans[spans.partition_point(|span| span.1 <= from)..]
+                .iter()
+                .take_while(|span| span.0 < to);
+            candidates
+                .map(|span| (from.max(span.0), to.min(span.1)))
+                .max_by_key(|(from, to)| to - from)
         });
         common.is_some_and(|common| (common.1 - common.0) * 2 >= to - from)
     };
-    let examined = || cpus.iter().copied().flatten().filter(|span| span.0 <= known_until);
-    (examined().count() as u64, examined().filter(is_shared).count() as u64)
+    let examined = || {
+        cpus.iter()
+            .copied()
+            .flatten()
+            .filter(|span| span.0 <= known_until)
+    };
+    (
+        examined().count() as u64,
+        examined().filter(is_shared).count() as u64,
+    )
 }
 
 impl Bench<'_> {
     /// Runs `watch` on each of the case's CPUs at once. It loops while its lane wants more.
-    pub fn on_each_cpu(&mut self, watching: Watching, watch: impl Fn(&mut Lane) -> Result + Sync) -> Result {
-        let (cpus, survey) = (self.case.cpus.clone(), self.survey);
+    pub fn on_each_cpu(
+        &mut self,
+        watching: Watching,
+        watch: impl Fn(&mut Lane) -> Result + Sync,
+    ) -> Result {
+        let cpus = self.case.cpus.clone();
+        let survey = self.survey;
         let budget = match self.budget {
             Budget::Samples(count) => Budget::Samples(count.div_ceil(cpus.len() as u64)),
             time => time,
@@ -97,8 +114,17 @@ impl Bench<'_> {
         let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
         let run_lane = |progress| -> Result<Lane> {
             let mut lane = Lane {
-                sampler: Sampler::new(budget, watching == Watching::Interruptions, digits, &survey)?,
-                ns_per_unit: if watching == Watching::Lateness { 1.0 } else { survey.ns(1.0) },
+                sampler: Sampler::new(
+                    budget,
+                    watching == Watching::Interruptions,
+                    digits,
+                    &survey,
+                )?,
+                ns_per_unit: if watching == Watching::Lateness {
+                    1.0
+                } else {
+                    survey.ns(1.0)
+                },
                 began_ns: None,
                 stall_count: 0,
                 stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
@@ -107,54 +133,111 @@ impl Bench<'_> {
             lane.sampler.progress = progress;
             watch(&mut lane).map(|()| lane)
         };
-        let (progress, usage_before) = (self.progress(), self.begin_counting());
+        let progress = self.progress();
+        let usage_before = self.begin_counting();
         let lanes = std::thread::scope(|scope| {
-            let (mut threads, mut starters) = (Vec::new(), Vec::new());
+            let mut threads = Vec::new();
+            let mut starters = Vec::new();
             for &cpu in &cpus[1..] {
-                let ((pinned, wait_for_pin), (start, wait_for_start)) = (mpsc::channel(), mpsc::channel::<()>());
+                let (pinned, wait_for_pin) = mpsc::channel();
+                let (start, wait_for_start) = mpsc::channel::<()>();
                 let run_lane = &run_lane;
-                let thread = std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, move || {
-                    signals::block_only(&MAIN_THREAD_SIGNALS);
-                    let _ = pinned.send(cpus::pin(cpu));
-                    wait_for_start.recv().map_err(|_| Stop::Failed("another CPU could not start".into()))?;
-                    run_lane(None)
-                });
+                let thread = std::thread::Builder::new()
+                    .stack_size(256 << 10)
+                    .spawn_scoped(scope, move || {
+                        signals::block_only(&MAIN_THREAD_SIGNALS);
+                        let _ = pinned.send(cpus::pin(cpu));
+                        wait_for_start
+                            .recv()
+                            .map_err(|_| Stop::Failed("another CPU could not start".into()))?;
+                        run_lane(None)
+                    });
                 threads.push(thread.or_unsupported("start a thread")?);
                 wait_for_pin.recv().unwrap_or(Ok(()))?;
                 starters.push(start);
             }
-            starters.iter().for_each(|start| _ = start.send(()));
+            for start in starters.iter() {
+                let _ = start.send(());
+            }
             let first = run_lane(progress).inspect_err(|_| _ = watchdog::end_waits())?;
-            let others = threads
+            let others = threads.into_iter().map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or(Err(Stop::Failed("a thread panicked".into())))
+            });
+            [Ok(first)]
                 .into_iter()
-                .map(|thread| thread.join().unwrap_or(Err(Stop::Failed("a thread panicked".into()))));
-            [Ok(first)].into_iter().chain(others).collect::<Result<Vec<Lane>>>()
+                .chain(others)
+                .collect::<Result<Vec<Lane>>>()
         })?;
-        let operations = lanes.iter().map(|lane| lane.sampler.warm_up_samples + lane.sampler.tally.count()).sum();
+        let operations = lanes
+            .iter()
+            .map(|lane| lane.sampler.warm_up_samples + lane.sampler.tally.count())
+            .sum();
         let usage = self.usage_since(usage_before, operations);
         if watching == Watching::Interruptions {
             // An interruption is not something that the case does, so it has no cost per operation.
             self.case.usage.clear();
         }
         let mut tally = Tally::new(digits)?;
-        lanes.iter().try_for_each(|lane| tally.absorb(&lane.sampler.tally))?;
+        lanes
+            .iter()
+            .try_for_each(|lane| tally.absorb(&lane.sampler.tally))?;
         let ns_per_tick = 1e9 / survey.calibrated_hz();
         let ns_per_unit = (watching == Watching::Lateness).then_some(1.0);
-        self.case.stalls =
-            Some(gather_stalls(&cpus, &lanes, watching, ns_per_unit.unwrap_or(ns_per_tick), ns_per_tick));
-        let longest_pause = lanes.iter().map(|lane| lane.sampler.longest_pause()).max().unwrap_or(0);
-        self.sampled = Some(Sampled { tally, ns_per_unit, longest_pause, operations, usage });
+        self.case.stalls = Some(gather_stalls(
+            &cpus,
+            &lanes,
+            watching,
+            ns_per_unit.unwrap_or(ns_per_tick),
+            ns_per_tick,
+        ));
+        let longest_pause = lanes
+            .iter()
+            .map(|lane| lane.sampler.longest_pause())
+            .max()
+            .unwrap_or(0);
+        self.sampled = Some(Sampled {
+            tally,
+            ns_per_unit,
+            longest_pause,
+            operations,
+            usage,
+        });
         Ok(())
     }
 }
 
-fn gather_stalls(cpus: &[usize], lanes: &[Lane], watching: Watching, ns_per_unit: f64, ns_per_tick: f64) -> Stalls {
-    let overflowed = lanes.iter().filter(|lane| lane.stall_count > lane.stalls.len() as u64);
-    let known_until = overflowed.filter_map(|lane| Some(lane.stalls.last()?.1)).min().unwrap_or(i64::MAX);
-    let (examined, coincident) =
-        coincidences(&lanes.iter().map(|lane| &lane.stalls[..]).collect::<Vec<_>>(), known_until);
-    let began_ns = lanes.iter().filter_map(|lane| lane.began_ns).min().unwrap_or(0);
-    let observed: f64 = lanes.iter().map(|lane| lane.sampler.observed() as f64).sum();
+fn gather_stalls(
+    cpus: &[usize],
+    lanes: &[Lane],
+    watching: Watching,
+    ns_per_unit: f64,
+    ns_per_tick: f64,
+) -> Stalls {
+    let overflowed = lanes
+        .iter()
+        .filter(|lane| lane.stall_count > lane.stalls.len() as u64);
+    let known_until = overflowed
+        .filter_map(|lane| Some(lane.stalls.last()?.1))
+        .min()
+        .unwrap_or(i64::MAX);
+    let (examined, coincident) = coincidences(
+        &lanes
+            .iter()
+            .map(|lane| &lane.stalls[..])
+            .collect::<Vec<_>>(),
+        known_until,
+    );
+    let began_ns = lanes
+        .iter()
+        .filter_map(|lane| lane.began_ns)
+        .min()
+        .unwrap_or(0);
+    let observed: f64 = lanes
+        .iter()
+        .map(|lane| lane.sampler.observed() as f64)
+        .sum();
     let mut stalls = Stalls {
         threshold_ns: STALL_NS,
         observed_ns: (observed * ns_per_tick / lanes.len() as f64).round(),
@@ -164,17 +247,27 @@ fn gather_stalls(cpus: &[usize], lanes: &[Lane], watching: Watching, ns_per_unit
         ..Stalls::default()
     };
     for (&cpu, lane) in cpus.iter().zip(lanes) {
-        let ((distribution, exact), samples) = (lane.sampler.tally.to_time(ns_per_unit), lane.sampler.tally.count());
-        let lost_ns = (watching == Watching::Interruptions).then(|| (exact.mean * samples as f64).round());
+        let (distribution, exact) = lane.sampler.tally.to_time(ns_per_unit);
+        let samples = lane.sampler.tally.count();
+        let lost_ns =
+            (watching == Watching::Interruptions).then(|| (exact.mean * samples as f64).round());
         let ns = distribution.summary(exact).unwrap_or_default();
-        stalls.per_cpu.push(CpuStalls { cpu, samples, stalls: lane.stall_count, lost_ns, ns });
-        let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
-        stalls.worst.extend(lane.worst.iter().map(|&(from, to)| Stall {
+        stalls.per_cpu.push(CpuStalls {
             cpu,
-            monotonic_s: seconds(from),
-            observed_s: seconds((from - began_ns).max(0)),
-            length_ns: rounded((to - from) as f64 * ns_per_unit / lane.ns_per_unit),
-        }));
+            samples,
+            stalls: lane.stall_count,
+            lost_ns,
+            ns,
+        });
+        let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
+        stalls
+            .worst
+            .extend(lane.worst.iter().map(|&(from, to)| Stall {
+                cpu,
+                monotonic_s: seconds(from),
+                observed_s: seconds((from - began_ns).max(0)),
+                length_ns: rounded((to - from) as f64 * ns_per_unit / lane.ns_per_unit),
+            }));
     }
     stalls.keep_the_worst();
     stalls

@@ -19,8 +19,13 @@ pub enum On {
 }
 
 /// Signals for the thread that measures. Every other thread blocks them.
-pub const MAIN_THREAD_SIGNALS: [libc::c_int; 5] =
-    [libc::SIGALRM, libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+pub const MAIN_THREAD_SIGNALS: [libc::c_int; 5] = [
+    libc::SIGALRM,
+    libc::SIGCHLD,
+    libc::SIGINT,
+    libc::SIGTERM,
+    libc::SIGHUP,
+];
 const END_WAIT: libc::c_int = libc::SIGUSR2;
 
 /// What a peer tells the case, in shared memory.
@@ -34,16 +39,29 @@ struct Report {
 
 impl Report {
     fn leave(&self, stop: &Stop) {
-        self.unsupported.store(matches!(stop, Stop::Unsupported(_)), Relaxed);
-        self.last_words.iter().flatten().zip(stop.reason().bytes()).for_each(|(slot, byte)| slot.store(byte, Release));
+        self.unsupported
+            .store(matches!(stop, Stop::Unsupported(_)), Relaxed);
+        for (slot, byte) in self.last_words.iter().flatten().zip(stop.reason().bytes()) {
+            slot.store(byte, Release);
+        }
     }
 
     fn stop(&self) -> Option<Stop> {
-        let bytes: Vec<u8> =
-            self.last_words.iter().flatten().map(|slot| slot.load(Acquire)).take_while(|byte| *byte != 0).collect();
+        let bytes: Vec<u8> = self
+            .last_words
+            .iter()
+            .flatten()
+            .map(|slot| slot.load(Acquire))
+            .take_while(|byte| *byte != 0)
+            .collect();
         let reason = format!("its peer stopped: {}", String::from_utf8_lossy(&bytes));
-        (!bytes.is_empty())
-            .then(|| if self.unsupported.load(Relaxed) { Stop::Unsupported(reason) } else { Stop::Failed(reason) })
+        (!bytes.is_empty()).then(|| {
+            if self.unsupported.load(Relaxed) {
+                Stop::Unsupported(reason)
+            } else {
+                Stop::Failed(reason)
+            }
+        })
     }
 }
 
@@ -53,16 +71,21 @@ extern "C" fn on_child_end(_: libc::c_int) {
 
 extern "C" fn do_nothing(_: libc::c_int) {}
 
-/// Prepares the life of a peer: it pins itself, reports for duty, and serves until the case is over.
+/// Prepares the life of a peer: it pins itself, reports for duty, and serves until the case is
+/// over.
 fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) -> impl FnOnce() {
     let speculation = Mitigation::ALL.map(Mitigation::state);
     let mut live = move || -> Result {
         cpus::pin(cpu)?;
         if Mitigation::ALL.map(Mitigation::state) != speculation {
-            return Err(Stop::unsupported("it did not inherit the speculation settings"));
+            return Err(Stop::unsupported(
+                "it did not inherit the speculation settings",
+            ));
         }
         let usage = Usage::so_far().unwrap_or_default();
-        report.usage_when_ready.iter().zip(usage.0).for_each(|(slot, value)| slot.store(value, Relaxed));
+        for (slot, value) in report.usage_when_ready.iter().zip(usage.0) {
+            slot.store(value, Relaxed);
+        }
         report.ready.post(0)?;
         loop {
             watchdog::check()?;
@@ -85,20 +108,31 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn start_thread(&mut self, cpu: usize, serve: impl FnMut() -> Result + Send + 'static) -> Result {
+    pub fn start_thread(
+        &mut self,
+        cpu: usize,
+        serve: impl FnMut() -> Result + Send + 'static,
+    ) -> Result {
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(END_WAIT, do_nothing);
-        let thread = std::thread::Builder::new().stack_size(256 << 10).spawn(move || {
-            signals::block_only(&MAIN_THREAD_SIGNALS);
-            life();
-            watchdog::report_lost_peer();
-        });
-        self.threads.push((thread.or_unsupported("start a thread")?, report));
+        let thread = std::thread::Builder::new()
+            .stack_size(256 << 10)
+            .spawn(move || {
+                signals::block_only(&MAIN_THREAD_SIGNALS);
+                life();
+                watchdog::report_lost_peer();
+            });
+        self.threads
+            .push((thread.or_unsupported("start a thread")?, report));
         report.ready.take().map(drop)
     }
 
-    pub fn start_process(&mut self, cpu: usize, serve: impl FnMut() -> Result) -> Result<libc::pid_t> {
+    pub fn start_process(
+        &mut self,
+        cpu: usize,
+        serve: impl FnMut() -> Result,
+    ) -> Result<libc::pid_t> {
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(libc::SIGCHLD, on_child_end);
@@ -110,7 +144,12 @@ impl Peers {
         let pid = pid.or_unsupported("start a process")?;
         self.processes.push((pid, report));
         report.ready.take()?;
-        self.start_up_usage.push(Usage(report.usage_when_ready.each_ref().map(|slot| slot.load(Relaxed))));
+        self.start_up_usage.push(Usage(
+            report
+                .usage_when_ready
+                .each_ref()
+                .map(|slot| slot.load(Relaxed)),
+        ));
         Ok(pid)
     }
 
@@ -122,7 +161,11 @@ impl Peers {
             process::send_signal(pid, libc::SIGKILL);
             let status = process::reap(pid).or_fail("reap a peer")?;
             let killed = || Stop::Failed(format!("its peer {}", process::describe_end(status)));
-            causes.extend(report.stop().or_else(|| watchdog::peer_was_lost().then(killed)));
+            causes.extend(
+                report
+                    .stop()
+                    .or_else(|| watchdog::peer_was_lost().then(killed)),
+            );
         }
         signals::restore_default(libc::SIGCHLD);
         // A signal can come just before the wait that it is meant to end, so it is repeated.
@@ -134,8 +177,13 @@ impl Peers {
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
         for (thread, report) in self.threads.drain(..) {
-            causes
-                .extend(thread.join().map_or(Some(Stop::Failed("a peer thread panicked".into())), |()| report.stop()));
+            causes.extend(
+                thread
+                    .join()
+                    .map_or(Some(Stop::Failed("a peer thread panicked".into())), |()| {
+                        report.stop()
+                    }),
+            );
         }
         causes.into_iter().next().map_or(Ok(()), Err)
     }

@@ -32,7 +32,8 @@ pub struct Case {
 }
 
 impl Case {
-    /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round trip.
+    /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round
+    /// trip.
     pub fn new(name: &str, per: &str, about: &str, measure: fn(&mut Bench) -> Result) -> Self {
         let info = CaseInfo {
             id: name.into(),
@@ -42,15 +43,25 @@ impl Case {
             rust: true,
             ..CaseInfo::default()
         };
-        Self { info, cpus: Cpus::One, blocks: false, measure, has_reference: false }
+        Self {
+            info,
+            cpus: Cpus::One,
+            blocks: false,
+            measure,
+            has_reference: false,
+        }
     }
 
     /// A case that only the reference `program` measures.
     pub fn reference_only(name: &str, per: &str, about: &str, program: &str, needs: &str) -> Self {
-        let mut case =
-            Self::new(name, per, about, |_| Err(Stop::unsupported("it exists only as a reference; use latfloor run")));
-        (case.info.rust, case.info.reference, case.info.reference_needs) =
-            (false, Some(program.into()), Some(needs.into()));
+        let mut case = Self::new(name, per, about, |_| {
+            Err(Stop::unsupported(
+                "it exists only as a reference; use latfloor run",
+            ))
+        });
+        case.info.rust = false;
+        case.info.reference = Some(program.into());
+        case.info.reference_needs = Some(needs.into());
         case
     }
 
@@ -61,21 +72,33 @@ impl Case {
     }
 
     pub fn with_reference(self) -> Self {
-        Self { has_reference: true, ..self }
+        Self {
+            has_reference: true,
+            ..self
+        }
     }
 
     pub fn two_cpus(self) -> Self {
-        Self { cpus: Cpus::Two, ..self }
+        Self {
+            cpus: Cpus::Two,
+            ..self
+        }
     }
 
     /// For a probe with `Probe::cpus_option`.
     pub fn chosen_cpus(self, default: usize) -> Self {
-        Self { cpus: Cpus::Chosen { default }, ..self }
+        Self {
+            cpus: Cpus::Chosen { default },
+            ..self
+        }
     }
 
     /// Says that it waits by sleeping, and so may run under a real-time policy.
     pub fn blocks(self) -> Self {
-        Self { blocks: true, ..self }
+        Self {
+            blocks: true,
+            ..self
+        }
     }
 
     /// Gives it this many times the measuring time of a short operation.
@@ -94,8 +117,16 @@ pub struct Probe {
 impl Probe {
     /// Probes with the same `subject` are shown together.
     pub fn new(name: &str, subject: &str, about: &str) -> Self {
-        let info = ProbeInfo { name: name.into(), subject: subject.into(), about: about.into() };
-        Self { info, options: Vec::new(), cases: Vec::new() }
+        let info = ProbeInfo {
+            name: name.into(),
+            subject: subject.into(),
+            about: about.into(),
+        };
+        Self {
+            info,
+            options: Vec::new(),
+            cases: Vec::new(),
+        }
     }
 
     pub fn case(mut self, mut case: Case) -> Self {
@@ -107,7 +138,8 @@ impl Probe {
         self
     }
 
-    /// Adds `--name VALUE_NAME`. A case reads it with `Bench::option`, as the type that `parser` returns.
+    /// Adds `--name VALUE_NAME`. A case reads it with `Bench::option`, as the type that `parser`
+    /// returns.
     pub fn option(
         mut self,
         [name, value_name]: [&str; 2],
@@ -144,12 +176,17 @@ impl Probe {
             command = command.mut_arg(&info.name, |arg| arg.value_parser(parser.clone()));
         }
         let matches = command.get_matches();
-        (Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), matches)
+        (
+            Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
+            matches,
+        )
     }
 
     pub fn main(self) -> ExitCode {
         process::reset_inherited_state();
-        self.run().unwrap_or_else(|message| term::refuse(&message)).into()
+        self.run()
+            .unwrap_or_else(|message| term::refuse(&message))
+            .into()
     }
 
     fn run(mut self) -> std::result::Result<Exit, String> {
@@ -176,15 +213,31 @@ impl Probe {
         if flags.list {
             let line = |case: &Case| format!("{:<13} {}\n", case.info.name(), case.info.about);
             let json = || serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
-            return Ok(term::print(&if flags.json { json() } else { self.cases.iter().map(line).collect() }));
+            return Ok(term::print(&if flags.json {
+                json()
+            } else {
+                self.cases.iter().map(line).collect()
+            }));
         }
         let named: Vec<&String> = matches.get_many("cases").into_iter().flatten().collect();
         self.cases.retain(|case| {
-            if named.is_empty() { case.info.rust } else { named.iter().any(|name| *name == case.info.name()) }
+            if named.is_empty() {
+                case.info.rust
+            } else {
+                named.iter().any(|name| *name == case.info.name())
+            }
         });
-        let record = Runner { cases: &self.cases, flags: &flags, options: &matches }.record(self.info, placement);
-        let printed =
-            term::print(&if flags.json { record.to_json() } else { term::probe::describe(&record).for_terminal() });
+        let record = Runner {
+            cases: &self.cases,
+            flags: &flags,
+            options: &matches,
+        }
+        .record(self.info, placement);
+        let printed = term::print(&if flags.json {
+            record.to_json()
+        } else {
+            term::probe::describe(&record).for_terminal()
+        });
         Ok(printed.or(Exit::of(&record)))
     }
 }

@@ -28,31 +28,60 @@ struct Schedule {
     phase_end: Ticks,
     measuring: Ticks,
     wanted: u64,
-    /// Keeps the warm-up going until one sample is done, and the measurement too unless none may come.
+    /// Keeps the warm-up going until one sample is done, and the measurement too unless none may
+    /// come.
     needs_a_sample: bool,
     began: Ticks,
 }
 
 impl Schedule {
-    fn new(budget: Budget, samples_may_not_come: bool, start: Ticks, ticks_in: impl Fn(Duration) -> Ticks) -> Self {
+    fn new(
+        budget: Budget,
+        samples_may_not_come: bool,
+        start: Ticks,
+        ticks_in: impl Fn(Duration) -> Ticks,
+    ) -> Self {
         let (warm_up, measuring, wanted) = match budget {
-            Budget::Time(time) => ((time / 10).min(Duration::from_millis(20)), ticks_in(time), u64::MAX),
+            Budget::Time(time) => (
+                (time / 10).min(Duration::from_millis(20)),
+                ticks_in(time),
+                u64::MAX,
+            ),
             Budget::Samples(count) => {
-                let patience = Duration::from_secs(2) + Duration::from_millis(count.min(60_000) * 10);
-                (Duration::from_millis(5), if samples_may_not_come { ticks_in(patience) } else { Ticks::MAX }, count)
+                let patience =
+                    Duration::from_secs(2) + Duration::from_millis(count.min(60_000) * 10);
+                (
+                    Duration::from_millis(5),
+                    if samples_may_not_come {
+                        ticks_in(patience)
+                    } else {
+                        Ticks::MAX
+                    },
+                    count,
+                )
             }
         };
         let phase_end = start.saturating_add(ticks_in(warm_up));
-        Self { warm: false, phase_end, measuring, wanted, needs_a_sample: !samples_may_not_come, began: start }
+        Self {
+            warm: false,
+            phase_end,
+            measuring,
+            wanted,
+            needs_a_sample: !samples_may_not_come,
+            began: start,
+        }
     }
 
     /// Whether the phase goes on, with `taken` samples in it so far.
     fn goes_on(&self, time: Ticks, taken: u64) -> bool {
-        (time < self.phase_end || taken == 0 && self.needs_a_sample) && (!self.warm || taken < self.wanted)
+        (time < self.phase_end || taken == 0 && self.needs_a_sample)
+            && (!self.warm || taken < self.wanted)
     }
 
     fn end_warm_up(&mut self, time: Ticks) {
-        (self.warm, self.began, self.phase_end) = (true, time, time.saturating_add(self.measuring));
+        self.warm = true;
+        self.began = time;
+        self.phase_end = time.saturating_add(self.measuring);
     }
 }
 
@@ -67,21 +96,34 @@ pub struct Tally {
 impl Tally {
     pub fn new(digits: u8) -> Result<Self> {
         let histogram = Histogram::new(digits).map_err(|error| Stop::Failed(error.to_string()))?;
-        Ok(Self { histogram, min: Ticks::MAX, max: 0, sum: 0.0 })
+        Ok(Self {
+            histogram,
+            min: Ticks::MAX,
+            max: 0,
+            sum: 0.0,
+        })
     }
 
     fn add(&mut self, samples: &[Ticks]) -> Result {
         for &ticks in samples {
             let value = u64::try_from(ticks).map_err(|_| Stop::UnsteadyClock)?;
-            self.histogram.record(value).map_err(|_| Stop::UnsteadyClock)?;
-            (self.min, self.max, self.sum) = (self.min.min(ticks), self.max.max(ticks), self.sum + ticks as f64);
+            self.histogram
+                .record(value)
+                .map_err(|_| Stop::UnsteadyClock)?;
+            self.min = self.min.min(ticks);
+            self.max = self.max.max(ticks);
+            self.sum += ticks as f64;
         }
         Ok(())
     }
 
     pub fn absorb(&mut self, other: &Self) -> Result {
-        (self.min, self.max, self.sum) = (self.min.min(other.min), self.max.max(other.max), self.sum + other.sum);
-        self.histogram.add(&other.histogram).map_err(|error| Stop::Failed(error.to_string()))
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.sum += other.sum;
+        self.histogram
+            .add(&other.histogram)
+            .map_err(|error| Stop::Failed(error.to_string()))
     }
 
     pub fn count(&self) -> u64 {
@@ -90,12 +132,22 @@ impl Tally {
 
     pub fn to_time(&self, ns_per_tick: f64) -> (Distribution, Exact) {
         let histogram = &self.histogram;
-        let bins = histogram
-            .iter_recorded()
-            .map(|bin| (histogram.median_equivalent(bin.value_iterated_to()), bin.count_at_value()));
-        let [min, max, mean] =
-            [self.min as f64, self.max as f64, self.sum / self.count().max(1) as f64].map(|ticks| ticks * ns_per_tick);
-        (Distribution::of_ticks(bins, ns_per_tick), Exact { min, max, mean })
+        let bins = histogram.iter_recorded().map(|bin| {
+            (
+                histogram.median_equivalent(bin.value_iterated_to()),
+                bin.count_at_value(),
+            )
+        });
+        let [min, max, mean] = [
+            self.min as f64,
+            self.max as f64,
+            self.sum / self.count().max(1) as f64,
+        ]
+        .map(|ticks| ticks * ns_per_tick);
+        (
+            Distribution::of_ticks(bins, ns_per_tick),
+            Exact { min, max, mean },
+        )
     }
 }
 
@@ -116,15 +168,23 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(budget: Budget, samples_may_not_come: bool, digits: u8, survey: &Survey) -> Result<Self> {
-        let (buffer, start) = (Mapping::resident(BUFFER_SAMPLES * size_of::<Ticks>())?, now());
+    pub fn new(
+        budget: Budget,
+        samples_may_not_come: bool,
+        digits: u8,
+        survey: &Survey,
+    ) -> Result<Self> {
+        let buffer = Mapping::resident(BUFFER_SAMPLES * size_of::<Ticks>())?;
+        let start = now();
         Ok(Self {
             buffer,
             filled: 0,
             stretch_length: 0,
             stretch_end: start,
             longest_stretch: survey.ticks_in(LONGEST_STRETCH),
-            schedule: Schedule::new(budget, samples_may_not_come, start, |time| survey.ticks_in(time)),
+            schedule: Schedule::new(budget, samples_may_not_come, start, |time| {
+                survey.ticks_in(time)
+            }),
             last_turn: None,
             last_fed: start,
             shortest_turn: Ticks::MAX,
@@ -143,7 +203,11 @@ impl Sampler {
             self.shortest_turn = self.shortest_turn.min(time.wrapping_sub(last));
             self.longest_turn = self.longest_turn.max(time.wrapping_sub(last));
         }
-        if self.filled < self.stretch_length && time < self.stretch_end { Ok(true) } else { self.next_stretch(time) }
+        if self.filled < self.stretch_length && time < self.stretch_end {
+            Ok(true)
+        } else {
+            self.next_stretch(time)
+        }
     }
 
     /// At most once after each `wants_more`.
@@ -168,7 +232,8 @@ impl Sampler {
                 self.schedule.end_warm_up(time);
             }
         }
-        let (schedule, taken) = (&self.schedule, self.tally.count());
+        let schedule = &self.schedule;
+        let taken = self.tally.count();
         if time - self.last_fed >= self.longest_stretch {
             self.last_fed = time;
             watchdog::feed();
@@ -179,9 +244,15 @@ impl Sampler {
                 ));
             }
         }
-        let room = if schedule.warm { schedule.wanted - taken } else { u64::MAX };
+        let room = if schedule.warm {
+            schedule.wanted - taken
+        } else {
+            u64::MAX
+        };
         self.stretch_length = room.min(BUFFER_SAMPLES as u64) as usize;
-        self.stretch_end = schedule.phase_end.min(time.saturating_add(self.longest_stretch));
+        self.stretch_end = schedule
+            .phase_end
+            .min(time.saturating_add(self.longest_stretch));
         Ok((!schedule.warm || schedule.goes_on(time, taken)) && signals::interruption().is_none())
     }
 
@@ -194,7 +265,8 @@ impl Sampler {
         self.last_turn.map_or(0, |last| last - self.schedule.began)
     }
 
-    /// By how much the slowest turn of the loop exceeded the fastest, whether or not that fell inside a sample.
+    /// By how much the slowest turn of the loop exceeded the fastest, whether or not that fell
+    /// inside a sample.
     pub fn longest_pause(&self) -> Ticks {
         self.longest_turn.saturating_sub(self.shortest_turn).max(0)
     }
@@ -204,14 +276,18 @@ impl Sampler {
 mod tests {
     use super::*;
 
-    /// How many samples the warm-up and the measurement get, if each takes `cost_us` on a fake clock.
+    /// How many samples the warm-up and the measurement get, if each takes `cost_us` on a fake
+    /// clock.
     fn run(budget: Budget, cost_us: Ticks) -> [u64; 2] {
         let mut time = 1000;
-        let mut schedule = Schedule::new(budget, false, time, |duration| duration.as_micros() as Ticks);
+        let mut schedule = Schedule::new(budget, false, time, |duration| {
+            duration.as_micros() as Ticks
+        });
         [(); 2].map(|()| {
             let mut taken = 0;
             while schedule.goes_on(time, taken) {
-                (time, taken) = (time + cost_us, taken + 1);
+                time += cost_us;
+                taken += 1;
             }
             schedule.end_warm_up(time);
             taken
@@ -220,9 +296,15 @@ mod tests {
 
     #[test]
     fn the_warm_up_comes_on_top_of_the_budget() {
-        assert_eq!(run(Budget::Time(Duration::from_millis(100)), 10), [1000, 10_000]);
+        assert_eq!(
+            run(Budget::Time(Duration::from_millis(100)), 10),
+            [1000, 10_000]
+        );
         assert_eq!(run(Budget::Samples(7), 10), [500, 7]);
-        assert_eq!(run(Budget::Time(Duration::from_millis(1)), 5_000_000), [1, 1]);
+        assert_eq!(
+            run(Budget::Time(Duration::from_millis(1)), 5_000_000),
+            [1, 1]
+        );
     }
 
     #[test]
@@ -230,7 +312,10 @@ mod tests {
         let mut tally = Tally::new(3).unwrap();
         tally.add(&[300, 300, 9_000_000_000_000]).unwrap();
         let (distribution, exact) = tally.to_time(0.4);
-        assert_eq!((exact.min, exact.max, distribution.count()), (120.0, 3.6e12, 3));
+        assert_eq!(
+            (exact.min, exact.max, distribution.count()),
+            (120.0, 3.6e12, 3)
+        );
         assert!((distribution.quantile(1.0).unwrap() / 3.6e12 - 1.0).abs() < 1e-3);
         assert_eq!(tally.add(&[-1]), Err(Stop::UnsteadyClock));
     }

@@ -14,9 +14,19 @@ pub struct ScratchFile {
 
 impl ScratchFile {
     pub fn create(folder: &Path, keep_name: bool, remedy: &str) -> Result<Self> {
-        let path = folder.join(format!(".latfloor-{}-{}", std::process::id(), crate::clock::monotonic_ns()));
-        let janitor = keep_name.then(|| start_janitor(&path)).transpose().or_unsupported("start a process")?;
-        let scratch = Self { file: File::create_new(&path).or_advise("create a file", remedy)?, janitor };
+        let path = folder.join(format!(
+            ".latfloor-{}-{}",
+            std::process::id(),
+            crate::clock::monotonic_ns()
+        ));
+        let janitor = keep_name
+            .then(|| start_janitor(&path))
+            .transpose()
+            .or_unsupported("start a process")?;
+        let scratch = Self {
+            file: File::create_new(&path).or_advise("create a file", remedy)?,
+            janitor,
+        };
         if !keep_name {
             std::fs::remove_file(&path).or_fail("unlink the file")?;
         }
@@ -29,7 +39,10 @@ fn start_janitor(path: &Path) -> std::io::Result<(libc::pid_t, PipeWriter)> {
     let (mut reader, writer) = std::io::pipe()?;
     let mut writer = Some(writer);
     let pid = process::fork(|| {
-        let _ = (rustix::process::set_parent_process_death_signal(None), rustix::process::setsid());
+        let _ = (
+            rustix::process::set_parent_process_death_signal(None),
+            rustix::process::setsid(),
+        );
         drop(writer.take());
         let _ = reader.read_to_end(&mut Vec::new());
         i32::from(std::fs::remove_file(path).is_err())

@@ -2,7 +2,13 @@
 
 use std::collections::BTreeMap;
 
-const KEYS: [&str; 5] = ["user_ns", "system_ns", "voluntary_switches", "involuntary_switches", "page_faults"];
+const KEYS: [&str; 5] = [
+    "user_ns",
+    "system_ns",
+    "voluntary_switches",
+    "involuntary_switches",
+    "page_faults",
+];
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Usage(pub [i64; KEYS.len()]);
@@ -15,7 +21,15 @@ impl Usage {
         let known = unsafe { libc::getrusage(who, &mut usage) } == 0;
         let ns = |time: libc::timeval| time.tv_sec * 1_000_000_000 + time.tv_usec * 1000;
         let faults = usage.ru_minflt + usage.ru_majflt;
-        known.then(|| Self([ns(usage.ru_utime), ns(usage.ru_stime), usage.ru_nvcsw, usage.ru_nivcsw, faults]))
+        known.then(|| {
+            Self([
+                ns(usage.ru_utime),
+                ns(usage.ru_stime),
+                usage.ru_nvcsw,
+                usage.ru_nivcsw,
+                faults,
+            ])
+        })
     }
 
     /// All threads of this process, io_uring's included, and the children that it has reaped.
@@ -26,7 +40,9 @@ impl Usage {
     }
 
     fn combine(self, other: Self, sign: i64) -> Self {
-        Self(std::array::from_fn(|index| self.0[index] + sign * other.0[index]))
+        Self(std::array::from_fn(|index| {
+            self.0[index] + sign * other.0[index]
+        }))
     }
 
     pub fn minus(self, earlier: Self) -> Self {
@@ -46,7 +62,11 @@ impl Usage {
     }
 
     pub fn per(self, operations: u64) -> BTreeMap<String, f64> {
-        let share = |total: i64| crate::record::rounded(total.max(0) as f64 / operations.max(1) as f64);
-        KEYS.iter().zip(self.0).map(|(key, total)| ((*key).into(), share(total))).collect()
+        let share =
+            |total: i64| crate::record::rounded(total.max(0) as f64 / operations.max(1) as f64);
+        KEYS.iter()
+            .zip(self.0)
+            .map(|(key, total)| ((*key).into(), share(total)))
+            .collect()
     }
 }

@@ -59,7 +59,12 @@ pub fn sleep_until(deadline_ns: i64) -> Result {
     blocking("sleep", || {
         // SAFETY: `deadline` is valid, and an absolute sleep has no remainder.
         match unsafe {
-            libc::clock_nanosleep(libc::CLOCK_MONOTONIC, libc::TIMER_ABSTIME, &deadline, std::ptr::null_mut())
+            libc::clock_nanosleep(
+                libc::CLOCK_MONOTONIC,
+                libc::TIMER_ABSTIME,
+                &deadline,
+                std::ptr::null_mut(),
+            )
         } {
             0 => Ok(()),
             errno => Err(io::Error::from_raw_os_error(errno)),
@@ -72,7 +77,13 @@ pub fn sleep_until(deadline_ns: i64) -> Result {
 pub fn read(from: impl AsFd, bytes: &mut [u8]) -> Result<usize> {
     blocking("read", || {
         // SAFETY: `bytes` is writable for its length.
-        checked(unsafe { libc::read(from.as_fd().as_raw_fd(), bytes.as_mut_ptr().cast(), bytes.len()) })
+        checked(unsafe {
+            libc::read(
+                from.as_fd().as_raw_fd(),
+                bytes.as_mut_ptr().cast(),
+                bytes.len(),
+            )
+        })
     })
     .map(|count| count as usize)
 }
@@ -105,9 +116,11 @@ fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) -> io::Result<lib
 
 #[inline]
 fn futex_wait(word: &AtomicU32, operation: libc::c_int, expected: u32) -> Result {
-    blocking("wait on a futex", || match futex(word, operation, expected) {
-        Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => Ok(()),
-        other => other.map(drop),
+    blocking("wait on a futex", || {
+        match futex(word, operation, expected) {
+            Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => Ok(()),
+            other => other.map(drop),
+        }
     })
 }
 
@@ -120,16 +133,24 @@ impl Futex {
     /// Sleeps until woken, unless the value is no longer `expected`.
     #[inline]
     pub fn wait(&self, expected: u32) -> Result {
-        futex_wait(&self.0, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, expected)
+        futex_wait(
+            &self.0,
+            libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG,
+            expected,
+        )
     }
 
     /// Returns how many sleepers the kernel woke.
     #[inline]
     pub fn wake(&self, most: u32) -> Result<u32> {
-        Ok(futex(&self.0, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, most).or_fail("wake a futex")? as u32)
+        Ok(
+            futex(&self.0, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, most)
+                .or_fail("wake a futex")? as u32,
+        )
     }
 
-    /// Wakes one thread, trying again until one is really asleep. Returns the time just before the call that did it.
+    /// Wakes one thread, trying again until one is really asleep. Returns the time just before the
+    /// call that did it.
     #[inline]
     pub fn wake_a_sleeper(&self) -> Result<Ticks> {
         loop {
@@ -164,8 +185,8 @@ impl Mailbox {
         Ok(())
     }
 
-    /// Sleeps until there is a stamp. Being woken may preempt the sender, so this lets it go back to its own wait:
-    /// otherwise the next sample would find it awake.
+    /// Sleeps until there is a stamp. Being woken may preempt the sender, so this lets it go back
+    /// to its own wait: otherwise the next sample would find it awake.
     pub fn take(&self) -> Result<Ticks> {
         while self.state.load(Acquire) == Self::EMPTY {
             watchdog::check()?;

@@ -1,5 +1,5 @@
-//! The deadline on every wait. A signal marks the case as over and ends the blocking call, so that the case returns
-//! an error and cleans up in the ordinary way.
+//! The deadline on every wait. A signal marks the case as over and ends the blocking call, so that
+//! the case returns an error and cleans up in the ordinary way.
 
 use crate::error::{Result, Stop};
 use crate::{process, signals};
@@ -19,14 +19,29 @@ static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 static ALARMS: AtomicU32 = AtomicU32::new(0);
 
 fn set_alarm(first_ns: i64, next_ns: i64) {
-    let timeval = |ns: i64| libc::timeval { tv_sec: ns / 1_000_000_000, tv_usec: ns % 1_000_000_000 / 1000 };
-    let timer = libc::itimerval { it_value: timeval(first_ns), it_interval: timeval(next_ns) };
+    let timeval = |ns: i64| libc::timeval {
+        tv_sec: ns / 1_000_000_000,
+        tv_usec: ns % 1_000_000_000 / 1000,
+    };
+    let timer = libc::itimerval {
+        it_value: timeval(first_ns),
+        it_interval: timeval(next_ns),
+    };
     // SAFETY: `timer` is valid, and the old value is not asked for.
-    unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, std::ptr::null_mut::<libc::itimerval>()) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_setitimer,
+            libc::ITIMER_REAL,
+            &timer,
+            std::ptr::null_mut::<libc::itimerval>(),
+        )
+    };
 }
 
 fn end_with(state: u8) -> bool {
-    STATE.compare_exchange(RUNNING, state, Relaxed, Relaxed).is_ok()
+    STATE
+        .compare_exchange(RUNNING, state, Relaxed, Relaxed)
+        .is_ok()
 }
 
 extern "C" fn on_alarm(_: libc::c_int) {
@@ -35,7 +50,10 @@ extern "C" fn on_alarm(_: libc::c_int) {
         end_with(HUNG);
     }
     if alarms >= 2 * ALARMS_TO_A_HANG {
-        let _ = rustix::io::write(rustix::stdio::stderr(), b"error: the case hangs and can't be interrupted\n");
+        let _ = rustix::io::write(
+            rustix::stdio::stderr(),
+            b"error: the case hangs and can't be interrupted\n",
+        );
         process::exit_now(1);
     }
 }
@@ -54,7 +72,8 @@ pub fn feed() {
     }
 }
 
-/// Ends the waits of all threads, now that the case is done. Returns whether nothing had gone wrong before.
+/// Ends the waits of all threads, now that the case is done. Returns whether nothing had gone wrong
+/// before.
 pub fn end_waits() -> bool {
     end_with(OVER) || STATE.load(Relaxed) == OVER
 }

@@ -6,7 +6,11 @@ use crate::record::{Activity, Warning, rounded};
 
 /// The milliseconds stolen from a CPU since boot. `cpu` is its name in `/proc/stat`.
 pub fn steal_ms(proc_stat: &str, cpu: &str) -> Option<f64> {
-    let ticks: f64 = field(proc_stat, cpu)?.split_whitespace().nth(7)?.parse().ok()?;
+    let ticks: f64 = field(proc_stat, cpu)?
+        .split_whitespace()
+        .nth(7)?
+        .parse()
+        .ok()?;
     Some(ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
 }
 
@@ -18,7 +22,11 @@ pub struct Meter {
 
 impl Meter {
     pub fn start(cpus: Vec<usize>) -> Self {
-        let mut meter = Self { cpus, quota: Quota::read(&Root::system()).flatten(), start: Activity::default() };
+        let mut meter = Self {
+            cpus,
+            quota: Quota::read(&Root::system()).flatten(),
+            start: Activity::default(),
+        };
         meter.start = meter.totals();
         meter
     }
@@ -26,8 +34,15 @@ impl Meter {
     fn totals(&self) -> Activity {
         let root = Root::system();
         let stat = root.text("proc/stat").unwrap_or_default();
-        let steal: Option<f64> = self.cpus.iter().map(|cpu| steal_ms(&stat, &format!("cpu{cpu}"))).sum();
-        let throttling = self.quota.as_ref().and_then(|quota| quota.throttling(&root));
+        let steal: Option<f64> = self
+            .cpus
+            .iter()
+            .map(|cpu| steal_ms(&stat, &format!("cpu{cpu}")))
+            .sum();
+        let throttling = self
+            .quota
+            .as_ref()
+            .and_then(|quota| quota.throttling(&root));
         Activity {
             steal_ms: steal.map(|total| total / self.cpus.len() as f64),
             throttled_periods: throttling.map(|(periods, _)| periods),
@@ -36,21 +51,30 @@ impl Meter {
     }
 
     pub fn finish(&self) -> (Activity, Option<Warning>) {
-        let (start, end) = (&self.start, self.totals());
+        let start = &self.start;
+        let end = self.totals();
         let since = |end: Option<f64>, start: Option<f64>| Some(rounded((end? - start?).max(0.0)));
         let activity = Activity {
             steal_ms: since(end.steal_ms, start.steal_ms),
-            throttled_periods: end.throttled_periods.zip(start.throttled_periods).map(|(e, s)| e.saturating_sub(s)),
+            throttled_periods: end
+                .throttled_periods
+                .zip(start.throttled_periods)
+                .map(|(e, s)| e.saturating_sub(s)),
             throttled_ms: since(end.throttled_ms, start.throttled_ms),
         };
         let warning = self.quota.as_ref().map(|quota| {
             let effect = match activity.throttled_periods {
                 Some(0) => "It did not throttle this run, but it can".to_owned(),
-                Some(periods) => format!("It throttled this run {periods} times, so the tail is throttling"),
+                Some(periods) => {
+                    format!("It throttled this run {periods} times, so the tail is throttling")
+                }
                 None => "The tail may be throttling".to_owned(),
             };
             let limit = format!("A cgroup quota allows {} CPUs", rounded(quota.cpus));
-            Warning::new("cpu-quota", format!("{limit}. {effect}. Lift the quota, or use a cpuset in its place."))
+            Warning::new(
+                "cpu-quota",
+                format!("{limit}. {effect}. Lift the quota, or use a cpuset in its place."),
+            )
         });
         (activity, warning)
     }

@@ -10,12 +10,21 @@ pub struct Quota {
 
 /// The cgroup that holds our CPU controller, and each of its ancestors that is visible.
 fn folders(root: &Root) -> Option<Vec<String>> {
-    let (memberships, mounts) = (root.text("proc/self/cgroup")?, root.text("proc/self/mountinfo")?);
+    let memberships = root.text("proc/self/cgroup")?;
+    let mounts = root.text("proc/self/mountinfo")?;
     let names_cpu = |list: &str| list.split(',').any(|name| name == "cpu");
-    let memberships: Vec<(&str, &str)> =
-        memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).collect();
-    let version_1 = memberships.iter().find(|(controllers, _)| names_cpu(controllers));
-    let (_, path) = version_1.or_else(|| memberships.iter().find(|(controllers, _)| controllers.is_empty()))?;
+    let memberships: Vec<(&str, &str)> = memberships
+        .lines()
+        .filter_map(|line| line.split_once(':')?.1.split_once(':'))
+        .collect();
+    let version_1 = memberships
+        .iter()
+        .find(|(controllers, _)| names_cpu(controllers));
+    let (_, path) = version_1.or_else(|| {
+        memberships
+            .iter()
+            .find(|(controllers, _)| controllers.is_empty())
+    })?;
     let (mounted_part, mount_point) = mounts.lines().rev().find_map(|line| {
         let (mount, file_system) = line.split_once(" - ")?;
         let ours = match file_system.split(' ').collect::<Vec<_>>()[..] {
@@ -28,7 +37,12 @@ fn folders(root: &Root) -> Option<Vec<String>> {
     })?;
     // A container sees only its own part of the tree, mounted as the top.
     let mut folders = vec![mount_point.trim_start_matches('/').to_owned()];
-    for name in path.strip_prefix(mounted_part).unwrap_or("").split('/').filter(|name| !name.is_empty()) {
+    for name in path
+        .strip_prefix(mounted_part)
+        .unwrap_or("")
+        .split('/')
+        .filter(|name| !name.is_empty())
+    {
         folders.push(format!("{}/{name}", folders[folders.len() - 1]));
     }
     Some(folders)
@@ -36,17 +50,28 @@ fn folders(root: &Root) -> Option<Vec<String>> {
 
 fn limit_in(root: &Root, folder: &str) -> Option<f64> {
     let read = |file| root.text(&format!("{folder}/{file}"));
-    let limit =
-        read("cpu.max").or_else(|| Some(format!("{} {}", read("cpu.cfs_quota_us")?, read("cpu.cfs_period_us")?)))?;
+    let limit = read("cpu.max").or_else(|| {
+        Some(format!(
+            "{} {}",
+            read("cpu.cfs_quota_us")?,
+            read("cpu.cfs_period_us")?
+        ))
+    })?;
     let (quota, period) = limit.split_once(' ')?;
-    Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?).filter(|cpus| *cpus > 0.0 && cpus.is_finite())
+    Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?)
+        .filter(|cpus| *cpus > 0.0 && cpus.is_finite())
 }
 
 impl Quota {
     /// `None` where the cgroup can't be read, and `Some(None)` where it has no limit.
     pub fn read(root: &Root) -> Option<Option<Self>> {
         let folders = folders(root).filter(|folders| !root.names_in(&folders[0]).is_empty())?;
-        let limits = folders.into_iter().filter_map(|folder| Some(Self { cpus: limit_in(root, &folder)?, folder }));
+        let limits = folders.into_iter().filter_map(|folder| {
+            Some(Self {
+                cpus: limit_in(root, &folder)?,
+                folder,
+            })
+        });
         Some(limits.min_by(|a, b| a.cpus.total_cmp(&b.cpus)))
     }
 
@@ -54,7 +79,9 @@ impl Quota {
     pub fn throttling(&self, root: &Root) -> Option<(u64, f64)> {
         let stat = root.text(&format!("{}/cpu.stat", self.folder))?;
         let number = |key| field(&stat, key)?.parse::<u64>().ok();
-        let ns = number("throttled_usec").map(|us| us as f64 * 1e3).or(number("throttled_time").map(|ns| ns as f64))?;
+        let ns = number("throttled_usec")
+            .map(|us| us as f64 * 1e3)
+            .or(number("throttled_time").map(|ns| ns as f64))?;
         Some((number("nr_throttled")?, ns / 1e6))
     }
 }
@@ -67,9 +94,15 @@ mod tests {
     fn version_2_takes_the_tightest_ancestor() {
         let (_folder, root) = Root::fake([
             ("proc/self/cgroup", "0::/pod/app"),
-            ("proc/self/mountinfo", "30 20 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw"),
+            (
+                "proc/self/mountinfo",
+                "30 20 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw",
+            ),
             ("sys/fs/cgroup/pod/cpu.max", "50000 100000"),
-            ("sys/fs/cgroup/pod/cpu.stat", "nr_throttled 7\nthrottled_usec 1500"),
+            (
+                "sys/fs/cgroup/pod/cpu.stat",
+                "nr_throttled 7\nthrottled_usec 1500",
+            ),
             ("sys/fs/cgroup/pod/app/cpu.max", "max 100000"),
         ]);
         let quota = Quota::read(&root).unwrap().unwrap();
@@ -80,8 +113,14 @@ mod tests {
     fn version_1_is_found_inside_a_container() {
         let read = |quota| {
             let (_folder, root) = Root::fake([
-                ("proc/self/cgroup", "3:cpuset:/\n2:cpu,cpuacct:/docker/abc\n0::/"),
-                ("proc/self/mountinfo", "30 20 0:26 /docker/abc /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct"),
+                (
+                    "proc/self/cgroup",
+                    "3:cpuset:/\n2:cpu,cpuacct:/docker/abc\n0::/",
+                ),
+                (
+                    "proc/self/mountinfo",
+                    "30 20 0:26 /docker/abc /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct",
+                ),
                 ("sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota),
                 ("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000"),
             ]);

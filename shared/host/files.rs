@@ -16,15 +16,28 @@ impl Root {
         Some(String::from_utf8_lossy(&bytes).trim().to_owned())
     }
 
-    /// The lines up to the first empty one. The rest of `/proc/cpuinfo` is slow to produce on a large machine.
+    /// The lines up to the first empty one. The rest of `/proc/cpuinfo` is slow to produce on a
+    /// large machine.
     pub fn first_paragraph(&self, path: &str) -> Option<String> {
-        let lines = BufReader::new(std::fs::File::open(self.0.join(path)).ok()?).lines().map_while(Result::ok);
-        Some(lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
+        let lines = BufReader::new(std::fs::File::open(self.0.join(path)).ok()?)
+            .lines()
+            .map_while(Result::ok);
+        Some(
+            lines
+                .take_while(|line| !line.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 
     pub fn names_in(&self, folder: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+        let entries = std::fs::read_dir(self.0.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect()
     }
 
     /// A file under `/sys/devices/system/cpu`.
@@ -37,7 +50,9 @@ impl Root {
     }
 
     #[cfg(test)]
-    pub fn fake(files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> (tempfile::TempDir, Self) {
+    pub fn fake(
+        files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> (tempfile::TempDir, Self) {
         let folder = tempfile::tempdir().unwrap();
         for (path, text) in files {
             let path = folder.path().join(path.as_ref());

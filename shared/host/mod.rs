@@ -13,7 +13,9 @@ use files::{Root, field};
 use std::collections::BTreeSet;
 
 fn known(fact: Option<impl Into<String>>) -> String {
-    fact.map(Into::into).filter(|fact| !fact.is_empty()).unwrap_or_else(|| UNKNOWN.into())
+    fact.map(Into::into)
+        .filter(|fact| !fact.is_empty())
+        .unwrap_or_else(|| UNKNOWN.into())
 }
 
 /// The facts as they hold for `cpu` and for this process.
@@ -33,31 +35,59 @@ pub fn read(cpu: usize) -> Host {
 fn from_files(root: &Root, cpu: usize) -> Host {
     let cpuinfo = root.first_paragraph("proc/cpuinfo").unwrap_or_default();
     let of_cpu = |path| root.cpu_text(&format!("cpu{cpu}/{path}"));
-    let list = |name| root.cpu_list(name).map(|cpus| if cpus.is_empty() { "none".into() } else { format_list(&cpus) });
-    let vulnerabilities = root.names_in("sys/devices/system/cpu/vulnerabilities").into_iter().map(|name| {
-        let words = known(root.cpu_text(&format!("vulnerabilities/{name}")));
-        (name, words)
-    });
+    let list = |name| {
+        root.cpu_list(name).map(|cpus| {
+            if cpus.is_empty() {
+                "none".into()
+            } else {
+                format_list(&cpus)
+            }
+        })
+    };
+    let vulnerabilities = root
+        .names_in("sys/devices/system/cpu/vulnerabilities")
+        .into_iter()
+        .map(|name| {
+            let words = known(root.cpu_text(&format!("vulnerabilities/{name}")));
+            (name, words)
+        });
     let huge_pages = root.text("sys/kernel/mm/transparent_hugepage/enabled");
     let quota = cgroup::Quota::read(root);
     Host {
         boot_id: known(root.text("proc/sys/kernel/random/boot_id")),
         cpu: known(cpu_name(&cpuinfo)),
         cpu_id: known(cpu_id(&cpuinfo)),
-        microcode: known(field(&cpuinfo, "microcode").map(String::from).or_else(|| of_cpu("microcode/version"))),
+        microcode: known(
+            field(&cpuinfo, "microcode")
+                .map(String::from)
+                .or_else(|| of_cpu("microcode/version")),
+        ),
         topology: known(topology(root)),
         smt: known(root.cpu_text("smt/control")),
         l2_cache: known(l2_cache_bytes(root, cpu).map(|bytes| format!("{} KiB", bytes / 1024))),
-        clocksource: known(root.text("sys/devices/system/clocksource/clocksource0/current_clocksource")),
+        clocksource: known(
+            root.text("sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        ),
         governor: known(of_cpu("cpufreq/scaling_governor")),
         idle_driver: known(root.cpu_text("cpuidle/current_driver")),
         isolated: known(list("isolated")),
-        nohz_full: known(root.cpu_text("nohz_full").map(|_| list("nohz_full").unwrap_or("none".into()))),
-        huge_pages: known(huge_pages.as_deref().and_then(|modes| modes.split(['[', ']']).nth(1))),
-        cpu_quota: known(
-            quota.map(|quota| quota.map_or("none".into(), |quota| format!("{} CPUs", rounded(quota.cpus)))),
+        nohz_full: known(
+            root.cpu_text("nohz_full")
+                .map(|_| list("nohz_full").unwrap_or("none".into())),
         ),
-        boot_parameters: root.text("proc/cmdline").map(|line| boot::parameters(&line)),
+        huge_pages: known(
+            huge_pages
+                .as_deref()
+                .and_then(|modes| modes.split(['[', ']']).nth(1)),
+        ),
+        cpu_quota: known(quota.map(|quota| {
+            quota.map_or("none".into(), |quota| {
+                format!("{} CPUs", rounded(quota.cpus))
+            })
+        })),
+        boot_parameters: root
+            .text("proc/cmdline")
+            .map(|line| boot::parameters(&line)),
         vulnerabilities: vulnerabilities.collect(),
         ..Host::default()
     }
@@ -66,21 +96,39 @@ fn from_files(root: &Root, cpu: usize) -> Host {
 /// Arm kernels give no model name, only the numbers of the maker and the part.
 fn cpu_name(cpuinfo: &str) -> Option<String> {
     field(cpuinfo, "model name").map(String::from).or_else(|| {
-        Some(format!("implementer {}, part {}", field(cpuinfo, "CPU implementer")?, field(cpuinfo, "CPU part")?))
+        Some(format!(
+            "implementer {}, part {}",
+            field(cpuinfo, "CPU implementer")?,
+            field(cpuinfo, "CPU part")?
+        ))
     })
 }
 
 /// Clouds give several generations one model name; these numbers tell them apart.
 fn cpu_id(cpuinfo: &str) -> Option<String> {
-    let keys = ["cpu family", "model", "stepping", "CPU architecture", "CPU variant", "CPU revision"];
-    let parts = keys.iter().filter_map(|key| Some(format!("{} {}", key.rsplit(' ').next()?, field(cpuinfo, key)?)));
+    let keys = [
+        "cpu family",
+        "model",
+        "stepping",
+        "CPU architecture",
+        "CPU variant",
+        "CPU revision",
+    ];
+    let parts = keys.iter().filter_map(|key| {
+        Some(format!(
+            "{} {}",
+            key.rsplit(' ').next()?,
+            field(cpuinfo, key)?
+        ))
+    });
     parts.reduce(|all, part| format!("{all}, {part}"))
 }
 
 fn topology(root: &Root) -> Option<String> {
     let online = root.cpu_list("online")?;
     let groups = |file| {
-        let (mut seen, mut groups) = (BTreeSet::new(), 0);
+        let mut seen = BTreeSet::new();
+        let mut groups = 0;
         for cpu in &online {
             if !seen.contains(cpu) {
                 seen.extend(root.cpu_list(&format!("cpu{cpu}/topology/{file}"))?);
@@ -94,14 +142,22 @@ fn topology(root: &Root) -> Option<String> {
         (groups("thread_siblings_list"), "core"),
         (groups("core_siblings_list"), "socket"),
     ];
-    let parts = counts.into_iter().filter_map(|(count, noun)| Some(crate::term::units::plural(count? as u64, noun)));
+    let parts = counts
+        .into_iter()
+        .filter_map(|(count, noun)| Some(crate::term::units::plural(count? as u64, noun)));
     Some(parts.collect::<Vec<_>>().join(", "))
 }
 
 pub fn l2_cache_bytes(root: &Root, cpu: usize) -> Option<usize> {
     let read = |index, file| root.cpu_text(&format!("cpu{cpu}/cache/index{index}/{file}"));
     let index = (0..5).find(|index| read(*index, "level").as_deref() == Some("2"))?;
-    Some(read(index, "size")?.strip_suffix('K')?.parse::<usize>().ok()? * 1024)
+    Some(
+        read(index, "size")?
+            .strip_suffix('K')?
+            .parse::<usize>()
+            .ok()?
+            * 1024,
+    )
 }
 
 /// The name that the hypervisor gives itself, or "none".
@@ -111,7 +167,10 @@ pub fn hypervisor() -> Option<String> {
     if cpuid(1)[2] >> 31 == 0 {
         return Some("none".into());
     }
-    let signature: Vec<u8> = cpuid(0x4000_0000)[1..].iter().flat_map(|word| word.to_le_bytes()).collect();
+    let signature: Vec<u8> = cpuid(0x4000_0000)[1..]
+        .iter()
+        .flat_map(|word| word.to_le_bytes())
+        .collect();
     let name = match String::from_utf8_lossy(&signature).trim_matches(['\0', ' ']) {
         "KVMKVMKVM" => "KVM",
         "TCGTCGTCGTCG" => "QEMU software emulation",
@@ -144,7 +203,10 @@ fn this_process(root: &Root) -> Process {
         other => other,
     });
     Process {
-        speculation: Mitigation::ALL.iter().map(|one| (one.name().into(), one.state().name().into())).collect(),
+        speculation: Mitigation::ALL
+            .iter()
+            .map(|one| (one.name().into(), one.state().name().into()))
+            .collect(),
         seccomp: known(seccomp),
         policy: Policy::current().name().into(),
         nice: process::nice(),
@@ -164,12 +226,21 @@ mod tests {
             ),
             ("sys/devices/system/cpu/online", "0-63"),
             ("sys/devices/system/cpu/nohz_full", "(null)"),
-            ("sys/devices/system/cpu/vulnerabilities/not_yet_found", "Mitigation: Something new\n"),
+            (
+                "sys/devices/system/cpu/vulnerabilities/not_yet_found",
+                "Mitigation: Something new\n",
+            ),
         ]);
         let host = from_files(&root, 0);
         assert_eq!(host.cpu, "implementer 0x41, part 0xd0c");
-        assert_eq!((&*host.topology, &*host.nohz_full, &*host.microcode), ("64 CPUs", "none", UNKNOWN));
-        assert_eq!(host.vulnerabilities["not_yet_found"], "Mitigation: Something new");
+        assert_eq!(
+            (&*host.topology, &*host.nohz_full, &*host.microcode),
+            ("64 CPUs", "none", UNKNOWN)
+        );
+        assert_eq!(
+            host.vulnerabilities["not_yet_found"],
+            "Mitigation: Something new"
+        );
     }
 
     #[test]

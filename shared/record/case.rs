@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 
 pub const CPU_TIME_KEYS: [&str; 2] = ["user_ns", "system_ns"];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Implementation {
     #[default]
@@ -24,7 +26,11 @@ impl Implementation {
 
     /// A case's id, marked if it is the reference's.
     pub fn title(self, id: &str) -> String {
-        if self == Self::C { format!("{id} (C)") } else { id.into() }
+        if self == Self::C {
+            format!("{id} (C)")
+        } else {
+            id.into()
+        }
     }
 }
 
@@ -104,7 +110,11 @@ impl Case {
     }
 
     pub fn settings_text(&self) -> String {
-        self.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+        self.settings
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn cpu_ns(&self) -> Option<f64> {
@@ -113,14 +123,23 @@ impl Case {
 
     /// Whether its samples are things that happened to it, so that few or none is a result too.
     pub fn counts_events(&self) -> bool {
-        self.stalls.as_ref().is_some_and(|stalls| stalls.per_cpu.iter().any(|cpu| cpu.lost_ns.is_some()))
+        self.stalls
+            .as_ref()
+            .is_some_and(|stalls| stalls.per_cpu.iter().any(|cpu| cpu.lost_ns.is_some()))
     }
 
     /// Puts the reason in place of the figures.
     pub fn stop(&mut self, stop: &Stop) {
-        self.status = if matches!(stop, Stop::Unsupported(_)) { Status::Unsupported } else { Status::Failed };
+        self.status = if matches!(stop, Stop::Unsupported(_)) {
+            Status::Unsupported
+        } else {
+            Status::Failed
+        };
         self.reason = Some(stop.reason().into());
-        (self.samples, self.ns, self.histogram, self.stalls) = (0, None, None, None);
+        self.samples = 0;
+        self.ns = None;
+        self.histogram = None;
+        self.stalls = None;
         self.counts.clear();
         self.usage.clear();
     }
@@ -150,7 +169,9 @@ pub struct Summary {
 
 impl Summary {
     pub fn values(&self) -> [Option<f64>; 7] {
-        [self.min, self.p50, self.p90, self.p99, self.p999, self.max, self.mean]
+        [
+            self.min, self.p50, self.p90, self.p99, self.p999, self.max, self.mean,
+        ]
     }
 }
 
@@ -183,7 +204,8 @@ pub struct Stalls {
     pub observed_ns: f64,
     /// Summed over the CPUs, as are the next two.
     pub count: u64,
-    /// The stalls that were checked against the other CPUs: all, unless there were too many to keep.
+    /// The stalls that were checked against the other CPUs: all, unless there were too many to
+    /// keep.
     pub examined: u64,
     /// Those of them that every watched CPU had at once. `None` with one CPU.
     pub coincident: Option<u64>,
@@ -196,7 +218,8 @@ impl Stalls {
     pub const WORST_KEPT: usize = 64;
 
     pub fn keep_the_worst(&mut self) {
-        self.worst.sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
+        self.worst
+            .sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
         self.worst.truncate(Self::WORST_KEPT);
     }
 }

@@ -19,8 +19,10 @@ pub struct Exact {
 impl Distribution {
     /// Takes values in picoseconds with their counts, in any order.
     pub fn new(values: impl IntoIterator<Item = (u64, u64)>) -> Self {
-        let mut bins: Vec<(u64, u64)> =
-            values.into_iter().map(|(ps, count)| (encoding::middle_of_bin(ps), count)).collect();
+        let mut bins: Vec<(u64, u64)> = values
+            .into_iter()
+            .map(|(ps, count)| (encoding::middle_of_bin(ps), count))
+            .collect();
         bins.retain(|(_, count)| *count > 0);
         bins.sort_unstable();
         bins.dedup_by(|next, kept| {
@@ -34,12 +36,21 @@ impl Distribution {
     }
 
     pub fn of_ticks(values: impl IntoIterator<Item = (u64, u64)>, ns_per_tick: f64) -> Self {
-        Self::new(values.into_iter().map(|(ticks, count)| ((ticks as f64 * ns_per_tick * 1e3).round() as u64, count)))
+        Self::new(
+            values
+                .into_iter()
+                .map(|(ticks, count)| ((ticks as f64 * ns_per_tick * 1e3).round() as u64, count)),
+        )
     }
 
     /// A case's histogram. Empty if it has none, or one that the reader would have refused.
     pub fn of_case(case: &Case) -> Self {
-        Self::new(case.histogram.as_deref().and_then(|text| encoding::decode(text).ok()).unwrap_or_default())
+        Self::new(
+            case.histogram
+                .as_deref()
+                .and_then(|text| encoding::decode(text).ok())
+                .unwrap_or_default(),
+        )
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -47,7 +58,9 @@ impl Distribution {
     }
 
     pub fn count(&self) -> u64 {
-        self.bins.iter().fold(0, |total, (_, count)| total.saturating_add(*count))
+        self.bins
+            .iter()
+            .fold(0, |total, (_, count)| total.saturating_add(*count))
     }
 
     pub fn bins_ps(&self) -> &[(u64, u64)] {
@@ -55,7 +68,9 @@ impl Distribution {
     }
 
     pub fn bins_ns(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        self.bins.iter().map(|(ps, count)| (*ps as f64 / 1e3, *count))
+        self.bins
+            .iter()
+            .map(|(ps, count)| (*ps as f64 / 1e3, *count))
     }
 
     /// The smallest value that at least this share of the samples don't exceed, in nanoseconds.
@@ -72,7 +87,9 @@ impl Distribution {
     pub fn summary(&self, exact: Exact) -> Option<Summary> {
         let count = self.count();
         let percentile = |share, needs| {
-            self.quantile(share).filter(|_| count >= needs).map(|ns| rounded(ns.max(exact.min).min(exact.max)))
+            self.quantile(share)
+                .filter(|_| count >= needs)
+                .map(|ns| rounded(ns.max(exact.min).min(exact.max)))
         };
         (count > 0).then(|| Summary {
             min: Some(rounded(exact.min)),
@@ -97,7 +114,8 @@ impl Distribution {
         let mut counts = vec![0u64; slots];
         let span = (high_ns / low_ns).ln().max(f64::MIN_POSITIVE);
         for (ns, count) in self.bins_ns() {
-            let slot = &mut counts[(((ns / low_ns).ln() / span * slots as f64) as usize).min(slots - 1)];
+            let slot =
+                &mut counts[(((ns / low_ns).ln() / span * slots as f64) as usize).min(slots - 1)];
             *slot = slot.saturating_add(count);
         }
         counts
@@ -113,7 +131,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..100 {
             let count = random.usize(1..3000);
-            let mut samples: Vec<u64> = (0..count).map(|_| 10f64.powf(2.0 + random.f64() * 12.0) as u64).collect();
+            let mut samples: Vec<u64> = (0..count)
+                .map(|_| 10f64.powf(2.0 + random.f64() * 12.0) as u64)
+                .collect();
             let (first, second) = samples.split_at(count / 3);
             let mut distribution = Distribution::new(first.iter().map(|ps| (*ps, 1)));
             distribution.add(&Distribution::new(second.iter().map(|ps| (*ps, 1))));
@@ -121,14 +141,23 @@ mod tests {
             for per_mille in [1, 500, 900, 990, 999, 1000] {
                 let expected = samples[(count * per_mille).div_ceil(1000) - 1] as f64 / 1e3;
                 let found = distribution.quantile(per_mille as f64 / 1e3).unwrap();
-                assert!((found / expected - 1.0).abs() < 1e-3, "{found} for {expected}");
+                assert!(
+                    (found / expected - 1.0).abs() < 1e-3,
+                    "{found} for {expected}"
+                );
             }
         }
     }
 
     #[test]
     fn a_percentile_needs_its_samples() {
-        let summary = |count| Distribution::new([(5000, count)]).summary(Exact { min: 5.0, max: 5.0, mean: 5.0 });
+        let summary = |count| {
+            Distribution::new([(5000, count)]).summary(Exact {
+                min: 5.0,
+                max: 5.0,
+                mean: 5.0,
+            })
+        };
         let tail = |count| summary(count).map(|ns| (ns.p99, ns.p999));
         assert_eq!(tail(0), None);
         assert_eq!(tail(99), Some((None, None)));

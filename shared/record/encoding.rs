@@ -1,7 +1,7 @@
 //! HdrHistogram's compressed V2 encoding, in base64.
 //!
-//! The hdrhistogram crate writes it. Reading is done here, because that crate inflates without a limit and allocates
-//! whatever the header asks for, and records come from other people.
+//! The hdrhistogram crate writes it. Reading is done here, because that crate inflates without a
+//! limit and allocates whatever the header asks for, and records come from other people.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -40,7 +40,9 @@ pub fn to_histogram(bins: &[(u64, u64)]) -> Option<Histogram<u64>> {
 
 pub fn encode(bins: &[(u64, u64)]) -> Option<String> {
     let mut bytes = Vec::new();
-    V2DeflateSerializer::new().serialize(&to_histogram(bins)?, &mut bytes).ok()?;
+    V2DeflateSerializer::new()
+        .serialize(&to_histogram(bins)?, &mut bytes)
+        .ok()?;
     Some(STANDARD.encode(bytes))
 }
 
@@ -61,9 +63,16 @@ fn inflate(text: &str) -> Result<Vec<u8>, &'static str> {
         return Err("its length is not the one that it states");
     }
     let mut plain = Vec::with_capacity((bytes.len() * 4).min(MOST_INFLATED_BYTES));
-    let mut inflater = flate2::bufread::ZlibDecoder::new(&bytes[8..]).take(MOST_INFLATED_BYTES as u64 + 1);
-    inflater.read_to_end(&mut plain).map_err(|_| "its compressed data is corrupt")?;
-    if plain.len() > MOST_INFLATED_BYTES { Err("it inflates past the limit of 1 MiB") } else { Ok(plain) }
+    let mut inflater =
+        flate2::bufread::ZlibDecoder::new(&bytes[8..]).take(MOST_INFLATED_BYTES as u64 + 1);
+    inflater
+        .read_to_end(&mut plain)
+        .map_err(|_| "its compressed data is corrupt")?;
+    if plain.len() > MOST_INFLATED_BYTES {
+        Err("it inflates past the limit of 1 MiB")
+    } else {
+        Ok(plain)
+    }
 }
 
 /// A zigzag LEB128 number, whose ninth byte has no continuation bit.
@@ -88,7 +97,8 @@ pub fn decode(text: &str) -> Result<Bins, &'static str> {
 pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> {
     let plain = inflate(text)?;
     let field = |at, length| big_endian(&plain, at, length);
-    let (digits, lowest) = (field(12, 4)?, field(16, 8)?);
+    let digits = field(12, 4)?;
+    let lowest = field(16, 8)?;
     let counts = plain.get(HEADER_BYTES..).ok_or("it is cut short")?;
     if field(0, 4)? != PLAIN_COOKIE
         || field(4, 4)? != counts.len() as u64
@@ -99,7 +109,10 @@ pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> 
         return Err("its header is wrong");
     }
     let half_bits = (2 * 10u64.pow(digits as u32)).next_power_of_two().ilog2() - 1;
-    let (mut bins, mut index, mut total, mut bytes) = (Vec::new(), 0u64, 0i64, counts.iter());
+    let mut bins = Vec::new();
+    let mut index = 0u64;
+    let mut total = 0i64;
+    let mut bytes = counts.iter();
     while bytes.len() > 0 {
         let number = next_number(&mut bytes)?;
         if number > 0 {
@@ -108,8 +121,13 @@ pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> 
             if width_bits.saturating_add(u64::from(half_bits)) >= 62 {
                 return Err("it holds an impossible value");
             }
-            total = total.checked_add(number).ok_or("it holds an impossible count")?;
-            bins.push((((index - (doublings << half_bits)) << width_bits) + (1 << width_bits) / 2, number as u64));
+            total = total
+                .checked_add(number)
+                .ok_or("it holds an impossible count")?;
+            bins.push((
+                ((index - (doublings << half_bits)) << width_bits) + (1 << width_bits) / 2,
+                number as u64,
+            ));
         }
         // A negative number is a run of empty bins.
         index = index.saturating_add(if number < 0 { number.unsigned_abs() } else { 1 });
@@ -127,7 +145,12 @@ mod tests {
         deflater.write_all(plain).unwrap();
         let packed = deflater.finish().unwrap();
         STANDARD.encode(
-            [&(COMPRESSED_COOKIE as u32).to_be_bytes()[..], &(packed.len() as u32).to_be_bytes(), &packed].concat(),
+            [
+                &(COMPRESSED_COOKIE as u32).to_be_bytes()[..],
+                &(packed.len() as u32).to_be_bytes(),
+                &packed,
+            ]
+            .concat(),
         )
     }
 
@@ -136,14 +159,29 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..50 {
             let values: Vec<(u64, u64)> = (0..200)
-                .map(|_| (random.u64(..) >> random.u32(3..64), 1 + (random.u64(..) >> random.u32(10..64))))
+                .map(|_| {
+                    (
+                        random.u64(..) >> random.u32(3..64),
+                        1 + (random.u64(..) >> random.u32(10..64)),
+                    )
+                })
                 .collect();
             let histogram = to_histogram(&values).unwrap();
             let bin = |bin: hdrhistogram::iterators::IterationValue<u64>| {
-                (histogram.median_equivalent(bin.value_iterated_to()), bin.count_at_value())
+                (
+                    histogram.median_equivalent(bin.value_iterated_to()),
+                    bin.count_at_value(),
+                )
             };
-            assert_eq!(decode(&encode(&values).unwrap()), Ok(histogram.iter_recorded().map(bin).collect()));
-            assert!(values.iter().all(|(value, _)| middle_of_bin(*value) == histogram.median_equivalent(*value)));
+            assert_eq!(
+                decode(&encode(&values).unwrap()),
+                Ok(histogram.iter_recorded().map(bin).collect())
+            );
+            assert!(
+                values
+                    .iter()
+                    .all(|(value, _)| middle_of_bin(*value) == histogram.median_equivalent(*value))
+            );
         }
     }
 
@@ -154,14 +192,24 @@ mod tests {
         let plain = inflate(&good).unwrap();
         for _ in 0..2000 {
             let mut damaged = plain.clone();
-            (0..3).for_each(|_| damaged[random.usize(..plain.len())] = random.u8(..));
-            assert!(decode(&wrap(&damaged)).unwrap_or_default().iter().all(|(value, _)| *value < LARGEST));
+            for _ in 0..3 {
+                damaged[random.usize(..plain.len())] = random.u8(..);
+            }
+            assert!(
+                decode(&wrap(&damaged))
+                    .unwrap_or_default()
+                    .iter()
+                    .all(|(value, _)| *value < LARGEST)
+            );
         }
         assert!((0..good.len()).all(|length| decode(&good[..length]).is_err()));
     }
 
     #[test]
     fn a_bomb_is_refused() {
-        assert_eq!(decode(&wrap(&vec![0; 8 << 20])), Err("it inflates past the limit of 1 MiB"));
+        assert_eq!(
+            decode(&wrap(&vec![0; 8 << 20])),
+            Err("it inflates past the limit of 1 MiB")
+        );
     }
 }

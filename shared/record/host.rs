@@ -70,6 +70,11 @@ pub struct Process {
 
 impl Default for Process {
     fn default() -> Self {
-        Self { speculation: BTreeMap::new(), seccomp: UNKNOWN.into(), policy: UNKNOWN.into(), nice: None }
+        Self {
+            speculation: BTreeMap::new(),
+            seccomp: UNKNOWN.into(),
+            policy: UNKNOWN.into(),
+            nice: None,
+        }
     }
 }

@@ -1,7 +1,8 @@
-//! The record: what a probe prints with `--json`, and what the driver saves. `docs/record.md` describes each key.
+//! The record: what a probe prints with `--json`, and what the driver saves. `docs/record.md`
+//! describes each key.
 //!
-//! Saved records must open in every later release. Add keys with a default; anything else needs a new `FORMAT`, a
-//! migration in the reader and a fixture.
+//! Saved records must open in every later release. Add keys with a default; anything else needs a
+//! new `FORMAT`, a migration in the reader and a fixture.
 
 mod case;
 pub mod distribution;
@@ -9,7 +10,8 @@ pub mod encoding;
 mod host;
 
 pub use case::{
-    CPU_TIME_KEYS, Case, CaseLoad, CpuStalls, Implementation, Round, STALL_NS, Stall, Stalls, Status, Summary,
+    CPU_TIME_KEYS, Case, CaseLoad, CpuStalls, Implementation, Round, STALL_NS, Stall, Stalls,
+    Status, Summary,
 };
 pub use host::{Host, Process};
 use serde::{Deserialize, Serialize};
@@ -47,17 +49,28 @@ impl Record {
     /// An empty record that starts now.
     pub fn begin() -> Self {
         let now = std::time::SystemTime::now().max(std::time::UNIX_EPOCH);
-        Self { format: FORMAT, started: Some(humantime::format_rfc3339_seconds(now).to_string()), ..Self::default() }
+        Self {
+            format: FORMAT,
+            started: Some(humantime::format_rfc3339_seconds(now).to_string()),
+            ..Self::default()
+        }
     }
 
     pub fn case(&self, id: &str, implementation: Implementation) -> Option<&Case> {
-        self.cases.iter().find(|case| case.id == id && case.implementation == implementation)
+        self.cases
+            .iter()
+            .find(|case| case.id == id && case.implementation == implementation)
     }
 
-    /// Adds the warnings that are new. Rounds repeat theirs with other figures, so the first of each kind stands.
+    /// Adds the warnings that are new. Rounds repeat theirs with other figures, so the first of
+    /// each kind stands.
     pub fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
         for warning in warnings {
-            if !self.warnings.iter().any(|known| known.code == warning.code && known.case == warning.case) {
+            if !self
+                .warnings
+                .iter()
+                .any(|known| known.code == warning.code && known.case == warning.case)
+            {
                 self.warnings.push(warning);
             }
         }
@@ -65,11 +78,16 @@ impl Record {
 
     /// Adds the warnings that follow from the finished cases and the clock.
     pub fn add_closing_warnings(&mut self) {
-        let few = self.cases.iter().filter(|case| case.ns.is_some_and(|ns| ns.p99.is_none()) && !case.counts_events());
+        let few = self
+            .cases
+            .iter()
+            .filter(|case| case.ns.is_some_and(|ns| ns.p99.is_none()) && !case.counts_events());
         let few: Vec<String> = few.map(Case::title).collect();
         if !few.is_empty() {
-            let message =
-                format!("Too few samples for a p99 in {}. Give a longer --time.", crate::term::units::some_of(&few));
+            let message = format!(
+                "Too few samples for a p99 in {}. Give a longer --time.",
+                crate::term::units::some_of(&few)
+            );
             self.warn([Warning::new("few-samples", message)]);
         }
         if self.partial {
@@ -107,7 +125,12 @@ impl Build {
             compiler: env!("LATFLOOR_COMPILER").into(),
             target: env!("LATFLOOR_TARGET").into(),
             profile: env!("LATFLOOR_PROFILE").into(),
-            linkage: if cfg!(target_feature = "crt-static") { "static" } else { "dynamic" }.into(),
+            linkage: if cfg!(target_feature = "crt-static") {
+                "static"
+            } else {
+                "dynamic"
+            }
+            .into(),
             references: None,
         }
     }
@@ -179,11 +202,19 @@ pub struct Warning {
 
 impl Warning {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), case: None }
+        Self {
+            code: code.into(),
+            message: message.into(),
+            case: None,
+        }
     }
 
     pub fn about(case: &str, code: &str, message: &str) -> Self {
-        Self { code: code.into(), message: format!("{case}: {message}"), case: Some(case.into()) }
+        Self {
+            code: code.into(),
+            message: format!("{case}: {message}"),
+            case: Some(case.into()),
+        }
     }
 
     /// `pause_ns` is how much slower the slowest turn of the sampling loop was than the others.
@@ -191,8 +222,9 @@ impl Warning {
         const WORTH_A_WARNING_NS: f64 = 5e8;
         let pause = crate::term::units::time(pause_ns);
         let message = format!(
-            "the probe stood still for {pause}: it was stopped, throttled or its VM was paused. That shows in max if it \
-             fell inside a sample, divided by any batch. Run again if you did not mean it."
+            "the probe stood still for {pause}: it was stopped, throttled or its VM was paused. \
+             That shows in max if it fell inside a sample, divided by any batch. Run again if \
+             you did not mean it."
         );
         (pause_ns > WORTH_A_WARNING_NS).then(|| Self::about(case, "paused", &message))
     }

@@ -1,5 +1,5 @@
-//! What there is to say, apart from how it is shown, and its form on a terminal. Text is escaped here and in the
-//! driver's other renderers, so that no view has to remember to.
+//! What there is to say, apart from how it is shown, and its form on a terminal. Text is escaped
+//! here and in the driver's other renderers, so that no view has to remember to.
 
 use super::text::{printable, width, wrap};
 use anstyle::{AnsiColor, Style};
@@ -25,7 +25,10 @@ pub struct Cell {
 
 impl Tone {
     pub fn cell(self, text: impl Into<String>) -> Cell {
-        Cell { text: text.into(), tone: self }
+        Cell {
+            text: text.into(),
+            tone: self,
+        }
     }
 }
 
@@ -53,13 +56,19 @@ pub struct Table {
 impl Table {
     /// A title that starts with `>` is aligned right.
     pub fn new(titles: &[&str]) -> Self {
-        let columns =
-            titles.iter().map(|title| (title.trim_start_matches('>').into(), title.starts_with('>'))).collect();
-        Self { columns, rows: Vec::new() }
+        let columns = titles
+            .iter()
+            .map(|title| (title.trim_start_matches('>').into(), title.starts_with('>')))
+            .collect();
+        Self {
+            columns,
+            rows: Vec::new(),
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
-        self.rows.push(Row::Cells(cells.into_iter().map(Into::into).collect()));
+        self.rows
+            .push(Row::Cells(cells.into_iter().map(Into::into).collect()));
     }
 }
 
@@ -93,8 +102,16 @@ impl Document {
         }
     }
 
-    pub fn facts(&mut self, facts: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
-        self.0.push(Block::Facts(facts.into_iter().map(|(name, value)| (name.into(), value.into())).collect()));
+    pub fn facts(
+        &mut self,
+        facts: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) {
+        self.0.push(Block::Facts(
+            facts
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        ));
     }
 
     pub fn table(&mut self, table: Table) {
@@ -109,7 +126,10 @@ impl Document {
         let colour = std::io::stdout().is_terminal()
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        let mut screen = Screen { colour, text: String::new() };
+        let mut screen = Screen {
+            colour,
+            text: String::new(),
+        };
         for (index, block) in self.0.iter().enumerate() {
             if index > 0 && !matches!(self.0[index - 1], Block::Heading(_)) {
                 screen.text.push('\n');
@@ -147,7 +167,11 @@ impl Screen {
         let mut lead = printable(lead);
         for line in wrap(&printable(text), COLUMNS.saturating_sub(indent).max(30)) {
             let padding = " ".repeat(indent.saturating_sub(width(&lead)));
-            self.line(&format!("{}{padding}{}", std::mem::take(&mut lead), self.paint(&line, tone)));
+            self.line(&format!(
+                "{}{padding}{}",
+                std::mem::take(&mut lead),
+                self.paint(&line, tone)
+            ));
         }
     }
 
@@ -155,17 +179,30 @@ impl Screen {
         match block {
             Block::Heading(text) => self.hanging("", 0, text, Tone::Strong),
             Block::Paragraph(cell) => self.hanging("", 0, &cell.text, cell.tone),
-            Block::Bullets(points) => points.iter().for_each(|point| self.hanging("- ", 2, point, Tone::Plain)),
+            Block::Bullets(points) => points
+                .iter()
+                .for_each(|point| self.hanging("- ", 2, point, Tone::Plain)),
             Block::Facts(facts) => {
-                let indent = facts.iter().map(|(name, _)| width(&printable(name))).max().unwrap_or(0) + 2;
-                facts.iter().for_each(|(name, value)| self.hanging(name, indent, value, Tone::Plain));
+                let indent = facts
+                    .iter()
+                    .map(|(name, _)| width(&printable(name)))
+                    .max()
+                    .unwrap_or(0)
+                    + 2;
+                for (name, value) in facts.iter() {
+                    self.hanging(name, indent, value, Tone::Plain);
+                }
             }
             Block::Table(table) => self.table(table),
         }
     }
 
     fn table(&mut self, table: &Table) {
-        let mut widths: Vec<usize> = table.columns.iter().map(|(title, _)| width(&printable(title))).collect();
+        let mut widths: Vec<usize> = table
+            .columns
+            .iter()
+            .map(|(title, _)| width(&printable(title)))
+            .collect();
         for row in &table.rows {
             match row {
                 Row::Cells(cells) => widths
@@ -177,21 +214,41 @@ impl Screen {
             }
         }
         let has_titles = table.columns.iter().any(|(title, _)| !title.is_empty());
-        let titles =
-            has_titles.then(|| Row::Cells(table.columns.iter().map(|(title, _)| Tone::Quiet.cell(title)).collect()));
+        let titles = has_titles.then(|| {
+            Row::Cells(
+                table
+                    .columns
+                    .iter()
+                    .map(|(title, _)| Tone::Quiet.cell(title))
+                    .collect(),
+            )
+        });
         for row in titles.iter().chain(&table.rows) {
             match row {
                 Row::Group(title) => self.hanging("", 0, title, Tone::Strong),
-                Row::Remark(first, remark) => {
-                    self.hanging(&format!("  {first}"), widths[0] + 4, &remark.text, remark.tone)
-                }
+                Row::Remark(first, remark) => self.hanging(
+                    &format!("  {first}"),
+                    widths[0] + 4,
+                    &remark.text,
+                    remark.tone,
+                ),
                 Row::Cells(cells) => {
                     let pad = |((cell, column), (_, right)): ((&Cell, &usize), &(String, bool))| {
                         let text = printable(&cell.text);
-                        let (padding, text) = (" ".repeat(column - width(&text)), self.paint(&text, cell.tone));
-                        if *right { format!("  {padding}{text}") } else { format!("  {text}{padding}") }
+                        let padding = " ".repeat(column - width(&text));
+                        let text = self.paint(&text, cell.tone);
+                        if *right {
+                            format!("  {padding}{text}")
+                        } else {
+                            format!("  {text}{padding}")
+                        }
                     };
-                    let line: String = cells.iter().zip(&widths).zip(&table.columns).map(pad).collect();
+                    let line: String = cells
+                        .iter()
+                        .zip(&widths)
+                        .zip(&table.columns)
+                        .map(pad)
+                        .collect();
                     self.line(&line);
                 }
             }

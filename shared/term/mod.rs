@@ -13,10 +13,14 @@ use std::io::{ErrorKind, Write};
 /// Writes results to standard output. A reader that has gone away is no error.
 pub fn print(text: &str) -> Exit {
     let mut output = std::io::stdout().lock();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            fail(&format!("can't write the output: {}", crate::error::cause(&error)))
-        }
+    match output
+        .write_all(text.as_bytes())
+        .and_then(|()| output.flush())
+    {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => fail(&format!(
+            "can't write the output: {}",
+            crate::error::cause(&error)
+        )),
         _ => Exit::Measured,
     }
 }

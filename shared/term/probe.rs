@@ -30,25 +30,42 @@ pub fn describe(record: &Record) -> Document {
 fn describe_case(case: &Case, document: &mut Document) {
     let ns = case.ns.unwrap_or_default();
     let mut figures = Table::new(&[">samples", ">min", ">p50", ">p90", ">p99", ">p99.9", ">max"]);
-    figures.row([thousands(case.samples)].into_iter().chain(ns.values()[..6].iter().map(|ns| time_or_dash(*ns))));
+    figures.row(
+        [thousands(case.samples)]
+            .into_iter()
+            .chain(ns.values()[..6].iter().map(|ns| time_or_dash(*ns))),
+    );
     document.table(figures);
     if let (Some(min), Some(max)) = (ns.min, ns.max) {
         document.table(histogram(&Distribution::of_case(case), min, max));
     }
     let mut facts = vec![("  per", summary::per(case))];
-    facts.extend(summary::usage(case).map(|usage| ("  uses", usage + ", with the work between samples")));
     facts.extend(
-        Some(summary::counts(case).join(", ")).filter(|counts| !counts.is_empty()).map(|counts| ("  counted", counts)),
+        summary::usage(case).map(|usage| ("  uses", usage + ", with the work between samples")),
+    );
+    facts.extend(
+        Some(summary::counts(case).join(", "))
+            .filter(|counts| !counts.is_empty())
+            .map(|counts| ("  counted", counts)),
     );
     if let Some(stalls) = &case.stalls {
         facts.push(("  stalls", summary::stalls(case, stalls)));
         let worst = stalls.worst.iter().take(3).map(|stall| {
-            format!("{} on CPU {} at CLOCK_MONOTONIC {:.6}", time(stall.length_ns), stall.cpu, stall.monotonic_s)
+            format!(
+                "{} on CPU {} at CLOCK_MONOTONIC {:.6}",
+                time(stall.length_ns),
+                stall.cpu,
+                stall.monotonic_s
+            )
         });
         facts.extend(["  worst", "", ""].into_iter().zip(worst));
     }
     document.facts(facts);
-    if let Some(stalls) = case.stalls.as_ref().filter(|stalls| stalls.per_cpu.len() > 1 || case.counts_events()) {
+    if let Some(stalls) = case
+        .stalls
+        .as_ref()
+        .filter(|stalls| stalls.per_cpu.len() > 1 || case.counts_events())
+    {
         document.table(summary::per_cpu(stalls));
     }
 }
@@ -58,11 +75,18 @@ fn histogram(distribution: &Distribution, min: f64, max: f64) -> Table {
     let min = min.max(0.001);
     let rows = (((max / min).log2() * 3.0).ceil() as usize).clamp(1, MOST_ROWS);
     let counts = distribution.on_log_axis(min, max, rows);
-    let tallest = counts.iter().max().map_or(1.0, |count| (*count as f64).ln_1p());
+    let tallest = counts
+        .iter()
+        .max()
+        .map_or(1.0, |count| (*count as f64).ln_1p());
     let mut table = Table::new(&[">from", ">count", "(log scale)"]);
     for (row, count) in counts.into_iter().enumerate() {
         let bar = "█".repeat(((count as f64).ln_1p() / tallest * BAR_WIDTH).ceil() as usize);
-        table.row([time(min * (max / min).powf(row as f64 / rows as f64)), thousands(count), bar]);
+        table.row([
+            time(min * (max / min).powf(row as f64 / rows as f64)),
+            thousands(count),
+            bar,
+        ]);
     }
     table
 }

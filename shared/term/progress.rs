@@ -1,4 +1,5 @@
-//! A progress bar that is drawn only when told to: a thread of its own would disturb the measurement.
+//! A progress bar that is drawn only when told to: a thread of its own would disturb the
+//! measurement.
 
 use std::io::{IsTerminal, Write};
 use std::time::Instant;
@@ -14,8 +15,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(label: &str) -> Self {
-        let on_terminal = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { label: label.into(), start: Instant::now(), on_terminal, drawn: false }
+        let on_terminal = std::io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self {
+            label: label.into(),
+            start: Instant::now(),
+            on_terminal,
+            drawn: false,
+        }
     }
 
     pub fn show(&mut self, share: f64) {
@@ -24,10 +31,20 @@ impl Progress {
         }
         let filled = ((share * WIDTH as f64) as usize).min(WIDTH);
         let left = self.start.elapsed().as_secs_f64() * (1.0 - share) / share;
-        let left = if share > 0.02 { format!("{:.0} s left", left.max(0.0)) } else { String::new() };
-        let (bar, label) = ("█".repeat(filled) + &"░".repeat(WIDTH - filled), super::text::printable(&self.label));
-        let _ = std::io::stderr()
-            .write_all(format!("\r{bar} {:3.0} % {left:>10}  {label}\x1b[K", share.min(1.0) * 100.0).as_bytes());
+        let left = if share > 0.02 {
+            format!("{:.0} s left", left.max(0.0))
+        } else {
+            String::new()
+        };
+        let bar = "█".repeat(filled) + &"░".repeat(WIDTH - filled);
+        let label = super::text::printable(&self.label);
+        let _ = std::io::stderr().write_all(
+            format!(
+                "\r{bar} {:3.0} % {left:>10}  {label}\x1b[K",
+                share.min(1.0) * 100.0
+            )
+            .as_bytes(),
+        );
         self.drawn = true;
     }
 }

@@ -10,24 +10,46 @@ pub fn machine(host: &Host) -> String {
         "none" | UNKNOWN => String::new(),
         hypervisor => format!(", under {hypervisor}"),
     };
-    let cpu = if host.cpu == UNKNOWN { "unknown CPU" } else { &host.cpu };
+    let cpu = if host.cpu == UNKNOWN {
+        "unknown CPU"
+    } else {
+        &host.cpu
+    };
     format!("{cpu} ({}){guest}, Linux {}", host.topology, host.kernel)
 }
 
 pub fn header(record: &Record) -> Vec<(&'static str, String)> {
-    let mut facts: Vec<_> = record.label.iter().map(|label| ("label", label.clone())).collect();
+    let mut facts: Vec<_> = record
+        .label
+        .iter()
+        .map(|label| ("label", label.clone()))
+        .collect();
     facts.push(("machine", machine(&record.host)));
     if let Some(placement) = record.placement {
-        let isolated = if placement.isolated { " (isolated)" } else { "" };
-        let peer = placement.peer_cpu.map_or("no second CPU".into(), |cpu| format!("peers on CPU {cpu}"));
-        facts.push(("pinned", format!("to CPU {}{isolated}, {peer}", placement.cpu)));
+        let isolated = if placement.isolated {
+            " (isolated)"
+        } else {
+            ""
+        };
+        let peer = placement
+            .peer_cpu
+            .map_or("no second CPU".into(), |cpu| format!("peers on CPU {cpu}"));
+        facts.push((
+            "pinned",
+            format!("to CPU {}{isolated}, {peer}", placement.cpu),
+        ));
     }
     let clock = &record.clock;
     if clock.hz > 0 {
-        let (rate, floor, step) = (clock.hz as f64 / 1e6, time(clock.floor_ns), time(clock.step_ns));
+        let rate = clock.hz as f64 / 1e6;
+        let floor = time(clock.floor_ns);
+        let step = time(clock.step_ns);
         facts.push((
             "clock",
-            format!("{} at {rate:.3} MHz, floor {floor} (part of every sample), step {step}", clock.source),
+            format!(
+                "{} at {rate:.3} MHz, floor {floor} (part of every sample), step {step}",
+                clock.source
+            ),
         ));
     }
     facts.extend(mitigated(&record.host).map(|on| ("mitigated", on)));
@@ -36,66 +58,127 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
 
 /// The mitigations that the measuring process had on for itself, if any.
 pub fn mitigated(host: &Host) -> Option<String> {
-    let on = host.process.speculation.iter().filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
-    on.map(|(name, _)| name.clone()).reduce(|all, name| format!("{all}, {name}"))
+    let on = host
+        .process
+        .speculation
+        .iter()
+        .filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
+    on.map(|(name, _)| name.clone())
+        .reduce(|all, name| format!("{all}, {name}"))
 }
 
 /// What one figure is.
 pub fn per(case: &Case) -> String {
     if case.batch > 1 {
-        format!("{}, averaged over batches of {}", case.per, thousands(case.batch))
+        format!(
+            "{}, averaged over batches of {}",
+            case.per,
+            thousands(case.batch)
+        )
     } else {
         case.per.clone()
     }
 }
 
 pub fn stalls(case: &Case, stalls: &Stalls) -> String {
-    let (observed, threshold) = (time(stalls.observed_ns), time(stalls.threshold_ns));
+    let observed = time(stalls.observed_ns);
+    let threshold = time(stalls.threshold_ns);
     let count = if case.counts_events() {
-        format!("{} above {threshold} in {observed}", plural(stalls.count, "stall"))
+        format!(
+            "{} above {threshold} in {observed}",
+            plural(stalls.count, "stall")
+        )
     } else {
-        format!("{} of {} more than {threshold} late in {observed}", thousands(stalls.count), thousands(case.samples))
+        format!(
+            "{} of {} more than {threshold} late in {observed}",
+            thousands(stalls.count),
+            thousands(case.samples)
+        )
     };
-    let Some(coincident) = stalls.coincident else { return count };
+    let Some(coincident) = stalls.coincident else {
+        return count;
+    };
     let cpus = format!("{count} on CPUs {}", format_list(&case.cpus));
     if stalls.examined == 0 {
         return cpus;
     }
-    format!("{cpus}, {} of {} on all at once", thousands(coincident), thousands(stalls.examined))
+    format!(
+        "{cpus}, {} of {} on all at once",
+        thousands(coincident),
+        thousands(stalls.examined)
+    )
 }
 
 pub fn counts(case: &Case) -> Vec<String> {
-    case.counts.iter().map(|(name, count)| format!("{} {}", thousands(*count), name.replace('_', " "))).collect()
+    case.counts
+        .iter()
+        .map(|(name, count)| format!("{} {}", thousands(*count), name.replace('_', " ")))
+        .collect()
 }
 
-/// CPU time is one sum, because the kernel's split into user and system time is too rough to show for short runs.
+/// CPU time is one sum, because the kernel's split into user and system time is too rough to show
+/// for short runs.
 pub fn usage(case: &Case) -> Option<String> {
     let show = |(key, value): (&String, &f64)| match key.strip_suffix("_ns") {
         Some(name) => format!("{} {}", time(*value), name.replace('_', " ")),
         None => format!("{} {}", number(*value), key.replace('_', " ")),
     };
-    let others = case.usage.iter().filter(|(key, value)| **value >= 0.01 && !CPU_TIME_KEYS.contains(&key.as_str()));
+    let others = case
+        .usage
+        .iter()
+        .filter(|(key, value)| **value >= 0.01 && !CPU_TIME_KEYS.contains(&key.as_str()));
     let cpu_time = case.cpu_ns().map(|ns| format!("{} of CPU time", time(ns)));
-    cpu_time.into_iter().chain(others.map(show)).reduce(|all, one| format!("{all}, {one}"))
+    cpu_time
+        .into_iter()
+        .chain(others.map(show))
+        .reduce(|all, one| format!("{all}, {one}"))
 }
 
 pub fn per_cpu(stalls: &Stalls) -> Table {
-    let mut table = Table::new(&[">CPU", ">samples", ">p50", ">p99", ">max", ">above 1 ms", "time lost"]);
+    let mut table = Table::new(&[
+        ">CPU",
+        ">samples",
+        ">p50",
+        ">p99",
+        ">max",
+        ">above 1 ms",
+        "time lost",
+    ]);
     if stalls.per_cpu.iter().all(|cpu| cpu.lost_ns.is_none()) {
         table.columns.pop();
     }
     for cpu in &stalls.per_cpu {
         let [p50, p99, max] = [cpu.ns.p50, cpu.ns.p99, cpu.ns.max].map(time_or_dash);
         let lost = cpu.lost_ns.map(|ns| {
-            format!("{} of {} ({})", time(ns), time(stalls.observed_ns), percent(ns / stalls.observed_ns.max(1.0)))
+            format!(
+                "{} of {} ({})",
+                time(ns),
+                time(stalls.observed_ns),
+                percent(ns / stalls.observed_ns.max(1.0))
+            )
         });
         table.row(
-            [cpu.cpu.to_string(), thousands(cpu.samples), p50, p99, max, thousands(cpu.stalls)].into_iter().chain(lost),
+            [
+                cpu.cpu.to_string(),
+                thousands(cpu.samples),
+                p50,
+                p99,
+                max,
+                thousands(cpu.stalls),
+            ]
+            .into_iter()
+            .chain(lost),
         );
     }
     table
 }
 
 pub fn warnings(record: &Record, document: &mut Document) {
-    document.list("Warnings", record.warnings.iter().map(|warning| warning.message.clone()));
+    document.list(
+        "Warnings",
+        record
+            .warnings
+            .iter()
+            .map(|warning| warning.message.clone()),
+    );
 }

@@ -6,7 +6,9 @@ use unicode_width::UnicodeWidthStr;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if c.is_control()
+            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -20,7 +22,11 @@ pub fn width(text: &str) -> usize {
 }
 
 pub fn shorten(text: &str, most: usize) -> String {
-    if text.chars().count() <= most { text.into() } else { text.chars().take(most - 1).chain(['…']).collect() }
+    if text.chars().count() <= most {
+        text.into()
+    } else {
+        text.chars().take(most - 1).chain(['…']).collect()
+    }
 }
 
 /// Breaks at spaces, but never between a number and its unit.
@@ -29,7 +35,8 @@ pub fn wrap(text: &str, columns: usize) -> Vec<String> {
     for word in text.split(' ') {
         match words.last_mut() {
             Some(number)
-                if ["ns", "µs", "ms", "s", "%"].contains(&word.trim_end_matches([',', '.', ';', ')', ':'])) =>
+                if ["ns", "µs", "ms", "s", "%"]
+                    .contains(&word.trim_end_matches([',', '.', ';', ')', ':'])) =>
             {
                 *number += &format!(" {word}")
             }

@@ -2,7 +2,10 @@
 
 /// Three significant digits, or more before the point.
 pub fn number(value: f64) -> String {
-    let decimals = [9.995, 99.95].iter().filter(|limit| value.abs() < **limit).count();
+    let decimals = [9.995, 99.95]
+        .iter()
+        .filter(|limit| value.abs() < **limit)
+        .count();
     format!("{value:.decimals$}")
 }
 
@@ -19,23 +22,38 @@ pub fn time_or_dash(ns: Option<f64>) -> String {
 }
 
 pub fn percent(share: f64) -> String {
-    let decimals = [0.00995, 0.0995].iter().filter(|limit| share.abs() < **limit).count();
+    let decimals = [0.00995, 0.0995]
+        .iter()
+        .filter(|limit| share.abs() < **limit)
+        .count();
     format!("{:.decimals$} %", share * 100.0)
 }
 
 pub fn thousands(count: u64) -> String {
     let digits = count.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    let groups = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
 }
 
 pub fn plural(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        thousands(count),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// The first few of a list that may be long.
 pub fn some_of(names: &[String]) -> String {
-    if names.len() > 5 { format!("{} and {} more", names[..4].join(", "), names.len() - 4) } else { names.join(", ") }
+    if names.len() > 5 {
+        format!("{} and {} more", names[..4].join(", "), names.len() - 4)
+    } else {
+        names.join(", ")
+    }
 }
 
 #[cfg(test)]
@@ -43,6 +61,11 @@ mod tests {
     #[test]
     fn times_keep_three_digits_across_unit_boundaries() {
         let shown = [0.314, 9.996, 128.8, 999.6, 64_200.0, 2.5e9].map(super::time);
-        assert_eq!(shown, ["0.31 ns", "10.0 ns", "129 ns", "1.00 µs", "64.2 µs", "2.50 s"]);
+        assert_eq!(
+            shown,
+            [
+                "0.31 ns", "10.0 ns", "129 ns", "1.00 µs", "64.2 µs", "2.50 s"
+            ]
+        );
     }
 }

@@ -7,18 +7,31 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
     let lab = Lab::new();
     let mut incomplete = fixture();
     incomplete["cases"].as_array_mut().unwrap().remove(0);
-    for (name, record) in [("a", fixture()), ("slow", slowed("sleep/default", 1.5)), ("incomplete", incomplete)] {
+    for (name, record) in [
+        ("a", fixture()),
+        ("slow", slowed("sleep/default", 1.5)),
+        ("incomplete", incomplete),
+    ] {
         lab.write(name, &record);
     }
     lab.run("latfloor compare a a --check")
         .expect(0)
         .says("Nothing that is recorded differs")
         .says("Boot-to-boot variation is unmeasured");
-    let ran = lab.run("latfloor compare a slow --check").expect(4).says("slower in 2, faster in 0").says("+50.0 %");
+    let ran = lab
+        .run("latfloor compare a slow --check")
+        .expect(4)
+        .says("slower in 2, faster in 0")
+        .says("+50.0 %");
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
-    lab.run("latfloor compare a slow --markdown").expect(0).says("| **▲ slower** |");
-    lab.run("latfloor compare slow a --check").expect(0).says("faster in 2");
-    lab.run("latfloor compare a slow --check --threshold 80").expect(0);
+    lab.run("latfloor compare a slow --markdown")
+        .expect(0)
+        .says("| **▲ slower** |");
+    lab.run("latfloor compare slow a --check")
+        .expect(0)
+        .says("faster in 2");
+    lab.run("latfloor compare a slow --check --threshold 80")
+        .expect(0);
     lab.run("latfloor compare a incomplete --check")
         .expect(1)
         .says("getpid/syscall was measured in A, and in B is absent");
@@ -29,24 +42,38 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
 
 #[test]
 fn two_real_boots_show_the_kernels_words_and_the_price_of_pti() {
-    let comparison =
-        Lab::new().json("latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json");
+    let comparison = Lab::new().json(
+        "latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json",
+    );
     let difference = |key: &str| {
         items(&comparison["host_differences"])
             .iter()
             .find(|difference| difference["key"] == key)
             .map(|found| [&found["a"], &found["b"]])
     };
-    assert_eq!(difference("vulnerabilities.meltdown").unwrap(), ["Vulnerable", "Mitigation: PTI"]);
-    assert_eq!(difference("boot_parameters.mitigations").unwrap(), ["off", "auto"]);
-    assert_eq!(case(&comparison, "getpid/loop", "rust")["p50"]["verdict"], "slower");
+    assert_eq!(
+        difference("vulnerabilities.meltdown").unwrap(),
+        ["Vulnerable", "Mitigation: PTI"]
+    );
+    assert_eq!(
+        difference("boot_parameters.mitigations").unwrap(),
+        ["off", "auto"]
+    );
+    assert_eq!(
+        case(&comparison, "getpid/loop", "rust")["p50"]["verdict"],
+        "slower"
+    );
     assert!(codes(&comparison["warnings"]).contains(&"emulated"));
 }
 
 #[test]
 fn an_unreadable_record_exits_2_with_its_name() {
     let lab = Lab::new();
-    lab.run("mkdir empty mixed && cp $FIXTURES/format-1.json mixed && head -c 999 mixed/format-1.json >mixed/cut.json && truncate -s 65M huge").expect(0);
+    lab.run(
+        "mkdir empty mixed && cp $FIXTURES/format-1.json mixed && head -c 999 \
+         mixed/format-1.json >mixed/cut.json && truncate -s 65M huge",
+    )
+    .expect(0);
     for (path, words) in [
         ("missing", "missing: No such file"),
         ("empty", "no record (*.json) in empty"),
@@ -54,21 +81,36 @@ fn an_unreadable_record_exits_2_with_its_name() {
         ("huge", "64 MiB"),
         ("/dev/zero", "64 MiB"),
     ] {
-        lab.run(&format!("latfloor compare $FIXTURES/format-1.json {path}")).expect(2).says(words);
+        lab.run(&format!("latfloor compare $FIXTURES/format-1.json {path}"))
+            .expect(2)
+            .says(words);
     }
 }
 
 #[test]
 fn ab_wraps_one_side_saves_both_and_pairs_their_rounds() {
     let lab = Lab::new();
-    let comparison = lab.json("latfloor ab signal/self --b-wrap 'nice -n 2' --a-dir $BIN --time 2ms --out pair.json");
+    let comparison = lab.json(
+        "latfloor ab signal/self --b-wrap 'nice -n 2' --a-dir $BIN --time 2ms --out pair.json",
+    );
     let p50 = &case(&comparison, "signal/self", "rust")["p50"];
     assert_eq!(
-        (&p50["unit"], &p50["units"], items(&comparison["cases"]).len()),
+        (
+            &p50["unit"],
+            &p50["units"],
+            items(&comparison["cases"]).len()
+        ),
         (&"paired-rounds".into(), &20.into(), 1)
     );
-    assert!(items(&comparison["host_differences"]).iter().any(|difference| difference["key"] == "process.nice"));
-    assert_eq!(lab.json("latfloor compare pair-a.json pair-b.json"), comparison);
+    assert!(
+        items(&comparison["host_differences"])
+            .iter()
+            .any(|difference| difference["key"] == "process.nice")
+    );
+    assert_eq!(
+        lab.json("latfloor compare pair-a.json pair-b.json"),
+        comparison
+    );
 }
 
 #[test]
@@ -77,11 +119,16 @@ fn mitigations_are_priced_only_where_they_can_be_switched() {
     let states = lab.json("lat-getpid loop --samples 1")["host"]["process"]["speculation"].clone();
     for name in ["store-bypass", "indirect-branch"] {
         let switchable = states[name] == "off" || states[name] == "on";
-        let ran = lab.run(&format!("latfloor mitigations yield/process --enable {name} --rounds 5 --time 2ms --json"));
+        let ran = lab.run(&format!(
+            "latfloor mitigations yield/process --enable {name} --rounds 5 --time 2ms --json"
+        ));
         let comparison = ran.expect(if switchable { 0 } else { 3 }).json();
         let switched = serde_json::json!([{"key": format!("process.speculation.{name}"), "a": "off", "b": "on"}]);
         assert_eq!(
-            (items(&comparison["cases"]).len() == 1, comparison["host_differences"] == switched),
+            (
+                items(&comparison["cases"]).len() == 1,
+                comparison["host_differences"] == switched
+            ),
             (switchable, switchable)
         );
     }

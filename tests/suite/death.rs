@@ -6,7 +6,10 @@ use std::time::Duration;
 
 fn peer_of(lab: &Lab, probe: u32) -> i32 {
     eventually("the peer starts", || lab.processes().len() == 2);
-    lab.processes().into_iter().find(|pid| *pid != probe as i32).unwrap()
+    lab.processes()
+        .into_iter()
+        .find(|pid| *pid != probe as i32)
+        .unwrap()
 }
 
 #[test]
@@ -60,10 +63,16 @@ fn a_killed_probe_or_driver_leaves_nothing_behind() {
 #[ignore = "needs user namespaces and overlayfs"]
 fn a_file_that_must_keep_its_name_is_removed_after_a_kill() {
     let lab = Lab::new();
-    let script = "mount -t tmpfs none t; cd t; mkdir l u w m; mount -t overlay -o lowerdir=l,upperdir=u,workdir=w none m; \
-                  lat-fsync --dir m --time 3ms >&2; ls -A m; echo clean; lat-fsync append --dir m --time 20s & \
-                  sleep 0.5; ls -A m | wc -l; kill -9 $!; sleep 0.5; ls -A m | wc -l";
-    assert_eq!(lab.run(&format!("mkdir t; unshare -rm sh -ec '{script}'")).expect(0).output, "clean\n1\n0\n");
+    let script = "mount -t tmpfs none t; cd t; mkdir l u w m; mount -t overlay -o \
+         lowerdir=l,upperdir=u,workdir=w none m; lat-fsync --dir m --time 3ms >&2; ls -A m; \
+         echo clean; lat-fsync append --dir m --time 20s & sleep 0.5; ls -A m | wc -l; kill -9 \
+         $!; sleep 0.5; ls -A m | wc -l";
+    assert_eq!(
+        lab.run(&format!("mkdir t; unshare -rm sh -ec '{script}'"))
+            .expect(0)
+            .output,
+        "clean\n1\n0\n"
+    );
     lab.assert_no_process_is_left();
 }
 
@@ -79,17 +88,34 @@ fn pause_during(lab: &Lab, line: &str, pause: Duration) -> Ran {
 #[test]
 fn a_stopped_jitter_probe_reports_the_stall_on_all_its_cpus() {
     let lab = Lab::new();
-    let record = pause_during(&lab, "lat-jitter --time 2s --json", Duration::from_millis(600)).json();
+    let record = pause_during(
+        &lab,
+        "lat-jitter --time 2s --json",
+        Duration::from_millis(600),
+    )
+    .json();
     let per_cpu = items(&record["cases"][0]["stalls"]["per_cpu"]);
-    assert!(per_cpu.iter().all(|cpu| (0.55e9..1.5e9).contains(&number(&cpu["ns"]["max"]))), "{per_cpu:?}");
+    assert!(
+        per_cpu
+            .iter()
+            .all(|cpu| (0.55e9..1.5e9).contains(&number(&cpu["ns"]["max"]))),
+        "{per_cpu:?}"
+    );
     lab.write("run.json", &record);
-    assert_eq!(codes(&lab.json("latfloor report run.json")["findings"]).contains(&"machine-stalls"), per_cpu.len() > 1);
+    assert_eq!(
+        codes(&lab.json("latfloor report run.json")["findings"]).contains(&"machine-stalls"),
+        per_cpu.len() > 1
+    );
 }
 
 #[test]
 fn a_pause_longer_than_the_watchdog_shows_in_max_at_its_true_length() {
-    let record =
-        pause_during(&Lab::new(), "lat-sleep default --interval 10ms --time 2s --json", Duration::from_secs(9)).json();
+    let record = pause_during(
+        &Lab::new(),
+        "lat-sleep default --interval 10ms --time 2s --json",
+        Duration::from_secs(9),
+    )
+    .json();
     assert!((8.9e9..12e9).contains(&number(&record["cases"][0]["ns"]["max"])));
     assert!(codes(&record["warnings"]).contains(&"paused"));
 }

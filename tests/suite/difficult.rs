@@ -5,13 +5,19 @@ use serde_json::Value;
 use std::os::unix::process::CommandExt;
 
 fn whole_run(lab: &Lab, prefix: &str, filters: &str) -> Value {
-    lab.json(&format!("{prefix} latfloor run {filters} --references $REFS --out /dev/stderr {BRIEF}"))
+    lab.json(&format!(
+        "{prefix} latfloor run {filters} --references $REFS --out /dev/stderr {BRIEF}"
+    ))
 }
 
 /// Runs a line under a seccomp filter that answers one system call with `action`.
 fn filtered(lab: &Lab, line: &str, call: libc::c_long, action: u32) -> Ran {
-    let instruction =
-        |code: u32, skip_if_false, k| libc::sock_filter { code: code as u16, jt: 0, jf: skip_if_false, k };
+    let instruction = |code: u32, skip_if_false, k| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip_if_false,
+        k,
+    };
     let mut filter = [
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
         instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, call as u32),
@@ -20,10 +26,15 @@ fn filtered(lab: &Lab, line: &str, call: libc::c_long, action: u32) -> Ran {
     ];
     let install = move || {
         rustix::thread::set_no_new_privs(true)?;
-        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        let program = libc::sock_fprog {
+            len: filter.len() as u16,
+            filter: filter.as_mut_ptr(),
+        };
         // SAFETY: `program` and its instructions are valid for the call.
-        latfloor::error::checked(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) })
-            .map(drop)
+        latfloor::error::checked(unsafe {
+            libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program)
+        })
+        .map(drop)
     };
     let mut command = lab.command(&format!("ulimit -c 0; {line}"));
     // SAFETY: `install` makes only system calls.
@@ -38,22 +49,68 @@ fn answer(errno: i32) -> u32 {
 fn a_refused_call_makes_its_case_unsupported_and_the_rest_run() {
     let lab = Lab::new();
     for (call, action, id, words) in [
-        (libc::SYS_io_uring_setup, answer(libc::EPERM), "uring/nop", "kernel.io_uring_disabled"),
-        (libc::SYS_io_uring_setup, libc::SECCOMP_RET_KILL_PROCESS, "uring/nop", "seccomp"),
-        (libc::SYS_socket, answer(libc::EAFNOSUPPORT), "tcp/local", "loopback"),
-        (libc::SYS_memfd_create, answer(libc::EACCES), "exec/bare", "memfd_noexec"),
-        (libc::SYS_execveat, answer(libc::EACCES), "exec/main", "can't execute"),
-        (libc::SYS_fdatasync, answer(libc::ENOSPC), "fsync/append", "free some space"),
+        (
+            libc::SYS_io_uring_setup,
+            answer(libc::EPERM),
+            "uring/nop",
+            "kernel.io_uring_disabled",
+        ),
+        (
+            libc::SYS_io_uring_setup,
+            libc::SECCOMP_RET_KILL_PROCESS,
+            "uring/nop",
+            "seccomp",
+        ),
+        (
+            libc::SYS_socket,
+            answer(libc::EAFNOSUPPORT),
+            "tcp/local",
+            "loopback",
+        ),
+        (
+            libc::SYS_memfd_create,
+            answer(libc::EACCES),
+            "exec/bare",
+            "memfd_noexec",
+        ),
+        (
+            libc::SYS_execveat,
+            answer(libc::EACCES),
+            "exec/main",
+            "can't execute",
+        ),
+        (
+            libc::SYS_fdatasync,
+            answer(libc::ENOSPC),
+            "fsync/append",
+            "free some space",
+        ),
     ] {
-        let record =
-            filtered(&lab, &format!("latfloor run {id} signal/self --references $REFS --json {BRIEF}"), call, action)
-                .expect(0)
-                .json();
+        let record = filtered(
+            &lab,
+            &format!("latfloor run {id} signal/self --references $REFS --json {BRIEF}"),
+            call,
+            action,
+        )
+        .expect(0)
+        .json();
         assert_unsupported(&record, id, words);
         assert_eq!(record["host"]["process"]["seccomp"], "filter");
     }
-    filtered(&lab, "lat-uring nop", libc::SYS_io_uring_setup, libc::SECCOMP_RET_KILL_PROCESS).expect(3);
-    filtered(&lab, "lat-getpid loop --time 3ms", libc::SYS_perf_event_open, libc::SECCOMP_RET_KILL_PROCESS).expect(0);
+    filtered(
+        &lab,
+        "lat-uring nop",
+        libc::SYS_io_uring_setup,
+        libc::SECCOMP_RET_KILL_PROCESS,
+    )
+    .expect(3);
+    filtered(
+        &lab,
+        "lat-getpid loop --time 3ms",
+        libc::SYS_perf_event_open,
+        libc::SECCOMP_RET_KILL_PROCESS,
+    )
+    .expect(0);
 }
 
 /// The filter makes each call report success and do nothing, which is as fast as it is wrong.
@@ -62,10 +119,19 @@ fn work_that_did_not_happen_gives_no_figure() {
     let lab = Lab::new();
     for (call, programs) in [
         (libc::SYS_kill, "lat-signal self,ref-signal self"),
-        (libc::SYS_execveat, "lat-exec main,ref-exec bare,lat-printf first"),
-        (libc::SYS_madvise, "lat-fault anon,lat-fault file,lat-fault cow,ref-fault anon"),
+        (
+            libc::SYS_execveat,
+            "lat-exec main,ref-exec bare,lat-printf first",
+        ),
+        (
+            libc::SYS_madvise,
+            "lat-fault anon,lat-fault file,lat-fault cow,ref-fault anon",
+        ),
         (libc::SYS_munmap, "lat-fault unmap"),
-        (libc::SYS_clock_nanosleep, "lat-sleep tight,lat-sleep periodic,ref-sleep default,ref-sleep periodic"),
+        (
+            libc::SYS_clock_nanosleep,
+            "lat-sleep tight,lat-sleep periodic,ref-sleep default,ref-sleep periodic",
+        ),
         (libc::SYS_recvfrom, "lat-tcp local,ref-tcp local"),
         (libc::SYS_epoll_ctl, "lat-poll epoll-10"),
     ] {
@@ -87,14 +153,18 @@ fn few_cpus_and_pins_that_do_not_take() {
     let lab = Lab::new();
     let record = whole_run(&lab, "taskset -c 1", "");
     assert!(
-        items(&record["cases"]).iter().all(|case| case["cpus"] == serde_json::json!([1]) && case["status"] != "failed")
+        items(&record["cases"])
+            .iter()
+            .all(|case| case["cpus"] == serde_json::json!([1]) && case["status"] != "failed")
     );
-    ["tcp/spinning", "uring/sqpoll", "wake/spin", "signal/cross"]
-        .iter()
-        .for_each(|id| assert_unsupported(&record, id, "two CPUs"));
+    for id in ["tcp/spinning", "uring/sqpoll", "wake/spin", "signal/cross"].iter() {
+        assert_unsupported(&record, id, "two CPUs");
+    }
     lab.run("taskset -c 1 lat-wake spin").expect(3);
     for program in ["lat-getpid", "ref-getpid"] {
-        filtered(&lab, program, libc::SYS_sched_setaffinity, answer(0)).expect(3).says("did not take");
+        filtered(&lab, program, libc::SYS_sched_setaffinity, answer(0))
+            .expect(3)
+            .says("did not take");
     }
 }
 
@@ -105,13 +175,21 @@ fn what_the_parent_left_is_reset_or_recorded() {
         latfloor::signals::block_only(&[libc::SIGUSR1, libc::SIGALRM, libc::SIGCHLD]);
         latfloor::signals::ignore(libc::SIGCHLD);
         // SAFETY: the parameter is valid for the call.
-        unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 }) };
+        unsafe {
+            libc::sched_setscheduler(
+                0,
+                libc::SCHED_BATCH,
+                &libc::sched_param { sched_priority: 0 },
+            )
+        };
         rustix::process::nice(3)?;
         latfloor::process::set_timer_slack(900_000_000).map(drop)
     };
     let spoiled = |program: std::path::PathBuf, arguments: &str| {
         let mut command = std::process::Command::new(program);
-        command.args(arguments.split(' ')).env("LC_ALL", "de_DE.UTF-8");
+        command
+            .args(arguments.split(' '))
+            .env("LC_ALL", "de_DE.UTF-8");
         // SAFETY: `spoil` makes only system calls.
         let ended = unsafe { command.pre_exec(spoil) }.output().unwrap();
         assert!(ended.status.success(), "{arguments}");
@@ -123,34 +201,58 @@ fn what_the_parent_left_is_reset_or_recorded() {
             &format!("{name} --samples 20 --json"),
         ))
         .unwrap();
-        assert!(record["host"]["process"]["policy"] == "other" && codes(&record["warnings"]).contains(&"nice"));
+        assert!(
+            record["host"]["process"]["policy"] == "other"
+                && codes(&record["warnings"]).contains(&"nice")
+        );
         assert!(number(&record["cases"][0]["ns"]["p50"]) < 1e8);
         assert!(
-            spoiled(format!("{}/ref-{probe}", references()).into(), &format!("{name} --samples 20"))
-                .contains("20 samples")
+            spoiled(
+                format!("{}/ref-{probe}", references()).into(),
+                &format!("{name} --samples 20")
+            )
+            .contains("20 samples")
         );
     }
-    lab.run(&format!("latfloor run printf exec --references $REFS --out run.json {BRIEF} <&- >&- 2>&-")).expect(0);
-    lab.run("lat-printf --samples 3 <&- >&- 2>&- && ref-printf --samples 3 <&- >&- 2>&-").expect(0);
+    lab.run(&format!(
+        "latfloor run printf exec --references $REFS --out run.json {BRIEF} <&- >&- 2>&-"
+    ))
+    .expect(0);
+    lab.run("lat-printf --samples 3 <&- >&- 2>&- && ref-printf --samples 3 <&- >&- 2>&-")
+        .expect(0);
 }
 
 #[test]
 fn resource_limits_are_raised_or_named() {
     let lab = Lab::new();
-    assert_unsupported(&whole_run(&lab, "ulimit -n 64;", "poll"), "poll/poll-1000", "ulimit -n");
-    assert_eq!(whole_run(&lab, "ulimit -S -n 64;", "poll/poll-1000")["cases"][0]["status"], "ok");
+    assert_unsupported(
+        &whole_run(&lab, "ulimit -n 64;", "poll"),
+        "poll/poll-1000",
+        "ulimit -n",
+    );
+    assert_eq!(
+        whole_run(&lab, "ulimit -S -n 64;", "poll/poll-1000")["cases"][0]["status"],
+        "ok"
+    );
     let record = whole_run(&lab, "ulimit -f 0;", "fsync exec");
-    ["fsync/append", "exec/main"].iter().for_each(|id| assert_unsupported(&record, id, "file size"));
-    lab.run("ulimit -v 30000; lat-coroutine cold").expect(3).says("memory");
+    for id in ["fsync/append", "exec/main"].iter() {
+        assert_unsupported(&record, id, "file size");
+    }
+    lab.run("ulimit -v 30000; lat-coroutine cold")
+        .expect(3)
+        .says("memory");
 }
 
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_bare_container_gives_reasons_and_unknowns() {
     let lab = Lab::new();
-    let hide = "for folder in /proc /sys /dev/pts; do mount -t tmpfs none $folder; done; mkdir locked; mount -t tmpfs -o ro none locked; cd locked";
+    let hide = "for folder in /proc /sys /dev/pts; do mount -t tmpfs none $folder; done; mkdir \
+         locked; mount -t tmpfs -o ro none locked; cd locked";
     let record = lab
-        .run(&format!("unshare -rmn sh -ec '{hide}; latfloor run --references $REFS --json {BRIEF}'"))
+        .run(&format!(
+            "unshare -rmn sh -ec '{hide}; latfloor run --references $REFS --json {BRIEF}'"
+        ))
         .expect(0)
         .says("can't save")
         .json();
@@ -164,12 +266,19 @@ fn a_bare_container_gives_reasons_and_unknowns() {
         assert_unsupported(&record, id, words);
     }
     assert_eq!(
-        [&record["host"]["cpu"], &record["host"]["cpu_quota"], &case(&record, "exec/main", "c")["status"]],
+        [
+            &record["host"]["cpu"],
+            &record["host"]["cpu_quota"],
+            &case(&record, "exec/main", "c")["status"]
+        ],
         ["unknown", "unknown", "ok"]
     );
-    lab.run("mkdir memory; unshare -rm sh -c 'mount -t tmpfs none memory; lat-fsync --dir memory --time 3ms'")
-        .expect(0)
-        .says("no disk was measured");
+    lab.run(
+        "mkdir memory; unshare -rm sh -c 'mount -t tmpfs none memory; lat-fsync --dir memory \
+         --time 3ms'",
+    )
+    .expect(0)
+    .says("no disk was measured");
 }
 
 #[test]
@@ -178,17 +287,44 @@ fn injected_faults_give_reasons() {
     let lab = Lab::new();
     for kind in ["lat", "ref"] {
         for (fault, program, status, words) in [
-            ("io_uring_register:error=EINVAL", "uring async", 3, "Linux 5.14"),
-            ("clone,clone3:error=EAGAIN", "yield thread", 3, "limit on processes"),
-            ("clone,clone3:error=EAGAIN", "exec fork", 3, "limit on processes"),
-            ("getpid:retval=1:when=9+", "getpid loop", 1, "no proof of work"),
-            ("read:retval=12:when=500", "printf pipe", 1, "no proof of work"),
+            (
+                "io_uring_register:error=EINVAL",
+                "uring async",
+                3,
+                "Linux 5.14",
+            ),
+            (
+                "clone,clone3:error=EAGAIN",
+                "yield thread",
+                3,
+                "limit on processes",
+            ),
+            (
+                "clone,clone3:error=EAGAIN",
+                "exec fork",
+                3,
+                "limit on processes",
+            ),
+            (
+                "getpid:retval=1:when=9+",
+                "getpid loop",
+                1,
+                "no proof of work",
+            ),
+            (
+                "read:retval=12:when=500",
+                "printf pipe",
+                1,
+                "no proof of work",
+            ),
             ("read:retval=4:when=500", "wake pipe", 1, "no proof of work"),
             ("sendto:retval=64:when=20+", "tcp local", 1, "hung"),
         ] {
-            lab.run(&format!("strace -fqq -o /dev/null -e inject={fault} {kind}-{program} --samples 1000"))
-                .expect(status)
-                .says(words);
+            lab.run(&format!(
+                "strace -fqq -o /dev/null -e inject={fault} {kind}-{program} --samples 1000"
+            ))
+            .expect(status)
+            .says(words);
         }
     }
 }

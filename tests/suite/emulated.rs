@@ -2,14 +2,19 @@
 
 use crate::support::*;
 
-const PREPARE: &str =
-    "set -e; suite=$($ROOT/scripts/dist.sh x86_64); kernel=$($ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel)";
+const PREPARE: &str = "set -e; suite=$($ROOT/scripts/dist.sh x86_64); \
+     kernel=$($ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel)";
 
 fn in_guest(lab: &Lab, parameters: &str, script: &str) -> Vec<serde_json::Value> {
     let ran = lab
-        .run(&format!("{PREPARE}; $ROOT/scripts/guest.sh $kernel '{parameters}' $suite 'set -e; {script}'"))
+        .run(&format!(
+            "{PREPARE}; $ROOT/scripts/guest.sh $kernel '{parameters}' $suite 'set -e; {script}'"
+        ))
         .expect(0);
-    ran.output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    ran.output
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -17,9 +22,12 @@ fn in_guest(lab: &Lab, parameters: &str, script: &str) -> Vec<serde_json::Value>
 fn boot_pair_finds_the_price_of_pti() {
     let lab = Lab::new();
     let ran = lab.run(&format!(
-        "{PREPARE}; $ROOT/scripts/boot-pair.sh --suite $suite --boots 4 --out boots $kernel -- getpid/loop --rounds 3"
+        "{PREPARE}; $ROOT/scripts/boot-pair.sh --suite $suite --boots 4 --out boots $kernel -- \
+         getpid/loop --rounds 3"
     ));
-    ran.expect(0).says("A: Mitigation: PTI B: Vulnerable").says("not hardware costs");
+    ran.expect(0)
+        .says("A: Mitigation: PTI B: Vulnerable")
+        .says("not hardware costs");
     let comparison = lab.json("latfloor compare boots/a boots/b");
     let p50 = &case(&comparison, "getpid/loop", "rust")["p50"];
     assert_eq!([&p50["verdict"], &p50["unit"]], ["faster", "boots"]);
@@ -34,7 +42,9 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
          mount -t tracefs none /sys/kernel/tracing; latfloor host --json; \
          rm /lib64/ld-linux*; latfloor run exec --json {BRIEF}"
     );
-    let [run, host, no_loader] = &in_guest(&lab, "isolcpus=1", &script)[..] else { panic!() };
+    let [run, host, no_loader] = &in_guest(&lab, "isolcpus=1", &script)[..] else {
+        panic!()
+    };
     assert_eq!(
         run["placement"],
         serde_json::json!({"cpu": 1, "peer_cpu": 0, "isolated": true, "peer_is_sibling": false})
@@ -50,7 +60,9 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
     assert!(number(&host["background"]["syscalls_per_s"]) > 0.0);
     assert_unsupported(no_loader, "exec/main", "loader");
     assert_eq!(case(no_loader, "exec/bare", "rust")["status"], "ok");
-    let contents = lab.run("tar -tzf $ROOT/dist/latfloor-*-x86_64.tar.gz").expect(0);
+    let contents = lab
+        .run("tar -tzf $ROOT/dist/latfloor-*-x86_64.tar.gz")
+        .expect(0);
     contents
         .says("share/man/man1/lat-tcp.1")
         .says("share/man/man1/latfloor-compare.1")
@@ -61,17 +73,20 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
 #[ignore = "needs QEMU, a static busybox, cpio and apt"]
 fn a_quota_is_noticed_under_both_cgroup_versions() {
     let lab = Lab::new();
-    let version_1 = "mount -t cgroup -o cpu none /c; mkdir /c/job; echo 30000 >/c/job/cpu.cfs_quota_us";
-    let version_2 =
-        "mount -t cgroup2 none /c; echo +cpu >/c/cgroup.subtree_control; mkdir /c/job; echo 30000 >/c/job/cpu.max";
+    let version_1 =
+        "mount -t cgroup -o cpu none /c; mkdir /c/job; echo 30000 >/c/job/cpu.cfs_quota_us";
+    let version_2 = "mount -t cgroup2 none /c; echo +cpu >/c/cgroup.subtree_control; mkdir \
+         /c/job; echo 30000 >/c/job/cpu.max";
     for limit in [version_1, version_2] {
         let script = format!(
-            "mkdir /c; {limit}; echo $$ >/c/job/cgroup.procs; latfloor run jitter --rounds 1 --time 1s --out r >&2; latfloor report r --json"
+            "mkdir /c; {limit}; echo $$ >/c/job/cgroup.procs; latfloor run jitter --rounds 1 \
+             --time 1s --out r >&2; latfloor report r --json"
         );
         let record = &in_guest(&lab, "", &script)[0];
         assert_eq!(record["host"]["cpu_quota"], "0.3 CPUs");
         assert!(
-            codes(&record["warnings"]).contains(&"cpu-quota") && codes(&record["findings"]).contains(&"throttling")
+            codes(&record["warnings"]).contains(&"cpu-quota")
+                && codes(&record["findings"]).contains(&"throttling")
         );
     }
 }
@@ -80,17 +95,28 @@ fn a_quota_is_noticed_under_both_cgroup_versions() {
 #[ignore = "needs QEMU, a static busybox, cpio and apt"]
 fn a_counter_that_the_kernel_rejects_is_not_used() {
     let script = format!(
-        "latfloor run clock exec/bare --out r {BRIEF} >&2; latfloor report r --json; latfloor mitigations --json || [ $? = 3 ]"
+        "latfloor run clock exec/bare --out r {BRIEF} >&2; latfloor report r --json; latfloor \
+         mitigations --json || [ $? = 3 ]"
     );
-    let [record, prices] =
-        &in_guest(&Lab::new(), "tsc=unstable clocksource=acpi_pm highres=on mitigations=off", &script)[..]
-    else {
+    let [record, prices] = &in_guest(
+        &Lab::new(),
+        "tsc=unstable clocksource=acpi_pm highres=on mitigations=off",
+        &script,
+    )[..] else {
         panic!()
     };
-    assert_eq!([&record["clock"]["source"], &case(record, "exec/bare", "c")["status"]], ["monotonic", "ok"]);
+    assert_eq!(
+        [
+            &record["clock"]["source"],
+            &case(record, "exec/bare", "c")["status"]
+        ],
+        ["monotonic", "ok"]
+    );
     assert!(codes(&record["warnings"]).contains(&"clock-fallback"));
     assert!(
-        items(&prices["mitigations"]).iter().all(|price| price["comparison"].is_null() && price["reason"].is_string())
+        items(&prices["mitigations"])
+            .iter()
+            .all(|price| price["comparison"].is_null() && price["reason"].is_string())
     );
 }
 
@@ -98,25 +124,49 @@ fn a_counter_that_the_kernel_rejects_is_not_used() {
 #[ignore = "needs qemu-user and user namespaces"]
 fn a_cpu_that_hides_its_features_gets_the_safe_clock() {
     let lab = Lab::new();
-    let hidden =
-        |line| format!("unshare -rm sh -c 'mount -t tmpfs none /sys; qemu-x86_64 -cpu qemu64 {line} loop --time 3ms'");
-    lab.run(&hidden("$BIN/lat-getpid")).expect(0).says("does not promise that its rate is constant");
-    lab.run(&hidden("$BIN/lat-getpid --clock counter")).expect(0).says("used as asked");
-    lab.run(&hidden("$REFS/ref-getpid")).expect(0).says("clock monotonic");
+    let hidden = |line| {
+        format!(
+            "unshare -rm sh -c 'mount -t tmpfs none /sys; qemu-x86_64 -cpu qemu64 {line} loop \
+             --time 3ms'"
+        )
+    };
+    lab.run(&hidden("$BIN/lat-getpid"))
+        .expect(0)
+        .says("does not promise that its rate is constant");
+    lab.run(&hidden("$BIN/lat-getpid --clock counter"))
+        .expect(0)
+        .says("used as asked");
+    lab.run(&hidden("$REFS/ref-getpid"))
+        .expect(0)
+        .says("clock monotonic");
 }
 
 #[test]
 #[ignore = "needs qemu-user, user namespaces, Linux 6.7, and aarch64 compilers; CROSS_RUST names a folder with that cargo"]
 fn everything_works_on_aarch64() {
     let lab = Lab::new();
-    let build =
-        "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH CARGO_TARGET_DIR=$SCRATCH/cross $ROOT/scripts/dist.sh aarch64)";
-    let record = lab.json(&format!("set -e; {build}; $ROOT/tests/tools/on-aarch64.sh $suite/run-all.sh --results . --clock counter --rounds 1 --time 20ms"));
-    assert_eq!([&record["host"]["arch"], &record["clock"]["source"]], ["aarch64", "cntvct"]);
-    for case in items(&record["cases"]).iter().filter(|case| case["status"] != "ok") {
+    let build = "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH CARGO_TARGET_DIR=$SCRATCH/cross \
+         $ROOT/scripts/dist.sh aarch64)";
+    let record = lab.json(&format!(
+        "set -e; {build}; $ROOT/tests/tools/on-aarch64.sh $suite/run-all.sh --results . --clock \
+         counter --rounds 1 --time 20ms"
+    ));
+    assert_eq!(
+        [&record["host"]["arch"], &record["clock"]["source"]],
+        ["aarch64", "cntvct"]
+    );
+    for case in items(&record["cases"])
+        .iter()
+        .filter(|case| case["status"] != "ok")
+    {
         // The emulator has no io_uring, and its counter moves in microseconds.
         let reason = case["reason"].as_str().unwrap();
-        assert!(["io_uring", "too short", "only x86", "Boost"].iter().any(|words| reason.contains(words)), "{case}");
+        assert!(
+            ["io_uring", "too short", "only x86", "Boost"]
+                .iter()
+                .any(|words| reason.contains(words)),
+            "{case}"
+        );
     }
     for id in [
         "exec/main",
@@ -127,6 +177,13 @@ fn everything_works_on_aarch64() {
         "setjmp/sigmask",
         "coroutine/ucontext",
     ] {
-        assert_eq!([&case(&record, id, "rust")["status"], &case(&record, id, "c")["status"]], ["ok", "ok"], "{id}");
+        assert_eq!(
+            [
+                &case(&record, id, "rust")["status"],
+                &case(&record, id, "c")["status"]
+            ],
+            ["ok", "ok"],
+            "{id}"
+        );
     }
 }

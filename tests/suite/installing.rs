@@ -6,11 +6,13 @@ use crate::support::*;
 #[ignore = "needs git, and builds three times"]
 fn every_way_of_installing_gives_a_tool_that_works_outside_the_checkout() {
     let lab = Lab::new();
-    let package = "cargo package -q --allow-dirty --no-verify --manifest-path $ROOT/Cargo.toml --target-dir . && tar -xzf package/*.crate";
+    let package = "cargo package -q --allow-dirty --no-verify --manifest-path $ROOT/Cargo.toml \
+         --target-dir . && tar -xzf package/*.crate";
     lab.run(package).expect(0);
     for source in ["--path $ROOT", "--git file://$ROOT", "--path latfloor-*"] {
         lab.run(&format!(
-            "cargo install -q --debug --locked --force --root installed --target-dir $SCRATCH/install {source}"
+            "cargo install -q --debug --locked --force --root installed --target-dir \
+             $SCRATCH/install {source}"
         ))
         .expect(0);
         let record = lab.json(&format!("installed/bin/latfloor run {BRIEF}"));
@@ -25,13 +27,25 @@ fn every_way_of_installing_gives_a_tool_that_works_outside_the_checkout() {
 #[ignore = "makes a release build"]
 fn run_all_builds_and_measures_from_any_folder() {
     let lab = Lab::new();
-    lab.run("$ROOT/run-all.sh --quick --results here").expect(0).says("Saved the record").says("Wrote the page");
+    lab.run("$ROOT/run-all.sh --quick --results here")
+        .expect(0)
+        .says("Saved the record")
+        .says("Wrote the page");
     let record = lab.json("latfloor report here");
-    assert_eq!((items(&record["probes"]).len(), &case(&record, "getpid/loop", "c")["status"]), (17, &"ok".into()));
+    assert_eq!(
+        (
+            items(&record["probes"]).len(),
+            &case(&record, "getpid/loop", "c")["status"]
+        ),
+        (17, &"ok".into())
+    );
 }
 
 #[test]
 #[ignore = "needs root, setpriv and pgrep"]
 fn quick_runs_stay_clean_under_load_without_privileges() {
-    Lab::new().run("$ROOT/tests/tools/soak.sh $($ROOT/scripts/dist.sh) 3").expect(0).says("run 3 is clean");
+    Lab::new()
+        .run("$ROOT/tests/tools/soak.sh $($ROOT/scripts/dist.sh) 3")
+        .expect(0)
+        .says("run 3 is clean");
 }

@@ -1,4 +1,5 @@
-//! Tests that run the real binaries. Those that need extra tools are ignored; `.ci/run` installs them and runs all.
+//! Tests that run the real binaries. Those that need extra tools are ignored; `.ci/run` installs
+//! them and runs all.
 
 mod comparing;
 mod death;

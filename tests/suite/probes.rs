@@ -3,21 +3,32 @@
 use crate::support::*;
 use serde_json::Value;
 
-/// The cases of the first release, which every later one keeps. A star marks those with a reference.
-const RELEASED: &str = "getpid/syscall* getpid/loop* getpid/empty* clock/counter clock/vdso clock/syscall vmexit/cpuid \
-    coroutine/corosensei coroutine/ucontext* coroutine/warm coroutine/cold setjmp/switch* setjmp/sigmask* yield/thread* \
-    yield/process* yield/alone* wake/futex wake/futex-cross* wake/pipe* wake/pipe-cross wake/spin wake/idle wake/herd \
-    signal/self* signal/process* signal/cross* sleep/default* sleep/tight* sleep/periodic* jitter/gaps exec/main* \
-    exec/bare* exec/fork* exec/spawn* fault/anon* fault/file fault/cow fault/unmap fault/shootdown printf/buffered* \
-    printf/format* printf/pipe* printf/tty* printf/first* printf/println tcp/blocking* tcp/spinning* tcp/local* \
-    uring/nop* uring/async* uring/sqpoll* uring/read* uring/handoff poll/poll-10 poll/poll-1000 poll/poll-10000 \
-    poll/epoll-10 poll/epoll-1000 poll/epoll-10000 fsync/append fsync/overwrite";
+/// The cases of the first release, which every later one keeps. A star marks those with a
+/// reference.
+const RELEASED: &str = "getpid/syscall* getpid/loop* getpid/empty* clock/counter clock/vdso \
+     clock/syscall vmexit/cpuid coroutine/corosensei coroutine/ucontext* coroutine/warm \
+     coroutine/cold setjmp/switch* setjmp/sigmask* yield/thread* yield/process* yield/alone* \
+     wake/futex wake/futex-cross* wake/pipe* wake/pipe-cross wake/spin wake/idle wake/herd \
+     signal/self* signal/process* signal/cross* sleep/default* sleep/tight* sleep/periodic* \
+     jitter/gaps exec/main* exec/bare* exec/fork* exec/spawn* fault/anon* fault/file fault/cow \
+     fault/unmap fault/shootdown printf/buffered* printf/format* printf/pipe* printf/tty* \
+     printf/first* printf/println tcp/blocking* tcp/spinning* tcp/local* uring/nop* \
+     uring/async* uring/sqpoll* uring/read* uring/handoff poll/poll-10 poll/poll-1000 \
+     poll/poll-10000 poll/epoll-10 poll/epoll-1000 poll/epoll-10000 fsync/append fsync/overwrite";
 
 /// What a machine that runs these tests may lack. CI's lacks nothing.
 fn may_be_missing(case: &Value) -> bool {
     let reason = case["reason"].as_str().unwrap_or_default();
-    let lacks =
-        ["io_uring", "Linux 5", "two CPUs", "no hypervisor", "only x86", "too short", "open files", "other tasks"];
+    let lacks = [
+        "io_uring",
+        "Linux 5",
+        "two CPUs",
+        "no hypervisor",
+        "only x86",
+        "too short",
+        "open files",
+        "other tasks",
+    ];
     case["status"] == "unsupported"
         && std::env::var_os("CI").is_none()
         && lacks.iter().any(|words| reason.contains(words))
@@ -34,22 +45,33 @@ fn every_case_and_reference_measures_and_does_its_work() {
             if may_be_missing(case) || id == "jitter/gaps" && case["samples"] == 0 {
                 continue;
             }
-            assert_eq!((&case["status"], items(&case["rounds"]).len()), (&"ok".into(), 2), "{case}");
-            let ordered: Vec<f64> =
-                ["min", "p50", "p90", "p99", "p999", "max"].iter().filter_map(|key| case["ns"][key].as_f64()).collect();
+            assert_eq!(
+                (&case["status"], items(&case["rounds"]).len()),
+                (&"ok".into(), 2),
+                "{case}"
+            );
+            let ordered: Vec<f64> = ["min", "p50", "p90", "p99", "p999", "max"]
+                .iter()
+                .filter_map(|key| case["ns"][key].as_f64())
+                .collect();
             assert!(ordered.is_sorted() && ordered[0] > 0.0, "{case}");
             // The kernel's own counts are a witness that does not depend on the probe's checks.
             let used = |key: &str| case["usage"][key].as_f64().unwrap_or(0.0);
             let switches = used("voluntary_switches") + used("involuntary_switches");
             let least_switches = match id {
                 "wake/herd" => 60.0,
-                "yield/thread" | "yield/process" | "wake/futex" | "wake/pipe" | "tcp/local" | "signal/process"
-                | "uring/async" => 1.8,
-                "wake/futex-cross" | "wake/idle" | "sleep/default" | "sleep/tight" | "sleep/periodic" => 0.8,
+                "yield/thread" | "yield/process" | "wake/futex" | "wake/pipe" | "tcp/local"
+                | "signal/process" | "uring/async" => 1.8,
+                "wake/futex-cross" | "wake/idle" | "sleep/default" | "sleep/tight"
+                | "sleep/periodic" => 0.8,
                 _ => 0.0,
             };
             assert!(switches >= least_switches, "{case}");
-            assert!(used("page_faults") >= 1.0 || !(id.starts_with("fault/") || id.starts_with("exec/")), "{case}");
+            assert!(
+                used("page_faults") >= 1.0
+                    || !(id.starts_with("fault/") || id.starts_with("exec/")),
+                "{case}"
+            );
         }
     }
     assert_eq!(lab.run("ls -A").output, "results\n");
@@ -59,10 +81,14 @@ fn every_case_and_reference_measures_and_does_its_work() {
 fn a_probe_works_alone_in_an_empty_folder_and_prints_only_its_results() {
     let lab = Lab::new();
     lab.run("cp $BIN/lat-exec $BIN/lat-printf .").expect(0);
-    let ran = lab.run("env -i ./lat-exec --samples 5 && env -i ./lat-printf --samples 120").expect(0);
+    let ran = lab
+        .run("env -i ./lat-exec --samples 5 && env -i ./lat-printf --samples 120")
+        .expect(0);
     let ran = ran.says("exec/bare").says("p99.9").says("floor").says("█");
     assert!(
-        !ran.output.contains("hello") && !ran.output.contains("unsupported") && !ran.output.contains('\x1b'),
+        !ran.output.contains("hello")
+            && !ran.output.contains("unsupported")
+            && !ran.output.contains('\x1b'),
         "{}",
         ran.output
     );
@@ -82,7 +108,10 @@ fn a_reference_works_alone() {
 
 #[test]
 fn printf_has_not_become_puts() {
-    for program in [binaries().join("lat-printf"), format!("{}/ref-printf", references()).into()] {
+    for program in [
+        binaries().join("lat-printf"),
+        format!("{}/ref-printf", references()).into(),
+    ] {
         let image = std::fs::read(program).unwrap();
         // The compiler's `puts` would take the line without its newline.
         let has = |text: &[u8]| image.windows(text.len()).any(|window| window == text);
@@ -94,7 +123,9 @@ fn printf_has_not_become_puts() {
 fn samples_are_counted_exactly_and_percentiles_need_enough() {
     let record = Lab::new().json("lat-signal self --samples 999");
     let case = case(&record, "signal/self", "rust");
-    assert!(case["samples"] == 999 && case["ns"]["p99"].is_number() && case["ns"]["p999"].is_null());
+    assert!(
+        case["samples"] == 999 && case["ns"]["p99"].is_number() && case["ns"]["p999"].is_null()
+    );
 }
 
 #[test]
@@ -118,7 +149,10 @@ fn wrong_arguments_exit_2_and_name_the_choices() {
         ("latfloor run --set tcp.colour=red", "choose from size"),
         ("latfloor run getpid --set tcp.size=0", "1048576"),
         ("latfloor run --rounds 0", "from 1 to 1000"),
-        ("latfloor run --out nowhere/record.json", "nowhere/record.json"),
+        (
+            "latfloor run --out nowhere/record.json",
+            "nowhere/record.json",
+        ),
         ("latfloor ab --b-wrap no-such-command", "no-such-command"),
         ("latfloor ab --b-dir .", "no probes"),
     ] {
@@ -131,20 +165,41 @@ fn sleeping_on_every_cpu_reports_each_and_counts_missed_deadlines() {
     let record = Lab::new().json("lat-sleep periodic --cpus all --interval 1us --time 20ms");
     let case = case(&record, "sleep/periodic", "rust");
     let per_cpu = items(&case["stalls"]["per_cpu"]);
-    assert_eq!(per_cpu.iter().map(|cpu| cpu["cpu"].clone()).collect::<Vec<_>>(), items(&case["cpus"]));
-    assert_eq!(per_cpu.iter().map(|cpu| number(&cpu["samples"])).sum::<f64>(), number(&case["samples"]));
+    assert_eq!(
+        per_cpu
+            .iter()
+            .map(|cpu| cpu["cpu"].clone())
+            .collect::<Vec<_>>(),
+        items(&case["cpus"])
+    );
+    assert_eq!(
+        per_cpu
+            .iter()
+            .map(|cpu| number(&cpu["samples"]))
+            .sum::<f64>(),
+        number(&case["samples"])
+    );
     assert!(number(&case["counts"]["missed_deadlines"]) > 0.0);
-    let age_s = latfloor::clock::monotonic_ns() as f64 / 1e9 - number(&case["stalls"]["worst"][0]["monotonic_s"]);
+    let age_s = latfloor::clock::monotonic_ns() as f64 / 1e9
+        - number(&case["stalls"]["worst"][0]["monotonic_s"]);
     assert!((0.0..60.0).contains(&age_s));
 }
 
 #[test]
 fn the_fallback_clock_reaches_children_and_references() {
-    let record = Lab::new()
-        .json(&format!("latfloor run exec printf/first signal/self --clock monotonic --references $REFS {BRIEF}"));
-    assert_eq!((&record["clock"]["source"], &record["clock"]["hz"]), (&"monotonic".into(), &1_000_000_000.into()));
+    let record = Lab::new().json(&format!(
+        "latfloor run exec printf/first signal/self --clock monotonic --references $REFS {BRIEF}"
+    ));
+    assert_eq!(
+        (&record["clock"]["source"], &record["clock"]["hz"]),
+        (&"monotonic".into(), &1_000_000_000.into())
+    );
     // A stamp from the other clock would be out by the machine's uptime.
-    assert!(items(&record["cases"]).iter().all(|case| number(&case["ns"]["max"]) < 5e9));
+    assert!(
+        items(&record["cases"])
+            .iter()
+            .all(|case| number(&case["ns"]["max"]) < 5e9)
+    );
 }
 
 #[test]
@@ -157,23 +212,35 @@ fn a_mitigation_is_read_back_or_refused_with_the_reason() {
         .run("lat-yield process --samples 50 --mitigate store-bypass --json")
         .expect(if can_switch { 0 } else { 3 })
         .json();
-    assert_eq!(record["host"]["process"]["speculation"]["store-bypass"].as_str().unwrap().ends_with("on"), can_switch);
+    assert_eq!(
+        record["host"]["process"]["speculation"]["store-bypass"]
+            .as_str()
+            .unwrap()
+            .ends_with("on"),
+        can_switch
+    );
 }
 
 #[test]
 #[ignore = "needs perf_event_open"]
 fn events_are_counted_in_peers_too() {
     let lab = Lab::new();
-    for line in ["lat-fault anon --time 5ms".into(), format!("latfloor run fault/anon {BRIEF}")] {
+    for line in [
+        "lat-fault anon --time 5ms".into(),
+        format!("latfloor run fault/anon {BRIEF}"),
+    ] {
         let usage = &lab.json(&format!("{line} --events software"))["cases"][0]["usage"];
         assert!(
-            (0.99..1.2).contains(&number(&usage["user_page_faults"])) && usage["page_faults"].is_number(),
+            (0.99..1.2).contains(&number(&usage["user_page_faults"]))
+                && usage["page_faults"].is_number(),
             "{usage}"
         );
     }
     // Nearly all the faults of a start are the child's.
     assert!(
-        number(&lab.json("lat-exec main --time 5ms --events software")["cases"][0]["usage"]["user_page_faults"]) > 30.0
+        number(
+            &lab.json("lat-exec main --time 5ms --events software")["cases"][0]["usage"]["user_page_faults"]
+        ) > 30.0
     );
     assert!(lab.json("lat-fault anon --time 5ms --events none")["cases"][0]["usage"]["user_page_faults"].is_null());
 }
@@ -181,6 +248,14 @@ fn events_are_counted_in_peers_too() {
 #[test]
 #[ignore = "needs Boost.Context"]
 fn boost_runs_as_a_reference_only() {
-    let record = Lab::new().json(&format!("latfloor run coroutine/boost --references $REFS {BRIEF}"));
-    assert_eq!((items(&record["cases"]).len(), &case(&record, "coroutine/boost", "c")["status"]), (1, &"ok".into()));
+    let record = Lab::new().json(&format!(
+        "latfloor run coroutine/boost --references $REFS {BRIEF}"
+    ));
+    assert_eq!(
+        (
+            items(&record["cases"]).len(),
+            &case(&record, "coroutine/boost", "c")["status"]
+        ),
+        (1, &"ok".into())
+    );
 }

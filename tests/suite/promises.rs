@@ -1,10 +1,14 @@
-//! A program written against a release keeps working. `tests/tools/record_promises.py` wrote down what each offered.
+//! A program written against a release keeps working. `tests/tools/record_promises.py` wrote down
+//! what each offered.
 
 use crate::support::*;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/release-455cc90");
+const RELEASE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/fixtures/release-455cc90"
+);
 
 fn released_file(name: &str) -> String {
     std::fs::read_to_string(format!("{RELEASE}/{name}")).unwrap()
@@ -27,7 +31,9 @@ fn every_program_keeps_its_flags() {
     let lab = Lab::new();
     for (program, flags) in promised("flags") {
         let help = lab.run(&format!("{program} --help")).expect(0).output;
-        let offered: BTreeSet<&str> = help.split(|c: char| !c.is_ascii_lowercase() && c != '-').collect();
+        let offered: BTreeSet<&str> = help
+            .split(|c: char| !c.is_ascii_lowercase() && c != '-')
+            .collect();
         for flag in words(&flags) {
             assert!(offered.contains(flag), "{program} lost {flag}");
         }
@@ -38,11 +44,16 @@ fn every_program_keeps_its_flags() {
 fn every_case_keeps_its_id_and_its_reference() {
     let probes = Lab::new().json("latfloor list");
     for (id, released) in promised("cases") {
-        let mut cases = items(&probes).iter().flat_map(|probe| items(&probe["cases"]));
+        let mut cases = items(&probes)
+            .iter()
+            .flat_map(|probe| items(&probe["cases"]));
         let case = cases.find(|case| case["id"] == id.as_str());
         let case = case.unwrap_or_else(|| panic!("{id} is gone"));
         assert!(case["rust"] == true || released["rust"] == false, "{id}");
-        assert!(case["reference"] == released["reference"] || released["reference"].is_null(), "{id}");
+        assert!(
+            case["reference"] == released["reference"] || released["reference"].is_null(),
+            "{id}"
+        );
     }
 }
 
@@ -50,7 +61,11 @@ fn every_case_keeps_its_id_and_its_reference() {
 fn every_command_keeps_its_exit_status() {
     let lab = Lab::new();
     for (line, status) in promised("statuses") {
-        assert_eq!(lab.run(&line).status.map(i64::from), status.as_i64(), "{line}");
+        assert_eq!(
+            lab.run(&line).status.map(i64::from),
+            status.as_i64(),
+            "{line}"
+        );
     }
 }
 
@@ -84,7 +99,11 @@ fn the_fixtures_print_as_they_did() {
         let ran = lab.run(line.as_str().unwrap()).expect(0);
         let released = released_file(&name);
         if name.ends_with(".json") {
-            assert_holds_all_of(&ran.json(), &serde_json::from_str(&released).unwrap(), &name);
+            assert_holds_all_of(
+                &ran.json(),
+                &serde_json::from_str(&released).unwrap(),
+                &name,
+            );
         } else {
             assert_eq!(ran.output, released, "{name}");
         }

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const HOSTILE: &str = "=cmd|' /C x'!A0 \x1b[2J\u{9b}\n<script>alert(1)</script><img src=x> \"*[a](b)*\"";
+const HOSTILE: &str =
+    "=cmd|' /C x'!A0 \x1b[2J\u{9b}\n<script>alert(1)</script><img src=x> \"*[a](b)*\"";
 
 /// The fixture, with hostile text wherever a record has text.
 fn hostile() -> serde_json::Value {
@@ -27,21 +28,39 @@ fn hostile() -> serde_json::Value {
 
 #[test]
 fn the_table_fits_100_columns() {
-    let ran =
-        Lab::new().run("latfloor report $FIXTURES/format-1.json").expect(0).says("What sets this machine's floor");
-    assert!(ran.output.lines().all(|line| line.chars().count() <= 100), "{}", ran.output);
+    let ran = Lab::new()
+        .run("latfloor report $FIXTURES/format-1.json")
+        .expect(0)
+        .says("What sets this machine's floor");
+    assert!(
+        ran.output.lines().all(|line| line.chars().count() <= 100),
+        "{}",
+        ran.output
+    );
 }
 
 #[test]
 fn text_from_a_record_stays_text_everywhere() {
     let lab = Lab::new();
     lab.write("r", &hostile());
-    for line in ["report r", "report r r r", "compare r $FIXTURES/format-1.json"] {
-        let shown = lab.run(&format!("latfloor {line} --html page.html")).expect(0).output;
-        let markdown = lab.run(&format!("latfloor {line} --markdown")).expect(0).output;
+    for line in [
+        "report r",
+        "report r r r",
+        "compare r $FIXTURES/format-1.json",
+    ] {
+        let shown = lab
+            .run(&format!("latfloor {line} --html page.html"))
+            .expect(0)
+            .output;
+        let markdown = lab
+            .run(&format!("latfloor {line} --markdown"))
+            .expect(0)
+            .output;
         let page = std::fs::read_to_string(lab.path("page.html")).unwrap();
         assert!(
-            [&shown, &markdown, &page].iter().all(|text| text.contains("alert") && !text.contains(['\x1b', '\u{9b}'])),
+            [&shown, &markdown, &page]
+                .iter()
+                .all(|text| text.contains("alert") && !text.contains(['\x1b', '\u{9b}'])),
             "{line}"
         );
         assert!(
@@ -57,47 +76,73 @@ fn text_from_a_record_stays_text_everywhere() {
 
 #[test]
 fn csv_has_a_row_for_each_case_and_no_formula() {
-    let (lab, record) = (Lab::new(), hostile());
+    let lab = Lab::new();
+    let record = hostile();
     lab.write("r", &record);
     let text = lab.run("latfloor export r --format csv").expect(0).output;
     let rows: Vec<std::collections::HashMap<String, String>> =
-        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
+        csv::Reader::from_reader(text.as_bytes())
+            .deserialize()
+            .map(Result::unwrap)
+            .collect();
     assert_eq!(rows.len(), items(&record["cases"]).len());
     for (row, case) in rows.iter().zip(items(&record["cases"])) {
         assert_eq!(
             (row["p50_ns"].parse().ok(), row["impl"].as_str()),
             (case["ns"]["p50"].as_f64(), case["impl"].as_str().unwrap())
         );
-        assert!(row["label"].starts_with("'=cmd") && row.values().all(|cell| !cell.starts_with('=')));
+        assert!(
+            row["label"].starts_with("'=cmd") && row.values().all(|cell| !cell.starts_with('='))
+        );
     }
 }
 
-/// The rules are those of Go's benchmark data format: a name, an iteration count, then pairs of a value and a unit.
+/// The rules are those of Go's benchmark data format: a name, an iteration count, then pairs of a
+/// value and a unit.
 #[test]
 fn benchstat_output_follows_the_format() {
-    let (lab, record) = (Lab::new(), hostile());
+    let lab = Lab::new();
+    let record = hostile();
     lab.write("r", &record);
-    let text = lab.run("latfloor export r --format benchstat").expect(0).output;
-    let (results, configuration): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| line.starts_with("Benchmark"));
+    let text = lab
+        .run("latfloor export r --format benchstat")
+        .expect(0)
+        .output;
+    let (results, configuration): (Vec<&str>, Vec<&str>) =
+        text.lines().partition(|line| line.starts_with("Benchmark"));
     assert_eq!(configuration, ["goos: linux", "pkg: latfloor"]);
-    let rounds: Vec<_> = items(&record["cases"]).iter().flat_map(|case| items(&case["rounds"])).collect();
+    let rounds: Vec<_> = items(&record["cases"])
+        .iter()
+        .flat_map(|case| items(&case["rounds"]))
+        .collect();
     assert_eq!(results.len(), rounds.len());
     for (line, round) in results.iter().zip(rounds) {
         let fields: Vec<&str> = line.split_whitespace().collect();
         assert!(
-            fields.len() >= 4 && fields.len().is_multiple_of(2) && fields[0].as_bytes()[9].is_ascii_uppercase(),
+            fields.len() >= 4
+                && fields.len().is_multiple_of(2)
+                && fields[0].as_bytes()[9].is_ascii_uppercase(),
             "{line}"
         );
         assert!(
-            fields[1].parse::<u64>().unwrap() > 0 && fields[2..].chunks(2).all(|pair| pair[0].parse::<f64>().is_ok())
+            fields[1].parse::<u64>().unwrap() > 0
+                && fields[2..]
+                    .chunks(2)
+                    .all(|pair| pair[0].parse::<f64>().is_ok())
         );
-        assert_eq!((fields[2].parse().ok(), fields[3]), (round["ns"]["p50"].as_f64(), "ns/op"));
+        assert_eq!(
+            (fields[2].parse().ok(), fields[3]),
+            (round["ns"]["p50"].as_f64(), "ns/op")
+        );
     }
 }
 
 fn write_fleet(lab: &Lab) {
     lab.run("mkdir fleet").expect(0);
-    for (host, factor) in [1.0, 1.02, 3.0, 0.99, 1.01, 0.98, 1.0, 1.03].into_iter().enumerate() {
+    for (host, factor) in [1.0, 1.02, 3.0, 0.99, 1.01, 0.98, 1.0, 1.03]
+        .into_iter()
+        .enumerate()
+    {
         lab.write(&format!("fleet/web-{host}.json"), &slowed("tcp/", factor));
     }
 }
@@ -106,15 +151,27 @@ fn write_fleet(lab: &Lab) {
 fn a_fleet_marks_its_outlying_host() {
     let lab = Lab::new();
     write_fleet(&lab);
-    let ran = lab.run("latfloor report fleet").expect(0).says("8 hosts, 1 outlying").says("- web-2: tcp/");
-    assert_eq!(ran.output.lines().filter(|line| line.starts_with("  tcp/") && line.contains('▲')).count(), 3);
+    let ran = lab
+        .run("latfloor report fleet")
+        .expect(0)
+        .says("8 hosts, 1 outlying")
+        .says("- web-2: tcp/");
+    assert_eq!(
+        ran.output
+            .lines()
+            .filter(|line| line.starts_with("  tcp/") && line.contains('▲'))
+            .count(),
+        3
+    );
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
 }
 
 #[test]
 #[ignore = "needs the hdrhistogram package for Python"]
 fn hdrhistogram_reads_our_percentiles_back() {
-    Lab::new().run("python3 $ROOT/tests/tools/read_histograms.py latfloor $FIXTURES/format-1.json").expect(0);
+    Lab::new()
+        .run("python3 $ROOT/tests/tools/read_histograms.py latfloor $FIXTURES/format-1.json")
+        .expect(0);
 }
 
 #[test]
@@ -122,9 +179,13 @@ fn hdrhistogram_reads_our_percentiles_back() {
 fn pages_are_clean_in_a_browser() {
     let lab = Lab::new();
     write_fleet(&lab);
-    let pages = "latfloor report $FIXTURES/format-1.json --html one.html; latfloor report fleet --html fleet.html; \
-                 latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json --html boots.html; \
-                 latfloor compare fleet/web-0.json fleet/web-2.json --html pair.html";
-    lab.run(&format!("set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html")).expect(0);
+    let pages = "latfloor report $FIXTURES/format-1.json --html one.html; latfloor report fleet \
+         --html fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
+         $FIXTURES/boot-mitigations-auto.json --html boots.html; latfloor compare \
+         fleet/web-0.json fleet/web-2.json --html pair.html";
+    lab.run(&format!(
+        "set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html"
+    ))
+    .expect(0);
     assert!(lab.path("one.html").metadata().unwrap().len() < 1_000_000);
 }

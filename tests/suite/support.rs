@@ -24,7 +24,13 @@ pub fn references() -> &'static str {
         let folder = format!("{SCRATCH}/references");
         assert!(
             Command::new("make")
-                .args(["-s", "-j2", "-C", &format!("{ROOT}/c-reference"), &format!("BIN={folder}")])
+                .args([
+                    "-s",
+                    "-j2",
+                    "-C",
+                    &format!("{ROOT}/c-reference"),
+                    &format!("BIN={folder}")
+                ])
                 .status()
                 .unwrap()
                 .success()
@@ -49,20 +55,41 @@ impl Lab {
     pub fn new() -> Self {
         let turn = File::create(format!("{SCRATCH}/turn")).unwrap();
         turn.lock().unwrap();
-        Self { folder: tempfile::tempdir_in(SCRATCH).unwrap(), _turn: turn }
+        Self {
+            folder: tempfile::tempdir_in(SCRATCH).unwrap(),
+            _turn: turn,
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    /// A shell line with the probes and references on its path, and `$ROOT`, `$BIN`, `$REFS` and `$FIXTURES` set.
+    /// A shell line with the probes and references on its path, and `$ROOT`, `$BIN`, `$REFS` and
+    /// `$FIXTURES` set.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("sh");
-        let path = format!("{}:{}:{}", binaries().display(), references(), std::env::var("PATH").unwrap());
-        command.args(["-c", line]).current_dir(self.folder.path()).env("PATH", path).env("BIN", binaries());
-        command.envs([("ROOT", ROOT), ("REFS", references()), ("FIXTURES", FIXTURES), ("SCRATCH", SCRATCH)]);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let path = format!(
+            "{}:{}:{}",
+            binaries().display(),
+            references(),
+            std::env::var("PATH").unwrap()
+        );
+        command
+            .args(["-c", line])
+            .current_dir(self.folder.path())
+            .env("PATH", path)
+            .env("BIN", binaries());
+        command.envs([
+            ("ROOT", ROOT),
+            ("REFS", references()),
+            ("FIXTURES", FIXTURES),
+            ("SCRATCH", SCRATCH),
+        ]);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -88,8 +115,10 @@ impl Lab {
 
     /// Makes `suite/` a copy of the build in which one probe runs `script` in place of a round.
     pub fn sabotage(&self, probe: &str, script: &str) {
-        self.run(&format!("mkdir -p suite && cp $BIN/latfloor suite && ln -s $BIN/lat-* suite && rm suite/{probe}"))
-            .expect(0);
+        self.run(&format!(
+            "mkdir -p suite && cp $BIN/latfloor suite && ln -s $BIN/lat-* suite && rm suite/{probe}"
+        ))
+        .expect(0);
         let path = self.path(&format!("suite/{probe}"));
         std::fs::write(
             &path,
@@ -102,7 +131,8 @@ impl Lab {
     /// The live processes that were started in this folder.
     pub fn processes(&self) -> Vec<i32> {
         let ours = |pid: &i32| {
-            std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|folder| folder.starts_with(self.folder.path()))
+            std::fs::read_link(format!("/proc/{pid}/cwd"))
+                .is_ok_and(|folder| folder.starts_with(self.folder.path()))
         };
         let mut pids: Vec<i32> = std::fs::read_dir("/proc")
             .unwrap()
@@ -121,8 +151,13 @@ impl Lab {
 
 pub fn finish(child: Child) -> Ran {
     let ended = child.wait_with_output().unwrap();
-    let [output, errors] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ran { status: ended.status.code(), output, errors }
+    let [output, errors] =
+        [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran {
+        status: ended.status.code(),
+        output,
+        errors,
+    }
 }
 
 impl Ran {
@@ -143,7 +178,13 @@ impl Ran {
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
         let said = format!("{} {}", self.output, self.errors);
-        assert!(said.split_whitespace().collect::<Vec<_>>().join(" ").contains(words), "no '{words}' in:\n{said}");
+        assert!(
+            said.split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+                .contains(words),
+            "no '{words}' in:\n{said}"
+        );
         self
     }
 
@@ -156,7 +197,10 @@ impl Ran {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(20), "waited in vain until {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(20),
+            "waited in vain until {what}"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
@@ -175,21 +219,35 @@ pub fn number(value: &Value) -> f64 {
 
 #[track_caller]
 pub fn case<'a>(record: &'a Value, id: &str, implementation: &str) -> &'a Value {
-    items(&record["cases"]).iter().find(|case| case["id"] == id && case["impl"] == implementation).unwrap()
+    items(&record["cases"])
+        .iter()
+        .find(|case| case["id"] == id && case["impl"] == implementation)
+        .unwrap()
 }
 
 pub fn codes(list: &Value) -> Vec<&str> {
-    items(list).iter().map(|entry| entry["code"].as_str().unwrap()).collect()
+    items(list)
+        .iter()
+        .map(|entry| entry["code"].as_str().unwrap())
+        .collect()
 }
 
 /// Asserts that every implementation of a case is unsupported, for this reason and with no figure.
 #[track_caller]
 pub fn assert_unsupported(record: &Value, id: &str, words: &str) {
-    let cases: Vec<&Value> = items(&record["cases"]).iter().filter(|case| case["id"] == id).collect();
+    let cases: Vec<&Value> = items(&record["cases"])
+        .iter()
+        .filter(|case| case["id"] == id)
+        .collect();
     let explained = |case: &&Value| {
-        case["status"] == "unsupported" && case["ns"].is_null() && case["reason"].as_str().unwrap().contains(words)
+        case["status"] == "unsupported"
+            && case["ns"].is_null()
+            && case["reason"].as_str().unwrap().contains(words)
     };
-    assert!(!cases.is_empty() && cases.iter().all(explained), "{id}: {cases:?}");
+    assert!(
+        !cases.is_empty() && cases.iter().all(explained),
+        "{id}: {cases:?}"
+    );
 }
 
 pub fn fixture() -> Value {
@@ -213,7 +271,12 @@ pub fn slowed(probe: &str, factor: f64) -> Value {
                 .for_each(|ns| *ns = (number(ns) * factor).into())
         };
         scale(&mut case["ns"]);
-        case["rounds"].as_array_mut().unwrap().iter_mut().map(|round| &mut round["ns"]).for_each(&mut scale);
+        case["rounds"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .map(|round| &mut round["ns"])
+            .for_each(&mut scale);
     }
     record
 }
