@@ -1,11 +1,11 @@
 //! Records for tests.
 
-use latfloor::record::{Case, FORMAT, Record, Round, Summary};
+use latfloor::record::{Case, CpuStalls, FORMAT, Kind, Record, Round, Stalls, Summary};
 
 pub const REAL: &str = include_str!("../tests/fixtures/format-1.json");
 
 pub fn real() -> Record {
-    serde_json::from_str(REAL).unwrap()
+    crate::store::read::parse(REAL.as_bytes()).unwrap()
 }
 
 /// A case whose rounds have these medians.
@@ -18,17 +18,59 @@ pub fn case(id: &str, medians: &[f64]) -> Case {
         number: Some(number),
         samples: 50,
         ns: summary(Some(*ns)),
-        start_ms: 0,
+        ..Round::default()
     };
-    let ns = Some(summary(crate::compare::statistics::median(
-        medians.iter().copied(),
-    )));
+    let mut sorted = medians.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let ns = Some(summary(sorted.get(sorted.len() / 2).copied()));
     Case {
         id: id.into(),
         batch: 1,
         ns,
         rounds: (1..).zip(medians).map(round).collect(),
         ..Case::default()
+    }
+}
+
+/// Ten rounds of a second on one CPU, each with so many interruptions of each length.
+pub fn interruptions(each_round: &[(u64, f64)]) -> Case {
+    let mut samples = 0;
+    let mut stalls = 0;
+    let mut lost_ns = 0.0;
+    for &(count, length_ns) in each_round {
+        samples += count;
+        stalls += if length_ns > 1e6 { count } else { 0 };
+        lost_ns += count as f64 * length_ns;
+    }
+
+    let p50 = each_round.first().map(|(_, length_ns)| *length_ns);
+    let ns = Summary {
+        p50,
+        mean: p50.map(|_| lost_ns / samples as f64),
+        ..Summary::default()
+    };
+    let cpu = CpuStalls {
+        lost_ns: Some(10.0 * lost_ns),
+        ..CpuStalls::default()
+    };
+    Case {
+        kind: Kind::Interruptions,
+        rounds: vec![
+            Round {
+                samples,
+                ns,
+                ..Round::default()
+            };
+            10
+        ],
+        stalls: Some(Stalls {
+            threshold_ns: 1e6,
+            observed_ns: 1e10,
+            count: 10 * stalls,
+            per_cpu: vec![cpu],
+            ..Stalls::default()
+        }),
+        ..case("jitter/gaps", &[])
     }
 }
 

@@ -19,8 +19,9 @@ fn reads(bench: &mut Bench, read: impl Fn() -> i64) -> Result {
 }
 
 fn main() -> ExitCode {
-    let case =
-        |name, about, measure, moved_by| Case::new(name, "read", about, measure).moved_by(moved_by);
+    let case = |name, about, measure, moved_by| {
+        CaseSpec::new(name, "read", about, measure).moved_by(moved_by)
+    };
     Probe::new("clock", "Entering the kernel", "Reading the time")
         .case(case(
             "counter",

@@ -2,9 +2,10 @@
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use latfloor::host::{files::Root, l2_cache_bytes};
-use latfloor::memory::Mapping;
 use latfloor::prelude::*;
+use latfloor::system::files::Root;
+use latfloor::system::host::l2_cache_bytes;
+use latfloor::system::memory::Mapping;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 const STACK_BYTES: usize = 64 << 10;
@@ -60,8 +61,9 @@ fn ring(bench: &mut Bench, count: usize) -> Result {
         .map(|_| echo(touch_stack))
         .collect::<Result<Vec<Echo>>>()?;
     // The first visit takes the page faults.
-    ring.iter_mut()
-        .for_each(|coroutine| _ = coroutine.resume(0));
+    for coroutine in &mut ring {
+        coroutine.resume(0);
+    }
     let mut next = 0;
     time_resumes(bench, 100, 1, |number| {
         next = if next + 1 == count { 0 } else { next + 1 };
@@ -124,7 +126,7 @@ fn main() -> ExitCode {
     let visit = "resume, which is two switches and the touching";
     Probe::new("coroutine", "Switching", "Switching between coroutines")
         .case(
-            Case::new(
+            CaseSpec::new(
                 "corosensei",
                 "switch",
                 "one switch with the corosensei crate",
@@ -133,12 +135,12 @@ fn main() -> ExitCode {
             .moved_by(branches),
         )
         .case(
-            Case::new("ucontext", "switch", "one swapcontext", ucontext)
+            CaseSpec::new("ucontext", "switch", "one swapcontext", ucontext)
                 .moved_by("the system call that swaps the signal mask")
                 .with_reference(),
         )
         .case(
-            Case::reference_only(
+            CaseSpec::reference_only(
                 "boost",
                 "switch",
                 "one Boost.Context switch",
@@ -148,7 +150,7 @@ fn main() -> ExitCode {
             .moved_by(branches),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "warm",
                 visit,
                 "resuming one of 2 coroutines that touch 4 KiB of stack",
@@ -157,7 +159,7 @@ fn main() -> ExitCode {
             .moved_by("the L1 cache"),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "cold",
                 visit,
                 "the same with enough coroutines to overflow the L2 cache",

@@ -35,7 +35,7 @@ fn fork(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "start", about, measure)
+        CaseSpec::new(name, "start", about, measure)
             .moved_by(moved_by)
             .with_reference()
             .blocks()

@@ -1,8 +1,7 @@
 //! The cost of a page fault, and of unmapping a page.
 
-use latfloor::harness::usage::Usage;
-use latfloor::memory::{Mapping, READ_WRITE};
 use latfloor::prelude::*;
+use latfloor::system::memory::{Mapping, READ_WRITE};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{self, Advice, MapFlags};
 use rustix::param::page_size;
@@ -14,15 +13,19 @@ use std::sync::atomic::AtomicU64;
 const ANONYMOUS_PAGES: usize = 64;
 const FILE_BYTE: u8 = 7;
 
+/// # Safety
+/// `page` must be mapped.
 #[inline]
-fn load(page: *mut u8) -> u8 {
-    // SAFETY: callers pass a mapped page.
+unsafe fn load(page: *mut u8) -> u8 {
+    // SAFETY: the caller's promise.
     unsafe { page.read_volatile() }
 }
 
+/// # Safety
+/// `page` must be mapped and writable.
 #[inline]
-fn store(page: *mut u8) {
-    // SAFETY: callers pass a mapped, writable page.
+unsafe fn store(page: *mut u8) {
+    // SAFETY: the caller's promise.
     unsafe { page.write_volatile(1) }
 }
 
@@ -43,31 +46,37 @@ fn anonymous(bench: &mut Bench) -> Result {
             discard(&mut mapping)?;
         }
         let page = mapping.start().wrapping_add(index * page_size());
-        Ok(timed(|| store(page)).0)
+        // SAFETY: the page lies within the mapping.
+        Ok(timed(|| unsafe { store(page) }).0)
     })?;
-    bench.prove_counted(Usage::page_faults, "page faults")
+    bench.prove_counted(|usage| usage.page_faults, "page faults")
 }
 
 /// The file is one page long, or the kernel would map its neighbours in the same fault.
-fn on_file_page(bench: &mut Bench, fault: fn(*mut u8) -> Result<Ticks>) -> Result {
+fn on_file_page(bench: &mut Bench, fault: fn(&Mapping) -> Result<Ticks>) -> Result {
     let file = File::from(
         memfd_create(c"page", MemfdFlags::CLOEXEC).or_unsupported("create a memory file")?,
     );
     file.write_all_at(&vec![FILE_BYTE; page_size()], 0)
         .or_unsupported("write a memory file")?;
     let mut mapping = Mapping::of_file(file.as_fd(), page_size())?;
-    bench.sample(|| discard(&mut mapping).and_then(|()| fault(mapping.start())))?;
-    bench.prove_counted(Usage::page_faults, "page faults")
+    bench.sample(|| discard(&mut mapping).and_then(|()| fault(&mapping)))?;
+    bench.prove_counted(|usage| usage.page_faults, "page faults")
 }
 
-fn read_fault(page: *mut u8) -> Result<Ticks> {
-    let (ticks, byte) = timed(|| load(page));
+fn read_fault(mapping: &Mapping) -> Result<Ticks> {
+    let page = mapping.start();
+    // SAFETY: a mapping is never empty.
+    let (ticks, byte) = timed(|| unsafe { load(page) });
     prove(byte == FILE_BYTE, "the page does not hold the file's data").map(|()| ticks)
 }
 
 /// The next turn's read proves that the write went to a copy.
-fn copy_fault(page: *mut u8) -> Result<Ticks> {
-    read_fault(page).map(|_| timed(|| store(page)).0)
+fn copy_fault(mapping: &Mapping) -> Result<Ticks> {
+    read_fault(mapping)?;
+    let page = mapping.start();
+    // SAFETY: a mapping of a file is writable, and never empty.
+    Ok(timed(|| unsafe { store(page) }).0)
 }
 
 fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
@@ -84,7 +93,8 @@ fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
         )
     }
     .or_unsupported("protect memory")?;
-    load(around.start());
+    // SAFETY: the first page is mapped and readable.
+    unsafe { load(around.start()) };
     bench.sample(|| {
         // SAFETY: the page lies within our mapping, and its hole is too small for anything else
         // that this process maps.
@@ -97,7 +107,8 @@ fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
             )
         }
         .or_fail("map a page")?;
-        store(page);
+        // SAFETY: it has just been mapped.
+        unsafe { store(page) };
         before_each()?;
         // SAFETY: nothing refers to the page.
         let (ticks, _) = timed(|| unsafe { libc::munmap(page.cast(), page_size()) });
@@ -127,7 +138,7 @@ fn main() -> ExitCode {
     let faults = "exception entry, nested paging and memory accounting";
     Probe::new("fault", "Processes and memory", "Page faults and unmapping")
         .case(
-            Case::new(
+            CaseSpec::new(
                 "anon",
                 "fault",
                 "the first write to a page of anonymous memory",
@@ -137,7 +148,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "file",
                 "fault",
                 "the first read of a mapped file page that is in memory",
@@ -146,7 +157,7 @@ fn main() -> ExitCode {
             .moved_by(faults),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "cow",
                 "fault",
                 "a write that makes the kernel copy a privately mapped page",
@@ -155,13 +166,13 @@ fn main() -> ExitCode {
             .moved_by(faults),
         )
         .case(
-            Case::new("unmap", "call", "unmapping one touched page", |bench| {
+            CaseSpec::new("unmap", "call", "unmapping one touched page", |bench| {
                 unmap(bench, || Ok(()))
             })
             .moved_by("kernel entry and a local TLB flush"),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "shootdown",
                 "call",
                 "the same while a thread of the process runs on the other CPU",

@@ -1,8 +1,9 @@
 //! The time to make 4 KiB durable.
 
 use latfloor::harness::scratch::ScratchFile;
-use latfloor::host::files::Root;
 use latfloor::prelude::*;
+use latfloor::system::files::Root;
+use latfloor::term::warning::Warning;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -38,13 +39,10 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     let file_system = file_system(&folder)?;
     bench.setting("file_system", file_system.clone());
     if matches!(file_system.as_str(), "tmpfs" | "ramfs") {
-        bench.warn(
-            "tmpfs",
-            &format!(
-                "the folder is on {file_system}, so no disk was measured. Name another with --dir, \
-             or --set fsync.dir=DIR."
-            ),
-        );
+        bench.warn(Warning::Tmpfs {
+            file_system: file_system.clone(),
+            probe: "fsync".into(),
+        });
     }
     let mounts = Root::system()
         .text("proc/self/mountinfo")
@@ -71,12 +69,13 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     let mut read_back = [0u8; BLOCK];
     let mut offset = 0;
     // Random, so that nothing below can compress it away.
-    block.iter_mut().fold(now() as u64, |state, byte| {
+    let mut state = now() as u64;
+    for byte in &mut block {
         *byte = (state >> 56) as u8;
-        state
+        state = state
             .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1)
-    });
+            .wrapping_add(1);
+    }
     let write_and_sync = |block: &[u8], offset| {
         file.write_all_at(block, offset)
             .and_then(|()| file.sync_data())
@@ -107,7 +106,7 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "sync, with its write", about, measure)
+        CaseSpec::new(name, "sync, with its write", about, measure)
             .moved_by(moved_by)
             .blocks()
             .weight(3)

@@ -29,14 +29,14 @@ fn main() -> ExitCode {
     let entry = "mitigations at kernel entry (PTI, buffer clearing, IBRS), seccomp and audit";
     Probe::new("getpid", "Entering the kernel", "Kernel entry and exit")
         .case(
-            Case::new("syscall", "call", "one getpid system call", |bench| {
+            CaseSpec::new("syscall", "call", "one getpid system call", |bench| {
                 bench.time(getpid, is_our_pid())
             })
             .moved_by(entry)
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "loop",
                 "call",
                 "getpid, averaged over a tight loop",
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "empty",
                 "turn",
                 "the same loop without the system call",

@@ -1,8 +1,8 @@
 //! The time that is taken away from a thread that never sleeps.
 
-use latfloor::harness::lanes::Watching;
+use latfloor::harness::lanes::STALL_NS;
 use latfloor::prelude::*;
-use latfloor::record::STALL_NS;
+use latfloor::record::Kind;
 use std::time::Duration;
 
 fn gaps(bench: &mut Bench) -> Result {
@@ -22,7 +22,7 @@ fn gaps(bench: &mut Bench) -> Result {
     bench.setting("threshold_ns", threshold_ns as u64);
     let [threshold, stall] =
         [threshold_ns, STALL_NS].map(|ns| clock.ticks_in(Duration::from_nanos(ns as u64)));
-    bench.on_each_cpu(Watching::Interruptions, |lane| {
+    bench.on_each_cpu(|lane| {
         let mut last = now();
         while lane.wants_more()? {
             // The bookkeeping since `last` is our own doing, so only a stall counts there.
@@ -45,7 +45,7 @@ fn gaps(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let gaps = Case::new(
+    let gaps = CaseSpec::new(
         "gaps",
         "interruption",
         "each interruption above 1 µs of a thread that spins on the clock",
@@ -57,6 +57,7 @@ fn main() -> ExitCode {
             gaps.moved_by(
                 "the timer tick, interrupts, other tasks, and the host taking the CPU away",
             )
+            .kind(Kind::Interruptions)
             .chosen_cpus(2)
             .weight(20),
         )

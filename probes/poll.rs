@@ -66,11 +66,11 @@ fn with_epoll<const COUNT: usize>(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let poll = |name, about, measure| {
-        Case::new(name, "call", about, measure)
+        CaseSpec::new(name, "call", about, measure)
             .moved_by("the number of descriptors, and mitigations on indirect calls")
     };
     let epoll = |name, about, measure| {
-        Case::new(name, "call", about, measure)
+        CaseSpec::new(name, "call", about, measure)
             .moved_by("kernel entry, and not the number of descriptors")
     };
     Probe::new("poll", "Input and output", "Finding a ready descriptor")

@@ -112,8 +112,9 @@ fn rust_println(bench: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let case =
-        |name, about, measure, moved_by| Case::new(name, "call", about, measure).moved_by(moved_by);
+    let case = |name, about, measure, moved_by| {
+        CaseSpec::new(name, "call", about, measure).moved_by(moved_by)
+    };
     let libc = "libc's version and the CPU's speed";
     let write = "the cost of a write system call";
     Probe::new("printf", "Input and output", "Printing a line")

@@ -1,8 +1,8 @@
 //! The least that a switch between two stacks can cost. Rust can't call `setjmp` soundly, so the
 //! switch is assembly.
 
-use latfloor::memory::Mapping;
 use latfloor::prelude::*;
+use latfloor::system::memory::Mapping;
 use std::arch::asm;
 
 const STACK_BYTES: usize = 64 << 10;
@@ -31,7 +31,8 @@ unsafe fn switch(mut other: *mut usize) -> *mut usize {
             "xchg rsp, rdi",
             "pop rax", "notrack jmp rax",
             "2:", "pop rbx", "pop rbp",
-            inout("rdi") other, out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
+            inout("rdi") other, out("r12") _, out("r13") _, out("r14") _, out("r15") _,
+            clobber_abi("C"),
         );
     }
     other
@@ -57,8 +58,8 @@ unsafe fn switch(mut other: *mut usize) -> *mut usize {
             "mov x1, sp", "mov sp, x0", "mov x0, x1",
             "ldr x16, [sp], #16", "br x16",
             "2:", "hint #36", "ldp x19, x29, [sp], #16",
-            inout("x0") other, out("x20") _, out("x21") _, out("x22") _, out("x23") _, out("x24") _,
-            out("x25") _, out("x26") _, out("x27") _, out("x28") _, clobber_abi("C"),
+            inout("x0") other, out("x20") _, out("x21") _, out("x22") _, out("x23") _,
+            out("x24") _, out("x25") _, out("x26") _, out("x27") _, out("x28") _, clobber_abi("C"),
         );
     }
     other
@@ -77,12 +78,14 @@ fn save_and_restore_mask() {
 
 static mut VISITS: u64 = 0;
 
+/// # Safety
+/// As for `switch`.
 #[inline(always)]
-fn pass<const WITH_MASK: bool>(other: *mut usize) -> *mut usize {
+unsafe fn pass<const WITH_MASK: bool>(other: *mut usize) -> *mut usize {
     if WITH_MASK {
         save_and_restore_mask();
     }
-    // SAFETY: both callers pass what the last switch, or the set-up, gave them.
+    // SAFETY: the caller's promise.
     unsafe { switch(other) }
 }
 
@@ -90,7 +93,8 @@ extern "C" fn bounce<const WITH_MASK: bool>(mut main: *mut usize) -> ! {
     loop {
         // SAFETY: only this thread uses it.
         unsafe { VISITS += 1 };
-        main = pass::<WITH_MASK>(main);
+        // SAFETY: `main` is what the last switch gave.
+        main = unsafe { pass::<WITH_MASK>(main) };
     }
 }
 
@@ -104,8 +108,13 @@ fn switches<const WITH_MASK: bool>(bench: &mut Bench, round_trips: u64) -> Resul
     let batch = || {
         // SAFETY: only this thread uses it.
         let before = unsafe { VISITS };
-        other = (0..round_trips).fold(other, |other, _| pass::<WITH_MASK>(other));
-        // SAFETY: as above.
+        let mut suspended = other;
+        for _ in 0..round_trips {
+            // SAFETY: it is what the last switch, or the set-up, gave.
+            suspended = unsafe { pass::<WITH_MASK>(suspended) };
+        }
+        other = suspended;
+        // SAFETY: only this thread uses it.
         unsafe { VISITS - before }
     };
     bench.batch(2 * round_trips).time(batch, |visits| {
@@ -118,7 +127,7 @@ fn switches<const WITH_MASK: bool>(bench: &mut Bench, round_trips: u64) -> Resul
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "switch", about, measure)
+        CaseSpec::new(name, "switch", about, measure)
             .moved_by(moved_by)
             .with_reference()
     };

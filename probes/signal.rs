@@ -1,7 +1,7 @@
 //! The time from `kill` to the handler.
 
 use latfloor::prelude::*;
-use latfloor::signals;
+use latfloor::system::signals;
 use std::sync::atomic::AtomicI64;
 
 const NOT_YET: Ticks = Ticks::MIN;
@@ -56,7 +56,7 @@ fn to_process(bench: &mut Bench, on: On) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "signal, one way", about, measure)
+        CaseSpec::new(name, "signal, one way", about, measure)
             .moved_by(moved_by)
             .with_reference()
     };

@@ -2,10 +2,10 @@
 //! runs on.
 
 use latfloor::clock::{monotonic_ns, timespec};
-use latfloor::harness::lanes::{Lane, Watching};
+use latfloor::harness::lanes::Lane;
 use latfloor::harness::wait::sleep_until;
 use latfloor::prelude::*;
-use latfloor::process::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack};
+use latfloor::system::scheduling::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack};
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ fn record_lateness(lane: &mut Lane, deadline: i64) -> Result {
 
 fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
     let interval = prepare(bench, slack_ns)?;
-    bench.on_each_cpu(Watching::Lateness, |lane| {
+    bench.on_each_cpu(|lane| {
         while lane.wants_more()? {
             let mut left = timespec(interval);
             let deadline = monotonic_ns() + interval;
@@ -51,7 +51,7 @@ fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
 fn periodic(bench: &mut Bench) -> Result {
     let interval = prepare(bench, DEFAULT_TIMER_SLACK_NS)?;
     let missed = AtomicU64::new(0);
-    bench.on_each_cpu(Watching::Lateness, |lane| {
+    bench.on_each_cpu(|lane| {
         let mut deadline = monotonic_ns();
         while lane.wants_more()? {
             let passed = (monotonic_ns() - deadline) / interval;
@@ -70,7 +70,7 @@ fn periodic(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "sleep", about, measure)
+        CaseSpec::new(name, "sleep", about, measure)
             .moved_by(moved_by)
             .with_reference()
             .chosen_cpus(1)
@@ -78,7 +78,10 @@ fn main() -> ExitCode {
             .weight(5)
     };
     let interval = |text: &str| {
-        latfloor::parse::duration(text, &(Duration::from_micros(1)..=Duration::from_secs(1)))
+        latfloor::harness::parse::duration(
+            text,
+            &(Duration::from_micros(1)..=Duration::from_secs(1)),
+        )
     };
     let slack = "timer slack first, then idle states and the hypervisor";
     Probe::new("sleep", "Timers and stalls", "Oversleeping")

@@ -88,12 +88,12 @@ fn round_trips(bench: &mut Bench, on: On, flags: libc::c_int) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "round trip", about, measure)
+        CaseSpec::new(name, "round trip", about, measure)
             .moved_by(moved_by)
             .with_reference()
             .weight(2)
     };
-    let size = |text: &str| latfloor::parse::count(text, &(1..=1 << 20));
+    let size = |text: &str| latfloor::harness::parse::count(text, &(1..=1 << 20));
     Probe::new("tcp", "Input and output", "A round trip over loopback TCP")
         .option(
             ["size", "BYTES"],

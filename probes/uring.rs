@@ -2,9 +2,9 @@
 
 use io_uring::{IoUring, opcode, squeue, types};
 use latfloor::harness::wait::{self, Futex};
-use latfloor::host::files::Root;
 use latfloor::prelude::*;
-use latfloor::{cpus, process};
+use latfloor::system::files::Root;
+use latfloor::system::{cpus, process};
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
@@ -200,7 +200,7 @@ fn handoff(bench: &mut Bench) -> Result {
 
 fn main() -> ExitCode {
     let case = |name, about, measure, moved_by| {
-        Case::new(name, "completion", about, measure).moved_by(moved_by)
+        CaseSpec::new(name, "completion", about, measure).moved_by(moved_by)
     };
     Probe::new(
         "uring",

@@ -4,8 +4,10 @@ use latfloor::prelude::*;
 
 #[cfg(target_arch = "x86_64")]
 fn cpuid(bench: &mut Bench) -> Result {
-    use latfloor::clock::counter::cpuid;
-    if latfloor::host::hypervisor().as_deref() == Some("none") {
+    use latfloor::record::Hypervisor;
+    use latfloor::system::cpuid::{cpuid, hypervisor};
+
+    if hypervisor() == Hypervisor::Absent {
         return Err(Stop::unsupported(
             "no hypervisor shows itself here, so there is no guest to leave",
         ));
@@ -15,7 +17,7 @@ fn cpuid(bench: &mut Bench) -> Result {
         || cpuid(0),
         |answer| {
             prove(
-                answer == vendor && answer[1] != 0,
+                answer == vendor && answer.ebx != 0,
                 "cpuid gave another answer",
             )
         },
@@ -30,7 +32,7 @@ fn cpuid(_: &mut Bench) -> Result {
 }
 
 fn main() -> ExitCode {
-    let cpuid = Case::new(
+    let cpuid = CaseSpec::new(
         "cpuid",
         "exit, there and back",
         "one cpuid instruction, which the hypervisor must answer",

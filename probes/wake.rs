@@ -123,7 +123,7 @@ fn main() -> ExitCode {
     let remote = "inter-processor interrupts, idle states and halt polling";
     Probe::new("wake", "Waking", "Waking a thread")
         .case(
-            Case::new(
+            CaseSpec::new(
                 "futex",
                 wake,
                 "from the wake call to the sleeper running, on the same CPU",
@@ -133,7 +133,7 @@ fn main() -> ExitCode {
             .blocks(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "futex-cross",
                 wake,
                 "the same on another CPU, which has only just gone idle",
@@ -145,7 +145,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "pipe",
                 round_trip,
                 "a round trip through pipes between two processes on one CPU",
@@ -156,7 +156,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "pipe-cross",
                 round_trip,
                 "the same between two CPUs",
@@ -167,7 +167,7 @@ fn main() -> ExitCode {
             .blocks(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "spin",
                 "hand-over, one way",
                 "a cache line handed between two spinning CPUs",
@@ -177,7 +177,7 @@ fn main() -> ExitCode {
             .two_cpus(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "idle",
                 wake,
                 "a futex wake after the other CPU has slept for 2 ms",
@@ -189,7 +189,7 @@ fn main() -> ExitCode {
             .weight(10),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "herd",
                 "herd",
                 "from waking 64 waiters for one item until the last has run, on one CPU",

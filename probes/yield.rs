@@ -1,8 +1,8 @@
 //! The cost of a switch by `sched_yield`.
 
-use latfloor::harness::usage::Usage;
 use latfloor::harness::wait::{yield_cpu, yield_until};
 use latfloor::prelude::*;
+use latfloor::term::warning::Warning;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
 #[derive(Default)]
@@ -41,18 +41,14 @@ fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Resu
         ));
     }
     if repeated * 20 > switches {
-        bench.warn(
-            "yield-missed",
-            "over 5 % of switches took more than one yield, which lengthens the tail. Use an \
-             idle CPU.",
-        );
+        bench.warn(Warning::YieldMissed);
     }
     Ok(())
 }
 
 fn alone(bench: &mut Bench) -> Result {
     bench.time(yield_cpu, Ok)?;
-    if Usage::involuntary_switches(bench.usage()?) * 4 > bench.operations() {
+    if bench.usage()?.involuntary_switches * 4 > bench.operations() as i64 {
         return Err(Stop::unsupported(
             "other tasks took the CPU at many yields; choose an idle one with --cpu",
         ));
@@ -73,7 +69,7 @@ fn main() -> ExitCode {
     };
     Probe::new("yield", "Switching", "Switching by sched_yield")
         .case(
-            Case::new(
+            CaseSpec::new(
                 "thread",
                 "switch",
                 "one switch between two threads on one CPU",
@@ -83,7 +79,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new(
+            CaseSpec::new(
                 "process",
                 "switch",
                 "one switch between two processes on one CPU",
@@ -93,7 +89,7 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            Case::new("alone", "call", "a yield with nothing else to run", alone)
+            CaseSpec::new("alone", "call", "a yield with nothing else to run", alone)
                 .moved_by("kernel entry and one pass through the scheduler")
                 .with_reference(),
         )

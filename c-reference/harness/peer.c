@@ -1,4 +1,4 @@
-/* Peers, waiting for them, and the deadline on every wait. */
+/* Peers, and waiting for them. */
 #include "internal.h"
 #include <linux/futex.h>
 #include <pthread.h>
@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 enum { EMPTY, POSTED, SENDER_DONE };
@@ -19,15 +18,6 @@ static struct peer {
 	struct usage start_up;
 } *peer;
 static pid_t peer_pid;
-static volatile sig_atomic_t alarms;
-
-/* Alarms are counted, not seconds: however long the process is paused, it gets only one. */
-static void on_alarm(int signal_number)
-{
-	(void)signal_number;
-	if (++alarms >= 12)
-		give_up(FAILED, "it hung: nothing happened for 7 seconds");
-}
 
 static void on_peer_end(int signal_number)
 {
@@ -39,18 +29,6 @@ static void on_peer_end(int signal_number)
 	if (WIFEXITED(status))
 		_exit(WEXITSTATUS(status));
 	give_up(FAILED, "its peer was killed");
-}
-
-void feed_watchdog(void)
-{
-	alarms = 0;
-	setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {2, 0}, .it_interval = {0, 500000}}, NULL);
-}
-
-void start_watchdog(void)
-{
-	signal(SIGALRM, on_alarm);
-	feed_watchdog();
 }
 
 void *shared_memory(size_t size)
@@ -135,13 +113,4 @@ int64_t take(struct mailbox *mailbox)
 		sched_yield();
 	STORE(mailbox->state, EMPTY);
 	return mailbox->stamp;
-}
-
-void read_exactly(int from, void *bytes, size_t length)
-{
-	for (size_t done = 0; done < length;) {
-		ssize_t count = RETRY(read(from, (char *)bytes + done, length - done));
-		prove(count > 0, "the bytes did not arrive");
-		done += (size_t)count;
-	}
 }

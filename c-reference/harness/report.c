@@ -10,7 +10,7 @@
 
 /* A copy of standard output, which some cases redirect. */
 static int output = -1;
-static bool on_two_cpus;
+static bool raw, on_two_cpus;
 static char notes[512];
 
 static void emit(const char *text, size_t length)
@@ -45,8 +45,9 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
 	va_end(arguments);
 }
 
-void begin_report(const char *probe, const struct test_case *test_case)
+void begin_report(const char *probe, const struct test_case *test_case, bool for_driver)
 {
+	raw = for_driver;
 	if (output < 0 && (output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)) < 0)
 		output = STDOUT_FILENO;
 	on_two_cpus = test_case->traits & TWO_CPUS;
@@ -68,6 +69,14 @@ void give_up(int status, const char *reason)
 {
 	report_reason(status, reason);
 	_exit(status);
+}
+
+void give_up_on_clock(void)
+{
+	if (raw)
+		say("unsteady: clock\n");
+	flush();
+	give_up(FAILED, "the clock went backwards or changed its rate; try --clock monotonic");
 }
 
 #define GIVE_UP_WITH_FORMAT(status)                          \
@@ -185,7 +194,7 @@ void report_figures(void)
 	alarm(0);
 	double hz = calibrated_hz(), unit_hz = samples_are_ns ? 1e9 : hz, median = quantile(500) / unit_hz * hz;
 	if (hz < 0.9 * rough_hz || hz > 1.1 * rough_hz)
-		fail(UNSTEADY_CLOCK);
+		give_up_on_clock();
 	if (median < 2 * clock_step || median < 1.5 * clock_floor)
 		unsupported("too short to time with this clock's step and floor; use a batched case or another --clock");
 	(raw ? say_for_driver : say_for_people)(hz, unit_hz);

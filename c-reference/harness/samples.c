@@ -18,6 +18,13 @@ static int64_t filled, room, warm_up_samples, phase_end, stretch_end, last_fed;
 static int64_t last_turn, shortest_turn = INT64_MAX, longest_turn;
 static struct usage usage_before;
 static bool warm;
+static int64_t time_ns, sample_limit;
+
+void set_budget(int64_t ns, int64_t samples)
+{
+	time_ns = ns;
+	sample_limit = samples;
+}
 
 static int64_t ticks_in(int64_t ns)
 {
@@ -66,7 +73,7 @@ static void drain(void)
 	for (int64_t i = 0; i < filled; i++) {
 		int64_t ticks = store->buffer[i];
 		if (ticks < 0)
-			fail(UNSTEADY_CLOCK);
+			give_up_on_clock();
 		int doublings = ticks < 2 * HALF ? 0 : 53 - __builtin_clzll((unsigned long long)ticks);
 		store->bins[doublings * HALF + (ticks >> doublings)]++;
 		tally.min = ticks < tally.min ? ticks : tally.min;

@@ -19,7 +19,11 @@ unsafe fn syscall(number: usize, [a, b, c]: [usize; 3]) {
     // SAFETY: the caller's promise. The kernel changes only the registers named here.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        asm!("syscall", inout("rax") number => _, in("rdi") a, in("rsi") b, in("rdx") c, out("rcx") _, out("r11") _);
+        asm!(
+            "syscall",
+            inout("rax") number => _, in("rdi") a, in("rsi") b, in("rdx") c,
+            out("rcx") _, out("r11") _,
+        );
         #[cfg(target_arch = "aarch64")]
         asm!("svc 0", in("x8") number, inout("x0") a => _, in("x1") b, in("x2") c);
     }

@@ -23,8 +23,3 @@ pub fn read_lazily() -> impl FnOnce() -> i64 {
     let ticks = read();
     move || ticks
 }
-
-/// The architecture demands a fixed rate.
-pub fn is_invariant() -> bool {
-    true
-}

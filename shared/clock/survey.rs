@@ -21,23 +21,22 @@ impl Anchor {
     /// Brackets the reference between two of our reads, and keeps the tightest try: the others were
     /// interrupted.
     fn tightest(mut read: impl FnMut() -> Ticks, mut reference: impl FnMut() -> i64) -> Self {
-        let mut best = (u64::MAX, Self { ticks: 0, ns: 0 });
+        let mut best = Self { ticks: 0, ns: 0 };
+        let mut tightest = u64::MAX;
         for _ in 0..16 {
             let before = read();
             let ns = reference();
             let after = read();
             let width = after.wrapping_sub(before);
-            if (width as u64) < best.0 {
-                best = (
-                    width as u64,
-                    Self {
-                        ticks: before.wrapping_add(width / 2),
-                        ns,
-                    },
-                );
+            if (width as u64) < tightest {
+                tightest = width as u64;
+                best = Self {
+                    ticks: before.wrapping_add(width / 2),
+                    ns,
+                };
             }
         }
-        best.1
+        best
     }
 
     fn now() -> Self {
@@ -68,7 +67,11 @@ impl Survey {
         source.make_current();
         let start = Anchor::now();
         let mut empty: Vec<Ticks> = (0..READS).map(|_| timed(|| ()).0).collect();
-        let delay = |turns| (0..turns).for_each(|turn| _ = black_box(turn));
+        let delay = |turns| {
+            for turn in 0..turns {
+                black_box(turn);
+            }
+        };
         let mut varied: Vec<Ticks> = (0..READS)
             .map(|read| timed(|| delay(read % 256)).0)
             .collect();

@@ -2,15 +2,15 @@
 
 use super::survey::Survey;
 use super::{Source, Ticks, counter};
-use crate::cpus;
-use crate::error::{Explain, Result, Stop};
-use crate::host::files::Root;
-use crate::record::{Clock, Warning};
+use crate::error::{Result, Stop};
+use crate::system::files::Root;
+use crate::system::threads;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU32};
 use std::time::{Duration, Instant};
 
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Choice {
     Auto,
     #[value(aliases = ["tsc", "cntvct"])]
@@ -19,19 +19,42 @@ pub enum Choice {
     Monotonic,
 }
 
-impl Choice {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Counter => "counter",
-            Self::Monotonic => "monotonic",
-        }
-    }
+/// What speaks against the counter.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub enum Doubt {
+    #[strum(to_string = "the kernel has rejected it as a clock source")]
+    Rejected,
+    #[strum(to_string = "the CPU does not promise that its rate is constant")]
+    RateNotPromised,
+    #[strum(to_string = "it goes backwards")]
+    GoesBackwards,
+    #[strum(to_string = "it does not advance")]
+    StandsStill,
+    #[strum(to_string = "it is out of step between the two CPUs")]
+    OutOfStep,
+    #[strum(to_string = "it went backwards or changed its rate during a case")]
+    Unsteady,
+}
+
+/// The clock in use, and what spoke against the counter, whether or not that is the one.
+#[derive(Debug, Clone, Copy)]
+pub struct Selected {
+    pub survey: Survey,
+    pub doubt: Option<Doubt>,
+}
+
+#[cfg(target_arch = "x86_64")]
+use crate::system::cpuid::has_invariant_counter;
+
+/// The architecture demands a fixed rate.
+#[cfg(target_arch = "aarch64")]
+fn has_invariant_counter() -> bool {
+    true
 }
 
 /// What the CPU and the kernel say against the counter. A hypervisor may hide the CPU's promise; a
 /// kernel that keeps time with the counter has checked it anyway.
-fn doubt_on_paper(root: &Root, invariant: bool) -> Option<&'static str> {
+fn doubt_on_paper(root: &Root, invariant: bool) -> Option<Doubt> {
     let lists_it = |file| {
         let sources = root.text(&format!(
             "sys/devices/system/clocksource/clocksource0/{file}"
@@ -45,17 +68,17 @@ fn doubt_on_paper(root: &Root, invariant: bool) -> Option<&'static str> {
     if lists_it("current_clocksource") == Some(true) {
         None
     } else if lists_it("available_clocksource") == Some(false) {
-        Some("the kernel has rejected it as a clock source")
+        Some(Doubt::Rejected)
     } else {
-        (!invariant).then_some("the CPU does not promise that its rate is constant")
+        (!invariant).then_some(Doubt::RateNotPromised)
     }
 }
 
-fn doubt_in_practice(survey: &Survey) -> Option<&'static str> {
+fn doubt_in_practice(survey: &Survey) -> Option<Doubt> {
     if survey.goes_backwards {
-        Some("it goes backwards")
+        Some(Doubt::GoesBackwards)
     } else if !(survey.step.is_finite() && survey.rough_hz.is_finite() && survey.rough_hz > 1e3) {
-        Some("it does not advance")
+        Some(Doubt::StandsStill)
     } else {
         None
     }
@@ -86,38 +109,29 @@ fn counters_agree(peer_cpu: usize, read: impl Fn(u32) -> Ticks + Sync) -> Result
         agree
     };
     std::thread::scope(|scope| {
-        let (pinned, wait_for_pin) = std::sync::mpsc::channel();
-        let peer = std::thread::Builder::new().spawn_scoped(scope, move || {
-            let pin = cpus::pin(peer_cpu);
-            let go_on = pin.is_ok();
-            pinned.send(pin).is_ok() && go_on && play(1)
-        });
-        let peer = peer.or_unsupported("start a thread")?;
-        wait_for_pin
-            .recv()
-            .unwrap_or_else(|_| Err(Stop::Failed("the clock check's thread died".into())))?;
-        Ok(play(0) & peer.join().unwrap_or(false))
+        let peer = threads::start_in(scope, peer_cpu, || Ok(play(1)))?;
+        let agree_here = play(0);
+        Ok(threads::result_of(peer.join())? && agree_here)
     })
 }
 
-pub fn fall_back(doubt: &str) -> (Survey, Option<Warning>) {
-    let message = format!(
-        "The CPU's counter was not used, because {doubt}. Times come from clock_gettime, which \
-         adds more to each sample; --clock counter overrides this."
-    );
-    (
-        Survey::take(Source::Monotonic),
-        Some(Warning::new("clock-fallback", message)),
-    )
+pub fn fall_back(doubt: Doubt) -> Selected {
+    Selected {
+        survey: Survey::take(Source::Monotonic),
+        doubt: Some(doubt),
+    }
 }
 
 /// Picks the clock for the calling thread, which is pinned, and makes it current. `peer_cpu` is
 /// where stamps will also be taken, if anywhere.
-pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<(Survey, Option<Warning>)> {
+pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<Selected> {
     if choice == Choice::Monotonic {
-        return Ok((Survey::take(Source::Monotonic), None));
+        return Ok(Selected {
+            survey: Survey::take(Source::Monotonic),
+            doubt: None,
+        });
     }
-    let suspicion = doubt_on_paper(&Root::system(), counter::is_invariant());
+    let suspicion = doubt_on_paper(&Root::system(), has_invariant_counter());
     if let (Some(doubt), Choice::Auto) = (suspicion, choice) {
         return Ok(fall_back(doubt));
     }
@@ -126,70 +140,25 @@ pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<(Survey, Option
     if let (None, Some(peer_cpu)) = (fault, peer_cpu)
         && !counters_agree(peer_cpu, |_| counter::read())?
     {
-        fault = Some("it is out of step between the two CPUs");
+        fault = Some(Doubt::OutOfStep);
     }
     match (fault, choice) {
         (Some(fault), Choice::Auto) => Ok(fall_back(fault)),
         (Some(fault), _) => Err(Stop::Unsupported(format!(
             "the counter is unusable: {fault}; try --clock monotonic"
         ))),
-        (None, _) => {
-            let message = |doubt| {
-                format!(
-                    "The counter was used as asked, though {doubt}. Check with --clock monotonic."
-                )
-            };
-            Ok((
-                survey,
-                suspicion.map(|doubt| Warning::new("doubtful-clock", message(doubt))),
-            ))
-        }
+        (None, _) => Ok(Selected {
+            survey,
+            doubt: suspicion,
+        }),
     }
-}
-
-/// What a reader of the figures should know about the clock that took them.
-pub fn warnings(clock: &Clock) -> Vec<Warning> {
-    let time = crate::term::units::time;
-    let mut warnings = Vec::new();
-    if clock.step_ns > 20.0 {
-        let step = time(clock.step_ns);
-        let message = format!(
-            "The clock moves in steps of {step}, which rounds short figures. Prefer the batched \
-             cases."
-        );
-        warnings.push(Warning::new("coarse-clock", message));
-    }
-    if clock.floor_ns > 100.0 {
-        let floor = time(clock.floor_ns);
-        let message = format!(
-            "Reading the clock adds {floor} to every sample. For short figures prefer the \
-             batched cases."
-        );
-        warnings.push(Warning::new("costly-clock", message));
-    }
-    warnings
-}
-
-/// Refuses a median that says more about the clock than about the operation.
-pub fn check_resolvable(median_interval_ns: f64, clock: &Clock) -> Result {
-    let time = crate::term::units::time;
-    let why = if median_interval_ns < 2.0 * clock.step_ns {
-        format!("moves in steps of {}", time(clock.step_ns))
-    } else if median_interval_ns < 1.5 * clock.floor_ns {
-        format!("takes {} to read", time(clock.floor_ns))
-    } else {
-        return Ok(());
-    };
-    Err(Stop::Unsupported(format!(
-        "too short to time with a clock that {why}; use a batched case or another --clock"
-    )))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn doubt(current: &str, available: &str, invariant: bool) -> Option<&'static str> {
+    fn doubt(current: &str, available: &str, invariant: bool) -> Option<Doubt> {
         let file = |name, text: &str| {
             (
                 format!("sys/devices/system/clocksource/clocksource0/{name}"),
@@ -207,49 +176,20 @@ mod tests {
     fn either_the_cpu_or_the_kernel_must_vouch_and_the_kernel_must_not_object() {
         assert_eq!(doubt("ours", "ours hpet", false), None);
         assert_eq!(doubt("kvm-clock", "kvm-clock ours", true), None);
-        assert!(
-            doubt("kvm-clock", "kvm-clock ours", false)
-                .unwrap()
-                .contains("constant")
+        assert_eq!(
+            doubt("kvm-clock", "kvm-clock ours", false),
+            Some(Doubt::RateNotPromised)
         );
-        assert!(
-            doubt("hpet", "hpet acpi_pm", true)
-                .unwrap()
-                .contains("rejected")
-        );
+        assert_eq!(doubt("hpet", "hpet acpi_pm", true), Some(Doubt::Rejected));
     }
 
     #[test]
     fn skew_in_either_direction_is_seen() {
-        let cpu = cpus::affinity(0).unwrap()[0];
+        let cpu = crate::system::cpus::affinity(0).unwrap()[0];
         for skew in [0, 1000, -1000] {
             let time = AtomicI64::new(0);
             let read = |side| time.fetch_add(10, Relaxed) + skew * i64::from(side);
             assert_eq!(counters_agree(cpu, read), Ok(skew == 0));
         }
-    }
-
-    #[test]
-    fn a_median_near_the_step_or_the_floor_gives_a_reason() {
-        let clock = |floor_ns, step_ns| Clock {
-            floor_ns,
-            step_ns,
-            ..Clock::default()
-        };
-        assert_eq!(check_resolvable(130.0, &clock(16.0, 40.0)), Ok(()));
-        assert!(
-            check_resolvable(0.0, &clock(5.0, 4e6))
-                .unwrap_err()
-                .reason()
-                .contains("steps of 4.00 ms")
-        );
-        assert!(
-            check_resolvable(1300.0, &clock(1200.0, 70.0))
-                .unwrap_err()
-                .reason()
-                .contains("to read")
-        );
-        assert_eq!(warnings(&clock(16.0, 40.0))[0].code, "coarse-clock");
-        assert!(warnings(&clock(30.0, 10.0)).is_empty());
     }
 }

@@ -1,7 +1,6 @@
 //! The time-stamp counter.
 
 use core::arch::asm;
-use core::arch::x86_64::__cpuid;
 
 pub const NAME: &str = "tsc";
 /// What the kernel calls this counter as a clock source.
@@ -14,7 +13,11 @@ fn halves() -> (u64, u64) {
     let (low, high): (u64, u64);
     // SAFETY: every x86-64 CPU has these instructions, and they touch only the two outputs.
     unsafe {
-        asm!("lfence", "rdtsc", "lfence", out("rax") low, out("rdx") high, options(nostack, preserves_flags))
+        asm!(
+            "lfence", "rdtsc", "lfence",
+            out("rax") low, out("rdx") high,
+            options(nostack, preserves_flags),
+        )
     };
     (low, high)
 }
@@ -33,23 +36,12 @@ pub fn read_lazily() -> impl FnOnce() -> i64 {
         // SAFETY: there is no instruction. It only keeps the compiler from joining the halves any
         // earlier.
         unsafe {
-            asm!("/* {} {} */", inout(reg) low, inout(reg) high, options(nomem, nostack, preserves_flags))
+            asm!(
+                "/* {} {} */",
+                inout(reg) low, inout(reg) high,
+                options(nomem, nostack, preserves_flags),
+            )
         };
         (high << 32 | low) as i64
     }
-}
-
-/// `cpuid`'s registers for a leaf: eax, ebx, ecx, edx.
-#[inline]
-#[allow(unused_unsafe, reason = "the intrinsic is unsafe in older compilers")]
-pub fn cpuid(leaf: u32) -> [u32; 4] {
-    // SAFETY: every x86-64 CPU has the instruction.
-    let answer = unsafe { __cpuid(leaf) };
-    [answer.eax, answer.ebx, answer.ecx, answer.edx]
-}
-
-/// Whether the CPU promises one rate through frequency changes and idle states.
-pub fn is_invariant() -> bool {
-    const POWER_MANAGEMENT: u32 = 0x8000_0007;
-    cpuid(0x8000_0000)[0] >= POWER_MANAGEMENT && cpuid(POWER_MANAGEMENT)[3] & (1 << 8) != 0
 }

@@ -2,13 +2,15 @@
 
 use super::events::Counters;
 use super::peer::{On, Peers};
+use super::resolution::check_resolvable;
 use super::sampler::{Budget, Sampler, Tally};
 use super::usage::Usage;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Result, Stop, prove};
-use crate::record::{self, Warning, encoding};
+use crate::record::{self, SavedWarning, encoding};
 use crate::term::progress::Progress;
+use crate::term::warning::Warning;
 use std::hint::black_box;
 
 pub struct Bench<'a> {
@@ -19,7 +21,7 @@ pub struct Bench<'a> {
     pub(super) shows_progress: bool,
     pub(super) counters: Counters,
     pub(super) peers: Peers,
-    pub(super) warnings: Vec<Warning>,
+    pub(super) warnings: Vec<SavedWarning>,
     pub(super) sampled: Option<Sampled>,
 }
 
@@ -64,9 +66,8 @@ impl Bench<'_> {
         *self.case.counts.entry(name.into()).or_default() += count;
     }
 
-    pub fn warn(&mut self, code: &str, message: &str) {
-        self.warnings
-            .push(Warning::about(&self.case.id, code, message));
+    pub fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning.about(&self.case.id));
     }
 
     /// Starts a pinned thread that calls `serve` again and again until sampling ends.
@@ -164,13 +165,13 @@ impl Bench<'_> {
     }
 
     /// After sampling: proves that the kernel counted at least one of something for each operation.
-    pub fn prove_counted(&self, count: fn(Usage) -> u64, what: &str) -> Result {
+    pub fn prove_counted(&self, count: fn(Usage) -> i64, what: &str) -> Result {
         match count(self.usage()?) {
             0 => Err(Stop::Unsupported(format!(
                 "this kernel counts no {what}, so the work can't be proved"
             ))),
             counted => prove(
-                counted >= self.operations(),
+                counted >= self.operations() as i64,
                 &format!("the kernel counted too few {what}"),
             ),
         }
@@ -186,15 +187,10 @@ impl Bench<'_> {
     }
 
     pub(super) fn usage_since(&mut self, before: Option<Usage>, operations: u64) -> Option<Usage> {
+        let start_up = self.peers.start_up_usage.iter().copied();
         let usage = Usage::so_far()
             .zip(before)
-            .map(|(after, before)| after.minus(before));
-        let usage = usage.map(|usage| {
-            self.peers
-                .start_up_usage
-                .iter()
-                .fold(usage, |left, start_up| left.minus(*start_up))
-        });
+            .map(|(after, before)| start_up.fold(after.minus(before), Usage::minus));
         self.case.usage = if self.counters.is_empty() {
             usage.map(|usage| usage.per(operations)).unwrap_or_default()
         } else {
@@ -214,16 +210,15 @@ impl Bench<'_> {
             .sampled
             .take()
             .ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
-        self.warnings.extend(Warning::paused(
-            &self.case.id,
-            sampled.longest_pause as f64 * 1e9 / hz,
-        ));
+        if let Some(warning) = Warning::if_paused(sampled.longest_pause as f64 * 1e9 / hz) {
+            self.warn(warning);
+        }
         let batch = self.case.batch as f64;
         let (distribution, exact) = sampled
             .tally
             .to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
         if let Some(median) = distribution.quantile(0.5) {
-            crate::clock::trust::check_resolvable(median * batch, &self.survey.to_record(hz))?;
+            check_resolvable(median * batch, &self.survey.to_record(hz))?;
         }
         distribution.fill(&mut self.case, exact);
         Ok(())

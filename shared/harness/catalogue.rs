@@ -1,6 +1,6 @@
 //! What a probe says of itself with `--list --json`. It is all that the driver knows about a probe.
 
-use crate::record::{self, Implementation, ProbeInfo};
+use crate::record::{self, Implementation, Kind, ProbeInfo};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -27,6 +27,7 @@ pub struct CaseInfo {
     pub about: String,
     pub moved_by: String,
     pub per: String,
+    pub kind: Kind,
     /// Its share of a run's time, where a short operation has 1.
     pub weight: u32,
     /// Where it would run, given the other arguments.
@@ -39,20 +40,22 @@ pub struct CaseInfo {
 }
 
 impl CaseInfo {
+    pub fn probe(&self) -> &str {
+        self.id.split_once('/').map_or(&self.id, |(probe, _)| probe)
+    }
+
     pub fn name(&self) -> &str {
         self.id.split_once('/').map_or(&self.id, |(_, name)| name)
     }
 
     /// The case's entry in a record, before anything is measured.
     pub fn blank(&self, implementation: Implementation) -> record::Case {
-        let id = self.id.clone();
-        let about = self.about.clone();
-        let per = self.per.clone();
         record::Case {
-            id,
+            id: self.id.clone(),
             implementation,
-            about,
-            per,
+            kind: self.kind,
+            about: self.about.clone(),
+            per: self.per.clone(),
             batch: 1,
             cpus: self.cpus.clone(),
             ..record::Case::default()

@@ -3,7 +3,7 @@
 use super::wait::{self, blocking};
 use crate::clock::{Source, Ticks, now};
 use crate::error::{Explain, Result, Stop, checked, prove};
-use crate::process;
+use crate::system::process;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::pipe::{PipeFlags, pipe_with};
 use std::ffi::{CString, c_char};

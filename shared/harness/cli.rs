@@ -3,8 +3,8 @@
 use super::catalogue::Catalogue;
 use super::events::Events;
 use crate::clock::trust::Choice;
-use crate::parse;
-use crate::speculation::Mitigation;
+use crate::harness::parse;
+use crate::system::speculation::Mitigation;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Args, Command};
 use std::time::Duration;
@@ -38,7 +38,7 @@ pub struct Flags {
     #[command(flatten)]
     pub conditions: Conditions,
     /// How many samples to take of each case, in place of --time
-    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = |text: &str| parse::count(text, &(1..=1_000_000_000)))]
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = sample_count)]
     pub samples: Option<u64>,
     /// Print a record in JSON
     #[arg(long)]
@@ -50,6 +50,10 @@ pub struct Flags {
     /// parent
     #[arg(long, hide = true)]
     pub round: bool,
+}
+
+fn sample_count(text: &str) -> Result<u64, String> {
+    parse::count(text, &(1..=1_000_000_000))
 }
 
 pub fn command(catalogue: &Catalogue) -> Command {

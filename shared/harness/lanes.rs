@@ -1,25 +1,20 @@
 //! Watching several CPUs at once for delays, and finding the stalls that they had in common.
 
 use super::bench::{Bench, Sampled};
-use super::peer::MAIN_THREAD_SIGNALS;
 use super::sampler::{Budget, Sampler, Tally};
 use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
-use crate::error::{Explain, Result, Stop};
-use crate::record::{CpuStalls, STALL_NS, Stall, Stalls, encoding, rounded};
-use crate::{cpus, signals};
+use crate::error::{Result, Stop};
+use crate::record::{CpuStalls, Kind, Stall, Stalls, encoding, rounded};
+use crate::system::threads;
+use crate::term::progress::Progress;
 use std::sync::mpsc;
 
 /// Over all CPUs, so that memory stays flat however long the run.
 const STALLS_KEPT: usize = 65_536;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Watching {
-    /// Every turn gives a sample, in nanoseconds.
-    Lateness,
-    /// A sample, in ticks, is time taken from a spinning thread. There may be none.
-    Interruptions,
-}
+/// A delay above this is a stall.
+pub const STALL_NS: f64 = 1e6;
 
 /// From and to, in nanoseconds on `CLOCK_MONOTONIC`.
 type Span = (i64, i64);
@@ -97,14 +92,46 @@ fn coincidences(cpus: &[&[Span]], known_until: i64) -> (u64, u64) {
     )
 }
 
+/// Runs `work` on each CPU at once, on the calling thread for the first.
+fn in_parallel(
+    cpus: &[usize],
+    progress: Option<Progress>,
+    work: impl Fn(Option<Progress>) -> Result<Lane> + Sync,
+) -> Result<Vec<Lane>> {
+    std::thread::scope(|scope| {
+        let mut others = Vec::new();
+        let mut starters = Vec::new();
+        for &cpu in &cpus[1..] {
+            let (starter, start) = mpsc::channel::<()>();
+            let work = &work;
+            others.push(threads::start_in(scope, cpu, move || match start.recv() {
+                Ok(()) => work(None),
+                Err(_) => Err(Stop::Failed("another CPU could not start".into())),
+            })?);
+            starters.push(starter);
+        }
+        for starter in &starters {
+            let _ = starter.send(());
+        }
+
+        let first = work(progress);
+        if first.is_err() {
+            watchdog::end_waits();
+        }
+        let mut lanes = vec![first?];
+        for thread in others {
+            lanes.push(threads::result_of(thread.join())?);
+        }
+        Ok(lanes)
+    })
+}
+
 impl Bench<'_> {
     /// Runs `watch` on each of the case's CPUs at once. It loops while its lane wants more.
-    pub fn on_each_cpu(
-        &mut self,
-        watching: Watching,
-        watch: impl Fn(&mut Lane) -> Result + Sync,
-    ) -> Result {
+    /// A latency is recorded in nanoseconds of `CLOCK_MONOTONIC`, and an interruption in ticks.
+    pub fn on_each_cpu(&mut self, watch: impl Fn(&mut Lane) -> Result + Sync) -> Result {
         let cpus = self.case.cpus.clone();
+        let kind = self.case.kind;
         let survey = self.survey;
         let budget = match self.budget {
             Budget::Samples(count) => Budget::Samples(count.div_ceil(cpus.len() as u64)),
@@ -112,91 +139,49 @@ impl Bench<'_> {
         };
         // A histogram per CPU must not take a large machine past the probe's memory limit.
         let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
-        let run_lane = |progress| -> Result<Lane> {
+        let ns_per_unit = (kind == Kind::Latency).then_some(1.0);
+
+        let progress = self.progress();
+        let usage_before = self.begin_counting();
+        let lanes = in_parallel(&cpus, progress, |progress| {
             let mut lane = Lane {
-                sampler: Sampler::new(
-                    budget,
-                    watching == Watching::Interruptions,
-                    digits,
-                    &survey,
-                )?,
-                ns_per_unit: if watching == Watching::Lateness {
-                    1.0
-                } else {
-                    survey.ns(1.0)
-                },
+                sampler: Sampler::new(budget, !kind.makes_samples(), digits, &survey)?,
+                ns_per_unit: ns_per_unit.unwrap_or(survey.ns(1.0)),
                 began_ns: None,
                 stall_count: 0,
                 stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
                 worst: Vec::with_capacity(Stalls::WORST_KEPT),
             };
             lane.sampler.progress = progress;
-            watch(&mut lane).map(|()| lane)
-        };
-        let progress = self.progress();
-        let usage_before = self.begin_counting();
-        let lanes = std::thread::scope(|scope| {
-            let mut threads = Vec::new();
-            let mut starters = Vec::new();
-            for &cpu in &cpus[1..] {
-                let (pinned, wait_for_pin) = mpsc::channel();
-                let (start, wait_for_start) = mpsc::channel::<()>();
-                let run_lane = &run_lane;
-                let thread = std::thread::Builder::new()
-                    .stack_size(256 << 10)
-                    .spawn_scoped(scope, move || {
-                        signals::block_only(&MAIN_THREAD_SIGNALS);
-                        let _ = pinned.send(cpus::pin(cpu));
-                        wait_for_start
-                            .recv()
-                            .map_err(|_| Stop::Failed("another CPU could not start".into()))?;
-                        run_lane(None)
-                    });
-                threads.push(thread.or_unsupported("start a thread")?);
-                wait_for_pin.recv().unwrap_or(Ok(()))?;
-                starters.push(start);
-            }
-            for start in starters.iter() {
-                let _ = start.send(());
-            }
-            let first = run_lane(progress).inspect_err(|_| _ = watchdog::end_waits())?;
-            let others = threads.into_iter().map(|thread| {
-                thread
-                    .join()
-                    .unwrap_or(Err(Stop::Failed("a thread panicked".into())))
-            });
-            [Ok(first)]
-                .into_iter()
-                .chain(others)
-                .collect::<Result<Vec<Lane>>>()
+            watch(&mut lane)?;
+            Ok(lane)
         })?;
-        let operations = lanes
-            .iter()
-            .map(|lane| lane.sampler.warm_up_samples + lane.sampler.tally.count())
-            .sum();
+
+        let mut operations = 0;
+        let mut longest_pause = 0;
+        for lane in &lanes {
+            operations += lane.sampler.warm_up_samples + lane.sampler.tally.count();
+            longest_pause = longest_pause.max(lane.sampler.longest_pause());
+        }
         let usage = self.usage_since(usage_before, operations);
-        if watching == Watching::Interruptions {
+        if !kind.makes_samples() {
             // An interruption is not something that the case does, so it has no cost per operation.
             self.case.usage.clear();
         }
+
         let mut tally = Tally::new(digits)?;
-        lanes
-            .iter()
-            .try_for_each(|lane| tally.absorb(&lane.sampler.tally))?;
+        for lane in &lanes {
+            tally.absorb(&lane.sampler.tally)?;
+        }
         let ns_per_tick = 1e9 / survey.calibrated_hz();
-        let ns_per_unit = (watching == Watching::Lateness).then_some(1.0);
-        self.case.stalls = Some(gather_stalls(
+        let stalls = gather_stalls(
             &cpus,
             &lanes,
-            watching,
+            kind,
             ns_per_unit.unwrap_or(ns_per_tick),
             ns_per_tick,
-        ));
-        let longest_pause = lanes
-            .iter()
-            .map(|lane| lane.sampler.longest_pause())
-            .max()
-            .unwrap_or(0);
+        );
+        self.case.stalls = Some(stalls);
         self.sampled = Some(Sampled {
             tally,
             ns_per_unit,
@@ -211,7 +196,7 @@ impl Bench<'_> {
 fn gather_stalls(
     cpus: &[usize],
     lanes: &[Lane],
-    watching: Watching,
+    kind: Kind,
     ns_per_unit: f64,
     ns_per_tick: f64,
 ) -> Stalls {
@@ -249,8 +234,7 @@ fn gather_stalls(
     for (&cpu, lane) in cpus.iter().zip(lanes) {
         let (distribution, exact) = lane.sampler.tally.to_time(ns_per_unit);
         let samples = lane.sampler.tally.count();
-        let lost_ns =
-            (watching == Watching::Interruptions).then(|| (exact.mean * samples as f64).round());
+        let lost_ns = (kind == Kind::Interruptions).then(|| (exact.mean * samples as f64).round());
         let ns = distribution.summary(exact).unwrap_or_default();
         stalls.per_cpu.push(CpuStalls {
             cpu,

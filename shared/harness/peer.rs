@@ -4,12 +4,13 @@ use super::usage::Usage;
 use super::wait::Mailbox;
 use super::watchdog;
 use crate::error::{Explain, Result, Stop};
-use crate::memory::shared;
-use crate::speculation::Mitigation;
-use crate::{cpus, process, signals};
+use crate::system::memory::shared;
+use crate::system::speculation::Mitigation;
+use crate::system::{cpus, process, signals, threads};
 use std::os::unix::thread::JoinHandleExt;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::thread::JoinHandle;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,21 +19,13 @@ pub enum On {
     OtherCpu,
 }
 
-/// Signals for the thread that measures. Every other thread blocks them.
-pub const MAIN_THREAD_SIGNALS: [libc::c_int; 5] = [
-    libc::SIGALRM,
-    libc::SIGCHLD,
-    libc::SIGINT,
-    libc::SIGTERM,
-    libc::SIGHUP,
-];
 const END_WAIT: libc::c_int = libc::SIGUSR2;
 
 /// What a peer tells the case, in shared memory.
 #[derive(Default)]
 struct Report {
     ready: Mailbox,
-    usage_when_ready: [AtomicI64; 5],
+    usage_when_ready: OnceLock<Usage>,
     unsupported: AtomicBool,
     last_words: [[AtomicU8; 32]; 8],
 }
@@ -82,10 +75,9 @@ fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) 
                 "it did not inherit the speculation settings",
             ));
         }
-        let usage = Usage::so_far().unwrap_or_default();
-        for (slot, value) in report.usage_when_ready.iter().zip(usage.0) {
-            slot.store(value, Relaxed);
-        }
+        let _ = report
+            .usage_when_ready
+            .set(Usage::so_far().unwrap_or_default());
         report.ready.post(0)?;
         loop {
             watchdog::check()?;
@@ -101,7 +93,7 @@ fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) 
 
 #[derive(Default)]
 pub struct Peers {
-    threads: Vec<(JoinHandle<()>, &'static Report)>,
+    threads: Vec<(JoinHandle<Result>, &'static Report)>,
     processes: Vec<(libc::pid_t, &'static Report)>,
     /// What the processes used before they were ready, which is no part of any operation.
     pub start_up_usage: Vec<Usage>,
@@ -116,15 +108,12 @@ impl Peers {
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(END_WAIT, do_nothing);
-        let thread = std::thread::Builder::new()
-            .stack_size(256 << 10)
-            .spawn(move || {
-                signals::block_only(&MAIN_THREAD_SIGNALS);
-                life();
-                watchdog::report_lost_peer();
-            });
-        self.threads
-            .push((thread.or_unsupported("start a thread")?, report));
+        let thread = threads::start(cpu, || {
+            life();
+            watchdog::report_lost_peer();
+            Ok(())
+        })?;
+        self.threads.push((thread, report));
         report.ready.take().map(drop)
     }
 
@@ -144,12 +133,7 @@ impl Peers {
         let pid = pid.or_unsupported("start a process")?;
         self.processes.push((pid, report));
         report.ready.take()?;
-        self.start_up_usage.push(Usage(
-            report
-                .usage_when_ready
-                .each_ref()
-                .map(|slot| slot.load(Relaxed)),
-        ));
+        self.start_up_usage.extend(report.usage_when_ready.get());
         Ok(pid)
     }
 
@@ -177,13 +161,7 @@ impl Peers {
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
         for (thread, report) in self.threads.drain(..) {
-            causes.extend(
-                thread
-                    .join()
-                    .map_or(Some(Stop::Failed("a peer thread panicked".into())), |()| {
-                        report.stop()
-                    }),
-            );
+            causes.extend(threads::result_of(thread.join()).err().or(report.stop()));
         }
         causes.into_iter().next().map_or(Ok(()), Err)
     }

@@ -1,117 +1,22 @@
 //! Declaring a probe: its cases and its options.
 
-use super::bench::Bench;
-use super::catalogue::{CaseInfo, Catalogue, OptionInfo};
+use super::catalogue::{Catalogue, OptionInfo};
 use super::cli::{self, Flags};
 use super::runner::Runner;
-use crate::error::{Result, Stop};
-use crate::exit::Exit;
-use crate::placement::Machine;
+use super::spec::{CaseSpec, Cpus};
 use crate::record::ProbeInfo;
-use crate::{process, term};
+use crate::system::exit::Exit;
+use crate::system::inherited;
+use crate::system::placement::Machine;
+use crate::term;
 use clap::FromArgMatches;
 use clap::builder::ValueParser;
 use std::process::ExitCode;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Cpus {
-    One,
-    Two,
-    /// Those of `--cpus`; without it, one or two.
-    Chosen {
-        default: usize,
-    },
-}
-
-pub struct Case {
-    pub(super) info: CaseInfo,
-    pub(super) cpus: Cpus,
-    pub(super) blocks: bool,
-    pub(super) measure: fn(&mut Bench) -> Result,
-    has_reference: bool,
-}
-
-impl Case {
-    /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round
-    /// trip.
-    pub fn new(name: &str, per: &str, about: &str, measure: fn(&mut Bench) -> Result) -> Self {
-        let info = CaseInfo {
-            id: name.into(),
-            per: per.into(),
-            about: about.into(),
-            weight: 1,
-            rust: true,
-            ..CaseInfo::default()
-        };
-        Self {
-            info,
-            cpus: Cpus::One,
-            blocks: false,
-            measure,
-            has_reference: false,
-        }
-    }
-
-    /// A case that only the reference `program` measures.
-    pub fn reference_only(name: &str, per: &str, about: &str, program: &str, needs: &str) -> Self {
-        let mut case = Self::new(name, per, about, |_| {
-            Err(Stop::unsupported(
-                "it exists only as a reference; use latfloor run",
-            ))
-        });
-        case.info.rust = false;
-        case.info.reference = Some(program.into());
-        case.info.reference_needs = Some(needs.into());
-        case
-    }
-
-    /// Completes "Moved by ...".
-    pub fn moved_by(mut self, causes: &str) -> Self {
-        self.info.moved_by = causes.into();
-        self
-    }
-
-    pub fn with_reference(self) -> Self {
-        Self {
-            has_reference: true,
-            ..self
-        }
-    }
-
-    pub fn two_cpus(self) -> Self {
-        Self {
-            cpus: Cpus::Two,
-            ..self
-        }
-    }
-
-    /// For a probe with `Probe::cpus_option`.
-    pub fn chosen_cpus(self, default: usize) -> Self {
-        Self {
-            cpus: Cpus::Chosen { default },
-            ..self
-        }
-    }
-
-    /// Says that it waits by sleeping, and so may run under a real-time policy.
-    pub fn blocks(self) -> Self {
-        Self {
-            blocks: true,
-            ..self
-        }
-    }
-
-    /// Gives it this many times the measuring time of a short operation.
-    pub fn weight(mut self, weight: u32) -> Self {
-        self.info.weight = weight;
-        self
-    }
-}
-
 pub struct Probe {
     info: ProbeInfo,
     options: Vec<(OptionInfo, ValueParser)>,
-    cases: Vec<Case>,
+    cases: Vec<CaseSpec>,
 }
 
 impl Probe {
@@ -129,7 +34,7 @@ impl Probe {
         }
     }
 
-    pub fn case(mut self, mut case: Case) -> Self {
+    pub fn case(mut self, mut case: CaseSpec) -> Self {
         case.info.id = format!("{}/{}", self.info.name, case.info.id);
         if case.has_reference {
             case.info.reference = Some(format!("ref-{}", self.info.name));
@@ -183,13 +88,13 @@ impl Probe {
     }
 
     pub fn main(self) -> ExitCode {
-        process::reset_inherited_state();
+        inherited::reset();
         self.run()
             .unwrap_or_else(|message| term::refuse(&message))
             .into()
     }
 
-    fn run(mut self) -> std::result::Result<Exit, String> {
+    fn run(mut self) -> Result<Exit, String> {
         let (flags, matches) = self.parse_arguments();
         let machine = Machine::this();
         let chosen = matches
@@ -211,7 +116,7 @@ impl Probe {
             };
         }
         if flags.list {
-            let line = |case: &Case| format!("{:<13} {}\n", case.info.name(), case.info.about);
+            let line = |case: &CaseSpec| format!("{:<13} {}\n", case.info.name(), case.info.about);
             let json = || serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
             return Ok(term::print(&if flags.json {
                 json()

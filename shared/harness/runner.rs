@@ -3,21 +3,22 @@
 use super::bench::Bench;
 use super::cli::Flags;
 use super::events::{Counters, Events};
-use super::probe::{Case, Cpus};
+use super::recording::{Recording, this_build};
 use super::sampler::Budget;
+use super::spec::{CaseSpec, Cpus};
 use super::watchdog;
-use crate::clock::survey::Survey;
-use crate::clock::trust::{self, Choice};
+use crate::clock::Source;
+use crate::clock::trust::{self, Choice, Doubt, Selected};
 use crate::error::{Result, Stop};
-use crate::host::activity::Meter;
-use crate::process::{self, Policy};
 use crate::record::{
-    self, Build, Implementation, Placement, ProbeInfo, Record, Round, Status, Warning,
+    self, Implementation, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
 };
-use crate::{clock, cpus, host, placement, signals};
+use crate::system::scheduling::{self, Policy};
+use crate::system::{cpus, host, process, signals};
+use crate::term::warning::Warning;
 use serde::{Deserialize, Serialize};
 use std::io::{Read, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const TIME_PER_WEIGHT: Duration = Duration::from_millis(200);
 /// With warm-ups and the pass that counts events, this keeps a probe under three seconds.
@@ -25,14 +26,14 @@ const TIME_FOR_ALL_CASES: Duration = Duration::from_secs(2);
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
 
 #[derive(Serialize, Deserialize)]
-struct Outcome {
+struct Measured {
     case: record::Case,
     clock: Option<record::Clock>,
-    warnings: Vec<Warning>,
+    warnings: Vec<SavedWarning>,
 }
 
-impl Outcome {
-    fn stopped(case: &Case, stop: &Stop) -> Self {
+impl Measured {
+    fn stopped(case: &CaseSpec, stop: &Stop) -> Self {
         let mut case = case.info.blank(Implementation::Rust);
         case.stop(stop);
         Self {
@@ -41,10 +42,26 @@ impl Outcome {
             warnings: Vec::new(),
         }
     }
+
+    fn add_to(self, record: &mut Record, start_ms: u64) {
+        let mut case = self.case;
+        if case.status == Status::Ok {
+            case.rounds.push(Round::of(&case, 1, start_ms));
+        }
+        record.cases.push(case);
+        record.warn(self.warnings);
+
+        // If any case fell back to the slower clock, that is the one to show.
+        if let Some(clock) = self.clock
+            && (record.clock.hz == 0 || clock.source != Source::Counter.name())
+        {
+            record.clock = clock;
+        }
+    }
 }
 
 pub struct Runner<'a> {
-    pub cases: &'a [Case],
+    pub cases: &'a [CaseSpec],
     pub flags: &'a Flags,
     pub options: &'a clap::ArgMatches,
 }
@@ -55,85 +72,67 @@ impl Runner<'_> {
             process::die_with(rustix::process::getppid());
         }
         signals::catch_interruptions();
-        let mut record = Record::begin();
-        let start = Instant::now();
-        let meter = Meter::start(
-            self.cases
-                .iter()
-                .map(|case| case.info.cpus.clone())
-                .max_by_key(Vec::len)
-                .unwrap_or_default(),
-        );
-        let mitigated = self
-            .flags
-            .conditions
+        let mut record = Record {
+            build: Some(this_build()),
+            placement: Some(placement),
+            probes: vec![probe],
+            ..Record::default()
+        };
+
+        let cpus = self.cases.iter().map(|case| case.info.cpus.clone());
+        let recording = Recording::start(cpus.max_by_key(Vec::len).unwrap_or_default());
+        self.measure_all(&recording, &mut record);
+        let partial = signals::interruption().is_some();
+        let stopped = recording.stop(partial);
+        if !self.flags.round && !partial {
+            self.count_events(&mut record.cases);
+        }
+
+        if placement.peer_is_sibling && self.cases.iter().any(|case| case.cpus == Cpus::Two) {
+            record.warn([Warning::SmtPeer]);
+        }
+        record.warn(inherited_warnings(Policy::current(), scheduling::nice()));
+        record.host = host::read(placement.cpu);
+        if self.flags.round {
+            stopped.round(record)
+        } else {
+            stopped.whole(record)
+        }
+    }
+
+    fn measure_all(&self, recording: &Recording, record: &mut Record) {
+        let conditions = &self.flags.conditions;
+        let mitigated = conditions
             .mitigate
             .iter()
             .try_for_each(|mitigation| mitigation.switch(true));
         let events = if self.flags.round {
-            self.flags.conditions.events
+            conditions.events
         } else {
             Events::None
         };
+
         for case in self.cases {
-            let start_ms = start.elapsed().as_millis() as u64;
+            let start_ms = recording.elapsed_ms();
             let measure = || self.measure(case, self.budget(case), events);
-            let mut outcome = match &mitigated {
-                Err(stop) => Outcome::stopped(case, stop),
+            let measured = match &mitigated {
+                Err(stop) => Measured::stopped(case, stop),
                 // A lone case stays in this process, where the user's signals reach it.
                 Ok(()) if self.cases.len() == 1 => measure(),
                 Ok(()) => in_fresh_process(case, measure).unwrap_or_else(measure),
             };
-            record.partial = signals::interruption().is_some();
-            let samples = outcome.case.samples;
-            let ns = outcome.case.ns.unwrap_or_default();
-            if outcome.case.status == Status::Ok {
-                outcome.case.rounds.push(Round {
-                    number: Some(1),
-                    start_ms,
-                    samples,
-                    ns,
-                });
-            } else if record.partial {
+
+            let interrupted = signals::interruption().is_some();
+            if measured.case.status == Status::Ok || !interrupted {
+                measured.add_to(record, start_ms);
+            }
+            if interrupted {
                 break;
             }
-            // If any case fell back to the slower clock, that is the one to show.
-            if let Some(clock) = outcome
-                .clock
-                .filter(|clock| record.clock.hz == 0 || clock.source != clock::counter::NAME)
-            {
-                record.clock = clock;
-            }
-            record.warn(outcome.warnings);
-            record.warn(placement::warning(&placement).filter(|_| case.cpus == Cpus::Two));
-            record.cases.push(outcome.case);
-            if record.partial {
-                break;
-            }
-        }
-        let (activity, quota) = meter.finish();
-        record.duration_ms = start.elapsed().as_millis() as u64;
-        if !self.flags.round && !record.partial {
-            self.count_events(&mut record.cases);
-        }
-        record.warn(quota.into_iter().chain(process::inherited_warnings(
-            Policy::current(),
-            process::nice(),
-        )));
-        record.add_closing_warnings();
-        let build = Some(Build::this());
-        let host = host::read(placement.cpu);
-        Record {
-            build,
-            host,
-            placement: Some(placement),
-            activity,
-            probes: vec![probe],
-            ..record
         }
     }
 
-    fn budget(&self, case: &Case) -> Budget {
+    fn budget(&self, case: &CaseSpec) -> Budget {
         let by_need =
             (TIME_PER_WEIGHT * case.info.weight).min(TIME_FOR_ALL_CASES / self.cases.len() as u32);
         self.flags.samples.map_or(
@@ -143,24 +142,20 @@ impl Runner<'_> {
     }
 
     /// Always in a fresh process: a seccomp filter may kill whoever asks for a counter.
-    fn count_events(&self, measured: &mut [record::Case]) {
+    fn count_events(&self, results: &mut [record::Case]) {
         let events = self.flags.conditions.events;
-        for (case, measured) in self
-            .cases
-            .iter()
-            .zip(measured)
-            .filter(|(_, case)| events != Events::None && case.status == Status::Ok)
-        {
-            let counted = in_fresh_process(case, || {
-                self.measure(case, Budget::Time(TIME_FOR_EVENTS), events)
-            });
-            measured
-                .usage
-                .extend(counted.into_iter().flat_map(|outcome| outcome.case.usage));
+        for (case, result) in self.cases.iter().zip(results) {
+            if events == Events::None || result.status != Status::Ok {
+                continue;
+            }
+            let count = || self.measure(case, Budget::Time(TIME_FOR_EVENTS), events);
+            if let Some(counted) = in_fresh_process(case, count) {
+                result.usage.extend(counted.case.usage);
+            }
         }
     }
 
-    fn measure(&self, case: &Case, budget: Budget, events: Events) -> Outcome {
+    fn measure(&self, case: &CaseSpec, budget: Budget, events: Events) -> Measured {
         let attempt = || {
             if let Some(reason) = Policy::current().refusal(case.blocks) {
                 return Err(Stop::Unsupported(reason));
@@ -182,25 +177,28 @@ impl Runner<'_> {
                     .filter(|_| case.cpus == Cpus::Two),
             )?;
             match self.sample(case, budget, events, clock) {
-                Err(Stop::UnsteadyClock) if choice == Choice::Auto => self.sample(
-                    case,
-                    budget,
-                    events,
-                    trust::fall_back("it went backwards or changed its rate during a case"),
-                ),
+                Err(Stop::UnsteadyClock) if choice == Choice::Auto => {
+                    self.sample(case, budget, events, trust::fall_back(Doubt::Unsteady))
+                }
                 other => other,
             }
         };
-        attempt().unwrap_or_else(|stop| Outcome::stopped(case, &stop))
+        attempt().unwrap_or_else(|stop| Measured::stopped(case, &stop))
     }
 
     fn sample(
         &self,
-        case: &Case,
+        case: &CaseSpec,
         budget: Budget,
         events: Events,
-        (survey, doubt): (Survey, Option<Warning>),
-    ) -> Result<Outcome> {
+        clock: Selected,
+    ) -> Result<Measured> {
+        let survey = clock.survey;
+        let doubt = clock.doubt.map(|doubt| match survey.source {
+            Source::Monotonic => Warning::ClockFallback(doubt),
+            Source::Counter => Warning::DoubtfulClock(doubt),
+        });
+
         let counters = Counters::open(events);
         if counters.is_empty() && events != Events::None {
             return Err(Stop::unsupported("this machine offers none of the events"));
@@ -213,7 +211,7 @@ impl Runner<'_> {
             shows_progress: !self.flags.round,
             counters,
             peers: Default::default(),
-            warnings: doubt.into_iter().collect(),
+            warnings: doubt.into_iter().map(Into::into).collect(),
             sampled: None,
         };
         watchdog::start();
@@ -227,7 +225,7 @@ impl Runner<'_> {
             return Err(Stop::UnsteadyClock);
         }
         bench.conclude(hz)?;
-        Ok(Outcome {
+        Ok(Measured {
             case: bench.case,
             clock: Some(survey.to_record(hz)),
             warnings: bench.warnings,
@@ -236,7 +234,7 @@ impl Runner<'_> {
 }
 
 /// Keeps one case's state, and its crash, from the others. `None` if no process can be had.
-fn in_fresh_process(case: &Case, measure: impl FnOnce() -> Outcome) -> Option<Outcome> {
+fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> Measured) -> Option<Measured> {
     let (mut reader, mut writer) = std::io::pipe().ok()?;
     let child = process::fork(move || {
         i32::from(
@@ -261,6 +259,34 @@ fn in_fresh_process(case: &Case, measure: impl FnOnce() -> Outcome) -> Option<Ou
     let status = process::reap(child).ok()?;
     Some(
         serde_json::from_slice(&json)
-            .unwrap_or_else(|_| Outcome::stopped(case, &process::explain_silence(status))),
+            .unwrap_or_else(|_| Measured::stopped(case, &process::explain_silence(status))),
     )
+}
+
+/// What `inherited::reset` had to leave, or left on purpose.
+fn inherited_warnings(policy: Policy, nice: Option<i32>) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if policy.is_real_time() {
+        warnings.push(Warning::RealTime(policy));
+    } else if policy.delays_wake_ups() {
+        warnings.push(Warning::Policy(policy));
+    }
+    if let Some(nice @ 1..) = nice {
+        warnings.push(Warning::Nice(nice));
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_inheritance_that_moves_the_figures_is_warned_of() {
+        assert_eq!(
+            inherited_warnings(Policy::Fifo, Some(0))[0].code(),
+            "real-time"
+        );
+        assert_eq!(inherited_warnings(Policy::Other, Some(-5)), []);
+    }
 }

@@ -1,7 +1,7 @@
 //! A file that is gone when the case is over, however it ends.
 
 use crate::error::{Explain, Result};
-use crate::process;
+use crate::system::process;
 use std::fs::File;
 use std::io::{PipeWriter, Read};
 use std::path::Path;

@@ -1,34 +1,33 @@
 //! The CPU time, switches and faults that the kernel charges to a process.
 
+use crate::record::rounded;
 use std::collections::BTreeMap;
 
-const KEYS: [&str; 5] = [
-    "user_ns",
-    "system_ns",
-    "voluntary_switches",
-    "involuntary_switches",
-    "page_faults",
-];
-
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Usage(pub [i64; KEYS.len()]);
+pub struct Usage {
+    pub user_ns: i64,
+    pub system_ns: i64,
+    pub voluntary_switches: i64,
+    pub involuntary_switches: i64,
+    pub page_faults: i64,
+}
 
 impl Usage {
     fn of(who: libc::c_int) -> Option<Self> {
         // SAFETY: all zeros is a valid `rusage`.
         let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
         // SAFETY: `usage` is valid for the call.
-        let known = unsafe { libc::getrusage(who, &mut usage) } == 0;
+        if unsafe { libc::getrusage(who, &mut usage) } != 0 {
+            return None;
+        }
+
         let ns = |time: libc::timeval| time.tv_sec * 1_000_000_000 + time.tv_usec * 1000;
-        let faults = usage.ru_minflt + usage.ru_majflt;
-        known.then(|| {
-            Self([
-                ns(usage.ru_utime),
-                ns(usage.ru_stime),
-                usage.ru_nvcsw,
-                usage.ru_nivcsw,
-                faults,
-            ])
+        Some(Self {
+            user_ns: ns(usage.ru_utime),
+            system_ns: ns(usage.ru_stime),
+            voluntary_switches: usage.ru_nvcsw,
+            involuntary_switches: usage.ru_nivcsw,
+            page_faults: usage.ru_minflt + usage.ru_majflt,
         })
     }
 
@@ -36,37 +35,37 @@ impl Usage {
     pub fn so_far() -> Option<Self> {
         // The kernel charges a running thread at ticks, or when its CPU clock is read.
         let _ = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-        Some(Self::of(libc::RUSAGE_SELF)?.combine(Self::of(libc::RUSAGE_CHILDREN)?, 1))
-    }
-
-    fn combine(self, other: Self, sign: i64) -> Self {
-        Self(std::array::from_fn(|index| {
-            self.0[index] + sign * other.0[index]
-        }))
+        let own = Self::of(libc::RUSAGE_SELF)?;
+        let children = Self::of(libc::RUSAGE_CHILDREN)?;
+        Some(own.combine(children, i64::saturating_add))
     }
 
     pub fn minus(self, earlier: Self) -> Self {
-        self.combine(earlier, -1)
+        self.combine(earlier, i64::saturating_sub)
     }
 
-    pub fn involuntary_switches(self) -> u64 {
-        self.0[3] as u64
+    fn combine(self, other: Self, operation: fn(i64, i64) -> i64) -> Self {
+        Self {
+            user_ns: operation(self.user_ns, other.user_ns),
+            system_ns: operation(self.system_ns, other.system_ns),
+            voluntary_switches: operation(self.voluntary_switches, other.voluntary_switches),
+            involuntary_switches: operation(self.involuntary_switches, other.involuntary_switches),
+            page_faults: operation(self.page_faults, other.page_faults),
+        }
     }
 
-    pub fn switches(self) -> u64 {
-        (self.0[2] + self.0[3]) as u64
-    }
-
-    pub fn page_faults(self) -> u64 {
-        self.0[4] as u64
-    }
-
+    /// One operation's share, under the record's keys.
     pub fn per(self, operations: u64) -> BTreeMap<String, f64> {
-        let share =
-            |total: i64| crate::record::rounded(total.max(0) as f64 / operations.max(1) as f64);
-        KEYS.iter()
-            .zip(self.0)
-            .map(|(key, total)| ((*key).into(), share(total)))
-            .collect()
+        let share = |total: i64| rounded(total.max(0) as f64 / operations.max(1) as f64);
+        BTreeMap::from([
+            ("user_ns".into(), share(self.user_ns)),
+            ("system_ns".into(), share(self.system_ns)),
+            ("voluntary_switches".into(), share(self.voluntary_switches)),
+            (
+                "involuntary_switches".into(),
+                share(self.involuntary_switches),
+            ),
+            ("page_faults".into(), share(self.page_faults)),
+        ])
     }
 }

@@ -2,7 +2,7 @@
 //! the case returns an error and cleans up in the ordinary way.
 
 use crate::error::{Result, Stop};
-use crate::{process, signals};
+use crate::system::{process, signals};
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 const RUNNING: u8 = 0;

@@ -1,5 +1,6 @@
 //! One case's part of a record.
 
+use super::{Kind, Stalls};
 use crate::error::Stop;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -7,50 +8,36 @@ use std::collections::BTreeMap;
 pub const CPU_TIME_KEYS: [&str; 2] = ["user_ns", "system_ns"];
 
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Implementation {
     #[default]
     Rust,
     C,
 }
 
-impl Implementation {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rust => "rust",
-            Self::C => "c",
-        }
-    }
-
-    /// A case's id, marked if it is the reference's.
-    pub fn title(self, id: &str) -> String {
-        if self == Self::C {
-            format!("{id} (C)")
-        } else {
-            id.into()
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     #[default]
     Ok,
     Unsupported,
     Failed,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Unsupported => "unsupported",
-            Self::Failed => "failed",
-        }
-    }
 }
 
 fn one() -> u64 {
@@ -63,6 +50,8 @@ pub struct Case {
     #[serde(rename = "impl")]
     pub implementation: Implementation,
     pub status: Status,
+    #[serde(default, skip_serializing_if = "Kind::is_default")]
+    pub kind: Kind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default)]
@@ -100,10 +89,6 @@ impl Case {
         self.id.split('/').next().unwrap_or_default()
     }
 
-    pub fn title(&self) -> String {
-        self.implementation.title(&self.id)
-    }
-
     /// The figures, if the case has a right to them.
     pub fn figures(&self) -> Option<&Summary> {
         self.ns.as_ref().filter(|_| self.status == Status::Ok)
@@ -119,13 +104,6 @@ impl Case {
 
     pub fn cpu_ns(&self) -> Option<f64> {
         CPU_TIME_KEYS.iter().map(|key| self.usage.get(*key)).sum()
-    }
-
-    /// Whether its samples are things that happened to it, so that few or none is a result too.
-    pub fn counts_events(&self) -> bool {
-        self.stalls
-            .as_ref()
-            .is_some_and(|stalls| stalls.per_cpu.iter().any(|cpu| cpu.lost_ns.is_some()))
     }
 
     /// Puts the reason in place of the figures.
@@ -144,12 +122,13 @@ impl Case {
         self.usage.clear();
     }
 
-    /// What stands in place of the figures.
-    pub fn excuse(&self) -> String {
-        match (self.status, &self.reason) {
-            (Status::Ok, _) => "no samples".into(),
-            (status, Some(reason)) => format!("{}: {reason}", status.name()),
-            (status, None) => status.name().into(),
+    /// The inverse of `stop`.
+    pub fn stopped(&self) -> Option<Stop> {
+        let reason = self.reason.clone().unwrap_or_default();
+        match self.status {
+            Status::Ok => None,
+            Status::Unsupported => Some(Stop::Unsupported(reason)),
+            Status::Failed => Some(Stop::Failed(reason)),
         }
     }
 }
@@ -183,6 +162,35 @@ pub struct Round {
     pub start_ms: u64,
     pub samples: u64,
     pub ns: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watch: Option<Watch>,
+}
+
+/// What a round that watched its CPUs saw.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watch {
+    /// How long each CPU was watched.
+    pub observed_ns: f64,
+    /// Summed over the CPUs.
+    pub stalls: u64,
+}
+
+impl Round {
+    /// The entry for a case that has been measured once.
+    pub fn of(case: &Case, number: u32, start_ms: u64) -> Self {
+        let watch = case.stalls.as_ref().map(|stalls| Watch {
+            observed_ns: stalls.observed_ns,
+            stalls: stalls.count,
+        });
+        Self {
+            number: Some(number),
+            start_ms,
+            samples: case.samples,
+            ns: case.ns.unwrap_or_default(),
+            watch,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -191,58 +199,4 @@ pub struct CaseLoad {
     pub cpus: Vec<usize>,
     /// Whether the load ran on a CPU that the case used.
     pub shared: bool,
-}
-
-/// A delay above this is a stall.
-pub const STALL_NS: f64 = 1e6;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Stalls {
-    pub threshold_ns: f64,
-    /// How long each CPU was watched.
-    pub observed_ns: f64,
-    /// Summed over the CPUs, as are the next two.
-    pub count: u64,
-    /// The stalls that were checked against the other CPUs: all, unless there were too many to
-    /// keep.
-    pub examined: u64,
-    /// Those of them that every watched CPU had at once. `None` with one CPU.
-    pub coincident: Option<u64>,
-    pub per_cpu: Vec<CpuStalls>,
-    /// The longest samples, stalls or not, longest first.
-    pub worst: Vec<Stall>,
-}
-
-impl Stalls {
-    pub const WORST_KEPT: usize = 64;
-
-    pub fn keep_the_worst(&mut self) {
-        self.worst
-            .sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
-        self.worst.truncate(Self::WORST_KEPT);
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CpuStalls {
-    pub cpu: usize,
-    pub samples: u64,
-    pub stalls: u64,
-    /// The sum of the samples, where each is time taken from a spinning thread.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lost_ns: Option<f64>,
-    pub ns: Summary,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Stall {
-    pub cpu: usize,
-    /// When it began, on `CLOCK_MONOTONIC`.
-    pub monotonic_s: f64,
-    /// When it began, in the time watched with the rounds laid end to end.
-    pub observed_s: f64,
-    pub length_ns: f64,
 }

@@ -16,22 +16,40 @@ pub struct Exact {
     pub mean: f64,
 }
 
+impl Exact {
+    /// Of several sets of samples together, each given as its size and its summary.
+    pub fn of_parts(parts: impl IntoIterator<Item = (u64, Summary)>) -> Self {
+        let mut exact = Self {
+            min: f64::INFINITY,
+            max: 0.0,
+            mean: 0.0,
+        };
+        let mut total = 0.0;
+        for (samples, ns) in parts.into_iter().filter(|(samples, _)| *samples > 0) {
+            total += samples as f64;
+            exact.min = exact.min.min(ns.min.unwrap_or(f64::INFINITY));
+            exact.max = exact.max.max(ns.max.unwrap_or(0.0));
+            exact.mean += (ns.mean.unwrap_or(0.0) - exact.mean) * samples as f64 / total;
+        }
+        exact
+    }
+}
+
 impl Distribution {
     /// Takes values in picoseconds with their counts, in any order.
     pub fn new(values: impl IntoIterator<Item = (u64, u64)>) -> Self {
-        let mut bins: Vec<(u64, u64)> = values
-            .into_iter()
-            .map(|(ps, count)| (encoding::middle_of_bin(ps), count))
-            .collect();
-        bins.retain(|(_, count)| *count > 0);
-        bins.sort_unstable();
-        bins.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            if same {
-                kept.1 = kept.1.saturating_add(next.1);
+        let mut sorted: Vec<(u64, u64)> =
+            values.into_iter().filter(|(_, count)| *count > 0).collect();
+        sorted.sort_unstable();
+
+        let mut bins: Vec<(u64, u64)> = Vec::new();
+        for (ps, count) in sorted {
+            let middle = encoding::middle_of_bin(ps);
+            match bins.last_mut() {
+                Some((last, total)) if *last == middle => *total = total.saturating_add(count),
+                _ => bins.push((middle, count)),
             }
-            same
-        });
+        }
         Self { bins }
     }
 
@@ -78,10 +96,13 @@ impl Distribution {
         // The allowance keeps a product such as 0.999 × 1000 from rounding up to the next rank.
         let rank = (share * self.count() as f64 * (1.0 - 1e-14)).ceil() as u64;
         let mut seen = 0u64;
-        self.bins_ns().find_map(|(ns, count)| {
+        for (ns, count) in self.bins_ns() {
             seen = seen.saturating_add(count);
-            (seen >= rank).then_some(ns)
-        })
+            if seen >= rank {
+                return Some(ns);
+            }
+        }
+        None
     }
 
     pub fn summary(&self, exact: Exact) -> Option<Summary> {

@@ -22,6 +22,20 @@ pub const MOST_INFLATED_BYTES: usize = 1 << 20;
 /// Values with their counts.
 pub type Bins = Vec<(u64, u64)>;
 
+/// What is wrong with a text that does not decode.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Damage {
+    CutShort,
+    NotBase64,
+    OtherEncoding,
+    WrongLength,
+    Corrupt,
+    TooLarge,
+    WrongHeader,
+    ImpossibleValue,
+    ImpossibleCount,
+}
+
 pub fn middle_of_bin(value: u64) -> u64 {
     let value = value.min(LARGEST - 1);
     let width_bits = (u64::BITS - value.leading_zeros()).saturating_sub(EXACT_BITS);
@@ -46,40 +60,40 @@ pub fn encode(bins: &[(u64, u64)]) -> Option<String> {
     Some(STANDARD.encode(bytes))
 }
 
-fn big_endian(bytes: &[u8], at: usize, length: usize) -> Result<u64, &'static str> {
+fn big_endian(bytes: &[u8], at: usize, length: usize) -> Result<u64, Damage> {
     Ok(bytes
         .get(at..at + length)
-        .ok_or("it is cut short")?
+        .ok_or(Damage::CutShort)?
         .iter()
         .fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }
 
-fn inflate(text: &str) -> Result<Vec<u8>, &'static str> {
-    let bytes = STANDARD.decode(text).map_err(|_| "it is not base64")?;
+fn inflate(text: &str) -> Result<Vec<u8>, Damage> {
+    let bytes = STANDARD.decode(text).map_err(|_| Damage::NotBase64)?;
     if big_endian(&bytes, 0, 4)? != COMPRESSED_COOKIE {
-        return Err("it is not a compressed V2 HdrHistogram");
+        return Err(Damage::OtherEncoding);
     }
     if big_endian(&bytes, 4, 4)? != bytes.len() as u64 - 8 {
-        return Err("its length is not the one that it states");
+        return Err(Damage::WrongLength);
     }
     let mut plain = Vec::with_capacity((bytes.len() * 4).min(MOST_INFLATED_BYTES));
     let mut inflater =
         flate2::bufread::ZlibDecoder::new(&bytes[8..]).take(MOST_INFLATED_BYTES as u64 + 1);
     inflater
         .read_to_end(&mut plain)
-        .map_err(|_| "its compressed data is corrupt")?;
+        .map_err(|_| Damage::Corrupt)?;
     if plain.len() > MOST_INFLATED_BYTES {
-        Err("it inflates past the limit of 1 MiB")
+        Err(Damage::TooLarge)
     } else {
         Ok(plain)
     }
 }
 
 /// A zigzag LEB128 number, whose ninth byte has no continuation bit.
-fn next_number(bytes: &mut std::slice::Iter<u8>) -> Result<i64, &'static str> {
+fn next_number(bytes: &mut std::slice::Iter<u8>) -> Result<i64, Damage> {
     let mut zigzag = 0u64;
     for position in 0..9 {
-        let byte = u64::from(*bytes.next().ok_or("it is cut short")?);
+        let byte = u64::from(*bytes.next().ok_or(Damage::CutShort)?);
         zigzag |= if position < 8 { byte & 0x7f } else { byte } << (7 * position);
         if byte < 0x80 {
             break;
@@ -89,24 +103,24 @@ fn next_number(bytes: &mut std::slice::Iter<u8>) -> Result<i64, &'static str> {
 }
 
 /// The middle and the count of each occupied bin, or what is wrong with the text.
-pub fn decode(text: &str) -> Result<Bins, &'static str> {
+pub fn decode(text: &str) -> Result<Bins, Damage> {
     decode_counting_bytes(text).map(|(bins, _)| bins)
 }
 
 /// As `decode`, with the size that the text inflated to.
-pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> {
+pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), Damage> {
     let plain = inflate(text)?;
     let field = |at, length| big_endian(&plain, at, length);
     let digits = field(12, 4)?;
     let lowest = field(16, 8)?;
-    let counts = plain.get(HEADER_BYTES..).ok_or("it is cut short")?;
+    let counts = plain.get(HEADER_BYTES..).ok_or(Damage::CutShort)?;
     if field(0, 4)? != PLAIN_COOKIE
         || field(4, 4)? != counts.len() as u64
         || field(8, 4)? != 0
         || digits > 5
         || lowest == 0
     {
-        return Err("its header is wrong");
+        return Err(Damage::WrongHeader);
     }
     let half_bits = (2 * 10u64.pow(digits as u32)).next_power_of_two().ilog2() - 1;
     let mut bins = Vec::new();
@@ -119,11 +133,9 @@ pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), &'static str> 
             let doublings = (index >> half_bits).saturating_sub(1);
             let width_bits = doublings.saturating_add(u64::from(lowest.ilog2()));
             if width_bits.saturating_add(u64::from(half_bits)) >= 62 {
-                return Err("it holds an impossible value");
+                return Err(Damage::ImpossibleValue);
             }
-            total = total
-                .checked_add(number)
-                .ok_or("it holds an impossible count")?;
+            total = total.checked_add(number).ok_or(Damage::ImpossibleCount)?;
             bins.push((
                 ((index - (doublings << half_bits)) << width_bits) + (1 << width_bits) / 2,
                 number as u64,
@@ -207,9 +219,6 @@ mod tests {
 
     #[test]
     fn a_bomb_is_refused() {
-        assert_eq!(
-            decode(&wrap(&vec![0; 8 << 20])),
-            Err("it inflates past the limit of 1 MiB")
-        );
+        assert_eq!(decode(&wrap(&vec![0; 8 << 20])), Err(Damage::TooLarge));
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 /// Declares the facts that are text, each of which is "unknown" until it is read.
 macro_rules! host_facts {
-    ($($key:ident: $title:literal,)*) => {
+    ($($key:ident,)*) => {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
         pub struct Host {
@@ -29,33 +29,52 @@ macro_rules! host_facts {
         }
 
         impl Host {
-            /// Each fact's key, its title for people, and its value.
-            pub fn facts(&self) -> Vec<(&'static str, &'static str, &str)> {
-                vec![$((stringify!($key), $title, &self.$key),)*]
+            /// Each fact's key and its value.
+            pub fn facts(&self) -> Vec<(&'static str, &str)> {
+                vec![$((stringify!($key), &self.$key),)*]
             }
         }
     };
 }
 
 host_facts! {
-    cpu: "CPU",
-    cpu_id: "CPU identity",
-    microcode: "microcode",
-    arch: "architecture",
-    topology: "topology",
-    smt: "SMT control",
-    l2_cache: "L2 cache",
-    hypervisor: "hypervisor",
-    kernel: "kernel",
-    libc: "libc",
-    clocksource: "clock source",
-    governor: "governor",
-    idle_driver: "idle driver",
-    isolated: "isolated CPUs",
-    nohz_full: "tickless CPUs",
-    huge_pages: "huge pages",
-    cpu_quota: "CPU quota",
-    boot_id: "boot id",
+    cpu,
+    cpu_id,
+    microcode,
+    arch,
+    topology,
+    smt,
+    l2_cache,
+    hypervisor,
+    kernel,
+    libc,
+    clocksource,
+    governor,
+    idle_driver,
+    isolated,
+    nohz_full,
+    huge_pages,
+    cpu_quota,
+    boot_id,
+}
+
+/// What the kernel runs on.
+#[derive(Debug, Clone, PartialEq, strum::Display, strum::EnumString)]
+pub enum Hypervisor {
+    #[strum(serialize = "none")]
+    Absent,
+    #[strum(serialize = "unknown")]
+    Unknown,
+    #[strum(serialize = "QEMU software emulation")]
+    Emulator,
+    #[strum(default)]
+    Named(String),
+}
+
+impl Host {
+    pub fn runs_on(&self) -> Hypervisor {
+        self.hypervisor.parse().unwrap_or(Hypervisor::Unknown)
+    }
 }
 
 /// The state of the measuring process, as read back from the kernel.

@@ -8,13 +8,14 @@ mod case;
 pub mod distribution;
 pub mod encoding;
 mod host;
+mod kind;
+mod stalls;
 
-pub use case::{
-    CPU_TIME_KEYS, Case, CaseLoad, CpuStalls, Implementation, Round, STALL_NS, Stall, Stalls,
-    Status, Summary,
-};
-pub use host::{Host, Process};
+pub use case::{CPU_TIME_KEYS, Case, CaseLoad, Implementation, Round, Status, Summary, Watch};
+pub use host::{Host, Hypervisor, Process};
+pub use kind::{Kind, Quantity};
 use serde::{Deserialize, Serialize};
+pub use stalls::{CpuStalls, Stall, Stalls};
 
 pub const FORMAT: u32 = 1;
 pub const UNKNOWN: &str = "unknown";
@@ -42,20 +43,10 @@ pub struct Record {
     pub activity: Activity,
     pub probes: Vec<ProbeInfo>,
     pub cases: Vec<Case>,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<SavedWarning>,
 }
 
 impl Record {
-    /// An empty record that starts now.
-    pub fn begin() -> Self {
-        let now = std::time::SystemTime::now().max(std::time::UNIX_EPOCH);
-        Self {
-            format: FORMAT,
-            started: Some(humantime::format_rfc3339_seconds(now).to_string()),
-            ..Self::default()
-        }
-    }
-
     pub fn case(&self, id: &str, implementation: Implementation) -> Option<&Case> {
         self.cases
             .iter()
@@ -64,39 +55,13 @@ impl Record {
 
     /// Adds the warnings that are new. Rounds repeat theirs with other figures, so the first of
     /// each kind stands.
-    pub fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<SavedWarning>>) {
         for warning in warnings {
-            if !self
-                .warnings
-                .iter()
-                .any(|known| known.code == warning.code && known.case == warning.case)
-            {
+            let warning = warning.into();
+            if !self.warnings.iter().any(|known| known.is_like(&warning)) {
                 self.warnings.push(warning);
             }
         }
-    }
-
-    /// Adds the warnings that follow from the finished cases and the clock.
-    pub fn add_closing_warnings(&mut self) {
-        let few = self
-            .cases
-            .iter()
-            .filter(|case| case.ns.is_some_and(|ns| ns.p99.is_none()) && !case.counts_events());
-        let few: Vec<String> = few.map(Case::title).collect();
-        if !few.is_empty() {
-            let message = format!(
-                "Too few samples for a p99 in {}. Give a longer --time.",
-                crate::term::units::some_of(&few)
-            );
-            self.warn([Warning::new("few-samples", message)]);
-        }
-        if self.partial {
-            self.warn([Warning::new(
-                "partial",
-                "The run was interrupted, so this record is partial. Run it again for all.",
-            )]);
-        }
-        self.warn(crate::clock::trust::warnings(&self.clock));
     }
 
     /// One line of JSON.
@@ -116,24 +81,6 @@ pub struct Build {
     pub linkage: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub references: Option<String>,
-}
-
-impl Build {
-    pub fn this() -> Self {
-        Self {
-            version: env!("CARGO_PKG_VERSION").into(),
-            compiler: env!("LATFLOOR_COMPILER").into(),
-            target: env!("LATFLOOR_TARGET").into(),
-            profile: env!("LATFLOOR_PROFILE").into(),
-            linkage: if cfg!(target_feature = "crt-static") {
-                "static"
-            } else {
-                "dynamic"
-            }
-            .into(),
-            references: None,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -191,41 +138,18 @@ pub struct ProbeInfo {
     pub about: String,
 }
 
+/// A warning as text, because the record may come from a release that knows others.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Warning {
+pub struct SavedWarning {
     pub code: String,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
 }
 
-impl Warning {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self {
-            code: code.into(),
-            message: message.into(),
-            case: None,
-        }
-    }
-
-    pub fn about(case: &str, code: &str, message: &str) -> Self {
-        Self {
-            code: code.into(),
-            message: format!("{case}: {message}"),
-            case: Some(case.into()),
-        }
-    }
-
-    /// `pause_ns` is how much slower the slowest turn of the sampling loop was than the others.
-    pub fn paused(case: &str, pause_ns: f64) -> Option<Self> {
-        const WORTH_A_WARNING_NS: f64 = 5e8;
-        let pause = crate::term::units::time(pause_ns);
-        let message = format!(
-            "the probe stood still for {pause}: it was stopped, throttled or its VM was paused. \
-             That shows in max if it fell inside a sample, divided by any batch. Run again if \
-             you did not mean it."
-        );
-        (pause_ns > WORTH_A_WARNING_NS).then(|| Self::about(case, "paused", &message))
+impl SavedWarning {
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.code == other.code && self.case == other.case
     }
 }

@@ -179,9 +179,11 @@ impl Screen {
         match block {
             Block::Heading(text) => self.hanging("", 0, text, Tone::Strong),
             Block::Paragraph(cell) => self.hanging("", 0, &cell.text, cell.tone),
-            Block::Bullets(points) => points
-                .iter()
-                .for_each(|point| self.hanging("- ", 2, point, Tone::Plain)),
+            Block::Bullets(points) => {
+                for point in points {
+                    self.hanging("- ", 2, point, Tone::Plain);
+                }
+            }
             Block::Facts(facts) => {
                 let indent = facts
                     .iter()
@@ -205,10 +207,11 @@ impl Screen {
             .collect();
         for row in &table.rows {
             match row {
-                Row::Cells(cells) => widths
-                    .iter_mut()
-                    .zip(cells)
-                    .for_each(|(most, cell)| *most = width(&printable(&cell.text)).max(*most)),
+                Row::Cells(cells) => {
+                    for (most, cell) in widths.iter_mut().zip(cells) {
+                        *most = width(&printable(&cell.text)).max(*most);
+                    }
+                }
                 Row::Remark(first, _) => widths[0] = width(&printable(first)).max(widths[0]),
                 Row::Group(_) => {}
             }
@@ -233,22 +236,18 @@ impl Screen {
                     remark.tone,
                 ),
                 Row::Cells(cells) => {
-                    let pad = |((cell, column), (_, right)): ((&Cell, &usize), &(String, bool))| {
+                    let mut line = String::new();
+                    for (index, (cell, column)) in cells.iter().zip(&table.columns).enumerate() {
                         let text = printable(&cell.text);
-                        let padding = " ".repeat(column - width(&text));
+                        let padding = " ".repeat(widths[index] - width(&text));
                         let text = self.paint(&text, cell.tone);
-                        if *right {
+                        let (_, aligned_right) = column;
+                        line += &if *aligned_right {
                             format!("  {padding}{text}")
                         } else {
                             format!("  {text}{padding}")
-                        }
-                    };
-                    let line: String = cells
-                        .iter()
-                        .zip(&widths)
-                        .zip(&table.columns)
-                        .map(pad)
-                        .collect();
+                        };
+                    }
                     self.line(&line);
                 }
             }

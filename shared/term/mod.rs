@@ -1,13 +1,15 @@
 //! Output for people.
 
 pub mod document;
+pub mod naming;
 pub mod probe;
 pub mod progress;
 pub mod summary;
 pub mod text;
 pub mod units;
+pub mod warning;
 
-use crate::exit::Exit;
+use crate::system::exit::Exit;
 use std::io::{ErrorKind, Write};
 
 /// Writes results to standard output. A reader that has gone away is no error.

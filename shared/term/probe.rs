@@ -1,6 +1,7 @@
 //! What a probe prints.
 
 use super::document::{Document, Table, Tone};
+use super::naming::Named;
 use super::summary;
 use super::units::{thousands, time, time_or_dash};
 use crate::record::distribution::Distribution;
@@ -61,11 +62,7 @@ fn describe_case(case: &Case, document: &mut Document) {
         facts.extend(["  worst", "", ""].into_iter().zip(worst));
     }
     document.facts(facts);
-    if let Some(stalls) = case
-        .stalls
-        .as_ref()
-        .filter(|stalls| stalls.per_cpu.len() > 1 || case.counts_events())
-    {
+    if let Some(stalls) = summary::stalls_by_cpu(case) {
         document.table(summary::per_cpu(stalls));
     }
 }

@@ -2,12 +2,13 @@
 
 use super::document::{Document, Table};
 use super::units::{number, percent, plural, thousands, time, time_or_dash};
-use crate::cpus::format_list;
-use crate::record::{CPU_TIME_KEYS, Case, Host, Record, Stalls, UNKNOWN};
+use crate::record::{CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN};
+use crate::system::cpus::format_list;
+use crate::system::speculation::State;
 
 pub fn machine(host: &Host) -> String {
-    let guest = match host.hypervisor.as_str() {
-        "none" | UNKNOWN => String::new(),
+    let guest = match host.runs_on() {
+        Hypervisor::Absent | Hypervisor::Unknown => String::new(),
         hypervisor => format!(", under {hypervisor}"),
     };
     let cpu = if host.cpu == UNKNOWN {
@@ -62,7 +63,7 @@ pub fn mitigated(host: &Host) -> Option<String> {
         .process
         .speculation
         .iter()
-        .filter(|(_, state)| matches!(state.as_str(), "on" | "forced on"));
+        .filter(|(_, state)| matches!(state.parse(), Ok(State::On | State::ForcedOn)));
     on.map(|(name, _)| name.clone())
         .reduce(|all, name| format!("{all}, {name}"))
 }
@@ -83,17 +84,16 @@ pub fn per(case: &Case) -> String {
 pub fn stalls(case: &Case, stalls: &Stalls) -> String {
     let observed = time(stalls.observed_ns);
     let threshold = time(stalls.threshold_ns);
-    let count = if case.counts_events() {
-        format!(
+    let count = match case.kind {
+        Kind::Interruptions => format!(
             "{} above {threshold} in {observed}",
             plural(stalls.count, "stall")
-        )
-    } else {
-        format!(
+        ),
+        Kind::Latency => format!(
             "{} of {} more than {threshold} late in {observed}",
             thousands(stalls.count),
             thousands(case.samples)
-        )
+        ),
     };
     let Some(coincident) = stalls.coincident else {
         return count;
@@ -132,6 +132,12 @@ pub fn usage(case: &Case) -> Option<String> {
         .into_iter()
         .chain(others.map(show))
         .reduce(|all, one| format!("{all}, {one}"))
+}
+
+/// The case's stalls, if a view of each CPU would say more than the case's own figures.
+pub fn stalls_by_cpu(case: &Case) -> Option<&Stalls> {
+    let stalls = case.stalls.as_ref()?;
+    (stalls.per_cpu.len() > 1 || case.kind == Kind::Interruptions).then_some(stalls)
 }
 
 pub fn per_cpu(stalls: &Stalls) -> Table {

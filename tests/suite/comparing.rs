@@ -70,8 +70,8 @@ fn two_real_boots_show_the_kernels_words_and_the_price_of_pti() {
 fn an_unreadable_record_exits_2_with_its_name() {
     let lab = Lab::new();
     lab.run(
-        "mkdir empty mixed && cp $FIXTURES/format-1.json mixed && head -c 999 \
-         mixed/format-1.json >mixed/cut.json && truncate -s 65M huge",
+        "mkdir empty mixed && cp $FIXTURES/format-1.json mixed && head -c 999 mixed/format-1.json \
+         >mixed/cut.json && truncate -s 65M huge",
     )
     .expect(0);
     for (path, words) in [
@@ -132,4 +132,24 @@ fn mitigations_are_priced_only_where_they_can_be_switched() {
             (switchable, switchable)
         );
     }
+}
+
+#[test]
+fn ab_compares_what_it_can_with_a_build_that_lacks_a_probe() {
+    let lab = Lab::new();
+    lab.run("mkdir older && ln -s $BIN/lat-signal older")
+        .expect(0);
+    let line = "latfloor ab signal/self clock/vdso --rounds 5 --time 2ms --threshold 900";
+
+    let comparison = lab.json(&format!("{line} --a-dir older"));
+    assert_eq!(comparison["cases"][0]["id"], "signal/self");
+    assert_eq!(comparison["unmatched"][0]["id"], "clock/vdso");
+    assert_eq!(comparison["unmatched"][0]["a"], "absent");
+
+    lab.run(&format!("{line} --b-dir older --check"))
+        .expect(1)
+        .says("clock/vdso was measured in A, and in B is absent");
+    lab.run(&format!("{line} --a-dir older --b-dir older"))
+        .expect(2)
+        .says("no side's build has lat-clock");
 }

@@ -1,8 +1,26 @@
 //! Processes that are killed or paused in the middle of a run.
 
 use crate::support::*;
+use latfloor::system::files::{Root, field};
 use std::thread::sleep;
 use std::time::Duration;
+
+/// Waits until a process has run for 50 ms or slept 20 times, which no set-up or warm-up takes.
+fn await_sampling(lab: &Lab) {
+    let is_sampling = |pid: &i32| {
+        let read = |file| Root::system().text(&format!("proc/{pid}/{file}"));
+        let status = read("status")?;
+        let sleeps: u64 = field(&status, "voluntary_ctxt_switches")?.parse().ok()?;
+        let ran_ns: u64 = read("schedstat")?.split(' ').next()?.parse().ok()?;
+        let is_driver = field(&status, "Name")? == "latfloor";
+        Some(!is_driver && (sleeps > 20 || ran_ns > 50_000_000))
+    };
+    eventually("it is sampling", || {
+        lab.processes()
+            .iter()
+            .any(|pid| is_sampling(pid) == Some(true))
+    });
+}
 
 fn peer_of(lab: &Lab, probe: u32) -> i32 {
     eventually("the peer starts", || lab.processes().len() == 2);
@@ -51,7 +69,7 @@ fn a_killed_probe_or_driver_leaves_nothing_behind() {
         let lab = Lab::new();
         let victim = lab.start(&format!("{line} --time 1h"));
         eventually("it is under way", || lab.processes().len() >= processes);
-        sleep(Duration::from_millis(200));
+        await_sampling(&lab);
         signal(victim.id(), libc::SIGKILL);
         assert_eq!(finish(victim).status, None);
         lab.assert_no_process_is_left();
@@ -64,21 +82,24 @@ fn a_killed_probe_or_driver_leaves_nothing_behind() {
 fn a_file_that_must_keep_its_name_is_removed_after_a_kill() {
     let lab = Lab::new();
     let script = "mount -t tmpfs none t; cd t; mkdir l u w m; mount -t overlay -o \
-         lowerdir=l,upperdir=u,workdir=w none m; lat-fsync --dir m --time 3ms >&2; ls -A m; \
-         echo clean; lat-fsync append --dir m --time 20s & sleep 0.5; ls -A m | wc -l; kill -9 \
-         $!; sleep 0.5; ls -A m | wc -l";
+                  lowerdir=l,upperdir=u,workdir=w none m; lat-fsync --dir m --time 3ms >&2; ls -A \
+                  m; echo clean; has_file() { ls -A m | grep -q .; }; lat-fsync append --dir m \
+                  --time 20s & until has_file; do :; done; echo named; kill -9 $!; while \
+                  has_file; do :; done; echo removed";
     assert_eq!(
-        lab.run(&format!("mkdir t; unshare -rm sh -ec '{script}'"))
-            .expect(0)
-            .output,
-        "clean\n1\n0\n"
+        lab.run(&format!(
+            "mkdir t; timeout 20 unshare -rm sh -ec '{script}'"
+        ))
+        .expect(0)
+        .output,
+        "clean\nnamed\nremoved\n"
     );
     lab.assert_no_process_is_left();
 }
 
 fn pause_during(lab: &Lab, line: &str, pause: Duration) -> Ran {
     let probe = lab.start(line);
-    sleep(Duration::from_millis(700));
+    await_sampling(lab);
     signal(probe.id(), libc::SIGSTOP);
     sleep(pause);
     signal(probe.id(), libc::SIGCONT);

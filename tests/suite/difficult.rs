@@ -172,8 +172,8 @@ fn few_cpus_and_pins_that_do_not_take() {
 fn what_the_parent_left_is_reset_or_recorded() {
     let lab = Lab::new();
     let spoil = || {
-        latfloor::signals::block_only(&[libc::SIGUSR1, libc::SIGALRM, libc::SIGCHLD]);
-        latfloor::signals::ignore(libc::SIGCHLD);
+        latfloor::system::signals::block_only(&[libc::SIGUSR1, libc::SIGALRM, libc::SIGCHLD]);
+        latfloor::system::signals::ignore(libc::SIGCHLD);
         // SAFETY: the parameter is valid for the call.
         unsafe {
             libc::sched_setscheduler(
@@ -183,7 +183,7 @@ fn what_the_parent_left_is_reset_or_recorded() {
             )
         };
         rustix::process::nice(3)?;
-        latfloor::process::set_timer_slack(900_000_000).map(drop)
+        latfloor::system::scheduling::set_timer_slack(900_000_000).map(drop)
     };
     let spoiled = |program: std::path::PathBuf, arguments: &str| {
         let mut command = std::process::Command::new(program);
@@ -248,7 +248,7 @@ fn resource_limits_are_raised_or_named() {
 fn a_bare_container_gives_reasons_and_unknowns() {
     let lab = Lab::new();
     let hide = "for folder in /proc /sys /dev/pts; do mount -t tmpfs none $folder; done; mkdir \
-         locked; mount -t tmpfs -o ro none locked; cd locked";
+                locked; mount -t tmpfs -o ro none locked; cd locked";
     let record = lab
         .run(&format!(
             "unshare -rmn sh -ec '{hide}; latfloor run --references $REFS --json {BRIEF}'"

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 const PREPARE: &str = "set -e; suite=$($ROOT/scripts/dist.sh x86_64); \
-     kernel=$($ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel)";
+                       kernel=$($ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel)";
 
 fn in_guest(lab: &Lab, parameters: &str, script: &str) -> Vec<serde_json::Value> {
     let ran = lab
@@ -38,9 +38,9 @@ fn boot_pair_finds_the_price_of_pti() {
 fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
     let lab = Lab::new();
     let script = format!(
-        "/latfloor/run-all.sh --json {BRIEF}; ls /latfloor/results/*.html >&2; \
-         mount -t tracefs none /sys/kernel/tracing; latfloor host --json; \
-         rm /lib64/ld-linux*; latfloor run exec --json {BRIEF}"
+        "/latfloor/run-all.sh --json {BRIEF}; ls /latfloor/results/*.html >&2; mount -t tracefs \
+         none /sys/kernel/tracing; latfloor host --json; rm /lib64/ld-linux*; latfloor run exec \
+         --json {BRIEF}"
     );
     let [run, host, no_loader] = &in_guest(&lab, "isolcpus=1", &script)[..] else {
         panic!()
@@ -76,7 +76,7 @@ fn a_quota_is_noticed_under_both_cgroup_versions() {
     let version_1 =
         "mount -t cgroup -o cpu none /c; mkdir /c/job; echo 30000 >/c/job/cpu.cfs_quota_us";
     let version_2 = "mount -t cgroup2 none /c; echo +cpu >/c/cgroup.subtree_control; mkdir \
-         /c/job; echo 30000 >/c/job/cpu.max";
+                     /c/job; echo 30000 >/c/job/cpu.max";
     for limit in [version_1, version_2] {
         let script = format!(
             "mkdir /c; {limit}; echo $$ >/c/job/cgroup.procs; latfloor run jitter --rounds 1 \
@@ -142,11 +142,12 @@ fn a_cpu_that_hides_its_features_gets_the_safe_clock() {
 }
 
 #[test]
-#[ignore = "needs qemu-user, user namespaces, Linux 6.7, and aarch64 compilers; CROSS_RUST names a folder with that cargo"]
+#[ignore = "needs qemu-user, user namespaces, Linux 6.7, and aarch64 compilers; CROSS_RUST names a \
+            folder with that cargo"]
 fn everything_works_on_aarch64() {
     let lab = Lab::new();
     let build = "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH CARGO_TARGET_DIR=$SCRATCH/cross \
-         $ROOT/scripts/dist.sh aarch64)";
+                 $ROOT/scripts/dist.sh aarch64)";
     let record = lab.json(&format!(
         "set -e; {build}; $ROOT/tests/tools/on-aarch64.sh $suite/run-all.sh --results . --clock \
          counter --rounds 1 --time 20ms"

@@ -7,7 +7,7 @@ use crate::support::*;
 fn every_way_of_installing_gives_a_tool_that_works_outside_the_checkout() {
     let lab = Lab::new();
     let package = "cargo package -q --allow-dirty --no-verify --manifest-path $ROOT/Cargo.toml \
-         --target-dir . && tar -xzf package/*.crate";
+                   --target-dir . && tar -xzf package/*.crate";
     lab.run(package).expect(0);
     for source in ["--path $ROOT", "--git file://$ROOT", "--path latfloor-*"] {
         lab.run(&format!(
@@ -33,12 +33,10 @@ fn run_all_builds_and_measures_from_any_folder() {
         .says("Wrote the page");
     let record = lab.json("latfloor report here");
     assert_eq!(
-        (
-            items(&record["probes"]).len(),
-            &case(&record, "getpid/loop", "c")["status"]
-        ),
-        (17, &"ok".into())
+        items(&record["probes"]).len(),
+        items(&lab.json("latfloor list")).len()
     );
+    assert_eq!(case(&record, "getpid/loop", "c")["status"], "ok");
 }
 
 #[test]
@@ -48,4 +46,24 @@ fn quick_runs_stay_clean_under_load_without_privileges() {
         .run("$ROOT/tests/tools/soak.sh $($ROOT/scripts/dist.sh) 3")
         .expect(0)
         .says("run 3 is clean");
+}
+
+#[test]
+#[ignore = "makes a release build"]
+fn optimising_has_not_turned_printf_into_puts() {
+    let lab = Lab::new();
+    lab.run(
+        "cargo build -q --release --locked --bin lat-printf --manifest-path $ROOT/Cargo.toml \
+         --target-dir $BIN/..",
+    )
+    .expect(0);
+    for program in [
+        binaries().join("../release/lat-printf"),
+        format!("{}/ref-printf", references()).into(),
+    ] {
+        let image = std::fs::read(program).unwrap();
+        // The compiler's `puts` would take the line without its newline.
+        let has = |text: &[u8]| image.windows(text.len()).any(|window| window == text);
+        assert!(has(b"hello world\n\0") && !has(b"hello world\0"));
+    }
 }

@@ -6,6 +6,7 @@ mod death;
 mod difficult;
 mod emulated;
 mod installing;
+mod layers;
 mod probes;
 mod promises;
 mod reporting;

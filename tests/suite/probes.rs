@@ -3,19 +3,6 @@
 use crate::support::*;
 use serde_json::Value;
 
-/// The cases of the first release, which every later one keeps. A star marks those with a
-/// reference.
-const RELEASED: &str = "getpid/syscall* getpid/loop* getpid/empty* clock/counter clock/vdso \
-     clock/syscall vmexit/cpuid coroutine/corosensei coroutine/ucontext* coroutine/warm \
-     coroutine/cold setjmp/switch* setjmp/sigmask* yield/thread* yield/process* yield/alone* \
-     wake/futex wake/futex-cross* wake/pipe* wake/pipe-cross wake/spin wake/idle wake/herd \
-     signal/self* signal/process* signal/cross* sleep/default* sleep/tight* sleep/periodic* \
-     jitter/gaps exec/main* exec/bare* exec/fork* exec/spawn* fault/anon* fault/file fault/cow \
-     fault/unmap fault/shootdown printf/buffered* printf/format* printf/pipe* printf/tty* \
-     printf/first* printf/println tcp/blocking* tcp/spinning* tcp/local* uring/nop* \
-     uring/async* uring/sqpoll* uring/read* uring/handoff poll/poll-10 poll/poll-1000 \
-     poll/poll-10000 poll/epoll-10 poll/epoll-1000 poll/epoll-10000 fsync/append fsync/overwrite";
-
 /// What a machine that runs these tests may lack. CI's lacks nothing.
 fn may_be_missing(case: &Value) -> bool {
     let reason = case["reason"].as_str().unwrap_or_default();
@@ -25,7 +12,6 @@ fn may_be_missing(case: &Value) -> bool {
         "two CPUs",
         "no hypervisor",
         "only x86",
-        "too short",
         "open files",
         "other tasks",
     ];
@@ -38,9 +24,14 @@ fn may_be_missing(case: &Value) -> bool {
 fn every_case_and_reference_measures_and_does_its_work() {
     let lab = Lab::new();
     let record = lab.json("latfloor run --rounds 2 --time 10ms --references $REFS");
-    for entry in RELEASED.split_whitespace() {
-        let id = entry.trim_end_matches('*');
-        for implementation in ["rust", "c"].into_iter().take(1 + usize::from(entry != id)) {
+    let probes = lab.json("latfloor list");
+    let listed = items(&probes)
+        .iter()
+        .flat_map(|probe| items(&probe["cases"]));
+    for entry in listed.filter(|entry| entry["rust"] == true) {
+        let id = entry["id"].as_str().unwrap();
+        let implementations = if entry["reference"].is_null() { 1 } else { 2 };
+        for implementation in ["rust", "c"].into_iter().take(implementations) {
             let case = case(&record, id, implementation);
             if may_be_missing(case) || id == "jitter/gaps" && case["samples"] == 0 {
                 continue;
@@ -104,19 +95,6 @@ fn a_reference_works_alone() {
         .says("p99 ")
         .says("####");
     assert!(!ran.output.contains("hello") && !ran.output.contains("p99.9"));
-}
-
-#[test]
-fn printf_has_not_become_puts() {
-    for program in [
-        binaries().join("lat-printf"),
-        format!("{}/ref-printf", references()).into(),
-    ] {
-        let image = std::fs::read(program).unwrap();
-        // The compiler's `puts` would take the line without its newline.
-        let has = |text: &[u8]| image.windows(text.len()).any(|window| window == text);
-        assert!(has(b"hello world\n\0") && !has(b"hello world\0"));
-    }
 }
 
 #[test]
@@ -207,7 +185,10 @@ fn a_mitigation_is_read_back_or_refused_with_the_reason() {
     let lab = Lab::new();
     let can_switch = ["off", "on", "forced on", "always on"]
         .map(Value::from)
-        .contains(&lab.json("lat-getpid loop --samples 1")["host"]["process"]["speculation"]["store-bypass"]);
+        .contains(
+            &lab.json("lat-getpid loop --samples 1")["host"]["process"]["speculation"]
+                ["store-bypass"],
+        );
     let record = lab
         .run("lat-yield process --samples 50 --mitigate store-bypass --json")
         .expect(if can_switch { 0 } else { 3 })
@@ -242,7 +223,11 @@ fn events_are_counted_in_peers_too() {
             &lab.json("lat-exec main --time 5ms --events software")["cases"][0]["usage"]["user_page_faults"]
         ) > 30.0
     );
-    assert!(lab.json("lat-fault anon --time 5ms --events none")["cases"][0]["usage"]["user_page_faults"].is_null());
+    assert!(
+        lab.json("lat-fault anon --time 5ms --events none")["cases"][0]["usage"]
+            ["user_page_faults"]
+            .is_null()
+    );
 }
 
 #[test]

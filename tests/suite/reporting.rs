@@ -180,9 +180,9 @@ fn pages_are_clean_in_a_browser() {
     let lab = Lab::new();
     write_fleet(&lab);
     let pages = "latfloor report $FIXTURES/format-1.json --html one.html; latfloor report fleet \
-         --html fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
-         $FIXTURES/boot-mitigations-auto.json --html boots.html; latfloor compare \
-         fleet/web-0.json fleet/web-2.json --html pair.html";
+                 --html fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
+                 $FIXTURES/boot-mitigations-auto.json --html boots.html; latfloor compare \
+                 fleet/web-0.json fleet/web-2.json --html pair.html";
     lab.run(&format!(
         "set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html"
     ))

@@ -6,7 +6,7 @@ use crate::support::*;
 fn rounds_are_spread_over_the_run_with_rust_and_c_taking_turns() {
     let record = Lab::new().json(
         "latfloor run getpid/loop tcp/local --rounds 2 --time 3ms --references $REFS --set \
-             tcp.size=1024",
+         tcp.size=1024",
     );
     let rounds = items(&record["cases"]).iter().flat_map(|case| {
         items(&case["rounds"])
@@ -218,4 +218,29 @@ fn a_terminal_gets_progress_and_colour_unless_no_color_is_set() {
         shown("", &run).contains("round 1 of 1")
             && shown("", "lat-jitter --time 600ms").contains("s left")
     );
+}
+
+#[test]
+fn a_reference_whose_clock_is_unsteady_is_started_again_on_the_other() {
+    let lab = Lab::new();
+    // Once the counter's rough rate is known, the clock that it is calibrated against jumps.
+    let library = "#include <time.h>\n#include <unistd.h>\n#include <sys/syscall.h>\nint \
+                   clock_gettime(clockid_t id, struct timespec *time) { static int sampling; \
+                   sampling |= id == CLOCK_THREAD_CPUTIME_ID; int result = \
+                   syscall(SYS_clock_gettime, id, time); if (id == CLOCK_MONOTONIC_RAW && \
+                   sampling) time->tv_sec++; return result; }";
+    std::fs::write(lab.path("jump.c"), library).unwrap();
+    lab.run(
+        "cc -shared -fPIC jump.c -o jump.so; mkdir refs; printf '#!/bin/sh\\nLD_PRELOAD=./jump.so \
+         exec $REFS/ref-signal \"$@\"' >refs/ref-signal; chmod +x refs/*",
+    )
+    .expect(0);
+
+    let line = format!("latfloor run signal/self --references refs {BRIEF}");
+    let record = lab.json(&line);
+    assert_eq!(case(&record, "signal/self", "c")["status"], "ok");
+    assert!(codes(&record["warnings"]).contains(&"clock-fallback"));
+    lab.run(&format!("{line} --clock counter"))
+        .expect(1)
+        .says("changed its rate");
 }

@@ -116,13 +116,17 @@ impl Lab {
     /// Makes `suite/` a copy of the build in which one probe runs `script` in place of a round.
     pub fn sabotage(&self, probe: &str, script: &str) {
         self.run(&format!(
-            "mkdir -p suite && cp $BIN/latfloor suite && ln -s $BIN/lat-* suite && rm suite/{probe}"
+            "mkdir -p suite && cp $BIN/latfloor suite && ln -s $BIN/lat-* suite && rm \
+             suite/{probe}"
         ))
         .expect(0);
         let path = self.path(&format!("suite/{probe}"));
         std::fs::write(
             &path,
-            format!("#!/bin/sh\ncase \"$*\" in *--list*) exec \"$BIN/{probe}\" \"$@\";; esac\n{script}\n"),
+            format!(
+                "#!/bin/sh\ncase \"$*\" in *--list*) exec \"$BIN/{probe}\" \"$@\";; \
+                 esac\n{script}\n"
+            ),
         )
         .unwrap();
         std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
@@ -206,7 +210,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn signal(pid: impl TryInto<i32>, signal: i32) {
-    latfloor::process::send_signal(pid.try_into().ok().unwrap(), signal);
+    latfloor::system::process::send_signal(pid.try_into().ok().unwrap(), signal);
 }
 
 pub fn items(value: &Value) -> &[Value] {

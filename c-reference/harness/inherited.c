@@ -1,0 +1,34 @@
+/* The state that a parent process may have left us. */
+#include "internal.h"
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+void reset_inherited_state(void)
+{
+	for (int stream = 0; stream < 3; stream++)
+		if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			exit(FAILED);
+	const int ours[] = {SIGALRM, SIGCHLD, SIGUSR1};
+	for (size_t i = 0; i < LENGTH(ours); i++) {
+		signal(ours[i], SIG_IGN); /* Discards a pending one. */
+		signal(ours[i], SIG_DFL);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	prctl(PR_SET_TIMERSLACK, 50000UL);
+	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+	if (policy == SCHED_BATCH || policy == SCHED_IDLE)
+		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+}
+
+bool is_real_time(void)
+{
+	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+}

@@ -1,0 +1,24 @@
+/* Parsers for command-line values. Each returns -1 for a text that it can't read. */
+#include "internal.h"
+#include <stdlib.h>
+
+int64_t parse_count(const char *text)
+{
+	char *end;
+	long long count = strtoll(text, &end, 10);
+	return *text && !*end ? count : -1;
+}
+
+int64_t parse_time_ns(const char *text)
+{
+	static const struct { const char *name; double ns; } units[] = {
+		{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9},
+	};
+	char *unit;
+	double number = strtod(text, &unit);
+	unit += strspn(unit, " ");
+	for (size_t i = 0; i < LENGTH(units); i++)
+		if (!strcmp(unit, units[i].name) && number >= 0 && number * units[i].ns < 1e18)
+			return (int64_t)(number * units[i].ns + 0.5);
+	return -1;
+}

@@ -1,0 +1,293 @@
+//! What differs between the two sides' machines, and whether that spoils the comparison.
+
+use latfloor::record::{Record, UNKNOWN};
+use latfloor::system::cpus::format_list;
+use latfloor::term::warning::Warning;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Protection {
+    #[strum(serialize = "not affected")]
+    NotAffected,
+    Mitigated,
+    Vulnerable,
+    Unknown,
+}
+
+/// Goes by the start of the kernel's words: what follows may well say "Vulnerable" of one variant.
+pub fn protection(words: &str) -> Protection {
+    match words.trim_start_matches("KVM: ") {
+        words if words.starts_with("Not affected") => Protection::NotAffected,
+        words if words.starts_with("Mitigation") => Protection::Mitigated,
+        words if words.starts_with("Vulnerable") || words.starts_with("Processor vulnerable") => {
+            Protection::Vulnerable
+        }
+        _ => Protection::Unknown,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Difference {
+    pub key: String,
+    pub a: String,
+    pub b: String,
+    /// For a vulnerability, what the two texts amount to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<String>,
+}
+
+impl Difference {
+    fn new(key: &str, values: [BTreeSet<&str>; 2]) -> Self {
+        let [a, b] = values.map(|values| Vec::from_iter(values.into_iter().take(5)).join(" | "));
+        let meaning =
+            key.starts_with("vulnerabilities.")
+                .then(|| match (protection(&a), protection(&b)) {
+                    (a, b) if a == b => format!("{a} on both, in other words"),
+                    (a, b) => format!("{a} in A, {b} in B"),
+                });
+        Self {
+            key: key.into(),
+            a,
+            b,
+            meaning,
+        }
+    }
+}
+
+fn facts(record: &Record) -> BTreeMap<String, String> {
+    let host = &record.host;
+    let mut facts: BTreeMap<String, String> = host
+        .facts()
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect();
+    facts.remove("boot_id");
+    let mut add = |key: &str, value: &str| _ = facts.insert(key.into(), value.into());
+    for (name, words) in host.vulnerabilities.iter() {
+        add(&format!("vulnerabilities.{name}"), words);
+    }
+    for (name, state) in host.process.speculation.iter() {
+        add(&format!("process.speculation.{name}"), state);
+    }
+    for (name, value) in host.boot_parameters.iter().flatten() {
+        add(
+            &format!("boot_parameters.{name}"),
+            if value.is_empty() { "set" } else { value },
+        );
+    }
+    add("process.seccomp", &host.process.seccomp);
+    add("process.policy", &host.process.policy);
+    if let Some(nice) = host.process.nice {
+        add("process.nice", &nice.to_string());
+    }
+    if !record.clock.source.is_empty() {
+        add("clock.source", &record.clock.source);
+    }
+    if let Some(placement) = record.placement {
+        let peer = placement
+            .peer_cpu
+            .map_or("none".into(), |cpu| cpu.to_string());
+        add("placement", &format!("CPU {}, peer {peer}", placement.cpu));
+    }
+    add(
+        "load",
+        record
+            .run
+            .as_ref()
+            .and_then(|run| run.load.as_deref())
+            .unwrap_or("none"),
+    );
+    if let Some(load) = record.cases.iter().find_map(|case| case.load.as_ref()) {
+        add("load.cpus", &format_list(&load.cpus));
+    }
+    add(
+        "wrapper",
+        record
+            .run
+            .as_ref()
+            .and_then(|run| run.wrapper.as_deref())
+            .unwrap_or("none"),
+    );
+    if let Some(build) = &record.build {
+        add(
+            "build",
+            &format!(
+                "{}, {}, {}, {}, {}",
+                build.version, build.compiler, build.target, build.profile, build.linkage
+            ),
+        );
+        if let Some(compiler) = &build.references {
+            add("build.references", compiler);
+        }
+    }
+    facts
+}
+
+fn values_of<'a>(side: &'a [(&Record, BTreeMap<String, String>)], key: &str) -> BTreeSet<&'a str> {
+    let absent = |record: &Record| {
+        if key.starts_with("boot_parameters.") && record.host.boot_parameters.is_some() {
+            "not set"
+        } else {
+            UNKNOWN
+        }
+    };
+    side.iter()
+        .map(|(record, facts)| facts.get(key).map_or(absent(record), String::as_str))
+        .collect()
+}
+
+/// Keys whose difference moves the figures by itself.
+const SPOILERS: [(&[&str], Warning); 6] = [
+    (
+        &["cpu", "cpu_id", "arch", "topology", "hypervisor"],
+        Warning::DifferentHardware,
+    ),
+    (&["clock.source"], Warning::DifferentClock),
+    (&["placement"], Warning::DifferentPlacement),
+    (&["load", "load.cpus"], Warning::DifferentLoad),
+    (&["build", "build.references"], Warning::DifferentBuild),
+    (
+        &["governor", "cpu_quota", "process.policy", "process.nice"],
+        Warning::DifferentScheduling,
+    ),
+];
+
+pub fn is_spoiler(warning: &Warning) -> bool {
+    SPOILERS.iter().any(|(_, spoiler)| spoiler == warning)
+}
+
+pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference>, Vec<Warning>) {
+    let [a, b] = [a, b].map(|side| {
+        side.iter()
+            .map(|record| (record, facts(record)))
+            .collect::<Vec<_>>()
+    });
+    let keys: BTreeSet<&String> = a
+        .iter()
+        .chain(&b)
+        .flat_map(|(_, facts)| facts.keys())
+        .collect();
+    let mut differences = Vec::new();
+    let mut mixed = Vec::new();
+
+    for key in keys {
+        let values = [&a, &b].map(|side| values_of(side, key));
+        if values.iter().any(|values| values.len() > 1) {
+            mixed.push(key.clone());
+        }
+        // A side with no references has no compiler for them, and one with no load no CPUs for it.
+        let may_be_absent = matches!(key.as_str(), "build.references" | "load.cpus");
+        let is_absent = may_be_absent && values.iter().any(|values| values.contains(UNKNOWN));
+        if values[0] != values[1] && !is_absent {
+            differences.push(Difference::new(key, values));
+        }
+    }
+    differences.sort_by_key(|difference| {
+        !(difference.key.starts_with("vulnerabilities.") || difference.key.contains("speculation"))
+    });
+
+    let mut warnings = spoilers(&differences, interleaved);
+    if !mixed.is_empty() {
+        warnings.push(Warning::MixedSide { keys: mixed });
+    }
+    if differences.is_empty() {
+        warnings.push(Warning::NoDifference);
+    }
+    (differences, warnings)
+}
+
+fn spoilers(differences: &[Difference], interleaved: bool) -> Vec<Warning> {
+    let is_known = |difference: &&Difference| difference.a != UNKNOWN && difference.b != UNKNOWN;
+    let known: Vec<&Difference> = differences.iter().filter(is_known).collect();
+    let differs = |key: &str| known.iter().any(|difference| difference.key == key);
+
+    let mut warnings = Vec::new();
+    for (keys, warning) in SPOILERS {
+        // Choosing a load for one side is the point of that comparison.
+        let is_intended = interleaved && warning == Warning::DifferentLoad;
+        if keys.iter().any(|key| differs(key)) && !is_intended {
+            warnings.push(warning);
+        }
+    }
+
+    let mitigations_differ = known.iter().any(|difference| difference.meaning.is_some());
+    if mitigations_differ && differs("kernel") {
+        warnings.push(Warning::TwoChanges);
+    }
+    if !mitigations_differ && differs("boot_parameters.mitigations") {
+        warnings.push(Warning::ParameterHadNoEffect);
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::real;
+
+    fn after(change: impl Fn(&mut Record)) -> (Vec<Difference>, Vec<&'static str>) {
+        let mut b = real();
+        change(&mut b);
+        let (differences, warnings) = compare(&[real()], &[b], false);
+        (differences, warnings.iter().map(Warning::code).collect())
+    }
+
+    #[test]
+    fn the_kernels_words_are_classified_by_their_start() {
+        let words = [
+            "Mitigation: PTE Inversion; VMX: vulnerable",
+            "Vulnerable: Clear CPU buffers attempted",
+            "KVM: Vulnerable",
+            "Unknown: No mitigations",
+            "Brand new",
+        ];
+        assert_eq!(
+            words.map(|words| protection(words).to_string()),
+            [
+                "mitigated",
+                "vulnerable",
+                "vulnerable",
+                "unknown",
+                "unknown"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_missing_vulnerability_is_unknown_and_not_off() {
+        let (differences, _) = after(|b| {
+            _ = b
+                .host
+                .vulnerabilities
+                .insert("new_one".into(), "Mitigation: X".into())
+        });
+        assert_eq!(
+            (differences[0].a.as_str(), differences[0].meaning.as_deref()),
+            ("unknown", Some("unknown in A, mitigated in B"))
+        );
+    }
+
+    #[test]
+    fn sides_that_differ_too_much_or_not_at_all_are_warned_of() {
+        assert_eq!(
+            after(|b| b.host.boot_id = "another".into()).1,
+            ["no-difference"]
+        );
+        assert_eq!(
+            after(|b| b.host.cpu = "another".into()).1,
+            ["different-hardware"]
+        );
+        assert_eq!(
+            after(|b| b.build.as_mut().unwrap().linkage = "another".into()).1,
+            ["different-build"]
+        );
+        assert_eq!(
+            after(|b| b.host.boot_parameters = Some([("mitigations".into(), "of".into())].into()))
+                .1,
+            ["parameter-had-no-effect"]
+        );
+        assert!(after(|b| b.host.kernel = "another".into()).1.is_empty());
+    }
+}

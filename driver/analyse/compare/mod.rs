@@ -1,0 +1,383 @@
+//! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
+
+pub use case::CaseChange;
+use case::{TAIL_EXTRA_PERCENT, Terms};
+use cautions::boots;
+use drift::Drift;
+use entries::{Entries, gather, pairing};
+use latfloor::record::{Case, Implementation, Record, SavedWarning, UNKNOWN};
+use latfloor::term::naming::Named;
+use latfloor::term::units::{plural, some_of};
+use latfloor::term::warning::Warning;
+use serde::Serialize;
+use std::collections::BTreeSet;
+use values::Unit;
+use verdict::{Note, Verdict};
+
+mod amounts;
+mod case;
+mod cautions;
+mod drift;
+mod entries;
+mod evidence;
+pub mod hosts;
+pub mod values;
+pub mod verdict;
+
+/// A case that has figures on one side at most.
+#[derive(Debug, Serialize)]
+pub struct Unmatched {
+    pub id: String,
+    #[serde(rename = "impl")]
+    pub implementation: Implementation,
+    pub a: String,
+    pub b: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Comparison {
+    /// What each side is, in words.
+    pub a: String,
+    pub b: String,
+    pub threshold_percent: f64,
+    pub p99_threshold_percent: f64,
+    pub cases: Vec<CaseChange>,
+    pub unmatched: Vec<Unmatched>,
+    pub host_differences: Vec<hosts::Difference>,
+    pub warnings: Vec<SavedWarning>,
+    /// What keeps `--check` from passing, apart from regressions.
+    pub obstacles: Vec<String>,
+    pub summary: String,
+}
+
+impl Comparison {
+    pub fn impossible(reason: &str) -> Self {
+        Self {
+            warnings: vec![
+                Warning::Unsupported {
+                    reason: reason.into(),
+                }
+                .into(),
+            ],
+            summary: reason.into(),
+            ..Self::default()
+        }
+    }
+}
+
+fn describe_side(side: &[Record]) -> String {
+    let label = side.first().and_then(|first| {
+        first
+            .label
+            .as_ref()
+            .filter(|_| side.iter().all(|record| record.label == first.label))
+    });
+    let size = match side {
+        [record] => record.started.clone().unwrap_or("1 record".into()),
+        _ if side.iter().any(|record| record.host.boot_id == UNKNOWN) => {
+            plural(side.len() as u64, "record")
+        }
+        _ => format!(
+            "{} from {}",
+            plural(side.len() as u64, "record"),
+            plural(boots(side) as u64, "boot")
+        ),
+    };
+    label.map_or(size.clone(), |label| format!("{label}, {size}"))
+}
+
+impl Comparison {
+    fn add(&mut self, case: &Case, sides: &[Entries; 2], records: [usize; 2], terms: Terms) {
+        let [a, b] = sides;
+        let title = case.title();
+        for (side, entries) in [("A", a), ("B", b)] {
+            if let Some(failed) = entries.failure() {
+                self.obstacles
+                    .push(format!("in {side}, {title} {}", failed.excuse()));
+            }
+        }
+
+        let Some(mut change) = CaseChange::between(case, sides, terms) else {
+            if a.has_result() && b.failure().is_none() {
+                self.obstacles.push(format!(
+                    "{title} was measured in A, and in B is {}",
+                    b.state()
+                ));
+            }
+            return self.unmatched.push(Unmatched {
+                id: case.id.clone(),
+                implementation: case.implementation,
+                a: a.state(),
+                b: b.state(),
+            });
+        };
+
+        let [records_a, records] = records;
+        let measured = b.measured().count();
+        if a.measured().count() == records_a && measured < records && b.failure().is_none() {
+            self.warnings
+                .push(Warning::PartlyMissing { measured, records }.about(&title));
+            self.obstacles.push(format!(
+                "{title} was measured in only {measured} of B's {records} records"
+            ));
+        }
+
+        if a.settings() != b.settings() || a.settings().len() > 1 {
+            for change in change.changes_mut() {
+                change.withhold(Note::DifferentSettings);
+            }
+            let [a, b] =
+                [a, b].map(|side| Vec::from_iter(side.settings().into_iter().take(3)).join(" or "));
+            self.warnings
+                .push(Warning::DifferentSettings { a, b }.about(&title));
+            self.obstacles
+                .push(format!("{title} was measured with different settings"));
+        }
+        self.cases.push(change);
+    }
+
+    fn allow_for(&mut self, drift: Drift) {
+        let mut took_a_verdict = false;
+        let mut maybe_slower = Vec::new();
+        for case in &mut self.cases {
+            let mut was_slower = false;
+            for change in case.changes_mut() {
+                let taken = drift.discount(change);
+                took_a_verdict |= taken.is_some();
+                was_slower |= taken == Some(Verdict::Slower);
+            }
+            if was_slower {
+                maybe_slower.push(case.title());
+            }
+        }
+        if self
+            .cases
+            .iter()
+            .any(|case| case.usual.unit == Unit::Rounds)
+        {
+            self.warnings
+                .extend(drift.warning(took_a_verdict).map(Into::into));
+        }
+        if !maybe_slower.is_empty() {
+            self.obstacles.push(format!(
+                "B is slower in {}, but so was the machine itself",
+                some_of(&maybe_slower)
+            ));
+        }
+    }
+
+    /// The cases whose usual figure really changed, the largest change first.
+    pub fn largest_changes(&self) -> Vec<&CaseChange> {
+        let mut changed: Vec<&CaseChange> = self
+            .cases
+            .iter()
+            .filter(|case| case.usual.verdict.is_change())
+            .collect();
+        let size = |case: &CaseChange| {
+            case.usual
+                .ratio
+                .map_or(f64::INFINITY, |ratio| ratio.ln().abs())
+        };
+        changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        changed
+    }
+
+    fn sum_up(&self) -> String {
+        let p50 = |verdict| {
+            self.cases
+                .iter()
+                .filter(|case| case.usual.verdict == verdict)
+                .count()
+        };
+        let p99 = |verdict| {
+            self.cases
+                .iter()
+                .filter(|case| case.tail.as_ref().is_some_and(|p99| p99.verdict == verdict))
+                .count()
+        };
+        format!(
+            "Of {}, B's p50 is slower in {}, faster in {}, the same in {} and unclear in {}; its \
+             p99 is slower in {} and faster in {}.",
+            plural(self.cases.len() as u64, "case"),
+            p50(Verdict::Slower),
+            p50(Verdict::Faster),
+            p50(Verdict::Same),
+            p50(Verdict::Unclear),
+            p99(Verdict::Slower),
+            p99(Verdict::Faster),
+        )
+    }
+}
+
+/// Whether every record of each side was interleaved with one of the other.
+fn are_interleaved(a: &[Record], b: &[Record]) -> bool {
+    fn runs(side: &[Record]) -> Option<BTreeSet<&str>> {
+        let runs: BTreeSet<&str> = side.iter().map(pairing).collect::<Option<_>>()?;
+        (runs.len() == side.len()).then_some(runs)
+    }
+    runs(a).is_some() && runs(a) == runs(b)
+}
+
+pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
+    let interleaved = are_interleaved(a, b);
+    let (host_differences, warnings) = hosts::compare(a, b, interleaved);
+    // Where the hardware or the set-up differs, another speed may be the very thing that is tested.
+    let drift = Drift::between(a, b).filter(|_| !warnings.iter().any(hosts::is_spoiler));
+    let mut comparison = Comparison {
+        a: describe_side(a),
+        b: describe_side(b),
+        threshold_percent,
+        p99_threshold_percent: threshold_percent + TAIL_EXTRA_PERCENT,
+        host_differences,
+        warnings: warnings.into_iter().map(Into::into).collect(),
+        ..Comparison::default()
+    };
+
+    let terms = Terms {
+        threshold_percent,
+        interleaved,
+    };
+    for (case, sides) in &gather([a, b]) {
+        comparison.add(case, sides, [a.len(), b.len()], terms);
+    }
+    let cases = &mut comparison.cases;
+    verdict::judge(cases.iter_mut().map(|case| &mut case.usual));
+    verdict::judge(cases.iter_mut().filter_map(|case| case.tail.as_mut()));
+
+    if let Some(drift) = drift {
+        comparison.allow_for(drift);
+    }
+    cautions::about_cases(&mut comparison);
+    let warnings = cautions::about_sides(a, b, interleaved);
+    comparison
+        .warnings
+        .extend(warnings.into_iter().map(Into::into));
+    comparison.summary = comparison.sum_up();
+    comparison
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::{case, record};
+
+    fn boot(id: usize, level: f64) -> Record {
+        let mut record = record([case("a/b", &[level; 10])]);
+        record.host.boot_id = id.to_string();
+        record
+    }
+
+    #[test]
+    fn with_enough_boots_their_variation_decides() {
+        let boots = |levels: &[f64]| {
+            levels
+                .iter()
+                .enumerate()
+                .map(|(id, level)| boot(id, *level))
+                .collect::<Vec<_>>()
+        };
+        let a = boots(&[100.0, 125.0, 90.0]);
+        let b = boots(&[130.0, 105.0, 140.0]);
+        let many = compare(&a, &b, 5.0);
+        let one = compare(&a[..1], &b[..1], 5.0);
+        assert_eq!(
+            (many.cases[0].usual.unit, many.cases[0].usual.verdict),
+            (Unit::Boots, Verdict::Unclear)
+        );
+        assert_eq!(
+            (one.cases[0].usual.unit, one.cases[0].usual.verdict),
+            (Unit::Rounds, Verdict::Slower)
+        );
+        assert_eq!(
+            [&many, &one].map(|comparison| comparison
+                .warnings
+                .iter()
+                .any(|warning| warning.code == "one-boot")),
+            [false, true]
+        );
+    }
+
+    #[test]
+    fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
+        let mut lacking = [0, 1, 2].map(|id| boot(id, 100.0));
+        let whole = lacking.clone();
+        lacking[1].cases.clear();
+        assert!(compare(&whole, &lacking, 5.0).obstacles[0].contains("2 of B's 3"));
+        let among_many = |id, level| {
+            let mut record = boot(id, level);
+            record
+                .cases
+                .extend((0..60).map(|other| case(&format!("x/{other}"), &[100.0; 10])));
+            record
+        };
+        let a = [0, 1, 2].map(|id| among_many(id, 100.0));
+        let comparison = compare(
+            &a,
+            &[
+                among_many(0, 270.0),
+                among_many(1, 300.0),
+                among_many(2, 340.0),
+            ],
+            5.0,
+        );
+        assert!(
+            comparison.cases[0].usual.verdict == Verdict::Unclear
+                && comparison.obstacles[0].contains("far slower")
+        );
+    }
+
+    #[test]
+    fn pairing_cancels_shared_noise_but_only_within_one_run() {
+        let drifting = [100.0, 180.0, 130.0, 90.0, 160.0, 200.0, 110.0, 150.0];
+        let side = |factor: f64, run: &str| {
+            let run = Some(latfloor::record::Run {
+                pairing: Some(run.into()),
+                ..Default::default()
+            });
+            [Record {
+                run,
+                ..record([case("a/b", &drifting.map(|ns| ns * factor))])
+            }]
+        };
+        assert_eq!(
+            compare(&side(1.0, "x"), &side(1.1, "x"), 5.0).cases[0]
+                .usual
+                .verdict,
+            Verdict::Slower
+        );
+        assert_eq!(
+            compare(&side(1.0, "x"), &side(1.1, "y"), 5.0).cases[0]
+                .usual
+                .verdict,
+            Verdict::Unclear
+        );
+    }
+
+    #[test]
+    fn what_failed_went_missing_or_was_set_differently_is_an_obstacle() {
+        let a =
+            record(["x/kept", "x/gone", "x/broken", "x/resized"].map(|id| case(id, &[100.0; 10])));
+        let mut b =
+            record(["x/kept", "x/new", "x/broken", "x/resized"].map(|id| case(id, &[300.0; 10])));
+        b.cases[2].stop(&latfloor::error::Stop::Failed("it crashed".into()));
+        b.cases[3].settings.insert("size".into(), 1024.into());
+        let comparison = compare(&[a], &[b], 5.0);
+        assert_eq!(
+            comparison
+                .cases
+                .iter()
+                .map(|case| case.usual.verdict)
+                .collect::<Vec<_>>(),
+            [Verdict::Slower, Verdict::Unclear]
+        );
+        assert_eq!(
+            comparison
+                .unmatched
+                .iter()
+                .map(|case| case.id.as_str())
+                .collect::<Vec<_>>(),
+            ["x/gone", "x/broken", "x/new"]
+        );
+        assert_eq!(comparison.obstacles.len(), 3);
+    }
+}

@@ -1,0 +1,71 @@
+//! One side's values of a quantity, and the unit that each stands for.
+
+use crate::analyse::statistics::{TRIM, trimmed, trimmed_mean};
+use serde::Serialize;
+
+pub const FEWEST_ROUNDS: usize = 5;
+pub const FEWEST_BOOTS: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    PairedRounds,
+    Rounds,
+    Boots,
+}
+
+impl Unit {
+    /// How many a side needs for a verdict.
+    pub fn fewest(self) -> usize {
+        if self == Self::Boots {
+            FEWEST_BOOTS
+        } else {
+            FEWEST_ROUNDS
+        }
+    }
+}
+
+/// One side's values in nanoseconds, one for each unit.
+#[derive(Debug, Clone)]
+pub struct Values {
+    pub ns: Vec<f64>,
+    pub unit: Unit,
+}
+
+impl Values {
+    pub fn logs(&self) -> Vec<f64> {
+        self.ns.iter().map(|ns| ns.ln()).collect()
+    }
+
+    /// A boot's value is robust already, and a few boots have none to spare.
+    pub fn trim(&self) -> f64 {
+        if self.unit == Unit::Boots && self.ns.len() < 10 {
+            0.0
+        } else {
+            TRIM
+        }
+    }
+
+    pub fn typical(&self) -> f64 {
+        if self.ns.contains(&0.0) {
+            trimmed_mean(&self.ns, self.trim())
+        } else {
+            trimmed_mean(&self.logs(), self.trim()).exp()
+        }
+    }
+}
+
+/// Both sides' values. Paired rounds are trimmed as pairs, so that the two differ by the change
+/// that is reported.
+pub fn typical_values(a: &Values, b: &Values) -> (f64, f64) {
+    if [a, b]
+        .iter()
+        .any(|side| side.unit != Unit::PairedRounds || side.ns.contains(&0.0))
+    {
+        return (a.typical(), b.typical());
+    }
+    let mut pairs: Vec<(f64, f64)> = a.logs().into_iter().zip(b.logs()).collect();
+    pairs.sort_by(|left, right| (left.1 - left.0).total_cmp(&(right.1 - right.0)));
+    let (a, b): (Vec<f64>, Vec<f64>) = trimmed(&pairs, TRIM).iter().copied().unzip();
+    (trimmed_mean(&a, 0.0).exp(), trimmed_mean(&b, 0.0).exp())
+}

@@ -1,0 +1,130 @@
+//! Whether stalls hit the whole machine or single CPUs, and what that suggests.
+
+use super::{Finding, measured};
+use latfloor::record::{Case, Record, Stall, Stalls};
+
+const TIME_SLICE_NS: f64 = 3e6;
+
+/// Tasks that take time slices on each CPU by themselves will overlap now and then.
+fn coincide_beyond_chance(stalls: &Stalls) -> bool {
+    let stalled_share = stalls.count as f64 / stalls.per_cpu.len().max(1) as f64 * TIME_SLICE_NS
+        / stalls.observed_ns;
+    stalls.coincident.unwrap_or(0) as f64 > 3.0 * stalls.examined as f64 * stalled_share
+}
+
+/// The longest stall that every CPU shared and that dwarfs the others, which counting alone would
+/// lose among them.
+fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
+    let mut long: Vec<&Stall> = stalls
+        .worst
+        .iter()
+        .filter(|stall| stall.length_ns > stalls.threshold_ns)
+        .collect();
+    long.sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
+    let least_ns = (5.0 * long.get(long.len() / 2)?.length_ns).max(10.0 * TIME_SLICE_NS);
+    let shares_half = |stall: &Stall, other: &Stall| {
+        let later_ns = (other.monotonic_s - stall.monotonic_s) * 1e9;
+        stall.length_ns.min(later_ns + other.length_ns) - later_ns.max(0.0) >= stall.length_ns / 2.0
+    };
+    let is_common = |stall: &Stall| {
+        stalls.per_cpu.iter().all(|each| {
+            long.iter()
+                .any(|other| other.cpu == each.cpu && shares_half(stall, other))
+        })
+    };
+    let pause = long
+        .iter()
+        .find(|stall| stall.length_ns >= least_ns && is_common(stall))?;
+    (stalls.per_cpu.len() > 1).then_some(pause.length_ns)
+}
+
+#[derive(Debug)]
+pub struct Seen {
+    pub case: String,
+    pub stalls: Stalls,
+    pub longest_ns: Option<f64>,
+    pub overlap: Overlap,
+    pub suspect: Suspect,
+}
+
+/// How far the CPUs stalled together.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Overlap {
+    OneCpu,
+    Never,
+    ByChance { stalls: u64 },
+    Often { stalls: u64 },
+    OnePause { ns: f64 },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Suspect {
+    Load,
+    Quota,
+    BusyTasks,
+    Host,
+    TasksOrHost,
+}
+
+impl Overlap {
+    fn of(stalls: &Stalls) -> Self {
+        match (stalls.coincident, common_pause_ns(stalls)) {
+            (Some(count), _) if coincide_beyond_chance(stalls) => Self::Often { stalls: count },
+            (_, Some(ns)) => Self::OnePause { ns },
+            (Some(0), _) => Self::Never,
+            (Some(count), _) => Self::ByChance { stalls: count },
+            (None, _) => Self::OneCpu,
+        }
+    }
+
+    fn is_of_machine(self) -> bool {
+        matches!(self, Self::Often { .. } | Self::OnePause { .. })
+    }
+}
+
+fn suspect(record: &Record, case: &Case, stalls: &Stalls) -> Suspect {
+    let cpus = stalls.per_cpu.len();
+    let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
+    let crowded = lost_much && stalls.count > 10 * cpus as u64;
+
+    if case.load.as_ref().is_some_and(|load| load.shared) {
+        Suspect::Load
+    } else if record.activity.throttled_periods > Some(0) {
+        Suspect::Quota
+    } else if crowded && common_pause_ns(stalls).is_none() {
+        Suspect::BusyTasks
+    } else if Overlap::of(stalls).is_of_machine() {
+        Suspect::Host
+    } else {
+        Suspect::TasksOrHost
+    }
+}
+
+fn seen_by(record: &Record, id: &str) -> Option<Seen> {
+    let case = measured(record, id)?;
+    let stalls = case.stalls.as_ref().filter(|stalls| stalls.count > 0)?;
+    Some(Seen {
+        case: id.into(),
+        stalls: stalls.clone(),
+        longest_ns: case.ns?.max,
+        overlap: Overlap::of(stalls),
+        suspect: suspect(record, case, stalls),
+    })
+}
+
+/// From the first case that saw the whole machine stall, or else the first that saw a stall.
+pub fn finding(record: &Record) -> Option<Finding> {
+    let watchers = [
+        "jitter/gaps",
+        "sleep/default",
+        "sleep/tight",
+        "sleep/periodic",
+    ];
+    let all = watchers.into_iter().filter_map(|id| seen_by(record, id));
+    let seen = all.min_by_key(|seen| !seen.overlap.is_of_machine())?;
+    Some(if seen.overlap.is_of_machine() {
+        Finding::MachineStalls(seen)
+    } else {
+        Finding::CpuStalls(seen)
+    })
+}

@@ -1,0 +1,245 @@
+//! Many records side by side, with the hosts that stand out.
+
+use crate::analyse::statistics::{median, quantile};
+use latfloor::record::{Case, Implementation, Record, Status, rounded};
+use latfloor::term::summary;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+/// With fewer, there is no crowd to stand out from.
+pub const FEWEST_HOSTS: usize = 3;
+/// An outlier is this many robust standard deviations from the median, and this ratio too.
+const DEVIATIONS: f64 = 3.5;
+const RATIO: f64 = 1.25;
+const DEVIATIONS_PER_MAD: f64 = 1.4826;
+
+#[derive(Serialize)]
+pub struct Member {
+    /// The record's label, or else its file's name: a record holds no host name.
+    pub name: String,
+    pub file: String,
+    pub machine: String,
+    /// What was done to the run on purpose, which may be why it stands out.
+    pub conditions: Vec<String>,
+    pub p50: BTreeMap<String, f64>,
+    pub failed: Vec<String>,
+    /// The ratio to the fleet's median, in the cases where this host stands out.
+    pub outliers: BTreeMap<String, f64>,
+    /// Each measured case in the record's order, with its settings.
+    #[serde(skip)]
+    cases: Vec<(String, String, f64)>,
+}
+
+impl Member {
+    pub fn new(path: &Path, record: Record) -> Self {
+        let ours = || {
+            record
+                .cases
+                .iter()
+                .filter(|case| case.implementation == Implementation::Rust)
+        };
+        let figure =
+            |case: &Case| Some((case.id.clone(), case.settings_text(), case.figures()?.p50?));
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let load = record
+            .run
+            .as_ref()
+            .and_then(|run| run.load.as_ref())
+            .map(|load| format!("beside a {load} load"));
+        let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));
+        Self {
+            name: record.label.clone().unwrap_or(stem.into()),
+            file: path.to_string_lossy().into(),
+            machine: summary::machine(&record.host),
+            conditions: load.into_iter().chain(mitigated).collect(),
+            p50: BTreeMap::new(),
+            failed: ours()
+                .filter(|case| case.status == Status::Failed)
+                .map(|case| case.id.clone())
+                .collect(),
+            outliers: BTreeMap::new(),
+            cases: ours().filter_map(figure).collect(),
+        }
+    }
+
+    pub fn setting(&self) -> String {
+        [&self.machine]
+            .into_iter()
+            .chain(&self.conditions)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// The cases in which it stands out, the furthest first.
+    pub fn worst(&self) -> Vec<(&String, f64)> {
+        let mut outliers: Vec<_> = self
+            .outliers
+            .iter()
+            .map(|(id, ratio)| (id, *ratio))
+            .collect();
+        outliers.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
+        outliers
+    }
+}
+
+#[derive(Serialize)]
+pub struct Column {
+    /// The case's id, with its settings if the records differ in them.
+    pub id: String,
+    pub hosts: usize,
+    pub min: f64,
+    pub median: f64,
+    pub max: f64,
+    pub outliers: usize,
+}
+
+#[derive(Serialize)]
+pub struct Fleet {
+    pub hosts: Vec<Member>,
+    pub cases: Vec<Column>,
+}
+
+/// For each case, each of its settings with the hosts that used them and their figures.
+type Groups = Vec<(String, BTreeMap<String, Vec<(usize, f64)>>)>;
+
+fn group(hosts: &mut [Member]) -> Groups {
+    let mut groups = Groups::new();
+    let mut positions = HashMap::new();
+    for (host, member) in hosts.iter_mut().enumerate() {
+        for (id, settings, ns) in std::mem::take(&mut member.cases) {
+            let position = *positions.entry(id.clone()).or_insert(groups.len());
+            if position == groups.len() {
+                groups.push((id, BTreeMap::new()));
+            }
+            groups[position]
+                .1
+                .entry(settings)
+                .or_default()
+                .push((host, ns));
+        }
+    }
+    groups
+}
+
+fn column(id: String, figures: &[(usize, f64)], hosts: &mut [Member]) -> Column {
+    let [min, middle, max] = [0.0, 0.5, 1.0]
+        .map(|share| quantile(figures.iter().map(|(_, ns)| *ns), share).unwrap_or(0.0));
+    let distance = |ns: f64| (ns.max(1e-3) / middle.max(1e-3)).ln().abs();
+    let usual = median(figures.iter().map(|(_, ns)| distance(*ns))).unwrap_or(0.0);
+    let mut outliers = 0;
+    for &(host, ns) in figures {
+        hosts[host].p50.insert(id.clone(), ns);
+        if figures.len() >= FEWEST_HOSTS
+            && distance(ns) > RATIO.ln().max(DEVIATIONS * DEVIATIONS_PER_MAD * usual)
+        {
+            hosts[host]
+                .outliers
+                .insert(id.clone(), rounded(ns / middle.max(1e-3)));
+            outliers += 1;
+        }
+    }
+    Column {
+        id,
+        hosts: figures.len(),
+        min,
+        median: rounded(middle),
+        max,
+        outliers,
+    }
+}
+
+impl Fleet {
+    pub fn new(mut hosts: Vec<Member>) -> Self {
+        let mut uses = HashMap::<String, usize>::new();
+        for host in hosts.iter() {
+            *uses.entry(host.name.clone()).or_default() += 1;
+        }
+        let distinct_stems = hosts
+            .iter()
+            .map(|host| Path::new(&host.file).file_stem())
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            == hosts.len();
+        for host in hosts.iter_mut().filter(|host| uses[&host.name] > 1) {
+            let stem = Path::new(&host.file)
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy();
+            host.name = if distinct_stems {
+                format!("{stem} ({})", host.name)
+            } else {
+                host.file.clone()
+            };
+        }
+        let mut cases = Vec::new();
+        for (id, by_settings) in group(&mut hosts) {
+            for (settings, figures) in &by_settings {
+                let id = if by_settings.len() > 1 {
+                    format!("{id} {settings}")
+                } else {
+                    id.clone()
+                };
+                cases.push(column(id, figures, &mut hosts));
+            }
+        }
+        hosts.sort_by_key(|host| std::cmp::Reverse(host.outliers.len() + host.failed.len()));
+        Self { hosts, cases }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::{case, record};
+
+    fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
+        let member = |(index, ns): (usize, &f64)| {
+            let mut case = case("a/b", &[*ns]);
+            case.settings
+                .extend((odd_settings_at == Some(index)).then(|| ("size".into(), 9000.into())));
+            Member::new(Path::new(&format!("host{index}.json")), record([case]))
+        };
+        let fleet = Fleet::new(medians.iter().enumerate().map(member).collect());
+        fleet
+            .hosts
+            .into_iter()
+            .filter(|host| !host.outliers.is_empty())
+            .map(|host| host.name)
+            .collect()
+    }
+
+    #[test]
+    fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
+        let mut loaded = record([]);
+        assert!(
+            Member::new(Path::new("quiet"), loaded.clone())
+                .conditions
+                .is_empty()
+        );
+        loaded.run.get_or_insert_default().load = Some("cpu".into());
+        loaded
+            .host
+            .process
+            .speculation
+            .insert("store-bypass".into(), "on".into());
+        let setting = Member::new(Path::new("loaded"), loaded).setting();
+        assert!(
+            setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
+            "{setting}"
+        );
+    }
+
+    #[test]
+    fn a_host_stands_out_only_beyond_the_fleets_own_scatter() {
+        assert_eq!(
+            outliers(&[100.0, 102.0, 300.0, 98.0, 101.0, 30.0], None),
+            ["host2", "host5"]
+        );
+        assert!(outliers(&[100.0, 100.0, 100.0, 110.0], None).is_empty());
+        assert!(outliers(&[50.0, 100.0, 200.0, 300.0, 80.0], None).is_empty());
+        assert!(outliers(&[100.0, 900.0], None).is_empty());
+        assert!(outliers(&[100.0, 102.0, 300.0, 98.0], Some(2)).is_empty());
+    }
+}

@@ -1,0 +1,7 @@
+//! Pure functions of records.
+
+pub mod compare;
+pub mod findings;
+pub mod fleet;
+pub mod mitigations;
+pub mod statistics;

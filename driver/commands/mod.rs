@@ -1,0 +1,67 @@
+//! The command line, with a file for each subcommand: its arguments, the calls, the exit status.
+
+mod ab;
+mod compare;
+mod export;
+mod host;
+mod judging;
+mod list;
+mod manuals;
+mod measuring;
+mod mitigations;
+mod report;
+mod run;
+mod showing;
+
+use crate::refusal::Checked;
+use clap::{CommandFactory, Parser, Subcommand};
+use latfloor::system::exit::Exit;
+
+const EXIT_STATUSES: &str = "\
+Exit status: 0 measured, 1 a case or the tool failed, 2 wrong arguments or an unreadable input,
+3 nothing that was asked for is supported here, 4 --check found a regression.";
+
+/// Measure the latency floor of a Linux machine, and compare it across kernels and mitigations
+#[derive(Parser)]
+#[command(name = "latfloor", version, args_override_self = true, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the probes and their C references, print the floor, and save a record
+    Run(run::Arguments),
+    /// Name every case
+    List(list::Arguments),
+    /// Show what a record holds about this machine, and a second of its background activity
+    Host(host::Arguments),
+    /// Say which cases differ between two records, or two folders of records
+    Compare(compare::Arguments),
+    /// Interleave two configurations and compare them; with no difference given, measure the noise
+    Ab(ab::Arguments),
+    /// Price the CPU mitigations that a process can turn on, with no reboot and no root
+    Mitigations(mitigations::Arguments),
+    /// Show a saved record, or many as a fleet
+    Report(report::Arguments),
+    /// Write a record in another tool's format
+    Export(export::Arguments),
+    /// Write man pages and shell completions into a folder
+    #[command(hide = true)]
+    Manuals(manuals::Arguments),
+}
+
+pub fn execute() -> Checked<Exit> {
+    match Cli::parse().command {
+        Command::Run(arguments) => run::execute(&arguments),
+        Command::List(arguments) => list::execute(&arguments),
+        Command::Host(arguments) => host::execute(&arguments),
+        Command::Compare(arguments) => compare::execute(&arguments),
+        Command::Ab(arguments) => ab::execute(&arguments),
+        Command::Mitigations(arguments) => mitigations::execute(&arguments),
+        Command::Report(arguments) => report::execute(&arguments),
+        Command::Export(arguments) => export::execute(&arguments),
+        Command::Manuals(arguments) => manuals::execute(&arguments, Cli::command()),
+    }
+}

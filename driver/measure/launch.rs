@@ -1,0 +1,27 @@
+//! All that the rounds need of the world outside, so that tests can script it.
+
+use super::job::Job;
+use latfloor::error::Result;
+use latfloor::harness::events::Events;
+use latfloor::record::Record;
+use std::time::Duration;
+
+/// One round to run.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    /// The position of its configuration.
+    pub side: usize,
+    pub job: &'a Job,
+    pub time: Duration,
+    pub events: Events,
+}
+
+pub trait Launcher {
+    /// Runs a fresh process to its end. The record holds exactly the job's case.
+    fn launch(&mut self, order: Order) -> Result<Record>;
+
+    /// Since the run began.
+    fn elapsed(&self) -> Duration;
+
+    fn is_interrupted(&self) -> bool;
+}

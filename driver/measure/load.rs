@@ -1,0 +1,139 @@
+//! A background load. It is made of threads of the driver, so it can't outlive it, and it runs only
+//! during a round.
+
+use latfloor::error::{Result, Stop};
+use latfloor::record::CaseLoad;
+use latfloor::system::memory::Mapping;
+use latfloor::system::scheduling::{Policy, use_ordinary_policy};
+use latfloor::system::threads;
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::mpsc;
+
+/// Several times the last-level cache that one core can use.
+const MEMORY_BYTES: usize = 256 << 20;
+const WORDS_PER_CACHE_LINE: usize = 8;
+const STEPS_PER_CHECK: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Load {
+    Cpu,
+    Memory,
+    Syscall,
+}
+
+/// Where the load goes for a case: on the named CPUs, or else on the free ones, or else on all.
+pub fn place(named: Option<&[usize]>, usable: &[usize], case: &[usize]) -> CaseLoad {
+    let free: Vec<usize> = usable
+        .iter()
+        .copied()
+        .filter(|cpu| !case.contains(cpu))
+        .collect();
+    let cpus = named
+        .unwrap_or(if free.is_empty() { usable } else { &free })
+        .to_vec();
+    CaseLoad {
+        shared: cpus.iter().any(|cpu| case.contains(cpu)),
+        cpus,
+    }
+}
+
+pub struct Generator {
+    load: Load,
+    memory: Option<Mapping>,
+}
+
+impl Generator {
+    pub fn new(load: Load) -> Result<Self> {
+        Ok(Self {
+            load,
+            memory: (load == Load::Memory)
+                .then(|| Mapping::resident(MEMORY_BYTES))
+                .transpose()?,
+        })
+    }
+
+    /// Runs `round` with the load on `cpus`.
+    pub fn beside<T>(&mut self, cpus: &[usize], round: impl FnOnce() -> Result<T>) -> Result<T> {
+        let words = self.memory.as_mut().map(Mapping::words).unwrap_or_default();
+        // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as this
+        // view.
+        let words = unsafe { &*(words as *mut [i64] as *const [AtomicI64]) };
+        let load = self.load;
+        let over = &AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            let start_all = || {
+                for (index, &cpu) in cpus.iter().enumerate() {
+                    let (sender, policy) = mpsc::channel();
+                    threads::start_in(scope, cpu, move || {
+                        use_ordinary_policy();
+                        let policy = Policy::current();
+                        if sender.send(policy).is_ok() && !policy.is_real_time() {
+                            work(load, words, words.len() / cpus.len() * index, over);
+                        }
+                        Ok(())
+                    })?;
+                    if policy.recv().is_ok_and(Policy::is_real_time) {
+                        return Err(Stop::unsupported(
+                            "the load would spin under a real-time policy",
+                        ));
+                    }
+                }
+                Ok(())
+            };
+            let outcome = start_all().and_then(|()| round());
+            over.store(true, Relaxed);
+            outcome
+        })
+    }
+}
+
+fn work(load: Load, words: &[AtomicI64], mut position: usize, over: &AtomicBool) {
+    while !over.load(Relaxed) {
+        for _ in 0..STEPS_PER_CHECK {
+            match load {
+                Load::Cpu => position = black_box(position.wrapping_mul(31).wrapping_add(7)),
+                Load::Syscall => _ = black_box(rustix::process::getppid()),
+                Load::Memory => {
+                    position = if position + WORDS_PER_CACHE_LINE < words.len() {
+                        position + WORDS_PER_CACHE_LINE
+                    } else {
+                        0
+                    };
+                    words[position].store(position as i64, Relaxed);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_load_shares_only_when_told_to_or_out_of_room() {
+        assert_eq!(
+            place(None, &[0, 1, 2], &[1]),
+            CaseLoad {
+                cpus: vec![0, 2],
+                shared: false
+            }
+        );
+        assert_eq!(
+            place(None, &[0, 1], &[1, 0]),
+            CaseLoad {
+                cpus: vec![0, 1],
+                shared: true
+            }
+        );
+        assert_eq!(
+            place(Some(&[1]), &[0, 1, 2], &[1]),
+            CaseLoad {
+                cpus: vec![1],
+                shared: true
+            }
+        );
+    }
+}

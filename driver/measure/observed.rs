@@ -1,0 +1,69 @@
+//! What the rounds say of the machine, apart from their cases.
+
+use crate::analyse::statistics::median;
+use latfloor::harness::recording::this_build;
+use latfloor::record::{Clock, Implementation, Record, rounded};
+use latfloor::term::warning::Warning;
+
+#[derive(Default)]
+pub struct Observed {
+    /// Holds the host, the placement, the build and the warnings.
+    record: Record,
+    clocks: Vec<Clock>,
+    reference_compiler: Option<String>,
+}
+
+impl Observed {
+    pub fn learn(&mut self, round: Record, implementation: Implementation) {
+        self.record.warn(round.warnings);
+        match implementation {
+            Implementation::Rust => {
+                // A probe's view is the one to keep, as it is from under the wrapper.
+                if self.record.placement.is_none() {
+                    self.record.host = round.host;
+                    self.record.placement = round.placement;
+                    self.record.build = round.build;
+                }
+                if round.clock.hz > 0 {
+                    self.clocks.push(round.clock);
+                }
+            }
+            Implementation::C => {
+                self.reference_compiler = round.build.and_then(|build| build.references);
+                let source = round.clock.source;
+                if self
+                    .clocks
+                    .last()
+                    .is_some_and(|clock| clock.source != source)
+                {
+                    self.record.warn([Warning::ReferenceClock { source }]);
+                }
+            }
+        }
+    }
+
+    pub fn into_record(self) -> Record {
+        let mut record = self.record;
+        record.clock = typical_clock(self.clocks);
+        record.build.get_or_insert_with(this_build).references = self.reference_compiler;
+        record
+    }
+}
+
+/// The median of each measurement, over the rounds that used the most common source.
+fn typical_clock(mut clocks: Vec<Clock>) -> Clock {
+    clocks.sort_by(|a, b| a.source.cmp(&b.source));
+    let Some(clocks) = clocks
+        .chunk_by(|a, b| a.source == b.source)
+        .max_by_key(|same| same.len())
+    else {
+        return Clock::default();
+    };
+    let typical = |field: fn(&Clock) -> f64| median(clocks.iter().map(field)).unwrap_or(0.0);
+    Clock {
+        source: clocks[0].source.clone(),
+        hz: typical(|clock| clock.hz as f64) as u64,
+        floor_ns: rounded(typical(|clock| clock.floor_ns)),
+        step_ns: rounded(typical(|clock| clock.step_ns)),
+    }
+}

@@ -1,0 +1,225 @@
+//! What to run: which cases, with which arguments. Every argument is checked here, so that a wrong
+//! one is refused before anything is measured.
+
+use super::job::{Job, Program};
+use super::load;
+use super::request::{Configuration, Request};
+use super::settings::Settings;
+use super::side::Task;
+use super::suite::{PROBES, check_probe};
+use crate::refusal::Checked;
+use latfloor::error::Stop;
+use latfloor::harness::catalogue::{CaseInfo, Catalogue};
+use latfloor::record::ProbeInfo;
+use latfloor::system::placement::Machine;
+use latfloor::system::speculation::Mitigation;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+#[derive(PartialEq)]
+pub enum References {
+    In(PathBuf),
+    NotFound,
+    /// Interleaved sides run the probes only.
+    Unwanted,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub probes: Vec<ProbeInfo>,
+    pub tasks: Vec<Task>,
+    /// The ids that the probes offer, asked for or not.
+    offered: Vec<String>,
+}
+
+/// One plan for each configuration.
+pub fn plan(
+    request: &Request,
+    configurations: &[Configuration],
+    references: &References,
+) -> Checked<Vec<Plan>> {
+    for filter in &request.filters {
+        check_probe(probe_of(filter))?;
+    }
+    let settings = Settings::parse(&request.settings)?;
+    let machine = Machine::this();
+    let load_cpus = request
+        .load_cpus
+        .as_ref()
+        .map(|list| machine.select("--load-cpus", list));
+    let load_cpus = load_cpus.transpose()?;
+
+    let mut plans = Vec::new();
+    for configuration in configurations {
+        let planner = Planner {
+            request,
+            configuration,
+            references,
+            usable_cpus: &machine.usable,
+            load_cpus: load_cpus.as_deref(),
+        };
+        let mut plan = Plan::default();
+        for probe in PROBES {
+            planner.add_probe(&mut plan, probe, &settings)?;
+        }
+        plans.push(plan);
+    }
+
+    for filter in &request.filters {
+        check_offered(filter, &plans)?;
+    }
+    Ok(plans)
+}
+
+fn probe_of(filter: &str) -> &str {
+    filter.split_once('/').map_or(filter, |(probe, _)| probe)
+}
+
+fn selects(filter: &str, id: &str) -> bool {
+    filter == id || filter == probe_of(id)
+}
+
+/// Another build may lack what was asked for, but some side must have it.
+fn check_offered(filter: &str, plans: &[Plan]) -> Checked {
+    let mut choices: Vec<&str> = Vec::new();
+    for id in plans.iter().flat_map(|plan| &plan.offered) {
+        if selects(filter, id) {
+            return Ok(());
+        }
+        if probe_of(id) == probe_of(filter) && !choices.contains(&id.as_str()) {
+            choices.push(id);
+        }
+    }
+    if choices.is_empty() {
+        return Err(format!("no side's build has lat-{}", probe_of(filter)));
+    }
+    Err(format!(
+        "there is no case '{filter}'; choose from {}",
+        choices.join(", ")
+    ))
+}
+
+struct Planner<'a> {
+    request: &'a Request,
+    configuration: &'a Configuration,
+    references: &'a References,
+    usable_cpus: &'a [usize],
+    load_cpus: Option<&'a [usize]>,
+}
+
+impl Planner<'_> {
+    fn add_probe(&self, plan: &mut Plan, probe: &str, settings: &Settings) -> Checked {
+        let suite = &self.configuration.suite;
+        if suite.predates(probe) {
+            return Ok(());
+        }
+        let filters = &self.request.filters;
+        let wanted = filters.is_empty() || filters.iter().any(|filter| probe_of(filter) == probe);
+        let options = settings.options_for(suite, probe)?;
+        if !wanted && options.is_empty() {
+            return Ok(());
+        }
+
+        let arguments = [self.common_arguments(), options].concat();
+        let listing = suite.catalogue(probe, &arguments);
+        let listing = listing.map_err(|refusal| format!("{probe}: {refusal}"))?;
+        if !wanted {
+            return Ok(());
+        }
+        let broken = listing.as_ref().err().cloned();
+        let catalogue = listing.unwrap_or_else(|_| self.stand_in(probe));
+
+        plan.probes.push(catalogue.probe);
+        for info in catalogue.cases {
+            plan.offered.push(info.id.clone());
+            if filters.is_empty() || filters.iter().any(|filter| selects(filter, &info.id)) {
+                let job = self.job(info, &arguments);
+                let reference = self.reference_task(&job);
+                match &broken {
+                    Some(stop) => plan.tasks.push(Task::stopped(job, stop)),
+                    None if job.info.rust => plan.tasks.push(Task::new(job)),
+                    None => {}
+                }
+                plan.tasks.extend(reference);
+            }
+        }
+        Ok(())
+    }
+
+    fn common_arguments(&self) -> Vec<String> {
+        let conditions = &self.request.conditions;
+        let mitigate = &self.configuration.mitigate;
+        let mut arguments = Vec::new();
+        arguments.extend(conditions.cpu.map(|cpu| format!("--cpu={cpu}")));
+        arguments.extend(conditions.peer_cpu.map(|cpu| format!("--peer-cpu={cpu}")));
+        if !mitigate.is_empty() {
+            arguments.push(format!("--mitigate={}", Mitigation::list(mitigate)));
+        }
+        arguments
+    }
+
+    /// For a probe that can't even list its cases: what was asked of it.
+    fn stand_in(&self, probe: &str) -> Catalogue {
+        let mut ids = BTreeSet::new();
+        for filter in &self.request.filters {
+            if filter == probe {
+                ids.insert(format!("{probe}/*"));
+            } else if probe_of(filter) == probe {
+                ids.insert(filter.clone());
+            }
+        }
+        if ids.is_empty() {
+            ids.insert(format!("{probe}/*"));
+        }
+
+        let case = |id| CaseInfo {
+            id,
+            ..CaseInfo::default()
+        };
+        Catalogue {
+            probe: ProbeInfo {
+                name: probe.into(),
+                ..ProbeInfo::default()
+            },
+            options: Vec::new(),
+            cases: ids.into_iter().map(case).collect(),
+        }
+    }
+
+    fn job(&self, info: CaseInfo, arguments: &[String]) -> Job {
+        let place = |_| load::place(self.load_cpus, self.usable_cpus, &info.cpus);
+        Job {
+            load: self.configuration.load.map(place),
+            info,
+            program: Program::Probe,
+            arguments: arguments.into(),
+            clock: self.request.conditions.clock,
+        }
+    }
+
+    fn reference_task(&self, probes_job: &Job) -> Option<Task> {
+        let info = &probes_job.info;
+        let name = info.reference.as_ref()?;
+        let job = |path| Job {
+            program: Program::Reference(path),
+            ..probes_job.clone()
+        };
+        let needs = info.reference_needs.as_deref().unwrap_or("a C compiler");
+        let not_built =
+            Stop::Unsupported(format!("its reference is not built; that needs {needs}"));
+        let is_the_only_way = !info.rust && self.request.filters.contains(&info.id);
+
+        let stop = match self.references {
+            References::In(folder) if folder.join(name).is_file() => {
+                return Some(Task::new(job(folder.join(name))));
+            }
+            References::In(_) => not_built,
+            _ if !is_the_only_way => return None,
+            References::NotFound => not_built,
+            References::Unwanted => {
+                Stop::unsupported("it exists only as a reference; use latfloor run")
+            }
+        };
+        Some(Task::stopped(job(name.into()), &stop))
+    }
+}

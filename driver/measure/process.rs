@@ -1,0 +1,172 @@
+//! Running one program under a deadline, asleep until it ends.
+
+use latfloor::error::{Explain, Result, Stop};
+use latfloor::system::{process, signals};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+/// Longer than a probe's own watchdog takes, so that the probe gets to name the cause.
+const GRACE: Duration = Duration::from_secs(12);
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const MOST_OUTPUT_BYTES: usize = 16 << 20;
+
+pub struct Ending {
+    pub status: ExitStatus,
+    pub output: Vec<u8>,
+    pub errors: String,
+}
+
+impl Ending {
+    /// A wrapper may print lines of its own around the probe's one line of JSON.
+    pub fn json(&self) -> &[u8] {
+        self.output
+            .split(|byte| *byte == b'\n')
+            .find(|line| line.starts_with(b"{\""))
+            .unwrap_or(&self.output)
+    }
+
+    /// Why there is no result. The program's last words are kept, but for any path, as they go into
+    /// a record.
+    pub fn explain(&self) -> Stop {
+        let last_line = self
+            .errors
+            .lines()
+            .rfind(|line| !line.trim().is_empty() && !line.starts_with("note:"));
+        match (process::explain_silence(self.status), last_line) {
+            (Stop::Failed(reason), Some(line)) => {
+                let words: Vec<&str> = line
+                    .split(' ')
+                    .map(|word| if word.contains('/') { "(path)" } else { word })
+                    .collect();
+                Stop::Failed(format!(
+                    "{reason}: {}",
+                    latfloor::term::text::shorten(&words.join(" "), 200)
+                ))
+            }
+            (stop, _) => stop,
+        }
+    }
+}
+
+/// `expected` is how long the program should take.
+pub fn run(mut command: Command, expected: Duration) -> Result<Ending> {
+    let driver = rustix::process::getpid();
+    // Its own group lets one signal reach whatever a wrapper starts.
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0);
+    let tie_to_driver = move || {
+        process::die_with(Some(driver));
+        Ok(())
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    let mut child = match unsafe { command.pre_exec(tie_to_driver) }.spawn() {
+        Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => {
+            Err(error).or_unsupported("start the program")
+        }
+        other => other.or_fail("start the program"),
+    }?;
+    drop(child.stdin.take());
+    let pipes = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
+    let pid = child.id() as libc::pid_t;
+    let streams = collect(pid, pipes, expected * 2 + GRACE);
+    process::send_signal(-pid, libc::SIGKILL);
+    let status = child.wait().or_fail("reap the program")?;
+    let [output, errors] = streams?;
+    Ok(Ending {
+        status,
+        output,
+        errors: String::from_utf8_lossy(&errors).into(),
+    })
+}
+
+/// Leaves the child unreaped, so that its id still names its group.
+fn has_ended(pid: libc::pid_t) -> bool {
+    use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
+    let ask = |pid| {
+        waitid(
+            WaitId::Pid(pid),
+            Options::EXITED | Options::NOHANG | Options::NOWAIT,
+        )
+    };
+    Pid::from_raw(pid).is_none_or(|pid| !matches!(ask(pid), Ok(None)))
+}
+
+fn collect(
+    pid: libc::pid_t,
+    mut pipes: [Option<OwnedFd>; 2],
+    patience: Duration,
+) -> Result<[Vec<u8>; 2]> {
+    let mut streams = [Vec::new(), Vec::new()];
+    let mut waited = Duration::ZERO;
+    loop {
+        if signals::interruption().is_some() {
+            // Gives the probe a moment to remove its files.
+            process::send_signal(-pid, libc::SIGINT);
+            for _ in 0..100 {
+                if has_ended(pid) {
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            return Err(Stop::Failed("interrupted".into()));
+        }
+        if waited > patience {
+            return Err(Stop::Failed(format!(
+                "it hung, and was killed after {} seconds",
+                patience.as_secs()
+            )));
+        }
+        let mut watched: Vec<PollFd> = pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+            .collect();
+        // The pipes close a moment before the process ends.
+        let longest = if watched.is_empty() {
+            Duration::from_micros(100)
+        } else {
+            LONGEST_SLEEP
+        };
+        let start = Instant::now();
+        let events = poll(&mut watched, Timespec::try_from(longest).ok().as_ref());
+        // A pause of the whole machine is no hang, so it counts as one sleep at most.
+        waited += start.elapsed().min(LONGEST_SLEEP);
+        if events == Ok(0) && has_ended(pid) {
+            return Ok(streams);
+        }
+        let ready: Vec<bool> = watched
+            .iter()
+            .map(|pipe| !pipe.revents().is_empty())
+            .collect();
+        let open = pipes
+            .iter_mut()
+            .zip(&mut streams)
+            .filter(|(pipe, _)| pipe.is_some());
+        for ((pipe, stream), ready) in open.zip(ready) {
+            if ready {
+                read_some(pipe, stream);
+            }
+        }
+    }
+}
+
+/// Closes the pipe at its end.
+fn read_some(pipe: &mut Option<OwnedFd>, stream: &mut Vec<u8>) {
+    let mut chunk = [0; 1 << 16];
+    match pipe.as_ref().map(|open| rustix::io::read(open, &mut chunk)) {
+        Some(Ok(count @ 1..)) => {
+            let room = MOST_OUTPUT_BYTES - stream.len();
+            stream.extend(&chunk[..count.min(room)]);
+        }
+        _ => *pipe = None,
+    }
+}

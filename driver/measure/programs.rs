@@ -1,0 +1,108 @@
+//! Launching rounds for real: the probes and the references, beside any load.
+
+use super::job::{Job, Program};
+use super::launch::{Launcher, Order};
+use super::load::Generator;
+use super::process::{self, Ending};
+use super::raw;
+use super::request::Configuration;
+use super::suite::Suite;
+use crate::refusal::Checked;
+use crate::store::read;
+use latfloor::error::Result;
+use latfloor::harness::parse::spell;
+use latfloor::harness::recording::conclusions;
+use latfloor::record::{Record, SavedWarning, Status};
+use latfloor::system::signals;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub struct Programs {
+    sides: Vec<(Suite, Option<Generator>)>,
+    start: Instant,
+}
+
+impl Programs {
+    pub fn new(configurations: &[Configuration]) -> Checked<Self> {
+        let mut sides = Vec::new();
+        for configuration in configurations {
+            let generator = configuration.load.map(Generator::new).transpose();
+            let generator = generator.map_err(|stop| format!("--load: {}", stop.reason()))?;
+            sides.push((configuration.suite.clone(), generator));
+        }
+        Ok(Self {
+            sides,
+            start: Instant::now(),
+        })
+    }
+}
+
+impl Launcher for Programs {
+    fn launch(&mut self, order: Order) -> Result<Record> {
+        let (suite, generator) = &mut self.sides[order.side];
+        let run = || process::run(command(suite, order), order.time);
+        let ending = match (generator, &order.job.load) {
+            (Some(generator), Some(load)) => generator.beside(&load.cpus, run)?,
+            _ => run()?,
+        };
+        understand(&ending, order.job)
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        signals::interruption().is_some()
+    }
+}
+
+fn command(suite: &Suite, order: Order) -> Command {
+    let job = order.job;
+    let mut command = match &job.program {
+        Program::Probe => suite.command(job.info.probe()),
+        Program::Reference(path) => Command::new(path),
+    };
+    command.arg(job.info.name()).args(&job.arguments);
+    command.arg(format!("--clock={}", job.clock));
+    command.arg(format!("--time={}", spell(order.time)));
+
+    match job.program {
+        Program::Probe => {
+            command.args(["--json", "--round"]);
+            command.arg(format!("--events={}", order.events));
+        }
+        Program::Reference(_) => {
+            command.arg("--raw");
+            // Told, so that it runs exactly where the probe chose to.
+            for (flag, cpu) in ["--cpu", "--peer-cpu"].iter().zip(&job.info.cpus) {
+                command.arg(format!("{flag}={cpu}"));
+            }
+        }
+    }
+    command
+}
+
+fn understand(ending: &Ending, job: &Job) -> Result<Record> {
+    let record = match job.program {
+        Program::Probe => probes_record(ending),
+        Program::Reference(_) => {
+            raw::parse(&String::from_utf8_lossy(&ending.output), job.blank()).transpose()?
+        }
+    };
+    let is_an_answer = |record: &Record| match &record.cases[..] {
+        [case] => case.id == job.info.id && (ending.status.success() || case.status != Status::Ok),
+        _ => false,
+    };
+    record.filter(is_an_answer).ok_or_else(|| ending.explain())
+}
+
+fn probes_record(ending: &Ending) -> Option<Record> {
+    let mut record = read::parse(ending.json()).ok()?;
+
+    // A probe of the first release, as `ab --a-dir` may run, draws conclusions from its one round.
+    for drawn in conclusions(&record).into_iter().map(SavedWarning::from) {
+        record.warnings.retain(|warning| !warning.is_like(&drawn));
+    }
+    (!record.partial).then_some(record)
+}

@@ -1,0 +1,37 @@
+//! What the user asked to have measured.
+
+use super::load::Load;
+use super::suite::Suite;
+use latfloor::harness::cli::Conditions;
+use latfloor::system::speculation::Mitigation;
+use std::path::PathBuf;
+
+/// What all sides of a run have in common.
+pub struct Request {
+    pub filters: Vec<String>,
+    pub effort: Effort,
+    pub rounds: Option<u32>,
+    pub conditions: Conditions,
+    pub load_cpus: Option<String>,
+    /// Each as `PROBE.OPTION=VALUE`.
+    pub settings: Vec<String>,
+    pub references: Option<PathBuf>,
+    pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Effort {
+    Quick,
+    Usual,
+    Thorough,
+}
+
+/// What sets one side apart.
+#[derive(Clone)]
+pub struct Configuration {
+    /// Empty where there is only one side.
+    pub name: String,
+    pub suite: Suite,
+    pub mitigate: Vec<Mitigation>,
+    pub load: Option<Load>,
+}

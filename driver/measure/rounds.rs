@@ -1,0 +1,196 @@
+//! The order of rounds. Every case gets one before any gets its next, so that each is spread over
+//! the whole run.
+
+use super::launch::Launcher;
+use super::pace::Pace;
+use super::side::{Side, Task};
+use latfloor::term::progress::Progress;
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+struct Seat {
+    side: usize,
+    task: usize,
+}
+
+/// Everything that measures one case. These run next to each other.
+struct Group {
+    id: String,
+    time: Duration,
+    seats: Vec<Seat>,
+}
+
+fn groups(sides: &[Side], pace: &Pace) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for (side, Side { tasks, .. }) in sides.iter().enumerate() {
+        for (task, Task { job, .. }) in tasks.iter().enumerate() {
+            let seat = Seat { side, task };
+            match groups.iter_mut().find(|group| group.id == job.info.id) {
+                Some(group) => group.seats.push(seat),
+                None => groups.push(Group {
+                    id: job.info.id.clone(),
+                    time: pace.time(&job.info),
+                    seats: vec![seat],
+                }),
+            }
+        }
+    }
+    groups
+}
+
+fn wants_more(task: &Task, pace: &Pace) -> bool {
+    !task.merged.has_stopped() && task.merged.so_far().rounds.len() < pace.rounds as usize
+}
+
+pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) {
+    let mut groups = groups(sides, pace);
+    let one_pass: Duration = groups
+        .iter()
+        .map(|group| group.time * group.seats.len() as u32)
+        .sum();
+    let mut progress = Progress::new("");
+    let mut done = Duration::ZERO;
+
+    for number in 1..=pace.rounds {
+        for group in &mut groups {
+            progress.label = format!("round {number} of {}, {}", pace.rounds, group.id);
+            for seat in &group.seats {
+                if launcher.is_interrupted() {
+                    return;
+                }
+                progress.show(done.div_duration_f64(one_pass * pace.rounds));
+                done += group.time;
+
+                let side = &mut sides[seat.side];
+                if wants_more(&side.tasks[seat.task], pace) {
+                    side.run_round(launcher, seat.task, group.time, number);
+                }
+            }
+            // Whatever going first costs, everyone pays it equally often.
+            group.seats.rotate_left(1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::job::Job;
+    use crate::measure::request::Effort;
+    use crate::measure::scripted::{Launch, Scripted, probe_job, reference_job, round};
+    use latfloor::clock::trust::Choice;
+    use latfloor::error::{Result, Stop};
+    use latfloor::record::{Case, Status};
+
+    fn steady(launch: &Launch) -> Result<Case> {
+        Ok(round(&launch.job, 100, 50))
+    }
+
+    /// Three rounds of the same jobs on each side. Returns the first side's cases.
+    fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case> {
+        let tasks = || jobs.iter().cloned().map(Task::new).collect();
+        let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, tasks())).collect();
+        let mut pace = Pace::new(Effort::Usual, false);
+        pace.rounds = 3;
+        run(&mut sides, &pace, launcher);
+        sides.remove(0).into_record().cases
+    }
+
+    #[test]
+    fn rounds_are_spread_by_weight_and_sides_take_turns_to_go_first() {
+        let mut launcher = Scripted::new(steady);
+        let cases = measure(
+            &[probe_job("a/a", 1), probe_job("b/b", 5)],
+            2,
+            &mut launcher,
+        );
+
+        let describe = |launch: &Launch| format!("{}{}", launch.job.info.name(), launch.side);
+        let order: Vec<String> = launcher.launches.iter().map(describe).collect();
+        assert_eq!(order.join(" "), "a0 a1 b0 b1 a1 a0 b1 b0 a0 a1 b0 b1");
+        assert_eq!(launcher.launches[2].time, Duration::from_millis(90));
+        assert_eq!(launcher.launches[2].start, Duration::from_millis(36));
+
+        let starts: Vec<u64> = cases[0].rounds.iter().map(|round| round.start_ms).collect();
+        assert_eq!(starts, [0, 234, 432]);
+    }
+
+    #[test]
+    fn a_failed_case_gets_no_more_rounds_and_the_rest_go_on() {
+        let mut launcher = Scripted::new(|launch| match (launch.job.info.name(), launch.earlier) {
+            ("a", 1) => Err(Stop::Failed("it crashed".into())),
+            _ => steady(launch),
+        });
+        let cases = measure(
+            &[probe_job("a/a", 1), probe_job("b/b", 1)],
+            1,
+            &mut launcher,
+        );
+
+        assert_eq!(launcher.launches.len(), 5);
+        assert_eq!(cases[0].reason.as_deref(), Some("it crashed (in round 2)"));
+        assert_eq!(cases[0].ns, None);
+        assert_eq!(cases[0].rounds.len(), 1);
+        assert_eq!(cases[1].samples, 150);
+    }
+
+    #[test]
+    fn an_unsteady_counter_is_given_up_for_good_unless_it_was_asked_for() {
+        let attempt = |clock, works_without_counter| {
+            let mut launcher = Scripted::new(|launch| {
+                let fell_back = launch.job.clock == Choice::Monotonic;
+                if launch.earlier == 0 || fell_back && works_without_counter {
+                    steady(launch)
+                } else {
+                    Err(Stop::UnsteadyClock)
+                }
+            });
+            let cases = measure(
+                &[Job {
+                    clock,
+                    ..reference_job("a/a", 1)
+                }],
+                1,
+                &mut launcher,
+            );
+            let clocks: Vec<Choice> = launcher
+                .launches
+                .iter()
+                .map(|launch| launch.job.clock)
+                .collect();
+            (cases[0].status, clocks)
+        };
+
+        use Choice::{Auto, Counter, Monotonic};
+        assert_eq!(
+            attempt(Auto, true),
+            (Status::Ok, vec![Auto, Auto, Monotonic, Monotonic])
+        );
+        assert_eq!(
+            attempt(Auto, false),
+            (Status::Failed, vec![Auto, Auto, Monotonic])
+        );
+        assert_eq!(
+            attempt(Counter, true),
+            (Status::Failed, vec![Counter, Counter])
+        );
+    }
+
+    #[test]
+    fn an_interruption_keeps_the_finished_rounds_and_fails_nothing() {
+        let mut launcher = Scripted::new(|launch| match launch.job.info.name() {
+            "b" => Err(Stop::Failed("interrupted".into())),
+            _ => steady(launch),
+        });
+        launcher.interruption = Duration::from_millis(20);
+        let cases = measure(
+            &["a/a", "b/b", "c/c"].map(|id| probe_job(id, 1)),
+            1,
+            &mut launcher,
+        );
+
+        assert_eq!(launcher.launches.len(), 2);
+        assert_eq!(cases.len(), 1);
+        assert_eq!(cases[0].status, Status::Ok);
+    }
+}

@@ -1,0 +1,105 @@
+//! A launcher for tests. It starts no process, and its time passes only as its rounds say.
+
+use super::job::{Job, Program};
+use super::launch::{Launcher, Order};
+use latfloor::clock::trust::Choice;
+use latfloor::error::Result;
+use latfloor::harness::catalogue::CaseInfo;
+use latfloor::record::distribution::{Distribution, Exact};
+use latfloor::record::{Case, Record};
+use std::time::Duration;
+
+/// What the script is told of a launch.
+#[derive(Debug, Clone)]
+pub struct Launch {
+    pub side: usize,
+    pub job: Job,
+    pub time: Duration,
+    pub start: Duration,
+    /// How often this job was launched before.
+    pub earlier: usize,
+}
+
+pub struct Scripted<Script> {
+    script: Script,
+    pub launches: Vec<Launch>,
+    /// The user presses Ctrl-C at this time.
+    pub interruption: Duration,
+    elapsed: Duration,
+}
+
+impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
+    pub fn new(script: Script) -> Self {
+        Self {
+            script,
+            launches: Vec::new(),
+            interruption: Duration::MAX,
+            elapsed: Duration::ZERO,
+        }
+    }
+}
+
+impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
+    fn launch(&mut self, order: Order) -> Result<Record> {
+        let is_same = |launch: &&Launch| {
+            launch.side == order.side
+                && launch.job.info.id == order.job.info.id
+                && launch.job.implementation() == order.job.implementation()
+        };
+        let launch = Launch {
+            side: order.side,
+            job: order.job.clone(),
+            time: order.time,
+            start: self.elapsed,
+            earlier: self.launches.iter().filter(is_same).count(),
+        };
+        let case = (self.script)(&launch);
+        self.launches.push(launch);
+        self.elapsed += order.time;
+        Ok(Record {
+            cases: vec![case?],
+            ..Record::default()
+        })
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.elapsed >= self.interruption
+    }
+}
+
+pub fn probe_job(id: &str, weight: u32) -> Job {
+    Job {
+        info: CaseInfo {
+            id: id.into(),
+            weight,
+            ..CaseInfo::default()
+        },
+        program: Program::Probe,
+        arguments: Vec::new(),
+        clock: Choice::Auto,
+        load: None,
+    }
+}
+
+pub fn reference_job(id: &str, weight: u32) -> Job {
+    Job {
+        program: Program::Reference("ref".into()),
+        ..probe_job(id, weight)
+    }
+}
+
+/// A round whose samples all took the same time.
+pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
+    let mut case = job.blank();
+    let exact = Exact {
+        min: ns as f64,
+        max: ns as f64,
+        mean: ns as f64,
+    };
+    Distribution::new([(ns * 1000, samples)]).fill(&mut case, exact);
+    case
+}

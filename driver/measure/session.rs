@@ -1,0 +1,133 @@
+//! A run, from its checked arguments to a record for each configuration.
+
+use super::launch::Launcher;
+use super::pace::Pace;
+use super::plan::{self, References};
+use super::programs::Programs;
+use super::request::{Configuration, Request};
+use super::rounds;
+use super::side::Side;
+use super::suite::find_references;
+use crate::refusal::Checked;
+use latfloor::harness::events::Events;
+use latfloor::harness::recording::Recording;
+use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
+use latfloor::system::placement::Machine;
+use latfloor::system::{host, signals};
+use latfloor::term::warning::Warning;
+use std::hash::{BuildHasher, RandomState};
+
+pub struct Session<'a> {
+    request: &'a Request,
+    configurations: &'a [Configuration],
+    placement: Placement,
+    references: References,
+    pace: Pace,
+    /// These two have an entry for each configuration.
+    probes: Vec<Vec<ProbeInfo>>,
+    sides: Vec<Side>,
+    launcher: Programs,
+}
+
+impl<'a> Session<'a> {
+    /// One configuration runs with the C references. Several are interleaved, without.
+    pub fn new(request: &'a Request, configurations: &'a [Configuration]) -> Checked<Self> {
+        let conditions = &request.conditions;
+        let placement = Machine::this().place(conditions.cpu, conditions.peer_cpu)?;
+        let has_load = configurations.iter().any(|side| side.load.is_some());
+        if request.load_cpus.is_some() && !has_load {
+            return Err("--load-cpus needs a load; add --load cpu, memory or syscall".into());
+        }
+
+        let interleaved = configurations.len() > 1;
+        let references = match find_references(request.references.as_deref())? {
+            _ if interleaved => References::Unwanted,
+            Some(folder) => References::In(folder),
+            None => References::NotFound,
+        };
+        let mut probes = Vec::new();
+        let mut sides = Vec::new();
+        for plan in plan::plan(request, configurations, &references)? {
+            probes.push(plan.probes);
+            sides.push(Side::new(sides.len(), plan.tasks));
+        }
+
+        let mut pace = Pace::new(request.effort, interleaved);
+        pace.rounds = request.rounds.unwrap_or(pace.rounds);
+        pace.fixed_time = conditions.time;
+        let launcher = Programs::new(configurations)?;
+        Ok(Self {
+            request,
+            configurations,
+            placement,
+            references,
+            pace,
+            probes,
+            sides,
+            launcher,
+        })
+    }
+
+    pub fn measure(mut self) -> Vec<Record> {
+        signals::catch_interruptions();
+        let recording = Recording::start(self.placement.cpus());
+        rounds::run(&mut self.sides, &self.pace, &mut self.launcher);
+        let stopped = recording.stop(self.launcher.is_interrupted());
+
+        let events = self.request.conditions.events;
+        if events != Events::None && !self.launcher.is_interrupted() {
+            for side in &mut self.sides {
+                side.count_events(&mut self.launcher, events);
+            }
+        }
+
+        let unique = RandomState::new().hash_one(self.launcher.elapsed());
+        let pairing = (self.sides.len() > 1).then(|| format!("{unique:016x}"));
+        let mut records = Vec::new();
+        for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
+            let mut record = side.into_record();
+            self.describe_run(&mut record, position, pairing.clone());
+            records.push(stopped.whole(record));
+        }
+        records
+    }
+
+    /// Adds what no round knows.
+    fn describe_run(&self, record: &mut Record, position: usize, pairing: Option<String>) {
+        let configuration = &self.configurations[position];
+        record.probes = self.probes[position].clone();
+        record.label = match (self.request.label.clone(), configuration.name.as_str()) {
+            (label, "") => label,
+            (Some(label), side) => Some(format!("{label} ({side})")),
+            (None, side) => Some(side.into()),
+        };
+        record.run = Some(Run {
+            rounds: self.pace.rounds,
+            load: configuration.load.map(|load| load.to_string()),
+            wrapper: configuration.suite.wrapper_name(),
+            pairing,
+        });
+
+        // No probe ran, so the driver's own view has to do.
+        if record.placement.is_none() {
+            record.host = host::read(self.placement.cpu);
+            record.placement = Some(self.placement);
+        }
+
+        record.warn(shared_load(record));
+        if self.references == References::NotFound {
+            record.warn([Warning::NoReferences]);
+        }
+    }
+}
+
+fn shared_load(record: &Record) -> Option<Warning> {
+    let mut cases = Vec::new();
+    for case in &record.cases {
+        let shared = case.load.as_ref().is_some_and(|load| load.shared);
+        if shared && case.implementation == Implementation::Rust {
+            cases.push(case.id.clone());
+        }
+    }
+    (!cases.is_empty()).then_some(Warning::LoadShared { cases })
+}

@@ -1,0 +1,185 @@
+//! Finding the probes and the references, and asking the probes what they can do.
+
+use super::process::{self, Ending};
+use crate::refusal::Checked;
+use latfloor::error::Stop;
+use latfloor::harness::catalogue::Catalogue;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+/// In the order that they are run and shown.
+pub const PROBES: &[&str] = &[
+    "getpid",
+    "clock",
+    "vmexit",
+    "coroutine",
+    "setjmp",
+    "yield",
+    "wake",
+    "signal",
+    "sleep",
+    "jitter",
+    "exec",
+    "fault",
+    "printf",
+    "tcp",
+    "uring",
+    "poll",
+    "fsync",
+];
+
+/// One build of the probes, and the command that they run under.
+#[derive(Clone)]
+pub struct Suite {
+    folder: PathBuf,
+    wrapper: Vec<String>,
+    is_another_build: bool,
+}
+
+pub fn check_probe(name: &str) -> Checked {
+    if PROBES.contains(&name) {
+        return Ok(());
+    }
+    Err(format!(
+        "there is no probe '{name}'; choose from {}",
+        PROBES.join(", ")
+    ))
+}
+
+fn own_folder() -> PathBuf {
+    let program = std::env::current_exe().unwrap_or_else(|_| {
+        // Without /proc, look where the shell did.
+        let name = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+        let search_path = std::env::var_os("PATH")
+            .filter(|_| name.components().count() == 1)
+            .unwrap_or_default();
+        std::env::split_paths(&search_path)
+            .map(|folder| folder.join(&name))
+            .find(|path| path.is_file())
+            .unwrap_or(name)
+    });
+    Path::new(".").join(program.parent().unwrap_or(Path::new("")))
+}
+
+/// Beside the tool, as in a tarball, or in the checkout that it was built in.
+pub fn find_references(named: Option<&Path>) -> Checked<Option<PathBuf>> {
+    if let Some(folder) = named {
+        let found = [folder.join("bin"), folder.into()]
+            .into_iter()
+            .find(|folder| folder.is_dir());
+        return found
+            .map(Some)
+            .ok_or_else(|| format!("--references: {} is not a folder", folder.display()));
+    }
+    let candidates = [own_folder(), own_folder().join("../../c-reference/bin")];
+    Ok(candidates.into_iter().find(|folder| {
+        PROBES
+            .iter()
+            .any(|probe| folder.join(format!("ref-{probe}")).is_file())
+    }))
+}
+
+impl Suite {
+    pub fn new(folder: Option<&Path>, wrapper: Option<&str>) -> Checked<Self> {
+        let is_another_build = folder.is_some();
+        let folder = folder.map_or_else(own_folder, Into::into);
+        let Some(probe) = PROBES
+            .iter()
+            .find(|probe| folder.join(format!("lat-{probe}")).is_file())
+        else {
+            return Err(format!(
+                "there are no probes (lat-getpid and the rest) in {}",
+                folder.display()
+            ));
+        };
+        let words = shell_words::split(wrapper.unwrap_or_default());
+        let suite = Self {
+            folder,
+            is_another_build,
+            wrapper: words.map_err(|error| format!("can't read the wrapper command: {error}"))?,
+        };
+        if !suite.wrapper.is_empty()
+            && let Err(stop) = suite.catalogue(probe, &[])?
+        {
+            return Err(format!(
+                "the wrapper '{}' can't run a probe: {}",
+                suite.wrapper.join(" "),
+                stop.reason()
+            ));
+        }
+        Ok(suite)
+    }
+
+    /// Another build may be older than a probe. In the tool's own, a missing probe is a failure.
+    pub fn predates(&self, probe: &str) -> bool {
+        self.is_another_build && !self.folder.join(format!("lat-{probe}")).exists()
+    }
+
+    /// Without its folder and arguments, which a record must not hold.
+    pub fn wrapper_name(&self) -> Option<String> {
+        self.wrapper
+            .first()
+            .and_then(|program| program.rsplit('/').next())
+            .map(Into::into)
+    }
+
+    pub fn command(&self, probe: &str) -> Command {
+        let mut words = self
+            .wrapper
+            .iter()
+            .map(OsString::from)
+            .chain([self.folder.join(format!("lat-{probe}")).into()]);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words);
+        command
+    }
+
+    /// The outer error is an argument that the probe refuses, and the inner one a probe that does
+    /// not work.
+    pub fn catalogue(&self, probe: &str, arguments: &[String]) -> Checked<Result<Catalogue, Stop>> {
+        let mut command = self.command(probe);
+        command.args(["--list", "--json"]).args(arguments);
+        Ok(match process::run(command, Duration::ZERO) {
+            Ok(Ending { status, errors, .. })
+                if status.code() == Some(2) && errors.starts_with("error: ") =>
+            {
+                return Err(errors
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ")
+                    .into());
+            }
+            Ok(ending) => serde_json::from_slice(ending.json()).map_err(|_| ending.explain()),
+            Err(stop) => Err(stop),
+        })
+    }
+
+    pub fn catalogues(&self) -> Checked<Vec<Catalogue>> {
+        let ask = |probe: &&str| {
+            self.catalogue(probe, &[])?
+                .map_err(|stop| format!("lat-{probe}: {}", stop.reason()))
+        };
+        PROBES.iter().map(ask).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn the_probes_are_those_that_cargo_builds() {
+        let mut built = BTreeSet::new();
+        for line in include_str!("../../Cargo.toml").lines() {
+            if let Some(name) = line.strip_prefix("name = \"lat-") {
+                built.insert(name.trim_end_matches('"'));
+            }
+        }
+        assert_eq!(built, PROBES.iter().copied().collect());
+        assert_eq!(built.len(), PROBES.len());
+    }
+}

@@ -1,0 +1,141 @@
+//! Findings in words.
+
+mod stalls;
+#[cfg(test)]
+mod tests;
+
+use crate::analyse::findings::{self, Finding, RoundTrip};
+use latfloor::record::{Host, Hypervisor, Record, UNKNOWN};
+use latfloor::term::units::{number, percent, plural, some_of, time};
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Worded {
+    pub code: &'static str,
+    pub message: String,
+}
+
+pub fn of(record: &Record) -> Vec<Worded> {
+    let word = |finding: &Finding| Worded {
+        code: finding.into(),
+        message: message(finding, &record.host),
+    };
+    findings::of(record).iter().map(word).collect()
+}
+
+fn message(finding: &Finding, host: &Host) -> String {
+    match finding {
+        &Finding::TimerSlack { default, tight } => timer_slack(default, tight, host),
+        Finding::BlockingCost { blocking, spinning } => blocking_cost(blocking, spinning),
+        &Finding::IdleWake {
+            idle,
+            local,
+            cache_line,
+            recently_idle,
+        } => idle_wake(idle, local, cache_line, recently_idle),
+        Finding::MachineStalls(seen) | Finding::CpuStalls(seen) => stalls::message(seen),
+        &Finding::Steal { stolen, run } => format!(
+            "The host kept each measuring CPU waiting for {} of the {} run ({} steal), which \
+             lengthens every tail. Try dedicated CPUs or a quieter host.",
+            time(stolen),
+            time(run),
+            percent(stolen / run)
+        ),
+        &Finding::Throttling { periods, held } => {
+            let held = held.map(|ns| format!(", for {} in all", time(ns)));
+            format!(
+                "The CPU quota stopped the run {}{}, so the tails show throttling. Lift the \
+                 quota, or use a cpuset.",
+                plural(periods, "time"),
+                held.unwrap_or_default()
+            )
+        }
+        &Finding::SlowClock { usual, syscall } => {
+            let source = match host.clocksource.as_str() {
+                UNKNOWN => String::new(),
+                source => format!(" ({source})"),
+            };
+            format!(
+                "clock_gettime takes {}, and {} as a system call, which suggests that the clock \
+                 source{source} is off the fast path. See the kernel's log for why, and try \
+                 another clocksource=.",
+                time(usual),
+                time(syscall)
+            )
+        }
+        &Finding::NestedVirtualization { exit } => format!(
+            "Leaving the guest takes {}, where one level of virtualisation needs 1 to 3 µs. That \
+             suggests nested virtualisation, which slows every timer and cross-CPU wake; try a \
+             guest that runs on the hardware.",
+            time(exit)
+        ),
+        Finding::NoisyRun { noisy, cases } => format!(
+            "This run is too noisy to trust in detail: in {} of {} the median moved by more than \
+             ±10 % between rounds ({}). Stop other work or try a quieter host, and compare with \
+             latfloor ab.",
+            noisy.len(),
+            plural(*cases as u64, "case"),
+            some_of(noisy)
+        ),
+    }
+}
+
+fn timer_slack(default: f64, tight: f64, host: &Host) -> String {
+    let rest = match host.runs_on() {
+        Hypervisor::Absent => "the kernel and idle states",
+        _ => "the kernel and the hypervisor",
+    };
+    format!(
+        "A sleep ends {} late, and {} of that goes away without timer slack, which leaves {} for \
+         {rest}. Where it matters, call prctl(PR_SET_TIMERSLACK, 1).",
+        time(default),
+        time(default - tight),
+        time(tight)
+    )
+}
+
+fn blocking_cost(blocking: &RoundTrip, spinning: &RoundTrip) -> String {
+    let burn = match (spinning.cpu_ns, blocking.cpu_ns) {
+        (Some(spinning), Some(blocking)) => format!(
+            "Spinning burns {} of CPU time a round trip, against {} for blocking, and goes on \
+             while nothing arrives",
+            time(spinning),
+            time(blocking)
+        ),
+        _ => "Spinning keeps both CPUs busy".into(),
+    };
+    format!(
+        "Blocking adds {} to a loopback round trip: {} against {} spinning. {burn}: poll only on \
+         CPUs that you can spare.",
+        time(blocking.ns - spinning.ns),
+        time(blocking.ns),
+        time(spinning.ns)
+    )
+}
+
+fn idle_wake(idle: f64, local: f64, cache_line: Option<f64>, recently_idle: Option<f64>) -> String {
+    let least = cache_line.map(|ns| {
+        format!(
+            ", and {} times the {} of handing over a cache line",
+            number(idle / ns),
+            time(ns)
+        )
+    });
+    let advice = match recently_idle {
+        Some(ns) => format!(
+            "One that has only just gone idle takes {}, which suggests deep idle states or the \
+             end of halt polling; try longer halt polling in a guest (cpuidle-haltpoll), or a \
+             limit on idle states",
+            time(ns)
+        ),
+        None => {
+            "Keep threads that wake each other on one CPU, or spin briefly before sleeping".into()
+        }
+    };
+    format!(
+        "Waking an idle CPU takes {}: {} more than a local wake{}. {advice}.",
+        time(idle),
+        time(idle - local),
+        least.unwrap_or_default()
+    )
+}

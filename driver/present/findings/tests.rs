@@ -1,0 +1,177 @@
+//! Each rule, from the record that sets it off to its words.
+
+use super::of;
+use crate::specimen::{case, record};
+use latfloor::record::{Activity, CaseLoad, CpuStalls, Record, Stall, Stalls};
+
+fn with(medians: &[(&str, f64)]) -> Record {
+    record(medians.iter().map(|(id, ns)| case(id, &[*ns; 5])))
+}
+
+fn assert_finds(record: &Record, code: &str, words: &str) {
+    let findings = of(record);
+    assert!(
+        matches!(&findings[..], [only] if only.code == code && only.message.contains(words)),
+        "{findings:?}"
+    );
+}
+
+#[test]
+fn rules_on_medians_need_their_evidence() {
+    for (code, words, first, second, sets_off, does_not) in [
+        (
+            "timer-slack",
+            "58.0 µs of that goes away",
+            ("sleep/default", 64e3),
+            "sleep/tight",
+            6e3,
+            63e3,
+        ),
+        (
+            "blocking-cost",
+            "adds 8.00 µs",
+            ("tcp/blocking", 15e3),
+            "tcp/spinning",
+            7e3,
+            15e3,
+        ),
+        (
+            "idle-wake",
+            "28.0 µs more",
+            ("wake/idle", 30e3),
+            "wake/futex",
+            2e3,
+            30e3,
+        ),
+        (
+            "slow-clock",
+            "suggests",
+            ("clock/syscall", 700.0),
+            "clock/vdso",
+            690.0,
+            25.0,
+        ),
+        (
+            "nested-virtualization",
+            "suggests",
+            ("getpid/syscall", 100.0),
+            "vmexit/cpuid",
+            20e3,
+            1500.0,
+        ),
+    ] {
+        assert_finds(&with(&[first, (second, sets_off)]), code, words);
+        assert!(
+            of(&with(&[first, (second, does_not)])).is_empty() && of(&with(&[first])).is_empty(),
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn steal_and_throttling_need_to_have_happened() {
+    let during = |steal_ms, throttled_periods| Record {
+        duration_ms: 50_000,
+        activity: Activity {
+            steal_ms,
+            throttled_periods,
+            throttled_ms: None,
+        },
+        ..with(&[])
+    };
+    assert_finds(&during(Some(2500.0), Some(0)), "steal", "5.0 % steal");
+    assert_finds(&during(None, Some(12)), "throttling", "12 times");
+    assert!(of(&during(Some(30.0), Some(0))).is_empty());
+}
+
+#[test]
+fn a_run_is_noisy_when_many_cases_are_and_not_for_one_bad_round() {
+    assert_finds(
+        &record([case("a/b", &[100.0, 150.0, 90.0, 170.0, 120.0])]),
+        "noisy-run",
+        "a/b",
+    );
+    assert!(of(&record([case("a/b", &[100.0, 101.0, 900.0, 99.0, 100.0])])).is_empty());
+}
+
+#[test]
+fn stalls_point_at_the_host_only_when_they_coincide_and_nothing_else_explains_them() {
+    let seen = |count, coincident| {
+        let mut record = with(&[("jitter/gaps", 5e3)]);
+        let stalls = Stalls {
+            threshold_ns: 1e6,
+            observed_ns: 4e9,
+            count,
+            examined: count,
+            coincident: Some(coincident),
+            ..Stalls::default()
+        };
+        record.cases[0].stalls = Some(stalls);
+        record
+    };
+    assert!(of(&seen(0, 0)).is_empty());
+    assert_finds(
+        &seen(6, 0),
+        "cpu-stalls",
+        "6 stalls above 1.00 ms in 4.00 s",
+    );
+    assert_finds(&seen(120, 8), "cpu-stalls", "chance");
+    let mut together = seen(6, 4);
+    assert_finds(&together, "machine-stalls", "suggests the host");
+    together.cases[0].load = Some(CaseLoad {
+        cpus: vec![0],
+        shared: true,
+    });
+    assert_finds(&together, "machine-stalls", "background load");
+}
+
+#[test]
+fn one_long_pause_of_all_cpus_is_not_lost_among_time_slices() {
+    let busy = |slice_ns, pauses: [(usize, f64); 2]| {
+        let stall = |cpu, monotonic_s, length_ns| Stall {
+            cpu,
+            monotonic_s,
+            length_ns,
+            ..Stall::default()
+        };
+        let slices = (0..62).map(|turn| stall(turn % 2, 20.0 + (turn / 2) as f64, slice_ns));
+        let mut record = with(&[("jitter/gaps", 5e3)]);
+        record.cases[0].stalls = Some(Stalls {
+            threshold_ns: 1e6,
+            observed_ns: 2e9,
+            count: 180,
+            examined: 180,
+            coincident: Some(4),
+            per_cpu: [0, 1]
+                .map(|cpu| CpuStalls {
+                    cpu,
+                    lost_ns: Some(1e9),
+                    ..CpuStalls::default()
+                })
+                .into(),
+            worst: pauses
+                .map(|(cpu, start)| stall(cpu, start, 600e6))
+                .into_iter()
+                .chain(slices)
+                .collect(),
+        });
+        record
+    };
+    let together = [(0, 10.0), (1, 10.004)];
+    assert_finds(
+        &busy(4e6, together),
+        "machine-stalls",
+        "at once for 600 ms. That suggests the host",
+    );
+    assert_finds(
+        &busy(4e6, [(0, 10.0), (1, 10.5)]),
+        "cpu-stalls",
+        "busy tasks",
+    );
+    assert_finds(
+        &busy(4e6, [(0, 10.0), (0, 11.0)]),
+        "cpu-stalls",
+        "busy tasks",
+    );
+    assert_finds(&busy(400e6, together), "cpu-stalls", "busy tasks");
+}

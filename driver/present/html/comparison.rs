@@ -1,0 +1,171 @@
+//! The page of a comparison.
+
+use super::axis::{Axis, percent};
+use super::document::{class, render};
+use super::{chart, ladder};
+use crate::analyse::compare::{CaseChange, Comparison};
+use crate::analyse::mitigations::{Price, RebootOnly};
+use crate::present::view::comparison::{self as view, ratio, verdict};
+use crate::present::view::mitigations;
+use latfloor::record::distribution::Distribution;
+use latfloor::record::{Host, Record};
+use latfloor::term::summary::machine;
+use latfloor::term::units::time;
+use maud::{Markup, html};
+
+/// Wide enough for every change and the threshold. Intervals that go further run to its edge.
+fn ratio_axis(comparison: &Comparison) -> Axis {
+    let ratios = || {
+        comparison
+            .cases
+            .iter()
+            .filter_map(|case| case.usual.ratio)
+            .map(|ratio| ratio.clamp(1e-3, 1e3))
+    };
+    let margin = 1.1 + comparison.threshold_percent / 100.0;
+    let low = ratios().fold(1.0, f64::min) / margin;
+    let high = ratios().fold(1.0, f64::max) * margin;
+    let mut axis = Axis::log(low, high, vec![(1.0, "0".into())]);
+    for value in [
+        10.0, 0.1, 100.0, 0.01, 2.0, 0.5, 5.0, 0.2, 3.0, 1.5, 1.2, 0.8, 1.1, 0.9,
+    ] {
+        let has_room = axis
+            .ticks
+            .iter()
+            .all(|(other, _)| (axis.at(*other) - axis.at(value)).abs() > 18.0);
+        if (low..high).contains(&value) && has_room {
+            axis.ticks.push((
+                value,
+                if (0.5..2.0).contains(&value) {
+                    format!("{:+.0} %", (value - 1.0) * 100.0)
+                } else {
+                    format!("{value}×")
+                },
+            ));
+        }
+    }
+    axis
+}
+
+fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
+    let change = &case.usual;
+    let from = axis.at(1.0 / threshold);
+    let to = axis.at(threshold);
+    let colour = change.verdict.to_string();
+    let fill = if change.verdict.is_change() {
+        &colour
+    } else {
+        "hollow"
+    };
+    let marks = html! {
+        rect.band x=(percent(from)) width=(percent(to - from)) height="100%" {}
+        @if let (Some(low), Some(high)) = (change.low, change.high) {
+            (ladder::span(&format!("thick {colour}"), axis.at(low), axis.at(high)))
+        }
+        @if let Some(size) = change.ratio { (ladder::dot(fill, axis.at(size))) }
+    };
+
+    let word = view::bare_verdict(change);
+    let figures = html! {
+        b { (change.ratio.map_or("-".into(), ratio)) }
+        b class=[class(&word)] { (word.text) }
+    };
+    ladder::rung(case.title(), axis, marks, figures)
+}
+
+fn changes(comparison: &Comparison) -> Markup {
+    let axis = ratio_axis(comparison);
+    let threshold = 1.0 + comparison.threshold_percent / 100.0;
+    let legend = [
+        "● a real change",
+        "○ the same, or unclear",
+        "━ 95 % interval",
+        "shaded: within the threshold",
+    ];
+    html! {
+        h2 { "The change in each p50, or in the time lost" }
+        (ladder::legend(&legend))
+        div.ladder.changes {
+            @for cases in comparison.cases.chunks(20) {
+                section {
+                    (ladder::heading("", &axis, &[]))
+                    @for case in cases { (rung(case, &axis, threshold)) }
+                }
+            }
+        }
+    }
+}
+
+fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
+    let series = sides.map(|side| {
+        let mut all = Distribution::default();
+        for case in side
+            .iter()
+            .filter_map(|record| record.case(&case.id, case.implementation))
+        {
+            all.add(&Distribution::of_case(case));
+        }
+        all
+    });
+    if series.iter().any(|distribution| distribution.count() == 0) {
+        return Markup::default();
+    }
+
+    let [a, b] = case.p50s.map(time);
+    let judged = verdict(&case.usual);
+    html! {
+        article {
+            h3 { (case.title()) " " small class=[class(&judged)] { (judged.text) } }
+            (chart::legend(&[&format!("A: p50 {a}"), &format!("B: p50 {b}")]))
+            div.charts { (chart::histogram(&series)) (chart::percentiles(&series)) }
+        }
+    }
+}
+
+fn body(comparison: &Comparison, a: &[Record], b: &[Record]) -> Markup {
+    let mut cases = comparison.largest_changes();
+    cases.extend(
+        comparison
+            .cases
+            .iter()
+            .filter(|case| !case.usual.verdict.is_change()),
+    );
+    html! {
+        (render(&view::sides(comparison)))
+        (render(&view::conclusion(comparison)))
+        (changes(comparison))
+        h2 { "The figures" }
+        (render(&view::tables(comparison)))
+        h2 { "The distributions, largest change first" }
+        @for case in cases { (overlay(case, [a, b])) }
+    }
+}
+
+pub fn page(comparison: &Comparison, a: &[Record], b: &[Record]) -> String {
+    super::page(
+        "Latency comparison",
+        &b.first()
+            .map(|record| machine(&record.host))
+            .unwrap_or_default(),
+        body(comparison, a, b),
+    )
+}
+
+pub fn mitigations_page(
+    host: &Host,
+    baseline: &[Record],
+    prices: &[Price],
+    reboot_only: &[RebootOnly],
+) -> String {
+    let sections = html! {
+        @for price in prices {
+            h2.part { (mitigations::heading(price)) }
+            @if let Some(reason) = &price.reason { p { "Not measured: " (reason) "." } }
+            @if let Some(comparison) = &price.comparison {
+                (body(comparison, baseline, price.record.as_slice()))
+            }
+        }
+        (render(&mitigations::reboot_only(host, reboot_only)))
+    };
+    super::page("The price of mitigations", &machine(host), sections)
+}

@@ -1,0 +1,64 @@
+//! A document as HTML.
+
+use latfloor::term::document::{Block, Cell, Document, Row, Table, Tone};
+use maud::{Markup, html};
+
+pub fn class(cell: &Cell) -> Option<&'static str> {
+    match cell.tone {
+        Tone::Plain => None,
+        Tone::Quiet => Some("quiet"),
+        Tone::Strong => Some("strong"),
+        Tone::Good => Some("good"),
+        Tone::Bad => Some("bad"),
+    }
+}
+
+fn row(row: &Row, columns: &[(String, bool)]) -> Markup {
+    html! {
+        tr {
+            @match row {
+                Row::Cells(cells) => {
+                    @for (cell, (_, right)) in cells.iter().zip(columns) {
+                        td class=[class(cell)] data-left[!right] { (cell.text) }
+                    }
+                }
+                Row::Group(title) => { th data-left colspan=(columns.len()) { (title) } }
+                Row::Remark(first, remark) => {
+                    td data-left { (first) }
+                    td class=[class(remark)] data-left colspan=(columns.len() - 1) { (remark.text) }
+                }
+            }
+        }
+    }
+}
+
+pub fn table(table: &Table) -> Markup {
+    html! {
+        div.scroll tabindex="0" {
+            table {
+                thead {
+                    tr {
+                        @for (title, right) in &table.columns { th data-left[!right] { (title) } }
+                    }
+                }
+                tbody { @for each in &table.rows { (row(each, &table.columns)) } }
+            }
+        }
+    }
+}
+
+pub fn render(document: &Document) -> Markup {
+    html! {
+        @for block in &document.0 {
+            @match block {
+                Block::Heading(text) => { h2 { (text) } }
+                Block::Paragraph(cell) => { p class=[class(cell)] { (cell.text) } }
+                Block::Bullets(points) => { ul { @for point in points { li { (point) } } } }
+                Block::Facts(facts) => {
+                    dl { @for (name, value) in facts { dt { (name) } dd { (value) } } }
+                }
+                Block::Table(rows) => { (table(rows)) }
+            }
+        }
+    }
+}

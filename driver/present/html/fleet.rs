@@ -1,0 +1,66 @@
+//! The page of a fleet.
+
+use super::axis::Axis;
+use super::{document, ladder};
+use crate::analyse::fleet::{Column, Fleet};
+use crate::present::view;
+use latfloor::term::document::{Table, Tone};
+use latfloor::term::units::time;
+use maud::{Markup, html};
+
+fn ranges(fleet: &Fleet) -> Markup {
+    let axis = Axis::log_time(fleet.cases.iter().flat_map(|case| [case.min, case.max]), 5);
+    let rung = |case: &Column| {
+        let marks = html! {
+            (ladder::span("thick", axis.at(case.min), axis.at(case.max)))
+            (ladder::dot("first", axis.at(case.median)))
+        };
+        let figures = ladder::figures([case.min, case.median, case.max].map(time));
+        ladder::rung(&case.id, &axis, marks, figures)
+    };
+    html! {
+        h2 { "The range of each p50" }
+        (ladder::legend(&["● the fleet's median", "━ from the fastest host to the slowest"]))
+        div.ladder {
+            @for cases in fleet.cases.chunks(20) {
+                section {
+                    (ladder::heading("", &axis, &["fastest", "median", "slowest"]))
+                    @for case in cases { (rung(case)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn page(fleet: &Fleet) -> String {
+    let mut grid = Table::new(&["host"]);
+    grid.columns
+        .extend(fleet.cases.iter().map(|case| (case.id.clone(), true)));
+    grid.row(
+        ["median".into()]
+            .into_iter()
+            .chain(fleet.cases.iter().map(|case| time(case.median)))
+            .map(|text| Tone::Strong.cell(text)),
+    );
+    for host in &fleet.hosts {
+        grid.row(
+            [host.name.as_str().into()].into_iter().chain(
+                fleet
+                    .cases
+                    .iter()
+                    .map(|case| view::fleet::cell(host, &case.id)),
+            ),
+        );
+    }
+
+    let body = html! {
+        (document::render(&view::fleet::overview(fleet)))
+        div.fleet {
+            h2 { "Hosts against cases, the most unusual first" }
+            (document::table(&grid))
+        }
+        (ranges(fleet))
+    };
+    let subtitle = latfloor::term::units::plural(fleet.hosts.len() as u64, "host");
+    super::page("Latency floor of a fleet", &subtitle, body)
+}

@@ -1,0 +1,38 @@
+//! Self-contained pages: no script, and nothing fetched.
+
+mod axis;
+mod chart;
+pub mod comparison;
+mod document;
+pub mod fleet;
+mod ladder;
+pub mod record;
+
+use latfloor::term::text::printable;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// The templates escape markup. Control characters in a record's text are dealt with here.
+fn page(title: &str, subtitle: &str, body: Markup) -> String {
+    let content = html! {
+        title { (title) ": " (subtitle) }
+        main {
+            h1 { (title) }
+            p.lead { (subtitle) }
+            (body)
+            footer { "Made by latfloor " (env!("CARGO_PKG_VERSION")) }
+        }
+    };
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width,initial-scale=1";
+            meta http-equiv="Content-Security-Policy" content=(policy);
+            link rel="icon" href="data:,";
+            style { (PreEscaped(include_str!("style.css"))) }
+            (PreEscaped(printable(&content.into_string())))
+        }
+    };
+    page.into_string() + "\n"
+}

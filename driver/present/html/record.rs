@@ -1,0 +1,171 @@
+//! The page of one record.
+
+use super::axis::Axis;
+use super::document::render;
+use super::{chart, ladder};
+use crate::present::view::record::{Line, by_subject, header, notes};
+use crate::present::{findings, view};
+use latfloor::record::distribution::Distribution;
+use latfloor::record::{Case, Implementation, Record};
+use latfloor::term::document::{Document, Table, Tone};
+use latfloor::term::naming::Named;
+use latfloor::term::summary;
+use latfloor::term::units::{thousands, time_or_dash};
+use maud::{Markup, html};
+
+fn anchor(case: &Case) -> String {
+    case.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+}
+
+fn rung(case: &Case, axis: &Axis) -> Markup {
+    let name = html! {
+        a href={ "#" (anchor(case)) } { (case.title()) }
+        @if case.batch > 1 { "*" }
+    };
+    let ns = case.figures().copied().unwrap_or_default();
+    let Some(p50) = ns.p50.map(|p50| axis.at(p50)) else {
+        return html! { div.rung { span { (name) } p.quiet { (case.excuse()) } } };
+    };
+
+    let marks = html! {
+        @if let Some(max) = ns.max { (ladder::span("thin", p50, axis.at(max))) }
+        @if let Some(p99) = ns.p99 { (ladder::span("thick", p50, axis.at(p99))) }
+        (ladder::dot("first", p50))
+    };
+    let figures = ladder::figures([ns.p50, ns.p99, ns.max].map(time_or_dash));
+    ladder::rung(name, axis, marks, figures)
+}
+
+fn overview(subjects: &[(&str, Vec<Line>)]) -> Markup {
+    let mut extent = vec![1.0, 1e6];
+    for line in subjects.iter().flat_map(|(_, lines)| lines) {
+        let ns = line.case.figures().copied().unwrap_or_default();
+        extent.extend(ns.p50.into_iter().chain(ns.max));
+    }
+    let axis = Axis::log_time(extent, 6);
+
+    html! {
+        h2 { "Every case on one scale" }
+        (ladder::legend(&["● p50", "━ to p99", "─ to max", "* averages of batches"]))
+        div.ladder #ladder {
+            @for (subject, lines) in subjects {
+                section {
+                    (ladder::heading(subject, &axis, &["p50", "p99", "max"]))
+                    @for line in lines { (rung(line.case, &axis)) }
+                }
+            }
+        }
+    }
+}
+
+fn language(case: &Case) -> &'static str {
+    match case.implementation {
+        Implementation::Rust => "Rust",
+        Implementation::C => "C",
+    }
+}
+
+/// `measured` is a case, and then its reference if that has figures too.
+fn charts(measured: &[&Case], run_ms: u64) -> Markup {
+    let names: Vec<&str> = measured.iter().map(|case| language(case)).collect();
+    let series: Vec<Distribution> = measured
+        .iter()
+        .map(|case| Distribution::of_case(case))
+        .collect();
+    html! {
+        @if names.len() > 1 { (chart::legend(&names)) }
+        div.charts {
+            (chart::histogram(&series))
+            (chart::percentiles(&series))
+            (chart::rounds(measured, run_ms))
+        }
+        @if let Some(stalls) = summary::stalls_by_cpu(measured[0]) { (ladder::stalls(stalls)) }
+    }
+}
+
+fn figures(measured: &[&Case]) -> Document {
+    let mut table = Table::new(&["", ">p50", ">p99", ">p99.9", ">max", ">min", ">samples"]);
+    for case in measured {
+        let ns = case.ns.unwrap_or_default();
+        let mut cells = vec![language(case).to_owned()];
+        cells.extend([ns.p50, ns.p99, ns.p999, ns.max, ns.min].map(time_or_dash));
+        cells.push(thousands(case.samples));
+        table.row(cells);
+    }
+
+    let mut remark = format!("Per {}.", summary::per(measured[0]));
+    if let Some(usage) = summary::usage(measured[0]) {
+        remark += &format!(" With the work between samples, each uses {usage}.");
+    }
+    let mut document = Document::default();
+    document.table(table);
+    document.paragraph(Tone::Quiet.cell(remark));
+    document
+}
+
+fn card(line: &Line, run_ms: u64) -> Markup {
+    let case = line.case;
+    let mut measured = vec![case];
+    measured.extend(line.reference.filter(|other| other.figures().is_some()));
+    html! {
+        article id=(anchor(case)) {
+            h3 { (case.title()) }
+            p { (description(case)) "." }
+            @if case.figures().is_some() {
+                (charts(&measured, run_ms))
+                (render(&figures(&measured)))
+            } @else {
+                p { (case.excuse()) }
+            }
+            @for note in notes(line) { p { (note) } }
+        }
+    }
+}
+
+/// With a capital, unless it starts with an identifier, such as the call that names the probe.
+fn description(case: &Case) -> String {
+    let mut text = case.about.clone();
+    let first_word = text.split([' ', ',']).next().unwrap_or_default();
+    let is_identifier = first_word == case.probe() || first_word.contains('_');
+    if let Some(letter) = text.get_mut(..1).filter(|_| !is_identifier) {
+        letter.make_ascii_uppercase();
+    }
+    text
+}
+
+fn probe_section(record: &Record, lines: &[Line]) -> Markup {
+    let name = lines[0].case.probe();
+    let probe = record.probes.iter().find(|probe| probe.name == name);
+    html! {
+        h2 { (probe.map_or("", |probe| &probe.about)) " " small { "lat-" (name) } }
+        @for line in lines { (card(line, record.duration_ms)) }
+    }
+}
+
+pub fn page(record: &Record) -> String {
+    let mut top = Document::default();
+    top.facts(
+        header(record)
+            .into_iter()
+            .filter(|(name, _)| *name != "machine"),
+    );
+    let findings = findings::of(record).into_iter();
+    top.list(
+        "What sets this machine's floor",
+        findings.map(|finding| finding.message),
+    );
+    summary::warnings(record, &mut top);
+
+    let subjects = by_subject(record);
+    let body = html! {
+        (render(&top))
+        (overview(&subjects))
+        @for (_, lines) in &subjects {
+            @for lines in lines.chunk_by(|a, b| a.case.probe() == b.case.probe()) {
+                (probe_section(record, lines))
+            }
+        }
+        (render(&view::host::describe(&record.host)))
+    };
+    super::page("Latency floor", &summary::machine(&record.host), body)
+}

@@ -1,0 +1,61 @@
+//! Documents, and their terminal, Markdown, HTML and export forms.
+
+pub mod export;
+pub mod findings;
+pub mod html;
+pub mod json;
+pub mod markdown;
+pub mod view;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::REAL;
+    use crate::store::read::parse;
+    use serde_json::Value;
+
+    /// Replaces a few of the values in `value` with awkward ones.
+    fn mangle(value: &mut Value, random: &mut fastrand::Rng) {
+        match value {
+            Value::Array(items) if random.u8(..50) == 0 => items.clear(),
+            Value::Array(items) => items.iter_mut().for_each(|item| mangle(item, random)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| mangle(field, random)),
+            Value::Number(number) if number.is_f64() && random.u8(..10) == 0 => {
+                *value = [0.0, 1e-300, 9e17][random.usize(..3)].into()
+            }
+            Value::Number(number) if number.as_u64() > Some(20) && random.u8(..10) == 0 => {
+                *value = [1, u64::MAX][random.usize(..2)].into()
+            }
+            _ => {}
+        }
+    }
+
+    #[test]
+    fn whatever_the_reader_accepts_can_be_shown_and_compared() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut accepted = 0;
+        let real: Value = serde_json::from_str(REAL).unwrap();
+        for _ in 0..150 {
+            let mut value = real.clone();
+            value["cases"]
+                .as_array_mut()
+                .unwrap()
+                .retain(|_| random.u8(..12) == 0);
+            mangle(&mut value, &mut random);
+            let Ok(record) = parse(value.to_string().as_bytes()) else {
+                continue;
+            };
+            accepted += 1;
+            let sides = [record.clone()];
+            let comparison = crate::analyse::compare::compare(&sides, &sides, 5.0);
+            let shown = [
+                view::record::describe(&record).for_terminal(),
+                html::record::page(&record),
+                view::comparison::describe(&comparison).for_terminal(),
+                html::comparison::page(&comparison, &sides, &sides),
+            ];
+            assert!(shown.iter().all(|text| !text.contains("NaN")), "{value}");
+        }
+        assert!(accepted > 50);
+    }
+}

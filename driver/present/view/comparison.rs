@@ -1,0 +1,243 @@
+//! A comparison.
+
+use crate::analyse::compare::values::Unit;
+use crate::analyse::compare::verdict::{Change, Verdict};
+use crate::analyse::compare::{CaseChange, Comparison};
+use latfloor::record::{Kind, Quantity};
+use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::naming;
+use latfloor::term::text::shorten;
+use latfloor::term::units::{number, percent, plural, time};
+
+const LARGEST_SHOWN: usize = 5;
+
+fn name(quantity: Quantity) -> &'static str {
+    match quantity {
+        Quantity::P50 => "p50",
+        Quantity::P99 => "p99",
+        Quantity::TimeLost => "time lost",
+        Quantity::StallRate => "stalls a second",
+    }
+}
+
+fn figure(quantity: Quantity, value: f64) -> String {
+    match quantity {
+        Quantity::P50 | Quantity::P99 => time(value),
+        _ if value == 0.0 => "none seen".into(),
+        Quantity::TimeLost if value < 1e5 => format!("{}/s", time(value)),
+        Quantity::TimeLost => percent(value / 1e9),
+        Quantity::StallRate => number(value),
+    }
+}
+
+/// A percentage, or for a large change a factor.
+pub fn ratio(ratio: f64) -> String {
+    if ratio >= 2.0 {
+        format!("{}×", number(ratio))
+    } else {
+        format!("{:+.1} %", (ratio - 1.0) * 100.0).replace("-0.0 ", "+0.0 ")
+    }
+}
+
+pub fn interval(change: &Change) -> String {
+    match (change.low, change.high) {
+        (Some(_), Some(high)) if high >= 1e4 => "very wide".into(),
+        (Some(low), Some(high)) if high >= 2.0 => format!("{}× to {}×", number(low), number(high)),
+        (Some(low), Some(high)) => format!(
+            "{:+.1} to {:+.1} %",
+            (low - 1.0) * 100.0,
+            (high - 1.0) * 100.0
+        ),
+        (Some(low), None) => format!("above {}×", number(low)),
+        (None, Some(high)) => format!("below {}×", number(high)),
+        (None, None) => "-".into(),
+    }
+}
+
+fn unit(change: &Change) -> &'static str {
+    if change.unit == Unit::Boots {
+        "boot"
+    } else {
+        "round"
+    }
+}
+
+pub fn bare_verdict(change: &Change) -> Cell {
+    let verdict = change.verdict;
+    match verdict {
+        Verdict::Slower => Tone::Bad.cell(format!("▲ {verdict}")),
+        Verdict::Faster => Tone::Good.cell(format!("▼ {verdict}")),
+        Verdict::Same => verdict.to_string().into(),
+        Verdict::Unclear => Tone::Quiet.cell(verdict.to_string()),
+    }
+}
+
+/// With what it would take to settle an unclear one.
+pub fn verdict(change: &Change) -> Cell {
+    let mut cell = bare_verdict(change);
+    match (change.verdict, change.rounds_needed, change.note) {
+        (Verdict::Unclear, Some(needed), _) => {
+            cell.text += &format!(": needs {}", plural(needed as u64, unit(change)))
+        }
+        (Verdict::Unclear, _, Some(note)) => cell.text += &format!(": {note}"),
+        _ => {}
+    }
+    cell
+}
+
+pub fn sides(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    let p50 = comparison.threshold_percent;
+    let p99 = comparison.p99_threshold_percent;
+    let most = comparison
+        .cases
+        .iter()
+        .map(|case| &case.usual)
+        .max_by_key(|change| change.units);
+    let basis = most.map(|change| {
+        format!(
+            "{} a side{}; ",
+            plural(change.units as u64, unit(change)),
+            if change.unit == Unit::PairedRounds {
+                ", interleaved"
+            } else {
+                ""
+            }
+        )
+    });
+    let watched = comparison
+        .cases
+        .iter()
+        .any(|case| case.kind == Kind::Interruptions);
+    let method = format!(
+        "{}a change counts beyond {p50} % of a p50 and {p99} % of a p99{}",
+        basis.unwrap_or_default(),
+        if watched {
+            ", of time lost or of a rate of stalls"
+        } else {
+            ""
+        }
+    );
+    document.facts([
+        ("A", &comparison.a),
+        ("B", &comparison.b),
+        ("basis", &method),
+    ]);
+    if !comparison.host_differences.is_empty() {
+        let mut facts = Vec::new();
+        for difference in &comparison.host_differences {
+            facts.extend([
+                (difference.key.clone(), format!("A: {}", difference.a)),
+                (String::new(), format!("B: {}", difference.b)),
+            ]);
+            facts.extend(
+                difference
+                    .meaning
+                    .as_ref()
+                    .map(|meaning| (String::new(), format!("({meaning})"))),
+            );
+        }
+        document.heading("What differs between the sides");
+        document.facts(facts);
+    }
+    document.list(
+        "Warnings",
+        comparison
+            .warnings
+            .iter()
+            .map(|warning| warning.message.clone()),
+    );
+    document
+}
+
+pub fn tables(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    for quantity in [
+        Quantity::P50,
+        Quantity::P99,
+        Quantity::TimeLost,
+        Quantity::StallRate,
+    ] {
+        let mut table = Table::new(&[
+            name(quantity),
+            ">A",
+            ">B",
+            ">change",
+            ">95 % interval",
+            "verdict on B",
+        ]);
+        for (case, change) in comparison
+            .cases
+            .iter()
+            .filter_map(|case| Some((case, case.of(quantity)?)))
+        {
+            let verdict = verdict(change);
+            let size = change.ratio.map_or("-".into(), ratio);
+            let tone = if change.verdict.is_change() {
+                verdict.tone
+            } else {
+                Tone::Plain
+            };
+            let cells = vec![
+                shorten(&case.title(), 22).into(),
+                figure(quantity, change.a).into(),
+                figure(quantity, change.b).into(),
+                tone.cell(size),
+                interval(change).into(),
+                verdict,
+            ];
+            table.rows.push(Row::Cells(cells));
+        }
+        if !table.rows.is_empty() {
+            document.table(table);
+        }
+    }
+    let unmatched = comparison.unmatched.iter().map(|case| {
+        let title = naming::title(&case.id, case.implementation);
+        if case.a == case.b {
+            format!("{title}: on both sides {}", case.a)
+        } else {
+            format!("{title}: in A {}; in B {}", case.a, case.b)
+        }
+    });
+    document.list("Not compared", unmatched);
+    document
+}
+
+pub fn conclusion(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    let describe = |case: &CaseChange| {
+        let change = &case.usual;
+        let quantity = case.kind.usual();
+        let verdict = match case.kind {
+            Kind::Latency => change.verdict.to_string(),
+            Kind::Interruptions => format!("{}, in {}", change.verdict, name(quantity)),
+        };
+        let size = change.ratio.map(|size| format!(", {}", ratio(size)));
+        format!(
+            "{} is {verdict}: {} to {}{} ({})",
+            case.title(),
+            figure(quantity, change.a),
+            figure(quantity, change.b),
+            size.unwrap_or_default(),
+            interval(change)
+        )
+    };
+    document.list(
+        "The largest changes",
+        comparison
+            .largest_changes()
+            .into_iter()
+            .take(LARGEST_SHOWN)
+            .map(describe),
+    );
+    document.paragraph(Tone::Strong.cell(&comparison.summary));
+    document
+}
+
+pub fn describe(comparison: &Comparison) -> Document {
+    let mut document = sides(comparison);
+    document.append(tables(comparison));
+    document.append(conclusion(comparison));
+    document
+}

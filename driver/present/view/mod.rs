@@ -1,0 +1,9 @@
+//! What each command has to say, as a document that a terminal, Markdown and a page can all show.
+
+pub mod comparison;
+pub mod fleet;
+pub mod host;
+pub mod list;
+
+pub mod mitigations;
+pub mod record;

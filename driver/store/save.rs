@@ -1,0 +1,122 @@
+//! Writing files whole or not at all.
+
+use crate::refusal::Checked;
+use latfloor::error::cause;
+use latfloor::system::exit::Exit;
+use latfloor::term;
+use std::fs::{self, File};
+use std::io::{self, Write};
+
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// A file in the target's folder that is removed unless it is given its final name.
+fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let folder = target.with_file_name(".");
+    // Opened here, because the crate would add the draft's name to an error.
+    let create = |path: &Path| File::create_new(path);
+    let mut draft = tempfile::Builder::new()
+        .prefix(".latfloor-")
+        .suffix(".tmp")
+        .make_in(folder, create)?;
+
+    draft.as_file_mut().write_all(text.as_bytes())?;
+    if !text.is_empty() {
+        draft.as_file().sync_all()?;
+    }
+    Ok(draft)
+}
+
+/// A device or a pipe is written to, and never replaced.
+pub fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev/stdout")
+        || path
+            .metadata()
+            .is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+/// Refuses a path that can't be written, before time is spent on measuring.
+pub fn check_writable(flag: &str, path: &Path) -> Checked {
+    let trial = if path.is_dir()
+        || path.file_name().is_none()
+        || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+    {
+        Err(io::Error::other("it names a folder"))
+    } else if path.exists() && rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err() {
+        Err(io::Error::other("it is read-only"))
+    } else if is_stream(path) {
+        Ok(())
+    } else {
+        draft(path, "").map(drop)
+    };
+    trial.map_err(|error| format!("{flag}: can't write {}: {}", path.display(), cause(&error)))
+}
+
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    if is_stream(path) {
+        return File::options()
+            .append(true)
+            .open(path)?
+            .write_all(text.as_bytes());
+    }
+    // Through a link, not over it.
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    draft(&path, text)?.persist(path)?;
+    Ok(())
+}
+
+/// Saves as `STEM.json`, or with a number added where that name is taken.
+pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    let mut path = folder.join(format!("{stem}.json"));
+    let mut draft = draft(&path, text)?;
+
+    let mut number = 1;
+    loop {
+        match draft.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(refused) if refused.error.kind() == io::ErrorKind::AlreadyExists => {
+                draft = refused.file
+            }
+            // Without links or an exclusive rename, an empty file reserves the name.
+            Err(refused) => {
+                File::create_new(&path)?;
+                refused.file.persist(&path)?;
+                return Ok(path);
+            }
+        }
+        number += 1;
+        path = folder.join(format!("{stem}-{number}.json"));
+    }
+}
+
+pub fn page(path: &Path, html: &str) -> Exit {
+    match replace(path, html) {
+        Ok(()) => {
+            term::note(&format!("Wrote the page to {}", path.display()));
+            Exit::Measured
+        }
+        Err(error) => term::fail(&format!(
+            "can't write {}: {}",
+            path.display(),
+            cause(&error)
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_name_never_overwrites_and_leaves_no_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["one", "two", "three"]
+            .map(|text| create_under_new_name(folder.path(), "run", text).unwrap());
+        assert_eq!(
+            paths.map(|path| fs::read_to_string(path).unwrap()),
+            ["one", "two", "three"]
+        );
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
+    }
+}

@@ -1,0 +1,148 @@
+//! The one place where a record is begun and concluded, for a probe and for the driver alike.
+
+use crate::record::{Build, Case, FORMAT, Record};
+use crate::system::activity::Meter;
+use crate::term::naming::Named;
+use crate::term::warning::Warning;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+const COARSE_STEP_NS: f64 = 20.0;
+const COSTLY_OVERHEAD_NS: f64 = 100.0;
+
+/// The time during which a record's cases are measured.
+pub struct Recording {
+    started: SystemTime,
+    start: Instant,
+    meter: Meter,
+}
+
+/// What is known of a recording once it has stopped.
+pub struct Stopped {
+    frame: Record,
+    quota: Option<Warning>,
+}
+
+impl Recording {
+    pub fn start(cpus: Vec<usize>) -> Self {
+        Self {
+            started: SystemTime::now().max(UNIX_EPOCH),
+            start: Instant::now(),
+            meter: Meter::start(cpus),
+        }
+    }
+
+    pub fn elapsed_ms(&self) -> u64 {
+        self.start.elapsed().as_millis() as u64
+    }
+
+    pub fn stop(self, partial: bool) -> Stopped {
+        let activity = self.meter.so_far();
+        let quota = self.meter.quota_cpus().map(|cpus| Warning::CpuQuota {
+            cpus,
+            throttled_periods: activity.throttled_periods,
+        });
+        let frame = Record {
+            started: Some(humantime::format_rfc3339_seconds(self.started).to_string()),
+            duration_ms: self.elapsed_ms(),
+            partial,
+            activity,
+            ..Record::default()
+        };
+        Stopped { frame, quota }
+    }
+}
+
+impl Stopped {
+    /// The record of one round of a longer run, which draws no conclusions of its own.
+    pub fn round(&self, measured: Record) -> Record {
+        Record {
+            format: FORMAT,
+            started: self.frame.started.clone(),
+            duration_ms: self.frame.duration_ms,
+            partial: self.frame.partial,
+            activity: self.frame.activity.clone(),
+            ..measured
+        }
+    }
+
+    pub fn whole(&self, measured: Record) -> Record {
+        let mut record = self.round(measured);
+        let warnings = std::mem::take(&mut record.warnings);
+        // First, because it is about the whole run, and the first of a kind stands.
+        record.warn(self.quota.clone());
+        record.warn(warnings);
+        record.warn(conclusions(&record));
+        record
+    }
+}
+
+/// The warnings that follow from a finished record.
+pub fn conclusions(record: &Record) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+
+    let lacks_tail =
+        |case: &&Case| case.kind.makes_samples() && case.ns.is_some_and(|ns| ns.p99.is_none());
+    let cases: Vec<String> = record
+        .cases
+        .iter()
+        .filter(lacks_tail)
+        .map(Case::title)
+        .collect();
+    if !cases.is_empty() {
+        warnings.push(Warning::FewSamples { cases });
+    }
+    if record.partial {
+        warnings.push(Warning::Partial);
+    }
+
+    let clock = &record.clock;
+    if clock.step_ns > COARSE_STEP_NS {
+        warnings.push(Warning::CoarseClock {
+            step_ns: clock.step_ns,
+        });
+    }
+    if clock.floor_ns > COSTLY_OVERHEAD_NS {
+        warnings.push(Warning::CostlyClock {
+            overhead_ns: clock.floor_ns,
+        });
+    }
+    warnings
+}
+
+pub fn this_build() -> Build {
+    let is_static = cfg!(target_feature = "crt-static");
+    Build {
+        version: env!("CARGO_PKG_VERSION").into(),
+        compiler: env!("LATFLOOR_COMPILER").into(),
+        target: env!("LATFLOOR_TARGET").into(),
+        profile: env!("LATFLOOR_PROFILE").into(),
+        linkage: if is_static { "static" } else { "dynamic" }.into(),
+        references: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_record_draws_conclusions() {
+        let mut measured = Record::default();
+        measured.clock.floor_ns = 30.0;
+        measured.clock.step_ns = 10.0;
+        assert_eq!(conclusions(&measured), []);
+
+        measured.clock.step_ns = 40.0;
+        let stopped = Stopped {
+            frame: Record {
+                partial: true,
+                ..Record::default()
+            },
+            quota: None,
+        };
+        assert_eq!(stopped.round(measured.clone()).warnings, []);
+        let warnings = stopped.whole(measured).warnings;
+        let codes: Vec<&str> = warnings.iter().map(|warning| &*warning.code).collect();
+        assert_eq!(codes, ["partial", "coarse-clock"]);
+    }
+}

@@ -1,0 +1,106 @@
+//! Declaring a case.
+
+use super::bench::Bench;
+use super::catalogue::CaseInfo;
+use crate::error::{Result, Stop};
+use crate::record::Kind;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Cpus {
+    One,
+    Two,
+    /// Those of `--cpus`; without it, one or two.
+    Chosen {
+        default: usize,
+    },
+}
+
+pub struct CaseSpec {
+    pub(super) info: CaseInfo,
+    pub(super) cpus: Cpus,
+    pub(super) blocks: bool,
+    pub(super) measure: fn(&mut Bench) -> Result,
+    pub(super) has_reference: bool,
+}
+
+impl CaseSpec {
+    /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round
+    /// trip.
+    pub fn new(name: &str, per: &str, about: &str, measure: fn(&mut Bench) -> Result) -> Self {
+        let info = CaseInfo {
+            id: name.into(),
+            per: per.into(),
+            about: about.into(),
+            weight: 1,
+            rust: true,
+            ..CaseInfo::default()
+        };
+        Self {
+            info,
+            cpus: Cpus::One,
+            blocks: false,
+            measure,
+            has_reference: false,
+        }
+    }
+
+    /// A case that only the reference `program` measures.
+    pub fn reference_only(name: &str, per: &str, about: &str, program: &str, needs: &str) -> Self {
+        let mut case = Self::new(name, per, about, |_| {
+            Err(Stop::unsupported(
+                "it exists only as a reference; use latfloor run",
+            ))
+        });
+        case.info.rust = false;
+        case.info.reference = Some(program.into());
+        case.info.reference_needs = Some(needs.into());
+        case
+    }
+
+    /// Completes "Moved by ...".
+    pub fn moved_by(mut self, causes: &str) -> Self {
+        self.info.moved_by = causes.into();
+        self
+    }
+
+    pub fn kind(mut self, kind: Kind) -> Self {
+        self.info.kind = kind;
+        self
+    }
+
+    pub fn with_reference(self) -> Self {
+        Self {
+            has_reference: true,
+            ..self
+        }
+    }
+
+    pub fn two_cpus(self) -> Self {
+        Self {
+            cpus: Cpus::Two,
+            ..self
+        }
+    }
+
+    /// For a probe with `Probe::cpus_option`.
+    pub fn chosen_cpus(self, default: usize) -> Self {
+        Self {
+            cpus: Cpus::Chosen { default },
+            ..self
+        }
+    }
+
+    /// Says that it waits by sleeping, and so may run under a real-time policy.
+    pub fn blocks(self) -> Self {
+        Self {
+            blocks: true,
+            ..self
+        }
+    }
+
+    /// Gives it this many times the measuring time of a short operation.
+    pub fn weight(mut self, weight: u32) -> Self {
+        self.info.weight = weight;
+        self
+    }
+}

@@ -1,0 +1,122 @@
+//! Sets of CPUs, and pinning to one.
+
+use crate::error::{Explain, Result, Stop, checked};
+use std::io;
+
+/// The kernel's own ceiling. libc's `cpu_set_t` stops at 1,024, so the masks here are built by
+/// hand.
+pub const MAX_CPUS: usize = 8192;
+type Mask = [u64; MAX_CPUS / 64];
+
+pub fn mask_of(cpus: &[usize]) -> Mask {
+    let mut mask = [0; MAX_CPUS / 64];
+    for cpu in cpus.iter().filter(|cpu| **cpu < MAX_CPUS) {
+        mask[cpu / 64] |= 1 << (cpu % 64);
+    }
+    mask
+}
+
+fn cpus_in(mask: &Mask) -> Vec<usize> {
+    (0..MAX_CPUS)
+        .filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0)
+        .collect()
+}
+
+/// The CPUs that a thread may run on. Thread 0 is the caller.
+pub fn affinity(thread: libc::pid_t) -> io::Result<Vec<usize>> {
+    let mut mask = mask_of(&[]);
+    // SAFETY: the kernel writes at most the given size into `mask`.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_sched_getaffinity,
+            thread,
+            size_of::<Mask>(),
+            mask.as_mut_ptr(),
+        )
+    })?;
+    Ok(cpus_in(&mask))
+}
+
+pub fn set_affinity(cpus: &[usize]) -> io::Result<()> {
+    let mask = mask_of(cpus);
+    // SAFETY: the kernel reads at most the given size from `mask`.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_sched_setaffinity,
+            0,
+            size_of::<Mask>(),
+            mask.as_ptr(),
+        )
+    })
+    .map(drop)
+}
+
+/// Whether a thread can run on `cpu` only.
+pub fn is_pinned(thread: libc::pid_t, cpu: usize) -> bool {
+    affinity(thread).is_ok_and(|cpus| cpus == [cpu])
+}
+
+/// Pins the calling thread, and checks that it took: some sandboxes accept the call and ignore it.
+pub fn pin(cpu: usize) -> Result {
+    if !is_pinned(0, cpu) {
+        set_affinity(&[cpu]).or_unsupported(&format!("pin to CPU {cpu}"))?;
+    }
+    // SAFETY: no arguments.
+    let running_on = unsafe { libc::sched_getcpu() };
+    if is_pinned(0, cpu) && (running_on < 0 || running_on as usize == cpu) {
+        return Ok(());
+    }
+    Err(Stop::Unsupported(format!(
+        "the pin to CPU {cpu} did not take; run outside the sandbox that ignores it"
+    )))
+}
+
+/// Reads the kernel's list syntax, such as `0-3,8`. The result is sorted and has no repeats.
+pub fn parse_list(text: &str) -> Option<Vec<usize>> {
+    let mut cpus = std::collections::BTreeSet::new();
+    for part in text.trim().split(',').filter(|_| !text.trim().is_empty()) {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let first: usize = first.trim().parse().ok()?;
+        let last: usize = last.trim().parse().ok()?;
+        if first > last || last >= MAX_CPUS {
+            return None;
+        }
+        cpus.extend(first..=last);
+    }
+    Some(cpus.into_iter().collect())
+}
+
+pub fn format_list(cpus: &[usize]) -> String {
+    let mut sorted = cpus.to_vec();
+    sorted.sort_unstable();
+    let runs = sorted
+        .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_and_masks_hold_any_set_past_1024_cpus() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..50 {
+            let cpus: Vec<usize> = (0..MAX_CPUS).filter(|_| random.u8(..) < 100).collect();
+            assert_eq!(parse_list(&format_list(&cpus)).as_ref(), Some(&cpus));
+            assert_eq!(cpus_in(&mask_of(&cpus)), cpus);
+        }
+    }
+
+    #[test]
+    fn bad_lists_are_refused() {
+        assert_eq!(parse_list("\n"), Some(vec![]));
+        for bad in ["3-1", "a", "1,,2", "0-99999999999", "-1"] {
+            assert_eq!(parse_list(bad), None, "{bad}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reading `/proc` and `/sys`, under a root that tests can replace.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+#[derive(Clone)]
+pub struct Root(PathBuf);
+
+impl Root {
+    pub fn system() -> Self {
+        Self("/".into())
+    }
+
+    pub fn text(&self, path: &str) -> Option<String> {
+        let bytes = std::fs::read(self.0.join(path)).ok()?;
+        Some(String::from_utf8_lossy(&bytes).trim().to_owned())
+    }
+
+    /// The lines up to the first empty one. The rest of `/proc/cpuinfo` is slow to produce on a
+    /// large machine.
+    pub fn first_paragraph(&self, path: &str) -> Option<String> {
+        let lines = BufReader::new(std::fs::File::open(self.0.join(path)).ok()?)
+            .lines()
+            .map_while(Result::ok);
+        Some(
+            lines
+                .take_while(|line| !line.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.0.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect()
+    }
+
+    /// A file under `/sys/devices/system/cpu`.
+    pub fn cpu_text(&self, path: &str) -> Option<String> {
+        self.text(&format!("sys/devices/system/cpu/{path}"))
+    }
+
+    pub fn cpu_list(&self, path: &str) -> Option<Vec<usize>> {
+        crate::system::cpus::parse_list(&self.cpu_text(path)?)
+    }
+
+    #[cfg(test)]
+    pub fn fake(
+        files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir().unwrap();
+        for (path, text) in files {
+            let path = folder.path().join(path.as_ref());
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text.as_ref()).unwrap();
+        }
+        let root = Self(folder.path().into());
+        (folder, root)
+    }
+}
+
+/// The value on the line `key: value` or `key value`.
+pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| {
+        let (name, value) = line.split_once(':').or_else(|| line.split_once(' '))?;
+        (name.trim() == key).then(|| value.trim())
+    })
+}

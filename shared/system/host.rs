@@ -1,0 +1,237 @@
+//! Facts about the machine. None of them names it or its user.
+
+use super::cpus::format_list;
+use super::files::{Root, field};
+use super::scheduling::{self, Policy};
+use super::speculation::Mitigation;
+use super::{boot, cgroup};
+use crate::record::{Host, Process, UNKNOWN, rounded};
+use std::collections::BTreeSet;
+
+fn known(fact: Option<impl Into<String>>) -> String {
+    fact.map(Into::into)
+        .filter(|fact| !fact.is_empty())
+        .unwrap_or_else(|| UNKNOWN.into())
+}
+
+/// The facts as they hold for `cpu` and for this process.
+pub fn read(cpu: usize) -> Host {
+    let system = rustix::system::uname();
+    let root = Root::system();
+    Host {
+        kernel: known(system.release().to_str().ok()),
+        arch: known(system.machine().to_str().ok()),
+        hypervisor: hypervisor().to_string(),
+        libc: known(libc_version()),
+        process: this_process(&root),
+        ..from_files(&root, cpu)
+    }
+}
+
+fn from_files(root: &Root, cpu: usize) -> Host {
+    let cpuinfo = root.first_paragraph("proc/cpuinfo").unwrap_or_default();
+    let of_cpu = |path| root.cpu_text(&format!("cpu{cpu}/{path}"));
+    let list = |name| {
+        root.cpu_list(name).map(|cpus| {
+            if cpus.is_empty() {
+                "none".into()
+            } else {
+                format_list(&cpus)
+            }
+        })
+    };
+    let vulnerabilities = root
+        .names_in("sys/devices/system/cpu/vulnerabilities")
+        .into_iter()
+        .map(|name| {
+            let words = known(root.cpu_text(&format!("vulnerabilities/{name}")));
+            (name, words)
+        });
+    let huge_pages = root.text("sys/kernel/mm/transparent_hugepage/enabled");
+    let quota = cgroup::Quota::read(root);
+    Host {
+        boot_id: known(root.text("proc/sys/kernel/random/boot_id")),
+        cpu: known(cpu_name(&cpuinfo)),
+        cpu_id: known(cpu_id(&cpuinfo)),
+        microcode: known(
+            field(&cpuinfo, "microcode")
+                .map(String::from)
+                .or_else(|| of_cpu("microcode/version")),
+        ),
+        topology: known(topology(root)),
+        smt: known(root.cpu_text("smt/control")),
+        l2_cache: known(l2_cache_bytes(root, cpu).map(|bytes| format!("{} KiB", bytes / 1024))),
+        clocksource: known(
+            root.text("sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        ),
+        governor: known(of_cpu("cpufreq/scaling_governor")),
+        idle_driver: known(root.cpu_text("cpuidle/current_driver")),
+        isolated: known(list("isolated")),
+        nohz_full: known(
+            root.cpu_text("nohz_full")
+                .map(|_| list("nohz_full").unwrap_or("none".into())),
+        ),
+        huge_pages: known(
+            huge_pages
+                .as_deref()
+                .and_then(|modes| modes.split(['[', ']']).nth(1)),
+        ),
+        cpu_quota: known(quota.map(|quota| {
+            quota.map_or("none".into(), |quota| {
+                format!("{} CPUs", rounded(quota.cpus))
+            })
+        })),
+        boot_parameters: root
+            .text("proc/cmdline")
+            .map(|line| boot::parameters(&line)),
+        vulnerabilities: vulnerabilities.collect(),
+        ..Host::default()
+    }
+}
+
+/// Arm kernels give no model name, only the numbers of the maker and the part.
+fn cpu_name(cpuinfo: &str) -> Option<String> {
+    field(cpuinfo, "model name").map(String::from).or_else(|| {
+        Some(format!(
+            "implementer {}, part {}",
+            field(cpuinfo, "CPU implementer")?,
+            field(cpuinfo, "CPU part")?
+        ))
+    })
+}
+
+/// Clouds give several generations one model name; these numbers tell them apart.
+fn cpu_id(cpuinfo: &str) -> Option<String> {
+    let keys = [
+        "cpu family",
+        "model",
+        "stepping",
+        "CPU architecture",
+        "CPU variant",
+        "CPU revision",
+    ];
+    let parts = keys.iter().filter_map(|key| {
+        Some(format!(
+            "{} {}",
+            key.rsplit(' ').next()?,
+            field(cpuinfo, key)?
+        ))
+    });
+    parts.reduce(|all, part| format!("{all}, {part}"))
+}
+
+fn topology(root: &Root) -> Option<String> {
+    let online = root.cpu_list("online")?;
+    let groups = |file| {
+        let mut seen = BTreeSet::new();
+        let mut groups = 0;
+        for cpu in &online {
+            if !seen.contains(cpu) {
+                seen.extend(root.cpu_list(&format!("cpu{cpu}/topology/{file}"))?);
+                groups += 1;
+            }
+        }
+        Some(groups)
+    };
+    let counts = [
+        (Some(online.len()), "CPU"),
+        (groups("thread_siblings_list"), "core"),
+        (groups("core_siblings_list"), "socket"),
+    ];
+    let mut parts = Vec::new();
+    for (count, noun) in counts {
+        match count {
+            Some(1) => parts.push(format!("1 {noun}")),
+            Some(count) => parts.push(format!("{count} {noun}s")),
+            None => {}
+        }
+    }
+    Some(parts.join(", "))
+}
+
+pub fn l2_cache_bytes(root: &Root, cpu: usize) -> Option<usize> {
+    let read = |index, file| root.cpu_text(&format!("cpu{cpu}/cache/index{index}/{file}"));
+    let index = (0..5).find(|index| read(*index, "level").as_deref() == Some("2"))?;
+    Some(
+        read(index, "size")?
+            .strip_suffix('K')?
+            .parse::<usize>()
+            .ok()?
+            * 1024,
+    )
+}
+
+#[cfg(target_arch = "x86_64")]
+pub use super::cpuid::hypervisor;
+
+/// Arm has no instruction for asking, and only Xen announces itself here.
+#[cfg(target_arch = "aarch64")]
+pub fn hypervisor() -> crate::record::Hypervisor {
+    use crate::record::Hypervisor;
+
+    let name = Root::system().text("sys/hypervisor/type");
+    name.map_or(Hypervisor::Unknown, Hypervisor::Named)
+}
+
+fn libc_version() -> Option<String> {
+    // SAFETY: glibc returns a static string.
+    let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
+    Some(format!("glibc {}", version.to_str().ok()?))
+}
+
+fn this_process(root: &Root) -> Process {
+    let status = root.text("proc/self/status").unwrap_or_default();
+    let seccomp = field(&status, "Seccomp").map(|mode| match mode {
+        "0" => "off",
+        "1" => "strict",
+        "2" => "filter",
+        other => other,
+    });
+    Process {
+        speculation: Mitigation::ALL
+            .iter()
+            .map(|one| (one.to_string(), one.state().to_string()))
+            .collect(),
+        seccomp: known(seccomp),
+        policy: Policy::current().to_string(),
+        nice: scheduling::nice(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arm_host_with_new_vulnerabilities_is_recorded_as_it_is() {
+        let (_folder, root) = Root::fake([
+            (
+                "proc/cpuinfo",
+                "processor\t: 0\nBogoMIPS\t: 50.00\nCPU implementer\t: 0x41\nCPU part\t: \
+                 0xd0c\n\nprocessor\t: 1",
+            ),
+            ("sys/devices/system/cpu/online", "0-63"),
+            ("sys/devices/system/cpu/nohz_full", "(null)"),
+            (
+                "sys/devices/system/cpu/vulnerabilities/not_yet_found",
+                "Mitigation: Something new\n",
+            ),
+        ]);
+        let host = from_files(&root, 0);
+        assert_eq!(host.cpu, "implementer 0x41, part 0xd0c");
+        assert_eq!(
+            (&*host.topology, &*host.nohz_full, &*host.microcode),
+            ("64 CPUs", "none", UNKNOWN)
+        );
+        assert_eq!(
+            host.vulnerabilities["not_yet_found"],
+            "Mitigation: Something new"
+        );
+    }
+
+    #[test]
+    fn without_proc_and_sys_everything_is_unknown() {
+        let (_folder, root) = Root::fake([("nothing", "")]);
+        assert_eq!(from_files(&root, 0), Host::default());
+    }
+}

@@ -1,0 +1,19 @@
+//! CPUs, processes, signals and facts about the host.
+
+pub mod activity;
+mod boot;
+pub mod cgroup;
+#[cfg(target_arch = "x86_64")]
+pub mod cpuid;
+pub mod cpus;
+pub mod exit;
+pub mod files;
+pub mod host;
+pub mod inherited;
+pub mod memory;
+pub mod placement;
+pub mod process;
+pub mod scheduling;
+pub mod signals;
+pub mod speculation;
+pub mod threads;

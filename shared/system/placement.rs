@@ -1,0 +1,205 @@
+//! Choosing the CPUs to measure on.
+
+use crate::record::Placement;
+use crate::system::cpus::{self, format_list};
+use crate::system::files::Root;
+
+/// What the choice depends on. Tests fill it with machines that we don't have.
+pub struct Machine {
+    /// The inherited mask, plus the isolated CPUs unless the user narrowed the mask.
+    pub usable: Vec<usize>,
+    isolated: Vec<usize>,
+    online: Vec<usize>,
+    root: Root,
+    accepts_pin: fn(usize) -> bool,
+}
+
+fn accepts_pin(cpu: usize) -> bool {
+    let Ok(before) = cpus::affinity(0) else {
+        return false;
+    };
+    let accepted = cpus::set_affinity(&[cpu]).is_ok();
+    // Going back can't be refused where leaving was not.
+    let _ = cpus::set_affinity(&before);
+    accepted
+}
+
+impl Machine {
+    pub fn this() -> Self {
+        // Without a readable mask, offer the current CPU: pinning to it then fails with the real
+        // cause.
+        let inherited = cpus::affinity(0).unwrap_or_else(|_| vec![rustix::thread::sched_getcpu()]);
+        Self::new(Root::system(), inherited, accepts_pin)
+    }
+
+    fn new(root: Root, mut usable: Vec<usize>, accepts_pin: fn(usize) -> bool) -> Self {
+        let isolated = root.cpu_list("isolated").unwrap_or_default();
+        let online = root.cpu_list("online").unwrap_or_else(|| usable.clone());
+        let narrowed = online
+            .iter()
+            .any(|cpu| !usable.contains(cpu) && !isolated.contains(cpu));
+        if !narrowed {
+            let missing: Vec<usize> = isolated
+                .iter()
+                .copied()
+                .filter(|cpu| !usable.contains(cpu))
+                .collect();
+            usable.extend(missing.into_iter().filter(|cpu| accepts_pin(*cpu)));
+            usable.sort_unstable();
+        }
+        Self {
+            usable,
+            isolated,
+            online,
+            root,
+            accepts_pin,
+        }
+    }
+
+    fn topology(&self, cpu: usize, file: &str) -> Vec<usize> {
+        self.root
+            .cpu_list(&format!("cpu{cpu}/topology/{file}"))
+            .unwrap_or_else(|| vec![cpu])
+    }
+
+    /// Checks a CPU that the user named with `flag`.
+    pub fn check(&self, flag: &str, cpu: usize) -> Result<usize, String> {
+        if self.usable.contains(&cpu) || (self.accepts_pin)(cpu) {
+            return Ok(cpu);
+        }
+        let valid = self
+            .online
+            .iter()
+            .copied()
+            .filter(|cpu| self.usable.contains(cpu) || (self.accepts_pin)(*cpu));
+        Err(format!(
+            "{flag}: CPU {cpu} is not allowed here; choose from {}",
+            format_list(&valid.collect::<Vec<_>>())
+        ))
+    }
+
+    /// Reads `all` or a list of CPUs that the user gave with `flag`.
+    pub fn select(&self, flag: &str, list: &str) -> Result<Vec<usize>, String> {
+        if list == "all" {
+            return Ok(self.usable.clone());
+        }
+        let cpus = cpus::parse_list(list).filter(|cpus| !cpus.is_empty());
+        let cpus = cpus.ok_or_else(|| {
+            format!(
+                "{flag}: give 'all' or a list from {}",
+                format_list(&self.usable)
+            )
+        })?;
+        cpus.into_iter().map(|cpu| self.check(flag, cpu)).collect()
+    }
+
+    /// The best usable CPU to go with `partner`, if there is one yet.
+    fn best(&self, partner: Option<usize>) -> Option<usize> {
+        let around = |file| {
+            partner
+                .map(|cpu| self.topology(cpu, file))
+                .unwrap_or_default()
+        };
+        let same_core = around("thread_siblings_list");
+        let same_package = around("core_siblings_list");
+        // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
+        let first_core = self.topology(0, "thread_siblings_list");
+        self.usable
+            .iter()
+            .copied()
+            .filter(|cpu| Some(*cpu) != partner)
+            .min_by_key(|cpu| {
+                let far = !same_package.contains(cpu);
+                (
+                    same_core.contains(cpu),
+                    !self.isolated.contains(cpu),
+                    *cpu == 0,
+                    far,
+                    first_core.contains(cpu),
+                    *cpu,
+                )
+            })
+    }
+
+    pub fn place(&self, cpu: Option<usize>, peer_cpu: Option<usize>) -> Result<Placement, String> {
+        let cpu = cpu.map(|cpu| self.check("--cpu", cpu)).transpose()?;
+        let peer_cpu = peer_cpu
+            .map(|cpu| self.check("--peer-cpu", cpu))
+            .transpose()?;
+        let cpu = cpu.or_else(|| self.best(peer_cpu));
+        let Some(cpu) = cpu.filter(|cpu| Some(*cpu) != peer_cpu) else {
+            return Err(format!(
+                "--cpu and --peer-cpu must differ; choose two of {}",
+                format_list(&self.usable)
+            ));
+        };
+        let peer_cpu = peer_cpu.or_else(|| self.best(Some(cpu)));
+        let siblings = self.topology(cpu, "thread_siblings_list");
+        Ok(Placement {
+            cpu,
+            peer_cpu,
+            isolated: self.isolated.contains(&cpu),
+            peer_is_sibling: peer_cpu.is_some_and(|peer| siblings.contains(&peer)),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// CPUs n and n + 4 share a core.
+    fn choose(mask: &[usize], isolated: &str, cpu: Option<usize>) -> Result<Placement, String> {
+        let file =
+            |name: &str, text: &str| (format!("sys/devices/system/cpu/{name}"), text.to_owned());
+        let siblings = |n| {
+            file(
+                &format!("cpu{n}/topology/thread_siblings_list"),
+                &format!("{},{}", n % 4, n % 4 + 4),
+            )
+        };
+        let files = (0..8)
+            .map(siblings)
+            .chain([file("online", "0-7"), file("isolated", isolated)]);
+        let (_folder, root) = Root::fake(files);
+        Machine::new(root, mask.to_vec(), |cpu| cpu < 7).place(cpu, None)
+    }
+
+    fn pair(mask: &[usize], isolated: &str) -> (usize, Option<usize>) {
+        choose(mask, isolated, None)
+            .map(|placement| (placement.cpu, placement.peer_cpu))
+            .unwrap()
+    }
+
+    #[test]
+    fn cpu_zero_comes_last_and_the_peer_gets_another_core() {
+        assert_eq!(pair(&[0, 1, 2, 3, 4, 5, 6, 7], ""), (1, Some(2)));
+        assert_eq!(pair(&[0, 1, 5], ""), (1, Some(0)));
+        assert_eq!(pair(&[3, 6], ""), (3, Some(6)));
+        assert_eq!(pair(&[1500, 4000], ""), (1500, Some(4000)));
+        assert_eq!(pair(&[0], ""), (0, None));
+    }
+
+    #[test]
+    fn isolated_cpus_win_unless_the_mask_was_narrowed_or_they_refuse() {
+        assert_eq!(pair(&[0, 1, 2, 3, 4], "5-7"), (5, Some(6)));
+        assert_eq!(pair(&[0, 1, 2, 3, 4, 5, 6], "7"), (1, Some(2)));
+        assert_eq!(pair(&[2, 3], "5-7"), (2, Some(3)));
+    }
+
+    #[test]
+    fn a_sibling_peer_is_flagged() {
+        assert!(choose(&[1, 5], "", None).unwrap().peer_is_sibling);
+        assert!(!choose(&[1, 2], "", None).unwrap().peer_is_sibling);
+    }
+
+    #[test]
+    fn a_named_cpu_only_has_to_accept_a_pin() {
+        assert_eq!(choose(&[0, 1], "", Some(6)).unwrap().cpu, 6);
+        assert!(
+            choose(&[0, 1], "", Some(7))
+                .unwrap_err()
+                .ends_with("choose from 0-6")
+        );
+    }
+}

@@ -1,0 +1,89 @@
+//! The calling thread's scheduling policy, priority and timer slack.
+
+use rustix::process;
+use std::io;
+
+/// The kernel's default. Asking for 0 would give what the parent had, which may be anything.
+pub const DEFAULT_TIMER_SLACK_NS: u64 = 50_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Policy {
+    Other,
+    Fifo,
+    Rr,
+    Batch,
+    Idle,
+    Deadline,
+    Unknown,
+}
+
+impl Policy {
+    pub fn current() -> Self {
+        // SAFETY: no pointers.
+        let policy = unsafe { libc::sched_getscheduler(0) };
+        match policy & !libc::SCHED_RESET_ON_FORK {
+            libc::SCHED_OTHER => Self::Other,
+            libc::SCHED_FIFO => Self::Fifo,
+            libc::SCHED_RR => Self::Rr,
+            libc::SCHED_BATCH => Self::Batch,
+            libc::SCHED_IDLE => Self::Idle,
+            libc::SCHED_DEADLINE => Self::Deadline,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn is_real_time(self) -> bool {
+        matches!(self, Self::Fifo | Self::Rr | Self::Deadline)
+    }
+
+    pub fn delays_wake_ups(self) -> bool {
+        matches!(self, Self::Batch | Self::Idle)
+    }
+
+    /// Why a case may not run under this policy, if it may not.
+    pub fn refusal(self, case_blocks: bool) -> Option<String> {
+        (self.is_real_time() && !case_blocks).then(|| {
+            format!(
+                "it never sleeps, and could freeze its CPU under the real-time policy {self}; \
+                 drop chrt"
+            )
+        })
+    }
+}
+
+/// Puts the calling thread under the ordinary scheduling policy, where that is allowed.
+pub fn use_ordinary_policy() {
+    // SAFETY: the parameter is valid for the call.
+    unsafe {
+        libc::sched_setscheduler(
+            0,
+            libc::SCHED_OTHER,
+            &libc::sched_param { sched_priority: 0 },
+        )
+    };
+}
+
+pub fn nice() -> Option<i32> {
+    process::getpriority_process(None).ok()
+}
+
+/// Sets the calling thread's timer slack, and returns what the kernel made of it.
+pub fn set_timer_slack(ns: u64) -> io::Result<u64> {
+    rustix::thread::set_current_timer_slack(ns.try_into().ok())?;
+    Ok(rustix::thread::current_timer_slack()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn real_time_policies_admit_only_cases_that_block() {
+        for policy in [Policy::Fifo, Policy::Rr, Policy::Deadline] {
+            assert_eq!(policy.refusal(true), None);
+            assert!(policy.refusal(false).unwrap().contains(&policy.to_string()));
+        }
+        assert_eq!(Policy::Other.refusal(false), None);
+    }
+}

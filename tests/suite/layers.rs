@@ -1,0 +1,88 @@
+//! Imports run one way, down the layers of `docs/architecture.md`.
+
+use crate::support::*;
+use std::path::{Path, PathBuf};
+
+/// Each from the bottom up.
+const SHARED: [&str; 6] = ["error", "record", "system", "clock", "term", "harness"];
+const DRIVER: [&str; 7] = [
+    "refusal", "store", "specimen", "analyse", "measure", "present", "commands",
+];
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else {
+        return Vec::from_iter(
+            path.extension()
+                .filter(|end| *end == "rs")
+                .map(|_| path.into()),
+        );
+    };
+    entries
+        .flat_map(|entry| sources(&entry.unwrap().path()))
+        .collect()
+}
+
+/// The modules at the top of the crate that a file names, `depth` modules down.
+fn top_modules_in(source: &str, depth: usize) -> Vec<&str> {
+    let mut modules = Vec::new();
+    for root in ["crate::".into(), "super::".repeat(depth)] {
+        for (position, _) in source.match_indices(&root) {
+            let rest = &source[position + root.len()..];
+            assert!(
+                root != "crate::" || !rest.starts_with('{'),
+                "import one module at a time"
+            );
+            modules.extend(rest.split(|c: char| !c.is_alphanumeric()).next());
+        }
+    }
+    modules
+}
+
+fn upward_imports(folder: &Path, layers: &[&str]) -> Vec<String> {
+    let mut faults = Vec::new();
+    for file in sources(folder) {
+        let module = file.strip_prefix(folder).unwrap().with_extension("");
+        let parts: Vec<_> = module.iter().filter(|part| *part != "mod").collect();
+        if ["lib", "main"].iter().any(|root| parts == [root]) {
+            continue;
+        }
+        let layer = layers.iter().position(|layer| parts[0] == *layer);
+        let above = &layers[layer.expect("every module belongs to a layer") + 1..];
+
+        let source = std::fs::read_to_string(&file).unwrap();
+        for used in top_modules_in(&source, parts.len()) {
+            // It holds records for every layer's tests.
+            if above.contains(&used) && used != "specimen" {
+                faults.push(format!("{} uses {used}", module.display()));
+            }
+        }
+    }
+    faults
+}
+
+#[test]
+fn no_import_runs_upward() {
+    let root = Path::new(ROOT);
+    assert_eq!(upward_imports(&root.join("shared"), &SHARED), [""; 0]);
+    assert_eq!(upward_imports(&root.join("driver"), &DRIVER), [""; 0]);
+}
+
+#[test]
+fn an_upward_import_is_seen_however_it_is_written() {
+    let lab = Lab::new();
+    let source =
+        "use crate::term::units; use crate::error::Stop; fn f() { super::super::clock::now(); }";
+    lab.run(&format!("mkdir record; echo '{source}' >record/case.rs"))
+        .expect(0);
+    assert_eq!(
+        upward_imports(&lab.path(""), &SHARED),
+        ["record/case uses term", "record/case uses clock"]
+    );
+}
+
+#[test]
+fn the_c_harness_links_without_its_main_file() {
+    let objects = "$(ls $REFS/harness/*.o | grep -v /main.o)";
+    let line = format!("echo 'int main(void) {{}}' >empty.c; cc empty.c {objects} -pthread -lm");
+    Lab::new().run(&line).expect(0);
+}
