@@ -3,16 +3,17 @@
 
 use std::collections::BTreeMap;
 
-const LISTED: &str = "mitigations nopti pti kpti nospectre_v1 nospectre_v2 nospectre_bhb spectre_v2 \
-     spectre_v2_user spectre_bhi spec_store_bypass_disable nospec_store_bypass_disable ssbd l1tf \
-     l1d_flush mds tsx tsx_async_abort mmio_stale_data retbleed srbds gather_data_sampling \
-     spec_rstack_overflow reg_file_data_sampling indirect_target_selection tsa vmscape \
-     kvm.nx_huge_pages nopcid nosmt maxcpus nr_cpus isolcpus nohz nohz_full rcu_nocbs \
-     rcu_nocb_poll irqaffinity threadirqs preempt skew_tick highres clocksource tsc notsc idle \
-     nohlt cpuidle.off cpuidle.governor intel_idle.max_cstate processor.max_cstate intel_pstate \
-     amd_pstate cpufreq.default_governor cpuidle_haltpoll.force haltpoll.guest_halt_poll_ns \
-     transparent_hugepage numa_balancing nmi_watchdog nowatchdog nosoftlockup audit psi \
-     init_on_alloc init_on_free randomize_kstack_offset split_lock_detect nopvspin vdso";
+const LISTED: &str = "\
+    mitigations nopti pti kpti nospectre_v1 nospectre_v2 nospectre_bhb spectre_v2 spectre_v2_user \
+     spectre_bhi spec_store_bypass_disable nospec_store_bypass_disable ssbd l1tf l1d_flush mds \
+     tsx tsx_async_abort mmio_stale_data retbleed srbds gather_data_sampling spec_rstack_overflow \
+     reg_file_data_sampling indirect_target_selection tsa vmscape kvm.nx_huge_pages nopcid nosmt \
+     maxcpus nr_cpus isolcpus nohz nohz_full rcu_nocbs rcu_nocb_poll irqaffinity threadirqs \
+     preempt skew_tick highres clocksource tsc notsc idle nohlt cpuidle.off cpuidle.governor \
+     intel_idle.max_cstate processor.max_cstate intel_pstate amd_pstate cpufreq.default_governor \
+     cpuidle_haltpoll.force haltpoll.guest_halt_poll_ns transparent_hugepage numa_balancing \
+     nmi_watchdog nowatchdog nosoftlockup audit psi init_on_alloc init_on_free \
+     randomize_kstack_offset split_lock_detect nopvspin vdso";
 
 /// The listed parameters and their values. A flag has an empty value, and a repeated parameter
 /// keeps them all.
@@ -42,7 +43,8 @@ pub fn parameters(command_line: &str) -> BTreeMap<String, String> {
 mod tests {
     #[test]
     fn only_listed_kernel_parameters_are_kept() {
-        let line = r#"root=/dev/sda ip=10.0.0.7 note="a nosmt b" mitigations=auto,nosmt nohz-full=1-3 nopti -- idle=poll"#;
+        let line = "root=/dev/sda ip=10.0.0.7 note=\"a nosmt b\" mitigations=auto,nosmt \
+                    nohz-full=1-3 nopti -- idle=poll";
         let kept: Vec<String> = super::parameters(line)
             .iter()
             .map(|(name, value)| format!("{name}={value}"))

@@ -6,9 +6,9 @@ use unicode_width::UnicodeWidthStr;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control()
-            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
+        let is_layout_mark = matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}');
+        let is_isolate = ('\u{2066}'..='\u{2069}').contains(&c);
+        if c.is_control() || is_layout_mark || is_isolate {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

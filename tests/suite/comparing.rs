@@ -123,7 +123,8 @@ fn mitigations_are_priced_only_where_they_can_be_switched() {
             "latfloor mitigations yield/process --enable {name} --rounds 5 --time 2ms --json"
         ));
         let comparison = ran.expect(if switchable { 0 } else { 3 }).json();
-        let switched = serde_json::json!([{"key": format!("process.speculation.{name}"), "a": "off", "b": "on"}]);
+        let key = format!("process.speculation.{name}");
+        let switched = serde_json::json!([{"key": key, "a": "off", "b": "on"}]);
         assert_eq!(
             (
                 items(&comparison["cases"]).len() == 1,

@@ -43,7 +43,7 @@ fn upward_imports(folder: &Path, layers: &[&str]) -> Vec<String> {
     for file in sources(folder) {
         let module = file.strip_prefix(folder).unwrap().with_extension("");
         let parts: Vec<_> = module.iter().filter(|part| *part != "mod").collect();
-        if ["lib", "main"].iter().any(|root| parts == [root]) {
+        if ["lib", "main"].iter().any(|root| parts == [*root]) {
             continue;
         }
         let layer = layers.iter().position(|layer| parts[0] == *layer);

@@ -218,16 +218,9 @@ fn events_are_counted_in_peers_too() {
         );
     }
     // Nearly all the faults of a start are the child's.
-    assert!(
-        number(
-            &lab.json("lat-exec main --time 5ms --events software")["cases"][0]["usage"]["user_page_faults"]
-        ) > 30.0
-    );
-    assert!(
-        lab.json("lat-fault anon --time 5ms --events none")["cases"][0]["usage"]
-            ["user_page_faults"]
-            .is_null()
-    );
+    let faults = |line| lab.json(line)["cases"][0]["usage"]["user_page_faults"].as_f64();
+    assert!(faults("lat-exec main --time 5ms --events software") > Some(30.0));
+    assert_eq!(faults("lat-fault anon --time 5ms --events none"), None);
 }
 
 #[test]
