@@ -6,7 +6,8 @@
 
 static void single(void)
 {
-	long pid = getpid(), returned;
+	long pid = getpid();
+	long returned;
 	while (wants_more()) {
 		record(TIMED(returned = syscall(SYS_getpid)));
 		prove(returned == pid, "getpid returned something else");
@@ -15,7 +16,8 @@ static void single(void)
 
 static void loop(void)
 {
-	long pid = getpid(), returned = 0;
+	long pid = getpid();
+	long returned = 0;
 	batch = LOOP;
 	while (wants_more()) {
 		record(TIMED(for (int turn = 0; turn < LOOP; turn++) returned = syscall(SYS_getpid)));

@@ -22,7 +22,8 @@ static void expect(int captured, const char *line, long times)
 
 static inline void fully_buffered(int (*print)(void), const char *line)
 {
-	int captured = capture_output(), length = 0;
+	int captured = capture_output();
+	int length = 0;
 	setvbuf(stdout, stream_buffer, _IOFBF, sizeof stream_buffer);
 	batch = BATCH;
 	while (wants_more()) {
@@ -51,7 +52,8 @@ static void into_pipe(void) { line_buffered(capture_output(), HELLO); }
 
 static void into_terminal(void)
 {
-	const char *doing = "open a pseudo-terminal", *remedy = "mount devpts and allow the ptmx device";
+	const char *doing = "open a pseudo-terminal";
+	const char *remedy = "mount devpts and allow the ptmx device";
 	int master = (int)need(posix_openpt(O_RDWR | O_NOCTTY), doing, remedy);
 	char name[64];
 	need(unlockpt(master) || ptsname_r(master, name, sizeof name) ? -1 : 0, doing, remedy);

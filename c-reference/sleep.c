@@ -56,7 +56,9 @@ static void tight_slack(void) { relative(1); }
 
 static void periodic(void)
 {
-	int64_t interval = prepare(DEFAULT_SLACK_NS), deadline = monotonic_ns(), missed = 0;
+	int64_t interval = prepare(DEFAULT_SLACK_NS);
+	int64_t deadline = monotonic_ns();
+	int64_t missed = 0;
 	while (wants_more()) {
 		int64_t passed = (monotonic_ns() - deadline) / interval;
 		deadline += (passed + 1) * interval;

@@ -18,9 +18,11 @@ static int set_up(long result)
 
 static void connect_pair(void)
 {
-	struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}, caller;
+	struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	struct sockaddr_in caller;
 	socklen_t length = sizeof address;
-	int listener = set_up(socket(AF_INET, SOCK_STREAM, 0)), on = 1;
+	int listener = set_up(socket(AF_INET, SOCK_STREAM, 0));
+	int on = 1;
 	set_up(bind(listener, (struct sockaddr *)&address, length));
 	set_up(listen(listener, 1));
 	set_up(getsockname(listener, (struct sockaddr *)&address, &length));

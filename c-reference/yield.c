@@ -22,7 +22,8 @@ static void switches(bool between_processes)
 		peer_thread(cpu, serve);
 	long repeated = 0;
 	while (wants_more()) {
-		int64_t start = now(), yields = 0;
+		int64_t start = now();
+		int64_t yields = 0;
 		for (STORE(turn->peers, true); LOAD(turn->peers); yields++)
 			sched_yield();
 		repeated += yields > 1;

@@ -20,8 +20,8 @@ fn gaps(bench: &mut Bench) -> Result {
         ));
     }
     bench.setting("threshold_ns", threshold_ns as u64);
-    let [threshold, stall] =
-        [threshold_ns, STALL_NS].map(|ns| clock.ticks_in(Duration::from_nanos(ns as u64)));
+    let threshold = clock.ticks_in(Duration::from_nanos(threshold_ns as u64));
+    let stall = clock.ticks_in(Duration::from_nanos(STALL_NS as u64));
     bench.on_each_cpu(|lane| {
         let mut last = now();
         while lane.wants_more()? {

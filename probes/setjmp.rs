@@ -89,7 +89,9 @@ unsafe fn pass<const WITH_MASK: bool>(other: *mut usize) -> *mut usize {
     unsafe { switch(other) }
 }
 
-extern "C" fn bounce<const WITH_MASK: bool>(mut main: *mut usize) -> ! {
+/// # Safety
+/// As for `switch`.
+unsafe extern "C" fn bounce<const WITH_MASK: bool>(mut main: *mut usize) -> ! {
     loop {
         // SAFETY: only this thread uses it.
         unsafe { VISITS += 1 };

@@ -12,7 +12,9 @@
 #define ERRNO_OFFSET 2
 
 static int program;
-static char path[32], *arguments[3] = {"child"}, *no_environment[1];
+static char path[32];
+static char *arguments[3] = {"child"};
+static char *no_environment[1];
 
 int capture_output(void)
 {

@@ -54,7 +54,9 @@ static int ascending(const void *a, const void *b)
 /* Returns whether the clock moves, and only forwards. */
 static bool survey(void)
 {
-	int64_t empty[READS], varied[READS], sum = 0;
+	int64_t empty[READS];
+	int64_t varied[READS];
+	int64_t sum = 0;
 	start = anchor();
 	for (int i = 0; i < READS; i++)
 		empty[i] = TIMED();
@@ -66,8 +68,10 @@ static bool survey(void)
 		sum += empty[i];
 	clock_floor = (double)sum / UNDISTURBED;
 	/* Intervals of many lengths fall on multiples of the step, give or take a tick. */
-	int64_t gaps[READS], first = now();
-	size_t jumps = 0, neighbours = 0;
+	int64_t gaps[READS];
+	int64_t first = now();
+	size_t jumps = 0;
+	size_t neighbours = 0;
 	for (int i = READS / 10; i < UNDISTURBED; i++) {
 		int64_t gap = varied[i] - varied[i - 1];
 		neighbours += gap == 1;

@@ -10,7 +10,8 @@ typedef cpu_set_t cpu_mask[MAX_CPUS / CPU_SETSIZE];
 #define HAS(mask, n) CPU_ISSET_S((size_t)(n), sizeof(cpu_mask), mask)
 #define ADD(mask, n) CPU_SET_S((size_t)(n), sizeof(cpu_mask), mask)
 
-int cpu = -1, peer_cpu = -1;
+int cpu = -1;
+int peer_cpu = -1;
 static cpu_mask inherited, usable, isolated;
 
 static int set_affinity(int to_cpu)
@@ -48,7 +49,8 @@ static void read_list(const char *file, cpu_mask mask)
 	snprintf(path, sizeof path, "/sys/devices/system/cpu/%s", file);
 	read_file(path, text, sizeof text);
 	for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
-		long first = strtol(next, &next, 10), last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+		long first = strtol(next, &next, 10);
+		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
 		for (long n = first; n <= last && n < MAX_CPUS; n++)
 			ADD(mask, n);
 	}
@@ -61,11 +63,14 @@ static int best_beside(int partner)
 	char file[64];
 	snprintf(file, sizeof file, "cpu%d/topology/thread_siblings_list", partner);
 	read_list(file, same_core);
-	int best = -1, least_penalty = 8;
+	int best = -1;
+	int least_penalty = 8;
 	for (int n = 0; n < MAX_CPUS; n++) {
 		int penalty = 4 * !!HAS(same_core, n) + 2 * !HAS(isolated, n) + (n == 0);
-		if (HAS(usable, n) && n != partner && penalty < least_penalty)
-			best = n, least_penalty = penalty;
+		if (HAS(usable, n) && n != partner && penalty < least_penalty) {
+			best = n;
+			least_penalty = penalty;
+		}
 	}
 	return best;
 }

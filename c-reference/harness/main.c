@@ -55,7 +55,8 @@ int run_probe(int argc, char **argv, const char *probe, const struct test_case *
 		return BAD_INPUT;
 	if (request.raw)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-	bool measured = false, failed = false;
+	bool measured = false;
+	bool failed = false;
 	for (size_t n = 0; n < case_count; n++) {
 		if (request.chosen && !(request.chosen & 1u << n))
 			continue;

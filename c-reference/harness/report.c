@@ -122,7 +122,9 @@ void note_count(const char *name, int64_t value)
 
 static double quantile(int64_t per_mille)
 {
-	int64_t ticks = 0, count, seen = 0;
+	int64_t ticks = 0;
+	int64_t count;
+	int64_t seen = 0;
 	for (size_t bin = 0; seen * 1000 < per_mille * tally.count && next_bin(&bin, &ticks, &count);)
 		seen += count;
 	return fmin(fmax((double)ticks, (double)tally.min), (double)tally.max);
@@ -137,8 +139,12 @@ static void say_time(const char *label, double ns)
 
 static void say_histogram(double ns_per_unit)
 {
-	int64_t rows[ROWS] = {0}, ticks, count, tallest = 1;
-	double low = fmax((double)tally.min, 1), span = log(fmax((double)tally.max, low + 1) / low);
+	int64_t rows[ROWS] = {0};
+	int64_t ticks;
+	int64_t count;
+	int64_t tallest = 1;
+	double low = fmax((double)tally.min, 1);
+	double span = log(fmax((double)tally.max, low + 1) / low);
 	for (size_t bin = 0; next_bin(&bin, &ticks, &count);) {
 		int64_t *row = &rows[(int)fmin(fmax(log((double)ticks / low) / span * ROWS, 0), ROWS - 1)];
 		*row += count;
@@ -192,7 +198,9 @@ static void say_for_driver(double hz, double unit_hz)
 void report_figures(void)
 {
 	alarm(0);
-	double hz = calibrated_hz(), unit_hz = samples_are_ns ? 1e9 : hz, median = quantile(500) / unit_hz * hz;
+	double hz = calibrated_hz();
+	double unit_hz = samples_are_ns ? 1e9 : hz;
+	double median = quantile(500) / unit_hz * hz;
 	if (hz < 0.9 * rough_hz || hz > 1.1 * rough_hz)
 		give_up_on_clock();
 	if (median < 2 * clock_step || median < 1.5 * clock_floor)

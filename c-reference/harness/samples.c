@@ -15,7 +15,9 @@ struct usage used;
 
 static struct { int64_t buffer[BUFFER_SAMPLES], bins[BINS]; } *store;
 static int64_t filled, room, warm_up_samples, phase_end, stretch_end, last_fed;
-static int64_t last_turn, shortest_turn = INT64_MAX, longest_turn;
+static int64_t last_turn;
+static int64_t shortest_turn = INT64_MAX;
+static int64_t longest_turn;
 static struct usage usage_before;
 static bool warm;
 static int64_t time_ns, sample_limit;
@@ -107,7 +109,8 @@ static bool next_stretch(int64_t time)
 		warm = true;
 		phase_end = sample_limit ? INT64_MAX : time + ticks_in(time_ns);
 	}
-	int64_t longest_stretch = ticks_in(250000000), left = warm && sample_limit ? sample_limit - tally.count : INT64_MAX;
+	int64_t longest_stretch = ticks_in(250000000);
+	int64_t left = warm && sample_limit ? sample_limit - tally.count : INT64_MAX;
 	if (time - last_fed >= longest_stretch) {
 		last_fed = time;
 		feed_watchdog();
@@ -128,7 +131,8 @@ bool wants_more(void)
 {
 	if (!store)
 		begin();
-	int64_t time = now(), turn = time - last_turn;
+	int64_t time = now();
+	int64_t turn = time - last_turn;
 	if (last_turn) {
 		shortest_turn = turn < shortest_turn ? turn : shortest_turn;
 		longest_turn = turn > longest_turn ? turn : longest_turn;

@@ -96,7 +96,10 @@ impl Measuring {
 
         let mut exit = Exit::Measured;
         for (record, configuration) in records.iter().zip(configurations) {
-            exit = exit.or(Exit::of(record));
+            // Another build may have none of the cases, which the comparison says.
+            if !record.cases.is_empty() || record.partial {
+                exit = exit.or(Exit::of(record));
+            }
             if destination.save(record, &configuration.name).is_none() {
                 exit = exit.or(Exit::Failed);
             }

@@ -69,12 +69,10 @@ impl Merged {
                 case.usage.insert(key, mean + (latest - mean) * share);
             }
         }
-        for (name, count) in round.counts {
-            *case.counts.entry(name).or_default() += count;
+        for (name, count) in &round.counts {
+            *case.counts.entry(name.clone()).or_default() += count;
         }
-        if let (Some(stalls), Some(later)) = (&mut case.stalls, round.stalls) {
-            stalls.append(later);
-        }
+        case.kind.merge(case, round);
     }
 
     /// Takes what the pass that counts events found an operation to use.

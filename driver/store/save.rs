@@ -75,15 +75,15 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
     loop {
         match draft.persist_noclobber(&path) {
             Ok(_) => return Ok(path),
-            Err(refused) if refused.error.kind() == io::ErrorKind::AlreadyExists => {
-                draft = refused.file
-            }
             // Without links or an exclusive rename, an empty file reserves the name.
-            Err(refused) => {
-                File::create_new(&path)?;
-                refused.file.persist(&path)?;
-                return Ok(path);
-            }
+            Err(refused) => match File::create_new(&path) {
+                Ok(_) => {
+                    refused.file.persist(&path)?;
+                    return Ok(path);
+                }
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => draft = refused.file,
+                Err(error) => return Err(error),
+            },
         }
         number += 1;
         path = folder.join(format!("{stem}-{number}.json"));

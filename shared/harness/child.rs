@@ -164,8 +164,8 @@ impl Program {
     pub fn spawn(&self) -> Result<(Ticks, libc::pid_t)> {
         let mut pid = 0;
         let start = now();
-        let [arguments, environment] = [self.arguments.as_ptr(), NO_ENVIRONMENT.as_ptr()]
-            .map(|list| list.cast::<*mut c_char>());
+        let arguments = self.arguments.as_ptr().cast();
+        let environment = NO_ENVIRONMENT.as_ptr().cast();
         // SAFETY: the path is a C string, and both lists end in a null pointer.
         match unsafe {
             libc::posix_spawn(

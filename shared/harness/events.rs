@@ -50,7 +50,8 @@ impl Counter {
             flags,
             ..Default::default()
         };
-        let (pid, cpu) = cpu.map_or((0, -1), |cpu| (-1, cpu as libc::c_int));
+        let pid = if cpu.is_some() { -1 } else { 0 };
+        let cpu = cpu.map_or(-1, |cpu| cpu as libc::c_int);
         // SAFETY: `attributes` is valid for the size that it states.
         let fd = crate::error::checked(unsafe {
             libc::syscall(

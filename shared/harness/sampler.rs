@@ -138,12 +138,10 @@ impl Tally {
                 bin.count_at_value(),
             )
         });
-        let [min, max, mean] = [
-            self.min as f64,
-            self.max as f64,
-            self.sum / self.count().max(1) as f64,
-        ]
-        .map(|ticks| ticks * ns_per_tick);
+        let min = self.min as f64 * ns_per_tick;
+        let max = self.max as f64 * ns_per_tick;
+        let mean = self.sum / self.count().max(1) as f64 * ns_per_tick;
+
         (
             Distribution::of_ticks(bins, ns_per_tick),
             Exact { min, max, mean },

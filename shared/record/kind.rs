@@ -1,5 +1,6 @@
 //! The kinds of result that a case can have.
 
+use super::Case;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -43,8 +44,23 @@ impl Kind {
         }
     }
 
+    /// Adds what a later round holds beside its samples, which every kind pools alike.
+    pub fn merge(self, total: &mut Case, later: Case) {
+        match self {
+            // A latency has stalls if it watches its CPUs, as a sleep does.
+            Self::Latency | Self::Interruptions => {
+                if let (Some(stalls), Some(later)) = (&mut total.stalls, later.stalls) {
+                    stalls.append(later);
+                }
+            }
+        }
+    }
+
     /// Whether the case makes its samples, and does not just wait for them.
     pub fn makes_samples(self) -> bool {
-        self != Self::Interruptions
+        match self {
+            Self::Latency => true,
+            Self::Interruptions => false,
+        }
     }
 }

@@ -54,7 +54,7 @@ impl Stalls {
         self.worst.truncate(Self::WORST_KEPT);
     }
 
-    /// The time lost on all CPUs together, where that was measured.
+    /// The time lost on all CPUs together. Only interruptions have any.
     pub fn lost_ns(&self) -> Option<f64> {
         self.per_cpu.iter().map(|cpu| cpu.lost_ns).sum()
     }

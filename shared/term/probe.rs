@@ -63,7 +63,7 @@ fn describe_case(case: &Case, document: &mut Document) {
     }
     document.facts(facts);
     if let Some(stalls) = summary::stalls_by_cpu(case) {
-        document.table(summary::per_cpu(stalls));
+        document.table(summary::per_cpu(case.kind, stalls));
     }
 }
 

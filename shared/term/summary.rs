@@ -1,8 +1,10 @@
 //! The sentences and small tables about a record that a probe and the driver both show.
 
 use super::document::{Document, Table};
-use super::units::{number, percent, plural, thousands, time, time_or_dash};
-use crate::record::{CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN};
+use super::units::{number, percent, plural, some_of, thousands, time, time_or_dash};
+use crate::record::{
+    CPU_TIME_KEYS, Case, CpuStalls, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN,
+};
 use crate::system::cpus::format_list;
 use crate::system::speculation::State;
 
@@ -109,6 +111,19 @@ pub fn stalls(case: &Case, stalls: &Stalls) -> String {
     )
 }
 
+/// The share of each CPU's time that was lost, for a kind that loses any.
+pub fn time_lost(kind: Kind, stalls: &Stalls) -> Option<String> {
+    let on_cpu = |cpu: &CpuStalls| {
+        let share = cpu.lost_ns.unwrap_or(0.0) / stalls.observed_ns.max(1.0);
+        format!("{} on CPU {}", percent(share), cpu.cpu)
+    };
+    let shares: Vec<String> = stalls.per_cpu.iter().map(on_cpu).collect();
+    match kind {
+        Kind::Interruptions => Some(format!("time lost {}", some_of(&shares))),
+        Kind::Latency => None,
+    }
+}
+
 pub fn counts(case: &Case) -> Vec<String> {
     case.counts
         .iter()
@@ -140,18 +155,11 @@ pub fn stalls_by_cpu(case: &Case) -> Option<&Stalls> {
     (stalls.per_cpu.len() > 1 || case.kind == Kind::Interruptions).then_some(stalls)
 }
 
-pub fn per_cpu(stalls: &Stalls) -> Table {
-    let mut table = Table::new(&[
-        ">CPU",
-        ">samples",
-        ">p50",
-        ">p99",
-        ">max",
-        ">above 1 ms",
-        "time lost",
-    ]);
-    if stalls.per_cpu.iter().all(|cpu| cpu.lost_ns.is_none()) {
-        table.columns.pop();
+pub fn per_cpu(kind: Kind, stalls: &Stalls) -> Table {
+    let mut table = Table::new(&[">CPU", ">samples", ">p50", ">p99", ">max", ">above 1 ms"]);
+    match kind {
+        Kind::Interruptions => table.columns.push(("time lost".into(), false)),
+        Kind::Latency => {}
     }
     for cpu in &stalls.per_cpu {
         let [p50, p99, max] = [cpu.ns.p50, cpu.ns.p99, cpu.ns.max].map(time_or_dash);

@@ -3,7 +3,8 @@
 //! Events can be rare or absent, so a logarithm of each round's amount will not do. The test asks
 //! how the events of both sides together divide between them.
 
-use latfloor::record::{Case, Quantity, Stalls};
+use super::values::Unit;
+use latfloor::record::{Case, Quantity, Round, Stalls};
 use statrs::distribution::{Beta, ContinuousCDF};
 
 /// Stalls or nanoseconds, in so many seconds of one CPU.
@@ -29,6 +30,12 @@ impl Amount {
         }
         sum
     }
+}
+
+/// One side's amounts, one for each unit.
+pub struct Amounts {
+    pub each: Vec<Amount>,
+    pub unit: Unit,
 }
 
 /// Divides a total in proportion to the weights, or evenly if they are all zero.
@@ -71,33 +78,28 @@ pub fn per_round(case: &Case, quantity: Quantity) -> Option<Vec<Amount>> {
         watched,
     );
 
-    let (totals, events) = match quantity {
+    let totals = match quantity {
         Quantity::TimeLost => {
-            let lost = rounds
-                .iter()
-                .map(|round| round.samples as f64 * round.ns.mean.unwrap_or(0.0));
-            let events = rounds.iter().map(|round| round.samples as f64);
-            (
-                apportion(stalls.lost_ns()?.max(0.0), lost),
-                events.collect(),
-            )
+            let lost = |round: &Round| round.samples as f64 * round.ns.mean.unwrap_or(0.0);
+            apportion(stalls.lost_ns()?.max(0.0), rounds.iter().map(lost))
         }
         Quantity::StallRate => {
-            let counts = rounds
-                .iter()
-                .enumerate()
-                .map(|(index, round)| match round.watch {
-                    Some(watch) => watch.stalls as f64,
-                    None => worst_stalls_in(stalls, index, rounds.len()),
-                });
-            let counts = apportion(stalls.count as f64, counts);
-            (counts.clone(), counts)
+            let count = |(index, round): (usize, &Round)| match round.watch {
+                Some(watch) => watch.stalls as f64,
+                None => worst_stalls_in(stalls, index, rounds.len()),
+            };
+            apportion(stalls.count as f64, rounds.iter().enumerate().map(count))
         }
         Quantity::P50 | Quantity::P99 => return None,
     };
+
     let amount = |round: usize| Amount {
         total: totals[round],
-        events: events[round],
+        events: if quantity == Quantity::TimeLost {
+            rounds[round].samples as f64
+        } else {
+            totals[round]
+        },
         seconds: seconds[round],
     };
     Some((0..rounds.len()).map(amount).collect())
@@ -144,6 +146,14 @@ impl Split {
     /// The logarithm of B's rate over A's. Infinite where one side saw nothing.
     pub fn value(self) -> f64 {
         (self.b / self.a).ln() - self.exposure
+    }
+
+    /// About how far one of so many units strays from the others, as a logarithm. With few events
+    /// chance accounts for most of that, and the test allows for chance already, so it is capped.
+    pub fn scatter(self, units: usize) -> f64 {
+        (units as f64 * (1.0 / self.a + 1.0 / self.b))
+            .sqrt()
+            .min(1.0)
     }
 
     fn swapped(self) -> Self {

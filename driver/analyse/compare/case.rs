@@ -7,7 +7,12 @@ use latfloor::term::naming;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 /// A round's tail is far noisier than its p50, and so is what interrupts it.
-pub const TAIL_EXTRA_PERCENT: f64 = 20.0;
+pub fn threshold_percent(quantity: Quantity, chosen_percent: f64) -> f64 {
+    match quantity {
+        Quantity::P50 => chosen_percent,
+        Quantity::P99 | Quantity::TimeLost | Quantity::StallRate => chosen_percent + 20.0,
+    }
+}
 
 #[derive(Debug)]
 pub struct CaseChange {
@@ -30,32 +35,24 @@ pub struct Terms {
 }
 
 fn change([a, b]: &[Entries; 2], quantity: Quantity, terms: Terms) -> Option<Change> {
-    let extra_percent = if quantity == Quantity::P50 {
-        0.0
-    } else {
-        TAIL_EXTRA_PERCENT
-    };
-    let threshold = (terms.threshold_percent + extra_percent) / 100.0;
-    let of_values = |step_ns| {
-        let paired = terms
-            .interleaved
-            .then(|| a.paired_with(b, quantity))
-            .flatten();
-        let (from, to) = paired.or_else(|| a.values(quantity).zip(b.values(quantity)))?;
-        Some(Change::estimate(&from, &to, threshold, step_ns))
-    };
-    let of_rates = || {
-        let (unit_a, from) = a.amounts(quantity, terms.interleaved)?;
-        let (unit_b, to) = b.amounts(quantity, terms.interleaved)?;
-        Some(Change::of_rates((unit_a, &from), (unit_b, &to), threshold))
-    };
-
+    let threshold = threshold_percent(quantity, terms.threshold_percent) / 100.0;
     match quantity {
-        Quantity::P50 | Quantity::P99 => of_values(a.step_ns().max(b.step_ns())),
-        Quantity::TimeLost => of_values(0.0)
-            .filter(|change| change.note != Some(Note::Zero))
-            .or_else(of_rates),
-        Quantity::StallRate => of_rates(),
+        Quantity::P50 | Quantity::P99 => {
+            let paired = a.paired_with(b, quantity).filter(|_| terms.interleaved);
+            let (from, to) = paired.or_else(|| a.values(quantity).zip(b.values(quantity)))?;
+            Some(Change::estimate(
+                &from,
+                &to,
+                threshold,
+                a.step_ns().max(b.step_ns()),
+            ))
+        }
+        // From the totals: a rare long stall is no outlier to be trimmed here.
+        Quantity::TimeLost | Quantity::StallRate => {
+            let from = a.amounts(quantity, terms.interleaved)?;
+            let to = b.amounts(quantity, terms.interleaved)?;
+            Some(Change::of_rates(&from, &to, threshold))
+        }
     }
 }
 
@@ -71,10 +68,9 @@ impl CaseChange {
             id: case.id.clone(),
             implementation: case.implementation,
             kind,
-            p50s: if kind == Kind::Latency {
-                [usual.a, usual.b]
-            } else {
-                typical(Quantity::P50)
+            p50s: match kind {
+                Kind::Latency => [usual.a, usual.b],
+                Kind::Interruptions => typical(Quantity::P50),
             },
             p99s: typical(Quantity::P99),
             usual,
@@ -160,8 +156,8 @@ mod tests {
         let devices = (20, 30e3);
         assert_eq!(verdicts(&[ticks], &[(1000, 5e3)]), [Slower, Same]);
         assert_eq!(verdicts(&[ticks, devices], &[devices]), [Faster, Same]);
-        assert_eq!(verdicts(&[(1000, 8e3)], &[(4, 2e6)]), [Same, Slower]);
-        assert_eq!(verdicts(&[(2, 2e6)], &[(2, 2e6)]), [Same, Unclear]);
+        assert_eq!(verdicts(&[(1000, 80e3)], &[(40, 2e6)]), [Same, Slower]);
+        assert_eq!(verdicts(&[(2, 2e6)], &[(2, 2e6)]), [Unclear, Unclear]);
     }
 
     #[test]
@@ -169,5 +165,19 @@ mod tests {
         assert_eq!(verdicts(&[], &[]), [Same, Same]);
         assert_eq!(verdicts(&[], &[(100, 5e3)]), [Slower, Same]);
         assert_eq!(verdicts(&[(10, 2e6)], &[]), [Faster, Faster]);
+    }
+
+    #[test]
+    fn rare_long_stalls_are_not_trimmed_from_the_time_lost() {
+        let ticks = interruptions(&[(100, 5e3)]);
+        let mut stalled = ticks.clone();
+        for round in &mut stalled.rounds[..2] {
+            round.ns.mean = Some(155e3);
+        }
+        stalled.stalls.as_mut().unwrap().per_cpu[0].lost_ns = Some(35e6);
+
+        let change = &compare(&[record([ticks])], &[record([stalled])], 5.0).cases[0].usual;
+        assert_eq!([change.a, change.b], [0.5e6, 3.5e6]);
+        assert_ne!(change.verdict, Same);
     }
 }

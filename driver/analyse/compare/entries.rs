@@ -1,6 +1,6 @@
 //! From a side's records to each case's values: rounds, pairs of rounds, or boots.
 
-use super::amounts::{self, Amount};
+use super::amounts::{self, Amount, Amounts};
 use super::values::{FEWEST_BOOTS, Unit, Values};
 use latfloor::record::{Case, Quantity, Record, Round, Status};
 use latfloor::term::naming::Named;
@@ -98,7 +98,7 @@ impl<'a> Entries<'a> {
     }
 
     /// As `values`, for a quantity that adds up.
-    pub fn amounts(&self, quantity: Quantity, interleaved: bool) -> Option<(Unit, Vec<Amount>)> {
+    pub fn amounts(&self, quantity: Quantity, interleaved: bool) -> Option<Amounts> {
         let mut boots = BTreeMap::<&str, Vec<Amount>>::new();
         for (record, case) in self.measured() {
             for amount in amounts::per_round(case, quantity)? {
@@ -106,17 +106,19 @@ impl<'a> Entries<'a> {
             }
         }
         if boots.len() >= FEWEST_BOOTS && !interleaved {
-            return Some((
-                Unit::Boots,
-                boots.values().map(|rounds| Amount::sum(rounds)).collect(),
-            ));
+            let each = boots.values().map(|rounds| Amount::sum(rounds)).collect();
+            return Some(Amounts {
+                each,
+                unit: Unit::Boots,
+            });
         }
         let unit = if interleaved {
             Unit::PairedRounds
         } else {
             Unit::Rounds
         };
-        (!boots.is_empty()).then(|| (unit, boots.into_values().flatten().collect()))
+        let each: Vec<Amount> = boots.into_values().flatten().collect();
+        (!each.is_empty()).then_some(Amounts { each, unit })
     }
 
     /// The typical value of the rounds that have one, or else zero.
@@ -194,17 +196,16 @@ pub fn gather<'a>(sides: [&'a [Record]; 2]) -> Vec<(&'a Case, [Entries<'a>; 2])>
     let mut cases = Vec::<(&Case, [Entries; 2])>::new();
     let mut positions = HashMap::new();
     for (side, records) in sides.into_iter().enumerate() {
-        for (record, case) in records
-            .iter()
-            .flat_map(|record| record.cases.iter().map(move |case| (record, case)))
-        {
-            let position = *positions
-                .entry((&case.id, case.implementation))
-                .or_insert(cases.len());
-            if position == cases.len() {
-                cases.push((case, Default::default()));
+        for record in records {
+            for case in &record.cases {
+                let key = (&case.id, case.implementation);
+                let position = *positions.entry(key).or_insert(cases.len());
+                if position == cases.len() {
+                    cases.push((case, Default::default()));
+                }
+                let (_, entries) = &mut cases[position];
+                entries[side].0.push((record, case));
             }
-            cases[position].1[side].0.push((record, case));
         }
     }
     cases

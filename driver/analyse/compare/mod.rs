@@ -1,18 +1,18 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
 pub use case::CaseChange;
-use case::{TAIL_EXTRA_PERCENT, Terms};
+use case::Terms;
 use cautions::boots;
 use drift::Drift;
 use entries::{Entries, gather, pairing};
-use latfloor::record::{Case, Implementation, Record, SavedWarning, UNKNOWN};
+use latfloor::record::{Case, Implementation, Quantity, Record, SavedWarning, UNKNOWN};
 use latfloor::term::naming::Named;
 use latfloor::term::units::{plural, some_of};
 use latfloor::term::warning::Warning;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use values::Unit;
-use verdict::{Note, Verdict};
+use verdict::{Change, Note, Verdict};
 
 mod amounts;
 mod case;
@@ -87,7 +87,13 @@ fn describe_side(side: &[Record]) -> String {
 }
 
 impl Comparison {
-    fn add(&mut self, case: &Case, sides: &[Entries; 2], records: [usize; 2], terms: Terms) {
+    fn add(
+        &mut self,
+        case: &Case,
+        sides: &[Entries; 2],
+        [records_a, records]: [usize; 2],
+        terms: Terms,
+    ) {
         let [a, b] = sides;
         let title = case.title();
         for (side, entries) in [("A", a), ("B", b)] {
@@ -112,7 +118,6 @@ impl Comparison {
             });
         };
 
-        let [records_a, records] = records;
         let measured = b.measured().count();
         if a.measured().count() == records_a && measured < records && b.failure().is_none() {
             self.warnings
@@ -182,30 +187,52 @@ impl Comparison {
         changed
     }
 
+    /// Changes beyond this many per cent count.
+    pub fn threshold_of(&self, quantity: Quantity) -> f64 {
+        case::threshold_percent(quantity, self.threshold_percent)
+    }
+
+    fn changes_in(&self, quantity: Quantity) -> impl Iterator<Item = &Change> {
+        self.cases.iter().filter_map(move |case| case.of(quantity))
+    }
+
     fn sum_up(&self) -> String {
-        let p50 = |verdict| {
-            self.cases
-                .iter()
-                .filter(|case| case.usual.verdict == verdict)
+        let count = |quantity, verdict| {
+            self.changes_in(quantity)
+                .filter(|change| change.verdict == verdict)
                 .count()
         };
-        let p99 = |verdict| {
-            self.cases
-                .iter()
-                .filter(|case| case.tail.as_ref().is_some_and(|p99| p99.verdict == verdict))
-                .count()
-        };
-        format!(
+        let mut summary = format!(
             "Of {}, B's p50 is slower in {}, faster in {}, the same in {} and unclear in {}; its \
              p99 is slower in {} and faster in {}.",
-            plural(self.cases.len() as u64, "case"),
-            p50(Verdict::Slower),
-            p50(Verdict::Faster),
-            p50(Verdict::Same),
-            p50(Verdict::Unclear),
-            p99(Verdict::Slower),
-            p99(Verdict::Faster),
-        )
+            plural(self.changes_in(Quantity::P50).count() as u64, "case"),
+            count(Quantity::P50, Verdict::Slower),
+            count(Quantity::P50, Verdict::Faster),
+            count(Quantity::P50, Verdict::Same),
+            count(Quantity::P50, Verdict::Unclear),
+            count(Quantity::P99, Verdict::Slower),
+            count(Quantity::P99, Verdict::Faster)
+        );
+
+        let word = |change: &Change| match change.verdict {
+            Verdict::Slower => "higher",
+            Verdict::Faster => "lower",
+            Verdict::Same => "the same",
+            Verdict::Unclear => "unclear",
+        };
+        for case in &self.cases {
+            if let (Some(lost), Some(stalls)) =
+                (case.of(Quantity::TimeLost), case.of(Quantity::StallRate))
+            {
+                summary += &format!(
+                    " In {}, its time lost is {} and its rate of stalls is {}.",
+                    case.title(),
+                    word(lost),
+                    word(stalls)
+                );
+            }
+        }
+        summary
     }
 }
 
@@ -227,7 +254,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
         a: describe_side(a),
         b: describe_side(b),
         threshold_percent,
-        p99_threshold_percent: threshold_percent + TAIL_EXTRA_PERCENT,
+        p99_threshold_percent: case::threshold_percent(Quantity::P99, threshold_percent),
         host_differences,
         warnings: warnings.into_iter().map(Into::into).collect(),
         ..Comparison::default()

@@ -1,7 +1,7 @@
 //! From two sides' values of one quantity to a verdict. The work is on logarithms, so that
 //! changes are ratios.
 
-use super::amounts::{Amount, Split};
+use super::amounts::{Amount, Amounts, Split};
 use super::evidence::Evidence;
 use super::values::{FEWEST_ROUNDS, Unit, Values, typical_values};
 use crate::analyse::statistics::{Estimate, TRIM, holm};
@@ -11,8 +11,6 @@ use serde::Serialize;
 const ALPHA: f64 = 0.05;
 const DRIFT_PER_SCATTER: f64 = 0.4;
 
-/// Stalls come from outside, at a rate that moves far more between runs than a time does.
-const SCATTER_OF_EVENTS: f64 = 1.0;
 const MOST_UNITS_ADVISED: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, strum::Display)]
@@ -166,17 +164,17 @@ impl Change {
     }
 
     /// For events that a unit may have few or none of.
-    pub fn of_rates(a: (Unit, &[Amount]), b: (Unit, &[Amount]), threshold: f64) -> Self {
-        let basis = Basis([a, b].map(|(unit, amounts)| (unit, amounts.len())));
-        let [a, b] = [a, b].map(|(_, amounts)| amounts);
-        let mut change = Self::undecided(Amount::sum(a).rate(), Amount::sum(b).rate(), basis);
+    pub fn of_rates(a: &Amounts, b: &Amounts, threshold: f64) -> Self {
+        let basis = Basis([a, b].map(|side| (side.unit, side.each.len())));
+        let rate = |side: &Amounts| Amount::sum(&side.each).rate();
+        let mut change = Self::undecided(rate(a), rate(b), basis);
 
-        match Split::between(a, b) {
+        match Split::between(&a.each, &b.each) {
             Some(split) => change.weigh(
                 Evidence::Events(split),
                 basis,
                 threshold,
-                SCATTER_OF_EVENTS,
+                split.scatter(basis.units()),
                 true,
             ),
             None if basis.is_enough() => {
@@ -241,6 +239,7 @@ impl Change {
             ..self.clone()
         };
         lent.withhold(note);
+        lent.ratio = ratio_of((b / a).ln());
         lent.verdict = self.verdict;
         lent
     }

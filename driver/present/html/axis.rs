@@ -59,12 +59,12 @@ impl Axis {
 
     /// A log axis that holds all `values`, with at most `most` labels.
     pub fn log_time(values: impl IntoIterator<Item = f64>, most: usize) -> Self {
-        let (low, high) = values
-            .into_iter()
-            .map(|ns| ns.max(1e-3))
-            .fold((f64::MAX, 1e-3f64), |(low, high), ns| {
-                (low.min(ns), high.max(ns))
-            });
+        let mut low = f64::MAX;
+        let mut high = 1e-3f64;
+        for ns in values {
+            low = low.min(ns.max(1e-3));
+            high = high.max(ns);
+        }
         let low = low.min(high) / 1.15;
         let high = high * 1.15;
         let within = |factors: &[f64], stride: i32| -> Vec<f64> {

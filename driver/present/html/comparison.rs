@@ -75,7 +75,7 @@ fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
 
 fn changes(comparison: &Comparison) -> Markup {
     let axis = ratio_axis(comparison);
-    let threshold = 1.0 + comparison.threshold_percent / 100.0;
+    let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.kind.usual()) / 100.0;
     let legend = [
         "● a real change",
         "○ the same, or unclear",
@@ -83,13 +83,13 @@ fn changes(comparison: &Comparison) -> Markup {
         "shaded: within the threshold",
     ];
     html! {
-        h2 { "The change in each p50, or in the time lost" }
+        h2 { "The change in each case" }
         (ladder::legend(&legend))
         div.ladder.changes {
             @for cases in comparison.cases.chunks(20) {
                 section {
                     (ladder::heading("", &axis, &[]))
-                    @for case in cases { (rung(case, &axis, threshold)) }
+                    @for case in cases { (rung(case, &axis, threshold(case))) }
                 }
             }
         }

@@ -36,21 +36,23 @@ pub fn page(fleet: &Fleet) -> String {
     let mut grid = Table::new(&["host"]);
     grid.columns
         .extend(fleet.cases.iter().map(|case| (case.id.clone(), true)));
-    grid.row(
-        ["median".into()]
-            .into_iter()
-            .chain(fleet.cases.iter().map(|case| time(case.median)))
-            .map(|text| Tone::Strong.cell(text)),
+    let mut medians = vec![Tone::Strong.cell("median")];
+    medians.extend(
+        fleet
+            .cases
+            .iter()
+            .map(|case| Tone::Strong.cell(time(case.median))),
     );
+    grid.row(medians);
     for host in &fleet.hosts {
-        grid.row(
-            [host.name.as_str().into()].into_iter().chain(
-                fleet
-                    .cases
-                    .iter()
-                    .map(|case| view::fleet::cell(host, &case.id)),
-            ),
+        let mut cells = vec![host.name.as_str().into()];
+        cells.extend(
+            fleet
+                .cases
+                .iter()
+                .map(|case| view::fleet::cell(host, &case.id)),
         );
+        grid.row(cells);
     }
 
     let body = html! {

@@ -49,7 +49,7 @@ pub fn interval(change: &Change) -> String {
             (high - 1.0) * 100.0
         ),
         (Some(low), None) => format!("above {}×", number(low)),
-        (None, Some(high)) => format!("below {}×", number(high)),
+        (None, Some(high)) => format!("below {}", ratio(high)),
         (None, None) => "-".into(),
     }
 }
@@ -108,7 +108,7 @@ pub fn sides(comparison: &Comparison) -> Document {
     let watched = comparison
         .cases
         .iter()
-        .any(|case| case.kind == Kind::Interruptions);
+        .any(|case| case.of(Quantity::TimeLost).is_some());
     let method = format!(
         "{}a change counts beyond {p50} % of a p50 and {p99} % of a p99{}",
         basis.unwrap_or_default(),

@@ -97,21 +97,9 @@ pub fn notes(line: &Line) -> Vec<String> {
     let case = line.case;
     let mut notes = Vec::new();
     if let Some(stalls) = &case.stalls {
-        let lost = stalls.per_cpu.iter().filter_map(|cpu| {
-            Some(format!(
-                "{} on CPU {}",
-                percent(cpu.lost_ns? / stalls.observed_ns.max(1.0)),
-                cpu.cpu
-            ))
-        });
-        let lost = Some(latfloor::term::units::some_of(&lost.collect::<Vec<_>>()))
-            .filter(|lost| !lost.is_empty())
-            .map(|lost| format!("time lost {lost}"));
-        let parts: Vec<String> = [summary::stalls(case, stalls)]
-            .into_iter()
-            .chain(summary::counts(case))
-            .chain(lost)
-            .collect();
+        let mut parts = vec![summary::stalls(case, stalls)];
+        parts.extend(summary::counts(case));
+        parts.extend(summary::time_lost(case.kind, stalls));
         notes.push(format!("{}: {}.", case.id, parts.join("; ")));
     }
     let reference = line.reference.filter(|reference| {
