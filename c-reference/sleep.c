@@ -59,7 +59,7 @@ static void periodic(void)
 	int64_t interval = prepare(DEFAULT_SLACK_NS);
 	int64_t deadline = monotonic_ns();
 	int64_t missed = 0;
-	while (wants_more()) {
+	while (wants_more_before(deadline + interval)) {
 		int64_t passed = (monotonic_ns() - deadline) / interval;
 		deadline += (passed + 1) * interval;
 		missed += is_warm() ? passed : 0;

@@ -109,6 +109,7 @@ fn main() -> ExitCode {
         CaseSpec::new(name, "sync, with its write", about, measure)
             .moved_by(moved_by)
             .blocks()
+            .waits()
             .weight(3)
     };
     let folder = |text: &str| {

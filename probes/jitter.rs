@@ -9,7 +9,7 @@ fn gaps(bench: &mut Bench) -> Result {
     let clock = bench.clock();
     // 1 µs, or the next power of ten that a slow or coarse clock can tell from a turn of the loop.
     let threshold_ns = 10f64.powf(
-        (4.0 * clock.ns(clock.floor.max(clock.step)))
+        (4.0 * clock.ns(clock.overhead.max(clock.step)))
             .log10()
             .ceil()
             .max(3.0),

@@ -53,7 +53,7 @@ fn periodic(bench: &mut Bench) -> Result {
     let missed = AtomicU64::new(0);
     bench.on_each_cpu(|lane| {
         let mut deadline = monotonic_ns();
-        while lane.wants_more()? {
+        while lane.wants_more_before(Some(deadline + interval))? {
             let passed = (monotonic_ns() - deadline) / interval;
             deadline += (passed + 1) * interval;
             if passed > 0 && lane.is_warm() {
@@ -75,6 +75,7 @@ fn main() -> ExitCode {
             .with_reference()
             .chosen_cpus(1)
             .blocks()
+            .waits()
             .weight(5)
     };
     let interval = |text: &str| {

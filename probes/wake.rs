@@ -186,6 +186,7 @@ fn main() -> ExitCode {
             .moved_by("deep idle states, and the host's scheduler")
             .two_cpus()
             .blocks()
+            .waits()
             .weight(10),
         )
         .case(

@@ -1,4 +1,4 @@
-/* Choosing the clock, and measuring its rate, floor and step. */
+/* Choosing the clock, and measuring its rate, overhead and step. */
 #include "internal.h"
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #define UNDISTURBED (READS * 9 / 10)
 
 bool use_monotonic;
-double rough_hz, clock_floor, clock_step;
+double rough_hz, clock_overhead, clock_step;
 static struct anchor { int64_t ticks, ns; } start;
 
 /* One instant on both clocks: the tightest of several brackets, since the others were interrupted. */
@@ -66,7 +66,7 @@ static bool survey(void)
 	qsort(varied, READS, sizeof *varied, ascending);
 	for (int i = 0; i < UNDISTURBED; i++)
 		sum += empty[i];
-	clock_floor = (double)sum / UNDISTURBED;
+	clock_overhead = (double)sum / UNDISTURBED;
 	/* Intervals of many lengths fall on multiples of the step, give or take a tick. */
 	int64_t gaps[READS];
 	int64_t first = now();

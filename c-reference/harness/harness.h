@@ -63,6 +63,8 @@ static inline int64_t now(void)
 
 /* Sampling: while (wants_more()) record(ticks); */
 bool wants_more(void);
+/* The same, but the witnesses keep clear of a deadline on CLOCK_MONOTONIC. */
+bool wants_more_before(int64_t deadline_ns);
 void record(int64_t ticks);
 bool is_warm(void);
 extern long batch;

@@ -30,10 +30,51 @@ void reset_inherited_state(void);
 bool choose_cpus(void);
 void pin(int to_cpu);
 
-/* clock.c: the floor and the step are in ticks. */
-extern double rough_hz, clock_floor, clock_step;
+/* clock.c: the overhead and the step are in ticks. */
+extern double rough_hz, clock_overhead, clock_step;
 void start_clock(enum clock_choice choice, bool stamps_on_two_cpus);
 double calibrated_hz(void);
+
+/* witness.c: it returns NULL, or a code for why there can be no witnesses. */
+const char *start_witnesses(void);
+struct reading {
+	float width, ghz;
+	/* These are 0 without a peer on another CPU. */
+	float peer_width, width_apart, distance_ns;
+};
+struct reading read_witnesses(void);
+double additions_per_ns(void);
+double least_width(void);
+int64_t witness_cost_ns(void);
+/* Without the clock's overhead. */
+double net_ns(int64_t ticks);
+
+/* meeting.c: prepare before the peer starts, and join in the peer. */
+void prepare_meetings(void);
+void join_meetings(void);
+bool has_meetings(void);
+bool meet(struct reading *reading);
+
+/* stretches.c */
+#define MOST_STRETCHES 1024
+struct stretch {
+	/* In the samples' unit. */
+	double median;
+	double length_ns;
+	struct reading before, after;
+};
+extern struct stretch stretches[MOST_STRETCHES];
+extern size_t stretch_count;
+/* Ends the stretch before `sample`, unless it is too early. Returns when the next is due. */
+int64_t cut_stretch(int64_t sample, int64_t time);
+void drain_stretches(int64_t *samples, int64_t count, double step, bool warm);
+
+/* floor.c: the time and the cycles still want multiplying by the nanoseconds in a sample's unit. */
+struct floor {
+	const char *reason;
+	double time, cycles, share, distance_ns;
+};
+struct floor find_floor(void);
 
 /* samples.c */
 struct tally {
@@ -42,7 +83,9 @@ struct tally {
 };
 extern struct tally tally;
 /* A limit of 0 samples leaves it to the time. */
-void set_budget(int64_t ns, int64_t samples);
+void prepare_sampling(int64_t ns, int64_t samples, bool on_two_cpus);
+/* What start_witnesses said. */
+extern const char *unwitnessed;
 /* Steps through the occupied bins, from *bin = 0. */
 bool next_bin(size_t *bin, int64_t *ticks, int64_t *count);
 struct usage usage_so_far(void);
@@ -53,6 +96,7 @@ void start_watchdog(void);
 void feed_watchdog(void);
 
 /* peer.c */
+void start_idle_peer(void);
 /* Returns what a peer process used before it was ready. */
 struct usage end_peers(void);
 

@@ -21,7 +21,7 @@ __attribute__((noreturn)) static void run_case(const struct test_case *test_case
 	pin(cpu);
 	start_watchdog();
 	start_clock(request->clock_choice, test_case->traits & TWO_CPUS);
-	set_budget(request->time_ns, request->sample_limit);
+	prepare_sampling(request->time_ns, request->sample_limit, test_case->traits & TWO_CPUS);
 	test_case->measure();
 	report_figures();
 	_exit(MEASURED);

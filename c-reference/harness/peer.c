@@ -41,6 +41,8 @@ void *shared_memory(size_t size)
 static void *live(void *is_process)
 {
 	pin(peer->cpu);
+	if (peer->cpu != cpu)
+		join_meetings();
 	if (is_process)
 		peer->start_up = usage_so_far();
 	post(&peer->ready, 0);
@@ -51,6 +53,8 @@ static void *live(void *is_process)
 
 static void describe_peer(int on_cpu, void (*serve)(void))
 {
+	if (on_cpu != cpu)
+		prepare_meetings();
 	peer = shared_memory(sizeof *peer);
 	*peer = (struct peer){.cpu = on_cpu, .serve = serve};
 }
@@ -79,6 +83,26 @@ pid_t peer_process(int on_cpu, void (*serve)(void))
 	}
 	take(&peer->ready);
 	return peer_pid;
+}
+
+/* Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes. */
+static void idle(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice, priority;
+		uint64_t slice_ns, unused[2];
+	} attributes = {.size = sizeof attributes, .nice = nice(0), .slice_ns = 100000};
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		syscall(SYS_sched_setattr, 0, &attributes, 0);
+	for (;;)
+		pause();
+}
+
+void start_idle_peer(void)
+{
+	peer_thread(peer_cpu, idle);
 }
 
 struct usage end_peers(void)

@@ -158,6 +158,21 @@ static void say_histogram(double ns_per_unit)
 	}
 }
 
+static void say_floor(double ns_per_unit)
+{
+	struct floor floor = stretch_count ? find_floor() : (struct floor){.reason = "the witnesses could take no readings"};
+	if (floor.reason) {
+		say("  no floor: %s\n", floor.reason);
+		return;
+	}
+	say_time("  floor ", floor.time * ns_per_unit);
+	if (!samples_are_ns)
+		say(", about %.*f cycles", floor.cycles * ns_per_unit < 100, floor.cycles * ns_per_unit);
+	if (floor.distance_ns)
+		say_time(", at a distance of ", floor.distance_ns);
+	say(", from %.0f %% of the time\n", floor.share * 100);
+}
+
 static void say_for_people(double hz, double unit_hz)
 {
 	static const struct { const char *label; int64_t per_mille, needs; } percentiles[] = {
@@ -167,10 +182,11 @@ static void say_for_people(double hz, double unit_hz)
 	say("  CPU %d", cpu);
 	if (on_two_cpus)
 		say(" and %d", peer_cpu);
-	say(", clock %s at %.3f MHz, floor %.2f ns, step %.1f ns\n", use_monotonic ? "monotonic" : COUNTER_NAME, hz / 1e6,
-	    clock_floor * 1e9 / hz, clock_step * 1e9 / hz);
+	say(", clock %s at %.3f MHz, overhead %.2f ns, step %.1f ns\n", use_monotonic ? "monotonic" : COUNTER_NAME, hz / 1e6,
+	    clock_overhead * 1e9 / hz, clock_step * 1e9 / hz);
 	if (batch > 1)
 		say("  averaged over batches of %ld\n", batch);
+	say_floor(ns_per_unit);
 	say("%s  %" PRId64 " samples", notes, tally.count);
 	say_time("  min ", (double)tally.min * ns_per_unit);
 	for (size_t i = 0; i < LENGTH(percentiles) && tally.count >= percentiles[i].needs; i++)
@@ -178,6 +194,23 @@ static void say_for_people(double hz, double unit_hz)
 	say_time("  max ", (double)tally.max * ns_per_unit);
 	say("\n");
 	say_histogram(ns_per_unit);
+}
+
+static void say_reading(struct reading reading)
+{
+	say(" %.4f %.4f %.4f %.4f %.2f", reading.width, reading.ghz, reading.peer_width, reading.width_apart, reading.distance_ns);
+}
+
+static void say_stretches(void)
+{
+	if (unwitnessed)
+		say("unwitnessed: %s\n", unwitnessed);
+	for (size_t i = 0; i < stretch_count; i++) {
+		say("stretch: %.2f %.0f", stretches[i].median, stretches[i].length_ns);
+		say_reading(stretches[i].before);
+		say_reading(stretches[i].after);
+		say("\n");
+	}
 }
 
 static void say_for_driver(double hz, double unit_hz)
@@ -189,6 +222,7 @@ static void say_for_driver(double hz, double unit_hz)
 	say("\nusage: %ld %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", operations(), used.user_ns,
 	    used.system_ns, used.voluntary_switches, used.involuntary_switches, used.page_faults);
 	say("pause_ns: %.0f\n", (double)tally.longest_pause * 1e9 / hz);
+	say_stretches();
 	int64_t ticks, count;
 	for (size_t bin = 0; next_bin(&bin, &ticks, &count);)
 		say("ticks: %" PRId64 " %" PRId64 "\n", ticks, count);
@@ -203,8 +237,8 @@ void report_figures(void)
 	double median = quantile(500) / unit_hz * hz;
 	if (hz < 0.9 * rough_hz || hz > 1.1 * rough_hz)
 		give_up_on_clock();
-	if (median < 2 * clock_step || median < 1.5 * clock_floor)
-		unsupported("too short to time with this clock's step and floor; use a batched case or another --clock");
+	if (median < 2 * clock_step || median < 1.5 * clock_overhead)
+		unsupported("too short to time with this clock's step and overhead; use a batched case or another --clock");
 	(raw ? say_for_driver : say_for_people)(hz, unit_hz);
 	say("\n");
 	flush();

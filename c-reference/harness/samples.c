@@ -12,20 +12,23 @@ long batch = 1;
 bool samples_are_ns;
 struct tally tally = {.min = INT64_MAX};
 struct usage used;
+const char *unwitnessed;
 
 static struct { int64_t buffer[BUFFER_SAMPLES], bins[BINS]; } *store;
-static int64_t filled, room, warm_up_samples, phase_end, stretch_end, last_fed;
+static int64_t filled, room, warm_up_samples, phase_end, drain_by, next_cut, last_fed;
 static int64_t last_turn;
 static int64_t shortest_turn = INT64_MAX;
 static int64_t longest_turn;
 static struct usage usage_before;
-static bool warm;
+static bool warm, has_peer_cpu;
 static int64_t time_ns, sample_limit;
 
-void set_budget(int64_t ns, int64_t samples)
+void prepare_sampling(int64_t ns, int64_t samples, bool on_two_cpus)
 {
 	time_ns = ns;
 	sample_limit = samples;
+	has_peer_cpu = on_two_cpus;
+	unwitnessed = start_witnesses();
 }
 
 static int64_t ticks_in(int64_t ns)
@@ -65,6 +68,10 @@ static void begin(void)
 	need(-(store == MAP_FAILED), "map memory", "raise the limit on memory");
 	need(madvise(store, sizeof *store, MADV_DONTFORK), "keep memory out of children", "allow it in the sandbox");
 	memset(store->buffer, 1, sizeof store->buffer);
+	/* The other CPU runs a thread of the kernel's, which takes no signals. */
+	if (has_peer_cpu && !has_meetings() && !unwitnessed)
+		start_idle_peer();
+	next_cut = unwitnessed ? INT64_MAX : 0;
 	usage_before = usage_so_far();
 	last_fed = now();
 	phase_end = last_fed + ticks_in(sample_limit ? 5000000 : time_ns < 200000000 ? time_ns / 10 : 20000000);
@@ -98,8 +105,9 @@ bool next_bin(size_t *bin, int64_t *ticks, int64_t *count)
 	return false;
 }
 
-static bool next_stretch(int64_t time)
+static bool next_fill(int64_t time)
 {
+	drain_stretches(store->buffer, filled, samples_are_ns ? clock_step * 1e9 / rough_hz : clock_step, warm);
 	if (warm)
 		drain();
 	else
@@ -109,14 +117,14 @@ static bool next_stretch(int64_t time)
 		warm = true;
 		phase_end = sample_limit ? INT64_MAX : time + ticks_in(time_ns);
 	}
-	int64_t longest_stretch = ticks_in(250000000);
+	int64_t longest_fill = ticks_in(250000000);
 	int64_t left = warm && sample_limit ? sample_limit - tally.count : INT64_MAX;
-	if (time - last_fed >= longest_stretch) {
+	if (time - last_fed >= longest_fill) {
 		last_fed = time;
 		feed_watchdog();
 	}
 	room = left < BUFFER_SAMPLES ? left : BUFFER_SAMPLES;
-	stretch_end = phase_end - time < longest_stretch ? phase_end : time + longest_stretch;
+	drain_by = phase_end - time < longest_fill ? phase_end : time + longest_fill;
 	if (!warm || (left && (time < phase_end || !tally.count)))
 		return true;
 	struct usage peer_start_up = end_peers();
@@ -127,7 +135,19 @@ static bool next_stretch(int64_t time)
 	return false;
 }
 
+static bool between_stretches(int64_t time, int64_t deadline_ns)
+{
+	if (!unwitnessed && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns))
+		next_cut = cut_stretch(filled, time);
+	return (filled < room && time < drain_by) || next_fill(time);
+}
+
 bool wants_more(void)
+{
+	return wants_more_before(0);
+}
+
+bool wants_more_before(int64_t deadline_ns)
 {
 	if (!store)
 		begin();
@@ -138,7 +158,7 @@ bool wants_more(void)
 		longest_turn = turn > longest_turn ? turn : longest_turn;
 	}
 	last_turn = time;
-	return (filled < room && time < stretch_end) || next_stretch(time);
+	return (filled < room && time < drain_by && time < next_cut) || between_stretches(time, deadline_ns);
 }
 
 void record(int64_t ticks)

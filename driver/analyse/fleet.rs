@@ -1,6 +1,6 @@
 //! Many records side by side, with the hosts that stand out.
 
-use crate::analyse::statistics::{median, quantile};
+use latfloor::record::order::{median, quantile};
 use latfloor::record::{Case, Implementation, Record, Status, rounded};
 use latfloor::term::summary;
 use serde::Serialize;

@@ -3,5 +3,6 @@
 pub mod compare;
 pub mod findings;
 pub mod fleet;
+pub mod floors;
 pub mod mitigations;
 pub mod statistics;

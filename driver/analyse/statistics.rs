@@ -1,47 +1,13 @@
 //! The mathematics: robust estimates, their tests, and the correction for making many.
 
+use latfloor::record::order::{quantile, sorted, trimmed_mean};
 use statrs::distribution::{ContinuousCDF, StudentsT};
-
-/// The share that is cut from each end. One round in five can be disturbed without moving the
-/// estimate.
-pub const TRIM: f64 = 0.2;
-
-fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values
-}
-
-/// Interpolated between the two nearest values.
-pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
-    let values = sorted(values);
-    let position = share * values.len().checked_sub(1)? as f64;
-    let below = values[position.floor() as usize];
-    let above = values[position.ceil() as usize];
-    Some(below + (above - below) * position.fract())
-}
-
-pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    quantile(values, 0.5)
-}
 
 /// Half the distance between the quartiles, as a share of the median.
 pub fn spread(values: &[f64]) -> Option<f64> {
     let [low, middle, high] =
         [0.25, 0.5, 0.75].map(|share| quantile(values.iter().copied(), share));
     Some((high? - low?) / 2.0 / middle?).filter(|spread| values.len() >= 3 && spread.is_finite())
-}
-
-/// What is left of sorted values without that share of each end.
-pub fn trimmed<T>(sorted: &[T], trim: f64) -> &[T] {
-    let cut = (sorted.len() as f64 * trim) as usize;
-    &sorted[cut..sorted.len() - cut]
-}
-
-pub fn trimmed_mean(values: &[f64], trim: f64) -> f64 {
-    let values = sorted(values.iter().copied());
-    let kept = trimmed(&values, trim);
-    kept.iter().sum::<f64>() / kept.len() as f64
 }
 
 /// A value whose error follows Student's t.
@@ -136,6 +102,7 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use latfloor::record::order::TRIM;
 
     #[derive(serde::Deserialize)]
     struct Example {

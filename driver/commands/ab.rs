@@ -50,7 +50,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         ..measuring.configuration("B")?
     };
 
-    let (records, measured) = measuring.interleave(&[a, b])?;
+    let (records, measured) = measuring.interleave(&[a, b], arguments.judging.threshold)?;
     let (a, b) = records.split_at(1);
     Ok(measured.or(arguments.judging.compare_and_show(a, b)))
 }

@@ -3,19 +3,15 @@
 use super::showing::Showing;
 use crate::analyse::compare::{self, Comparison};
 use crate::present::{html, json, view};
+use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::term::{self, units::some_of};
 
 use clap::Args;
 use latfloor::system::exit::Exit;
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let percent = text
-        .trim_end_matches(['%', ' '])
-        .parse()
-        .ok()
-        .filter(|percent| (0.0..=1000.0).contains(percent));
-    percent.ok_or("give a percentage from 0 to 1000")
+fn percentage(text: &str) -> Result<f64, String> {
+    parse::percentage(text, &(0.0..=1000.0))
 }
 
 #[derive(Args)]
@@ -23,7 +19,7 @@ pub struct Judging {
     /// Exit 4 on a regression, and 1 if a case failed, went missing or can't be judged
     #[arg(long)]
     pub check: bool,
-    /// The smallest change of a p50 that matters; that of a p99 is 20 points wider
+    /// The smallest change of a floor or a p50 that matters; that of a p99 is 20 points wider
     #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percentage)]
     pub threshold: f64,
     #[command(flatten)]

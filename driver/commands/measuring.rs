@@ -1,6 +1,7 @@
 //! The options of every command that measures.
 
 use crate::measure::load::Load;
+use crate::measure::pace::MOST_ROUNDS;
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
 use crate::measure::suite::Suite;
@@ -12,6 +13,7 @@ use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Args)]
 pub struct Measuring {
@@ -24,9 +26,15 @@ pub struct Measuring {
     /// Fill the tails: about 10 minutes for all cases
     #[arg(long)]
     pub thorough: bool,
-    /// How many fresh processes measure each case [default: 10; 20 when interleaving]
+    /// How many fresh processes measure each case [default: until its floor and tail are known]
     #[arg(long, value_name = "N", value_parser = round_count)]
     pub rounds: Option<u64>,
+    /// Go on until every floor's 95 % interval is within this, or the budget ends [default: 1.5]
+    #[arg(long, value_name = "PERCENT", conflicts_with = "rounds", value_parser = precision)]
+    pub precision: Option<f64>,
+    /// The most time to spend on rounds [default: 52s for each side]
+    #[arg(long, value_name = "TIME", conflicts_with = "rounds", value_parser = parse::measuring_time)]
+    pub budget: Option<Duration>,
     #[command(flatten)]
     pub conditions: Conditions,
     /// Run a background load on the CPUs that each case leaves free
@@ -53,7 +61,11 @@ pub struct Measuring {
 }
 
 fn round_count(text: &str) -> Result<u64, String> {
-    parse::count(text, &(1..=1000))
+    parse::count(text, &(1..=MOST_ROUNDS.into()))
+}
+
+fn precision(text: &str) -> Result<f64, String> {
+    parse::percentage(text, &(0.01..=100.0))
 }
 
 impl Measuring {
@@ -67,6 +79,9 @@ impl Measuring {
             filters: self.filters.clone(),
             effort,
             rounds: self.rounds.map(|rounds| rounds as u32),
+            precision_percent: self.precision,
+            budget: self.budget,
+            threshold_percent: None,
             conditions: self.conditions.clone(),
             load_cpus: self.load_cpus.clone(),
             settings: self.set.clone(),
@@ -90,9 +105,17 @@ impl Measuring {
     }
 
     /// Runs the configurations interleaved, and saves a record of each.
-    pub fn interleave(&self, configurations: &[Configuration]) -> Checked<(Vec<Record>, Exit)> {
+    pub fn interleave(
+        &self,
+        configurations: &[Configuration],
+        threshold_percent: f64,
+    ) -> Checked<(Vec<Record>, Exit)> {
         let destination = self.destination()?;
-        let records = Session::new(&self.request(), configurations)?.measure();
+        let request = Request {
+            threshold_percent: Some(threshold_percent),
+            ..self.request()
+        };
+        let records = Session::new(&request, configurations)?.measure();
 
         let mut exit = Exit::Measured;
         for (record, configuration) in records.iter().zip(configurations) {

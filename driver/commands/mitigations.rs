@@ -89,7 +89,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut baseline = Vec::new();
     let mut exit = Exit::NothingSupported;
     if configurations.len() > 1 {
-        (baseline, exit) = measuring.interleave(&configurations)?;
+        (baseline, exit) = measuring.interleave(&configurations, judging.threshold)?;
         let measured = prices.iter_mut().filter(|price| price.reason.is_none());
         for (price, record) in measured.zip(baseline.split_off(1)) {
             let mitigated = std::slice::from_ref(&record);

@@ -39,13 +39,13 @@ impl Merged {
         }
     }
 
-    pub fn add(&mut self, round: Case, number: u32, start_ms: u64) {
+    pub fn add(&mut self, mut round: Case, number: u32, start_ms: u64) {
         let is_first = self.case.rounds.is_empty();
         if !is_first && (round.settings != self.case.settings || round.batch != self.case.batch) {
             return self.stop(&Stop::Failed("its settings changed between rounds".into()));
         }
 
-        let entry = Round::of(&round, number, start_ms);
+        let entry = Round::take_from(&mut round, number, start_ms);
         self.distribution.add(&Distribution::of_case(&round));
         if is_first {
             self.case = Case {

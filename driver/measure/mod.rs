@@ -18,4 +18,5 @@ mod scripted;
 pub mod session;
 mod settings;
 mod side;
+mod stopping;
 pub mod suite;

@@ -1,7 +1,7 @@
 //! What the rounds say of the machine, apart from their cases.
 
-use crate::analyse::statistics::median;
 use latfloor::harness::recording::this_build;
+use latfloor::record::order::median;
 use latfloor::record::{Clock, Implementation, Record, rounded};
 use latfloor::term::warning::Warning;
 

@@ -1,20 +1,39 @@
-//! How many rounds a case gets, and how long each is.
+//! How long each round is, and what decides how many there are.
 
-use super::request::Effort;
+use super::request::{Effort, Request};
 use latfloor::harness::catalogue::CaseInfo;
 use std::time::Duration;
 
+const USUAL_PRECISION_PERCENT: f64 = 1.5;
+/// With starting, counting events and saving, a run stays within its minute.
+const BUDGET_PER_SIDE: Duration = Duration::from_secs(52);
+/// A short round meets a new state of the host as surely as a long one.
+const ADAPTIVE_TIME: Duration = Duration::from_millis(10);
+pub const MOST_ROUNDS: u32 = 1000;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
+    /// What every case gets, unless there is a goal.
     pub rounds: u32,
+    pub goal: Option<Goal>,
     time_per_weight: Duration,
     /// The same for every case, whatever its weight.
-    pub fixed_time: Option<Duration>,
+    fixed_time: Option<Duration>,
+}
+
+/// Leaves the number of rounds to the figures.
+#[derive(Debug, Clone, Copy)]
+pub struct Goal {
+    pub precision_percent: f64,
+    pub budget: Duration,
+    /// How many rounds come before the budget does.
+    pub assured_rounds: u32,
+    pub least_rounds: u32,
+    pub most_rounds: u32,
 }
 
 impl Pace {
-    /// `docs/figures.md` shows why the time goes into more rounds and not into longer ones.
-    pub fn new(effort: Effort, interleaved: bool) -> Self {
+    pub fn fixed(effort: Effort, interleaved: bool) -> Self {
         let (rounds, milliseconds) = match (effort, interleaved) {
             (Effort::Quick, false) => (5, 3),
             (Effort::Quick, true) => (6, 3),
@@ -25,9 +44,49 @@ impl Pace {
         };
         Self {
             rounds,
+            goal: None,
             time_per_weight: Duration::from_millis(milliseconds),
             fixed_time: None,
         }
+    }
+
+    pub fn new(request: &Request, sides: u32) -> Self {
+        let mut pace = Self::fixed(request.effort, sides > 1);
+        pace.rounds = request.rounds.unwrap_or(pace.rounds);
+        pace.fixed_time = request.conditions.time;
+
+        let was_asked = request.precision_percent.is_some() || request.budget.is_some();
+        let is_usual = request.effort == Effort::Usual;
+        if !was_asked && (!is_usual || request.rounds.is_some() || pace.fixed_time.is_some()) {
+            return pace;
+        }
+
+        let mut least_rounds = pace.rounds;
+        if is_usual {
+            pace.time_per_weight = ADAPTIVE_TIME;
+            least_rounds = pace.rounds * 4 / 5;
+        }
+        let to_tell_threshold = request
+            .threshold_percent
+            .map_or(f64::MAX, |percent| percent / 3.0);
+        pace.goal = Some(Goal {
+            precision_percent: request
+                .precision_percent
+                .unwrap_or(USUAL_PRECISION_PERCENT.min(to_tell_threshold)),
+            budget: request.budget.unwrap_or(BUDGET_PER_SIDE * sides),
+            assured_rounds: if request.budget.is_some() {
+                1
+            } else {
+                least_rounds
+            },
+            least_rounds,
+            most_rounds: if was_asked {
+                MOST_ROUNDS
+            } else {
+                8 * pace.rounds
+            },
+        });
+        pace
     }
 
     pub fn time(&self, case: &CaseInfo) -> Duration {

@@ -3,8 +3,9 @@
 use latfloor::error::{Result, Stop};
 use latfloor::harness::usage::Usage;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Build, Case, Clock, Record};
+use latfloor::record::{Build, Case, Clock, PeerReading, Reading, Record, Stretch};
 use latfloor::term::naming::Named;
+use latfloor::term::no_floor::NoFloor;
 use latfloor::term::warning::Warning;
 
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
@@ -19,6 +20,30 @@ fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; 
         .collect::<Option<Vec<T>>>()?
         .try_into()
         .ok()
+}
+
+fn reading(numbers: &[f32]) -> Option<Reading> {
+    let [width, ghz, peer_width, width_apart, distance_ns] = numbers.try_into().ok()?;
+    let peer = PeerReading {
+        width: peer_width,
+        width_apart,
+        distance_ns,
+    };
+    Some(Reading {
+        width,
+        ghz,
+        peer: (distance_ns > 0.0).then_some(peer),
+    })
+}
+
+fn stretch(line: &str, ns_per_tick: f64) -> Option<Stretch> {
+    let [median, length_ns, readings @ ..]: [f32; 12] = numbers(line)?;
+    Some(Stretch {
+        ns: f64::from(median) * ns_per_tick,
+        length_ns,
+        before: reading(&readings[..5])?,
+        after: reading(&readings[5..])?,
+    })
 }
 
 /// A record of one round of `case`. `None` if the text is not a whole report.
@@ -51,6 +76,13 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
             mean: sum / count * ns_per_tick,
         },
     );
+    let stretches = values(text, "stretch").map(|line| stretch(line, ns_per_tick));
+    case.hold_stretches(stretches.collect::<Option<_>>()?);
+    case.floor_reason = first("unwitnessed").map(|code| match code {
+        "emulated" => NoFloor::Emulated.to_string(),
+        _ => NoFloor::CoarseClock.to_string(),
+    });
+
     case.cpus = first("cpus")?
         .split(' ')
         .map(|cpu| cpu.parse().ok())

@@ -5,12 +5,17 @@ use super::suite::Suite;
 use latfloor::harness::cli::Conditions;
 use latfloor::system::speculation::Mitigation;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// What all sides of a run have in common.
 pub struct Request {
     pub filters: Vec<String>,
     pub effort: Effort,
     pub rounds: Option<u32>,
+    pub precision_percent: Option<f64>,
+    pub budget: Option<Duration>,
+    /// The smallest change that a comparison is to tell, if there will be one.
+    pub threshold_percent: Option<f64>,
     pub conditions: Conditions,
     pub load_cpus: Option<String>,
     /// Each as `PROBE.OPTION=VALUE`.
@@ -19,7 +24,7 @@ pub struct Request {
     pub label: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Effort {
     Quick,
     Usual,

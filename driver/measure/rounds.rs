@@ -4,6 +4,8 @@
 use super::launch::Launcher;
 use super::pace::Pace;
 use super::side::{Side, Task};
+use super::stopping::is_settled;
+use latfloor::record::{StopReason, Stopping};
 use latfloor::term::progress::Progress;
 use std::time::Duration;
 
@@ -18,6 +20,8 @@ struct Group {
     id: String,
     time: Duration,
     seats: Vec<Seat>,
+    wants_more: bool,
+    last_round: Duration,
 }
 
 fn groups(sides: &[Side], pace: &Pace) -> Vec<Group> {
@@ -31,6 +35,8 @@ fn groups(sides: &[Side], pace: &Pace) -> Vec<Group> {
                     id: job.info.id.clone(),
                     time: pace.time(&job.info),
                     seats: vec![seat],
+                    wants_more: true,
+                    last_round: Duration::ZERO,
                 }),
             }
         }
@@ -38,37 +44,102 @@ fn groups(sides: &[Side], pace: &Pace) -> Vec<Group> {
     groups
 }
 
-fn wants_more(task: &Task, pace: &Pace) -> bool {
-    !task.merged.has_stopped() && task.merged.so_far().rounds.len() < pace.rounds as usize
+impl Group {
+    /// A settled case still gets a round now and then, so that it sees all of a long run.
+    fn is_due(&self, elapsed: Duration) -> bool {
+        self.wants_more || elapsed - self.last_round > elapsed / 4
+    }
+
+    fn run_round(&mut self, sides: &mut [Side], launcher: &mut impl Launcher, number: u32) {
+        self.last_round = launcher.elapsed();
+        for seat in &self.seats {
+            let side = &mut sides[seat.side];
+            if !side.tasks[seat.task].merged.has_stopped() && !launcher.is_interrupted() {
+                side.run_round(launcher, seat.task, self.time, number);
+            }
+        }
+        // Whatever going first costs, everyone pays it equally often.
+        self.seats.rotate_left(1);
+    }
 }
 
-pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) {
+/// A case goes on while any side wants more of it, so that the sides' rounds stay in pairs.
+fn review(groups: &mut [Group], sides: &[Side], pace: &Pace) {
+    let states_of = |side: &Side| pace.goal.map(|_| side.states()).unwrap_or_default();
+    let states: Vec<_> = sides.iter().map(states_of).collect();
+    for group in groups {
+        group.wants_more = group.seats.iter().any(|seat| {
+            let merged = &sides[seat.side].tasks[seat.task].merged;
+            !merged.has_stopped() && !is_settled(merged.so_far(), &states[seat.side], pace)
+        });
+    }
+}
+
+/// How far the rounds went.
+pub struct Extent {
+    pub passes: u32,
+    pub stopping: Option<Stopping>,
+}
+
+fn why_stopped(groups: &[Group], pace: &Pace, elapsed: Duration) -> Option<Stopping> {
+    let goal = pace.goal?;
+    let wanting = groups.iter().filter(|group| group.wants_more);
+    let unsettled: Vec<String> = wanting.map(|group| group.id.clone()).collect();
+    let reason = if unsettled.is_empty() {
+        StopReason::Precision
+    } else if elapsed >= goal.budget {
+        StopReason::Budget
+    } else {
+        StopReason::Rounds
+    };
+    Some(Stopping {
+        reason,
+        precision_percent: goal.precision_percent,
+        budget_ms: goal.budget.as_millis() as u64,
+        unsettled,
+    })
+}
+
+pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Extent {
     let mut groups = groups(sides, pace);
-    let one_pass: Duration = groups
-        .iter()
-        .map(|group| group.time * group.seats.len() as u32)
-        .sum();
+    let cost = |group: &Group| group.time * group.seats.len() as u32;
+    let planned = groups.iter().map(cost).sum::<Duration>() * pace.rounds;
+    let most_passes = pace.goal.map_or(pace.rounds, |goal| goal.most_rounds);
+    let is_over_budget = |pass, elapsed| {
+        pace.goal
+            .is_some_and(|goal| pass > goal.assured_rounds && elapsed >= goal.budget)
+    };
+
     let mut progress = Progress::new("");
     let mut done = Duration::ZERO;
-
-    for number in 1..=pace.rounds {
-        for group in &mut groups {
-            progress.label = format!("round {number} of {}, {}", pace.rounds, group.id);
-            for seat in &group.seats {
-                if launcher.is_interrupted() {
-                    return;
-                }
-                progress.show(done.div_duration_f64(one_pass * pace.rounds));
-                done += group.time;
-
-                let side = &mut sides[seat.side];
-                if wants_more(&side.tasks[seat.task], pace) {
-                    side.run_round(launcher, seat.task, group.time, number);
-                }
-            }
-            // Whatever going first costs, everyone pays it equally often.
-            group.seats.rotate_left(1);
+    let mut passes = 0;
+    while passes < most_passes && groups.iter().any(|group| group.wants_more) {
+        if launcher.is_interrupted() || is_over_budget(passes + 1, launcher.elapsed()) {
+            break;
         }
+        passes += 1;
+        for group in &mut groups {
+            let elapsed = launcher.elapsed();
+            if !group.is_due(elapsed) || is_over_budget(passes, elapsed) {
+                continue;
+            }
+            if let Some(goal) = pace.goal {
+                progress.label = format!("round {passes}, {}", group.id);
+                progress.show(elapsed.div_duration_f64(goal.budget));
+            } else {
+                progress.label = format!("round {passes} of {most_passes}, {}", group.id);
+                progress.show(done.div_duration_f64(planned));
+            }
+            group.run_round(sides, launcher, passes);
+            done += cost(group);
+        }
+        review(&mut groups, sides, pace);
+    }
+
+    let stopping = why_stopped(&groups, pace, launcher.elapsed());
+    Extent {
+        passes,
+        stopping: stopping.filter(|_| !launcher.is_interrupted()),
     }
 }
 
@@ -90,7 +161,7 @@ mod tests {
     fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case> {
         let tasks = || jobs.iter().cloned().map(Task::new).collect();
         let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, tasks())).collect();
-        let mut pace = Pace::new(Effort::Usual, false);
+        let mut pace = Pace::fixed(Effort::Usual, false);
         pace.rounds = 3;
         run(&mut sides, &pace, launcher);
         sides.remove(0).into_record().cases

@@ -8,6 +8,7 @@ use super::request::{Configuration, Request};
 use super::rounds;
 use super::side::Side;
 use super::suite::find_references;
+use crate::analyse::floors;
 use crate::refusal::Checked;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
@@ -52,9 +53,7 @@ impl<'a> Session<'a> {
             sides.push(Side::new(sides.len(), plan.tasks));
         }
 
-        let mut pace = Pace::new(request.effort, interleaved);
-        pace.rounds = request.rounds.unwrap_or(pace.rounds);
-        pace.fixed_time = conditions.time;
+        let pace = Pace::new(request, sides.len() as u32);
         let launcher = Programs::new(configurations)?;
         Ok(Self {
             request,
@@ -71,7 +70,7 @@ impl<'a> Session<'a> {
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
         let recording = Recording::start(self.placement.cpus());
-        rounds::run(&mut self.sides, &self.pace, &mut self.launcher);
+        let extent = rounds::run(&mut self.sides, &self.pace, &mut self.launcher);
         let stopped = recording.stop(self.launcher.is_interrupted());
 
         let events = self.request.conditions.events;
@@ -82,18 +81,30 @@ impl<'a> Session<'a> {
         }
 
         let unique = RandomState::new().hash_one(self.launcher.elapsed());
-        let pairing = (self.sides.len() > 1).then(|| format!("{unique:016x}"));
+        let run = Run {
+            rounds: if self.pace.goal.is_some() {
+                extent.passes
+            } else {
+                self.pace.rounds
+            },
+            pairing: (self.sides.len() > 1).then(|| format!("{unique:016x}")),
+            stopping: extent.stopping,
+            ..Run::default()
+        };
+
         let mut records = Vec::new();
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
             let mut record = side.into_record();
-            self.describe_run(&mut record, position, pairing.clone());
-            records.push(stopped.whole(record));
+            self.describe_run(&mut record, position, run.clone());
+            let mut record = stopped.whole(record);
+            floors::add_intervals(&mut record);
+            records.push(record);
         }
         records
     }
 
     /// Adds what no round knows.
-    fn describe_run(&self, record: &mut Record, position: usize, pairing: Option<String>) {
+    fn describe_run(&self, record: &mut Record, position: usize, run: Run) {
         let configuration = &self.configurations[position];
         record.probes = self.probes[position].clone();
         record.label = match (self.request.label.clone(), configuration.name.as_str()) {
@@ -102,10 +113,9 @@ impl<'a> Session<'a> {
             (None, side) => Some(side.into()),
         };
         record.run = Some(Run {
-            rounds: self.pace.rounds,
             load: configuration.load.map(|load| load.to_string()),
             wrapper: configuration.suite.wrapper_name(),
-            pairing,
+            ..run
         });
 
         // No probe ran, so the driver's own view has to do.

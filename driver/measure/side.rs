@@ -7,6 +7,7 @@ use super::observed::Observed;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
 use latfloor::harness::events::Events;
+use latfloor::harness::floor::{States, least_width, stretches_of};
 use latfloor::record::{Case, Implementation, Record};
 use std::time::Duration;
 
@@ -115,6 +116,12 @@ impl Side {
                 return;
             }
         }
+    }
+
+    /// What its rounds have shown of the hardware so far.
+    pub fn states(&self) -> States {
+        let cases = self.tasks.iter().map(|task| task.merged.so_far());
+        States::seen_in(&stretches_of(cases), least_width())
     }
 
     pub fn into_record(self) -> Record {

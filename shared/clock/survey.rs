@@ -1,4 +1,4 @@
-//! Measuring the clock itself: its rate, its floor and its step.
+//! Measuring the clock itself: its rate, its overhead and its step.
 
 use super::{Source, Ticks, now, read_ns, timed};
 use crate::record::{Clock, rounded};
@@ -52,7 +52,7 @@ impl Anchor {
 pub struct Survey {
     pub source: Source,
     /// The cost of an empty measurement, in ticks.
-    pub floor: f64,
+    pub overhead: f64,
     /// The smallest difference that the clock can show, in ticks.
     pub step: f64,
     /// Good enough for deadlines. Figures use `calibrated_hz`.
@@ -79,7 +79,7 @@ impl Survey {
         varied.sort_unstable();
         // The mean resolves what falls between two steps; the slowest reads were interrupted.
         let undisturbed = READS * 9 / 10;
-        let floor = empty[..undisturbed]
+        let overhead = empty[..undisturbed]
             .iter()
             .map(|ticks| *ticks as f64)
             .sum::<f64>()
@@ -87,7 +87,7 @@ impl Survey {
         let step = step_of(&varied[..undisturbed]).unwrap_or_else(first_change);
         let mut survey = Self {
             source,
-            floor,
+            overhead,
             step,
             rough_hz: 0.0,
             goes_backwards: empty[0].min(varied[0]) < 0,
@@ -129,7 +129,7 @@ impl Survey {
         Clock {
             source: self.source.name().into(),
             hz: hz.round() as u64,
-            floor_ns: ns(self.floor),
+            floor_ns: ns(self.overhead),
             step_ns: ns(self.step),
         }
     }

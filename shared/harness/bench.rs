@@ -3,12 +3,17 @@
 use super::events::Counters;
 use super::peer::{On, Peers};
 use super::resolution::check_resolvable;
-use super::sampler::{Budget, Sampler, Tally};
+use super::sampler::{Budget, Sampler};
+use super::stretches::Stretches;
+use super::tally::Tally;
 use super::usage::Usage;
+use super::watchdog;
+use super::witness::Witness;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Result, Stop, prove};
 use crate::record::{self, SavedWarning, encoding};
+use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
 use crate::term::warning::Warning;
 use std::hint::black_box;
@@ -20,6 +25,8 @@ pub struct Bench<'a> {
     pub(super) options: &'a clap::ArgMatches,
     pub(super) shows_progress: bool,
     pub(super) counters: Counters,
+    pub(super) witnessed: bool,
+    pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
     pub(super) warnings: Vec<SavedWarning>,
     pub(super) sampled: Option<Sampled>,
@@ -28,6 +35,7 @@ pub struct Bench<'a> {
 /// The samples of a case, not yet converted to time.
 pub(super) struct Sampled {
     pub tally: Tally,
+    pub stretches: Option<Stretches>,
     /// Set where the samples are not in ticks of the current clock.
     pub ns_per_unit: Option<f64>,
     pub longest_pause: Ticks,
@@ -76,12 +84,12 @@ impl Bench<'_> {
         on: On,
         serve: impl FnMut() -> Result + Send + 'static,
     ) -> Result {
-        self.peers.start_thread(self.cpu(on)?, serve)
+        self.peers.start_thread(self.cpu(on)?, on, serve)
     }
 
     /// The same in a forked process. Start processes before threads.
     pub fn peer_process(&mut self, on: On, serve: impl FnMut() -> Result) -> Result<libc::pid_t> {
-        self.peers.start_process(self.cpu(on)?, serve)
+        self.peers.start_process(self.cpu(on)?, on, serve)
     }
 
     /// Says that each sample spans this many operations.
@@ -124,7 +132,9 @@ impl Bench<'_> {
     /// Takes samples from `one`, which does its own stamping and checking. Peers end when this
     /// returns.
     pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
+        let stretches = self.stretches()?;
         let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey)?;
+        sampler.stretches = stretches;
         sampler.progress = self.progress();
         let usage_before = self.begin_counting();
         let mut run = || -> Result {
@@ -140,6 +150,7 @@ impl Bench<'_> {
         self.sampled = Some(Sampled {
             longest_pause: sampler.longest_pause(),
             tally: sampler.tally,
+            stretches: sampler.stretches,
             ns_per_unit: None,
             operations,
             usage,
@@ -175,6 +186,36 @@ impl Bench<'_> {
                 &format!("the kernel counted too few {what}"),
             ),
         }
+    }
+
+    /// `None` where there can be no witnesses, or their work would be counted as the case's.
+    pub(super) fn stretches(&mut self) -> Result<Option<Stretches>> {
+        if !self.counters.is_empty() || !self.case.kind.makes_samples() || !self.witnessed {
+            return Ok(None);
+        }
+        let witness = match Witness::new(self.survey) {
+            Ok(witness) => witness,
+            Err(why) => {
+                self.case.floor_reason = Some(why.to_string());
+                return Ok(None);
+            }
+        };
+
+        // The other CPU runs a thread of the kernel's, which takes no signals.
+        if self.has_peer_cpu && self.peers.remote.is_none() {
+            self.peer_thread(On::OtherCpu, || {
+                scheduling::ask_for_short_slices();
+                loop {
+                    signals::pause();
+                    watchdog::check()?;
+                }
+            })?;
+        }
+        Ok(Some(Stretches::new(
+            witness,
+            self.peers.remote,
+            &self.survey,
+        )))
     }
 
     pub(super) fn progress(&self) -> Option<Progress> {
@@ -214,13 +255,16 @@ impl Bench<'_> {
             self.warn(warning);
         }
         let batch = self.case.batch as f64;
-        let (distribution, exact) = sampled
-            .tally
-            .to_time(sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch);
+        let ns_per_unit = sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch;
+        let (distribution, exact) = sampled.tally.to_time(ns_per_unit);
         if let Some(median) = distribution.quantile(0.5) {
             check_resolvable(median * batch, &self.survey.to_record(hz))?;
         }
         distribution.fill(&mut self.case, exact);
+        if let Some(stretches) = sampled.stretches {
+            self.case
+                .hold_stretches(stretches.finish(ns_per_unit, 1e9 / hz));
+        }
         Ok(())
     }
 }

@@ -28,6 +28,7 @@ pub struct CaseInfo {
     pub moved_by: String,
     pub per: String,
     pub kind: Kind,
+    pub waits: bool,
     /// Its share of a run's time, where a short operation has 1.
     pub weight: u32,
     /// Where it would run, given the other arguments.
@@ -54,6 +55,7 @@ impl CaseInfo {
             id: self.id.clone(),
             implementation,
             kind: self.kind,
+            waits: self.waits,
             about: self.about.clone(),
             per: self.per.clone(),
             batch: 1,

@@ -46,6 +46,9 @@ pub struct Flags {
     /// Name the cases and exit
     #[arg(long)]
     pub list: bool,
+    /// Take no readings between samples, and so no floor: for seeing what they do to a case
+    #[arg(long, hide = true)]
+    pub no_witnesses: bool,
     /// For the driver: one pass only, which counts events unless --events is none, and end with the
     /// parent
     #[arg(long, hide = true)]

@@ -1,7 +1,9 @@
 //! Watching several CPUs at once for delays, and finding the stalls that they had in common.
 
 use super::bench::{Bench, Sampled};
-use super::sampler::{Budget, Sampler, Tally};
+use super::sampler::{Budget, Sampler};
+use super::stretches::Stretches;
+use super::tally::Tally;
 use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
@@ -33,7 +35,13 @@ pub struct Lane {
 impl Lane {
     #[inline]
     pub fn wants_more(&mut self) -> Result<bool> {
-        let more = self.sampler.wants_more()?;
+        self.wants_more_before(None)
+    }
+
+    /// As `wants_more`, but the witnesses keep clear of a deadline on `CLOCK_MONOTONIC`.
+    #[inline]
+    pub fn wants_more_before(&mut self, deadline_ns: Option<i64>) -> Result<bool> {
+        let more = self.sampler.wants_more_before(deadline_ns)?;
         if self.began_ns.is_none() && self.sampler.is_warm() {
             self.began_ns = Some(monotonic_ns());
         }
@@ -92,11 +100,18 @@ fn coincidences(cpus: &[&[Span]], known_until: i64) -> (u64, u64) {
     )
 }
 
+/// What only the first CPU's lane has.
+#[derive(Default)]
+struct Lead {
+    progress: Option<Progress>,
+    stretches: Option<Stretches>,
+}
+
 /// Runs `work` on each CPU at once, on the calling thread for the first.
 fn in_parallel(
     cpus: &[usize],
-    progress: Option<Progress>,
-    work: impl Fn(Option<Progress>) -> Result<Lane> + Sync,
+    lead: Lead,
+    work: impl Fn(Lead) -> Result<Lane> + Sync,
 ) -> Result<Vec<Lane>> {
     std::thread::scope(|scope| {
         let mut others = Vec::new();
@@ -105,7 +120,7 @@ fn in_parallel(
             let (starter, start) = mpsc::channel::<()>();
             let work = &work;
             others.push(threads::start_in(scope, cpu, move || match start.recv() {
-                Ok(()) => work(None),
+                Ok(()) => work(Lead::default()),
                 Err(_) => Err(Stop::Failed("another CPU could not start".into())),
             })?);
             starters.push(starter);
@@ -114,7 +129,7 @@ fn in_parallel(
             let _ = starter.send(());
         }
 
-        let first = work(progress);
+        let first = work(lead);
         if first.is_err() {
             watchdog::end_waits();
         }
@@ -141,9 +156,12 @@ impl Bench<'_> {
         let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
         let ns_per_unit = (kind == Kind::Latency).then_some(1.0);
 
-        let progress = self.progress();
+        let lead = Lead {
+            progress: self.progress(),
+            stretches: self.stretches()?,
+        };
         let usage_before = self.begin_counting();
-        let lanes = in_parallel(&cpus, progress, |progress| {
+        let mut lanes = in_parallel(&cpus, lead, |lead| {
             let mut lane = Lane {
                 sampler: Sampler::new(budget, !kind.makes_samples(), digits, &survey)?,
                 ns_per_unit: ns_per_unit.unwrap_or(survey.ns(1.0)),
@@ -152,7 +170,9 @@ impl Bench<'_> {
                 stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
                 worst: Vec::with_capacity(Stalls::WORST_KEPT),
             };
-            lane.sampler.progress = progress;
+            lane.sampler.progress = lead.progress;
+            lane.sampler.stretches = lead.stretches;
+            lane.sampler.step = survey.ns(survey.step) / lane.ns_per_unit;
             watch(&mut lane)?;
             Ok(lane)
         })?;
@@ -184,6 +204,7 @@ impl Bench<'_> {
         self.case.stalls = Some(stalls);
         self.sampled = Some(Sampled {
             tally,
+            stretches: lanes[0].sampler.stretches.take(),
             ns_per_unit,
             longest_pause,
             operations,

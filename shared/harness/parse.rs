@@ -73,6 +73,19 @@ pub fn count(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
     })
 }
 
+pub fn percentage(text: &str, range: &RangeInclusive<f64>) -> Result<f64, String> {
+    let parsed = text.trim_end_matches(['%', ' ']).parse().ok();
+    parsed
+        .filter(|percent| range.contains(percent))
+        .ok_or_else(|| {
+            format!(
+                "give a percentage from {} to {}",
+                range.start(),
+                range.end()
+            )
+        })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use super::usage::Usage;
 use super::wait::Mailbox;
 use super::watchdog;
+use super::witness::meeting::{Guest, Meeting};
 use crate::error::{Explain, Result, Stop};
 use crate::system::memory::shared;
 use crate::system::speculation::Mitigation;
@@ -26,6 +27,7 @@ const END_WAIT: libc::c_int = libc::SIGUSR2;
 struct Report {
     ready: Mailbox,
     usage_when_ready: OnceLock<Usage>,
+    ids: OnceLock<Guest>,
     unsupported: AtomicBool,
     last_words: [[AtomicU8; 32]; 8],
 }
@@ -78,6 +80,10 @@ fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) 
         let _ = report
             .usage_when_ready
             .set(Usage::so_far().unwrap_or_default());
+        let _ = report.ids.set(Guest {
+            process: rustix::process::getpid().as_raw_pid(),
+            thread: rustix::thread::gettid().as_raw_pid(),
+        });
         report.ready.post(0)?;
         loop {
             watchdog::check()?;
@@ -97,14 +103,18 @@ pub struct Peers {
     processes: Vec<(libc::pid_t, &'static Report)>,
     /// What the processes used before they were ready, which is no part of any operation.
     pub start_up_usage: Vec<Usage>,
+    /// The peer on the other CPU, which takes the witnesses' readings there.
+    pub remote: Option<(Meeting, Guest)>,
 }
 
 impl Peers {
     pub fn start_thread(
         &mut self,
         cpu: usize,
+        on: On,
         serve: impl FnMut() -> Result + Send + 'static,
     ) -> Result {
+        let meeting = (on == On::OtherCpu).then(Meeting::prepare).transpose()?;
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(END_WAIT, do_nothing);
@@ -114,14 +124,16 @@ impl Peers {
             Ok(())
         })?;
         self.threads.push((thread, report));
-        report.ready.take().map(drop)
+        self.await_ready(report, meeting)
     }
 
     pub fn start_process(
         &mut self,
         cpu: usize,
+        on: On,
         serve: impl FnMut() -> Result,
     ) -> Result<libc::pid_t> {
+        let meeting = (on == On::OtherCpu).then(Meeting::prepare).transpose()?;
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(libc::SIGCHLD, on_child_end);
@@ -132,9 +144,15 @@ impl Peers {
         });
         let pid = pid.or_unsupported("start a process")?;
         self.processes.push((pid, report));
-        report.ready.take()?;
+        self.await_ready(report, meeting)?;
         self.start_up_usage.extend(report.usage_when_ready.get());
         Ok(pid)
+    }
+
+    fn await_ready(&mut self, report: &Report, meeting: Option<Meeting>) -> Result {
+        report.ready.take()?;
+        self.remote = meeting.zip(report.ids.get().copied()).or(self.remote);
+        Ok(())
     }
 
     /// Ends every peer. An error says why one had ended by itself.

@@ -1,5 +1,6 @@
 //! The one place where a record is begun and concluded, for a probe and for the driver alike.
 
+use super::floor;
 use crate::record::{Build, Case, FORMAT, Record};
 use crate::system::activity::Meter;
 use crate::term::naming::Named;
@@ -67,6 +68,8 @@ impl Stopped {
 
     pub fn whole(&self, measured: Record) -> Record {
         let mut record = self.round(measured);
+        floor::file_stretches(&mut record, floor::least_width());
+
         let warnings = std::mem::take(&mut record.warnings);
         // First, because it is about the whole run, and the first of a kind stands.
         record.warn(self.quota.clone());

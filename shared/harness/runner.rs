@@ -46,7 +46,8 @@ impl Measured {
     fn add_to(self, record: &mut Record, start_ms: u64) {
         let mut case = self.case;
         if case.status == Status::Ok {
-            case.rounds.push(Round::of(&case, 1, start_ms));
+            let round = Round::take_from(&mut case, 1, start_ms);
+            case.rounds.push(round);
         }
         record.cases.push(case);
         record.warn(self.warnings);
@@ -210,6 +211,8 @@ impl Runner<'_> {
             options: self.options,
             shows_progress: !self.flags.round,
             counters,
+            witnessed: !self.flags.no_witnesses,
+            has_peer_cpu: case.cpus == Cpus::Two,
             peers: Default::default(),
             warnings: doubt.into_iter().map(Into::into).collect(),
             sampled: None,

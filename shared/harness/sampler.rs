@@ -1,14 +1,16 @@
-//! Collecting one thread's samples: the warm-up, the buffer, and the histogram that it drains into.
+//! Collecting one thread's samples: the warm-up, the buffer, and the work between samples.
 
+use super::stretches::Stretches;
+use super::tally::Tally;
 use super::watchdog;
 use crate::clock::survey::Survey;
-use crate::clock::{Ticks, now};
+use crate::clock::{Ticks, monotonic_ns, now};
 use crate::error::{Result, Stop};
-use crate::record::distribution::{Distribution, Exact};
+
 use crate::system::memory::Mapping;
 use crate::system::signals;
 use crate::term::progress::Progress;
-use hdrhistogram::Histogram;
+
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,7 +20,7 @@ pub enum Budget {
 }
 
 const BUFFER_SAMPLES: usize = 4096;
-const LONGEST_STRETCH: Duration = Duration::from_millis(250);
+const LONGEST_FILL: Duration = Duration::from_millis(250);
 
 /// When to warm up, measure and stop. It is told the time, so tests can use a fake clock.
 #[derive(Debug)]
@@ -85,76 +87,14 @@ impl Schedule {
     }
 }
 
-/// Samples in ticks: rounded in the histogram, and exact in the extremes and the sum.
-pub struct Tally {
-    histogram: Histogram<u64>,
-    min: Ticks,
-    max: Ticks,
-    sum: f64,
-}
-
-impl Tally {
-    pub fn new(digits: u8) -> Result<Self> {
-        let histogram = Histogram::new(digits).map_err(|error| Stop::Failed(error.to_string()))?;
-        Ok(Self {
-            histogram,
-            min: Ticks::MAX,
-            max: 0,
-            sum: 0.0,
-        })
-    }
-
-    fn add(&mut self, samples: &[Ticks]) -> Result {
-        for &ticks in samples {
-            let value = u64::try_from(ticks).map_err(|_| Stop::UnsteadyClock)?;
-            self.histogram
-                .record(value)
-                .map_err(|_| Stop::UnsteadyClock)?;
-            self.min = self.min.min(ticks);
-            self.max = self.max.max(ticks);
-            self.sum += ticks as f64;
-        }
-        Ok(())
-    }
-
-    pub fn absorb(&mut self, other: &Self) -> Result {
-        self.min = self.min.min(other.min);
-        self.max = self.max.max(other.max);
-        self.sum += other.sum;
-        self.histogram
-            .add(&other.histogram)
-            .map_err(|error| Stop::Failed(error.to_string()))
-    }
-
-    pub fn count(&self) -> u64 {
-        self.histogram.len()
-    }
-
-    pub fn to_time(&self, ns_per_tick: f64) -> (Distribution, Exact) {
-        let histogram = &self.histogram;
-        let bins = histogram.iter_recorded().map(|bin| {
-            (
-                histogram.median_equivalent(bin.value_iterated_to()),
-                bin.count_at_value(),
-            )
-        });
-        let min = self.min as f64 * ns_per_tick;
-        let max = self.max as f64 * ns_per_tick;
-        let mean = self.sum / self.count().max(1) as f64 * ns_per_tick;
-
-        (
-            Distribution::of_ticks(bins, ns_per_tick),
-            Exact { min, max, mean },
-        )
-    }
-}
-
 pub struct Sampler {
     buffer: Mapping,
     filled: usize,
-    stretch_length: usize,
-    stretch_end: Ticks,
-    longest_stretch: Ticks,
+    room: usize,
+    drain_by: Ticks,
+    /// The earlier of that and the next reading of the witnesses.
+    next_stop: Ticks,
+    longest_fill: Ticks,
     schedule: Schedule,
     last_turn: Option<Ticks>,
     last_fed: Ticks,
@@ -162,6 +102,9 @@ pub struct Sampler {
     longest_turn: Ticks,
     pub warm_up_samples: u64,
     pub tally: Tally,
+    pub stretches: Option<Stretches>,
+    /// The spacing of the values that samples can have.
+    pub step: f64,
     pub progress: Option<Progress>,
 }
 
@@ -177,9 +120,10 @@ impl Sampler {
         Ok(Self {
             buffer,
             filled: 0,
-            stretch_length: 0,
-            stretch_end: start,
-            longest_stretch: survey.ticks_in(LONGEST_STRETCH),
+            room: 0,
+            drain_by: start,
+            next_stop: start,
+            longest_fill: survey.ticks_in(LONGEST_FILL),
             schedule: Schedule::new(budget, samples_may_not_come, start, |time| {
                 survey.ticks_in(time)
             }),
@@ -189,6 +133,8 @@ impl Sampler {
             longest_turn: 0,
             warm_up_samples: 0,
             tally: Tally::new(digits)?,
+            stretches: None,
+            step: survey.step,
             progress: None,
         })
     }
@@ -196,15 +142,21 @@ impl Sampler {
     /// Whether to take another sample. All housekeeping happens in here, between samples.
     #[inline]
     pub fn wants_more(&mut self) -> Result<bool> {
+        self.wants_more_before(None)
+    }
+
+    /// As `wants_more`, but the witnesses keep clear of a deadline on `CLOCK_MONOTONIC`.
+    #[inline]
+    pub fn wants_more_before(&mut self, deadline_ns: Option<i64>) -> Result<bool> {
         let time = now();
         if let Some(last) = self.last_turn.replace(time) {
             self.shortest_turn = self.shortest_turn.min(time.wrapping_sub(last));
             self.longest_turn = self.longest_turn.max(time.wrapping_sub(last));
         }
-        if self.filled < self.stretch_length && time < self.stretch_end {
+        if self.filled < self.room && time < self.next_stop {
             Ok(true)
         } else {
-            self.next_stretch(time)
+            self.between_stretches(time, deadline_ns)
         }
     }
 
@@ -216,12 +168,31 @@ impl Sampler {
     }
 
     #[cold]
-    fn next_stretch(&mut self, time: Ticks) -> Result<bool> {
+    fn between_stretches(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
         watchdog::check()?;
+        if let Some(stretches) = &mut self.stretches {
+            let has_room = |deadline| monotonic_ns() + 3 * stretches.cost_ns() < deadline;
+            if deadline_ns.is_none_or(has_room) {
+                stretches.cut(self.filled, time);
+            }
+        }
+
+        let must_drain = self.filled >= self.room || time >= self.drain_by;
+        let more = !must_drain || self.drain(time)?;
+        let due = self.stretches.as_ref().map(|stretches| stretches.due);
+        self.next_stop = self.drain_by.min(due.unwrap_or(Ticks::MAX));
+        Ok(more)
+    }
+
+    /// Empties the buffer, and says whether to go on.
+    fn drain(&mut self, time: Ticks) -> Result<bool> {
         if self.shortest_turn < 0 {
             return Err(Stop::UnsteadyClock);
         }
-        let samples = &self.buffer.words()[..std::mem::take(&mut self.filled)];
+        let samples = &mut self.buffer.words()[..std::mem::take(&mut self.filled)];
+        if let Some(stretches) = &mut self.stretches {
+            stretches.drain(samples, self.step, self.schedule.warm);
+        }
         if self.schedule.warm {
             self.tally.add(samples)?;
         } else {
@@ -232,7 +203,7 @@ impl Sampler {
         }
         let schedule = &self.schedule;
         let taken = self.tally.count();
-        if time - self.last_fed >= self.longest_stretch {
+        if time - self.last_fed >= self.longest_fill {
             self.last_fed = time;
             watchdog::feed();
             if let Some(progress) = &mut self.progress {
@@ -242,15 +213,15 @@ impl Sampler {
                 ));
             }
         }
-        let room = if schedule.warm {
+        let left = if schedule.warm {
             schedule.wanted - taken
         } else {
             u64::MAX
         };
-        self.stretch_length = room.min(BUFFER_SAMPLES as u64) as usize;
-        self.stretch_end = schedule
+        self.room = left.min(BUFFER_SAMPLES as u64) as usize;
+        self.drain_by = schedule
             .phase_end
-            .min(time.saturating_add(self.longest_stretch));
+            .min(time.saturating_add(self.longest_fill));
         Ok((!schedule.warm || schedule.goes_on(time, taken)) && signals::interruption().is_none())
     }
 
@@ -303,18 +274,5 @@ mod tests {
             run(Budget::Time(Duration::from_millis(1)), 5_000_000),
             [1, 1]
         );
-    }
-
-    #[test]
-    fn an_hour_long_sample_keeps_its_length_and_a_negative_one_stops_the_case() {
-        let mut tally = Tally::new(3).unwrap();
-        tally.add(&[300, 300, 9_000_000_000_000]).unwrap();
-        let (distribution, exact) = tally.to_time(0.4);
-        assert_eq!(
-            (exact.min, exact.max, distribution.count()),
-            (120.0, 3.6e12, 3)
-        );
-        assert!((distribution.quantile(1.0).unwrap() / 3.6e12 - 1.0).abs() < 1e-3);
-        assert_eq!(tally.add(&[-1]), Err(Stop::UnsteadyClock));
     }
 }

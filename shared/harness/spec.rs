@@ -98,6 +98,12 @@ impl CaseSpec {
         }
     }
 
+    /// Says that its time goes to a timer, an idle state or a device, and so has no cycles.
+    pub fn waits(mut self) -> Self {
+        self.info.waits = true;
+        self
+    }
+
     /// Gives it this many times the measuring time of a short operation.
     pub fn weight(mut self, weight: u32) -> Self {
         self.info.weight = weight;

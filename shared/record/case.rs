@@ -1,6 +1,6 @@
 //! One case's part of a record.
 
-use super::{Kind, Stalls};
+use super::{Floor, Kind, Population, Populations, Stalls, Stretch};
 use crate::error::Stop;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -67,6 +67,18 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ns: Option<Summary>,
     #[serde(default)]
+    pub floor: Option<Floor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor_reason: Option<String>,
+    /// The floors at the other distances that were seen, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_floors: Vec<Floor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub populations: Option<Populations>,
+    /// Whether it waits for a timer or a device, so that cycles say nothing of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits: bool,
+    #[serde(default)]
     pub rounds: Vec<Round>,
     #[serde(default)]
     pub settings: BTreeMap<String, serde_json::Value>,
@@ -94,6 +106,27 @@ impl Case {
         self.ns.as_ref().filter(|_| self.status == Status::Ok)
     }
 
+    /// Its floor and those at other distances, nearest first.
+    pub fn floors(&self) -> Vec<&Floor> {
+        let mut floors: Vec<&Floor> = self.floor.iter().chain(&self.other_floors).collect();
+        floors.retain(|_| self.status == Status::Ok);
+        floors.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
+        floors
+    }
+
+    /// Its stretches beside a neighbour.
+    pub fn shared(&self) -> Option<&Population> {
+        self.populations.as_ref()?.shared.as_ref()
+    }
+
+    /// Keeps a measurement's stretches until it gets its entry among the rounds.
+    pub fn hold_stretches(&mut self, stretches: Vec<Stretch>) {
+        self.rounds = vec![Round {
+            stretches,
+            ..Round::default()
+        }];
+    }
+
     pub fn settings_text(&self) -> String {
         self.settings
             .iter()
@@ -116,6 +149,7 @@ impl Case {
         self.reason = Some(stop.reason().into());
         self.samples = 0;
         self.ns = None;
+        self.floor_reason = None;
         self.histogram = None;
         self.stalls = None;
         self.counts.clear();
@@ -164,6 +198,13 @@ pub struct Round {
     pub ns: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watch: Option<Watch>,
+    /// The part of the round in which the measuring core was shared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distance_ns: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stretches: Vec<Stretch>,
 }
 
 /// What a round that watched its CPUs saw.
@@ -177,8 +218,8 @@ pub struct Watch {
 }
 
 impl Round {
-    /// The entry for a case that has been measured once.
-    pub fn of(case: &Case, number: u32, start_ms: u64) -> Self {
+    /// The entry for a case that has been measured once, which hands over its stretches.
+    pub fn take_from(case: &mut Case, number: u32, start_ms: u64) -> Self {
         let watch = case.stalls.as_ref().map(|stalls| Watch {
             observed_ns: stalls.observed_ns,
             stalls: stalls.count,
@@ -189,6 +230,7 @@ impl Round {
             samples: case.samples,
             ns: case.ns.unwrap_or_default(),
             watch,
+            ..case.rounds.pop().unwrap_or_default()
         }
     }
 }

@@ -16,6 +16,7 @@ pub enum Kind {
 /// Something about a case that is better when it is smaller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quantity {
+    Floor,
     P50,
     P99,
     /// In nanoseconds a second, for each CPU.

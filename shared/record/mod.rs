@@ -7,11 +7,17 @@
 mod case;
 pub mod distribution;
 pub mod encoding;
+mod floor;
 mod host;
 mod kind;
+pub mod order;
 mod stalls;
 
 pub use case::{CPU_TIME_KEYS, Case, CaseLoad, Implementation, Round, Status, Summary, Watch};
+pub use floor::{
+    Distance, Floor, PeerReading, Population, Populations, Reading, RoundFloor, SAME_DISTANCE,
+    Stretch, Witnesses,
+};
 pub use host::{Host, Hypervisor, Process};
 pub use kind::{Kind, Quantity};
 use serde::{Deserialize, Serialize};
@@ -41,6 +47,8 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
     pub activity: Activity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witnesses: Option<Witnesses>,
     pub probes: Vec<ProbeInfo>,
     pub cases: Vec<Case>,
     pub warnings: Vec<SavedWarning>,
@@ -117,6 +125,29 @@ pub struct Run {
     pub wrapper: Option<String>,
     /// Records with the same value were interleaved, so their rounds pair up by number.
     pub pairing: Option<String>,
+    /// Present where the number of rounds was left to the figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopping: Option<Stopping>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stopping {
+    pub reason: StopReason,
+    pub precision_percent: f64,
+    pub budget_ms: u64,
+    /// The cases that still wanted rounds.
+    pub unsettled: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StopReason {
+    #[default]
+    Precision,
+    Budget,
+    /// The most that a case may have.
+    Rounds,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

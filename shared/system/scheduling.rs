@@ -64,6 +64,25 @@ pub fn use_ordinary_policy() {
     };
 }
 
+/// Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes.
+pub fn ask_for_short_slices() {
+    if Policy::current() != Policy::Other {
+        return;
+    }
+    let attributes = libc::sched_attr {
+        size: size_of::<libc::sched_attr>() as u32,
+        sched_policy: libc::SCHED_OTHER as u32,
+        sched_flags: 0,
+        sched_nice: nice().unwrap_or(0),
+        sched_priority: 0,
+        sched_runtime: 100_000,
+        sched_deadline: 0,
+        sched_period: 0,
+    };
+    // SAFETY: `attributes` is valid for the size that it states.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &attributes, 0) };
+}
+
 pub fn nice() -> Option<i32> {
     process::getpriority_process(None).ok()
 }

@@ -52,6 +52,18 @@ pub fn suspend() {
     unsafe { libc::sigsuspend(&set_of(&[])) };
 }
 
+/// Callers name a thread of their own, or of a child that is not yet reaped.
+pub fn send_to_thread(process: libc::pid_t, thread: libc::pid_t, signal: c_int) {
+    // SAFETY: no pointers.
+    unsafe { libc::syscall(libc::SYS_tgkill, process, thread, signal) };
+}
+
+/// Sleeps until a handler has run.
+pub fn pause() {
+    // SAFETY: no arguments.
+    unsafe { libc::pause() };
+}
+
 pub fn name(signal: c_int) -> String {
     // SAFETY: `strsignal` returns a valid string for any number, which is copied at once.
     let description = unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) };

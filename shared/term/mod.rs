@@ -1,7 +1,9 @@
 //! Output for people.
 
 pub mod document;
+pub mod floor;
 pub mod naming;
+pub mod no_floor;
 pub mod probe;
 pub mod progress;
 pub mod summary;

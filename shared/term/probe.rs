@@ -29,6 +29,11 @@ pub fn describe(record: &Record) -> Document {
 }
 
 fn describe_case(case: &Case, document: &mut Document) {
+    if case.kind.makes_samples() {
+        let facts = super::floor::facts(case).into_iter();
+        document.facts(facts.map(|(name, text)| (format!("  {name}"), text)));
+    }
+
     let ns = case.ns.unwrap_or_default();
     let mut figures = Table::new(&[">samples", ">min", ">p50", ">p90", ">p99", ">p99.9", ">max"]);
     figures.row(

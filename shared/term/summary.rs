@@ -45,16 +45,22 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
     let clock = &record.clock;
     if clock.hz > 0 {
         let rate = clock.hz as f64 / 1e6;
-        let floor = time(clock.floor_ns);
+        let overhead = time(clock.floor_ns);
         let step = time(clock.step_ns);
         facts.push((
             "clock",
             format!(
-                "{} at {rate:.3} MHz, floor {floor} (part of every sample), step {step}",
+                "{} at {rate:.3} MHz, overhead {overhead} (part of every sample), step {step}",
                 clock.source
             ),
         ));
     }
+    facts.extend(
+        record
+            .witnesses
+            .as_ref()
+            .map(|seen| ("core", super::floor::core(seen))),
+    );
     facts.extend(mitigated(&record.host).map(|on| ("mitigated", on)));
     facts
 }

@@ -133,8 +133,8 @@ impl Warning {
                  which adds more to each sample; --clock counter overrides this."
             ),
             Self::ReferenceClock { source } => format!(
-                "A C reference fell back to another clock ({source}), with another floor. Choose \
-                 one with --clock."
+                "A C reference fell back to another clock ({source}), with another overhead. \
+                 Choose one with --clock."
             ),
             Self::DoubtfulClock(doubt) => format!(
                 "The counter was used as asked, though {doubt}. Check with --clock monotonic."
@@ -216,7 +216,7 @@ impl Warning {
             Self::Unsupported { reason } => reason.clone(),
             Self::DifferentHardware => measured_with("different hardware"),
             Self::DifferentClock => {
-                measured_with("different clocks, which add different floors to every sample")
+                measured_with("different clocks, which add different overheads to every sample")
             }
             Self::DifferentPlacement => measured_with("different CPUs of the machine"),
             Self::DifferentLoad => measured_with("different background loads"),

@@ -1,6 +1,7 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
 use super::entries::Entries;
+use super::floors::{self, Floors};
 use super::verdict::{Change, Note, Verdict};
 use latfloor::record::{Case, Implementation, Kind, Quantity};
 use latfloor::term::naming;
@@ -9,7 +10,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 /// A round's tail is far noisier than its p50, and so is what interrupts it.
 pub fn threshold_percent(quantity: Quantity, chosen_percent: f64) -> f64 {
     match quantity {
-        Quantity::P50 => chosen_percent,
+        Quantity::Floor | Quantity::P50 => chosen_percent,
         Quantity::P99 | Quantity::TimeLost | Quantity::StallRate => chosen_percent + 20.0,
     }
 }
@@ -22,6 +23,7 @@ pub struct CaseChange {
     /// Of the quantities that the kind names.
     pub usual: Change,
     pub tail: Option<Change>,
+    pub floors: Option<Floors>,
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
     p99s: [f64; 2],
@@ -32,11 +34,15 @@ pub struct CaseChange {
 pub struct Terms {
     pub threshold_percent: f64,
     pub interleaved: bool,
+    /// Whether nothing differs that would move the figures, or the witnesses, by itself.
+    pub alike: bool,
 }
 
 fn change([a, b]: &[Entries; 2], quantity: Quantity, terms: Terms) -> Option<Change> {
     let threshold = threshold_percent(quantity, terms.threshold_percent) / 100.0;
     match quantity {
+        // It needs a distance as well, which `floors` finds.
+        Quantity::Floor => None,
         Quantity::P50 | Quantity::P99 => {
             let paired = a.paired_with(b, quantity).filter(|_| terms.interleaved);
             let (from, to) = paired.or_else(|| a.values(quantity).zip(b.values(quantity)))?;
@@ -75,6 +81,7 @@ impl CaseChange {
             p99s: typical(Quantity::P99),
             usual,
             tail: change(sides, kind.tail(), terms),
+            floors: floors::compare(sides, terms),
         })
     }
 
@@ -83,18 +90,39 @@ impl CaseChange {
     }
 
     pub fn of(&self, quantity: Quantity) -> Option<&Change> {
+        if quantity == Quantity::Floor {
+            return self.floors.as_ref().map(|floors| &floors.change);
+        }
         if quantity == self.kind.usual() {
             return Some(&self.usual);
         }
         self.tail.as_ref().filter(|_| quantity == self.kind.tail())
     }
 
+    /// What the case is judged by first: its floor, if that could be tested.
+    pub fn lead(&self) -> Quantity {
+        if self.of(Quantity::Floor).is_some_and(Change::was_tested) {
+            Quantity::Floor
+        } else {
+            self.kind.usual()
+        }
+    }
+
+    pub fn leading(&self) -> &Change {
+        self.of(self.lead()).unwrap_or(&self.usual)
+    }
+
     pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
-        self.tail.iter_mut().chain([&mut self.usual])
+        let floor = self.floors.as_mut().map(|floors| &mut floors.change);
+        self.tail.iter_mut().chain([&mut self.usual]).chain(floor)
     }
 
     pub fn regressed(&self) -> bool {
-        let mut changes = self.tail.iter().chain([&self.usual]);
+        let mut changes = self
+            .tail
+            .iter()
+            .chain([&self.usual])
+            .chain(self.of(Quantity::Floor));
         changes.any(|change| change.verdict == Verdict::Slower)
     }
 }
@@ -105,6 +133,7 @@ impl Serialize for CaseChange {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("id", &self.id)?;
         map.serialize_entry("impl", &self.implementation)?;
+        map.serialize_entry("floor", &self.floors)?;
         match self.kind {
             Kind::Latency => {
                 map.serialize_entry("p50", &self.usual)?;

@@ -17,7 +17,7 @@ pub fn boots(side: &[Record]) -> usize {
 }
 
 fn titles_where(cases: &[CaseChange], holds: impl Fn(&Change) -> bool) -> Vec<String> {
-    let chosen = cases.iter().filter(|case| holds(&case.usual));
+    let chosen = cases.iter().filter(|case| holds(case.leading()));
     chosen.map(CaseChange::title).collect()
 }
 

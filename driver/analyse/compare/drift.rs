@@ -1,6 +1,7 @@
 //! Noticing that the machine itself ran at another speed in two separate runs.
 //!
-//! The control is the clock's floor: two counter reads, which involve no kernel code and no memory.
+//! It serves where a case has no floor. The control is the clock's overhead: two counter reads,
+//! which involve no kernel code and no memory.
 
 use super::values::Unit;
 use super::verdict::{Change, Note, Verdict};
@@ -8,23 +9,23 @@ use latfloor::clock::Source;
 use latfloor::record::Record;
 use latfloor::term::warning::Warning;
 
-/// A busy neighbour slows most cases by up to this many times as much as it slows the floor.
+/// A busy neighbour slows most cases by up to this many times as much as it slows the overhead.
 const GAIN: f64 = 3.0;
 const WORTH_A_WARNING: f64 = 0.05;
 
-/// Each side's floor, in nanoseconds.
+/// Each side's overhead, in nanoseconds.
 #[derive(Debug, Clone, Copy)]
 pub struct Drift([f64; 2]);
 
 impl Drift {
-    /// `None` without a floor to trust: the cost of `clock_gettime` may depend on the kernel.
+    /// `None` without an overhead to trust: the cost of `clock_gettime` may depend on the kernel.
     pub fn between(a: &[Record], b: &[Record]) -> Option<Self> {
-        let floor = |record: &Record| {
+        let overhead = |record: &Record| {
             Some(record.clock.floor_ns)
                 .filter(|ns| *ns > 0.0 && record.clock.source != Source::Monotonic.name())
         };
         let typical = |side: &[Record]| {
-            crate::analyse::statistics::median(side.iter().map(floor).collect::<Option<Vec<_>>>()?)
+            latfloor::record::order::median(side.iter().map(overhead).collect::<Option<Vec<_>>>()?)
         };
         Some(Self([typical(a)?, typical(b)?]))
     }
@@ -44,8 +45,7 @@ impl Drift {
         if change.unit != Unit::Rounds || nearest.ln().abs() > GAIN * self.log().abs() {
             return None;
         }
-        change.note = Some(Note::Drifted);
-        Some(std::mem::replace(&mut change.verdict, Verdict::Unclear))
+        Some(change.excuse(Note::Drifted))
     }
 
     pub fn warning(self, took_a_verdict: bool) -> Option<Warning> {

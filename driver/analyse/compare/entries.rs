@@ -2,21 +2,22 @@
 
 use super::amounts::{self, Amount, Amounts};
 use super::values::{FEWEST_BOOTS, Unit, Values};
-use latfloor::record::{Case, Quantity, Record, Round, Status};
+use latfloor::record::{Case, Quantity, Record, Status};
 use latfloor::term::naming::Named;
 use latfloor::term::units::plural;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// One round's value of a quantity.
-struct Reading<'a> {
-    record: &'a Record,
-    round: &'a Round,
-    value: f64,
+pub struct Reading<'a> {
+    pub record: &'a Record,
+    pub round: Option<u32>,
+    pub value: f64,
 }
 
 fn per_round(case: &Case, quantity: Quantity) -> Vec<Option<f64>> {
     let rounds = case.rounds.iter();
     match quantity {
+        Quantity::Floor => Vec::new(),
         Quantity::P50 => rounds.map(|round| round.ns.p50).collect(),
         Quantity::P99 => rounds.map(|round| round.ns.p99).collect(),
         Quantity::TimeLost | Quantity::StallRate => {
@@ -24,6 +25,50 @@ fn per_round(case: &Case, quantity: Quantity) -> Vec<Option<f64>> {
             amounts.iter().map(|amount| Some(amount.rate())).collect()
         }
     }
+}
+
+/// One value for each round, or with enough boots for each boot.
+pub fn values_of(readings: &[Reading]) -> Values {
+    let of_rounds = |ns| Values {
+        ns,
+        unit: Unit::Rounds,
+    };
+    let mut boots = BTreeMap::<&str, Vec<f64>>::new();
+    for reading in readings {
+        boots
+            .entry(&reading.record.host.boot_id)
+            .or_default()
+            .push(reading.value);
+    }
+    if boots.len() < FEWEST_BOOTS {
+        return of_rounds(readings.iter().map(|reading| reading.value).collect());
+    }
+    let ns = boots.into_values().map(|ns| of_rounds(ns).typical());
+    Values {
+        ns: ns.collect(),
+        unit: Unit::Boots,
+    }
+}
+
+/// The rounds that both sides have.
+pub fn pairs_of(ours: &[Reading], theirs: &[Reading]) -> Option<(Values, Values)> {
+    let mut by_round = HashMap::new();
+    for reading in theirs {
+        by_round.insert((pairing(reading.record)?, reading.round?), reading.value);
+    }
+
+    let mut a = Values {
+        ns: Vec::new(),
+        unit: Unit::PairedRounds,
+    };
+    let mut b = a.clone();
+    for reading in ours {
+        if let Some(theirs) = by_round.get(&(pairing(reading.record)?, reading.round?)) {
+            a.ns.push(reading.value);
+            b.ns.push(*theirs);
+        }
+    }
+    (!a.ns.is_empty()).then_some((a, b))
 }
 
 /// One case in each of a side's records that has it.
@@ -64,7 +109,7 @@ impl<'a> Entries<'a> {
             for (round, value) in case.rounds.iter().zip(per_round(case, quantity)) {
                 readings.extend(value.map(|value| Reading {
                     record,
-                    round,
+                    round: round.number,
                     value,
                 }));
             }
@@ -73,28 +118,7 @@ impl<'a> Entries<'a> {
     }
 
     pub fn values(&self, quantity: Quantity) -> Option<Values> {
-        let readings = self.readings(quantity)?;
-        let of_rounds = |ns| Values {
-            ns,
-            unit: Unit::Rounds,
-        };
-        let mut boots = BTreeMap::<&str, Vec<f64>>::new();
-        for reading in &readings {
-            boots
-                .entry(&reading.record.host.boot_id)
-                .or_default()
-                .push(reading.value);
-        }
-        if boots.len() < FEWEST_BOOTS {
-            return Some(of_rounds(
-                readings.iter().map(|reading| reading.value).collect(),
-            ));
-        }
-        let ns = boots.into_values().map(|ns| of_rounds(ns).typical());
-        Some(Values {
-            ns: ns.collect(),
-            unit: Unit::Boots,
-        })
+        Some(values_of(&self.readings(quantity)?))
     }
 
     /// As `values`, for a quantity that adds up.
@@ -138,30 +162,7 @@ impl<'a> Entries<'a> {
     }
 
     pub fn paired_with(&self, other: &Self, quantity: Quantity) -> Option<(Values, Values)> {
-        let by_round = |entries: &Self| {
-            let mut values = BTreeMap::new();
-            for reading in entries.readings(quantity)? {
-                values.insert(
-                    (pairing(reading.record)?, reading.round.number?),
-                    reading.value,
-                );
-            }
-            Some(values)
-        };
-        let theirs = by_round(other)?;
-
-        let mut a = Values {
-            ns: Vec::new(),
-            unit: Unit::PairedRounds,
-        };
-        let mut b = a.clone();
-        for (round, ours) in by_round(self)? {
-            if let Some(theirs) = theirs.get(&round) {
-                a.ns.push(ours);
-                b.ns.push(*theirs);
-            }
-        }
-        (!a.ns.is_empty()).then_some((a, b))
+        pairs_of(&self.readings(quantity)?, &other.readings(quantity)?)
     }
 
     pub fn settings(&self) -> BTreeSet<String> {

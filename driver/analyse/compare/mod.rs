@@ -1,6 +1,18 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
+mod amounts;
+mod case;
+mod cautions;
+mod drift;
+mod entries;
+mod evidence;
+mod floors;
+pub mod hosts;
+pub mod values;
+pub mod verdict;
+
 pub use case::CaseChange;
+
 use case::Terms;
 use cautions::boots;
 use drift::Drift;
@@ -13,16 +25,6 @@ use serde::Serialize;
 use std::collections::BTreeSet;
 use values::Unit;
 use verdict::{Change, Note, Verdict};
-
-mod amounts;
-mod case;
-mod cautions;
-mod drift;
-mod entries;
-mod evidence;
-pub mod hosts;
-pub mod values;
-pub mod verdict;
 
 /// A case that has figures on one side at most.
 #[derive(Debug, Serialize)]
@@ -141,27 +143,51 @@ impl Comparison {
         self.cases.push(change);
     }
 
-    fn allow_for(&mut self, drift: Drift) {
-        let mut took_a_verdict = false;
+    /// Takes away the verdicts between separate runs that the machine's own state accounts for.
+    fn allow_for_state(&mut self, drift: Option<Drift>) {
+        let mut drift_took_a_verdict = false;
         let mut maybe_slower = Vec::new();
         for case in &mut self.cases {
-            let mut was_slower = false;
-            for change in case.changes_mut() {
-                let taken = drift.discount(change);
-                took_a_verdict |= taken.is_some();
-                was_slower |= taken == Some(Verdict::Slower);
+            let mut taken = Vec::new();
+            if let Some(floors) = case
+                .floors
+                .as_mut()
+                .filter(|floors| floors.change.was_tested())
+            {
+                taken.extend(floors.discount_frequency(self.threshold_percent));
+                floors.explain_p50(&mut case.usual);
+                if let Some(p99) = &mut case.tail {
+                    floors.explain_p99(p99);
+                }
+                // What moved the floor moved the p50 as well.
+                if taken.contains(&case.usual.verdict) {
+                    case.usual.excuse(Note::Frequency);
+                }
+            } else {
+                for change in case.tail.iter_mut().chain([&mut case.usual]) {
+                    taken.extend(
+                        case.floors
+                            .as_ref()
+                            .and_then(|floors| floors.discount_distance(change)),
+                    );
+                    let drifted = drift.and_then(|drift| drift.discount(change));
+                    drift_took_a_verdict |= drifted.is_some();
+                    taken.extend(drifted);
+                }
             }
-            if was_slower {
+            if taken.contains(&Verdict::Slower) {
                 maybe_slower.push(case.title());
             }
         }
-        if self
+
+        let has_floors = self.changes_in(Quantity::Floor).any(Change::was_tested);
+        let by_rounds = self
             .cases
             .iter()
-            .any(|case| case.usual.unit == Unit::Rounds)
-        {
+            .any(|case| case.usual.unit == Unit::Rounds);
+        if let Some(drift) = drift.filter(|_| drift_took_a_verdict || by_rounds && !has_floors) {
             self.warnings
-                .extend(drift.warning(took_a_verdict).map(Into::into));
+                .extend(drift.warning(drift_took_a_verdict).map(Into::into));
         }
         if !maybe_slower.is_empty() {
             self.obstacles.push(format!(
@@ -171,15 +197,15 @@ impl Comparison {
         }
     }
 
-    /// The cases whose usual figure really changed, the largest change first.
+    /// The cases whose leading figure really changed, the largest change first.
     pub fn largest_changes(&self) -> Vec<&CaseChange> {
         let mut changed: Vec<&CaseChange> = self
             .cases
             .iter()
-            .filter(|case| case.usual.verdict.is_change())
+            .filter(|case| case.leading().verdict.is_change())
             .collect();
         let size = |case: &CaseChange| {
-            case.usual
+            case.leading()
                 .ratio
                 .map_or(f64::INFINITY, |ratio| ratio.ln().abs())
         };
@@ -202,14 +228,24 @@ impl Comparison {
                 .filter(|change| change.verdict == verdict)
                 .count()
         };
-        let mut summary = format!(
-            "Of {}, B's p50 is slower in {}, faster in {}, the same in {} and unclear in {}; its \
-             p99 is slower in {} and faster in {}.",
-            plural(self.changes_in(Quantity::P50).count() as u64, "case"),
-            count(Quantity::P50, Verdict::Slower),
-            count(Quantity::P50, Verdict::Faster),
-            count(Quantity::P50, Verdict::Same),
-            count(Quantity::P50, Verdict::Unclear),
+        let tally = |quantity, name| {
+            format!(
+                "Of {}, B's {name} is slower in {}, faster in {}, the same in {} and unclear in {}",
+                plural(self.changes_in(quantity).count() as u64, "case"),
+                count(quantity, Verdict::Slower),
+                count(quantity, Verdict::Faster),
+                count(quantity, Verdict::Same),
+                count(quantity, Verdict::Unclear)
+            )
+        };
+
+        let mut summary = String::new();
+        if self.changes_in(Quantity::Floor).next().is_some() {
+            summary = tally(Quantity::Floor, "floor") + ". ";
+        }
+        summary += &format!(
+            "{}; its p99 is slower in {} and faster in {}.",
+            tally(Quantity::P50, "p50"),
             count(Quantity::P99, Verdict::Slower),
             count(Quantity::P99, Verdict::Faster)
         );
@@ -249,7 +285,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     let interleaved = are_interleaved(a, b);
     let (host_differences, warnings) = hosts::compare(a, b, interleaved);
     // Where the hardware or the set-up differs, another speed may be the very thing that is tested.
-    let drift = Drift::between(a, b).filter(|_| !warnings.iter().any(hosts::is_spoiler));
+    let alike = !warnings.iter().any(hosts::is_spoiler);
     let mut comparison = Comparison {
         a: describe_side(a),
         b: describe_side(b),
@@ -263,16 +299,22 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     let terms = Terms {
         threshold_percent,
         interleaved,
+        alike,
     };
     for (case, sides) in &gather([a, b]) {
         comparison.add(case, sides, [a.len(), b.len()], terms);
     }
     let cases = &mut comparison.cases;
+    verdict::judge(
+        cases
+            .iter_mut()
+            .filter_map(|case| Some(&mut case.floors.as_mut()?.change)),
+    );
     verdict::judge(cases.iter_mut().map(|case| &mut case.usual));
     verdict::judge(cases.iter_mut().filter_map(|case| case.tail.as_mut()));
 
-    if let Some(drift) = drift {
-        comparison.allow_for(drift);
+    if alike && !interleaved {
+        comparison.allow_for_state(Drift::between(a, b));
     }
     cautions::about_cases(&mut comparison);
     let warnings = cautions::about_sides(a, b, interleaved);

@@ -4,7 +4,8 @@
 use super::amounts::{Amount, Amounts, Split};
 use super::evidence::Evidence;
 use super::values::{FEWEST_ROUNDS, Unit, Values, typical_values};
-use crate::analyse::statistics::{Estimate, TRIM, holm};
+use crate::analyse::statistics::{Estimate, holm};
+use latfloor::record::order::TRIM;
 use latfloor::record::rounded;
 use serde::Serialize;
 
@@ -47,6 +48,14 @@ pub enum Note {
     NearThreshold,
     #[strum(serialize = "the machine drifted")]
     Drifted,
+    #[strum(serialize = "the neighbour moved")]
+    Neighbour,
+    #[strum(serialize = "the distance moved")]
+    Distance,
+    #[strum(serialize = "the frequency moved")]
+    Frequency,
+    #[strum(serialize = "different distances")]
+    DifferentDistance,
     #[strum(serialize = "none seen")]
     NoneSeen,
     #[strum(serialize = "the verdict is that of the time lost")]
@@ -214,6 +223,23 @@ impl Change {
             beyond_step,
             mixed_units: basis.is_mixed(),
         });
+    }
+
+    pub fn was_tested(&self) -> bool {
+        self.test.is_some()
+    }
+
+    /// For rounds that took turns, even if they are not paired.
+    pub fn allow_no_drift(&mut self) {
+        if let Some(test) = &mut self.test {
+            test.margin = 0.0;
+        }
+    }
+
+    /// Takes away the verdict, for a change that something else accounts for, and returns it.
+    pub fn excuse(&mut self, why: Note) -> Verdict {
+        self.note = Some(why);
+        std::mem::replace(&mut self.verdict, Verdict::Unclear)
     }
 
     pub fn has_too_few(&self) -> bool {

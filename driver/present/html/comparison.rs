@@ -19,7 +19,7 @@ fn ratio_axis(comparison: &Comparison) -> Axis {
         comparison
             .cases
             .iter()
-            .filter_map(|case| case.usual.ratio)
+            .filter_map(|case| case.leading().ratio)
             .map(|ratio| ratio.clamp(1e-3, 1e3))
     };
     let margin = 1.1 + comparison.threshold_percent / 100.0;
@@ -48,7 +48,7 @@ fn ratio_axis(comparison: &Comparison) -> Axis {
 }
 
 fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
-    let change = &case.usual;
+    let change = case.leading();
     let from = axis.at(1.0 / threshold);
     let to = axis.at(threshold);
     let colour = change.verdict.to_string();
@@ -75,7 +75,7 @@ fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
 
 fn changes(comparison: &Comparison) -> Markup {
     let axis = ratio_axis(comparison);
-    let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.kind.usual()) / 100.0;
+    let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.lead()) / 100.0;
     let legend = [
         "● a real change",
         "○ the same, or unclear",
@@ -83,7 +83,7 @@ fn changes(comparison: &Comparison) -> Markup {
         "shaded: within the threshold",
     ];
     html! {
-        h2 { "The change in each case" }
+        h2 { "The change in each floor, or else p50" }
         (ladder::legend(&legend))
         div.ladder.changes {
             @for cases in comparison.cases.chunks(20) {
@@ -112,7 +112,7 @@ fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
     }
 
     let [a, b] = case.p50s.map(time);
-    let judged = verdict(&case.usual);
+    let judged = verdict(case.leading());
     html! {
         article {
             h3 { (case.title()) " " small class=[class(&judged)] { (judged.text) } }
@@ -128,7 +128,7 @@ fn body(comparison: &Comparison, a: &[Record], b: &[Record]) -> Markup {
         comparison
             .cases
             .iter()
-            .filter(|case| !case.usual.verdict.is_change()),
+            .filter(|case| !case.leading().verdict.is_change()),
     );
     html! {
         (render(&view::sides(comparison)))

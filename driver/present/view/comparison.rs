@@ -3,7 +3,7 @@
 use crate::analyse::compare::values::Unit;
 use crate::analyse::compare::verdict::{Change, Verdict};
 use crate::analyse::compare::{CaseChange, Comparison};
-use latfloor::record::{Kind, Quantity};
+use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::naming;
 use latfloor::term::text::shorten;
@@ -13,6 +13,7 @@ const LARGEST_SHOWN: usize = 5;
 
 fn name(quantity: Quantity) -> &'static str {
     match quantity {
+        Quantity::Floor => "floor",
         Quantity::P50 => "p50",
         Quantity::P99 => "p99",
         Quantity::TimeLost => "time lost",
@@ -22,7 +23,7 @@ fn name(quantity: Quantity) -> &'static str {
 
 fn figure(quantity: Quantity, value: f64) -> String {
     match quantity {
-        Quantity::P50 | Quantity::P99 => time(value),
+        Quantity::Floor | Quantity::P50 | Quantity::P99 => time(value),
         _ if value == 0.0 => "none seen".into(),
         Quantity::TimeLost if value < 1e5 => format!("{}/s", time(value)),
         Quantity::TimeLost => percent(value / 1e9),
@@ -109,8 +110,14 @@ pub fn sides(comparison: &Comparison) -> Document {
         .cases
         .iter()
         .any(|case| case.of(Quantity::TimeLost).is_some());
+    let has_floors = comparison.cases.iter().any(|case| case.floors.is_some());
+    let usual = if has_floors {
+        "a floor or a p50"
+    } else {
+        "a p50"
+    };
     let method = format!(
-        "{}a change counts beyond {p50} % of a p50 and {p99} % of a p99{}",
+        "{}a change counts beyond {p50} % of {usual} and {p99} % of a p99{}",
         basis.unwrap_or_default(),
         if watched {
             ", of time lost or of a rate of stalls"
@@ -150,9 +157,19 @@ pub fn sides(comparison: &Comparison) -> Document {
     document
 }
 
+fn distances(comparison: &Comparison) -> Option<String> {
+    let describe = |case: &CaseChange| {
+        let [a, b] = case.floors.as_ref()?.distance_ns?.map(time);
+        Some(format!("{} {a} and {b}", case.title()))
+    };
+    let each: Vec<String> = comparison.cases.iter().filter_map(describe).collect();
+    (!each.is_empty()).then(|| format!("In A and in B: {}.", each.join(", ")))
+}
+
 pub fn tables(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     for quantity in [
+        Quantity::Floor,
         Quantity::P50,
         Quantity::P99,
         Quantity::TimeLost,
@@ -192,6 +209,10 @@ pub fn tables(comparison: &Comparison) -> Document {
             document.table(table);
         }
     }
+    document.list(
+        "The distance between the two CPUs, for each floor",
+        distances(comparison),
+    );
     let unmatched = comparison.unmatched.iter().map(|case| {
         let title = naming::title(&case.id, case.implementation);
         if case.a == case.b {
@@ -207,11 +228,11 @@ pub fn tables(comparison: &Comparison) -> Document {
 pub fn conclusion(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     let describe = |case: &CaseChange| {
-        let change = &case.usual;
-        let quantity = case.kind.usual();
-        let verdict = match case.kind {
-            Kind::Latency => change.verdict.to_string(),
-            Kind::Interruptions => format!("{}, in {}", change.verdict, name(quantity)),
+        let change = case.leading();
+        let quantity = case.lead();
+        let verdict = match quantity {
+            Quantity::P50 => change.verdict.to_string(),
+            _ => format!("{}, in {}", change.verdict, name(quantity)),
         };
         let size = change.ratio.map(|size| format!(", {}", ratio(size)));
         format!(

@@ -7,3 +7,4 @@ pub mod list;
 
 pub mod mitigations;
 pub mod record;
+mod table;

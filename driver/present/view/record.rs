@@ -1,15 +1,12 @@
 //! One record: the table of a run, and what follows from it.
 
-use crate::analyse::findings::round_spread;
 use crate::present::findings;
-use latfloor::record::distribution::Distribution;
-use latfloor::record::{Case, Implementation, Record, Status};
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::record::{Case, Implementation, Record, Run, Status, StopReason, Stopping};
+use latfloor::term::document::Document;
 use latfloor::term::naming::Named;
-use latfloor::term::units::{percent, plural, time, time_or_dash};
-use latfloor::term::{summary, text};
-
-const SHAPE_WIDTH: usize = 16;
+use latfloor::term::summary;
+use latfloor::term::units::{plural, some_of, time};
+use std::collections::BTreeMap;
 
 /// A case as shown, and the C reference that goes beside it.
 pub struct Line<'a> {
@@ -44,54 +41,6 @@ pub fn by_subject(record: &Record) -> Vec<(&str, Vec<Line<'_>>)> {
     subjects
 }
 
-/// From min to max. Both axes are logarithmic, so that the tail shows.
-fn shape(case: &Case) -> String {
-    let Some((min, max)) = case.ns.and_then(|ns| ns.min.zip(ns.max)) else {
-        return String::new();
-    };
-    let counts = Distribution::of_case(case).on_log_axis(min.max(1e-3), max, SHAPE_WIDTH);
-    let tallest = counts
-        .iter()
-        .max()
-        .map_or(0.0, |count| (*count as f64).ln_1p());
-    let bar = |count: &u64| {
-        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇']
-            [(((*count as f64).ln_1p() / tallest * 7.0).ceil() as usize).min(7)]
-    };
-    counts.iter().map(bar).collect()
-}
-
-fn row(line: &Line) -> Row {
-    let case = line.case;
-    let name = text::shorten(&case.title(), 21) + if case.batch > 1 { "*" } else { "" };
-    let Some(ns) = case.figures() else {
-        let tone = if case.status == Status::Failed {
-            Tone::Bad
-        } else {
-            Tone::Quiet
-        };
-        return Row::Remark(name, tone.cell(case.excuse()));
-    };
-    let spread = round_spread(case).map_or("-".into(), |spread| format!("±{}", percent(spread)));
-    let reference: Cell = match line.reference {
-        Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
-        Some(reference) => time_or_dash(reference.figures().and_then(|ns| ns.p50)).into(),
-        None => "".into(),
-    };
-    let per = text::shorten(case.per.split(',').next().unwrap_or_default(), 12);
-    let [p50, p99, max] = [ns.p50, ns.p99, ns.max].map(time_or_dash);
-    Row::Cells(vec![
-        name.into(),
-        Tone::Strong.cell(p50),
-        p99.into(),
-        max.into(),
-        spread.into(),
-        Tone::Quiet.cell(shape(case)),
-        reference,
-        Tone::Quiet.cell(per),
-    ])
-}
-
 /// What the table has no column for.
 pub fn notes(line: &Line) -> Vec<String> {
     let case = line.case;
@@ -112,12 +61,69 @@ pub fn notes(line: &Line) -> Vec<String> {
     notes
 }
 
+/// The distance that each floor is for, and why some cases have none.
+fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
+    let mut distances = Vec::new();
+    let mut without = BTreeMap::<&str, Vec<String>>::new();
+    for case in cases.filter(|case| case.figures().is_some()) {
+        if let Some(ns) = case.floor.as_ref().and_then(|floor| floor.distance_ns) {
+            distances.push(format!("{} {}", case.title(), time(ns)));
+        }
+        if let Some(reason) = &case.floor_reason {
+            without.entry(reason).or_default().push(case.title());
+        }
+    }
+
+    let mut notes = Vec::new();
+    if !distances.is_empty() {
+        notes.push(format!(
+            "A floor on two CPUs is for the distance at which a cache line crosses in: {}.",
+            distances.join(", ")
+        ));
+    }
+    for (reason, cases) in without {
+        notes.push(format!("No floor for {}: {reason}.", some_of(&cases)));
+    }
+    notes
+}
+
+fn rounds(record: &Record, run: &Run) -> String {
+    let measured = record.cases.iter().filter(|case| case.status == Status::Ok);
+    let counts: Vec<usize> = measured.map(|case| case.rounds.len()).collect();
+    match (&run.stopping, counts.iter().min(), counts.iter().max()) {
+        (Some(_), Some(fewest), Some(most)) if fewest < most => {
+            format!("{fewest} to {most} rounds")
+        }
+        _ => plural(run.rounds.into(), "round"),
+    }
+}
+
+fn why_stopped(stopping: &Stopping) -> String {
+    let precision = format!(
+        "±{} %",
+        latfloor::record::rounded(stopping.precision_percent)
+    );
+    let limit = match stopping.reason {
+        StopReason::Precision => return format!("on precision: every floor is within {precision}"),
+        StopReason::Budget => format!(
+            "the end of its budget of {}",
+            time(stopping.budget_ms as f64 * 1e6)
+        ),
+        StopReason::Rounds => "the most rounds that a case gets".into(),
+    };
+    format!(
+        "at {limit}, with {} not yet within {precision} ({})",
+        plural(stopping.unsettled.len() as u64, "case"),
+        some_of(&stopping.unsettled)
+    )
+}
+
 pub fn header(record: &Record) -> Vec<(&'static str, String)> {
     let mut facts = summary::header(record);
     if let Some(run) = &record.run {
         let mut parts = vec![format!(
             "{} in {}",
-            plural(run.rounds.into(), "round"),
+            rounds(record, run),
             time(record.duration_ms as f64 * 1e6)
         )];
         parts.extend(record.partial.then(|| "partial".into()));
@@ -133,6 +139,11 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
         );
         parts.extend(record.started.clone());
         facts.push(("run", parts.join(", ")));
+        facts.extend(
+            run.stopping
+                .as_ref()
+                .map(|stopping| ("stopped", why_stopped(stopping))),
+        );
     }
     facts
 }
@@ -141,33 +152,12 @@ pub fn describe(record: &Record) -> Document {
     let mut document = Document::default();
     let subjects = by_subject(record);
     document.facts(header(record));
-    let mut table = Table::new(&[
-        "case",
-        ">p50",
-        ">p99",
-        ">max",
-        ">spread",
-        "min to max (log)",
-        ">C p50",
-        "per",
-    ]);
-    for (subject, lines) in &subjects {
-        table.rows.push(Row::Group((*subject).into()));
-        table.rows.extend(lines.iter().map(row));
-    }
-    document.table(table);
-    let batches = if record.cases.iter().any(|case| case.batch > 1) {
-        " A case marked * is timed in batches, so its figures are of batch averages."
-    } else {
-        ""
-    };
-    document.paragraph(Tone::Quiet.cell(format!(
-        "Spread is how far the p50 moves between rounds.{batches}"
-    )));
-    document.list(
-        "Notes",
-        subjects.iter().flat_map(|(_, lines)| lines).flat_map(notes),
-    );
+    document.append(super::table::describe(record, &subjects));
+
+    let lines = || subjects.iter().flat_map(|(_, lines)| lines);
+    let mut all_notes = floor_notes(lines().map(|line| line.case));
+    all_notes.extend(lines().flat_map(notes));
+    document.list("Notes", all_notes);
     summary::warnings(record, &mut document);
     document.list(
         "What sets this machine's floor",

@@ -1,0 +1,204 @@
+//! Floor against floor, at the same distance, and what the witnesses explain of the other changes.
+
+use super::case::Terms;
+use super::entries::{Entries, Reading, pairs_of, values_of};
+use super::values::{FEWEST_ROUNDS, Unit};
+use super::verdict::{Change, Note, Verdict};
+use latfloor::record::order::median;
+use latfloor::record::{Case, Floor};
+use serde::Serialize;
+
+/// A floor is placed between the clock's steps, to about this part of one.
+const PART_OF_A_STEP: f64 = 0.25;
+
+#[derive(Debug, Serialize)]
+pub struct Floors {
+    #[serde(flatten)]
+    pub change: Change,
+    /// Each side's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distance_ns: Option<[f64; 2]>,
+    #[serde(skip)]
+    states: [State; 2],
+}
+
+/// What the witnesses saw during one side's rounds of a case.
+#[derive(Debug, Clone, Copy)]
+struct State {
+    /// The parts of the time that the floor rests on, and that a neighbour had.
+    at_floor: f64,
+    shared: f64,
+    /// The factor by which a neighbour slowed the case.
+    cost: f64,
+    ghz: Option<f64>,
+}
+
+/// One side's floors at one distance.
+struct Side<'a> {
+    readings: Vec<Reading<'a>>,
+    distance_ns: Option<f64>,
+    state: State,
+}
+
+impl<'a> Side<'a> {
+    fn at(entries: &Entries<'a>, distance_ns: Option<f64>) -> Option<Self> {
+        let mut readings = Vec::new();
+        let mut found: Vec<(&Case, &Floor)> = Vec::new();
+        for &(record, case) in entries.measured() {
+            let Some(floor) = case
+                .floors()
+                .into_iter()
+                .find(|floor| floor.is_at(distance_ns))
+            else {
+                continue;
+            };
+            found.push((case, floor));
+            for round in &floor.rounds {
+                readings.push(Reading {
+                    record,
+                    round: Some(round.number),
+                    value: round.ns,
+                });
+            }
+        }
+
+        let typical = |figure: fn(&Case, &Floor) -> Option<f64>| {
+            median(found.iter().filter_map(|(case, floor)| figure(case, floor)))
+        };
+        let state = State {
+            at_floor: typical(|_, floor| Some(floor.share))?,
+            shared: typical(|case, _| Some(case.shared()?.share)).unwrap_or(0.0),
+            cost: typical(|case, floor| Some(case.shared()?.ns / floor.ns)).unwrap_or(1.0),
+            ghz: typical(|_, floor| Some(floor.cycles? / floor.ns)),
+        };
+        let distance_ns = typical(|_, floor| floor.distance_ns);
+        (!readings.is_empty()).then_some(Self {
+            readings,
+            distance_ns,
+            state,
+        })
+    }
+
+    /// At each distance that it has, nearest first.
+    fn all(entries: &Entries<'a>) -> Vec<Self> {
+        let mut floors: Vec<&Floor> = entries
+            .measured()
+            .flat_map(|(_, case)| case.floors())
+            .collect();
+        floors.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
+        floors.dedup_by(|farther, nearer| farther.is_at(nearer.distance_ns));
+        floors
+            .iter()
+            .filter_map(|floor| Self::at(entries, floor.distance_ns))
+            .collect()
+    }
+}
+
+fn between(a: &Side, b: &Side, terms: Terms, step_ns: f64) -> Floors {
+    // A neighbour may have taken one round of many pairs, and then all rounds say more.
+    let enough_pairs = FEWEST_ROUNDS.max(a.readings.len().min(b.readings.len()) / 2);
+    let pairs = pairs_of(&a.readings, &b.readings)
+        .filter(|(pairs, _)| terms.interleaved && pairs.ns.len() >= enough_pairs);
+    let (from, to) = pairs.unwrap_or_else(|| (values_of(&a.readings), values_of(&b.readings)));
+
+    let mut change = Change::estimate(
+        &from,
+        &to,
+        terms.threshold_percent / 100.0,
+        step_ns * PART_OF_A_STEP,
+    );
+    if terms.interleaved {
+        change.allow_no_drift();
+    }
+    Floors {
+        change,
+        distance_ns: a.distance_ns.zip(b.distance_ns).map(Into::into),
+        states: [a.state, b.state],
+    }
+}
+
+/// `None` where a side has no floor.
+pub fn compare([a, b]: &[Entries; 2], terms: Terms) -> Option<Floors> {
+    let step_ns = a.step_ns().max(b.step_ns());
+    let sides_a = Side::all(a);
+    let mut nearest = between(sides_a.first()?, Side::all(b).first()?, terms, step_ns);
+    // Between other machines or CPUs, the distance is part of what is compared.
+    if !terms.alike {
+        return Some(nearest);
+    }
+
+    let in_common = sides_a.iter().filter_map(|from| {
+        Some(between(
+            from,
+            &Side::at(b, from.distance_ns)?,
+            terms,
+            step_ns,
+        ))
+    });
+    let testable_first = in_common.min_by_key(|floors| !floors.change.was_tested());
+    testable_first.or_else(|| {
+        nearest.change.withhold(Note::DifferentDistance);
+        Some(nearest)
+    })
+}
+
+/// The slower side's, and then the faster side's. `None` unless the change is one between runs.
+fn slower_first<T: Copy>(change: &Change, [a, b]: [T; 2]) -> Option<[T; 2]> {
+    match change.verdict {
+        _ if change.unit == Unit::PairedRounds => None,
+        Verdict::Slower => Some([b, a]),
+        Verdict::Faster => Some([a, b]),
+        Verdict::Same | Verdict::Unclear => None,
+    }
+}
+
+/// The factor by which the slower side is slower.
+fn size(change: &Change) -> f64 {
+    change.a.max(change.b) / change.a.min(change.b)
+}
+
+impl Floors {
+    /// Takes away a verdict that the frequency accounts for, and returns it.
+    pub fn discount_frequency(&mut self, threshold_percent: f64) -> Option<Verdict> {
+        let [slower, faster] = slower_first(&self.change, self.states)?;
+        let in_cycles = size(&self.change) * slower.ghz? / faster.ghz?;
+        (in_cycles <= 1.0 + threshold_percent / 100.0).then(|| self.change.excuse(Note::Frequency))
+    }
+
+    /// As `discount_frequency`, for a figure as found whose sides had no distance in common.
+    pub fn discount_distance(&self, change: &mut Change) -> Option<Verdict> {
+        let [slower, faster] = slower_first(change, self.distance_ns?)?;
+        let explains = self.change.note == Some(Note::DifferentDistance)
+            && size(change) <= 1.25 * slower / faster;
+        explains.then(|| change.excuse(Note::Distance))
+    }
+
+    /// Puts a p50 that moved without the floor down to the time that was spent away from it.
+    pub fn explain_p50(&self, p50: &mut Change) {
+        let Some([slower, _]) = slower_first(p50, self.states) else {
+            return;
+        };
+        let floors_part = (self.change.b / self.change.a).ln() / (p50.b / p50.a).ln();
+        let floor_moved = self.change.verdict == p50.verdict || floors_part > 0.5;
+        if slower.at_floor < 0.75 && !floor_moved {
+            let by_distance =
+                self.distance_ns.is_some() && slower.shared < (1.0 - slower.at_floor) / 3.0;
+            p50.excuse(if by_distance {
+                Note::Distance
+            } else {
+                Note::Neighbour
+            });
+        }
+    }
+
+    /// A tail has causes of its own, so a neighbour explains only as much as it was seen to cost.
+    pub fn explain_p99(&self, p99: &mut Change) {
+        if let Some([slower, faster]) = slower_first(p99, self.states)
+            && slower.shared > 1.5 * faster.shared
+            && size(p99) <= 1.25 * slower.cost
+            && self.change.verdict != p99.verdict
+        {
+            p99.excuse(Note::Neighbour);
+        }
+    }
+}

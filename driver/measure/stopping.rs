@@ -1,0 +1,45 @@
+//! Whether a case is known well enough. Only the width of its own intervals counts, and never a
+//! verdict: stopping when one appears would invent some.
+
+use super::pace::{Goal, Pace};
+use crate::analyse::compare::values::FEWEST_ROUNDS;
+use crate::analyse::floors::{add_interval, log_interval};
+use latfloor::harness::floor::{States, nearest_floor, stretches_of};
+use latfloor::record::Case;
+
+/// Half of what a comparison takes for the smallest change of a p99.
+const TAIL_PRECISION: f64 = 0.125;
+
+fn is_floor_known(case: &Case, states: &States, goal: &Goal) -> bool {
+    let Some(mut floor) = nearest_floor(case, states) else {
+        return false;
+    };
+    add_interval(&mut floor);
+    let is_narrow = floor
+        .uncertainty()
+        .is_some_and(|share| share * 100.0 <= goal.precision_percent);
+    is_narrow && floor.rounds.len() >= FEWEST_ROUNDS
+}
+
+fn is_tail_known(case: &Case) -> bool {
+    let p99s: Option<Vec<f64>> = case.rounds.iter().map(|round| round.ns.p99).collect();
+    p99s.and_then(log_interval)
+        .is_some_and(|(low, high)| high / low <= 1.0 + 2.0 * TAIL_PRECISION)
+}
+
+/// `case` holds its rounds so far, with their stretches.
+pub fn is_settled(case: &Case, states: &States, pace: &Pace) -> bool {
+    let rounds = case.rounds.len() as u32;
+    let had_usual_rounds = rounds >= pace.rounds;
+    let Some(goal) = &pace.goal else {
+        return had_usual_rounds;
+    };
+    if stretches_of([case]).is_empty() {
+        return had_usual_rounds;
+    }
+
+    // Some tails never settle, so they hold a case back only so long.
+    rounds >= goal.least_rounds
+        && (had_usual_rounds || is_tail_known(case))
+        && is_floor_known(case, states, goal)
+}

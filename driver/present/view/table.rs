@@ -1,0 +1,147 @@
+//! The table of a run.
+
+use super::record::Line;
+use crate::analyse::findings::round_spread;
+use latfloor::record::distribution::Distribution;
+use latfloor::record::{Case, Record, Status};
+use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::naming::Named;
+use latfloor::term::units::{percent, time_or_dash};
+use latfloor::term::{floor, text};
+
+const SHAPE_WIDTH: usize = 16;
+
+/// From min to max. Both axes are logarithmic, so that the tail shows.
+fn shape(case: &Case) -> String {
+    let Some((min, max)) = case.ns.and_then(|ns| ns.min.zip(ns.max)) else {
+        return String::new();
+    };
+    let counts = Distribution::of_case(case).on_log_axis(min.max(1e-3), max, SHAPE_WIDTH);
+    let tallest = counts
+        .iter()
+        .max()
+        .map_or(0.0, |count| (*count as f64).ln_1p());
+    let bar = |count: &u64| {
+        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇']
+            [(((*count as f64).ln_1p() / tallest * 7.0).ceil() as usize).min(7)]
+    };
+    counts.iter().map(bar).collect()
+}
+
+fn reference(line: &Line, figure: fn(&Case) -> Option<f64>) -> Cell {
+    match line.reference {
+        Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
+        Some(reference) => time_or_dash(reference.figures().and(figure(reference))).into(),
+        None => "".into(),
+    }
+}
+
+/// The columns between a case's name and what it is per.
+struct Layout {
+    titles: &'static [&'static str],
+    cells: fn(&Line) -> Vec<Cell>,
+    legend: &'static str,
+}
+
+const AS_FOUND: Layout = Layout {
+    titles: &[
+        ">p50",
+        ">p99",
+        ">max",
+        ">spread",
+        "min to max (log)",
+        ">C p50",
+    ],
+    cells: as_found,
+    legend: "Spread is how far the p50 moves between rounds.",
+};
+
+const WITH_FLOORS: Layout = Layout {
+    titles: &[
+        ">floor", ">±", ">cycles", ">p50", ">p99", ">max", ">C floor",
+    ],
+    cells: with_floor,
+    legend: "The floor is the median with the core to itself, ± its 95 % interval; its cycles are \
+             estimated. The p50, p99 and max are of the machine as found.",
+};
+
+fn as_found(line: &Line) -> Vec<Cell> {
+    let ns = line.case.ns.unwrap_or_default();
+    let spread = round_spread(line.case).map(|spread| format!("±{}", percent(spread)));
+    vec![
+        Tone::Strong.cell(time_or_dash(ns.p50)),
+        time_or_dash(ns.p99).into(),
+        time_or_dash(ns.max).into(),
+        spread.unwrap_or("-".into()).into(),
+        Tone::Quiet.cell(shape(line.case)),
+        reference(line, |case| case.ns?.p50),
+    ]
+}
+
+fn uncertainty(share: f64) -> String {
+    if share < 0.0995 {
+        format!("{:.1} %", (share * 100.0).max(0.1))
+    } else if share < 9.995 {
+        percent(share)
+    } else {
+        "wide".into()
+    }
+}
+
+fn with_floor(line: &Line) -> Vec<Cell> {
+    let ns = line.case.ns.unwrap_or_default();
+    let floor = line.case.floor.as_ref();
+    let leads = |is_first: bool| if is_first { Tone::Strong } else { Tone::Plain };
+    let or_dash = |text: Option<String>| text.unwrap_or("-".into());
+    vec![
+        leads(floor.is_some()).cell(time_or_dash(floor.map(|floor| floor.ns))),
+        Tone::Quiet.cell(or_dash(
+            floor.and_then(|floor| floor.uncertainty()).map(uncertainty),
+        )),
+        or_dash(floor.and_then(|floor| floor.cycles).map(floor::cycles)).into(),
+        leads(floor.is_none()).cell(time_or_dash(ns.p50)),
+        time_or_dash(ns.p99).into(),
+        time_or_dash(ns.max).into(),
+        reference(line, |case| Some(case.floor.as_ref()?.ns)),
+    ]
+}
+
+fn row(line: &Line, layout: &Layout) -> Row {
+    let case = line.case;
+    let name = text::shorten(&case.title(), 21) + if case.batch > 1 { "*" } else { "" };
+    if case.figures().is_none() {
+        let tone = if case.status == Status::Failed {
+            Tone::Bad
+        } else {
+            Tone::Quiet
+        };
+        return Row::Remark(name, tone.cell(case.excuse()));
+    }
+
+    let mut cells = vec![name.into()];
+    cells.extend((layout.cells)(line));
+    let per = case.per.split(',').next().unwrap_or_default();
+    cells.push(Tone::Quiet.cell(text::shorten(per, 12)));
+    Row::Cells(cells)
+}
+
+pub fn describe(record: &Record, subjects: &[(&str, Vec<Line>)]) -> Document {
+    let has_floors = record.cases.iter().any(|case| case.floor.is_some());
+    let layout = if has_floors { WITH_FLOORS } else { AS_FOUND };
+    let mut table = Table::new(&[&["case"], layout.titles, &["per"]].concat());
+    for (subject, lines) in subjects {
+        table.rows.push(Row::Group((*subject).into()));
+        table
+            .rows
+            .extend(lines.iter().map(|line| row(line, &layout)));
+    }
+
+    let mut legend = layout.legend.to_owned();
+    if record.cases.iter().any(|case| case.batch > 1) {
+        legend += " A case marked * is timed in batches, so its figures are of batch averages.";
+    }
+    let mut document = Document::default();
+    document.table(table);
+    document.paragraph(Tone::Quiet.cell(legend));
+    document
+}

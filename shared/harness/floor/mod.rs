@@ -1,0 +1,178 @@
+//! From stretches to floors. The states are found from all of a record's stretches together, since
+//! one round may never meet an empty core.
+
+mod edge;
+mod states;
+#[cfg(test)]
+mod tests;
+
+pub use super::witness::work::least_width;
+pub use states::States;
+
+use crate::record::distribution::Distribution;
+use crate::record::order::{TRIM, median, trimmed_mean};
+use crate::record::{
+    Case, Floor, Population, Populations, Record, Round, RoundFloor, Status, Stretch, encoding,
+    rounded,
+};
+use crate::term::no_floor::NoFloor;
+use states::{Filed, share_of};
+
+/// A round has a floor with this many quiet stretches, and a case with this many such rounds, or
+/// with all that it had.
+const FEWEST_STRETCHES: usize = 3;
+const FEWEST_ROUNDS: usize = 3;
+
+pub fn stretches_of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Vec<&'a Stretch> {
+    let rounds = cases.into_iter().flat_map(|case| &case.rounds);
+    rounds.flat_map(|round| &round.stretches).collect()
+}
+
+fn cycles(stretch: &Stretch) -> f64 {
+    stretch.ns * f64::from(stretch.before.ghz + stretch.after.ghz) / 2.0
+}
+
+/// The geometric mean, trimmed as a comparison trims it.
+fn typical(values: impl Iterator<Item = f64>) -> f64 {
+    let logs: Vec<f64> = values.map(f64::ln).collect();
+    rounded(trimmed_mean(&logs, TRIM).exp())
+}
+
+/// Four digits, for the cases that take a fraction of a nanosecond.
+fn finely_rounded(value: f64) -> f64 {
+    if value < 10.0 {
+        rounded(value * 10.0) / 10.0
+    } else {
+        rounded(value)
+    }
+}
+
+fn round_floor(
+    round: &Round,
+    is_quiet: impl Fn(&Stretch) -> bool,
+    waits: bool,
+) -> Option<RoundFloor> {
+    let quiet: Vec<&Stretch> = round
+        .stretches
+        .iter()
+        .filter(|stretch| is_quiet(stretch))
+        .collect();
+    let ns = median(quiet.iter().map(|stretch| stretch.ns))?;
+    let cycles = median(quiet.iter().map(|stretch| cycles(stretch))).filter(|_| !waits);
+    let floor = RoundFloor {
+        number: round.number?,
+        ns: finely_rounded(ns),
+        cycles: cycles.map(finely_rounded),
+    };
+    (quiet.len() >= FEWEST_STRETCHES && floor.ns > 0.0).then_some(floor)
+}
+
+fn floor_in(case: &Case, states: &States, state: Filed) -> Option<Floor> {
+    let is_quiet = |stretch: &Stretch| states.file(stretch) == state;
+    let rounds = case
+        .rounds
+        .iter()
+        .filter_map(|round| round_floor(round, is_quiet, case.waits));
+    let rounds: Vec<RoundFloor> = rounds.collect();
+    if rounds.is_empty() || rounds.len() < FEWEST_ROUNDS.min(case.rounds.len()) {
+        return None;
+    }
+
+    let stretches = stretches_of([case]);
+    let quiet = stretches.iter().filter(|stretch| is_quiet(stretch));
+    let distances = quiet.filter_map(|stretch| Some(f64::from(stretch.after.peer?.distance_ns)));
+    Some(Floor {
+        ns: typical(rounds.iter().map(|round| round.ns)),
+        cycles: (!case.waits).then(|| typical(rounds.iter().filter_map(|round| round.cycles))),
+        share: share_of(&stretches, is_quiet)?,
+        distance_ns: median(distances).map(rounded),
+        rounds,
+        ..Floor::default()
+    })
+}
+
+/// The case's floors and the state of each, nearest first. The intervals are left to the driver.
+fn floors(case: &Case, states: &States) -> Vec<(Floor, Filed)> {
+    let distances = (0..states.distances.len()).map(Some).chain([None]);
+    let floor_at = |state| Some((floor_in(case, states, state)?, state));
+    distances.map(Filed::Alone).filter_map(floor_at).collect()
+}
+
+pub fn nearest_floor(case: &Case, states: &States) -> Option<Floor> {
+    floors(case, states)
+        .into_iter()
+        .next()
+        .map(|(floor, _)| floor)
+}
+
+fn population(stretches: &[&Stretch], belongs: impl Fn(&Stretch) -> bool) -> Option<Population> {
+    let members = stretches.iter().filter(|stretch| belongs(stretch));
+    let times: Vec<f64> = members.map(|stretch| stretch.ns).collect();
+    // Bins 2 % wide are all that a chart needs, and keep the record small.
+    let coarse_ps = |ns: &f64| (((ns * 1e3).ln() * 50.0).round() / 50.0).exp() as u64;
+    let distribution = Distribution::new(times.iter().map(|ns| (coarse_ps(ns), 1)));
+    Some(Population {
+        share: share_of(stretches, belongs)?,
+        histogram: encoding::encode(distribution.bins_ps()),
+        ns: rounded(median(times)?),
+    })
+}
+
+fn why_none(case: &Case, states: &States) -> NoFloor {
+    let watches_its_cpus = case.stalls.is_some();
+    if !case.kind.makes_samples() {
+        NoFloor::Interruptions
+    } else if !stretches_of([case]).is_empty() {
+        if states.edge.is_some() {
+            NoFloor::RarelyAlone
+        } else {
+            NoFloor::NoEdge
+        }
+    } else if case.cpus.len() > 1 && !watches_its_cpus {
+        NoFloor::PeerAbsent
+    } else {
+        NoFloor::Unwitnessed
+    }
+}
+
+fn file_case(case: &mut Case, states: &States) {
+    let mut floors = floors(case, states).into_iter();
+    let (floor, state) = floors.next().unzip();
+    case.floor = floor;
+    case.other_floors = floors.map(|(floor, _)| floor).collect();
+    if case.floor.is_some() {
+        case.floor_reason = None;
+    } else if case.floor_reason.is_none() {
+        case.floor_reason = Some(why_none(case, states).to_string());
+    }
+
+    let stretches = stretches_of([&*case]);
+    let populations = Populations {
+        alone: population(&stretches, |stretch| Some(states.file(stretch)) == state),
+        shared: population(&stretches, |stretch| states.file(stretch) == Filed::Shared),
+    };
+    case.populations = Some(populations).filter(|found| *found != Populations::default());
+
+    for round in &mut case.rounds {
+        let stretches: Vec<&Stretch> = round.stretches.iter().collect();
+        let peers = stretches.iter().filter_map(|stretch| stretch.after.peer);
+        round.distance_ns = median(peers.map(|peer| f64::from(peer.distance_ns))).map(f64::round);
+        round.shared = states.share_of_neighbour(&stretches);
+    }
+}
+
+/// Turns a record's stretches into floors, and drops them.
+pub fn file_stretches(record: &mut Record, least_width: f64) {
+    let stretches = stretches_of(&record.cases);
+    let states = States::seen_in(&stretches, least_width);
+    record.witnesses = (!stretches.is_empty()).then(|| states.sum_up(&stretches));
+
+    for case in &mut record.cases {
+        if case.status == Status::Ok {
+            file_case(case, &states);
+        }
+        for round in &mut case.rounds {
+            round.stretches = Vec::new();
+        }
+    }
+}

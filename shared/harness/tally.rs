@@ -1,0 +1,88 @@
+//! The histogram that samples drain into.
+
+use crate::clock::Ticks;
+use crate::error::{Result, Stop};
+use crate::record::distribution::{Distribution, Exact};
+use hdrhistogram::Histogram;
+
+/// Samples in ticks: rounded in the histogram, and exact in the extremes and the sum.
+pub struct Tally {
+    histogram: Histogram<u64>,
+    min: Ticks,
+    max: Ticks,
+    sum: f64,
+}
+
+impl Tally {
+    pub fn new(digits: u8) -> Result<Self> {
+        let histogram = Histogram::new(digits).map_err(|error| Stop::Failed(error.to_string()))?;
+        Ok(Self {
+            histogram,
+            min: Ticks::MAX,
+            max: 0,
+            sum: 0.0,
+        })
+    }
+
+    pub fn add(&mut self, samples: &[Ticks]) -> Result {
+        for &ticks in samples {
+            let value = u64::try_from(ticks).map_err(|_| Stop::UnsteadyClock)?;
+            self.histogram
+                .record(value)
+                .map_err(|_| Stop::UnsteadyClock)?;
+            self.min = self.min.min(ticks);
+            self.max = self.max.max(ticks);
+            self.sum += ticks as f64;
+        }
+        Ok(())
+    }
+
+    pub fn absorb(&mut self, other: &Self) -> Result {
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.sum += other.sum;
+        self.histogram
+            .add(&other.histogram)
+            .map_err(|error| Stop::Failed(error.to_string()))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
+    pub fn to_time(&self, ns_per_tick: f64) -> (Distribution, Exact) {
+        let histogram = &self.histogram;
+        let bins = histogram.iter_recorded().map(|bin| {
+            (
+                histogram.median_equivalent(bin.value_iterated_to()),
+                bin.count_at_value(),
+            )
+        });
+        let min = self.min as f64 * ns_per_tick;
+        let max = self.max as f64 * ns_per_tick;
+        let mean = self.sum / self.count().max(1) as f64 * ns_per_tick;
+
+        (
+            Distribution::of_ticks(bins, ns_per_tick),
+            Exact { min, max, mean },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_hour_long_sample_keeps_its_length_and_a_negative_one_stops_the_case() {
+        let mut tally = Tally::new(3).unwrap();
+        tally.add(&[300, 300, 9_000_000_000_000]).unwrap();
+        let (distribution, exact) = tally.to_time(0.4);
+        assert_eq!(
+            (exact.min, exact.max, distribution.count()),
+            (120.0, 3.6e12, 3)
+        );
+        assert!((distribution.quantile(1.0).unwrap() / 3.6e12 - 1.0).abs() < 1e-3);
+        assert_eq!(tally.add(&[-1]), Err(Stop::UnsteadyClock));
+    }
+}

@@ -1,0 +1,56 @@
+//! The witnesses' fixed work on aarch64. `c-reference/harness/witness.c` does the same.
+
+use core::arch::asm;
+
+pub const CYCLES_PER_TURN: u64 = 60;
+/// With the loop's own count.
+pub const ADDITIONS_PER_TURN: u64 = 193;
+
+/// Additions that each wait a cycle for the last. A multiplication's time differs from core to
+/// core.
+#[inline(never)]
+pub fn chain(turns: u64) {
+    // SAFETY: it touches only the registers that it names.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:",
+            ".rept 60", "add x9, x9, x9", ".endr",
+            "subs x0, x0, #1", "b.ne 2b",
+            inout("x0") turns => _, out("x9") _,
+            options(nostack),
+        );
+    }
+}
+
+/// Additions in eight independent chains.
+#[inline(never)]
+pub fn wide(turns: u64) {
+    // SAFETY: it touches only the registers that it names.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:",
+            ".rept 24",
+            "add x8, x8, x0", "add x9, x9, x0", "add x10, x10, x0", "add x11, x11, x0",
+            "add x12, x12, x0", "add x13, x13, x0", "add x14, x14, x0", "add x15, x15, x0",
+            ".endr",
+            "subs x0, x0, #1", "b.ne 2b",
+            inout("x0") turns => _,
+            out("x8") _, out("x9") _, out("x10") _, out("x11") _,
+            out("x12") _, out("x13") _, out("x14") _, out("x15") _,
+            options(nostack),
+        );
+    }
+}
+
+/// An empty core does at least so many additions a cycle.
+pub fn least_width() -> f64 {
+    2.0
+}
+
+/// Arm has no instruction for asking, but QEMU's counter has a rate of its own.
+pub fn is_emulated() -> bool {
+    let hz: u64;
+    // SAFETY: Linux lets user space read this register.
+    unsafe { asm!("mrs {}, cntfrq_el0", out(reg) hz, options(nomem, nostack, preserves_flags)) };
+    hz == 62_500_000
+}

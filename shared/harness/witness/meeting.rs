@@ -1,0 +1,172 @@
+//! Reading the witnesses of two CPUs together, between samples.
+//!
+//! The peer's side runs in a signal handler. It therefore works whatever the peer is doing, needs
+//! no thread that would compete with it, and leaves it free to sleep in between.
+//!
+//! ```text
+//!  measuring thread        stage        peer
+//!  signal                  Invited
+//!  read                    Arrived      read
+//!  read the width again    Pausing      pause
+//!  pass the lines                       pass them back
+//!                          Apart        return to its own wait
+//! ```
+
+use super::Witness;
+use crate::clock::{monotonic_ns, timed};
+use crate::error::Result;
+use crate::harness::wait::settle;
+use crate::record::{PeerReading, Reading};
+use crate::system::memory::shared;
+use crate::system::signals;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+
+/// Nothing else uses it, and it is ignored where it has no handler.
+const INVITATION: libc::c_int = libc::SIGURG;
+/// Longer than a time slice, which the peer may have to wait out.
+const PATIENCE_NS: i64 = 5_000_000;
+/// A line's address decides which part of the cache it passes through, so there are several.
+const LINES: usize = 16;
+
+const APART: u32 = 0;
+const INVITED: u32 = 1;
+const ARRIVED: u32 = 2;
+const PAUSING: u32 = 3;
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Line(AtomicU32);
+
+#[derive(Default)]
+struct Room {
+    stage: Line,
+    lines: [Line; LINES],
+    witness: std::sync::OnceLock<Witness>,
+    peer_width: AtomicU32,
+}
+
+static ROOM: AtomicPtr<Room> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Spins until `word` holds `value`, or patience runs out.
+#[inline(always)]
+fn await_value(word: &Line, value: u32, between_looks: impl Fn()) -> Option<()> {
+    let mut deadline = None;
+    loop {
+        for _ in 0..2000 {
+            if word.0.load(Acquire) == value {
+                return Some(());
+            }
+            between_looks();
+        }
+        if monotonic_ns() > *deadline.get_or_insert_with(|| monotonic_ns() + PATIENCE_NS) {
+            return None;
+        }
+    }
+}
+
+impl Room {
+    fn advance(&self, from: u32, to: u32) -> bool {
+        self.stage
+            .0
+            .compare_exchange(from, to, AcqRel, Acquire)
+            .is_ok()
+    }
+
+    /// The first pass warms the TLBs, and the second is timed. Each line counts 1, 2, 3, 4.
+    fn pass_lines(&self, pass: u32) -> Option<()> {
+        for line in &self.lines {
+            line.0.store(2 * pass + 1, Release);
+            await_value(line, 2 * pass + 2, || ())?;
+        }
+        Some(())
+    }
+
+    fn attend(&self) -> Option<()> {
+        let width = self.witness.get()?.read().width;
+        self.peer_width.store(width.to_bits(), Relaxed);
+        self.stage.0.store(PAUSING, Release);
+        await_value(&self.lines[0], 1, std::hint::spin_loop)?;
+
+        for pass in 0..2 {
+            for line in &self.lines {
+                await_value(line, 2 * pass + 1, || ())?;
+                line.0.store(2 * pass + 2, Release);
+            }
+        }
+        Some(())
+    }
+}
+
+extern "C" fn on_invitation(_: libc::c_int) {
+    // SAFETY: the pointer is null or names shared memory that is never unmapped.
+    let room = unsafe { ROOM.load(Acquire).as_ref() };
+    if let Some(room) = room.filter(|room| room.advance(INVITED, ARRIVED)) {
+        room.attend();
+        room.stage.0.store(APART, Release);
+    }
+}
+
+/// A thread, by its process's id and its own.
+#[derive(Debug, Clone, Copy)]
+pub struct Guest {
+    pub process: libc::pid_t,
+    pub thread: libc::pid_t,
+}
+
+#[derive(Clone, Copy)]
+pub struct Meeting {
+    room: &'static Room,
+}
+
+impl Meeting {
+    /// Before the peer starts, so that a forked one has the room and the handler too.
+    pub fn prepare() -> Result<Self> {
+        let room = shared::<Room>()?;
+        ROOM.store(std::ptr::from_ref(room).cast_mut(), Release);
+        signals::handle(INVITATION, on_invitation);
+        Ok(Self { room })
+    }
+
+    /// `None` if the peer did not come, or was taken off its CPU on the way.
+    pub fn hold(&self, witness: Witness, guest: Guest) -> Option<Reading> {
+        let room = self.room;
+        room.witness.get_or_init(|| witness);
+        if room.stage.0.load(Acquire) != APART {
+            return None;
+        }
+        for line in &room.lines {
+            line.0.store(0, Relaxed);
+        }
+
+        room.stage.0.store(INVITED, Release);
+        signals::send_to_thread(guest.process, guest.thread, INVITATION);
+        if await_value(&room.stage, ARRIVED, || ()).is_none() && room.advance(INVITED, APART) {
+            return None;
+        }
+        let reading = self.read_together(witness);
+
+        // The next sample expects to find the peer back in its own wait.
+        await_value(&room.stage, APART, || ());
+        settle();
+        reading
+    }
+
+    fn read_together(&self, witness: Witness) -> Option<Reading> {
+        let room = self.room;
+        let mut reading = witness.read();
+        await_value(&room.stage, PAUSING, || ())?;
+        let width_apart = witness.additions_per_ns() as f32 / reading.ghz;
+
+        room.pass_lines(0)?;
+        let (ticks, passed) = timed(|| room.pass_lines(1));
+        passed?;
+        let ns = witness.survey.ns(ticks as f64 - witness.survey.overhead);
+        reading.peer = Some(PeerReading {
+            width: f32::from_bits(room.peer_width.load(Relaxed)),
+            width_apart,
+            distance_ns: ns as f32 / (2 * LINES) as f32,
+        });
+        Some(reading)
+    }
+}

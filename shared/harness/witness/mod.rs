@@ -1,0 +1,77 @@
+//! A few microseconds of fixed work that tell the state of the hardware. `docs/method.md` explains
+//! them.
+
+pub mod meeting;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+pub mod work;
+
+use crate::clock::survey::Survey;
+use crate::clock::timed;
+use crate::record::Reading;
+use crate::term::no_floor::NoFloor;
+
+/// Each is about a microsecond on a fast core.
+const CHAIN_TURNS: u64 = 60;
+const WIDE_TURNS: u64 = 100;
+/// With a coarser or slower clock the work is longer in proportion, up to a point.
+const FINE_CLOCK_NS: f64 = 12.0;
+const MOST_SCALE: f64 = 8.0;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Witness {
+    survey: Survey,
+    scale: u64,
+}
+
+impl Witness {
+    pub fn new(survey: Survey) -> Result<Self, NoFloor> {
+        if work::is_emulated() {
+            return Err(NoFloor::Emulated);
+        }
+        let blur_ns = survey.ns(survey.step.max(survey.overhead / 4.0));
+        let scale = (blur_ns / FINE_CLOCK_NS).ceil().max(1.0);
+        if scale > MOST_SCALE {
+            return Err(NoFloor::CoarseClock);
+        }
+        Ok(Self {
+            survey,
+            scale: scale as u64,
+        })
+    }
+
+    /// About how long a reading takes on a slow core that is shared.
+    pub fn cost_ns(&self) -> i64 {
+        8000 * self.scale as i64
+    }
+
+    fn ns_per_turn(&self, work: fn(u64), turns: u64) -> f64 {
+        let turns = turns * self.scale;
+        let (ticks, ()) = timed(|| work(turns));
+        self.survey
+            .ns((ticks as f64 - self.survey.overhead).max(1.0))
+            / turns as f64
+    }
+
+    fn ghz(&self) -> f64 {
+        work::CYCLES_PER_TURN as f64 / self.ns_per_turn(work::chain, CHAIN_TURNS)
+    }
+
+    fn additions_per_ns(&self) -> f64 {
+        work::ADDITIONS_PER_TURN as f64 / self.ns_per_turn(work::wide, WIDE_TURNS)
+    }
+
+    pub fn read(&self) -> Reading {
+        let first_ghz = self.ghz();
+        // The case has pushed the code out of the caches.
+        work::wide(4);
+        let additions_per_ns = self.additions_per_ns();
+        // An interrupted chain would make a shared core look wide, so the faster of two counts.
+        let ghz = self.ghz().max(first_ghz);
+        Reading {
+            width: (additions_per_ns / ghz) as f32,
+            ghz: ghz as f32,
+            peer: None,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Medians, quantiles and trimmed means.
+
+/// The share that is cut from each end. One round in five can be disturbed without moving the
+/// estimate.
+pub const TRIM: f64 = 0.2;
+
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+/// Interpolated between the two nearest values.
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let values = sorted(values);
+    let position = share * values.len().checked_sub(1)? as f64;
+    let below = values[position.floor() as usize];
+    let above = values[position.ceil() as usize];
+    Some(below + (above - below) * position.fract())
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// What is left of sorted values without that share of each end.
+pub fn trimmed<T>(sorted: &[T], trim: f64) -> &[T] {
+    let cut = (sorted.len() as f64 * trim) as usize;
+    &sorted[cut..sorted.len() - cut]
+}
+
+pub fn trimmed_mean(values: &[f64], trim: f64) -> f64 {
+    let values = sorted(values.iter().copied());
+    let kept = trimmed(&values, trim);
+    kept.iter().sum::<f64>() / kept.len() as f64
+}

@@ -1,0 +1,65 @@
+//! Floors, and what the witnesses saw, in words.
+
+use super::units::{number, percent, thousands, time};
+use crate::record::{Case, Floor, Witnesses};
+
+pub fn core(seen: &Witnesses) -> String {
+    let [low, usual, high] = seen.ghz;
+    let frequency = if high > 1.02 * low {
+        format!("{low:.2} to {high:.2} GHz")
+    } else {
+        format!("{usual:.2} GHz")
+    };
+    match seen.shared {
+        Some(shared) => format!(
+            "at about {frequency}, shared {} of the time",
+            percent(shared)
+        ),
+        None => format!("at about {frequency}, never seen empty"),
+    }
+}
+
+pub fn cycles(cycles: f64) -> String {
+    if cycles < 999.5 {
+        number(cycles)
+    } else {
+        thousands(cycles.round() as u64)
+    }
+}
+
+pub fn describe(floor: &Floor) -> String {
+    let mut text = time(floor.ns);
+    if let (Some(low), Some(high)) = (floor.low, floor.high) {
+        text += &format!(" ({} to {})", time(low), time(high));
+    }
+    if let Some(estimate) = floor.cycles {
+        text += &format!(", about {} cycles", cycles(estimate));
+    }
+    if let Some(distance) = floor.distance_ns {
+        text += &format!(", at a distance of {}", time(distance));
+    }
+    text + &format!(", from {} of the time", percent(floor.share))
+}
+
+/// The floor or the reason for none, and the case in its other states.
+pub fn facts(case: &Case) -> Vec<(&'static str, String)> {
+    let mut facts = Vec::new();
+    facts.extend(case.floor.as_ref().map(|floor| ("floor", describe(floor))));
+    facts.extend(case.floor_reason.clone().map(|reason| ("no floor", reason)));
+    facts.extend(
+        case.other_floors
+            .iter()
+            .map(|floor| ("also", describe(floor))),
+    );
+    if let Some(shared) = case.shared().filter(|shared| shared.share >= 0.01) {
+        facts.push((
+            "shared",
+            format!(
+                "{}, in the {} of the time that a neighbour was there",
+                time(shared.ns),
+                percent(shared.share)
+            ),
+        ));
+    }
+    facts
+}

@@ -1,0 +1,22 @@
+//! Why a case has no floor.
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub enum NoFloor {
+    #[strum(to_string = "interruptions have no floor")]
+    Interruptions,
+    #[strum(to_string = "the CPU is emulated, so there is no core to witness")]
+    Emulated,
+    #[strum(to_string = "the clock is too coarse or too slow for the witnesses")]
+    CoarseClock,
+    #[strum(to_string = "there was no room for the witnesses between its samples")]
+    Unwitnessed,
+    #[strum(
+        to_string = "an empty core was never seen: a neighbour may never rest, or the run was too \
+                     short"
+    )]
+    NoEdge,
+    #[strum(to_string = "the other CPU did not answer the witnesses")]
+    PeerAbsent,
+    #[strum(to_string = "too few stretches had the core to themselves; measure for longer")]
+    RarelyAlone,
+}
