@@ -54,7 +54,7 @@ static double find_edge(bool of_peer)
 	return edge;
 }
 
-static double edge, peer_edge, distance;
+static double edge, peer_edge, distance, least_ghz, least_peer_ghz;
 static bool on_one_core;
 
 static bool is_slowed_by_peer(const struct reading *reading)
@@ -66,6 +66,8 @@ static bool is_quiet(const struct reading *reading)
 {
 	if (distance && fmax(distance / reading->distance_ns, reading->distance_ns / distance) > SAME_DISTANCE)
 		return false;
+	if (reading->ghz < least_ghz || reading->peer_ghz < least_peer_ghz)
+		return false;
 	/* Our two threads fill the core, which leaves no room for a neighbour. */
 	if (on_one_core)
 		return is_slowed_by_peer(reading);
@@ -73,7 +75,7 @@ static bool is_quiet(const struct reading *reading)
 	       (!has_meetings() || fabs(reading->peer_width - peer_edge) <= TOLERANCE * peer_edge);
 }
 
-enum figure { TIME, CYCLES, DISTANCE };
+enum figure { TIME, CYCLES, DISTANCE, GHZ, PEER_GHZ };
 
 /* Over the quiet stretches. It leaves their number in `count`. */
 static double median_of(enum figure figure)
@@ -81,12 +83,22 @@ static double median_of(enum figure figure)
 	count = 0;
 	for (const struct stretch *each = stretches; each < stretches + stretch_count; each++) {
 		double ghz = (each->before.ghz + each->after.ghz) / 2;
-		double figures[] = {[TIME] = each->median, [CYCLES] = each->median * ghz, [DISTANCE] = each->after.distance_ns};
+		double figures[] = {
+			[TIME] = each->median, [CYCLES] = each->median * ghz, [DISTANCE] = each->after.distance_ns,
+			[GHZ] = each->after.ghz, [PEER_GHZ] = each->after.peer_ghz,
+		};
 		if (is_quiet(&each->before) && is_quiet(&each->after))
 			values[count++] = figures[figure];
 	}
 	sort_values();
 	return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
+}
+
+/* Below this, a core was throttled. */
+static double least_frequency(enum figure figure)
+{
+	median_of(figure);
+	return count ? 0.92 * values[count * 3 / 4] : 0;
 }
 
 /* The lowest hand-over time that enough others lie just above. */
@@ -113,6 +125,8 @@ struct floor find_floor(void)
 	if (!edge && !on_one_core)
 		return (struct floor){.reason = "an empty core was never seen: a neighbour may never rest, or the run was too short"};
 
+	least_ghz = least_frequency(GHZ);
+	least_peer_ghz = least_frequency(PEER_GHZ);
 	if (has_meetings())
 		distance = nearest_distance();
 	struct floor floor = {.time = median_of(TIME), .cycles = median_of(CYCLES), .distance_ns = median_of(DISTANCE)};

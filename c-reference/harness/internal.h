@@ -40,7 +40,7 @@ const char *start_witnesses(void);
 struct reading {
 	float width, ghz;
 	/* These are 0 without a peer on another CPU. */
-	float peer_width, width_apart, distance_ns;
+	float peer_width, peer_ghz, width_apart, distance_ns;
 };
 struct reading read_witnesses(void);
 double additions_per_ns(void);

@@ -13,7 +13,7 @@ struct line {
 
 static struct {
 	struct line stage, lines[LINES];
-	float peer_width;
+	struct reading peer;
 	pid_t process, thread;
 } *room;
 
@@ -49,7 +49,7 @@ static bool advance(uint32_t from, uint32_t to)
 
 static void attend(void)
 {
-	room->peer_width = read_witnesses().width;
+	room->peer = read_witnesses();
 	STORE(room->stage.value, PAUSING);
 	if (!await(&room->lines[0], 1, true))
 		return;
@@ -104,7 +104,8 @@ static bool read_together(struct reading *reading)
 	if (!await(&room->stage, PAUSING, false))
 		return false;
 	reading->width_apart = (float)additions_per_ns() / reading->ghz;
-	reading->peer_width = room->peer_width;
+	reading->peer_width = room->peer.width;
+	reading->peer_ghz = room->peer.ghz;
 
 	/* The first pass warms the TLBs. */
 	bool passed = pass_lines(0);

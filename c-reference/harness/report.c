@@ -198,7 +198,8 @@ static void say_for_people(double hz, double unit_hz)
 
 static void say_reading(struct reading reading)
 {
-	say(" %.4f %.4f %.4f %.4f %.2f", reading.width, reading.ghz, reading.peer_width, reading.width_apart, reading.distance_ns);
+	say(" %.4f %.4f", reading.width, reading.ghz);
+	say(" %.4f %.4f %.4f %.2f", reading.peer_width, reading.peer_ghz, reading.width_apart, reading.distance_ns);
 }
 
 static void say_stretches(void)

@@ -1,9 +1,10 @@
 //! Many records side by side, with the hosts that stand out.
 
 use latfloor::record::order::{median, quantile};
-use latfloor::record::{Case, Implementation, Record, Status, rounded};
+use latfloor::record::{Case, Floor, Implementation, Record, Status, rounded};
 use latfloor::term::summary;
 use serde::Serialize;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
@@ -14,6 +15,33 @@ const DEVIATIONS: f64 = 3.5;
 const RATIO: f64 = 1.25;
 const DEVIATIONS_PER_MAD: f64 = 1.4826;
 
+/// What the fleet keeps of a case.
+struct Measured {
+    id: String,
+    settings: String,
+    p50: f64,
+    floors: Vec<Floor>,
+}
+
+impl Measured {
+    fn of(case: &Case) -> Option<Self> {
+        let without_rounds = |floor: &Floor| Floor {
+            rounds: Vec::new(),
+            ..*floor
+        };
+        Some(Self {
+            id: case.id.clone(),
+            settings: case.settings_text(),
+            p50: case.figures()?.p50?,
+            floors: case.floors().into_iter().map(without_rounds).collect(),
+        })
+    }
+
+    fn floor_at(&self, distance_ns: Option<f64>) -> Option<&Floor> {
+        self.floors.iter().find(|floor| floor.is_at(distance_ns))
+    }
+}
+
 #[derive(Serialize)]
 pub struct Member {
     /// The record's label, or else its file's name: a record holds no host name.
@@ -23,12 +51,14 @@ pub struct Member {
     /// What was done to the run on purpose, which may be why it stands out.
     pub conditions: Vec<String>,
     pub p50: BTreeMap<String, f64>,
+    /// In the cases that the fleet compares by their floors.
+    pub floor: BTreeMap<String, f64>,
     pub failed: Vec<String>,
     /// The ratio to the fleet's median, in the cases where this host stands out.
     pub outliers: BTreeMap<String, f64>,
-    /// Each measured case in the record's order, with its settings.
+    /// In the record's order.
     #[serde(skip)]
-    cases: Vec<(String, String, f64)>,
+    cases: Vec<Measured>,
 }
 
 impl Member {
@@ -39,8 +69,7 @@ impl Member {
                 .iter()
                 .filter(|case| case.implementation == Implementation::Rust)
         };
-        let figure =
-            |case: &Case| Some((case.id.clone(), case.settings_text(), case.figures()?.p50?));
+
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let load = record
             .run
@@ -54,12 +83,13 @@ impl Member {
             machine: summary::machine(&record.host),
             conditions: load.into_iter().chain(mitigated).collect(),
             p50: BTreeMap::new(),
+            floor: BTreeMap::new(),
             failed: ours()
                 .filter(|case| case.status == Status::Failed)
                 .map(|case| case.id.clone())
                 .collect(),
             outliers: BTreeMap::new(),
-            cases: ours().filter_map(figure).collect(),
+            cases: ours().filter_map(Measured::of).collect(),
         }
     }
 
@@ -84,10 +114,20 @@ impl Member {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Floor,
+    P50,
+}
+
 #[derive(Serialize)]
 pub struct Column {
     /// The case's id, with its settings if the records differ in them.
     pub id: String,
+    pub basis: Basis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distance_ns: Option<f64>,
     pub hosts: usize,
     pub min: f64,
     pub median: f64,
@@ -102,38 +142,70 @@ pub struct Fleet {
 }
 
 /// For each case, each of its settings with the hosts that used them and their figures.
-type Groups = Vec<(String, BTreeMap<String, Vec<(usize, f64)>>)>;
+type Groups = Vec<(String, BTreeMap<String, Vec<(usize, Measured)>>)>;
 
 fn group(hosts: &mut [Member]) -> Groups {
     let mut groups = Groups::new();
     let mut positions = HashMap::new();
     for (host, member) in hosts.iter_mut().enumerate() {
-        for (id, settings, ns) in std::mem::take(&mut member.cases) {
-            let position = *positions.entry(id.clone()).or_insert(groups.len());
+        for case in std::mem::take(&mut member.cases) {
+            let position = *positions.entry(case.id.clone()).or_insert(groups.len());
             if position == groups.len() {
-                groups.push((id, BTreeMap::new()));
+                groups.push((case.id.clone(), BTreeMap::new()));
             }
-            groups[position]
-                .1
-                .entry(settings)
+            let (_, by_settings) = &mut groups[position];
+            by_settings
+                .entry(case.settings.clone())
                 .or_default()
-                .push((host, ns));
+                .push((host, case));
         }
     }
     groups
 }
 
-fn column(id: String, figures: &[(usize, f64)], hosts: &mut [Member]) -> Column {
-    let [min, middle, max] = [0.0, 0.5, 1.0]
-        .map(|share| quantile(figures.iter().map(|(_, ns)| *ns), share).unwrap_or(0.0));
-    let distance = |ns: f64| (ns.max(1e-3) / middle.max(1e-3)).ln().abs();
-    let usual = median(figures.iter().map(|(_, ns)| distance(*ns))).unwrap_or(0.0);
+/// A floor at the distance that most hosts have one for, if over half of them do.
+fn common_floor(cases: &[(usize, Measured)]) -> Option<&Floor> {
+    let mut candidates: Vec<&Floor> = cases.iter().flat_map(|(_, case)| &case.floors).collect();
+    candidates.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
+    candidates.dedup_by_key(|floor| floor.distance_ns.map(|ns| (ns.ln() * 10.0) as i64));
+
+    let hosts_at = |floor: &Floor| {
+        cases
+            .iter()
+            .filter(|(_, case)| case.floor_at(floor.distance_ns).is_some())
+            .count()
+    };
+    let best = candidates
+        .into_iter()
+        .min_by_key(|floor| Reverse(hosts_at(floor)))?;
+    (2 * hosts_at(best) > cases.len()).then_some(best)
+}
+
+fn column(id: String, cases: &[(usize, Measured)], hosts: &mut [Member]) -> Column {
+    let common = common_floor(cases);
+    let mut figures = Vec::new();
+    let mut distances = Vec::new();
+    for (host, case) in cases {
+        hosts[*host].p50.insert(id.clone(), case.p50);
+        let Some(common) = common else {
+            figures.push((*host, case.p50));
+            continue;
+        };
+        if let Some(floor) = case.floor_at(common.distance_ns) {
+            hosts[*host].floor.insert(id.clone(), floor.ns);
+            figures.push((*host, floor.ns));
+            distances.extend(floor.distance_ns);
+        }
+    }
+
+    let at = |share| quantile(figures.iter().map(|(_, ns)| *ns), share).unwrap_or(0.0);
+    let middle = at(0.5);
+    let straying = |ns: f64| (ns.max(1e-3) / middle.max(1e-3)).ln().abs();
+    let usual = median(figures.iter().map(|(_, ns)| straying(*ns))).unwrap_or(0.0);
+    let limit = RATIO.ln().max(DEVIATIONS * DEVIATIONS_PER_MAD * usual);
     let mut outliers = 0;
-    for &(host, ns) in figures {
-        hosts[host].p50.insert(id.clone(), ns);
-        if figures.len() >= FEWEST_HOSTS
-            && distance(ns) > RATIO.ln().max(DEVIATIONS * DEVIATIONS_PER_MAD * usual)
-        {
+    for &(host, ns) in &figures {
+        if figures.len() >= FEWEST_HOSTS && straying(ns) > limit {
             hosts[host]
                 .outliers
                 .insert(id.clone(), rounded(ns / middle.max(1e-3)));
@@ -142,10 +214,16 @@ fn column(id: String, figures: &[(usize, f64)], hosts: &mut [Member]) -> Column 
     }
     Column {
         id,
+        basis: if common.is_some() {
+            Basis::Floor
+        } else {
+            Basis::P50
+        },
+        distance_ns: median(distances).map(rounded),
         hosts: figures.len(),
-        min,
+        min: at(0.0),
         median: rounded(middle),
-        max,
+        max: at(1.0),
         outliers,
     }
 }
@@ -184,7 +262,7 @@ impl Fleet {
                 cases.push(column(id, figures, &mut hosts));
             }
         }
-        hosts.sort_by_key(|host| std::cmp::Reverse(host.outliers.len() + host.failed.len()));
+        hosts.sort_by_key(|host| Reverse(host.outliers.len() + host.failed.len()));
         Self { hosts, cases }
     }
 }

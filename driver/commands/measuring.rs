@@ -33,7 +33,8 @@ pub struct Measuring {
     #[arg(long, value_name = "PERCENT", conflicts_with = "rounds", value_parser = precision)]
     pub precision: Option<f64>,
     /// The most time to spend on rounds [default: 52s for each side]
-    #[arg(long, value_name = "TIME", conflicts_with = "rounds", value_parser = parse::measuring_time)]
+    #[arg(long, value_name = "TIME", conflicts_with = "rounds")]
+    #[arg(value_parser = parse::measuring_time)]
     pub budget: Option<Duration>,
     #[command(flatten)]
     pub conditions: Conditions,

@@ -23,9 +23,10 @@ fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; 
 }
 
 fn reading(numbers: &[f32]) -> Option<Reading> {
-    let [width, ghz, peer_width, width_apart, distance_ns] = numbers.try_into().ok()?;
+    let [width, ghz, peer_width, peer_ghz, width_apart, distance_ns] = numbers.try_into().ok()?;
     let peer = PeerReading {
         width: peer_width,
+        ghz: peer_ghz,
         width_apart,
         distance_ns,
     };
@@ -37,12 +38,12 @@ fn reading(numbers: &[f32]) -> Option<Reading> {
 }
 
 fn stretch(line: &str, ns_per_tick: f64) -> Option<Stretch> {
-    let [median, length_ns, readings @ ..]: [f32; 12] = numbers(line)?;
+    let [median, length_ns, readings @ ..]: [f32; 14] = numbers(line)?;
     Some(Stretch {
         ns: f64::from(median) * ns_per_tick,
         length_ns,
-        before: reading(&readings[..5])?,
-        after: reading(&readings[5..])?,
+        before: reading(&readings[..6])?,
+        after: reading(&readings[6..])?,
     })
 }
 

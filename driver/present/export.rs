@@ -38,8 +38,14 @@ fn text_cell(text: &str) -> String {
     text
 }
 
+fn number_cell(number: Option<f64>) -> String {
+    number.map(|number| number.to_string()).unwrap_or_default()
+}
+
 const CSV_COLUMNS: &str = "id impl status samples min_ns p50_ns p90_ns p99_ns p999_ns max_ns \
-                           mean_ns rounds batch per cpus settings reason label kernel cpu";
+                           mean_ns rounds batch per cpus settings reason label kernel cpu \
+                           floor_ns floor_low_ns floor_high_ns floor_cycles floor_share \
+                           floor_distance_ns floor_reason";
 
 fn csv_row(record: &Record, case: &Case) -> Vec<String> {
     let mut cells = vec![
@@ -49,11 +55,7 @@ fn csv_row(record: &Record, case: &Case) -> Vec<String> {
         case.samples.to_string(),
     ];
     let figures = case.figures().copied().unwrap_or_default();
-    cells.extend(
-        figures
-            .values()
-            .map(|ns| ns.map(|ns| ns.to_string()).unwrap_or_default()),
-    );
+    cells.extend(figures.values().map(number_cell));
     cells.extend([case.rounds.len().to_string(), case.batch.to_string()]);
 
     // Not as a range, which a spreadsheet would take for a date.
@@ -68,6 +70,19 @@ fn csv_row(record: &Record, case: &Case) -> Vec<String> {
         &record.host.cpu,
     ];
     cells.extend(texts.map(text_cell));
+
+    let floor = case.floor.as_ref().map(|floor| {
+        [
+            Some(floor.ns),
+            floor.low,
+            floor.high,
+            floor.cycles,
+            Some(floor.share),
+            floor.distance_ns,
+        ]
+    });
+    cells.extend(floor.unwrap_or_default().map(number_cell));
+    cells.push(text_cell(case.floor_reason.as_deref().unwrap_or_default()));
     cells
 }
 
@@ -125,6 +140,9 @@ fn interval_log(record: &Record) -> String {
             } else {
                 ""
             };
+        if let Some(floor) = &case.floor {
+            text += &format!("#[Floor of {tag}: {} ns]\n", floor.ns);
+        }
         text += &format!(
             "Tag={tag},0.000,{:.3},{:.6},{histogram}\n",
             record.duration_ms as f64 / 1e3,
@@ -175,6 +193,9 @@ fn percentile_table(record: &Record) -> Checked<String> {
         "#[Mean    = {mean:12.3}, StdDeviation   = {deviation:12.3}]\n#[Max     = {max:12.3}, \
          Total count    = {total:12}]\n"
     );
+    if let Some(floor) = &case.floor {
+        text += &format!("#[Floor   = {:12.3}]\n", floor.ns);
+    }
     Ok(text + &format!("#[{} in nanoseconds]\n", printable(&case.title())))
 }
 
@@ -192,11 +213,15 @@ fn benchstat(record: &Record) -> String {
         );
         for round in case.rounds.iter().filter(|round| round.samples > 0) {
             let Some(p50) = round.ns.p50 else { continue };
-            let tail = round
+            let mut tail = round
                 .ns
                 .p99
                 .map(|p99| format!(" {p99} p99-ns/op"))
                 .unwrap_or_default();
+            let mut floors = case.floor.iter().flat_map(|floor| &floor.rounds);
+            if let Some(floor) = floors.find(|floor| Some(floor.number) == round.number) {
+                tail += &format!(" {} floor-ns/op", floor.ns);
+            }
             text += &format!(
                 "{name} {} {p50} ns/op{tail}\n",
                 round.samples.saturating_mul(case.batch)

@@ -101,7 +101,22 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
     {
         return Err(format!("{} has an impossible time or batch", case.title()));
     }
-    if let Some(text) = &case.histogram {
+    let floors = case.floor.iter().chain(&case.other_floors);
+    let is_time = |ns: f64| ns > 0.0 && ns < LONGEST_NS;
+    for floor in floors {
+        if !is_time(floor.ns) || !floor.rounds.iter().all(|round| is_time(round.ns)) {
+            return Err(format!("{} has an impossible floor", case.title()));
+        }
+    }
+
+    let populations = case
+        .populations
+        .iter()
+        .flat_map(|both| both.alone.iter().chain(&both.shared));
+    for text in populations
+        .flat_map(|population| &population.histogram)
+        .chain(&case.histogram)
+    {
         let damaged = |why| {
             format!(
                 "the histogram of {} is damaged: {}",

@@ -63,12 +63,12 @@ impl Distribution {
 
     /// A case's histogram. Empty if it has none, or one that the reader would have refused.
     pub fn of_case(case: &Case) -> Self {
-        Self::new(
-            case.histogram
-                .as_deref()
-                .and_then(|text| encoding::decode(text).ok())
-                .unwrap_or_default(),
-        )
+        Self::decode(case.histogram.as_deref())
+    }
+
+    pub fn decode(histogram: Option<&str>) -> Self {
+        let bins = histogram.and_then(|text| encoding::decode(text).ok());
+        Self::new(bins.unwrap_or_default())
     }
 
     pub fn add(&mut self, other: &Self) {

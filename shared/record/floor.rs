@@ -119,8 +119,9 @@ pub struct Reading {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PeerReading {
-    /// The peer's, taken at the same time as ours.
+    /// These two are the peer's, taken at the same time as ours.
     pub width: f32,
+    pub ghz: f32,
     /// Ours again, while the peer paused.
     pub width_apart: f32,
     pub distance_ns: f32,

@@ -2,10 +2,11 @@
 //! evidence.
 
 use crate::analyse::statistics::spread;
-use latfloor::record::{Case, Implementation, Record};
+use latfloor::record::{Case, Distance, Implementation, Record};
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 
 pub mod stalls;
+pub mod witnessed;
 
 /// A variant's name is its code. Times are in nanoseconds.
 #[derive(Debug, strum::IntoStaticStr)]
@@ -43,9 +44,30 @@ pub enum Finding {
     NestedVirtualization {
         exit: f64,
     },
+    Neighbour {
+        share: f64,
+        peer_share: Option<f64>,
+        cost: Option<witnessed::Cost>,
+        beside_load: bool,
+    },
+    NoEmptyCore {
+        beside_load: bool,
+    },
+    Frequency {
+        low: f64,
+        high: f64,
+    },
+    Distance {
+        distances: Vec<Distance>,
+        cost: Option<witnessed::Cost>,
+    },
+    HiddenSiblings {
+        share: f64,
+    },
     NoisyRun {
         noisy: Vec<String>,
         cases: usize,
+        witnessed: bool,
     },
 }
 
@@ -57,6 +79,10 @@ pub struct RoundTrip {
 
 pub fn of(record: &Record) -> Vec<Finding> {
     let rules = [
+        witnessed::neighbour,
+        witnessed::hidden_siblings,
+        witnessed::distance,
+        witnessed::frequency,
         timer_slack,
         blocking_cost,
         idle_wake,
@@ -65,7 +91,7 @@ pub fn of(record: &Record) -> Vec<Finding> {
         throttling,
         slow_clock,
         nesting,
-        noise,
+        witnessed::noise,
     ];
     rules.iter().filter_map(|rule| rule(record)).collect()
 }
@@ -76,8 +102,15 @@ fn measured<'a>(record: &'a Record, id: &str) -> Option<&'a Case> {
         .filter(|case| case.figures().is_some())
 }
 
-fn p50(record: &Record, id: &str) -> Option<f64> {
-    measured(record, id)?.ns?.p50.filter(|ns| *ns > 0.0)
+/// The cases' floors, or if one has none, their p50s: a floor and a p50 can't be subtracted.
+fn alike<const COUNT: usize>(record: &Record, ids: [&str; COUNT]) -> Option<[f64; COUNT]> {
+    let all = |figure: fn(&Case) -> Option<f64>| {
+        let figures = ids
+            .iter()
+            .map(|id| figure(measured(record, id)?).filter(|ns| *ns > 0.0));
+        figures.collect::<Option<Vec<f64>>>()?.try_into().ok()
+    };
+    all(|case| Some(case.floor.as_ref()?.ns)).or_else(|| all(|case| case.ns?.p50))
 }
 
 /// How much a case's median varies between rounds.
@@ -92,8 +125,7 @@ pub fn round_spread(case: &Case) -> Option<f64> {
 }
 
 fn timer_slack(record: &Record) -> Option<Finding> {
-    let default = p50(record, "sleep/default")?;
-    let tight = p50(record, "sleep/tight")?;
+    let [default, tight] = alike(record, ["sleep/default", "sleep/tight"])?;
     let settings = &measured(record, "sleep/default")?.settings;
 
     // Real-time threads get no slack, so any difference is something else.
@@ -103,25 +135,24 @@ fn timer_slack(record: &Record) -> Option<Finding> {
 }
 
 fn blocking_cost(record: &Record) -> Option<Finding> {
-    let round_trip = |id| {
-        Some(RoundTrip {
-            ns: p50(record, id)?,
-            cpu_ns: measured(record, id)?.cpu_ns(),
-        })
+    let [blocking, spinning] = alike(record, ["tcp/blocking", "tcp/spinning"])?;
+    let round_trip = |id, ns| RoundTrip {
+        ns,
+        cpu_ns: measured(record, id).and_then(Case::cpu_ns),
     };
-    let blocking = round_trip("tcp/blocking")?;
-    let spinning = round_trip("tcp/spinning")?;
+    let blocking = round_trip("tcp/blocking", blocking);
+    let spinning = round_trip("tcp/spinning", spinning);
     (blocking.ns > spinning.ns * 1.1).then_some(Finding::BlockingCost { blocking, spinning })
 }
 
 fn idle_wake(record: &Record) -> Option<Finding> {
-    let idle = p50(record, "wake/idle")?;
-    let local = p50(record, "wake/futex")?;
+    let [idle, local] = alike(record, ["wake/idle", "wake/futex"])?;
+    let beside = |id| alike(record, ["wake/idle", "wake/futex", id]).map(|[.., ns]| ns);
     (idle > local * 1.1).then(|| Finding::IdleWake {
         idle,
         local,
-        cache_line: p50(record, "wake/spin"),
-        recently_idle: p50(record, "wake/futex-cross").filter(|ns| idle > 1.5 * ns),
+        cache_line: beside("wake/spin"),
+        recently_idle: beside("wake/futex-cross").filter(|ns| idle > 1.5 * ns),
     })
 }
 
@@ -139,29 +170,13 @@ fn throttling(record: &Record) -> Option<Finding> {
 }
 
 fn slow_clock(record: &Record) -> Option<Finding> {
-    let usual = p50(record, "clock/vdso")?;
-    let syscall = p50(record, "clock/syscall")?;
+    let [usual, syscall] = alike(record, ["clock/vdso", "clock/syscall"])?;
     (usual > 0.8 * syscall).then_some(Finding::SlowClock { usual, syscall })
 }
 
 /// One level costs 1 to 3 µs with the host's mitigations on. Each exit of a nested guest takes
 /// several of those.
 fn nesting(record: &Record) -> Option<Finding> {
-    let exit = p50(record, "vmexit/cpuid")?;
+    let [exit] = alike(record, ["vmexit/cpuid"])?;
     (exit > 5000.0).then_some(Finding::NestedVirtualization { exit })
-}
-
-fn noise(record: &Record) -> Option<Finding> {
-    let mut spreads = Vec::new();
-    for case in &record.cases {
-        if case.implementation == Implementation::Rust && case.figures().is_some() {
-            spreads.extend(round_spread(case).map(|spread| (spread, &case.id)));
-        }
-    }
-    let cases = spreads.len();
-    spreads.retain(|(spread, _)| *spread > 0.1);
-    spreads.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-
-    let noisy: Vec<String> = spreads.into_iter().map(|(_, id)| id.clone()).collect();
-    (!noisy.is_empty() && noisy.len() * 4 >= cases).then_some(Finding::NoisyRun { noisy, cases })
 }

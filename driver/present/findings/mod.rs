@@ -3,10 +3,11 @@
 mod stalls;
 #[cfg(test)]
 mod tests;
+mod witnessed;
 
 use crate::analyse::findings::{self, Finding, RoundTrip};
 use latfloor::record::{Host, Hypervisor, Record, UNKNOWN};
-use latfloor::term::units::{number, percent, plural, some_of, time};
+use latfloor::term::units::{number, percent, plural, time};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -69,14 +70,30 @@ fn message(finding: &Finding, host: &Host) -> String {
              guest that runs on the hardware.",
             time(exit)
         ),
-        Finding::NoisyRun { noisy, cases } => format!(
-            "This run is too noisy to trust in detail: in {} of {} the median moved by more than \
-             ±10 % between rounds ({}). Stop other work or try a quieter host, and compare with \
-             latfloor ab.",
-            noisy.len(),
-            plural(*cases as u64, "case"),
-            some_of(noisy)
+        Finding::Neighbour {
+            share,
+            peer_share,
+            cost,
+            beside_load,
+        } => witnessed::neighbour(*share, *peer_share, cost.as_ref(), *beside_load, host),
+        &Finding::NoEmptyCore { beside_load } => witnessed::no_empty_core(beside_load),
+        Finding::Frequency { low, high } => format!(
+            "The core's frequency moved between {low:.2} and {high:.2} GHz, through power limits, \
+             heat or a governor. Each floor leaves out the stretches well below its case's usual \
+             frequency; its cycles move least."
         ),
+        Finding::Distance { distances, cost } => witnessed::distance(distances, cost.as_ref()),
+        &Finding::HiddenSiblings { share } => format!(
+            "The two CPUs were threads of one physical core for {} of the time, though the \
+             kernel's topology shows two cores: work on one slowed the other. They then share its \
+             caches and its pipeline. Choose another with --peer-cpu, if there is one.",
+            percent(share)
+        ),
+        Finding::NoisyRun {
+            noisy,
+            cases,
+            witnessed,
+        } => witnessed::noise(noisy, *cases, *witnessed),
     }
 }
 

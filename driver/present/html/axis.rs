@@ -124,6 +124,17 @@ impl Axis {
         }
     }
 
+    /// From zero, for a part of a whole.
+    pub fn share(high: f64) -> Self {
+        let label = |share: f64| (share, format!("{:.0} %", share * 100.0));
+        Self {
+            low: 0.0,
+            high,
+            logarithmic: false,
+            ticks: even_ticks(0.0, high, 4).into_iter().map(label).collect(),
+        }
+    }
+
     pub fn at(&self, value: f64) -> f64 {
         let scale = |value: f64| {
             if self.logarithmic {

@@ -6,8 +6,8 @@ use latfloor::record::Case;
 use latfloor::record::distribution::Distribution;
 use maud::{Markup, html};
 
-const CLASSES: [&str; 2] = ["first", "second"];
-const HISTOGRAM_SLOTS: usize = 48;
+pub const CLASSES: [&str; 2] = ["first", "second"];
+pub const HISTOGRAM_SLOTS: usize = 48;
 const POINTS_PER_DECADE: f64 = 8.0;
 const MOST_ROUNDS_DOTTED: usize = 20;
 
@@ -27,7 +27,7 @@ pub fn legend(names: &[&str]) -> Markup {
 }
 
 /// A path through points that are percentages from the bottom left.
-fn curve(class: &str, points: impl Iterator<Item = (f64, f64)>) -> Markup {
+pub fn curve(class: &str, points: impl Iterator<Item = (f64, f64)>) -> Markup {
     let points: Vec<String> = points
         .map(|(x, y)| format!("{x:.1},{:.1}", 100.0 - y))
         .collect();
@@ -38,7 +38,7 @@ fn curve(class: &str, points: impl Iterator<Item = (f64, f64)>) -> Markup {
     }
 }
 
-fn figure(caption: &str, x: &Axis, y: &Axis, marks: impl Iterator<Item = Markup>) -> Markup {
+pub fn figure(caption: &str, x: &Axis, y: &Axis, marks: impl Iterator<Item = Markup>) -> Markup {
     html! {
         figure {
             figcaption { (caption) }
@@ -61,6 +61,26 @@ fn extent(series: &[Distribution]) -> impl Iterator<Item = f64> {
         .iter()
         .flat_map(|distribution| [0.0, 1.0].map(|share| distribution.quantile(share)))
         .flatten()
+}
+
+/// A histogram's outline. `height` places a slot's count.
+pub fn outline(
+    distribution: &Distribution,
+    class: &str,
+    x: &Axis,
+    height: impl Fn(f64) -> f64,
+) -> Markup {
+    let counts = distribution.on_log_axis(x.low, x.high, HISTOGRAM_SLOTS);
+    let edge = |slot: usize| slot as f64 * 100.0 / HISTOGRAM_SLOTS as f64;
+    let mut points = vec![(0.0, 0.0)];
+    let mut slot = 0;
+    for run in counts.chunk_by(|a, b| a == b) {
+        let height = height(run[0] as f64);
+        points.extend([(edge(slot), height), (edge(slot + run.len()), height)]);
+        slot += run.len();
+    }
+    points.push((100.0, 0.0));
+    curve(&format!("{class} area"), points.into_iter())
 }
 
 pub fn histogram(series: &[Distribution]) -> Markup {
@@ -92,26 +112,15 @@ pub fn histogram(series: &[Distribution]) -> Markup {
             .filter(|(share, _)| *share > rarest)
             .collect(),
     );
-    let outline = |(distribution, class): (&Distribution, &str)| {
-        let counts = distribution.on_log_axis(x.low, x.high, HISTOGRAM_SLOTS);
-        let edge = |slot: usize| slot as f64 * 100.0 / HISTOGRAM_SLOTS as f64;
-        let mut points = vec![(0.0, 0.0)];
-        let mut slot = 0;
-        for run in counts.chunk_by(|a, b| a == b) {
-            let height = y.at(run[0] as f64 / distribution.count().max(1) as f64);
-            points.extend([(edge(slot), height), (edge(slot + run.len()), height)]);
-            slot += run.len();
-        }
-        curve(
-            &format!("{class} area"),
-            points.into_iter().chain([(100.0, 0.0)]),
-        )
+    let draw = |(distribution, class): (&Distribution, &str)| {
+        let total = distribution.count().max(1) as f64;
+        outline(distribution, class, &x, |count| y.at(count / total))
     };
     figure(
         "Share of samples",
         &x,
         &y,
-        series.iter().zip(CLASSES).map(outline),
+        series.iter().zip(CLASSES).map(draw),
     )
 }
 

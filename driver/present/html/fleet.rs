@@ -19,7 +19,7 @@ fn ranges(fleet: &Fleet) -> Markup {
         ladder::rung(&case.id, &axis, marks, figures)
     };
     html! {
-        h2 { "The range of each p50" }
+        h2 { "The range of each case" }
         (ladder::legend(&["● the fleet's median", "━ from the fastest host to the slowest"]))
         div.ladder {
             @for cases in fleet.cases.chunks(20) {
@@ -46,12 +46,7 @@ pub fn page(fleet: &Fleet) -> String {
     grid.row(medians);
     for host in &fleet.hosts {
         let mut cells = vec![host.name.as_str().into()];
-        cells.extend(
-            fleet
-                .cases
-                .iter()
-                .map(|case| view::fleet::cell(host, &case.id)),
-        );
+        cells.extend(fleet.cases.iter().map(|case| view::fleet::cell(host, case)));
         grid.row(cells);
     }
 

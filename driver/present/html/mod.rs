@@ -7,6 +7,7 @@ mod document;
 pub mod fleet;
 mod ladder;
 pub mod record;
+mod witnesses;
 
 use latfloor::term::text::printable;
 use maud::{DOCTYPE, Markup, PreEscaped, html};

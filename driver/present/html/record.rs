@@ -2,22 +2,22 @@
 
 use super::axis::Axis;
 use super::document::render;
-use super::{chart, ladder};
+use super::{chart, ladder, witnesses};
 use crate::present::view::record::{Line, by_subject, header, notes};
 use crate::present::{findings, view};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Implementation, Record};
 use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::naming::Named;
-use latfloor::term::summary;
 use latfloor::term::units::{thousands, time_or_dash};
+use latfloor::term::{floor, summary};
 use maud::{Markup, html};
 
 fn anchor(case: &Case) -> String {
     case.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
-fn rung(case: &Case, axis: &Axis) -> Markup {
+fn rung(case: &Case, axis: &Axis, with_floors: bool) -> Markup {
     let name = html! {
         a href={ "#" (anchor(case)) } { (case.title()) }
         @if case.batch > 1 { "*" }
@@ -27,31 +27,43 @@ fn rung(case: &Case, axis: &Axis) -> Markup {
         return html! { div.rung { span { (name) } p.quiet { (case.excuse()) } } };
     };
 
+    let floor = case.floor.as_ref().map(|floor| floor.ns);
     let marks = html! {
         @if let Some(max) = ns.max { (ladder::span("thin", p50, axis.at(max))) }
         @if let Some(p99) = ns.p99 { (ladder::span("thick", p50, axis.at(p99))) }
-        (ladder::dot("first", p50))
+        (ladder::dot(if with_floors { "hollow" } else { "first" }, p50))
+        @if let Some(floor) = floor { (ladder::dot("first", axis.at(floor))) }
     };
-    let figures = ladder::figures([ns.p50, ns.p99, ns.max].map(time_or_dash));
+    let columns = [floor, ns.p50, ns.p99, ns.max].map(time_or_dash);
+    let figures = ladder::figures(&columns[usize::from(!with_floors)..]);
     ladder::rung(name, axis, marks, figures)
 }
 
 fn overview(subjects: &[(&str, Vec<Line>)]) -> Markup {
     let mut extent = vec![1.0, 1e6];
+    let mut with_floors = false;
     for line in subjects.iter().flat_map(|(_, lines)| lines) {
         let ns = line.case.figures().copied().unwrap_or_default();
         extent.extend(ns.p50.into_iter().chain(ns.max));
+        with_floors |= line.case.floor.is_some();
     }
     let axis = Axis::log_time(extent, 6);
+    let columns = &["floor", "p50", "p99", "max"][usize::from(!with_floors)..];
+    let mut legend = if with_floors {
+        vec!["● floor", "○ p50 as found"]
+    } else {
+        vec!["● p50"]
+    };
+    legend.extend(["━ to p99", "─ to max", "* averages of batches"]);
 
     html! {
         h2 { "Every case on one scale" }
-        (ladder::legend(&["● p50", "━ to p99", "─ to max", "* averages of batches"]))
-        div.ladder #ladder {
+        (ladder::legend(&legend))
+        div.ladder.floors[with_floors] #ladder {
             @for (subject, lines) in subjects {
                 section {
-                    (ladder::heading(subject, &axis, &["p50", "p99", "max"]))
-                    @for line in lines { (rung(line.case, &axis)) }
+                    (ladder::heading(subject, &axis, columns))
+                    @for line in lines { (rung(line.case, &axis, with_floors)) }
                 }
             }
         }
@@ -75,6 +87,7 @@ fn charts(measured: &[&Case], run_ms: u64) -> Markup {
     html! {
         @if names.len() > 1 { (chart::legend(&names)) }
         div.charts {
+            @if let Some(chart) = witnesses::populations(measured[0]) { (chart) }
             (chart::histogram(&series))
             (chart::percentiles(&series))
             (chart::rounds(measured, run_ms))
@@ -84,11 +97,14 @@ fn charts(measured: &[&Case], run_ms: u64) -> Markup {
 }
 
 fn figures(measured: &[&Case]) -> Document {
-    let mut table = Table::new(&["", ">p50", ">p99", ">p99.9", ">max", ">min", ">samples"]);
+    let mut table = Table::new(&[
+        "", ">floor", ">p50", ">p99", ">p99.9", ">max", ">min", ">samples",
+    ]);
     for case in measured {
         let ns = case.ns.unwrap_or_default();
         let mut cells = vec![language(case).to_owned()];
-        cells.extend([ns.p50, ns.p99, ns.p999, ns.max, ns.min].map(time_or_dash));
+        let floor = case.floor.as_ref().map(|floor| floor.ns);
+        cells.extend([floor, ns.p50, ns.p99, ns.p999, ns.max, ns.min].map(time_or_dash));
         cells.push(thousands(case.samples));
         table.row(cells);
     }
@@ -103,6 +119,12 @@ fn figures(measured: &[&Case]) -> Document {
     document
 }
 
+fn floor_facts(case: &Case) -> Document {
+    let mut document = Document::default();
+    document.facts(floor::facts(case));
+    document
+}
+
 fn card(line: &Line, run_ms: u64) -> Markup {
     let case = line.case;
     let mut measured = vec![case];
@@ -112,6 +134,7 @@ fn card(line: &Line, run_ms: u64) -> Markup {
             h3 { (case.title()) }
             p { (description(case)) "." }
             @if case.figures().is_some() {
+                (render(&floor_facts(case)))
                 (charts(&measured, run_ms))
                 (render(&figures(&measured)))
             } @else {
@@ -160,6 +183,7 @@ pub fn page(record: &Record) -> String {
     let body = html! {
         (render(&top))
         (overview(&subjects))
+        @if let Some(charts) = witnesses::over_time(record) { (charts) }
         @for (_, lines) in &subjects {
             @for lines in lines.chunk_by(|a, b| a.case.probe() == b.case.probe()) {
                 (probe_section(record, lines))

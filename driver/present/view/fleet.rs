@@ -1,6 +1,6 @@
 //! A fleet.
 
-use crate::analyse::fleet::{FEWEST_HOSTS, Fleet, Member};
+use crate::analyse::fleet::{Basis, Column, FEWEST_HOSTS, Fleet, Member};
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::text::shorten;
 use latfloor::term::units::{number, plural, some_of, time};
@@ -8,14 +8,36 @@ use latfloor::term::units::{number, plural, some_of, time};
 const HOSTS_IN_GRID: usize = 6;
 const OUTLIERS_LISTED: usize = 30;
 
-pub fn cell(host: &Member, id: &str) -> Cell {
-    match (host.p50.get(id), host.outliers.get(id)) {
+pub fn cell(host: &Member, column: &Column) -> Cell {
+    let id = &column.id;
+    let figures = match column.basis {
+        Basis::Floor => &host.floor,
+        Basis::P50 => &host.p50,
+    };
+    match (figures.get(id), host.outliers.get(id)) {
         (Some(ns), Some(ratio)) if *ratio > 1.0 => Tone::Bad.cell(format!("▲ {}", time(*ns))),
         (Some(ns), Some(_)) => Tone::Good.cell(format!("▼ {}", time(*ns))),
         (Some(ns), None) => time(*ns).into(),
         (None, _) if host.failed.iter().any(|failed| failed == id) => Tone::Bad.cell("failed"),
-        (None, _) => "-".into(),
+        (None, _) => match host.p50.get(id) {
+            Some(ns) => Tone::Quiet.cell(format!("({})", time(*ns))),
+            None => "-".into(),
+        },
     }
+}
+
+fn basis(fleet: &Fleet) -> String {
+    let as_found = fleet.cases.iter().filter(|case| case.basis == Basis::P50);
+    let as_found: Vec<String> = as_found.map(|case| case.id.clone()).collect();
+    if as_found.len() == fleet.cases.len() {
+        return "p50s".into();
+    }
+
+    let mut text = "floors, at one distance for each case".to_owned();
+    if !as_found.is_empty() {
+        text += &format!(", but p50s for {}", some_of(&as_found));
+    }
+    text + ". A host without that floor has its p50 in brackets, and is not judged"
 }
 
 pub fn overview(fleet: &Fleet) -> Document {
@@ -31,8 +53,9 @@ pub fn overview(fleet: &Fleet) -> Document {
         format!("{} outlying", odd.len())
     };
     document.paragraph(format!(
-        "{}, {verdict}. Figures are p50s; ▲ marks one far above the fleet's, and ▼ one far below.",
-        plural(fleet.hosts.len() as u64, "host")
+        "{}, {verdict}. Figures are {}; ▲ marks one far above the fleet's, and ▼ one far below.",
+        plural(fleet.hosts.len() as u64, "host"),
+        basis(fleet)
     ));
     let describe = |host: &&Member| {
         let outliers = host
@@ -73,7 +96,7 @@ pub fn describe(fleet: &Fleet) -> Document {
                 Tone::Strong.cell(time(case.median)),
             ]
             .into_iter()
-            .chain(shown.iter().map(|host| cell(host, &case.id))),
+            .chain(shown.iter().map(|host| cell(host, case))),
         );
     }
     document.facts((1..).zip(shown).map(|(number, host)| {

@@ -7,7 +7,7 @@ mod states;
 mod tests;
 
 pub use super::witness::work::least_width;
-pub use states::States;
+pub use states::{States, THROTTLED};
 
 use crate::record::distribution::Distribution;
 use crate::record::order::{TRIM, median, trimmed_mean};
@@ -16,7 +16,7 @@ use crate::record::{
     rounded,
 };
 use crate::term::no_floor::NoFloor;
-use states::{Filed, share_of};
+use states::{Filed, Filer, share_of};
 
 /// A round has a floor with this many quiet stretches, and a case with this many such rounds, or
 /// with all that it had.
@@ -67,8 +67,8 @@ fn round_floor(
     (quiet.len() >= FEWEST_STRETCHES && floor.ns > 0.0).then_some(floor)
 }
 
-fn floor_in(case: &Case, states: &States, state: Filed) -> Option<Floor> {
-    let is_quiet = |stretch: &Stretch| states.file(stretch) == state;
+fn floor_in(case: &Case, filer: &Filer, state: Filed) -> Option<Floor> {
+    let is_quiet = |stretch: &Stretch| filer.file(stretch) == state;
     let rounds = case
         .rounds
         .iter()
@@ -92,14 +92,15 @@ fn floor_in(case: &Case, states: &States, state: Filed) -> Option<Floor> {
 }
 
 /// The case's floors and the state of each, nearest first. The intervals are left to the driver.
-fn floors(case: &Case, states: &States) -> Vec<(Floor, Filed)> {
-    let distances = (0..states.distances.len()).map(Some).chain([None]);
-    let floor_at = |state| Some((floor_in(case, states, state)?, state));
+fn floors(case: &Case, filer: &Filer) -> Vec<(Floor, Filed)> {
+    let distances = (0..filer.states.distances.len()).map(Some).chain([None]);
+    let floor_at = |state| Some((floor_in(case, filer, state)?, state));
     distances.map(Filed::Alone).filter_map(floor_at).collect()
 }
 
 pub fn nearest_floor(case: &Case, states: &States) -> Option<Floor> {
-    floors(case, states)
+    let filer = Filer::new(states, &stretches_of([case]));
+    floors(case, &filer)
         .into_iter()
         .next()
         .map(|(floor, _)| floor)
@@ -136,7 +137,8 @@ fn why_none(case: &Case, states: &States) -> NoFloor {
 }
 
 fn file_case(case: &mut Case, states: &States) {
-    let mut floors = floors(case, states).into_iter();
+    let filer = Filer::new(states, &stretches_of([&*case]));
+    let mut floors = floors(case, &filer).into_iter();
     let (floor, state) = floors.next().unzip();
     case.floor = floor;
     case.other_floors = floors.map(|(floor, _)| floor).collect();
@@ -148,8 +150,8 @@ fn file_case(case: &mut Case, states: &States) {
 
     let stretches = stretches_of([&*case]);
     let populations = Populations {
-        alone: population(&stretches, |stretch| Some(states.file(stretch)) == state),
-        shared: population(&stretches, |stretch| states.file(stretch) == Filed::Shared),
+        alone: population(&stretches, |stretch| Some(filer.file(stretch)) == state),
+        shared: population(&stretches, |stretch| filer.file(stretch) == Filed::Shared),
     };
     case.populations = Some(populations).filter(|found| *found != Populations::default());
 

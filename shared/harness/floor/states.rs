@@ -9,12 +9,15 @@ use crate::record::{Distance, Reading, SAME_DISTANCE, Stretch, Witnesses, rounde
 const SIBLING_SLOWDOWN: f32 = 1.25;
 const FEWEST_AT_A_DISTANCE: usize = 5;
 
+/// A core below this part of its usual frequency is held back by power, heat or wide vectors.
+pub const THROTTLED: f64 = 0.92;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Filed {
     /// With two CPUs, at the distance in this position.
     Alone(Option<usize>),
     Shared,
-    /// The state changed during the stretch, or can't be told.
+    /// The state changed during the stretch, or the core was throttled.
     Unsure,
 }
 
@@ -139,7 +142,7 @@ impl States {
         (factor <= SAME_DISTANCE).then_some(nearest)
     }
 
-    pub fn file(&self, stretch: &Stretch) -> Filed {
+    fn file(&self, stretch: &Stretch) -> Filed {
         let Stretch { before, after, .. } = stretch;
         match (self.is_quiet(before), self.is_quiet(after)) {
             (true, true) if after.peer.is_none() => Filed::Alone(None),
@@ -196,6 +199,47 @@ impl States {
             ghz: [0.05, 0.5, 0.95].map(|share| rounded(ghz(share).unwrap_or(0.0))),
             distances,
             siblings: self.siblings.map(rounded),
+        }
+    }
+}
+
+/// Files the stretches of one case. Its frequency is its own: one that sleeps may never reach that
+/// of one that spins.
+pub struct Filer<'a> {
+    pub states: &'a States,
+    least_ghz: f32,
+    least_peer_ghz: f32,
+}
+
+fn peer_ghz(reading: &Reading) -> f32 {
+    reading.peer.map_or(0.0, |peer| peer.ghz)
+}
+
+impl<'a> Filer<'a> {
+    pub fn new(states: &'a States, stretches: &[&Stretch]) -> Self {
+        let least = |ghz: fn(&Reading) -> f32| {
+            let quiet = stretches
+                .iter()
+                .filter(|stretch| states.is_quiet(&stretch.after));
+            let usual = quantile(quiet.map(|stretch| f64::from(ghz(&stretch.after))), 0.75);
+            (usual.unwrap_or(0.0) * THROTTLED) as f32
+        };
+        Self {
+            states,
+            least_ghz: least(|reading| reading.ghz),
+            least_peer_ghz: least(peer_ghz),
+        }
+    }
+
+    pub fn file(&self, stretch: &Stretch) -> Filed {
+        let is_throttled = |reading: &Reading| {
+            reading.ghz < self.least_ghz || peer_ghz(reading) < self.least_peer_ghz
+        };
+        match self.states.file(stretch) {
+            Filed::Alone(_) if is_throttled(&stretch.before) || is_throttled(&stretch.after) => {
+                Filed::Unsure
+            }
+            filed => filed,
         }
     }
 }

@@ -44,6 +44,7 @@ struct Room {
     lines: [Line; LINES],
     witness: std::sync::OnceLock<Witness>,
     peer_width: AtomicU32,
+    peer_ghz: AtomicU32,
 }
 
 static ROOM: AtomicPtr<Room> = AtomicPtr::new(std::ptr::null_mut());
@@ -83,8 +84,9 @@ impl Room {
     }
 
     fn attend(&self) -> Option<()> {
-        let width = self.witness.get()?.read().width;
-        self.peer_width.store(width.to_bits(), Relaxed);
+        let reading = self.witness.get()?.read();
+        self.peer_width.store(reading.width.to_bits(), Relaxed);
+        self.peer_ghz.store(reading.ghz.to_bits(), Relaxed);
         self.stage.0.store(PAUSING, Release);
         await_value(&self.lines[0], 1, std::hint::spin_loop)?;
 
@@ -164,6 +166,7 @@ impl Meeting {
         let ns = witness.survey.ns(ticks as f64 - witness.survey.overhead);
         reading.peer = Some(PeerReading {
             width: f32::from_bits(room.peer_width.load(Relaxed)),
+            ghz: f32::from_bits(room.peer_ghz.load(Relaxed)),
             width_apart,
             distance_ns: ns as f32 / (2 * LINES) as f32,
         });

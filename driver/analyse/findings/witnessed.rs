@@ -1,0 +1,125 @@
+//! What the witnesses say moved the figures, and what they leave unexplained.
+
+use super::{Finding, round_spread};
+use crate::analyse::statistics::spread;
+use latfloor::harness::floor::THROTTLED;
+use latfloor::record::order::median;
+use latfloor::record::{Case, Implementation, Record};
+
+/// A state that held for less of the time than this moves no median.
+const WORTH_A_FINDING: f64 = 0.05;
+
+/// One case's floor, and what it took in another state.
+#[derive(Debug, Clone)]
+pub struct Example {
+    pub case: String,
+    pub floor: f64,
+    pub other: f64,
+}
+
+#[derive(Debug)]
+pub struct Cost {
+    /// The factor by which the median case was slowed.
+    pub typical: f64,
+    pub worst: Example,
+}
+
+fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
+    let cases = record.cases.iter();
+    cases.filter(|case| case.implementation == Implementation::Rust && case.figures().is_some())
+}
+
+fn cost(record: &Record, other: impl Fn(&Case) -> Option<f64>) -> Option<Cost> {
+    let example = |case: &Case| {
+        let floor = Some(case.floor.as_ref()?.ns).filter(|ns| *ns > 0.0)?;
+        Some(Example {
+            case: case.id.clone(),
+            floor,
+            other: other(case)?,
+        })
+    };
+    let examples: Vec<Example> = probes_cases(record).filter_map(example).collect();
+    let factor = |example: &Example| example.other / example.floor;
+    let worst = examples
+        .iter()
+        .max_by(|a, b| factor(a).total_cmp(&factor(b)))?;
+    Some(Cost {
+        typical: median(examples.iter().map(factor))?,
+        worst: worst.clone(),
+    })
+}
+
+fn has_load(record: &Record) -> bool {
+    record.run.as_ref().is_some_and(|run| run.load.is_some())
+}
+
+pub fn neighbour(record: &Record) -> Option<Finding> {
+    let seen = record.witnesses.as_ref()?;
+    let Some(share) = seen.shared else {
+        let has_floor = record.cases.iter().any(|case| case.floor.is_some());
+        return (!has_floor).then_some(Finding::NoEmptyCore {
+            beside_load: has_load(record),
+        });
+    };
+    let well_seen = |case: &Case| {
+        case.shared()
+            .filter(|shared| shared.share >= 0.02)
+            .map(|shared| shared.ns)
+    };
+    (share.max(seen.peer_shared.unwrap_or(0.0)) >= WORTH_A_FINDING).then(|| Finding::Neighbour {
+        share,
+        peer_share: seen.peer_shared,
+        cost: cost(record, well_seen),
+        beside_load: has_load(record),
+    })
+}
+
+pub fn frequency(record: &Record) -> Option<Finding> {
+    let [low, _, high] = record.witnesses.as_ref()?.ghz;
+    (low < THROTTLED * high).then_some(Finding::Frequency { low, high })
+}
+
+pub fn distance(record: &Record) -> Option<Finding> {
+    let mut distances = record.witnesses.as_ref()?.distances.clone();
+    distances.retain(|distance| distance.share >= WORTH_A_FINDING);
+    let farthest = |case: &Case| Some(case.other_floors.last()?.ns);
+    (distances.len() > 1).then(|| Finding::Distance {
+        distances,
+        cost: cost(record, farthest),
+    })
+}
+
+pub fn hidden_siblings(record: &Record) -> Option<Finding> {
+    let share = record.witnesses.as_ref()?.siblings?;
+    // A neighbour that comes and goes can fake a few per cent.
+    (share >= 0.15 && !record.placement?.peer_is_sibling)
+        .then_some(Finding::HiddenSiblings { share })
+}
+
+/// How far a case moved between rounds that the witnesses can't tell apart.
+fn unexplained_spread(case: &Case, record: &Record) -> Option<f64> {
+    let is_shared = |share: Option<f64>| share.is_none_or(|share| share >= WORTH_A_FINDING);
+    match (&case.floor, &record.witnesses) {
+        (Some(floor), _) => spread(&Vec::from_iter(floor.rounds.iter().map(|round| round.ns))),
+        (None, Some(seen)) if is_shared(seen.shared) || !case.kind.makes_samples() => None,
+        (None, _) => round_spread(case),
+    }
+}
+
+pub fn noise(record: &Record) -> Option<Finding> {
+    let mut spreads = Vec::new();
+    for case in probes_cases(record).filter(|_| !has_load(record)) {
+        spreads.extend(unexplained_spread(case, record).map(|spread| (spread, &case.id)));
+    }
+    let cases = spreads.len();
+    spreads.retain(|(spread, _)| *spread > 0.1);
+    spreads.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+
+    let noisy: Vec<String> = spreads.into_iter().map(|(_, id)| id.clone()).collect();
+    let witnessed = record.witnesses.is_some();
+    (!noisy.is_empty() && noisy.len() * 4 >= cases).then_some(Finding::NoisyRun {
+        noisy,
+        cases,
+        witnessed,
+    })
+}
