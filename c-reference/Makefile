@@ -6,6 +6,8 @@ CFLAGS ?= -O2
 # Fortified printf is another function, and fortified _longjmp refuses to change stacks, as a shadow stack would.
 FLAGS = -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra $(CFLAGS)
 FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection=none)
+# A short loop that straddles a 32-byte line takes twice as long on some Intel cores.
+FLAGS += -falign-loops=32
 # Rust's linker binds at start-up too.
 BIND_NOW = -Wl,-z,now
 

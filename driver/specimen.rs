@@ -1,6 +1,9 @@
 //! Records for tests.
 
-use latfloor::record::{Case, CpuStalls, FORMAT, Kind, Record, Round, Stalls, Summary};
+use latfloor::record::{
+    Case, CpuStalls, FORMAT, Floor, Kind, Population, Populations, Record, Round, RoundFloor,
+    Stalls, Summary,
+};
 
 pub const REAL: &str = include_str!("../tests/fixtures/format-1.json");
 
@@ -29,6 +32,44 @@ pub fn case(id: &str, medians: &[f64]) -> Case {
         ns,
         rounds: (1..).zip(medians).map(round).collect(),
         ..Case::default()
+    }
+}
+
+/// Ten alike rounds of it, at 3 GHz.
+pub fn floor(ns: f64, distance_ns: Option<f64>) -> Floor {
+    let round = |number| RoundFloor {
+        number,
+        ns,
+        cycles: Some(3.0 * ns),
+    };
+    Floor {
+        ns,
+        cycles: Some(3.0 * ns),
+        share: 1.0,
+        distance_ns,
+        rounds: (1..=10).map(round).collect(),
+        ..Floor::default()
+    }
+}
+
+/// A case that a neighbour made half as slow again, for this part of the time.
+pub fn beside_neighbour(floor_ns: f64, shared: f64) -> Case {
+    let ns = 1.5 * floor_ns;
+    let population = Population {
+        ns,
+        share: shared,
+        histogram: None,
+    };
+    Case {
+        floor: Some(Floor {
+            share: 1.0 - shared,
+            ..floor(floor_ns, None)
+        }),
+        populations: Some(Populations {
+            alone: None,
+            shared: Some(population),
+        }),
+        ..case("a/b", &[if shared > 0.5 { ns } else { floor_ns }; 10])
     }
 }
 

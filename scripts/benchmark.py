@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures latfloor against its own targets, and prints a table in Markdown for each part.
 
-Usage: scripts/benchmark.py [build] [runs] [references] [probe] [verdicts] [scale] [settling]
+Usage: scripts/benchmark.py [build] [runs] [witnesses] [probe] [verdicts] [scale] [settling]
 It needs a release build and the C references (./run-all.sh --quick), and an otherwise idle machine.
 """
 
@@ -51,7 +51,7 @@ def json_of(*command: object) -> Any:
 
 
 def at_most(what: str, value: float, limit: float, unit: str) -> tuple[str, str, str, bool]:
-    return what, f"{value:.3g} {unit}", f"at most {limit:g} {unit}", value <= limit
+    return what, f"{value:.4g} {unit}", f"at most {limit:g} {unit}", value <= limit
 
 
 def at_least(what: str, hits: list[bool], percent: float) -> tuple[str, str, str, bool]:
@@ -60,7 +60,19 @@ def at_least(what: str, hits: list[bool], percent: float) -> tuple[str, str, str
 
 
 def is_change(case: Any) -> bool:
-    return case["p50"]["verdict"] in ("slower", "faster")
+    return (case["floor"] or case["p50"])["verdict"] in ("slower", "faster")
+
+
+def is_found(a: str, b: str, factor: float, *options: object) -> bool:
+    """Whether `compare` finds the first case's floor slower, once side B's has been multiplied."""
+    record = json.loads(Path(b).read_text())
+    floor = record["cases"][0]["floor"]
+    for figures in [floor, *floor["rounds"]] if floor else []:
+        figures["ns"] *= factor
+        figures["cycles"] *= factor
+    Path("slowed.json").write_text(json.dumps(record))
+    change = json_of(TOOL, "compare", a, "slowed.json", *options)["cases"][0]["floor"]
+    return change is not None and change["verdict"] == "slower"
 
 
 def build() -> Rows:
@@ -70,37 +82,84 @@ def build() -> Rows:
     yield at_most("Cold release build", cold.seconds, 120, "s")
 
 
+def spread(values: list[float]) -> float:
+    return max(values) / min(values)
+
+
+def repeatability(records: list[Any]) -> Rows:
+    by_case: dict[str, list[Any]] = {}
+    for record in records:
+        for case in record["cases"]:
+            if case["impl"] == "rust" and case["status"] == "ok" and "kind" not in case:
+                by_case.setdefault(case["id"], []).append(case)
+    free = [1 - (record["witnesses"]["shared"] if record["witnesses"]["edge"] else 1) for record in records]
+    yield at_least(
+        f"Cases that have a floor, with the core free {min(free):.0%} to {max(free):.0%} of a run".replace("%", " %"),
+        [case["floor"] is not None for cases in by_case.values() for case in cases],
+        90,
+    )
+
+    floors = [[case["floor"] for case in cases if case["floor"]] for cases in by_case.values()]
+    floors = [each for each in floors if len(each) > 1]
+    in_time = [spread([floor["ns"] for floor in each]) for each in floors]
+    in_cycles = [spread([floor["cycles"] for floor in each]) for each in floors if "cycles" in each[0]]
+    as_found = statistics.median(spread([case["ns"]["p50"] for case in cases]) for cases in by_case.values())
+    what = f"Largest floor over smallest, the median case (its p50: {as_found:.2f})"
+    yield at_most(what, statistics.median(in_time), 1.05, "times")
+    yield at_most("The same in cycles", statistics.median(in_cycles), 1.02, "times")
+    yield at_least("Cases where it is at most 1.10", [ratio <= 1.1 for ratio in in_time], 90)
+
+    held = []
+    for each in floors:
+        middle = statistics.median(floor["ns"] for floor in each)
+        held += [floor["low"] <= middle <= floor["high"] for floor in each]
+    yield at_least("Intervals that hold the median of the runs", held, 90)
+
+
+def against_c(records: list[Any]) -> Rows:
+    close = []
+    for record in records:
+        cases = {(case["id"], case["impl"]): case for case in record["cases"] if case["floor"]}
+        for (name, implementation), c in cases.items():
+            if implementation == "c" and (name, "rust") in cases and name not in DIFFERENT_CALLS:
+                gap = abs(cases[name, "rust"]["floor"]["ns"] - c["floor"]["ns"])
+                close.append(gap <= max(0.03 * c["floor"]["ns"], record["clock"]["step_ns"] / c["batch"]))
+    yield at_least("Rust's floor within 3 % or a step of C's", close, 90)
+
+
 def runs() -> Rows:
     yield at_most("`--quick`", run(TOOL, "run", "--quick").seconds, 10, "s")
     names = [f"run-{number}.json" for number in range(8)]
-    yield at_most(
-        "Default run, the slowest of 8", max(run(TOOL, "run", "--out", name).seconds for name in names), 60, "s"
-    )
-    cases = [case for a, b in itertools.combinations(names, 2) for case in json_of(TOOL, "compare", a, b)["cases"]]
-    yield at_most(f"False verdicts between them, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 2, "%")
+    slowest = max(run(TOOL, "run", "--out", name).seconds for name in names)
+    yield at_most("Default run, the slowest of 8", slowest, 60, "s")
+    yield from judge_runs(names)
 
 
-def references() -> Rows:
-    """Many short rounds, so that each pair of neighbours sees the same machine."""
-    record = json_of(
-        TOOL,
-        "run",
-        "--rounds",
-        60,
-        "--time",
-        "8ms",
-        *(path.name[4:] for path in REFERENCES.glob("ref-*") if "boost" not in path.name),
-    )
-    cases = {(case["id"], case["impl"]): case for case in record["cases"] if case["status"] == "ok"}
-    close = []
-    for (name, implementation), c in cases.items():
-        if implementation == "c" and (name, "rust") in cases and name not in DIFFERENT_CALLS:
-            pairs = zip(cases[name, "rust"]["rounds"], c["rounds"], strict=True)
-            gap = statistics.median(ours["ns"]["p50"] / theirs["ns"]["p50"] for ours, theirs in pairs) - 1
-            close.append(abs(gap) <= max(0.05, record["clock"]["step_ns"] / c["batch"] / c["ns"]["p50"]))
-            if not close[-1]:
-                yield f"Rust against C, `{name}`", f"{gap * 100:+.1f} %", "within 5 % or a step", False
-    yield at_least("Cases where Rust is within 5 % or a step of C", close, 100)
+def judge_runs(names: list[str]) -> Rows:
+    records = [json.loads(Path(name).read_text()) for name in names]
+    yield from repeatability(records)
+    yield from against_c(records)
+
+    pairs = list(itertools.combinations(names, 2))
+    cases = [case for a, b in pairs for case in json_of(TOOL, "compare", a, b)["cases"]]
+    same = [case["floor"]["verdict"] == "same" for case in cases if case["floor"]]
+    yield at_least("Floors called `same` between two runs", same, 70)
+    yield at_most(f"False verdicts between them, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 1, "%")
+    yield at_least("A 10 % change in `getpid/syscall` found between them", [is_found(a, b, 1.1) for a, b in pairs], 90)
+
+
+def witnesses() -> Rows:
+    """Many short rounds, so that each pair of them sees the same machine."""
+    without = """sh -c 'exec "$0" "$@" --no-witnesses'"""
+    plain = """sh -c 'exec "$0" "$@"'"""
+    cases = json_of(TOOL, "ab", "--a-wrap", without, "--b-wrap", plain, "--rounds", 80, "--time", "10ms")["cases"]
+    changes = {case["id"]: case["p50"] for case in cases if "time_lost" not in case}
+    for name, change in changes.items():
+        if abs(change["ratio"] - 1) > 0.02:
+            low, ratio, high = (f"{100 * (change[key] - 1):+.1f}" for key in ("low", "ratio", "high"))
+            yield f"What the witnesses do to `{name}`", f"{ratio} % ({low} to {high})", "at most 2 %", False
+    small = [abs(change["ratio"] - 1) <= 0.02 for change in changes.values()]
+    yield at_least("P50s that the witnesses move by at most 2 %", small, 100)
 
 
 def own_memory_mib(*command: object) -> float:
@@ -117,7 +176,7 @@ def probe() -> Rows:
     getpid, probes = BIN / "lat-getpid", [path for path in BIN.glob("lat-*") if not path.suffix]
     gaps = []
     for _ in range(60):
-        in_c = re.search(r"floor ([\d.]+)", run(REFERENCES / "ref-getpid", "syscall", "--samples", 1).output)
+        in_c = re.search(r"overhead ([\d.]+)", run(REFERENCES / "ref-getpid", "syscall", "--samples", 1).output)
         assert in_c
         gaps.append(json_of(getpid, "syscall", "--samples", 1)["clock"]["floor_ns"] - float(in_c[1]))
     yield at_most("Empty measurement, from C's", abs(statistics.median(gaps)), 2, "ns")
@@ -142,18 +201,15 @@ def probe() -> Rows:
 
 
 def verdicts() -> Rows:
-    cases = [case for _ in range(2) for case in json_of(TOOL, "ab")["cases"]]
+    cases = json_of(TOOL, "ab")["cases"]
     yield at_most(f"False verdicts with `ab`, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 1, "%")
-    yield at_least("Identical sides called `same` with `ab`", [case["p50"]["verdict"] == "same" for case in cases], 70)
+    same = [(case["floor"] or case["p50"])["verdict"] == "same" for case in cases]
+    yield at_least("Identical sides called `same` with `ab`", same, 70)
     found = []
     for _ in range(20):
-        run(TOOL, "ab", "getpid", "--out", "pair.json")
-        slowed = json.loads(Path("pair-b.json").read_text())
-        for one_round in slowed["cases"][0]["rounds"]:
-            one_round["ns"]["p50"] *= 1.1
-        Path("pair-b.json").write_text(json.dumps(slowed))
-        found.append(json_of(TOOL, "compare", "pair-a.json", "pair-b.json")["cases"][0]["p50"]["verdict"] == "slower")
-    yield at_least("A 10 % change in `getpid/syscall` found", found, 90)
+        run(TOOL, "ab", "getpid", "--threshold", 1, "--out", "pair.json")
+        found.append(is_found("pair-a.json", "pair-b.json", 1.02, "--threshold", 1))
+    yield at_least("A 2 % change in `getpid/syscall` found with `ab --threshold 1`", found, 90)
     if json_of(TOOL, "host")["process"]["speculation"]["indirect-branch"] == "off":
         prices = [
             json_of(TOOL, "mitigations", "yield/process", "--enable", "indirect-branch")["cases"][0]["p50"]
@@ -212,7 +268,7 @@ def settling() -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[], Rows]] = {
-        part.__name__: part for part in (build, runs, references, probe, verdicts, scale)
+        part.__name__: part for part in (build, runs, witnesses, probe, verdicts, scale)
     }
     wanted = sys.argv[1:] or [*parts, "settling"]
     if not set(wanted) <= {*parts, "settling"} or not TOOL.exists():

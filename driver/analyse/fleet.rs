@@ -270,7 +270,7 @@ impl Fleet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::specimen::{case, record};
+    use crate::specimen::{beside_neighbour, case, record};
 
     fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
         let member = |(index, ns): (usize, &f64)| {
@@ -319,5 +319,25 @@ mod tests {
         assert!(outliers(&[50.0, 100.0, 200.0, 300.0, 80.0], None).is_empty());
         assert!(outliers(&[100.0, 900.0], None).is_empty());
         assert!(outliers(&[100.0, 102.0, 300.0, 98.0], Some(2)).is_empty());
+    }
+
+    #[test]
+    fn a_busy_neighbour_makes_no_outlier_and_a_slow_floor_does() {
+        let hosts = [
+            (100.0, 0.1),
+            (101.0, 0.9),
+            (99.0, 0.1),
+            (140.0, 0.1),
+            (100.0, 0.2),
+        ];
+        let member = |(ns, shared)| {
+            Member::new(
+                Path::new(&format!("{ns}-{shared}.json")),
+                record([beside_neighbour(ns, shared)]),
+            )
+        };
+        let fleet = Fleet::new(hosts.map(member).into());
+        assert_eq!(fleet.cases[0].outliers, 1);
+        assert_eq!(fleet.hosts[0].name, "140-0.1");
     }
 }

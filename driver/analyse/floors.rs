@@ -1,14 +1,37 @@
 //! The interval of a floor, from its rounds.
 
 use super::statistics::Estimate;
-use latfloor::record::order::TRIM;
+use latfloor::record::order::{TRIM, median};
 use latfloor::record::{Floor, Record};
 
-/// The 95 % interval of the values' trimmed geometric mean.
+/// Where a process's memory lies moves a floor by about this much, however well its rounds agree.
+const LEAST_UNCERTAINTY: f64 = 0.0025;
+
+/// The host's state lasts longer than a round, so rounds that are close in time agree better than
+/// they should. The medians of a few spells of the run do not.
+fn reach_of_spells(logs: &[f64]) -> Option<f64> {
+    let spells = (logs.len() / 2).min(4);
+    let spell =
+        |index: usize| &logs[index * logs.len() / spells..(index + 1) * logs.len() / spells];
+    let medians: Vec<f64> = (0..spells)
+        .filter_map(|index| median(spell(index).iter().copied()))
+        .collect();
+    let (low, high) = Estimate::of(&medians, 0.0)?.interval();
+    (spells >= 3).then_some((high - low) / 2.0)
+}
+
+/// The 95 % interval of the trimmed geometric mean of rounds' values, in the order of the run.
 pub fn log_interval(values: Vec<f64>) -> Option<(f64, f64)> {
     let logs: Vec<f64> = values.into_iter().map(f64::ln).collect();
-    let (low, high) = Estimate::of(&logs, TRIM)?.interval();
-    (low.is_finite() && high.is_finite()).then(|| (low.exp(), high.exp()))
+    let estimate = Estimate::of(&logs, TRIM)?;
+    let (_, high) = estimate.interval();
+    let reach = (high - estimate.value)
+        .max(reach_of_spells(&logs).unwrap_or(0.0))
+        .max(LEAST_UNCERTAINTY);
+
+    let high = (estimate.value + reach).exp();
+    high.is_finite()
+        .then(|| ((estimate.value - reach).exp(), high))
 }
 
 /// Rounded outwards, so that it holds the rounded floor.
@@ -32,5 +55,26 @@ pub fn add_intervals(record: &mut Record) {
         for floor in case.floor.iter_mut().chain(&mut case.other_floors) {
             add_interval(floor);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_holds_the_truth_when_the_host_changes_slowly() {
+        let mut random = fastrand::Rng::with_seed(14);
+        let mut held = 0;
+        for _ in 0..1000 {
+            let mut rounds = Vec::new();
+            for _spell in 0..4 {
+                let host = 100.0 + 10.0 * (random.f64() - random.f64());
+                rounds.extend((0..5).map(|_| host + random.f64() - random.f64()));
+            }
+            let (low, high) = log_interval(rounds).unwrap();
+            held += i32::from((low..high).contains(&100.0));
+        }
+        assert!((910..980).contains(&held), "{held}");
     }
 }

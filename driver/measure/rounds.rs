@@ -147,8 +147,11 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Ext
 mod tests {
     use super::*;
     use crate::measure::job::Job;
+    use crate::measure::pace::Goal;
     use crate::measure::request::Effort;
-    use crate::measure::scripted::{Launch, Scripted, probe_job, reference_job, round};
+    use crate::measure::scripted::{
+        Launch, Scripted, probe_job, reference_job, round, witnessed_round,
+    };
     use latfloor::clock::trust::Choice;
     use latfloor::error::{Result, Stop};
     use latfloor::record::{Case, Status};
@@ -263,5 +266,78 @@ mod tests {
         assert_eq!(launcher.launches.len(), 2);
         assert_eq!(cases.len(), 1);
         assert_eq!(cases[0].status, Status::Ok);
+    }
+
+    /// Runs two sides of the jobs towards 1 % within 10 s. Returns the first side's cases.
+    fn pursue(ids: &[&str], script: impl FnMut(&Launch) -> Result<Case>) -> (Vec<Case>, Stopping) {
+        let tasks = || ids.iter().map(|id| Task::new(probe_job(id, 1))).collect();
+        let mut sides = [Side::new(0, tasks()), Side::new(1, tasks())];
+        let mut pace = Pace::fixed(Effort::Usual, false);
+        pace.goal = Some(Goal {
+            precision_percent: 1.0,
+            budget: Duration::from_secs(10),
+            assured_rounds: 1,
+            least_rounds: 6,
+            most_rounds: 1000,
+        });
+
+        let mut launcher = Scripted::new(script);
+        let stopping = run(&mut sides, &pace, &mut launcher).stopping.unwrap();
+        assert!(launcher.elapsed() < Duration::from_millis(10_040));
+        let [a, b] = sides.map(|side| side.into_record().cases);
+        let numbers = |case: &Case| Vec::from_iter(case.rounds.iter().map(|round| round.number));
+        assert!(
+            a.iter().map(numbers).eq(b.iter().map(numbers)),
+            "the sides stop together"
+        );
+        (a, stopping)
+    }
+
+    #[test]
+    fn a_quiet_machine_stops_early_however_far_its_sides_differ() {
+        for factor in [0, 1] {
+            let (cases, stopping) = pursue(&["a/a"], |launch| {
+                Ok(witnessed_round(
+                    &launch.job,
+                    100 + 900 * factor * launch.side as u64,
+                    true,
+                ))
+            });
+            assert_eq!(stopping.reason, StopReason::Precision);
+            assert_eq!(cases[0].rounds.len(), 6);
+        }
+    }
+
+    #[test]
+    fn a_case_that_rarely_has_the_core_on_one_side_gets_more_rounds() {
+        let (cases, stopping) = pursue(&["a/a"], |launch| {
+            let is_alone = launch.side == 0 || launch.earlier % 7 == 6;
+            Ok(witnessed_round(&launch.job, 100, is_alone))
+        });
+        assert_eq!(stopping.reason, StopReason::Precision);
+        assert_eq!(cases[0].rounds.len(), 35);
+    }
+
+    #[test]
+    fn an_erratic_case_takes_the_budget_and_a_settled_one_still_spans_the_run() {
+        let mut random = fastrand::Rng::with_seed(13);
+        let (cases, stopping) = pursue(&["a/steady", "a/erratic"], |launch| {
+            let ns = if launch.job.info.name() == "steady" {
+                100
+            } else {
+                random.u64(100..900)
+            };
+            Ok(witnessed_round(&launch.job, ns, true))
+        });
+        assert_eq!(stopping.reason, StopReason::Budget);
+        assert_eq!(stopping.unsettled, ["a/erratic"]);
+        assert!(cases[0].rounds.len() * 10 < cases[1].rounds.len());
+        assert!(cases[0].rounds.last().unwrap().start_ms > 7000);
+    }
+
+    #[test]
+    fn a_case_without_witnesses_gets_the_usual_rounds() {
+        let (cases, _) = pursue(&["a/a"], steady);
+        assert_eq!(cases[0].rounds.len(), 10);
     }
 }

@@ -5,8 +5,9 @@ use super::launch::{Launcher, Order};
 use latfloor::clock::trust::Choice;
 use latfloor::error::Result;
 use latfloor::harness::catalogue::CaseInfo;
+use latfloor::harness::floor::least_width;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, Record};
+use latfloor::record::{Case, Reading, Record, Stretch};
 use std::time::Duration;
 
 /// What the script is told of a launch.
@@ -101,5 +102,26 @@ pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
         mean: ns as f64,
     };
     Distribution::new([(ns * 1000, samples)]).fill(&mut case, exact);
+    case
+}
+
+/// The same, in stretches that all had the core to themselves, or none.
+pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
+    let width = if is_alone { least_width() } else { 1.2 } as f32;
+    let reading = Reading {
+        width,
+        ghz: 3.0,
+        peer: None,
+    };
+    let mut case = round(job, ns, 500);
+    case.hold_stretches(vec![
+        Stretch {
+            ns: ns as f64,
+            length_ns: 1e5,
+            before: reading,
+            after: reading
+        };
+        20
+    ]);
     case
 }

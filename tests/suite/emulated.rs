@@ -57,6 +57,17 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
         ],
         ["static", "ok", "ok"]
     );
+    assert!(
+        items(&run["cases"])
+            .iter()
+            .all(|case| case["floor"].is_null())
+    );
+    assert!(
+        case(run, "tcp/local", "c")["floor_reason"]
+            .as_str()
+            .unwrap()
+            .contains("emulated")
+    );
     assert!(number(&host["background"]["syscalls_per_s"]) > 0.0);
     assert_unsupported(no_loader, "exec/main", "loader");
     assert_eq!(case(no_loader, "exec/bare", "rust")["status"], "ok");

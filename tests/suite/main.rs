@@ -5,6 +5,7 @@ mod comparing;
 mod death;
 mod difficult;
 mod emulated;
+mod floors;
 mod installing;
 mod layers;
 mod probes;

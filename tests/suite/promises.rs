@@ -104,8 +104,19 @@ fn the_fixtures_print_as_they_did() {
                 &serde_json::from_str(&released).unwrap(),
                 &name,
             );
+        } else if name.ends_with(".csv") {
+            // New columns come after the old.
+            assert_eq!(ran.output.lines().count(), released.lines().count());
+            for (row, was) in ran.output.lines().zip(released.lines()) {
+                assert!(row.starts_with(&format!("{was},")), "{row}");
+            }
         } else {
-            assert_eq!(ran.output, released, "{name}");
+            // "Floor" now means a case's floor only.
+            assert_eq!(
+                ran.output,
+                released.replace("MHz, floor ", "MHz, overhead "),
+                "{name}"
+            );
         }
     }
 }

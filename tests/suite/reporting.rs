@@ -179,13 +179,14 @@ fn hdrhistogram_reads_our_percentiles_back() {
 fn pages_are_clean_in_a_browser() {
     let lab = Lab::new();
     write_fleet(&lab);
-    let pages = "latfloor report $FIXTURES/format-1.json --html one.html; latfloor report fleet \
-                 --html fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
+    let pages = "latfloor report $ROOT/results/reference.json --html floors.html; latfloor report \
+                 $FIXTURES/format-1.json --html one.html; latfloor report fleet --html \
+                 fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
                  $FIXTURES/boot-mitigations-auto.json --html boots.html; latfloor compare \
                  fleet/web-0.json fleet/web-2.json --html pair.html";
     lab.run(&format!(
         "set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html"
     ))
     .expect(0);
-    assert!(lab.path("one.html").metadata().unwrap().len() < 1_000_000);
+    assert!(lab.path("floors.html").metadata().unwrap().len() < 1_000_000);
 }

@@ -24,6 +24,8 @@ pub struct CaseChange {
     pub usual: Change,
     pub tail: Option<Change>,
     pub floors: Option<Floors>,
+    /// The part of each side's time that a neighbour had.
+    pub shared: Option<[f64; 2]>,
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
     p99s: [f64; 2],
@@ -82,6 +84,9 @@ impl CaseChange {
             usual,
             tail: change(sides, kind.tail(), terms),
             floors: floors::compare(sides, terms),
+            shared: floors::shared_share(&sides[0])
+                .zip(floors::shared_share(&sides[1]))
+                .map(Into::into),
         })
     }
 

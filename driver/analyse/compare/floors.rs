@@ -157,6 +157,29 @@ fn size(change: &Change) -> f64 {
     change.a.max(change.b) / change.a.min(change.b)
 }
 
+/// The part of a case's time that a neighbour had. `None` without witnesses.
+pub fn shared_share(entries: &Entries) -> Option<f64> {
+    let mut shares = Vec::new();
+    for (record, case) in entries
+        .measured()
+        .filter(|(_, case)| case.kind.makes_samples())
+    {
+        shares.push(match record.witnesses.as_ref()?.edge {
+            Some(_) => case.shared().map_or(0.0, |shared| shared.share),
+            None => 1.0,
+        });
+    }
+    median(shares)
+}
+
+/// For a case with no floors to compare: takes away a verdict that a neighbour may account for,
+/// and returns it.
+pub fn discount_neighbour(change: &mut Change, shared: [f64; 2]) -> Option<Verdict> {
+    const MOST_COST: f64 = 2.2;
+    let [slower, faster] = slower_first(change, shared)?;
+    (slower > faster + 0.1 && size(change) <= MOST_COST).then(|| change.excuse(Note::Neighbour))
+}
+
 impl Floors {
     /// Takes away a verdict that the frequency accounts for, and returns it.
     pub fn discount_frequency(&mut self, threshold_percent: f64) -> Option<Verdict> {
@@ -200,5 +223,140 @@ impl Floors {
         {
             p99.excuse(Note::Neighbour);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analyse::compare::{Comparison, compare};
+    use crate::specimen::{beside_neighbour, case, floor, record};
+    use latfloor::record::{Quantity, Record, Run, Witnesses};
+
+    fn separate(a: Case, b: Case) -> Comparison {
+        compare(&[record([a])], &[record([b])], 5.0)
+    }
+
+    fn verdict(comparison: &Comparison, quantity: Quantity) -> (Verdict, Option<Note>) {
+        let change = comparison.cases[0].of(quantity).unwrap();
+        (change.verdict, change.note)
+    }
+
+    #[test]
+    fn a_p50_that_moved_with_the_neighbour_is_put_down_to_it() {
+        let comparison = separate(beside_neighbour(100.0, 0.1), beside_neighbour(100.0, 0.8));
+        assert_eq!(verdict(&comparison, Quantity::Floor), (Verdict::Same, None));
+        assert_eq!(
+            verdict(&comparison, Quantity::P50),
+            (Verdict::Unclear, Some(Note::Neighbour))
+        );
+        assert!(!comparison.cases[0].regressed() && comparison.obstacles.is_empty());
+    }
+
+    #[test]
+    fn a_neighbour_that_left_does_not_hide_a_slower_floor() {
+        let comparison = separate(beside_neighbour(100.0, 0.8), beside_neighbour(110.0, 0.1));
+        assert_eq!(
+            verdict(&comparison, Quantity::Floor),
+            (Verdict::Slower, None)
+        );
+        assert_eq!(verdict(&comparison, Quantity::P50).0, Verdict::Unclear);
+        assert!(comparison.cases[0].regressed());
+    }
+
+    #[test]
+    fn interleaved_sides_keep_a_p50_that_their_own_load_moved() {
+        let side = |shared| {
+            let run = Some(Run {
+                pairing: Some("x".into()),
+                ..Run::default()
+            });
+            [Record {
+                run,
+                ..record([beside_neighbour(100.0, shared)])
+            }]
+        };
+        assert_eq!(
+            verdict(&compare(&side(0.1), &side(0.8), 5.0), Quantity::P50),
+            (Verdict::Slower, None)
+        );
+    }
+
+    #[test]
+    fn a_floor_that_only_the_frequency_moved_is_no_regression_and_no_pass() {
+        let mut slow_clock = beside_neighbour(110.0, 0.0);
+        slow_clock.floor.as_mut().unwrap().cycles = Some(300.0);
+        let comparison = separate(beside_neighbour(100.0, 0.0), slow_clock);
+        assert_eq!(
+            verdict(&comparison, Quantity::Floor),
+            (Verdict::Unclear, Some(Note::Frequency))
+        );
+        assert!(!comparison.cases[0].regressed() && !comparison.obstacles.is_empty());
+    }
+
+    #[test]
+    fn floors_are_compared_at_a_distance_that_both_sides_met() {
+        let at = |floors: &[(f64, f64)]| {
+            let mut floors = floors
+                .iter()
+                .map(|(ns, distance)| floor(*ns, Some(*distance)));
+            let nearest = floors.next().unwrap();
+            let found = case("a/b", &[nearest.ns; 10]);
+            Case {
+                floor: Some(nearest),
+                other_floors: floors.collect(),
+                ..found
+            }
+        };
+        let near = (1000.0, 55.0);
+        let far = (1500.0, 216.0);
+
+        let common = separate(at(&[near, far]), at(&[(1500.0, 225.0)]));
+        assert_eq!(verdict(&common, Quantity::Floor).0, Verdict::Same);
+        assert_eq!(
+            common.cases[0].floors.as_ref().unwrap().distance_ns,
+            Some([216.0, 225.0])
+        );
+
+        let none = separate(at(&[near]), at(&[far]));
+        assert_eq!(
+            verdict(&none, Quantity::Floor),
+            (Verdict::Unclear, Some(Note::DifferentDistance))
+        );
+        assert_eq!(
+            verdict(&none, Quantity::P50),
+            (Verdict::Unclear, Some(Note::Distance))
+        );
+        assert!(!none.obstacles.is_empty());
+    }
+
+    #[test]
+    fn without_a_floor_on_one_side_the_p50_decides() {
+        let comparison = separate(case("a/b", &[100.0; 10]), beside_neighbour(130.0, 0.0));
+        assert!(comparison.cases[0].floors.is_none());
+        assert_eq!(verdict(&comparison, Quantity::P50), (Verdict::Slower, None));
+    }
+
+    #[test]
+    fn a_neighbour_that_took_a_sides_floor_leaves_the_case_open() {
+        let side = |case| {
+            [Record {
+                witnesses: Some(Witnesses {
+                    edge: Some(4.0),
+                    ..Witnesses::default()
+                }),
+                ..record([case])
+            }]
+        };
+        let crowded = Case {
+            floor: None,
+            ..beside_neighbour(100.0, 0.99)
+        };
+        let comparison = compare(&side(beside_neighbour(100.0, 0.1)), &side(crowded), 5.0);
+        assert_eq!(
+            verdict(&comparison, Quantity::P50),
+            (Verdict::Unclear, Some(Note::Neighbour))
+        );
+        assert!(!comparison.obstacles.is_empty());
     }
 }

@@ -8,6 +8,7 @@ mod entries;
 mod evidence;
 mod floors;
 pub mod hosts;
+mod state;
 pub mod values;
 pub mod verdict;
 
@@ -19,11 +20,11 @@ use drift::Drift;
 use entries::{Entries, gather, pairing};
 use latfloor::record::{Case, Implementation, Quantity, Record, SavedWarning, UNKNOWN};
 use latfloor::term::naming::Named;
-use latfloor::term::units::{plural, some_of};
+use latfloor::term::units::plural;
 use latfloor::term::warning::Warning;
 use serde::Serialize;
 use std::collections::BTreeSet;
-use values::Unit;
+
 use verdict::{Change, Note, Verdict};
 
 /// A case that has figures on one side at most.
@@ -143,60 +144,6 @@ impl Comparison {
         self.cases.push(change);
     }
 
-    /// Takes away the verdicts between separate runs that the machine's own state accounts for.
-    fn allow_for_state(&mut self, drift: Option<Drift>) {
-        let mut drift_took_a_verdict = false;
-        let mut maybe_slower = Vec::new();
-        for case in &mut self.cases {
-            let mut taken = Vec::new();
-            if let Some(floors) = case
-                .floors
-                .as_mut()
-                .filter(|floors| floors.change.was_tested())
-            {
-                taken.extend(floors.discount_frequency(self.threshold_percent));
-                floors.explain_p50(&mut case.usual);
-                if let Some(p99) = &mut case.tail {
-                    floors.explain_p99(p99);
-                }
-                // What moved the floor moved the p50 as well.
-                if taken.contains(&case.usual.verdict) {
-                    case.usual.excuse(Note::Frequency);
-                }
-            } else {
-                for change in case.tail.iter_mut().chain([&mut case.usual]) {
-                    taken.extend(
-                        case.floors
-                            .as_ref()
-                            .and_then(|floors| floors.discount_distance(change)),
-                    );
-                    let drifted = drift.and_then(|drift| drift.discount(change));
-                    drift_took_a_verdict |= drifted.is_some();
-                    taken.extend(drifted);
-                }
-            }
-            if taken.contains(&Verdict::Slower) {
-                maybe_slower.push(case.title());
-            }
-        }
-
-        let has_floors = self.changes_in(Quantity::Floor).any(Change::was_tested);
-        let by_rounds = self
-            .cases
-            .iter()
-            .any(|case| case.usual.unit == Unit::Rounds);
-        if let Some(drift) = drift.filter(|_| drift_took_a_verdict || by_rounds && !has_floors) {
-            self.warnings
-                .extend(drift.warning(drift_took_a_verdict).map(Into::into));
-        }
-        if !maybe_slower.is_empty() {
-            self.obstacles.push(format!(
-                "B is slower in {}, but so was the machine itself",
-                some_of(&maybe_slower)
-            ));
-        }
-    }
-
     /// The cases whose leading figure really changed, the largest change first.
     pub fn largest_changes(&self) -> Vec<&CaseChange> {
         let mut changed: Vec<&CaseChange> = self
@@ -314,7 +261,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     verdict::judge(cases.iter_mut().filter_map(|case| case.tail.as_mut()));
 
     if alike && !interleaved {
-        comparison.allow_for_state(Drift::between(a, b));
+        state::allow_for(&mut comparison, Drift::between(a, b));
     }
     cautions::about_cases(&mut comparison);
     let warnings = cautions::about_sides(a, b, interleaved);

@@ -1,8 +1,10 @@
 //! Each rule, from the record that sets it off to its words.
 
 use super::of;
-use crate::specimen::{case, record};
-use latfloor::record::{Activity, CaseLoad, CpuStalls, Record, Stall, Stalls};
+use crate::specimen::{beside_neighbour, case, floor, record};
+use latfloor::record::{
+    Activity, CaseLoad, CpuStalls, Distance, Placement, Record, Run, Stall, Stalls, Witnesses,
+};
 
 fn with(medians: &[(&str, f64)]) -> Record {
     record(medians.iter().map(|(id, ns)| case(id, &[*ns; 5])))
@@ -174,4 +176,80 @@ fn one_long_pause_of_all_cpus_is_not_lost_among_time_slices() {
         "busy tasks",
     );
     assert_finds(&busy(400e6, together), "cpu-stalls", "busy tasks");
+}
+
+fn witnessed(shared: Option<f64>, case: latfloor::record::Case) -> Record {
+    let witnesses = Some(Witnesses {
+        shared,
+        ghz: [3.0; 3],
+        ..Witnesses::default()
+    });
+    Record {
+        witnesses,
+        placement: Some(Placement::default()),
+        ..record([case])
+    }
+}
+
+#[test]
+fn a_neighbour_is_named_with_its_cost_in_place_of_noise() {
+    let erratic = || case("a/b", &[100.0, 150.0, 90.0, 170.0, 120.0]);
+    let mut explained = beside_neighbour(100.0, 0.4);
+    explained.rounds = erratic().rounds;
+    assert_finds(
+        &witnessed(Some(0.4), explained),
+        "neighbour",
+        "40 % of the time. Beside it the median case took 1.50 times",
+    );
+    assert_finds(&witnessed(None, erratic()), "no-empty-core", "never rests");
+    assert_finds(&witnessed(Some(0.0), erratic()), "noisy-run", "unexplained");
+
+    let run = Some(Run {
+        load: Some("cpu".into()),
+        ..Run::default()
+    });
+    assert!(
+        of(&Record {
+            run,
+            ..witnessed(Some(0.0), erratic())
+        })
+        .is_empty()
+    );
+}
+
+#[test]
+fn a_moving_distance_a_throttled_core_and_hidden_siblings_are_named() {
+    let mut case = beside_neighbour(100.0, 0.0);
+    case.other_floors.push(floor(160.0, Some(216.0)));
+    let quiet = witnessed(Some(0.01), case);
+    let seen = |change: fn(&mut Witnesses)| {
+        let mut record = quiet.clone();
+        change(record.witnesses.as_mut().unwrap());
+        record
+    };
+    assert!(of(&quiet).is_empty());
+
+    let moving = seen(|seen| {
+        seen.distances = vec![
+            Distance {
+                ns: 55.0,
+                share: 0.3,
+            },
+            Distance {
+                ns: 216.0,
+                share: 0.7,
+            },
+        ]
+    });
+    assert_finds(&moving, "distance", "100 ns near and 160 ns far");
+    assert_finds(
+        &seen(|seen| seen.ghz[0] = 2.0),
+        "frequency",
+        "2.00 and 3.00 GHz",
+    );
+
+    let mut siblings = seen(|seen| seen.siblings = Some(0.9));
+    assert_finds(&siblings, "hidden-siblings", "90 %");
+    siblings.placement.as_mut().unwrap().peer_is_sibling = true;
+    assert!(of(&siblings).is_empty());
 }

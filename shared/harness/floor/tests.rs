@@ -1,1 +1,246 @@
-//! Filing.
+//! Filing, on two traces from a shared Zen 3 guest and on made-up machines.
+
+use super::*;
+use crate::record::{PeerReading, Reading};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+
+const ONE_CPU: &[u8] = include_bytes!("../../../tests/fixtures/witness-one-cpu.csv.gz");
+const TWO_CPUS: &[u8] = include_bytes!("../../../tests/fixtures/witness-two-cpus.csv.gz");
+const TICKS_PER_NS: f64 = 2.445;
+const OVERHEAD_TICKS: f64 = 60.0;
+
+type Row = BTreeMap<String, f64>;
+
+fn rows(compressed: &[u8]) -> Vec<Row> {
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(compressed)
+        .read_to_string(&mut text)
+        .unwrap();
+    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    reader.deserialize().map(Result::unwrap).collect()
+}
+
+/// `pass` is empty for the reading before a row's samples, and "2" for the one after.
+fn reading(row: &Row, pass: &str) -> Reading {
+    let net_ns = |column: &str| (row[column] - OVERHEAD_TICKS) / TICKS_PER_NS;
+    let ghz = |cpu: &str| (3000.0 / net_ns(&format!("{cpu}chain"))) as f32;
+    let width = |cpu: &str| (9700.0 / net_ns(&format!("{cpu}wide{pass}"))) as f32 / ghz(cpu);
+    let peer = row.contains_key("line").then(|| PeerReading {
+        width: width("p"),
+        ghz: ghz("p"),
+        width_apart: width(""),
+        distance_ns: (net_ns("line") / 20.0) as f32,
+    });
+    Reading {
+        width: width(""),
+        ghz: ghz(""),
+        peer,
+    }
+}
+
+fn filed(rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record {
+    let round = |(number, stretches)| Round {
+        number: Some(number),
+        stretches,
+        ..Round::default()
+    };
+    let case = Case {
+        rounds: (1..).zip(rounds).map(round).collect(),
+        ..Case::default()
+    };
+    let mut record = Record {
+        cases: vec![case],
+        ..Record::default()
+    };
+    file_stretches(&mut record, 4.0);
+    record
+}
+
+/// The trace keeps the start of every quarter of a second, which makes a round.
+fn replay(rows: &[Row], column: &str, ms: Range<f64>) -> Record {
+    let stretch = |row: &Row| Stretch {
+        ns: row[column] / TICKS_PER_NS,
+        length_ns: 1e6,
+        before: reading(row, ""),
+        after: reading(row, "2"),
+    };
+    let rounds = rows.chunk_by(|a, b| (a["t"] / 250.0).floor() == (b["t"] / 250.0).floor());
+    filed(
+        rounds
+            .filter(|round| ms.contains(&round[0]["t"]))
+            .map(|round| round.iter().map(stretch).collect()),
+    )
+}
+
+fn windows() -> impl Iterator<Item = Range<f64>> {
+    (0..12).map(|window| f64::from(window) * 1e4..f64::from(window + 1) * 1e4)
+}
+
+fn largest_over_smallest(values: impl IntoIterator<Item = f64>) -> f64 {
+    let values = crate::record::order::sorted(values);
+    values[values.len() - 1] / values[0]
+}
+
+#[test]
+fn floors_on_one_cpu_repeat_where_the_medians_do_not() {
+    let rows = rows(ONE_CPU);
+    for column in ["getpid", "yield", "fault"] {
+        let found_in = |window: Range<f64>| {
+            let inside = rows.iter().filter(|row| window.contains(&row["t"]));
+            median(inside.map(|row| row[column]))
+        };
+        let floor_in = |window| replay(&rows, column, window).cases.remove(0).floor;
+        let floors: Vec<Floor> = windows().filter_map(floor_in).collect();
+
+        assert!(floors.len() >= 11, "{column}");
+        assert!(
+            largest_over_smallest(windows().filter_map(found_in)) > 1.3,
+            "{column}"
+        );
+        assert!(
+            largest_over_smallest(floors.iter().map(|floor| floor.ns)) < 1.06,
+            "{column}"
+        );
+        assert!(
+            largest_over_smallest(floors.iter().filter_map(|floor| floor.cycles)) < 1.02,
+            "{column}"
+        );
+    }
+}
+
+#[test]
+fn floors_on_two_cpus_repeat_at_each_distance() {
+    let rows = rows(TWO_CPUS);
+    for column in ["spin", "block", "pipe"] {
+        let cases: Vec<Case> = windows()
+            .map(|window| replay(&rows, column, window).cases.remove(0))
+            .collect();
+        let at = |distance_ns| {
+            let floors = cases.iter().flat_map(Case::floors);
+            Vec::from_iter(
+                floors
+                    .filter(|floor| floor.is_at(Some(distance_ns)))
+                    .map(|floor| floor.ns),
+            )
+        };
+        let near = at(55.0);
+        let far = at(216.0);
+
+        assert!(near.len() >= 2 && far.len() >= 6, "{near:?} {far:?}");
+        assert!(median(far.clone()) > median(near.clone()).map(|ns| 1.2 * ns));
+        assert!(
+            largest_over_smallest(near) < 1.06 && largest_over_smallest(far) < 1.06,
+            "{column}"
+        );
+    }
+
+    let whole = replay(&rows, "spin", 0.0..f64::MAX);
+    assert!(whole.cases[0].floor.as_ref().unwrap().is_at(Some(55.0)));
+    assert!(
+        whole.cases[0]
+            .other_floors
+            .last()
+            .unwrap()
+            .is_at(Some(216.0))
+    );
+    assert!(whole.witnesses.unwrap().siblings < Some(0.01));
+}
+
+#[test]
+fn a_neighbour_that_never_rests_leaves_no_floor() {
+    let rows = rows(ONE_CPU);
+    for ms in [61_000.0..66_000.0, 51_500.0..55_250.0] {
+        let record = replay(&rows, "getpid", ms);
+        assert_eq!(record.cases[0].floor, None);
+        assert_eq!(
+            record.cases[0].floor_reason,
+            Some(NoFloor::NoEdge.to_string())
+        );
+        assert_eq!(record.witnesses.unwrap().shared, None);
+    }
+}
+
+/// Five alike rounds, each with so many stretches of each time and reading.
+fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
+    let mut round = Vec::new();
+    for &(count, ns, reading) in parts {
+        round.extend(vec![
+            Stretch {
+                ns,
+                length_ns: 1.0,
+                before: reading,
+                after: reading
+            };
+            count
+        ]);
+    }
+    filed(vec![round; 5])
+}
+
+const EMPTY: Reading = Reading {
+    width: 3.95,
+    ghz: 3.0,
+    peer: None,
+};
+const SHARED: Reading = Reading {
+    width: 2.4,
+    ..EMPTY
+};
+
+#[test]
+fn a_stretch_is_filed_by_its_witnesses_and_never_by_its_samples() {
+    let record = made_up(&[(10, 500.0, EMPTY), (30, 100.0, SHARED)]);
+    let case = &record.cases[0];
+    let floor = case.floor.as_ref().unwrap();
+    assert_eq!(
+        [floor.ns, floor.cycles.unwrap(), floor.share],
+        [500.0, 1500.0, 0.25]
+    );
+    assert_eq!(case.shared().unwrap().ns, 100.0);
+    assert_eq!(case.rounds[0].shared, Some(0.75));
+    assert!(case.rounds[0].stretches.is_empty());
+}
+
+#[test]
+fn a_quiet_machines_floor_is_its_median_and_not_its_best() {
+    let record = made_up(&[(10, 90.0, EMPTY), (11, 100.0, EMPTY), (10, 170.0, EMPTY)]);
+    assert_eq!(record.cases[0].floor.as_ref().unwrap().ns, 100.0);
+}
+
+#[test]
+fn a_throttled_core_is_left_out() {
+    let record = made_up(&[
+        (10, 100.0, EMPTY),
+        (20, 133.0, Reading { ghz: 2.25, ..EMPTY }),
+    ]);
+    assert_eq!(record.cases[0].floor.as_ref().unwrap().ns, 100.0);
+}
+
+#[test]
+fn two_threads_of_one_core_have_a_floor_only_if_they_stay_there() {
+    let meeting = |width, width_apart, distance_ns| Reading {
+        width,
+        peer: Some(PeerReading {
+            width,
+            ghz: 3.0,
+            width_apart,
+            distance_ns,
+        }),
+        ..EMPTY
+    };
+    let siblings = meeting(2.0, 3.8, 9.0);
+    let apart = meeting(3.95, 3.95, 60.0);
+
+    let always = made_up(&[(20, 700.0, siblings)]);
+    assert_eq!(always.witnesses.unwrap().siblings, Some(1.0));
+    assert_eq!(
+        always.cases[0].floor.as_ref().unwrap().distance_ns,
+        Some(9.0)
+    );
+
+    let sometimes = made_up(&[(5, 700.0, siblings), (15, 900.0, apart)]);
+    assert_eq!(sometimes.witnesses.unwrap().siblings, Some(0.25));
+    assert_eq!(sometimes.cases[0].floor.as_ref().unwrap().ns, 900.0);
+}

@@ -1,0 +1,126 @@
+//! Witnesses and floors on this machine, whatever state it is in, and in a saved record.
+
+use crate::support::*;
+
+#[test]
+fn every_case_has_a_floor_or_the_reason_for_none() {
+    let record = Lab::new().json(
+        "latfloor run getpid/syscall sleep/tight fsync/append jitter --rounds 4 --time 20ms \
+         --references $REFS",
+    );
+    for case in items(&record["cases"]) {
+        let floor = &case["floor"];
+        assert_ne!(floor.is_null(), case["floor_reason"].is_null(), "{case}");
+        assert!(case["rounds"][0]["stretches"].is_null());
+        if !floor.is_null() {
+            assert!(
+                [&floor["low"], &floor["ns"], &floor["high"]]
+                    .map(number)
+                    .is_sorted(),
+                "{floor}"
+            );
+            assert!(
+                number(&floor["ns"]) > 0.9 * number(&case["ns"]["min"]),
+                "{case}"
+            );
+            assert_eq!(floor["cycles"].is_number(), case["id"] == "getpid/syscall");
+        }
+    }
+    assert!(case(&record, "jitter/gaps", "rust")["floor"].is_null());
+}
+
+#[test]
+#[ignore = "needs two real CPUs"]
+fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
+    let lab = Lab::new();
+    for (probe, name) in [
+        ("tcp", "blocking"),
+        ("tcp", "spinning"),
+        ("signal", "cross"),
+        ("uring", "sqpoll"),
+    ] {
+        let record = lab.json(&format!("lat-{probe} {name} --round --events none"));
+        let stretches = items(&record["cases"][0]["rounds"][0]["stretches"]);
+        assert!(
+            stretches
+                .iter()
+                .all(|stretch| number(&stretch["after"]["peer"]["distance_ns"]) > 0.0)
+        );
+
+        let raw = lab
+            .run(&format!("ref-{probe} {name} --raw"))
+            .expect(0)
+            .output;
+        let stretch = raw
+            .lines()
+            .find(|line| line.starts_with("stretch: "))
+            .unwrap();
+        assert!(!stretch.ends_with(" 0.00"), "{stretch}");
+    }
+}
+
+#[test]
+fn the_witnesses_keep_clear_of_deadlines() {
+    let lab = Lab::new();
+    let record = lab.json(
+        "latfloor run sleep/periodic --set sleep.interval=10us --rounds 1 --time 20ms \
+         --references $REFS",
+    );
+    assert!(record["witnesses"].is_null());
+    assert!(
+        items(&record["cases"])
+            .iter()
+            .all(|case| case["floor_reason"].is_string())
+    );
+}
+
+#[test]
+fn a_run_says_whether_precision_or_its_budget_stopped_it() {
+    let lab = Lab::new();
+    lab.run("latfloor run signal/self --precision 1 --budget 1ms --out run.json")
+        .expect(0)
+        .says("at the end of its budget");
+    assert_eq!(lab.read("run.json")["run"]["stopping"]["reason"], "budget");
+    assert_eq!(lab.read("run.json")["run"]["rounds"], 1);
+
+    let fixed = lab.json("latfloor run signal/self --time 2ms");
+    assert!(fixed["run"]["stopping"].is_null());
+    assert_eq!(items(&fixed["cases"][0]["rounds"]).len(), 10);
+    lab.run("latfloor run --rounds 3 --precision 1")
+        .expect(2)
+        .says("--rounds");
+    lab.run("latfloor run --precision 0")
+        .expect(2)
+        .says("from 0.01 to 100");
+}
+
+#[test]
+fn the_table_the_page_and_the_exports_carry_the_floor() {
+    let lab = Lab::new();
+    lab.run("cp $ROOT/results/reference.json r").expect(0);
+    let floor = case(&lab.read("r"), "getpid/syscall", "rust")["floor"].clone();
+
+    let ran = lab
+        .run("latfloor report r --html page.html")
+        .expect(0)
+        .says("case floor ± cycles p50 p99 max");
+    assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
+    lab.run("cat page.html")
+        .says("Time alone")
+        .says("Time with a neighbour");
+
+    let ns = number(&floor["ns"]);
+    let export = |format| {
+        lab.run(&format!(
+            "latfloor export r --case getpid/syscall --format {format}"
+        ))
+        .expect(0)
+    };
+    export("csv").says(&format!(",{ns},{},", number(&floor["low"])));
+    export("hlog").says(&format!("#[Floor of getpid/syscall: {ns} ns]"));
+    export("hgrm").says(&format!("#[Floor = {ns:.3}]"));
+    export("benchstat").says(&format!(
+        " {} floor-ns/op",
+        number(&floor["rounds"][0]["ns"])
+    ));
+}
