@@ -276,6 +276,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
 mod tests {
     use super::*;
     use crate::specimen::{case, record};
+    use values::Unit;
 
     fn boot(id: usize, level: f64) -> Record {
         let mut record = record([case("a/b", &[level; 10])]);
