@@ -4,16 +4,14 @@
 use super::pace::{Goal, Pace};
 use crate::analyse::compare::values::FEWEST_ROUNDS;
 use crate::analyse::floors::{add_interval, log_interval};
-use latfloor::harness::floor::{States, nearest_floor, stretches_of};
-use latfloor::record::Case;
+use latfloor::harness::floor::{States, nearest_floor};
+use latfloor::record::{Case, Floor};
+use latfloor::term::no_floor::NoFloor;
 
 /// Half of what a comparison takes for the smallest change of a p99.
 const TAIL_PRECISION: f64 = 0.125;
 
-fn is_floor_known(case: &Case, states: &States, goal: &Goal) -> bool {
-    let Some(mut floor) = nearest_floor(case, states) else {
-        return false;
-    };
+fn is_floor_known(mut floor: Floor, goal: &Goal) -> bool {
     add_interval(&mut floor);
     let is_narrow = floor
         .uncertainty()
@@ -34,12 +32,15 @@ pub fn is_settled(case: &Case, states: &States, pace: &Pace) -> bool {
     let Some(goal) = &pace.goal else {
         return had_usual_rounds;
     };
-    if stretches_of([case]).is_empty() {
-        return had_usual_rounds;
-    }
+    let floor = match nearest_floor(case, states) {
+        Ok(floor) => floor,
+        Err(NoFloor::NoEdge | NoFloor::RarelyAlone) => return false,
+        // More rounds would not bring one.
+        Err(_) => return had_usual_rounds,
+    };
 
     // Some tails never settle, so they hold a case back only so long.
     rounds >= goal.least_rounds
         && (had_usual_rounds || is_tail_known(case))
-        && is_floor_known(case, states, goal)
+        && is_floor_known(floor, goal)
 }

@@ -19,4 +19,9 @@ pub enum NoFloor {
     PeerAbsent,
     #[strum(to_string = "too few stretches had the core to themselves; measure for longer")]
     RarelyAlone,
+
+    #[strum(
+        to_string = "it was slower with the core to itself, as when a neighbour keeps a core awake"
+    )]
+    SlowerAlone,
 }

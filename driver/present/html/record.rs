@@ -87,10 +87,10 @@ fn charts(measured: &[&Case], run_ms: u64) -> Markup {
     html! {
         @if names.len() > 1 { (chart::legend(&names)) }
         div.charts {
-            @if let Some(chart) = witnesses::populations(measured[0]) { (chart) }
             (chart::histogram(&series))
             (chart::percentiles(&series))
             (chart::rounds(measured, run_ms))
+            @if let Some(chart) = witnesses::populations(measured[0]) { (chart) }
         }
         @if let Some(stalls) = summary::stalls_by_cpu(measured[0]) { (ladder::stalls(stalls)) }
     }

@@ -98,12 +98,25 @@ fn floors(case: &Case, filer: &Filer) -> Vec<(Floor, Filed)> {
     distances.map(Filed::Alone).filter_map(floor_at).collect()
 }
 
-pub fn nearest_floor(case: &Case, states: &States) -> Option<Floor> {
+/// An empty core sleeps more deeply than a shared one, so waking it can take longer. That is no
+/// floor.
+fn is_slower_alone(case: &Case, filer: &Filer, floor: &Floor) -> bool {
+    let stretches = stretches_of([case]);
+    let shared = stretches
+        .iter()
+        .filter(|stretch| filer.file(stretch) == Filed::Shared);
+    let times: Vec<f64> = shared.map(|stretch| stretch.ns).collect();
+    let is_well_seen = times.len() * 10 >= stretches.len();
+    case.waits && is_well_seen && median(times).is_some_and(|shared| floor.ns > 1.1 * shared)
+}
+
+pub fn nearest_floor(case: &Case, states: &States) -> Result<Floor, NoFloor> {
     let filer = Filer::new(states, &stretches_of([case]));
-    floors(case, &filer)
-        .into_iter()
-        .next()
-        .map(|(floor, _)| floor)
+    match floors(case, &filer).into_iter().next() {
+        Some((floor, _)) if is_slower_alone(case, &filer, &floor) => Err(NoFloor::SlowerAlone),
+        Some((floor, _)) => Ok(floor),
+        None => Err(why_none(case, states)),
+    }
 }
 
 fn population(stretches: &[&Stretch], belongs: impl Fn(&Stretch) -> bool) -> Option<Population> {
@@ -138,14 +151,16 @@ fn why_none(case: &Case, states: &States) -> NoFloor {
 
 fn file_case(case: &mut Case, states: &States) {
     let filer = Filer::new(states, &stretches_of([&*case]));
-    let mut floors = floors(case, &filer).into_iter();
-    let (floor, state) = floors.next().unzip();
-    case.floor = floor;
-    case.other_floors = floors.map(|(floor, _)| floor).collect();
-    if case.floor.is_some() {
-        case.floor_reason = None;
-    } else if case.floor_reason.is_none() {
-        case.floor_reason = Some(why_none(case, states).to_string());
+    let floors = floors(case, &filer);
+    let state = floors.first().map(|(_, state)| *state);
+    match nearest_floor(case, states) {
+        Ok(floor) => {
+            case.floor = Some(floor);
+            case.floor_reason = None;
+            case.other_floors = floors.into_iter().skip(1).map(|(floor, _)| floor).collect();
+        }
+        // A round's own reason is nearer to the cause.
+        Err(why) => _ = case.floor_reason.get_or_insert(why.to_string()),
     }
 
     let stretches = stretches_of([&*case]);

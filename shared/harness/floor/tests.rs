@@ -40,7 +40,7 @@ fn reading(row: &Row, pass: &str) -> Reading {
     }
 }
 
-fn filed(rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record {
+fn filed(waits: bool, rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record {
     let round = |(number, stretches)| Round {
         number: Some(number),
         stretches,
@@ -48,6 +48,7 @@ fn filed(rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record {
     };
     let case = Case {
         rounds: (1..).zip(rounds).map(round).collect(),
+        waits,
         ..Case::default()
     };
     let mut record = Record {
@@ -68,6 +69,7 @@ fn replay(rows: &[Row], column: &str, ms: Range<f64>) -> Record {
     };
     let rounds = rows.chunk_by(|a, b| (a["t"] / 250.0).floor() == (b["t"] / 250.0).floor());
     filed(
+        false,
         rounds
             .filter(|round| ms.contains(&round[0]["t"]))
             .map(|round| round.iter().map(stretch).collect()),
@@ -163,7 +165,7 @@ fn a_neighbour_that_never_rests_leaves_no_floor() {
 }
 
 /// Five alike rounds, each with so many stretches of each time and reading.
-fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
+fn alike_rounds(parts: &[(usize, f64, Reading)]) -> Vec<Vec<Stretch>> {
     let mut round = Vec::new();
     for &(count, ns, reading) in parts {
         round.extend(vec![
@@ -176,7 +178,11 @@ fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
             count
         ]);
     }
-    filed(vec![round; 5])
+    vec![round; 5]
+}
+
+fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
+    filed(false, alike_rounds(parts))
 }
 
 const EMPTY: Reading = Reading {
@@ -243,4 +249,21 @@ fn two_threads_of_one_core_have_a_floor_only_if_they_stay_there() {
     let sometimes = made_up(&[(5, 700.0, siblings), (15, 900.0, apart)]);
     assert_eq!(sometimes.witnesses.unwrap().siblings, Some(0.25));
     assert_eq!(sometimes.cases[0].floor.as_ref().unwrap().ns, 900.0);
+}
+
+#[test]
+fn a_wake_that_a_neighbour_speeds_up_has_no_floor_and_a_wait_no_cycles() {
+    let waiting = |shared_ns| {
+        filed(
+            true,
+            alike_rounds(&[(10, 80e3, EMPTY), (10, shared_ns, SHARED)]),
+        )
+        .cases
+        .remove(0)
+    };
+    assert_eq!(
+        waiting(30e3).floor_reason,
+        Some(NoFloor::SlowerAlone.to_string())
+    );
+    assert_eq!(waiting(90e3).floor.unwrap().cycles, None);
 }
