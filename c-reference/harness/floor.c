@@ -59,7 +59,7 @@ static bool on_one_core;
 
 static bool is_slowed_by_peer(const struct reading *reading)
 {
-	return 1.25 * fmax(reading->width, reading->peer_width) < reading->width_apart;
+	return 1.15 * fmax(reading->width, reading->peer_width) < reading->width_apart;
 }
 
 static bool is_quiet(const struct reading *reading)

@@ -5,8 +5,8 @@ use super::edge;
 use crate::record::order::{quantile, sorted};
 use crate::record::{Distance, Reading, SAME_DISTANCE, Stretch, Witnesses, rounded};
 
-/// A thread of our own on the same core takes at least this factor from the width.
-const SIBLING_SLOWDOWN: f32 = 1.25;
+/// Against a pausing thread, a working one on the same core costs a third of the width on Skylake.
+const SIBLING_SLOWDOWN: f32 = 1.15;
 const FEWEST_AT_A_DISTANCE: usize = 5;
 
 /// A core below this part of its usual frequency is held back by power, heat or wide vectors.
