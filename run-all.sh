@@ -8,9 +8,14 @@ case $0 in
 *) here=. ;;
 esac
 
+# From a read-only copy, the record goes to results/ in the current folder.
+if [ -w "$here/results" ] || { [ ! -e "$here/results" ] && [ -w "$here" ]; }; then
+    set -- --results "$here/results" "$@"
+fi
+
 # An unpacked tarball has everything built.
 if [ ! -f "$here/Cargo.toml" ]; then
-    exec "$here/bin/latfloor" run --results "$here/results" --page "$@"
+    exec "$here/bin/latfloor" run --page "$@"
 fi
 
 if ! command -v cargo >/dev/null; then
@@ -27,4 +32,4 @@ if make -s -j2 -C "$here/c-reference" >&2; then
 else
     echo "warning: the C references did not build; they need make and a C compiler" >&2
 fi
-exec "$target/release/latfloor" run --results "$here/results" --page "$@"
+exec "$target/release/latfloor" run --page "$@"

@@ -1,6 +1,7 @@
 /* The time to an io_uring completion, with the raw system calls. */
 #include "harness/harness.h"
 #include <dirent.h>
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <sys/wait.h>
 
 #define ENTRIES 8
+#define NO_POLLING "this kernel's io_uring reads a pipe through a worker, which adds a wake; it needs Linux 5.15"
 /* Older headers lack these. */
 enum { OP_READ = 22, REGISTER_WORKER_AFFINITY = 17, FORCE_ASYNC = 1 << 4 };
 
@@ -78,8 +80,8 @@ static inline void await(unsigned submit, int expected)
 	pop(expected);
 }
 
-/* io_uring's threads don't inherit a pin, so the pin is checked on the thread itself. */
-static void check_kernel_thread(const char *prefix, int on_cpu)
+/* io_uring's threads don't inherit a pin, so that is checked on the thread itself, unless `on_cpu` is negative. */
+static bool has_kernel_thread(const char *prefix, int on_cpu)
 {
 	bool found = false;
 	DIR *tasks = opendir("/proc/self/task");
@@ -89,10 +91,15 @@ static void check_kernel_thread(const char *prefix, int on_cpu)
 		if (*task->d_name == '.' || !read_file(path, name, sizeof name) || strncmp(name, prefix, strlen(prefix)))
 			continue;
 		found = true;
-		if (!is_pinned(atoi(task->d_name), on_cpu))
+		if (on_cpu >= 0 && !is_pinned(atoi(task->d_name), on_cpu))
 			unsupported("the pin of io_uring's thread did not take");
 	}
-	if (!found)
+	return found;
+}
+
+static void check_kernel_thread(const char *prefix, int on_cpu)
+{
+	if (!has_kernel_thread(prefix, on_cpu))
 		unsupported("can't find io_uring's thread to check its pin; it needs procfs and Linux 5.12");
 }
 
@@ -159,12 +166,16 @@ static void reads(void)
 	static int64_t written;
 	set_up(0);
 	need(pipe(pipe_ends), "make a pipe", "raise the limit on open files");
+	/* Before Linux 6.4, io_uring polls a pipe only if it can't block, and otherwise uses a worker. */
+	need(fcntl(pipe_ends[0], F_SETFL, O_NONBLOCK), "set up a pipe", "allow it in the sandbox");
 	read_is_pending = shared_memory(sizeof *read_is_pending);
 	peer_thread(peer_cpu, write_stamp);
 	while (wants_more()) {
 		push((struct io_uring_sqe){.opcode = OP_READ, .fd = pipe_ends[0], .addr = (uintptr_t)&written, .len = sizeof written});
 		enter(1, 0, 0);
 		if (has_completed()) {
+			if (completions[*complete_head & complete_mask].res == -EAGAIN)
+				unsupported(NO_POLLING);
 			pop(sizeof written);
 			prove(false, "the read did not wait");
 		}
@@ -172,6 +183,8 @@ static void reads(void)
 		await(0, sizeof written);
 		record(now() - LOAD(written));
 	}
+	if (has_kernel_thread("iou-wrk", -1))
+		unsupported(NO_POLLING);
 }
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@ use latfloor::record::{
     Case, CpuStalls, FORMAT, Floor, Kind, Population, Populations, Record, Round, RoundFloor,
     Stalls, Summary,
 };
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const REAL: &str = include_str!("../tests/fixtures/format-1.json");
 
@@ -66,8 +67,13 @@ pub fn beside_neighbour(floor_ns: f64, shared: f64) -> Case {
             ..floor(floor_ns, None)
         }),
         populations: Some(Populations {
-            alone: None,
+            alone: Some(Population {
+                ns: floor_ns,
+                share: 1.0 - shared,
+                histogram: None,
+            }),
             shared: Some(population),
+            ..Populations::default()
         }),
         ..case("a/b", &[if shared > 0.5 { ns } else { floor_ns }; 10])
     }
@@ -115,9 +121,12 @@ pub fn interruptions(each_round: &[(u64, f64)]) -> Case {
     }
 }
 
+/// Each is a run of its own.
 pub fn record(cases: impl IntoIterator<Item = Case>) -> Record {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
     Record {
         format: FORMAT,
+        started: Some(MADE.fetch_add(1, Relaxed).to_string()),
         cases: cases.into_iter().collect(),
         ..Record::default()
     }

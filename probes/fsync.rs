@@ -2,8 +2,10 @@
 
 use latfloor::harness::scratch::ScratchFile;
 use latfloor::prelude::*;
-use latfloor::system::files::Root;
+use latfloor::system::files::{Root, field};
+use latfloor::system::sandbox;
 use latfloor::term::warning::Warning;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -34,24 +36,43 @@ fn file_system(folder: &Path) -> Result<String> {
         .map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
 }
 
+fn is_volatile(folder: &Path) -> bool {
+    let root = Root::system();
+    let opened = std::fs::File::open(folder).ok();
+    let about = opened
+        .as_ref()
+        .and_then(|opened| root.text(&format!("proc/self/fdinfo/{}", opened.as_raw_fd())));
+    field(&about.unwrap_or_default(), "mnt_id")
+        .is_some_and(|id| sandbox::is_volatile_overlay(&root, id))
+}
+
+/// A thread sleeps while a device works. Whether the device then kept its word can't be seen.
+fn prove_device(bench: &mut Bench, file_system: &str) -> Result {
+    let waited = bench.usage()?.voluntary_switches * 10 >= bench.operations() as i64;
+    match file_system {
+        "tmpfs" | "ramfs" => bench.warn(Warning::Tmpfs {
+            file_system: file_system.into(),
+            probe: "fsync".into(),
+        }),
+        _ if waited => {}
+        "ext4" | "xfs" | "btrfs" | "f2fs" => {
+            return Err(Stop::unsupported(
+                "the syncs never waited, so they can't have reached a disk: something skips them, \
+                 or the device is memory; preload no library, or name another --dir",
+            ));
+        }
+        // It may well lie on memory.
+        _ => bench.warn(Warning::NoDevice),
+    }
+    Ok(())
+}
+
 fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
     let folder = bench.option::<PathBuf>("dir")?;
     let file_system = file_system(&folder)?;
     bench.setting("file_system", file_system.clone());
-    if matches!(file_system.as_str(), "tmpfs" | "ramfs") {
-        bench.warn(Warning::Tmpfs {
-            file_system: file_system.clone(),
-            probe: "fsync".into(),
-        });
-    }
-    let mounts = Root::system()
-        .text("proc/self/mountinfo")
-        .unwrap_or_default();
-    if file_system == "overlay"
-        && mounts
-            .lines()
-            .any(|mount| mount.contains(" - overlay ") && mount.contains("volatile"))
-    {
+
+    if is_volatile(&folder) {
         return Err(Stop::unsupported(
             "a volatile overlay skips every sync; name a folder on a real disk with --dir",
         ));
@@ -101,7 +122,8 @@ fn sync_writes(bench: &mut Bench, advance: u64) -> Result {
         file.read_exact_at(&mut read_back, offset)
             .or_fail("read the file")?;
         prove(read_back == block, "the file holds other bytes").map(|()| ticks)
-    })
+    })?;
+    prove_device(bench, &file_system)
 }
 
 fn main() -> ExitCode {

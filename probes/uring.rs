@@ -5,10 +5,14 @@ use latfloor::harness::wait::{self, Futex};
 use latfloor::prelude::*;
 use latfloor::system::files::Root;
 use latfloor::system::{cpus, process};
+use rustix::fs::OFlags;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::AtomicBool;
+
+const NO_POLLING: &str =
+    "this kernel's io_uring reads a pipe through a worker, which adds a wake; it needs Linux 5.15";
 
 struct Ring {
     ring: IoUring,
@@ -83,19 +87,22 @@ impl Ring {
     }
 }
 
-/// io_uring's threads don't inherit a pin, so the pin is checked on the thread itself.
-fn check_kernel_thread(prefix: &str, cpu: usize) -> Result {
+fn kernel_threads(prefix: &str) -> Vec<libc::pid_t> {
     let root = Root::system();
     let named = |id: &String| {
         root.text(&format!("proc/self/task/{id}/comm"))
             .is_some_and(|name| name.starts_with(prefix))
     };
-    let threads: Vec<libc::pid_t> = root
-        .names_in("proc/self/task")
+    root.names_in("proc/self/task")
         .into_iter()
         .filter(named)
         .filter_map(|id| id.parse().ok())
-        .collect();
+        .collect()
+}
+
+/// io_uring's threads don't inherit a pin, so the pin is checked on the thread itself.
+fn check_kernel_thread(prefix: &str, cpu: usize) -> Result {
+    let threads = kernel_threads(prefix);
     match threads.iter().all(|thread| cpus::is_pinned(*thread, cpu)) {
         _ if threads.is_empty() => Err(Stop::unsupported(
             "can't find io_uring's thread to check its pin; it needs procfs and Linux 5.12",
@@ -166,6 +173,8 @@ fn through_polling_thread(bench: &mut Bench) -> Result {
 /// closing stamp.
 fn reads(bench: &mut Bench, mut ring: Ring, mut finish: impl FnMut() -> Result<Ticks>) -> Result {
     let (reader, writer) = std::io::pipe().or_unsupported("make a pipe")?;
+    // Before Linux 6.4, io_uring polls a pipe only if it can't block, and otherwise uses a worker.
+    rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK).or_unsupported("set up a pipe")?;
     let pending = shared::<AtomicBool>()?;
     let written = shared::<std::sync::atomic::AtomicI64>()?;
     bench.peer_thread(On::OtherCpu, move || {
@@ -178,12 +187,21 @@ fn reads(bench: &mut Bench, mut ring: Ring, mut finish: impl FnMut() -> Result<T
     bench.sample(|| {
         ring.push(read.clone())?;
         blocking("submit", || ring.ring.submit())?;
-        prove(ring.pop()?.is_none(), "the read did not wait")?;
+        let early = ring.pop()?;
+        if early == Some(-libc::EAGAIN) {
+            return Err(Stop::unsupported(NO_POLLING));
+        }
+        prove(early.is_none(), "the read did not wait")?;
         pending.store(true, Release);
         let length = ring.complete()?;
         let end = finish()?;
         prove(length == 8, "the stamp did not arrive").map(|()| end - written.load(Acquire))
-    })
+    })?;
+    if kernel_threads("iou-wrk").is_empty() {
+        Ok(())
+    } else {
+        Err(Stop::unsupported(NO_POLLING))
+    }
 }
 
 fn handoff(bench: &mut Bench) -> Result {

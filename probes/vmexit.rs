@@ -6,10 +6,21 @@ use latfloor::prelude::*;
 fn cpuid(bench: &mut Bench) -> Result {
     use latfloor::record::Hypervisor;
     use latfloor::system::cpuid::{cpuid, hypervisor};
+    use latfloor::system::{files::Root, sandbox};
 
     if hypervisor() == Hypervisor::Absent {
         return Err(Stop::unsupported(
             "no hypervisor shows itself here, so there is no guest to leave",
+        ));
+    }
+    if sandbox::is_under_sev_snp(&Root::system()) {
+        return Err(Stop::unsupported(
+            "under SEV-SNP the guest's own kernel answers cpuid, so it need not leave the guest",
+        ));
+    }
+    if sandbox::is_gvisor() {
+        return Err(Stop::unsupported(
+            "gVisor may answer cpuid itself; run outside it",
         ));
     }
     let vendor = cpuid(0);

@@ -95,6 +95,7 @@ fn herd(bench: &mut Bench) -> Result {
             }
         })?;
     }
+    let mut incomplete = 0;
     bench.sample(|| {
         loop {
             herd.awake.store(0, Relaxed);
@@ -111,9 +112,19 @@ fn herd(bench: &mut Bench) -> Result {
             if woken == HERD {
                 return Ok(end - start);
             }
+            incomplete += 1;
             wait::yield_cpu();
         }
-    })
+    })?;
+
+    bench.count("herds", bench.operations() + incomplete);
+    bench.count("incomplete_herds", incomplete);
+    if incomplete > 3 * bench.operations() {
+        return Err(Stop::unsupported(
+            "most herds were incomplete, with a waiter not yet asleep; use an idle CPU",
+        ));
+    }
+    Ok(())
 }
 
 fn main() -> ExitCode {

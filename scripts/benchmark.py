@@ -9,7 +9,6 @@ import itertools
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -227,8 +226,10 @@ def verdicts() -> Rows:
 def scale() -> Rows:
     def copies(count: int) -> str:
         Path(str(count)).mkdir()
+        record = json.loads((ROOT / "results/reference.json").read_text())
         for number in range(count):
-            shutil.copy(ROOT / "results/reference.json", f"{count}/{number}.json")
+            # A copy of a run counts once, so each gets a start of its own.
+            Path(f"{count}/{number}.json").write_text(json.dumps({**record, "started": str(number)}))
         return str(count)
 
     hundred, more = (run(TOOL, "compare", folder, folder) for folder in (copies(100), copies(400)))

@@ -9,6 +9,8 @@ pub enum Stop {
     Unsupported(String),
     /// The case should have worked and did not.
     Failed(String),
+    /// The program could not be started, so no work was done, and none failed.
+    NotStarted(String),
     /// The clock went backwards or changed its rate, so the case may be worth another try on a
     /// safer clock.
     UnsteadyClock,
@@ -23,7 +25,7 @@ impl Stop {
 
     pub fn reason(&self) -> &str {
         match self {
-            Self::Unsupported(reason) | Self::Failed(reason) => reason,
+            Self::Unsupported(reason) | Self::Failed(reason) | Self::NotStarted(reason) => reason,
             Self::UnsteadyClock => {
                 "the clock went backwards or changed its rate; try --clock monotonic"
             }

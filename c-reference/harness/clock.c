@@ -7,6 +7,7 @@
 #endif
 
 #define READS 1024
+#define TURNS 400
 #define UNDISTURBED (READS * 9 / 10)
 
 bool use_monotonic;
@@ -113,7 +114,7 @@ static void *pass_stamps(void *side)
 		STORE(exchange.peer_is_pinned, true);
 	}
 	int64_t deadline = monotonic_ns() + 200000000;
-	for (long mine = (long)side; mine < 400; mine += 2) {
+	for (long mine = (long)side; mine < TURNS; mine += 2) {
 		for (long spins = 1; LOAD(exchange.turn) != mine; spins++)
 			if (spins % 1000 == 0 && monotonic_ns() > deadline)
 				return NULL;
@@ -134,7 +135,8 @@ static bool counters_agree(void)
 		usleep(50);
 	pass_stamps(NULL);
 	pthread_join(peer, NULL);
-	return !exchange.skewed;
+	/* Turns that each wait out a time slice would pass any skew. */
+	return !exchange.skewed && exchange.turn == TURNS;
 }
 
 void start_clock(enum clock_choice choice, bool stamps_on_two_cpus)
@@ -143,7 +145,7 @@ void start_clock(enum clock_choice choice, bool stamps_on_two_cpus)
 		if (survey() && (!stamps_on_two_cpus || counters_agree()))
 			return;
 		if (choice == CLOCK_COUNTER)
-			unsupported("the counter stands still, goes backwards or differs between the CPUs; try --clock monotonic");
+			unsupported("the counter stands still, goes backwards, or can't be shown to agree between the CPUs; try --clock monotonic");
 	}
 	use_monotonic = true;
 	if (!survey())

@@ -6,13 +6,14 @@
 
 /* cpu_set_t stops at 1,024 CPUs; the kernel goes further. */
 #define MAX_CPUS 8192
+#define CPUS "/sys/devices/system/cpu/"
 typedef cpu_set_t cpu_mask[MAX_CPUS / CPU_SETSIZE];
 #define HAS(mask, n) CPU_ISSET_S((size_t)(n), sizeof(cpu_mask), mask)
 #define ADD(mask, n) CPU_SET_S((size_t)(n), sizeof(cpu_mask), mask)
 
 int cpu = -1;
 int peer_cpu = -1;
-static cpu_mask inherited, usable, isolated;
+static cpu_mask inherited, usable, isolated, efficiency;
 
 static int set_affinity(int to_cpu)
 {
@@ -36,6 +37,13 @@ void pin(int to_cpu)
 		unsupported("the pin to CPU %d did not take; run outside the sandbox that ignores it", to_cpu);
 }
 
+void check_pin(pid_t thread, int to_cpu)
+{
+	/* A peer that has gone gives its own reason. */
+	if (!is_pinned(thread, to_cpu) && sched_getscheduler(thread) >= 0)
+		fail("it was moved off CPU %d during the round; keep the CPU set as it is", to_cpu);
+}
+
 static bool accepts_pin(int n)
 {
 	bool accepted = HAS(usable, n) || !set_affinity(n);
@@ -43,10 +51,9 @@ static bool accepts_pin(int n)
 	return accepted;
 }
 
-static void read_list(const char *file, cpu_mask mask)
+static void read_list(const char *path, cpu_mask mask)
 {
-	char path[128], text[4096];
-	snprintf(path, sizeof path, "/sys/devices/system/cpu/%s", file);
+	char text[4096];
 	read_file(path, text, sizeof text);
 	for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
 		long first = strtol(next, &next, 10);
@@ -56,18 +63,39 @@ static void read_list(const char *file, cpu_mask mask)
 	}
 }
 
-/* Another core than the partner's first, then isolated CPUs, and CPU 0 last. */
+static const char *file_of(int n, const char *file)
+{
+	static char path[128];
+	snprintf(path, sizeof path, CPUS "cpu%d/%s", n, file);
+	return path;
+}
+
+/* 0 for the fastest type of core. */
+static int slowness(int n)
+{
+	char text[16];
+	int lack = read_file(file_of(n, "cpu_capacity"), text, sizeof text) ? 1024 - atoi(text) : 0;
+	return 16 * !!HAS(efficiency, n) + (lack > 0 ? lack / 100 : 0);
+}
+
+/* The gravest drawback first: the partner's core, not isolated, a slow type, far away, CPU 0. */
 static int best_beside(int partner)
 {
 	cpu_mask same_core = {0};
-	char file[64];
-	snprintf(file, sizeof file, "cpu%d/topology/thread_siblings_list", partner);
-	read_list(file, same_core);
+	cpu_mask same_package = {0};
+	cpu_mask same_cache = {0};
+	read_list(file_of(partner, "topology/thread_siblings_list"), same_core);
+	read_list(file_of(partner, "topology/core_siblings_list"), same_package);
+	read_list(file_of(partner, "cache/index3/shared_cpu_list"), same_cache);
+
 	int best = -1;
-	int least_penalty = 8;
+	int least_penalty = 0;
 	for (int n = 0; n < MAX_CPUS; n++) {
-		int penalty = 4 * !!HAS(same_core, n) + 2 * !HAS(isolated, n) + (n == 0);
-		if (HAS(usable, n) && n != partner && penalty < least_penalty) {
+		if (!HAS(usable, n) || n == partner)
+			continue;
+		int penalty = 512 * !!HAS(same_core, n) + 256 * !HAS(isolated, n) + 8 * slowness(n) +
+			      4 * !HAS(same_package, n) + 2 * !HAS(same_cache, n) + (n == 0);
+		if (best < 0 || penalty < least_penalty) {
 			best = n;
 			least_penalty = penalty;
 		}
@@ -81,8 +109,10 @@ bool choose_cpus(void)
 		ADD(inherited, 0);
 	memcpy(usable, inherited, sizeof usable);
 	cpu_mask online = {0};
-	read_list("online", online);
-	read_list("isolated", isolated);
+	read_list(CPUS "online", online);
+	read_list(CPUS "isolated", isolated);
+	read_list("/sys/fs/cgroup/cpuset.cpus.isolated", isolated);
+	read_list("/sys/devices/cpu_atom/cpus", efficiency);
 	bool narrowed = false;
 	for (int n = 0; n < MAX_CPUS; n++)
 		narrowed |= HAS(online, n) && !HAS(usable, n) && !HAS(isolated, n);

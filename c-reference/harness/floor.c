@@ -87,7 +87,7 @@ static double median_of(enum figure figure)
 			[TIME] = each->median, [CYCLES] = each->median * ghz, [DISTANCE] = each->after.distance_ns,
 			[GHZ] = each->after.ghz, [PEER_GHZ] = each->after.peer_ghz,
 		};
-		if (is_quiet(&each->before) && is_quiet(&each->after))
+		if (!each->crowded && is_quiet(&each->before) && is_quiet(&each->after))
 			values[count++] = figures[figure];
 	}
 	sort_values();
@@ -116,8 +116,13 @@ static double nearest_distance(void)
 struct floor find_floor(void)
 {
 	size_t slowed = 0;
-	for (size_t i = 0; i < stretch_count; i++)
+	double crowding = 0;
+	for (size_t i = 0; i < stretch_count; i++) {
 		slowed += is_slowed_by_peer(&stretches[i].after);
+		crowding += stretches[i].length_ns * (stretches[i].crowded - 0.2);
+	}
+	if (crowding > 0)
+		return (struct floor){.reason = "another task was on its CPU"};
 	on_one_core = stretch_count >= 10 && 2 * slowed > stretch_count;
 	edge = find_edge(false);
 	peer_edge = find_edge(true);

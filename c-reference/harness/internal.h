@@ -29,6 +29,19 @@ void reset_inherited_state(void);
 /* cpus.c */
 bool choose_cpus(void);
 void pin(int to_cpu);
+struct pinned {
+	pid_t process, thread;
+	int cpu;
+};
+/* Fails the case if a thread has been moved. Thread 0 is the caller. */
+void check_pin(pid_t thread, int to_cpu);
+
+/* sandbox.c */
+bool ignores_pins(void);
+
+/* queueing.c */
+void watch_queues(const struct pinned *peer, bool has_peer_cpu);
+bool was_crowded(void);
 
 /* clock.c: the overhead and the step are in ticks. */
 extern double rough_hz, clock_overhead, clock_step;
@@ -49,9 +62,9 @@ int64_t witness_cost_ns(void);
 /* Without the clock's overhead. */
 double net_ns(int64_t ticks);
 
-/* meeting.c: prepare before the peer starts, and join in the peer. */
+/* meeting.c: prepare before the peer starts, and name it once it has. */
 void prepare_meetings(void);
-void join_meetings(void);
+void invite(struct pinned peer);
 bool has_meetings(void);
 bool meet(struct reading *reading);
 
@@ -61,6 +74,7 @@ struct stretch {
 	/* In the samples' unit. */
 	double median;
 	double length_ns;
+	bool crowded;
 	struct reading before, after;
 };
 extern struct stretch stretches[MOST_STRETCHES];
@@ -97,6 +111,8 @@ void feed_watchdog(void);
 
 /* peer.c */
 void start_idle_peer(void);
+/* NULL without a peer. */
+const struct pinned *pinned_peer(void);
 /* Returns what a peer process used before it was ready. */
 struct usage end_peers(void);
 

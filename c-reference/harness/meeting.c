@@ -14,8 +14,8 @@ struct line {
 static struct {
 	struct line stage, lines[LINES];
 	struct reading peer;
-	pid_t process, thread;
 } *room;
+static struct pinned guest;
 
 static inline void relax(void)
 {
@@ -77,10 +77,9 @@ void prepare_meetings(void)
 	signal(SIGURG, on_invitation);
 }
 
-void join_meetings(void)
+void invite(struct pinned peer)
 {
-	room->process = getpid();
-	room->thread = (pid_t)syscall(SYS_gettid);
+	guest = peer;
 }
 
 bool has_meetings(void)
@@ -115,13 +114,14 @@ static bool read_together(struct reading *reading)
 
 bool meet(struct reading *reading)
 {
+	check_pin(guest.thread, guest.cpu);
 	if (LOAD(room->stage.value) != APART)
 		return false;
 	for (int i = 0; i < LINES; i++)
 		STORE(room->lines[i].value, 0);
 
 	STORE(room->stage.value, INVITED);
-	syscall(SYS_tgkill, room->process, room->thread, SIGURG);
+	syscall(SYS_tgkill, guest.process, guest.thread, SIGURG);
 	if (!await(&room->stage, ARRIVED, false) && advance(INVITED, APART))
 		return false;
 	bool met = read_together(reading);

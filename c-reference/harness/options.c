@@ -79,6 +79,9 @@ static void print_help(const char *program, const struct probe *probe)
 
 static size_t find_case(const struct probe *probe, const char *name)
 {
+	size_t length = strlen(probe->name);
+	if (!strncmp(name, probe->name, length) && name[length] == '/')
+		name += length + 1;
 	for (size_t i = 0; i < probe->case_count; i++)
 		if (!strcmp(name, probe->cases[i].name))
 			return i;

@@ -12,7 +12,8 @@ int64_t parse_count(const char *text)
 int64_t parse_time_ns(const char *text)
 {
 	static const struct { const char *name; double ns; } units[] = {
-		{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9},
+		{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"\u03bcs", 1e3},
+		{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9},
 	};
 	char *unit;
 	double number = strtod(text, &unit);

@@ -12,7 +12,7 @@
 enum { EMPTY, POSTED, SENDER_DONE };
 
 static struct peer {
-	int cpu;
+	struct pinned pinned;
 	void (*serve)(void);
 	struct mailbox ready;
 	struct usage start_up;
@@ -40,9 +40,9 @@ void *shared_memory(size_t size)
 
 static void *live(void *is_process)
 {
-	pin(peer->cpu);
-	if (peer->cpu != cpu)
-		join_meetings();
+	pin(peer->pinned.cpu);
+	peer->pinned.process = getpid();
+	peer->pinned.thread = (pid_t)syscall(SYS_gettid);
 	if (is_process)
 		peer->start_up = usage_so_far();
 	post(&peer->ready, 0);
@@ -53,10 +53,24 @@ static void *live(void *is_process)
 
 static void describe_peer(int on_cpu, void (*serve)(void))
 {
+	if (ignores_pins())
+		unsupported("gVisor accepts a pin and pins nothing, so a peer can't be placed; run outside it");
 	if (on_cpu != cpu)
 		prepare_meetings();
 	peer = shared_memory(sizeof *peer);
-	*peer = (struct peer){.cpu = on_cpu, .serve = serve};
+	*peer = (struct peer){.pinned.cpu = on_cpu, .serve = serve};
+}
+
+static void await_peer(void)
+{
+	take(&peer->ready);
+	if (peer->pinned.cpu != cpu)
+		invite(peer->pinned);
+}
+
+const struct pinned *pinned_peer(void)
+{
+	return peer ? &peer->pinned : NULL;
 }
 
 /* The thread ends with the process, which follows the report at once. */
@@ -66,7 +80,7 @@ void peer_thread(int on_cpu, void (*serve)(void))
 	pthread_t thread;
 	errno = pthread_create(&thread, NULL, live, NULL);
 	need(-errno, "start a thread", "raise the limit on processes");
-	take(&peer->ready);
+	await_peer();
 }
 
 pid_t peer_process(int on_cpu, void (*serve)(void))
@@ -81,7 +95,7 @@ pid_t peer_process(int on_cpu, void (*serve)(void))
 			_exit(FAILED);
 		live(peer);
 	}
-	take(&peer->ready);
+	await_peer();
 	return peer_pid;
 }
 

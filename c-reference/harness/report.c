@@ -207,7 +207,7 @@ static void say_stretches(void)
 	if (unwitnessed)
 		say("unwitnessed: %s\n", unwitnessed);
 	for (size_t i = 0; i < stretch_count; i++) {
-		say("stretch: %.2f %.0f", stretches[i].median, stretches[i].length_ns);
+		say("stretch: %.2f %.0f %d", stretches[i].median, stretches[i].length_ns, stretches[i].crowded);
 		say_reading(stretches[i].before);
 		say_reading(stretches[i].after);
 		say("\n");

@@ -1,5 +1,6 @@
 /* The warm-up, the sample buffer, and the histogram that it drains into between timed stretches. */
 #include "internal.h"
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -68,6 +69,7 @@ static void begin(void)
 	need(-(store == MAP_FAILED), "map memory", "raise the limit on memory");
 	need(madvise(store, sizeof *store, MADV_DONTFORK), "keep memory out of children", "allow it in the sandbox");
 	memset(store->buffer, 1, sizeof store->buffer);
+	watch_queues(pinned_peer(), has_peer_cpu);
 	/* The other CPU runs a thread of the kernel's, which takes no signals. */
 	if (has_peer_cpu && !has_meetings() && !unwitnessed)
 		start_idle_peer();
@@ -107,6 +109,9 @@ bool next_bin(size_t *bin, int64_t *ticks, int64_t *count)
 
 static bool next_fill(int64_t time)
 {
+	check_pin(0, cpu);
+	if (pinned_peer())
+		check_pin(pinned_peer()->thread, pinned_peer()->cpu);
 	drain_stretches(store->buffer, filled, samples_are_ns ? clock_step * 1e9 / rough_hz : clock_step, warm);
 	if (warm)
 		drain();
@@ -137,6 +142,8 @@ static bool next_fill(int64_t time)
 
 static bool between_stretches(int64_t time, int64_t deadline_ns)
 {
+	if (sched_getcpu() != cpu)
+		check_pin(0, cpu);
 	if (!unwitnessed && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns))
 		next_cut = cut_stretch(filled, time);
 	return (filled < room && time < drain_by) || next_fill(time);

@@ -18,6 +18,7 @@ int64_t cut_stretch(int64_t sample, int64_t time)
 	/* A meeting cuts the peer's sleep short. Too many would change how deep the next sleep is. */
 	if (opening.is_open && sample < opening.sample + (has_meetings() ? 3 : 1))
 		return time;
+	bool crowded = was_crowded();
 	struct reading reading = {0};
 	bool was_read = true;
 	if (has_meetings())
@@ -28,14 +29,14 @@ int64_t cut_stretch(int64_t sample, int64_t time)
 	if (opening.is_open && was_read && closed_count < MOST_CLOSED) {
 		closed[closed_count].from = opening.sample;
 		closed[closed_count].to = sample;
-		closed[closed_count++].stretch = (struct stretch){0, net_ns(time - opening.time), opening.reading, reading};
+		closed[closed_count++].stretch = (struct stretch){0, net_ns(time - opening.time), crowded, opening.reading, reading};
 	}
 	opening.is_open = was_read;
 	opening.sample = sample;
 	opening.time = now();
 	opening.reading = reading;
 
-	double length = (double)witness_cost_ns() * (has_meetings() ? 120 : 30) * rough_hz / 1e9;
+	double length = (double)witness_cost_ns() * (has_meetings() ? 120 : 50) * rough_hz / 1e9;
 	return opening.time + (int64_t)fmax(length, (double)(opening.time - time));
 }
 

@@ -1,7 +1,7 @@
 //! Many records side by side, with the hosts that stand out.
 
 use latfloor::record::order::{median, quantile};
-use latfloor::record::{Case, Floor, Implementation, Record, Status, rounded};
+use latfloor::record::{Case, Floor, Implementation, Record, rounded};
 use latfloor::term::summary;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -46,6 +46,8 @@ impl Measured {
 pub struct Member {
     /// The record's label, or else its file's name: a record holds no host name.
     pub name: String,
+    #[serde(skip)]
+    pub was_renamed: bool,
     pub file: String,
     pub machine: String,
     /// What was done to the run on purpose, which may be why it stands out.
@@ -70,7 +72,6 @@ impl Member {
                 .filter(|case| case.implementation == Implementation::Rust)
         };
 
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let load = record
             .run
             .as_ref()
@@ -78,14 +79,15 @@ impl Member {
             .map(|load| format!("beside a {load} load"));
         let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));
         Self {
-            name: record.label.clone().unwrap_or(stem.into()),
+            name: record.label.clone().unwrap_or_else(|| stem(path)),
+            was_renamed: false,
             file: path.to_string_lossy().into(),
             machine: summary::machine(&record.host),
             conditions: load.into_iter().chain(mitigated).collect(),
             p50: BTreeMap::new(),
             floor: BTreeMap::new(),
             failed: ours()
-                .filter(|case| case.status == Status::Failed)
+                .filter(|case| case.had_trouble())
                 .map(|case| case.id.clone())
                 .collect(),
             outliers: BTreeMap::new(),
@@ -139,6 +141,8 @@ pub struct Column {
 pub struct Fleet {
     pub hosts: Vec<Member>,
     pub cases: Vec<Column>,
+    /// The files that were left out, and why.
+    pub skipped: Vec<String>,
 }
 
 /// For each case, each of its settings with the hosts that used them and their figures.
@@ -228,29 +232,37 @@ fn column(id: String, cases: &[(usize, Measured)], hosts: &mut [Member]) -> Colu
     }
 }
 
-impl Fleet {
-    pub fn new(mut hosts: Vec<Member>) -> Self {
+fn stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = Path::new(name.trim_end_matches(".gz")).file_stem();
+    stem.unwrap_or_default().to_string_lossy().into()
+}
+
+/// Renames the hosts that share a name. A folder may name a user, so it is never part of one.
+fn tell_apart(hosts: &mut [Member]) {
+    let by_file = |host: &Member, _| match stem(Path::new(&host.file)) {
+        stem if stem == host.name => stem,
+        stem => format!("{stem} ({})", host.name),
+    };
+    let by_number = |host: &Member, position: usize| format!("{} #{}", host.name, position + 1);
+    let renamings: [fn(&Member, usize) -> String; 2] = [by_file, by_number];
+    for rename in renamings {
         let mut uses = HashMap::<String, usize>::new();
         for host in hosts.iter() {
             *uses.entry(host.name.clone()).or_default() += 1;
         }
-        let distinct_stems = hosts
-            .iter()
-            .map(|host| Path::new(&host.file).file_stem())
-            .collect::<std::collections::HashSet<_>>()
-            .len()
-            == hosts.len();
-        for host in hosts.iter_mut().filter(|host| uses[&host.name] > 1) {
-            let stem = Path::new(&host.file)
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy();
-            host.name = if distinct_stems {
-                format!("{stem} ({})", host.name)
-            } else {
-                host.file.clone()
-            };
+        for (position, host) in hosts.iter_mut().enumerate() {
+            if uses[&host.name] > 1 {
+                host.name = rename(host, position);
+                host.was_renamed = true;
+            }
         }
+    }
+}
+
+impl Fleet {
+    pub fn new(mut hosts: Vec<Member>, skipped: Vec<String>) -> Self {
+        tell_apart(&mut hosts);
         let mut cases = Vec::new();
         for (id, by_settings) in group(&mut hosts) {
             for (settings, figures) in &by_settings {
@@ -263,7 +275,11 @@ impl Fleet {
             }
         }
         hosts.sort_by_key(|host| Reverse(host.outliers.len() + host.failed.len()));
-        Self { hosts, cases }
+        Self {
+            hosts,
+            cases,
+            skipped,
+        }
     }
 }
 
@@ -279,7 +295,7 @@ mod tests {
                 .extend((odd_settings_at == Some(index)).then(|| ("size".into(), 9000.into())));
             Member::new(Path::new(&format!("host{index}.json")), record([case]))
         };
-        let fleet = Fleet::new(medians.iter().enumerate().map(member).collect());
+        let fleet = Fleet::new(medians.iter().enumerate().map(member).collect(), Vec::new());
         fleet
             .hosts
             .into_iter()
@@ -336,7 +352,7 @@ mod tests {
                 record([beside_neighbour(ns, shared)]),
             )
         };
-        let fleet = Fleet::new(hosts.map(member).into());
+        let fleet = Fleet::new(hosts.map(member).into(), Vec::new());
         assert_eq!(fleet.cases[0].outliers, 1);
         assert_eq!(fleet.hosts[0].name, "140-0.1");
     }

@@ -38,7 +38,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let measuring = &arguments.measuring;
-    arguments.judging.showing.check()?;
+    let judging = &arguments.judging;
     let a = Configuration {
         suite: Suite::new(arguments.a_dir.as_deref(), arguments.a_wrap.as_deref())?,
         load: arguments.a_load.or(measuring.load),
@@ -50,7 +50,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         ..measuring.configuration("B")?
     };
 
-    let (records, measured) = measuring.interleave(&[a, b], arguments.judging.threshold)?;
-    let (a, b) = records.split_at(1);
-    Ok(measured.or(arguments.judging.compare_and_show(a, b)))
+    let measured = measuring.measure(&[a, b], &judging.showing, Some(judging.threshold))?;
+    let (a, b) = measured.records.split_at(1);
+    Ok(measured
+        .exit
+        .or(judging.compare_and_show(a, b, Some(measured.kept))))
 }

@@ -2,7 +2,7 @@
 
 use super::judging::Judging;
 use crate::refusal::Checked;
-use crate::store::read;
+use crate::store::folders::{self, Skip};
 use clap::Args;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
@@ -20,7 +20,9 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let judging = &arguments.judging;
-    judging.showing.check()?;
+    let files_a = folders::files_in(&arguments.a)?;
+    let files_b = folders::files_in(&arguments.b)?;
+    judging.showing.check(&[&files_a[..], &files_b].concat())?;
 
     // Only the page draws histograms, and they are most of a record.
     let slim = |_: &Path, mut record: Record| {
@@ -31,7 +33,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         }
         record
     };
-    let a = read::each(&read::files_in(&arguments.a)?, slim)?;
-    let b = read::each(&read::files_in(&arguments.b)?, slim)?;
-    Ok(judging.compare_and_show(&a, &b))
+    let skip = if judging.check {
+        Skip::Nothing
+    } else {
+        Skip::WhatIsNoRecord
+    };
+    let a = folders::each(&files_a, skip, slim)?.kept;
+    let b = folders::each(&files_b, skip, slim)?.kept;
+    Ok(judging.compare_and_show(&a, &b, None))
 }

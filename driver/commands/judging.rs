@@ -1,6 +1,6 @@
 //! The options of every command that compares.
 
-use super::showing::Showing;
+use super::showing::{Kept, Showing};
 use crate::analyse::compare::{self, Comparison};
 use crate::present::{html, json, view};
 use latfloor::harness::parse;
@@ -51,12 +51,13 @@ impl Judging {
         }
     }
 
-    pub fn compare_and_show(&self, a: &[Record], b: &[Record]) -> Exit {
+    pub fn compare_and_show(&self, a: &[Record], b: &[Record], kept: Option<Kept>) -> Exit {
         let comparison = compare::compare(a, b, self.threshold);
         let shown = self.showing.show(
             || view::comparison::describe(&comparison),
             || json::line(&comparison),
             || html::comparison::page(&comparison, a, b),
+            kept,
         );
         self.gate(&comparison).or(shown)
     }

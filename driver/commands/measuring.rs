@@ -1,12 +1,14 @@
 //! The options of every command that measures.
 
+use super::showing::{Kept, Showing};
 use crate::measure::load::Load;
 use crate::measure::pace::MOST_ROUNDS;
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
-use crate::store::destination::Destination;
+use crate::store::destination::{Destination, page_beside};
+use crate::store::save;
 use clap::Args;
 use latfloor::harness::cli::Conditions;
 use latfloor::harness::parse;
@@ -32,7 +34,7 @@ pub struct Measuring {
     /// Go on until every floor's 95 % interval is within this, or the budget ends [default: 1.5]
     #[arg(long, value_name = "PERCENT", conflicts_with = "rounds", value_parser = precision)]
     pub precision: Option<f64>,
-    /// The most time to spend on rounds [default: 52s for each side]
+    /// The most time to spend on rounds [default: up to 52s for each side]
     #[arg(long, value_name = "TIME", conflicts_with = "rounds")]
     #[arg(value_parser = parse::measuring_time)]
     pub budget: Option<Duration>,
@@ -56,9 +58,12 @@ pub struct Measuring {
     /// Where to save the record; when interleaving, each side's name is added to this one
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// The folder for records when there is no --out
-    #[arg(long, value_name = "DIR", default_value = "results")]
-    pub results: PathBuf,
+    /// The folder for records when there is no --out [default: results]
+    #[arg(long, value_name = "DIR")]
+    pub results: Option<PathBuf>,
+    /// Also write a page beside the record
+    #[arg(long)]
+    pub page: bool,
 }
 
 fn round_count(text: &str) -> Result<u64, String> {
@@ -67,6 +72,12 @@ fn round_count(text: &str) -> Result<u64, String> {
 
 fn precision(text: &str) -> Result<f64, String> {
     parse::percentage(text, &(0.01..=100.0))
+}
+
+pub struct Measured {
+    pub records: Vec<Record>,
+    pub exit: Exit,
+    pub kept: Kept,
 }
 
 impl Measuring {
@@ -101,33 +112,64 @@ impl Measuring {
         })
     }
 
-    pub fn destination(&self) -> Checked<Destination> {
-        Destination::new(self.out.as_deref(), &self.results)
-    }
-
-    /// Runs the configurations interleaved, and saves a record of each.
-    pub fn interleave(
+    /// Checks where the output will go, runs the configurations, and saves a record of each.
+    pub fn measure(
         &self,
         configurations: &[Configuration],
-        threshold_percent: f64,
-    ) -> Checked<(Vec<Record>, Exit)> {
-        let destination = self.destination()?;
+        showing: &Showing,
+        threshold_percent: Option<f64>,
+    ) -> Checked<Measured> {
         let request = Request {
-            threshold_percent: Some(threshold_percent),
+            threshold_percent,
             ..self.request()
         };
-        let records = Session::new(&request, configurations)?.measure();
+        let session = Session::new(&request, configurations)?;
+        let destination = Destination::new(self.out.as_deref(), self.results.as_deref())?;
+        let paths: Vec<PathBuf> = configurations
+            .iter()
+            .filter_map(|side| destination.path(&side.name))
+            .collect();
+        showing.check(&paths)?;
+        let named_page = self
+            .out
+            .as_deref()
+            .filter(|out| self.page && !save::is_stream(out))
+            .map(page_beside);
+        if let Some(page) = &named_page {
+            save::check_page("--page", page, &paths)?;
+        }
 
+        let records = session.measure();
+        // The record is printed, so a read-only folder that nobody named is no failure.
+        let optional =
+            showing.json && records.len() == 1 && self.out.is_none() && self.results.is_none();
+        let mut kept = Kept {
+            page_beside: named_page,
+            optional,
+            ..Kept::default()
+        };
         let mut exit = Exit::Measured;
         for (record, configuration) in records.iter().zip(configurations) {
+            let saved = destination.save(record, &configuration.name, !optional);
+            kept.reports.push(saved.report);
+            if self.page && self.out.is_none() {
+                kept.page_beside = saved.path.as_deref().map(page_beside);
+            }
             // Another build may have none of the cases, which the comparison says.
             if !record.cases.is_empty() || record.partial {
                 exit = exit.or(Exit::of(record));
             }
-            if destination.save(record, &configuration.name).is_none() {
-                exit = exit.or(Exit::Failed);
-            }
         }
-        Ok((records, exit))
+        if self.page && self.out.is_some() && kept.page_beside.is_none() {
+            kept.reports
+                .push(Ok("There is no page, since --out is not a file; use \
+                          --html."
+                    .into()));
+        }
+        Ok(Measured {
+            records,
+            exit,
+            kept,
+        })
     }
 }

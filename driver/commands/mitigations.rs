@@ -83,13 +83,17 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         measuring, judging, ..
     } = arguments;
-    judging.showing.check()?;
+
     let (mut prices, configurations) = plan(arguments)?;
 
     let mut baseline = Vec::new();
     let mut exit = Exit::NothingSupported;
+    let mut kept = None;
     if configurations.len() > 1 {
-        (baseline, exit) = measuring.interleave(&configurations, judging.threshold)?;
+        let run = measuring.measure(&configurations, &judging.showing, Some(judging.threshold))?;
+        baseline = run.records;
+        exit = run.exit;
+        kept = Some(run.kept);
         let measured = prices.iter_mut().filter(|price| price.reason.is_none());
         for (price, record) in measured.zip(baseline.split_off(1)) {
             let mitigated = std::slice::from_ref(&record);
@@ -99,6 +103,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         // A wrong argument is still wrong where nothing can be measured.
         Session::new(&measuring.request(), &configurations)?;
+        judging.showing.check(&[])?;
     }
 
     let host = host::read(0);
@@ -107,6 +112,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         || view::mitigations::describe(&host, &prices, &reboot_only),
         || json::prices(&prices, &reboot_only),
         || html::comparison::mitigations_page(&host, &baseline, &prices, &reboot_only),
+        kept,
     );
     for comparison in prices.iter().filter_map(|price| price.comparison.as_ref()) {
         exit = exit.or(judging.gate(comparison));

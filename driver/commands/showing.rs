@@ -2,9 +2,11 @@
 
 use crate::present::markdown;
 use crate::refusal::Checked;
-use crate::store::save;
+
+use crate::store::save::{self, Report};
 use clap::Args;
 use latfloor::system::exit::Exit;
+use latfloor::system::signals;
 use latfloor::term::{self, document::Document};
 use std::path::PathBuf;
 
@@ -21,30 +23,58 @@ pub struct Showing {
     pub html: Option<PathBuf>,
 }
 
+/// What has been saved, and the page that is still to be.
+#[derive(Default)]
+pub struct Kept {
+    pub reports: Vec<Report>,
+    pub page_beside: Option<PathBuf>,
+    /// Whether failing to save is only worth a message.
+    pub optional: bool,
+}
+
 impl Showing {
-    pub fn check(&self) -> Checked {
+    /// `records` are the files that the command reads or will write.
+    pub fn check(&self, records: &[PathBuf]) -> Checked {
         match &self.html {
-            Some(path) => save::check_writable("--html", path),
+            Some(path) => save::check_page("--html", path, records),
             None => Ok(()),
         }
     }
 
-    /// Prints in the form that was asked for, and writes the page if one was.
+    /// Writes the pages that were asked for, and only then prints, which may block. `kept` is what
+    /// a command that measures has saved.
     pub fn show(
         &self,
         document: impl FnOnce() -> Document,
         json: impl FnOnce() -> String,
         page: impl FnOnce() -> String,
+        kept: Option<Kept>,
     ) -> Exit {
-        let text = match (self.json, self.markdown) {
+        let Kept {
+            mut reports,
+            page_beside,
+            optional,
+        } = kept.unwrap_or_default();
+        let saves = reports.len();
+        let pages: Vec<&PathBuf> = self.html.iter().chain(&page_beside).collect();
+        if !pages.is_empty() {
+            let html = page();
+            reports.extend(pages.into_iter().map(|path| save::page(path, &html)));
+        }
+
+        signals::stop_catching();
+        let mut exit = Exit::Measured;
+        for (position, report) in reports.iter().enumerate() {
+            match report {
+                Ok(message) => term::note(message),
+                Err(message) if optional && position < saves => _ = term::fail(message),
+                Err(message) => exit = term::fail(message),
+            }
+        }
+        exit.or(term::print(&match (self.json, self.markdown) {
             (true, _) => json(),
             (_, true) => markdown::render(&document()),
             _ => document().for_terminal(),
-        };
-        let printed = term::print(&text);
-        match &self.html {
-            Some(path) => printed.or(save::page(path, &page())),
-            None => printed,
-        }
+        }))
     }
 }

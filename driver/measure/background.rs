@@ -2,7 +2,7 @@
 
 use latfloor::harness::events::{Counter, TRACEPOINT};
 use latfloor::record::rounded;
-use latfloor::system::activity::steal_ms;
+use latfloor::system::activity::{steal_between, steal_ms};
 use latfloor::system::files::{Root, field};
 use std::time::{Duration, Instant};
 
@@ -42,7 +42,7 @@ fn count_syscalls(root: &Root, cpus: &[usize]) -> Result<Vec<Counter>, String> {
     })
 }
 
-/// What the machine has done since it booted.
+/// What the machine has done since it booted. Steal is the average CPU's.
 struct Totals {
     context_switches: Option<f64>,
     interrupts: Option<f64>,
@@ -53,11 +53,16 @@ struct Totals {
 fn totals(root: &Root, counters: Option<&[Counter]>) -> Totals {
     let stat = root.text("proc/stat").unwrap_or_default();
     let total = |key| field(&stat, key)?.split(' ').next()?.parse().ok();
+    let cpus = stat
+        .lines()
+        .skip(1)
+        .filter(|line| line.starts_with("cpu"))
+        .count();
     let syscalls: Option<u64> = counters.and_then(|all| all.iter().map(Counter::read).sum());
     Totals {
         context_switches: total("ctxt"),
         interrupts: total("intr"),
-        steal_ms: steal_ms(&stat, "cpu"),
+        steal_ms: steal_ms(&stat, "cpu").map(|ms| ms / cpus.max(1) as f64),
         syscalls: syscalls.map(|count| count as f64),
     }
 }
@@ -74,13 +79,13 @@ pub fn sample() -> Background {
     let seconds = start.elapsed().as_secs_f64();
 
     let rate = |total: fn(&Totals) -> Option<f64>| {
-        Some(rounded((total(&after)? - total(&before)?) / seconds))
+        Some(rounded((total(&after)? - total(&before)?) / seconds)).filter(|rate| *rate >= 0.0)
     };
-    let steal_ms_per_s = rate(|totals| totals.steal_ms).filter(|_| !cpus.is_empty());
+    let stolen_ms = steal_between(before.steal_ms, after.steal_ms, seconds * 1e3);
     Background {
         context_switches_per_s: rate(|totals| totals.context_switches),
         interrupts_per_s: rate(|totals| totals.interrupts),
-        steal_percent: steal_ms_per_s.map(|ms| rounded(ms / 10.0 / cpus.len() as f64)),
+        steal_percent: stolen_ms.map(|ms| rounded(ms / 10.0 / seconds)),
         syscalls_per_s: rate(|totals| totals.syscalls),
         syscalls_reason: counters.err(),
     }

@@ -23,5 +23,10 @@ pub trait Launcher {
     /// Since the run began.
     fn elapsed(&self) -> Duration;
 
+    /// The additions a cycle that a CPU's core does right now, if that can be told.
+    fn look(&mut self, cpu: usize) -> Option<f32>;
+
+    fn pause(&mut self, time: Duration);
+
     fn is_interrupted(&self) -> bool;
 }

@@ -1,11 +1,13 @@
 //! A background load. It is made of threads of the driver, so it can't outlive it, and it runs only
 //! during a round.
 
+use crate::refusal::Checked;
 use latfloor::error::{Result, Stop};
 use latfloor::record::CaseLoad;
 use latfloor::system::memory::Mapping;
 use latfloor::system::scheduling::{Policy, use_ordinary_policy};
 use latfloor::system::threads;
+use latfloor::system::{cgroup, files::Root};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::mpsc;
@@ -36,6 +38,22 @@ pub fn place(named: Option<&[usize]>, usable: &[usize], case: &[usize]) -> CaseL
     CaseLoad {
         shared: cpus.iter().any(|cpu| case.contains(cpu)),
         cpus,
+    }
+}
+
+/// Past a cgroup's limit, the kernel would kill the run without a word.
+pub fn check_memory(loads: impl Iterator<Item = Load>) -> Checked {
+    const FOR_THE_PROBES: u64 = 48 << 20;
+    let loads = loads.filter(|load| *load == Load::Memory).count();
+    let needed = (loads * MEMORY_BYTES) as u64 + FOR_THE_PROBES;
+    match cgroup::spare_memory_bytes(&Root::system()) {
+        Some(spare) if loads > 0 && spare < needed => Err(format!(
+            "--load memory needs {} MiB, and the machine or its cgroup can spare {} MiB; raise \
+             the limit, or choose another load",
+            needed >> 20,
+            spare >> 20
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -1,12 +1,24 @@
 //! Adding a case's rounds together.
 
-use latfloor::error::Stop;
+use latfloor::error::{Result, Stop};
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, Round, Status, rounded};
+use latfloor::record::{Case, Loss, Round, rounded};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    /// The same on every side of a case.
+    pub number: u32,
+    /// Whether it was started because the core was empty.
+    pub is_chosen: bool,
+}
 
 pub struct Merged {
     case: Case,
     distribution: Distribution,
+    /// Why the latest attempt gave nothing, until one does.
+    last_stop: Option<Stop>,
+    rounds_lost_in_a_row: u32,
+    given_up: bool,
 }
 
 impl Merged {
@@ -14,6 +26,9 @@ impl Merged {
         Self {
             case: blank,
             distribution: Distribution::default(),
+            last_stop: None,
+            rounds_lost_in_a_row: 0,
+            given_up: false,
         }
     }
 
@@ -21,36 +36,70 @@ impl Merged {
         &self.case
     }
 
+    /// Whether it is to get no more rounds, which says nothing of those that it had.
     pub fn has_stopped(&self) -> bool {
-        self.case.status != Status::Ok
+        self.given_up
     }
 
     pub fn has_succeeded(&self) -> bool {
-        !self.has_stopped() && !self.case.rounds.is_empty()
+        !self.case.rounds.is_empty()
     }
 
-    /// One bad round takes the figures away, since the others can't be called typical. They stay
-    /// under `rounds`.
+    /// Gives the case up. It keeps the figures of any good rounds.
     pub fn stop(&mut self, stop: &Stop) {
-        self.case.stop(stop);
-        let done = self.case.rounds.len();
-        if done > 0 {
-            self.case.reason = Some(format!("{} (in round {})", stop.reason(), done + 1));
-        }
+        self.last_stop = Some(stop.clone());
+        self.given_up = true;
     }
 
-    pub fn add(&mut self, mut round: Case, number: u32, start_ms: u64) {
+    pub fn lose_attempt(&mut self, stop: &Stop, number: u32) {
+        let failed = matches!(stop, Stop::Failed(_) | Stop::UnsteadyClock);
+        self.case.lost.push(Loss {
+            round: number,
+            reason: stop.reason().into(),
+            failed,
+            recovered: false,
+        });
+        self.last_stop = Some(stop.clone());
+    }
+
+    /// A case that has worked gets more chances than one that never has.
+    pub fn lose_round(&mut self) {
+        self.rounds_lost_in_a_row += 1;
+        self.given_up |= self.rounds_lost_in_a_row >= if self.has_succeeded() { 4 } else { 2 };
+    }
+
+    /// Refuses a round that did not measure what the others did.
+    pub fn check(&self, round: &Case) -> Result {
+        let case = &self.case;
+        if round.cpus != case.cpus {
+            return Err(Stop::NotStarted(
+                "its CPUs were no longer allowed; keep the CPU set as it is".into(),
+            ));
+        }
+        if self.has_succeeded() && (round.settings != case.settings || round.batch != case.batch) {
+            return Err(Stop::Failed("its settings changed between rounds".into()));
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, mut round: Case, turn: Turn, start_ms: u64) {
+        let number = turn.number;
         let is_first = self.case.rounds.is_empty();
-        if !is_first && (round.settings != self.case.settings || round.batch != self.case.batch) {
-            return self.stop(&Stop::Failed("its settings changed between rounds".into()));
+        self.rounds_lost_in_a_row = 0;
+        for loss in &mut self.case.lost {
+            loss.recovered |= loss.round == number;
         }
 
         let entry = Round::take_from(&mut round, number, start_ms);
+        if turn.is_chosen {
+            return self.case.chosen_rounds.push(entry);
+        }
         self.distribution.add(&Distribution::of_case(&round));
         if is_first {
             self.case = Case {
                 rounds: Vec::new(),
                 load: self.case.load.take(),
+                lost: std::mem::take(&mut self.case.lost),
                 ..round
             };
         } else {
@@ -82,11 +131,16 @@ impl Merged {
 
     /// `None` if the run was interrupted before the case's first round.
     pub fn finish(mut self) -> Option<Case> {
-        if self.has_stopped() {
-            return Some(self.case);
-        }
         if !self.has_succeeded() {
-            return None;
+            self.case.stop(&self.last_stop?);
+            // Work that failed outranks a later refusal.
+            if let Some(loss) = std::mem::take(&mut self.case.lost)
+                .into_iter()
+                .find(|loss| loss.failed)
+            {
+                self.case.stop(&Stop::Failed(loss.reason));
+            }
+            return Some(self.case);
         }
 
         let rounds = self.case.rounds.iter();
@@ -115,7 +169,14 @@ mod tests {
     fn merged(rounds: impl IntoIterator<Item = Case>) -> Case {
         let mut merged = Merged::new(Case::default());
         for (number, round) in (1..).zip(rounds) {
-            merged.add(round, number, 70 * u64::from(number));
+            merged.add(
+                round,
+                Turn {
+                    number,
+                    is_chosen: false,
+                },
+                70 * u64::from(number),
+            );
         }
         merged.finish().unwrap()
     }
@@ -136,14 +197,33 @@ mod tests {
     }
 
     #[test]
-    fn a_round_with_other_settings_fails_the_case() {
-        let mut resized = round(100, 300, 10.0);
-        resized.settings.insert("size".into(), 9.into());
-        let case = merged([round(100, 300, 10.0), resized]);
-        assert_eq!(case.ns, None);
-        assert_eq!(
-            case.reason.unwrap(),
-            "its settings changed between rounds (in round 2)"
+    fn a_round_with_other_settings_or_cpus_is_refused() {
+        let mut merged = Merged::new(Case::default());
+        let first = round(100, 300, 10.0);
+        merged.add(
+            first.clone(),
+            Turn {
+                number: 1,
+                is_chosen: false,
+            },
+            0,
+        );
+        assert_eq!(merged.check(&first), Ok(()));
+        assert!(
+            merged
+                .check(&Case {
+                    batch: 9,
+                    ..first.clone()
+                })
+                .is_err()
+        );
+        assert!(
+            merged
+                .check(&Case {
+                    cpus: vec![7],
+                    ..first
+                })
+                .is_err()
         );
     }
 

@@ -1,15 +1,18 @@
 //! Planning a run, launching its rounds, and merging them into records.
 
 pub mod background;
+mod group;
 mod job;
 mod launch;
 pub mod load;
+mod lookout;
 mod merge;
 mod observed;
 pub mod pace;
 mod plan;
 mod process;
 mod programs;
+mod quiet;
 mod raw;
 pub mod request;
 mod rounds;

@@ -2,13 +2,15 @@
 
 use latfloor::harness::recording::this_build;
 use latfloor::record::order::median;
-use latfloor::record::{Clock, Implementation, Record, rounded};
+use latfloor::record::{Clock, Host, Implementation, Placement, Record, rounded};
 use latfloor::term::warning::Warning;
 
 #[derive(Default)]
 pub struct Observed {
-    /// Holds the host, the placement, the build and the warnings.
+    /// Holds the build and the warnings.
     record: Record,
+    /// Each placement that a probe used, and the host as seen from there.
+    views: Vec<(Placement, Host)>,
     clocks: Vec<Clock>,
     reference_compiler: Option<String>,
 }
@@ -19,11 +21,12 @@ impl Observed {
         match implementation {
             Implementation::Rust => {
                 // A probe's view is the one to keep, as it is from under the wrapper.
-                if self.record.placement.is_none() {
-                    self.record.host = round.host;
-                    self.record.placement = round.placement;
-                    self.record.build = round.build;
+                if let Some(placement) = round.placement
+                    && self.views.iter().all(|(known, _)| *known != placement)
+                {
+                    self.views.push((placement, round.host));
                 }
+                self.record.build = round.build;
                 if round.clock.hz > 0 {
                     self.clocks.push(round.clock);
                 }
@@ -42,8 +45,17 @@ impl Observed {
         }
     }
 
-    pub fn into_record(self) -> Record {
+    /// A probe with CPUs of its own says where the run was only if none used the run's `placement`.
+    pub fn into_record(self, placement: Placement) -> Record {
         let mut record = self.record;
+        if let Some((seen, host)) = self
+            .views
+            .into_iter()
+            .min_by_key(|(seen, _)| *seen != placement)
+        {
+            record.placement = Some(seen);
+            record.host = host;
+        }
         record.clock = typical_clock(self.clocks);
         record.build.get_or_insert_with(this_build).references = self.reference_compiler;
         record

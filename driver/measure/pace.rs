@@ -7,13 +7,17 @@ use std::time::Duration;
 const USUAL_PRECISION_PERCENT: f64 = 1.5;
 /// With starting, counting events and saving, a run stays within its minute.
 const BUDGET_PER_SIDE: Duration = Duration::from_secs(52);
+
+/// A few cases should not wait a whole minute for a neighbour.
+const BUDGET_PER_WEIGHT: Duration = Duration::from_secs(2);
+const LEAST_BUDGET: Duration = Duration::from_secs(10);
 /// A short round meets a new state of the host as surely as a long one.
 const ADAPTIVE_TIME: Duration = Duration::from_millis(10);
 pub const MOST_ROUNDS: u32 = 1000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
-    /// What every case gets, unless there is a goal.
+    /// What every case gets, or with a goal the most that its tail can ask for.
     pub rounds: u32,
     pub goal: Option<Goal>,
     time_per_weight: Duration,
@@ -50,7 +54,8 @@ impl Pace {
         }
     }
 
-    pub fn new(request: &Request, sides: u32) -> Self {
+    /// `weight` is that of all the sides' jobs together.
+    pub fn new(request: &Request, sides: u32, weight: u32) -> Self {
         let mut pace = Self::fixed(request.effort, sides > 1);
         pace.rounds = request.rounds.unwrap_or(pace.rounds);
         pace.fixed_time = request.conditions.time;
@@ -64,8 +69,16 @@ impl Pace {
         let mut least_rounds = pace.rounds;
         if is_usual {
             pace.time_per_weight = ADAPTIVE_TIME;
-            least_rounds = pace.rounds * 4 / 5;
+            least_rounds = pace.rounds * 3 / 5;
+            pace.rounds = pace.rounds * 4 / 5;
         }
+        let usual_budget =
+            (BUDGET_PER_WEIGHT * weight * sides).clamp(LEAST_BUDGET, BUDGET_PER_SIDE * sides);
+        let usual_budget = if was_asked {
+            BUDGET_PER_SIDE * sides
+        } else {
+            usual_budget
+        };
         let to_tell_threshold = request
             .threshold_percent
             .map_or(f64::MAX, |percent| percent / 3.0);
@@ -73,7 +86,7 @@ impl Pace {
             precision_percent: request
                 .precision_percent
                 .unwrap_or(USUAL_PRECISION_PERCENT.min(to_tell_threshold)),
-            budget: request.budget.unwrap_or(BUDGET_PER_SIDE * sides),
+            budget: request.budget.unwrap_or(usual_budget),
             assured_rounds: if request.budget.is_some() {
                 1
             } else {
@@ -83,7 +96,7 @@ impl Pace {
             most_rounds: if was_asked {
                 MOST_ROUNDS
             } else {
-                8 * pace.rounds
+                10 * pace.rounds
             },
         });
         pace
@@ -92,5 +105,10 @@ impl Pace {
     pub fn time(&self, case: &CaseInfo) -> Duration {
         let by_weight = self.time_per_weight * case.weight.clamp(1, 100);
         self.fixed_time.unwrap_or(by_weight)
+    }
+
+    /// Shorter, to fit more into a neighbour's pause.
+    pub fn time_when_chosen(&self, case: &CaseInfo) -> Duration {
+        self.fixed_time.unwrap_or(self.time(case) / 2)
     }
 }

@@ -2,6 +2,7 @@
 
 use latfloor::error::{Explain, Result, Stop};
 use latfloor::system::{process, signals};
+use latfloor::term;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -28,26 +29,17 @@ impl Ending {
             .unwrap_or(&self.output)
     }
 
-    /// Why there is no result. The program's last words are kept, but for any path, as they go into
-    /// a record.
+    /// Why there is no result. The program's last words may name a user, a host or a path, so they
+    /// go to standard error and never into a record.
     pub fn explain(&self) -> Stop {
-        let last_line = self
-            .errors
-            .lines()
-            .rfind(|line| !line.trim().is_empty() && !line.starts_with("note:"));
-        match (process::explain_silence(self.status), last_line) {
-            (Stop::Failed(reason), Some(line)) => {
-                let words: Vec<&str> = line
-                    .split(' ')
-                    .map(|word| if word.contains('/') { "(path)" } else { word })
-                    .collect();
-                Stop::Failed(format!(
-                    "{reason}: {}",
-                    latfloor::term::text::shorten(&words.join(" "), 200)
-                ))
-            }
-            (stop, _) => stop,
+        let is_telling = |line: &&str| !line.trim().is_empty() && !line.starts_with("note:");
+        if let Some(line) = self.errors.lines().rfind(is_telling) {
+            term::note(&format!(
+                "A probe or its wrapper said: {}",
+                term::text::shorten(line, 300)
+            ));
         }
+        process::explain_silence(self.status)
     }
 }
 
@@ -69,7 +61,9 @@ pub fn run(mut command: Command, expected: Duration) -> Result<Ending> {
         Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => {
             Err(error).or_unsupported("start the program")
         }
-        other => other.or_fail("start the program"),
+        other => other
+            .or_fail("start the program")
+            .map_err(|stop| Stop::NotStarted(stop.reason().into())),
     }?;
     drop(child.stdin.take());
     let pipes = [

@@ -2,7 +2,8 @@
 
 use super::job::{Job, Program};
 use super::launch::{Launcher, Order};
-use super::load::Generator;
+use super::load::{self, Generator};
+use super::lookout;
 use super::process::{self, Ending};
 use super::raw;
 use super::request::Configuration;
@@ -12,6 +13,7 @@ use crate::store::read;
 use latfloor::error::Result;
 use latfloor::harness::parse::spell;
 use latfloor::harness::recording::conclusions;
+use latfloor::harness::witness::Witness;
 use latfloor::record::{Record, SavedWarning, Status};
 use latfloor::system::signals;
 use std::process::Command;
@@ -20,10 +22,12 @@ use std::time::{Duration, Instant};
 pub struct Programs {
     sides: Vec<(Suite, Option<Generator>)>,
     start: Instant,
+    witness: Option<Witness>,
 }
 
 impl Programs {
     pub fn new(configurations: &[Configuration]) -> Checked<Self> {
+        load::check_memory(configurations.iter().filter_map(|side| side.load))?;
         let mut sides = Vec::new();
         for configuration in configurations {
             let generator = configuration.load.map(Generator::new).transpose();
@@ -32,6 +36,7 @@ impl Programs {
         }
         Ok(Self {
             sides,
+            witness: lookout::prepare(),
             start: Instant::now(),
         })
     }
@@ -50,6 +55,14 @@ impl Launcher for Programs {
 
     fn elapsed(&self) -> Duration {
         self.start.elapsed()
+    }
+
+    fn look(&mut self, cpu: usize) -> Option<f32> {
+        lookout::width(self.witness?, cpu)
+    }
+
+    fn pause(&mut self, time: Duration) {
+        std::thread::sleep(time);
     }
 
     fn is_interrupted(&self) -> bool {

@@ -38,10 +38,11 @@ fn reading(numbers: &[f32]) -> Option<Reading> {
 }
 
 fn stretch(line: &str, ns_per_tick: f64) -> Option<Stretch> {
-    let [median, length_ns, readings @ ..]: [f32; 14] = numbers(line)?;
+    let [median, length_ns, crowded, readings @ ..]: [f32; 15] = numbers(line)?;
     Some(Stretch {
         ns: f64::from(median) * ns_per_tick,
         length_ns,
+        crowded: crowded != 0.0,
         before: reading(&readings[..6])?,
         after: reading(&readings[6..])?,
     })

@@ -26,6 +26,8 @@ pub struct Scripted<Script> {
     pub launches: Vec<Launch>,
     /// The user presses Ctrl-C at this time.
     pub interruption: Duration,
+    /// Whether the core is empty at a given time.
+    pub is_empty: fn(Duration) -> bool,
     elapsed: Duration,
 }
 
@@ -35,6 +37,7 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
             script,
             launches: Vec::new(),
             interruption: Duration::MAX,
+            is_empty: |_| true,
             elapsed: Duration::ZERO,
         }
     }
@@ -67,9 +70,21 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
         self.elapsed
     }
 
+    fn look(&mut self, _cpu: usize) -> Option<f32> {
+        Some(width((self.is_empty)(self.elapsed)))
+    }
+
+    fn pause(&mut self, time: Duration) {
+        self.elapsed += time;
+    }
+
     fn is_interrupted(&self) -> bool {
         self.elapsed >= self.interruption
     }
+}
+
+fn width(is_alone: bool) -> f32 {
+    if is_alone { least_width() as f32 } else { 1.2 }
 }
 
 pub fn probe_job(id: &str, weight: u32) -> Job {
@@ -77,6 +92,7 @@ pub fn probe_job(id: &str, weight: u32) -> Job {
         info: CaseInfo {
             id: id.into(),
             weight,
+            cpus: vec![1],
             ..CaseInfo::default()
         },
         program: Program::Probe,
@@ -107,9 +123,8 @@ pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
 
 /// The same, in stretches that all had the core to themselves, or none.
 pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
-    let width = if is_alone { least_width() } else { 1.2 } as f32;
     let reading = Reading {
-        width,
+        width: width(is_alone),
         ghz: 3.0,
         peer: None,
     };
@@ -118,6 +133,7 @@ pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
         Stretch {
             ns: ns as f64,
             length_ns: 1e5,
+            crowded: false,
             before: reading,
             after: reading
         };

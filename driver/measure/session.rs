@@ -53,7 +53,9 @@ impl<'a> Session<'a> {
             sides.push(Side::new(sides.len(), plan.tasks));
         }
 
-        let pace = Pace::new(request, sides.len() as u32);
+        let tasks = sides.iter().flat_map(|side| &side.tasks);
+        let weight = tasks.map(|task| task.job.info.weight.min(100)).sum();
+        let pace = Pace::new(request, sides.len() as u32, weight);
         let launcher = Programs::new(configurations)?;
         Ok(Self {
             request,
@@ -94,7 +96,7 @@ impl<'a> Session<'a> {
 
         let mut records = Vec::new();
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
-            let mut record = side.into_record();
+            let mut record = side.into_record(self.placement);
             self.describe_run(&mut record, position, run.clone());
             let mut record = stopped.whole(record);
             floors::add_intervals(&mut record);

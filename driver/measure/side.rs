@@ -2,16 +2,21 @@
 
 use super::job::Job;
 use super::launch::{Launcher, Order};
-use super::merge::Merged;
+use super::merge::{Merged, Turn};
 use super::observed::Observed;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
 use latfloor::harness::events::Events;
 use latfloor::harness::floor::{States, least_width, stretches_of};
-use latfloor::record::{Case, Implementation, Record};
+use latfloor::record::{Case, Implementation, Placement, Record};
 use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(10);
+
+/// Before each further attempt at a round, for whatever refused it to pass.
+const PAUSES: [Duration; 2] = [Duration::from_millis(60), Duration::from_millis(300)];
+/// An attempt that overran by this much hung, and another would too.
+const HANG: Duration = Duration::from_secs(5);
 
 /// A job, and what has come of it.
 pub struct Task {
@@ -39,6 +44,8 @@ pub struct Side {
     position: usize,
     pub tasks: Vec<Task>,
     observed: Observed,
+    /// Set while pauses have not helped, so that a lasting fault does not cost each case its own.
+    is_failing: bool,
 }
 
 impl Side {
@@ -47,6 +54,7 @@ impl Side {
             position,
             tasks,
             observed: Observed::default(),
+            is_failing: false,
         }
     }
 
@@ -55,24 +63,55 @@ impl Side {
         launcher: &mut impl Launcher,
         task: usize,
         time: Duration,
-        number: u32,
+        turn: Turn,
     ) {
-        let start_ms = launcher.elapsed().as_millis() as u64;
-        let mut round = self.launch(launcher, task, time);
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let start = launcher.elapsed();
+            let outcome = self.attempt(launcher, task, time);
+            let merged = &mut self.tasks[task].merged;
+            let stop = match outcome {
+                Ok(case) => {
+                    self.is_failing = false;
+                    return merged.add(case, turn, start.as_millis() as u64);
+                }
+                Err(_) if launcher.is_interrupted() => return,
+                Err(stop) => stop,
+            };
 
+            merged.lose_attempt(&stop, turn.number);
+            if launcher.elapsed() - start > 2 * time + HANG {
+                return merged.stop(&stop);
+            }
+            // Most likely the machine lacks something. The next round will tell, at no cost in
+            // pauses.
+            if matches!(stop, Stop::Unsupported(_)) && !merged.has_succeeded() {
+                return merged.lose_round();
+            }
+            match pauses.next().filter(|_| !self.is_failing) {
+                Some(pause) => launcher.pause(pause),
+                None => {
+                    self.is_failing = true;
+                    return merged.lose_round();
+                }
+            }
+        }
+    }
+
+    fn attempt(
+        &mut self,
+        launcher: &mut impl Launcher,
+        task: usize,
+        time: Duration,
+    ) -> Result<Case> {
+        let round = self.launch(launcher, task, time);
         // A probe falls back by itself; a reference has to be started again.
         let job = &mut self.tasks[task].job;
         if round == Err(Stop::UnsteadyClock) && job.clock == Choice::Auto {
             job.clock = Choice::Monotonic;
-            round = self.launch(launcher, task, time);
+            return self.launch(launcher, task, time);
         }
-
-        let merged = &mut self.tasks[task].merged;
-        match round {
-            Ok(case) => merged.add(case, number, start_ms),
-            Err(_) if launcher.is_interrupted() => {}
-            Err(stop) => merged.stop(&stop),
-        }
+        round
     }
 
     fn launch(
@@ -90,7 +129,9 @@ impl Side {
         })?;
         let case = round.cases.remove(0);
         self.observed.learn(round, job.implementation());
-        case.stopped().map_or(Ok(case), Err)
+        case.stopped().map_or(Ok(()), Err)?;
+        self.tasks[task].merged.check(&case)?;
+        Ok(case)
     }
 
     /// The pass that counts events, whose times are thrown away.
@@ -124,14 +165,14 @@ impl Side {
         States::seen_in(&stretches_of(cases), least_width())
     }
 
-    pub fn into_record(self) -> Record {
+    pub fn into_record(self, placement: Placement) -> Record {
         let cases = self
             .tasks
             .into_iter()
             .filter_map(|task| task.merged.finish());
         Record {
             cases: cases.collect(),
-            ..self.observed.into_record()
+            ..self.observed.into_record(placement)
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::pace::{Goal, Pace};
 use crate::analyse::compare::values::FEWEST_ROUNDS;
 use crate::analyse::floors::{add_interval, log_interval};
-use latfloor::harness::floor::{States, nearest_floor};
+use latfloor::harness::floor::{States, nearest_floor, rounds_with_floor};
 use latfloor::record::{Case, Floor};
 use latfloor::term::no_floor::NoFloor;
 
@@ -25,22 +25,34 @@ fn is_tail_known(case: &Case) -> bool {
         .is_some_and(|(low, high)| high / low <= 1.0 + 2.0 * TAIL_PRECISION)
 }
 
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Needs {
+    /// Rounds at any moment, for the figures as found.
+    pub as_found: bool,
+    pub floor: bool,
+    pub rounds_with_floor: usize,
+}
+
 /// `case` holds its rounds so far, with their stretches.
-pub fn is_settled(case: &Case, states: &States, pace: &Pace) -> bool {
+pub fn needs(case: &Case, states: &States, pace: &Pace) -> Needs {
     let rounds = case.rounds.len() as u32;
-    let had_usual_rounds = rounds >= pace.rounds;
     let Some(goal) = &pace.goal else {
-        return had_usual_rounds;
-    };
-    let floor = match nearest_floor(case, states) {
-        Ok(floor) => floor,
-        Err(NoFloor::NoEdge | NoFloor::RarelyAlone) => return false,
-        // More rounds would not bring one.
-        Err(_) => return had_usual_rounds,
+        return Needs {
+            as_found: rounds < pace.rounds,
+            ..Needs::default()
+        };
     };
 
-    // Some tails never settle, so they hold a case back only so long.
-    rounds >= goal.least_rounds
-        && (had_usual_rounds || is_tail_known(case))
-        && is_floor_known(floor, goal)
+    let floor = match nearest_floor(case, states) {
+        Ok(floor) => !is_floor_known(floor, goal),
+        Err(NoFloor::NoEdge | NoFloor::Crowded | NoFloor::RarelyAlone) => true,
+        // More rounds would not bring one.
+        Err(_) => false,
+    };
+    Needs {
+        // Some tails never settle, so they hold a case back only so long.
+        as_found: rounds < goal.least_rounds || rounds < pace.rounds && !is_tail_known(case),
+        floor,
+        rounds_with_floor: rounds_with_floor(case, states),
+    }
 }

@@ -213,19 +213,19 @@ fn benchstat(record: &Record) -> String {
         );
         for round in case.rounds.iter().filter(|round| round.samples > 0) {
             let Some(p50) = round.ns.p50 else { continue };
-            let mut tail = round
+            let tail = round
                 .ns
                 .p99
                 .map(|p99| format!(" {p99} p99-ns/op"))
                 .unwrap_or_default();
-            let mut floors = case.floor.iter().flat_map(|floor| &floor.rounds);
-            if let Some(floor) = floors.find(|floor| Some(floor.number) == round.number) {
-                tail += &format!(" {} floor-ns/op", floor.ns);
-            }
+
             text += &format!(
                 "{name} {} {p50} ns/op{tail}\n",
                 round.samples.saturating_mul(case.batch)
             );
+        }
+        for round in case.floor.iter().flat_map(|floor| &floor.rounds) {
+            text += &format!("{name} 1 {} floor-ns/op\n", round.ns);
         }
     }
     text

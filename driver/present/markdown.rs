@@ -74,6 +74,22 @@ fn table(table: &Table) -> String {
     text
 }
 
+/// A fact with no name goes on from the one before.
+fn facts(facts: &[(String, String)]) -> String {
+    let mut bullets: Vec<String> = Vec::new();
+    for (name, value) in facts {
+        match bullets.last_mut().filter(|_| name.is_empty()) {
+            Some(bullet) => *bullet += &format!("; {}", escape(value)),
+            None => bullets.push(format!(
+                "- {} {}",
+                styled(&Tone::Strong.cell(name)),
+                escape(value)
+            )),
+        }
+    }
+    bullets.into_iter().map(|bullet| bullet + "\n").collect()
+}
+
 pub fn render(document: &Document) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => format!("### {}\n", escape(text)),
@@ -82,12 +98,7 @@ pub fn render(document: &Document) -> String {
             .iter()
             .map(|point| format!("- {}\n", escape(point)))
             .collect(),
-        Block::Facts(facts) => facts
-            .iter()
-            .map(|(name, value)| {
-                format!("- {} {}\n", styled(&Tone::Strong.cell(name)), escape(value))
-            })
-            .collect(),
+        Block::Facts(all) => facts(all),
         Block::Table(rows) => table(rows),
     };
     document.0.iter().map(block).collect::<Vec<_>>().join("\n")

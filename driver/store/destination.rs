@@ -1,10 +1,9 @@
 //! Where a run's records go.
 
-use super::save;
+use super::save::{self, Report};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::record::Record;
-use latfloor::term;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -14,53 +13,89 @@ pub enum Destination {
     Folder(PathBuf),
 }
 
+pub struct Saved {
+    pub path: Option<PathBuf>,
+    pub report: Report,
+}
+
+/// `side` is empty for a run with one record.
+fn suffix(side: &str) -> String {
+    match side {
+        "" => String::new(),
+        side => format!("-{}", side.to_lowercase().replace(',', "+")),
+    }
+}
+
+/// Beside a record, under its name.
+pub fn page_beside(record: &Path) -> PathBuf {
+    let page = record.with_extension("html");
+    if page == record {
+        record.with_extension("page.html")
+    } else {
+        page
+    }
+}
+
 impl Destination {
-    pub fn new(file: Option<&Path>, folder: &Path) -> Checked<Self> {
-        let Some(file) = file else {
-            return Ok(Self::Folder(folder.into()));
-        };
-        save::check_writable("--out", file)?;
-        Ok(Self::File(file.into()))
+    /// A place that the user named must be writable now.
+    pub fn new(file: Option<&Path>, folder: Option<&Path>) -> Checked<Self> {
+        match (file, folder) {
+            (Some(file), _) => {
+                save::check_writable("--out", file).map(|()| Self::File(file.into()))
+            }
+            (None, Some(folder)) => {
+                save::check_folder("--results", folder).map(|()| Self::Folder(folder.into()))
+            }
+            (None, None) => Ok(Self::Folder("results".into())),
+        }
     }
 
-    /// `side` is empty for a run with one record. Says on standard error how it went.
-    pub fn save(&self, record: &Record, side: &str) -> Option<PathBuf> {
-        match self.write(record, side) {
-            Ok(path) => {
-                term::note(&format!("Saved the record to {}", path.display()));
-                Some(path)
-            }
-            Err(error) => {
-                let (Self::File(place) | Self::Folder(place)) = self;
-                term::fail(&format!(
-                    "can't save the record in {}: {}; use --out or --json",
-                    place.display(),
-                    cause(&error)
-                ));
-                None
-            }
+    /// Where a side's record will be, if that is known beforehand.
+    pub fn path(&self, side: &str) -> Option<PathBuf> {
+        let Self::File(file) = self else {
+            return None;
+        };
+        if side.is_empty() || save::is_stream(file) {
+            return Some(file.clone());
         }
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        Some(file.with_file_name(format!("{stem}{}.json", suffix(side))))
+    }
+
+    /// With `rescue`, a record that can't be saved here is saved wherever it can be.
+    pub fn save(&self, record: &Record, side: &str, rescue: bool) -> Saved {
+        let error = match self.write(record, side) {
+            Ok(path) => {
+                return Saved {
+                    report: Ok(format!("Saved the record to {}", path.display())),
+                    path: Some(path),
+                };
+            }
+            Err(error) => error,
+        };
+
+        let (Self::File(place) | Self::Folder(place)) = self;
+        let trouble = format!(
+            "can't save the record in {}: {}",
+            place.display(),
+            cause(&error)
+        );
+        let others = [std::env::temp_dir(), "/var/tmp".into(), ".".into()];
+        let mut others = others.into_iter().filter(|_| rescue).map(Self::Folder);
+        let path = others.find_map(|other| other.write(record, side).ok());
+        let report = Err(match &path {
+            Some(path) => format!("{trouble}; saved it to {} instead", path.display()),
+            None => format!("{trouble}; use --out or --json"),
+        });
+        Saved { path, report }
     }
 
     fn write(&self, record: &Record, side: &str) -> io::Result<PathBuf> {
-        let suffix = match side {
-            "" => String::new(),
-            side => format!("-{}", side.to_lowercase().replace(',', "+")),
-        };
-        match self {
-            Self::File(file) => {
-                let mut path = file.clone();
-                if !side.is_empty() && !save::is_stream(file) {
-                    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-                    path.set_file_name(format!("{stem}{suffix}.json"));
-                }
-                save::replace(&path, &record.to_json())?;
-                Ok(path)
-            }
-            Self::Folder(folder) => {
-                let stem = record.started.as_deref().unwrap_or("run").replace(':', "") + &suffix;
-                save::create_under_new_name(folder, &stem, &record.to_json())
-            }
+        if let Some(path) = self.path(side) {
+            return save::replace(&path, &record.to_json()).map(|()| path);
         }
+        let (Self::File(folder) | Self::Folder(folder)) = self;
+        let stem = record.started.as_deref().unwrap_or("run").replace(':', "") + &suffix(side);
+        save::create_under_new_name(folder, &stem, &record.to_json())
     }
 }

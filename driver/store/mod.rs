@@ -1,6 +1,8 @@
 //! Reading and saving records.
 
 pub mod destination;
+pub mod folders;
 mod migrate;
 pub mod read;
 pub mod save;
+mod text;

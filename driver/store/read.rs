@@ -1,47 +1,22 @@
 //! Reading records, which may have passed through other systems and other hands.
 
+use super::text;
 use crate::refusal::Checked;
-use latfloor::error::cause;
 use latfloor::record::encoding::{self, Damage};
 use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
+use serde_json::Value;
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::io::Read;
-use std::path::{Path, PathBuf};
 
-/// A default run's record is about half a megabyte.
-const MOST_BYTES: u64 = 64 << 20;
-const TOO_LARGE: &str = "it is larger than the limit of 64 MiB";
+use std::collections::HashSet;
+
+use std::path::Path;
+
 const MOST_CASES: usize = 2000;
 /// Of all histograms together, once inflated.
 const MOST_HISTOGRAM_BYTES: usize = 8 << 20;
 /// Thirty years.
 const LONGEST_NS: f64 = 1e18;
-
-/// JSON starts with an ASCII character, so a zero among the first two bytes gives UTF-16 away even
-/// without a mark.
-fn to_text(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text =
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok()
-            .filter(|_| rest.is_empty())
-            .map(Cow::Owned)
-            .ok_or("it is cut short, or is not text")
-    };
-    match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes)
-            .map(Cow::Borrowed)
-            .map_err(|error| match error.error_len() {
-                None => "it is cut short",
-                Some(_) => "it is not UTF-8 or UTF-16 text",
-            }),
-    }
-}
 
 /// Just enough to tell what kind of file this is.
 #[derive(serde::Deserialize)]
@@ -50,22 +25,91 @@ struct Outline {
     cases: Option<serde::de::IgnoredAny>,
 }
 
-fn check_outline(text: &str) -> Checked {
-    let outline: Outline = serde_json::from_str(text).map_err(|error| match error.classify() {
-        serde_json::error::Category::Eof => "it is cut short".into(),
-        serde_json::error::Category::Data => "it is not a latfloor record".into(),
-        _ => format!("it is not JSON: {error}"),
-    })?;
-    match outline.format.as_ref().and_then(serde_json::Value::as_u64) {
-        Some(newer) if newer > u64::from(FORMAT) => Err(format!(
-            "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
-        )),
-        Some(1..) if outline.cases.is_some() => Ok(()),
-        None if outline.format.is_some() && outline.cases.is_some() => {
-            Err("its \"format\" is not written as a whole number".into())
-        }
-        _ => Err("it is not a latfloor record: it lacks \"format\" or \"cases\"".into()),
+#[derive(Debug, PartialEq)]
+pub enum Unreadable {
+    /// Nothing in it was ever a record.
+    NoRecord(String),
+    Damaged(String),
+}
+
+impl From<String> for Unreadable {
+    fn from(why: String) -> Self {
+        Self::Damaged(why)
     }
+}
+
+impl Unreadable {
+    pub fn why(&self) -> &str {
+        let (Self::NoRecord(why) | Self::Damaged(why)) = self;
+        why
+    }
+
+    pub fn explain(&self, path: &Path) -> String {
+        format!("can't read {}: {}", path.display(), self.why())
+    }
+}
+
+fn check_outline(text: &str) -> Result<(), Unreadable> {
+    use Unreadable::{Damaged, NoRecord};
+    let outline: Outline = serde_json::from_str(text).map_err(|error| match error.classify() {
+        serde_json::error::Category::Eof => Damaged("it is cut short".into()),
+        serde_json::error::Category::Data => NoRecord("it is not a latfloor record".into()),
+        _ if text.contains("\"format\"") => Damaged(format!("it is not JSON: {error}")),
+        _ => NoRecord(format!("it is not JSON: {error}")),
+    })?;
+    match outline.format.as_ref().and_then(Value::as_u64) {
+        Some(newer) if newer > u64::from(FORMAT) => Err(Damaged(format!(
+            "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
+        ))),
+        Some(1..) if outline.cases.is_some() => Ok(()),
+        None if outline.format.is_some() && outline.cases.is_some() => Err(Damaged(
+            "its \"format\" is not written as a whole number".into(),
+        )),
+        _ => Err(NoRecord(
+            "it is not a latfloor record: it lacks \"format\" or \"cases\"".into(),
+        )),
+    }
+}
+
+/// Many tools know one kind of number only, and write a count as `235386.0`.
+fn restore_whole_numbers(value: &mut Value) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                restore_whole_numbers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                restore_whole_numbers(field);
+            }
+        }
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or(f64::NAN);
+            if float.fract() == 0.0 && float.abs() < 9e15 {
+                *value = (float as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The later passes are only for a record that is unusual, so a good one is read once.
+fn deserialize(text: &str) -> Result<Record, Unreadable> {
+    if let Ok(record) = serde_json::from_str::<Record>(text)
+        && record.format == FORMAT
+        && !record.cases.is_empty()
+    {
+        return Ok(record);
+    }
+
+    let mut mended = Cow::Borrowed(text);
+    if let Ok(mut value) = serde_json::from_str(text) {
+        restore_whole_numbers(&mut value);
+        mended = value.to_string().into();
+    }
+    check_outline(&mended)?;
+    Ok(serde_json::from_str(&mended).map_err(|error| format!("it is damaged: {error}"))?)
 }
 
 fn describe(damage: Damage) -> &'static str {
@@ -112,7 +156,7 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
     let populations = case
         .populations
         .iter()
-        .flat_map(|both| both.alone.iter().chain(&both.shared));
+        .flat_map(|both| both.alone.iter().chain(&both.shared).chain(&both.crowded));
     for text in populations
         .flat_map(|population| &population.histogram)
         .chain(&case.histogram)
@@ -133,121 +177,47 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
     }
 }
 
-pub fn parse(bytes: &[u8]) -> Checked<Record> {
-    let text = to_text(bytes)?;
-    let text = text.trim_start_matches('\u{feff}').trim();
-    if text.is_empty() {
-        return Err("it is empty".into());
-    }
-    // The second pass is only for saying what is wrong, so a good record is read once.
-    let mut record = match serde_json::from_str::<Record>(text) {
-        Ok(record) if record.format == FORMAT && !record.cases.is_empty() => record,
-        other => {
-            check_outline(text).and(other.map_err(|error| format!("it is damaged: {error}")))?
+pub fn parse(bytes: &[u8]) -> Result<Record, Unreadable> {
+    let text = text::decode(bytes).map_err(|why| {
+        if bytes.starts_with(b"{") {
+            Unreadable::Damaged(why.into())
+        } else {
+            Unreadable::NoRecord(why.into())
         }
-    };
+    })?;
+    let text = text::unfence(&text);
+    if text.is_empty() {
+        return Err(Unreadable::NoRecord("it is empty".into()));
+    }
+
+    let mut record = deserialize(text)?;
     if record.cases.len() > MOST_CASES {
-        return Err(format!("it has more cases than the limit of {MOST_CASES}"));
+        return Err(format!("it has more cases than the limit of {MOST_CASES}").into());
     }
     let mut seen = HashSet::new();
     let mut histogram_bytes = 0;
     for case in &record.cases {
         check_case(case, &mut histogram_bytes)?;
         if !seen.insert((&case.id, case.implementation)) {
-            return Err(format!("it holds {} twice", case.title()));
+            return Err(format!("it holds {} twice", case.title()).into());
         }
     }
     super::migrate::bring_up_to_date(&mut record);
     Ok(record)
 }
 
-fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
-    let file = std::fs::File::open(path).map_err(|error| cause(&error))?;
-    let size = Some(file.metadata().map_or(0, |file| file.len()))
-        .filter(|size| *size <= MOST_BYTES)
-        .ok_or(TOO_LARGE)?;
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MOST_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| cause(&error))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        Err(TOO_LARGE.into())
-    } else {
-        Ok(bytes)
-    }
+pub fn file(path: &Path) -> Result<Record, Unreadable> {
+    parse(&text::bytes_of(path)?)
 }
 
 pub fn record(path: &Path) -> Checked<Record> {
-    bytes_of(path)
-        .and_then(|bytes| parse(&bytes))
-        .map_err(|why| format!("can't read {}: {why}", path.display()))
-}
-
-/// The path itself, or the `.json` files in it if it is a folder.
-pub fn files_in(path: &Path) -> Checked<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let entries = std::fs::read_dir(path)
-        .map_err(|error| format!("can't read {}: {}", path.display(), cause(&error)))?;
-    let visible = entries
-        .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-        .map(|entry| entry.path());
-    let mut files: Vec<PathBuf> = visible
-        .filter(|file| {
-            file.extension()
-                .is_some_and(|end| end.eq_ignore_ascii_case("json"))
-        })
-        .collect();
-    files.sort();
-    if files.is_empty() {
-        Err(format!("there is no record (*.json) in {}", path.display()))
-    } else {
-        Ok(files)
-    }
-}
-
-/// Reads on a few threads. `keep` takes what is needed of each record, so that they need not all
-/// fit in memory.
-pub fn each<T: Send>(
-    files: &[PathBuf],
-    keep: impl Fn(&Path, Record) -> T + Sync,
-) -> Checked<Vec<T>> {
-    let threads = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(8);
-    let read = |files: &[PathBuf]| {
-        files
-            .iter()
-            .map(|file| Ok(keep(file, record(file)?)))
-            .collect::<Checked<Vec<T>>>()
-    };
-    std::thread::scope(|scope| {
-        let start = |share| {
-            std::thread::Builder::new()
-                .spawn_scoped(scope, move || read(share))
-                .map_err(|_| share)
-        };
-        let started: Vec<_> = files
-            .chunks(files.len().div_ceil(threads).max(1))
-            .map(start)
-            .collect();
-        let mut kept = Vec::with_capacity(files.len());
-        for share in started {
-            kept.extend(share.map_or_else(read, |thread| {
-                thread.join().unwrap_or(Err("a reading thread died".into()))
-            })?);
-        }
-        Ok(kept)
-    })
+    file(path).map_err(|fault| fault.explain(path))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::specimen::REAL;
-    use serde_json::Value;
 
     #[test]
     fn windows_and_editors_change_nothing() {
@@ -264,6 +234,11 @@ mod tests {
             wide(&marked, u16::to_le_bytes),
             wide(&marked, u16::to_be_bytes),
             wide(&pretty, u16::to_le_bytes),
+            format!("Here it is:\n```sh\nlatfloor run\n```\n```json\r\n{pretty}\r\n```\nThanks")
+                .into(),
+            REAL.replace("\"format\":1,", "\"format\":1.0,")
+                .replace("\"batch\":1,", "\"batch\":1.0,")
+                .into(),
             marked.into(),
             pretty.into(),
         ];
@@ -296,7 +271,7 @@ mod tests {
             (&one_case(r#""samples":"many""#), "damaged"),
         ] {
             assert!(
-                parse(text.as_bytes()).unwrap_err().contains(expected),
+                parse(text.as_bytes()).unwrap_err().why().contains(expected),
                 "{expected}"
             );
         }

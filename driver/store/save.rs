@@ -1,12 +1,14 @@
 //! Writing files whole or not at all.
 
+use super::read::{self, Unreadable};
 use crate::refusal::Checked;
 use latfloor::error::cause;
-use latfloor::system::exit::Exit;
-use latfloor::term;
+use latfloor::system::signals;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -52,8 +54,51 @@ pub fn check_writable(flag: &str, path: &Path) -> Checked {
     trial.map_err(|error| format!("{flag}: can't write {}: {}", path.display(), cause(&error)))
 }
 
+/// As `check_writable`, for a folder that is made if it is missing.
+pub fn check_folder(flag: &str, folder: &Path) -> Checked {
+    let trial = fs::create_dir_all(folder).and_then(|()| draft(&folder.join("trial"), ""));
+    trial.map(drop).map_err(|error| {
+        format!(
+            "{flag}: can't write in {}: {}",
+            folder.display(),
+            cause(&error)
+        )
+    })
+}
+
+/// Through links, and whether or not the file exists yet.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let place = |path: &Path| {
+        Some((
+            identity(&path.with_file_name("."))?,
+            path.file_name()?.to_owned(),
+        ))
+    };
+    identity(a).is_some_and(|file| Some(file) == identity(b))
+        || place(a).is_some_and(|file| Some(file) == place(b))
+}
+
+/// Refuses a page that would replace a record, or one of `others` that the command reads or writes.
+pub fn check_page(flag: &str, page: &Path, others: &[PathBuf]) -> Checked {
+    check_writable(flag, page)?;
+    if is_stream(page) {
+        return Ok(());
+    }
+    let holds_record = page.is_file() && !matches!(read::file(page), Err(Unreadable::NoRecord(_)));
+    if holds_record || others.iter().any(|other| is_same_file(page, other)) {
+        return Err(format!(
+            "{flag}: the page would replace the record {}; name another file",
+            page.display()
+        ));
+    }
+    Ok(())
+}
+
 pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     if is_stream(path) {
+        // It may block for ever.
+        signals::stop_catching();
         return File::options()
             .append(true)
             .open(path)?
@@ -90,19 +135,15 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
     }
 }
 
-pub fn page(path: &Path, html: &str) -> Exit {
+pub fn page(path: &Path, html: &str) -> Report {
     match replace(path, html) {
-        Ok(()) => {
-            term::note(&format!("Wrote the page to {}", path.display()));
-            Exit::Measured
-        }
-        Err(error) => term::fail(&format!(
-            "can't write {}: {}",
-            path.display(),
-            cause(&error)
-        )),
+        Ok(()) => Ok(format!("Wrote the page to {}", path.display())),
+        Err(error) => Err(format!("can't write {}: {}", path.display(), cause(&error))),
     }
 }
+
+/// What to tell the user of a write, once nothing more can be lost by blocking.
+pub type Report = Result<String, String>;
 
 #[cfg(test)]
 mod tests {

@@ -34,6 +34,8 @@ pub enum Doubt {
     OutOfStep,
     #[strum(to_string = "it went backwards or changed its rate during a case")]
     Unsteady,
+    #[strum(to_string = "the two CPUs were too busy to check it against each other")]
+    Unchecked,
 }
 
 /// The clock in use, and what spoke against the counter, whether or not that is the one.
@@ -87,7 +89,10 @@ fn doubt_in_practice(survey: &Survey) -> Option<Doubt> {
 /// Passes stamps back and forth with another CPU. A stamp from the future shows that their counters
 /// differ by more than the time that a cache line takes to cross. `read` is told which side is
 /// asking.
-fn counters_agree(peer_cpu: usize, read: impl Fn(u32) -> Ticks + Sync) -> Result<bool> {
+fn doubt_between_cpus(
+    peer_cpu: usize,
+    read: impl Fn(u32) -> Ticks + Sync,
+) -> Result<Option<Doubt>> {
     const TURNS: u32 = 400;
     let turn = AtomicU32::new(0);
     let stamp = AtomicI64::new(read(0));
@@ -111,7 +116,11 @@ fn counters_agree(peer_cpu: usize, read: impl Fn(u32) -> Ticks + Sync) -> Result
     std::thread::scope(|scope| {
         let peer = threads::start_in(scope, peer_cpu, || Ok(play(1)))?;
         let agree_here = play(0);
-        Ok(threads::result_of(peer.join())? && agree_here)
+        if !(threads::result_of(peer.join())? && agree_here) {
+            return Ok(Some(Doubt::OutOfStep));
+        }
+        // Turns that each wait out a time slice would pass any skew.
+        Ok((turn.load(Acquire) < TURNS).then_some(Doubt::Unchecked))
     })
 }
 
@@ -137,13 +146,15 @@ pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<Selected> {
     }
     let survey = Survey::take(Source::Counter);
     let mut fault = doubt_in_practice(&survey);
-    if let (None, Some(peer_cpu)) = (fault, peer_cpu)
-        && !counters_agree(peer_cpu, |_| counter::read())?
-    {
-        fault = Some(Doubt::OutOfStep);
+    if let (None, Some(peer_cpu)) = (fault, peer_cpu) {
+        fault = doubt_between_cpus(peer_cpu, |_| counter::read())?;
     }
     match (fault, choice) {
         (Some(fault), Choice::Auto) => Ok(fall_back(fault)),
+        (Some(Doubt::Unchecked), _) => Ok(Selected {
+            survey,
+            doubt: fault,
+        }),
         (Some(fault), _) => Err(Stop::Unsupported(format!(
             "the counter is unusable: {fault}; try --clock monotonic"
         ))),
@@ -189,7 +200,21 @@ mod tests {
         for skew in [0, 1000, -1000] {
             let time = AtomicI64::new(0);
             let read = |side| time.fetch_add(10, Relaxed) + skew * i64::from(side);
-            assert_eq!(counters_agree(cpu, read), Ok(skew == 0));
+            let doubt = doubt_between_cpus(cpu, read).unwrap();
+            assert_eq!(doubt == Some(Doubt::OutOfStep), skew != 0);
         }
+    }
+
+    #[test]
+    fn a_check_that_runs_out_of_time_does_not_pass() {
+        let cpu = crate::system::cpus::affinity(0).unwrap()[0];
+        let slow_read = |_| {
+            std::thread::sleep(Duration::from_millis(20));
+            0
+        };
+        assert_eq!(
+            doubt_between_cpus(cpu, slow_read),
+            Ok(Some(Doubt::Unchecked))
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 use super::events::Counters;
 use super::peer::{On, Peers};
+use super::queueing::Queueing;
 use super::resolution::check_resolvable;
 use super::sampler::{Budget, Sampler};
 use super::stretches::Stretches;
@@ -13,6 +14,7 @@ use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Result, Stop, prove};
 use crate::record::{self, SavedWarning, encoding};
+use crate::system::cpus::Pinned;
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
 use crate::term::warning::Warning;
@@ -133,7 +135,12 @@ impl Bench<'_> {
     /// returns.
     pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
         let stretches = self.stretches()?;
-        let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey)?;
+        let mut pinned = vec![Pinned {
+            thread: 0,
+            cpu: self.cpu(On::SameCpu)?,
+        }];
+        pinned.extend(&self.peers.pinned);
+        let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey, pinned)?;
         sampler.stretches = stretches;
         sampler.progress = self.progress();
         let usage_before = self.begin_counting();
@@ -201,6 +208,10 @@ impl Bench<'_> {
             }
         };
 
+        let remote = self.peers.remote.map(|(_, guest)| guest);
+        let local_processes = (!self.has_peer_cpu).then(|| self.peers.process_ids().collect());
+        let queueing = Queueing::open(remote, local_processes);
+
         // The other CPU runs a thread of the kernel's, which takes no signals.
         if self.has_peer_cpu && self.peers.remote.is_none() {
             self.peer_thread(On::OtherCpu, || {
@@ -214,6 +225,7 @@ impl Bench<'_> {
         Ok(Some(Stretches::new(
             witness,
             self.peers.remote,
+            queueing,
             &self.survey,
         )))
     }

@@ -1,11 +1,11 @@
 //! A probe's command line.
 
-use super::catalogue::Catalogue;
+use super::catalogue::{CaseInfo, Catalogue};
 use super::events::Events;
 use crate::clock::trust::Choice;
 use crate::harness::parse;
 use crate::system::speculation::Mitigation;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, Args, Command};
 use std::time::Duration;
 
@@ -70,8 +70,9 @@ pub fn command(catalogue: &Catalogue) -> Command {
             );
         }
     }
-    let names =
-        PossibleValuesParser::new(catalogue.cases.iter().map(|case| case.name().to_owned()));
+    let name_or_id =
+        |case: &CaseInfo| PossibleValue::new(case.name().to_owned()).alias(case.id.clone());
+    let names = PossibleValuesParser::new(catalogue.cases.iter().map(name_or_id));
     let choice = Arg::new("cases")
         .value_name("CASE")
         .num_args(0..)

@@ -8,6 +8,7 @@ use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
 use crate::record::{CpuStalls, Kind, Stall, Stalls, encoding, rounded};
+use crate::system::cpus::Pinned;
 use crate::system::threads;
 use crate::term::progress::Progress;
 use std::sync::mpsc;
@@ -111,7 +112,7 @@ struct Lead {
 fn in_parallel(
     cpus: &[usize],
     lead: Lead,
-    work: impl Fn(Lead) -> Result<Lane> + Sync,
+    work: impl Fn(usize, Lead) -> Result<Lane> + Sync,
 ) -> Result<Vec<Lane>> {
     std::thread::scope(|scope| {
         let mut others = Vec::new();
@@ -120,7 +121,7 @@ fn in_parallel(
             let (starter, start) = mpsc::channel::<()>();
             let work = &work;
             others.push(threads::start_in(scope, cpu, move || match start.recv() {
-                Ok(()) => work(Lead::default()),
+                Ok(()) => work(cpu, Lead::default()),
                 Err(_) => Err(Stop::Failed("another CPU could not start".into())),
             })?);
             starters.push(starter);
@@ -129,7 +130,7 @@ fn in_parallel(
             let _ = starter.send(());
         }
 
-        let first = work(lead);
+        let first = work(cpus[0], lead);
         if first.is_err() {
             watchdog::end_waits();
         }
@@ -161,9 +162,15 @@ impl Bench<'_> {
             stretches: self.stretches()?,
         };
         let usage_before = self.begin_counting();
-        let mut lanes = in_parallel(&cpus, lead, |lead| {
+        let mut lanes = in_parallel(&cpus, lead, |cpu, lead| {
             let mut lane = Lane {
-                sampler: Sampler::new(budget, !kind.makes_samples(), digits, &survey)?,
+                sampler: Sampler::new(
+                    budget,
+                    !kind.makes_samples(),
+                    digits,
+                    &survey,
+                    vec![Pinned { thread: 0, cpu }],
+                )?,
                 ns_per_unit: ns_per_unit.unwrap_or(survey.ns(1.0)),
                 began_ns: None,
                 stall_count: 0,

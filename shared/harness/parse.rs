@@ -3,10 +3,12 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-const UNITS: [(&str, f64); 8] = [
+const UNITS: [(&str, f64); 9] = [
     ("ns", 1.0),
     ("us", 1e3),
     ("µs", 1e3),
+    // The Greek letter, which looks like the sign for micro.
+    ("\u{3bc}s", 1e3),
     ("ms", 1e6),
     ("s", 1e9),
     ("m", 60e9),
@@ -93,6 +95,7 @@ mod tests {
     #[test]
     fn times_need_a_unit_and_a_sane_size() {
         assert_eq!(measuring_time("1.5s"), Ok(Duration::from_millis(1500)));
+        assert_eq!(measuring_time("2000\u{3bc}s"), Ok(Duration::from_millis(2)));
         assert_eq!(measuring_time("10m"), Ok(Duration::from_secs(600)));
         for bad in [
             "",

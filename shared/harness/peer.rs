@@ -5,9 +5,10 @@ use super::wait::Mailbox;
 use super::watchdog;
 use super::witness::meeting::{Guest, Meeting};
 use crate::error::{Explain, Result, Stop};
+use crate::system::cpus::Pinned;
 use crate::system::memory::shared;
 use crate::system::speculation::Mitigation;
-use crate::system::{cpus, process, signals, threads};
+use crate::system::{cpus, process, sandbox, signals, threads};
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -97,6 +98,20 @@ fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) 
     }
 }
 
+fn refuse_without_pins() -> Result {
+    if sandbox::is_gvisor() {
+        return Err(Stop::unsupported(
+            "gVisor accepts a pin and pins nothing, so a peer can't be placed; run outside it",
+        ));
+    }
+    Ok(())
+}
+
+fn prepare(on: On) -> Result<Option<Meeting>> {
+    refuse_without_pins()?;
+    (on == On::OtherCpu).then(Meeting::prepare).transpose()
+}
+
 #[derive(Default)]
 pub struct Peers {
     threads: Vec<(JoinHandle<Result>, &'static Report)>,
@@ -105,6 +120,7 @@ pub struct Peers {
     pub start_up_usage: Vec<Usage>,
     /// The peer on the other CPU, which takes the witnesses' readings there.
     pub remote: Option<(Meeting, Guest)>,
+    pub pinned: Vec<Pinned>,
 }
 
 impl Peers {
@@ -114,7 +130,7 @@ impl Peers {
         on: On,
         serve: impl FnMut() -> Result + Send + 'static,
     ) -> Result {
-        let meeting = (on == On::OtherCpu).then(Meeting::prepare).transpose()?;
+        let meeting = prepare(on)?;
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(END_WAIT, do_nothing);
@@ -124,7 +140,7 @@ impl Peers {
             Ok(())
         })?;
         self.threads.push((thread, report));
-        self.await_ready(report, meeting)
+        self.await_ready(report, cpu, meeting)
     }
 
     pub fn start_process(
@@ -133,7 +149,7 @@ impl Peers {
         on: On,
         serve: impl FnMut() -> Result,
     ) -> Result<libc::pid_t> {
-        let meeting = (on == On::OtherCpu).then(Meeting::prepare).transpose()?;
+        let meeting = prepare(on)?;
         let report = shared::<Report>()?;
         let life = life(cpu, report, serve);
         signals::handle(libc::SIGCHLD, on_child_end);
@@ -144,13 +160,21 @@ impl Peers {
         });
         let pid = pid.or_unsupported("start a process")?;
         self.processes.push((pid, report));
-        self.await_ready(report, meeting)?;
+        self.await_ready(report, cpu, meeting)?;
         self.start_up_usage.extend(report.usage_when_ready.get());
         Ok(pid)
     }
 
-    fn await_ready(&mut self, report: &Report, meeting: Option<Meeting>) -> Result {
+    pub fn process_ids(&self) -> impl Iterator<Item = libc::pid_t> {
+        self.processes.iter().map(|(pid, _)| *pid)
+    }
+
+    fn await_ready(&mut self, report: &Report, cpu: usize, meeting: Option<Meeting>) -> Result {
         report.ready.take()?;
+        self.pinned.extend(report.ids.get().map(|ids| Pinned {
+            thread: ids.thread,
+            cpu,
+        }));
         self.remote = meeting.zip(report.ids.get().copied()).or(self.remote);
         Ok(())
     }

@@ -6,8 +6,8 @@ use super::runner::Runner;
 use super::spec::{CaseSpec, Cpus};
 use crate::record::ProbeInfo;
 use crate::system::exit::Exit;
-use crate::system::inherited;
 use crate::system::placement::Machine;
+use crate::system::{inherited, signals};
 use crate::term;
 use clap::FromArgMatches;
 use clap::builder::ValueParser;
@@ -129,7 +129,9 @@ impl Probe {
             if named.is_empty() {
                 case.info.rust
             } else {
-                named.iter().any(|name| *name == case.info.name())
+                named
+                    .iter()
+                    .any(|name| *name == case.info.name() || **name == case.info.id)
             }
         });
         let record = Runner {
@@ -138,6 +140,7 @@ impl Probe {
             options: &matches,
         }
         .record(self.info, placement);
+        signals::stop_catching();
         let printed = term::print(&if flags.json {
             record.to_json()
         } else {

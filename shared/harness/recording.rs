@@ -94,6 +94,40 @@ pub fn conclusions(record: &Record) -> Vec<Warning> {
     if !cases.is_empty() {
         warnings.push(Warning::FewSamples { cases });
     }
+    let is_crowded = |case: &&Case| {
+        let crowded = case
+            .populations
+            .as_ref()
+            .and_then(|all| all.crowded.as_ref());
+        let by_our_load = case.load.as_ref().is_some_and(|load| load.shared);
+        crowded.is_some_and(|crowded| crowded.share >= 0.15) && !by_our_load
+    };
+    let cases: Vec<String> = record
+        .cases
+        .iter()
+        .filter(is_crowded)
+        .map(Case::title)
+        .collect();
+    if !cases.is_empty() {
+        warnings.push(Warning::OtherTask { cases });
+    }
+
+    let lost_some = record.cases.iter().filter(|case| !case.lost.is_empty());
+    if let Some(first) = lost_some.clone().next() {
+        warnings.push(Warning::LostRounds {
+            cases: lost_some.map(Case::title).collect(),
+            reason: first.lost[0].reason.clone(),
+        });
+    }
+    if let Some(libraries) = record
+        .host
+        .process
+        .preloaded
+        .clone()
+        .filter(|all| !all.is_empty())
+    {
+        warnings.push(Warning::Preloaded { libraries });
+    }
     if record.partial {
         warnings.push(Warning::Partial);
     }

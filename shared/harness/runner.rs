@@ -14,7 +14,7 @@ use crate::record::{
     self, Implementation, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
 };
 use crate::system::scheduling::{self, Policy};
-use crate::system::{cpus, host, process, signals};
+use crate::system::{cpus, host, process, sandbox, signals};
 use crate::term::warning::Warning;
 use serde::{Deserialize, Serialize};
 use std::io::{Read, Write};
@@ -93,6 +93,7 @@ impl Runner<'_> {
             record.warn([Warning::SmtPeer]);
         }
         record.warn(inherited_warnings(Policy::current(), scheduling::nice()));
+        record.warn(sandbox::is_gvisor().then_some(Warning::Unpinned));
         record.host = host::read(placement.cpu);
         if self.flags.round {
             stopped.round(record)

@@ -6,6 +6,7 @@ use super::watchdog;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, monotonic_ns, now};
 use crate::error::{Result, Stop};
+use crate::system::cpus::Pinned;
 
 use crate::system::memory::Mapping;
 use crate::system::signals;
@@ -102,6 +103,8 @@ pub struct Sampler {
     longest_turn: Ticks,
     pub warm_up_samples: u64,
     pub tally: Tally,
+    /// This thread first, and then the peers.
+    pinned: Vec<Pinned>,
     pub stretches: Option<Stretches>,
     /// The spacing of the values that samples can have.
     pub step: f64,
@@ -114,6 +117,7 @@ impl Sampler {
         samples_may_not_come: bool,
         digits: u8,
         survey: &Survey,
+        pinned: Vec<Pinned>,
     ) -> Result<Self> {
         let buffer = Mapping::resident(BUFFER_SAMPLES * size_of::<Ticks>())?;
         let start = now();
@@ -133,6 +137,7 @@ impl Sampler {
             longest_turn: 0,
             warm_up_samples: 0,
             tally: Tally::new(digits)?,
+            pinned,
             stretches: None,
             step: survey.step,
             progress: None,
@@ -170,10 +175,15 @@ impl Sampler {
     #[cold]
     fn between_stretches(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
         watchdog::check()?;
+        self.pinned[0].check_quickly()?;
         if let Some(stretches) = &mut self.stretches {
             let has_room = |deadline| monotonic_ns() + 3 * stretches.cost_ns() < deadline;
-            if deadline_ns.is_none_or(has_room) {
-                stretches.cut(self.filled, time);
+            if deadline_ns.is_none_or(has_room) && stretches.cut(self.filled, time) {
+                let elsewhere = self
+                    .pinned
+                    .iter()
+                    .find(|peer| peer.cpu != self.pinned[0].cpu);
+                elsewhere.map_or(Ok(()), |peer| peer.check())?;
             }
         }
 
@@ -186,6 +196,9 @@ impl Sampler {
 
     /// Empties the buffer, and says whether to go on.
     fn drain(&mut self, time: Ticks) -> Result<bool> {
+        for pinned in &self.pinned {
+            pinned.check()?;
+        }
         if self.shortest_turn < 0 {
             return Err(Stop::UnsteadyClock);
         }

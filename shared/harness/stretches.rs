@@ -1,5 +1,6 @@
 //! Cutting a thread's samples into stretches, with a reading of the witnesses between each two.
 
+use super::queueing::Queueing;
 use super::witness::Witness;
 use super::witness::meeting::{Guest, Meeting};
 use crate::clock::survey::Survey;
@@ -9,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 /// Readings take a few hundredths of the time. One with a peer costs a wake as well.
-const LENGTH_PER_COST: i64 = 30;
+const LENGTH_PER_COST: i64 = 50;
 const LENGTH_PER_COST_WITH_PEER: i64 = 120;
 /// A meeting cuts the peer's sleep short. Too many would change how deep the next sleep is.
 const LEAST_SAMPLES_WITH_PEER: usize = 3;
@@ -27,6 +28,7 @@ struct Opening {
 pub struct Stretches {
     witness: Witness,
     remote: Option<(Meeting, Guest)>,
+    queueing: Option<Queueing>,
     length: Ticks,
     /// When the next reading is to be taken.
     pub due: Ticks,
@@ -37,7 +39,12 @@ pub struct Stretches {
 }
 
 impl Stretches {
-    pub fn new(witness: Witness, remote: Option<(Meeting, Guest)>, survey: &Survey) -> Self {
+    pub fn new(
+        witness: Witness,
+        remote: Option<(Meeting, Guest)>,
+        queueing: Option<Queueing>,
+        survey: &Survey,
+    ) -> Self {
         let factor = if remote.is_some() {
             LENGTH_PER_COST_WITH_PEER
         } else {
@@ -47,6 +54,7 @@ impl Stretches {
         Self {
             witness,
             remote,
+            queueing,
             length: survey.ticks_in(length),
             due: Ticks::MIN,
             opening: None,
@@ -60,7 +68,8 @@ impl Stretches {
     }
 
     /// Ends the stretch before `sample`, and begins the next, unless it is too early for that.
-    pub fn cut(&mut self, sample: usize, time: Ticks) {
+    /// Says whether it did.
+    pub fn cut(&mut self, sample: usize, time: Ticks) -> bool {
         let least = if self.remote.is_some() {
             LEAST_SAMPLES_WITH_PEER
         } else {
@@ -70,8 +79,9 @@ impl Stretches {
             .opening
             .is_some_and(|opening| sample < opening.sample + least)
         {
-            return;
+            return false;
         }
+        let crowded = self.queueing.as_mut().is_some_and(Queueing::was_crowded);
         let reading = match self.remote {
             Some((meeting, guest)) => meeting.hold(self.witness, guest),
             None => Some(self.witness.read()),
@@ -81,6 +91,7 @@ impl Stretches {
             let stretch = Stretch {
                 ns: 0.0,
                 length_ns: (time - opening.time) as f32,
+                crowded,
                 before: opening.reading,
                 after,
             };
@@ -94,6 +105,7 @@ impl Stretches {
         });
         // A peer that is slow to come must not leave the samples with none of the time.
         self.due = resumed + self.length.max(resumed - time);
+        true
     }
 
     /// Takes the medians of the closed stretches, which reorders `samples`, before the buffer is

@@ -80,6 +80,13 @@ pub struct Case {
     pub waits: bool,
     #[serde(default)]
     pub rounds: Vec<Round>,
+    /// Rounds that were started when the core was seen empty. They serve the floor only, and would
+    /// flatter the figures as found.
+    #[serde(skip)]
+    pub chosen_rounds: Vec<Round>,
+    /// The attempts that gave no result, where others did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<Loss>,
     #[serde(default)]
     pub settings: BTreeMap<String, serde_json::Value>,
     /// Totals that the case counted, such as missed deadlines.
@@ -156,6 +163,11 @@ impl Case {
         self.usage.clear();
     }
 
+    /// Whether any of its work failed, or a round is missing.
+    pub fn had_trouble(&self) -> bool {
+        self.status == Status::Failed || self.lost.iter().any(|loss| loss.failed || !loss.recovered)
+    }
+
     /// The inverse of `stop`.
     pub fn stopped(&self) -> Option<Stop> {
         let reason = self.reason.clone().unwrap_or_default();
@@ -205,6 +217,17 @@ pub struct Round {
     pub distance_ns: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stretches: Vec<Stretch>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loss {
+    pub round: u32,
+    pub reason: String,
+    /// Whether the work ran and went wrong, as opposed to being refused.
+    pub failed: bool,
+    /// Whether a later attempt gave the round after all.
+    pub recovered: bool,
 }
 
 /// What a round that watched its CPUs saw.

@@ -59,6 +59,9 @@ pub struct Populations {
     pub alone: Option<Population>,
     /// Those in which another thread used one of the case's cores.
     pub shared: Option<Population>,
+    /// Those in which another task ran on one of its CPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crowded: Option<Population>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -102,6 +105,8 @@ pub struct Stretch {
     /// The median sample.
     pub ns: f64,
     pub length_ns: f32,
+    /// Whether another task had one of the case's CPUs for much of it.
+    pub crowded: bool,
     pub before: Reading,
     pub after: Reading,
 }

@@ -40,6 +40,7 @@ macro_rules! host_facts {
 host_facts! {
     cpu,
     cpu_id,
+    core_type,
     microcode,
     arch,
     topology,
@@ -85,6 +86,9 @@ pub struct Process {
     pub seccomp: String,
     pub policy: String,
     pub nice: Option<i32>,
+    /// The file names of the preloaded libraries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preloaded: Option<Vec<String>>,
 }
 
 impl Default for Process {
@@ -94,6 +98,7 @@ impl Default for Process {
             seccomp: UNKNOWN.into(),
             policy: UNKNOWN.into(),
             nice: None,
+            preloaded: None,
         }
     }
 }

@@ -13,7 +13,9 @@ mod kind;
 pub mod order;
 mod stalls;
 
-pub use case::{CPU_TIME_KEYS, Case, CaseLoad, Implementation, Round, Status, Summary, Watch};
+pub use case::{
+    CPU_TIME_KEYS, Case, CaseLoad, Implementation, Loss, Round, Status, Summary, Watch,
+};
 pub use floor::{
     Distance, Floor, PeerReading, Population, Populations, Reading, RoundFloor, SAME_DISTANCE,
     Stretch, Witnesses,
@@ -107,6 +109,15 @@ pub struct Placement {
     pub peer_cpu: Option<usize>,
     pub isolated: bool,
     pub peer_is_sibling: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_node: Option<usize>,
+    /// The last-level cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_shares_cache: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_is_same_type: Option<bool>,
 }
 
 impl Placement {

@@ -3,21 +3,38 @@
 use super::cgroup::Quota;
 use super::files::{Root, field};
 use crate::record::{Activity, rounded};
+use std::time::Instant;
 
-/// The milliseconds stolen from a CPU since boot. `cpu` is its name in `/proc/stat`.
+/// The milliseconds stolen from a CPU since boot. `cpu` is its name in `/proc/stat`. `None` if that
+/// has never been any, which is how a hypervisor that reports none looks.
 pub fn steal_ms(proc_stat: &str, cpu: &str) -> Option<f64> {
     let ticks: f64 = field(proc_stat, cpu)?
         .split_whitespace()
         .nth(7)?
         .parse()
         .ok()?;
-    Some(ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
+    (ticks > 0.0).then(|| ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
+}
+
+/// What was stolen from a CPU between two readings, unless the counter fell or outran the clock, as
+/// it can when a guest is migrated.
+pub fn steal_between(
+    before_ms: Option<f64>,
+    after_ms: Option<f64>,
+    elapsed_ms: f64,
+) -> Option<f64> {
+    const STEP_MS: f64 = 10.0;
+    let stolen = after_ms? - before_ms?;
+    (0.0..=elapsed_ms + 2.0 * STEP_MS)
+        .contains(&stolen)
+        .then(|| rounded(stolen.min(elapsed_ms)))
 }
 
 pub struct Meter {
     cpus: Vec<usize>,
     quota: Option<Quota>,
     start: Activity,
+    began: Instant,
 }
 
 impl Meter {
@@ -26,6 +43,7 @@ impl Meter {
             cpus,
             quota: Quota::read(&Root::system()).flatten(),
             start: Activity::default(),
+            began: Instant::now(),
         };
         meter.start = meter.totals();
         meter
@@ -60,12 +78,31 @@ impl Meter {
         let end = self.totals();
         let since = |end: Option<f64>, start: Option<f64>| Some(rounded((end? - start?).max(0.0)));
         Activity {
-            steal_ms: since(end.steal_ms, start.steal_ms),
+            steal_ms: steal_between(
+                start.steal_ms,
+                end.steal_ms,
+                self.began.elapsed().as_secs_f64() * 1e3,
+            ),
             throttled_periods: end
                 .throttled_periods
                 .zip(start.throttled_periods)
                 .map(|(e, s)| e.saturating_sub(s)),
             throttled_ms: since(end.throttled_ms, start.throttled_ms),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steal_that_is_impossible_or_never_reported_is_unknown() {
+        let between = |before, after| steal_between(Some(before), Some(after), 1000.0);
+        assert_eq!(between(500.0, 530.0), Some(30.0));
+        assert_eq!(between(500.0, 500.0), Some(0.0));
+        assert_eq!(between(500.0, 490.0), None);
+        assert_eq!(between(500.0, 7e9), None);
+        assert_eq!(steal_ms("cpu0 5 0 5 9 0 0 0 0 0 0", "cpu0"), None);
     }
 }

@@ -1,5 +1,6 @@
-//! This process's CPU quota, under either version of cgroups.
+//! This process's limits on CPU time, CPUs and memory, under either version of cgroups.
 
+use super::cpus::parse_list;
 use super::files::{Root, field};
 
 pub struct Quota {
@@ -8,18 +9,18 @@ pub struct Quota {
     folder: String,
 }
 
-/// The cgroup that holds our CPU controller, and each of its ancestors that is visible.
-fn folders(root: &Root) -> Option<Vec<String>> {
+/// The cgroup that holds our controller, and each of its ancestors that is visible.
+fn folders(root: &Root, controller: &str) -> Option<Vec<String>> {
     let memberships = root.text("proc/self/cgroup")?;
     let mounts = root.text("proc/self/mountinfo")?;
-    let names_cpu = |list: &str| list.split(',').any(|name| name == "cpu");
+    let names_it = |list: &str| list.split(',').any(|name| name == controller);
     let memberships: Vec<(&str, &str)> = memberships
         .lines()
         .filter_map(|line| line.split_once(':')?.1.split_once(':'))
         .collect();
     let version_1 = memberships
         .iter()
-        .find(|(controllers, _)| names_cpu(controllers));
+        .find(|(controllers, _)| names_it(controllers));
     let (_, path) = version_1.or_else(|| {
         memberships
             .iter()
@@ -28,7 +29,7 @@ fn folders(root: &Root) -> Option<Vec<String>> {
     let (mounted_part, mount_point) = mounts.lines().rev().find_map(|line| {
         let (mount, file_system) = line.split_once(" - ")?;
         let ours = match file_system.split(' ').collect::<Vec<_>>()[..] {
-            ["cgroup", _, options] => version_1.is_some() && names_cpu(options),
+            ["cgroup", _, options] => version_1.is_some() && names_it(options),
             ["cgroup2", ..] => version_1.is_none(),
             _ => false,
         };
@@ -48,6 +49,46 @@ fn folders(root: &Root) -> Option<Vec<String>> {
     Some(folders)
 }
 
+/// The CPUs of the isolated partitions that can be seen from here.
+pub fn isolated_cpus(root: &Root) -> Vec<usize> {
+    let mut cpus = Vec::new();
+    for folder in folders(root, "cpuset").unwrap_or_default() {
+        let read = |file| root.text(&format!("{folder}/{file}"));
+        // Only the top of the tree lists them all, and only since Linux 6.7.
+        let is_isolated = read("cpuset.cpus.partition").as_deref() == Some("isolated");
+        let list = read(if is_isolated {
+            "cpuset.cpus.effective"
+        } else {
+            "cpuset.cpus.isolated"
+        });
+        cpus.extend(parse_list(&list.unwrap_or_default()).unwrap_or_default());
+    }
+    cpus
+}
+
+/// How much more memory the machine and the tightest cgroup can give, counting what can be evicted.
+pub fn spare_memory_bytes(root: &Root) -> Option<u64> {
+    let number = |text: &str| text.split(' ').next()?.parse::<u64>().ok();
+    let meminfo = root.text("proc/meminfo").unwrap_or_default();
+    let mut spare = Vec::from_iter(
+        field(&meminfo, "MemAvailable")
+            .and_then(number)
+            .map(|kib| kib * 1024),
+    );
+
+    for folder in folders(root, "memory").unwrap_or_default() {
+        let read = |file| root.text(&format!("{folder}/{file}")).unwrap_or_default();
+        let stat = read("memory.stat");
+        let held = field(&stat, "anon")
+            .or(field(&stat, "total_rss"))
+            .and_then(number);
+        for limit in ["memory.max", "memory.high", "memory.limit_in_bytes"] {
+            spare.extend(number(&read(limit)).map(|limit| limit.saturating_sub(held.unwrap_or(0))));
+        }
+    }
+    spare.into_iter().min()
+}
+
 fn limit_in(root: &Root, folder: &str) -> Option<f64> {
     let read = |file| root.text(&format!("{folder}/{file}"));
     let limit = read("cpu.max").or_else(|| {
@@ -65,7 +106,8 @@ fn limit_in(root: &Root, folder: &str) -> Option<f64> {
 impl Quota {
     /// `None` where the cgroup can't be read, and `Some(None)` where it has no limit.
     pub fn read(root: &Root) -> Option<Option<Self>> {
-        let folders = folders(root).filter(|folders| !root.names_in(&folders[0]).is_empty())?;
+        let folders =
+            folders(root, "cpu").filter(|folders| !root.names_in(&folders[0]).is_empty())?;
         let limits = folders.into_iter().filter_map(|folder| {
             Some(Self {
                 cpus: limit_in(root, &folder)?,
@@ -127,5 +169,25 @@ mod tests {
             Quota::read(&root).unwrap().map(|quota| quota.cpus)
         };
         assert_eq!((read("150000"), read("-1")), (Some(1.5), None));
+    }
+
+    #[test]
+    fn partitions_and_memory_limits_are_read_along_the_way_up() {
+        let (_folder, root) = Root::fake([
+            ("proc/self/cgroup", "0::/pod/app"),
+            (
+                "proc/self/mountinfo",
+                "30 20 0:26 / /c rw - cgroup2 cgroup2 rw",
+            ),
+            ("proc/meminfo", "MemAvailable: 900 kB"),
+            ("c/cpuset.cpus.isolated", "6"),
+            ("c/pod/cpuset.cpus.partition", "isolated"),
+            ("c/pod/cpuset.cpus.effective", "2-3"),
+            ("c/pod/memory.max", "5000"),
+            ("c/pod/memory.stat", "anon 1000\nfile 3000"),
+            ("c/pod/app/memory.max", "max"),
+        ]);
+        assert_eq!(isolated_cpus(&root), [6, 2, 3]);
+        assert_eq!(spare_memory_bytes(&root), Some(4000));
     }
 }

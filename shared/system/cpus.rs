@@ -24,6 +24,10 @@ fn cpus_in(mask: &Mask) -> Vec<usize> {
 
 /// The CPUs that a thread may run on. Thread 0 is the caller.
 pub fn affinity(thread: libc::pid_t) -> io::Result<Vec<usize>> {
+    Ok(cpus_in(&affinity_mask(thread)?))
+}
+
+fn affinity_mask(thread: libc::pid_t) -> io::Result<Mask> {
     let mut mask = mask_of(&[]);
     // SAFETY: the kernel writes at most the given size into `mask`.
     checked(unsafe {
@@ -34,7 +38,7 @@ pub fn affinity(thread: libc::pid_t) -> io::Result<Vec<usize>> {
             mask.as_mut_ptr(),
         )
     })?;
-    Ok(cpus_in(&mask))
+    Ok(mask)
 }
 
 pub fn set_affinity(cpus: &[usize]) -> io::Result<()> {
@@ -53,7 +57,43 @@ pub fn set_affinity(cpus: &[usize]) -> io::Result<()> {
 
 /// Whether a thread can run on `cpu` only.
 pub fn is_pinned(thread: libc::pid_t, cpu: usize) -> bool {
-    affinity(thread).is_ok_and(|cpus| cpus == [cpu])
+    affinity_mask(thread).is_ok_and(|mask| mask == mask_of(&[cpu]))
+}
+
+/// True where it can't be told.
+fn is_running_on(cpu: usize) -> bool {
+    // SAFETY: no arguments.
+    let running_on = unsafe { libc::sched_getcpu() };
+    running_on < 0 || running_on as usize == cpu
+}
+
+/// A thread, and the CPU that it was pinned to. Thread 0 is the caller.
+#[derive(Debug, Clone, Copy)]
+pub struct Pinned {
+    pub thread: libc::pid_t,
+    pub cpu: usize,
+}
+
+impl Pinned {
+    /// A change of the cpuset, a CPU that goes offline or `taskset` can undo a pin at any time.
+    pub fn check(self) -> Result {
+        if is_pinned(self.thread, self.cpu) {
+            return Ok(());
+        }
+        Err(Stop::Failed(format!(
+            "it was moved off CPU {} during the round; keep the CPU set as it is",
+            self.cpu
+        )))
+    }
+
+    /// For the caller, without a system call unless it has moved.
+    pub fn check_quickly(self) -> Result {
+        if is_running_on(self.cpu) {
+            Ok(())
+        } else {
+            self.check()
+        }
+    }
 }
 
 /// Pins the calling thread, and checks that it took: some sandboxes accept the call and ignore it.
@@ -61,9 +101,7 @@ pub fn pin(cpu: usize) -> Result {
     if !is_pinned(0, cpu) {
         set_affinity(&[cpu]).or_unsupported(&format!("pin to CPU {cpu}"))?;
     }
-    // SAFETY: no arguments.
-    let running_on = unsafe { libc::sched_getcpu() };
-    if is_pinned(0, cpu) && (running_on < 0 || running_on as usize == cpu) {
+    if is_pinned(0, cpu) && is_running_on(cpu) {
         return Ok(());
     }
     Err(Stop::Unsupported(format!(

@@ -1,6 +1,6 @@
 //! The exit statuses that scripts rely on.
 
-use crate::record::{Record, Status};
+use crate::record::{Case, Record, Status};
 use std::process::ExitCode;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ impl Exit {
         let any = |status| record.cases.iter().any(|case| case.status == status);
         match crate::system::signals::interruption() {
             Some(signal) => Self::Interrupted { signal },
-            None if any(Status::Failed) => Self::Failed,
+            None if record.cases.iter().any(Case::had_trouble) => Self::Failed,
             None if any(Status::Ok) => Self::Measured,
             None => Self::NothingSupported,
         }

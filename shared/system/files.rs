@@ -16,18 +16,23 @@ impl Root {
         Some(String::from_utf8_lossy(&bytes).trim().to_owned())
     }
 
-    /// The lines up to the first empty one. The rest of `/proc/cpuinfo` is slow to produce on a
-    /// large machine.
-    pub fn first_paragraph(&self, path: &str) -> Option<String> {
-        let lines = BufReader::new(std::fs::File::open(self.0.join(path)).ok()?)
-            .lines()
-            .map_while(Result::ok);
-        Some(
-            lines
-                .take_while(|line| !line.is_empty())
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+    /// One CPU's part of `/proc/cpuinfo`, or else the first. The rest is slow to produce on a large
+    /// machine.
+    pub fn cpuinfo(&self, cpu: usize) -> Option<String> {
+        let file = BufReader::new(std::fs::File::open(self.0.join("proc/cpuinfo")).ok()?);
+        let mut first = None;
+        let mut paragraph = String::new();
+        for line in file.lines().map_while(Result::ok).chain([String::new()]) {
+            if !line.is_empty() {
+                paragraph += &(line + "\n");
+                continue;
+            }
+            if field(&paragraph, "processor") == Some(&cpu.to_string()) {
+                return Some(paragraph);
+            }
+            first = first.or(Some(std::mem::take(&mut paragraph)));
+        }
+        first
     }
 
     pub fn names_in(&self, folder: &str) -> Vec<String> {

@@ -4,7 +4,8 @@ use super::cpus::format_list;
 use super::files::{Root, field};
 use super::scheduling::{self, Policy};
 use super::speculation::Mitigation;
-use super::{boot, cgroup};
+use super::topology::{self, CoreTypes};
+use super::{arm_parts, boot, cgroup, sandbox};
 use crate::record::{Host, Process, UNKNOWN, rounded};
 use std::collections::BTreeSet;
 
@@ -29,16 +30,14 @@ pub fn read(cpu: usize) -> Host {
 }
 
 fn from_files(root: &Root, cpu: usize) -> Host {
-    let cpuinfo = root.first_paragraph("proc/cpuinfo").unwrap_or_default();
+    let cpuinfo = root.cpuinfo(cpu).unwrap_or_default();
     let of_cpu = |path| root.cpu_text(&format!("cpu{cpu}/{path}"));
-    let list = |name| {
-        root.cpu_list(name).map(|cpus| {
-            if cpus.is_empty() {
-                "none".into()
-            } else {
-                format_list(&cpus)
-            }
-        })
+    let list = |cpus: Vec<usize>| {
+        if cpus.is_empty() {
+            "none".into()
+        } else {
+            format_list(&cpus)
+        }
     };
     let vulnerabilities = root
         .names_in("sys/devices/system/cpu/vulnerabilities")
@@ -52,13 +51,14 @@ fn from_files(root: &Root, cpu: usize) -> Host {
     Host {
         boot_id: known(root.text("proc/sys/kernel/random/boot_id")),
         cpu: known(cpu_name(&cpuinfo)),
+        core_type: known(CoreTypes::read(root).describe(cpu)),
         cpu_id: known(cpu_id(&cpuinfo)),
         microcode: known(
             field(&cpuinfo, "microcode")
                 .map(String::from)
                 .or_else(|| of_cpu("microcode/version")),
         ),
-        topology: known(topology(root)),
+        topology: known(counts(root)),
         smt: known(root.cpu_text("smt/control")),
         l2_cache: known(l2_cache_bytes(root, cpu).map(|bytes| format!("{} KiB", bytes / 1024))),
         clocksource: known(
@@ -66,10 +66,10 @@ fn from_files(root: &Root, cpu: usize) -> Host {
         ),
         governor: known(of_cpu("cpufreq/scaling_governor")),
         idle_driver: known(root.cpu_text("cpuidle/current_driver")),
-        isolated: known(list("isolated")),
+        isolated: known(topology::isolated(root).map(list)),
         nohz_full: known(
             root.cpu_text("nohz_full")
-                .map(|_| list("nohz_full").unwrap_or("none".into())),
+                .map(|_| list(root.cpu_list("nohz_full").unwrap_or_default())),
         ),
         huge_pages: known(
             huge_pages
@@ -91,13 +91,12 @@ fn from_files(root: &Root, cpu: usize) -> Host {
 
 /// Arm kernels give no model name, only the numbers of the maker and the part.
 fn cpu_name(cpuinfo: &str) -> Option<String> {
-    field(cpuinfo, "model name").map(String::from).or_else(|| {
-        Some(format!(
-            "implementer {}, part {}",
-            field(cpuinfo, "CPU implementer")?,
-            field(cpuinfo, "CPU part")?
-        ))
-    })
+    let Some(part) = field(cpuinfo, "CPU part") else {
+        return field(cpuinfo, "model name").map(String::from);
+    };
+    let implementer = field(cpuinfo, "CPU implementer")?;
+    let numbers = format!("implementer {implementer}, part {part}");
+    Some(arm_parts::name(implementer, part).map_or(numbers, String::from))
 }
 
 /// Clouds give several generations one model name; these numbers tell them apart.
@@ -120,7 +119,7 @@ fn cpu_id(cpuinfo: &str) -> Option<String> {
     parts.reduce(|all, part| format!("{all}, {part}"))
 }
 
-fn topology(root: &Root) -> Option<String> {
+fn counts(root: &Root) -> Option<String> {
     let online = root.cpu_list("online")?;
     let groups = |file| {
         let mut seen = BTreeSet::new();
@@ -195,6 +194,12 @@ fn this_process(root: &Root) -> Process {
         seccomp: known(seccomp),
         policy: Policy::current().to_string(),
         nice: scheduling::nice(),
+        // A static build has no loader to do it.
+        preloaded: Some(if cfg!(target_feature = "crt-static") {
+            Vec::new()
+        } else {
+            sandbox::preloaded(root)
+        }),
     }
 }
 
@@ -208,7 +213,7 @@ mod tests {
             (
                 "proc/cpuinfo",
                 "processor\t: 0\nBogoMIPS\t: 50.00\nCPU implementer\t: 0x41\nCPU part\t: \
-                 0xd0c\n\nprocessor\t: 1",
+                 0xd0c\n\nprocessor\t: 1\nCPU implementer\t: 0x41\nCPU part\t: 0xfff",
             ),
             ("sys/devices/system/cpu/online", "0-63"),
             ("sys/devices/system/cpu/nohz_full", "(null)"),
@@ -218,7 +223,8 @@ mod tests {
             ),
         ]);
         let host = from_files(&root, 0);
-        assert_eq!(host.cpu, "implementer 0x41, part 0xd0c");
+        assert_eq!(host.cpu, "Arm Neoverse N1");
+        assert_eq!(from_files(&root, 1).cpu, "implementer 0x41, part 0xfff");
         assert_eq!(
             (&*host.topology, &*host.nohz_full, &*host.microcode),
             ("64 CPUs", "none", UNKNOWN)

@@ -1,6 +1,7 @@
 //! CPUs, processes, signals and facts about the host.
 
 pub mod activity;
+mod arm_parts;
 mod boot;
 pub mod cgroup;
 #[cfg(target_arch = "x86_64")]
@@ -13,7 +14,10 @@ pub mod inherited;
 pub mod memory;
 pub mod placement;
 pub mod process;
+pub mod sandbox;
+pub mod schedstat;
 pub mod scheduling;
 pub mod signals;
 pub mod speculation;
 pub mod threads;
+pub mod topology;

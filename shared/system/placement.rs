@@ -3,13 +3,14 @@
 use crate::record::Placement;
 use crate::system::cpus::{self, format_list};
 use crate::system::files::Root;
+use crate::system::topology::{self, CoreTypes};
 
 /// What the choice depends on. Tests fill it with machines that we don't have.
 pub struct Machine {
     /// The inherited mask, plus the isolated CPUs unless the user narrowed the mask.
     pub usable: Vec<usize>,
     isolated: Vec<usize>,
-    online: Vec<usize>,
+    core_types: CoreTypes,
     root: Root,
     accepts_pin: fn(usize) -> bool,
 }
@@ -33,7 +34,7 @@ impl Machine {
     }
 
     fn new(root: Root, mut usable: Vec<usize>, accepts_pin: fn(usize) -> bool) -> Self {
-        let isolated = root.cpu_list("isolated").unwrap_or_default();
+        let isolated = topology::isolated(&root).unwrap_or_default();
         let online = root.cpu_list("online").unwrap_or_else(|| usable.clone());
         let narrowed = online
             .iter()
@@ -50,16 +51,10 @@ impl Machine {
         Self {
             usable,
             isolated,
-            online,
+            core_types: CoreTypes::read(&root),
             root,
             accepts_pin,
         }
-    }
-
-    fn topology(&self, cpu: usize, file: &str) -> Vec<usize> {
-        self.root
-            .cpu_list(&format!("cpu{cpu}/topology/{file}"))
-            .unwrap_or_else(|| vec![cpu])
     }
 
     /// Checks a CPU that the user named with `flag`.
@@ -67,14 +62,17 @@ impl Machine {
         if self.usable.contains(&cpu) || (self.accepts_pin)(cpu) {
             return Ok(cpu);
         }
-        let valid = self
-            .online
-            .iter()
-            .copied()
-            .filter(|cpu| self.usable.contains(cpu) || (self.accepts_pin)(*cpu));
+        // A container's list of online CPUs may be made up, so the ones that we have count as well.
+        let listed =
+            ["possible", "online"].map(|file| self.root.cpu_list(file).unwrap_or_default());
+        let mut valid = listed.concat();
+        valid.retain(|cpu| (self.accepts_pin)(*cpu));
+        valid.extend(&self.usable);
+        valid.sort_unstable();
+        valid.dedup();
         Err(format!(
             "{flag}: CPU {cpu} is not allowed here; choose from {}",
-            format_list(&valid.collect::<Vec<_>>())
+            format_list(&valid)
         ))
     }
 
@@ -95,30 +93,53 @@ impl Machine {
 
     /// The best usable CPU to go with `partner`, if there is one yet.
     fn best(&self, partner: Option<usize>) -> Option<usize> {
+        let root = &self.root;
         let around = |file| {
             partner
-                .map(|cpu| self.topology(cpu, file))
+                .map(|cpu| topology::group(root, cpu, file))
                 .unwrap_or_default()
         };
         let same_core = around("thread_siblings_list");
         let same_package = around("core_siblings_list");
-        // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
-        let first_core = self.topology(0, "thread_siblings_list");
-        self.usable
-            .iter()
-            .copied()
-            .filter(|cpu| Some(*cpu) != partner)
-            .min_by_key(|cpu| {
-                let far = !same_package.contains(cpu);
-                (
-                    same_core.contains(cpu),
-                    !self.isolated.contains(cpu),
-                    *cpu == 0,
-                    far,
-                    first_core.contains(cpu),
-                    *cpu,
+        let same_cache = partner
+            .and_then(|cpu| topology::cache_group(root, cpu))
+            .unwrap_or_default();
+        let node = partner.and_then(|cpu| topology::node(root, cpu));
+        let same_node = node
+            .and_then(|node| {
+                cpus::parse_list(
+                    &root.text(&format!("sys/devices/system/node/node{node}/cpulist"))?,
                 )
             })
+            .unwrap_or_default();
+        let partners_type = partner.map(|cpu| self.core_types.rank(cpu));
+        // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
+        let first_core = topology::group(root, 0, "thread_siblings_list");
+
+        // The gravest first.
+        let drawbacks = |cpu: &usize| {
+            let core_type = self.core_types.rank(*cpu);
+            let misplaced = [
+                same_core.contains(cpu),
+                !self.isolated.contains(cpu),
+                partners_type.is_some_and(|wanted| wanted != core_type),
+            ];
+            let far = [&same_package, &same_node, &same_cache].map(|near| !near.contains(cpu));
+            (
+                misplaced,
+                core_type,
+                far,
+                *cpu == 0,
+                first_core.contains(cpu),
+                *cpu,
+            )
+        };
+        let candidates = self
+            .usable
+            .iter()
+            .copied()
+            .filter(|cpu| Some(*cpu) != partner);
+        candidates.min_by_key(drawbacks)
     }
 
     pub fn place(&self, cpu: Option<usize>, peer_cpu: Option<usize>) -> Result<Placement, String> {
@@ -134,12 +155,18 @@ impl Machine {
             ));
         };
         let peer_cpu = peer_cpu.or_else(|| self.best(Some(cpu)));
-        let siblings = self.topology(cpu, "thread_siblings_list");
+        let siblings = topology::group(&self.root, cpu, "thread_siblings_list");
+        let same_cache = topology::cache_group(&self.root, cpu);
+        let rank = |cpu| self.core_types.rank(cpu);
         Ok(Placement {
             cpu,
             peer_cpu,
             isolated: self.isolated.contains(&cpu),
             peer_is_sibling: peer_cpu.is_some_and(|peer| siblings.contains(&peer)),
+            node: topology::node(&self.root, cpu),
+            peer_node: peer_cpu.and_then(|peer| topology::node(&self.root, peer)),
+            peer_shares_cache: peer_cpu.and_then(|peer| Some(same_cache?.contains(&peer))),
+            peer_is_same_type: peer_cpu.map(|peer| rank(peer) == rank(cpu)),
         })
     }
 }
@@ -200,6 +227,61 @@ mod tests {
             choose(&[0, 1], "", Some(7))
                 .unwrap_err()
                 .ends_with("choose from 0-6")
+        );
+    }
+
+    fn machine(mask: &[usize], files: &[(&str, &str)]) -> (tempfile::TempDir, Machine) {
+        let (folder, root) = Root::fake(
+            files
+                .iter()
+                .map(|(path, text)| (format!("sys/devices/{path}"), text)),
+        );
+        (folder, Machine::new(root, mask.to_vec(), |cpu| cpu == 1))
+    }
+
+    #[test]
+    fn a_fast_core_wins_and_the_peer_stays_near() {
+        let chosen = |mask, files| machine(mask, files).1.place(None, None).unwrap();
+        let little = [
+            ("system/cpu/cpu0/cpu_capacity", "1024"),
+            ("system/cpu/cpu1/cpu_capacity", "280"),
+        ];
+        let placement = chosen(&[0, 1], &little[..]);
+        assert_eq!(
+            (placement.cpu, placement.peer_is_same_type),
+            (0, Some(false))
+        );
+
+        assert_eq!(
+            chosen(&[0, 1, 2, 3], &[("cpu_atom/cpus", "1-2")]).cpus(),
+            [3, 0]
+        );
+
+        let placement = chosen(
+            &[0, 1, 2, 3],
+            &[("system/cpu/cpu1/cache/index3/shared_cpu_list", "1,3")],
+        );
+        assert_eq!(
+            (placement.peer_cpu, placement.peer_shares_cache),
+            (Some(3), Some(true))
+        );
+
+        let nodes = [
+            ("system/cpu/cpu1/node4/x", ""),
+            ("system/node/node4/cpulist", "1,3"),
+        ];
+        let placement = chosen(&[0, 1, 2, 3], &nodes);
+        assert_eq!((placement.peer_cpu, placement.node), (Some(3), Some(4)));
+    }
+
+    #[test]
+    fn the_choices_are_the_cpus_that_take_a_pin_whatever_a_container_lists() {
+        let (_folder, machine) = machine(&[1], &[("system/cpu/online", "0")]);
+        assert!(
+            machine
+                .check("--cpu", 9)
+                .unwrap_err()
+                .ends_with("choose from 1")
         );
     }
 }

@@ -86,6 +86,25 @@ pub fn catch_interruptions() {
     }
 }
 
+/// For when nothing is left to lose, and output may block for ever. A request to stop that has
+/// already come takes effect after a moment's grace.
+pub fn stop_catching() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        if set_action(signal, libc::SIG_DFL) == libc::SIG_IGN {
+            ignore(signal);
+        }
+    }
+
+    extern "C" fn give_up(_: c_int) {
+        super::process::exit_now(128 + INTERRUPTION.load(Relaxed));
+    }
+    if interruption().is_some() {
+        handle(libc::SIGALRM, give_up);
+        // SAFETY: no pointers.
+        unsafe { libc::alarm(3) };
+    }
+}
+
 #[inline]
 pub fn interruption() -> Option<c_int> {
     Some(INTERRUPTION.load(Relaxed)).filter(|signal| *signal != 0)

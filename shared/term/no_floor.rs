@@ -24,4 +24,7 @@ pub enum NoFloor {
         to_string = "it was slower with the core to itself, as when a neighbour keeps a core awake"
     )]
     SlowerAlone,
+
+    #[strum(to_string = "another task was on its CPU")]
+    Crowded,
 }

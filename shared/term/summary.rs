@@ -37,10 +37,16 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
         let peer = placement
             .peer_cpu
             .map_or("no second CPU".into(), |cpu| format!("peers on CPU {cpu}"));
-        facts.push((
-            "pinned",
-            format!("to CPU {}{isolated}, {peer}", placement.cpu),
-        ));
+        let mut text = format!("to CPU {}{isolated}, {peer}", placement.cpu);
+        if placement.peer_is_same_type == Some(false) {
+            text += ", a core of another type";
+        }
+        if placement.peer_node.is_some() && placement.peer_node != placement.node {
+            text += ", on another node";
+        } else if placement.peer_shares_cache == Some(false) {
+            text += ", with no cache in common";
+        }
+        facts.push(("pinned", text));
     }
     let clock = &record.clock;
     if clock.hz > 0 {

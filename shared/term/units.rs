@@ -47,6 +47,14 @@ pub fn plural(count: u64, noun: &str) -> String {
     )
 }
 
+pub fn list_or_none(names: &[String]) -> String {
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
+}
+
 /// The first few of a list that may be long.
 pub fn some_of(names: &[String]) -> String {
     if names.len() > 5 {

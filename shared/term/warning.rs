@@ -37,12 +37,24 @@ pub enum Warning {
     },
     Partial,
     NoReferences,
+    OtherTask {
+        cases: Vec<String>,
+    },
+    LostRounds {
+        cases: Vec<String>,
+        reason: String,
+    },
+    Preloaded {
+        libraries: Vec<String>,
+    },
+    Unpinned,
 
     // About one case.
     Paused {
         ns: f64,
     },
     YieldMissed,
+    NoDevice,
     Tmpfs {
         file_system: String,
         probe: String,
@@ -91,6 +103,11 @@ pub enum Warning {
         side: &'static str,
     },
     Emulated,
+    RepeatedRun {
+        side: &'static str,
+        copies: usize,
+    },
+    RunOnBothSides,
 }
 
 impl From<Warning> for SavedWarning {
@@ -191,6 +208,37 @@ impl Warning {
                 "Too few samples for a p99 in {}. Give a longer --time.",
                 some_of(cases)
             ),
+            Self::OtherTask { cases } => format!(
+                "Another task ran on the CPUs of {}. The floors leave that time out, and the \
+                 figures as found include it. Stop it, or choose other CPUs with --cpu and \
+                 --peer-cpu.",
+                some_of(cases)
+            ),
+            Self::LostRounds { cases, reason } => format!(
+                "Some attempts at {} gave no result ({reason}). The figures are of the good \
+                 rounds.",
+                some_of(cases)
+            ),
+            Self::Preloaded { libraries } => format!(
+                "A library is preloaded ({}), and may stand in for the calls that are timed. \
+                 Unless it is what you are testing, run without it.",
+                some_of(libraries)
+            ),
+            Self::Unpinned => "gVisor accepts a pin and pins nothing, so the probes ran on any \
+                               CPU, and cases with a peer are left out. Run outside it for the \
+                               machine's own figures."
+                .into(),
+            Self::NoDevice => "the syncs never waited, so they can't have reached a device, and \
+                               the figure is not a disk's. Name a folder on one with --dir, and \
+                               preload no library."
+                .into(),
+            Self::RepeatedRun { side, copies } => format!(
+                "Side {side} repeats a run in {}. Each run counts once.",
+                plural(*copies as u64, "record")
+            ),
+            Self::RunOnBothSides => "One run is on both sides, so they agree by construction. \
+                                     Compare two different runs."
+                .into(),
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()
             }

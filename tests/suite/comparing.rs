@@ -15,7 +15,8 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
         lab.write(name, &record);
     }
     lab.run("latfloor compare a a --check")
-        .expect(0)
+        .expect(1)
+        .says("one run is on both sides")
         .says("Nothing that is recorded differs")
         .says("Boot-to-boot variation is unmeasured");
     let ran = lab

@@ -1,26 +1,9 @@
 //! Processes that are killed or paused in the middle of a run.
 
 use crate::support::*;
-use latfloor::system::files::{Root, field};
+
 use std::thread::sleep;
 use std::time::Duration;
-
-/// Waits until a process has run for 50 ms or slept 20 times, which no set-up or warm-up takes.
-fn await_sampling(lab: &Lab) {
-    let is_sampling = |pid: &i32| {
-        let read = |file| Root::system().text(&format!("proc/{pid}/{file}"));
-        let status = read("status")?;
-        let sleeps: u64 = field(&status, "voluntary_ctxt_switches")?.parse().ok()?;
-        let ran_ns: u64 = read("schedstat")?.split(' ').next()?.parse().ok()?;
-        let is_driver = field(&status, "Name")? == "latfloor";
-        Some(!is_driver && (sleeps > 20 || ran_ns > 50_000_000))
-    };
-    eventually("it is sampling", || {
-        lab.processes()
-            .iter()
-            .any(|pid| is_sampling(pid) == Some(true))
-    });
-}
 
 fn peer_of(lab: &Lab, probe: u32) -> i32 {
     eventually("the peer starts", || lab.processes().len() == 2);

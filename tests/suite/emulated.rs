@@ -45,10 +45,12 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
     let [run, host, no_loader] = &in_guest(&lab, "isolcpus=1", &script)[..] else {
         panic!()
     };
-    assert_eq!(
-        run["placement"],
-        serde_json::json!({"cpu": 1, "peer_cpu": 0, "isolated": true, "peer_is_sibling": false})
-    );
+    let placement = &run["placement"];
+    assert_eq!([&placement["cpu"], &placement["peer_cpu"]], [1, 0]);
+    assert_eq!(placement["isolated"], true);
+    // This kernel is older than 6.4, and the case checks that no worker did the read.
+    assert_eq!(case(run, "uring/read", "rust")["status"], "ok");
+    assert_eq!(case(run, "uring/read", "c")["status"], "ok");
     assert_eq!(
         [
             &run["build"]["linkage"],
@@ -198,4 +200,26 @@ fn everything_works_on_aarch64() {
             "{id}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs QEMU, a static busybox, cpio and apt"]
+fn cgroups_that_partition_shrink_or_starve_the_run_are_honoured() {
+    let script = "mkdir /c; mount -t cgroup2 none /c; echo +cpuset +memory \
+                  >/c/cgroup.subtree_control; mkdir /c/job; echo $$ >/c/job/cgroup.procs; echo \
+                  128M >/c/job/memory.max; latfloor run getpid --load memory 2>said || [ $? = 2 \
+                  ]; grep -q MiB said; lat-wake futex-cross --time 1m --json & until [ $(ls \
+                  /proc/$!/task | wc -l) = 2 ] && [ $(cut -d\" \" -f14 /proc/$!/stat) -gt 80 ]; \
+                  do sleep 0.1; done; echo 1 >/c/job/cpuset.cpus; wait $! || [ $? = 1 ]; echo \
+                  isolated >/c/job/cpuset.cpus.partition; lat-getpid loop --samples 1 --json";
+    let [shrunk, partitioned] = &in_guest(&Lab::new(), "", script)[..] else {
+        panic!()
+    };
+    assert!(
+        shrunk["cases"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("moved off CPU 0")
+    );
+    assert_eq!(partitioned["placement"]["isolated"], true);
 }

@@ -172,9 +172,15 @@ fn list_and_host_describe_the_suite_and_the_machine() {
 #[test]
 fn output_that_cannot_be_delivered_loses_nothing() {
     let lab = Lab::new();
-    lab.run(&format!("latfloor run signal/self --out /dev/full {BRIEF}"))
-        .expect(1)
-        .says("No space left")
+    lab.run(&format!(
+        "TMPDIR=$PWD/rescue latfloor run signal/self --out /dev/full {BRIEF}"
+    ))
+    .expect(1)
+    .says("No space left")
+    .says("signal/self")
+    .says("instead");
+    lab.run("latfloor report rescue")
+        .expect(0)
         .says("signal/self");
     lab.run(&format!(
         "latfloor run signal/self --out kept.json {BRIEF} >/dev/full"

@@ -1,5 +1,6 @@
 //! Running the binaries in a scratch folder.
 
+use latfloor::system::files::{Root, field};
 use serde_json::Value;
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
@@ -85,6 +86,7 @@ impl Lab {
             ("REFS", references()),
             ("FIXTURES", FIXTURES),
             ("SCRATCH", SCRATCH),
+            ("TMPDIR", SCRATCH),
         ]);
         command
             .stdin(Stdio::null())
@@ -151,6 +153,23 @@ impl Lab {
     pub fn assert_no_process_is_left(&self) {
         eventually("every process ends", || self.processes().is_empty());
     }
+}
+
+/// Waits until a process has run for 50 ms or slept 20 times, which no set-up or warm-up takes.
+pub fn await_sampling(lab: &Lab) {
+    let is_sampling = |pid: &i32| {
+        let read = |file| Root::system().text(&format!("proc/{pid}/{file}"));
+        let status = read("status")?;
+        let sleeps: u64 = field(&status, "voluntary_ctxt_switches")?.parse().ok()?;
+        let ran_ns: u64 = read("schedstat")?.split(' ').next()?.parse().ok()?;
+        let is_driver = field(&status, "Name")? == "latfloor";
+        Some(!is_driver && (sleeps > 20 || ran_ns > 50_000_000))
+    };
+    eventually("it is sampling", || {
+        lab.processes()
+            .iter()
+            .any(|pid| is_sampling(pid) == Some(true))
+    });
 }
 
 pub fn finish(child: Child) -> Ran {

@@ -1,15 +1,33 @@
 //! What a reader should know before trusting a comparison.
 
 use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS};
-use super::verdict::{Change, Verdict};
-use super::{CaseChange, Comparison};
-use latfloor::record::{Hypervisor, Record};
+use super::verdict::{Change, Note, Verdict};
+use super::{CaseChange, Comparison, runs};
+use latfloor::record::{Hypervisor, Quantity, Record};
 use latfloor::term::units::some_of;
 use latfloor::term::warning::Warning;
 use std::collections::BTreeSet;
 
-/// `--check` does not pass an unclear case whose whole interval is above this and the threshold.
+/// `--check` does not pass an unclear change beyond this ratio and the threshold. A tail moves by
+/// more between identical runs.
 const SUSPECT_RATIO: f64 = 1.5;
+const SUSPECT_TAIL_RATIO: f64 = 3.0;
+
+fn looks_far_slower(case: &CaseChange, threshold_percent: f64) -> bool {
+    let limits = [
+        (Quantity::Floor, SUSPECT_RATIO),
+        (Quantity::P50, SUSPECT_RATIO),
+        (Quantity::P99, SUSPECT_TAIL_RATIO),
+        (Quantity::TimeLost, SUSPECT_TAIL_RATIO),
+    ];
+    limits.into_iter().any(|(quantity, limit)| {
+        case.of(quantity).is_some_and(|change| {
+            let is_explained = matches!(change.note, Some(Note::Neighbour | Note::Distance));
+            let is_large = change.ratio.or(change.low) > Some(limit + threshold_percent / 100.0);
+            change.verdict == Verdict::Unclear && is_large && !is_explained
+        })
+    })
+}
 
 pub fn boots(side: &[Record]) -> usize {
     let ids: BTreeSet<&String> = side.iter().map(|record| &record.host.boot_id).collect();
@@ -17,7 +35,7 @@ pub fn boots(side: &[Record]) -> usize {
 }
 
 fn titles_where(cases: &[CaseChange], holds: impl Fn(&Change) -> bool) -> Vec<String> {
-    let chosen = cases.iter().filter(|case| holds(case.leading()));
+    let chosen = cases.iter().filter(|case| holds(&case.usual));
     chosen.map(CaseChange::title).collect()
 }
 
@@ -38,10 +56,19 @@ pub fn about_cases(comparison: &mut Comparison) {
         );
     }
 
-    let far_slower = SUSPECT_RATIO + comparison.threshold_percent / 100.0;
-    let suspects = titles_where(&comparison.cases, |change| {
-        change.verdict == Verdict::Unclear && change.low > Some(far_slower)
-    });
+    let cases = titles_where(&comparison.cases, |change| change.note == Some(Note::Zero));
+    if !cases.is_empty() {
+        obstacles.push(format!(
+            "{} took no time at all in some rounds",
+            some_of(&cases)
+        ));
+    }
+
+    let suspects = comparison
+        .cases
+        .iter()
+        .filter(|case| looks_far_slower(case, comparison.threshold_percent));
+    let suspects: Vec<String> = suspects.map(CaseChange::title).collect();
     if !suspects.is_empty() {
         obstacles.push(format!(
             "B looks far slower in {}, but it takes more rounds or boots to tell",
@@ -53,8 +80,22 @@ pub fn about_cases(comparison: &mut Comparison) {
     }
 }
 
-pub fn about_sides(a: &[Record], b: &[Record], interleaved: bool) -> Vec<Warning> {
+fn was_throttled(side: &[Record]) -> bool {
+    side.iter()
+        .any(|record| record.activity.throttled_periods > Some(0))
+}
+
+pub fn about_sides(comparison: &mut Comparison, a: &[Record], b: &[Record], interleaved: bool) {
     let mut warnings = Vec::new();
+    if runs::share_a_run(a, b) {
+        warnings.push(Warning::RunOnBothSides);
+        comparison.obstacles.push("one run is on both sides".into());
+    }
+    if was_throttled(a) != was_throttled(b) {
+        comparison
+            .obstacles
+            .push("a CPU quota throttled one side only".into());
+    }
     if !interleaved && boots(a).min(boots(b)) < FEWEST_BOOTS {
         warnings.push(Warning::OneBoot {
             a: boots(a),
@@ -66,10 +107,7 @@ pub fn about_sides(a: &[Record], b: &[Record], interleaved: bool) -> Vec<Warning
         if records.iter().any(|record| record.partial) {
             warnings.push(Warning::PartialSide(side));
         }
-        if records
-            .iter()
-            .any(|record| record.activity.throttled_periods > Some(0))
-        {
+        if was_throttled(records) {
             warnings.push(Warning::Throttled { side });
         }
     }
@@ -79,5 +117,7 @@ pub fn about_sides(a: &[Record], b: &[Record], interleaved: bool) -> Vec<Warning
     {
         warnings.push(Warning::Emulated);
     }
-    warnings
+    comparison
+        .warnings
+        .extend(warnings.into_iter().map(Into::into));
 }

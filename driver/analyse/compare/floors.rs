@@ -5,11 +5,14 @@ use super::entries::{Entries, Reading, pairs_of, values_of};
 use super::values::{FEWEST_ROUNDS, Unit};
 use super::verdict::{Change, Note, Verdict};
 use latfloor::record::order::median;
-use latfloor::record::{Case, Floor};
+use latfloor::record::{Case, Floor, SAME_DISTANCE};
 use serde::Serialize;
 
 /// A floor is placed between the clock's steps, to about this part of one.
 const PART_OF_A_STEP: f64 = 0.25;
+
+/// A state explains a change up to this factor beyond what it was seen to cost.
+const ALLOWANCE: f64 = 1.25;
 
 #[derive(Debug, Serialize)]
 pub struct Floors {
@@ -25,12 +28,14 @@ pub struct Floors {
 /// What the witnesses saw during one side's rounds of a case.
 #[derive(Debug, Clone, Copy)]
 struct State {
-    /// The parts of the time that the floor rests on, and that a neighbour had.
+    /// The parts of the time as found that was spent at the floor, and that a neighbour had.
     at_floor: f64,
     shared: f64,
     /// The factor by which a neighbour slowed the case.
     cost: f64,
     ghz: Option<f64>,
+    /// The distance as found.
+    distance_ns: Option<f64>,
 }
 
 /// One side's floors at one distance.
@@ -66,10 +71,14 @@ impl<'a> Side<'a> {
             median(found.iter().filter_map(|(case, floor)| figure(case, floor)))
         };
         let state = State {
-            at_floor: typical(|_, floor| Some(floor.share))?,
+            at_floor: typical(|case, _| Some(case.populations.as_ref()?.alone.as_ref()?.share))
+                .unwrap_or(0.0),
             shared: typical(|case, _| Some(case.shared()?.share)).unwrap_or(0.0),
             cost: typical(|case, floor| Some(case.shared()?.ns / floor.ns)).unwrap_or(1.0),
             ghz: typical(|_, floor| Some(floor.cycles? / floor.ns)),
+            distance_ns: typical(|case, _| {
+                median(case.rounds.iter().filter_map(|round| round.distance_ns))
+            }),
         };
         let distance_ns = typical(|_, floor| floor.distance_ns);
         (!readings.is_empty()).then_some(Self {
@@ -101,7 +110,7 @@ fn between(a: &Side, b: &Side, terms: Terms, step_ns: f64) -> Floors {
         .filter(|(pairs, _)| terms.interleaved && pairs.ns.len() >= enough_pairs);
     let (from, to) = pairs.unwrap_or_else(|| (values_of(&a.readings), values_of(&b.readings)));
 
-    let mut change = Change::estimate(
+    let mut change = Change::of_floors(
         &from,
         &to,
         terms.threshold_percent / 100.0,
@@ -192,25 +201,29 @@ impl Floors {
     pub fn discount_distance(&self, change: &mut Change) -> Option<Verdict> {
         let [slower, faster] = slower_first(change, self.distance_ns?)?;
         let explains = self.change.note == Some(Note::DifferentDistance)
-            && size(change) <= 1.25 * slower / faster;
+            && size(change) <= ALLOWANCE * slower / faster;
         explains.then(|| change.excuse(Note::Distance))
     }
 
     /// Puts a p50 that moved without the floor down to the time that was spent away from it.
     pub fn explain_p50(&self, p50: &mut Change) {
-        let Some([slower, _]) = slower_first(p50, self.states) else {
+        let Some([slower, faster]) = slower_first(p50, self.states) else {
             return;
         };
         let floors_part = (self.change.b / self.change.a).ln() / (p50.b / p50.a).ln();
         let floor_moved = self.change.verdict == p50.verdict || floors_part > 0.5;
-        if slower.at_floor < 0.75 && !floor_moved {
-            let by_distance =
-                self.distance_ns.is_some() && slower.shared < (1.0 - slower.at_floor) / 3.0;
-            p50.excuse(if by_distance {
-                Note::Distance
-            } else {
-                Note::Neighbour
-            });
+        if slower.at_floor >= 0.75 || floor_moved {
+            return;
+        }
+
+        let farther = slower
+            .distance_ns
+            .zip(faster.distance_ns)
+            .map_or(1.0, |(slower, faster)| slower / faster);
+        if farther > SAME_DISTANCE && size(p50) <= farther * slower.cost * ALLOWANCE {
+            p50.excuse(Note::Distance);
+        } else if slower.shared >= 0.1 && size(p50) <= slower.cost * ALLOWANCE {
+            p50.excuse(Note::Neighbour);
         }
     }
 
@@ -218,7 +231,7 @@ impl Floors {
     pub fn explain_p99(&self, p99: &mut Change) {
         if let Some([slower, faster]) = slower_first(p99, self.states)
             && slower.shared > 1.5 * faster.shared
-            && size(p99) <= 1.25 * slower.cost
+            && size(p99) <= ALLOWANCE * slower.cost
             && self.change.verdict != p99.verdict
         {
             p99.excuse(Note::Neighbour);

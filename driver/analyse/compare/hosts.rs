@@ -1,7 +1,9 @@
 //! What differs between the two sides' machines, and whether that spoils the comparison.
 
+use super::runs;
 use latfloor::record::{Record, UNKNOWN};
 use latfloor::system::cpus::format_list;
+use latfloor::term::units::list_or_none;
 use latfloor::term::warning::Warning;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -78,6 +80,9 @@ fn facts(record: &Record) -> BTreeMap<String, String> {
         );
     }
     add("process.seccomp", &host.process.seccomp);
+    if let Some(libraries) = &host.process.preloaded {
+        add("process.preloaded", &list_or_none(libraries));
+    }
     add("process.policy", &host.process.policy);
     if let Some(nice) = host.process.nice {
         add("process.nice", &nice.to_string());
@@ -141,7 +146,14 @@ fn values_of<'a>(side: &'a [(&Record, BTreeMap<String, String>)], key: &str) -> 
 /// Keys whose difference moves the figures by itself.
 const SPOILERS: [(&[&str], Warning); 6] = [
     (
-        &["cpu", "cpu_id", "arch", "topology", "hypervisor"],
+        &[
+            "cpu",
+            "cpu_id",
+            "core_type",
+            "arch",
+            "topology",
+            "hypervisor",
+        ],
         Warning::DifferentHardware,
     ),
     (&["clock.source"], Warning::DifferentClock),
@@ -159,6 +171,7 @@ pub fn is_spoiler(warning: &Warning) -> bool {
 }
 
 pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference>, Vec<Warning>) {
+    let mixes_sides = [a, b].into_iter().any(runs::holds_several_sides_of_one);
     let [a, b] = [a, b].map(|side| {
         side.iter()
             .map(|record| (record, facts(record)))
@@ -170,11 +183,14 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         .flat_map(|(_, facts)| facts.keys())
         .collect();
     let mut differences = Vec::new();
-    let mut mixed = Vec::new();
+    let mut mixed = Vec::from_iter(mixes_sides.then(|| "their side of one interleaved run".into()));
 
     for key in keys {
         let values = [&a, &b].map(|side| values_of(side, key));
-        if values.iter().any(|values| values.len() > 1) {
+        // Runs of one configuration may land on other CPUs, and come from other releases.
+        let varies =
+            |values: &BTreeSet<&str>| values.iter().filter(|value| **value != UNKNOWN).count() > 1;
+        if values.iter().any(varies) && !["placement", "load.cpus"].contains(&key.as_str()) {
             mixed.push(key.clone());
         }
         // A side with no references has no compiler for them, and one with no load no CPUs for it.

@@ -8,6 +8,7 @@ mod entries;
 mod evidence;
 mod floors;
 pub mod hosts;
+mod runs;
 mod state;
 pub mod values;
 pub mod verdict;
@@ -103,6 +104,13 @@ impl Comparison {
             if let Some(failed) = entries.failure() {
                 self.obstacles
                     .push(format!("in {side}, {title} {}", failed.excuse()));
+            }
+            let mut losses = entries.measured().flat_map(|(_, case)| &case.lost);
+            if let Some(loss) = losses.find(|loss| loss.failed) {
+                self.obstacles.push(format!(
+                    "in {side}, {title} failed in round {}: {}",
+                    loss.round, loss.reason
+                ));
             }
         }
 
@@ -229,8 +237,25 @@ fn are_interleaved(a: &[Record], b: &[Record]) -> bool {
 }
 
 pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
+    let [once_a, once_b] = [a, b].map(runs::each_once);
+    let mut comparison = compare_runs(&once_a, &once_b, threshold_percent);
+    for (side, all, once) in [("A", a, once_a), ("B", b, once_b)] {
+        let copies = all.len() - once.len();
+        if copies > 0 {
+            comparison
+                .warnings
+                .push(Warning::RepeatedRun { side, copies }.into());
+        }
+    }
+    comparison
+}
+
+fn compare_runs(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
     let interleaved = are_interleaved(a, b);
     let (host_differences, warnings) = hosts::compare(a, b, interleaved);
+    let is_mixed = warnings
+        .iter()
+        .any(|warning| matches!(warning, Warning::MixedSide { .. }));
     // Where the hardware or the set-up differs, another speed may be the very thing that is tested.
     let alike = !warnings.iter().any(hosts::is_spoiler);
     let mut comparison = Comparison {
@@ -251,6 +276,18 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     for (case, sides) in &gather([a, b]) {
         comparison.add(case, sides, [a.len(), b.len()], terms);
     }
+    if is_mixed {
+        for change in comparison
+            .cases
+            .iter_mut()
+            .flat_map(CaseChange::changes_mut)
+        {
+            change.withhold(Note::MixedSide);
+        }
+        comparison
+            .obstacles
+            .push("a side mixes configurations, so it can't be judged".into());
+    }
     let cases = &mut comparison.cases;
     verdict::judge(
         cases
@@ -264,10 +301,7 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
         state::allow_for(&mut comparison, Drift::between(a, b));
     }
     cautions::about_cases(&mut comparison);
-    let warnings = cautions::about_sides(a, b, interleaved);
-    comparison
-        .warnings
-        .extend(warnings.into_iter().map(Into::into));
+    cautions::about_sides(&mut comparison, a, b, interleaved);
     comparison.summary = comparison.sum_up();
     comparison
 }
@@ -396,5 +430,64 @@ mod tests {
             ["x/gone", "x/broken", "x/new"]
         );
         assert_eq!(comparison.obstacles.len(), 3);
+    }
+
+    fn has_warning(comparison: &Comparison, code: &str) -> bool {
+        comparison
+            .warnings
+            .iter()
+            .any(|warning| warning.code == code)
+    }
+
+    #[test]
+    fn a_run_counts_once_and_never_against_itself() {
+        let a = record([case("a/b", &[100.0, 110.0, 90.0, 105.0, 95.0])]);
+        let b = record([case("a/b", &[110.0, 120.0, 100.0, 115.0, 105.0])]);
+        let copies = |record: &Record| {
+            Vec::from_iter((0..10).map(|copy| Record {
+                label: Some(copy.to_string()),
+                ..record.clone()
+            }))
+        };
+
+        let repeated = compare(&copies(&a), &copies(&b), 5.0);
+        assert_eq!(repeated.cases[0].usual.units, 5);
+        assert!(has_warning(&repeated, "repeated-run") && !repeated.cases[0].regressed());
+
+        let overlapping = compare(&copies(&a), &[a, b], 5.0);
+        assert!(
+            has_warning(&overlapping, "run-on-both-sides") && !overlapping.obstacles.is_empty()
+        );
+    }
+
+    #[test]
+    fn a_side_of_mixed_configurations_gets_no_verdict() {
+        let run = |level, kernel: &str| {
+            let mut run = boot(0, level);
+            run.host.kernel = kernel.into();
+            run
+        };
+        let comparison = compare(
+            &[run(100.0, "old")],
+            &[run(100.0, "old"), run(4800.0, "new")],
+            5.0,
+        );
+        assert_eq!(comparison.cases[0].usual.note, Some(Note::MixedSide));
+        assert!(!comparison.obstacles.is_empty());
+    }
+
+    #[test]
+    fn a_large_erratic_change_zeros_and_a_quota_do_not_pass() {
+        let obstacles = |b: Record| compare(&[boot(0, 100.0)], &[b], 5.0).obstacles;
+        let erratic = [
+            100.0, 900.0, 90.0, 700.0, 110.0, 800.0, 95.0, 600.0, 260.0, 260.0,
+        ];
+        assert!(obstacles(record([case("a/b", &erratic)]))[0].contains("far slower"));
+        assert!(obstacles(boot(0, 0.0))[0].contains("no time at all"));
+
+        let mut throttled = boot(0, 100.0);
+        assert!(obstacles(throttled.clone()).is_empty());
+        throttled.activity.throttled_periods = Some(3);
+        assert!(obstacles(throttled)[0].contains("quota"));
     }
 }

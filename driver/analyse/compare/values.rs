@@ -14,17 +14,6 @@ pub enum Unit {
     Boots,
 }
 
-impl Unit {
-    /// How many a side needs for a verdict.
-    pub fn fewest(self) -> usize {
-        if self == Self::Boots {
-            FEWEST_BOOTS
-        } else {
-            FEWEST_ROUNDS
-        }
-    }
-}
-
 /// One side's values in nanoseconds, one for each unit.
 #[derive(Debug, Clone)]
 pub struct Values {

@@ -3,7 +3,7 @@
 
 use super::amounts::{Amount, Amounts, Split};
 use super::evidence::Evidence;
-use super::values::{FEWEST_ROUNDS, Unit, Values, typical_values};
+use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS, Unit, Values, typical_values};
 use crate::analyse::statistics::{Estimate, holm};
 use latfloor::record::order::TRIM;
 use latfloor::record::rounded;
@@ -56,6 +56,8 @@ pub enum Note {
     Frequency,
     #[strum(serialize = "different distances")]
     DifferentDistance,
+    #[strum(serialize = "a mixed side")]
+    MixedSide,
     #[strum(serialize = "none seen")]
     NoneSeen,
     #[strum(serialize = "the verdict is that of the time lost")]
@@ -98,26 +100,39 @@ struct Test {
 
 /// What a change rests on: each side's unit, and how many it has.
 #[derive(Clone, Copy)]
-struct Basis([(Unit, usize); 2]);
+struct Basis {
+    sides: [(Unit, usize); 2],
+    fewest_rounds: usize,
+}
 
 impl Basis {
     fn is_mixed(self) -> bool {
-        let [(a, _), (b, _)] = self.0;
+        let [(a, _), (b, _)] = self.sides;
         a != b
     }
 
     fn unit(self) -> Unit {
-        let [(unit, _), _] = self.0;
+        let [(unit, _), _] = self.sides;
         if self.is_mixed() { Unit::Rounds } else { unit }
     }
 
     fn units(self) -> usize {
-        let alike = self.0.into_iter().filter(|(unit, _)| *unit == self.unit());
+        let alike = self
+            .sides
+            .into_iter()
+            .filter(|(unit, _)| *unit == self.unit());
         alike.map(|(_, count)| count).min().unwrap_or(0)
     }
 
     fn is_enough(self) -> bool {
-        self.0.iter().all(|(unit, count)| *count >= unit.fewest())
+        self.sides.iter().all(|(unit, count)| {
+            *count
+                >= if *unit == Unit::Boots {
+                    FEWEST_BOOTS
+                } else {
+                    self.fewest_rounds
+                }
+        })
     }
 }
 
@@ -139,7 +154,7 @@ impl Change {
             p: None,
             unit: basis.unit(),
             units: basis.units(),
-            rounds_needed: (!basis.is_enough()).then_some(FEWEST_ROUNDS),
+            rounds_needed: (!basis.is_enough()).then_some(basis.fewest_rounds),
             note: None,
             test: None,
         }
@@ -148,7 +163,25 @@ impl Change {
     /// `threshold` is a share, and `step_ns` the smallest difference that the clock can show in
     /// this case.
     pub fn estimate(a: &Values, b: &Values, threshold: f64, step_ns: f64) -> Self {
-        let basis = Basis([a, b].map(|side| (side.unit, side.ns.len())));
+        Self::of_times(a, b, threshold, step_ns, FEWEST_ROUNDS)
+    }
+
+    /// No neighbour has disturbed these rounds, so none is needed to spare.
+    pub fn of_floors(a: &Values, b: &Values, threshold: f64, step_ns: f64) -> Self {
+        Self::of_times(a, b, threshold, step_ns, 3)
+    }
+
+    fn of_times(
+        a: &Values,
+        b: &Values,
+        threshold: f64,
+        step_ns: f64,
+        fewest_rounds: usize,
+    ) -> Self {
+        let basis = Basis {
+            sides: [a, b].map(|side| (side.unit, side.ns.len())),
+            fewest_rounds,
+        };
         let (typical_a, typical_b) = typical_values(a, b);
         let mut change = Self::undecided(typical_a, typical_b, basis);
         if a.ns.contains(&0.0) || b.ns.contains(&0.0) {
@@ -174,7 +207,10 @@ impl Change {
 
     /// For events that a unit may have few or none of.
     pub fn of_rates(a: &Amounts, b: &Amounts, threshold: f64) -> Self {
-        let basis = Basis([a, b].map(|side| (side.unit, side.each.len())));
+        let basis = Basis {
+            sides: [a, b].map(|side| (side.unit, side.each.len())),
+            fewest_rounds: FEWEST_ROUNDS,
+        };
         let rate = |side: &Amounts| Amount::sum(&side.each).rate();
         let mut change = Self::undecided(rate(a), rate(b), basis);
 

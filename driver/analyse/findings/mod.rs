@@ -15,10 +15,11 @@ pub enum Finding {
     TimerSlack {
         default: f64,
         tight: f64,
+        slack: f64,
     },
     BlockingCost {
-        blocking: RoundTrip,
-        spinning: RoundTrip,
+        blocking: f64,
+        spinning: f64,
     },
     IdleWake {
         idle: f64,
@@ -69,12 +70,6 @@ pub enum Finding {
         cases: usize,
         witnessed: bool,
     },
-}
-
-#[derive(Debug)]
-pub struct RoundTrip {
-    pub ns: f64,
-    pub cpu_ns: Option<f64>,
 }
 
 pub fn of(record: &Record) -> Vec<Finding> {
@@ -128,21 +123,19 @@ fn timer_slack(record: &Record) -> Option<Finding> {
     let [default, tight] = alike(record, ["sleep/default", "sleep/tight"])?;
     let settings = &measured(record, "sleep/default")?.settings;
 
+    let slack = settings.get("timer_slack_ns").and_then(|ns| ns.as_f64());
+    let slack = slack.unwrap_or(DEFAULT_TIMER_SLACK_NS as f64);
     // Real-time threads get no slack, so any difference is something else.
-    let has_slack = settings.get("timer_slack_ns").is_none_or(|ns| ns != 0);
-    let shows = default - tight > 0.1 * DEFAULT_TIMER_SLACK_NS as f64;
-    (has_slack && shows).then_some(Finding::TimerSlack { default, tight })
+    (slack > 0.0 && default - tight > 0.1 * slack).then_some(Finding::TimerSlack {
+        default,
+        tight,
+        slack,
+    })
 }
 
 fn blocking_cost(record: &Record) -> Option<Finding> {
     let [blocking, spinning] = alike(record, ["tcp/blocking", "tcp/spinning"])?;
-    let round_trip = |id, ns| RoundTrip {
-        ns,
-        cpu_ns: measured(record, id).and_then(Case::cpu_ns),
-    };
-    let blocking = round_trip("tcp/blocking", blocking);
-    let spinning = round_trip("tcp/spinning", spinning);
-    (blocking.ns > spinning.ns * 1.1).then_some(Finding::BlockingCost { blocking, spinning })
+    (blocking > spinning * 1.1).then_some(Finding::BlockingCost { blocking, spinning })
 }
 
 fn idle_wake(record: &Record) -> Option<Finding> {
@@ -160,7 +153,8 @@ fn steal(record: &Record) -> Option<Finding> {
     let stolen = record.activity.steal_ms? * 1e6;
     let run = record.duration_ms as f64 * 1e6;
     // The kernel reports steal in steps of 10 ms.
-    (stolen >= 20e6 && run > 0.0 && stolen >= 0.005 * run).then_some(Finding::Steal { stolen, run })
+    (stolen >= 20e6 && (0.005 * run..=run).contains(&stolen))
+        .then_some(Finding::Steal { stolen, run })
 }
 
 fn throttling(record: &Record) -> Option<Finding> {

@@ -1,15 +1,23 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
 use super::{Finding, measured};
+use latfloor::record::order::median;
 use latfloor::record::{Case, Record, Stall, Stalls};
+use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
 
 /// Tasks that take time slices on each CPU by themselves will overlap now and then.
 fn coincide_beyond_chance(stalls: &Stalls) -> bool {
-    let stalled_share = stalls.count as f64 / stalls.per_cpu.len().max(1) as f64 * TIME_SLICE_NS
-        / stalls.observed_ns;
-    stalls.coincident.unwrap_or(0) as f64 > 3.0 * stalls.examined as f64 * stalled_share
+    let cpus = stalls.per_cpu.len().max(1) as u64;
+    let stalled_share = stalls.count as f64 / cpus as f64 * TIME_SLICE_NS / stalls.observed_ns;
+    let expected = stalls.examined as f64 / cpus as f64 * stalled_share;
+    let overlaps = stalls.coincident.unwrap_or(0) / cpus;
+
+    let chance = Poisson::new(expected).map_or(1.0, |poisson| {
+        poisson.sf(overlaps.saturating_sub(1).min(1 << 20))
+    });
+    overlaps >= 2 && overlaps as f64 > 3.0 * expected && chance < 0.001
 }
 
 /// The longest stall that every CPU shared and that dwarfs the others, which counting alone would
@@ -21,7 +29,7 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
         .filter(|stall| stall.length_ns > stalls.threshold_ns)
         .collect();
     long.sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
-    let least_ns = (5.0 * long.get(long.len() / 2)?.length_ns).max(10.0 * TIME_SLICE_NS);
+
     let shares_half = |stall: &Stall, other: &Stall| {
         let later_ns = (other.monotonic_s - stall.monotonic_s) * 1e9;
         stall.length_ns.min(later_ns + other.length_ns) - later_ns.max(0.0) >= stall.length_ns / 2.0
@@ -32,9 +40,14 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
                 .any(|other| other.cpu == each.cpu && shares_half(stall, other))
         })
     };
+    let dwarfs_the_rest = |stall: &Stall| {
+        let others = long.iter().filter(|other| !shares_half(stall, other));
+        let usual_ns = median(others.map(|other| other.length_ns)).unwrap_or(0.0);
+        stall.length_ns >= (5.0 * usual_ns).max(10.0 * TIME_SLICE_NS)
+    };
     let pause = long
         .iter()
-        .find(|stall| stall.length_ns >= least_ns && is_common(stall))?;
+        .find(|stall| is_common(stall) && dwarfs_the_rest(stall))?;
     (stalls.per_cpu.len() > 1).then_some(pause.length_ns)
 }
 

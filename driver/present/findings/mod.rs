@@ -5,7 +5,7 @@ mod stalls;
 mod tests;
 mod witnessed;
 
-use crate::analyse::findings::{self, Finding, RoundTrip};
+use crate::analyse::findings::{self, Finding};
 use latfloor::record::{Host, Hypervisor, Record, UNKNOWN};
 use latfloor::term::units::{number, percent, plural, time};
 use serde::Serialize;
@@ -26,15 +26,19 @@ pub fn of(record: &Record) -> Vec<Worded> {
 
 fn message(finding: &Finding, host: &Host) -> String {
     match finding {
-        &Finding::TimerSlack { default, tight } => timer_slack(default, tight, host),
-        Finding::BlockingCost { blocking, spinning } => blocking_cost(blocking, spinning),
+        &Finding::TimerSlack {
+            default,
+            tight,
+            slack,
+        } => timer_slack(default, tight, slack, host),
+        &Finding::BlockingCost { blocking, spinning } => blocking_cost(blocking, spinning),
         &Finding::IdleWake {
             idle,
             local,
             cache_line,
             recently_idle,
         } => idle_wake(idle, local, cache_line, recently_idle),
-        Finding::MachineStalls(seen) | Finding::CpuStalls(seen) => stalls::message(seen),
+        Finding::MachineStalls(seen) | Finding::CpuStalls(seen) => stalls::message(seen, host),
         &Finding::Steal { stolen, run } => format!(
             "The host kept each measuring CPU waiting for {} of the {} run ({} steal), which \
              lengthens every tail. Try dedicated CPUs or a quieter host.",
@@ -97,36 +101,37 @@ fn message(finding: &Finding, host: &Host) -> String {
     }
 }
 
-fn timer_slack(default: f64, tight: f64, host: &Host) -> String {
+fn timer_slack(default: f64, tight: f64, slack: f64, host: &Host) -> String {
     let rest = match host.runs_on() {
         Hypervisor::Absent => "the kernel and idle states",
-        _ => "the kernel and the hypervisor",
+        Hypervisor::Unknown => "the kernel and what lies under it",
+        Hypervisor::Emulator | Hypervisor::Named(_) => "the kernel and the hypervisor",
+    };
+    let beyond = default - tight - slack;
+    let longer = if beyond > 0.02 * slack {
+        format!(
+            " Another {} goes with it, which suggests that the longer sleep goes deeper idle.",
+            time(beyond)
+        )
+    } else {
+        String::new()
     };
     format!(
-        "A sleep ends {} late, and {} of that goes away without timer slack, which leaves {} for \
-         {rest}. Where it matters, call prctl(PR_SET_TIMERSLACK, 1).",
+        "A sleep ends {} late, and {} of that is timer slack.{longer} That leaves {} for {rest}. \
+         Where it matters, call prctl(PR_SET_TIMERSLACK, 1).",
         time(default),
-        time(default - tight),
+        time(slack.min(default - tight)),
         time(tight)
     )
 }
 
-fn blocking_cost(blocking: &RoundTrip, spinning: &RoundTrip) -> String {
-    let burn = match (spinning.cpu_ns, blocking.cpu_ns) {
-        (Some(spinning), Some(blocking)) => format!(
-            "Spinning burns {} of CPU time a round trip, against {} for blocking, and goes on \
-             while nothing arrives",
-            time(spinning),
-            time(blocking)
-        ),
-        _ => "Spinning keeps both CPUs busy".into(),
-    };
+fn blocking_cost(blocking: f64, spinning: f64) -> String {
     format!(
-        "Blocking adds {} to a loopback round trip: {} against {} spinning. {burn}: poll only on \
-         CPUs that you can spare.",
-        time(blocking.ns - spinning.ns),
-        time(blocking.ns),
-        time(spinning.ns)
+        "Blocking adds {} to a loopback round trip: {} against {} spinning. Spinning keeps both \
+         CPUs fully busy, even while nothing arrives: poll only on CPUs that you can spare.",
+        time(blocking - spinning),
+        time(blocking),
+        time(spinning)
     )
 }
 

@@ -1,9 +1,10 @@
 //! A finding about stalls, in words.
 
 use crate::analyse::findings::stalls::{Overlap, Seen, Suspect};
+use latfloor::record::{Host, Hypervisor};
 use latfloor::term::units::{plural, thousands, time};
 
-pub fn message(seen: &Seen) -> String {
+pub fn message(seen: &Seen, host: &Host) -> String {
     let stalls = &seen.stalls;
     let cpus = stalls.per_cpu.len().max(1) as u64;
     let longest = seen
@@ -22,6 +23,7 @@ pub fn message(seen: &Seen) -> String {
         ),
         Overlap::OnePause { ns } => format!("; all {cpus} CPUs stalled at once for {}", time(ns)),
     };
+    let is_bare = host.runs_on() == Hypervisor::Absent;
     let cause = match seen.suspect {
         Suspect::Load => {
             "The background load shared these CPUs, so it is the likely cause; run without it to \
@@ -31,6 +33,10 @@ pub fn message(seen: &Seen) -> String {
         Suspect::BusyTasks => {
             "So much lost time suggests other busy tasks on these CPUs; stop them and run again"
         }
+        Suspect::Host if is_bare => {
+            "That suggests the firmware pausing the machine; check its settings"
+        }
+        Suspect::TasksOrHost if is_bare => "That suggests other tasks or interrupts; try isolcpus",
         Suspect::Host => {
             "That suggests the host or the firmware pausing the machine, which no setting inside \
              it fixes; try another host"

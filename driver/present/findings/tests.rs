@@ -23,7 +23,7 @@ fn rules_on_medians_need_their_evidence() {
     for (code, words, first, second, sets_off, does_not) in [
         (
             "timer-slack",
-            "58.0 µs of that goes away",
+            "50.0 µs of that is timer slack. Another 8.00 µs",
             ("sleep/default", 64e3),
             "sleep/tight",
             6e3,
@@ -84,6 +84,7 @@ fn steal_and_throttling_need_to_have_happened() {
     assert_finds(&during(Some(2500.0), Some(0)), "steal", "5.0 % steal");
     assert_finds(&during(None, Some(12)), "throttling", "12 times");
     assert!(of(&during(Some(30.0), Some(0))).is_empty());
+    assert!(of(&during(Some(7e9), Some(0))).is_empty());
 }
 
 #[test]
@@ -118,6 +119,7 @@ fn stalls_point_at_the_host_only_when_they_coincide_and_nothing_else_explains_th
         "6 stalls above 1.00 ms in 4.00 s",
     );
     assert_finds(&seen(120, 8), "cpu-stalls", "chance");
+    assert_finds(&seen(2, 1), "cpu-stalls", "chance");
     let mut together = seen(6, 4);
     assert_finds(&together, "machine-stalls", "suggests the host");
     together.cases[0].load = Some(CaseLoad {
@@ -252,4 +254,16 @@ fn a_moving_distance_a_throttled_core_and_hidden_siblings_are_named() {
     assert_finds(&siblings, "hidden-siblings", "90 %");
     siblings.placement.as_mut().unwrap().peer_is_sibling = true;
     assert!(of(&siblings).is_empty());
+}
+
+#[test]
+fn a_machine_is_told_of_a_hypervisor_only_if_it_shows_one() {
+    let mut record = with(&[("sleep/default", 64e3), ("sleep/tight", 20e3)]);
+    assert!(!of(&record)[0].message.contains("hypervisor"));
+    record.host.hypervisor = "KVM".into();
+    assert_finds(
+        &record,
+        "timer-slack",
+        "44.0 µs of that is timer slack. That leaves 20.0 µs for the kernel and the hypervisor",
+    );
 }

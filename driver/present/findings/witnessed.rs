@@ -29,7 +29,9 @@ pub fn neighbour(
 
     let advice = match host.runs_on() {
         _ if beside_load => "It may be the load that was asked for",
-        Hypervisor::Absent => "Keep the core's other hardware thread idle, or turn SMT off",
+        Hypervisor::Absent | Hypervisor::Unknown => {
+            "Keep the core's other hardware thread idle, or turn SMT off"
+        }
         _ => "Only a guest with whole cores to itself avoids it",
     };
     format!(

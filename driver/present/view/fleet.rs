@@ -80,11 +80,20 @@ pub fn overview(fleet: &Fleet) -> Document {
         "Outlying hosts, against the fleet's median",
         odd.iter().take(OUTLIERS_LISTED).map(describe).chain(more),
     );
+    document.list("Left out", fleet.skipped.iter().cloned());
     document
 }
 
-pub fn describe(fleet: &Fleet) -> Document {
+/// Paths are for the terminal only, since the rest gets posted.
+pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
     let mut document = Document::default();
+    let name = |host: &Member| {
+        if with_paths && host.was_renamed {
+            format!("{}, in {}", host.name, host.file)
+        } else {
+            host.name.clone()
+        }
+    };
     let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_GRID)];
     let mut grid = Table::new(&["case", ">median"]);
     grid.columns
@@ -102,7 +111,7 @@ pub fn describe(fleet: &Fleet) -> Document {
     document.facts((1..).zip(shown).map(|(number, host)| {
         (
             format!("host {number}"),
-            format!("{}: {}", host.name, host.setting()),
+            format!("{}: {}", name(host), host.setting()),
         )
     }));
     document.table(grid);

@@ -3,7 +3,7 @@
 use crate::measure::background::Background;
 use latfloor::record::{Host, UNKNOWN};
 use latfloor::term::document::Document;
-use latfloor::term::units::{percent, thousands};
+use latfloor::term::units::{list_or_none, percent, thousands};
 
 fn title(key: &str) -> String {
     let title = match key {
@@ -57,11 +57,16 @@ pub fn describe(host: &Host) -> Document {
         .iter()
         .map(|(name, state)| (format!("{name} mitigation"), state.clone()));
     let nice = process.nice.map_or(UNKNOWN.into(), |nice| nice.to_string());
+    let preloaded = process
+        .preloaded
+        .as_deref()
+        .map_or(UNKNOWN.into(), list_or_none);
     document.heading("The measuring process");
     document.facts(speculation.chain([
         ("seccomp".into(), process.seccomp.clone()),
         ("scheduling policy".into(), process.policy.clone()),
         ("nice".into(), nice),
+        ("preloaded".into(), preloaded),
     ]));
     document
 }

@@ -6,7 +6,7 @@ use latfloor::term::document::Document;
 use latfloor::term::naming::Named;
 use latfloor::term::summary;
 use latfloor::term::units::{plural, some_of, time};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A case as shown, and the C reference that goes beside it.
 pub struct Line<'a> {
@@ -41,6 +41,27 @@ pub fn by_subject(record: &Record) -> Vec<(&str, Vec<Line<'_>>)> {
     subjects
 }
 
+fn losses(case: &Case) -> Option<String> {
+    let first = case.lost.first()?;
+    let missing: BTreeSet<u32> = case
+        .lost
+        .iter()
+        .filter(|loss| !loss.recovered)
+        .map(|loss| loss.round)
+        .collect();
+    let outcome = match missing.len() {
+        0 => "a retry made up for it".into(),
+        count => format!("{} lost", plural(count as u64, "round")),
+    };
+    Some(format!(
+        "{}: {} gave nothing, the first in round {} ({}); {outcome}.",
+        case.title(),
+        plural(case.lost.len() as u64, "attempt"),
+        first.round,
+        first.reason
+    ))
+}
+
 /// What the table has no column for.
 pub fn notes(line: &Line) -> Vec<String> {
     let case = line.case;
@@ -51,6 +72,7 @@ pub fn notes(line: &Line) -> Vec<String> {
         parts.extend(summary::time_lost(case.kind, stalls));
         notes.push(format!("{}: {}.", case.id, parts.join("; ")));
     }
+    notes.extend([case].into_iter().chain(line.reference).filter_map(losses));
     let reference = line.reference.filter(|reference| {
         reference.status != Status::Ok
             && (case.status == Status::Ok || reference.status == Status::Failed)
@@ -94,6 +116,7 @@ fn rounds(record: &Record, run: &Run) -> String {
         (Some(_), Some(fewest), Some(most)) if fewest < most => {
             format!("{fewest} to {most} rounds")
         }
+        (Some(_), Some(all), _) => plural(*all as u64, "round"),
         _ => plural(run.rounds.into(), "round"),
     }
 }

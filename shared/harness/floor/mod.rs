@@ -21,11 +21,36 @@ use states::{Filed, Filer, share_of};
 /// A round has a floor with this many quiet stretches, and a case with this many such rounds, or
 /// with all that it had.
 const FEWEST_STRETCHES: usize = 3;
-const FEWEST_ROUNDS: usize = 3;
+const FEWEST_ROUNDS: usize = 2;
+
+fn stretches_in<'a>(rounds: impl IntoIterator<Item = &'a Round>) -> Vec<&'a Stretch> {
+    rounds
+        .into_iter()
+        .flat_map(|round| &round.stretches)
+        .collect()
+}
+
+fn all_rounds(case: &Case) -> impl Iterator<Item = &Round> {
+    case.rounds.iter().chain(&case.chosen_rounds)
+}
 
 pub fn stretches_of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Vec<&'a Stretch> {
-    let rounds = cases.into_iter().flat_map(|case| &case.rounds);
-    rounds.flat_map(|round| &round.stretches).collect()
+    stretches_in(cases.into_iter().flat_map(all_rounds))
+}
+
+/// How many rounds have given the case a floor, at the distance that most have.
+pub fn rounds_with_floor(case: &Case, states: &States) -> usize {
+    let filer = Filer::new(states, &stretches_of([case]));
+    let count = |state| round_floors(case, &filer, state).len();
+    quiet_states(states).map(count).max().unwrap_or(0)
+}
+
+/// Nearest first.
+fn quiet_states(states: &States) -> impl Iterator<Item = Filed> {
+    (0..states.distances.len())
+        .map(Some)
+        .chain([None])
+        .map(Filed::Alone)
 }
 
 fn cycles(stretch: &Stretch) -> f64 {
@@ -47,6 +72,12 @@ fn finely_rounded(value: f64) -> f64 {
     }
 }
 
+/// A task that takes this much is in the run queue for the rest of the time as well, which slows
+/// every switch and keeps the CPU awake.
+fn is_crowded(stretches: &[&Stretch]) -> bool {
+    share_of(stretches, |stretch| stretch.crowded) > Some(0.2)
+}
+
 fn round_floor(
     round: &Round,
     is_quiet: impl Fn(&Stretch) -> bool,
@@ -64,16 +95,21 @@ fn round_floor(
         ns: finely_rounded(ns),
         cycles: cycles.map(finely_rounded),
     };
-    (quiet.len() >= FEWEST_STRETCHES && floor.ns > 0.0).then_some(floor)
+    let is_crowded = is_crowded(&Vec::from_iter(&round.stretches));
+    (quiet.len() >= FEWEST_STRETCHES && !is_crowded && floor.ns > 0.0).then_some(floor)
+}
+
+fn round_floors(case: &Case, filer: &Filer, state: Filed) -> Vec<RoundFloor> {
+    let is_quiet = |stretch: &Stretch| filer.file(stretch) == state;
+    let floors = all_rounds(case).filter_map(|round| round_floor(round, is_quiet, case.waits));
+    let mut floors: Vec<RoundFloor> = floors.collect();
+    floors.sort_unstable_by_key(|floor| floor.number);
+    floors
 }
 
 fn floor_in(case: &Case, filer: &Filer, state: Filed) -> Option<Floor> {
     let is_quiet = |stretch: &Stretch| filer.file(stretch) == state;
-    let rounds = case
-        .rounds
-        .iter()
-        .filter_map(|round| round_floor(round, is_quiet, case.waits));
-    let rounds: Vec<RoundFloor> = rounds.collect();
+    let rounds = round_floors(case, filer, state);
     if rounds.is_empty() || rounds.len() < FEWEST_ROUNDS.min(case.rounds.len()) {
         return None;
     }
@@ -93,9 +129,8 @@ fn floor_in(case: &Case, filer: &Filer, state: Filed) -> Option<Floor> {
 
 /// The case's floors and the state of each, nearest first. The intervals are left to the driver.
 fn floors(case: &Case, filer: &Filer) -> Vec<(Floor, Filed)> {
-    let distances = (0..filer.states.distances.len()).map(Some).chain([None]);
     let floor_at = |state| Some((floor_in(case, filer, state)?, state));
-    distances.map(Filed::Alone).filter_map(floor_at).collect()
+    quiet_states(filer.states).filter_map(floor_at).collect()
 }
 
 /// An empty core sleeps more deeply than a shared one, so waking it can take longer. That is no
@@ -136,6 +171,8 @@ fn why_none(case: &Case, states: &States) -> NoFloor {
     let watches_its_cpus = case.stalls.is_some();
     if !case.kind.makes_samples() {
         NoFloor::Interruptions
+    } else if is_crowded(&stretches_of([case])) {
+        NoFloor::Crowded
     } else if !stretches_of([case]).is_empty() {
         if states.edge.is_some() {
             NoFloor::RarelyAlone
@@ -163,10 +200,11 @@ fn file_case(case: &mut Case, states: &States) {
         Err(why) => _ = case.floor_reason.get_or_insert(why.to_string()),
     }
 
-    let stretches = stretches_of([&*case]);
+    let stretches = stretches_in(&case.rounds);
     let populations = Populations {
         alone: population(&stretches, |stretch| Some(filer.file(stretch)) == state),
         shared: population(&stretches, |stretch| filer.file(stretch) == Filed::Shared),
+        crowded: population(&stretches, |stretch| stretch.crowded),
     };
     case.populations = Some(populations).filter(|found| *found != Populations::default());
 
@@ -182,7 +220,8 @@ fn file_case(case: &mut Case, states: &States) {
 pub fn file_stretches(record: &mut Record, least_width: f64) {
     let stretches = stretches_of(&record.cases);
     let states = States::seen_in(&stretches, least_width);
-    record.witnesses = (!stretches.is_empty()).then(|| states.sum_up(&stretches));
+    let as_found = stretches_in(record.cases.iter().flat_map(|case| &case.rounds));
+    record.witnesses = (!as_found.is_empty()).then(|| states.sum_up(&as_found));
 
     for case in &mut record.cases {
         if case.status == Status::Ok {
@@ -191,5 +230,6 @@ pub fn file_stretches(record: &mut Record, least_width: f64) {
         for round in &mut case.rounds {
             round.stretches = Vec::new();
         }
+        case.chosen_rounds = Vec::new();
     }
 }

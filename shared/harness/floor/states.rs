@@ -17,6 +17,8 @@ pub enum Filed {
     /// With two CPUs, at the distance in this position.
     Alone(Option<usize>),
     Shared,
+    /// Another task ran on one of the CPUs.
+    Crowded,
     /// The state changed during the stretch, or the core was throttled.
     Unsure,
 }
@@ -236,6 +238,7 @@ impl<'a> Filer<'a> {
             reading.ghz < self.least_ghz || peer_ghz(reading) < self.least_peer_ghz
         };
         match self.states.file(stretch) {
+            _ if stretch.crowded => Filed::Crowded,
             Filed::Alone(_) if is_throttled(&stretch.before) || is_throttled(&stretch.after) => {
                 Filed::Unsure
             }

@@ -64,6 +64,7 @@ fn replay(rows: &[Row], column: &str, ms: Range<f64>) -> Record {
     let stretch = |row: &Row| Stretch {
         ns: row[column] / TICKS_PER_NS,
         length_ns: 1e6,
+        crowded: false,
         before: reading(row, ""),
         after: reading(row, "2"),
     };
@@ -172,6 +173,7 @@ fn alike_rounds(parts: &[(usize, f64, Reading)]) -> Vec<Vec<Stretch>> {
             Stretch {
                 ns,
                 length_ns: 1.0,
+                crowded: false,
                 before: reading,
                 after: reading
             };

@@ -1,0 +1,51 @@
+//! Telling runs apart, however their records have been copied, renamed or labelled.
+
+use super::entries::pairing;
+use latfloor::record::Record;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// No two runs have the same times in every round.
+fn fingerprint(record: &Record) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (&record.host.boot_id, &record.started).hash(&mut hasher);
+    for case in &record.cases {
+        (&case.id, case.implementation).hash(&mut hasher);
+        for round in &case.rounds {
+            (round.start_ms, round.samples).hash(&mut hasher);
+            round
+                .ns
+                .values()
+                .map(|ns| ns.map(f64::to_bits))
+                .hash(&mut hasher);
+        }
+        for round in case.floor.iter().flat_map(|floor| &floor.rounds) {
+            round.ns.to_bits().hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
+pub fn each_once(side: &[Record]) -> Cow<'_, [Record]> {
+    let mut seen = HashSet::new();
+    let firsts: Vec<&Record> = side
+        .iter()
+        .filter(|record| seen.insert(fingerprint(record)))
+        .collect();
+    if firsts.len() == side.len() {
+        return Cow::Borrowed(side);
+    }
+    firsts.into_iter().cloned().collect()
+}
+
+pub fn share_a_run(a: &[Record], b: &[Record]) -> bool {
+    let in_a: HashSet<u64> = a.iter().map(fingerprint).collect();
+    b.iter().any(|record| in_a.contains(&fingerprint(record)))
+}
+
+/// Such sides may differ in something that no record shows, such as the build's folder.
+pub fn holds_several_sides_of_one(side: &[Record]) -> bool {
+    let mut seen = HashSet::new();
+    !side.iter().filter_map(pairing).all(|run| seen.insert(run))
+}

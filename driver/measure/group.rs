@@ -1,0 +1,119 @@
+//! Everything that measures one case. These run next to each other, and stop together, so that
+//! their rounds stay in pairs.
+
+use super::launch::Launcher;
+use super::merge::Turn;
+use super::pace::Pace;
+use super::side::{Side, Task};
+use super::stopping::{self, Needs};
+use latfloor::harness::catalogue::CaseInfo;
+use latfloor::harness::floor::States;
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+struct Seat {
+    side: usize,
+    task: usize,
+}
+
+pub struct Group {
+    pub info: CaseInfo,
+    seats: Vec<Seat>,
+    /// Those of its neediest seat.
+    pub needs: Needs,
+    pub rounds: u32,
+    /// When its last round as found began.
+    pub last_round: Duration,
+    pub time_when_chosen: Duration,
+}
+
+pub fn groups(sides: &[Side]) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for (side, Side { tasks, .. }) in sides.iter().enumerate() {
+        for (task, Task { job, .. }) in tasks.iter().enumerate() {
+            let seat = Seat { side, task };
+            match groups.iter_mut().find(|group| group.info.id == job.info.id) {
+                Some(group) => group.seats.push(seat),
+                None => groups.push(Group {
+                    info: job.info.clone(),
+                    seats: vec![seat],
+                    needs: Needs {
+                        as_found: true,
+                        ..Needs::default()
+                    },
+                    rounds: 0,
+                    last_round: Duration::ZERO,
+                    time_when_chosen: Duration::ZERO,
+                }),
+            }
+        }
+    }
+    groups
+}
+
+impl Group {
+    pub fn wants_more(&self) -> bool {
+        self.needs.as_found || self.needs.floor
+    }
+
+    pub fn cost(&self, pace: &Pace) -> Duration {
+        pace.time(&self.info) * self.seats.len() as u32
+    }
+
+    pub fn run_round(
+        &mut self,
+        sides: &mut [Side],
+        launcher: &mut impl Launcher,
+        pace: &Pace,
+        is_chosen: bool,
+    ) {
+        self.rounds += 1;
+        let turn = Turn {
+            number: self.rounds,
+            is_chosen,
+        };
+        let time = if is_chosen {
+            pace.time_when_chosen(&self.info)
+        } else {
+            pace.time(&self.info)
+        };
+        let start = launcher.elapsed();
+        for seat in &self.seats {
+            let side = &mut sides[seat.side];
+            let merged = &side.tasks[seat.task].merged;
+            let may_run = !merged.has_stopped() && (merged.has_succeeded() || !is_chosen);
+            if may_run && !launcher.is_interrupted() {
+                side.run_round(launcher, seat.task, time, turn);
+            }
+        }
+        // Whatever going first costs, everyone pays it equally often.
+        self.seats.rotate_left(1);
+
+        if is_chosen {
+            self.time_when_chosen += launcher.elapsed() - start;
+        } else {
+            self.last_round = start;
+        }
+    }
+
+    /// `states` has an entry for each side.
+    pub fn review(&mut self, sides: &[Side], states: &[States], pace: &Pace) {
+        self.needs = Needs {
+            rounds_with_floor: usize::MAX,
+            ..Needs::default()
+        };
+        for seat in &self.seats {
+            let merged = &sides[seat.side].tasks[seat.task].merged;
+            if merged.has_stopped() {
+                continue;
+            }
+            let needs = stopping::needs(merged.so_far(), &states[seat.side], pace);
+            self.needs.as_found |= needs.as_found;
+            if needs.floor {
+                self.needs.floor = true;
+                self.needs.rounds_with_floor =
+                    self.needs.rounds_with_floor.min(needs.rounds_with_floor);
+            }
+        }
+    }
+}

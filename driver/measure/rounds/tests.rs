@@ -1,0 +1,279 @@
+//! Pacing, retries and stopping, on scripted rounds.
+
+use super::*;
+use crate::measure::job::Job;
+use crate::measure::pace::Goal;
+use crate::measure::request::Effort;
+use crate::measure::scripted::{
+    Launch, Scripted, probe_job, reference_job, round, witnessed_round,
+};
+use crate::measure::side::Task;
+use latfloor::clock::trust::Choice;
+use latfloor::error::{Result, Stop};
+use latfloor::record::{Case, Status};
+
+fn steady(launch: &Launch) -> Result<Case> {
+    Ok(round(&launch.job, 100, 50))
+}
+
+/// Three rounds of the same jobs on each side. Returns the first side's cases.
+fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case> {
+    let tasks = || jobs.iter().cloned().map(Task::new).collect();
+    let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, tasks())).collect();
+    let mut pace = Pace::fixed(Effort::Usual, false);
+    pace.rounds = 3;
+    run(&mut sides, &pace, launcher);
+    sides.remove(0).into_record(Default::default()).cases
+}
+
+#[test]
+fn rounds_are_spread_by_weight_and_sides_take_turns_to_go_first() {
+    let mut launcher = Scripted::new(steady);
+    let cases = measure(
+        &[probe_job("a/a", 1), probe_job("b/b", 5)],
+        2,
+        &mut launcher,
+    );
+
+    let describe = |launch: &Launch| format!("{}{}", launch.job.info.name(), launch.side);
+    let order: Vec<String> = launcher.launches.iter().map(describe).collect();
+    assert_eq!(order.join(" "), "a0 a1 b0 b1 a1 a0 b1 b0 a0 a1 b0 b1");
+    assert_eq!(launcher.launches[2].time, Duration::from_millis(90));
+    assert_eq!(launcher.launches[2].start, Duration::from_millis(36));
+
+    let starts: Vec<u64> = cases[0].rounds.iter().map(|round| round.start_ms).collect();
+    assert_eq!(starts, [0, 234, 432]);
+}
+
+#[test]
+fn a_passing_refusal_costs_a_pause_and_no_round() {
+    let outage = Duration::from_millis(40)..Duration::from_millis(90);
+    let mut launcher = Scripted::new(|launch| {
+        if outage.contains(&launch.start) {
+            Err(Stop::unsupported("no processes"))
+        } else {
+            steady(launch)
+        }
+    });
+    let cases = measure(
+        &[probe_job("a/a", 1), probe_job("b/b", 1)],
+        1,
+        &mut launcher,
+    );
+
+    assert!(
+        cases
+            .iter()
+            .all(|case| case.samples == 150 && !case.had_trouble())
+    );
+    let loss = &cases[1].lost[0];
+    assert_eq!(
+        (loss.round, &*loss.reason, loss.recovered),
+        (2, "no processes", true)
+    );
+}
+
+#[test]
+fn work_that_failed_is_on_record_even_if_a_retry_succeeds() {
+    let mut launcher = Scripted::new(|launch| match launch.earlier {
+        1 => Err(Stop::Failed("it crashed".into())),
+        _ => steady(launch),
+    });
+    let case = measure(&[probe_job("a/a", 1)], 1, &mut launcher).remove(0);
+    assert_eq!((case.status, case.rounds.len()), (Status::Ok, 3));
+    assert!(case.had_trouble());
+}
+
+#[test]
+fn a_lasting_fault_keeps_the_good_rounds_and_pauses_only_once() {
+    let mut launcher = Scripted::new(|launch| match launch.earlier {
+        0 => steady(launch),
+        _ => Err(Stop::NotStarted("it is gone".into())),
+    });
+    let cases = measure(
+        &[probe_job("a/a", 1), probe_job("b/b", 1)],
+        1,
+        &mut launcher,
+    );
+
+    assert!(
+        cases
+            .iter()
+            .all(|case| case.figures().is_some() && case.had_trouble())
+    );
+    assert_eq!(launcher.elapsed(), Duration::from_millis(8 * 18 + 360));
+}
+
+#[test]
+fn a_case_that_never_works_gets_one_more_chance() {
+    let mut launcher = Scripted::new(|_| Err(Stop::unsupported("no ring")));
+    let case = measure(&[probe_job("a/a", 1)], 1, &mut launcher).remove(0);
+    assert_eq!((case.status, case.lost.len()), (Status::Unsupported, 0));
+    assert_eq!(launcher.elapsed(), Duration::from_millis(2 * 18));
+}
+
+#[test]
+fn an_unsteady_counter_is_given_up_for_good_unless_it_was_asked_for() {
+    let attempt = |clock, works_without_counter| {
+        let mut launcher = Scripted::new(|launch| {
+            let fell_back = launch.job.clock == Choice::Monotonic;
+            if launch.earlier == 0 || fell_back && works_without_counter {
+                steady(launch)
+            } else {
+                Err(Stop::UnsteadyClock)
+            }
+        });
+        let cases = measure(
+            &[Job {
+                clock,
+                ..reference_job("a/a", 1)
+            }],
+            1,
+            &mut launcher,
+        );
+        let mut clocks: Vec<Choice> = launcher
+            .launches
+            .iter()
+            .map(|launch| launch.job.clock)
+            .collect();
+        clocks.dedup();
+        (cases[0].had_trouble(), clocks)
+    };
+
+    use Choice::{Auto, Counter, Monotonic};
+    assert_eq!(attempt(Auto, true), (false, vec![Auto, Monotonic]));
+    assert_eq!(attempt(Auto, false), (true, vec![Auto, Monotonic]));
+    assert_eq!(attempt(Counter, true), (true, vec![Counter]));
+}
+
+#[test]
+fn an_interruption_keeps_the_finished_rounds_and_fails_nothing() {
+    let mut launcher = Scripted::new(|launch| match launch.job.info.name() {
+        "b" => Err(Stop::Failed("interrupted".into())),
+        _ => steady(launch),
+    });
+    launcher.interruption = Duration::from_millis(20);
+    let cases = measure(
+        &["a/a", "b/b", "c/c"].map(|id| probe_job(id, 1)),
+        1,
+        &mut launcher,
+    );
+
+    assert_eq!(launcher.launches.len(), 2);
+    assert_eq!(cases.len(), 1);
+    assert_eq!(cases[0].status, Status::Ok);
+}
+
+/// Runs two sides of the jobs towards 1 % within 10 s. Returns the first side's cases.
+fn pursue(
+    ids: &[&str],
+    is_empty: fn(Duration) -> bool,
+    script: impl FnMut(&Launch) -> Result<Case>,
+) -> (Vec<Case>, Stopping) {
+    let tasks = || ids.iter().map(|id| Task::new(probe_job(id, 1))).collect();
+    let mut sides = [Side::new(0, tasks()), Side::new(1, tasks())];
+    let mut pace = Pace::fixed(Effort::Usual, false);
+    pace.goal = Some(Goal {
+        precision_percent: 1.0,
+        budget: Duration::from_secs(10),
+        assured_rounds: 1,
+        least_rounds: 6,
+        most_rounds: 1000,
+    });
+
+    let mut launcher = Scripted::new(script);
+    launcher.is_empty = is_empty;
+    let stopping = run(&mut sides, &pace, &mut launcher).stopping.unwrap();
+    assert!(launcher.elapsed() < Duration::from_millis(10_040));
+    let [a, b] = sides.map(|side| side.into_record(Default::default()).cases);
+    let numbers = |case: &Case| {
+        Vec::from_iter(
+            case.rounds
+                .iter()
+                .chain(&case.chosen_rounds)
+                .map(|round| round.number),
+        )
+    };
+    assert!(
+        a.iter().map(numbers).eq(b.iter().map(numbers)),
+        "the sides stop together"
+    );
+    (a, stopping)
+}
+
+#[test]
+fn a_quiet_machine_stops_early_however_far_its_sides_differ() {
+    for factor in [0, 1] {
+        let (cases, stopping) = pursue(
+            &["a/a"],
+            |_| true,
+            |launch| {
+                Ok(witnessed_round(
+                    &launch.job,
+                    100 + 900 * factor * launch.side as u64,
+                    true,
+                ))
+            },
+        );
+        assert_eq!(stopping.reason, StopReason::Precision);
+        assert_eq!(cases[0].rounds.len(), 6);
+    }
+}
+
+#[test]
+fn a_neighbours_pauses_go_to_the_floor_and_do_not_flatter_the_figures_as_found() {
+    fn is_empty(time: Duration) -> bool {
+        time.as_millis() % 1000 >= 900
+    }
+    let (cases, stopping) = pursue(&["a/a", "a/b", "a/c"], is_empty, |launch| {
+        let is_alone = is_empty(launch.start);
+        Ok(witnessed_round(
+            &launch.job,
+            if is_alone { 100 } else { 150 },
+            is_alone,
+        ))
+    });
+    assert_eq!(stopping.reason, StopReason::Precision);
+    for case in cases {
+        assert!(case.chosen_rounds.len() >= 3);
+        assert_eq!(case.ns.unwrap().p50.map(f64::round), Some(150.0));
+    }
+}
+
+#[test]
+fn a_neighbour_that_never_rests_is_waited_for_and_not_measured() {
+    let (cases, stopping) = pursue(
+        &["a/a"],
+        |_| false,
+        |launch| Ok(witnessed_round(&launch.job, 150, false)),
+    );
+    assert_eq!(stopping.reason, StopReason::Budget);
+    assert!(cases[0].chosen_rounds.is_empty());
+}
+
+#[test]
+fn an_erratic_case_takes_the_budget_and_a_settled_one_still_spans_the_run() {
+    let mut random = fastrand::Rng::with_seed(13);
+    let (cases, stopping) = pursue(
+        &["a/steady", "a/erratic"],
+        |_| true,
+        |launch| {
+            let ns = if launch.job.info.name() == "steady" {
+                100
+            } else {
+                random.u64(100..900)
+            };
+            Ok(witnessed_round(&launch.job, ns, true))
+        },
+    );
+    assert_eq!(stopping.reason, StopReason::Budget);
+    assert_eq!(stopping.unsettled, ["a/erratic"]);
+    assert!(cases[0].chosen_rounds.is_empty() && cases[1].chosen_rounds.len() > 100);
+    assert!(cases[0].rounds.last().unwrap().start_ms > 6000);
+}
+
+#[test]
+fn a_case_without_witnesses_gets_the_usual_rounds() {
+    let (cases, _) = pursue(&["a/a"], |_| true, steady);
+    assert_eq!(cases[0].rounds.len(), 10);
+}

@@ -1,0 +1,83 @@
+//! Surroundings in which a call does less than it seems to.
+
+use super::files::{Root, field};
+
+/// gVisor accepts a pin and reads it back, and leaves its threads to the host's scheduler. It has
+/// always given this date as its kernel's.
+pub fn is_gvisor() -> bool {
+    // SAFETY: all zeros is a valid `utsname`.
+    let mut system: libc::utsname = unsafe { std::mem::zeroed() };
+    // SAFETY: `system` is valid for the call.
+    unsafe { libc::uname(&mut system) };
+    let version = system.version.map(|letter| letter.to_ne_bytes()[0]);
+    String::from_utf8_lossy(&version).contains("Sun Jan 10 15:06:54 PST 2016")
+}
+
+/// For a guest. Its own kernel then answers `cpuid`, from a table that the firmware has checked.
+pub fn is_under_sev_snp(root: &Root) -> bool {
+    let cpuinfo = root.cpuinfo(0).unwrap_or_default();
+    let mut flags = field(&cpuinfo, "flags").unwrap_or_default().split(' ');
+    let devices = root.names_in("sys/devices/platform");
+    flags.any(|flag| flag == "sev_snp") || devices.iter().any(|name| name == "sev-guest")
+}
+
+/// The file names, without their folders, of the libraries that the loader puts before libc.
+pub fn preloaded(root: &Root) -> Vec<String> {
+    let from_file = root.text("etc/ld.so.preload").unwrap_or_default();
+    let from_environment = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    let from_environment = from_environment.to_string_lossy();
+
+    let mut names = Vec::new();
+    for line in from_file.lines().chain([&*from_environment]) {
+        let paths = line
+            .split('#')
+            .next()
+            .unwrap_or_default()
+            .split([' ', '\t', ':']);
+        names.extend(
+            paths
+                .filter_map(|path| path.rsplit('/').next())
+                .map(String::from),
+        );
+    }
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+/// Whether the mount with this id is an overlay that skips every sync.
+pub fn is_volatile_overlay(root: &Root, mount_id: &str) -> bool {
+    let mounts = root.text("proc/self/mountinfo").unwrap_or_default();
+    let ours = mounts
+        .lines()
+        .find(|line| line.split(' ').next() == Some(mount_id));
+    let options = ours.and_then(|line| line.split_once(" - overlay ")?.1.rsplit(' ').next());
+    let mut options = options.unwrap_or_default().split(',');
+    options.any(|option| option == "volatile" || option == "fsync=volatile")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_folders_own_overlay_counts_and_only_by_its_option() {
+        let mounts = [
+            "40 1 0:50 / /a rw - overlay overlay rw,lowerdir=/l,fsync=volatile",
+            "41 1 0:51 / /volatile rw - overlay overlay rw,upperdir=/volatile/u",
+        ];
+        let (_folder, root) = Root::fake([("proc/self/mountinfo", mounts.join("\n"))]);
+        assert_eq!(
+            ["40", "41", "4"].map(|id| is_volatile_overlay(&root, id)),
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn sev_snp_is_told_from_plain_sev() {
+        let with = |flags: &str| {
+            let (_folder, root) = Root::fake([("proc/cpuinfo", format!("flags : fpu {flags}"))]);
+            is_under_sev_snp(&root)
+        };
+        assert!(with("sev sev_es sev_snp") && !with("sev sev_es"));
+    }
+}
