@@ -42,6 +42,8 @@ bool ignores_pins(void);
 /* queueing.c */
 void watch_queues(const struct pinned *peer, bool has_peer_cpu);
 bool was_crowded(void);
+/* A total of the time that our CPU was not idle, good to 10 ms. */
+int64_t busy_ns(void);
 
 /* clock.c: the overhead and the step are in ticks. */
 extern double rough_hz, clock_overhead, clock_step;

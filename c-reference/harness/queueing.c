@@ -57,3 +57,20 @@ bool was_crowded(void)
 	last = totals;
 	return waited - ours_share > (ours_share > 0.05 ? 0.25 : 0.6) || remote_waited > 0.6;
 }
+
+/* For a case that mostly sleeps: it takes its CPU from another task at once, but the CPU never goes idle. */
+int64_t busy_ns(void)
+{
+	char name[32];
+	char line[256];
+	long long idle = -1;
+	long long waiting = 0;
+	size_t length = (size_t)snprintf(name, sizeof name, "cpu%d ", cpu);
+	FILE *stat = fopen("/proc/stat", "re");
+	while (stat && idle < 0 && fgets(line, sizeof line, stat))
+		if (!strncmp(line, name, length))
+			sscanf(line + length, "%*s %*s %*s %lld %lld", &idle, &waiting);
+	if (stat)
+		fclose(stat);
+	return idle < 0 ? 0 : monotonic_ns() - (idle + waiting) * (1000000000 / sysconf(_SC_CLK_TCK));
+}

@@ -21,6 +21,7 @@ static int64_t last_turn;
 static int64_t shortest_turn = INT64_MAX;
 static int64_t longest_turn;
 static struct usage usage_before;
+static int64_t busy_before, began_ns;
 static bool warm, has_peer_cpu;
 static int64_t time_ns, sample_limit;
 
@@ -74,6 +75,8 @@ static void begin(void)
 	if (has_peer_cpu && !has_meetings() && !unwitnessed)
 		start_idle_peer();
 	next_cut = unwitnessed ? INT64_MAX : 0;
+	busy_before = samples_are_ns ? busy_ns() : 0;
+	began_ns = monotonic_ns();
 	usage_before = usage_so_far();
 	last_fed = now();
 	phase_end = last_fed + ticks_in(sample_limit ? 5000000 : time_ns < 200000000 ? time_ns / 10 : 20000000);
@@ -107,6 +110,14 @@ bool next_bin(size_t *bin, int64_t *ticks, int64_t *count)
 	return false;
 }
 
+static void notice_busy_cpu(void)
+{
+	int64_t others_ns = busy_ns() - busy_before - used.user_ns - used.system_ns;
+	bool kept_busy = others_ns > 10000000 + (monotonic_ns() - began_ns) * 2 / 5;
+	for (size_t i = 0; i < stretch_count; i++)
+		stretches[i].crowded |= kept_busy;
+}
+
 static bool next_fill(int64_t time)
 {
 	check_pin(0, cpu);
@@ -136,6 +147,8 @@ static bool next_fill(int64_t time)
 	used = usage_so_far();
 	subtract_usage(&used, usage_before);
 	subtract_usage(&used, peer_start_up);
+	if (samples_are_ns)
+		notice_busy_cpu();
 	tally.longest_pause = longest_turn - shortest_turn;
 	return false;
 }

@@ -141,6 +141,7 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Ext
         progress: Progress::new(""),
         share_done: 0.0,
     };
+    let most_passes = pace.rounds * if pace.goal.is_some() { 2 } else { 1 };
     let mut goes_on = true;
     while goes_on
         && !launcher.is_interrupted()
@@ -152,7 +153,7 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Ext
         let floors_want_more = schedule.search(&states, launcher.elapsed() - start, launcher);
 
         let passes_want_more = schedule.groups.iter().any(|group| group.needs.as_found);
-        goes_on = floors_want_more || passes_want_more && schedule.passes < pace.rounds;
+        goes_on = floors_want_more || passes_want_more && schedule.passes < most_passes;
     }
 
     schedule.review();

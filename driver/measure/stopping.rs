@@ -49,9 +49,12 @@ pub fn needs(case: &Case, states: &States, pace: &Pace) -> Needs {
         // More rounds would not bring one.
         Err(_) => false,
     };
+    let lacks_p99 = case.kind.makes_samples() && case.samples < 100 && rounds < 2 * pace.rounds;
     Needs {
         // Some tails never settle, so they hold a case back only so long.
-        as_found: rounds < goal.least_rounds || rounds < pace.rounds && !is_tail_known(case),
+        as_found: rounds < goal.least_rounds
+            || lacks_p99
+            || rounds < pace.rounds && !is_tail_known(case),
         floor,
         rounds_with_floor: rounds_with_floor(case, states),
     }

@@ -2,7 +2,7 @@
 
 use super::events::Counters;
 use super::peer::{On, Peers};
-use super::queueing::Queueing;
+use super::queueing::{Idling, Queueing};
 use super::resolution::check_resolvable;
 use super::sampler::{Budget, Sampler};
 use super::stretches::Stretches;
@@ -27,6 +27,8 @@ pub struct Bench<'a> {
     pub(super) options: &'a clap::ArgMatches,
     pub(super) shows_progress: bool,
     pub(super) counters: Counters,
+    pub(super) idling: Option<Idling>,
+    pub(super) kept_busy: bool,
     pub(super) witnessed: bool,
     pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
@@ -235,6 +237,10 @@ impl Bench<'_> {
     }
 
     pub(super) fn begin_counting(&mut self) -> Option<Usage> {
+        self.idling = self
+            .case
+            .waits
+            .then(|| Idling::start(self.case.cpus.clone()));
         self.counters.begin();
         Usage::so_far()
     }
@@ -244,6 +250,11 @@ impl Bench<'_> {
         let usage = Usage::so_far()
             .zip(before)
             .map(|(after, before)| start_up.fold(after.minus(before), Usage::minus));
+        self.kept_busy = self
+            .idling
+            .take()
+            .zip(usage)
+            .is_some_and(|(idling, usage)| idling.was_kept_busy(usage));
         self.case.usage = if self.counters.is_empty() {
             usage.map(|usage| usage.per(operations)).unwrap_or_default()
         } else {
@@ -274,8 +285,11 @@ impl Bench<'_> {
         }
         distribution.fill(&mut self.case, exact);
         if let Some(stretches) = sampled.stretches {
-            self.case
-                .hold_stretches(stretches.finish(ns_per_unit, 1e9 / hz));
+            let mut stretches = stretches.finish(ns_per_unit, 1e9 / hz);
+            for stretch in &mut stretches {
+                stretch.crowded |= self.kept_busy;
+            }
+            self.case.hold_stretches(stretches);
         }
         Ok(())
     }

@@ -212,6 +212,8 @@ impl Runner<'_> {
             options: self.options,
             shows_progress: !self.flags.round,
             counters,
+            idling: None,
+            kept_busy: false,
             witnessed: !self.flags.no_witnesses,
             has_peer_cpu: case.cpus == Cpus::Two,
             peers: Default::default(),

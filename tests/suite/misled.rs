@@ -45,10 +45,10 @@ fn one_probes_own_cpus_are_not_taken_for_the_runs() {
 #[test]
 fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
     let lab = Lab::new();
-    let mut other = lab.start("lat-yield thread --time 1m");
+    let mut other = lab.start("lat-getpid loop --time 1m");
     await_sampling(&lab);
     let ran = lab.run(
-        "latfloor run yield/thread getpid/syscall --rounds 2 --time 50ms --references $REFS --json",
+        "latfloor run yield/thread sleep/tight --rounds 2 --time 100ms --references $REFS --json",
     );
     let by_hand = lab.run("ref-yield thread");
     other.kill().unwrap();

@@ -155,7 +155,7 @@ impl Lab {
     }
 }
 
-/// Waits until a process has run for 50 ms or slept 20 times, which no set-up or warm-up takes.
+/// Waits until a process has run for 250 ms or slept 60 times, which no set-up or warm-up takes.
 pub fn await_sampling(lab: &Lab) {
     let is_sampling = |pid: &i32| {
         let read = |file| Root::system().text(&format!("proc/{pid}/{file}"));
@@ -163,7 +163,7 @@ pub fn await_sampling(lab: &Lab) {
         let sleeps: u64 = field(&status, "voluntary_ctxt_switches")?.parse().ok()?;
         let ran_ns: u64 = read("schedstat")?.split(' ').next()?.parse().ok()?;
         let is_driver = field(&status, "Name")? == "latfloor";
-        Some(!is_driver && (sleeps > 20 || ran_ns > 50_000_000))
+        Some(!is_driver && (sleeps > 60 || ran_ns > 250_000_000))
     };
     eventually("it is sampling", || {
         lab.processes()

@@ -14,10 +14,11 @@ fn coincide_beyond_chance(stalls: &Stalls) -> bool {
     let expected = stalls.examined as f64 / cpus as f64 * stalled_share;
     let overlaps = stalls.coincident.unwrap_or(0) / cpus;
 
-    let chance = Poisson::new(expected).map_or(1.0, |poisson| {
-        poisson.sf(overlaps.saturating_sub(1).min(1 << 20))
-    });
-    overlaps >= 2 && overlaps as f64 > 3.0 * expected && chance < 0.001
+    if overlaps < 2 || !(0.0..overlaps as f64 / 3.0).contains(&expected) {
+        return false;
+    }
+    // So far above what is expected, a count this large needs no test.
+    overlaps > 100 || Poisson::new(expected).is_ok_and(|chance| chance.sf(overlaps - 1) < 0.001)
 }
 
 /// The longest stall that every CPU shared and that dwarfs the others, which counting alone would
