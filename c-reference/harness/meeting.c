@@ -26,11 +26,12 @@ static inline void relax(void)
 #endif
 }
 
-static inline bool await(struct line *line, uint32_t value, bool pausing)
+/* Until the line holds `value`, or with `equal` false, any other. */
+static inline bool await_match(struct line *line, uint32_t value, bool equal, bool pausing)
 {
 	for (int64_t deadline = 0;;) {
 		for (int look = 0; look < 2000; look++) {
-			if (LOAD(line->value) == value)
+			if ((LOAD(line->value) == value) == equal)
 				return true;
 			if (pausing)
 				relax();
@@ -40,6 +41,11 @@ static inline bool await(struct line *line, uint32_t value, bool pausing)
 		if (monotonic_ns() > deadline)
 			return false;
 	}
+}
+
+static inline bool await(struct line *line, uint32_t value, bool pausing)
+{
+	return await_match(line, value, true, pausing);
 }
 
 static bool advance(uint32_t from, uint32_t to)
@@ -122,9 +128,11 @@ bool meet(struct reading *reading)
 
 	STORE(room->stage.value, INVITED);
 	syscall(SYS_tgkill, guest.process, guest.thread, SIGURG);
-	if (!await(&room->stage, ARRIVED, false) && advance(INVITED, APART))
+	if (!await_match(&room->stage, INVITED, false, false) && advance(INVITED, APART))
 		return false;
-	bool met = read_together(reading);
+	/* If we were held up, the peer has read alone, and the reading is void. It still waits for the lines. */
+	uint32_t stage = LOAD(room->stage.value);
+	bool met = stage != APART && read_together(reading) && stage == ARRIVED;
 
 	/* The next sample expects to find the peer back in its own wait. */
 	await(&room->stage, APART, false);

@@ -52,10 +52,15 @@ static ROOM: AtomicPtr<Room> = AtomicPtr::new(std::ptr::null_mut());
 /// Spins until `word` holds `value`, or patience runs out.
 #[inline(always)]
 fn await_value(word: &Line, value: u32, between_looks: impl Fn()) -> Option<()> {
+    await_until(word, |held| held == value, between_looks)
+}
+
+#[inline(always)]
+fn await_until(word: &Line, is_due: impl Fn(u32) -> bool, between_looks: impl Fn()) -> Option<()> {
     let mut deadline = None;
     loop {
         for _ in 0..2000 {
-            if word.0.load(Acquire) == value {
+            if is_due(word.0.load(Acquire)) {
                 return Some(());
             }
             between_looks();
@@ -143,10 +148,16 @@ impl Meeting {
 
         room.stage.0.store(INVITED, Release);
         signals::send_to_thread(guest.process, guest.thread, INVITATION);
-        if await_value(&room.stage, ARRIVED, || ()).is_none() && room.advance(INVITED, APART) {
+        let answered = await_until(&room.stage, |stage| stage != INVITED, || ());
+        if answered.is_none() && room.advance(INVITED, APART) {
             return None;
         }
-        let reading = self.read_together(witness);
+        let reading = match room.stage.0.load(Acquire) {
+            ARRIVED => self.read_together(witness),
+            // We were held up, and the peer has read alone. It still waits for the lines.
+            PAUSING => self.read_together(witness).and(None),
+            _ => None,
+        };
 
         // The next sample expects to find the peer back in its own wait.
         await_value(&room.stage, APART, || ());
