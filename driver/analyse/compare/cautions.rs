@@ -85,16 +85,27 @@ fn was_throttled(side: &[Record]) -> bool {
         .any(|record| record.activity.throttled_periods > Some(0))
 }
 
+/// A stray period or two moves nothing, since the stretches that they hit are left out.
+fn is_throttled_unevenly(a: &[Record], b: &[Record]) -> bool {
+    let [a, b] = [a, b].map(|side| {
+        let periods = side
+            .iter()
+            .filter_map(|record| record.activity.throttled_periods);
+        periods.sum::<u64>() as f64 / side.len() as f64
+    });
+    a.max(b) > 2.0 * a.min(b) + 2.0
+}
+
 pub fn about_sides(comparison: &mut Comparison, a: &[Record], b: &[Record], interleaved: bool) {
     let mut warnings = Vec::new();
     if runs::share_a_run(a, b) {
         warnings.push(Warning::RunOnBothSides);
         comparison.obstacles.push("one run is on both sides".into());
     }
-    if was_throttled(a) != was_throttled(b) {
+    if is_throttled_unevenly(a, b) {
         comparison
             .obstacles
-            .push("a CPU quota throttled one side only".into());
+            .push("a CPU quota throttled one side far more than the other".into());
     }
     if !interleaved && boots(a).min(boots(b)) < FEWEST_BOOTS {
         warnings.push(Warning::OneBoot {

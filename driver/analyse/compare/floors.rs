@@ -14,6 +14,12 @@ const PART_OF_A_STEP: f64 = 0.25;
 /// A state explains a change up to this factor beyond what it was seen to cost.
 const ALLOWANCE: f64 = 1.25;
 
+/// Half of a core is the least that a neighbour leaves, but for its traces in the caches.
+const MOST_COST: f64 = 2.2;
+
+/// One neighbour costs up to this many times what another does.
+const NEIGHBOURS_DIFFER: f64 = 1.5;
+
 #[derive(Debug, Serialize)]
 pub struct Floors {
     #[serde(flatten)]
@@ -36,6 +42,23 @@ struct State {
     ghz: Option<f64>,
     /// The distance as found.
     distance_ns: Option<f64>,
+}
+
+impl State {
+    /// The most by which a neighbour can have made this side slower than `faster`. Its own cost is
+    /// not taken on trust: a change that is only slow beside a neighbour would excuse itself.
+    fn neighbours_part(self, faster: Self) -> f64 {
+        let cost = self.cost.min(MOST_COST);
+        if faster.shared < 0.1 {
+            return cost;
+        }
+        let cost = cost.min(NEIGHBOURS_DIFFER * faster.cost);
+        if self.shared > faster.shared {
+            cost
+        } else {
+            (cost / faster.cost).max(1.0)
+        }
+    }
 }
 
 /// One side's floors at one distance.
@@ -184,7 +207,6 @@ pub fn shared_share(entries: &Entries) -> Option<f64> {
 /// For a case with no floors to compare: takes away a verdict that a neighbour may account for,
 /// and returns it.
 pub fn discount_neighbour(change: &mut Change, shared: [f64; 2]) -> Option<Verdict> {
-    const MOST_COST: f64 = 2.2;
     let [slower, faster] = slower_first(change, shared)?;
     (slower > faster + 0.1 && size(change) <= MOST_COST).then(|| change.excuse(Note::Neighbour))
 }
@@ -220,9 +242,10 @@ impl Floors {
             .distance_ns
             .zip(faster.distance_ns)
             .map_or(1.0, |(slower, faster)| slower / faster);
-        if farther > SAME_DISTANCE && size(p50) <= farther * slower.cost * ALLOWANCE {
+        let allowed = slower.neighbours_part(faster) * ALLOWANCE;
+        if farther > SAME_DISTANCE && size(p50) <= farther * allowed {
             p50.excuse(Note::Distance);
-        } else if slower.shared >= 0.1 && size(p50) <= slower.cost * ALLOWANCE {
+        } else if slower.shared >= 0.1 && size(p50) <= allowed {
             p50.excuse(Note::Neighbour);
         }
     }
@@ -231,7 +254,7 @@ impl Floors {
     pub fn explain_p99(&self, p99: &mut Change) {
         if let Some([slower, faster]) = slower_first(p99, self.states)
             && slower.shared > 1.5 * faster.shared
-            && size(p99) <= ALLOWANCE * slower.cost
+            && size(p99) <= ALLOWANCE * slower.neighbours_part(faster)
             && self.change.verdict != p99.verdict
         {
             p99.excuse(Note::Neighbour);
@@ -264,6 +287,27 @@ mod tests {
             (Verdict::Unclear, Some(Note::Neighbour))
         );
         assert!(!comparison.cases[0].regressed() && comparison.obstacles.is_empty());
+    }
+
+    #[test]
+    fn a_side_that_is_only_slow_beside_a_neighbour_does_not_excuse_itself() {
+        let costing = |cost: f64, share| {
+            let beside = beside_neighbour(100.0, share);
+            let mut populations = beside.populations.clone();
+            populations.as_mut().unwrap().shared.as_mut().unwrap().ns = 100.0 * cost;
+            Case {
+                floor: beside.floor,
+                populations,
+                ..case("a/b", &[100.0 * cost; 10])
+            }
+        };
+        for (a, b) in [
+            (costing(1.02, 0.65), costing(2.6, 0.6)),
+            (costing(1.0, 0.05), costing(10.0, 0.8)),
+        ] {
+            let comparison = separate(a, b);
+            assert_eq!(verdict(&comparison, Quantity::P50), (Verdict::Slower, None));
+        }
     }
 
     #[test]

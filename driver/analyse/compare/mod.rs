@@ -487,6 +487,8 @@ mod tests {
 
         let mut throttled = boot(0, 100.0);
         assert!(obstacles(throttled.clone()).is_empty());
+        throttled.activity.throttled_periods = Some(1);
+        assert!(obstacles(throttled.clone()).is_empty());
         throttled.activity.throttled_periods = Some(3);
         assert!(obstacles(throttled)[0].contains("quota"));
     }
