@@ -65,12 +65,13 @@ int64_t busy_ns(void)
 	char line[256];
 	long long idle = -1;
 	long long waiting = 0;
+	long long stolen = 0;
 	size_t length = (size_t)snprintf(name, sizeof name, "cpu%d ", cpu);
 	FILE *stat = fopen("/proc/stat", "re");
 	while (stat && idle < 0 && fgets(line, sizeof line, stat))
 		if (!strncmp(line, name, length))
-			sscanf(line + length, "%*s %*s %*s %lld %lld", &idle, &waiting);
+			sscanf(line + length, "%*s %*s %*s %lld %lld %*s %*s %lld", &idle, &waiting, &stolen);
 	if (stat)
 		fclose(stat);
-	return idle < 0 ? 0 : monotonic_ns() - (idle + waiting) * (1000000000 / sysconf(_SC_CLK_TCK));
+	return idle < 0 ? 0 : monotonic_ns() - (idle + waiting + stolen) * (1000000000 / sysconf(_SC_CLK_TCK));
 }

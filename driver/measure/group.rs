@@ -22,6 +22,8 @@ pub struct Group {
     /// Those of its neediest seat.
     pub needs: Needs,
     pub rounds: u32,
+    chosen_rounds: u32,
+
     /// When its last round as found began.
     pub last_round: Duration,
     pub time_when_chosen: Duration,
@@ -42,6 +44,7 @@ pub fn groups(sides: &[Side]) -> Vec<Group> {
                         ..Needs::default()
                     },
                     rounds: 0,
+                    chosen_rounds: 0,
                     last_round: Duration::ZERO,
                     time_when_chosen: Duration::ZERO,
                 }),
@@ -78,7 +81,14 @@ impl Group {
             pace.time(&self.info)
         };
         let start = launcher.elapsed();
-        for seat in &self.seats {
+        // Whatever going first costs, everyone pays it equally often, in each kind of round.
+        let earlier_of_kind = if is_chosen {
+            self.chosen_rounds
+        } else {
+            self.rounds - 1 - self.chosen_rounds
+        };
+        let seats = self.seats.iter().cycle().skip(earlier_of_kind as usize);
+        for seat in seats.take(self.seats.len()) {
             let side = &mut sides[seat.side];
             let merged = &side.tasks[seat.task].merged;
             let may_run = !merged.has_stopped() && (merged.has_succeeded() || !is_chosen);
@@ -86,10 +96,9 @@ impl Group {
                 side.run_round(launcher, seat.task, time, turn);
             }
         }
-        // Whatever going first costs, everyone pays it equally often.
-        self.seats.rotate_left(1);
 
         if is_chosen {
+            self.chosen_rounds += 1;
             self.time_when_chosen += launcher.elapsed() - start;
         } else {
             self.last_round = start;
@@ -109,6 +118,7 @@ impl Group {
             }
             let needs = stopping::needs(merged.so_far(), &states[seat.side], pace);
             self.needs.as_found |= needs.as_found;
+            self.needs.has_floor |= needs.has_floor;
             if needs.floor {
                 self.needs.floor = true;
                 self.needs.rounds_with_floor =

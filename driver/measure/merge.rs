@@ -57,6 +57,7 @@ impl Merged {
             round: number,
             reason: stop.reason().into(),
             failed,
+            unsupported: matches!(stop, Stop::Unsupported(_)),
             recovered: false,
         });
         self.last_stop = Some(stop.clone());

@@ -23,8 +23,11 @@ fn why_stopped(groups: &[Group], pace: &Pace, elapsed: Duration) -> Option<Stopp
     let goal = pace.goal?;
     let wanting = groups.iter().filter(|group| group.wants_more());
     let unsettled: Vec<String> = wanting.map(|group| group.info.id.clone()).collect();
-    let reason = if unsettled.is_empty() {
+    let has_floors = groups.iter().any(|group| group.needs.has_floor);
+    let reason = if unsettled.is_empty() && has_floors {
         StopReason::Precision
+    } else if unsettled.is_empty() {
+        StopReason::Floorless
     } else if elapsed >= goal.budget {
         StopReason::Budget
     } else {

@@ -30,6 +30,7 @@ pub struct Needs {
     /// Rounds at any moment, for the figures as found.
     pub as_found: bool,
     pub floor: bool,
+    pub has_floor: bool,
     pub rounds_with_floor: usize,
 }
 
@@ -43,7 +44,9 @@ pub fn needs(case: &Case, states: &States, pace: &Pace) -> Needs {
         };
     };
 
-    let floor = match nearest_floor(case, states) {
+    let nearest = nearest_floor(case, states);
+    let has_floor = nearest.is_ok();
+    let floor = match nearest {
         Ok(floor) => !is_floor_known(floor, goal),
         Err(NoFloor::NoEdge | NoFloor::Crowded | NoFloor::RarelyAlone) => true,
         // More rounds would not bring one.
@@ -56,6 +59,7 @@ pub fn needs(case: &Case, states: &States, pace: &Pace) -> Needs {
             || lacks_p99
             || rounds < pace.rounds && !is_tail_known(case),
         floor,
+        has_floor,
         rounds_with_floor: rounds_with_floor(case, states),
     }
 }

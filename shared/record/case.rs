@@ -163,9 +163,11 @@ impl Case {
         self.usage.clear();
     }
 
-    /// Whether any of its work failed, or a round is missing.
+    /// Whether any of its work failed, or a round is missing. A round that the machine could not
+    /// give is no more trouble than a case that it can't.
     pub fn had_trouble(&self) -> bool {
-        self.status == Status::Failed || self.lost.iter().any(|loss| loss.failed || !loss.recovered)
+        let is_trouble = |loss: &Loss| loss.failed || !(loss.recovered || loss.unsupported);
+        self.status == Status::Failed || self.lost.iter().any(is_trouble)
     }
 
     /// The inverse of `stop`.
@@ -226,6 +228,8 @@ pub struct Loss {
     pub reason: String,
     /// Whether the work ran and went wrong, as opposed to being refused.
     pub failed: bool,
+    /// Whether the machine could not run the case at that moment.
+    pub unsupported: bool,
     /// Whether a later attempt gave the round after all.
     pub recovered: bool,
 }

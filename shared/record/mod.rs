@@ -159,6 +159,8 @@ pub enum StopReason {
     Budget,
     /// The most that a case may have.
     Rounds,
+    /// No case has a floor, or would get one from more rounds.
+    Floorless,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

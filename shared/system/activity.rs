@@ -16,17 +16,15 @@ pub fn steal_ms(proc_stat: &str, cpu: &str) -> Option<f64> {
     (ticks > 0.0).then(|| ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
 }
 
-/// The milliseconds for which a CPU has had nothing to run, in steps of 10.
+/// The milliseconds for which a CPU has run no task, in steps of 10: it was idle, or stolen.
 pub fn idle_ms(proc_stat: &str, cpu: usize) -> Option<f64> {
     let columns = field(proc_stat, &format!("cpu{cpu}"))?.split_whitespace();
-    let idle_and_waiting = columns
-        .skip(3)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().ok());
-    Some(
-        idle_and_waiting.sum::<Option<f64>>()? * 1e3
-            / rustix::param::clock_ticks_per_second() as f64,
-    )
+    const IDLE_WAITING_STOLEN: [usize; 3] = [3, 4, 7];
+    let unused = columns
+        .enumerate()
+        .filter(|(column, _)| IDLE_WAITING_STOLEN.contains(column))
+        .map(|(_, ticks)| ticks.parse::<f64>().ok());
+    Some(unused.sum::<Option<f64>>()? * 1e3 / rustix::param::clock_ticks_per_second() as f64)
 }
 
 /// What was stolen from a CPU between two readings, unless the counter fell or outran the clock, as

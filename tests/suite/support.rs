@@ -191,7 +191,7 @@ impl Ran {
             Some(status),
             "{}\n{}",
             self.errors,
-            self.output.chars().take(6000).collect::<String>()
+            self.output.chars().take(20_000).collect::<String>()
         );
         assert!(!self.errors.contains("panicked"), "{}", self.errors);
         self

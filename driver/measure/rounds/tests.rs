@@ -74,6 +74,17 @@ fn a_passing_refusal_costs_a_pause_and_no_round() {
 }
 
 #[test]
+fn rounds_that_a_busy_machine_refuses_are_on_record_and_fail_nothing() {
+    let mut launcher = Scripted::new(|launch| match launch.earlier {
+        0 => steady(launch),
+        _ => Err(Stop::unsupported("the CPU is taken")),
+    });
+    let cases = measure(&[probe_job("a/a", 1)], 1, &mut launcher);
+    assert!(cases[0].lost.iter().any(|loss| !loss.recovered));
+    assert!(cases[0].figures().is_some() && !cases[0].had_trouble());
+}
+
+#[test]
 fn work_that_failed_is_on_record_even_if_a_retry_succeeds() {
     let mut launcher = Scripted::new(|launch| match launch.earlier {
         1 => Err(Stop::Failed("it crashed".into())),
@@ -274,6 +285,7 @@ fn an_erratic_case_takes_the_budget_and_a_settled_one_still_spans_the_run() {
 
 #[test]
 fn a_case_without_witnesses_gets_the_usual_rounds() {
-    let (cases, _) = pursue(&["a/a"], |_| true, steady);
+    let (cases, stopping) = pursue(&["a/a"], |_| true, steady);
+    assert_eq!(stopping.reason, StopReason::Floorless);
     assert_eq!(cases[0].rounds.len(), 10);
 }

@@ -128,6 +128,7 @@ fn why_stopped(stopping: &Stopping) -> String {
     );
     let limit = match stopping.reason {
         StopReason::Precision => return format!("on precision: every floor is within {precision}"),
+        StopReason::Floorless => return "early, with no floor to settle".into(),
         StopReason::Budget => format!(
             "the end of its budget of {}",
             time(stopping.budget_ms as f64 * 1e6)
