@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
 MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 HEADLINE = re.compile(
-    r"machine|  case |  (getpid/syscall|yield/process|wake/idle|sleep/default|exec/main|tcp/blocking) "
+    r"machine|  case |  (getpid/syscall|yield/process|wake/idle|sleep/default|exec/main|tcp/blocking)  "
 )
 
 
