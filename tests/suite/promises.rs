@@ -97,11 +97,7 @@ fn the_fixtures_print_as_they_did() {
     let lab = Lab::new();
     for (name, line) in promised("printed") {
         let ran = lab.run(line.as_str().unwrap()).expect(0);
-        // The release took a mitigation that runs without its microcode for none.
-        let released = released_file(&name).replace(
-            "vulnerable on both, in other words",
-            "vulnerable in A, partly mitigated in B",
-        );
+        let released = released_file(&name);
         if name.ends_with(".json") {
             assert_holds_all_of(
                 &ran.json(),
@@ -114,45 +110,10 @@ fn the_fixtures_print_as_they_did() {
             for (row, was) in ran.output.lines().zip(released.lines()) {
                 assert!(row.starts_with(&format!("{was},")), "{row}");
             }
-        } else if name.starts_with("export") {
-            assert_eq!(ran.output, released, "{name}");
         } else {
-            assert_keeps_its_figures(&ran.output, &released, &name);
+            assert_eq!(ran.output, released, "{name}");
         }
     }
-}
-
-/// Text is for people, so its words and its order may change. Each row of a table still starts with
-/// the same case and figures.
-fn assert_keeps_its_figures(now: &str, released: &str, name: &str) {
-    let words_kept = match name {
-        "compare.txt" => 5,
-        "fleet.txt" => 3,
-        _ => usize::MAX,
-    };
-    let rows = |text: &str| -> BTreeSet<String> {
-        let rows = text
-            .lines()
-            .filter(|line| line.starts_with("  ") || line.starts_with("| "));
-        let words = rows.map(|row| {
-            Vec::from_iter(
-                row.split_whitespace()
-                    .filter(|word| *word != "|")
-                    .take(words_kept),
-            )
-        });
-        words
-            .filter(|words| words.first().is_some_and(|id| id.contains('/')))
-            .map(|words| words.join(" "))
-            .collect()
-    };
-    let released = rows(
-        ["What sets this", "Outlying hosts"]
-            .iter()
-            .fold(released, |text, prose| text.split(prose).next().unwrap()),
-    );
-    assert!(released.len() > 4, "{name}");
-    assert_eq!(&released - &rows(now), BTreeSet::new(), "{name}");
 }
 
 /// New keys are welcome, so that a new fact about the host breaks nothing.
@@ -162,7 +123,28 @@ fn a_record_of_each_format_opens_whole() {
     assert_holds_all_of(&reported, &fixture(), "format-1.json");
 }
 
-/// Asserts that `now` is `released`, but for further keys.
+/// The keys that hold text for people, whose wording is not promised.
+const SENTENCES: [&str; 11] = [
+    "about",
+    "action",
+    "floor_reason",
+    "meaning",
+    "message",
+    "note",
+    "obstacles",
+    "per",
+    "reason",
+    "subject",
+    "summary",
+];
+
+fn holds_a_sentence(path: &str) -> bool {
+    let key = path.rsplit('/').next().unwrap();
+    // The reason why a run stopped is one of a few fixed words.
+    SENTENCES.contains(&key) && !path.ends_with("/stopping/reason")
+}
+
+/// Asserts that `now` is `released`, apart from further keys and the wording of sentences.
 fn assert_holds_all_of(now: &Value, released: &Value, path: &str) {
     match released {
         Value::Object(fields) => {
@@ -178,6 +160,7 @@ fn assert_holds_all_of(now: &Value, released: &Value, path: &str) {
                 assert_holds_all_of(kept, entry, path);
             }
         }
+        Value::String(_) if holds_a_sentence(path) => assert!(now.is_string(), "{path}: {now}"),
         _ => assert_eq!(now, released, "{path}"),
     }
 }

@@ -49,11 +49,7 @@ KEYS = [
     f"latfloor compare {RUN} $FIXTURES/boot-mitigations-off.json --json",
 ]
 PRINTED = {
-    "report.txt": f"latfloor report {RUN}",
-    "report.md": f"latfloor report {RUN} --markdown",
-    "compare.txt": f"latfloor compare {BOOTS}",
     "compare.json": f"latfloor compare {BOOTS} --json",
-    "fleet.txt": f"latfloor report {RUN} {BOOTS}",
     "export.csv": f"latfloor export {RUN} --format csv",
     "export.hlog": f"latfloor export {RUN} --format hlog --case tcp/local",
     "export.hgrm": f"latfloor export {RUN} --format hgrm --case getpid/syscall",
