@@ -3,69 +3,98 @@
 
 use crate::support::*;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-const RELEASE: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/tests/fixtures/release-455cc90"
-);
+const RELEASES: [&str; 2] = ["release-455cc90", "release-d051046"];
 
-fn released_file(name: &str) -> String {
-    std::fs::read_to_string(format!("{RELEASE}/{name}")).unwrap()
+fn released_file(release: &str, name: &str) -> String {
+    std::fs::read_to_string(format!("{FIXTURES}/{release}/{name}")).unwrap()
 }
 
-/// One part of what the release offered.
-pub fn promised(part: &str) -> serde_json::Map<String, Value> {
-    let promises: Value = serde_json::from_str(&released_file("promises.json")).unwrap();
+/// One part of what a release offered.
+fn promised(release: &str, part: &str) -> serde_json::Map<String, Value> {
+    let promises: Value = serde_json::from_str(&released_file(release, "promises.json")).unwrap();
     let part = promises[part].as_object().unwrap();
     assert!(!part.is_empty());
     part.clone()
 }
 
-fn words(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_str().unwrap().split(' ')
+/// The words that any release promised of each command, so that each command runs only once.
+fn promised_words(part: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let mut all: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for release in RELEASES {
+        for (command, list) in promised(release, part) {
+            let words = list.as_str().unwrap().split(' ').map(String::from);
+            all.entry(command).or_default().extend(words);
+        }
+    }
+    all
 }
 
 #[test]
 fn every_program_keeps_its_flags() {
     let lab = Lab::new();
-    for (program, flags) in promised("flags") {
+    for (program, flags) in promised_words("flags") {
         let help = lab.run(&format!("{program} --help")).expect(0).output;
         let offered: BTreeSet<&str> = help
             .split(|c: char| !c.is_ascii_lowercase() && c != '-')
             .collect();
-        for flag in words(&flags) {
-            assert!(offered.contains(flag), "{program} lost {flag}");
+        for flag in flags {
+            assert!(offered.contains(flag.as_str()), "{program} lost {flag}");
         }
+    }
+}
+
+/// A program checks its arguments in order, so it reaches `--help` only after a value that it takes.
+#[test]
+fn every_enumerated_flag_keeps_its_values() {
+    let lab = Lab::new();
+    for (program, arguments) in promised("release-d051046", "values") {
+        let arguments = arguments.as_str().unwrap();
+        let refused = lab.run(&format!(
+            "for each in {arguments}; do {program} $each --help >/dev/null || echo $each; done"
+        ));
+        assert_eq!(refused.expect(0).output, "", "{program} lost these");
+
+        let (flag, _) = arguments.split_once('=').unwrap();
+        lab.run(&format!("{program} {flag}=nothing --help"))
+            .expect(2);
     }
 }
 
 #[test]
 fn every_case_keeps_its_id_and_its_reference() {
     let probes = Lab::new().json("latfloor list");
-    for (id, released) in promised("cases") {
-        let mut cases = items(&probes)
-            .iter()
-            .flat_map(|probe| items(&probe["cases"]));
-        let case = cases.find(|case| case["id"] == id.as_str());
-        let case = case.unwrap_or_else(|| panic!("{id} is gone"));
-        assert!(case["rust"] == true || released["rust"] == false, "{id}");
-        assert!(
-            case["reference"] == released["reference"] || released["reference"].is_null(),
-            "{id}"
-        );
+    let cases: Vec<&Value> = items(&probes)
+        .iter()
+        .flat_map(|probe| items(&probe["cases"]))
+        .collect();
+
+    for release in RELEASES {
+        for (id, released) in promised(release, "cases") {
+            let case = cases.iter().find(|case| case["id"] == id.as_str());
+            let case = case.unwrap_or_else(|| panic!("{id} is gone"));
+            assert!(case["rust"] == true || released["rust"] == false, "{id}");
+            assert!(
+                case["reference"] == released["reference"] || released["reference"].is_null(),
+                "{id}"
+            );
+        }
     }
 }
 
 #[test]
 fn every_command_keeps_its_exit_status() {
-    let lab = Lab::new();
-    for (line, status) in promised("statuses") {
-        assert_eq!(
-            lab.run(&line).status.map(i64::from),
-            status.as_i64(),
-            "{line}"
-        );
+    for release in RELEASES {
+        for (line, status) in promised(release, "statuses") {
+            let ran = Lab::new().run(&line);
+            assert_eq!(
+                ran.status.map(i64::from),
+                status.as_i64(),
+                "{line}: {}",
+                ran.errors
+            );
+        }
     }
 }
 
@@ -83,44 +112,95 @@ fn collect_key_paths(value: &Value, path: &str, paths: &mut BTreeSet<String>) {
 #[test]
 fn every_json_output_keeps_its_keys() {
     let lab = Lab::new();
-    for (line, keys) in promised("keys") {
+    for (line, keys) in promised_words("keys") {
         let mut paths = BTreeSet::new();
-        collect_key_paths(&lab.run(&line).json(), "", &mut paths);
-        for key in words(&keys) {
-            assert!(paths.contains(key), "{line} lost {key}");
-        }
+        collect_key_paths(&lab.run(&line).expect(0).json(), "", &mut paths);
+
+        let lost = &keys - &paths;
+        assert!(lost.is_empty(), "{line} lost {lost:?}");
     }
 }
 
 #[test]
 fn the_fixtures_print_as_they_did() {
     let lab = Lab::new();
-    for (name, line) in promised("printed") {
-        let ran = lab.run(line.as_str().unwrap()).expect(0);
-        let released = released_file(&name);
-        if name.ends_with(".json") {
-            assert_holds_all_of(
-                &ran.json(),
-                &serde_json::from_str(&released).unwrap(),
-                &name,
-            );
-        } else if name.ends_with(".csv") {
-            // New columns come after the old.
-            assert_eq!(ran.output.lines().count(), released.lines().count());
-            for (row, was) in ran.output.lines().zip(released.lines()) {
-                assert!(row.starts_with(&format!("{was},")), "{row}");
+    for release in RELEASES {
+        for (name, line) in promised(release, "printed") {
+            let ran = lab.run(line.as_str().unwrap()).expect(0);
+            let released = released_file(release, &name);
+            let name = format!("{release}/{name}");
+
+            match name.rsplit('.').next().unwrap() {
+                "json" => {
+                    let released = serde_json::from_str(&released).unwrap();
+                    assert_holds_all_of(&ran.json(), &released, &name);
+                }
+                "csv" => assert_keeps_its_columns(&ran.output, &released, &name),
+                "openmetrics" => assert_keeps_its_metrics(&ran.output, &released, &name),
+                _ => assert_eq!(ran.output, released, "{name}"),
             }
-        } else {
-            assert_eq!(ran.output, released, "{name}");
         }
     }
 }
 
+/// New columns may come after the old ones.
+fn assert_keeps_its_columns(now: &str, released: &str, name: &str) {
+    assert_eq!(now.lines().count(), released.lines().count(), "{name}");
+    for (row, was) in now.lines().zip(released.lines()) {
+        assert!(
+            row == was || row.starts_with(&format!("{was},")),
+            "{name}: {row}"
+        );
+    }
+}
+
+/// New metrics are welcome, and a metric's help is text for people.
+fn assert_keeps_its_metrics(now: &str, released: &str, name: &str) {
+    for line in released.lines().filter(|line| !line.starts_with("# HELP")) {
+        assert!(now.lines().any(|kept| kept == line), "{name} lost {line}");
+    }
+}
+
 /// New keys are welcome, so that a new fact about the host breaks nothing.
+fn assert_opens_whole(lab: &Lab, record: &str) {
+    let saved = lab.run(&format!("gzip -dcf $FIXTURES/{record}")).expect(0);
+    let reported = lab.json(&format!("latfloor report $FIXTURES/{record}"));
+    assert_holds_all_of(&reported, &saved.json(), record);
+}
+
 #[test]
-fn a_record_of_each_format_opens_whole() {
-    let reported = Lab::new().json("latfloor report $FIXTURES/format-1.json");
-    assert_holds_all_of(&reported, &fixture(), "format-1.json");
+fn the_records_of_each_release_open_whole() {
+    let lab = Lab::new();
+    assert_opens_whole(&lab, "format-1.json");
+    assert_opens_whole(&lab, "release-d051046/run.json.gz");
+    assert_opens_whole(&lab, "release-d051046/sweep.json.gz");
+}
+
+#[test]
+fn a_released_campaign_opens_whole() {
+    let lab = Lab::new();
+    assert_opens_whole(&lab, "release-d051046/campaign/on/boot-1.json.gz");
+    lab.run("cp -r $FIXTURES/release-d051046/campaign .")
+        .expect(0);
+
+    let report = lab.json("latfloor boots report campaign");
+    let configurations = items(&report["configurations"]);
+    assert_eq!(
+        Vec::from_iter(configurations.iter().map(|each| &each["name"])),
+        ["on", "off", "no-page-table-isolation"]
+    );
+    assert!(configurations.iter().all(|each| each["boots"] == 3));
+    assert_eq!(report["boots_to_come"], 0);
+
+    // Cancelling writes the campaign's file again, which shows whether all of it was read.
+    let mut expected = lab.read("campaign/campaign.json");
+    expected["cancelled"] = true.into();
+    lab.run("latfloor boots cancel campaign").expect(0);
+    assert_holds_all_of(
+        &lab.read("campaign/campaign.json"),
+        &expected,
+        "campaign.json",
+    );
 }
 
 /// The keys that hold text for people, whose wording is not promised.

@@ -1,107 +1,259 @@
 """Writes what a release offers to programs, for tests/suite/promises.rs to hold later builds to.
 
 Usage: BINARIES REFERENCES FOLDER    Run it on a build of the release's own commit, and never on a later one.
+
+FOLDER is in tests/fixtures, and already holds a default run of that build as run.json.gz. The other saved files are
+measured here if they are missing, which needs a C compiler and user namespaces.
 """
 
+import gzip
 import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-SUBCOMMANDS = ["run", "list", "host", "compare", "ab", "mitigations", "report", "export"]
+if len(sys.argv) != 4:
+    sys.exit(__doc__)
+BINARIES, REFERENCES, FOLDER = (Path(folder).resolve() for folder in sys.argv[1:])
+
 BRIEF = "--rounds 1 --time 3ms"
-RUN = "$FIXTURES/format-1.json"
-BOOTS = "$FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json"
+SAVED = f"$FIXTURES/{FOLDER.name}"
+RUN = f"{SAVED}/run.json.gz"
+SWEEP = f"{SAVED}/sweep.json.gz"
+CAMPAIGN = f"{SAVED}/campaign"
+# The slowed runs take ten times as long, so that every sound test of a difference gives the same verdict.
+BEFORE, SLOWED, RESTORED = (f"{SAVED}/history/{name}" for name in ["before", "slowed", "restored"])
+ONE = f"{BEFORE}/1.json.gz"
+MET = "--max 'getpid/parent.p50 < 1s'"
+EXCEEDED = "--max 'getpid/parent.p50 < 1ns'"
+
 STATUSES = [
-    "lat-signal self --samples 10 --clock auto --events none",
-    "lat-signal self --time 1ms --clock clock_gettime",
+    "latfloor --version",
+    "lat-getpid -V",
     "lat-getpid nothing",
     "lat-coroutine boost",
     "lat-getpid loop --time 1ms >/dev/full",
-    "ref-signal self --samples 10 --clock monotonic --raw",
+    "lat-sleep tight --time 3ms --causes none",
+    "lat-memory chase --size 4k --node any --time 1ms",
     "ref-getpid nothing",
-    f"latfloor run signal/self {BRIEF}",
-    f"latfloor run signal/self {BRIEF} --out /dev/full",
+    "ref-memory chase --size 4k --node any --time 1ms",
     "latfloor run nothing",
-    f"latfloor ab coroutine/boost {BRIEF}",
-    "latfloor report missing.json",
-    f"latfloor compare {RUN} $FIXTURES/boot-mitigations-off.json",
-    f"latfloor compare {BOOTS} --check",
-    f"latfloor ab signal/self {BRIEF} --check",
-    f"latfloor export {RUN} --format hgrm",
+    f"latfloor run getpid/parent {BRIEF} --out /dev/full",
+    f"latfloor run getpid/parent --rounds 5 --time 3ms {EXCEEDED}",
+    f"latfloor check {ONE} {MET}",
+    f"latfloor check {ONE} --max 'tcp/local.p50 < 1s'",
+    f"latfloor check {ONE} --max 'getpid/parent.p50 < 1'",
+    f"latfloor check {ONE} {EXCEEDED}",
+    f"printf 'max = [\"getpid/parent.p50 < 1s\"]\\n[set]\\ntcp.size = 64' >l && latfloor check {ONE} --limits l",
+    f"printf 'max = [\"getpid/parent.p50 < 1ns\"]' >l && latfloor check {ONE} --limits l",
+    f"latfloor check {ONE} --limits missing.toml",
+    f"latfloor compare {SLOWED} {RESTORED} --check",
+    f"latfloor compare {ONE} {SWEEP} --check",
+    f"latfloor compare {BEFORE} {SLOWED} --check",
+    f"latfloor history {BEFORE} {SLOWED}",
+    f"latfloor history {SLOWED} {RESTORED} --check",
+    f"latfloor history {ONE} {BEFORE}/2.json.gz --check",
+    "latfloor history missing",
+    f"latfloor history {BEFORE} {SLOWED} --check",
+    f"latfloor sweep tcp/local --over tcp.size=1K,2K {BRIEF} --out /dev/full",
+    "latfloor sweep --over tcp.colour=1,2",
+    f"latfloor sweep memory/chase --over memory.node=1000,1001 {BRIEF}",
+    f"latfloor report {SWEEP} --against {BEFORE}",
+    "latfloor explain nothing",
+    f"latfloor boots start new -- getpid/parent {BRIEF} && latfloor boots step new",
+    "latfloor boots start new -- nothing",
+    "latfloor boots step missing",
+    f"cp -r {CAMPAIGN} copy && latfloor boots cancel copy",
+    f"cp -r {CAMPAIGN} cancelled && latfloor boots cancel cancelled; latfloor boots step cancelled",
 ]
-KEYS = [
+# These measure, so the keys in DEPEND_ON_THE_MACHINE are left out of them.
+LIVE_KEYS = [
     "lat-sleep periodic --time 30ms --json",
     "lat-sleep --list --json",
     "latfloor list --json",
     "latfloor host --json",
     f"latfloor run signal/self sleep/tight --references $REFS --load cpu --label note {BRIEF} --json",
+    f"latfloor run getpid/parent --rounds 5 --time 3ms {MET} --json",
     "latfloor ab signal/self --b-wrap 'nice -n 1' --rounds 5 --time 3ms --json",
     f"latfloor mitigations signal/self {BRIEF} --json",
+    f"latfloor sweep tcp/local --over tcp.size=1K,2K {BRIEF} --json",
+    f"latfloor explain slack {BRIEF} --json",
+]
+SAVED_KEYS = [
     f"latfloor report {RUN} --json",
-    f"latfloor report {RUN} {BOOTS} --json",
-    f"latfloor compare {RUN} $FIXTURES/boot-mitigations-off.json --json",
+    f"latfloor report {BEFORE} {RESTORED} {SLOWED}/1.json.gz --json",
+    f"latfloor compare {RUN} {RUN} --json",
+    f"latfloor compare {BEFORE} {SLOWED} --json",
+    f"latfloor compare {ONE} {SWEEP} --json",
+    f"latfloor check {ONE} {MET} --json",
+    f"latfloor history {BEFORE} {SLOWED} --json",
+    f"latfloor boots report {CAMPAIGN} --json",
 ]
 PRINTED = {
-    "compare.json": f"latfloor compare {BOOTS} --json",
     "export.csv": f"latfloor export {RUN} --format csv",
-    "export.hlog": f"latfloor export {RUN} --format hlog --case tcp/local",
-    "export.hgrm": f"latfloor export {RUN} --format hgrm --case getpid/syscall",
-    "export.benchstat": f"latfloor export {RUN} --format benchstat --case tcp/local",
+    "export-sweep.csv": f"latfloor export {SWEEP} --format csv",
+    "export.hlog": f"latfloor export {ONE} --format hlog",
+    "export.hgrm": f"latfloor export {ONE} --format hgrm",
+    "export.benchstat": f"latfloor export {ONE} --format benchstat",
+    "export.openmetrics": f"latfloor export {RUN} --format openmetrics --case tcp/local",
+    "export-stalls.openmetrics": f"latfloor export {RUN} --format openmetrics --case jitter/gaps",
 }
-# Below these, the keys depend on the machine or are data.
-OPEN_ENDED = {"vulnerabilities", "boot_parameters", "activity", "usage", "outliers", "comparison", "warnings"}
-OPEN_ENDED |= {"reboot_only"}
+
+# These keys are always there, but what is inside them depends on the machine.
+OPEN_ENDED = {"vulnerabilities", "boot_parameters", "activity", "usage", "findings", "reboot_only"}
+OPEN_ENDED |= {"active", "mitigations/comparison", "settings", "floor", "line"}
+DEPEND_ON_THE_MACHINE = {"cases/floor", "floor_reason", "other_floors", "populations", "floor_rounds_max_ns"}
+DEPEND_ON_THE_MACHINE |= {"witnesses", "rounds/shared", "distance_ns", "lost", "kernel_options", "preloaded"}
+DEPEND_ON_THE_MACHINE |= {"node", "peer_node", "peer_shares_cache", "peer_is_same_type", "causes", "explained"}
+DEPEND_ON_THE_MACHINE |= {"method", "causes_observed_ns", "lost_events"}
+
+SLOW_GETPPID = """
+#include <sys/syscall.h>
+#include <unistd.h>
+pid_t getppid(void)
+{
+    for (int call = 1; call < CALLS; call++)
+        syscall(SYS_getppid);
+    return syscall(SYS_getppid);
+}
+"""
 
 
 def shell(line: str) -> subprocess.CompletedProcess[str]:
-    binaries, references = (Path(folder).resolve() for folder in sys.argv[1:3])
-    environment = {"PATH": f"{binaries}:{references}:{os.environ['PATH']}", "FIXTURES": str(FIXTURES)}
-    environment["REFS"] = str(references)
+    environment = {
+        "PATH": f"{BINARIES}:{REFERENCES}:{os.environ['PATH']}",
+        "FIXTURES": str(FOLDER.parent),
+        "REFS": str(REFERENCES),
+    }
     with tempfile.TemporaryDirectory() as folder:
         return subprocess.run(["sh", "-c", line], env=environment, cwd=folder, capture_output=True, encoding="utf-8")
 
 
-def key_paths(value: Any, path: str) -> Iterator[str]:
+def output(line: str) -> str:
+    ran = shell(line)
+    if ran.returncode != 0:
+        sys.exit(f"{line}: {ran.stderr}")
+    return ran.stdout
+
+
+def with_getppid_slowed(factor: int, line: str) -> str:
+    compile_it = f"echo '{SLOW_GETPPID}' | cc -xc -O2 -shared -fPIC -DCALLS={factor} -o getppid.so -"
+    return f"{compile_it} && export LD_PRELOAD=$PWD/getppid.so && {line}"
+
+
+def measure_history() -> None:
+    for folder, factor in [(BEFORE, 1), (SLOWED, 10), (RESTORED, 1)]:
+        for number in range(1, 6):
+            run = f"latfloor run getpid/parent --rounds 6 --time 40ms --out {folder}/{number}.json"
+            output(with_getppid_slowed(factor, f"mkdir -p {folder} && {run}"))
+            # A history is ordered by the second in which each run started.
+            time.sleep(1)
+
+
+def measure_campaign() -> None:
+    """Three boots of each configuration. A mount namespace makes this boot look like each of them."""
+    start = f"start {CAMPAIGN} --each --boots 3 -- getpid/parent --rounds 6 --time 40ms"
+    configurations = [("", "Mitigation: PTI", 10), ("mitigations=off", "Vulnerable", 1), ("pti=off", "Vulnerable", 1)]
+    for boot, (parameter, status, factor) in enumerate(configurations * 3):
+        write = f"mkdir statuses; echo '{status}' >statuses/meltdown; echo {boot} >id; echo quiet {parameter} >line"
+        mounts = [
+            "mount --bind statuses /sys/devices/system/cpu/vulnerabilities",
+            "mount --bind id /proc/sys/kernel/random/boot_id",
+            "mount --bind line /proc/cmdline",
+        ]
+        # A campaign keeps the folder in which it began, and every machine has this one.
+        step = f"cd / && latfloor boots {start if boot == 0 else f'step {CAMPAIGN}'}"
+        output(with_getppid_slowed(factor, f"{write}; unshare -rm sh -c '{' && '.join([*mounts, step])}'"))
+
+
+def measure_what_is_missing() -> None:
+    if not (FOLDER / "sweep.json.gz").exists():
+        output(f"latfloor sweep tcp/local --over tcp.size=1K..4K --time 20ms --out {SAVED}/sweep.json")
+    if not (FOLDER / "history").exists():
+        measure_history()
+    if not (FOLDER / "campaign").exists():
+        measure_campaign()
+
+    for record in list(FOLDER.rglob("*.json")):
+        if record.name not in ["campaign.json", "promises.json"]:
+            record.with_suffix(".json.gz").write_bytes(gzip.compress(record.read_bytes(), mtime=0))
+            record.unlink()
+
+
+def with_subcommands(program: str) -> Iterator[str]:
+    yield program
+    commands = output(f"{program} --help").partition("Commands:\n")[2].partition("\n\n")[0]
+    for name in re.findall(r"^  ([a-z]+)", commands, re.MULTILINE):
+        if name != "help":
+            yield from with_subcommands(f"{program} {name}")
+
+
+def flags(program: str) -> str:
+    """Those that the help offers, and not those of other commands that its sentences mention."""
+    pattern = r"(?:^ +(?:-\w, )?|\[|\| )(--[a-z][a-z-]*)"
+    return " ".join(sorted(set(re.findall(pattern, output(f"{program} --help"), re.MULTILINE))))
+
+
+def enumerated_values(program: str) -> str:
+    """Each as --FLAG=VALUE."""
+    help_text = output(f"{program} --help" if program.startswith("ref-") else f"{program} -h")
+    lists = re.findall(r"(--[a-z-]+) <.*\[possible values: (.*?)\]", help_text)
+    lists += re.findall(r"\[(--[a-z-]+) (\w+(?:\|\w+)+)\]", help_text)
+    if "[--mitigate LIST]" in help_text:
+        lists.append(("--mitigate", "store-bypass, indirect-branch"))
+    return " ".join(f"{flag}={value}" for flag, values in lists for value in re.split(r", |\|", values))
+
+
+def key_paths(value: Any, path: str, is_live: bool) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
-            yield from key_paths(item, path)
+            yield from key_paths(item, path, is_live)
     elif isinstance(value, dict):
         for key, item in value.items():
-            if "/" not in key:
-                yield f"{path}/{key}"
-                if key not in OPEN_ENDED:
-                    yield from key_paths(item, f"{path}/{key}")
+            inner = f"{path}/{key}"
+            is_case_id = "/" in key
+            if is_case_id or is_live and is_among(inner, DEPEND_ON_THE_MACHINE):
+                continue
+            yield inner
+            # Whether there is any warning is a verdict, which a later build may correct.
+            if key != "warnings" and not (is_live and is_among(inner, OPEN_ENDED)):
+                yield from key_paths(item, inner, is_live)
+
+
+def is_among(path: str, endings: set[str]) -> bool:
+    return any(path.endswith(f"/{ending}") for ending in endings)
+
+
+def keys(line: str) -> str:
+    return " ".join(sorted(set(key_paths(json.loads(output(line)), "", line in LIVE_KEYS))))
 
 
 def main() -> None:
-    if len(sys.argv) != 4:
-        sys.exit(__doc__)
-    programs = [path.name for path in Path(sys.argv[1]).glob("lat-*") if not path.suffix]
-    programs += [path.name for path in Path(sys.argv[2]).glob("ref-*") if path.name != "ref-boost"]
-    programs += [f"latfloor {name}" for name in SUBCOMMANDS]
-    cases = [case for probe in json.loads(shell("latfloor list --json").stdout) for case in probe["cases"]]
+    measure_what_is_missing()
+
+    programs = [path.name for path in BINARIES.glob("lat-*") if not path.suffix]
+    programs += [path.name for path in REFERENCES.glob("ref-*") if path.name != "ref-boost"]
+    programs += with_subcommands("latfloor")
+    programs.sort()
+
+    cases = [case for probe in json.loads(output("latfloor list --json")) for case in probe["cases"]]
     promises = {
-        "flags": {
-            program: " ".join(sorted(set(re.findall(r"--[a-z][a-z-]*", shell(f"{program} --help").stdout))))
-            for program in sorted(programs)
-        },
+        "flags": {program: flags(program) for program in programs},
+        "values": {program: values for program in programs if (values := enumerated_values(program))},
         "cases": {case["id"]: {"rust": case["rust"], "reference": case["reference"]} for case in cases},
         "statuses": {line: shell(line).returncode for line in STATUSES},
-        "keys": {line: " ".join(sorted(set(key_paths(json.loads(shell(line).stdout), "")))) for line in KEYS},
+        "keys": {line: keys(line) for line in LIVE_KEYS + SAVED_KEYS},
         "printed": PRINTED,
     }
-    folder = Path(sys.argv[3])
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "promises.json").write_text(json.dumps(promises, indent=1) + "\n")
+    (FOLDER / "promises.json").write_text(json.dumps(promises, indent=1) + "\n")
     for name, line in PRINTED.items():
-        (folder / name).write_text(shell(line).stdout, encoding="utf-8")
+        (FOLDER / name).write_text(output(line), encoding="utf-8")
 
 
 if __name__ == "__main__":
