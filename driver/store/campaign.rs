@@ -7,11 +7,14 @@ use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::record::Record;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 const TERMS: &str = "campaign.json";
+/// The version of that file's layout. A new key with a default needs no new version.
+const FORMAT: u64 = 1;
 /// The folder of the programs and the kernel that unattended boots run.
 pub const SUITE: &str = "suite";
 
@@ -59,6 +62,27 @@ pub struct Kexec {
     pub command_line: String,
 }
 
+fn parse_terms(text: &[u8]) -> Checked<Terms> {
+    // The format comes first, because a later one may give the other keys another shape.
+    let file: Value = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    // Campaigns from before this key was added have format 1.
+    match file.get("format").map_or(Some(1), Value::as_u64) {
+        Some(1..=FORMAT) => {}
+        Some(0) | None => return Err("its \"format\" is not a whole number above 0".into()),
+        Some(newer) => {
+            return Err(format!(
+                "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
+            ));
+        }
+    }
+
+    let terms: Terms = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    if !(1..=1000).contains(&terms.boots) {
+        return Err("it has an impossible number of boots".into());
+    }
+    Ok(terms)
+}
+
 pub struct Folder {
     pub path: PathBuf,
     pub terms: Terms,
@@ -96,14 +120,8 @@ impl Folder {
                 cause(&error)
             )
         })?;
-        let terms: Terms = serde_json::from_slice(&text)
-            .map_err(|error| format!("can't read {}: {error}", file.display()))?;
-        if !(1..=1000).contains(&terms.boots) {
-            return Err(format!(
-                "can't read {}: it has an impossible number of boots",
-                file.display()
-            ));
-        }
+        let terms =
+            parse_terms(&text).map_err(|why| format!("can't read {}: {why}", file.display()))?;
         Ok(Self {
             path: path.canonicalize().unwrap_or(path.into()),
             terms,
@@ -120,9 +138,10 @@ impl Folder {
     }
 
     pub fn save_terms(&self) -> Checked {
-        let text = serde_json::to_string_pretty(&self.terms)
+        let mut file = serde_json::to_value(&self.terms)
             .map_err(|error| format!("can't save the campaign: {error}"))?;
-        Self::write(&self.terms_file(), &text)
+        file["format"] = FORMAT.into();
+        Self::write(&self.terms_file(), &format!("{file:#}"))
     }
 
     /// Held until it is dropped, so that two steps can't measure at once.

@@ -2,7 +2,7 @@
 //! guest.
 
 use crate::support::{BRIEF, Lab, Ran, items, number};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Runs a line where the kernel seems to have been booted so, with or without page-table isolation.
 fn as_booted(lab: &Lab, id: u32, command_line: &str, meltdown: &str, line: &str) -> Ran {
@@ -94,6 +94,33 @@ fn wrong_arguments_begin_no_campaign() {
             .says(words);
     }
     assert!(!lab.path("c").exists());
+}
+
+#[test]
+fn a_campaign_without_a_format_has_the_first_and_a_later_one_is_refused() {
+    let lab = Lab::new();
+    lab.run("cp -r $FIXTURES/release-d051046/campaign c")
+        .expect(0);
+    assert!(lab.read("c/campaign.json").get("format").is_none());
+    let without_format = lab.json("latfloor boots report c");
+
+    lab.run("latfloor boots cancel c").expect(0);
+    assert_eq!(lab.read("c/campaign.json")["format"], 1);
+    assert_eq!(lab.json("latfloor boots report c"), without_format);
+
+    let later = json!({ "format": 2, "boots": { "on": 3, "off": 3 } });
+    lab.write("c/campaign.json", &later);
+    for action in ["report", "step", "cancel"] {
+        lab.run(&format!("latfloor boots {action} c"))
+            .expect(2)
+            .says("campaign.json: its format, 2, is newer");
+    }
+    assert_eq!(lab.read("c/campaign.json"), later);
+
+    lab.write("c/campaign.json", &json!({ "format": "1", "boots": 3 }));
+    lab.run("latfloor boots report c")
+        .expect(2)
+        .says("whole number");
 }
 
 #[test]
