@@ -43,12 +43,23 @@ impl Source<'_> {
         Err(format!("{}: {why}", self.place(span)))
     }
 
+    /// A character that was lost in decoding does no harm in a comment, but here it is needed.
+    fn entry(&self, text: String, span: Range<usize>) -> Checked<Entry> {
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            return self.fault(
+                span,
+                "a character here is not UTF-8; save the file as UTF-8, or write us for µs",
+            );
+        }
+        Ok(Entry {
+            text,
+            place: self.place(span),
+        })
+    }
+
     fn rules(&self, value: &Spanned<DeValue>) -> Checked<Vec<Entry>> {
         let rule = |item: &Spanned<DeValue>| match item.get_ref() {
-            DeValue::String(text) => Ok(Entry {
-                text: text.to_string(),
-                place: self.place(item.span()),
-            }),
+            DeValue::String(text) => self.entry(text.to_string(), item.span()),
             _ => self.fault(item.span(), "max must be a list of rules in quotes"),
         };
         match value.get_ref() {
@@ -76,10 +87,7 @@ impl Source<'_> {
                 );
             }
         };
-        found.push(Entry {
-            text: format!("{name}={text}"),
-            place: self.place(value.span()),
-        });
+        found.push(self.entry(format!("{name}={text}"), value.span())?);
         Ok(())
     }
 
@@ -116,12 +124,14 @@ impl Source<'_> {
 
 pub fn read(path: &Path) -> Checked<Written> {
     let name = path.to_string_lossy();
-    let unreadable = |why: &str| format!("can't read {name}: {why}");
-    let bytes = text::bytes_of(path).map_err(|why| unreadable(&why))?;
-    let text = text::decode(&bytes).map_err(unreadable)?;
-    Source {
+    let unreadable = |why: String| format!("can't read {name}: {why}");
+    let bytes = text::bytes_of(path).map_err(unreadable)?;
+    let text = text::decode(&bytes);
+    text::refuse_zero_bytes(&text).map_err(unreadable)?;
+
+    let file = Source {
         name: &name,
-        text: text.trim_start_matches('\u{feff}'),
-    }
-    .parse()
+        text: &text,
+    };
+    file.parse()
 }

@@ -189,13 +189,16 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Record, Unreadable> {
-    let text = text::decode(bytes).map_err(|why| {
-        if bytes.starts_with(b"{") {
-            Unreadable::Damaged(why.into())
+    let text = text::decode(bytes);
+    if let Err(why) = text::refuse_zero_bytes(&text) {
+        let starts_like_a_record = text.trim_start_matches('\0').starts_with('{');
+        return Err(if starts_like_a_record {
+            Unreadable::Damaged(why)
         } else {
-            Unreadable::NoRecord(why.into())
-        }
-    })?;
+            Unreadable::NoRecord(why)
+        });
+    }
+
     let text = text::unfence(&text);
     if text.is_empty() {
         return Err(Unreadable::NoRecord("it is empty".into()));
@@ -230,6 +233,25 @@ mod tests {
     use super::*;
     use crate::specimen::REAL;
 
+    fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    }
+
+    #[test]
+    fn utf16_without_a_byte_order_mark_is_named_as_the_cause() {
+        for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let fault = parse(&utf16(REAL, bytes)).unwrap_err();
+            assert!(matches!(fault, Unreadable::Damaged(_)));
+            assert!(fault.why().contains("UTF-16 without a byte-order mark"));
+        }
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf8_costs_only_its_character() {
+        let record = parse(b"{\"format\":1,\"label\":\"50 \xb5s\",\"cases\":[]}").unwrap();
+        assert_eq!(record.label.unwrap(), "50 \u{fffd}s");
+    }
+
     #[test]
     fn windows_and_editors_change_nothing() {
         let mut sorted: Value = serde_json::from_str(REAL).unwrap();
@@ -238,13 +260,9 @@ mod tests {
             .unwrap()
             .replace('\n', "\r\n");
         let marked = format!("\u{feff}{pretty}");
-        let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| {
-            text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
-        };
         let forms = [
-            wide(&marked, u16::to_le_bytes),
-            wide(&marked, u16::to_be_bytes),
-            wide(&pretty, u16::to_le_bytes),
+            utf16(&marked, u16::to_le_bytes),
+            utf16(&marked, u16::to_be_bytes),
             format!("Here it is:\n```sh\nlatfloor run\n```\n```json\r\n{pretty}\r\n```\nThanks")
                 .into(),
             REAL.replace("\"format\":1,", "\"format\":1.0,")

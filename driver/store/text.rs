@@ -41,33 +41,28 @@ pub fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
         .map_err(|why| format!("it can't be unpacked: {why}"))
 }
 
-/// JSON starts with an ASCII character, so a zero among the first two bytes gives UTF-16 away even
-/// without a mark.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text =
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok()
-            .filter(|_| rest.is_empty())
-            .map(Cow::Owned)
-            .ok_or("it is cut short, or is not text")
-    };
-    match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes)
-            .map(Cow::Borrowed)
-            .map_err(|error| match error.error_len() {
-                None => "it is cut short",
-                Some(_) => "it is not UTF-8 or UTF-16 text",
-            }),
+/// Reads UTF-8, or UTF-16 if a byte-order mark says so. Each invalid byte becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
+    text
+}
+
+/// Neither JSON nor TOML allows a zero byte. Their parsers would point at it without saying why it
+/// is there, and the user can't see it in an editor.
+pub fn refuse_zero_bytes(text: &str) -> Checked {
+    if text.contains('\0') {
+        return Err(
+            "it holds zero bytes, so it is binary, or UTF-16 without a byte-order mark; save it \
+             as UTF-8"
+                .into(),
+        );
     }
+    Ok(())
 }
 
 /// The first JSON object inside a Markdown fence, or else the whole text.
 pub fn unfence(text: &str) -> &str {
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = text.trim();
     if text.starts_with('{') {
         return text;
     }

@@ -118,6 +118,33 @@ fn a_file_reads_the_same_from_windows_and_holds_records_to_its_options() {
 }
 
 #[test]
+fn a_file_in_another_encoding_is_read_or_refused_with_the_cause() {
+    let lab = Lab::new();
+    let check = |bytes: &[u8]| {
+        std::fs::write(lab.path("l.toml"), bytes).unwrap();
+        lab.run(&format!("{CHECK} --limits l.toml --json"))
+    };
+    let limit = |bytes: &[u8]| number(&check(bytes).expect(0).json()["limits"][0]["limit"]);
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+
+    // Windows-1252 writes µ as the byte B5.
+    assert_eq!(limit(b"# 900 \xb5s\nmax = 'tcp/local.p50 < 900us'"), 9e5);
+    check(b"\nmax = 'tcp/local.p50 < 900\xb5s'")
+        .expect(2)
+        .says("line 2")
+        .says("not UTF-8");
+    check(b"max = 'tcp/local.p50 < 1s'\nset.wake.idle = '50\xb5s'")
+        .expect(2)
+        .says("line 2")
+        .says("not UTF-8");
+
+    assert_eq!(limit(&utf16("\u{feff}max = 'tcp/local.p50 < 900µs'")), 9e5);
+    check(&utf16("max = 'tcp/local.p50 < 900µs'"))
+        .expect(2)
+        .says("UTF-16 without a byte-order mark");
+}
+
+#[test]
 fn a_fleet_is_judged_host_by_host_and_no_host_is_skipped() {
     let lab = Lab::new();
     lab.run("cp -r $ROOT/results/machines/zen3 fleet; cp $FIXTURES/format-1.json fleet")
