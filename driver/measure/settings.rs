@@ -1,7 +1,12 @@
 //! The probes' own options, as `--set` gives them.
 
 use super::suite::{Suite, check_probe};
+use super::sweep::unit_of;
 use crate::refusal::Checked;
+use latfloor::harness::catalogue::OptionInfo;
+use latfloor::harness::parse;
+use latfloor::record::SweptUnit;
+use std::time::Duration;
 
 struct Setting<'a> {
     probe: &'a str,
@@ -33,27 +38,45 @@ impl<'a> Settings<'a> {
     pub fn options_for(&self, suite: &Suite, probe: &str) -> Checked<Vec<String>> {
         let mut arguments = Vec::new();
         for setting in self.0.iter().filter(|setting| setting.probe == probe) {
-            check_option(suite, setting)?;
-            arguments.push(format!("--{}={}", setting.option, setting.value));
+            let value = find_option(suite, setting)?
+                .and_then(|option| canonical_spelling(&option, setting.value))
+                .unwrap_or_else(|| setting.value.into());
+            arguments.push(format!("--{}={value}", setting.option));
         }
         Ok(arguments)
     }
 }
 
-fn check_option(suite: &Suite, setting: &Setting) -> Checked {
-    // A probe that does not work fails its cases, which says more than a refusal would.
+/// The C references and older probes know fewer spellings than the driver does. All of them read a
+/// size in plain bytes, and a time as a whole number with a short unit.
+///
+/// `None` if the value is no size or time. It is then passed on as typed, for the probe to judge.
+fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
+    match unit_of(option)? {
+        SweptUnit::Bytes => {
+            let bytes = parse::size(value, &(0..=u64::MAX)).ok()?;
+            Some(bytes.to_string())
+        }
+        SweptUnit::Ns => {
+            // A time that overflows is read as the longest, which is not what was typed.
+            let range = Duration::ZERO..=Duration::from_nanos(u64::MAX - 1);
+            parse::duration(value, &range).ok().map(parse::spell)
+        }
+        SweptUnit::Number => None,
+    }
+}
+
+/// `None` if the probe does not work. Its cases then fail, which says more than a refusal would.
+fn find_option(suite: &Suite, setting: &Setting) -> Checked<Option<OptionInfo>> {
     let Ok(catalogue) = suite.catalogue(setting.probe, &[])? else {
-        return Ok(());
+        return Ok(None);
     };
-    let known: Vec<&str> = catalogue
-        .options
-        .iter()
-        .map(|option| option.name.as_str())
-        .collect();
-    if known.contains(&setting.option) {
-        return Ok(());
+    let options = &catalogue.options;
+    if let Some(option) = options.iter().find(|option| option.name == setting.option) {
+        return Ok(Some(option.clone()));
     }
 
+    let known: Vec<&str> = options.iter().map(|option| option.name.as_str()).collect();
     let choices = if known.is_empty() {
         "it has none".into()
     } else {

@@ -27,7 +27,7 @@ fn values(list: &str, unit: SweptUnit) -> Checked<Vec<SweptValue>> {
     let mut values = std::collections::BTreeSet::new();
     for item in list.split(',') {
         let (from, to) = item.split_once("..").unwrap_or((item, item));
-        let [from, to] = [read(from, unit)?, read(to, unit)?];
+        let [from, to] = [read(from.trim(), unit)?, read(to.trim(), unit)?];
         if from > to || from == 0 && to > 0 {
             return Err(format!(
                 "--over: the range {item} must rise, and start above 0"
@@ -136,6 +136,11 @@ mod tests {
             texts("250us..1ms", SweptUnit::Ns).unwrap(),
             "250us 500us 1ms"
         );
+        assert_eq!(
+            texts("4K, 8KiB , 16kb .. 32KB", SweptUnit::Bytes).unwrap(),
+            "4K 8K 16K 32K"
+        );
+        assert_eq!(texts("0, 1", SweptUnit::Number).unwrap(), "0 1");
         for wrong in ["8..4", "0..4", "4", "4,", "1..2..3", "1ms,2ms"] {
             assert!(texts(wrong, SweptUnit::Bytes).is_err(), "{wrong}");
         }

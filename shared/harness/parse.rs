@@ -4,34 +4,33 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-const UNITS: [(&str, f64); 9] = [
-    ("ns", 1.0),
-    ("us", 1e3),
-    ("µs", 1e3),
-    // The Greek letter, which looks like the sign for micro.
-    ("\u{3bc}s", 1e3),
-    ("ms", 1e6),
-    ("s", 1e9),
-    ("m", 60e9),
-    ("min", 60e9),
-    ("h", 3600e9),
-];
+/// A time such as `1.5ms` or `1m30s`, in nanoseconds.
+///
+/// humantime says what each unit is worth. It is not given the numbers, because it refuses `.5s`,
+/// `0.45ns` and `0.001h`, and reads `1 5s` as 15 seconds.
+pub fn nanoseconds(text: &str) -> Option<f64> {
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    // The Greek letter mu looks the same as the micro sign, which is the one that humantime knows.
+    let text = text.replace('\u{3bc}', "µ");
+
+    let mut total = 0.0;
+    let mut rest = text.trim();
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
+        let (unit, next) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let unit = humantime::parse_duration(&format!("1{unit}")).ok()?;
+        total += number.parse::<f64>().ok()? * unit.as_nanos() as f64;
+
+        if next.is_empty() {
+            return Some(total);
+        }
+        rest = next;
+    }
+}
 
 pub fn duration(text: &str, range: &RangeInclusive<Duration>) -> Result<Duration, String> {
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
-    let scale = UNITS
-        .iter()
-        .find(|(name, _)| *name == unit.trim())
-        .map(|(_, scale)| scale);
-    let parsed = number
-        .parse::<f64>()
-        .ok()
-        .zip(scale)
-        .map(|(n, scale)| Duration::from_nanos((n * scale).round() as u64));
-    parsed
+    nanoseconds(text)
+        .map(|ns| Duration::from_nanos(ns.round() as u64))
         .filter(|duration| range.contains(duration))
         .ok_or_else(|| {
             let low = spell(*range.start());
@@ -76,19 +75,15 @@ pub fn count(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
     })
 }
 
-const SIZE_UNITS: [(char, u64); 3] = [('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
-
-/// In bytes.
+/// In bytes. `K`, `KB` and `KiB` all mean 1,024, in either case.
 pub fn size(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
-    let upper = text.to_ascii_uppercase();
-    let with_unit = SIZE_UNITS
-        .iter()
-        .find_map(|(unit, scale)| Some((upper.strip_suffix(*unit)?, *scale)));
-    let (digits, scale) = with_unit.unwrap_or((text, 1));
-    let parsed = digits
-        .parse::<u64>()
+    // The crate would round a fraction, and so read `4.096`, with its thousands separator, as 4.
+    let is_whole = !text.contains(['.', '-']);
+    let parsed = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text.strip_prefix('+').unwrap_or(text))
         .ok()
-        .and_then(|number| number.checked_mul(scale));
+        .filter(|_| is_whole);
     parsed.filter(|bytes| range.contains(bytes)).ok_or_else(|| {
         format!(
             "give a size from {} to {} bytes, as a whole number that may end in K, M or G",
@@ -100,8 +95,8 @@ pub fn size(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
 
 /// A size as `size` reads it, in the largest unit that keeps it whole.
 pub fn spell_size(bytes: u64) -> String {
-    let unit = SIZE_UNITS
-        .iter()
+    let unit = [('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)]
+        .into_iter()
         .find(|(_, scale)| bytes > 0 && bytes.is_multiple_of(*scale));
     unit.map_or(bytes.to_string(), |(unit, scale)| {
         format!("{}{unit}", bytes / scale)
@@ -146,10 +141,97 @@ mod tests {
             "1..2s",
             "99999999999999999999999h",
             "3 days",
+            "1m30",
+            "1 5s",
+            "1,5s",
+            "1s-5ms",
+            "18446744073709551615s1000ms",
         ] {
             assert!(
                 measuring_time(bad).unwrap_err().contains("1ms to 24h"),
                 "{bad}"
+            );
+        }
+    }
+
+    #[test]
+    fn times_may_have_several_parts_and_longer_units() {
+        for (text, microseconds) in [
+            ("1m30s", 90_000_000),
+            ("1 min 30 sec", 90_000_000),
+            ("10msec", 10_000),
+            ("1500usec", 1500),
+            ("2ms500us", 2500),
+        ] {
+            let expected = Duration::from_micros(microseconds);
+            assert_eq!(measuring_time(text), Ok(expected), "{text}");
+        }
+    }
+
+    fn random_digits(random: &mut fastrand::Rng, most: usize) -> String {
+        let count = random.usize(0..=most);
+        (0..count).map(|_| random.digit(10)).collect()
+    }
+
+    #[test]
+    fn every_released_spelling_of_a_time_keeps_its_value() {
+        let units = [
+            ("ns", 1.0),
+            ("us", 1e3),
+            ("\u{b5}s", 1e3),
+            ("\u{3bc}s", 1e3),
+            ("ms", 1e6),
+            ("s", 1e9),
+            ("m", 60e9),
+            ("min", 60e9),
+            ("h", 3600e9),
+        ];
+        let spaces = ["", "", " ", "  ", "\t", "\u{a0}"];
+
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..10_000 {
+            let mut number = random_digits(&mut random, 6);
+            if random.bool() {
+                number = format!("{number}.{}", random_digits(&mut random, 24));
+            }
+            let (unit, scale) = random.choice(units).unwrap();
+            let before = random.choice(spaces).unwrap();
+            let after = random.choice(spaces).unwrap();
+            let text = format!("{number}{before}{unit}{after}");
+
+            let expected = number.parse::<f64>().ok();
+            assert_eq!(
+                duration(&text, &(Duration::ZERO..=Duration::MAX)).ok(),
+                expected.map(|number| Duration::from_nanos((number * scale).round() as u64)),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_released_spelling_of_a_size_keeps_its_value() {
+        let units = [
+            ("", 1),
+            ("k", 1 << 10),
+            ("K", 1 << 10),
+            ("m", 1 << 20),
+            ("M", 1 << 20),
+            ("g", 1 << 30),
+            ("G", 1 << 30),
+        ];
+
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..10_000 {
+            let prefix = random.choice(["", "", "+", "00"]).unwrap();
+            let number = format!("{prefix}{}", random_digits(&mut random, 14));
+            let (unit, scale) = random.choice(units).unwrap();
+            let text = format!("{number}{unit}");
+
+            let expected = number.parse::<u64>().ok();
+            assert_eq!(
+                size(&text, &(0..=u64::MAX)).ok(),
+                expected.and_then(|number| number.checked_mul(scale)),
+                "{text}"
             );
         }
     }
@@ -174,6 +256,11 @@ mod tests {
             ["0", "K", "4KK", "1.5M", "-1", "99999999999G"].map(read),
             [None; 6]
         );
+        assert_eq!(
+            ["4KiB", "4KB", "4kb", "4 KiB", "4096B"].map(read),
+            [Some(4096); 5]
+        );
+        assert_eq!(["4.096", "4,096", "15e-1", "4ms"].map(read), [None; 4]);
         assert_eq!([0, 2300, 3 << 20].map(spell_size), ["0", "2300", "3M"]);
     }
 }

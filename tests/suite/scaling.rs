@@ -89,6 +89,34 @@ fn options_reach_the_probes_and_their_references() {
 }
 
 #[test]
+fn a_reference_measures_the_same_value_however_it_is_spelled() {
+    let record = Lab::new().json(
+        "latfloor run file/write sleep/tight --set file.size=8KiB --set sleep.interval=500usec \
+         --references $REFS --rounds 1 --time 5msec --causes none",
+    );
+    for language in ["rust", "c"] {
+        let settings = |id| &case(&record, id, language)["settings"];
+        assert_eq!(settings("file/write")["size"], 8192);
+        assert_eq!(settings("sleep/tight")["interval_ns"], 500_000);
+    }
+}
+
+/// The first release's probes took a size only as a plain number.
+#[test]
+fn an_older_probe_is_given_a_size_in_plain_bytes() {
+    let lab = Lab::new();
+    lab.sabotage(
+        "lat-tcp",
+        "echo \"$@\" >>arguments; exec $BIN/lat-tcp \"$@\"",
+    );
+    lab.run(&format!(
+        "latfloor ab tcp/local --a-dir suite --set tcp.size=2kb {BRIEF}"
+    ))
+    .expect(0);
+    lab.run("cat arguments").says("--size=2048");
+}
+
+#[test]
 fn memory_that_cannot_be_had_gives_the_reason() {
     let lab = Lab::new();
     for (option, words) in [("size=1024G", "spare"), ("node=1000", "node")] {
