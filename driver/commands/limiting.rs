@@ -7,7 +7,7 @@ use crate::measure::settings::Settings;
 use crate::measure::suite::Suite;
 use crate::measure::sweep;
 use crate::refusal::Checked;
-use crate::store::limits::{self, Entry, Written};
+use crate::store::limits::{self, Declaration, Written};
 use clap::Args;
 
 use latfloor::record::SweptUnit;
@@ -101,7 +101,7 @@ impl Limiting {
             all.rules.extend(written.rules);
             all.options.extend(written.options);
         }
-        all.rules.extend(self.max.iter().map(|text| Entry {
+        all.rules.extend(self.max.iter().map(|text| Declaration {
             text: text.clone(),
             place: format!("--max '{text}'"),
         }));
@@ -114,12 +114,12 @@ impl Limiting {
 
         let suite = Suite::new(None, None)?;
         let mut limits = Limits::default();
-        for Entry { text, place } in &all.rules {
+        for Declaration { text, place } in &all.rules {
             limits
                 .rules
                 .push(rule(&suite, text).map_err(|why| format!("{place}: {why}"))?);
         }
-        for Entry { text, place } in &all.options {
+        for Declaration { text, place } in &all.options {
             if let Some(other) = all
                 .options
                 .iter()

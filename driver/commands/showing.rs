@@ -3,7 +3,7 @@
 use crate::present::markdown;
 use crate::refusal::Checked;
 
-use crate::store::save::{self, Report};
+use crate::store::save::{self, WriteOutcome};
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
@@ -26,7 +26,7 @@ pub struct Showing {
 /// What has been saved, and the page that is still to be.
 #[derive(Default)]
 pub struct Kept {
-    pub reports: Vec<Report>,
+    pub reports: Vec<WriteOutcome>,
     pub page_beside: Option<PathBuf>,
     /// Whether failing to save is only worth a message.
     pub optional: bool,

@@ -1,5 +1,5 @@
-//! A campaign's folder: `campaign.json`, and a folder of records for each configuration. All that
-//! has happened can be told from those files, so it survives any interruption.
+//! A campaign's folder: `campaign.json`, and a folder of records for each configuration. Those
+//! files are the campaign's whole state, so it can go on after any interruption.
 
 use super::folders::{self, Skip};
 use super::save;
@@ -18,19 +18,21 @@ const FORMAT: u64 = 1;
 /// The folder of the programs and the kernel that unattended boots run.
 pub const SUITE: &str = "suite";
 
-/// What was asked for.
+/// The arguments of `boots start`, as `campaign.json` keeps them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
-    /// The parameters of the two sides, if they are not simply on and off.
+    /// The kernel parameters of the two sides, if these are not simply mitigations on and off.
     pub a: Option<String>,
     pub b: Option<String>,
+    /// Whether to also turn off each active mitigation in turn.
     pub each: bool,
+    /// How many boots each configuration gets.
     pub boots: u32,
     pub way: Way,
-    /// The machine's command line when the campaign began. Empty for a guest.
+    /// The kernel's command line when the campaign began. Empty for a guest.
     pub began_with: String,
-    /// Those of `latfloor run`, and the folder that it runs in.
+    /// The arguments of `latfloor run`, and the folder that it runs in.
     pub arguments: Vec<String>,
     pub working_folder: PathBuf,
     /// How long one boot's measuring may take.
@@ -38,6 +40,7 @@ pub struct Terms {
     pub cancelled: bool,
 }
 
+/// How the campaign gets from one boot to the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Way {
@@ -54,7 +57,7 @@ pub struct Guest {
     pub kvm: bool,
 }
 
-/// How the machine was booted, and so how it is to come back.
+/// How the machine was booted before the campaign, so that it can be booted that way again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Kexec {
     pub kernel: PathBuf,
@@ -144,7 +147,7 @@ impl Folder {
         Self::write(&self.terms_file(), &format!("{file:#}"))
     }
 
-    /// Held until it is dropped, so that two steps can't measure at once.
+    /// Locks the folder until the result is dropped, so that two steps can't measure at once.
     pub fn lock(&self) -> Checked<File> {
         let folder = File::open(&self.path).map_err(|error| cause(&error))?;
         folder
@@ -153,6 +156,7 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Saves a boot's record in the folder of its configuration.
     pub fn file(&self, configuration: &str, record: &Record) -> Checked<PathBuf> {
         let folder = self.path.join(configuration);
         let number = folders::files_in(&folder).map_or(0, |files| {
@@ -172,7 +176,7 @@ impl Folder {
         })
     }
 
-    /// By the name of their configuration.
+    /// The records so far, by the name of their configuration.
     pub fn records(&self) -> Checked<BTreeMap<String, Vec<Record>>> {
         let mut records = BTreeMap::new();
         for (name, files) in folders::folders_in(&self.path) {
@@ -184,12 +188,13 @@ impl Folder {
         Ok(records)
     }
 
-    /// Why an unattended campaign last stopped short, which nobody was there to read.
+    /// Why an unattended campaign last stopped early. It is kept in a file because nobody was
+    /// watching the console.
     pub fn trouble(&self) -> Option<String> {
         fs::read_to_string(self.path.join("trouble"))
             .ok()
             .filter(|text| !text.is_empty())
-            // A report gets posted.
+            // People post reports, so the message must not reveal the folder's path.
             .map(|text| text.replace(&*self.path.to_string_lossy(), "DIR"))
     }
 

@@ -1,6 +1,6 @@
 //! Where a run's records go.
 
-use super::save::{self, Report};
+use super::save::{self, WriteOutcome};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::record::Record;
@@ -15,10 +15,11 @@ pub enum Destination {
 
 pub struct Saved {
     pub path: Option<PathBuf>,
-    pub report: Report,
+    pub report: WriteOutcome,
 }
 
-/// `side` is empty for a run with one record.
+/// What a side of an interleaved run adds to the file name. `side` is empty for a run with one
+/// record.
 fn suffix(side: &str) -> String {
     match side {
         "" => String::new(),
@@ -26,7 +27,7 @@ fn suffix(side: &str) -> String {
     }
 }
 
-/// Beside a record, under its name.
+/// The path of a record's HTML page: the record's own, with another extension.
 pub fn page_beside(record: &Path) -> PathBuf {
     let page = record.with_extension("html");
     if page == record {
@@ -37,7 +38,7 @@ pub fn page_beside(record: &Path) -> PathBuf {
 }
 
 impl Destination {
-    /// A place that the user named must be writable now.
+    /// Checks at once that a place which the user named can be written, so that no run is wasted.
     pub fn new(file: Option<&Path>, folder: Option<&Path>) -> Checked<Self> {
         match (file, folder) {
             (Some(file), _) => {
@@ -62,7 +63,8 @@ impl Destination {
         Some(file.with_file_name(format!("{stem}{}.json", suffix(side))))
     }
 
-    /// With `rescue`, a record that can't be saved here is saved wherever it can be.
+    /// With `rescue`, a record that can't be saved here goes to a temporary folder or the current
+    /// one.
     pub fn save(&self, record: &Record, side: &str, rescue: bool) -> Saved {
         let error = match self.write(record, side) {
             Ok(path) => {

@@ -52,18 +52,18 @@ pub fn folders_in(path: &Path) -> BTreeMap<String, Vec<PathBuf>> {
         .collect()
 }
 
-/// Which files may be left out, so long as one record remains.
+/// Which unreadable files may be left out with a warning, as long as one record remains.
 #[derive(Clone, Copy)]
 pub enum Skip {
     Nothing,
-    /// A record that is lost would change the answer.
+    /// Empty and foreign files, but not a damaged record, whose absence could change the result.
     WhatIsNoRecord,
     AllUnreadable,
 }
 
 pub struct Gathered<T> {
     pub kept: Vec<T>,
-    /// The file's name without its folder, and why, for each that was left out.
+    /// For each file that was left out, its name without the folder, and the reason.
     pub skipped: Vec<String>,
 }
 
@@ -85,6 +85,7 @@ fn in_parallel<T: Send>(files: &[PathBuf], read: impl Fn(&PathBuf) -> T + Sync) 
         for (share, thread) in shares {
             results.extend(match thread {
                 Ok(thread) => thread.join().map_err(|_| "a reading thread died")?,
+                // A limit on processes refused the thread, so this one does its work.
                 Err(_) => read_all(share),
             });
         }
@@ -92,7 +93,8 @@ fn in_parallel<T: Send>(files: &[PathBuf], read: impl Fn(&PathBuf) -> T + Sync) 
     })
 }
 
-/// `keep` takes what is needed of each record, so that they need not all fit in memory.
+/// Reads the files in parallel. `keep` takes what is needed from each record, so that the records
+/// need not all fit in memory.
 pub fn each<T: Send>(
     files: &[PathBuf],
     skip: Skip,

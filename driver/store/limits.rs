@@ -9,24 +9,26 @@ use toml::de::{DeTable, DeValue};
 
 /// A rule or an option, and where the user wrote it.
 #[derive(Debug, PartialEq)]
-pub struct Entry {
+pub struct Declaration {
     pub text: String,
     pub place: String,
 }
 
+/// What the file says, before its rules and options are checked against the probes.
 #[derive(Debug, Default, PartialEq)]
 pub struct Written {
-    pub rules: Vec<Entry>,
+    pub rules: Vec<Declaration>,
     /// Each as `PROBE.OPTION=VALUE`.
-    pub options: Vec<Entry>,
+    pub options: Vec<Declaration>,
 }
 
-struct Source<'a> {
+struct LimitsFile<'a> {
     name: &'a str,
     text: &'a str,
 }
 
-impl Source<'_> {
+impl LimitsFile<'_> {
+    /// The name of the file, with the number and the text of the line, to begin a message.
     fn place(&self, span: Range<usize>) -> String {
         let before = self.text.get(..span.start).unwrap_or(self.text);
         let index = before.matches('\n').count();
@@ -44,22 +46,22 @@ impl Source<'_> {
     }
 
     /// A character that was lost in decoding does no harm in a comment, but here it is needed.
-    fn entry(&self, text: String, span: Range<usize>) -> Checked<Entry> {
+    fn declaration(&self, text: String, span: Range<usize>) -> Checked<Declaration> {
         if text.contains(char::REPLACEMENT_CHARACTER) {
             return self.fault(
                 span,
                 "a character here is not UTF-8; save the file as UTF-8, or write us for µs",
             );
         }
-        Ok(Entry {
+        Ok(Declaration {
             text,
             place: self.place(span),
         })
     }
 
-    fn rules(&self, value: &Spanned<DeValue>) -> Checked<Vec<Entry>> {
+    fn rules(&self, value: &Spanned<DeValue>) -> Checked<Vec<Declaration>> {
         let rule = |item: &Spanned<DeValue>| match item.get_ref() {
-            DeValue::String(text) => self.entry(text.to_string(), item.span()),
+            DeValue::String(text) => self.declaration(text.to_string(), item.span()),
             _ => self.fault(item.span(), "max must be a list of rules in quotes"),
         };
         match value.get_ref() {
@@ -69,7 +71,12 @@ impl Source<'_> {
     }
 
     /// `name` is the keys that lead to `value`, with dots between.
-    fn options(&self, name: &str, value: &Spanned<DeValue>, found: &mut Vec<Entry>) -> Checked {
+    fn options(
+        &self,
+        name: &str,
+        value: &Spanned<DeValue>,
+        found: &mut Vec<Declaration>,
+    ) -> Checked {
         let text = match value.get_ref() {
             DeValue::Table(table) => {
                 for (key, value) in table {
@@ -87,7 +94,7 @@ impl Source<'_> {
                 );
             }
         };
-        found.push(self.entry(format!("{name}={text}"), value.span())?);
+        found.push(self.declaration(format!("{name}={text}"), value.span())?);
         Ok(())
     }
 
@@ -129,7 +136,7 @@ pub fn read(path: &Path) -> Checked<Written> {
     let text = text::decode(&bytes);
     text::refuse_zero_bytes(&text).map_err(unreadable)?;
 
-    let file = Source {
+    let file = LimitsFile {
         name: &name,
         text: &text,
     };

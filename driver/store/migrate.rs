@@ -4,7 +4,8 @@ use latfloor::record::{Kind, Record};
 
 pub fn bring_up_to_date(record: &mut Record) {
     for case in &mut record.cases {
-        // The first release wrote no kind, and only its interruptions have lost time.
+        // The first release did not save the kind of a case. In its records, only a case that
+        // measures interruptions has `lost_ns`.
         let mut per_cpu = case.stalls.iter().flat_map(|stalls| &stalls.per_cpu);
         if per_cpu.any(|cpu| cpu.lost_ns.is_some()) {
             case.kind = Kind::Interruptions;

@@ -1,4 +1,4 @@
-//! Reading and saving records.
+//! Reading and saving records, campaigns and limits files.
 
 pub mod campaign;
 pub mod destination;

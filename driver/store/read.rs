@@ -1,4 +1,4 @@
-//! Reading records, which may have passed through other systems and other hands.
+//! Reading and validating records, which other programs or people may have edited.
 
 use super::text;
 use crate::refusal::Checked;
@@ -7,15 +7,13 @@ use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
 use serde_json::Value;
 use std::borrow::Cow;
-
 use std::collections::HashSet;
-
 use std::path::Path;
 
 const MOST_CASES: usize = 2000;
-/// Of all histograms together, once inflated.
+/// The limit on all of a record's histograms together, once they are decompressed.
 const MOST_HISTOGRAM_BYTES: usize = 8 << 20;
-/// Thirty years.
+/// About thirty years. A longer time can only come from a damaged file.
 const LONGEST_NS: f64 = 1e18;
 
 /// Just enough to tell what kind of file this is.
@@ -27,8 +25,9 @@ struct Outline {
 
 #[derive(Debug, PartialEq)]
 pub enum Unreadable {
-    /// Nothing in it was ever a record.
+    /// The file is empty, or is some other kind of file.
     NoRecord(String),
+    /// The file may well be a record, but it can't be used.
     Damaged(String),
 }
 
@@ -71,7 +70,7 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
     }
 }
 
-/// Many tools know one kind of number only, and write a count as `235386.0`.
+/// Many JSON tools have only floating-point numbers, and write a count as `235386.0`.
 fn restore_whole_numbers(value: &mut Value) {
     match value {
         Value::Array(items) => {
@@ -94,7 +93,8 @@ fn restore_whole_numbers(value: &mut Value) {
     }
 }
 
-/// The later passes are only for a record that is unusual, so a good one is read once.
+/// An ordinary record is parsed once. Any other is parsed again, to restore its whole numbers or to
+/// find out what is wrong with it.
 fn deserialize(text: &str) -> Result<Record, Unreadable> {
     if let Ok(record) = serde_json::from_str::<Record>(text)
         && record.format == FORMAT

@@ -1,13 +1,11 @@
-//! Writing files whole or not at all.
+//! Writing files atomically: whole or not at all.
 
 use super::read::{self, Unreadable};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::system::signals;
-
 use std::fs::{self, File};
 use std::io::{self, Write};
-
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
@@ -15,7 +13,7 @@ use tempfile::NamedTempFile;
 /// A file in the target's folder that is removed unless it is given its final name.
 fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
     let folder = target.with_file_name(".");
-    // Opened here, because the crate would add the draft's name to an error.
+    // The file is opened here because `tempfile` would put the temporary name in its error.
     let create = |path: &Path| File::create_new(path);
     let mut draft = tempfile::Builder::new()
         .prefix(".latfloor-")
@@ -29,7 +27,7 @@ fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
-/// A device or a pipe is written to, and never replaced.
+/// Whether the path is a device or a pipe, which must be written to and never replaced.
 pub fn is_stream(path: &Path) -> bool {
     path.starts_with("/dev/stdout")
         || path
@@ -66,7 +64,7 @@ pub fn check_folder(flag: &str, folder: &Path) -> Checked {
     })
 }
 
-/// Through links, and whether or not the file exists yet.
+/// Whether two paths name one file, even through a link, or before the file exists.
 fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let place = |path: &Path| {
@@ -97,14 +95,14 @@ pub fn check_page(flag: &str, page: &Path, others: &[PathBuf]) -> Checked {
 
 pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     if is_stream(path) {
-        // It may block for ever.
+        // The write may block for ever, so a signal must be able to end the process.
         signals::stop_catching();
         return File::options()
             .append(true)
             .open(path)?
             .write_all(text.as_bytes());
     }
-    // Through a link, not over it.
+    // Replace the file that a symbolic link points to, and not the link itself.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     draft(&path, text)?.persist(path)?;
     Ok(())
@@ -120,7 +118,8 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
     loop {
         match draft.persist_noclobber(&path) {
             Ok(_) => return Ok(path),
-            // Without links or an exclusive rename, an empty file reserves the name.
+            // Either the name is taken, or the file system has neither hard links nor an exclusive
+            // rename. In the second case, creating an empty file reserves the name.
             Err(refused) => match File::create_new(&path) {
                 Ok(_) => {
                     refused.file.persist(&path)?;
@@ -135,15 +134,16 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
     }
 }
 
-pub fn page(path: &Path, html: &str) -> Report {
+pub fn page(path: &Path, html: &str) -> WriteOutcome {
     match replace(path, html) {
         Ok(()) => Ok(format!("Wrote the page to {}", path.display())),
         Err(error) => Err(format!("can't write {}: {}", path.display(), cause(&error))),
     }
 }
 
-/// What to tell the user of a write, once nothing more can be lost by blocking.
-pub type Report = Result<String, String>;
+/// The message that says whether a file was written. It is printed only after everything has been
+/// saved, because printing can block.
+pub type WriteOutcome = Result<String, String>;
 
 #[cfg(test)]
 mod tests {

@@ -1,4 +1,4 @@
-//! From a file, as other programs and people have left it, to the text of a record.
+//! Turning a file into text: decompressing it, decoding it, and taking off a Markdown fence.
 
 use crate::refusal::Checked;
 use latfloor::error::cause;
@@ -10,6 +10,7 @@ use std::path::Path;
 const MOST_BYTES: u64 = 64 << 20;
 const TOO_LARGE: &str = "it is larger than the limit of 64 MiB";
 
+/// `expected` is the size if that is known beforehand, and otherwise 0.
 fn within_limit(source: impl Read, expected: u64) -> Checked<Vec<u8>> {
     if expected > MOST_BYTES {
         return Err(TOO_LARGE.into());
@@ -26,7 +27,7 @@ fn within_limit(source: impl Read, expected: u64) -> Checked<Vec<u8>> {
     }
 }
 
-/// `-` is standard input. What gzip has packed is unpacked.
+/// Reads a file, or standard input for `-`, and decompresses it if it is in gzip format.
 pub fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
     let bytes = if path == Path::new("-") {
         within_limit(std::io::stdin().lock(), 0)?
