@@ -100,10 +100,12 @@ impl LimitsFile<'_> {
 
     fn parse(&self) -> Checked<Written> {
         let table = DeTable::parse(self.text).or_else(|error| {
-            self.fault(
-                error.span().unwrap_or_default(),
-                &format!("it is not TOML: {}", error.message()),
-            )
+            let mut why = format!("it is not TOML: {}", error.message());
+            // Text that is copied from a web page brings these, and they look like ordinary spaces.
+            if self.text.contains('\u{a0}') {
+                why += "; the file has no-break spaces, which TOML does not take for spaces";
+            }
+            self.fault(error.span().unwrap_or_default(), &why)
         })?;
         let mut written = Written::default();
         for (key, value) in table.get_ref() {

@@ -63,6 +63,7 @@ fn a_mistake_exits_2_with_its_line_and_the_choices() {
         ("set.fsync.sise = 1", "choose from dir, size"),
         ("set.fsync.size = 'big'", "give a size"),
         ("maxx = []", "choose from max, set"),
+        ("set.fsync.size =\u{a0}512", "no-break spaces"),
     ] {
         std::fs::write(
             lab.path("l.toml"),
