@@ -11,6 +11,7 @@
 compile_error!("latfloor runs on Linux, on x86-64 and aarch64");
 
 pub mod clock;
+pub mod clustering;
 pub mod error;
 pub mod harness;
 pub mod record;

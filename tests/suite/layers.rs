@@ -4,7 +4,15 @@ use crate::support::*;
 use std::path::{Path, PathBuf};
 
 /// Each from the bottom up.
-const SHARED: [&str; 6] = ["error", "record", "system", "clock", "term", "harness"];
+const SHARED: [&str; 7] = [
+    "error",
+    "record",
+    "clustering",
+    "system",
+    "clock",
+    "term",
+    "harness",
+];
 const DRIVER: [&str; 7] = [
     "refusal", "store", "specimen", "analyse", "measure", "present", "commands",
 ];

@@ -1,15 +1,15 @@
 //! A matrix as a heat map, and what it says of the machine.
 
-mod groups;
 #[cfg(test)]
 mod tests;
 
-use super::document::{Column, Document, Table, Tone};
+use super::document::{Block, Column, Document, Table, Tone};
 use super::units::{number, plural, some_of, time};
-use crate::record::order::median;
+use crate::clustering::pairs::{self, ONE_CORE_NS};
+use crate::clustering::tiers::{self, Partition, Tier};
+use crate::clustering::topology::{self, SharedHardware};
 use crate::record::{Case, Matrix};
 use crate::system::cpus::format_list;
-use groups::{Level, ONE_CORE_NS, Partition, partition};
 
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 const MOST_CELLS: usize = 64;
@@ -26,28 +26,13 @@ pub struct HeatMap {
 
 impl HeatMap {
     pub fn of(matrix: &Matrix) -> Self {
-        let levels = groups::levels(matrix);
-        let group_of = |level: &Level, position| {
-            level
-                .groups
-                .iter()
-                .position(|group| group.contains(&position))
-        };
-        let mut order: Vec<usize> = (0..matrix.cpus.len()).collect();
-        order.sort_by_cached_key(|position| {
-            Vec::from_iter(levels.iter().rev().map(|level| group_of(level, *position)))
-        });
-
+        let order = tiers::order_by_nearness(matrix);
         let blocks: Vec<&[usize]> = order
             .chunks(order.len().div_ceil(MOST_CELLS).max(1))
             .collect();
-        let cell = |rows: &[usize], columns: &[usize]| {
-            median(
-                rows.iter()
-                    .flat_map(|row| columns.iter().filter_map(|column| matrix.at(*row, *column))),
-            )
-        };
-        let times = || groups::pairs(matrix).into_iter().map(|(.., ns)| ns);
+        let cell = |rows: &[usize], columns: &[usize]| pairs::median_between(matrix, rows, columns);
+        let times = || pairs::all(matrix).into_iter().map(|pair| pair.ns);
+
         Self {
             labels: blocks.iter().map(|block| list(matrix, block)).collect(),
             ns: blocks
@@ -112,63 +97,60 @@ fn lists(matrix: &Matrix, groups: &Partition) -> String {
     ))
 }
 
-/// The groups, where they differ from the kernel's, and the best pair.
+fn noun(hardware: SharedHardware) -> &'static str {
+    match hardware {
+        SharedHardware::Core => "core",
+        SharedHardware::Cache => "cache",
+        SharedHardware::Socket => "socket",
+    }
+}
+
+fn describe_tier(matrix: &Matrix, tier: &Tier, shared: Option<SharedHardware>) -> String {
+    let what = match shared {
+        _ if tier.ns < ONE_CORE_NS && shared != Some(SharedHardware::Core) => {
+            "as near as one core's threads, which the kernel's topology does not show".into()
+        }
+        Some(hardware) => format!("one {}", noun(hardware)),
+        None if tier.groups.len() == 1 => "the whole machine".into(),
+        None => "a group that the kernel's topology does not show".to_owned(),
+    };
+    let groups = lists(matrix, &tier.groups);
+    let mut text = format!("{} within {groups}: {what}.", time(tier.ns));
+
+    if let Some(slowest) = tier.indirect_ns.iter().copied().reduce(f64::max) {
+        let count = plural(tier.indirect_ns.len() as u64, "pair");
+        text += &format!(" But for {count} of those it is up to {}.", time(slowest));
+    }
+    text
+}
+
+/// Describes the measured groups, where they differ from the kernel's, and the best pair of CPUs.
 pub fn conclusions(matrix: &Matrix) -> Vec<String> {
-    let kernel = &matrix.kernel;
-    let known = [
-        ("core", &kernel.core),
-        ("cache", &kernel.cache),
-        ("socket", &kernel.socket),
-    ];
-    let known = known
-        .into_iter()
-        .filter(|(_, labels)| labels.len() == matrix.cpus.len());
-    let known: Vec<(&str, Partition)> = known
-        .map(|(thing, labels)| (thing, partition(labels)))
-        .collect();
-    let levels = groups::levels(matrix);
+    let reported = topology::reported(matrix);
+    let tiers = tiers::find(matrix);
 
     let mut lines = Vec::new();
-    for level in &levels {
-        let shared = known
-            .iter()
-            .find(|(_, groups)| *groups == level.groups)
-            .map(|(thing, _)| *thing);
-        let what = match shared {
-            _ if level.ns < ONE_CORE_NS && shared != Some("core") => {
-                ": as near as one core's threads, which the kernel's topology does not show".into()
-            }
-            Some(thing) => format!(": one {thing}"),
-            None if level.groups.len() == 1 => ": the whole machine".into(),
-            None => ": a group that the kernel's topology does not show".to_owned(),
-        };
-        let slowest = level.detours.iter().copied().reduce(f64::max);
-        let count = plural(level.detours.len() as u64, "pair");
-        let but = slowest.map(|ns| format!(" But for {count} of those it is up to {}.", time(ns)));
-        lines.push(format!(
-            "{} within {}{what}.{}",
-            time(level.ns),
-            lists(matrix, &level.groups),
-            but.unwrap_or_default()
-        ));
+    for tier in &tiers {
+        let shared = topology::shared_within(tier, &reported);
+        lines.push(describe_tier(matrix, tier, shared));
     }
 
-    for (thing, groups) in &known {
-        let sets_some_apart = groups.len() > 1 && groups.len() < matrix.cpus.len();
-        if sets_some_apart && levels.iter().all(|level| level.groups != *groups) {
+    for kernel in &reported {
+        if kernel.is_contradicted_by(&tiers) {
             lines.push(format!(
-                "The kernel gives one {thing} to each of {}, but the figures do not set those \
-                 apart.",
-                lists(matrix, groups)
+                "The kernel gives one {} to each of {}, but the figures do not set those apart.",
+                noun(kernel.hardware),
+                lists(matrix, &kernel.groups)
             ));
         }
     }
-    if let Some((row, column, ns)) = groups::best_pair(matrix) {
+
+    if let Some(pair) = pairs::fastest_on_two_cores(matrix) {
         lines.push(format!(
             "For a producer and a consumer with a core each, take CPUs {} and {}: {}.",
-            matrix.cpus[row],
-            matrix.cpus[column],
-            time(ns)
+            matrix.cpus[pair.row],
+            matrix.cpus[pair.column],
+            time(pair.ns)
         ));
     }
     lines
@@ -180,7 +162,7 @@ pub fn describe(case: &Case) -> Document {
     let Some(matrix) = case
         .matrix
         .as_ref()
-        .filter(|matrix| !groups::pairs(matrix).is_empty())
+        .filter(|matrix| !pairs::all(matrix).is_empty())
     else {
         return document;
     };
@@ -197,6 +179,6 @@ pub fn describe(case: &Case) -> Document {
     }
     document
         .0
-        .push(super::document::Block::Bullets(conclusions(matrix)));
+        .push(Block::Bullets(conclusions(matrix)));
     document
 }

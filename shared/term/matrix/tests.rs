@@ -65,7 +65,8 @@ fn threads_chiplets_and_sockets_are_found_and_named() {
         ],
     );
 
-    let (a, b, _) = groups::best_pair(&matrix).unwrap();
+    let pair = pairs::fastest_on_two_cores(&matrix).unwrap();
+    let [a, b] = [pair.row, pair.column];
     assert!(epyc(a)[0] != epyc(b)[0] && epyc(a)[1] == epyc(b)[1]);
 }
 
@@ -105,7 +106,7 @@ fn fast_cores_are_set_apart_from_slow_ones() {
         &mixed,
         &["within [0-3]: a group", "[0-11]: one cache", "a producer"],
     );
-    assert!(groups::best_pair(&mixed).unwrap().1 < 4);
+    assert!(pairs::fastest_on_two_cores(&mixed).unwrap().column < 4);
 }
 
 #[test]

@@ -1,0 +1,50 @@
+//! Where the measured tiers agree with the topology that the kernel reports.
+
+use super::tiers::{Partition, Tier, partition};
+use crate::record::Matrix;
+
+/// What several CPUs can have in common.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SharedHardware {
+    Core,
+    Cache,
+    Socket,
+}
+
+/// The groups of CPUs that share one kind of hardware, according to the kernel.
+pub struct KernelGroups {
+    pub hardware: SharedHardware,
+    pub groups: Partition,
+}
+
+/// The kernel's groups from the smallest to the largest, without those that it does not report.
+pub fn reported(matrix: &Matrix) -> Vec<KernelGroups> {
+    let kinds = [
+        (SharedHardware::Core, &matrix.kernel.core),
+        (SharedHardware::Cache, &matrix.kernel.cache),
+        (SharedHardware::Socket, &matrix.kernel.socket),
+    ];
+    kinds
+        .into_iter()
+        .filter(|(_, labels)| labels.len() == matrix.cpus.len())
+        .map(|(hardware, labels)| KernelGroups {
+            hardware,
+            groups: partition(labels),
+        })
+        .collect()
+}
+
+/// The hardware that each of the tier's groups shares, if the kernel reports the same groups.
+pub fn shared_within(tier: &Tier, reported: &[KernelGroups]) -> Option<SharedHardware> {
+    let same = reported.iter().find(|kernel| kernel.groups == tier.groups);
+    same.map(|kernel| kernel.hardware)
+}
+
+impl KernelGroups {
+    /// Whether these groups should show in the latencies, and do not. One group of all CPUs, or a
+    /// group for each CPU, predicts nothing.
+    pub fn is_contradicted_by(&self, tiers: &[Tier]) -> bool {
+        let divides_cpus = self.groups.len() > 1 && self.groups.iter().any(|group| group.len() > 1);
+        divides_cpus && tiers.iter().all(|tier| tier.groups != self.groups)
+    }
+}
