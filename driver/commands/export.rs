@@ -1,7 +1,8 @@
 //! `latfloor export`.
 
 use crate::analyse::digest::Source;
-use crate::present::export::{self, Format, Named};
+use crate::present::export::records::{self, NamedRecord};
+use crate::present::export::{self, Format};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
@@ -48,7 +49,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let read = folders::each(&files, Skip::WhatIsNoRecord, |path, record| {
         (
             Source::of(path, &record),
-            export::ids([&record]),
+            records::ids([&record]),
             arguments.narrow(record),
         )
     })?
@@ -65,10 +66,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
 
     let names = Source::names(read.iter().map(|(source, ..)| source));
-    let records: Vec<Named> = names
+    let records: Vec<NamedRecord> = names
         .into_iter()
         .zip(read)
-        .map(|(name, (.., record))| Named { name, record })
+        .map(|(name, (.., record))| NamedRecord { name, record })
         .collect();
     Ok(term::print(&export::render(&records, arguments.format)?))
 }

@@ -40,7 +40,7 @@ pub fn split(gap: &Gap) -> String {
     )
 }
 
-/// The causes come largest first, and so do their CPUs.
+/// Lists the CPUs in the order of their largest cause, which is how the causes are sorted.
 fn cpus_of(inquiry: &Inquiry) -> Vec<usize> {
     let mut cpus: Vec<usize> = Vec::new();
     for cause in &inquiry.causes {
@@ -101,7 +101,7 @@ fn table(id: &str, inquiry: &Inquiry) -> Table {
     table
 }
 
-/// Empty if no time was lost in the pass.
+/// The document is empty if the search for causes saw no time lost.
 pub fn describe(case: &Case) -> Document {
     let mut document = Document::default();
     let Some(inquiry) = case.inquiry().filter(|inquiry| !inquiry.causes.is_empty()) else {
@@ -127,12 +127,12 @@ pub fn describe(case: &Case) -> Document {
         remark += &format!(" {} went missing.", plural(inquiry.lost_events, "event"));
     }
     if let Some(worst) = inquiry.explained.first() {
-        let doubt = if inquiry.method == Method::Schedstat {
+        let caveat = if inquiry.method == Method::Schedstat {
             " A name there is only that of the largest cause of its kind."
         } else {
             ""
         };
-        remark += &format!(" Its worst stall was {}.{doubt}", split(worst));
+        remark += &format!(" Its worst stall was {}.{caveat}", split(worst));
     }
     document.paragraph(Tone::Quiet.cell(remark));
     document

@@ -1,7 +1,5 @@
-//! What there is to say, apart from how it is shown. Each renderer escapes its text, so that no
-//! view has to remember to.
-
-use super::screen::Screen;
+//! The content of an output, apart from its format. Each renderer escapes the text itself, so that
+//! no view has to remember to.
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Tone {
@@ -90,10 +88,10 @@ impl Table {
 
 /// A fact that never takes more than one line.
 #[derive(Debug, Clone, serde::Serialize)]
-pub struct Line {
+pub struct SummaryLine {
     pub name: String,
     pub text: String,
-    /// For a terminal that is too narrow for `text`.
+    /// A shorter form, for a terminal that is too narrow for `text`.
     #[serde(skip)]
     pub brief: Option<String>,
 }
@@ -104,10 +102,10 @@ pub enum Block {
     Paragraph(Cell),
     Bullets(Vec<String>),
     Facts(Vec<(String, String)>),
-    Lines(Vec<Line>),
+    Lines(Vec<SummaryLine>),
     Table(Table),
-    /// The answer. It opens a document, but closes it on a terminal, where the eye lands at the
-    /// end.
+    /// The main result. It comes first in a file or a page, but last on a terminal, where the end
+    /// of the output is what stays in view.
     Lead(Document),
 }
 
@@ -154,9 +152,5 @@ impl Document {
 
     pub fn lead_with(&mut self, answer: Self) {
         self.0.insert(0, Block::Lead(answer));
-    }
-
-    pub fn for_terminal(&self) -> String {
-        Screen::of_standard_output().render(self)
     }
 }

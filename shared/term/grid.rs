@@ -7,11 +7,12 @@ use super::text::{printable, width, wrap};
 
 const MARGIN: usize = 2;
 const MARGIN_OF_A_SECOND_LINE: usize = 6;
-/// A few long texts in the last column should not cost every row a figure.
+/// The last column counts as at most this wide when optional columns are chosen, so that a few long
+/// texts do not cost every row a figure.
 const ROOM_FOR_LAST_TEXT: usize = 20;
 
 struct Layout {
-    /// Of every column, shown or not.
+    /// The width of every column, whether it is shown or not.
     widths: Vec<usize>,
     shown: Vec<usize>,
     gap: usize,
@@ -163,7 +164,7 @@ mod tests {
         ]);
         let mut document = Document::default();
         document.table(table);
-        Screen::plain(columns).render(&document)
+        document.render(Screen::plain(columns))
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! A document on a terminal, within its width.
+//! Lines of text for a terminal, wrapped to its width and coloured where that is wanted.
 
-use super::document::{Block, Document, Line, Tone};
+use super::document::Tone;
 use super::text::{printable, width, wrap};
 use anstyle::{AnsiColor, Style};
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 
-/// Prose is never wider, and output that is no terminal is as wide.
+/// The most columns that prose takes, and the width of output that goes to no terminal.
 const USUAL_COLUMNS: usize = 100;
 const FEWEST_COLUMNS: usize = 40;
 const LEAST_ROOM_FOR_TEXT: usize = 30;
@@ -19,13 +19,13 @@ pub fn columns_of(stream: impl AsFd) -> usize {
     let window = rustix::termios::tcgetwinsize(stream)
         .ok()
         .map(|size| size.ws_col.into());
-    let known = asked.into_iter().chain(window).find(|columns| *columns > 0);
-    known.unwrap_or(USUAL_COLUMNS).max(FEWEST_COLUMNS)
+    let reported = asked.into_iter().chain(window).find(|columns| *columns > 0);
+    reported.unwrap_or(USUAL_COLUMNS).max(FEWEST_COLUMNS)
 }
 
 pub struct Screen {
     pub columns: usize,
-    is_terminal: bool,
+    pub is_terminal: bool,
     has_colour: bool,
     text: String,
 }
@@ -49,41 +49,6 @@ impl Screen {
             is_terminal: false,
             has_colour: false,
             text: String::new(),
-        }
-    }
-
-    pub fn render(mut self, document: &Document) -> String {
-        let mut blocks: Vec<&Block> = document.0.iter().collect();
-        if self.is_terminal {
-            blocks.sort_by_key(|block| matches!(block, Block::Lead(_)));
-        }
-        self.blocks(&blocks);
-        self.text
-    }
-
-    fn blocks(&mut self, blocks: &[&Block]) {
-        for (index, block) in blocks.iter().enumerate() {
-            if index > 0 && !matches!(blocks[index - 1], Block::Heading(_)) {
-                self.text.push('\n');
-            }
-            match block {
-                Block::Heading(text) => self.hanging("", 0, text, Tone::Strong),
-                Block::Paragraph(cell) => self.hanging("", 0, &cell.text, cell.tone),
-                Block::Bullets(points) => {
-                    for point in points {
-                        self.hanging("- ", 2, point, Tone::Plain);
-                    }
-                }
-                Block::Facts(facts) => {
-                    let indent = indent_after(facts.iter().map(|(name, _)| name));
-                    for (name, value) in facts {
-                        self.hanging(name, indent, value, Tone::Plain);
-                    }
-                }
-                Block::Lines(lines) => self.lines(lines),
-                Block::Table(table) => super::grid::draw(table, self),
-                Block::Lead(answer) => self.blocks(&Vec::from_iter(&answer.0)),
-            }
         }
     }
 
@@ -124,25 +89,7 @@ impl Screen {
         }
     }
 
-    fn lines(&mut self, lines: &[Line]) {
-        let indent = indent_after(lines.iter().map(|line| &line.name));
-        let room = self.columns.saturating_sub(indent).max(2);
-        for line in lines {
-            let brief = line.brief.as_ref().filter(|_| width(&line.text) > room);
-            let mut text = printable(brief.unwrap_or(&line.text));
-            if width(&text) > room {
-                text = wrap(&text, room - 1).swap_remove(0) + "…";
-            }
-            let name = printable(&line.name);
-            let padding = " ".repeat(indent - width(&name));
-            self.line(&format!(
-                "{}{padding}{text}",
-                self.paint(&name, Tone::Strong)
-            ));
-        }
+    pub(super) fn into_text(self) -> String {
+        self.text
     }
-}
-
-fn indent_after<'a>(names: impl Iterator<Item = &'a String>) -> usize {
-    names.map(|name| width(&printable(name))).max().unwrap_or(0) + 2
 }

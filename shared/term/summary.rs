@@ -1,9 +1,9 @@
 //! The sentences and small tables about a record that a probe and the driver both show.
 
 use super::document::{Document, Table};
-use super::units::{number, percent, plural, some_of, thousands, time, time_or_dash};
+use super::units::{number, percent, plural, thousands, time, time_or_dash};
 use crate::record::{
-    CPU_TIME_KEYS, Case, CpuStalls, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN,
+    CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN,
 };
 use crate::system::cpus::format_list;
 use crate::system::speculation::State;
@@ -82,7 +82,7 @@ pub fn mitigated(host: &Host) -> Option<String> {
         .reduce(|all, name| format!("{all}, {name}"))
 }
 
-/// What one figure is.
+/// Names the operation that one sample times.
 pub fn per(case: &Case) -> String {
     if case.batch > 1 {
         format!(
@@ -121,19 +121,6 @@ pub fn stalls(case: &Case, stalls: &Stalls) -> String {
         thousands(coincident),
         thousands(stalls.examined)
     )
-}
-
-/// The share of each CPU's time that was lost, for a kind that loses any.
-pub fn time_lost(kind: Kind, stalls: &Stalls) -> Option<String> {
-    let on_cpu = |cpu: &CpuStalls| {
-        let share = cpu.lost_ns.unwrap_or(0.0) / stalls.observed_ns.max(1.0);
-        format!("{} on CPU {}", percent(share), cpu.cpu)
-    };
-    let shares: Vec<String> = stalls.per_cpu.iter().map(on_cpu).collect();
-    match kind {
-        Kind::Interruptions => Some(format!("time lost {}", some_of(&shares))),
-        Kind::Latency => None,
-    }
 }
 
 pub fn counts(case: &Case) -> Vec<String> {

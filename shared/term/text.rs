@@ -29,21 +29,7 @@ pub fn shorten(text: &str, most: usize) -> String {
     }
 }
 
-/// For a name, whose end often tells it from others.
-pub fn shorten_within(name: &str, most: usize) -> String {
-    let count = name.chars().count();
-    if count <= most {
-        return name.into();
-    }
-    let end = name.chars().skip(count - (most - 1) / 2);
-    name.chars()
-        .take(most / 2)
-        .chain(['…'])
-        .chain(end)
-        .collect()
-}
-
-/// A word that no line can hold, in parts that one can.
+/// Splits a word that is too long for a line into parts that fit.
 fn split_word(word: &str, columns: usize) -> Vec<String> {
     let mut parts = Vec::new();
     let mut part = String::new();
@@ -79,13 +65,4 @@ pub fn wrap(text: &str, columns: usize) -> Vec<String> {
         }
     }
     lines
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_long_name_keeps_both_of_its_ends() {
-        assert_eq!(super::shorten_within("production-pool-17", 9), "prod…l-17");
-        assert_eq!(super::shorten_within("pool-17", 9), "pool-17");
-    }
 }

@@ -21,11 +21,6 @@ pub fn time_or_dash(ns: Option<f64>) -> String {
     ns.map_or("-".into(), time)
 }
 
-/// A time that may be negative.
-pub fn signed(ns: f64) -> String {
-    format!("{}{}", if ns < 0.0 { "-" } else { "" }, time(ns.abs()))
-}
-
 pub fn percent(share: f64) -> String {
     let decimals = [0.00995, 0.0995]
         .iter()

@@ -1,10 +1,10 @@
 //! Go's benchmark format.
 
-use super::{Named, plain_name};
+use super::records::{NamedRecord, plain_name};
 
 /// benchstat makes a table for each set of configuration lines, so only what two runs of one
 /// machine share goes there.
-pub fn render(records: &[Named]) -> String {
+pub fn render(records: &[NamedRecord]) -> String {
     let mut text = "goos: linux\npkg: latfloor\n".to_owned();
     let cases = records.iter().flat_map(|named| &named.record.cases);
     for case in cases.filter(|case| case.figures().is_some()) {

@@ -1,6 +1,6 @@
 //! A row for each record, case and implementation.
 
-use super::Named;
+use super::records::NamedRecord;
 use latfloor::record::Case;
 use latfloor::term::text::printable;
 
@@ -22,7 +22,7 @@ const COLUMNS: &str = "id impl status samples min_ns p50_ns p90_ns p99_ns p999_n
                        floor_low_ns floor_high_ns floor_cycles floor_share floor_distance_ns \
                        floor_reason started record";
 
-fn row(Named { name, record }: &Named, case: &Case) -> Vec<String> {
+fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
     let mut cells = vec![
         text_cell(&case.id),
         case.implementation.to_string(),
@@ -62,7 +62,7 @@ fn row(Named { name, record }: &Named, case: &Case) -> Vec<String> {
     cells
 }
 
-pub fn render(records: &[Named]) -> csv::Result<String> {
+pub fn render(records: &[NamedRecord]) -> csv::Result<String> {
     let mut bytes = Vec::new();
     // Some spreadsheets split at a semicolon. The writer quotes any cell with its comment
     // character.

@@ -1,6 +1,6 @@
 //! The formats of HdrHistogram.
 
-use super::{ids, plain_name, start_s};
+use super::records::{ids, plain_name, start_s};
 use crate::refusal::Checked;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, encoding};

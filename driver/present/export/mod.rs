@@ -4,9 +4,10 @@ mod benchstat;
 mod csv;
 mod histograms;
 mod openmetrics;
+pub mod records;
 
 use crate::refusal::Checked;
-use latfloor::record::Record;
+use records::NamedRecord;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -23,13 +24,7 @@ impl Format {
     }
 }
 
-/// A record, and a name that no other in the export has.
-pub struct Named {
-    pub name: String,
-    pub record: Record,
-}
-
-pub fn render(records: &[Named], format: Format) -> Checked<String> {
+pub fn render(records: &[NamedRecord], format: Format) -> Checked<String> {
     match (format, records) {
         (Format::Csv, _) => {
             csv::render(records).map_err(|error| format!("can't write CSV: {error}"))
@@ -42,34 +37,4 @@ pub fn render(records: &[Named], format: Format) -> Checked<String> {
         (Format::Benchstat, _) => Ok(benchstat::render(records)),
         (Format::Openmetrics, _) => Ok(openmetrics::render(records)),
     }
-}
-
-/// Each once.
-pub fn ids<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<String> {
-    let mut ids = Vec::new();
-    for case in records.into_iter().flat_map(|record| &record.cases) {
-        if !ids.contains(&case.id) {
-            ids.push(case.id.clone());
-        }
-    }
-    ids
-}
-
-/// In seconds since 1970.
-fn start_s(record: &Record) -> Option<u64> {
-    let started = humantime::parse_rfc3339(record.started.as_deref()?).ok()?;
-    Some(
-        started
-            .duration_since(std::time::UNIX_EPOCH)
-            .ok()?
-            .as_secs(),
-    )
-}
-
-/// For formats in which spaces, commas and the like have a meaning.
-fn plain_name(text: &str) -> String {
-    text.replace(
-        |c: char| !c.is_ascii_alphanumeric() && !"/_-.".contains(c),
-        "_",
-    )
 }

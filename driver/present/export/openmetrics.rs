@@ -1,7 +1,7 @@
 //! OpenMetrics, kept to what Prometheus's older text format reads too. It has no timestamps, which
 //! node_exporter refuses in a text file.
 
-use super::{Named, start_s};
+use super::records::{NamedRecord, start_s};
 use crate::analyse::amounts::{self, Amount};
 use latfloor::record::{Case, Floor, Quantity, Record, Status};
 use latfloor::term::text::printable;
@@ -57,7 +57,7 @@ impl Family {
     }
 }
 
-/// By way of whole picoseconds, so that it prints with no stray digits.
+/// Converts by way of whole picoseconds, so that the result prints with no stray digits.
 fn seconds(ns: f64) -> f64 {
     (ns * 1e3).round() / 1e12
 }
@@ -151,7 +151,7 @@ fn add_percentiles(summary: &mut Family, labels: &Labels, case: &Case) {
     summary.add("_count", labels, Some(case.samples as f64));
 }
 
-pub fn render(records: &[Named]) -> String {
+pub fn render(records: &[NamedRecord]) -> String {
     let mut info = Family::gauge("run_info", "What was measured, in its labels.");
     let mut of_a_run = OF_A_RUN.map(|(name, help, _)| Family::gauge(name, help));
     let mut of_a_case = OF_A_CASE.map(|(name, help, _)| Family::gauge(name, help));
@@ -160,8 +160,9 @@ pub fn render(records: &[Named]) -> String {
         ..Family::gauge("latency_seconds", "All samples, of the machine as found.")
     };
 
-    for Named { name, record } in records {
-        // A lone record has no name, so that each night's goes on with the same series.
+    for NamedRecord { name, record } in records {
+        // A single record gets no name label, so that the records of successive nights continue one
+        // series.
         let own: Labels = Vec::from_iter((records.len() > 1).then_some(("record", name.as_str())));
         let host = &record.host;
         let facts = [

@@ -1,6 +1,6 @@
 //! A culprit, in words.
 
-use super::Advice;
+use super::advice::Advice;
 use crate::analyse::findings::culprits::Blamed;
 use latfloor::term::causes::title;
 use latfloor::term::units::{percent, plural, time};

@@ -1,8 +1,6 @@
 //! Findings in words.
 
-use crate::analyse::mitigations::estimate::Estimate;
-use latfloor::record::{Setting, rounded};
-
+mod advice;
 mod culprits;
 mod settings;
 mod stalls;
@@ -11,52 +9,10 @@ mod tests;
 mod witnessed;
 
 use crate::analyse::findings::{self, Finding};
-use latfloor::record::{Host, Hypervisor, Record, UNKNOWN};
+use crate::analyse::mitigations::estimate::Estimate;
+pub use advice::{Advice, UNTESTED, Worded};
+use latfloor::record::{Host, Hypervisor, Record, Setting, UNKNOWN};
 use latfloor::term::units::{number, percent, plural, time};
-use serde::Serialize;
-
-pub const UNTESTED: &str = " (untested).";
-
-#[derive(Debug, Serialize)]
-pub struct Worded {
-    pub code: &'static str,
-    /// The message's first sentence.
-    pub action: String,
-    pub message: String,
-    pub effect_ns: Option<f64>,
-}
-
-/// What to do, and why.
-pub struct Advice {
-    action: String,
-    evidence: String,
-}
-
-impl Advice {
-    /// Where the figures show what following it would save.
-    pub fn measured(action: impl Into<String>, evidence: String) -> Self {
-        Self {
-            action: action.into() + ".",
-            evidence,
-        }
-    }
-
-    pub fn untested(action: impl Into<String>, evidence: String) -> Self {
-        Self {
-            action: action.into() + UNTESTED,
-            evidence,
-        }
-    }
-
-    pub fn worded(self, code: &'static str, effect_ns: Option<f64>) -> Worded {
-        Worded {
-            code,
-            message: format!("{} {}", self.action, self.evidence),
-            action: self.action,
-            effect_ns: effect_ns.map(rounded),
-        }
-    }
-}
 
 pub fn of(record: &Record) -> Vec<Worded> {
     let word = |finding: &Finding| {

@@ -1,6 +1,6 @@
 //! A finding about stalls, in words.
 
-use super::Advice;
+use super::advice::Advice;
 use crate::analyse::findings::stalls::{Overlap, Seen, Suspect};
 use latfloor::record::CauseKind;
 use latfloor::record::{Host, Hypervisor};

@@ -1,6 +1,6 @@
 //! The witnesses' findings in words.
 
-use super::Advice;
+use super::advice::Advice;
 use crate::analyse::findings::witnessed::{Cost, Example};
 use latfloor::record::Setting;
 use latfloor::record::{Distance, Host, Hypervisor};

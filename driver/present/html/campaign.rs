@@ -7,7 +7,7 @@ use crate::analyse::campaign::Campaign;
 use crate::analyse::campaign::costs::{CaseCosts, Costs};
 use crate::present::view::campaign::{self as view, part_title};
 use latfloor::term::summary::machine;
-use latfloor::term::units::signed;
+use crate::present::view::text::signed;
 use maud::{Markup, html};
 
 const SHADES: usize = 6;

@@ -5,7 +5,8 @@ use super::document::render;
 use super::{chart, ladder, witnesses};
 use crate::analyse::known::Known;
 use crate::analyse::limits::Judged;
-use crate::present::view::record::{Line, by_subject, header, notes};
+use crate::present::view::record::{header, notes};
+use crate::present::view::subjects::{ShownCase, by_subject};
 use crate::present::{findings, view};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Implementation, Record};
@@ -41,7 +42,7 @@ fn rung(case: &Case, axis: &Axis, with_floors: bool) -> Markup {
     ladder::rung(name, axis, marks, figures)
 }
 
-fn overview(subjects: &[(&str, Vec<Line>)]) -> Markup {
+fn overview(subjects: &[(&str, Vec<ShownCase>)]) -> Markup {
     let mut extent = vec![1.0, 1e6];
     let mut with_floors = false;
     for line in subjects.iter().flat_map(|(_, lines)| lines) {
@@ -130,7 +131,7 @@ fn floor_facts(case: &Case) -> Document {
     document
 }
 
-fn card(line: &Line, run_ms: u64) -> Markup {
+fn card(line: &ShownCase, run_ms: u64) -> Markup {
     let case = line.case;
     let mut measured = vec![case];
     measured.extend(line.reference.filter(|other| other.figures().is_some()));
@@ -163,7 +164,7 @@ fn description(case: &Case) -> String {
     text
 }
 
-fn probe_section(record: &Record, lines: &[Line]) -> Markup {
+fn probe_section(record: &Record, lines: &[ShownCase]) -> Markup {
     let name = lines[0].case.probe();
     let probe = record.probes.iter().find(|probe| probe.name == name);
     html! {

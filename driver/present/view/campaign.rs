@@ -7,7 +7,7 @@ use crate::analyse::compare::verdict::Verdict;
 use crate::analyse::mitigations::mechanism::Mechanism;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::units::signed;
+use super::text::signed;
 use latfloor::term::units::{percent, plural, time};
 use std::collections::BTreeSet;
 use std::path::Path;

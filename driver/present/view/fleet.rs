@@ -5,7 +5,8 @@ use crate::analyse::facts::Facts;
 use crate::analyse::fleet::{Column, FEWEST_HOSTS, Figures, Fleet, Group, Member};
 use latfloor::record::Kind;
 use latfloor::term::document::{self, Cell, Document, Table, Tone};
-use latfloor::term::text::{shorten, shorten_within};
+use latfloor::term::text::shorten;
+use super::text::shorten_within;
 use latfloor::term::units::{number, plural, some_of, time, time_or_dash};
 
 const HOSTS_IN_GRID: usize = 6;

@@ -9,7 +9,7 @@ use latfloor::record::Quantity;
 use latfloor::record::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::text::shorten_within;
+use super::text::shorten_within;
 use latfloor::term::units::{percent, plural, some_of};
 use std::collections::BTreeSet;
 

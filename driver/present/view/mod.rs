@@ -8,9 +8,10 @@ pub mod history;
 pub mod host;
 pub mod limits;
 pub mod list;
-pub mod summary;
-
 pub mod mitigations;
 pub mod record;
+pub mod subjects;
+pub mod summary;
 pub mod sweep;
 mod table;
+pub mod text;

@@ -1,49 +1,17 @@
 //! One record: the table of a run, and what follows from it.
 
+use super::subjects::{ShownCase, by_subject};
 use crate::analyse::known::Known;
 use crate::analyse::limits::Judged;
 use crate::analyse::sweep::curves;
 use crate::present::findings;
-use latfloor::record::{Case, Implementation, Record, Run, Status, StopReason, Stopping};
+use latfloor::record::{Case, CpuStalls, Kind, Record, Run, Stalls, Status, StopReason, Stopping};
 use latfloor::term::document::{Block, Document};
 use latfloor::term::naming::Named;
 use latfloor::term::summary;
-use latfloor::term::units::{plural, some_of, time};
+use latfloor::term::units::{percent, plural, some_of, time};
 use latfloor::term::{causes, matrix};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// A case as shown, and the C reference that goes beside it.
-pub struct Line<'a> {
-    pub case: &'a Case,
-    pub reference: Option<&'a Case>,
-}
-
-/// The lines under each subject.
-pub fn by_subject(record: &Record) -> Vec<(&str, Vec<Line<'_>>)> {
-    let mut subjects: Vec<(&str, Vec<Line>)> = Vec::new();
-    for case in &record.cases {
-        let is_reference = case.implementation == Implementation::C;
-        if is_reference && record.case(&case.id, Implementation::Rust).is_some() {
-            continue;
-        }
-        let line = Line {
-            case,
-            reference: record
-                .case(&case.id, Implementation::C)
-                .filter(|_| !is_reference),
-        };
-        let probe = record
-            .probes
-            .iter()
-            .find(|probe| probe.name == case.probe() && !probe.subject.is_empty());
-        let subject = probe.map_or("Other", |probe| &probe.subject);
-        match subjects.iter_mut().find(|(known, _)| *known == subject) {
-            Some((_, lines)) => lines.push(line),
-            None => subjects.push((subject, vec![line])),
-        }
-    }
-    subjects
-}
 
 fn losses(case: &Case) -> Option<String> {
     let first = case.lost.first()?;
@@ -66,14 +34,27 @@ fn losses(case: &Case) -> Option<String> {
     ))
 }
 
+/// The share of each CPU's time that was lost, for a kind that loses any.
+fn time_lost(kind: Kind, stalls: &Stalls) -> Option<String> {
+    let on_cpu = |cpu: &CpuStalls| {
+        let share = cpu.lost_ns.unwrap_or(0.0) / stalls.observed_ns.max(1.0);
+        format!("{} on CPU {}", percent(share), cpu.cpu)
+    };
+    let shares: Vec<String> = stalls.per_cpu.iter().map(on_cpu).collect();
+    match kind {
+        Kind::Interruptions => Some(format!("time lost {}", some_of(&shares))),
+        Kind::Latency => None,
+    }
+}
+
 /// What the table has no column for.
-pub fn notes(line: &Line) -> Vec<String> {
+pub fn notes(line: &ShownCase) -> Vec<String> {
     let case = line.case;
     let mut notes = Vec::new();
     if let Some(stalls) = &case.stalls {
         let mut parts = vec![summary::stalls(case, stalls)];
         parts.extend(summary::counts(case));
-        parts.extend(summary::time_lost(case.kind, stalls));
+        parts.extend(time_lost(case.kind, stalls));
         notes.push(format!("{}: {}.", case.id, parts.join("; ")));
     }
     notes.extend([case].into_iter().chain(line.reference).filter_map(losses));

@@ -6,10 +6,11 @@ use crate::analyse::known::{self, Figures, Known, Standing};
 use crate::present::findings::{self, Worded};
 use latfloor::record::order::median;
 use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
-use latfloor::term::document::{Column, Document, Line, Table, Tone};
+use latfloor::term::document::{Column, Document, SummaryLine, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::summary::machine;
-use latfloor::term::text::{shorten, shorten_within};
+use latfloor::term::text::shorten;
+use super::text::shorten_within;
 use latfloor::term::units::{number, percent, plural, time};
 
 /// A system call, a switch, a wake, a sleep, a process start and a round trip.
@@ -26,8 +27,8 @@ const MOST_MACHINES_SHOWN: usize = 8;
 /// Fewer than this are too few to call a figure good or bad.
 const MANY_MACHINES: usize = 10;
 
-fn line(name: &str, text: String, brief: Option<String>) -> Line {
-    Line {
+fn line(name: &str, text: String, brief: Option<String>) -> SummaryLine {
+    SummaryLine {
         name: name.into(),
         text,
         brief,
@@ -54,7 +55,7 @@ fn headlines(record: &Record) -> Vec<&Case> {
     cases
 }
 
-fn machine_line(record: &Record) -> Line {
+fn machine_line(record: &Record) -> SummaryLine {
     let host = &record.host;
     let mut conditions = Vec::from_iter(record.partial.then(|| "a partial run".to_owned()));
     let failed = record
@@ -114,7 +115,7 @@ fn rank(standing: &Standing) -> String {
     }
 }
 
-fn headline(record: &Record, case: &Case, known: &[Known]) -> Line {
+fn headline(record: &Record, case: &Case, known: &[Known]) -> SummaryLine {
     let name = shorten(&case.id, 25);
     let own = match (&case.floor, case.figures().and_then(|ns| ns.p50)) {
         (_, None) => return line(&name, case.excuse(), None),
@@ -160,7 +161,7 @@ fn headline(record: &Record, case: &Case, known: &[Known]) -> Line {
     line(&name, format!("{} ({range})", among(only)), Some(among("")))
 }
 
-fn tail(record: &Record) -> Line {
+fn tail(record: &Record) -> SummaryLine {
     let stretch = |case: &Case| {
         Some(case.figures()?.p99? / case.figures()?.p50?)
             .filter(|ratio| ratio.is_finite() && case.batch == 1)
@@ -198,7 +199,7 @@ fn tail(record: &Record) -> Line {
     line("tail", parts.join("; ") + &watched, Some(parts.join("; ")))
 }
 
-fn neighbour(record: &Record) -> Line {
+fn neighbour(record: &Record) -> SummaryLine {
     let cost = analysed::witnessed::neighbour(record).and_then(|finding| match finding {
         Finding::Neighbour { cost, .. } => cost,
         _ => None,
@@ -221,7 +222,7 @@ fn neighbour(record: &Record) -> Line {
     line("neighbour", text, None)
 }
 
-fn finding((rank, finding): (usize, &Worded)) -> Line {
+fn finding((rank, finding): (usize, &Worded)) -> SummaryLine {
     let effect = finding
         .effect_ns
         .map(|ns| format!(" At stake: {}.", time(ns)));
@@ -237,7 +238,7 @@ fn finding((rank, finding): (usize, &Worded)) -> Line {
     )
 }
 
-pub fn lines(record: &Record, known: &[Known]) -> Vec<Line> {
+pub fn lines(record: &Record, known: &[Known]) -> Vec<SummaryLine> {
     let mut lines = vec![machine_line(record)];
     lines.extend(
         headlines(record)

@@ -1,10 +1,10 @@
 //! The curves of a sweep.
 
+use super::text::signed;
 use crate::analyse::sweep::{Curve, Point};
 use latfloor::record::{Sweep, SweptUnit};
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
-use latfloor::term::units::signed;
 use latfloor::term::units::{number, time, time_or_dash};
 
 const BAR_WIDTH: f64 = 30.0;

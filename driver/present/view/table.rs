@@ -1,6 +1,6 @@
 //! The table of a run.
 
-use super::record::Line;
+use super::subjects::ShownCase;
 use crate::analyse::findings::round_spread;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, Status};
@@ -28,7 +28,7 @@ fn shape(case: &Case) -> String {
     counts.iter().map(bar).collect()
 }
 
-fn reference(line: &Line, figure: fn(&Case) -> Option<f64>) -> Cell {
+fn reference(line: &ShownCase, figure: fn(&Case) -> Option<f64>) -> Cell {
     match line.reference {
         Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
         Some(reference) => time_or_dash(reference.figures().and(figure(reference))).into(),
@@ -37,13 +37,13 @@ fn reference(line: &Line, figure: fn(&Case) -> Option<f64>) -> Cell {
 }
 
 /// The columns between a case's name and what it is per.
-struct Layout {
+struct ColumnSet {
     titles: &'static [&'static str],
-    cells: fn(&Line) -> Vec<Cell>,
+    cells: fn(&ShownCase) -> Vec<Cell>,
     legend: &'static str,
 }
 
-const AS_FOUND: Layout = Layout {
+const WITHOUT_FLOORS: ColumnSet = ColumnSet {
     titles: &[
         ">p50",
         ">p99",
@@ -52,11 +52,11 @@ const AS_FOUND: Layout = Layout {
         "min to max (log)?",
         ">C p50?",
     ],
-    cells: as_found,
+    cells: without_floor,
     legend: "Spread is how far the p50 moves between rounds.",
 };
 
-const WITH_FLOORS: Layout = Layout {
+const WITH_FLOORS: ColumnSet = ColumnSet {
     titles: &[
         ">floor",
         ">±",
@@ -71,7 +71,7 @@ const WITH_FLOORS: Layout = Layout {
              estimated. The p50, p99 and max are of the machine as found.",
 };
 
-fn as_found(line: &Line) -> Vec<Cell> {
+fn without_floor(line: &ShownCase) -> Vec<Cell> {
     let ns = line.case.ns.unwrap_or_default();
     let spread = round_spread(line.case).map(|spread| format!("±{}", percent(spread)));
     vec![
@@ -94,7 +94,7 @@ fn uncertainty(share: f64) -> String {
     }
 }
 
-fn with_floor(line: &Line) -> Vec<Cell> {
+fn with_floor(line: &ShownCase) -> Vec<Cell> {
     let ns = line.case.ns.unwrap_or_default();
     let floor = line.case.floor.as_ref();
     let leads = |is_first: bool| if is_first { Tone::Strong } else { Tone::Plain };
@@ -112,7 +112,7 @@ fn with_floor(line: &Line) -> Vec<Cell> {
     ]
 }
 
-fn row(line: &Line, layout: &Layout) -> Row {
+fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     let case = line.case;
     let name = text::shorten(&case.title(), 25) + if case.batch > 1 { "*" } else { "" };
     if case.figures().is_none() {
@@ -125,24 +125,24 @@ fn row(line: &Line, layout: &Layout) -> Row {
     }
 
     let mut cells = vec![name.into()];
-    cells.extend((layout.cells)(line));
+    cells.extend((columns.cells)(line));
     let per = case.per.split(',').next().unwrap_or_default();
     cells.push(Tone::Quiet.cell(text::shorten(per, 12)));
     Row::Cells(cells)
 }
 
-pub fn describe(record: &Record, subjects: &[(&str, Vec<Line>)]) -> Document {
+pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
     let has_floors = record.cases.iter().any(|case| case.floor.is_some());
-    let layout = if has_floors { WITH_FLOORS } else { AS_FOUND };
-    let mut table = Table::new("Every case", &[&["case"], layout.titles, &["per"]].concat());
+    let columns = if has_floors { WITH_FLOORS } else { WITHOUT_FLOORS };
+    let mut table = Table::new("Every case", &[&["case"], columns.titles, &["per"]].concat());
     for (subject, lines) in subjects {
         table.rows.push(Row::Group((*subject).into()));
         table
             .rows
-            .extend(lines.iter().map(|line| row(line, &layout)));
+            .extend(lines.iter().map(|line| row(line, &columns)));
     }
 
-    let mut legend = layout.legend.to_owned();
+    let mut legend = columns.legend.to_owned();
     if record.cases.iter().any(|case| case.batch > 1) {
         legend += " A case marked * is timed in batches, so its figures are of batch averages.";
     }

@@ -1,0 +1,47 @@
+//! The form that every finding is worded in: an action, and then its evidence.
+
+use latfloor::record::rounded;
+use serde::Serialize;
+
+pub const UNTESTED: &str = " (untested).";
+
+#[derive(Debug, Serialize)]
+pub struct Worded {
+    pub code: &'static str,
+    /// The message's first sentence.
+    pub action: String,
+    pub message: String,
+    pub effect_ns: Option<f64>,
+}
+
+/// What to do, and why.
+pub struct Advice {
+    action: String,
+    evidence: String,
+}
+
+impl Advice {
+    /// Advice whose saving the figures show.
+    pub fn measured(action: impl Into<String>, evidence: String) -> Self {
+        Self {
+            action: action.into() + ".",
+            evidence,
+        }
+    }
+
+    pub fn untested(action: impl Into<String>, evidence: String) -> Self {
+        Self {
+            action: action.into() + UNTESTED,
+            evidence,
+        }
+    }
+
+    pub fn worded(self, code: &'static str, effect_ns: Option<f64>) -> Worded {
+        Worded {
+            code,
+            message: format!("{} {}", self.action, self.evidence),
+            action: self.action,
+            effect_ns: effect_ns.map(rounded),
+        }
+    }
+}
