@@ -3,7 +3,7 @@
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{
     Case, CpuStalls, FORMAT, Floor, Kind, Population, Populations, Record, Round, RoundFloor,
-    Stalls, Summary,
+    SavedWarning, Stalls, Summary,
 };
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -151,6 +151,15 @@ pub fn interruptions(each_round: &[(u64, f64)]) -> Case {
             ..Stalls::default()
         }),
         ..case("jitter/gaps", &[])
+    }
+}
+
+/// A saved warning about one case.
+pub fn warning(code: &str, case: &str) -> SavedWarning {
+    SavedWarning {
+        code: code.into(),
+        message: String::new(),
+        case: Some(case.into()),
     }
 }
 

@@ -5,7 +5,8 @@ use crate::analyse::known::{Known, Sighting};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
-use latfloor::record::UNKNOWN;
+use latfloor::record::{Record, UNKNOWN};
+use latfloor::term::summary::machine;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -15,13 +16,17 @@ pub struct Against {
     pub against: Vec<PathBuf>,
 }
 
+fn summarise(record: &Record) -> Sighting {
+    Sighting::new(record, machine(&record.host))
+}
+
 /// The records of one boot are one machine's.
 fn of_files(files: &[PathBuf]) -> Checked<Vec<Known>> {
     let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
         (
             record.host.boot_id.clone(),
             Source::of(path, &record),
-            Sighting::of(&record),
+            summarise(&record),
         )
     })?;
     let mut machines: Vec<(String, Source, Vec<Sighting>)> = Vec::new();
@@ -50,7 +55,7 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<Known>> {
         let folders = folders::folders_in(path);
         for (name, files) in &folders {
             let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| {
-                Sighting::of(&record)
+                summarise(&record)
             })?;
             known.push(Known::new(name.clone(), &runs.kept));
         }

@@ -2,7 +2,7 @@
 
 use super::showing::Showing;
 use crate::analyse::history::{FEWEST_RUNS, History, Run};
-use crate::present::{html, json, view};
+use crate::present::{html, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
@@ -76,13 +76,13 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     if history.runs.is_empty() {
         return Err(format!(
             "no record has a place in time: {}",
-            some_of(&history.skipped)
+            some_of(&view::history::skipped(&history))
         ));
     }
 
     let shown = showing.show(
         || view::history::describe(&history),
-        || json::line(&history),
+        || view::history::as_json(&history),
         || html::history::page(&history),
         None,
     );

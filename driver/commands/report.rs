@@ -47,7 +47,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let fleet = Fleet::new(members.kept, members.skipped);
     Ok(showing.show(
         || view::fleet::describe(&fleet, !showing.markdown),
-        || json::line(&fleet),
+        || view::fleet::as_json(&fleet),
         || html::fleet::page(&fleet),
         None,
     ))

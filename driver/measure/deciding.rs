@@ -9,7 +9,7 @@ use super::pace::Pace;
 use super::rounds::{self, Extent};
 use super::side::Side;
 use crate::analyse::compare::values::FEWEST_ROUNDS;
-use crate::analyse::limits::rule::Figure;
+use crate::store::rule::Figure;
 use crate::analyse::limits::{Judgement, Limits, Verdict};
 use latfloor::record::{Record, Run};
 use latfloor::term::progress::Progress;
@@ -119,7 +119,7 @@ impl Deciding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analyse::limits::rule::Rule;
+    use crate::store::rule::Rule;
     use crate::measure::request::Effort;
     use crate::measure::scripted::{Launch, Scripted, probe_job, round};
     use crate::measure::side::Task;

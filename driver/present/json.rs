@@ -5,7 +5,7 @@ use super::view::mitigations::{ALWAYS_ON, why_unpriced};
 use crate::analyse::campaign::costs::Costs;
 use crate::analyse::campaign::{Campaign, Configuration};
 use crate::analyse::compare::Comparison;
-use crate::analyse::limits::rule::Unit;
+use crate::store::rule::Unit;
 use crate::analyse::limits::{Judged, Judgement};
 use crate::analyse::mitigations::Price;
 use crate::analyse::mitigations::estimate::Estimate;

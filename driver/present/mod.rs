@@ -13,9 +13,10 @@ mod tests {
     use crate::analyse::fleet::{Fleet, Member};
     use crate::analyse::history::{History, Run};
     use crate::analyse::known::Known;
-    use crate::analyse::limits::{Judged, Limits, rule::Rule};
+    use crate::analyse::limits::{Judged, Limits};
     use crate::specimen::REAL;
     use crate::store::read::parse;
+    use crate::store::rule::Rule;
     use latfloor::record::Record;
     use serde_json::Value;
 

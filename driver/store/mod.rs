@@ -6,5 +6,6 @@ pub mod folders;
 pub mod limits;
 mod migrate;
 pub mod read;
+pub mod rule;
 pub mod save;
 mod text;

@@ -6,6 +6,9 @@ use latfloor::record::UNKNOWN;
 use latfloor::record::order::median;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.
+const NOT_SET: &str = "not set";
+
 const LEAST_GAP: f64 = 1.1;
 /// A gap must be this many times as wide as the usual one between two hosts.
 const GAP_OVER_USUAL: f64 = 4.0;
@@ -58,7 +61,7 @@ fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a Hosts; 2]> {
 
 /// The facts that all of `ours` have in common, and none of `theirs`.
 pub fn separating(facts: &[&Facts], ours: &Hosts, theirs: &Hosts) -> Facts {
-    let value = |host: &usize, key: &str| facts[*host].get(key).map_or("not set", String::as_str);
+    let value = |host: &usize, key: &str| facts[*host].get(key).map_or(NOT_SET, String::as_str);
     let keys: BTreeSet<&String> = ours
         .first()
         .into_iter()

@@ -8,8 +8,7 @@ use super::digest::{self, Basis, Digest, Levels, Series, Source, Span};
 use super::facts::{self, Facts};
 use groups::Hosts;
 use latfloor::record::order::{median, quantile};
-use latfloor::record::{Kind, Record, rounded};
-use latfloor::term::summary;
+use latfloor::record::{Host, Kind, Record, rounded};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -36,9 +35,11 @@ pub struct Member {
     #[serde(skip)]
     pub was_renamed: bool,
     pub file: String,
-    pub machine: String,
-    /// What was done to the run on purpose, which may be why it stands out.
-    pub conditions: Vec<String>,
+    #[serde(skip)]
+    pub host: Host,
+    /// The background load of the run, which may be why the host stands out.
+    #[serde(skip)]
+    pub load: Option<String>,
     /// Counted from 1, where the fleet has groups.
     pub group: Option<usize>,
     pub p50: Figures,
@@ -61,19 +62,11 @@ pub struct Member {
 
 impl Member {
     pub fn new(path: &Path, record: Record) -> Self {
-        let load = record
-            .run
-            .as_ref()
-            .and_then(|run| run.load.as_ref())
-            .map(|load| format!("beside a {load} load"));
-        let mitigated = summary::mitigated(&record.host).map(|on| format!("with {on} mitigated"));
         let source = Source::of(path, &record);
         Self {
             name: source.name(),
             was_renamed: false,
             file: path.to_string_lossy().into(),
-            machine: summary::machine(&record.host),
-            conditions: load.into_iter().chain(mitigated).collect(),
             group: None,
             p50: Figures::new(),
             floor: Figures::new(),
@@ -84,13 +77,9 @@ impl Member {
             source,
             facts: facts::of(&record),
             digests: Digest::all(&record),
+            load: record.run.and_then(|run| run.load),
+            host: record.host,
         }
-    }
-
-    pub fn setting(&self) -> String {
-        [std::slice::from_ref(&self.machine), &self.conditions[..]]
-            .concat()
-            .join(", ")
     }
 
     fn ratios(&self) -> impl Iterator<Item = f64> {

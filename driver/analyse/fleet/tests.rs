@@ -18,27 +18,6 @@ fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
 }
 
 #[test]
-fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
-    let mut loaded = record([]);
-    assert!(
-        Member::new(Path::new("quiet"), loaded.clone())
-            .conditions
-            .is_empty()
-    );
-    loaded.run.get_or_insert_default().load = Some("cpu".into());
-    loaded
-        .host
-        .process
-        .speculation
-        .insert("store-bypass".into(), "on".into());
-    let setting = Member::new(Path::new("loaded"), loaded).setting();
-    assert!(
-        setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
-        "{setting}"
-    );
-}
-
-#[test]
 fn a_host_stands_out_only_beyond_the_fleets_own_scatter() {
     assert_eq!(
         outliers(&[100.0, 102.0, 300.0, 98.0, 101.0, 30.0], None),

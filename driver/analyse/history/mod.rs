@@ -12,7 +12,6 @@ pub use course::Course;
 use course::Level;
 
 use latfloor::record::{Record, UNKNOWN, rounded};
-use latfloor::term::warning::Warning;
 use serde::Serialize;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -38,15 +37,13 @@ pub struct Run {
     digests: Vec<Digest>,
 }
 
-/// A cache that the host's other guests have filled gives the next level's figure, for as long as
-/// they stay.
-fn on_their_levels(record: &Record) -> Vec<Digest> {
+/// Leaves out the cases that missed the cache they were meant to measure. While the host's other
+/// guests fill a cache, such a case gives the next cache's latency, which would look like a step.
+fn digests_without_missed_caches(record: &Record) -> Vec<Digest> {
     let has_missed = |digest: &Digest| {
-        let mut missed = record
-            .warnings
-            .iter()
-            .filter(|saved| Warning::is_missed_level(saved));
-        missed.any(|saved| saved.case.as_ref() == Some(&digest.id))
+        record.warnings.iter().any(|warning| {
+            warning.code == "missed-level" && warning.case.as_ref() == Some(&digest.id)
+        })
     };
     Digest::all(record)
         .into_iter()
@@ -63,7 +60,7 @@ impl Run {
             started,
             failed: digest::failed(&record),
             fingerprint: fingerprint(&record),
-            digests: on_their_levels(&record),
+            digests: digests_without_missed_caches(&record),
             record: Record {
                 cases: Vec::new(),
                 probes: Vec::new(),
@@ -104,27 +101,43 @@ pub struct History {
     /// In the order of time, and then the largest first.
     pub changes: Vec<Change>,
     pub cases: Vec<Course>,
-    /// The records that were left out, and why.
-    pub skipped: Vec<String>,
+    /// What the reader said of each file that it could not read.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
+    #[serde(skip)]
+    pub excluded: Vec<ExcludedRun>,
 }
 
-fn in_order(mut runs: Vec<Run>, skipped: &mut Vec<String>) -> Vec<Run> {
+/// A record that was read, and has no place in the history.
+pub struct ExcludedRun {
+    pub name: String,
+    pub reason: Exclusion,
+}
+
+pub enum Exclusion {
+    NoStartTime,
+    /// It is one side of an interleaved run, and other records are ordinary runs.
+    InterleavedSide,
+    Duplicate,
+}
+
+fn in_order(mut runs: Vec<Run>, excluded: &mut Vec<ExcludedRun>) -> Vec<Run> {
     runs.sort_by_key(|run| run.time);
     let has_plain_runs = !runs.iter().all(Run::is_a_side);
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
     for run in runs {
-        let fault = if run.time.is_none() {
-            "it does not say when it started"
+        let reason = if run.time.is_none() {
+            Exclusion::NoStartTime
         } else if has_plain_runs && run.is_a_side() {
-            "it is one side of an interleaved run"
+            Exclusion::InterleavedSide
         } else if !seen.insert(run.fingerprint) {
-            "it is a copy of another"
+            Exclusion::Duplicate
         } else {
             kept.push(run);
             continue;
         };
-        skipped.push(format!("{}: {fault}", run.name));
+        excluded.push(ExcludedRun { name: run.name, reason });
     }
     kept
 }
@@ -169,8 +182,9 @@ fn changes(course: &Course, runs: &[Run]) -> Vec<Change> {
 }
 
 impl History {
-    pub fn new(runs: Vec<Run>, mut skipped: Vec<String>) -> Self {
-        let mut runs = in_order(runs, &mut skipped);
+    pub fn new(runs: Vec<Run>, unreadable: Vec<String>) -> Self {
+        let mut excluded = Vec::new();
+        let mut runs = in_order(runs, &mut excluded);
         let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
         let cases: Vec<Course> = all
             .into_iter()
@@ -190,7 +204,8 @@ impl History {
             runs,
             changes,
             cases,
-            skipped,
+            unreadable,
+            excluded,
         }
     }
 

@@ -107,11 +107,7 @@ fn a_neighbour_that_moves_in_is_no_step() {
 fn a_run_that_missed_its_level_of_the_caches_has_no_figure() {
     let mut records = nights(&[[20.0; 5], [150.0; 5]].concat());
     for record in &mut records[5..] {
-        let missed = Warning::MissedLevel {
-            like: "the next level",
-            sweep: "",
-        };
-        record.warnings.push(missed.about("a/b"));
+        record.warnings.push(specimen::warning("missed-level", "a/b"));
     }
     let history = history(records);
     assert!(history.changes.is_empty() && history.cases[0].values[5..] == [None; 5]);
@@ -133,7 +129,7 @@ fn copies_sides_and_undated_records_are_left_out() {
     records[4].run.get_or_insert_default().pairing = Some("1".into());
 
     let history = history(records);
-    assert_eq!((history.runs.len(), history.skipped.len()), (3, 4));
+    assert_eq!((history.runs.len(), history.excluded.len()), (3, 4));
     assert!(!history.can_be_judged());
 }
 

@@ -3,7 +3,6 @@
 use super::digest::Digest;
 use latfloor::record::order::median;
 use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
-use latfloor::term::summary;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -33,7 +32,8 @@ pub struct Sighting {
 }
 
 impl Sighting {
-    pub fn of(record: &Record) -> Self {
+    /// `machine` is the description that is saved with the figures.
+    pub fn new(record: &Record, machine: String) -> Self {
         let mut digests = Digest::all(record);
         // A matrix's median depends on which CPUs it has.
         let is_matrix = |id: &str| {
@@ -44,7 +44,7 @@ impl Sighting {
         };
         digests.retain(|digest| digest.kind == Kind::Latency && !is_matrix(&digest.id));
         Self {
-            machine: summary::machine(&record.host),
+            machine,
             digests,
         }
     }
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_neighbour_makes_no_machine_slower_and_other_settings_do_not_count() {
-        let known = |case| Known::new(String::new(), &[Sighting::of(&record([case]))]);
+        let known = |case| Known::new(String::new(), &[Sighting::new(&record([case]), String::new())]);
         let mut larger = beside_neighbour(900.0, 0.1);
         larger.settings.insert("size".into(), 9000.into());
         let machines = [

@@ -2,14 +2,14 @@
 
 use super::clusters::Clusters;
 use super::percentile;
-use super::rule::Figure;
+use crate::store::rule::Figure;
 use crate::analyse::amounts::{self, Amount};
 use crate::analyse::compare::values::FEWEST_ROUNDS;
 use crate::analyse::floors::log_interval;
 use crate::analyse::statistics::{USUAL_RISK, normal_reach};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::order::sorted;
-use latfloor::record::{Case, Quantity, Round};
+use latfloor::record::{Case, Quantity, Round, Status};
 
 const FEWEST_ROUNDS_OF_A_FLOOR: usize = 3;
 
@@ -17,8 +17,11 @@ const FEWEST_ROUNDS_OF_A_FLOOR: usize = 3;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Doubt {
     NotMeasured,
-    /// With the case's own words.
-    NoResult(String),
+    /// The case failed or is unsupported.
+    NoResult {
+        status: Status,
+        reason: Option<String>,
+    },
     LostWork,
     NoDisk,
     Interrupted,

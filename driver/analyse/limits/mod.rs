@@ -3,15 +3,13 @@
 pub mod bounds;
 mod clusters;
 mod percentile;
-pub mod rule;
 #[cfg(test)]
 mod tests;
 
 use super::statistics::USUAL_RISK;
 use bounds::{Bounds, Doubt};
 use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
-use latfloor::term::naming::Named;
-use rule::{Rule, Term};
+use crate::store::rule::{Figure, Rule, Term};
 use serde::Serialize;
 
 /// A probe's option that the limits were written for.
@@ -103,7 +101,11 @@ impl Limits {
             return Bounds::unknown(None, Doubt::NotMeasured);
         };
         if case.status != Status::Ok {
-            return Bounds::unknown(None, Doubt::NoResult(case.excuse()));
+            let why = Doubt::NoResult {
+                status: case.status,
+                reason: case.reason.clone(),
+            };
+            return Bounds::unknown(None, why);
         }
         if let Some(demand) = self.demands.iter().find(|demand| demand.is_unmet_by(case)) {
             return Bounds::unknown(
@@ -126,7 +128,7 @@ impl Limits {
         if record.warnings.iter().any(is_of_memory) {
             bounds.high = Err(Doubt::NoDisk);
         }
-        if record.partial && term.figure == rule::Figure::Max {
+        if record.partial && term.figure == Figure::Max {
             bounds.high = Err(Doubt::Interrupted);
         }
         bounds
@@ -153,7 +155,7 @@ impl Limits {
             _ => Verdict::Undecided,
         };
         let is_batched = |term: &Term| {
-            term.figure != rule::Figure::Floor
+            term.figure != Figure::Floor
                 && record
                     .case(&term.id, Implementation::Rust)
                     .is_some_and(|case| case.batch > 1)

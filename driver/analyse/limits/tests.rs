@@ -251,6 +251,6 @@ fn memory_is_no_disk_and_an_interrupted_watch_meets_no_max() {
         [verdict("a/b.p99 < 1s", &run), verdict("a/b.max < 1s", &run)],
         [Met, Undecided]
     );
-    run.warn([latfloor::term::warning::Warning::NoDevice.about("a/b")]);
+    run.warnings.push(specimen::warning("no-device", "a/b"));
     assert_eq!(verdict("a/b.p99 < 1s", &run), Undecided);
 }

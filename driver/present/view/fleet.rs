@@ -3,7 +3,9 @@
 use crate::analyse::digest::Basis;
 use crate::analyse::facts::Facts;
 use crate::analyse::fleet::{Column, FEWEST_HOSTS, Figures, Fleet, Group, Member};
+use crate::present::json;
 use latfloor::record::Kind;
+use latfloor::term::summary::{machine, mitigated};
 use latfloor::term::document::{self, Cell, Document, Table, Tone};
 use latfloor::term::text::shorten;
 use super::text::shorten_within;
@@ -11,6 +13,29 @@ use latfloor::term::units::{number, plural, some_of, time, time_or_dash};
 
 const HOSTS_IN_GRID: usize = 6;
 const OUTLIERS_LISTED: usize = 30;
+
+/// What was done to the run on purpose, which may be why it stands out.
+fn conditions(member: &Member) -> Vec<String> {
+    let load = member.load.as_ref().map(|load| format!("beside a {load} load"));
+    let mitigations = mitigated(&member.host).map(|on| format!("with {on} mitigated"));
+    load.into_iter().chain(mitigations).collect()
+}
+
+fn machine_and_conditions(member: &Member) -> String {
+    let mut parts = vec![machine(&member.host)];
+    parts.extend(conditions(member));
+    parts.join(", ")
+}
+
+pub fn as_json(fleet: &Fleet) -> String {
+    let mut object = serde_json::json!(fleet);
+    for (position, member) in fleet.hosts.iter().enumerate() {
+        let entry = &mut object["hosts"][position];
+        entry["machine"] = machine(&member.host).into();
+        entry["conditions"] = conditions(member).into();
+    }
+    json::line(&object)
+}
 
 pub fn cell(host: &Member, column: &Column) -> Cell {
     let id = &column.id;
@@ -253,7 +278,7 @@ pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
     }
 
     let introduce = |host: &Member| {
-        let mut text = host.setting();
+        let mut text = machine_and_conditions(host);
         text.extend(host.group.map(|number| format!("; group {number}")));
         text.extend((with_paths && host.was_renamed).then(|| format!("; in {}", host.file)));
         (host.name.clone(), text)
@@ -270,4 +295,30 @@ pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
     }
     document.append(group_medians(fleet));
     document
+}
+
+#[cfg(test)]
+mod tests {
+use super::*;
+use crate::specimen::record;
+use std::path::Path;
+
+#[test]
+fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
+    let mut loaded = record([]);
+    assert!(
+        conditions(&Member::new(Path::new("quiet"), loaded.clone()))            .is_empty()
+    );
+    loaded.run.get_or_insert_default().load = Some("cpu".into());
+    loaded
+        .host
+        .process
+        .speculation
+        .insert("store-bypass".into(), "on".into());
+    let setting = machine_and_conditions(&Member::new(Path::new("loaded"), loaded));
+    assert!(
+        setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
+        "{setting}"
+    );
+}
 }

@@ -4,13 +4,15 @@ use super::comparison::{figure, name, ratio};
 use crate::analyse::compare::hosts::Difference;
 use crate::analyse::digest::Basis;
 use crate::analyse::history::steps::FEWEST_AFTER;
-use crate::analyse::history::{Change, Course, FEWEST_RUNS, History};
+use crate::analyse::history::{Change, Course, ExcludedRun, Exclusion, FEWEST_RUNS, History};
 use latfloor::record::Quantity;
 use latfloor::record::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
 use super::text::shorten_within;
 use latfloor::term::units::{percent, plural, some_of};
+use serde_json::json;
+use crate::present::json::with_keys;
 use std::collections::BTreeSet;
 
 const CHART_WIDTH: usize = 30;
@@ -125,6 +127,25 @@ fn events(history: &History) -> Vec<&[Change]> {
     history.changes.chunk_by(|a, b| a.run == b.run).collect()
 }
 
+/// The name of each record that was left out, and why.
+pub fn skipped(history: &History) -> Vec<String> {
+    let describe = |run: &ExcludedRun| {
+        let reason = match run.reason {
+            Exclusion::NoStartTime => "it does not say when it started",
+            Exclusion::InterleavedSide => "it is one side of an interleaved run",
+            Exclusion::Duplicate => "it is a copy of another",
+        };
+        format!("{}: {reason}", run.name)
+    };
+    let mut skipped = history.unreadable.clone();
+    skipped.extend(history.excluded.iter().map(describe));
+    skipped
+}
+
+pub fn as_json(history: &History) -> String {
+    with_keys(history, [("skipped", json!(skipped(history)))])
+}
+
 fn cautions(history: &History) -> Vec<String> {
     let mut cautions = Vec::new();
     let hardware = BTreeSet::from_iter(
@@ -176,9 +197,11 @@ fn cautions(history: &History) -> Vec<String> {
             some_of(&lapsed)
         ));
     }
-    cautions.extend(
-        (!history.skipped.is_empty()).then(|| format!("Left out: {}.", some_of(&history.skipped))),
-    );
+
+    let skipped = skipped(history);
+    if !skipped.is_empty() {
+        cautions.push(format!("Left out: {}.", some_of(&skipped)));
+    }
     cautions
 }
 

@@ -2,7 +2,7 @@
 
 use super::comparison::figure;
 use crate::analyse::limits::bounds::Doubt;
-use crate::analyse::limits::rule::Unit;
+use crate::store::rule::Unit;
 use crate::analyse::limits::{Judged, Judgement, Verdict};
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -23,7 +23,10 @@ pub fn reason(judgement: &Judgement) -> Option<String> {
         _ if judgement.verdict != Verdict::Undecided => return None,
         Ok(_) => "the limit lies within the interval".into(),
         Err((id, Doubt::NotMeasured)) => format!("{id} was not measured"),
-        Err((id, Doubt::NoResult(excuse))) => format!("{id} is {excuse}"),
+        Err((id, Doubt::NoResult { status, reason })) => match reason {
+            Some(reason) => format!("{id} is {status}: {reason}"),
+            None => format!("{id} is {status}"),
+        },
         Err((id, Doubt::LostWork)) => format!("{id} failed in some rounds, or lost them"),
         Err((id, Doubt::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
         Err((id, Doubt::Interrupted)) => {
