@@ -1,6 +1,15 @@
 //! Taking figures out of a record, to do arithmetic with.
 
+use super::statistics::spread;
 use latfloor::record::{Case, Implementation, Record};
+
+/// The cases that watch a CPU for stalls, with the one that sees the most first.
+pub const WATCHERS: [&str; 4] = [
+    "jitter/gaps",
+    "sleep/default",
+    "sleep/tight",
+    "sleep/periodic",
+];
 
 pub fn measured<'a>(record: &'a Record, id: &str) -> Option<&'a Case> {
     record
@@ -18,4 +27,10 @@ pub fn alike<const COUNT: usize>(record: &Record, ids: [&str; COUNT]) -> Option<
         figures.collect::<Option<Vec<f64>>>()?.try_into().ok()
     };
     all(|case| case.floor.as_ref()?.firm_ns()).or_else(|| all(|case| case.ns?.p50))
+}
+
+/// How much a case's median varies between rounds.
+pub fn round_spread(case: &Case) -> Option<f64> {
+    let medians = case.rounds.iter().filter_map(|round| round.ns.p50);
+    spread(&Vec::from_iter(medians))
 }

@@ -1,6 +1,6 @@
 //! The options of every command that holds a record to limits.
 
-use crate::analyse::findings::stalls::WATCHERS;
+use crate::analyse::figures::WATCHERS;
 use crate::store::rule::{Figure, Rule, Term};
 use crate::analyse::limits::{Demand, Judged, Limits, Verdict};
 use crate::measure::settings::Settings;

@@ -1,6 +1,8 @@
 //! The tasks and the devices that took enough of a CPU to be blamed.
 
-use super::{Finding, measured};
+use super::evidence::Blamed;
+use super::finding::Finding;
+use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::{Cause, CauseKind, Culprit, Inquiry, Record, Setting};
 
 /// Of a CPU's time. An idle machine's own housekeeping stays below it.
@@ -14,30 +16,6 @@ const MOST_TASKS: usize = 3;
 
 /// Of the stalls' time, to be named beside the others.
 const STALLS_SHARE: f64 = 0.15;
-
-#[derive(Debug)]
-pub struct Blamed {
-    pub cause: Cause,
-    pub observed_ns: f64,
-    /// Its longest part in any gap, where that was seen.
-    pub longest_ns: Option<f64>,
-}
-
-impl Blamed {
-    pub fn share(&self) -> f64 {
-        self.cause.lost_ns / self.observed_ns
-    }
-
-    /// What it takes each time that it comes. A turn may make several gaps, and a task may be there
-    /// for only part of the pass.
-    pub fn turn_ns(&self) -> f64 {
-        let per_gap = self.cause.lost_ns / self.cause.count.max(1) as f64;
-        match self.cause.period_ns {
-            Some(period_ns) => per_gap.max(self.share() * period_ns),
-            None => per_gap,
-        }
-    }
-}
 
 fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item = Blamed> {
     let observed_ns = inquiry.causes_observed_ns;
@@ -69,7 +47,7 @@ fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item =
 
 /// A spinning thread sees all of a task's time, and a sleeping one only some.
 fn inquiry(record: &Record) -> Option<&Inquiry> {
-    let watchers = super::stalls::WATCHERS
+    let watchers = WATCHERS
         .into_iter()
         .filter_map(|id| measured(record, id));
     // Our own load would be the culprit.

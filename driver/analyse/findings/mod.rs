@@ -1,105 +1,18 @@
 //! What sets a machine's floor, worked out from a record alone. A rule speaks only when it has its
 //! evidence.
 
-use super::figures::{alike, measured};
-use super::mitigations::estimate::Estimate;
-use crate::analyse::statistics::spread;
-use latfloor::record::{Case, Distance, Record};
-use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
-
-pub mod culprits;
-mod effect;
-pub mod settings;
-pub mod stalls;
+mod culprits;
+pub mod evidence;
+mod finding;
+mod settings;
+mod stalls;
 pub mod witnessed;
 
-/// A variant's name is its code. Times are in nanoseconds.
-#[derive(Debug, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Finding {
-    TimerSlack {
-        default: f64,
-        tight: f64,
-        slack: f64,
-    },
-    BlockingCost {
-        blocking: f64,
-        spinning: f64,
-    },
-    IdleWake {
-        idle: f64,
-        local: f64,
-        cache_line: Option<f64>,
-        /// Waking a CPU that has only just gone idle, where that is much faster.
-        recently_idle: Option<f64>,
-    },
-    MachineStalls(stalls::Seen),
-    CpuStalls(stalls::Seen),
-    BusyTask(culprits::Blamed),
-    DeviceInterrupts(culprits::Blamed),
-    Firewall {
-        rules: u64,
-        tracks: bool,
-        tcp: f64,
-        pipe: f64,
-    },
-    SyscallHooks {
-        hooks: Vec<settings::Hook>,
-        getpid: f64,
-        getpid_cycles: Option<f64>,
-    },
-    DebugKernel {
-        options: Vec<String>,
-    },
-    IneffectiveParameters {
-        names: String,
-    },
-    IoLimit {
-        limits: String,
-        sync: f64,
-    },
-    Mitigations(Estimate),
-    Steal {
-        stolen: f64,
-        run: f64,
-    },
-    Throttling {
-        periods: u64,
-        held: Option<f64>,
-    },
-    SlowClock {
-        usual: f64,
-        syscall: f64,
-    },
-    NestedVirtualization {
-        exit: f64,
-    },
-    Neighbour {
-        share: f64,
-        peer_share: Option<f64>,
-        cost: Option<witnessed::Cost>,
-        beside_load: bool,
-    },
-    NoEmptyCore {
-        beside_load: bool,
-    },
-    Frequency {
-        low: f64,
-        high: f64,
-    },
-    Distance {
-        distances: Vec<Distance>,
-        cost: Option<witnessed::Cost>,
-    },
-    HiddenSiblings {
-        share: f64,
-    },
-    NoisyRun {
-        noisy: Vec<String>,
-        cases: usize,
-        witnessed: bool,
-    },
-}
+use super::figures::{alike, measured};
+use super::mitigations::estimate::Estimate;
+pub use finding::Finding;
+use latfloor::record::Record;
+use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 
 /// The largest effect first.
 pub fn of(record: &Record) -> Vec<Finding> {
@@ -131,17 +44,6 @@ pub fn of(record: &Record) -> Vec<Finding> {
     let effect = |finding: &Finding| finding.effect_ns().unwrap_or(0.0);
     findings.sort_by(|a, b| effect(b).total_cmp(&effect(a)));
     findings
-}
-
-/// How much a case's median varies between rounds.
-pub fn round_spread(case: &Case) -> Option<f64> {
-    spread(
-        &case
-            .rounds
-            .iter()
-            .filter_map(|round| round.ns.p50)
-            .collect::<Vec<_>>(),
-    )
 }
 
 fn timer_slack(record: &Record) -> Option<Finding> {

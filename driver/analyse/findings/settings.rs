@@ -1,24 +1,15 @@
 //! The settings that are in the way, where the figures bear that out.
 
-use super::{Finding, alike, measured};
+use super::evidence::{Hook, TCP_PER_PIPE};
+use super::finding::Finding;
+use crate::analyse::figures::{alike, measured};
 use latfloor::record::{Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;
 
-/// With no firewall, a loopback round trip takes about this many through pipes.
-pub const TCP_PER_PIPE: f64 = 2.5;
 /// A bare system call, without mitigations, stays below this on every core that we know.
 const BARE_SYSCALL_CYCLES: f64 = 400.0;
 /// The least that a sync writes.
 const BLOCK_BYTES: u64 = 4096;
-
-/// Something that runs on every system call.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Hook {
-    Tracer,
-    Tracepoints,
-    Audit { rules: u64 },
-    Seccomp { filters: u64 },
-}
 
 pub fn firewall(record: &Record) -> Option<Finding> {
     let [tcp, pipe] = alike(record, ["tcp/local", "wake/pipe"])?;

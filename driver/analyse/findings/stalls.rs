@@ -1,20 +1,14 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
 use super::culprits;
-use super::{Finding, measured};
-use latfloor::record::Culprit;
+use super::evidence::{Overlap, Seen, Suspect};
+use super::finding::Finding;
+use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::order::median;
 use latfloor::record::{Case, Record, Stall, Stalls};
 use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
-
-pub const WATCHERS: [&str; 4] = [
-    "jitter/gaps",
-    "sleep/default",
-    "sleep/tight",
-    "sleep/periodic",
-];
 
 /// Tasks that take time slices on each CPU by themselves will overlap now and then.
 fn coincide_beyond_chance(stalls: &Stalls) -> bool {
@@ -61,53 +55,15 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
     (stalls.per_cpu.len() > 1).then_some(pause.length_ns)
 }
 
-#[derive(Debug)]
-pub struct Seen {
-    pub case: String,
-    pub stalls: Stalls,
-    pub longest_ns: Option<f64>,
-    /// The median stall. One or two say nothing of it, unless the whole machine paused.
-    pub usual_ns: Option<f64>,
-    /// Who took the stalls' time in the pass for causes, largest share first.
-    pub culprits: Vec<(Culprit, f64)>,
-    pub overlap: Overlap,
-    pub suspect: Suspect,
-}
-
-/// How far the CPUs stalled together.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Overlap {
-    OneCpu,
-    Never,
-    ByChance { stalls: u64 },
-    Often { stalls: u64 },
-    OnePause { ns: f64 },
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum Suspect {
-    Load,
-    Quota,
-    BusyTasks,
-    Host,
-    TasksOrHost,
-}
-
-impl Overlap {
-    fn of(stalls: &Stalls) -> Self {
+fn overlap(stalls: &Stalls) -> Overlap {
         match (stalls.coincident, common_pause_ns(stalls)) {
-            (Some(count), _) if coincide_beyond_chance(stalls) => Self::Often { stalls: count },
-            (_, Some(ns)) => Self::OnePause { ns },
-            (Some(0), _) => Self::Never,
-            (Some(count), _) => Self::ByChance { stalls: count },
-            (None, _) => Self::OneCpu,
+            (Some(count), _) if coincide_beyond_chance(stalls) => Overlap::Often { stalls: count },
+            (_, Some(ns)) => Overlap::OnePause { ns },
+            (Some(0), _) => Overlap::Never,
+            (Some(count), _) => Overlap::ByChance { stalls: count },
+            (None, _) => Overlap::OneCpu,
         }
     }
-
-    fn is_of_machine(self) -> bool {
-        matches!(self, Self::Often { .. } | Self::OnePause { .. })
-    }
-}
 
 fn suspect(record: &Record, case: &Case, stalls: &Stalls) -> Suspect {
     let cpus = stalls.per_cpu.len();
@@ -120,7 +76,7 @@ fn suspect(record: &Record, case: &Case, stalls: &Stalls) -> Suspect {
         Suspect::Quota
     } else if crowded && common_pause_ns(stalls).is_none() {
         Suspect::BusyTasks
-    } else if Overlap::of(stalls).is_of_machine() {
+    } else if overlap(stalls).is_of_machine() {
         Suspect::Host
     } else {
         Suspect::TasksOrHost
@@ -130,7 +86,7 @@ fn suspect(record: &Record, case: &Case, stalls: &Stalls) -> Suspect {
 fn seen_by(record: &Record, id: &str) -> Option<Seen> {
     let case = measured(record, id)?;
     let stalls = case.stalls.as_ref().filter(|stalls| stalls.count > 0)?;
-    let overlap = Overlap::of(stalls);
+    let overlap = overlap(stalls);
     Some(Seen {
         case: id.into(),
         stalls: stalls.clone(),

@@ -1,6 +1,8 @@
 //! What the witnesses say moved the figures, and what they leave unexplained.
 
-use super::{Finding, round_spread};
+use super::evidence::{Cost, Example};
+use super::finding::Finding;
+use crate::analyse::figures::round_spread;
 use crate::analyse::statistics::spread;
 use latfloor::harness::floor::THROTTLED;
 use latfloor::record::order::median;
@@ -8,23 +10,6 @@ use latfloor::record::{Case, Implementation, Record};
 
 /// A state that held for less of the time than this moves no median.
 const WORTH_A_FINDING: f64 = 0.05;
-
-/// One case's floor, and what it took in another state.
-#[derive(Debug, Clone)]
-pub struct Example {
-    pub case: String,
-    pub floor: f64,
-    pub other: f64,
-}
-
-#[derive(Debug)]
-pub struct Cost {
-    /// The factor by which the median case was slowed.
-    pub typical: f64,
-    /// The time that the median case lost.
-    pub typical_ns: f64,
-    pub worst: Example,
-}
 
 fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
     let cases = record.cases.iter();

@@ -1,7 +1,7 @@
 //! A culprit, in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::culprits::Blamed;
+use crate::analyse::findings::evidence::Blamed;
 use latfloor::term::causes::title;
 use latfloor::term::units::{percent, plural, time};
 

@@ -1,7 +1,7 @@
 //! A setting that is in the way, in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::settings::{Hook, TCP_PER_PIPE};
+use crate::analyse::findings::evidence::{Hook, TCP_PER_PIPE};
 use latfloor::term::floor::cycles;
 use latfloor::term::units::{number, plural, some_of, time};
 

@@ -1,7 +1,7 @@
 //! A finding about stalls, in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::stalls::{Overlap, Seen, Suspect};
+use crate::analyse::findings::evidence::{Overlap, Seen, Suspect};
 use latfloor::record::CauseKind;
 use latfloor::record::{Host, Hypervisor};
 use latfloor::term::causes;

@@ -1,7 +1,7 @@
 //! The witnesses' findings in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::witnessed::{Cost, Example};
+use crate::analyse::findings::evidence::{Cost, Example};
 use latfloor::record::Setting;
 use latfloor::record::{Distance, Host, Hypervisor};
 use latfloor::term::units::{percent, plural, some_of, time};

@@ -1,6 +1,6 @@
 //! A run in twelve lines, and its headlines beside known machines.
 
-use crate::analyse::findings::stalls::WATCHERS;
+use crate::analyse::figures::WATCHERS;
 use crate::analyse::findings::{self as analysed, Finding};
 use crate::analyse::known::{self, Figures, Known, Standing};
 use crate::present::findings::{self, Worded};

@@ -1,7 +1,7 @@
 //! The table of a run.
 
 use super::subjects::ShownCase;
-use crate::analyse::findings::round_spread;
+use crate::analyse::figures::round_spread;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, Status};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};

@@ -1,0 +1,95 @@
+//! The figures that findings carry as their evidence.
+
+use latfloor::record::{Cause, Culprit, Stalls};
+
+/// With no firewall, a loopback round trip takes about this many through pipes.
+pub const TCP_PER_PIPE: f64 = 2.5;
+
+#[derive(Debug)]
+pub struct Blamed {
+    pub cause: Cause,
+    pub observed_ns: f64,
+    /// Its longest part in any gap, where that was seen.
+    pub longest_ns: Option<f64>,
+}
+
+impl Blamed {
+    pub fn share(&self) -> f64 {
+        self.cause.lost_ns / self.observed_ns
+    }
+
+    /// What it takes each time that it comes. A turn may make several gaps, and a task may be there
+    /// for only part of the pass.
+    pub fn turn_ns(&self) -> f64 {
+        let per_gap = self.cause.lost_ns / self.cause.count.max(1) as f64;
+        match self.cause.period_ns {
+            Some(period_ns) => per_gap.max(self.share() * period_ns),
+            None => per_gap,
+        }
+    }
+}
+
+/// Something that runs on every system call.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hook {
+    Tracer,
+    Tracepoints,
+    Audit { rules: u64 },
+    Seccomp { filters: u64 },
+}
+
+#[derive(Debug)]
+pub struct Seen {
+    pub case: String,
+    pub stalls: Stalls,
+    pub longest_ns: Option<f64>,
+    /// The median stall. One or two say nothing of it, unless the whole machine paused.
+    pub usual_ns: Option<f64>,
+    /// Who took the stalls' time in the pass for causes, largest share first.
+    pub culprits: Vec<(Culprit, f64)>,
+    pub overlap: Overlap,
+    pub suspect: Suspect,
+}
+
+/// How far the CPUs stalled together.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Overlap {
+    OneCpu,
+    Never,
+    ByChance { stalls: u64 },
+    Often { stalls: u64 },
+    OnePause { ns: f64 },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Suspect {
+    Load,
+    Quota,
+    BusyTasks,
+    Host,
+    TasksOrHost,
+}
+
+impl Overlap {
+    pub fn is_of_machine(self) -> bool {
+        matches!(self, Self::Often { .. } | Self::OnePause { .. })
+    }
+}
+
+/// One case's floor, and what it took in another state.
+#[derive(Debug, Clone)]
+pub struct Example {
+    pub case: String,
+    pub floor: f64,
+    pub other: f64,
+}
+
+#[derive(Debug)]
+pub struct Cost {
+    /// The factor by which the median case was slowed.
+    pub typical: f64,
+    /// The time that the median case lost.
+    pub typical_ns: f64,
+    pub worst: Example,
+}
+

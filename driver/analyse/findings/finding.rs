@@ -1,0 +1,124 @@
+//! The kinds of finding, and the one scale that they are ranked on.
+
+use super::evidence::{Blamed, Cost, Hook, Seen, TCP_PER_PIPE};
+use crate::analyse::mitigations::estimate::Estimate;
+use latfloor::record::Distance;
+
+/// A variant's name is its code. Times are in nanoseconds.
+#[derive(Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Finding {
+    TimerSlack {
+        default: f64,
+        tight: f64,
+        slack: f64,
+    },
+    BlockingCost {
+        blocking: f64,
+        spinning: f64,
+    },
+    IdleWake {
+        idle: f64,
+        local: f64,
+        cache_line: Option<f64>,
+        /// Waking a CPU that has only just gone idle, where that is much faster.
+        recently_idle: Option<f64>,
+    },
+    MachineStalls(Seen),
+    CpuStalls(Seen),
+    BusyTask(Blamed),
+    DeviceInterrupts(Blamed),
+    Firewall {
+        rules: u64,
+        tracks: bool,
+        tcp: f64,
+        pipe: f64,
+    },
+    SyscallHooks {
+        hooks: Vec<Hook>,
+        getpid: f64,
+        getpid_cycles: Option<f64>,
+    },
+    DebugKernel {
+        options: Vec<String>,
+    },
+    IneffectiveParameters {
+        names: String,
+    },
+    IoLimit {
+        limits: String,
+        sync: f64,
+    },
+    Mitigations(Estimate),
+    Steal {
+        stolen: f64,
+        run: f64,
+    },
+    Throttling {
+        periods: u64,
+        held: Option<f64>,
+    },
+    SlowClock {
+        usual: f64,
+        syscall: f64,
+    },
+    NestedVirtualization {
+        exit: f64,
+    },
+    Neighbour {
+        share: f64,
+        peer_share: Option<f64>,
+        cost: Option<Cost>,
+        beside_load: bool,
+    },
+    NoEmptyCore {
+        beside_load: bool,
+    },
+    Frequency {
+        low: f64,
+        high: f64,
+    },
+    Distance {
+        distances: Vec<Distance>,
+        cost: Option<Cost>,
+    },
+    HiddenSiblings {
+        share: f64,
+    },
+    NoisyRun {
+        noisy: Vec<String>,
+        cases: usize,
+        witnessed: bool,
+    },
+}
+
+impl Finding {
+    /// The time that it costs an operation each time it strikes. `None` where that was not
+    /// measured.
+    pub fn effect_ns(&self) -> Option<f64> {
+        match self {
+            Self::TimerSlack { default, tight, .. } => Some(default - tight),
+            Self::BlockingCost { blocking, spinning } => Some(blocking - spinning),
+            Self::IdleWake { idle, local, .. } => Some(idle - local),
+            Self::MachineStalls(seen) | Self::CpuStalls(seen) => seen.usual_ns,
+            Self::BusyTask(blamed) | Self::DeviceInterrupts(blamed) => Some(blamed.turn_ns()),
+            Self::Firewall { tcp, pipe, .. } => Some(tcp - TCP_PER_PIPE * pipe),
+            Self::Mitigations(estimate) => estimate.explained_ns(),
+            Self::IoLimit { sync, .. } => Some(*sync),
+            Self::Throttling { periods, held } => held.map(|ns| ns / *periods as f64),
+            Self::SlowClock { usual, .. } => Some(*usual),
+            Self::NestedVirtualization { exit } => Some(*exit),
+            Self::Neighbour { cost, .. } | Self::Distance { cost, .. } => {
+                cost.as_ref().map(|cost| cost.typical_ns)
+            }
+            Self::SyscallHooks { .. }
+            | Self::DebugKernel { .. }
+            | Self::IneffectiveParameters { .. }
+            | Self::Steal { .. }
+            | Self::NoEmptyCore { .. }
+            | Self::Frequency { .. }
+            | Self::HiddenSiblings { .. }
+            | Self::NoisyRun { .. } => None,
+        }
+    }
+}
