@@ -69,7 +69,7 @@ pub fn case(id: &str, medians: &[f64]) -> Case {
     }
 }
 
-/// Ten alike rounds of it, at 3 GHz.
+/// A floor with ten identical rounds, at 3 GHz.
 pub fn floor(ns: f64, distance_ns: Option<f64>) -> Floor {
     let round = |number| RoundFloor {
         number,
@@ -86,7 +86,7 @@ pub fn floor(ns: f64, distance_ns: Option<f64>) -> Floor {
     }
 }
 
-/// A case that a neighbour made half as slow again, for this part of the time.
+/// A case that a neighbour slowed 1.5 times, for the `shared` part of the time.
 pub fn beside_neighbour(floor_ns: f64, shared: f64) -> Case {
     let ns = 1.5 * floor_ns;
     let population = Population {
@@ -163,7 +163,7 @@ pub fn warning(code: &str, case: &str) -> SavedWarning {
     }
 }
 
-/// Each is a run of its own.
+/// A record of these cases. Each call gives another start time, so that no two count as copies.
 pub fn record(cases: impl IntoIterator<Item = Case>) -> Record {
     static MADE: AtomicUsize = AtomicUsize::new(0);
     Record {

@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
 MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-MACHINES = ROOT / "driver/analyse/known/machines.json"
+MACHINES = ROOT / "driver/analyse/reference/machines.json"
 
 
 def output(*command: str | Path) -> str:

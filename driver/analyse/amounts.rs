@@ -2,7 +2,8 @@
 
 use latfloor::record::{Case, Quantity, Round, Stalls};
 
-/// Stalls or nanoseconds in so many seconds of one CPU, or slow samples among so many.
+/// The numerator and denominator of a rate: stalls or lost nanoseconds over seconds of one CPU, or
+/// slow samples over all samples.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Amount {
     pub total: f64,
@@ -94,8 +95,9 @@ pub fn per_round(case: &Case, quantity: Quantity) -> Option<Vec<Amount>> {
     Some((0..rounds.len()).map(amount).collect())
 }
 
-/// How much of a side's total counts as one independent event. Events that come in bursts make the
-/// units scatter more than chance would, and so count for less.
+/// The size of one independent event, as a part of the total. It is the mean event or the Pearson
+/// estimate of dispersion, whichever is larger: events that come in bursts vary more between units
+/// than Poisson counts do, and so carry less information.
 pub fn clump(units: &[Amount]) -> f64 {
     let sum = Amount::sum(units);
     if sum.total <= 0.0 {

@@ -17,8 +17,8 @@ pub fn measured<'a>(record: &'a Record, id: &str) -> Option<&'a Case> {
         .filter(|case| case.figures().is_some())
 }
 
-/// The cases' floors, or if one has none or a very wide one, their p50s: a floor and a p50 can't be
-/// subtracted.
+/// The cases' floors. If any lacks a floor or has a very uncertain one, these are their p50s
+/// instead, because a difference between a floor and a p50 would mean nothing.
 pub fn alike<const COUNT: usize>(record: &Record, ids: [&str; COUNT]) -> Option<[f64; COUNT]> {
     let all = |figure: fn(&Case) -> Option<f64>| {
         let figures = ids

@@ -1,4 +1,4 @@
-//! Pure functions of records.
+//! Pure functions of records. They return data, which `present` puts into words.
 
 pub mod amounts;
 pub mod campaign;
@@ -10,9 +10,11 @@ pub mod findings;
 pub mod fleet;
 pub mod floors;
 pub mod history;
-pub mod known;
 pub mod limits;
 pub mod mitigations;
+pub mod origin;
+pub mod reference;
 pub mod remedies;
+pub mod series;
 pub mod statistics;
 pub mod sweep;

@@ -8,7 +8,8 @@ const STEP: f64 = 1.25;
 /// How far a point may lie from a straight line that is said to describe the curve.
 const LINE_TOLERANCE: f64 = 0.15;
 
-/// One record from that of each value, so that a sweep saves, exports and compares as any other.
+/// Joins the records of all values into one, so that a sweep can be saved, exported and compared
+/// like any other run.
 pub fn join(sweep: Sweep, points: &[Record]) -> Record {
     let mut joined = Record {
         cases: Vec::new(),
@@ -52,27 +53,28 @@ pub struct Point<'a> {
 #[derive(Debug, Serialize)]
 pub struct Curve<'a> {
     pub id: &'a str,
-    /// `floor` if every point has one at the same distance, and otherwise `p50`.
+    /// `floor` if every point has one at the same core-to-core latency, and otherwise `p50`.
     pub by: &'static str,
     pub points: Vec<Point<'a>>,
-    /// Where a straight line describes it, and so it has no steps.
-    pub line: Option<Line>,
+    /// The straight line that fits the curve, if one does. Such a curve has no steps.
+    pub line: Option<LinearFit>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
-pub struct Line {
+pub struct LinearFit {
     pub fixed_ns: f64,
     pub ns_per_unit: f64,
 }
 
-impl Line {
-    fn misses_by(self, &(x, y): &(f64, f64)) -> f64 {
+impl LinearFit {
+    fn relative_error(self, &(x, y): &(f64, f64)) -> f64 {
         ((self.fixed_ns + self.ns_per_unit * x) / y - 1.0).abs()
     }
 }
 
-/// By least squares of the relative errors, since the values span decades.
-fn fit(points: &[(f64, f64)]) -> Line {
+/// Fits a line by weighted least squares. It minimises the relative errors, because the values span
+/// several orders of magnitude.
+fn fit(points: &[(f64, f64)]) -> LinearFit {
     let total: f64 = points.iter().map(|(_, y)| y.powi(-2)).sum();
     let mean = |term: &dyn Fn(f64, f64) -> f64| {
         points
@@ -84,27 +86,29 @@ fn fit(points: &[(f64, f64)]) -> Line {
     let [mean_x, mean_y] = [mean(&|x, _| x), mean(&|_, y| y)];
     let ns_per_unit =
         mean(&|x, y| (x - mean_x) * (y - mean_y)) / mean(&|x, _| (x - mean_x).powi(2));
-    Line {
+    LinearFit {
         fixed_ns: mean_y - ns_per_unit * mean_x,
         ns_per_unit,
     }
 }
 
-fn straight_line(points: &[(f64, f64)]) -> Option<Line> {
+fn straight_line(points: &[(f64, f64)]) -> Option<LinearFit> {
     let (last, others) = points.split_last().filter(|_| points.len() > 2)?;
     let line = fit(points);
     let fits = points
         .iter()
-        .all(|point| line.misses_by(point) <= LINE_TOLERANCE);
-    // A far last point would set any slope by itself, so the others have to foretell it.
+        .all(|point| line.relative_error(point) <= LINE_TOLERANCE);
+    // A last point far from the others has enough leverage to set the slope by itself, so a fit of
+    // the others must predict it.
     let is_flat = points
         .iter()
         .all(|(_, y)| (y / last.1 - 1.0).abs() <= LINE_TOLERANCE);
-    let is_foretold = fit(others).misses_by(last) <= 2.0 * LINE_TOLERANCE;
-    (fits && (is_flat || is_foretold)).then_some(line)
+    let is_predicted = fit(others).relative_error(last) <= 2.0 * LINE_TOLERANCE;
+    (fits && (is_flat || is_predicted)).then_some(line)
 }
 
-/// Gives every measured point its floor at the nearest distance that they all met, if there is one.
+/// Gives every measured point its floor at the lowest core-to-core latency that they all have one
+/// for. Returns false if there is no such latency.
 fn choose_floors(points: &mut [Point]) -> bool {
     let measured = || points.iter().filter(|point| point.case.figures().is_some());
     let is_common = |distance_ns: &Option<f64>| {
@@ -130,7 +134,8 @@ fn choose_floors(points: &mut [Point]) -> bool {
     true
 }
 
-/// Whether the middle halves of two points' rounds do not meet, as they would in mere noise.
+/// Whether the interquartile ranges of two points' rounds are disjoint. They would overlap if the
+/// difference were only noise.
 fn are_apart(points: [(&Case, Option<&Floor>); 2]) -> bool {
     let [a, b] = points.map(|(case, floor)| {
         let rounds: Vec<f64> = match floor {
@@ -202,7 +207,7 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
     }
 }
 
-/// One for each case. None for a record that is no sweep.
+/// A curve for each case. The list is empty for a record that is not a sweep.
 pub fn curves(record: &Record) -> Vec<Curve<'_>> {
     let mut ids = Vec::new();
     for (id, _) in record

@@ -1,7 +1,7 @@
-//! The option of every command that puts a run beside known machines.
+//! The option of every command that shows a run beside reference machines.
 
-use crate::analyse::digest::Source;
-use crate::analyse::known::{Known, Sighting};
+use crate::analyse::origin::RecordOrigin;
+use crate::analyse::reference::{ReferenceMachine, ReferenceRun};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
@@ -16,48 +16,47 @@ pub struct Against {
     pub against: Vec<PathBuf>,
 }
 
-fn summarise(record: &Record) -> Sighting {
-    Sighting::new(record, machine(&record.host))
+fn summarise(record: &Record) -> ReferenceRun {
+    ReferenceRun::new(record, machine(&record.host))
 }
 
-/// The records of one boot are one machine's.
-fn of_files(files: &[PathBuf]) -> Checked<Vec<Known>> {
+/// Makes one machine of the records that share a boot.
+fn of_files(files: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
     let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
         (
             record.host.boot_id.clone(),
-            Source::of(path, &record),
+            RecordOrigin::of(path, &record),
             summarise(&record),
         )
     })?;
-    let mut machines: Vec<(String, Source, Vec<Sighting>)> = Vec::new();
-    for (boot, source, run) in read.kept {
+    let mut machines: Vec<(String, RecordOrigin, Vec<ReferenceRun>)> = Vec::new();
+    for (boot, origin, run) in read.kept {
         match machines
             .iter_mut()
-            .find(|(known, ..)| *known == boot && boot != UNKNOWN)
+            .find(|(earlier, ..)| *earlier == boot && boot != UNKNOWN)
         {
             Some((.., runs)) => runs.push(run),
-            None => machines.push((boot, source, vec![run])),
+            None => machines.push((boot, origin, vec![run])),
         }
     }
-    let names = Source::names(machines.iter().map(|(_, source, _)| source));
+    let names = RecordOrigin::names(machines.iter().map(|(_, origin, _)| origin));
     Ok(names
         .into_iter()
         .zip(machines)
-        .map(|(name, (.., runs))| Known::new(name, &runs))
+        .map(|(name, (.., runs))| ReferenceMachine::new(name, &runs))
         .collect())
 }
 
-/// A machine for each folder within a path, and then those of all the loose records.
-fn at(paths: &[PathBuf]) -> Checked<Vec<Known>> {
-    let mut known = Vec::new();
+/// Makes a machine of each folder within a path, followed by the machines of all records outside
+/// those folders.
+fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
+    let mut reference_machines = Vec::new();
     let mut loose = Vec::new();
     for path in paths {
         let folders = folders::folders_in(path);
         for (name, files) in &folders {
-            let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| {
-                summarise(&record)
-            })?;
-            known.push(Known::new(name.clone(), &runs.kept));
+            let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| summarise(&record))?;
+            reference_machines.push(ReferenceMachine::new(name.clone(), &runs.kept));
         }
         match folders::files_in(path) {
             Ok(files) => loose.extend(files),
@@ -66,15 +65,15 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<Known>> {
         }
     }
     if !loose.is_empty() {
-        known.extend(of_files(&loose)?);
+        reference_machines.extend(of_files(&loose)?);
     }
-    Ok(known)
+    Ok(reference_machines)
 }
 
 impl Against {
-    pub fn read(&self) -> Checked<Vec<Known>> {
+    pub fn read(&self) -> Checked<Vec<ReferenceMachine>> {
         if self.against.is_empty() {
-            return Ok(Known::built_in());
+            return Ok(ReferenceMachine::built_in());
         }
         at(&self.against).map_err(|why| format!("--against: {why}"))
     }

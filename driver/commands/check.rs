@@ -2,8 +2,8 @@
 
 use super::limiting::{self, Limiting};
 use super::showing::Showing;
-use crate::analyse::digest::Source;
 use crate::analyse::limits::Judged;
+use crate::analyse::origin::RecordOrigin;
 use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
@@ -35,12 +35,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_in_all(records)?;
     showing.check(&files)?;
 
-    // A host whose record is left out would pass unseen.
+    // No unreadable record is skipped, because its host would then pass without being judged.
     let read = folders::each(&files, Skip::Nothing, |path, record| {
-        (Source::of(path, &record), limits.judge(&record))
+        (RecordOrigin::of(path, &record), limits.judge(&record))
     })?;
-    let (sources, judgements): (Vec<_>, Vec<_>) = read.kept.into_iter().unzip();
-    let named = Source::names(&sources).into_iter().zip(judgements);
+    let (origins, judgements): (Vec<_>, Vec<_>) = read.kept.into_iter().unzip();
+    let named = RecordOrigin::names(&origins).into_iter().zip(judgements);
     let judged: Vec<Judged> = named
         .map(|(name, judgements)| Judged { name, judgements })
         .collect();

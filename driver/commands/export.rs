@@ -1,6 +1,6 @@
 //! `latfloor export`.
 
-use crate::analyse::digest::Source;
+use crate::analyse::origin::RecordOrigin;
 use crate::present::export::records::{self, NamedRecord};
 use crate::present::export::{self, Format};
 use crate::refusal::Checked;
@@ -48,7 +48,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_in_all(&arguments.records)?;
     let read = folders::each(&files, Skip::WhatIsNoRecord, |path, record| {
         (
-            Source::of(path, &record),
+            RecordOrigin::of(path, &record),
             records::ids([&record]),
             arguments.narrow(record),
         )
@@ -65,7 +65,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         ));
     }
 
-    let names = Source::names(read.iter().map(|(source, ..)| source));
+    let names = RecordOrigin::names(read.iter().map(|(origin, ..)| origin));
     let records: Vec<NamedRecord> = names
         .into_iter()
         .zip(read)

@@ -1,7 +1,7 @@
 //! `latfloor history`.
 
 use super::showing::Showing;
-use crate::analyse::history::{FEWEST_RUNS, History, Run};
+use crate::analyse::history::{FEWEST_RUNS, History, HistoryRun};
 use crate::present::{html, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
@@ -71,7 +71,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         Skip::AllUnreadable
     };
-    let runs = folders::each(&files, skip, Run::new)?;
+    let runs = folders::each(&files, skip, HistoryRun::new)?;
     let history = History::new(runs.kept, runs.skipped);
     if history.runs.is_empty() {
         return Err(format!(

@@ -1,13 +1,13 @@
 //! The options of every command that holds a record to limits.
 
 use crate::analyse::figures::WATCHERS;
-use crate::store::rule::{Figure, Rule, Term};
-use crate::analyse::limits::{Demand, Judged, Limits, Verdict};
+use crate::analyse::limits::{Judged, LimitVerdict, Limits, RequiredOption};
 use crate::measure::settings::Settings;
 use crate::measure::suite::Suite;
 use crate::measure::sweep;
 use crate::refusal::Checked;
 use crate::store::limits::{self, Entry, Written};
+use crate::store::rule::{Figure, Rule, Term};
 use clap::Args;
 
 use latfloor::record::SweptUnit;
@@ -25,7 +25,7 @@ pub struct Limiting {
 }
 
 fn check_term(suite: &Suite, term: &Term) -> Checked {
-    // A sweep's cases end in their value.
+    // The id of a sweep's case ends in `@` and the swept value.
     let id = term.id.split('@').next().unwrap_or_default();
     let mut cases = suite
         .plain_catalogue(id.split('/').next().unwrap_or_default())?
@@ -61,7 +61,7 @@ fn rule(suite: &Suite, text: &str) -> Checked<Rule> {
 }
 
 /// `None` for an option that a record does not hold, such as a folder, which need not exist here.
-fn demand(suite: &Suite, text: &String) -> Checked<Option<Demand>> {
+fn required_option(suite: &Suite, text: &String) -> Checked<Option<RequiredOption>> {
     let (probe, rest) = text.split_once('.').unwrap_or_default();
     let (name, value) = rest.split_once('=').unwrap_or_default();
     let arguments = Settings::parse(std::slice::from_ref(text))?.options_for(suite, probe)?;
@@ -72,7 +72,7 @@ fn demand(suite: &Suite, text: &String) -> Checked<Option<Demand>> {
         return Ok(None);
     };
     let _ = suite.catalogue(probe, &arguments)?;
-    Ok(Some(Demand {
+    Ok(Some(RequiredOption {
         text: text.clone(),
         ids: catalogue.ids_changed_by(option),
         key: if unit == SweptUnit::Ns {
@@ -93,7 +93,8 @@ impl Limiting {
         self.max.is_empty() && self.limits.is_empty()
     }
 
-    /// The limits, and the options that their files set. Those in `overridden` give way.
+    /// Reads the limits, and the options that their files set. An option that is also in
+    /// `overridden` is left out.
     pub fn read(&self, overridden: &[String]) -> Checked<(Limits, Vec<String>)> {
         let mut all = Written::default();
         for path in &self.limits {
@@ -131,8 +132,8 @@ impl Limiting {
                 ));
             }
             limits
-                .demands
-                .extend(demand(&suite, text).map_err(|why| format!("{place}: {why}"))?);
+                .required_options
+                .extend(required_option(&suite, text).map_err(|why| format!("{place}: {why}"))?);
         }
         Ok((
             limits,
@@ -143,8 +144,8 @@ impl Limiting {
 
 pub fn exit(records: &[Judged]) -> Exit {
     match records.iter().map(Judged::verdict).max() {
-        None | Some(Verdict::Met) => Exit::Measured,
-        Some(Verdict::Undecided) => Exit::Failed,
-        Some(Verdict::Exceeded) => Exit::Regression,
+        None | Some(LimitVerdict::Met) => Exit::Measured,
+        Some(LimitVerdict::Undecided) => Exit::Failed,
+        Some(LimitVerdict::Exceeded) => Exit::Regression,
     }
 }

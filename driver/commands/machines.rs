@@ -1,4 +1,4 @@
-//! The summaries of known machines, as they are built in.
+//! Prints the summaries of reference machines in the form in which they are built in.
 
 use super::against::Against;
 use crate::refusal::Checked;
@@ -9,7 +9,7 @@ pub fn execute(against: &Against) -> Checked<Exit> {
     let machines: Vec<String> = against
         .read()?
         .iter()
-        .map(|known| serde_json::to_string(known).unwrap_or_default())
+        .map(|machine| serde_json::to_string(machine).unwrap_or_default())
         .collect();
     Ok(term::print(&format!("[\n{}\n]\n", machines.join(",\n"))))
 }

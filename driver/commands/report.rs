@@ -3,7 +3,7 @@
 use super::against::Against;
 use super::showing::Showing;
 use crate::analyse::fleet::{Fleet, Member};
-use crate::analyse::known::Known;
+use crate::analyse::reference::ReferenceMachine;
 use crate::present::{findings, html, json, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
@@ -53,19 +53,26 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     ))
 }
 
-fn show_record(showing: &Showing, record: &Record, known: &[Known]) -> Exit {
+fn show_record(
+    showing: &Showing,
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+) -> Exit {
     showing.show(
-        || view::record::describe(record, known, None),
+        || view::record::describe(record, reference_machines, None),
         || {
             json::with_keys(
                 record,
                 [
                     ("findings", json!(findings::of(record))),
-                    ("summary", json!(view::summary::lines(record, known))),
+                    (
+                        "summary",
+                        json!(view::summary::lines(record, reference_machines)),
+                    ),
                 ],
             )
         },
-        || html::record::page(record, known, None),
+        || html::record::page(record, reference_machines, None),
         None,
     )
 }

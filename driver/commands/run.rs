@@ -50,7 +50,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         against,
         showing,
     } = arguments;
-    let known = against.read()?;
+    let reference_machines = against.read()?;
     let (limits, options) = limiting.read(&measuring.set)?;
     let mut request = measuring.request();
     if !limiting.is_empty() {
@@ -70,14 +70,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         &measured.with_names
     };
     let shown = showing.show(
-        || view::record::describe(to_read, &known, judged.as_ref()),
+        || view::record::describe(to_read, &reference_machines, judged.as_ref()),
         || match &judged {
             Some(_) => {
                 json::with_keys(record, [("limits", json::limits(judged.as_slice()).into())])
             }
             None => record.to_json(),
         },
-        || html::record::page(record, &known, judged.as_ref()),
+        || html::record::page(record, &reference_machines, judged.as_ref()),
         Some(measured.kept),
     );
 

@@ -13,7 +13,7 @@ use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use latfloor::term::naming::hide_programs;
 
-/// A curve has many points, and each one's neighbours bear it out.
+/// Few rounds are enough, because each point of a curve is corroborated by the points beside it.
 const ROUNDS: u32 = 5;
 
 #[derive(Args)]

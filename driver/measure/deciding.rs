@@ -9,8 +9,8 @@ use super::pace::Pace;
 use super::rounds::{self, Extent};
 use super::side::Side;
 use crate::analyse::compare::values::FEWEST_ROUNDS;
+use crate::analyse::limits::{Judgement, LimitVerdict, Limits};
 use crate::store::rule::Figure;
-use crate::analyse::limits::{Judgement, Limits, Verdict};
 use latfloor::record::{Record, Run};
 use latfloor::term::progress::Progress;
 use std::time::Duration;
@@ -40,9 +40,9 @@ fn wants_more(judgement: &Judgement) -> bool {
         .is_none_or(|(_, doubt)| doubt.may_pass_with_time());
     match judgement.verdict {
         // A max can only grow, so it is watched for as long as the user allows.
-        Verdict::Met => has_max,
-        Verdict::Exceeded => judgement.value.is_none() && may_tell,
-        Verdict::Undecided => may_tell,
+        LimitVerdict::Met => has_max,
+        LimitVerdict::Exceeded => judgement.value.is_none() && may_tell,
+        LimitVerdict::Undecided => may_tell,
     }
 }
 
@@ -119,10 +119,10 @@ impl Deciding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::rule::Rule;
     use crate::measure::request::Effort;
     use crate::measure::scripted::{Launch, Scripted, probe_job, round};
     use crate::measure::side::Task;
+    use crate::store::rule::Rule;
     use latfloor::error::{Result, Stop};
     use latfloor::record::Case;
 
@@ -132,7 +132,7 @@ mod tests {
     fn decide(
         rules: &[&str],
         script: impl FnMut(&Launch) -> Result<Case>,
-    ) -> (Vec<Verdict>, [u64; 2]) {
+    ) -> (Vec<LimitVerdict>, [u64; 2]) {
         let rules = rules
             .iter()
             .map(|rule| Rule::parse(rule).unwrap())
@@ -140,7 +140,7 @@ mod tests {
         let deciding = Deciding {
             limits: Limits {
                 rules,
-                demands: Vec::new(),
+                required_options: Vec::new(),
             },
             budget: BUDGET,
             is_alone: true,
@@ -188,11 +188,11 @@ mod tests {
         let steady = |launch: &Launch| Ok(round(&launch.job, 1000, 500));
         assert_eq!(
             decide(&["a/a.p99 < 2us", "b/b.max < 2us"], steady),
-            (vec![Verdict::Met; 2], [2, 32])
+            (vec![LimitVerdict::Met; 2], [2, 32])
         );
         assert_eq!(
             decide(&["b/b.max < 1us"], steady),
-            (vec![Verdict::Exceeded], [0, 2])
+            (vec![LimitVerdict::Exceeded], [0, 2])
         );
     }
 
@@ -207,11 +207,11 @@ mod tests {
         };
         assert_eq!(
             decide(&["a/a.p99 < 10ms"], disk),
-            (vec![Verdict::Exceeded], [2, 0])
+            (vec![LimitVerdict::Exceeded], [2, 0])
         );
         assert_eq!(
             decide(&["a/a.p99 < 20ms"], disk),
-            (vec![Verdict::Met], [8, 0])
+            (vec![LimitVerdict::Met], [8, 0])
         );
     }
 
@@ -220,7 +220,7 @@ mod tests {
         let refused = |_: &Launch| Err(Stop::unsupported("no"));
         assert_eq!(
             decide(&["a/a.p99 < 1s"], refused),
-            (vec![Verdict::Undecided], [0, 0])
+            (vec![LimitVerdict::Undecided], [0, 0])
         );
     }
 
@@ -231,8 +231,9 @@ mod tests {
         for _ in 0..60 {
             let at_the_limit =
                 |launch: &Launch| Ok(round(&launch.job, random.u64(990..=1009), 500));
-            invented +=
-                i32::from(decide(&["a/a.p50 < 999.5ns"], at_the_limit).0 != [Verdict::Undecided]);
+            invented += i32::from(
+                decide(&["a/a.p50 < 999.5ns"], at_the_limit).0 != [LimitVerdict::Undecided],
+            );
         }
         assert!(invented <= 5, "{invented} of 60");
     }

@@ -5,12 +5,12 @@ use super::view::mitigations::{ALWAYS_ON, why_unpriced};
 use crate::analyse::campaign::costs::Costs;
 use crate::analyse::campaign::{Campaign, Configuration};
 use crate::analyse::compare::Comparison;
-use crate::store::rule::Unit;
 use crate::analyse::limits::{Judged, Judgement};
 use crate::analyse::mitigations::Price;
 use crate::analyse::mitigations::estimate::Estimate;
 use crate::analyse::mitigations::mechanism::Pricing;
 use crate::analyse::sweep::curves;
+use crate::store::rule::LimitUnit;
 use latfloor::record::Host;
 use latfloor::record::{Record, SweptValue, rounded};
 use serde::Serialize;
@@ -128,7 +128,7 @@ pub fn limits(records: &[Judged]) -> Vec<Value> {
             "record": name,
             "rule": rule.text,
             "verdict": judgement.verdict,
-            "ns": value.filter(|_| rule.unit != Unit::StallsASecond),
+            "ns": value.filter(|_| rule.unit != LimitUnit::StallsASecond),
             "value": value,
             "low": rounded(judgement.low),
             "high": judgement.high.as_ref().ok().copied().map(rounded),

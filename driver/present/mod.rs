@@ -11,9 +11,9 @@ pub mod view;
 mod tests {
     use super::*;
     use crate::analyse::fleet::{Fleet, Member};
-    use crate::analyse::history::{History, Run};
-    use crate::analyse::known::Known;
+    use crate::analyse::history::{History, HistoryRun};
     use crate::analyse::limits::{Judged, Limits};
+    use crate::analyse::reference::ReferenceMachine;
     use crate::specimen::REAL;
     use crate::store::read::parse;
     use crate::store::rule::Rule;
@@ -39,7 +39,7 @@ mod tests {
     #[test]
     fn whatever_the_reader_accepts_can_be_shown_and_compared() {
         let mut random = fastrand::Rng::with_seed(7);
-        let known = Known::built_in();
+        let reference_machines = ReferenceMachine::built_in();
         let rules = [
             "getpid/syscall.p99 + getpid/syscall.floor + jitter/gaps.max < 1ms",
             "jitter/gaps.time_lost < 1%",
@@ -47,7 +47,7 @@ mod tests {
         ];
         let limits = Limits {
             rules: rules.map(|rule| Rule::parse(rule).unwrap()).into(),
-            demands: Vec::new(),
+            required_options: Vec::new(),
         };
         let mut accepted = 0;
         let real: Value = serde_json::from_str(REAL).unwrap();
@@ -73,7 +73,7 @@ mod tests {
                 Vec::new(),
             );
             let night = |day| {
-                Run::new(
+                HistoryRun::new(
                     "r".as_ref(),
                     Record {
                         started: Some(format!("2026-03-0{day}T02:00:00Z")),
@@ -83,8 +83,8 @@ mod tests {
             };
             let history = History::new((1..=6).map(night).collect(), Vec::new());
             let shown = [
-                view::record::describe(&record, &known, None).for_terminal(),
-                html::record::page(&record, &known, None),
+                view::record::describe(&record, &reference_machines, None).for_terminal(),
+                html::record::page(&record, &reference_machines, None),
                 view::comparison::describe(&comparison).for_terminal(),
                 html::comparison::page(&comparison, &sides, &sides),
                 view::limits::describe(&judged).for_terminal(),

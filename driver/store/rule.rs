@@ -10,16 +10,16 @@ const FIGURES: &str = "floor, p50, p90, p99, p99.9, max, stall_rate, time_lost";
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Figure {
     Floor,
-    /// With the share of the samples that lie below it.
+    /// A percentile, given as the share of the samples that lie below it.
     Percentile(f64),
     Max,
     StallRate,
     TimeLost,
 }
 
-/// The two rates are for each CPU.
+/// The unit of a limit. The two rates are per CPU.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub enum Unit {
+pub enum LimitUnit {
     #[serde(rename = "ns")]
     Ns,
     #[serde(rename = "stalls/s")]
@@ -40,7 +40,7 @@ pub struct Rule {
     pub text: String,
     pub terms: Vec<Term>,
     pub limit: f64,
-    pub unit: Unit,
+    pub unit: LimitUnit,
     /// Whether a figure may equal the limit.
     pub is_inclusive: bool,
 }
@@ -73,11 +73,11 @@ impl Figure {
         }
     }
 
-    pub fn unit(self) -> Unit {
+    pub fn unit(self) -> LimitUnit {
         match self {
-            Self::Floor | Self::Percentile(_) | Self::Max => Unit::Ns,
-            Self::StallRate => Unit::StallsASecond,
-            Self::TimeLost => Unit::NsASecond,
+            Self::Floor | Self::Percentile(_) | Self::Max => LimitUnit::Ns,
+            Self::StallRate => LimitUnit::StallsASecond,
+            Self::TimeLost => LimitUnit::NsASecond,
         }
     }
 }
@@ -111,13 +111,13 @@ fn term(text: &str) -> Checked<Term> {
     })
 }
 
-fn limit(text: &str, unit: Unit) -> Checked<f64> {
+fn limit(text: &str, unit: LimitUnit) -> Checked<f64> {
     let before = |suffix| text.strip_suffix(suffix).and_then(positive);
     match unit {
-        Unit::Ns => {
+        LimitUnit::Ns => {
             let (number, suffix) =
                 text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-            // Minutes are refused, as they would be a slip for milliseconds.
+            // Minutes are refused, because `m` is more likely a mistake for `ms`.
             let one = parse::duration(
                 &format!("1{suffix}"),
                 &(Duration::ZERO..=Duration::from_secs(1)),
@@ -127,8 +127,10 @@ fn limit(text: &str, unit: Unit) -> Checked<f64> {
                 .map(|(number, one)| number * one.as_nanos() as f64);
             ns.ok_or("a time above 0, with a unit: ns, us, ms or s")
         }
-        Unit::StallsASecond => before("/s").ok_or("a number above 0, with the unit /s, as in 2/s"),
-        Unit::NsASecond => before("%")
+        LimitUnit::StallsASecond => {
+            before("/s").ok_or("a number above 0, with the unit /s, as in 2/s")
+        }
+        LimitUnit::NsASecond => before("%")
             .map(|percent| percent * 1e7)
             .ok_or("a share above 0, with the unit %, as in 0.5%"),
     }

@@ -2,9 +2,7 @@
 
 use super::document::{Document, Table};
 use super::units::{number, percent, plural, thousands, time, time_or_dash};
-use crate::record::{
-    CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN,
-};
+use crate::record::{CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN};
 use crate::system::cpus::format_list;
 use crate::system::speculation::State;
 

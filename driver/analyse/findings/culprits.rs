@@ -5,16 +5,18 @@ use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::{Cause, CauseKind, Culprit, Inquiry, Record, Setting};
 
-/// Of a CPU's time. An idle machine's own housekeeping stays below it.
+/// The share of a CPU's time from which a task is blamed. An idle machine's own housekeeping stays
+/// below it.
 const TASKS_SHARE: f64 = 0.005;
-/// Without a period, the few visits of one pass say less of the usual share.
+/// A task without a period must take more, because its few appearances in one search estimate its
+/// usual share poorly.
 const IRREGULAR_TASKS_SHARE: f64 = 0.01;
 /// The kernel's own threads can't be stopped, and come in bursts.
 const KERNEL_THREADS_SHARE: f64 = 0.015;
 const DEVICES_SHARE: f64 = 0.002;
 const MOST_TASKS: usize = 3;
 
-/// Of the stalls' time, to be named beside the others.
+/// The share of the stalls' time from which a culprit is named.
 const STALLS_SHARE: f64 = 0.15;
 
 fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item = Blamed> {
@@ -35,7 +37,7 @@ fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item =
                 .filter(|_| !cause.inferred),
         }
     };
-    // One visit says nothing of the rest of the day.
+    // A cause must recur, because one appearance says nothing about how often it comes.
     let recurring = inquiry
         .causes
         .iter()
@@ -45,12 +47,12 @@ fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item =
         .filter(move |blamed| observed_ns > 0.0 && blamed.share() >= share)
 }
 
-/// A spinning thread sees all of a task's time, and a sleeping one only some.
+/// The search for causes of the first watching case that has one. The spinning case is preferred,
+/// because it sees all of a task's time and a sleeping one sees only some.
 fn inquiry(record: &Record) -> Option<&Inquiry> {
-    let watchers = WATCHERS
-        .into_iter()
-        .filter_map(|id| measured(record, id));
-    // Our own load would be the culprit.
+    let watchers = WATCHERS.into_iter().filter_map(|id| measured(record, id));
+    // Skip a case that shared its CPU with latfloor's own load, which would be named as the
+    // culprit.
     watchers
         .filter(|case| case.load.as_ref().is_none_or(|load| !load.shared))
         .find_map(|case| case.inquiry())
@@ -87,8 +89,8 @@ pub fn device(record: &Record) -> Option<Finding> {
         .map(Finding::DeviceInterrupts)
 }
 
-/// Who took the time of the pass's longest stalls, largest share first. Nobody, unless those that
-/// can be named took half of it together.
+/// Who took the time of the longest stalls in the search for causes, largest share first. The list
+/// is empty unless the named culprits together took at least half.
 pub fn of_stalls(inquiry: &Inquiry, threshold_ns: f64) -> Vec<(Culprit, f64)> {
     let stalls = inquiry
         .explained
@@ -105,7 +107,7 @@ pub fn of_stalls(inquiry: &Inquiry, threshold_ns: f64) -> Vec<(Culprit, f64)> {
     for cause in inquiry.causes.iter().filter(is_seen) {
         let own = parts.iter().filter(|part| part.culprit == cause.culprit);
         let share = own.map(|part| part.ns).sum::<f64>() / all_ns;
-        let is_listed = shares.iter().any(|(known, _)| *known == cause.culprit);
+        let is_listed = shares.iter().any(|(listed, _)| *listed == cause.culprit);
         if share >= STALLS_SHARE && !is_listed {
             shares.push((cause.culprit.clone(), share));
         }

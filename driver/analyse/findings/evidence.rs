@@ -2,14 +2,15 @@
 
 use latfloor::record::{Cause, Culprit, Stalls};
 
-/// With no firewall, a loopback round trip takes about this many through pipes.
+/// With no firewall, a loopback TCP round trip takes about this many times as long as one through
+/// pipes.
 pub const TCP_PER_PIPE: f64 = 2.5;
 
 #[derive(Debug)]
 pub struct Blamed {
     pub cause: Cause,
     pub observed_ns: f64,
-    /// Its longest part in any gap, where that was seen.
+    /// The most time that it took in any one gap, where that was observed directly.
     pub longest_ns: Option<f64>,
 }
 
@@ -18,8 +19,9 @@ impl Blamed {
         self.cause.lost_ns / self.observed_ns
     }
 
-    /// What it takes each time that it comes. A turn may make several gaps, and a task may be there
-    /// for only part of the pass.
+    /// The time that it takes each time it runs. Both estimates can be too low, so the larger is
+    /// used: one turn may be split into several gaps, and a task may exist for only part of the
+    /// search.
     pub fn turn_ns(&self) -> f64 {
         let per_gap = self.cause.lost_ns / self.cause.count.max(1) as f64;
         match self.cause.period_ns {
@@ -39,16 +41,17 @@ pub enum Hook {
 }
 
 #[derive(Debug)]
-pub struct Seen {
+pub struct ObservedStalls {
     pub case: String,
     pub stalls: Stalls,
     pub longest_ns: Option<f64>,
-    /// The median stall. One or two say nothing of it, unless the whole machine paused.
+    /// The median length of a stall. It is `None` with fewer than three stalls, unless the whole
+    /// machine paused.
     pub usual_ns: Option<f64>,
-    /// Who took the stalls' time in the pass for causes, largest share first.
+    /// Who took the stalls' time in the search for causes, largest share first.
     pub culprits: Vec<(Culprit, f64)>,
     pub overlap: Overlap,
-    pub suspect: Suspect,
+    pub likely_cause: LikelyCause,
 }
 
 /// How far the CPUs stalled together.
@@ -62,7 +65,7 @@ pub enum Overlap {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Suspect {
+pub enum LikelyCause {
     Load,
     Quota,
     BusyTasks,
@@ -78,18 +81,17 @@ impl Overlap {
 
 /// One case's floor, and what it took in another state.
 #[derive(Debug, Clone)]
-pub struct Example {
+pub struct SlowedCase {
     pub case: String,
     pub floor: f64,
     pub other: f64,
 }
 
 #[derive(Debug)]
-pub struct Cost {
+pub struct Slowdown {
     /// The factor by which the median case was slowed.
     pub typical: f64,
     /// The time that the median case lost.
     pub typical_ns: f64,
-    pub worst: Example,
+    pub worst: SlowedCase,
 }
-

@@ -1,6 +1,6 @@
 //! The kinds of finding, and the one scale that they are ranked on.
 
-use super::evidence::{Blamed, Cost, Hook, Seen, TCP_PER_PIPE};
+use super::evidence::{Blamed, Hook, ObservedStalls, Slowdown, TCP_PER_PIPE};
 use crate::analyse::mitigations::estimate::Estimate;
 use latfloor::record::Distance;
 
@@ -24,8 +24,8 @@ pub enum Finding {
         /// Waking a CPU that has only just gone idle, where that is much faster.
         recently_idle: Option<f64>,
     },
-    MachineStalls(Seen),
-    CpuStalls(Seen),
+    MachineStalls(ObservedStalls),
+    CpuStalls(ObservedStalls),
     BusyTask(Blamed),
     DeviceInterrupts(Blamed),
     Firewall {
@@ -68,7 +68,7 @@ pub enum Finding {
     Neighbour {
         share: f64,
         peer_share: Option<f64>,
-        cost: Option<Cost>,
+        cost: Option<Slowdown>,
         beside_load: bool,
     },
     NoEmptyCore {
@@ -78,9 +78,10 @@ pub enum Finding {
         low: f64,
         high: f64,
     },
-    Distance {
-        distances: Vec<Distance>,
-        cost: Option<Cost>,
+    #[strum(serialize = "distance")]
+    CoreToCoreLatency {
+        latencies: Vec<Distance>,
+        cost: Option<Slowdown>,
     },
     HiddenSiblings {
         share: f64,
@@ -93,7 +94,7 @@ pub enum Finding {
 }
 
 impl Finding {
-    /// The time that it costs an operation each time it strikes. `None` where that was not
+    /// The time that it adds to an operation each time it occurs, or `None` where that was not
     /// measured.
     pub fn effect_ns(&self) -> Option<f64> {
         match self {
@@ -108,7 +109,7 @@ impl Finding {
             Self::Throttling { periods, held } => held.map(|ns| ns / *periods as f64),
             Self::SlowClock { usual, .. } => Some(*usual),
             Self::NestedVirtualization { exit } => Some(*exit),
-            Self::Neighbour { cost, .. } | Self::Distance { cost, .. } => {
+            Self::Neighbour { cost, .. } | Self::CoreToCoreLatency { cost, .. } => {
                 cost.as_ref().map(|cost| cost.typical_ns)
             }
             Self::SyscallHooks { .. }

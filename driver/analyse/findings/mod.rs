@@ -1,5 +1,5 @@
-//! What sets a machine's floor, worked out from a record alone. A rule speaks only when it has its
-//! evidence.
+//! What sets a machine's floor, worked out from a record alone. A rule gives a finding only when
+//! the record has the evidence for it.
 
 mod culprits;
 pub mod evidence;
@@ -14,12 +14,12 @@ pub use finding::Finding;
 use latfloor::record::Record;
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 
-/// The largest effect first.
+/// Applies every rule, and returns the findings with the largest effect first.
 pub fn of(record: &Record) -> Vec<Finding> {
     let rules = [
         witnessed::neighbour,
         witnessed::hidden_siblings,
-        witnessed::distance,
+        witnessed::core_to_core_latency,
         witnessed::frequency,
         timer_slack,
         blocking_cost,
@@ -95,8 +95,8 @@ fn slow_clock(record: &Record) -> Option<Finding> {
     (usual > 0.8 * syscall).then_some(Finding::SlowClock { usual, syscall })
 }
 
-/// One level costs 1 to 3 µs with the host's mitigations on. Each exit of a nested guest takes
-/// several of those.
+/// With one level of virtualisation, a VM exit takes 1 to 3 µs when the host has its mitigations
+/// on. Each exit of a nested guest takes several of those.
 fn nesting(record: &Record) -> Option<Finding> {
     let [exit] = alike(record, ["vmexit/cpuid"])?;
     (exit > 5000.0).then_some(Finding::NestedVirtualization { exit })

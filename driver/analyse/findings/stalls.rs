@@ -1,7 +1,7 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
 use super::culprits;
-use super::evidence::{Overlap, Seen, Suspect};
+use super::evidence::{LikelyCause, ObservedStalls, Overlap};
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::order::median;
@@ -10,7 +10,8 @@ use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
 
-/// Tasks that take time slices on each CPU by themselves will overlap now and then.
+/// Whether stalls on different CPUs overlap more often than independent ones would, by a Poisson
+/// test. Tasks that run on each CPU separately also overlap now and then.
 fn coincide_beyond_chance(stalls: &Stalls) -> bool {
     let cpus = stalls.per_cpu.len().max(1) as u64;
     let stalled_share = stalls.count as f64 / cpus as f64 * TIME_SLICE_NS / stalls.observed_ns;
@@ -20,12 +21,13 @@ fn coincide_beyond_chance(stalls: &Stalls) -> bool {
     if overlaps < 2 || !(0.0..overlaps as f64 / 3.0).contains(&expected) {
         return false;
     }
-    // So far above what is expected, a count this large needs no test.
+    // A count that is this large, and over three times the expected one, is significant without the
+    // test.
     overlaps > 100 || Poisson::new(expected).is_ok_and(|chance| chance.sf(overlaps - 1) < 0.001)
 }
 
-/// The longest stall that every CPU shared and that dwarfs the others, which counting alone would
-/// lose among them.
+/// The longest stall that hit every CPU and is far longer than the others. A count of overlaps
+/// would miss one such pause among many short stalls.
 fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
     let mut long: Vec<&Stall> = stalls
         .worst
@@ -56,38 +58,38 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
 }
 
 fn overlap(stalls: &Stalls) -> Overlap {
-        match (stalls.coincident, common_pause_ns(stalls)) {
-            (Some(count), _) if coincide_beyond_chance(stalls) => Overlap::Often { stalls: count },
-            (_, Some(ns)) => Overlap::OnePause { ns },
-            (Some(0), _) => Overlap::Never,
-            (Some(count), _) => Overlap::ByChance { stalls: count },
-            (None, _) => Overlap::OneCpu,
-        }
+    match (stalls.coincident, common_pause_ns(stalls)) {
+        (Some(count), _) if coincide_beyond_chance(stalls) => Overlap::Often { stalls: count },
+        (_, Some(ns)) => Overlap::OnePause { ns },
+        (Some(0), _) => Overlap::Never,
+        (Some(count), _) => Overlap::ByChance { stalls: count },
+        (None, _) => Overlap::OneCpu,
     }
+}
 
-fn suspect(record: &Record, case: &Case, stalls: &Stalls) -> Suspect {
+fn likely_cause(record: &Record, case: &Case, stalls: &Stalls) -> LikelyCause {
     let cpus = stalls.per_cpu.len();
     let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
     let crowded = lost_much && stalls.count > 10 * cpus as u64;
 
     if case.load.as_ref().is_some_and(|load| load.shared) {
-        Suspect::Load
+        LikelyCause::Load
     } else if record.activity.throttled_periods > Some(0) {
-        Suspect::Quota
+        LikelyCause::Quota
     } else if crowded && common_pause_ns(stalls).is_none() {
-        Suspect::BusyTasks
+        LikelyCause::BusyTasks
     } else if overlap(stalls).is_of_machine() {
-        Suspect::Host
+        LikelyCause::Host
     } else {
-        Suspect::TasksOrHost
+        LikelyCause::TasksOrHost
     }
 }
 
-fn seen_by(record: &Record, id: &str) -> Option<Seen> {
+fn seen_by(record: &Record, id: &str) -> Option<ObservedStalls> {
     let case = measured(record, id)?;
     let stalls = case.stalls.as_ref().filter(|stalls| stalls.count > 0)?;
     let overlap = overlap(stalls);
-    Some(Seen {
+    Some(ObservedStalls {
         case: id.into(),
         stalls: stalls.clone(),
         longest_ns: case.ns?.max,
@@ -104,11 +106,12 @@ fn seen_by(record: &Record, id: &str) -> Option<Seen> {
             .map(|inquiry| culprits::of_stalls(inquiry, stalls.threshold_ns))
             .unwrap_or_default(),
         overlap,
-        suspect: suspect(record, case, stalls),
+        likely_cause: likely_cause(record, case, stalls),
     })
 }
 
-/// From the first case that saw the whole machine stall, or else enough stalls to price, or else one.
+/// Reports the stalls of one watching case. It prefers a case that saw the whole machine stall,
+/// then one with enough stalls for a median, and then any that saw a stall.
 pub fn finding(record: &Record) -> Option<Finding> {
     let all = WATCHERS.into_iter().filter_map(|id| seen_by(record, id));
     let seen = all.min_by_key(|seen| (!seen.overlap.is_of_machine(), seen.usual_ns.is_none()))?;

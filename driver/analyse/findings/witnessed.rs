@@ -1,6 +1,6 @@
 //! What the witnesses say moved the figures, and what they leave unexplained.
 
-use super::evidence::{Cost, Example};
+use super::evidence::{Slowdown, SlowedCase};
 use super::finding::Finding;
 use crate::analyse::figures::round_spread;
 use crate::analyse::statistics::spread;
@@ -8,7 +8,8 @@ use latfloor::harness::floor::THROTTLED;
 use latfloor::record::order::median;
 use latfloor::record::{Case, Implementation, Record};
 
-/// A state that held for less of the time than this moves no median.
+/// A state of the hardware that lasted for a smaller share of the time than this hardly moves a
+/// median.
 const WORTH_A_FINDING: f64 = 0.05;
 
 fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
@@ -16,23 +17,27 @@ fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
     cases.filter(|case| case.implementation == Implementation::Rust && case.figures().is_some())
 }
 
-fn cost(record: &Record, other: impl Fn(&Case) -> Option<f64>) -> Option<Cost> {
-    let example = |case: &Case| {
+fn cost(record: &Record, other: impl Fn(&Case) -> Option<f64>) -> Option<Slowdown> {
+    let slowed = |case: &Case| {
         let floor = Some(case.floor.as_ref()?.ns).filter(|ns| *ns > 0.0)?;
-        Some(Example {
+        Some(SlowedCase {
             case: case.id.clone(),
             floor,
             other: other(case)?,
         })
     };
-    let examples: Vec<Example> = probes_cases(record).filter_map(example).collect();
-    let factor = |example: &Example| example.other / example.floor;
-    let worst = examples
+    let slowed_cases: Vec<SlowedCase> = probes_cases(record).filter_map(slowed).collect();
+    let factor = |slowed: &SlowedCase| slowed.other / slowed.floor;
+    let worst = slowed_cases
         .iter()
         .max_by(|a, b| factor(a).total_cmp(&factor(b)))?;
-    Some(Cost {
-        typical: median(examples.iter().map(factor))?,
-        typical_ns: median(examples.iter().map(|example| example.other - example.floor))?,
+    Some(Slowdown {
+        typical: median(slowed_cases.iter().map(factor))?,
+        typical_ns: median(
+            slowed_cases
+                .iter()
+                .map(|slowed| slowed.other - slowed.floor),
+        )?,
         worst: worst.clone(),
     })
 }
@@ -67,19 +72,19 @@ pub fn frequency(record: &Record) -> Option<Finding> {
     (low < THROTTLED * high).then_some(Finding::Frequency { low, high })
 }
 
-pub fn distance(record: &Record) -> Option<Finding> {
-    let mut distances = record.witnesses.as_ref()?.distances.clone();
-    distances.retain(|distance| distance.share >= WORTH_A_FINDING);
+pub fn core_to_core_latency(record: &Record) -> Option<Finding> {
+    let mut latencies = record.witnesses.as_ref()?.distances.clone();
+    latencies.retain(|latency| latency.share >= WORTH_A_FINDING);
     let farthest = |case: &Case| Some(case.other_floors.last()?.ns);
-    (distances.len() > 1).then(|| Finding::Distance {
-        distances,
+    (latencies.len() > 1).then(|| Finding::CoreToCoreLatency {
+        latencies,
         cost: cost(record, farthest),
     })
 }
 
 pub fn hidden_siblings(record: &Record) -> Option<Finding> {
     let share = record.witnesses.as_ref()?.siblings?;
-    // A neighbour that comes and goes can fake a few per cent.
+    // An intermittent neighbour can look like a sibling for a few per cent of the time.
     (share >= 0.15 && !record.placement?.peer_is_sibling)
         .then_some(Finding::HiddenSiblings { share })
 }

@@ -1,7 +1,8 @@
 //! Whether a fleet falls into groups, by its figures, and which facts set them apart.
 
-use crate::analyse::digest::{Levels, Span};
+use crate::analyse::digest::BoundedValue;
 use crate::analyse::facts::Facts;
+use crate::analyse::series::SeriesFigures;
 use latfloor::record::UNKNOWN;
 use latfloor::record::order::median;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,45 +11,48 @@ use std::collections::{BTreeMap, BTreeSet};
 const NOT_SET: &str = "not set";
 
 const LEAST_GAP: f64 = 1.1;
-/// A gap must be this many times as wide as the usual one between two hosts.
+/// A gap must be this many times the median gap between hosts that are adjacent in sorted order.
 const GAP_OVER_USUAL: f64 = 4.0;
-/// One or two cases can have two modes on the same machine.
+/// This many cases must split the hosts the same way, because one or two can be bimodal on
+/// identical machines.
 const CASES_THAT_AGREE: usize = 3;
 
 /// Positions in the fleet.
-pub type Hosts = BTreeSet<usize>;
+pub type HostSet = BTreeSet<usize>;
 
 /// The hosts below a gap in one case, and those above.
-type Cut = [Hosts; 2];
+type Cut = [HostSet; 2];
 
-fn cut(levels: &Levels, hosts: &Hosts) -> Option<Cut> {
-    let mut members: Vec<(usize, Span)> = levels
-        .spans
+fn cut(figures: &SeriesFigures, hosts: &HostSet) -> Option<Cut> {
+    let mut members: Vec<(usize, BoundedValue)> = figures
+        .values
         .iter()
         .copied()
         .filter(|(host, _)| hosts.contains(host))
         .collect();
     members.sort_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
-    let spans: Vec<Span> = members.iter().map(|(_, span)| *span).collect();
-    let gap = |position: usize| spans[position].log() - spans[position - 1].log();
+    let values: Vec<BoundedValue> = members.iter().map(|(_, bounded)| *bounded).collect();
+    let gap = |position: usize| values[position].log() - values[position - 1].log();
     let least = LEAST_GAP
         .ln()
-        .max(GAP_OVER_USUAL * median((1..spans.len()).map(gap))?);
+        .max(GAP_OVER_USUAL * median((1..values.len()).map(gap))?);
 
-    let weight =
-        |position: &usize| gap(*position) * ((*position).min(spans.len() - position) as f64).sqrt();
-    let wide = (2..spans.len() - 1).filter(|position| gap(*position) >= least);
+    let weight = |position: &usize| {
+        gap(*position) * ((*position).min(values.len() - position) as f64).sqrt()
+    };
+    let wide = (2..values.len() - 1).filter(|position| gap(*position) >= least);
     let position = wide.max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
-    let is_clear =
-        Span::typical(&spans[..position])?.is_clear_of(Span::typical(&spans[position..])?);
+    let is_separated = BoundedValue::typical(&values[..position])?
+        .is_separated_from(BoundedValue::typical(&values[position..])?);
 
-    let side = |members: &[(usize, Span)]| members.iter().map(|(host, _)| *host).collect();
-    is_clear.then(|| [side(&members[..position]), side(&members[position..])])
+    let side = |members: &[(usize, BoundedValue)]| members.iter().map(|(host, _)| *host).collect();
+    is_separated.then(|| [side(&members[..position]), side(&members[position..])])
 }
 
-/// `other`, with its sides in the order of `cut`'s, if the two part their hosts alike.
-fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a Hosts; 2]> {
-    let agrees = |[first, second]: &[&Hosts; 2]| {
+/// If two cuts divide their hosts the same way, returns the sides of `other` in the order of
+/// `cut`'s.
+fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a HostSet; 2]> {
+    let agrees = |[first, second]: &[&HostSet; 2]| {
         cut[0].is_disjoint(second)
             && cut[1].is_disjoint(first)
             && !cut[0].is_disjoint(first)
@@ -60,7 +64,7 @@ fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a Hosts; 2]> {
 }
 
 /// The facts that all of `ours` have in common, and none of `theirs`.
-pub fn separating(facts: &[&Facts], ours: &Hosts, theirs: &Hosts) -> Facts {
+pub fn separating(facts: &[&Facts], ours: &HostSet, theirs: &HostSet) -> Facts {
     let value = |host: &usize, key: &str| facts[*host].get(key).map_or(NOT_SET, String::as_str);
     let keys: BTreeSet<&String> = ours
         .first()
@@ -84,10 +88,10 @@ pub fn separating(facts: &[&Facts], ours: &Hosts, theirs: &Hosts) -> Facts {
     found
 }
 
-fn split(cases: &[Levels], facts: &[&Facts], hosts: &Hosts) -> Option<Cut> {
+fn split(cases: &[SeriesFigures], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
     let cuts: Vec<Cut> = cases
         .iter()
-        .filter_map(|levels| cut(levels, hosts))
+        .filter_map(|figures| cut(figures, hosts))
         .collect();
     let supporters = cuts
         .iter()
@@ -101,27 +105,28 @@ fn split(cases: &[Levels], facts: &[&Facts], hosts: &Hosts) -> Option<Cut> {
             .filter(|cut| cut[side].contains(host))
             .count()
     };
-    let (voters, silent): (Hosts, Hosts) = hosts
+    let (voters, undecided): (HostSet, HostSet) = hosts
         .iter()
         .partition(|host| votes(0, host) + votes(1, host) > 0);
-    let (mut first, mut second): (Hosts, Hosts) = voters
+    let (mut first, mut second): (HostSet, HostSet) = voters
         .iter()
         .partition(|host| votes(0, host) >= votes(1, host));
     let smaller = first.len().min(second.len());
 
     let has_a_fact = !separating(facts, &first, &second).is_empty()
         || !separating(facts, &second, &first).is_empty();
-    // Without one, a few odd hosts are outliers.
-    let speaks_for_itself =
+    // Without a fact that sets them apart, a few unusual hosts are outliers and not a group.
+    let is_evident_from_figures =
         agreeing.len() >= CASES_THAT_AGREE.min(cases.len()) && 4 * smaller > hosts.len();
-    if smaller < 2 || !(has_a_fact || speaks_for_itself) {
+    if smaller < 2 || !(has_a_fact || is_evident_from_figures) {
         return None;
     }
 
-    // One that lacks it in all of them goes where it spoils the fewest facts.
-    for host in silent {
-        let kept = |side: &Hosts, other: &Hosts| {
-            let joined = side | &Hosts::from([host]);
+    // A host that lacks the figure in all of those cases joins the side that keeps the most
+    // separating facts.
+    for host in undecided {
+        let kept = |side: &HostSet, other: &HostSet| {
+            let joined = side | &HostSet::from([host]);
             let count =
                 separating(facts, &joined, other).len() + separating(facts, other, &joined).len();
             (count, side.len())
@@ -135,9 +140,9 @@ fn split(cases: &[Levels], facts: &[&Facts], hosts: &Hosts) -> Option<Cut> {
     Some([first, second])
 }
 
-/// The largest first. A fleet without groups is one.
-pub fn find(cases: &[Levels], facts: &[&Facts]) -> Vec<Hosts> {
-    let mut open = vec![Hosts::from_iter(0..facts.len())];
+/// Returns the groups, largest first. A fleet that does not split is a single group.
+pub fn find(cases: &[SeriesFigures], facts: &[&Facts]) -> Vec<HostSet> {
+    let mut open = vec![HostSet::from_iter(0..facts.len())];
     let mut groups = Vec::new();
     while let Some(hosts) = open.pop() {
         match split(cases, facts, &hosts) {

@@ -4,9 +4,11 @@ mod groups;
 #[cfg(test)]
 mod tests;
 
-use super::digest::{self, Basis, Digest, Levels, Series, Source, Span};
+use super::digest::{self, BoundedValue, Digest};
 use super::facts::{self, Facts};
-use groups::Hosts;
+use super::origin::RecordOrigin;
+use super::series::{Series, SeriesBasis, SeriesFigures};
+use groups::HostSet;
 use latfloor::record::order::{median, quantile};
 use latfloor::record::{Host, Kind, Record, rounded};
 use serde::Serialize;
@@ -14,20 +16,24 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// With fewer, there is no crowd to stand out from.
+/// With fewer hosts than this, none can be called an outlier.
 pub const FEWEST_HOSTS: usize = 3;
-/// An outlier is this many robust standard deviations from the median, and a least ratio too.
-const DEVIATIONS: f64 = 3.5;
-const DEVIATIONS_PER_MAD: f64 = 1.4826;
+/// An outlier is at least this many standard deviations from the median, where the standard
+/// deviation is estimated from the median absolute deviation (MAD). It must also differ by one of
+/// the ratios below.
+const LEAST_STANDARD_DEVIATIONS: f64 = 3.5;
+const STANDARD_DEVIATIONS_PER_MAD: f64 = 1.4826;
 const RATIO_OF_A_FLOOR: f64 = 1.15;
-/// For what no witness shields: a figure as found, or a wait for a timer or a device.
-const RATIO_UNSHIELDED: f64 = 1.5;
-/// A host that lacks the others' floor had a busy neighbour, which may cost this much.
+/// For figures that include the effects of the host: a p50 of all samples, or a wait for a timer or
+/// a device.
+const RATIO_OF_A_P50_OR_WAIT: f64 = 1.5;
+/// A host that lacks a floor which the others have probably had a busy neighbour, and that alone
+/// can slow it this much.
 const RATIO_WITHOUT_A_FLOOR: f64 = 2.2;
 const RATIO_OF_A_TAIL: f64 = 3.0;
 
-/// By the title of a case.
-pub type Figures = BTreeMap<String, f64>;
+/// A figure for each case, keyed by the title of its series.
+pub type FiguresByCase = BTreeMap<String, f64>;
 
 #[derive(Serialize)]
 pub struct Member {
@@ -40,20 +46,20 @@ pub struct Member {
     /// The background load of the run, which may be why the host stands out.
     #[serde(skip)]
     pub load: Option<String>,
-    /// Counted from 1, where the fleet has groups.
+    /// The number of its group, counted from 1, if the fleet has groups.
     pub group: Option<usize>,
-    pub p50: Figures,
-    /// In the cases that the fleet compares by their floors.
-    pub floor: Figures,
+    pub p50: FiguresByCase,
+    /// Its floors, in the cases that the fleet compares by floor.
+    pub floor: FiguresByCase,
     pub failed: Vec<String>,
     /// The ratio to its group's median, in the cases where this host stands out.
-    pub outliers: Figures,
-    /// The same for the p99, or the time lost.
-    pub tail_outliers: Figures,
+    pub outliers: FiguresByCase,
+    /// The ratio to its group's median, where its p99 or its time lost stands out.
+    pub tail_outliers: FiguresByCase,
     /// For a host that stands out, the facts that no other in its group has.
     pub own_facts: Facts,
     #[serde(skip)]
-    source: Source,
+    origin: RecordOrigin,
     #[serde(skip)]
     facts: Facts,
     #[serde(skip)]
@@ -62,19 +68,19 @@ pub struct Member {
 
 impl Member {
     pub fn new(path: &Path, record: Record) -> Self {
-        let source = Source::of(path, &record);
+        let origin = RecordOrigin::of(path, &record);
         Self {
-            name: source.name(),
+            name: origin.name(),
             was_renamed: false,
             file: path.to_string_lossy().into(),
             group: None,
-            p50: Figures::new(),
-            floor: Figures::new(),
+            p50: FiguresByCase::new(),
+            floor: FiguresByCase::new(),
             failed: digest::failed(&record),
-            outliers: Figures::new(),
-            tail_outliers: Figures::new(),
+            outliers: FiguresByCase::new(),
+            tail_outliers: FiguresByCase::new(),
             own_facts: Facts::new(),
-            source,
+            origin,
             facts: facts::of(&record),
             digests: Digest::all(&record),
             load: record.run.and_then(|run| run.load),
@@ -99,12 +105,12 @@ impl Member {
 }
 
 #[derive(Serialize)]
-pub struct Column {
+pub struct FleetCase {
     /// The case's id, with its settings if the records differ in them.
     pub id: String,
     #[serde(skip)]
     pub kind: Kind,
-    pub basis: Basis,
+    pub basis: SeriesBasis,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distance_ns: Option<f64>,
     pub hosts: usize,
@@ -115,81 +121,90 @@ pub struct Column {
 }
 
 #[derive(Serialize)]
-pub struct Group {
-    /// Their names.
+pub struct HostGroup {
+    /// The names of its hosts.
     pub hosts: Vec<String>,
-    /// What all of them have, and no host of some other group.
+    /// The facts that all of its hosts share, and that no host of some other group has.
     pub facts: Facts,
-    pub medians: Figures,
-    /// The ratio to the first group, in the cases where the two are clear of each other.
-    pub differences: Figures,
+    pub medians: FiguresByCase,
+    /// The ratio to the first group, in the cases where the ranges of the two do not overlap.
+    pub differences: FiguresByCase,
 }
 
 #[derive(Serialize)]
 pub struct Fleet {
     pub hosts: Vec<Member>,
-    pub cases: Vec<Column>,
-    /// The largest first. Empty unless there are several.
-    pub groups: Vec<Group>,
+    pub cases: Vec<FleetCase>,
+    /// The groups, largest first. The list is empty unless there are several.
+    pub groups: Vec<HostGroup>,
     /// The files that were left out, and why.
     pub skipped: Vec<String>,
 }
 
-fn within(spans: &[(usize, Span)], group: &Hosts) -> (Vec<usize>, Vec<Span>) {
-    spans
+fn within(values: &[(usize, BoundedValue)], group: &HostSet) -> (Vec<usize>, Vec<BoundedValue>) {
+    values
         .iter()
         .copied()
         .filter(|(host, _)| group.contains(host))
         .unzip()
 }
 
-/// Each with its ratio to the median.
-fn outliers(spans: &[(usize, Span)], group: &Hosts, least_ratio: f64) -> Vec<(usize, f64)> {
-    let (hosts, spans) = within(spans, group);
-    let Some(typical) = Span::typical(&spans).filter(|_| spans.len() >= FEWEST_HOSTS) else {
+/// The hosts of a group that stand out, each with its ratio to the median.
+fn outliers(
+    values: &[(usize, BoundedValue)],
+    group: &HostSet,
+    least_ratio: f64,
+) -> Vec<(usize, f64)> {
+    let (hosts, values) = within(values, group);
+    let Some(typical) = BoundedValue::typical(&values).filter(|_| values.len() >= FEWEST_HOSTS)
+    else {
         return Vec::new();
     };
-    let straying = |span: &Span| span.log() - typical.log();
-    let usual = median(spans.iter().map(|span| straying(span).abs())).unwrap_or(0.0);
+    let residual = |bounded: &BoundedValue| bounded.log() - typical.log();
+    let mad = median(values.iter().map(|bounded| residual(bounded).abs())).unwrap_or(0.0);
     let limit = least_ratio
         .ln()
-        .max(DEVIATIONS * DEVIATIONS_PER_MAD * usual);
+        .max(LEAST_STANDARD_DEVIATIONS * STANDARD_DEVIATIONS_PER_MAD * mad);
 
-    let far = hosts
-        .into_iter()
-        .zip(spans)
-        .filter(|(_, span)| straying(span).abs() > limit && span.is_clear_of(typical));
-    far.map(|(host, span)| (host, rounded(straying(&span).exp())))
+    let far = hosts.into_iter().zip(values).filter(|(_, bounded)| {
+        residual(bounded).abs() > limit && bounded.is_separated_from(typical)
+    });
+    far.map(|(host, bounded)| (host, rounded(residual(&bounded).exp())))
         .collect()
 }
 
-/// Enters a case's figures and outliers with each host.
-fn column(series: &Series, groups: &[Hosts], hosts: &mut [Member]) -> Column {
-    let levels = series.levels();
+/// Summarises one case, and records in each host its figure and whether it is an outlier.
+fn judge_case(series: &Series, groups: &[HostSet], hosts: &mut [Member]) -> FleetCase {
+    let figures = series.figures();
     let id = &series.title;
     for (host, digest) in &series.digests {
         hosts[*host].p50.insert(id.clone(), digest.p50.value);
     }
-    for (host, span) in levels.spans.iter().filter(|_| levels.basis == Basis::Floor) {
-        hosts[*host].floor.insert(id.clone(), span.value);
+    for (host, bounded) in figures
+        .values
+        .iter()
+        .filter(|_| figures.basis == SeriesBasis::Floor)
+    {
+        hosts[*host].floor.insert(id.clone(), bounded.value);
     }
 
     let case = series.first();
     let least_ratio = match case.kind {
-        // How long an interruption is says nothing without how many there are.
+        // The length of an interruption means nothing without their number, so only the time lost
+        // is judged.
         Kind::Interruptions => f64::INFINITY,
-        Kind::Latency if levels.basis == Basis::Floor && !case.waits => RATIO_OF_A_FLOOR,
-        Kind::Latency => RATIO_UNSHIELDED,
+        Kind::Latency if figures.basis == SeriesBasis::Floor && !case.waits => RATIO_OF_A_FLOOR,
+        Kind::Latency => RATIO_OF_A_P50_OR_WAIT,
     };
     let tails = series.tails();
     let p50s = series.p50s();
     let mut count = 0;
     for group in groups {
         let mut without_floor =
-            outliers(&p50s.spans, group, least_ratio.max(RATIO_WITHOUT_A_FLOOR));
-        let (judged, _) = within(&levels.spans, group);
+            outliers(&p50s.values, group, least_ratio.max(RATIO_WITHOUT_A_FLOOR));
+        let (judged, _) = within(&figures.values, group);
         without_floor.retain(|(host, _)| judged.len() < FEWEST_HOSTS || !judged.contains(host));
-        for (host, ratio) in outliers(&levels.spans, group, least_ratio)
+        for (host, ratio) in outliers(&figures.values, group, least_ratio)
             .into_iter()
             .chain(without_floor)
         {
@@ -201,14 +216,19 @@ fn column(series: &Series, groups: &[Hosts], hosts: &mut [Member]) -> Column {
         }
     }
 
-    let at =
-        |share| quantile(levels.spans.iter().map(|(_, span)| span.value), share).unwrap_or(0.0);
-    Column {
+    let at = |share| {
+        quantile(
+            figures.values.iter().map(|(_, bounded)| bounded.value),
+            share,
+        )
+        .unwrap_or(0.0)
+    };
+    FleetCase {
         id: id.clone(),
         kind: case.kind,
-        basis: levels.basis,
-        distance_ns: levels.distance_ns.map(rounded),
-        hosts: levels.spans.len(),
+        basis: figures.basis,
+        distance_ns: figures.distance_ns.map(rounded),
+        hosts: figures.values.len(),
         min: at(0.0),
         median: rounded(at(0.5)),
         max: at(1.0),
@@ -216,36 +236,42 @@ fn column(series: &Series, groups: &[Hosts], hosts: &mut [Member]) -> Column {
     }
 }
 
-/// The hosts that lack a floor may be a group themselves.
-fn for_nearly_all(series: &Series) -> Levels {
-    Some(series.levels())
-        .filter(|levels| 5 * levels.spans.len() >= 4 * series.digests.len())
+/// The floors if at least four fifths of the hosts have one, and otherwise the p50s, because the
+/// hosts without a floor may be a group themselves.
+fn for_nearly_all(series: &Series) -> SeriesFigures {
+    Some(series.figures())
+        .filter(|figures| 5 * figures.values.len() >= 4 * series.digests.len())
         .unwrap_or_else(|| series.p50s())
 }
 
-fn describe_group(group: &Hosts, all: &[Hosts], cases: &[Series], hosts: &[Member]) -> Group {
+fn describe_group(
+    group: &HostSet,
+    all: &[HostSet],
+    cases: &[Series],
+    hosts: &[Member],
+) -> HostGroup {
     let facts: Vec<&Facts> = hosts.iter().map(|host| &host.facts).collect();
-    let mut described = Group {
+    let mut described = HostGroup {
         hosts: group.iter().map(|host| hosts[*host].name.clone()).collect(),
         facts: all
             .iter()
             .flat_map(|other| groups::separating(&facts, group, other))
             .collect(),
-        medians: Figures::new(),
-        differences: Figures::new(),
+        medians: FiguresByCase::new(),
+        differences: FiguresByCase::new(),
     };
-    let typical = |levels: &Levels, group: &Hosts| {
-        let (members, spans) = within(&levels.spans, group);
-        Span::typical(&spans).filter(|_| 2 * members.len() >= group.len())
+    let typical = |figures: &SeriesFigures, group: &HostSet| {
+        let (members, values) = within(&figures.values, group);
+        BoundedValue::typical(&values).filter(|_| 2 * members.len() >= group.len())
     };
     for series in cases {
-        let levels = for_nearly_all(series);
-        let [ours, first] = [group, &all[0]].map(|group| typical(&levels, group));
+        let figures = for_nearly_all(series);
+        let [ours, first] = [group, &all[0]].map(|group| typical(&figures, group));
         described
             .medians
-            .extend(ours.map(|span| (series.title.clone(), rounded(span.value))));
+            .extend(ours.map(|bounded| (series.title.clone(), rounded(bounded.value))));
         let apart = ours.zip(first).filter(|(ours, first)| {
-            series.first().kind == Kind::Latency && ours.is_clear_of(*first)
+            series.first().kind == Kind::Latency && ours.is_separated_from(*first)
         });
         described.differences.extend(apart.map(|(ours, first)| {
             (
@@ -257,7 +283,7 @@ fn describe_group(group: &Hosts, all: &[Hosts], cases: &[Series], hosts: &[Membe
     described
 }
 
-fn place_in_groups(groups: &[Hosts], hosts: &mut [Member]) {
+fn place_in_groups(groups: &[HostSet], hosts: &mut [Member]) {
     let all_facts: Vec<Facts> = hosts
         .iter_mut()
         .map(|host| std::mem::take(&mut host.facts))
@@ -268,7 +294,7 @@ fn place_in_groups(groups: &[Hosts], hosts: &mut [Member]) {
             let host = &mut hosts[position];
             host.group = (groups.len() > 1).then_some(number);
             if host.stands_out() && group.len() >= FEWEST_HOSTS {
-                let alone = Hosts::from([position]);
+                let alone = HostSet::from([position]);
                 host.own_facts = groups::separating(&facts, &alone, &(group - &alone));
             }
         }
@@ -277,7 +303,7 @@ fn place_in_groups(groups: &[Hosts], hosts: &mut [Member]) {
 
 impl Fleet {
     pub fn new(mut hosts: Vec<Member>, skipped: Vec<String>) -> Self {
-        let names = Source::names(hosts.iter().map(|host| &host.source));
+        let names = RecordOrigin::names(hosts.iter().map(|host| &host.origin));
         for (host, name) in hosts.iter_mut().zip(names) {
             host.was_renamed = host.name != name;
             host.name = name;
@@ -291,7 +317,7 @@ impl Fleet {
         let latencies = all
             .iter()
             .filter(|series| series.first().kind == Kind::Latency);
-        let for_groups: Vec<Levels> = latencies.map(for_nearly_all).collect();
+        let for_groups: Vec<SeriesFigures> = latencies.map(for_nearly_all).collect();
         let found = groups::find(
             &for_groups,
             &Vec::from_iter(hosts.iter().map(|host| &host.facts)),
@@ -299,7 +325,7 @@ impl Fleet {
 
         let mut cases = Vec::new();
         for series in &all {
-            cases.push(column(series, &found, &mut hosts));
+            cases.push(judge_case(series, &found, &mut hosts));
         }
         let several = found.iter().filter(|_| found.len() > 1);
         let groups = several
@@ -307,7 +333,7 @@ impl Fleet {
             .collect();
         place_in_groups(&found, &mut hosts);
 
-        // The most unusual first, and then each group's in turn.
+        // Put the most unusual hosts first. Among equals, take one from each group in turn.
         let turn = |position: usize| {
             found
                 .iter()

@@ -78,10 +78,10 @@ fn five_real_runs_of_one_machine_have_no_outlier_and_no_groups() {
 
 #[test]
 fn a_floor_is_held_against_its_own_interval() {
-    let host = |(ns, doubt): (f64, f64)| {
+    let host = |(ns, half_width): (f64, f64)| {
         let mut case = beside_neighbour(ns, 0.1);
         let floor = case.floor.as_mut().unwrap();
-        (floor.low, floor.high) = (Some(ns - doubt), Some(ns + doubt));
+        (floor.low, floor.high) = (Some(ns - half_width), Some(ns + half_width));
         record([case])
     };
     let hosts = [
@@ -136,8 +136,8 @@ fn groups_are_found_with_their_facts_and_outliers_are_judged_within_them() {
 #[test]
 fn a_few_slow_hosts_are_a_group_only_if_a_fact_sets_them_apart() {
     for (kernel, groups, outliers) in [("6.1", 0, 2), ("6.12", 2, 0)] {
-        let usual = (0..10).map(|number| host_with("6.1", 100.0 + f64::from(number % 3)));
-        let fleet = fleet_of(usual.chain([200.0, 201.0].map(|ns| host_with(kernel, ns))));
+        let mad = (0..10).map(|number| host_with("6.1", 100.0 + f64::from(number % 3)));
+        let fleet = fleet_of(mad.chain([200.0, 201.0].map(|ns| host_with(kernel, ns))));
         assert_eq!(
             (fleet.groups.len(), outlying(&fleet).len()),
             (groups, outliers)
@@ -153,11 +153,11 @@ fn another_kernel_that_moves_nothing_makes_no_group() {
 
 #[test]
 fn a_host_without_a_floor_stands_out_by_more_than_a_neighbour_costs() {
-    let usual = [100.0, 101.0, 99.0, 100.0, 102.0, 100.0, 101.0]
+    let mad = [100.0, 101.0, 99.0, 100.0, 102.0, 100.0, 101.0]
         .map(|ns| record([beside_neighbour(ns, 0.1)]));
     let floorless = [180.0, 300.0].map(|ns| record([case("a/b", &[ns; 5])]));
     assert_eq!(
-        outlying(&fleet_of(usual.into_iter().chain(floorless))),
+        outlying(&fleet_of(mad.into_iter().chain(floorless))),
         ["host8"]
     );
 }

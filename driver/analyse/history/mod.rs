@@ -1,15 +1,17 @@
 //! One machine's records in the order of time, and the steps in each case.
 
-mod course;
+mod case_history;
 pub mod steps;
 #[cfg(test)]
 mod tests;
 
 use super::compare::hosts::{self, Difference};
 use super::compare::runs::fingerprint;
-use super::digest::{self, Basis, Digest, Series, Source};
-pub use course::Course;
-use course::Level;
+use super::digest::{self, Digest};
+use super::origin::RecordOrigin;
+use super::series::{Series, SeriesBasis};
+pub use case_history::CaseHistory;
+use case_history::Segment;
 
 use latfloor::record::{Record, UNKNOWN, rounded};
 use serde::Serialize;
@@ -22,7 +24,7 @@ pub const FEWEST_RUNS: usize = FEWEST_BEFORE + FEWEST_AFTER;
 
 /// What the history keeps of a record.
 #[derive(Serialize)]
-pub struct Run {
+pub struct HistoryRun {
     pub name: String,
     pub started: String,
     pub failed: Vec<String>,
@@ -30,7 +32,7 @@ pub struct Run {
     time: Option<SystemTime>,
     #[serde(skip)]
     fingerprint: u64,
-    /// Without its cases.
+    /// The record without its cases, which `digests` stands in for.
     #[serde(skip)]
     pub record: Record,
     #[serde(skip)]
@@ -51,11 +53,11 @@ fn digests_without_missed_caches(record: &Record) -> Vec<Digest> {
         .collect()
 }
 
-impl Run {
+impl HistoryRun {
     pub fn new(path: &Path, record: Record) -> Self {
         let started = record.started.clone().unwrap_or_default();
         Self {
-            name: Source::of(path, &record).name(),
+            name: RecordOrigin::of(path, &record).name(),
             time: humantime::parse_rfc3339_weak(started.trim_end_matches("+00:00")).ok(),
             started,
             failed: digest::failed(&record),
@@ -79,13 +81,13 @@ impl Run {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct LevelChange {
     pub id: String,
-    pub basis: Basis,
+    pub basis: SeriesBasis,
     /// The position of the first run at the new level, and when it started.
     pub run: usize,
     pub started: String,
-    /// That of the last run at the old level. Any between the two lack the figure.
+    /// The position of the last run at the old level. Any runs between the two lack the figure.
     pub run_before: usize,
     pub before: f64,
     pub after: f64,
@@ -97,10 +99,10 @@ pub struct Change {
 
 #[derive(Serialize)]
 pub struct History {
-    pub runs: Vec<Run>,
-    /// In the order of time, and then the largest first.
-    pub changes: Vec<Change>,
-    pub cases: Vec<Course>,
+    pub runs: Vec<HistoryRun>,
+    /// In the order of time. Among the changes of one run, the largest comes first.
+    pub changes: Vec<LevelChange>,
+    pub cases: Vec<CaseHistory>,
     /// What the reader said of each file that it could not read.
     #[serde(skip)]
     pub unreadable: Vec<String>,
@@ -121,9 +123,9 @@ pub enum Exclusion {
     Duplicate,
 }
 
-fn in_order(mut runs: Vec<Run>, excluded: &mut Vec<ExcludedRun>) -> Vec<Run> {
+fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
     runs.sort_by_key(|run| run.time);
-    let has_plain_runs = !runs.iter().all(Run::is_a_side);
+    let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
     for run in runs {
@@ -137,7 +139,10 @@ fn in_order(mut runs: Vec<Run>, excluded: &mut Vec<ExcludedRun>) -> Vec<Run> {
             kept.push(run);
             continue;
         };
-        excluded.push(ExcludedRun { name: run.name, reason });
+        excluded.push(ExcludedRun {
+            name: run.name,
+            reason,
+        });
     }
     kept
 }
@@ -160,41 +165,39 @@ fn differences(before: &Record, after: &Record) -> Vec<Difference> {
     differences
 }
 
-fn changes(course: &Course, runs: &[Run]) -> Vec<Change> {
-    let standing = course.standing_step().map(|[_, after]| after.runs);
-    let change = |[before, after]: [&Level; 2]| {
+fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
+    let standing = case.standing_step().map(|[_, after]| after.runs);
+    let change = |[before, after]: [&Segment; 2]| {
         let [_, run_before] = before.runs;
         let [run, _] = after.runs;
-        Change {
-            id: course.id.clone(),
-            basis: course.basis,
+        LevelChange {
+            id: case.id.clone(),
+            basis: case.basis,
             run,
             started: runs[run].started.clone(),
             run_before,
             before: before.value,
             after: after.value,
             ratio: rounded(after.value / before.value),
-            is_latest: standing == Some(after.runs) && course.is_current,
+            is_latest: standing == Some(after.runs) && case.is_current,
             host_differences: differences(&runs[run_before].record, &runs[run].record),
         }
     };
-    course.steps().map(change).collect()
+    case.steps().map(change).collect()
 }
 
 impl History {
-    pub fn new(runs: Vec<Run>, unreadable: Vec<String>) -> Self {
+    pub fn new(runs: Vec<HistoryRun>, unreadable: Vec<String>) -> Self {
         let mut excluded = Vec::new();
         let mut runs = in_order(runs, &mut excluded);
         let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
-        let cases: Vec<Course> = all
+        let cases: Vec<CaseHistory> = all
             .into_iter()
-            .flat_map(|series| course::all(&series, runs.len()))
+            .flat_map(|series| case_history::all(&series, runs.len()))
             .collect();
 
-        let mut changes: Vec<Change> = cases
-            .iter()
-            .flat_map(|course| changes(course, &runs))
-            .collect();
+        let mut changes: Vec<LevelChange> =
+            cases.iter().flat_map(|case| changes(case, &runs)).collect();
         changes.sort_by(|a, b| {
             a.run
                 .cmp(&b.run)
@@ -222,7 +225,7 @@ impl History {
 
     /// The cases whose last step was for the worse, and that the latest runs left out.
     pub fn lapsed_regressions(&self) -> Vec<String> {
-        let ends_worse = |case: &&Course| {
+        let ends_worse = |case: &&CaseHistory| {
             case.standing_step()
                 .is_some_and(|[before, after]| after.value > before.value)
         };
@@ -233,7 +236,7 @@ impl History {
             .collect()
     }
 
-    /// Whether any case that is still measured has the runs that a step takes.
+    /// Whether any case that is still measured has enough runs to show a step.
     pub fn can_be_judged(&self) -> bool {
         self.cases
             .iter()

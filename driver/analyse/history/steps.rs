@@ -1,32 +1,38 @@
-//! Finding where a series of runs moved to a new level and stayed there.
+//! Change-point detection: finding where a series of runs moved to a new level and stayed there.
 //!
-//! A fit of flat pieces, with a price for each, proposes steps generously. The weakest is then
-//! taken out until each one left stands well clear of the scatter on its two sides. All values
-//! are logarithms.
+//! A penalised least-squares fit of constant segments proposes more steps than there are. Backward
+//! elimination then removes the weakest, until each remaining step is large compared with the
+//! standard deviation on its two sides. All values are logarithms.
 
-use crate::analyse::digest::Span;
+use crate::analyse::digest::BoundedValue;
 use latfloor::record::order::{median, quantile};
 
 pub const FEWEST_BEFORE: usize = 2;
-/// One or two odd runs in a row are common on a shared host.
+/// A new level needs this many runs, because one or two outliers in a row are common on a shared
+/// host.
 pub const FEWEST_AFTER: usize = 3;
 
-/// A step must be this many standard deviations of one run, since a host's moods outlast a run.
-const DEVIATIONS: f64 = 4.0;
-/// And this many standard errors, which is what counts beside a short level.
-const ERRORS: f64 = 6.0;
-/// How many runs' worth of weight their own uncertainty has, against the scatter between them.
+/// A step must be at least this many standard deviations of a single run. The standard error alone
+/// would be too lenient, because a host's state lasts longer than a run and so consecutive runs are
+/// correlated.
+const LEAST_STANDARD_DEVIATIONS: f64 = 4.0;
+/// A step must also be this many standard errors of the difference between the two levels, which is
+/// the stricter test when a level has few runs.
+const LEAST_STANDARD_ERRORS: f64 = 6.0;
+/// The degrees of freedom given to the runs' own standard error when it is pooled with the variance
+/// between runs.
 const WEIGHT_OF_OWN_ERROR: f64 = 3.0;
 
-/// A step from a level of two runs must be larger by this ratio.
-const AFTER_TWO_RUNS: f64 = 1.35;
+/// When the earlier level has only two runs, the least step is multiplied by this ratio.
+const EXTRA_RATIO_AFTER_TWO_RUNS: f64 = 1.35;
 
-/// And so must each of some uneven runs, to be a step together.
-const FAR_ABOVE: f64 = 1.5;
+/// Runs that vary too much to form a level still make a step if every one of them exceeds the
+/// earlier level by the least step times this ratio.
+const EXTRA_RATIO_FOR_UNEVEN_RUNS: f64 = 1.5;
 
-pub struct Runs {
+pub struct StepFinder {
     pub logs: Vec<f64>,
-    /// The standard error that a run gives itself.
+    /// The standard error of a single run, estimated from the widths of the runs' own intervals.
     pub own_error: f64,
     pub least_step: f64,
 }
@@ -35,13 +41,15 @@ pub fn level(logs: &[f64]) -> f64 {
     median(logs.iter().copied()).unwrap_or(0.0)
 }
 
-impl Runs {
-    pub fn new(spans: &[Span], least_ratio: f64) -> Self {
-        let error = |span: &Span| (span.high.max(1e-3) / span.low.max(1e-3)).ln() / 4.0;
+impl StepFinder {
+    pub fn new(values: &[BoundedValue], least_ratio: f64) -> Self {
+        let error =
+            |bounded: &BoundedValue| (bounded.high.max(1e-3) / bounded.low.max(1e-3)).ln() / 4.0;
         Self {
-            logs: spans.iter().map(|span| span.log()).collect(),
-            // A run with few rounds gives itself a far wider interval than it needs.
-            own_error: quantile(spans.iter().map(error), 0.25).unwrap_or(0.0),
+            logs: values.iter().map(|bounded| bounded.log()).collect(),
+            // Take the lower quartile, because a run with few rounds has a far wider interval than
+            // its true error.
+            own_error: quantile(values.iter().map(error), 0.25).unwrap_or(0.0),
             least_step: least_ratio.ln(),
         }
     }
@@ -51,43 +59,48 @@ impl Runs {
         level(&self.logs[step..end]) - level(&self.logs[start..step])
     }
 
-    /// The standard deviation of a run about its level, which one wild run does not set.
+    /// The pooled standard deviation of the runs about their levels. The residuals are winsorised,
+    /// so that one outlier cannot dominate it.
     pub fn scatter(&self, levels: &[&[f64]]) -> f64 {
-        let mut strayings = Vec::new();
+        let mut residuals = Vec::new();
         for logs in levels {
             let level = level(logs);
-            strayings.extend(logs.iter().map(|log| (log - level).abs()));
+            residuals.extend(logs.iter().map(|log| (log - level).abs()));
         }
-        let cap = 3.0 * quantile(strayings.iter().copied(), 0.75).unwrap_or(0.0);
-        let squares: f64 = strayings
+        let cap = 3.0 * quantile(residuals.iter().copied(), 0.75).unwrap_or(0.0);
+        let squares: f64 = residuals
             .iter()
-            .map(|straying| straying.min(cap).powi(2))
+            .map(|residual| residual.min(cap).powi(2))
             .sum();
-        let freedom = (strayings.len() - levels.len()) as f64;
-        ((squares + WEIGHT_OF_OWN_ERROR * self.own_error.powi(2)) / (freedom + WEIGHT_OF_OWN_ERROR))
+        let degrees_of_freedom = (residuals.len() - levels.len()) as f64;
+        ((squares + WEIGHT_OF_OWN_ERROR * self.own_error.powi(2))
+            / (degrees_of_freedom + WEIGHT_OF_OWN_ERROR))
             .sqrt()
     }
 
-    /// The starts of the pieces of the cheapest fit, and then the end.
-    fn proposals(&self) -> Vec<usize> {
+    /// Finds the fit with the least penalised squared error, by optimal partitioning. Returns the
+    /// start of each segment, followed by the number of runs.
+    fn candidate_boundaries(&self) -> Vec<usize> {
         let count = self.logs.len();
         let moves = self.logs.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-        let price = (6.0 * median(moves).unwrap_or(0.0).powi(2)).max(self.least_step.powi(2) / 2.0);
+        let penalty =
+            (6.0 * median(moves).unwrap_or(0.0).powi(2)).max(self.least_step.powi(2) / 2.0);
 
-        // The median of three keeps an edge where it is, and loses a lone wild run.
+        // A running median of three removes a single outlier and leaves a step where it is.
         let mut sums = vec![0.0];
         for run in 0..count {
             let first = run.saturating_sub(1).min(count - 3);
             sums.push(sums[run] + level(&self.logs[first..first + 3]) - self.logs[0]);
         }
 
-        // For each end, the least cost up to there, and where its last piece starts. The sum of
-        // squares is the same for every fit, and so is left out.
+        // For each end, this holds the least cost of the runs before it, and where the last segment
+        // of that fit starts. The sum of squared values is the same for every fit, so the cost
+        // omits it.
         let mut best = vec![(f64::INFINITY, 0); count + 1];
         best[0].0 = 0.0;
         for end in FEWEST_BEFORE..=count {
             for start in 0..=end.saturating_sub(FEWEST_AFTER) {
-                let cost = best[start].0 + price
+                let cost = best[start].0 + penalty
                     - (sums[end] - sums[start]).powi(2) / (end - start) as f64;
                 if cost < best[end].0 {
                     best[end] = (cost, start);
@@ -96,13 +109,13 @@ impl Runs {
         }
 
         let earlier = |end: &usize| (*end > 0).then(|| best[*end].1);
-        let mut edges: Vec<usize> = std::iter::successors(Some(count), earlier).collect();
-        edges.reverse();
-        edges
+        let mut boundaries: Vec<usize> = std::iter::successors(Some(count), earlier).collect();
+        boundaries.reverse();
+        boundaries
     }
 
-    /// Where between its neighbours the step fits the runs best.
-    fn placed(&self, [start, step, end]: [usize; 3]) -> usize {
+    /// The position between the adjacent steps at which this step gives the least absolute error.
+    fn best_position(&self, [start, step, end]: [usize; 3]) -> usize {
         let before = level(&self.logs[start..step]);
         let after = level(&self.logs[step..end]);
         let earliest = start
@@ -123,14 +136,15 @@ impl Runs {
         best.1
     }
 
-    /// The step over the least that would convince.
+    /// The size of the step, divided by the least size that would be accepted. A step with a
+    /// strength below 1 is removed.
     fn strength(&self, [start, step, end]: [usize; 3]) -> f64 {
         let sides = [&self.logs[start..step], &self.logs[step..end]];
         let [before, after] = sides.map(level);
         let size = (after - before).abs();
 
-        // Three runs in four, and so all of a short level, are nearer to their own than to the
-        // other.
+        // At least three quarters of the runs must lie within half a step of their own level. For a
+        // level of two or three runs, that means all of them.
         let holds = |logs: &[f64], level: f64| {
             4 * logs
                 .iter()
@@ -141,23 +155,26 @@ impl Runs {
         let error = (1.0 / sides[0].len() as f64 + 1.0 / sides[1].len() as f64).sqrt();
 
         let least = if sides[0].len() < FEWEST_AFTER {
-            self.least_step + AFTER_TWO_RUNS.ln()
+            self.least_step + EXTRA_RATIO_AFTER_TWO_RUNS.ln()
         } else {
             self.least_step
         };
-        let strength = size / (self.scatter(&sides) * DEVIATIONS.max(ERRORS * error)).max(least);
+        let strength = size
+            / (self.scatter(&sides) * LEAST_STANDARD_DEVIATIONS.max(LEAST_STANDARD_ERRORS * error))
+                .max(least);
         let is_even = holds(sides[0], before) && holds(sides[1], after);
-        self.clearance(sides).max(if is_even {
+        self.strength_of_uneven_rise(sides).max(if is_even {
             strength
         } else {
             strength.min(0.99)
         })
     }
 
-    /// The same for runs that are uneven, but each far above a level that was steady.
-    fn clearance(&self, [before, after]: [&[f64]; 2]) -> f64 {
-        let least =
-            (2.0 * DEVIATIONS * self.scatter(&[before])).max(self.least_step + FAR_ABOVE.ln());
+    /// The strength of a rise to runs that vary widely among themselves. It is judged by how far
+    /// the lowest of them lies above the earlier level.
+    fn strength_of_uneven_rise(&self, [before, after]: [&[f64]; 2]) -> f64 {
+        let least = (2.0 * LEAST_STANDARD_DEVIATIONS * self.scatter(&[before]))
+            .max(self.least_step + EXTRA_RATIO_FOR_UNEVEN_RUNS.ln());
         let nearest = after.iter().copied().fold(f64::MAX, f64::min);
         if before.len() > FEWEST_AFTER {
             (nearest - level(before)) / least
@@ -166,27 +183,34 @@ impl Runs {
         }
     }
 
-    /// The start of each level, and then the end.
-    pub fn edges(&self) -> Vec<usize> {
+    /// The position at which each level starts, followed by the number of runs.
+    pub fn boundaries(&self) -> Vec<usize> {
         if self.logs.len() < FEWEST_BEFORE + FEWEST_AFTER {
             return vec![0, self.logs.len()];
         }
-        let mut edges = self.proposals();
-        let mut strengths = vec![f64::INFINITY; edges.len()];
-        let mut to_review = 1..edges.len() - 1;
+        let mut boundaries = self.candidate_boundaries();
+        let mut strengths = vec![f64::INFINITY; boundaries.len()];
+        let mut to_review = 1..boundaries.len() - 1;
         loop {
             for index in to_review {
-                edges[index] = self.placed([edges[index - 1], edges[index], edges[index + 1]]);
-                strengths[index] =
-                    self.strength([edges[index - 1], edges[index], edges[index + 1]]);
+                boundaries[index] = self.best_position([
+                    boundaries[index - 1],
+                    boundaries[index],
+                    boundaries[index + 1],
+                ]);
+                strengths[index] = self.strength([
+                    boundaries[index - 1],
+                    boundaries[index],
+                    boundaries[index + 1],
+                ]);
             }
-            let weak = (1..edges.len() - 1).filter(|index| strengths[*index] < 1.0);
+            let weak = (1..boundaries.len() - 1).filter(|index| strengths[*index] < 1.0);
             let Some(weakest) = weak.min_by(|a, b| strengths[*a].total_cmp(&strengths[*b])) else {
-                return edges;
+                return boundaries;
             };
-            edges.remove(weakest);
+            boundaries.remove(weakest);
             strengths.remove(weakest);
-            to_review = (weakest - 1).max(1)..(weakest + 1).min(edges.len() - 1);
+            to_review = (weakest - 1).max(1)..(weakest + 1).min(boundaries.len() - 1);
         }
     }
 }
@@ -196,16 +220,16 @@ mod tests {
     use super::*;
 
     fn steps(logs: &[f64]) -> Vec<usize> {
-        let edges = Runs {
+        let boundaries = StepFinder {
             logs: logs.into(),
             own_error: 0.005,
             least_step: 0.05,
         }
-        .edges();
-        edges[1..edges.len() - 1].into()
+        .boundaries();
+        boundaries[1..boundaries.len() - 1].into()
     }
 
-    /// About 1 % of scatter, and now and then a wild run.
+    /// A standard deviation of about 1 %, with an occasional outlier.
     fn noise(random: &mut fastrand::Rng, count: usize) -> Vec<f64> {
         let run = |_| {
             0.02 * (random.f64() + random.f64() + random.f64())

@@ -24,7 +24,7 @@ fn history(records: impl IntoIterator<Item = Record>) -> History {
     History::new(
         records
             .into_iter()
-            .map(|record| Run::new(Path::new("r"), record))
+            .map(|record| HistoryRun::new(Path::new("r"), record))
             .collect(),
         Vec::new(),
     )
@@ -65,7 +65,7 @@ fn a_regression_that_was_mended_or_is_too_new_is_none() {
 }
 
 #[test]
-fn a_step_that_went_with_the_cpus_distance_has_to_last() {
+fn a_step_that_follows_the_core_to_core_latency_has_to_last() {
     let steps = |levels: &[(usize, f64, f64)]| {
         let runs = levels
             .iter()
@@ -104,10 +104,12 @@ fn a_neighbour_that_moves_in_is_no_step() {
 }
 
 #[test]
-fn a_run_that_missed_its_level_of_the_caches_has_no_figure() {
+fn a_run_that_missed_its_cache_has_no_figure() {
     let mut records = nights(&[[20.0; 5], [150.0; 5]].concat());
     for record in &mut records[5..] {
-        record.warnings.push(specimen::warning("missed-level", "a/b"));
+        record
+            .warnings
+            .push(specimen::warning("missed-level", "a/b"));
     }
     let history = history(records);
     assert!(history.changes.is_empty() && history.cases[0].values[5..] == [None; 5]);
@@ -171,14 +173,15 @@ fn a_slowdown_that_takes_the_floors_with_it_shows_in_the_p50() {
                 .iter()
                 .map(|change| (change.run, change.basis))
         ),
-        [(6, Basis::P50)]
+        [(6, SeriesBasis::P50)]
     );
     assert_eq!(history.regressions(), ["a/b"]);
 }
 
 #[test]
 fn the_p50_counts_only_where_the_floors_do_not_refute_it() {
-    // Each level is so many runs, their p50, and whether they have a floor, which never moves.
+    // Each level gives its number of runs, their p50, and whether they have a floor. The floor
+    // never moves.
     let judged = |levels: [(usize, f64, bool); 3]| {
         let runs = levels
             .into_iter()

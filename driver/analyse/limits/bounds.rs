@@ -2,11 +2,11 @@
 
 use super::clusters::Clusters;
 use super::percentile;
-use crate::store::rule::Figure;
 use crate::analyse::amounts::{self, Amount};
 use crate::analyse::compare::values::FEWEST_ROUNDS;
 use crate::analyse::floors::log_interval;
 use crate::analyse::statistics::{USUAL_RISK, normal_reach};
+use crate::store::rule::Figure;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::order::sorted;
 use latfloor::record::{Case, Quantity, Round, Status};
@@ -15,7 +15,7 @@ const FEWEST_ROUNDS_OF_A_FLOOR: usize = 3;
 
 /// Why a figure has no upper bound.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Doubt {
+pub enum Unbounded {
     NotMeasured,
     /// The case failed or is unsupported.
     NoResult {
@@ -39,7 +39,7 @@ pub enum Doubt {
     },
 }
 
-impl Doubt {
+impl Unbounded {
     pub fn may_pass_with_time(&self) -> bool {
         matches!(
             self,
@@ -52,11 +52,11 @@ impl Doubt {
 pub struct Bounds {
     pub value: Option<f64>,
     pub low: f64,
-    pub high: Result<f64, Doubt>,
+    pub high: Result<f64, Unbounded>,
 }
 
 impl Bounds {
-    pub fn unknown(value: Option<f64>, why: Doubt) -> Self {
+    pub fn unknown(value: Option<f64>, why: Unbounded) -> Self {
         Self {
             value,
             low: 0.0,
@@ -65,13 +65,13 @@ impl Bounds {
     }
 }
 
-const FEW_ROUNDS: Doubt = Doubt::FewRounds {
+const FEW_ROUNDS: Unbounded = Unbounded::FewRounds {
     fewest: FEWEST_ROUNDS,
 };
 
 fn floor(case: &Case, risk: f64) -> Bounds {
     let Some(floor) = &case.floor else {
-        return Bounds::unknown(None, Doubt::NoFloor(case.floor_reason.clone()));
+        return Bounds::unknown(None, Unbounded::NoFloor(case.floor_reason.clone()));
     };
     let rounds: Vec<f64> = floor.rounds.iter().map(|round| round.ns).collect();
     match log_interval(rounds, risk).filter(|_| floor.rounds.len() >= FEWEST_ROUNDS_OF_A_FLOOR) {
@@ -82,7 +82,7 @@ fn floor(case: &Case, risk: f64) -> Bounds {
         },
         None => Bounds::unknown(
             Some(floor.ns),
-            Doubt::FewRounds {
+            Unbounded::FewRounds {
                 fewest: FEWEST_ROUNDS_OF_A_FLOOR,
             },
         ),
@@ -90,7 +90,7 @@ fn floor(case: &Case, risk: f64) -> Bounds {
 }
 
 fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
-    let few_samples = Doubt::FewSamples {
+    let few_samples = Unbounded::FewSamples {
         samples: case.samples,
     };
     let figures = case.ns.unwrap_or_default();
@@ -102,7 +102,7 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
         .quantile(0.5)
         .is_none_or(|ns| (ns - p50).abs() > 0.02 * p50)
     {
-        return Bounds::unknown(None, Doubt::NoHistogram);
+        return Bounds::unknown(None, Unbounded::NoHistogram);
     }
 
     let exact = |ns: f64| ns.max(min).min(max);
@@ -125,10 +125,11 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
     }
 }
 
-/// No run bounds a max. This is what a second run as long stays under 19 times in 20, if the
-/// rounds' maxima go on thinning out as the highest few do.
+/// A maximum has no confidence interval, so its upper bound is a prediction: a second run of the
+/// same length should stay below it 19 times in 20. That assumes a Pareto tail, fitted to the
+/// highest few of the rounds' maxima as in Hill's estimator.
 fn max(case: &Case) -> Bounds {
-    // A round that saw no interruption had none above the least that it can see.
+    // A round that saw no interruption counts as having one at the detection threshold.
     let unseen_ns = case
         .settings
         .get("threshold_ns")
@@ -155,31 +156,32 @@ fn max(case: &Case) -> Bounds {
         .iter()
         .map(|log| log - others[others.len() - 1])
         .sum();
-    let reach = excess * ((0.5 / USUAL_RISK).powf(1.0 / count as f64) - 1.0);
+    let log_margin = excess * ((0.5 / USUAL_RISK).powf(1.0 / count as f64) - 1.0);
     Bounds {
         value: Some(seen),
         low: seen,
-        high: Ok(seen.max(unseen_ns) * reach.exp()),
+        high: Ok(seen.max(unseen_ns) * log_margin.exp()),
     }
 }
 
-/// The mean that would give this many events, so many standard deviations away. After Wilson and
-/// Hilferty.
-fn poisson_end(events: f64, deviations: f64) -> f64 {
+/// A confidence bound on the mean of a Poisson count, so many standard deviations away, by the
+/// Wilson-Hilferty approximation.
+fn poisson_bound(events: f64, deviations: f64) -> f64 {
     (events * (1.0 - 1.0 / (9.0 * events) + deviations / (3.0 * events.sqrt())).powi(3)).max(0.0)
 }
 
 fn rate(case: &Case, quantity: Quantity, risk: f64) -> Bounds {
     let Some((rounds, stalls)) = amounts::per_round(case, quantity).zip(case.stalls.as_ref())
     else {
-        return Bounds::unknown(None, Doubt::NoSuchRate);
+        return Bounds::unknown(None, Unbounded::NoSuchRate);
     };
     let sum = Amount::sum(&rounds);
     if rounds.len() < FEWEST_ROUNDS {
         return Bounds::unknown(Some(sum.rate()).filter(|rate| rate.is_finite()), FEW_ROUNDS);
     }
 
-    // However even the rounds were, the next event may be a stall.
+    // Even if the rounds hardly varied, the next event may be a whole stall, so an event counts as
+    // at least that large.
     let one_stall = if quantity == Quantity::TimeLost {
         stalls.threshold_ns
     } else {
@@ -188,15 +190,15 @@ fn rate(case: &Case, quantity: Quantity, risk: f64) -> Bounds {
     let one_event =
         (Clusters::new(rounds.len(), risk).variance(&rounds) / sum.total).max(one_stall);
     let events = sum.total / one_event;
-    let reach = normal_reach(risk);
+    let z_score = normal_reach(risk);
     Bounds {
         value: Some(sum.rate()),
-        low: poisson_end(events, -reach) * one_event / sum.exposure,
-        high: Ok(poisson_end(events + 1.0, reach) * one_event / sum.exposure),
+        low: poisson_bound(events, -z_score) * one_event / sum.exposure,
+        high: Ok(poisson_bound(events + 1.0, z_score) * one_event / sum.exposure),
     }
 }
 
-/// `risk` is the chance that the interval misses.
+/// `risk` is the probability that the interval misses the true value.
 pub fn of(case: &Case, figure: Figure, risk: f64) -> Bounds {
     match figure {
         Figure::Floor => floor(case, risk),

@@ -1,23 +1,24 @@
-//! How much less events say when they come in clusters.
+//! The cluster-robust variance of a count.
 //!
-//! The samples of a round are alike, and so are rounds that are close in time. Both are measured
-//! from how unevenly the events fall, and the worse of the two counts.
+//! Samples within a round are correlated, and so are rounds that are close in time. The variance is
+//! therefore estimated twice, between rounds and between blocks of consecutive rounds, and the
+//! larger estimate is used.
 
 use crate::analyse::amounts::Amount;
 use crate::analyse::statistics::{normal_reach, student_reach};
 
-/// A host's moods last for many seconds, so a run meets only a few.
-const SPELLS: usize = 4;
+/// A state of the host lasts many seconds, so a run has only about this many independent blocks.
+const TIME_BLOCKS: usize = 4;
 
 pub struct Clusters {
-    /// For each way to divide the rounds: into how many parts, and what it costs that they are so
-    /// few.
+    /// For each way to divide the rounds: the number of parts, and the factor on the variance that
+    /// stands in for Student's t with so few parts.
     divisions: Vec<(usize, f64)>,
 }
 
 impl Clusters {
     pub fn new(rounds: usize, risk: f64) -> Self {
-        let counts = [rounds, SPELLS.min(rounds)];
+        let counts = [rounds, TIME_BLOCKS.min(rounds)];
         let widening =
             |parts: usize| (student_reach(parts as f64 - 1.0, risk) / normal_reach(risk)).powi(2);
         Self {

@@ -7,17 +7,17 @@ mod percentile;
 mod tests;
 
 use super::statistics::USUAL_RISK;
-use bounds::{Bounds, Doubt};
-use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
 use crate::store::rule::{Figure, Rule, Term};
+use bounds::{Bounds, Unbounded};
+use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
 use serde::Serialize;
 
 /// A probe's option that the limits were written for.
 #[derive(Debug, Clone)]
-pub struct Demand {
-    /// As `PROBE.OPTION=VALUE`.
+pub struct RequiredOption {
+    /// The option as written: `PROBE.OPTION=VALUE`.
     pub text: String,
-    /// Of the cases that it changes.
+    /// The ids of the cases that it changes.
     pub ids: Vec<String>,
     /// Its key among a case's settings, which may leave out a default.
     pub key: String,
@@ -28,14 +28,14 @@ pub struct Demand {
 #[derive(Debug, Clone, Default)]
 pub struct Limits {
     pub rules: Vec<Rule>,
-    pub demands: Vec<Demand>,
+    pub required_options: Vec<RequiredOption>,
 }
 
 /// From the best to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Verdict {
+pub enum LimitVerdict {
     Met,
     Undecided,
     Exceeded,
@@ -46,9 +46,9 @@ pub struct Judgement<'a> {
     pub rule: &'a Rule,
     pub value: Option<f64>,
     pub low: f64,
-    /// Or the case that keeps it from having one, and why.
-    pub high: Result<f64, (&'a str, Doubt)>,
-    pub verdict: Verdict,
+    /// The upper bound, or else the id of the case that has none, and why.
+    pub high: Result<f64, (&'a str, Unbounded)>,
+    pub verdict: LimitVerdict,
     /// Whether it bounds averages of batches, which hide the tail of single operations.
     pub is_of_batches: bool,
     /// The background load that it was measured beside.
@@ -62,16 +62,16 @@ pub struct Judged<'a> {
 }
 
 impl Judged<'_> {
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> LimitVerdict {
         self.judgements
             .iter()
             .map(|judgement| judgement.verdict)
             .max()
-            .unwrap_or(Verdict::Undecided)
+            .unwrap_or(LimitVerdict::Undecided)
     }
 }
 
-impl Demand {
+impl RequiredOption {
     fn is_unmet_by(&self, case: &Case) -> bool {
         let used = case
             .settings
@@ -83,7 +83,7 @@ impl Demand {
 }
 
 impl Limits {
-    /// Each once.
+    /// The id of every case that a rule names, each once.
     pub fn ids(&self) -> Vec<String> {
         let mut ids: Vec<String> = self
             .rules
@@ -98,20 +98,24 @@ impl Limits {
 
     fn bounds(&self, record: &Record, term: &Term, risk: f64) -> Bounds {
         let Some(case) = record.case(&term.id, Implementation::Rust) else {
-            return Bounds::unknown(None, Doubt::NotMeasured);
+            return Bounds::unknown(None, Unbounded::NotMeasured);
         };
         if case.status != Status::Ok {
-            let why = Doubt::NoResult {
+            let why = Unbounded::NoResult {
                 status: case.status,
                 reason: case.reason.clone(),
             };
             return Bounds::unknown(None, why);
         }
-        if let Some(demand) = self.demands.iter().find(|demand| demand.is_unmet_by(case)) {
+        if let Some(required) = self
+            .required_options
+            .iter()
+            .find(|required| required.is_unmet_by(case))
+        {
             return Bounds::unknown(
                 None,
-                Doubt::OtherOption {
-                    option: demand.text.clone(),
+                Unbounded::OtherOption {
+                    option: required.text.clone(),
                 },
             );
         }
@@ -119,17 +123,17 @@ impl Limits {
         let mut bounds = bounds::of(case, term.figure, risk);
         // A round that hung may have been the slowest of all.
         if case.had_trouble() {
-            bounds.high = Err(Doubt::LostWork);
+            bounds.high = Err(Unbounded::LostWork);
         }
         let is_of_memory = |warning: &SavedWarning| {
             ["tmpfs", "no-device"].contains(&&*warning.code)
                 && warning.case.as_ref() == Some(&case.id)
         };
         if record.warnings.iter().any(is_of_memory) {
-            bounds.high = Err(Doubt::NoDisk);
+            bounds.high = Err(Unbounded::NoDisk);
         }
         if record.partial && term.figure == Figure::Max {
-            bounds.high = Err(Doubt::Interrupted);
+            bounds.high = Err(Unbounded::Interrupted);
         }
         bounds
     }
@@ -139,20 +143,21 @@ impl Limits {
         let mut low = 0.0;
         let mut high = Ok(0.0);
         for term in &rule.terms {
-            // The terms share the risk, so that their sum's holds however they move together.
+            // A Bonferroni correction over the terms makes the interval of the sum valid however
+            // they are correlated.
             let bounds = self.bounds(record, term, risk / rule.terms.len() as f64);
             value = value
                 .zip(bounds.value)
                 .map(|(sum, value)| sum + term.factor * value);
             low += term.factor * bounds.low;
-            let own_high = bounds.high.map_err(|doubt| (term.id.as_str(), doubt));
+            let own_high = bounds.high.map_err(|why| (term.id.as_str(), why));
             high = high.and_then(|sum| Ok(sum + term.factor * own_high?));
         }
 
         let verdict = match high {
-            _ if !rule.allows(low) => Verdict::Exceeded,
-            Ok(high) if rule.allows(high) => Verdict::Met,
-            _ => Verdict::Undecided,
+            _ if !rule.allows(low) => LimitVerdict::Exceeded,
+            Ok(high) if rule.allows(high) => LimitVerdict::Met,
+            _ => LimitVerdict::Undecided,
         };
         let is_batched = |term: &Term| {
             term.figure != Figure::Floor
@@ -171,7 +176,8 @@ impl Limits {
         }
     }
 
-    /// A run that could stop at any of several looks shares the risk among them.
+    /// Judges every rule. A run that could have stopped at any of several interim analyses gets a
+    /// Bonferroni correction for their number.
     pub fn judge(&self, record: &Record) -> Vec<Judgement<'_>> {
         let looks = record
             .run

@@ -1,8 +1,8 @@
 //! The interval of a percentile of all samples, where samples come in rounds.
 //!
-//! The p99 is under a time exactly if under 1 % of the samples are over it. So each time in the
-//! histogram gets a binomial test, in which samples count for less the more unevenly the rounds
-//! exceed that time. No round needs a p99 of its own, which matters for a slow disk.
+//! The p99 is below a given time exactly if fewer than 1 % of the samples are above it. So each
+//! time in the histogram gets an exact binomial test, with the sample size divided by the design
+//! effect of clustering in rounds. No round needs a p99 of its own, which matters for a slow disk.
 
 use super::clusters::Clusters;
 use crate::analyse::amounts::Amount;
@@ -10,7 +10,8 @@ use latfloor::record::Round;
 use latfloor::record::distribution::Distribution;
 use statrs::distribution::{Beta, ContinuousCDF};
 
-/// More slow samples than this say little more: the host's state decides, and not chance.
+/// The effective number of samples in the tail is capped here. Beyond it, the state of the host
+/// matters more than sampling error.
 const MOST_EVENTS: f64 = 400.0;
 
 /// A round keeps only a few percentiles, so this is interpolated between them.
@@ -41,7 +42,7 @@ fn share_above(round: &Round, ns: f64) -> f64 {
     0.0
 }
 
-struct Tests<'a> {
+struct BinomialTests<'a> {
     rounds: &'a [&'a Round],
     clusters: Clusters,
     samples: f64,
@@ -49,9 +50,9 @@ struct Tests<'a> {
     tail: f64,
 }
 
-impl Tests<'_> {
-    /// As many independent samples as would say the same: those above `ns`, and the others.
-    fn independent(&self, ns: f64, above: f64) -> [f64; 2] {
+impl BinomialTests<'_> {
+    /// The effective numbers of independent samples above `ns` and not above it.
+    fn effective_counts(&self, ns: f64, above: f64) -> [f64; 2] {
         let amount = |round: &&Round| {
             let samples = round.samples as f64;
             Amount {
@@ -62,37 +63,40 @@ impl Tests<'_> {
         };
         let rounds: Vec<Amount> = self.rounds.iter().map(amount).collect();
         let share = Amount::sum(&rounds).rate();
-        let by_chance = self.samples * share * (1.0 - share);
-        let alike = if above > 0.0 && by_chance > 1e-6 {
-            self.clusters.variance(&rounds) / by_chance
+        let binomial_variance = self.samples * share * (1.0 - share);
+        let design_effect = if above > 0.0 && binomial_variance > 1e-6 {
+            self.clusters.variance(&rounds) / binomial_variance
         } else {
             1.0
         };
 
-        let weight = 1.0 / alike.max(1.0).max(self.samples * self.tail / MOST_EVENTS);
+        let weight = 1.0
+            / design_effect
+                .max(1.0)
+                .max(self.samples * self.tail / MOST_EVENTS);
         [above * weight, (self.samples - above) * weight]
     }
 
-    /// The chance of so few above `ns`, if the percentile were no lower.
-    fn chance_of_fewer(&self, ns: f64, above: f64) -> f64 {
-        let [above, others] = self.independent(ns, above);
+    /// The probability of at most this many samples above `ns`, if `ns` were the true percentile.
+    fn p_value_of_fewer(&self, ns: f64, above: f64) -> f64 {
+        let [above, others] = self.effective_counts(ns, above);
         Beta::new(above + 1.0, others).map_or(1.0, |beta| beta.sf(self.tail))
     }
 
-    fn chance_of_more(&self, ns: f64, above: f64) -> f64 {
-        let [above, others] = self.independent(ns, above);
+    fn p_value_of_more(&self, ns: f64, above: f64) -> f64 {
+        let [above, others] = self.effective_counts(ns, above);
         Beta::new(above, others + 1.0).map_or(1.0, |beta| beta.cdf(self.tail))
     }
 }
 
-/// Without the samples to bound it, the lower end is 0, and the upper one `None`.
+/// Returns the lower and upper bound. With too few samples, they are 0 and `None`.
 pub fn interval(
     all: &Distribution,
     rounds: &[&Round],
     share: f64,
     risk: f64,
 ) -> (f64, Option<f64>) {
-    let tests = Tests {
+    let tests = BinomialTests {
         rounds,
         clusters: Clusters::new(rounds.len(), risk),
         samples: all.count() as f64,
@@ -103,19 +107,20 @@ pub fn interval(
     let mut high = None;
     let mut above = 0.0;
     for &(ns, count) in bins.iter().rev() {
-        if tests.chance_of_fewer(ns, above) > risk / 2.0 {
+        if tests.p_value_of_fewer(ns, above) > risk / 2.0 {
             break;
         }
         high = Some(ns);
         above += count as f64;
     }
 
-    // From the slow end too: among the fast samples, rounds that drift apart make every test weak.
-    let mut reaching = 0.0;
+    // The search for the lower bound also starts at the slow end. Among the fast samples,
+    // differences between rounds leave the tests with little power.
+    let mut at_or_above = 0.0;
     for &(ns, count) in bins.iter().rev() {
-        reaching += count as f64;
-        // From just under the bin, so that the rounds count its samples too.
-        if tests.chance_of_more(ns * 0.999, reaching) <= risk / 2.0 {
+        at_or_above += count as f64;
+        // Test just below the bin, so that the rounds' estimates include its samples.
+        if tests.p_value_of_more(ns * 0.999, at_or_above) <= risk / 2.0 {
             return (ns, high);
         }
     }

@@ -1,4 +1,4 @@
-use super::Verdict::{Exceeded, Met, Undecided};
+use super::LimitVerdict::{Exceeded, Met, Undecided};
 use super::*;
 use crate::specimen::{self, interruptions, record, sampled, zen3_runs};
 use latfloor::record::{Loss, Run};
@@ -6,11 +6,11 @@ use latfloor::record::{Loss, Run};
 fn limits(rule: &str) -> Limits {
     Limits {
         rules: vec![Rule::parse(rule).unwrap()],
-        demands: Vec::new(),
+        required_options: Vec::new(),
     }
 }
 
-fn verdict(rule: &str, record: &Record) -> Verdict {
+fn verdict(rule: &str, record: &Record) -> LimitVerdict {
     limits(rule).judge(record)[0].verdict
 }
 
@@ -150,7 +150,7 @@ fn what_was_not_measured_whole_or_as_asked_is_never_met() {
 
     for (value, expected) in [(4096, Met), (2300, Undecided)] {
         let mut limits = limits("a/b.p99 < 1s");
-        limits.demands.push(Demand {
+        limits.required_options.push(RequiredOption {
             text: String::new(),
             ids: vec!["a/b".into()],
             key: "size".into(),

@@ -65,7 +65,9 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
         } => witnessed::neighbour(*share, *peer_share, cost.as_ref(), *beside_load, host),
         &Finding::NoEmptyCore { beside_load } => witnessed::no_empty_core(beside_load),
         &Finding::Frequency { low, high } => witnessed::frequency(low, high, host),
-        Finding::Distance { distances, cost } => witnessed::distance(distances, cost.as_ref()),
+        Finding::CoreToCoreLatency { latencies, cost } => {
+            witnessed::core_to_core_latency(latencies, cost.as_ref())
+        }
         &Finding::HiddenSiblings { share } => witnessed::hidden_siblings(share),
         Finding::NoisyRun {
             noisy,

@@ -1,14 +1,14 @@
 //! A finding about stalls, in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::evidence::{Overlap, Seen, Suspect};
+use crate::analyse::findings::evidence::{LikelyCause, ObservedStalls, Overlap};
 use latfloor::record::CauseKind;
 use latfloor::record::{Host, Hypervisor};
 use latfloor::term::causes;
 use latfloor::term::units::percent;
 use latfloor::term::units::{plural, thousands, time};
 
-pub fn advice(seen: &Seen, host: &Host) -> Advice {
+pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
     let stalls = &seen.stalls;
     let cpus = stalls.per_cpu.len().max(1) as u64;
     let longest = seen
@@ -28,7 +28,7 @@ pub fn advice(seen: &Seen, host: &Host) -> Advice {
         Overlap::OnePause { ns } => format!("; all {cpus} CPUs stalled at once for {}", time(ns)),
     };
     let (action, cause) = by_culprit(seen, host).unwrap_or_else(|| {
-        let (action, cause) = by_pattern(seen.suspect, host);
+        let (action, cause) = by_pattern(seen.likely_cause, host);
         (action.into(), cause.into())
     });
     let evidence = format!(
@@ -50,12 +50,12 @@ fn beneath(host: &Host) -> &'static str {
     }
 }
 
-/// The action and the cause, where the pass for causes met stalls too.
-fn by_culprit(seen: &Seen, host: &Host) -> Option<(String, String)> {
+/// The action and the cause, if the search for causes saw stalls too.
+fn by_culprit(seen: &ObservedStalls, host: &Host) -> Option<(String, String)> {
     let ((culprit, share), others) = seen
         .culprits
         .split_first()
-        .filter(|_| !matches!(seen.suspect, Suspect::Load))?;
+        .filter(|_| !matches!(seen.likely_cause, LikelyCause::Load))?;
     let name = causes::title(culprit);
     let action = match culprit.kind {
         CauseKind::Task => format!("Keep {name} off these CPUs"),
@@ -73,28 +73,28 @@ fn by_culprit(seen: &Seen, host: &Host) -> Option<(String, String)> {
     Some((action, cause))
 }
 
-fn by_pattern(suspect: Suspect, host: &Host) -> (&'static str, &'static str) {
+fn by_pattern(likely_cause: LikelyCause, host: &Host) -> (&'static str, &'static str) {
     let is_bare = host.runs_on() == Hypervisor::Absent;
     let watch = "Look for longer, with lat-jitter --causes 1m";
-    match suspect {
-        Suspect::Load => (
+    match likely_cause {
+        LikelyCause::Load => (
             "Run without the load to judge the host",
             "The background load shared these CPUs, so it is the likely cause",
         ),
-        Suspect::Quota => ("Lift the CPU quota", "That suggests the CPU quota"),
-        Suspect::BusyTasks => (
+        LikelyCause::Quota => ("Lift the CPU quota", "That suggests the CPU quota"),
+        LikelyCause::BusyTasks => (
             "Stop the other work on these CPUs",
             "So much lost time suggests other busy tasks",
         ),
-        Suspect::Host if is_bare => (
+        LikelyCause::Host if is_bare => (
             beneath(host),
             "That suggests the firmware pausing the machine",
         ),
-        Suspect::Host => (
+        LikelyCause::Host => (
             beneath(host),
             "That suggests the host or the firmware pausing the machine, which no setting inside \
              it fixes",
         ),
-        Suspect::TasksOrHost => (watch, "No one cause was seen behind them"),
+        LikelyCause::TasksOrHost => (watch, "No one cause was seen behind them"),
     }
 }

@@ -1,7 +1,7 @@
 //! The witnesses' findings in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::evidence::{Cost, Example};
+use crate::analyse::findings::evidence::{Slowdown, SlowedCase};
 use latfloor::record::Setting;
 use latfloor::record::{Distance, Host, Hypervisor};
 use latfloor::term::units::{percent, plural, some_of, time};
@@ -9,7 +9,7 @@ use latfloor::term::units::{percent, plural, some_of, time};
 pub fn neighbour(
     share: f64,
     peer_share: Option<f64>,
-    cost: Option<&Cost>,
+    cost: Option<&Slowdown>,
     beside_load: bool,
     host: &Host,
 ) -> Advice {
@@ -20,8 +20,8 @@ pub fn neighbour(
     if let Some(share) = peer_share {
         text += &format!(", and the peer's for {}", percent(share));
     }
-    if let Some(Cost { typical, worst, .. }) = cost {
-        let Example { case, floor, other } = worst;
+    if let Some(Slowdown { typical, worst, .. }) = cost {
+        let SlowedCase { case, floor, other } = worst;
         text += &format!(
             ". Beside it the median case took {typical:.2} times as long, and {case} {} against {}",
             time(*other),
@@ -77,15 +77,15 @@ pub fn hidden_siblings(share: f64) -> Advice {
     Advice::untested("Choose another --peer-cpu, if there is one", evidence)
 }
 
-pub fn distance(distances: &[Distance], cost: Option<&Cost>) -> Advice {
+pub fn core_to_core_latency(latencies: &[Distance], cost: Option<&Slowdown>) -> Advice {
     let describe =
-        |distance: &Distance| format!("{} for {}", time(distance.ns), percent(distance.share));
-    let seen: Vec<String> = distances.iter().map(describe).collect();
+        |latency: &Distance| format!("{} for {}", time(latency.ns), percent(latency.share));
+    let seen: Vec<String> = latencies.iter().map(describe).collect();
     let mut text = format!(
         "The distance between the two CPUs moved: a cache line crossed in {} of the time",
         seen.join(" and in ")
     );
-    if let Some(Example { case, floor, other }) = cost.map(|cost| &cost.worst) {
+    if let Some(SlowedCase { case, floor, other }) = cost.map(|cost| &cost.worst) {
         text += &format!(
             ". {case} takes {} near and {} far",
             time(*floor),

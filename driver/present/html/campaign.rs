@@ -6,8 +6,8 @@ use super::ladder;
 use crate::analyse::campaign::Campaign;
 use crate::analyse::campaign::costs::{CaseCosts, Costs};
 use crate::present::view::campaign::{self as view, part_title};
-use latfloor::term::summary::machine;
 use crate::present::view::text::signed;
+use latfloor::term::summary::machine;
 use maud::{Markup, html};
 
 const SHADES: usize = 6;

@@ -1,4 +1,4 @@
-//! Who took the time, on the time axis of the pass that looked.
+//! Who took the time, on the time axis of the search for causes.
 
 use super::axis::{Axis, percent};
 use super::document::render;
@@ -21,7 +21,7 @@ pub fn chart(case: &Case) -> Option<Markup> {
     let mut lanes: Vec<((usize, &Culprit), Vec<&Gap>)> = Vec::new();
     for gap in &inquiry.explained {
         let key = (gap.cpu, &gap.parts.first()?.culprit);
-        match lanes.iter_mut().find(|(known, _)| *known == key) {
+        match lanes.iter_mut().find(|(listed, _)| *listed == key) {
             Some((_, gaps)) => gaps.push(gap),
             None => lanes.push((key, vec![gap])),
         }

@@ -2,15 +2,15 @@
 
 use super::axis::Axis;
 use super::{document, ladder};
-use crate::analyse::fleet::{Column, Fleet};
+use crate::analyse::fleet::{Fleet, FleetCase};
 use crate::present::view;
-use latfloor::term::document::{Table, Tone};
-use latfloor::term::units::time;
+use latfloor::term::document::{Column, Table, Tone};
+use latfloor::term::units::{plural, time};
 use maud::{Markup, html};
 
 fn ranges(fleet: &Fleet) -> Markup {
     let axis = Axis::log_time(fleet.cases.iter().flat_map(|case| [case.min, case.max]), 5);
-    let rung = |case: &Column| {
+    let rung = |case: &FleetCase| {
         let marks = html! {
             (ladder::span("thick", axis.at(case.min), axis.at(case.max)))
             (ladder::dot("first", axis.at(case.median)))
@@ -34,12 +34,8 @@ fn ranges(fleet: &Fleet) -> Markup {
 
 pub fn page(fleet: &Fleet) -> String {
     let mut grid = Table::new("Hosts against cases, the most unusual first", &["host"]);
-    grid.columns.extend(
-        fleet
-            .cases
-            .iter()
-            .map(|case| latfloor::term::document::Column::of_figures(&case.id)),
-    );
+    grid.columns
+        .extend(fleet.cases.iter().map(|case| Column::of_figures(&case.id)));
     let mut medians = vec![Tone::Strong.cell("median")];
     medians.extend(
         fleet
@@ -61,6 +57,6 @@ pub fn page(fleet: &Fleet) -> String {
         (document::render(&view::fleet::group_medians(fleet)))
         (ranges(fleet))
     };
-    let subtitle = latfloor::term::units::plural(fleet.hosts.len() as u64, "host");
+    let subtitle = plural(fleet.hosts.len() as u64, "host");
     super::page("Latency floor of a fleet", &subtitle, body)
 }

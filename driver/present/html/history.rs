@@ -3,7 +3,7 @@
 use super::axis::{Axis, percent};
 use super::document::{class, render};
 use super::{chart, ladder};
-use crate::analyse::history::{Course, History};
+use crate::analyse::history::{CaseHistory, History};
 use crate::present::view::history::{self as view, extent};
 use latfloor::record::order::median;
 use latfloor::term::units::plural;
@@ -11,11 +11,11 @@ use maud::{Markup, html};
 
 const MOST_POINTS: usize = 200;
 
-fn rung(history: &History, course: &Course, x: &Axis) -> Markup {
-    let (low, high) = extent(course);
+fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
+    let (low, high) = extent(case);
     let y = Axis::log(low, high, Vec::new());
     let height = |value: f64| 12.0 + 0.76 * y.at(value);
-    let stride = course.values.len().div_ceil(MOST_POINTS).max(1);
+    let stride = case.values.len().div_ceil(MOST_POINTS).max(1);
     let point = |(index, runs): (usize, &[Option<f64>])| {
         Some((
             x.at((index * stride + 1) as f64),
@@ -24,23 +24,22 @@ fn rung(history: &History, course: &Course, x: &Axis) -> Markup {
     };
 
     let marks = html! {
-        @for level in &course.levels {
+        @for level in &case.levels {
             @let [from, to] = level.runs.map(|run| percent(x.at(run as f64 + 1.0)));
             @let at = percent(100.0 - height(level.value));
             line.level x1=(from) x2=(to) y1=(at) y2=(at) {}
         }
-        @for [_, level] in course.steps() {
+        @for [_, level] in case.steps() {
             @let at = percent(x.at(level.runs[0] as f64 + 1.0));
             line.step x1=(at) x2=(at) y2="100%" { title { (history.runs[level.runs[0]].started) } }
         }
-        (chart::curve("first", course.values.chunks(stride).enumerate().filter_map(point)))
+        (chart::curve("first", case.values.chunks(stride).enumerate().filter_map(point)))
     };
-    let step = view::latest_change(history, course)
+    let step = view::latest_change(history, case)
         .map(view::step)
         .unwrap_or_default();
-    let figures =
-        html! { b { (view::latest_level(course)) } b class=[class(&step)] { (step.text) } };
-    ladder::rung(&course.id, x, marks, figures)
+    let figures = html! { b { (view::latest_level(case)) } b class=[class(&step)] { (step.text) } };
+    ladder::rung(&case.id, x, marks, figures)
 }
 
 pub fn page(history: &History) -> String {
@@ -54,7 +53,7 @@ pub fn page(history: &History) -> String {
             @for cases in history.cases.chunks(20) {
                 section {
                     (ladder::heading("", &x, &["level", "last step"]))
-                    @for course in cases { (rung(history, course, &x)) }
+                    @for case in cases { (rung(history, case, &x)) }
                 }
             }
         }

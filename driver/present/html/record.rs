@@ -3,8 +3,8 @@
 use super::axis::Axis;
 use super::document::render;
 use super::{chart, ladder, witnesses};
-use crate::analyse::known::Known;
 use crate::analyse::limits::Judged;
+use crate::analyse::reference::ReferenceMachine;
 use crate::present::view::record::{header, notes};
 use crate::present::view::subjects::{ShownCase, by_subject};
 use crate::present::{findings, view};
@@ -153,7 +153,8 @@ fn card(line: &ShownCase, run_ms: u64) -> Markup {
     }
 }
 
-/// With a capital, unless it starts with an identifier, such as the call that names the probe.
+/// The case's description with a capital letter, unless it starts with an identifier such as the
+/// name of a system call.
 fn description(case: &Case) -> String {
     let mut text = case.about.clone();
     let first_word = text.split([' ', ',']).next().unwrap_or_default();
@@ -173,11 +174,18 @@ fn probe_section(record: &Record, lines: &[ShownCase]) -> Markup {
     }
 }
 
-pub fn page(record: &Record, known: &[Known], limits: Option<&Judged>) -> String {
+pub fn page(
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+    limits: Option<&Judged>,
+) -> String {
     let mut top = Document::default();
     if record.sweep.is_none() {
-        top.lead_with(view::record::answer(record, known, limits));
-        top.append(view::summary::beside_known(record, known));
+        top.lead_with(view::record::answer(record, reference_machines, limits));
+        top.append(view::summary::beside_reference_machines(
+            record,
+            reference_machines,
+        ));
         top.heading("The run");
     }
     top.facts(

@@ -9,8 +9,8 @@ use maud::{Markup, html};
 const MOMENTS: usize = 120;
 const MOST_DOTS: usize = 300;
 
-/// The stretches with the core to themselves, and those beside a neighbour, each by its share of
-/// the time.
+/// Histograms of the samples with the core to themselves and of those beside a neighbour, each
+/// scaled by its share of the time.
 pub fn populations(case: &Case) -> Option<Markup> {
     let both = case.populations.as_ref()?;
     let mut series = Vec::new();
@@ -66,7 +66,7 @@ fn neighbour(rounds: &[&Round], x: &Axis) -> Markup {
     chart::figure(caption, x, &y, moments.iter().enumerate().map(bar))
 }
 
-fn distance(rounds: &[&Round], x: &Axis) -> Option<Markup> {
+fn core_to_core_latency(rounds: &[&Round], x: &Axis) -> Option<Markup> {
     let point = |round: &&Round| Some((round.start_ms as f64 * 1e6, round.distance_ns?));
     let points: Vec<(f64, f64)> = rounds.iter().filter_map(point).collect();
     points.first()?;
@@ -96,7 +96,7 @@ pub fn over_time(record: &Record) -> Option<Markup> {
         h2 { "The hardware over the run" }
         div.charts {
             (neighbour(&rounds, &x))
-            @if let Some(chart) = distance(&rounds, &x) { (chart) }
+            @if let Some(chart) = core_to_core_latency(&rounds, &x) { (chart) }
         }
     })
 }

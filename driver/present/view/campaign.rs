@@ -1,5 +1,6 @@
 //! A campaign: how far it is, what to do next, and what it found.
 
+use super::text::signed;
 use crate::analyse::campaign::costs::{CaseCosts, Cost, Costs};
 use crate::analyse::campaign::editing::Edit;
 use crate::analyse::campaign::{Campaign, Configuration};
@@ -7,7 +8,6 @@ use crate::analyse::compare::verdict::Verdict;
 use crate::analyse::mitigations::mechanism::Mechanism;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
-use super::text::signed;
 use latfloor::term::units::{percent, plural, time};
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,14 +1,14 @@
 //! A fleet.
 
-use crate::analyse::digest::Basis;
+use super::text::shorten_within;
 use crate::analyse::facts::Facts;
-use crate::analyse::fleet::{Column, FEWEST_HOSTS, Figures, Fleet, Group, Member};
+use crate::analyse::fleet::{FEWEST_HOSTS, FiguresByCase, Fleet, FleetCase, HostGroup, Member};
+use crate::analyse::series::SeriesBasis;
 use crate::present::json;
 use latfloor::record::Kind;
+use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::summary::{machine, mitigated};
-use latfloor::term::document::{self, Cell, Document, Table, Tone};
 use latfloor::term::text::shorten;
-use super::text::shorten_within;
 use latfloor::term::units::{number, plural, some_of, time, time_or_dash};
 
 const HOSTS_IN_GRID: usize = 6;
@@ -16,7 +16,10 @@ const OUTLIERS_LISTED: usize = 30;
 
 /// What was done to the run on purpose, which may be why it stands out.
 fn conditions(member: &Member) -> Vec<String> {
-    let load = member.load.as_ref().map(|load| format!("beside a {load} load"));
+    let load = member
+        .load
+        .as_ref()
+        .map(|load| format!("beside a {load} load"));
     let mitigations = mitigated(&member.host).map(|on| format!("with {on} mitigated"));
     load.into_iter().chain(mitigations).collect()
 }
@@ -37,11 +40,11 @@ pub fn as_json(fleet: &Fleet) -> String {
     json::line(&object)
 }
 
-pub fn cell(host: &Member, column: &Column) -> Cell {
-    let id = &column.id;
-    let figures = match column.basis {
-        Basis::Floor => &host.floor,
-        Basis::P50 | Basis::TimeLost => &host.p50,
+pub fn cell(host: &Member, case: &FleetCase) -> Cell {
+    let id = &case.id;
+    let figures = match case.basis {
+        SeriesBasis::Floor => &host.floor,
+        SeriesBasis::P50 | SeriesBasis::TimeLost => &host.p50,
     };
     match (figures.get(id), host.outliers.get(id)) {
         (Some(ns), Some(ratio)) if *ratio > 1.0 => Tone::Bad.cell(format!("▲ {}", time(*ns))),
@@ -57,21 +60,24 @@ pub fn cell(host: &Member, column: &Column) -> Cell {
 }
 
 fn basis(fleet: &Fleet) -> String {
-    let as_found = fleet.cases.iter().filter(|case| case.basis == Basis::P50);
-    let as_found: Vec<String> = as_found.map(|case| case.id.clone()).collect();
-    if as_found.len() == fleet.cases.len() {
+    let by_p50 = fleet
+        .cases
+        .iter()
+        .filter(|case| case.basis == SeriesBasis::P50);
+    let by_p50: Vec<String> = by_p50.map(|case| case.id.clone()).collect();
+    if by_p50.len() == fleet.cases.len() {
         return "p50s".into();
     }
 
     let mut text = "floors, at one distance for each case".to_owned();
-    if !as_found.is_empty() {
-        text += &format!(", but p50s for {}", some_of(&as_found));
+    if !by_p50.is_empty() {
+        text += &format!(", but p50s for {}", some_of(&by_p50));
     }
     text + ". A host without that floor has its p50 in brackets, which is held against the others' \
             p50s"
 }
 
-/// The furthest first.
+/// Formats the ratios, starting with the one that is furthest from 1.
 fn ratios(mut figures: Vec<(String, f64)>) -> Vec<String> {
     figures.sort_by(|(_, a), (_, b)| b.ln().abs().total_cmp(&a.ln().abs()));
     figures
@@ -101,13 +107,13 @@ fn facts(facts: &Facts) -> String {
     })))
 }
 
-fn titled(figures: &Figures) -> Vec<(String, f64)> {
+fn titled(figures: &FiguresByCase) -> Vec<(String, f64)> {
     figures.clone().into_iter().collect()
 }
 
 fn outlier(host: &Member, fleet: &Fleet) -> String {
     let mut figures = titled(&host.outliers);
-    // A tail that moved with its whole case is no news.
+    // A tail is not listed when the whole case is already an outlier.
     for (id, ratio) in host
         .tail_outliers
         .iter()
@@ -140,7 +146,7 @@ fn outlier(host: &Member, fleet: &Fleet) -> String {
     text
 }
 
-fn group((number, group): (usize, &Group)) -> String {
+fn group((number, group): (usize, &HostGroup)) -> String {
     let mut text = format!(
         "Group {number}, with {}: {}.",
         plural(group.hosts.len() as u64, "host"),
@@ -228,11 +234,10 @@ pub fn group_medians(fleet: &Fleet) -> Document {
         &["case"],
     );
     table.columns.extend(
-        (1..=fleet.groups.len())
-            .map(|number| document::Column::of_figures(&format!("group {number}"))),
+        (1..=fleet.groups.len()).map(|number| Column::of_figures(&format!("group {number}"))),
     );
     for case in &fleet.cases {
-        let median = |group: &Group| {
+        let median = |group: &HostGroup| {
             let text = time_or_dash(group.medians.get(&case.id).copied());
             match group.differences.get(&case.id) {
                 Some(ratio) if *ratio > 1.0 => Tone::Bad.cell(text),
@@ -254,15 +259,15 @@ pub fn group_medians(fleet: &Fleet) -> Document {
     document
 }
 
-/// Paths are for the terminal only, since the rest gets posted.
+/// Paths are shown only on the terminal, because the other formats are often posted in public.
 pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
     const ALWAYS_SHOWN: usize = 2;
     let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_GRID)];
     let mut grid = Table::new("Cases against hosts", &["case", ">median"]);
     for (position, host) in shown.iter().enumerate() {
-        grid.columns.push(document::Column {
+        grid.columns.push(Column {
             is_optional: position >= ALWAYS_SHOWN,
-            ..document::Column::of_figures(&shorten_within(&host.name, 32))
+            ..Column::of_figures(&shorten_within(&host.name, 32))
         });
     }
     for case in &fleet.cases {
@@ -299,26 +304,24 @@ pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
 
 #[cfg(test)]
 mod tests {
-use super::*;
-use crate::specimen::record;
-use std::path::Path;
+    use super::*;
+    use crate::specimen::record;
+    use std::path::Path;
 
-#[test]
-fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
-    let mut loaded = record([]);
-    assert!(
-        conditions(&Member::new(Path::new("quiet"), loaded.clone()))            .is_empty()
-    );
-    loaded.run.get_or_insert_default().load = Some("cpu".into());
-    loaded
-        .host
-        .process
-        .speculation
-        .insert("store-bypass".into(), "on".into());
-    let setting = machine_and_conditions(&Member::new(Path::new("loaded"), loaded));
-    assert!(
-        setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
-        "{setting}"
-    );
-}
+    #[test]
+    fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
+        let mut loaded = record([]);
+        assert!(conditions(&Member::new(Path::new("quiet"), loaded.clone())).is_empty());
+        loaded.run.get_or_insert_default().load = Some("cpu".into());
+        loaded
+            .host
+            .process
+            .speculation
+            .insert("store-bypass".into(), "on".into());
+        let setting = machine_and_conditions(&Member::new(Path::new("loaded"), loaded));
+        assert!(
+            setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
+            "{setting}"
+        );
+    }
 }

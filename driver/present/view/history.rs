@@ -1,79 +1,81 @@
 //! A machine's history.
 
 use super::comparison::{figure, name, ratio};
+use super::text::shorten_within;
 use crate::analyse::compare::hosts::Difference;
-use crate::analyse::digest::Basis;
 use crate::analyse::history::steps::FEWEST_AFTER;
-use crate::analyse::history::{Change, Course, ExcludedRun, Exclusion, FEWEST_RUNS, History};
+use crate::analyse::history::{
+    CaseHistory, ExcludedRun, Exclusion, FEWEST_RUNS, History, LevelChange,
+};
+use crate::analyse::series::SeriesBasis;
+use crate::present::json::with_keys;
 use latfloor::record::Quantity;
 use latfloor::record::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
-use super::text::shorten_within;
 use latfloor::term::units::{percent, plural, some_of};
 use serde_json::json;
-use crate::present::json::with_keys;
 use std::collections::BTreeSet;
 
 const CHART_WIDTH: usize = 30;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LATEST_STEPS_LISTED: usize = 10;
 
-pub fn quantity(basis: Basis) -> Quantity {
+pub fn quantity(basis: SeriesBasis) -> Quantity {
     match basis {
-        Basis::Floor => Quantity::Floor,
-        Basis::P50 => Quantity::P50,
-        Basis::TimeLost => Quantity::TimeLost,
+        SeriesBasis::Floor => Quantity::Floor,
+        SeriesBasis::P50 => Quantity::P50,
+        SeriesBasis::TimeLost => Quantity::TimeLost,
     }
 }
 
-/// The bottom and the top of a case's chart. They are a quarter apart at least, so that noise stays
-/// flat.
-pub fn extent(course: &Course) -> (f64, f64) {
-    let values = || course.values.iter().flatten().map(|value| value.max(1e-3));
+/// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
+/// noise looks flat.
+pub fn extent(case: &CaseHistory) -> (f64, f64) {
+    let values = || case.values.iter().flatten().map(|value| value.max(1e-3));
     let high = values().fold(1e-3, f64::max);
     let low = values().fold(high, f64::min);
     (low, high.max(1.25 * low))
 }
 
-fn chart(course: &Course) -> String {
-    let (low, high) = extent(course);
+fn chart(case: &CaseHistory) -> String {
+    let (low, high) = extent(case);
     let bar = |runs: &[Option<f64>]| match median(runs.iter().flatten().copied()) {
         Some(value) => {
             BARS[(((value / low).ln() / (high / low).ln() * 7.0).round() as usize).min(7)]
         }
         None => '·',
     };
-    course
-        .values
-        .chunks(course.values.len().div_ceil(CHART_WIDTH).max(1))
+    case.values
+        .chunks(case.values.len().div_ceil(CHART_WIDTH).max(1))
         .map(bar)
         .collect()
 }
 
-pub fn step(change: &Change) -> Cell {
+pub fn step(change: &LevelChange) -> Cell {
     match change.ratio {
         size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
         size => Tone::Good.cell(format!("▼ {}", ratio(size))),
     }
 }
 
-pub fn latest_change<'a>(history: &'a History, course: &Course) -> Option<&'a Change> {
+pub fn latest_change<'a>(history: &'a History, case: &CaseHistory) -> Option<&'a LevelChange> {
     history
         .changes
         .iter()
-        .find(|change| change.id == course.id && change.basis == course.basis && change.is_latest)
+        .find(|change| change.id == case.id && change.basis == case.basis && change.is_latest)
 }
 
-pub fn latest_level(course: &Course) -> String {
-    course.levels.last().map_or("-".into(), |level| {
-        figure(quantity(course.basis), level.value)
+pub fn latest_level(case: &CaseHistory) -> String {
+    case.levels.last().map_or("-".into(), |level| {
+        figure(quantity(case.basis), level.value)
     })
 }
 
 fn when(history: &History, run: usize) -> String {
     let named = &history.runs[run];
-    // A record's own name is its time without the colons.
+    // A record's default name is its start time without the colons, which would only repeat the
+    // time.
     let is_telling = !named.name.starts_with(&named.started.replace(':', ""));
     let name = is_telling.then(|| format!(" ({})", named.name));
     format!(
@@ -94,15 +96,16 @@ fn difference(difference: &Difference) -> String {
     }
 }
 
-/// `changes` are those of one run. The one with the nearest run before it says best what changed.
-fn nearest(changes: &[Change]) -> &Change {
+/// Of one run's changes, the one whose previous figure is the most recent. Its list of differences
+/// in the host covers the shortest time.
+fn nearest(changes: &[LevelChange]) -> &LevelChange {
     changes
         .iter()
         .max_by_key(|change| change.run_before)
         .unwrap_or(&changes[0])
 }
 
-fn event(history: &History, changes: &[Change]) -> String {
+fn event(history: &History, changes: &[LevelChange]) -> String {
     let nearest = nearest(changes);
     let mut text = format!("On {}", when(history, nearest.run));
     if nearest.run_before + 1 < nearest.run {
@@ -123,7 +126,7 @@ fn event(history: &History, changes: &[Change]) -> String {
     }
 }
 
-fn events(history: &History) -> Vec<&[Change]> {
+fn events(history: &History) -> Vec<&[LevelChange]> {
     history.changes.chunk_by(|a, b| a.run == b.run).collect()
 }
 
@@ -178,7 +181,7 @@ fn cautions(history: &History) -> Vec<String> {
             some_of(&unconfirmed)
         ));
     }
-    let has_lapsed = |case: &&Course| {
+    let has_lapsed = |case: &&CaseHistory| {
         case.values
             .iter()
             .rev()
@@ -292,14 +295,14 @@ pub fn describe(history: &History) -> Document {
             ">last step",
         ],
     );
-    for course in &history.cases {
+    for case in &history.cases {
         table.row([
-            shorten_within(&course.id, 25).into(),
-            Tone::Quiet.cell(name(quantity(course.basis))),
-            Tone::Strong.cell(latest_level(course)),
-            Tone::Quiet.cell(percent(course.scatter)),
-            chart(course).into(),
-            latest_change(history, course).map_or_else(Cell::default, step),
+            shorten_within(&case.id, 25).into(),
+            Tone::Quiet.cell(name(quantity(case.basis))),
+            Tone::Strong.cell(latest_level(case)),
+            Tone::Quiet.cell(percent(case.scatter)),
+            chart(case).into(),
+            latest_change(history, case).map_or_else(Cell::default, step),
         ]);
     }
 

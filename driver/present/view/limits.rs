@@ -1,46 +1,48 @@
 //! The verdicts of limits.
 
 use super::comparison::figure;
-use crate::analyse::limits::bounds::Doubt;
-use crate::store::rule::Unit;
-use crate::analyse::limits::{Judged, Judgement, Verdict};
+use crate::analyse::limits::bounds::Unbounded;
+use crate::analyse::limits::{Judged, Judgement, LimitVerdict};
+use crate::store::rule::LimitUnit;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::units::{number, percent, plural, some_of, time};
 
-pub fn amount(value: f64, unit: Unit) -> String {
+pub fn amount(value: f64, unit: LimitUnit) -> String {
     match unit {
-        Unit::Ns => time(value),
-        Unit::StallsASecond => format!("{}/s", number(value)),
-        Unit::NsASecond if value == 0.0 || value >= 1e5 => percent(value / 1e9),
-        Unit::NsASecond => figure(Quantity::TimeLost, value),
+        LimitUnit::Ns => time(value),
+        LimitUnit::StallsASecond => format!("{}/s", number(value)),
+        LimitUnit::NsASecond if value == 0.0 || value >= 1e5 => percent(value / 1e9),
+        LimitUnit::NsASecond => figure(Quantity::TimeLost, value),
     }
 }
 
-/// Why it is undecided.
+/// Why the judgement is undecided, if it is.
 pub fn reason(judgement: &Judgement) -> Option<String> {
     let reason = match &judgement.high {
-        _ if judgement.verdict != Verdict::Undecided => return None,
+        _ if judgement.verdict != LimitVerdict::Undecided => return None,
         Ok(_) => "the limit lies within the interval".into(),
-        Err((id, Doubt::NotMeasured)) => format!("{id} was not measured"),
-        Err((id, Doubt::NoResult { status, reason })) => match reason {
+        Err((id, Unbounded::NotMeasured)) => format!("{id} was not measured"),
+        Err((id, Unbounded::NoResult { status, reason })) => match reason {
             Some(reason) => format!("{id} is {status}: {reason}"),
             None => format!("{id} is {status}"),
         },
-        Err((id, Doubt::LostWork)) => format!("{id} failed in some rounds, or lost them"),
-        Err((id, Doubt::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
-        Err((id, Doubt::Interrupted)) => {
+        Err((id, Unbounded::LostWork)) => format!("{id} failed in some rounds, or lost them"),
+        Err((id, Unbounded::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
+        Err((id, Unbounded::Interrupted)) => {
             format!("the run was interrupted, so {id} was not watched for as long as asked")
         }
-        Err((id, Doubt::OtherOption { option })) => format!("{id} was not measured with {option}"),
-        Err((id, Doubt::NoFloor(Some(why)))) => format!("{id} has no floor: {why}"),
-        Err((id, Doubt::NoFloor(None))) => format!("{id} has no floor in this record"),
-        Err((id, Doubt::NoSuchRate)) => format!("{id} watches no CPU; jitter and sleep do"),
-        Err((id, Doubt::NoHistogram)) => format!("{id} has no histogram that fits its figures"),
-        Err((id, Doubt::FewRounds { fewest })) => {
+        Err((id, Unbounded::OtherOption { option })) => {
+            format!("{id} was not measured with {option}")
+        }
+        Err((id, Unbounded::NoFloor(Some(why)))) => format!("{id} has no floor: {why}"),
+        Err((id, Unbounded::NoFloor(None))) => format!("{id} has no floor in this record"),
+        Err((id, Unbounded::NoSuchRate)) => format!("{id} watches no CPU; jitter and sleep do"),
+        Err((id, Unbounded::NoHistogram)) => format!("{id} has no histogram that fits its figures"),
+        Err((id, Unbounded::FewRounds { fewest })) => {
             format!("{id} has fewer than {fewest} rounds that give the figure")
         }
-        Err((id, Doubt::FewSamples { samples })) => format!(
+        Err((id, Unbounded::FewSamples { samples })) => format!(
             "{id} has {}, too few to bound it; latfloor run with this limit takes more",
             plural(*samples, "sample")
         ),
@@ -48,11 +50,11 @@ pub fn reason(judgement: &Judgement) -> Option<String> {
     Some(reason)
 }
 
-pub fn verdict(verdict: Verdict) -> Cell {
+pub fn verdict(verdict: LimitVerdict) -> Cell {
     let tone = match verdict {
-        Verdict::Met => Tone::Good,
-        Verdict::Undecided => Tone::Strong,
-        Verdict::Exceeded => Tone::Bad,
+        LimitVerdict::Met => Tone::Good,
+        LimitVerdict::Undecided => Tone::Strong,
+        LimitVerdict::Exceeded => Tone::Bad,
     };
     tone.cell(verdict.to_string())
 }
@@ -79,7 +81,7 @@ fn beside_load(judgement: &Judgement) -> Option<String> {
     ))
 }
 
-/// For one record.
+/// The verdicts of a single record.
 pub fn answer(judged: &Judged) -> Document {
     let count = |verdict| {
         judged
@@ -110,9 +112,9 @@ pub fn answer(judged: &Judged) -> Document {
     let mut document = Document::default();
     document.heading(format!(
         "Limits: {} met, {} exceeded, {} undecided",
-        count(Verdict::Met),
-        count(Verdict::Exceeded),
-        count(Verdict::Undecided)
+        count(LimitVerdict::Met),
+        count(LimitVerdict::Exceeded),
+        count(LimitVerdict::Undecided)
     ));
     document.facts(facts);
     document
@@ -169,8 +171,12 @@ pub fn describe(records: &[Judged]) -> Document {
                 .map(|record| record.name.clone()),
         )
     };
-    let [met, exceeded, undecided] =
-        [Verdict::Met, Verdict::Exceeded, Verdict::Undecided].map(names);
+    let [met, exceeded, undecided] = [
+        LimitVerdict::Met,
+        LimitVerdict::Exceeded,
+        LimitVerdict::Undecided,
+    ]
+    .map(names);
     let mut answer = Document::default();
     answer.heading(format!(
         "Limits in {}: {} met, {} exceeded, {} undecided",

@@ -1,8 +1,8 @@
 //! One record: the table of a run, and what follows from it.
 
 use super::subjects::{ShownCase, by_subject};
-use crate::analyse::known::Known;
 use crate::analyse::limits::Judged;
+use crate::analyse::reference::ReferenceMachine;
 use crate::analyse::sweep::curves;
 use crate::present::findings;
 use latfloor::record::{Case, CpuStalls, Kind, Record, Run, Stalls, Status, StopReason, Stopping};
@@ -68,13 +68,14 @@ pub fn notes(line: &ShownCase) -> Vec<String> {
     notes
 }
 
-/// The distance that each floor is for, and why some cases have none.
+/// Notes on the core-to-core latency that each floor was measured at, and on why some cases have no
+/// floor.
 fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
-    let mut distances = Vec::new();
+    let mut latencies = Vec::new();
     let mut without = BTreeMap::<&str, Vec<String>>::new();
     for case in cases.filter(|case| case.figures().is_some()) {
         if let Some(ns) = case.floor.as_ref().and_then(|floor| floor.distance_ns) {
-            distances.push(format!("{} {}", case.title(), time(ns)));
+            latencies.push(format!("{} {}", case.title(), time(ns)));
         }
         if let Some(reason) = &case.floor_reason {
             without.entry(reason).or_default().push(case.title());
@@ -82,10 +83,10 @@ fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
     }
 
     let mut notes = Vec::new();
-    if !distances.is_empty() {
+    if !latencies.is_empty() {
         notes.push(format!(
             "A floor on two CPUs is for the distance at which a cache line crosses in: {}.",
-            distances.join(", ")
+            latencies.join(", ")
         ));
     }
     for (reason, cases) in without {
@@ -159,13 +160,24 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
 }
 
 /// The summary, and the verdicts of any limits.
-pub fn answer(record: &Record, known: &[Known], limits: Option<&Judged>) -> Document {
-    let mut answer = Document(vec![Block::Lines(super::summary::lines(record, known))]);
+pub fn answer(
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+    limits: Option<&Judged>,
+) -> Document {
+    let mut answer = Document(vec![Block::Lines(super::summary::lines(
+        record,
+        reference_machines,
+    ))]);
     answer.append(limits.map(super::limits::answer).unwrap_or_default());
     answer
 }
 
-pub fn describe(record: &Record, known: &[Known], limits: Option<&Judged>) -> Document {
+pub fn describe(
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+    limits: Option<&Judged>,
+) -> Document {
     let mut document = Document::default();
     let subjects = by_subject(record);
     document.facts(header(record));
@@ -177,10 +189,13 @@ pub fn describe(record: &Record, known: &[Known], limits: Option<&Judged>) -> Do
         return document;
     }
 
-    document.lead_with(answer(record, known, limits));
+    document.lead_with(answer(record, reference_machines, limits));
     document.append(super::table::describe(record, &subjects));
 
-    document.append(super::summary::beside_known(record, known));
+    document.append(super::summary::beside_reference_machines(
+        record,
+        reference_machines,
+    ));
 
     let lines = || subjects.iter().flat_map(|(_, lines)| lines);
     let mut all_notes = floor_notes(lines().map(|line| line.case));

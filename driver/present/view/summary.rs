@@ -1,8 +1,9 @@
-//! A run in twelve lines, and its headlines beside known machines.
+//! A run in twelve lines, and its headline cases beside reference machines.
 
+use super::text::shorten_within;
 use crate::analyse::figures::WATCHERS;
 use crate::analyse::findings::{self as analysed, Finding};
-use crate::analyse::known::{self, Figures, Known, Standing};
+use crate::analyse::reference::{self, Ranking, ReferenceFigures, ReferenceMachine};
 use crate::present::findings::{self, Worded};
 use latfloor::record::order::median;
 use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
@@ -10,7 +11,6 @@ use latfloor::term::document::{Column, Document, SummaryLine, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::summary::machine;
 use latfloor::term::text::shorten;
-use super::text::shorten_within;
 use latfloor::term::units::{number, percent, plural, time};
 
 /// A system call, a switch, a wake, a sleep, a process start and a round trip.
@@ -72,7 +72,7 @@ fn machine_line(record: &Record) -> SummaryLine {
             .map(|load| format!("beside a {load} load")),
     );
     conditions.extend(latfloor::term::summary::mitigated(host).map(|on| format!("{on} on")));
-    // They come first, where no narrow terminal cuts them off.
+    // The conditions come first, so that a narrow terminal does not cut them off.
     let conditions: String = conditions
         .iter()
         .map(|condition| format!("{condition}; "))
@@ -99,23 +99,23 @@ fn guest(record: &Record) -> String {
     }
 }
 
-/// A p50 stands in brackets.
-fn known_figure(figures: &Figures) -> String {
+/// The floor, or else the p50 in brackets.
+fn floor_or_p50(figures: &ReferenceFigures) -> String {
     figures
         .floor
         .map_or(format!("({})", time(figures.p50)), time)
 }
 
-fn rank(standing: &Standing) -> String {
-    match (standing.faster_than, standing.slower_than) {
-        (0, 0) => format!("like {}", standing.machines),
+fn rank(ranking: &Ranking) -> String {
+    match (ranking.faster_than, ranking.slower_than) {
+        (0, 0) => format!("like {}", ranking.machines),
         (faster, 0) => format!("faster than {faster}"),
         (0, slower) => format!("slower than {slower}"),
         (faster, slower) => format!("faster than {faster}, slower than {slower}"),
     }
 }
 
-fn headline(record: &Record, case: &Case, known: &[Known]) -> SummaryLine {
+fn headline(record: &Record, case: &Case, reference_machines: &[ReferenceMachine]) -> SummaryLine {
     let name = shorten(&case.id, 25);
     let own = match (&case.floor, case.figures().and_then(|ns| ns.p50)) {
         (_, None) => return line(&name, case.excuse(), None),
@@ -128,25 +128,29 @@ fn headline(record: &Record, case: &Case, known: &[Known]) -> SummaryLine {
     if let Some(floor) = case.floor.as_ref().filter(|floor| floor.is_very_wide())
         && let Some((low, high)) = floor.low.zip(floor.high)
     {
-        let doubt = format!("{own}: unsure, from {} to {}", time(low), time(high));
-        return line(&name, format!("{doubt}, and so not ranked"), Some(doubt));
+        let uncertain = format!("{own}: unsure, from {} to {}", time(low), time(high));
+        return line(
+            &name,
+            format!("{uncertain}, and so not ranked"),
+            Some(uncertain),
+        );
     }
-    let Some(standing) = known::standing(record, case, known) else {
+    let Some(ranking) = reference::ranking(record, case, reference_machines) else {
         return line(&name, own, None);
     };
 
     // A floor is at most about its p50.
     let at_most = if case.floor.is_some() { "≤" } else { "" };
-    let end = |figures: &Figures| {
+    let end = |figures: &ReferenceFigures| {
         figures
             .floor
             .map_or(format!("{at_most}{}", time(figures.p50)), time)
     };
-    let range = match standing.machines {
-        1 => end(&standing.fastest),
-        _ => format!("{} to {}", end(&standing.fastest), end(&standing.slowest)),
+    let range = match ranking.machines {
+        1 => end(&ranking.fastest),
+        _ => format!("{} to {}", end(&ranking.fastest), end(&ranking.slowest)),
     };
-    let only = if standing.machines < MANY_MACHINES {
+    let only = if ranking.machines < MANY_MACHINES {
         "only "
     } else {
         ""
@@ -154,19 +158,19 @@ fn headline(record: &Record, case: &Case, known: &[Known]) -> SummaryLine {
     let among = |only| {
         format!(
             "{own}: {} of {only}{} known",
-            rank(&standing),
-            standing.machines
+            rank(&ranking),
+            ranking.machines
         )
     };
     line(&name, format!("{} ({range})", among(only)), Some(among("")))
 }
 
 fn tail(record: &Record) -> SummaryLine {
-    let stretch = |case: &Case| {
+    let tail_ratio = |case: &Case| {
         Some(case.figures()?.p99? / case.figures()?.p50?)
             .filter(|ratio| ratio.is_finite() && case.batch == 1)
     };
-    let usual = median(latencies(record).filter_map(stretch)).map(number);
+    let usual = median(latencies(record).filter_map(tail_ratio)).map(number);
     let mut parts = Vec::from_iter(usual.map(|ratio| format!("p99 {ratio}× the p50")));
 
     let watcher = WATCHERS.iter().find_map(|id| {
@@ -226,7 +230,7 @@ fn finding((rank, finding): (usize, &Worded)) -> SummaryLine {
     let effect = finding
         .effect_ns
         .map(|ns| format!(" At stake: {}.", time(ns)));
-    // Where the end may be cut off, this must not be at the end.
+    // A narrow terminal cuts off the end of the line, so the brief form says "untested" first.
     let brief = finding
         .action
         .strip_suffix(findings::UNTESTED)
@@ -238,29 +242,32 @@ fn finding((rank, finding): (usize, &Worded)) -> SummaryLine {
     )
 }
 
-pub fn lines(record: &Record, known: &[Known]) -> Vec<SummaryLine> {
+pub fn lines(record: &Record, reference_machines: &[ReferenceMachine]) -> Vec<SummaryLine> {
     let mut lines = vec![machine_line(record)];
     lines.extend(
         headlines(record)
             .into_iter()
-            .map(|case| headline(record, case, known)),
+            .map(|case| headline(record, case, reference_machines)),
     );
     lines.extend([tail(record), neighbour(record)]);
     lines.extend((1..=TOP_FINDINGS).zip(&findings::of(record)).map(finding));
     lines
 }
 
-/// Empty where no known machine ran a headline's case.
-pub fn beside_known(record: &Record, known: &[Known]) -> Document {
+/// The document is empty if no reference machine ran any of the headline cases.
+pub fn beside_reference_machines(
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+) -> Document {
     let mut document = Document::default();
     let mut cases = headlines(record);
-    cases.retain(|case| known::standing(record, case, known).is_some());
+    cases.retain(|case| reference::ranking(record, case, reference_machines).is_some());
     if cases.is_empty() {
         return document;
     }
 
-    let shown = &known[..known.len().min(MOST_MACHINES_SHOWN)];
-    let of_all = if shown.len() < known.len() {
+    let shown = &reference_machines[..reference_machines.len().min(MOST_MACHINES_SHOWN)];
+    let of_all = if shown.len() < reference_machines.len() {
         format!("{} of ", shown.len())
     } else {
         String::new()
@@ -268,7 +275,7 @@ pub fn beside_known(record: &Record, known: &[Known]) -> Document {
     let mut table = Table::new(
         format!(
             "Floors beside {of_all}{}",
-            plural(known.len() as u64, "known machine")
+            plural(reference_machines.len() as u64, "known machine")
         ),
         &["case", ">this run"],
     );
@@ -277,27 +284,27 @@ pub fn beside_known(record: &Record, known: &[Known]) -> Document {
         ..Column::of_figures(&shorten_within(&machine.name, 32))
     }));
     for case in cases {
-        let own = Figures {
+        let own = ReferenceFigures {
             floor: case.floor.as_ref().and_then(|floor| floor.firm_ns()),
             p50: case.ns.and_then(|ns| ns.p50).unwrap_or(0.0),
         };
         let theirs = shown.iter().map(|machine| {
             machine
                 .figures(case)
-                .map_or("-".into(), known_figure)
+                .map_or("-".into(), floor_or_p50)
                 .into()
         });
         table.row(
             [
                 shorten(&case.id, 25).into(),
-                Tone::Strong.cell(known_figure(&own)),
+                Tone::Strong.cell(floor_or_p50(&own)),
             ]
             .into_iter()
             .chain(theirs),
         );
     }
 
-    let few = if known.len() < MANY_MACHINES {
+    let few = if reference_machines.len() < MANY_MACHINES {
         " So few machines give a scale, and no norm; name your own with --against."
     } else {
         ""
@@ -306,10 +313,14 @@ pub fn beside_known(record: &Record, known: &[Known]) -> Document {
     document.paragraph(Tone::Quiet.cell(format!(
         "A p50 in brackets stands in for a missing or very uncertain floor.{few}"
     )));
-    document.facts(shown.iter().map(|known| {
+    document.facts(shown.iter().map(|reference| {
         (
-            known.name.clone(),
-            format!("{}; {}", known.machine, plural(known.runs as u64, "run")),
+            reference.name.clone(),
+            format!(
+                "{}; {}",
+                reference.machine,
+                plural(reference.runs as u64, "run")
+            ),
         )
     }));
     document

@@ -11,7 +11,7 @@ use latfloor::term::{floor, text};
 
 const SHAPE_WIDTH: usize = 16;
 
-/// From min to max. Both axes are logarithmic, so that the tail shows.
+/// A small histogram from min to max. Both axes are logarithmic, so that the tail shows.
 fn shape(case: &Case) -> String {
     let Some((min, max)) = case.ns.and_then(|ns| ns.min.zip(ns.max)) else {
         return String::new();
@@ -36,7 +36,7 @@ fn reference(line: &ShownCase, figure: fn(&Case) -> Option<f64>) -> Cell {
     }
 }
 
-/// The columns between a case's name and what it is per.
+/// The columns that stand between a case's name and the operation that it times.
 struct ColumnSet {
     titles: &'static [&'static str],
     cells: fn(&ShownCase) -> Vec<Cell>,
@@ -133,8 +133,15 @@ fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
 
 pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
     let has_floors = record.cases.iter().any(|case| case.floor.is_some());
-    let columns = if has_floors { WITH_FLOORS } else { WITHOUT_FLOORS };
-    let mut table = Table::new("Every case", &[&["case"], columns.titles, &["per"]].concat());
+    let columns = if has_floors {
+        WITH_FLOORS
+    } else {
+        WITHOUT_FLOORS
+    };
+    let mut table = Table::new(
+        "Every case",
+        &[&["case"], columns.titles, &["per"]].concat(),
+    );
     for (subject, lines) in subjects {
         table.rows.push(Row::Group((*subject).into()));
         table

@@ -177,8 +177,6 @@ pub fn describe(case: &Case) -> Document {
             time(map.slowest_ns)
         )));
     }
-    document
-        .0
-        .push(Block::Bullets(conclusions(matrix)));
+    document.0.push(Block::Bullets(conclusions(matrix)));
     document
 }

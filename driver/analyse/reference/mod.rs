@@ -1,4 +1,4 @@
-//! Known machines, and where a run stands among them.
+//! Reference machines, and how a run ranks among them.
 
 use super::digest::Digest;
 use latfloor::record::order::median;
@@ -6,32 +6,32 @@ use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// Two figures within this factor are alike.
+/// Two figures within this factor of each other count as equal.
 const ALIKE: f64 = 1.1;
 
 /// The medians over a machine's runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Figures {
+pub struct ReferenceFigures {
     pub floor: Option<f64>,
     pub p50: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Known {
+pub struct ReferenceMachine {
     pub name: String,
     pub machine: String,
     pub runs: usize,
     /// By the case's id and settings.
-    cases: BTreeMap<String, Figures>,
+    cases: BTreeMap<String, ReferenceFigures>,
 }
 
-/// What is needed of one run.
-pub struct Sighting {
+/// The part of a record that a reference machine is built from.
+pub struct ReferenceRun {
     machine: String,
     digests: Vec<Digest>,
 }
 
-impl Sighting {
+impl ReferenceRun {
     /// `machine` is the description that is saved with the figures.
     pub fn new(record: &Record, machine: String) -> Self {
         let mut digests = Digest::all(record);
@@ -43,10 +43,7 @@ impl Sighting {
                 .any(|case| case.id == id && case.matrix.is_some())
         };
         digests.retain(|digest| digest.kind == Kind::Latency && !is_matrix(&digest.id));
-        Self {
-            machine,
-            digests,
-        }
+        Self { machine, digests }
     }
 }
 
@@ -54,13 +51,13 @@ fn key(id: &str, settings: &str) -> String {
     format!("{id} {settings}").trim_end().into()
 }
 
-impl Known {
-    /// From `results/machines/`, by `scripts/tables.py`.
+impl ReferenceMachine {
+    /// The machines that `scripts/tables.py` summarised from `results/machines/`.
     pub fn built_in() -> Vec<Self> {
         serde_json::from_str(include_str!("machines.json")).unwrap_or_default()
     }
 
-    pub fn new(name: String, runs: &[Sighting]) -> Self {
+    pub fn new(name: String, runs: &[ReferenceRun]) -> Self {
         let mut by_case = BTreeMap::<String, Vec<&Digest>>::new();
         for digest in runs.iter().flat_map(|run| &run.digests) {
             by_case
@@ -76,7 +73,7 @@ impl Known {
             )
             .map(rounded);
             let p50 = rounded(median(digests.iter().map(|digest| digest.p50.value))?);
-            Some((key, Figures { floor, p50 }))
+            Some((key, ReferenceFigures { floor, p50 }))
         };
         Self {
             name,
@@ -90,33 +87,37 @@ impl Known {
     }
 
     /// `None` unless it ran the case with the same settings.
-    pub fn figures(&self, case: &Case) -> Option<&Figures> {
+    pub fn figures(&self, case: &Case) -> Option<&ReferenceFigures> {
         self.cases.get(&key(&case.id, &case.settings_text()))
     }
 }
 
 #[derive(Debug)]
-pub struct Standing {
+pub struct Ranking {
     pub machines: usize,
     pub faster_than: usize,
     pub slower_than: usize,
-    pub fastest: Figures,
-    pub slowest: Figures,
+    pub fastest: ReferenceFigures,
+    pub slowest: ReferenceFigures,
 }
 
-/// Floor against floor, and p50 against p50 where either lacks one. `None` with no machine to
-/// stand beside.
-pub fn standing(record: &Record, case: &Case, known: &[Known]) -> Option<Standing> {
+/// Ranks a case by comparing floor with floor, or p50 with p50 where either side lacks a floor.
+/// Returns `None` if no reference machine has the case.
+pub fn ranking(
+    record: &Record,
+    case: &Case,
+    reference_machines: &[ReferenceMachine],
+) -> Option<Ranking> {
     let p50 = case
         .figures()?
         .p50
         .filter(|_| record.host.runs_on() != Hypervisor::Emulator)?;
     let floor = case.floor.as_ref().map(|floor| floor.ns);
-    let comparable = |theirs: &Figures| Figures {
+    let comparable = |theirs: &ReferenceFigures| ReferenceFigures {
         floor: floor.and(theirs.floor),
         ..*theirs
     };
-    let mut theirs: Vec<Figures> = known
+    let mut theirs: Vec<ReferenceFigures> = reference_machines
         .iter()
         .filter_map(|machine| machine.figures(case))
         .map(comparable)
@@ -130,12 +131,13 @@ pub fn standing(record: &Record, case: &Case, known: &[Known]) -> Option<Standin
     let ratios = || {
         theirs.iter().map(|theirs| match (floor, theirs.floor) {
             (Some(ours), Some(theirs)) => ours / theirs,
-            // Our p50 may be a neighbour's doing, and their floor is no higher than their p50.
+            // A neighbour may have raised our p50. Their floor is at most their p50, so we are
+            // slower only if our floor is above that.
             (Some(ours), None) if p50 > theirs.p50 => (ours / theirs.p50).max(1.0),
             _ => p50 / theirs.p50,
         })
     };
-    Some(Standing {
+    Some(Ranking {
         machines: theirs.len(),
         faster_than: ratios().filter(|ratio| *ratio < 1.0 / ALIKE).count(),
         slower_than: ratios().filter(|ratio| *ratio > ALIKE).count(),
@@ -151,7 +153,12 @@ mod tests {
 
     #[test]
     fn a_neighbour_makes_no_machine_slower_and_other_settings_do_not_count() {
-        let known = |case| Known::new(String::new(), &[Sighting::new(&record([case]), String::new())]);
+        let machine = |case| {
+            ReferenceMachine::new(
+                String::new(),
+                &[ReferenceRun::new(&record([case]), String::new())],
+            )
+        };
         let mut larger = beside_neighbour(900.0, 0.1);
         larger.settings.insert("size".into(), 9000.into());
         let machines = [
@@ -160,17 +167,13 @@ mod tests {
             case("a/b", &[80.0]),
             larger,
         ]
-        .map(known);
+        .map(machine);
 
         // Its floor is 100, and its p50 150.
         let ours = record([beside_neighbour(100.0, 0.9)]);
-        let standing = standing(&ours, &ours.cases[0], &machines).unwrap();
+        let ranking = ranking(&ours, &ours.cases[0], &machines).unwrap();
         assert_eq!(
-            [
-                standing.machines,
-                standing.faster_than,
-                standing.slower_than
-            ],
+            [ranking.machines, ranking.faster_than, ranking.slower_than],
             [3, 1, 1]
         );
     }

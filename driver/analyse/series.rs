@@ -1,0 +1,166 @@
+//! One case across many records.
+
+use super::digest::{BoundedValue, Digest};
+use latfloor::record::Floor;
+use latfloor::record::order::median;
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+/// The figure that a series is judged by.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SeriesBasis {
+    Floor,
+    P50,
+    TimeLost,
+}
+
+/// One case with the same settings, in each record that has it.
+pub struct Series {
+    /// The case's id, followed by its settings if the records differ in them.
+    pub title: String,
+    /// Each digest comes with the position of its record.
+    pub digests: Vec<(usize, Digest)>,
+}
+
+/// A series' floors at one core-to-core latency, or else its p50s, each with the position of its
+/// record.
+pub struct SeriesFigures {
+    pub basis: SeriesBasis,
+    pub distance_ns: Option<f64>,
+    pub values: Vec<(usize, BoundedValue)>,
+}
+
+impl Series {
+    pub fn gather(records: impl IntoIterator<Item = Vec<Digest>>) -> Vec<Self> {
+        let mut cases = Vec::<BTreeMap<String, Vec<(usize, Digest)>>>::new();
+        let mut positions = HashMap::new();
+        for (record, digests) in records.into_iter().enumerate() {
+            for digest in digests {
+                let position = *positions.entry(digest.id.clone()).or_insert(cases.len());
+                if position == cases.len() {
+                    cases.push(BTreeMap::new());
+                }
+                cases[position]
+                    .entry(digest.settings.clone())
+                    .or_default()
+                    .push((record, digest));
+            }
+        }
+
+        let mut all = Vec::new();
+        for by_settings in cases {
+            let has_several = by_settings.len() > 1;
+            for (settings, digests) in by_settings {
+                let id = &digests[0].1.id;
+                let title = if has_several {
+                    format!("{id} {settings}")
+                } else {
+                    id.clone()
+                };
+                all.push(Self { title, digests });
+            }
+        }
+        all
+    }
+
+    /// The first digest, from which to read what they all share, such as the id and the kind.
+    pub fn first(&self) -> &Digest {
+        &self.digests[0].1
+    }
+
+    /// A floor at the core-to-core latency that the most records have a floor for, provided that
+    /// over half of them do.
+    fn common_floor(&self) -> Option<&Floor> {
+        let mut candidates: Vec<&Floor> = self
+            .digests
+            .iter()
+            .flat_map(|(_, case)| &case.floors)
+            .collect();
+        candidates.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
+        candidates.dedup_by_key(|floor| floor.distance_ns.map(|ns| (ns.ln() * 10.0) as i64));
+
+        let records_at = |floor: &Floor| {
+            self.digests
+                .iter()
+                .filter(|(_, case)| case.floor_at(floor.distance_ns).is_some())
+                .count()
+        };
+        let best = candidates
+            .into_iter()
+            .min_by_key(|floor| Reverse(records_at(floor)))?;
+        (2 * records_at(best) > self.digests.len()).then_some(best)
+    }
+
+    pub fn p50s(&self) -> SeriesFigures {
+        let values = self
+            .digests
+            .iter()
+            .map(|(record, case)| (*record, case.p50))
+            .collect();
+        SeriesFigures {
+            basis: SeriesBasis::P50,
+            distance_ns: None,
+            values,
+        }
+    }
+
+    pub fn figures(&self) -> SeriesFigures {
+        let Some(common) = self.common_floor() else {
+            return self.p50s();
+        };
+        let floors = || {
+            self.digests
+                .iter()
+                .filter_map(|(record, case)| Some((*record, case.floor_at(common.distance_ns)?)))
+        };
+        SeriesFigures {
+            basis: SeriesBasis::Floor,
+            distance_ns: median(floors().filter_map(|(_, floor)| floor.distance_ns)),
+            values: floors()
+                .map(|(record, floor)| {
+                    (
+                        record,
+                        BoundedValue::of_floor(floor.ns, floor.low, floor.high),
+                    )
+                })
+                .collect(),
+        }
+    }
+
+    /// Takes a figure from each floor that `figures` chooses. The result is empty unless all of
+    /// them have it.
+    fn of_floors<T>(&self, figure: impl Fn(&Floor) -> Option<T>) -> Vec<T> {
+        let distance_ns = self.common_floor().map(|floor| floor.distance_ns);
+        let floors = self
+            .digests
+            .iter()
+            .filter_map(|(_, case)| case.floor_at(distance_ns?));
+        floors
+            .map(figure)
+            .collect::<Option<_>>()
+            .unwrap_or_default()
+    }
+
+    pub fn core_to_core(&self) -> Vec<f64> {
+        self.of_floors(|floor| floor.distance_ns)
+    }
+
+    pub fn cycles(&self) -> Vec<BoundedValue> {
+        self.of_floors(|floor| {
+            Some(BoundedValue::of_floor(
+                floor.cycles?,
+                floor.cycles_low,
+                floor.cycles_high,
+            ))
+        })
+    }
+
+    pub fn tails(&self) -> Vec<(usize, BoundedValue)> {
+        self.digests
+            .iter()
+            .filter_map(|(record, case)| Some((*record, case.tail?)))
+            .collect()
+    }
+}
