@@ -70,6 +70,7 @@ impl BoundedValue {
 pub struct Digest {
     pub id: String,
     pub settings: String,
+    pub revision: u32,
     pub kind: Kind,
     pub waits: bool,
     pub p50: BoundedValue,
@@ -104,6 +105,7 @@ impl Digest {
         Some(Self {
             id: case.id.clone(),
             settings: case.settings_text(),
+            revision: case.revision,
             kind: case.kind,
             waits: case.waits,
             p50: BoundedValue::of_rounds(

@@ -5,7 +5,7 @@ use latfloor::record::Floor;
 use latfloor::record::order::median;
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The figure that a series is judged by.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -16,12 +16,15 @@ pub enum SeriesBasis {
     TimeLost,
 }
 
-/// One case with the same settings, in each record that has it.
+/// One case with the same settings and the same revision of its timed code, in each record that
+/// has it.
 pub struct Series {
-    /// The case's id, followed by its settings if the records differ in them.
+    /// The case's id, followed by its settings and its revision where the records differ in them.
     pub title: String,
     /// Each digest comes with the position of its record.
     pub digests: Vec<(usize, Digest)>,
+    /// The positions of the records that have the case with these settings, at another revision.
+    pub other_revisions: Vec<usize>,
 }
 
 /// A series' floors at one core-to-core latency, or else its p50s, each with the position of its
@@ -32,37 +35,66 @@ pub struct SeriesFigures {
     pub values: Vec<(usize, BoundedValue)>,
 }
 
+/// Splits the digests of one case into the series whose figures can be compared.
+fn split(digests: Vec<(usize, Digest)>) -> Vec<Series> {
+    let mut by_settings = BTreeMap::<String, Vec<(usize, Digest)>>::new();
+    let mut revisions = BTreeSet::new();
+    for (record, digest) in digests {
+        revisions.insert(digest.revision);
+        let same_settings = by_settings.entry(digest.settings.clone()).or_default();
+        same_settings.push((record, digest));
+    }
+
+    let settings_differ = by_settings.len() > 1;
+    let mut all = Vec::new();
+    for (settings, mut remaining) in by_settings {
+        let records = Vec::from_iter(
+            remaining
+                .iter()
+                .map(|(record, digest)| (*record, digest.revision)),
+        );
+        for &revision in &revisions {
+            let digests: Vec<_> = remaining
+                .extract_if(.., |(_, digest)| digest.revision == revision)
+                .collect();
+            let Some((_, first)) = digests.first() else {
+                continue;
+            };
+
+            let mut title = first.id.clone();
+            if settings_differ {
+                title += &format!(" {settings}");
+            }
+            if revisions.len() > 1 {
+                title = format!("{} revision={revision}", title.trim_end());
+            }
+
+            let others = records.iter().filter(|(_, other)| *other != revision);
+            all.push(Series {
+                title,
+                digests,
+                other_revisions: others.map(|(record, _)| *record).collect(),
+            });
+        }
+    }
+    all
+}
+
 impl Series {
+    /// The series of all cases, in the order in which the cases first appear.
     pub fn gather(records: impl IntoIterator<Item = Vec<Digest>>) -> Vec<Self> {
-        let mut cases = Vec::<BTreeMap<String, Vec<(usize, Digest)>>>::new();
+        let mut cases = Vec::<Vec<(usize, Digest)>>::new();
         let mut positions = HashMap::new();
         for (record, digests) in records.into_iter().enumerate() {
             for digest in digests {
                 let position = *positions.entry(digest.id.clone()).or_insert(cases.len());
                 if position == cases.len() {
-                    cases.push(BTreeMap::new());
+                    cases.push(Vec::new());
                 }
-                cases[position]
-                    .entry(digest.settings.clone())
-                    .or_default()
-                    .push((record, digest));
+                cases[position].push((record, digest));
             }
         }
-
-        let mut all = Vec::new();
-        for by_settings in cases {
-            let has_several = by_settings.len() > 1;
-            for (settings, digests) in by_settings {
-                let id = &digests[0].1.id;
-                let title = if has_several {
-                    format!("{id} {settings}")
-                } else {
-                    id.clone()
-                };
-                all.push(Self { title, digests });
-            }
-        }
-        all
+        cases.into_iter().flat_map(split).collect()
     }
 
     /// The first digest, from which to read what they all share, such as the id and the kind.

@@ -190,3 +190,20 @@ fn a_host_without_floors_joins_the_group_whose_facts_it_has() {
         .map(|group| (group.hosts.len(), group.facts["kernel"].as_str()));
     assert_eq!(Vec::from_iter(groups), [(5, "6.1"), (5, "6.12")]);
 }
+
+#[test]
+fn a_host_is_compared_only_with_those_of_its_revision() {
+    let with_slow_host_at = |revision| {
+        let mut records = [100.0, 101.0, 99.0, 300.0].map(|ns| record([case("a/b", &[ns; 5])]));
+        records[3].cases[0].revision = revision;
+        fleet_of(records)
+    };
+    assert_eq!(outlying(&with_slow_host_at(0)), ["host3"]);
+
+    let mixed = with_slow_host_at(1);
+    assert!(outlying(&mixed).is_empty());
+    assert_eq!(
+        Vec::from_iter(mixed.cases.iter().map(|case| &case.id)),
+        ["a/b revision=0", "a/b revision=1"]
+    );
+}

@@ -34,6 +34,11 @@ pub struct CaseHistory {
     pub unconfirmed: Option<f64>,
     /// Whether any of the latest few runs measured the case.
     pub is_current: bool,
+    /// Whether the case was last measured at another revision of its timed code.
+    #[serde(skip)]
+    pub is_superseded: bool,
+    #[serde(skip)]
+    pub runs_at_other_revisions: usize,
 }
 
 /// The smallest ratio that counts as a step. It is larger for figures of all samples, because those
@@ -127,6 +132,8 @@ fn follow(
         levels: Vec::new(),
         scatter: 0.0,
         unconfirmed: None,
+        is_superseded: series.other_revisions.last() > series.digests.last().map(|(run, _)| run),
+        runs_at_other_revisions: series.other_revisions.len(),
         is_current: series
             .digests
             .last()

@@ -15,7 +15,7 @@ use case_history::Segment;
 
 use latfloor::record::{Record, UNKNOWN, rounded};
 use serde::Serialize;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 use steps::{FEWEST_AFTER, FEWEST_BEFORE};
@@ -97,12 +97,22 @@ pub struct LevelChange {
     pub host_differences: Vec<Difference>,
 }
 
+/// A case whose timed code differs from that of the last run that measured it.
+pub struct RevisedCase {
+    pub id: String,
+    /// The position of the first run with the new code.
+    pub run: usize,
+}
+
 #[derive(Serialize)]
 pub struct History {
     pub runs: Vec<HistoryRun>,
     /// In the order of time. Among the changes of one run, the largest comes first.
     pub changes: Vec<LevelChange>,
     pub cases: Vec<CaseHistory>,
+    /// In the order of time.
+    #[serde(skip)]
+    pub revised: Vec<RevisedCase>,
     /// What the reader said of each file that it could not read.
     #[serde(skip)]
     pub unreadable: Vec<String>,
@@ -186,10 +196,29 @@ fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
     case.steps().map(change).collect()
 }
 
+fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
+    let mut latest = HashMap::new();
+    let mut revised = Vec::new();
+    for (position, run) in runs.iter().enumerate() {
+        for digest in &run.digests {
+            let previous = latest.insert(&digest.id, digest.revision);
+            if previous.is_some_and(|revision| revision != digest.revision) {
+                revised.push(RevisedCase {
+                    id: digest.id.clone(),
+                    run: position,
+                });
+            }
+        }
+    }
+    revised
+}
+
 impl History {
     pub fn new(runs: Vec<HistoryRun>, unreadable: Vec<String>) -> Self {
         let mut excluded = Vec::new();
         let mut runs = in_order(runs, &mut excluded);
+        let revised = revised_cases(&runs);
+
         let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
         let cases: Vec<CaseHistory> = all
             .into_iter()
@@ -207,6 +236,7 @@ impl History {
             runs,
             changes,
             cases,
+            revised,
             unreadable,
             excluded,
         }
@@ -236,10 +266,12 @@ impl History {
             .collect()
     }
 
-    /// Whether any case that is still measured has enough runs to show a step.
+    /// Whether any case that is still measured has enough runs to show a step. The runs of all its
+    /// revisions count, so that a new build of latfloor does not fail a check that was passing.
     pub fn can_be_judged(&self) -> bool {
-        self.cases
-            .iter()
-            .any(|case| case.is_current && case.values.iter().flatten().count() >= FEWEST_RUNS)
+        self.cases.iter().any(|case| {
+            let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
+            case.is_current && runs >= FEWEST_RUNS
+        })
     }
 }

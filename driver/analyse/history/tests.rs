@@ -223,3 +223,29 @@ fn a_case_that_is_no_longer_measured_neither_fails_nor_passes() {
     );
     assert_eq!(history.lapsed_regressions(), ["a/b"]);
 }
+
+fn revised_from(run: usize, floors: &[f64]) -> History {
+    let mut records = nights(floors);
+    for record in &mut records[run..] {
+        record.cases[0].revision = 1;
+    }
+    history(records)
+}
+
+#[test]
+fn a_new_revision_is_no_step_and_fails_no_check() {
+    for new_runs in 1..=6 {
+        let history = revised_from(5, &[vec![100.0; 5], vec![200.0; new_runs]].concat());
+
+        assert!(history.changes.is_empty(), "{new_runs} runs");
+        assert!(history.cases.iter().all(|case| case.unconfirmed.is_none()));
+        assert!(history.can_be_judged(), "{new_runs} runs");
+        assert!(history.lapsed_regressions().is_empty());
+    }
+}
+
+#[test]
+fn a_step_within_a_revision_is_still_found() {
+    let history = revised_from(4, &[[100.0; 4], [50.0; 4], [80.0; 4]].concat());
+    assert_eq!(history.regressions(), ["a/b revision=1"]);
+}

@@ -21,7 +21,7 @@ pub struct ReferenceMachine {
     pub name: String,
     pub machine: String,
     pub runs: usize,
-    /// By the case's id and settings.
+    /// By the case's id, settings and revision.
     cases: BTreeMap<String, ReferenceFigures>,
 }
 
@@ -47,8 +47,13 @@ impl ReferenceRun {
     }
 }
 
-fn key(id: &str, settings: &str) -> String {
-    format!("{id} {settings}").trim_end().into()
+/// Figures are comparable only under the same key. It leaves out revision 0, as a record does.
+fn key(id: &str, settings: &str, revision: u32) -> String {
+    let key = format!("{id} {settings}");
+    match revision {
+        0 => key.trim_end().into(),
+        _ => format!("{} revision={revision}", key.trim_end()),
+    }
 }
 
 impl ReferenceMachine {
@@ -61,7 +66,7 @@ impl ReferenceMachine {
         let mut by_case = BTreeMap::<String, Vec<&Digest>>::new();
         for digest in runs.iter().flat_map(|run| &run.digests) {
             by_case
-                .entry(key(&digest.id, &digest.settings))
+                .entry(key(&digest.id, &digest.settings, digest.revision))
                 .or_default()
                 .push(digest);
         }
@@ -86,9 +91,10 @@ impl ReferenceMachine {
         }
     }
 
-    /// `None` unless it ran the case with the same settings.
+    /// `None` unless it ran the case with the same settings and revision.
     pub fn figures(&self, case: &Case) -> Option<&ReferenceFigures> {
-        self.cases.get(&key(&case.id, &case.settings_text()))
+        self.cases
+            .get(&key(&case.id, &case.settings_text(), case.revision))
     }
 }
 
@@ -176,5 +182,25 @@ mod tests {
             [ranking.machines, ranking.faster_than, ranking.slower_than],
             [3, 1, 1]
         );
+    }
+
+    #[test]
+    fn a_case_is_ranked_only_against_its_own_revision() {
+        let at = |revision| {
+            record([Case {
+                revision,
+                ..case("a/b", &[100.0])
+            }])
+        };
+        let machines = [0, 0, 1].map(|revision| {
+            let run = ReferenceRun::new(&at(revision), String::new());
+            ReferenceMachine::new(String::new(), &[run])
+        });
+
+        let compared_with = [0, 1, 2].map(|revision| {
+            let ours = at(revision);
+            ranking(&ours, &ours.cases[0], &machines).map(|ranking| ranking.machines)
+        });
+        assert_eq!(compared_with, [Some(2), Some(1), None]);
     }
 }

@@ -192,12 +192,23 @@ fn cautions(history: &History) -> Vec<String> {
         .cases
         .iter()
         .filter(has_lapsed)
+        .filter(|case| !case.is_superseded)
         .map(|case| case.id.clone())
         .collect();
     if !lapsed.is_empty() {
         cautions.push(format!(
             "The latest runs lack the figure of {}.",
             some_of(&lapsed)
+        ));
+    }
+
+    for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
+        let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
+        cautions.push(format!(
+            "The timed code of {} changed with {}, so the figures before and after are not \
+             compared.",
+            some_of(&ids),
+            when(history, revised[0].run)
         ));
     }
 
@@ -315,4 +326,30 @@ pub fn describe(history: &History) -> Document {
     ));
     document.append(steps(history));
     document
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analyse::history::HistoryRun;
+    use crate::specimen::{case, record};
+
+    #[test]
+    fn a_revised_case_is_named_once_with_its_run_and_is_not_called_missing() {
+        let night = |day: u32| {
+            let mut record = record([case("a/b", &[100.0; 5])]);
+            record.started = Some(format!("2026-03-0{day}T02:00:00Z"));
+            record.cases[0].revision = u32::from(day >= 6);
+            HistoryRun::new("r".as_ref(), record)
+        };
+        let history = History::new((1..=9).map(night).collect(), Vec::new());
+
+        let [only] = &cautions(&history)[..] else {
+            panic!("{:?}", cautions(&history))
+        };
+        assert!(
+            only.contains("timed code of a/b changed with run 6"),
+            "{only}"
+        );
+    }
 }
