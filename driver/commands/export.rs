@@ -1,7 +1,8 @@
 //! `latfloor export`.
 
-use crate::analyse::digest::Source;
-use crate::present::export::{self, Format, Named};
+use crate::analyse::origin::RecordOrigin;
+use crate::present::export::records::{self, NamedRecord};
+use crate::present::export::{self, Format};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
@@ -47,8 +48,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_in_all(&arguments.records)?;
     let read = folders::each(&files, Skip::WhatIsNoRecord, |path, record| {
         (
-            Source::of(path, &record),
-            export::ids([&record]),
+            RecordOrigin::of(path, &record),
+            records::ids([&record]),
             arguments.narrow(record),
         )
     })?
@@ -64,11 +65,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         ));
     }
 
-    let names = Source::names(read.iter().map(|(source, ..)| source));
-    let records: Vec<Named> = names
+    let names = RecordOrigin::names(read.iter().map(|(origin, ..)| origin));
+    let records: Vec<NamedRecord> = names
         .into_iter()
         .zip(read)
-        .map(|(name, (.., record))| Named { name, record })
+        .map(|(name, (.., record))| NamedRecord { name, record })
         .collect();
     Ok(term::print(&export::render(&records, arguments.format)?))
 }

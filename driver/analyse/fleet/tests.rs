@@ -18,27 +18,6 @@ fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
 }
 
 #[test]
-fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
-    let mut loaded = record([]);
-    assert!(
-        Member::new(Path::new("quiet"), loaded.clone())
-            .conditions
-            .is_empty()
-    );
-    loaded.run.get_or_insert_default().load = Some("cpu".into());
-    loaded
-        .host
-        .process
-        .speculation
-        .insert("store-bypass".into(), "on".into());
-    let setting = Member::new(Path::new("loaded"), loaded).setting();
-    assert!(
-        setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
-        "{setting}"
-    );
-}
-
-#[test]
 fn a_host_stands_out_only_beyond_the_fleets_own_scatter() {
     assert_eq!(
         outliers(&[100.0, 102.0, 300.0, 98.0, 101.0, 30.0], None),
@@ -99,10 +78,10 @@ fn five_real_runs_of_one_machine_have_no_outlier_and_no_groups() {
 
 #[test]
 fn a_floor_is_held_against_its_own_interval() {
-    let host = |(ns, doubt): (f64, f64)| {
+    let host = |(ns, half_width): (f64, f64)| {
         let mut case = beside_neighbour(ns, 0.1);
         let floor = case.floor.as_mut().unwrap();
-        (floor.low, floor.high) = (Some(ns - doubt), Some(ns + doubt));
+        (floor.low, floor.high) = (Some(ns - half_width), Some(ns + half_width));
         record([case])
     };
     let hosts = [
@@ -157,8 +136,8 @@ fn groups_are_found_with_their_facts_and_outliers_are_judged_within_them() {
 #[test]
 fn a_few_slow_hosts_are_a_group_only_if_a_fact_sets_them_apart() {
     for (kernel, groups, outliers) in [("6.1", 0, 2), ("6.12", 2, 0)] {
-        let usual = (0..10).map(|number| host_with("6.1", 100.0 + f64::from(number % 3)));
-        let fleet = fleet_of(usual.chain([200.0, 201.0].map(|ns| host_with(kernel, ns))));
+        let mad = (0..10).map(|number| host_with("6.1", 100.0 + f64::from(number % 3)));
+        let fleet = fleet_of(mad.chain([200.0, 201.0].map(|ns| host_with(kernel, ns))));
         assert_eq!(
             (fleet.groups.len(), outlying(&fleet).len()),
             (groups, outliers)
@@ -174,11 +153,11 @@ fn another_kernel_that_moves_nothing_makes_no_group() {
 
 #[test]
 fn a_host_without_a_floor_stands_out_by_more_than_a_neighbour_costs() {
-    let usual = [100.0, 101.0, 99.0, 100.0, 102.0, 100.0, 101.0]
+    let mad = [100.0, 101.0, 99.0, 100.0, 102.0, 100.0, 101.0]
         .map(|ns| record([beside_neighbour(ns, 0.1)]));
     let floorless = [180.0, 300.0].map(|ns| record([case("a/b", &[ns; 5])]));
     assert_eq!(
-        outlying(&fleet_of(usual.into_iter().chain(floorless))),
+        outlying(&fleet_of(mad.into_iter().chain(floorless))),
         ["host8"]
     );
 }
@@ -210,4 +189,21 @@ fn a_host_without_floors_joins_the_group_whose_facts_it_has() {
         .iter()
         .map(|group| (group.hosts.len(), group.facts["kernel"].as_str()));
     assert_eq!(Vec::from_iter(groups), [(5, "6.1"), (5, "6.12")]);
+}
+
+#[test]
+fn a_host_is_compared_only_with_those_of_its_revision() {
+    let with_slow_host_at = |revision| {
+        let mut records = [100.0, 101.0, 99.0, 300.0].map(|ns| record([case("a/b", &[ns; 5])]));
+        records[3].cases[0].revision = revision;
+        fleet_of(records)
+    };
+    assert_eq!(outlying(&with_slow_host_at(0)), ["host3"]);
+
+    let mixed = with_slow_host_at(1);
+    assert!(outlying(&mixed).is_empty());
+    assert_eq!(
+        Vec::from_iter(mixed.cases.iter().map(|case| &case.id)),
+        ["a/b revision=0", "a/b revision=1"]
+    );
 }

@@ -1,20 +1,21 @@
 //! One machine's records in the order of time, and the steps in each case.
 
-mod course;
+mod case_history;
 pub mod steps;
 #[cfg(test)]
 mod tests;
 
 use super::compare::hosts::{self, Difference};
 use super::compare::runs::fingerprint;
-use super::digest::{self, Basis, Digest, Series, Source};
-pub use course::Course;
-use course::Level;
+use super::digest::{self, Digest};
+use super::origin::RecordOrigin;
+use super::series::{Series, SeriesBasis};
+pub use case_history::CaseHistory;
+use case_history::Segment;
 
 use latfloor::record::{Record, UNKNOWN, rounded};
-use latfloor::term::warning::Warning;
 use serde::Serialize;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 use steps::{FEWEST_AFTER, FEWEST_BEFORE};
@@ -23,7 +24,7 @@ pub const FEWEST_RUNS: usize = FEWEST_BEFORE + FEWEST_AFTER;
 
 /// What the history keeps of a record.
 #[derive(Serialize)]
-pub struct Run {
+pub struct HistoryRun {
     pub name: String,
     pub started: String,
     pub failed: Vec<String>,
@@ -31,22 +32,20 @@ pub struct Run {
     time: Option<SystemTime>,
     #[serde(skip)]
     fingerprint: u64,
-    /// Without its cases.
+    /// The record without its cases, which `digests` stands in for.
     #[serde(skip)]
     pub record: Record,
     #[serde(skip)]
     digests: Vec<Digest>,
 }
 
-/// A cache that the host's other guests have filled gives the next level's figure, for as long as
-/// they stay.
-fn on_their_levels(record: &Record) -> Vec<Digest> {
+/// Leaves out the cases that missed the cache they were meant to measure. While the host's other
+/// guests fill a cache, such a case gives the next cache's latency, which would look like a step.
+fn digests_without_missed_caches(record: &Record) -> Vec<Digest> {
     let has_missed = |digest: &Digest| {
-        let mut missed = record
-            .warnings
-            .iter()
-            .filter(|saved| Warning::is_missed_level(saved));
-        missed.any(|saved| saved.case.as_ref() == Some(&digest.id))
+        record.warnings.iter().any(|warning| {
+            warning.code == "missed-level" && warning.case.as_ref() == Some(&digest.id)
+        })
     };
     Digest::all(record)
         .into_iter()
@@ -54,16 +53,16 @@ fn on_their_levels(record: &Record) -> Vec<Digest> {
         .collect()
 }
 
-impl Run {
+impl HistoryRun {
     pub fn new(path: &Path, record: Record) -> Self {
         let started = record.started.clone().unwrap_or_default();
         Self {
-            name: Source::of(path, &record).name(),
+            name: RecordOrigin::of(path, &record).name(),
             time: humantime::parse_rfc3339_weak(started.trim_end_matches("+00:00")).ok(),
             started,
             failed: digest::failed(&record),
             fingerprint: fingerprint(&record),
-            digests: on_their_levels(&record),
+            digests: digests_without_missed_caches(&record),
             record: Record {
                 cases: Vec::new(),
                 probes: Vec::new(),
@@ -82,13 +81,13 @@ impl Run {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct LevelChange {
     pub id: String,
-    pub basis: Basis,
+    pub basis: SeriesBasis,
     /// The position of the first run at the new level, and when it started.
     pub run: usize,
     pub started: String,
-    /// That of the last run at the old level. Any between the two lack the figure.
+    /// The position of the last run at the old level. Any runs between the two lack the figure.
     pub run_before: usize,
     pub before: f64,
     pub after: f64,
@@ -98,33 +97,62 @@ pub struct Change {
     pub host_differences: Vec<Difference>,
 }
 
-#[derive(Serialize)]
-pub struct History {
-    pub runs: Vec<Run>,
-    /// In the order of time, and then the largest first.
-    pub changes: Vec<Change>,
-    pub cases: Vec<Course>,
-    /// The records that were left out, and why.
-    pub skipped: Vec<String>,
+/// A case whose timed code differs from that of the last run that measured it.
+pub struct RevisedCase {
+    pub id: String,
+    /// The position of the first run with the new code.
+    pub run: usize,
 }
 
-fn in_order(mut runs: Vec<Run>, skipped: &mut Vec<String>) -> Vec<Run> {
+#[derive(Serialize)]
+pub struct History {
+    pub runs: Vec<HistoryRun>,
+    /// In the order of time. Among the changes of one run, the largest comes first.
+    pub changes: Vec<LevelChange>,
+    pub cases: Vec<CaseHistory>,
+    /// In the order of time.
+    #[serde(skip)]
+    pub revised: Vec<RevisedCase>,
+    /// What the reader said of each file that it could not read.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
+    #[serde(skip)]
+    pub excluded: Vec<ExcludedRun>,
+}
+
+/// A record that was read, and has no place in the history.
+pub struct ExcludedRun {
+    pub name: String,
+    pub reason: Exclusion,
+}
+
+pub enum Exclusion {
+    NoStartTime,
+    /// It is one side of an interleaved run, and other records are ordinary runs.
+    InterleavedSide,
+    Duplicate,
+}
+
+fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
     runs.sort_by_key(|run| run.time);
-    let has_plain_runs = !runs.iter().all(Run::is_a_side);
+    let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
     for run in runs {
-        let fault = if run.time.is_none() {
-            "it does not say when it started"
+        let reason = if run.time.is_none() {
+            Exclusion::NoStartTime
         } else if has_plain_runs && run.is_a_side() {
-            "it is one side of an interleaved run"
+            Exclusion::InterleavedSide
         } else if !seen.insert(run.fingerprint) {
-            "it is a copy of another"
+            Exclusion::Duplicate
         } else {
             kept.push(run);
             continue;
         };
-        skipped.push(format!("{}: {fault}", run.name));
+        excluded.push(ExcludedRun {
+            name: run.name,
+            reason,
+        });
     }
     kept
 }
@@ -147,40 +175,58 @@ fn differences(before: &Record, after: &Record) -> Vec<Difference> {
     differences
 }
 
-fn changes(course: &Course, runs: &[Run]) -> Vec<Change> {
-    let standing = course.standing_step().map(|[_, after]| after.runs);
-    let change = |[before, after]: [&Level; 2]| {
+fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
+    let standing = case.standing_step().map(|[_, after]| after.runs);
+    let change = |[before, after]: [&Segment; 2]| {
         let [_, run_before] = before.runs;
         let [run, _] = after.runs;
-        Change {
-            id: course.id.clone(),
-            basis: course.basis,
+        LevelChange {
+            id: case.id.clone(),
+            basis: case.basis,
             run,
             started: runs[run].started.clone(),
             run_before,
             before: before.value,
             after: after.value,
             ratio: rounded(after.value / before.value),
-            is_latest: standing == Some(after.runs) && course.is_current,
+            is_latest: standing == Some(after.runs) && case.is_current,
             host_differences: differences(&runs[run_before].record, &runs[run].record),
         }
     };
-    course.steps().map(change).collect()
+    case.steps().map(change).collect()
+}
+
+fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
+    let mut latest = HashMap::new();
+    let mut revised = Vec::new();
+    for (position, run) in runs.iter().enumerate() {
+        for digest in &run.digests {
+            let previous = latest.insert(&digest.id, digest.revision);
+            if previous.is_some_and(|revision| revision != digest.revision) {
+                revised.push(RevisedCase {
+                    id: digest.id.clone(),
+                    run: position,
+                });
+            }
+        }
+    }
+    revised
 }
 
 impl History {
-    pub fn new(runs: Vec<Run>, mut skipped: Vec<String>) -> Self {
-        let mut runs = in_order(runs, &mut skipped);
+    pub fn new(runs: Vec<HistoryRun>, unreadable: Vec<String>) -> Self {
+        let mut excluded = Vec::new();
+        let mut runs = in_order(runs, &mut excluded);
+        let revised = revised_cases(&runs);
+
         let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
-        let cases: Vec<Course> = all
+        let cases: Vec<CaseHistory> = all
             .into_iter()
-            .flat_map(|series| course::all(&series, runs.len()))
+            .flat_map(|series| case_history::all(&series, runs.len()))
             .collect();
 
-        let mut changes: Vec<Change> = cases
-            .iter()
-            .flat_map(|course| changes(course, &runs))
-            .collect();
+        let mut changes: Vec<LevelChange> =
+            cases.iter().flat_map(|case| changes(case, &runs)).collect();
         changes.sort_by(|a, b| {
             a.run
                 .cmp(&b.run)
@@ -190,7 +236,9 @@ impl History {
             runs,
             changes,
             cases,
-            skipped,
+            revised,
+            unreadable,
+            excluded,
         }
     }
 
@@ -207,7 +255,7 @@ impl History {
 
     /// The cases whose last step was for the worse, and that the latest runs left out.
     pub fn lapsed_regressions(&self) -> Vec<String> {
-        let ends_worse = |case: &&Course| {
+        let ends_worse = |case: &&CaseHistory| {
             case.standing_step()
                 .is_some_and(|[before, after]| after.value > before.value)
         };
@@ -218,10 +266,12 @@ impl History {
             .collect()
     }
 
-    /// Whether any case that is still measured has the runs that a step takes.
+    /// Whether any case that is still measured has enough runs to show a step. The runs of all its
+    /// revisions count, so that a new build of latfloor does not fail a check that was passing.
     pub fn can_be_judged(&self) -> bool {
-        self.cases
-            .iter()
-            .any(|case| case.is_current && case.values.iter().flatten().count() >= FEWEST_RUNS)
+        self.cases.iter().any(|case| {
+            let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
+            case.is_current && runs >= FEWEST_RUNS
+        })
     }
 }

@@ -24,7 +24,7 @@ fn history(records: impl IntoIterator<Item = Record>) -> History {
     History::new(
         records
             .into_iter()
-            .map(|record| Run::new(Path::new("r"), record))
+            .map(|record| HistoryRun::new(Path::new("r"), record))
             .collect(),
         Vec::new(),
     )
@@ -65,7 +65,7 @@ fn a_regression_that_was_mended_or_is_too_new_is_none() {
 }
 
 #[test]
-fn a_step_that_went_with_the_cpus_distance_has_to_last() {
+fn a_step_that_follows_the_core_to_core_latency_has_to_last() {
     let steps = |levels: &[(usize, f64, f64)]| {
         let runs = levels
             .iter()
@@ -104,14 +104,12 @@ fn a_neighbour_that_moves_in_is_no_step() {
 }
 
 #[test]
-fn a_run_that_missed_its_level_of_the_caches_has_no_figure() {
+fn a_run_that_missed_its_cache_has_no_figure() {
     let mut records = nights(&[[20.0; 5], [150.0; 5]].concat());
     for record in &mut records[5..] {
-        let missed = Warning::MissedLevel {
-            like: "the next level",
-            sweep: "",
-        };
-        record.warnings.push(missed.about("a/b"));
+        record
+            .warnings
+            .push(specimen::warning("missed-level", "a/b"));
     }
     let history = history(records);
     assert!(history.changes.is_empty() && history.cases[0].values[5..] == [None; 5]);
@@ -133,7 +131,7 @@ fn copies_sides_and_undated_records_are_left_out() {
     records[4].run.get_or_insert_default().pairing = Some("1".into());
 
     let history = history(records);
-    assert_eq!((history.runs.len(), history.skipped.len()), (3, 4));
+    assert_eq!((history.runs.len(), history.excluded.len()), (3, 4));
     assert!(!history.can_be_judged());
 }
 
@@ -175,14 +173,15 @@ fn a_slowdown_that_takes_the_floors_with_it_shows_in_the_p50() {
                 .iter()
                 .map(|change| (change.run, change.basis))
         ),
-        [(6, Basis::P50)]
+        [(6, SeriesBasis::P50)]
     );
     assert_eq!(history.regressions(), ["a/b"]);
 }
 
 #[test]
 fn the_p50_counts_only_where_the_floors_do_not_refute_it() {
-    // Each level is so many runs, their p50, and whether they have a floor, which never moves.
+    // Each level gives its number of runs, their p50, and whether they have a floor. The floor
+    // never moves.
     let judged = |levels: [(usize, f64, bool); 3]| {
         let runs = levels
             .into_iter()
@@ -223,4 +222,30 @@ fn a_case_that_is_no_longer_measured_neither_fails_nor_passes() {
         history.changes.len() == 1 && history.regressions().is_empty() && !history.can_be_judged()
     );
     assert_eq!(history.lapsed_regressions(), ["a/b"]);
+}
+
+fn revised_from(run: usize, floors: &[f64]) -> History {
+    let mut records = nights(floors);
+    for record in &mut records[run..] {
+        record.cases[0].revision = 1;
+    }
+    history(records)
+}
+
+#[test]
+fn a_new_revision_is_no_step_and_fails_no_check() {
+    for new_runs in 1..=6 {
+        let history = revised_from(5, &[vec![100.0; 5], vec![200.0; new_runs]].concat());
+
+        assert!(history.changes.is_empty(), "{new_runs} runs");
+        assert!(history.cases.iter().all(|case| case.unconfirmed.is_none()));
+        assert!(history.can_be_judged(), "{new_runs} runs");
+        assert!(history.lapsed_regressions().is_empty());
+    }
+}
+
+#[test]
+fn a_step_within_a_revision_is_still_found() {
+    let history = revised_from(4, &[[100.0; 4], [50.0; 4], [80.0; 4]].concat());
+    assert_eq!(history.regressions(), ["a/b revision=1"]);
 }

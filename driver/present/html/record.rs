@@ -3,9 +3,10 @@
 use super::axis::Axis;
 use super::document::render;
 use super::{chart, ladder, witnesses};
-use crate::analyse::known::Known;
 use crate::analyse::limits::Judged;
-use crate::present::view::record::{Line, by_subject, header, notes};
+use crate::analyse::reference::ReferenceMachine;
+use crate::present::view::record::{header, notes};
+use crate::present::view::subjects::{ShownCase, by_subject};
 use crate::present::{findings, view};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Implementation, Record};
@@ -41,7 +42,7 @@ fn rung(case: &Case, axis: &Axis, with_floors: bool) -> Markup {
     ladder::rung(name, axis, marks, figures)
 }
 
-fn overview(subjects: &[(&str, Vec<Line>)]) -> Markup {
+fn overview(subjects: &[(&str, Vec<ShownCase>)]) -> Markup {
     let mut extent = vec![1.0, 1e6];
     let mut with_floors = false;
     for line in subjects.iter().flat_map(|(_, lines)| lines) {
@@ -130,7 +131,7 @@ fn floor_facts(case: &Case) -> Document {
     document
 }
 
-fn card(line: &Line, run_ms: u64) -> Markup {
+fn card(line: &ShownCase, run_ms: u64) -> Markup {
     let case = line.case;
     let mut measured = vec![case];
     measured.extend(line.reference.filter(|other| other.figures().is_some()));
@@ -152,7 +153,8 @@ fn card(line: &Line, run_ms: u64) -> Markup {
     }
 }
 
-/// With a capital, unless it starts with an identifier, such as the call that names the probe.
+/// The case's description with a capital letter, unless it starts with an identifier such as the
+/// name of a system call.
 fn description(case: &Case) -> String {
     let mut text = case.about.clone();
     let first_word = text.split([' ', ',']).next().unwrap_or_default();
@@ -163,7 +165,7 @@ fn description(case: &Case) -> String {
     text
 }
 
-fn probe_section(record: &Record, lines: &[Line]) -> Markup {
+fn probe_section(record: &Record, lines: &[ShownCase]) -> Markup {
     let name = lines[0].case.probe();
     let probe = record.probes.iter().find(|probe| probe.name == name);
     html! {
@@ -172,11 +174,18 @@ fn probe_section(record: &Record, lines: &[Line]) -> Markup {
     }
 }
 
-pub fn page(record: &Record, known: &[Known], limits: Option<&Judged>) -> String {
+pub fn page(
+    record: &Record,
+    reference_machines: &[ReferenceMachine],
+    limits: Option<&Judged>,
+) -> String {
     let mut top = Document::default();
     if record.sweep.is_none() {
-        top.lead_with(view::record::answer(record, known, limits));
-        top.append(view::summary::beside_known(record, known));
+        top.lead_with(view::record::answer(record, reference_machines, limits));
+        top.append(view::summary::beside_reference_machines(
+            record,
+            reference_machines,
+        ));
         top.heading("The run");
     }
     top.facts(

@@ -1,77 +1,81 @@
 //! A machine's history.
 
 use super::comparison::{figure, name, ratio};
+use super::text::shorten_within;
 use crate::analyse::compare::hosts::Difference;
-use crate::analyse::digest::Basis;
 use crate::analyse::history::steps::FEWEST_AFTER;
-use crate::analyse::history::{Change, Course, FEWEST_RUNS, History};
+use crate::analyse::history::{
+    CaseHistory, ExcludedRun, Exclusion, FEWEST_RUNS, History, LevelChange,
+};
+use crate::analyse::series::SeriesBasis;
+use crate::present::json::with_keys;
 use latfloor::record::Quantity;
 use latfloor::record::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::text::shorten_within;
 use latfloor::term::units::{percent, plural, some_of};
+use serde_json::json;
 use std::collections::BTreeSet;
 
 const CHART_WIDTH: usize = 30;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LATEST_STEPS_LISTED: usize = 10;
 
-pub fn quantity(basis: Basis) -> Quantity {
+pub fn quantity(basis: SeriesBasis) -> Quantity {
     match basis {
-        Basis::Floor => Quantity::Floor,
-        Basis::P50 => Quantity::P50,
-        Basis::TimeLost => Quantity::TimeLost,
+        SeriesBasis::Floor => Quantity::Floor,
+        SeriesBasis::P50 => Quantity::P50,
+        SeriesBasis::TimeLost => Quantity::TimeLost,
     }
 }
 
-/// The bottom and the top of a case's chart. They are a quarter apart at least, so that noise stays
-/// flat.
-pub fn extent(course: &Course) -> (f64, f64) {
-    let values = || course.values.iter().flatten().map(|value| value.max(1e-3));
+/// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
+/// noise looks flat.
+pub fn extent(case: &CaseHistory) -> (f64, f64) {
+    let values = || case.values.iter().flatten().map(|value| value.max(1e-3));
     let high = values().fold(1e-3, f64::max);
     let low = values().fold(high, f64::min);
     (low, high.max(1.25 * low))
 }
 
-fn chart(course: &Course) -> String {
-    let (low, high) = extent(course);
+fn chart(case: &CaseHistory) -> String {
+    let (low, high) = extent(case);
     let bar = |runs: &[Option<f64>]| match median(runs.iter().flatten().copied()) {
         Some(value) => {
             BARS[(((value / low).ln() / (high / low).ln() * 7.0).round() as usize).min(7)]
         }
         None => '·',
     };
-    course
-        .values
-        .chunks(course.values.len().div_ceil(CHART_WIDTH).max(1))
+    case.values
+        .chunks(case.values.len().div_ceil(CHART_WIDTH).max(1))
         .map(bar)
         .collect()
 }
 
-pub fn step(change: &Change) -> Cell {
+pub fn step(change: &LevelChange) -> Cell {
     match change.ratio {
         size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
         size => Tone::Good.cell(format!("▼ {}", ratio(size))),
     }
 }
 
-pub fn latest_change<'a>(history: &'a History, course: &Course) -> Option<&'a Change> {
+pub fn latest_change<'a>(history: &'a History, case: &CaseHistory) -> Option<&'a LevelChange> {
     history
         .changes
         .iter()
-        .find(|change| change.id == course.id && change.basis == course.basis && change.is_latest)
+        .find(|change| change.id == case.id && change.basis == case.basis && change.is_latest)
 }
 
-pub fn latest_level(course: &Course) -> String {
-    course.levels.last().map_or("-".into(), |level| {
-        figure(quantity(course.basis), level.value)
+pub fn latest_level(case: &CaseHistory) -> String {
+    case.levels.last().map_or("-".into(), |level| {
+        figure(quantity(case.basis), level.value)
     })
 }
 
 fn when(history: &History, run: usize) -> String {
     let named = &history.runs[run];
-    // A record's own name is its time without the colons.
+    // A record's default name is its start time without the colons, which would only repeat the
+    // time.
     let is_telling = !named.name.starts_with(&named.started.replace(':', ""));
     let name = is_telling.then(|| format!(" ({})", named.name));
     format!(
@@ -92,15 +96,16 @@ fn difference(difference: &Difference) -> String {
     }
 }
 
-/// `changes` are those of one run. The one with the nearest run before it says best what changed.
-fn nearest(changes: &[Change]) -> &Change {
+/// Of one run's changes, the one whose previous figure is the most recent. Its list of differences
+/// in the host covers the shortest time.
+fn nearest(changes: &[LevelChange]) -> &LevelChange {
     changes
         .iter()
         .max_by_key(|change| change.run_before)
         .unwrap_or(&changes[0])
 }
 
-fn event(history: &History, changes: &[Change]) -> String {
+fn event(history: &History, changes: &[LevelChange]) -> String {
     let nearest = nearest(changes);
     let mut text = format!("On {}", when(history, nearest.run));
     if nearest.run_before + 1 < nearest.run {
@@ -121,8 +126,27 @@ fn event(history: &History, changes: &[Change]) -> String {
     }
 }
 
-fn events(history: &History) -> Vec<&[Change]> {
+fn events(history: &History) -> Vec<&[LevelChange]> {
     history.changes.chunk_by(|a, b| a.run == b.run).collect()
+}
+
+/// The name of each record that was left out, and why.
+pub fn skipped(history: &History) -> Vec<String> {
+    let describe = |run: &ExcludedRun| {
+        let reason = match run.reason {
+            Exclusion::NoStartTime => "it does not say when it started",
+            Exclusion::InterleavedSide => "it is one side of an interleaved run",
+            Exclusion::Duplicate => "it is a copy of another",
+        };
+        format!("{}: {reason}", run.name)
+    };
+    let mut skipped = history.unreadable.clone();
+    skipped.extend(history.excluded.iter().map(describe));
+    skipped
+}
+
+pub fn as_json(history: &History) -> String {
+    with_keys(history, [("skipped", json!(skipped(history)))])
 }
 
 fn cautions(history: &History) -> Vec<String> {
@@ -157,7 +181,7 @@ fn cautions(history: &History) -> Vec<String> {
             some_of(&unconfirmed)
         ));
     }
-    let has_lapsed = |case: &&Course| {
+    let has_lapsed = |case: &&CaseHistory| {
         case.values
             .iter()
             .rev()
@@ -168,6 +192,7 @@ fn cautions(history: &History) -> Vec<String> {
         .cases
         .iter()
         .filter(has_lapsed)
+        .filter(|case| !case.is_superseded)
         .map(|case| case.id.clone())
         .collect();
     if !lapsed.is_empty() {
@@ -176,9 +201,21 @@ fn cautions(history: &History) -> Vec<String> {
             some_of(&lapsed)
         ));
     }
-    cautions.extend(
-        (!history.skipped.is_empty()).then(|| format!("Left out: {}.", some_of(&history.skipped))),
-    );
+
+    for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
+        let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
+        cautions.push(format!(
+            "The timed code of {} changed with {}, so the figures before and after are not \
+             compared.",
+            some_of(&ids),
+            when(history, revised[0].run)
+        ));
+    }
+
+    let skipped = skipped(history);
+    if !skipped.is_empty() {
+        cautions.push(format!("Left out: {}.", some_of(&skipped)));
+    }
     cautions
 }
 
@@ -269,14 +306,14 @@ pub fn describe(history: &History) -> Document {
             ">last step",
         ],
     );
-    for course in &history.cases {
+    for case in &history.cases {
         table.row([
-            shorten_within(&course.id, 25).into(),
-            Tone::Quiet.cell(name(quantity(course.basis))),
-            Tone::Strong.cell(latest_level(course)),
-            Tone::Quiet.cell(percent(course.scatter)),
-            chart(course).into(),
-            latest_change(history, course).map_or_else(Cell::default, step),
+            shorten_within(&case.id, 25).into(),
+            Tone::Quiet.cell(name(quantity(case.basis))),
+            Tone::Strong.cell(latest_level(case)),
+            Tone::Quiet.cell(percent(case.scatter)),
+            chart(case).into(),
+            latest_change(history, case).map_or_else(Cell::default, step),
         ]);
     }
 
@@ -289,4 +326,30 @@ pub fn describe(history: &History) -> Document {
     ));
     document.append(steps(history));
     document
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analyse::history::HistoryRun;
+    use crate::specimen::{case, record};
+
+    #[test]
+    fn a_revised_case_is_named_once_with_its_run_and_is_not_called_missing() {
+        let night = |day: u32| {
+            let mut record = record([case("a/b", &[100.0; 5])]);
+            record.started = Some(format!("2026-03-0{day}T02:00:00Z"));
+            record.cases[0].revision = u32::from(day >= 6);
+            HistoryRun::new("r".as_ref(), record)
+        };
+        let history = History::new((1..=9).map(night).collect(), Vec::new());
+
+        let [only] = &cautions(&history)[..] else {
+            panic!("{:?}", cautions(&history))
+        };
+        assert!(
+            only.contains("timed code of a/b changed with run 6"),
+            "{only}"
+        );
+    }
 }
