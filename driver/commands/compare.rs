@@ -24,8 +24,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files_b = folders::files_in(&arguments.b)?;
     judging.showing.check(&[&files_a[..], &files_b].concat())?;
 
-    // Only the page draws histograms, and they are most of a record.
-    let slim = |_: &Path, mut record: Record| {
+    // Only the page draws histograms, and they take most of a record's memory.
+    let drop_histograms = |_: &Path, mut record: Record| {
         if judging.showing.html.is_none() {
             for case in &mut record.cases {
                 case.histogram = None;
@@ -38,7 +38,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         Skip::WhatIsNoRecord
     };
-    let a = folders::each(&files_a, skip, slim)?.kept;
-    let b = folders::each(&files_b, skip, slim)?.kept;
+    let a = folders::each(&files_a, skip, drop_histograms)?.kept;
+    let b = folders::each(&files_b, skip, drop_histograms)?.kept;
     Ok(judging.compare_and_show(&a, &b, None))
 }

@@ -3,12 +3,11 @@
 use super::showing::{Kept, Showing};
 use crate::analyse::compare::{self, Comparison};
 use crate::present::{html, json, view};
+use clap::Args;
 use latfloor::harness::parse;
 use latfloor::record::Record;
-use latfloor::term::{self, units::some_of};
-
-use clap::Args;
 use latfloor::system::exit::Exit;
+use latfloor::term::{self, units::some_of};
 
 fn percentage(text: &str) -> Result<f64, String> {
     parse::percentage(text, &(0.0..=1000.0))

@@ -75,10 +75,10 @@ fn precision(text: &str) -> Result<f64, String> {
     parse::percentage(text, &(0.01..=100.0))
 }
 
-pub struct Measured {
-    /// As saved, and so fit to be posted.
+pub struct MeasuredRun {
+    /// The records as they were saved. They name no other programs unless --names was given.
     pub records: Vec<Record>,
-    /// The first, with the names of the programs that took its time.
+    /// The first record, with the names of the programs that took CPU time from it.
     pub with_names: Record,
     pub exit: Exit,
     pub kept: Kept,
@@ -108,7 +108,7 @@ impl Measuring {
         }
     }
 
-    /// A configuration with nothing of its own.
+    /// A configuration that has only the options which all sides share.
     pub fn configuration(&self, name: &str) -> Checked<Configuration> {
         Ok(Configuration {
             name: name.into(),
@@ -127,7 +127,7 @@ impl Measuring {
         configurations: &[Configuration],
         showing: &Showing,
         threshold_percent: Option<f64>,
-    ) -> Checked<Measured> {
+    ) -> Checked<MeasuredRun> {
         let request = Request {
             threshold_percent,
             ..self.request()
@@ -141,7 +141,7 @@ impl Measuring {
         request: &Request,
         configurations: &[Configuration],
         showing: &Showing,
-    ) -> Checked<Measured> {
+    ) -> Checked<MeasuredRun> {
         let session = Session::new(request, configurations)?;
         let names: Vec<&str> = configurations
             .iter()
@@ -157,7 +157,7 @@ impl Measuring {
         names: &[&str],
         showing: &Showing,
         measure: impl FnOnce() -> Vec<Record>,
-    ) -> Checked<Measured> {
+    ) -> Checked<MeasuredRun> {
         let destination = Destination::new(self.out.as_deref(), self.results.as_deref())?;
         let paths: Vec<PathBuf> = names
             .iter()
@@ -179,7 +179,8 @@ impl Measuring {
             records.iter_mut().for_each(hide_programs);
         }
 
-        // The record is printed, so a read-only folder that nobody named is no failure.
+        // With --json the record goes to standard output anyway, so failing to save it in the
+        // default folder is not an error.
         let optional =
             showing.json && records.len() == 1 && self.out.is_none() && self.results.is_none();
         let mut kept = Kept {
@@ -194,7 +195,8 @@ impl Measuring {
             if self.page && self.out.is_none() {
                 kept.page_beside = saved.path.as_deref().map(page_beside);
             }
-            // Another build may have none of the cases, which the comparison says.
+            // Another build may have none of the chosen cases. The comparison reports that, so an
+            // empty record does not affect the exit status.
             if !record.cases.is_empty() || record.partial {
                 exit = exit.or(Exit::of(record));
             }
@@ -205,7 +207,7 @@ impl Measuring {
                           --html."
                     .into()));
         }
-        Ok(Measured {
+        Ok(MeasuredRun {
             records,
             with_names,
             exit,

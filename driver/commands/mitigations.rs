@@ -1,7 +1,7 @@
 //! `latfloor mitigations`.
 
 use super::judging::Judging;
-use super::measuring::{Measured, Measuring};
+use super::measuring::{MeasuredRun, Measuring};
 use crate::analyse::compare;
 use crate::analyse::mitigations::Price;
 use crate::analyse::mitigations::estimate::Estimate;
@@ -33,9 +33,9 @@ pub struct Arguments {
     judging: Judging,
 }
 
-/// Switches each mitigation on and off in the driver. That tests the control, and leaves it off for
-/// the baseline.
-fn why_not(set: &[Mitigation]) -> Option<String> {
+/// Why this set can't be switched, if it can't. Each mitigation is turned on and off in the driver,
+/// which proves that the switch works and leaves it off for the baseline's probes to inherit.
+fn why_unswitchable(set: &[Mitigation]) -> Option<String> {
     for mitigation in set {
         if let Some(why) = mitigation.state().why_fixed() {
             return Some(format!("{mitigation} can't be switched: {why}"));
@@ -66,7 +66,7 @@ fn plan(arguments: &Arguments) -> Checked<(Vec<Price>, Vec<Configuration>)> {
     let mut configurations = vec![measuring.configuration("off")?];
     for mitigate in sets {
         let name = Mitigation::list(&mitigate);
-        let reason = why_not(&mitigate);
+        let reason = why_unswitchable(&mitigate);
         if reason.is_none() {
             configurations.push(Configuration {
                 mitigate,
@@ -83,8 +83,8 @@ fn plan(arguments: &Arguments) -> Checked<(Vec<Price>, Vec<Configuration>)> {
     Ok((prices, configurations))
 }
 
-/// Times the sequences, and getpid beside them.
-fn measure_sequences(measuring: &Measuring, judging: &Judging) -> Checked<Measured> {
+/// Times the mitigations' instruction sequences, and getpid as a system call to weigh them against.
+fn measure_sequences(measuring: &Measuring, judging: &Judging) -> Checked<MeasuredRun> {
     let mut request = measuring.request();
     request.filters = vec!["mitigation".into(), "getpid/loop".into()];
     request.precision_percent = None;
@@ -109,7 +109,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         measuring, judging, ..
     } = arguments;
     let (mut prices, configurations) = plan(arguments)?;
-    // A wrong argument is refused before anything is measured, and also where nothing can be.
+    // This checks the arguments before anything is measured, even if no mitigation can be switched.
     Session::new(&measuring.request(), &configurations)?;
 
     let sequences = measure_sequences(measuring, judging)?;

@@ -2,7 +2,6 @@
 
 use crate::present::markdown;
 use crate::refusal::Checked;
-
 use crate::store::save::{self, Report};
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -23,17 +22,17 @@ pub struct Showing {
     pub html: Option<PathBuf>,
 }
 
-/// What has been saved, and the page that is still to be.
+/// The outcome of saving a run's records, and the path of any page still to be written beside them.
 #[derive(Default)]
 pub struct Kept {
     pub reports: Vec<Report>,
     pub page_beside: Option<PathBuf>,
-    /// Whether failing to save is only worth a message.
+    /// If set, a failure to save is reported but does not change the exit status.
     pub optional: bool,
 }
 
 impl Kept {
-    /// For a command that measures more than once, and has one page.
+    /// Adds a later run of the same command, which still writes only one page.
     pub fn add(&mut self, later: Self) {
         self.reports.extend(later.reports);
         self.page_beside = later.page_beside.or(self.page_beside.take());
@@ -41,7 +40,8 @@ impl Kept {
 }
 
 impl Showing {
-    /// `records` are the files that the command reads or will write.
+    /// Checks that the page can be written, and that it would not overwrite one of `records`, the
+    /// files that the command reads or will write.
     pub fn check(&self, records: &[PathBuf]) -> Checked {
         match &self.html {
             Some(path) => save::check_page("--html", path, records),

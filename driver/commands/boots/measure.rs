@@ -1,6 +1,6 @@
-//! Measuring one boot with the campaign's arguments, and filing it.
+//! Measuring one boot with the campaign's arguments, and saving its record.
 
-use super::read;
+use super::state::read;
 use crate::analyse::campaign::UNFILED;
 use crate::commands::measuring::Measuring;
 use crate::commands::showing::Showing;
@@ -13,7 +13,7 @@ use latfloor::term::{self, naming::hide_programs};
 
 #[derive(Parser)]
 #[command(no_binary_name = true, args_override_self = true)]
-struct OfRun {
+struct RunArguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
@@ -21,7 +21,7 @@ struct OfRun {
 }
 
 pub fn parse(arguments: &[String]) -> Checked<Measuring> {
-    let parsed = OfRun::try_parse_from(arguments).map_err(|error| {
+    let parsed = RunArguments::try_parse_from(arguments).map_err(|error| {
         let text = error.to_string();
         format!(
             "in the arguments of run: {}",
@@ -35,10 +35,11 @@ pub fn parse(arguments: &[String]) -> Checked<Measuring> {
 }
 
 pub fn this_boot(terms: &Terms) -> Checked<Record> {
-    // A guest has no such folder, and stays in its root.
+    // This fails in a guest, which lacks the folder. It then measures in its root folder.
     let _ = std::env::set_current_dir(&terms.working_folder);
     let mut measuring = parse(&terms.arguments)?;
-    // Another boot has the references beside the probes.
+    // An unattended boot may lack the folder that was named. Its C references were copied to the
+    // folder of the probes, where they are found by default.
     measuring.references.take_if(|folder| !folder.is_dir());
 
     let mut record = Session::new(&measuring.request(), &[measuring.configuration("")?])?
@@ -50,9 +51,9 @@ pub fn this_boot(terms: &Terms) -> Checked<Record> {
     Ok(record)
 }
 
-/// Saves a record under the configuration that its kernel was in. The error says why the campaign
-/// is no further.
-pub fn file(folder: &Folder, record: &Record, command_line: &str) -> Result<(), String> {
+/// Saves a record under the configuration that its kernel was in. A boot that does not count
+/// towards the campaign is saved apart, and the error says why it does not count.
+pub fn save(folder: &Folder, record: &Record, command_line: &str) -> Result<(), String> {
     let campaign = read(folder)?;
     let recognised = if record.partial {
         Err("it was interrupted".into())

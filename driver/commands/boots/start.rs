@@ -1,6 +1,8 @@
 //! `latfloor boots start`.
 
-use super::{measure, step, unsupported};
+use super::report::unsupported;
+use super::state::command_line;
+use super::{measure, step};
 use crate::analyse::mitigations::{Running, running};
 use crate::commands::showing::Showing;
 use crate::measure::boots::{guest, preflight};
@@ -96,7 +98,7 @@ fn resolved(folder: &Path) -> PathBuf {
         .unwrap_or(folder.clone())
 }
 
-/// The error says why this machine can't boot that way.
+/// The way of booting that the arguments ask for. The error says why it is impossible here.
 fn way(arguments: &Arguments) -> Result<Way, String> {
     if let Some(kernel) = arguments.guest.clone() {
         let guest = Guest {
@@ -113,7 +115,7 @@ fn way(arguments: &Arguments) -> Result<Way, String> {
     } else {
         Way::ByHand
     };
-    let is_off_already = super::command_line().contains("mitigations=off");
+    let is_off_already = command_line().contains("mitigations=off");
     if arguments.b.is_none()
         && !is_off_already
         && !running(&host::read(0)).iter().any(Running::is_worth_a_boot)
@@ -155,7 +157,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
     let began_with = match arguments.guest {
         Some(_) => String::new(),
-        None => super::command_line(),
+        None => command_line(),
     };
     let is_present = |word| began_with.split(' ').any(|had| had == word);
     if let Some(b) = arguments.b.as_ref().filter(|_| arguments.kexec)
@@ -170,7 +172,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         Ok(way) => way,
         Err(reason) => return Ok(unsupported(&reason)),
     };
-    // Those boots mount nothing but the root, where another disk's folder would be an empty one.
+    // A kexec boot mounts only the root file system. A folder on another disk would be an empty
+    // mount point there, and the wrong disk would be measured.
     let mut working_folder = std::env::current_dir().unwrap_or_default();
     if arguments.kexec {
         working_folder = resolved(&arguments.folder);

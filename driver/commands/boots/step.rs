@@ -1,6 +1,8 @@
 //! `latfloor boots step`, for each way to boot.
 
-use super::{command_line, measure, read, show, unsupported};
+use super::measure;
+use super::report::{show, unsupported};
+use super::state::{command_line, read};
 use crate::analyse::campaign::Campaign;
 use crate::commands::showing::Showing;
 use crate::measure::boots::{guest, kexec, preflight};
@@ -36,8 +38,8 @@ fn by_hand(folder: &Folder, campaign: &Campaign) -> Checked<Exit> {
     }
 
     let record = measure::this_boot(&folder.terms)?;
-    let filed = measure::file(folder, &record, &command_line());
-    Ok(Exit::of(&record).or(filed.map_or_else(|why| term::fail(&why), |()| Exit::Measured)))
+    let saved = measure::save(folder, &record, &command_line());
+    Ok(Exit::of(&record).or(saved.map_or_else(|why| term::fail(&why), |()| Exit::Measured)))
 }
 
 fn in_guests(folder: &Folder, guest: &Guest) -> Checked<Exit> {
@@ -62,9 +64,9 @@ fn in_guests(folder: &Folder, guest: &Guest) -> Checked<Exit> {
             .as_ref()
             .filter(|_| next.name == "b")
             .unwrap_or(&guest.kernel);
-        let file =
-            |record: Record| measure::file(folder, &record, &next.parameters).map(|()| record);
-        match machine.measure(kernel, &next.parameters).and_then(file) {
+        let save =
+            |record: Record| measure::save(folder, &record, &next.parameters).map(|()| record);
+        match machine.measure(kernel, &next.parameters).and_then(save) {
             Ok(record) => exit = exit.or(Exit::of(&record)),
             Err(why) => {
                 let failed = term::fail(&why);
@@ -80,7 +82,8 @@ fn in_guests(folder: &Folder, guest: &Guest) -> Checked<Exit> {
 fn announce(folder: &Folder, campaign: &Campaign) -> Checked {
     let mut boots = campaign.to_come().len();
     if campaign.baseline().is_none() {
-        // The first boot will find what this one has.
+        // The number of boots depends on the baseline's mitigations. No baseline has been measured
+        // yet, so the running kernel stands in for it.
         let this_boot = Record {
             host: host::read(0),
             ..Record::default()
@@ -98,7 +101,7 @@ fn announce(folder: &Folder, campaign: &Campaign) -> Checked {
         (_, true) => 600,
         _ => 60,
     };
-    // Rounds or a time of the user's own may take any length, so only the patience bounds them.
+    // With --rounds or --time the length of a run is unknown, and only --patience limits it.
     let (measuring_s, bound) = if measuring.rounds.is_some() || measuring.conditions.time.is_some()
     {
         (folder.terms.patience_s, "up to ")
@@ -159,7 +162,7 @@ fn by_kexec(folder: &Folder, campaign: &Campaign, planned: &Kexec, yes: bool) ->
 
     let parameters = campaign.next().map_or("", |next| &next.parameters);
     let begun = kexec::install(folder, &programs(folder)?)
-        .and_then(|()| folder.note_trouble(super::unattended::NO_WORD))
+        .and_then(|()| folder.note_trouble(super::unattended::BOOT_WAS_LOST))
         .and_then(|()| kexec::load_for_measuring(folder, planned, parameters))
         .and_then(|()| kexec::leave_the_running_system());
     Ok(begun.map_or_else(|why| term::fail(&why), |()| Exit::Measured))
@@ -172,7 +175,7 @@ pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {
             folder.path.display()
         ));
     }
-    // Measuring moves to the folder that the campaign began in.
+    // Measuring changes the working directory, so a relative path has to be resolved first.
     let html = showing
         .html
         .as_ref()

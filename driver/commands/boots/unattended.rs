@@ -1,6 +1,7 @@
 //! What a campaign does as the first process of one of its boots.
 
-use super::{command_line, measure, read};
+use super::measure;
+use super::state::{command_line, read};
 use crate::measure::boots::first_process::FirstProcess;
 use crate::measure::boots::kexec;
 use crate::store::campaign::{Folder, Kexec, Way};
@@ -8,11 +9,13 @@ use latfloor::system::exit::Exit;
 use latfloor::term;
 use std::time::Duration;
 
-/// Noted before each restart, and replaced if the boot lives to say more.
-pub const NO_WORD: &str = "a boot failed or was reset before it had measured";
+/// Saved as the campaign's trouble before a restart, because a boot that crashes or hangs can't
+/// report anything. A boot that gets further replaces it.
+pub const BOOT_WAS_LOST: &str = "a boot failed or was reset before it had measured";
 const TIME_TO_SAVE: Duration = Duration::from_secs(120);
 
-/// Measures and files this boot, and loads the kernel for the next, or for coming back.
+/// Measures this boot and saves its record. Then it loads the kernel for the next boot, or after
+/// the last one the kernel that the machine normally runs.
 fn advance(first: &FirstProcess, folder: &Folder, planned: &Kexec) -> Result<(), String> {
     let expected = read(folder)?
         .next()
@@ -20,14 +23,14 @@ fn advance(first: &FirstProcess, folder: &Folder, planned: &Kexec) -> Result<(),
     let record = first
         .measure(folder)
         .map_err(|why| format!("a boot gave no record: {why}"))?;
-    measure::file(folder, &record, &command_line())?;
+    measure::save(folder, &record, &command_line())?;
 
     let campaign = read(folder)?;
     let Some(next) = campaign.next().filter(|_| !folder.terms.cancelled) else {
         folder.note_trouble("")?;
         return kexec::load_as_it_was(folder, planned);
     };
-    // Booting the same again would go on for ever.
+    // If the boot that was due is still due, trying it again would loop for ever.
     if expected == Some((next.name.clone(), next.records.len())) {
         return Err(format!(
             "the boot for {} turned out to be another configuration",

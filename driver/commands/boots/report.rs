@@ -1,0 +1,62 @@
+//! Telling the user how far a campaign has got and what it has found.
+
+use super::state::{command_line, read};
+use crate::analyse::campaign::costs;
+use crate::commands::showing::Showing;
+use crate::present::{html, json, view};
+use crate::refusal::Checked;
+use crate::store::campaign::{Folder, Way};
+use latfloor::system::exit::Exit;
+use latfloor::term::{self, document::Tone};
+
+const THRESHOLD_PERCENT: f64 = 5.0;
+
+/// Says why this machine can't carry out the campaign.
+pub fn unsupported(reason: &str) -> Exit {
+    term::fail(reason);
+    Exit::NothingSupported
+}
+
+/// Shows the progress and the next step. The costs are shown too if `with_costs` is set or the
+/// campaign is over.
+pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exit> {
+    let campaign = read(folder)?;
+    let costs = costs::of(&campaign, THRESHOLD_PERCENT);
+    let next = campaign.next().filter(|_| !folder.terms.cancelled);
+
+    let document = || {
+        let mut document = view::campaign::progress(&campaign);
+        if with_costs || next.is_none() {
+            document.append(view::campaign::costs(&campaign, &costs));
+            if let Some(verdict) = view::campaign::verdict(&campaign, &costs) {
+                document.lead_with(verdict);
+            }
+        }
+        if let Some(trouble) = folder.trouble().filter(|_| next.is_some()) {
+            document.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
+        }
+        // The next steps name a local path, so they are left out of Markdown, which gets posted.
+        match folder.terms.way {
+            _ if showing.markdown => {}
+            Way::ByHand => document.append(view::campaign::what_next(
+                &campaign,
+                next,
+                &command_line(),
+                &folder.path,
+            )),
+            _ if next.is_some() => document.paragraph(format!(
+                "To go on, run: latfloor boots step {}",
+                folder.path.display()
+            )),
+            _ => {}
+        }
+        document
+    };
+    let trouble = folder.trouble().filter(|_| next.is_some());
+    Ok(showing.show(
+        document,
+        || json::campaign(&campaign, &costs, trouble),
+        || html::campaign::page(&campaign, &costs),
+        None,
+    ))
+}
