@@ -28,3 +28,4 @@ mod stopping;
 pub mod suite;
 pub mod sweep;
 mod votes;
+mod warning;

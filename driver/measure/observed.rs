@@ -1,10 +1,10 @@
 //! What the rounds say of the machine, apart from their cases.
 
 use super::votes::Votes;
+use super::warning::RunWarning;
 use latfloor::harness::recording::this_build;
 use latfloor::record::order::median;
 use latfloor::record::{Clock, Host, Implementation, Placement, Record, rounded};
-use latfloor::term::warning::Warning;
 
 #[derive(Default)]
 pub struct Observed {
@@ -53,7 +53,7 @@ impl Observed {
                     .last()
                     .is_some_and(|clock| clock.source != source)
                 {
-                    self.record.warn([Warning::ReferenceClock { source }]);
+                    self.record.warn([RunWarning::ReferenceClock { source }]);
                 }
             }
         }

@@ -9,6 +9,7 @@ use super::request::{Configuration, Request};
 use super::rounds;
 use super::side::Side;
 use super::suite::find_references;
+use super::warning::RunWarning;
 use crate::analyse::floors;
 use crate::refusal::Checked;
 use latfloor::harness::events::Events;
@@ -16,7 +17,7 @@ use latfloor::harness::recording::Recording;
 use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
 use latfloor::system::placement::Machine;
 use latfloor::system::{host, signals};
-use latfloor::term::warning::Warning;
+use latfloor::term::naming::Named;
 use std::hash::{BuildHasher, RandomState};
 
 pub struct Session<'a> {
@@ -137,14 +138,15 @@ impl<'a> Session<'a> {
             record.placement = Some(self.placement);
         }
 
+        record.warn(lost_rounds(record));
         record.warn(shared_load(record, configuration.load));
         if self.references == References::NotFound {
-            record.warn([Warning::NoReferences]);
+            record.warn([RunWarning::NoReferences]);
         }
     }
 }
 
-fn shared_load(record: &Record, load: Option<Load>) -> Option<Warning> {
+fn shared_load(record: &Record, load: Option<Load>) -> Option<RunWarning> {
     let is_meant = load == Some(Load::Awake);
     let mut cases = Vec::new();
     for case in &record.cases {
@@ -153,5 +155,14 @@ fn shared_load(record: &Record, load: Option<Load>) -> Option<Warning> {
             cases.push(case.id.clone());
         }
     }
-    (!cases.is_empty()).then_some(Warning::LoadShared { cases })
+    (!cases.is_empty()).then_some(RunWarning::LoadShared { cases })
+}
+
+fn lost_rounds(record: &Record) -> Option<RunWarning> {
+    let first_loss = record.cases.iter().find_map(|case| case.lost.first())?;
+    let cases = record.cases.iter().filter(|case| !case.lost.is_empty());
+    Some(RunWarning::LostRounds {
+        cases: cases.map(Named::title).collect(),
+        reason: first_loss.reason.clone(),
+    })
 }

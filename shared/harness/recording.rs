@@ -132,13 +132,6 @@ pub fn conclusions(record: &Record) -> Vec<Warning> {
         warnings.push(Warning::OtherTask { cases });
     }
 
-    let lost_some = record.cases.iter().filter(|case| !case.lost.is_empty());
-    if let Some(first) = lost_some.clone().next() {
-        warnings.push(Warning::LostRounds {
-            cases: lost_some.map(Case::title).collect(),
-            reason: first.lost[0].reason.clone(),
-        });
-    }
     if let Some(libraries) = record
         .host
         .process

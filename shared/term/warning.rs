@@ -1,4 +1,5 @@
-//! Every warning, with its cause and its remedy. A variant's name is its code in a record.
+//! The warnings that a probe can give, each with its cause and its remedy. A variant's name is its
+//! code in a record.
 
 use super::units::{plural, some_of, time};
 use crate::clock::trust::Doubt;
@@ -10,10 +11,6 @@ use crate::system::scheduling::Policy;
 pub enum Warning {
     // About a run.
     ClockFallback(Doubt),
-    #[strum(serialize = "clock-fallback")]
-    ReferenceClock {
-        source: String,
-    },
     DoubtfulClock(Doubt),
     CoarseClock {
         step_ns: f64,
@@ -29,20 +26,12 @@ pub enum Warning {
     RealTime(Policy),
     Policy(Policy),
     Nice(i32),
-    LoadShared {
-        cases: Vec<String>,
-    },
     FewSamples {
         cases: Vec<String>,
     },
     Partial,
-    NoReferences,
     OtherTask {
         cases: Vec<String>,
-    },
-    LostRounds {
-        cases: Vec<String>,
-        reason: String,
     },
     Preloaded {
         libraries: Vec<String>,
@@ -163,10 +152,6 @@ impl Warning {
                 "The CPU's counter was not used, because {doubt}. Times come from clock_gettime, \
                  which adds more to each sample; --clock counter overrides this."
             ),
-            Self::ReferenceClock { source } => format!(
-                "A C reference fell back to another clock ({source}), with another overhead. \
-                 Choose one with --clock."
-            ),
             Self::DoubtfulClock(doubt) => format!(
                 "The counter was used as asked, though {doubt}. Check with --clock monotonic."
             ),
@@ -213,11 +198,6 @@ impl Warning {
                 "The run had nice {nice}, so other tasks went first and lengthen the tails. Run \
                  without nice."
             ),
-            Self::LoadShared { cases } => format!(
-                "The load shared a CPU with {}, so their tails show time slices. Move it with \
-                 --load-cpus, if there is room.",
-                some_of(cases)
-            ),
             Self::FewSamples { cases } => format!(
                 "Too few samples for a p99 in {}. Give a longer --time.",
                 some_of(cases)
@@ -226,11 +206,6 @@ impl Warning {
                 "Another task ran on the CPUs of {}. The floors leave that time out, and the \
                  figures as found include it. Stop it, or choose other CPUs with --cpu and \
                  --peer-cpu.",
-                some_of(cases)
-            ),
-            Self::LostRounds { cases, reason } => format!(
-                "Some attempts at {} gave no result ({reason}). The figures are of the good \
-                 rounds.",
                 some_of(cases)
             ),
             Self::Preloaded { libraries } => format!(
@@ -256,10 +231,6 @@ impl Warning {
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()
             }
-            Self::NoReferences => "The C references were not found, so only the Rust probes ran. \
-                                   Build them with make -C c-reference in a checkout, and pass \
-                                   --references c-reference/bin."
-                .into(),
 
             Self::Paused { ns } => format!(
                 "the probe stood still for {}: it was stopped, throttled or its VM was paused. \

@@ -1,0 +1,56 @@
+//! The warnings about a run that only the driver can give. A variant's name is its code in a record.
+
+use latfloor::record::SavedWarning;
+use latfloor::term::units::some_of;
+
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum RunWarning {
+    #[strum(serialize = "clock-fallback")]
+    ReferenceClock {
+        source: String,
+    },
+    LoadShared {
+        cases: Vec<String>,
+    },
+    LostRounds {
+        cases: Vec<String>,
+        reason: String,
+    },
+    NoReferences,
+}
+
+impl From<RunWarning> for SavedWarning {
+    fn from(warning: RunWarning) -> Self {
+        Self {
+            code: <&str>::from(&warning).into(),
+            message: warning.message(),
+            case: None,
+        }
+    }
+}
+
+impl RunWarning {
+    fn message(&self) -> String {
+        match self {
+            Self::ReferenceClock { source } => format!(
+                "A C reference fell back to another clock ({source}), with another overhead. \
+                 Choose one with --clock."
+            ),
+            Self::LoadShared { cases } => format!(
+                "The load shared a CPU with {}, so their tails show time slices. Move it with \
+                 --load-cpus, if there is room.",
+                some_of(cases)
+            ),
+            Self::LostRounds { cases, reason } => format!(
+                "Some attempts at {} gave no result ({reason}). The figures are of the good \
+                 rounds.",
+                some_of(cases)
+            ),
+            Self::NoReferences => "The C references were not found, so only the Rust probes ran. \
+                                   Build them with make -C c-reference in a checkout, and pass \
+                                   --references c-reference/bin."
+                .into(),
+        }
+    }
+}
