@@ -1,8 +1,7 @@
-//! All that a record says of its machine and its set-up, as text.
+//! All that a record says of its machine and its set-up, as keys and values that can be compared.
 
 use latfloor::record::Record;
 use latfloor::system::cpus::format_list;
-use latfloor::term::units::list_or_none;
 use std::collections::BTreeMap;
 
 pub type Facts = BTreeMap<String, String>;
@@ -36,7 +35,11 @@ pub fn of(record: &Record) -> Facts {
     }
     add("process.seccomp", &host.process.seccomp);
     if let Some(libraries) = &host.process.preloaded {
-        add("process.preloaded", &list_or_none(libraries));
+        let list = libraries.join(", ");
+        add(
+            "process.preloaded",
+            if libraries.is_empty() { "none" } else { &list },
+        );
     }
     add("process.policy", &host.process.policy);
     if let Some(nice) = host.process.nice {

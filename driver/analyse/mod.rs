@@ -13,6 +13,7 @@ pub mod history;
 pub mod known;
 pub mod limits;
 pub mod mitigations;
+pub mod price;
 pub mod remedies;
 pub mod statistics;
 pub mod sweep;

@@ -1,6 +1,7 @@
 //! The remedies that a process can try without changing the machine, and what each one saved.
 
 use super::compare::verdict::{Change, Verdict};
+use super::compare::warning::ComparisonWarning;
 use super::compare::{self, CaseChange, Comparison};
 use latfloor::record::{Implementation, Quantity, Record};
 use serde::Serialize;
@@ -31,7 +32,8 @@ impl Remedy {
         }
     }
 
-    /// Each is a case, and another that is the same work with the remedy applied.
+    /// Pairs of a case and its stand-in: another case that does the same work with the remedy
+    /// applied.
     pub fn stand_ins(self) -> &'static [[&'static str; 2]] {
         match self {
             Self::Slack => &[["sleep/default", "sleep/tight"]],
@@ -45,20 +47,26 @@ impl Remedy {
     }
 }
 
-#[derive(Serialize)]
+/// Why an experiment has no comparison.
+pub enum NotTried {
+    /// It can't run here, for the reason that the machine or a case gave.
+    Impossible(String),
+    /// The run was interrupted before the experiment began.
+    NotStarted,
+    /// The run was interrupted before both of its sides had a result.
+    Unfinished,
+}
+
 pub struct Experiment {
     pub name: Remedy,
-    /// Why there is no comparison.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<NotTried>,
     pub comparison: Option<Comparison>,
     /// The baseline's and the remedy's, with each stand-in under the id that it stands for.
-    #[serde(skip)]
     pub records: Vec<Record>,
 }
 
-/// Of each second. A remedy that gives back this much of a CPU outranks any saving on an operation.
+/// A remedy that cuts the time lost by this much in each second ranks above any saving on a single
+/// operation.
 const MUCH_TIME_LOST_NS: f64 = 1e7;
 
 /// A figure of a case that a remedy improved.
@@ -74,12 +82,13 @@ impl Saving<'_> {
         self.change.a - self.change.b
     }
 
-    /// What each operation gains, where it does.
+    /// The time saved on each operation. `None` if the saving is in a tail or in interruptions.
     pub fn ns(self) -> Option<f64> {
         matches!(self.quantity, Quantity::Floor | Quantity::P50).then(|| self.amount())
     }
 
-    /// Savings of different quantities can't be weighed against each other, so each has a class.
+    /// Savings of different quantities can't be weighed against each other, so they are ranked
+    /// by the class of their quantity first, and only then by their size.
     fn worth(self) -> (u8, u64) {
         let class = match self.quantity {
             Quantity::TimeLost if self.amount() >= MUCH_TIME_LOST_NS => 4,
@@ -92,8 +101,8 @@ impl Saving<'_> {
     }
 }
 
-/// What sets a stand-in apart is the remedy itself, so it must not keep the two from being
-/// compared.
+/// Gives each stand-in the id and the settings of the case that it stands for. The two differ only
+/// by the remedy, and a comparison would otherwise refuse to match them.
 fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
     for [id, stand_in] in remedy.stand_ins() {
         let original = baseline.cases.iter_mut().find(|case| case.id == *id);
@@ -113,7 +122,7 @@ fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
 }
 
 impl Experiment {
-    pub fn refused(name: Remedy, reason: String) -> Self {
+    pub fn refused(name: Remedy, reason: NotTried) -> Self {
         Self {
             name,
             reason: Some(reason),
@@ -134,13 +143,20 @@ impl Experiment {
         if comparison.cases.is_empty() {
             let mut cases = records.iter().flat_map(|record| &record.cases);
             let reason = cases.find_map(|case| case.reason.clone());
-            return Self::refused(name, reason.unwrap_or("it was interrupted".into()));
+            return Self::refused(
+                name,
+                reason.map_or(NotTried::Unfinished, NotTried::Impossible),
+            );
         }
 
-        // These differences are the experiment.
-        comparison
-            .warnings
-            .retain(|warning| !["no-difference", "different-placement"].contains(&&*warning.code));
+        // A remedy either moves the case to another CPU on purpose or changes nothing that a record
+        // shows, so neither deserves a warning.
+        comparison.warnings.retain(|warning| {
+            !matches!(
+                warning,
+                ComparisonWarning::NoDifference | ComparisonWarning::DifferentPlacement
+            )
+        });
         Self {
             name,
             reason: None,
@@ -153,10 +169,10 @@ impl Experiment {
         self.comparison
             .iter()
             .flat_map(|comparison| &comparison.cases)
-            .filter(|case| case.implementation == Implementation::Rust)
+            .filter(|case| case.name.implementation == Implementation::Rust)
     }
 
-    /// What it helped most.
+    /// Its most valuable saving.
     pub fn best(&self) -> Option<Saving<'_>> {
         let mut savings = Vec::new();
         for case in self.cases() {
@@ -200,7 +216,7 @@ mod tests {
     #[test]
     fn remedies_are_ranked_by_the_time_that_they_saved() {
         let mut all = [
-            Experiment::refused(Remedy::Cpu, "one CPU".into()),
+            Experiment::refused(Remedy::Cpu, NotTried::Impossible("one CPU".into())),
             tried(Remedy::Netns, [("tcp/local", 9e3), ("tcp/local", 12e3)]),
             tried(Remedy::Local, [("tcp/blocking", 20e3), ("tcp/local", 2e3)]),
             tried(

@@ -3,7 +3,7 @@
 use super::judging::Judging;
 use super::measuring::Measuring;
 use super::showing::Kept;
-use crate::analyse::remedies::{self, Experiment, Remedy};
+use crate::analyse::remedies::{self, Experiment, NotTried, Remedy};
 use crate::measure::experiments;
 use crate::measure::session::Session;
 use crate::present::{html, json, view};
@@ -52,7 +52,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
                 Session::new(&request, &sides)?;
                 plans.push((remedy, request, sides));
             }
-            Err(reason) => tried.push(Experiment::refused(remedy, reason)),
+            Err(reason) => tried.push(Experiment::refused(remedy, NotTried::Impossible(reason))),
         }
     }
 
@@ -60,10 +60,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut kept = Kept::default();
     for (remedy, request, sides) in plans {
         if signals::interruption().is_some() {
-            tried.push(Experiment::refused(
-                remedy,
-                "the run was interrupted".into(),
-            ));
+            tried.push(Experiment::refused(remedy, NotTried::NotStarted));
             continue;
         }
         let mut measured = measuring.carry_out(&request, &sides, &judging.showing)?;
@@ -83,10 +80,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let mut host = host::read(placement.cpu);
     settings::add_to(&mut host, placement.cpu);
-    let findings = view::experiments::findings(&host, &tried);
     let shown = judging.showing.show(
         || view::experiments::describe(&host, &tried),
-        || json::line(&serde_json::json!({ "experiments": tried, "findings": findings })),
+        || json::experiments(&host, &tried),
         || html::experiments::page(&host, &tried),
         Some(kept),
     );

@@ -2,6 +2,7 @@
 
 use super::showing::{Kept, Showing};
 use crate::analyse::compare::{self, Comparison};
+use crate::present::view::cautions;
 use crate::present::{html, json, view};
 use clap::Args;
 use latfloor::harness::parse;
@@ -32,11 +33,13 @@ impl Judging {
             return Exit::Measured;
         }
         for obstacle in &comparison.obstacles {
-            term::note(&format!("check failed: {obstacle}"));
+            term::note(&format!("check failed: {}", cautions::obstacle(obstacle)));
         }
 
         let regressed = comparison.cases.iter().filter(|case| case.regressed());
-        let regressions: Vec<String> = regressed.map(|case| case.title()).collect();
+        let regressions: Vec<String> = regressed
+            .map(|case| cautions::case_title(&case.name))
+            .collect();
         if !regressions.is_empty() {
             term::note(&format!(
                 "check failed: slower in {}",
@@ -54,7 +57,7 @@ impl Judging {
         let comparison = compare::compare(a, b, self.threshold);
         let shown = self.showing.show(
             || view::comparison::describe(&comparison),
-            || json::line(&comparison),
+            || json::line(&json::comparison(&comparison)),
             || html::comparison::page(&comparison, a, b),
             kept,
         );

@@ -3,8 +3,8 @@
 use super::judging::Judging;
 use super::measuring::{MeasuredRun, Measuring};
 use crate::analyse::compare;
-use crate::analyse::mitigations::Price;
-use crate::analyse::mitigations::estimate::Estimate;
+use crate::analyse::mitigations::estimate::CostEstimate;
+use crate::analyse::price::Price;
 use crate::measure::request::{Configuration, Effort};
 use crate::measure::session::Session;
 use crate::present::{html, json, view};
@@ -114,7 +114,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let sequences = measure_sequences(measuring, judging)?;
     let host = &sequences.records[0].host;
-    let estimate = Estimate::of(&sequences.records[0]);
+    let estimate = CostEstimate::of(&sequences.records[0]);
     let any_is_priced =
         arguments.enable.is_empty() && estimate.all.iter().any(|priced| priced.ns.is_ok());
     let mut exit = sequences.exit;

@@ -1,4 +1,5 @@
-//! The warnings about a run that only the driver can give. A variant's name is its code in a record.
+//! The warnings about a run that only the driver can give. A variant's name is its code in a
+//! record.
 
 use latfloor::record::SavedWarning;
 use latfloor::term::units::some_of;

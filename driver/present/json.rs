@@ -1,19 +1,26 @@
 //! What `--json` prints.
 
 use super::view::campaign::shortfall;
+use super::view::cautions::{self, case_title, presence};
+use super::view::comparison::{name, side, sum_up};
+use super::view::experiments::{findings, why_not_tried};
+use super::view::mechanisms::{meaning, title, when_paid};
 use super::view::mitigations::{ALWAYS_ON, why_unpriced};
-use crate::analyse::campaign::costs::Costs;
-use crate::analyse::campaign::{Campaign, Configuration};
-use crate::analyse::compare::Comparison;
+use crate::analyse::campaign::costs::{CaseCosts, Costs, MeasuredCost};
+use crate::analyse::campaign::{BootConfiguration, Campaign};
+use crate::analyse::compare::hosts::Difference;
+use crate::analyse::compare::verdict::{Change, Note};
+use crate::analyse::compare::warning::ComparisonWarning;
+use crate::analyse::compare::{CaseChange, Comparison, Unmatched};
 use crate::analyse::limits::rule::Unit;
 use crate::analyse::limits::{Judged, Judgement};
-use crate::analyse::mitigations::Price;
-use crate::analyse::mitigations::estimate::Estimate;
+use crate::analyse::mitigations::estimate::CostEstimate;
 use crate::analyse::mitigations::mechanism::Pricing;
+use crate::analyse::price::Price;
+use crate::analyse::remedies::Experiment;
 use crate::analyse::sweep::curves;
-use latfloor::record::Host;
-use latfloor::record::{Record, SweptValue, rounded};
-use serde::Serialize;
+use latfloor::record::{Host, Kind, Quantity, Record, SavedWarning, SweptValue, rounded};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 pub fn line(value: &impl Serialize) -> String {
@@ -32,8 +39,128 @@ pub fn with_keys<const COUNT: usize>(
     line(&object)
 }
 
+fn change(change: &Change) -> Value {
+    json!({
+        "a": change.a,
+        "b": change.b,
+        "ratio": change.ratio,
+        "low": change.low,
+        "high": change.high,
+        "verdict": change.verdict,
+        "p": change.p,
+        "unit": change.unit,
+        "units": change.units,
+        "rounds_needed": change.rounds_needed,
+        "note": change.note.map(cautions::note),
+    })
+}
+
+fn case_change(case: &CaseChange) -> Value {
+    let mut object = json!({ "id": case.name.id, "impl": case.name.implementation, "floor": null });
+    if let Some(floors) = &case.floors {
+        object["floor"] = change(&floors.change);
+        if let Some(core_to_core_ns) = floors.core_to_core_ns {
+            object["floor"]["distance_ns"] = json!(core_to_core_ns);
+        }
+    }
+
+    let tail = case.tail.as_ref();
+    match case.kind {
+        Kind::Latency => {
+            object["p50"] = change(&case.usual);
+            object["p99"] = tail.map(change).into();
+        }
+        Kind::Interruptions => {
+            object["time_lost"] = change(&case.usual);
+            object["stall_rate"] = tail.map(change).into();
+
+            // A script may read the verdicts of `p50` and `p99` in every case. Here those figures
+            // are not judged, so they carry the two verdicts above.
+            let lend =
+                |judged: &Change, [a, b]: [f64; 2], note| change(&judged.lend_verdict(a, b, note));
+            object["p50"] = lend(&case.usual, case.p50s, Note::OfTimeLost);
+            object["p99"] = tail
+                .map(|tail| lend(tail, case.p99s, Note::OfStallRate))
+                .into();
+        }
+    }
+    object
+}
+
+/// This is here, and not derived, because `meaning` is a sentence. A history holds these too.
+impl Serialize for Difference {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = json!({ "key": self.key, "a": self.a, "b": self.b });
+        if let Some(protection) = &self.meaning {
+            object["meaning"] = meaning(protection).into();
+        }
+        object.serialize(serializer)
+    }
+}
+
+pub fn comparison(comparison: &Comparison) -> Value {
+    let unmatched = |case: &Unmatched| {
+        json!({
+            "id": case.name.id,
+            "impl": case.name.implementation,
+            "a": presence(&case.a),
+            "b": presence(&case.b),
+        })
+    };
+    let warning = |warning: &ComparisonWarning| SavedWarning {
+        code: warning.code().into(),
+        message: cautions::warning(warning),
+        case: warning.case().map(case_title),
+    };
+    json!({
+        "a": side(&comparison.a),
+        "b": side(&comparison.b),
+        "threshold_percent": comparison.threshold_percent,
+        "p99_threshold_percent": comparison.threshold_of(Quantity::P99),
+        "cases": Vec::from_iter(comparison.cases.iter().map(case_change)),
+        "unmatched": Vec::from_iter(comparison.unmatched.iter().map(unmatched)),
+        "host_differences": comparison.host_differences,
+        "warnings": Vec::from_iter(comparison.warnings.iter().map(warning)),
+        "obstacles": Vec::from_iter(comparison.obstacles.iter().map(cautions::obstacle)),
+        "summary": sum_up(comparison, "the same"),
+    })
+}
+
+/// All the keys of a comparison, so that a script can read one that could not be made.
+fn impossible_comparison(reason: &str) -> Value {
+    json!({
+        "a": "",
+        "b": "",
+        "threshold_percent": 0.0,
+        "p99_threshold_percent": 0.0,
+        "cases": [],
+        "unmatched": [],
+        "host_differences": [],
+        "warnings": [{ "code": "unsupported", "message": reason }],
+        "obstacles": [],
+        "summary": reason,
+    })
+}
+
+pub fn experiments(host: &Host, experiments: &[Experiment]) -> String {
+    let describe = |experiment: &Experiment| {
+        let mut object = json!({ "name": experiment.name });
+        if let Some(why) = &experiment.reason {
+            object["reason"] = why_not_tried(why).into();
+        }
+        if let Some(compared) = &experiment.comparison {
+            object["comparison"] = comparison(compared);
+        }
+        object
+    };
+    line(&json!({
+        "experiments": Vec::from_iter(experiments.iter().map(describe)),
+        "findings": findings(host, experiments),
+    }))
+}
+
 /// An entry for each vulnerability for which something runs.
-fn active(host: &Host, estimate: &Estimate) -> Vec<Value> {
+fn active(host: &Host, estimate: &CostEstimate) -> Vec<Value> {
     let describe = |(name, status): (&String, &String)| {
         let mut parameters = Vec::new();
         let mut sequences = Vec::new();
@@ -54,10 +181,10 @@ fn active(host: &Host, estimate: &Estimate) -> Vec<Value> {
             parameters.extend(new);
             match (&priced.ns, mechanism.pricing()) {
                 (Ok(ns), Pricing::Sequence { case, .. }) => {
-                    sequences.push(json!({ "case": case, "ns": ns, "paid": mechanism.paid() }))
+                    sequences.push(json!({ "case": case, "ns": ns, "paid": when_paid(mechanism) }))
                 }
                 (Err(why), _) => {
-                    reasons.push(format!("{}: {}", mechanism.title(), why_unpriced(why)))
+                    reasons.push(format!("{}: {}", title(mechanism), why_unpriced(why)))
                 }
                 (Ok(_), _) => {}
             }
@@ -75,19 +202,22 @@ fn active(host: &Host, estimate: &Estimate) -> Vec<Value> {
     host.vulnerabilities.iter().filter_map(describe).collect()
 }
 
+fn price(price: &Price) -> Value {
+    json!({
+        "name": price.name,
+        "reason": price.reason,
+        "comparison": price.comparison.as_ref().map(comparison),
+    })
+}
+
 /// A lone price is printed as a comparison.
-pub fn prices(host: &Host, estimate: &Estimate, prices: &[Price]) -> String {
+pub fn prices(host: &Host, estimate: &CostEstimate, prices: &[Price]) -> String {
     let mut object = match prices {
-        [
-            Price {
-                comparison: Some(comparison),
-                ..
-            },
-        ] => json!(comparison),
-        [Price { reason, .. }] => json!(Comparison::impossible(
-            reason.as_deref().unwrap_or_default()
-        )),
-        _ => json!({ "mitigations": prices }),
+        [only] => match &only.comparison {
+            Some(compared) => comparison(compared),
+            None => impossible_comparison(only.reason.as_deref().unwrap_or_default()),
+        },
+        _ => json!({ "mitigations": Vec::from_iter(prices.iter().map(price)) }),
     };
 
     object["active"] = active(host, estimate).into();
@@ -97,14 +227,37 @@ pub fn prices(host: &Host, estimate: &Estimate, prices: &[Price]) -> String {
     line(&object)
 }
 
+fn cost(cost: &MeasuredCost) -> Value {
+    json!({
+        "name": cost.name,
+        "without": Vec::from_iter(cost.without.iter().copied().map(title)),
+        "ns": cost.ns,
+        "low": cost.low,
+        "high": cost.high,
+        "verdict": cost.verdict,
+        "unit": cost.unit,
+    })
+}
+
+fn case_costs(case: &CaseCosts) -> Value {
+    json!({
+        "id": case.id,
+        "by": name(case.quantity),
+        "baseline_ns": case.baseline_ns,
+        "total": cost(&case.total),
+        "parts": Vec::from_iter(case.parts.iter().map(cost)),
+        "difference_ns": case.difference_ns,
+    })
+}
+
 pub fn campaign(campaign: &Campaign, costs: &Costs, trouble: Option<String>) -> String {
-    let describe = |each: &Configuration| json!({ "name": each.name, "parameters": each.parameters, "boots": each.records.len(), "reason": shortfall(each) });
+    let describe = |each: &BootConfiguration| json!({ "name": each.name, "parameters": each.parameters, "boots": each.records.len(), "reason": shortfall(each) });
     line(&json!({
         "configurations": Vec::from_iter(campaign.configurations.iter().map(describe)),
         "boots_to_come": campaign.to_come().len(),
         "trouble": trouble,
-        "cases": costs.cases,
-        "comparison": costs.overall,
+        "cases": Vec::from_iter(costs.cases.iter().map(case_costs)),
+        "comparison": costs.overall.as_ref().map(comparison),
     }))
 }
 
@@ -144,4 +297,36 @@ pub fn limits(records: &[Judged]) -> Vec<Value> {
             .map(|judgement| describe(&record.name, judgement))
     });
     each.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analyse::compare::compare;
+    use crate::specimen::{interruptions, record};
+
+    #[test]
+    fn the_percentiles_of_interruptions_carry_the_verdicts_on_time_lost_and_stalls() {
+        let verdicts = |a, b| {
+            let [a, b] = [a, b].map(|each_round| [record([interruptions(&[each_round])])]);
+            let case = case_change(&compare(&a, &b, 5.0).cases[0]);
+            ["p50", "time_lost", "p99", "stall_rate"].map(|key| case[key]["verdict"].clone())
+        };
+
+        assert_eq!(
+            verdicts((100, 5e3), (1000, 5e3)),
+            ["slower", "slower", "same", "same"]
+        );
+        assert_eq!(
+            verdicts((1000, 80e3), (40, 2e6)),
+            ["same", "same", "slower", "slower"]
+        );
+    }
+
+    #[test]
+    fn a_comparison_that_could_not_be_made_has_the_keys_of_any_other() {
+        let keys = |value: Value| Vec::from_iter(value.as_object().unwrap().keys().cloned());
+        let made = comparison(&compare(&[record([])], &[record([])], 5.0));
+        assert_eq!(keys(impossible_comparison("no")), keys(made));
+    }
 }

@@ -1,7 +1,7 @@
 //! The warnings that a probe can give, each with its cause and its remedy. A variant's name is its
 //! code in a record.
 
-use super::units::{plural, some_of, time};
+use super::units::{some_of, time};
 use crate::clock::trust::Doubt;
 use crate::record::{SavedWarning, rounded};
 use crate::system::scheduling::Policy;
@@ -52,55 +52,6 @@ pub enum Warning {
         file_system: String,
         probe: String,
     },
-
-    // About a comparison.
-    Unsupported {
-        reason: String,
-    },
-    DifferentHardware,
-    DifferentClock,
-    DifferentPlacement,
-    DifferentLoad,
-    DifferentBuild,
-    DifferentScheduling,
-    DifferentSettings {
-        a: String,
-        b: String,
-    },
-    TwoChanges,
-    ParameterHadNoEffect,
-    MixedSide {
-        keys: Vec<String>,
-    },
-    NoDifference,
-    Drift {
-        a_ns: f64,
-        b_ns: f64,
-    },
-    PartlyMissing {
-        measured: usize,
-        records: usize,
-    },
-    FewRounds {
-        fewest: usize,
-        cases: Vec<String>,
-    },
-    OneBoot {
-        a: usize,
-        b: usize,
-        fewest: usize,
-    },
-    #[strum(serialize = "partial")]
-    PartialSide(&'static str),
-    Throttled {
-        side: &'static str,
-    },
-    Emulated,
-    RepeatedRun {
-        side: &'static str,
-        copies: usize,
-    },
-    RunOnBothSides,
 }
 
 impl From<Warning> for SavedWarning {
@@ -113,12 +64,8 @@ impl From<Warning> for SavedWarning {
     }
 }
 
-fn measured_with(what: &str) -> String {
-    format!("The sides were measured with {what}. Unless that is what you are testing, match them.")
-}
-
 impl Warning {
-    /// Whether a saved warning says that its case did not land on its level of the caches.
+    /// Whether a saved warning says that its case missed the cache level that it was meant to time.
     pub fn is_missed_level(saved: &SavedWarning) -> bool {
         saved.code
             == Self::MissedLevel {
@@ -221,13 +168,6 @@ impl Warning {
                                the figure is not a disk's. Name a folder on one with --dir, and \
                                preload no library."
                 .into(),
-            Self::RepeatedRun { side, copies } => format!(
-                "Side {side} repeats a run in {}. Each run counts once.",
-                plural(*copies as u64, "record")
-            ),
-            Self::RunOnBothSides => "One run is on both sides, so they agree by construction. \
-                                     Compare two different runs."
-                .into(),
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()
             }
@@ -250,63 +190,6 @@ impl Warning {
                 "the folder is on {file_system}, so no disk was measured. Name another with \
                  --dir, or --set {probe}.dir=DIR."
             ),
-
-            Self::Unsupported { reason } => reason.clone(),
-            Self::DifferentHardware => measured_with("different hardware"),
-            Self::DifferentClock => {
-                measured_with("different clocks, which add different overheads to every sample")
-            }
-            Self::DifferentPlacement => measured_with("different CPUs of the machine"),
-            Self::DifferentLoad => measured_with("different background loads"),
-            Self::DifferentBuild => measured_with("different builds of latfloor"),
-            Self::DifferentScheduling => measured_with("different governors, quotas or priorities"),
-            Self::DifferentSettings { a, b } => format!(
-                "not compared, because A has {a} and B has {b}. Measure both with the same \
-                 settings."
-            ),
-            Self::TwoChanges => "The kernel and its mitigations both differ, so a change can't be \
-                                 pinned on either. Change one at a time."
-                .into(),
-            Self::ParameterHadNoEffect => "mitigations= differs, but the kernel reports no other \
-                                           mitigations. The CPU may not be affected, or the value \
-                                           may be misspelt."
-                .into(),
-            Self::MixedSide { keys } => format!(
-                "Records of one side differ among themselves in {}. Keep one configuration to a \
-                 folder.",
-                some_of(keys)
-            ),
-            Self::NoDifference => "Nothing that is recorded differs between the sides, so this \
-                                   shows the machine's noise, or a change that latfloor can't see."
-                .into(),
-            Self::Drift { a_ns, b_ns } => format!(
-                "The machine itself changed speed: an empty measurement, which involves no kernel \
-                 code, took {} in A and {} in B. Changes that this may explain are unclear. Use \
-                 latfloor ab, or alternate several boots a side.",
-                time(*a_ns),
-                time(*b_ns)
-            ),
-            Self::PartlyMissing { measured, records } => {
-                format!("measured in only {measured} of B's {records} records.")
-            }
-            Self::FewRounds { fewest, cases } => format!(
-                "A verdict needs {fewest} rounds a side, and {} had fewer. Use latfloor run, with \
-                 more --rounds.",
-                some_of(cases)
-            ),
-            Self::OneBoot { a, b, fewest } => format!(
-                "Boot-to-boot variation is unmeasured: A has {} and B has {}. For a change that \
-                 needs a reboot, compare folders with {fewest} or more boots each.",
-                plural(*a as u64, "boot"),
-                plural(*b as u64, "boot")
-            ),
-            Self::PartialSide(side) => format!("Side {side} has a run that was interrupted."),
-            Self::Throttled { side } => {
-                format!("A CPU quota throttled side {side}, so its tails are throttling.")
-            }
-            Self::Emulated => {
-                "These timings come from software emulation, and are not hardware costs.".into()
-            }
         }
     }
 }

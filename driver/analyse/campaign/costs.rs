@@ -1,35 +1,36 @@
 //! What each mitigation costs in each case: the baseline, less the boots without it.
 
-use super::{Campaign, Configuration};
-use crate::analyse::compare::values::Unit;
+use super::configuration::BootConfiguration;
+use super::plan::Campaign;
+use crate::analyse::compare::values::SamplingUnit;
 use crate::analyse::compare::verdict::{Change, Verdict};
 use crate::analyse::compare::{self, CaseChange, Comparison};
 use crate::analyse::mitigations::mechanism::Mechanism;
 use latfloor::record::{Implementation, Kind, Quantity, rounded};
-use serde::Serialize;
+use std::collections::BTreeSet;
 
-#[derive(Debug, Serialize)]
-pub struct Cost {
-    /// Of the configuration that is without it.
+#[derive(Debug)]
+pub struct MeasuredCost {
+    /// The name of the configuration that was booted without the mitigation.
     pub name: String,
-    /// The titles of all that were off there, which may be more than its name says.
-    pub without: Vec<&'static str>,
+    /// All the mitigations that were off there, which may be more than its name says.
+    pub without: BTreeSet<Mechanism>,
     pub ns: f64,
     pub low: Option<f64>,
     pub high: Option<f64>,
-    /// About the baseline.
+    /// `Slower` means that the baseline is slower, so the mitigation has a cost.
     pub verdict: Verdict,
-    pub unit: Unit,
+    pub unit: SamplingUnit,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct CaseCosts {
     pub id: String,
-    /// `floor` or `p50`, for all of its figures alike.
-    pub by: &'static str,
+    /// The floor or the p50. All of a case's costs are in the same one, so that they can be added.
+    pub quantity: Quantity,
     pub baseline_ns: f64,
-    pub total: Cost,
-    pub parts: Vec<Cost>,
+    pub total: MeasuredCost,
+    pub parts: Vec<MeasuredCost>,
     /// The total less the sum of the parts.
     pub difference_ns: Option<f64>,
 }
@@ -40,21 +41,18 @@ pub struct Costs {
     pub overall: Option<Comparison>,
 }
 
-fn cost(configuration: &Configuration, change: &Change) -> Cost {
+fn cost(configuration: &BootConfiguration, change: &Change) -> MeasuredCost {
     // Boots differ by more than rounds do, so an interval over rounds would be far too narrow.
-    let has_boots = change.unit == Unit::Boots;
+    let has_boots = change.unit == SamplingUnit::Boots;
     let at = |ratio: Option<f64>| {
         ratio
             .filter(|_| has_boots)
             .map(|ratio| rounded(change.a * (ratio - 1.0)))
     };
-    Cost {
+    let removed = &configuration.removes - &configuration.left_on();
+    MeasuredCost {
         name: configuration.name.clone(),
-        without: (&(&configuration.removes - &configuration.left_on())
-            | &configuration.also_removed)
-            .into_iter()
-            .map(Mechanism::title)
-            .collect(),
+        without: &removed | &configuration.also_removed,
         ns: rounded(change.b - change.a),
         low: at(change.low),
         high: at(change.high),
@@ -67,27 +65,27 @@ fn cost(configuration: &Configuration, change: &Change) -> Cost {
     }
 }
 
-/// `changes` begins with the total.
-fn of_case(changes: &[(&Configuration, &CaseChange)]) -> Option<CaseCosts> {
+/// The first of `changes` gives the total, and each of the others gives one part.
+fn of_case(changes: &[(&BootConfiguration, &CaseChange)]) -> Option<CaseCosts> {
     let has_floors = changes
         .iter()
         .all(|(_, case)| case.lead() == Quantity::Floor);
-    let (quantity, by) = if has_floors {
-        (Quantity::Floor, "floor")
+    let quantity = if has_floors {
+        Quantity::Floor
     } else {
-        (Quantity::P50, "p50")
+        Quantity::P50
     };
     let costs = changes
         .iter()
         .map(|(configuration, case)| Some(cost(configuration, case.of(quantity)?)));
-    let mut parts: Vec<Cost> = costs.collect::<Option<_>>()?;
+    let mut parts: Vec<MeasuredCost> = costs.collect::<Option<_>>()?;
 
     let total = parts.remove(0);
     let (_, overall) = changes[0];
     let sum = parts.iter().map(|part| part.ns).reduce(|sum, ns| sum + ns);
     Some(CaseCosts {
-        id: overall.id.clone(),
-        by,
+        id: overall.name.id.clone(),
+        quantity,
         baseline_ns: overall.of(quantity)?.b,
         difference_ns: sum.map(|sum| rounded(total.ns - sum)),
         total,
@@ -97,7 +95,7 @@ fn of_case(changes: &[(&Configuration, &CaseChange)]) -> Option<CaseCosts> {
 
 pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
     let baseline = &campaign.configurations[0].records;
-    let has_figures = |each: &&Configuration| !each.records.is_empty() && !each.had_no_effect();
+    let has_figures = |each: &&BootConfiguration| !each.records.is_empty() && !each.had_no_effect();
     if !campaign.configurations[..2]
         .iter()
         .all(|each| has_figures(&each))
@@ -119,7 +117,7 @@ pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
         .collect();
 
     let is_priced = |case: &&CaseChange| {
-        case.implementation == Implementation::Rust && case.kind == Kind::Latency
+        case.name.implementation == Implementation::Rust && case.kind == Kind::Latency
     };
     let mut cases = Vec::new();
     for case in compared[0].1.cases.iter().filter(is_priced) {
@@ -129,7 +127,7 @@ pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
                 .cases
                 .iter()
                 .filter(is_priced)
-                .find(|other| other.id == case.id);
+                .find(|other| other.name == case.name);
             changes.extend(same.map(|change| (*configuration, change)));
         }
         cases.extend(of_case(&changes));

@@ -1,7 +1,9 @@
 //! What to change in the boot loader, for a campaign by hand.
 
-use super::{ALL_OFF, Campaign, Configuration, has};
-use crate::analyse::mitigations::{all_off, shows_in_statuses};
+use super::configuration::BootConfiguration;
+use super::parameters::{ALL_OFF, has, key};
+use super::plan::Campaign;
+use crate::analyse::mitigations::table::{all_off, shows_in_statuses};
 
 #[derive(Debug, PartialEq)]
 pub struct Edit {
@@ -9,11 +11,7 @@ pub struct Edit {
     pub put_in: String,
 }
 
-pub fn key(word: &str) -> &str {
-    word.split_once('=').map_or(word, |(key, _)| key)
-}
-
-/// From any of the `present` lines to the `wanted` one.
+/// The edit that turns any one of the `present` command lines into the `wanted` one.
 fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Edit {
     let mut take_out = Vec::new();
     for word in present.iter().flatten() {
@@ -29,7 +27,8 @@ fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Edit {
 }
 
 impl Campaign {
-    /// The words that turn off a mitigation, or set what some configuration sets. All others are left alone.
+    /// The words that turn off a mitigation, or set what some configuration sets. All others are
+    /// left alone.
     fn concerned<'a>(&self, words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         let is_set = |word: &&str| {
             let parameters = self.configurations.iter().map(|each| &each.parameters);
@@ -40,26 +39,27 @@ impl Campaign {
     }
 
     /// A configuration's words replace the machine's own with the same key.
-    fn words_for<'a>(&'a self, configuration: &'a Configuration) -> Vec<&'a str> {
+    fn words_for<'a>(&'a self, configuration: &'a BootConfiguration) -> Vec<&'a str> {
         let given = Vec::from_iter(configuration.parameters.split_whitespace());
         let mut words = self.concerned(self.own_words.iter().map(String::as_str));
         words.retain(|own| !given.iter().any(|word| key(word) == key(own)));
         [words, given].concat()
     }
 
-    pub fn edit_for(&self, next: &Configuration, command_line: &str) -> Edit {
+    pub fn edit_for(&self, next: &BootConfiguration, command_line: &str) -> Edit {
         let present = self.concerned(command_line.split_whitespace());
         edit(&[present], &self.words_for(next))
     }
 
-    /// Back to how the campaign began, unless that was in its side with all mitigations off. If it was
-    /// cut short, the boot loader may hold the next boot's words already.
+    /// The edit that restores the command line with which the campaign began, except that a
+    /// `mitigations=off` which belonged to a side is not put back. If the campaign was cut short,
+    /// the boot loader may already hold the next boot's parameters, so those are taken out too.
     pub fn edit_for_the_end(&self, command_line: &str) -> Edit {
         let mut present = vec![self.concerned(command_line.split_whitespace())];
         present.extend(self.next().map(|next| self.words_for(next)));
 
         let began_off = has(&self.began_with, ALL_OFF);
-        // Arm's words for that include x86's.
+        // Arm's parameters for turning everything off include those of x86, so they serve for both.
         let mut wanted = self.concerned(self.began_with.split_whitespace());
         wanted.retain(|word| self.is_own(word) || !(began_off && has(all_off("aarch64"), word)));
         edit(&present, &wanted)

@@ -1,7 +1,13 @@
 //! Campaigns on a scripted kernel.
 
-use super::*;
+use super::parameters::{ALL_OFF, has};
+use super::{Campaign, costs, editing};
+use crate::analyse::mitigations::mechanism::Mechanism;
+use crate::analyse::mitigations::table::all_off;
 use crate::specimen::{case, record};
+use crate::store::campaign::Terms;
+use latfloor::record::{Record, Setting};
+use std::collections::BTreeMap;
 
 /// A kernel on which isolation costs 300 ns and the buffer clear 100, and both together 20 more.
 fn boot(parameters: &str, number: usize) -> Record {
@@ -145,7 +151,7 @@ fn a_part_names_what_went_with_it() {
     });
     assert_eq!(
         costs::of(&campaign, 5.0).cases[0].parts[1].without,
-        ["page-table isolation", "buffer clearing"]
+        [Mechanism::PageTableIsolation, Mechanism::BufferClearing].into()
     );
 }
 

@@ -1,15 +1,17 @@
-//! What a reader should know before trusting a comparison.
+//! Finding the warnings and obstacles that follow from a comparison as a whole.
 
-use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS};
-use super::verdict::{Change, Note, Verdict};
-use super::{CaseChange, Comparison, runs};
+use super::case::CaseChange;
+use super::comparison::Comparison;
+use super::inputs::{ComparedCase, SideName, count_boots};
+use super::obstacle::Obstacle;
+use super::runs;
+use super::values::FEWEST_BOOTS;
+use super::verdict::{Note, Verdict};
+use super::warning::ComparisonWarning;
 use latfloor::record::{Hypervisor, Quantity, Record};
-use latfloor::term::units::some_of;
-use latfloor::term::warning::Warning;
-use std::collections::BTreeSet;
 
-/// `--check` does not pass an unclear change beyond this ratio and the threshold. A tail moves by
-/// more between identical runs.
+/// `--check` fails for an unclear change whose ratio exceeds this plus the threshold. The limit is
+/// higher for a tail, which varies more between identical runs.
 const SUSPECT_RATIO: f64 = 1.5;
 const SUSPECT_TAIL_RATIO: f64 = 3.0;
 
@@ -22,61 +24,44 @@ fn looks_far_slower(case: &CaseChange, threshold_percent: f64) -> bool {
     ];
     limits.into_iter().any(|(quantity, limit)| {
         case.of(quantity).is_some_and(|change| {
-            let is_explained = matches!(change.note, Some(Note::Neighbour | Note::Distance));
+            let is_explained = matches!(change.note, Some(Note::Neighbour | Note::CoreToCoreMoved));
             let is_large = change.ratio.or(change.low) > Some(limit + threshold_percent / 100.0);
             change.verdict == Verdict::Unclear && is_large && !is_explained
         })
     })
 }
 
-pub fn boots(side: &[Record]) -> usize {
-    let ids: BTreeSet<&String> = side.iter().map(|record| &record.host.boot_id).collect();
-    ids.len()
-}
-
-fn titles_where(cases: &[CaseChange], holds: impl Fn(&Change) -> bool) -> Vec<String> {
-    let chosen = cases.iter().filter(|case| holds(&case.usual));
-    chosen.map(CaseChange::title).collect()
+fn names_where(cases: &[CaseChange], holds: impl Fn(&CaseChange) -> bool) -> Vec<ComparedCase> {
+    let chosen = cases.iter().filter(|case| holds(case));
+    chosen.map(|case| case.name.clone()).collect()
 }
 
 pub fn about_cases(comparison: &mut Comparison) {
+    let cases = &comparison.cases;
     let obstacles = &mut comparison.obstacles;
-    let cases = titles_where(&comparison.cases, Change::has_too_few);
-    if !cases.is_empty() {
-        obstacles.push(format!(
-            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer",
-            some_of(&cases)
-        ));
-        comparison.warnings.push(
-            Warning::FewRounds {
-                fewest: FEWEST_ROUNDS,
-                cases,
-            }
-            .into(),
-        );
+
+    let too_short = names_where(cases, |case| case.usual.has_too_few());
+    if !too_short.is_empty() {
+        obstacles.push(Obstacle::FewRounds(too_short.clone()));
+        comparison
+            .warnings
+            .push(ComparisonWarning::FewRounds(too_short));
     }
 
-    let cases = titles_where(&comparison.cases, |change| change.note == Some(Note::Zero));
-    if !cases.is_empty() {
-        obstacles.push(format!(
-            "{} took no time at all in some rounds",
-            some_of(&cases)
-        ));
+    let with_zeros = names_where(cases, |case| case.usual.note == Some(Note::Zero));
+    if !with_zeros.is_empty() {
+        obstacles.push(Obstacle::ZeroTimes(with_zeros));
     }
 
-    let suspects = comparison
-        .cases
-        .iter()
-        .filter(|case| looks_far_slower(case, comparison.threshold_percent));
-    let suspects: Vec<String> = suspects.map(CaseChange::title).collect();
+    let suspects = names_where(cases, |case| {
+        looks_far_slower(case, comparison.threshold_percent)
+    });
     if !suspects.is_empty() {
-        obstacles.push(format!(
-            "B looks far slower in {}, but it takes more rounds or boots to tell",
-            some_of(&suspects)
-        ));
+        obstacles.push(Obstacle::LooksFarSlower(suspects));
     }
-    if comparison.cases.is_empty() {
-        obstacles.push("the sides have no measured case in common".into());
+
+    if cases.is_empty() {
+        obstacles.push(Obstacle::NoCaseInCommon);
     }
 }
 
@@ -85,7 +70,8 @@ fn was_throttled(side: &[Record]) -> bool {
         .any(|record| record.activity.throttled_periods > Some(0))
 }
 
-/// A stray period or two moves nothing, since the stretches that they hit are left out.
+/// One or two throttled periods are tolerated, since the slices that they hit are left out of the
+/// floors.
 fn is_throttled_unevenly(a: &[Record], b: &[Record]) -> bool {
     let [a, b] = [a, b].map(|side| {
         let periods = side
@@ -97,38 +83,32 @@ fn is_throttled_unevenly(a: &[Record], b: &[Record]) -> bool {
 }
 
 pub fn about_sides(comparison: &mut Comparison, a: &[Record], b: &[Record], interleaved: bool) {
-    let mut warnings = Vec::new();
+    let warnings = &mut comparison.warnings;
     if runs::share_a_run(a, b) {
-        warnings.push(Warning::RunOnBothSides);
-        comparison.obstacles.push("one run is on both sides".into());
+        warnings.push(ComparisonWarning::RunOnBothSides);
+        comparison.obstacles.push(Obstacle::RunOnBothSides);
     }
     if is_throttled_unevenly(a, b) {
-        comparison
-            .obstacles
-            .push("a CPU quota throttled one side far more than the other".into());
+        comparison.obstacles.push(Obstacle::ThrottledUnevenly);
     }
-    if !interleaved && boots(a).min(boots(b)) < FEWEST_BOOTS {
-        warnings.push(Warning::OneBoot {
-            a: boots(a),
-            b: boots(b),
-            fewest: FEWEST_BOOTS,
+    if !interleaved && count_boots(a).min(count_boots(b)) < FEWEST_BOOTS {
+        warnings.push(ComparisonWarning::OneBoot {
+            a: count_boots(a),
+            b: count_boots(b),
         });
     }
-    for (side, records) in [("A", a), ("B", b)] {
+    for (side, records) in [(SideName::A, a), (SideName::B, b)] {
         if records.iter().any(|record| record.partial) {
-            warnings.push(Warning::PartialSide(side));
+            warnings.push(ComparisonWarning::Partial(side));
         }
         if was_throttled(records) {
-            warnings.push(Warning::Throttled { side });
+            warnings.push(ComparisonWarning::Throttled(side));
         }
     }
     if a.iter()
         .chain(b)
         .any(|record| record.host.runs_on() == Hypervisor::Emulator)
     {
-        warnings.push(Warning::Emulated);
+        warnings.push(ComparisonWarning::Emulated);
     }
-    comparison
-        .warnings
-        .extend(warnings.into_iter().map(Into::into));
 }

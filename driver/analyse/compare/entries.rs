@@ -1,15 +1,14 @@
 //! From a side's records to each case's values: rounds, pairs of rounds, or boots.
 
+use super::inputs::{CaseSettings, Presence};
 use super::split::Amounts;
-use super::values::{FEWEST_BOOTS, Unit, Values};
+use super::values::{FEWEST_BOOTS, SamplingUnit, Values};
 use crate::analyse::amounts::{self, Amount};
 use latfloor::record::{Case, Quantity, Record, Status};
-use latfloor::term::naming::Named;
-use latfloor::term::units::plural;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// One round's value of a quantity.
-pub struct Reading<'a> {
+pub struct RoundValue<'a> {
     pub record: &'a Record,
     pub round: Option<u32>,
     pub value: f64,
@@ -28,44 +27,52 @@ fn per_round(case: &Case, quantity: Quantity) -> Vec<Option<f64>> {
     }
 }
 
-/// One value for each round, or with enough boots for each boot.
-pub fn values_of(readings: &[Reading]) -> Values {
+/// One value for each boot if there are enough boots, and otherwise one for each round.
+pub fn values_of(round_values: &[RoundValue]) -> Values {
     let of_rounds = |ns| Values {
         ns,
-        unit: Unit::Rounds,
+        unit: SamplingUnit::Rounds,
     };
     let mut boots = BTreeMap::<&str, Vec<f64>>::new();
-    for reading in readings {
+    for round_value in round_values {
         boots
-            .entry(&reading.record.host.boot_id)
+            .entry(&round_value.record.host.boot_id)
             .or_default()
-            .push(reading.value);
+            .push(round_value.value);
     }
     if boots.len() < FEWEST_BOOTS {
-        return of_rounds(readings.iter().map(|reading| reading.value).collect());
+        return of_rounds(
+            round_values
+                .iter()
+                .map(|round_value| round_value.value)
+                .collect(),
+        );
     }
     let ns = boots.into_values().map(|ns| of_rounds(ns).typical());
     Values {
         ns: ns.collect(),
-        unit: Unit::Boots,
+        unit: SamplingUnit::Boots,
     }
 }
 
-/// The rounds that both sides have.
-pub fn pairs_of(ours: &[Reading], theirs: &[Reading]) -> Option<(Values, Values)> {
+/// The values of the rounds that both sides of an interleaved run have, in matching order.
+pub fn pairs_of(ours: &[RoundValue], theirs: &[RoundValue]) -> Option<(Values, Values)> {
     let mut by_round = HashMap::new();
-    for reading in theirs {
-        by_round.insert((pairing(reading.record)?, reading.round?), reading.value);
+    for round_value in theirs {
+        by_round.insert(
+            (pairing(round_value.record)?, round_value.round?),
+            round_value.value,
+        );
     }
 
     let mut a = Values {
         ns: Vec::new(),
-        unit: Unit::PairedRounds,
+        unit: SamplingUnit::PairedRounds,
     };
     let mut b = a.clone();
-    for reading in ours {
-        if let Some(theirs) = by_round.get(&(pairing(reading.record)?, reading.round?)) {
-            a.ns.push(reading.value);
+    for round_value in ours {
+        if let Some(theirs) = by_round.get(&(pairing(round_value.record)?, round_value.round?)) {
+            a.ns.push(round_value.value);
             b.ns.push(*theirs);
         }
     }
@@ -93,33 +100,37 @@ impl<'a> Entries<'a> {
         kind.is_some_and(|kind| self.values(kind.usual()).is_some())
     }
 
-    pub fn state(&self) -> String {
+    pub fn presence(&self) -> Presence {
         match self.0.first() {
-            None => "absent".into(),
-            Some(_) if self.has_result() => "measured".into(),
-            Some((_, case)) => self.failure().unwrap_or(case).excuse(),
+            None => Presence::Absent,
+            Some(_) if self.has_result() => Presence::Measured,
+            Some((_, first)) => {
+                let case = self.failure().unwrap_or(first);
+                Presence::WithoutFigures(Box::new(case.clone()))
+            }
         }
     }
 
-    /// `None` unless most rounds have the quantity: those too short for it are the slow ones.
-    fn readings(&self, quantity: Quantity) -> Option<Vec<Reading<'a>>> {
-        let mut readings = Vec::new();
+    /// `None` unless four rounds in five have the quantity. The rounds with too few samples for a
+    /// percentile are the slow ones, so leaving out many would bias the result.
+    fn round_values(&self, quantity: Quantity) -> Option<Vec<RoundValue<'a>>> {
+        let mut round_values = Vec::new();
         let mut rounds = 0;
         for &(record, case) in self.measured() {
             rounds += case.rounds.len();
             for (round, value) in case.rounds.iter().zip(per_round(case, quantity)) {
-                readings.extend(value.map(|value| Reading {
+                round_values.extend(value.map(|value| RoundValue {
                     record,
                     round: round.number,
                     value,
                 }));
             }
         }
-        (!readings.is_empty() && readings.len() * 5 >= rounds * 4).then_some(readings)
+        (!round_values.is_empty() && round_values.len() * 5 >= rounds * 4).then_some(round_values)
     }
 
     pub fn values(&self, quantity: Quantity) -> Option<Values> {
-        Some(values_of(&self.readings(quantity)?))
+        Some(values_of(&self.round_values(quantity)?))
     }
 
     /// As `values`, for a quantity that adds up.
@@ -134,13 +145,13 @@ impl<'a> Entries<'a> {
             let each = boots.values().map(|rounds| Amount::sum(rounds)).collect();
             return Some(Amounts {
                 each,
-                unit: Unit::Boots,
+                unit: SamplingUnit::Boots,
             });
         }
         let unit = if interleaved {
-            Unit::PairedRounds
+            SamplingUnit::PairedRounds
         } else {
-            Unit::Rounds
+            SamplingUnit::Rounds
         };
         let each: Vec<Amount> = boots.into_values().flatten().collect();
         (!each.is_empty()).then_some(Amounts { each, unit })
@@ -153,7 +164,7 @@ impl<'a> Entries<'a> {
             .flat_map(|(_, case)| per_round(case, quantity));
         let values = Values {
             ns: rounds.flatten().collect(),
-            unit: Unit::Rounds,
+            unit: SamplingUnit::Rounds,
         };
         if values.ns.is_empty() {
             0.0
@@ -163,23 +174,16 @@ impl<'a> Entries<'a> {
     }
 
     pub fn paired_with(&self, other: &Self, quantity: Quantity) -> Option<(Values, Values)> {
-        pairs_of(&self.readings(quantity)?, &other.readings(quantity)?)
+        pairs_of(
+            &self.round_values(quantity)?,
+            &other.round_values(quantity)?,
+        )
     }
 
-    pub fn settings(&self) -> BTreeSet<String> {
-        let describe = |(_, case): &(_, &Case)| {
-            let settings = case
-                .settings
-                .iter()
-                .map(|(name, value)| format!("{name} {value}, "));
-            format!(
-                "{}batch {}, {}",
-                settings.collect::<String>(),
-                case.batch,
-                plural(case.cpus.len() as u64, "CPU")
-            )
-        };
-        self.measured().map(describe).collect()
+    pub fn settings(&self) -> BTreeSet<CaseSettings> {
+        self.measured()
+            .map(|(_, case)| CaseSettings::of(case))
+            .collect()
     }
 
     pub fn step_ns(&self) -> f64 {
@@ -189,6 +193,7 @@ impl<'a> Entries<'a> {
     }
 }
 
+/// The id that the records of one interleaved run share.
 pub fn pairing(record: &Record) -> Option<&str> {
     record.run.as_ref()?.pairing.as_deref()
 }

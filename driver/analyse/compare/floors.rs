@@ -1,91 +1,92 @@
-//! Floor against floor, at the same distance, and what the witnesses explain of the other changes.
+//! Comparing two sides' floors at the same core-to-core latency, and using the witnesses to tell
+//! which changes came from the state of the hardware.
 
-use super::case::Terms;
-use super::entries::{Entries, Reading, pairs_of, values_of};
-use super::values::{FEWEST_ROUNDS, Unit};
+use super::criteria::Criteria;
+use super::entries::{Entries, RoundValue, pairs_of, values_of};
+use super::values::{FEWEST_ROUNDS, SamplingUnit};
 use super::verdict::{Change, Note, Verdict};
 use latfloor::record::order::median;
 use latfloor::record::{Case, Floor, SAME_DISTANCE};
-use serde::Serialize;
 
-/// A floor is placed between the clock's steps, to about this part of one.
+/// A floor is interpolated between the clock's steps, and resolves about this fraction of a step.
 const PART_OF_A_STEP: f64 = 0.25;
 
-/// A state explains a change up to this factor beyond what it was seen to cost.
+/// The state of the hardware may explain a change that is up to this factor larger than the
+/// slowdown which that state was seen to cause.
 const ALLOWANCE: f64 = 1.25;
 
-/// Half of a core is the least that a neighbour leaves, but for its traces in the caches.
-const MOST_COST: f64 = 2.2;
+/// The largest slowdown that is blamed on a neighbour. It can take half of the core, and cost a
+/// little more by evicting from the caches.
+const LARGEST_SLOWDOWN: f64 = 2.2;
 
-/// One neighbour costs up to this many times what another does.
+/// One side's neighbour is assumed to cause at most this many times the slowdown of the other's.
 const NEIGHBOURS_DIFFER: f64 = 1.5;
 
-/// A neighbour explains nothing by less than this part of the time.
+/// A neighbour that was present for less than this share of the time explains no change.
 const LEAST_SHARE: f64 = 0.1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Floors {
-    #[serde(flatten)]
     pub change: Change,
-    /// Each side's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub distance_ns: Option<[f64; 2]>,
-    #[serde(skip)]
-    states: [State; 2],
+    /// The core-to-core latency at each side's floor, for a case that uses two CPUs.
+    pub core_to_core_ns: Option<[f64; 2]>,
+    states: [HardwareState; 2],
 }
 
 /// What the witnesses saw during one side's rounds of a case.
 #[derive(Debug, Clone, Copy)]
-struct State {
-    /// The parts of the time as found that was spent at the floor, and that a neighbour had.
+struct HardwareState {
+    /// The share of the time in which the case had its cores to itself.
     at_floor: f64,
+    /// The share of the time in which a neighbour was using one of them.
     shared: f64,
     /// The factor by which a neighbour slowed the case.
-    cost: f64,
+    slowdown: f64,
     ghz: Option<f64>,
-    /// The distance as found.
-    distance_ns: Option<f64>,
+    /// The median core-to-core latency over all rounds.
+    core_to_core_ns: Option<f64>,
 }
 
-impl State {
-    /// The most by which a neighbour can have made this side slower than `faster`. Its own cost is
-    /// not taken on trust: a change that is only slow beside a neighbour would excuse itself.
+impl HardwareState {
+    /// The largest factor by which a neighbour can have made this side slower than `faster`. The
+    /// slowdown that this side measured is capped. Otherwise a regression that shows only beside a
+    /// neighbour would be blamed on the neighbour.
     fn neighbours_part(self, faster: Self) -> f64 {
-        let cost = self.cost.min(MOST_COST);
+        let slowdown = self.slowdown.min(LARGEST_SLOWDOWN);
         if faster.shared < LEAST_SHARE {
-            return cost;
+            return slowdown;
         }
-        let cost = cost.min(NEIGHBOURS_DIFFER * faster.cost);
+        let slowdown = slowdown.min(NEIGHBOURS_DIFFER * faster.slowdown);
         if self.shared > faster.shared {
-            cost
+            slowdown
         } else {
-            (cost / faster.cost).max(1.0)
+            (slowdown / faster.slowdown).max(1.0)
         }
     }
 }
 
-/// One side's floors at one distance.
-struct Side<'a> {
-    readings: Vec<Reading<'a>>,
-    distance_ns: Option<f64>,
-    state: State,
+/// One side's floors at one core-to-core latency.
+struct SideFloors<'a> {
+    round_values: Vec<RoundValue<'a>>,
+    core_to_core_ns: Option<f64>,
+    state: HardwareState,
 }
 
-impl<'a> Side<'a> {
-    fn at(entries: &Entries<'a>, distance_ns: Option<f64>) -> Option<Self> {
-        let mut readings = Vec::new();
+impl<'a> SideFloors<'a> {
+    fn at(entries: &Entries<'a>, core_to_core_ns: Option<f64>) -> Option<Self> {
+        let mut round_values = Vec::new();
         let mut found: Vec<(&Case, &Floor)> = Vec::new();
         for &(record, case) in entries.measured() {
             let Some(floor) = case
                 .floors()
                 .into_iter()
-                .find(|floor| floor.is_at(distance_ns))
+                .find(|floor| floor.is_at(core_to_core_ns))
             else {
                 continue;
             };
             found.push((case, floor));
             for round in &floor.rounds {
-                readings.push(Reading {
+                round_values.push(RoundValue {
                     record,
                     round: Some(round.number),
                     value: round.ns,
@@ -96,25 +97,25 @@ impl<'a> Side<'a> {
         let typical = |figure: fn(&Case, &Floor) -> Option<f64>| {
             median(found.iter().filter_map(|(case, floor)| figure(case, floor)))
         };
-        let state = State {
+        let state = HardwareState {
             at_floor: typical(|case, _| Some(case.populations.as_ref()?.alone.as_ref()?.share))
                 .unwrap_or(0.0),
             shared: typical(|case, _| Some(case.shared()?.share)).unwrap_or(0.0),
-            cost: typical(|case, floor| Some(case.shared()?.ns / floor.ns)).unwrap_or(1.0),
+            slowdown: typical(|case, floor| Some(case.shared()?.ns / floor.ns)).unwrap_or(1.0),
             ghz: typical(|_, floor| Some(floor.cycles? / floor.ns)),
-            distance_ns: typical(|case, _| {
+            core_to_core_ns: typical(|case, _| {
                 median(case.rounds.iter().filter_map(|round| round.distance_ns))
             }),
         };
-        let distance_ns = typical(|_, floor| floor.distance_ns);
-        (!readings.is_empty()).then_some(Self {
-            readings,
-            distance_ns,
+        let core_to_core_ns = typical(|_, floor| floor.distance_ns);
+        (!round_values.is_empty()).then_some(Self {
+            round_values,
+            core_to_core_ns,
             state,
         })
     }
 
-    /// At each distance that it has, nearest first.
+    /// One for each core-to-core latency that the side saw, the lowest first.
     fn all(entries: &Entries<'a>) -> Vec<Self> {
         let mut floors: Vec<&Floor> = entries
             .measured()
@@ -129,58 +130,66 @@ impl<'a> Side<'a> {
     }
 }
 
-fn between(a: &Side, b: &Side, terms: Terms, step_ns: f64) -> Floors {
-    // A neighbour may have taken one round of many pairs, and then all rounds say more.
-    let enough_pairs = FEWEST_ROUNDS.max(a.readings.len().min(b.readings.len()) / 2);
-    let pairs = pairs_of(&a.readings, &b.readings)
-        .filter(|(pairs, _)| terms.interleaved && pairs.ns.len() >= enough_pairs);
-    let (from, to) = pairs.unwrap_or_else(|| (values_of(&a.readings), values_of(&b.readings)));
+fn between(a: &SideFloors, b: &SideFloors, criteria: Criteria, step_ns: f64) -> Floors {
+    // A pair is lost if a neighbour kept either of its rounds from having a floor. Where many are
+    // lost, an unpaired test of all the rounds has more power.
+    let enough_pairs = FEWEST_ROUNDS.max(a.round_values.len().min(b.round_values.len()) / 2);
+    let pairs = pairs_of(&a.round_values, &b.round_values)
+        .filter(|(pairs, _)| criteria.interleaved && pairs.ns.len() >= enough_pairs);
+    let (from, to) =
+        pairs.unwrap_or_else(|| (values_of(&a.round_values), values_of(&b.round_values)));
 
     let mut change = Change::of_floors(
         &from,
         &to,
-        terms.threshold_percent / 100.0,
+        criteria.threshold_percent / 100.0,
         step_ns * PART_OF_A_STEP,
     );
-    if terms.interleaved {
+    if criteria.interleaved {
         change.allow_no_drift();
     }
     Floors {
         change,
-        distance_ns: a.distance_ns.zip(b.distance_ns).map(Into::into),
+        core_to_core_ns: a.core_to_core_ns.zip(b.core_to_core_ns).map(Into::into),
         states: [a.state, b.state],
     }
 }
 
 /// `None` where a side has no floor.
-pub fn compare([a, b]: &[Entries; 2], terms: Terms) -> Option<Floors> {
+pub fn compare([a, b]: &[Entries; 2], criteria: Criteria) -> Option<Floors> {
     let step_ns = a.step_ns().max(b.step_ns());
-    let sides_a = Side::all(a);
-    let mut nearest = between(sides_a.first()?, Side::all(b).first()?, terms, step_ns);
-    // Between other machines or CPUs, the distance is part of what is compared.
-    if !terms.alike {
+    let sides_a = SideFloors::all(a);
+    let mut nearest = between(
+        sides_a.first()?,
+        SideFloors::all(b).first()?,
+        criteria,
+        step_ns,
+    );
+    // Between different machines or CPUs, the core-to-core latency is part of what is compared.
+    if !criteria.same_setup {
         return Some(nearest);
     }
 
     let in_common = sides_a.iter().filter_map(|from| {
         Some(between(
             from,
-            &Side::at(b, from.distance_ns)?,
-            terms,
+            &SideFloors::at(b, from.core_to_core_ns)?,
+            criteria,
             step_ns,
         ))
     });
     let testable_first = in_common.min_by_key(|floors| !floors.change.was_tested());
     testable_first.or_else(|| {
-        nearest.change.withhold(Note::DifferentDistance);
+        nearest.change.withhold(Note::NoCommonCoreToCore);
         Some(nearest)
     })
 }
 
-/// The slower side's, and then the faster side's. `None` unless the change is one between runs.
+/// Puts the slower side's value first. `None` if neither side is slower, or if the rounds are
+/// paired, since both sides then saw the same hardware.
 fn slower_first<T: Copy>(change: &Change, [a, b]: [T; 2]) -> Option<[T; 2]> {
     match change.verdict {
-        _ if change.unit == Unit::PairedRounds => None,
+        _ if change.unit == SamplingUnit::PairedRounds => None,
         Verdict::Slower => Some([b, a]),
         Verdict::Faster => Some([a, b]),
         Verdict::Same | Verdict::Unclear => None,
@@ -192,7 +201,8 @@ fn size(change: &Change) -> f64 {
     change.a.max(change.b) / change.a.min(change.b)
 }
 
-/// The part of a case's time that a neighbour had. `None` without witnesses.
+/// The share of a case's time in which a neighbour was using its core. It is 1 for a run that never
+/// saw an empty core, and `None` without witnesses.
 pub fn shared_share(entries: &Entries) -> Option<f64> {
     let mut shares = Vec::new();
     for (record, case) in entries
@@ -211,8 +221,8 @@ pub fn shared_share(entries: &Entries) -> Option<f64> {
 /// and returns it.
 pub fn discount_neighbour(change: &mut Change, shared: [f64; 2]) -> Option<Verdict> {
     let [slower, faster] = slower_first(change, shared)?;
-    (slower > faster + LEAST_SHARE && size(change) <= MOST_COST)
-        .then(|| change.excuse(Note::Neighbour))
+    (slower > faster + LEAST_SHARE && size(change) <= LARGEST_SLOWDOWN)
+        .then(|| change.explain_away(Note::Neighbour))
 }
 
 impl Floors {
@@ -220,18 +230,20 @@ impl Floors {
     pub fn discount_frequency(&mut self, threshold_percent: f64) -> Option<Verdict> {
         let [slower, faster] = slower_first(&self.change, self.states)?;
         let in_cycles = size(&self.change) * slower.ghz? / faster.ghz?;
-        (in_cycles <= 1.0 + threshold_percent / 100.0).then(|| self.change.excuse(Note::Frequency))
+        (in_cycles <= 1.0 + threshold_percent / 100.0)
+            .then(|| self.change.explain_away(Note::Frequency))
     }
 
-    /// As `discount_frequency`, for a figure as found whose sides had no distance in common.
-    pub fn discount_distance(&self, change: &mut Change) -> Option<Verdict> {
-        let [slower, faster] = slower_first(change, self.distance_ns?)?;
-        let explains = self.change.note == Some(Note::DifferentDistance)
+    /// As `discount_frequency`, for a percentile whose sides had no core-to-core latency in common.
+    pub fn discount_core_to_core(&self, change: &mut Change) -> Option<Verdict> {
+        let [slower, faster] = slower_first(change, self.core_to_core_ns?)?;
+        let explains = self.change.note == Some(Note::NoCommonCoreToCore)
             && size(change) <= ALLOWANCE * slower / faster;
-        explains.then(|| change.excuse(Note::Distance))
+        explains.then(|| change.explain_away(Note::CoreToCoreMoved))
     }
 
-    /// Puts a p50 that moved without the floor down to the time that was spent away from it.
+    /// Takes away the verdict on a p50 that moved while the floor did not, if a neighbour or a
+    /// higher core-to-core latency accounts for the change.
     pub fn explain_p50(&self, p50: &mut Change) {
         let Some([slower, faster]) = slower_first(p50, self.states) else {
             return;
@@ -242,182 +254,27 @@ impl Floors {
             return;
         }
 
-        let farther = slower
-            .distance_ns
-            .zip(faster.distance_ns)
+        let latency_ratio = slower
+            .core_to_core_ns
+            .zip(faster.core_to_core_ns)
             .map_or(1.0, |(slower, faster)| slower / faster);
         let allowed = slower.neighbours_part(faster) * ALLOWANCE;
-        if farther > SAME_DISTANCE && size(p50) <= farther * allowed {
-            p50.excuse(Note::Distance);
+        if latency_ratio > SAME_DISTANCE && size(p50) <= latency_ratio * allowed {
+            p50.explain_away(Note::CoreToCoreMoved);
         } else if slower.shared >= LEAST_SHARE && size(p50) <= allowed {
-            p50.excuse(Note::Neighbour);
+            p50.explain_away(Note::Neighbour);
         }
     }
 
-    /// A tail has causes of its own, so a neighbour explains only as much as it was seen to cost.
+    /// As `explain_p50`, but stricter, because a tail has many other causes: only a neighbour
+    /// counts, and it must have been present for clearly more of the slower side's time.
     pub fn explain_p99(&self, p99: &mut Change) {
         if let Some([slower, faster]) = slower_first(p99, self.states)
             && slower.shared > 1.5 * faster.shared
             && size(p99) <= ALLOWANCE * slower.neighbours_part(faster)
             && self.change.verdict != p99.verdict
         {
-            p99.excuse(Note::Neighbour);
+            p99.explain_away(Note::Neighbour);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::analyse::compare::{Comparison, compare};
-    use crate::specimen::{beside_neighbour, case, floor, record};
-    use latfloor::record::{Quantity, Record, Run, Witnesses};
-
-    fn separate(a: Case, b: Case) -> Comparison {
-        compare(&[record([a])], &[record([b])], 5.0)
-    }
-
-    fn verdict(comparison: &Comparison, quantity: Quantity) -> (Verdict, Option<Note>) {
-        let change = comparison.cases[0].of(quantity).unwrap();
-        (change.verdict, change.note)
-    }
-
-    #[test]
-    fn a_p50_that_moved_with_the_neighbour_is_put_down_to_it() {
-        let comparison = separate(beside_neighbour(100.0, 0.1), beside_neighbour(100.0, 0.8));
-        assert_eq!(verdict(&comparison, Quantity::Floor), (Verdict::Same, None));
-        assert_eq!(
-            verdict(&comparison, Quantity::P50),
-            (Verdict::Unclear, Some(Note::Neighbour))
-        );
-        assert!(!comparison.cases[0].regressed() && comparison.obstacles.is_empty());
-    }
-
-    #[test]
-    fn a_side_that_is_only_slow_beside_a_neighbour_does_not_excuse_itself() {
-        let costing = |cost: f64, share| {
-            let beside = beside_neighbour(100.0, share);
-            let mut populations = beside.populations.clone();
-            populations.as_mut().unwrap().shared.as_mut().unwrap().ns = 100.0 * cost;
-            Case {
-                floor: beside.floor,
-                populations,
-                ..case("a/b", &[100.0 * cost; 10])
-            }
-        };
-        for (a, b) in [
-            (costing(1.02, 0.65), costing(2.6, 0.6)),
-            (costing(1.0, 0.05), costing(10.0, 0.8)),
-        ] {
-            let comparison = separate(a, b);
-            assert_eq!(verdict(&comparison, Quantity::P50), (Verdict::Slower, None));
-        }
-    }
-
-    #[test]
-    fn a_neighbour_that_left_does_not_hide_a_slower_floor() {
-        let comparison = separate(beside_neighbour(100.0, 0.8), beside_neighbour(110.0, 0.1));
-        assert_eq!(
-            verdict(&comparison, Quantity::Floor),
-            (Verdict::Slower, None)
-        );
-        assert_eq!(verdict(&comparison, Quantity::P50).0, Verdict::Unclear);
-        assert!(comparison.cases[0].regressed());
-    }
-
-    #[test]
-    fn interleaved_sides_keep_a_p50_that_their_own_load_moved() {
-        let side = |shared| {
-            let run = Some(Run {
-                pairing: Some("x".into()),
-                ..Run::default()
-            });
-            [Record {
-                run,
-                ..record([beside_neighbour(100.0, shared)])
-            }]
-        };
-        assert_eq!(
-            verdict(&compare(&side(0.1), &side(0.8), 5.0), Quantity::P50),
-            (Verdict::Slower, None)
-        );
-    }
-
-    #[test]
-    fn a_floor_that_only_the_frequency_moved_is_no_regression_and_no_pass() {
-        let mut slow_clock = beside_neighbour(110.0, 0.0);
-        slow_clock.floor.as_mut().unwrap().cycles = Some(300.0);
-        let comparison = separate(beside_neighbour(100.0, 0.0), slow_clock);
-        assert_eq!(
-            verdict(&comparison, Quantity::Floor),
-            (Verdict::Unclear, Some(Note::Frequency))
-        );
-        assert!(!comparison.cases[0].regressed() && !comparison.obstacles.is_empty());
-    }
-
-    #[test]
-    fn floors_are_compared_at_a_distance_that_both_sides_met() {
-        let at = |floors: &[(f64, f64)]| {
-            let mut floors = floors
-                .iter()
-                .map(|(ns, distance)| floor(*ns, Some(*distance)));
-            let nearest = floors.next().unwrap();
-            let found = case("a/b", &[nearest.ns; 10]);
-            Case {
-                floor: Some(nearest),
-                other_floors: floors.collect(),
-                ..found
-            }
-        };
-        let near = (1000.0, 55.0);
-        let far = (1500.0, 216.0);
-
-        let common = separate(at(&[near, far]), at(&[(1500.0, 225.0)]));
-        assert_eq!(verdict(&common, Quantity::Floor).0, Verdict::Same);
-        assert_eq!(
-            common.cases[0].floors.as_ref().unwrap().distance_ns,
-            Some([216.0, 225.0])
-        );
-
-        let none = separate(at(&[near]), at(&[far]));
-        assert_eq!(
-            verdict(&none, Quantity::Floor),
-            (Verdict::Unclear, Some(Note::DifferentDistance))
-        );
-        assert_eq!(
-            verdict(&none, Quantity::P50),
-            (Verdict::Unclear, Some(Note::Distance))
-        );
-        assert!(!none.obstacles.is_empty());
-    }
-
-    #[test]
-    fn without_a_floor_on_one_side_the_p50_decides() {
-        let comparison = separate(case("a/b", &[100.0; 10]), beside_neighbour(130.0, 0.0));
-        assert!(comparison.cases[0].floors.is_none());
-        assert_eq!(verdict(&comparison, Quantity::P50), (Verdict::Slower, None));
-    }
-
-    #[test]
-    fn a_neighbour_that_took_a_sides_floor_leaves_the_case_open() {
-        let side = |case| {
-            [Record {
-                witnesses: Some(Witnesses {
-                    edge: Some(4.0),
-                    ..Witnesses::default()
-                }),
-                ..record([case])
-            }]
-        };
-        let crowded = Case {
-            floor: None,
-            ..beside_neighbour(100.0, 0.99)
-        };
-        let comparison = compare(&side(beside_neighbour(100.0, 0.1)), &side(crowded), 5.0);
-        assert_eq!(
-            verdict(&comparison, Quantity::P50),
-            (Verdict::Unclear, Some(Note::Neighbour))
-        );
-        assert!(!comparison.obstacles.is_empty());
     }
 }

@@ -1,24 +1,19 @@
-//! What differs between the two sides' machines, and whether that spoils the comparison.
+//! What differs between the two sides' machines, and whether that confounds the comparison.
 
 use super::runs;
-use crate::analyse::mitigations::mechanism::Mechanism;
-use crate::analyse::mitigations::{behind, protection};
-use latfloor::record::Host;
-use latfloor::record::{Record, UNKNOWN};
-
+use super::warning::ComparisonWarning;
 use crate::analyse::facts::{self, Facts};
-use latfloor::term::warning::Warning;
-use serde::Serialize;
+use crate::analyse::mitigations::protection::ProtectionDifference;
+use latfloor::record::{Host, Record, UNKNOWN};
 use std::collections::BTreeSet;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Difference {
     pub key: String,
     pub a: String,
     pub b: String,
-    /// For a vulnerability, what the two texts amount to.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub meaning: Option<String>,
+    /// For a vulnerability, what the two statuses amount to.
+    pub meaning: Option<ProtectionDifference>,
 }
 
 impl Difference {
@@ -27,39 +22,13 @@ impl Difference {
         let meaning = key
             .strip_prefix("vulnerabilities.")
             .zip(hosts)
-            .map(|(name, hosts)| meaning(name, [&a, &b], hosts));
+            .map(|(name, hosts)| ProtectionDifference::between(name, [&a, &b], hosts));
         Self {
             key: key.into(),
             a,
             b,
             meaning,
         }
-    }
-}
-
-fn meaning(name: &str, statuses: [&str; 2], hosts: [&Host; 2]) -> String {
-    let [a, b] = [0, 1].map(|side| protection(hosts[side], name, statuses[side]));
-    let [in_a, in_b] = [0, 1].map(|side| behind(hosts[side], name, statuses[side]));
-    let or_nothing = |mechanisms: Vec<Mechanism>| {
-        if mechanisms.is_empty() {
-            "nothing".into()
-        } else {
-            Vec::from_iter(mechanisms.into_iter().map(Mechanism::title)).join(" and ")
-        }
-    };
-
-    if a != b {
-        format!("{a} in A, {b} in B")
-    } else if in_a != in_b {
-        format!(
-            "{a} on both, but A runs {} and B runs {}",
-            or_nothing(in_a),
-            or_nothing(in_b)
-        )
-    } else if in_a.into_iter().any(Mechanism::is_a_catch_all) {
-        format!("{a} on both, perhaps by different code")
-    } else {
-        format!("{a} on both, and the same code runs unless a process asks for more")
     }
 }
 
@@ -77,8 +46,8 @@ fn values_of<'a>(side: &'a [(&Record, Facts)], key: &str) -> BTreeSet<&'a str> {
         .collect()
 }
 
-/// Keys whose difference moves the figures by itself.
-const SPOILERS: [(&[&str], Warning); 6] = [
+/// The facts that move the figures by themselves, each group with the warning for a difference.
+const CONFOUNDERS: [(&[&str], ComparisonWarning); 6] = [
     (
         &[
             "cpu",
@@ -88,19 +57,23 @@ const SPOILERS: [(&[&str], Warning); 6] = [
             "topology",
             "hypervisor",
         ],
-        Warning::DifferentHardware,
+        ComparisonWarning::DifferentHardware,
     ),
-    (&["clock.source"], Warning::DifferentClock),
-    (&["placement"], Warning::DifferentPlacement),
-    (&["load", "load.cpus"], Warning::DifferentLoad),
-    (&["build", "build.references"], Warning::DifferentBuild),
+    (&["clock.source"], ComparisonWarning::DifferentClock),
+    (&["placement"], ComparisonWarning::DifferentPlacement),
+    (&["load", "load.cpus"], ComparisonWarning::DifferentLoad),
+    (
+        &["build", "build.references"],
+        ComparisonWarning::DifferentBuild,
+    ),
     (
         &["governor", "cpu_quota", "process.policy", "process.nice"],
-        Warning::DifferentScheduling,
+        ComparisonWarning::DifferentScheduling,
     ),
 ];
 
-/// Runs of one configuration may land on other CPUs, and these settings come and go by themselves.
+/// The facts that may vary within a side. Runs of one configuration may be placed on different
+/// CPUs, and these settings change without anyone's doing.
 const MAY_VARY: [&str; 6] = [
     "placement",
     "load.cpus",
@@ -110,17 +83,23 @@ const MAY_VARY: [&str; 6] = [
     "settings.swap",
 ];
 
-pub fn is_spoiler(warning: &Warning) -> bool {
-    SPOILERS.iter().any(|(_, spoiler)| spoiler == warning)
+pub fn is_confounder(warning: &ComparisonWarning) -> bool {
+    CONFOUNDERS
+        .iter()
+        .any(|(_, confounder)| confounder == warning)
 }
 
-pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference>, Vec<Warning>) {
-    // The first release looked at none, and a list of all as unknown would say nothing.
+pub fn compare(
+    a: &[Record],
+    b: &[Record],
+    interleaved: bool,
+) -> (Vec<Difference>, Vec<ComparisonWarning>) {
+    // The first release recorded no settings, and listing every one as unknown would help nobody.
     let lacks_settings = [a, b]
         .iter()
         .any(|side| side.iter().all(|record| record.host.settings.is_empty()));
     let hosts = a.first().zip(b.first()).map(|(a, b)| [&a.host, &b.host]);
-    let mixes_sides = [a, b].into_iter().any(runs::holds_several_sides_of_one);
+    let mixes_sides = [a, b].into_iter().any(runs::holds_several_sides_of_one_run);
     let [a, b] = [a, b].map(|side| {
         side.iter()
             .map(|record| (record, facts::of(record)))
@@ -132,14 +111,14 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         .flat_map(|(_, facts)| facts.keys())
         .collect();
     let mut differences = Vec::new();
-    let mut mixed = Vec::from_iter(mixes_sides.then(|| "their side of one interleaved run".into()));
+    let mut mixed = Vec::new();
 
     for key in keys {
         if lacks_settings && (key.starts_with("settings.") || key.starts_with("kernel_options.")) {
             continue;
         }
         let values = [&a, &b].map(|side| values_of(side, key));
-        // Runs of one configuration may come from other releases.
+        // An unknown value is ignored, since an older release may not have recorded the fact.
         let varies =
             |values: &BTreeSet<&str>| values.iter().filter(|value| **value != UNKNOWN).count() > 1;
         if values.iter().any(varies) && !MAY_VARY.contains(&key.as_str()) {
@@ -156,25 +135,28 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         !(difference.key.starts_with("vulnerabilities.") || difference.key.contains("speculation"))
     });
 
-    let mut warnings = spoilers(&differences, interleaved);
-    if !mixed.is_empty() {
-        warnings.push(Warning::MixedSide { keys: mixed });
+    let mut warnings = warnings_for(&differences, interleaved);
+    if mixes_sides || !mixed.is_empty() {
+        warnings.push(ComparisonWarning::MixedSide {
+            keys: mixed,
+            holds_several_sides_of_one_run: mixes_sides,
+        });
     }
     if differences.is_empty() {
-        warnings.push(Warning::NoDifference);
+        warnings.push(ComparisonWarning::NoDifference);
     }
     (differences, warnings)
 }
 
-fn spoilers(differences: &[Difference], interleaved: bool) -> Vec<Warning> {
+fn warnings_for(differences: &[Difference], interleaved: bool) -> Vec<ComparisonWarning> {
     let is_known = |difference: &&Difference| difference.a != UNKNOWN && difference.b != UNKNOWN;
     let known: Vec<&Difference> = differences.iter().filter(is_known).collect();
     let differs = |key: &str| known.iter().any(|difference| difference.key == key);
 
     let mut warnings = Vec::new();
-    for (keys, warning) in SPOILERS {
+    for (keys, warning) in CONFOUNDERS {
         // Choosing a load for one side is the point of that comparison.
-        let is_intended = interleaved && warning == Warning::DifferentLoad;
+        let is_intended = interleaved && warning == ComparisonWarning::DifferentLoad;
         if keys.iter().any(|key| differs(key)) && !is_intended {
             warnings.push(warning);
         }
@@ -182,10 +164,10 @@ fn spoilers(differences: &[Difference], interleaved: bool) -> Vec<Warning> {
 
     let mitigations_differ = known.iter().any(|difference| difference.meaning.is_some());
     if mitigations_differ && differs("kernel") {
-        warnings.push(Warning::TwoChanges);
+        warnings.push(ComparisonWarning::TwoChanges);
     }
     if !mitigations_differ && differs("boot_parameters.mitigations") {
-        warnings.push(Warning::ParameterHadNoEffect);
+        warnings.push(ComparisonWarning::ParameterHadNoEffect);
     }
     warnings
 }
@@ -193,13 +175,17 @@ fn spoilers(differences: &[Difference], interleaved: bool) -> Vec<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analyse::mitigations::protection::Protection;
     use crate::specimen::real;
 
     fn after(change: impl Fn(&mut Record)) -> (Vec<Difference>, Vec<&'static str>) {
         let mut b = real();
         change(&mut b);
         let (differences, warnings) = compare(&[real()], &[b], false);
-        (differences, warnings.iter().map(Warning::code).collect())
+        (
+            differences,
+            warnings.iter().map(ComparisonWarning::code).collect(),
+        )
     }
 
     #[test]
@@ -210,9 +196,13 @@ mod tests {
                 .vulnerabilities
                 .insert("new_one".into(), "Mitigation: X".into())
         });
+        assert_eq!(differences[0].a, "unknown");
         assert_eq!(
-            (differences[0].a.as_str(), differences[0].meaning.as_deref()),
-            ("unknown", Some("unknown in A, mitigated in B"))
+            differences[0].meaning,
+            Some(ProtectionDifference::DifferentProtection {
+                a: Protection::Unknown,
+                b: Protection::Mitigated
+            })
         );
     }
 
@@ -236,25 +226,5 @@ mod tests {
             ["parameter-had-no-effect"]
         );
         assert!(after(|b| b.host.kernel = "another".into()).1.is_empty());
-    }
-
-    #[test]
-    fn two_mitigations_are_not_the_same_in_other_words() {
-        let host = Host::default();
-        let said = meaning(
-            "spectre_v2",
-            ["Mitigation: IBRS", "Mitigation: Retpolines"],
-            [&host; 2],
-        );
-        assert_eq!(
-            said,
-            "mitigated on both, but A runs IBRS and B runs retpolines"
-        );
-
-        let statuses = ["Mitigation: Microcode", "Mitigation: AVX disabled"];
-        assert_eq!(
-            meaning("gather_data_sampling", statuses, [&host; 2]),
-            "mitigated on both, perhaps by different code"
-        );
     }
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// No two runs have the same times in every round.
+/// A hash that identifies a run, since no two runs have the same times in every round.
 pub fn fingerprint(record: &Record) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&record.host.boot_id, &record.started).hash(&mut hasher);
@@ -44,8 +44,9 @@ pub fn share_a_run(a: &[Record], b: &[Record]) -> bool {
     b.iter().any(|record| in_a.contains(&fingerprint(record)))
 }
 
-/// Such sides may differ in something that no record shows, such as the build's folder.
-pub fn holds_several_sides_of_one(side: &[Record]) -> bool {
+/// Whether several sides of one interleaved run have been put together. They may differ in
+/// something that no record shows, such as the folder of the build.
+pub fn holds_several_sides_of_one_run(side: &[Record]) -> bool {
     let mut seen = HashSet::new();
     !side.iter().filter_map(pairing).all(|run| seen.insert(run))
 }

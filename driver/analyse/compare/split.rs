@@ -1,16 +1,17 @@
 //! Whether two sides differ in their rate of interruptions.
 //!
-//! Events can be rare or absent, so a logarithm of each round's amount will not do. The test asks
-//! how the events of both sides together divide between them.
+//! Events can be rare or absent, so a logarithm of each round's amount will not do. The test is the
+//! conditional binomial test of two Poisson rates: it asks how all the events divide between the
+//! sides.
 
-use super::values::Unit;
+use super::values::SamplingUnit;
 use crate::analyse::amounts::{Amount, clump};
 use statrs::distribution::{Beta, ContinuousCDF};
 
 /// One side's amounts, one for each unit.
 pub struct Amounts {
     pub each: Vec<Amount>,
-    pub unit: Unit,
+    pub unit: SamplingUnit,
 }
 
 /// Two sides' independent events.
@@ -40,8 +41,8 @@ impl Split {
         (self.b / self.a).ln() - self.exposure
     }
 
-    /// About how far one of so many units strays from the others, as a logarithm. With few events
-    /// chance accounts for most of that, and the test allows for chance already, so it is capped.
+    /// The approximate standard deviation of one unit's log ratio, where there are so many units.
+    /// It is capped, because with few events it is mostly Poisson noise, which the test allows for.
     pub fn scatter(self, units: usize) -> f64 {
         (units as f64 * (1.0 / self.a + 1.0 / self.b))
             .sqrt()
@@ -56,7 +57,8 @@ impl Split {
         }
     }
 
-    /// The chance that B gets at least its part, if the true value is this.
+    /// The one-sided p-value: the chance that B has at least as many of the events as it does, if
+    /// the true log ratio is `value`.
     pub fn chance_of_more(self, value: f64) -> f64 {
         let expected_share = 1.0 / (1.0 + (-value - self.exposure).exp());
         Beta::new(self.b, self.a + 1.0).map_or(1.0, |beta| beta.cdf(expected_share))

@@ -1,11 +1,12 @@
 //! What the machine's own state accounts for, between separate runs.
 
+use super::comparison::Comparison;
 use super::drift::Drift;
-use super::values::Unit;
+use super::floors;
+use super::obstacle::Obstacle;
+use super::values::SamplingUnit;
 use super::verdict::{Change, Note, Verdict};
-use super::{Comparison, floors};
 use latfloor::record::Quantity;
-use latfloor::term::units::some_of;
 
 /// Takes away the verdicts between separate runs that the machine's own state accounts for.
 pub fn allow_for(comparison: &mut Comparison, drift: Option<Drift>) {
@@ -23,16 +24,16 @@ pub fn allow_for(comparison: &mut Comparison, drift: Option<Drift>) {
             if let Some(p99) = &mut case.tail {
                 floors.explain_p99(p99);
             }
-            // What moved the floor moved the p50 as well.
+            // If the frequency explains the floor, it also explains a p50 that moved the same way.
             if taken.contains(&case.usual.verdict) {
-                case.usual.excuse(Note::Frequency);
+                case.usual.explain_away(Note::Frequency);
             }
         } else {
             for change in case.tail.iter_mut().chain([&mut case.usual]) {
                 taken.extend(
                     case.floors
                         .as_ref()
-                        .and_then(|floors| floors.discount_distance(change)),
+                        .and_then(|floors| floors.discount_core_to_core(change)),
                 );
                 taken.extend(
                     case.shared
@@ -44,7 +45,7 @@ pub fn allow_for(comparison: &mut Comparison, drift: Option<Drift>) {
             }
         }
         if taken.contains(&Verdict::Slower) {
-            maybe_slower.push(case.title());
+            maybe_slower.push(case.name.clone());
         }
     }
 
@@ -54,16 +55,15 @@ pub fn allow_for(comparison: &mut Comparison, drift: Option<Drift>) {
     let by_rounds = comparison
         .cases
         .iter()
-        .any(|case| case.usual.unit == Unit::Rounds);
+        .any(|case| case.usual.unit == SamplingUnit::Rounds);
     if let Some(drift) = drift.filter(|_| drift_took_a_verdict || by_rounds && !has_floors) {
         comparison
             .warnings
-            .extend(drift.warning(drift_took_a_verdict).map(Into::into));
+            .extend(drift.warning(drift_took_a_verdict));
     }
     if !maybe_slower.is_empty() {
-        comparison.obstacles.push(format!(
-            "B is slower in {}, but so was the machine itself",
-            some_of(&maybe_slower)
-        ));
+        comparison
+            .obstacles
+            .push(Obstacle::MachineWasSlower(maybe_slower));
     }
 }

@@ -6,9 +6,10 @@ use serde::Serialize;
 pub const FEWEST_ROUNDS: usize = 5;
 pub const FEWEST_BOOTS: usize = 3;
 
+/// What counts as one independent observation in a test.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Unit {
+pub enum SamplingUnit {
     PairedRounds,
     Rounds,
     Boots,
@@ -18,7 +19,7 @@ pub enum Unit {
 #[derive(Debug, Clone)]
 pub struct Values {
     pub ns: Vec<f64>,
-    pub unit: Unit,
+    pub unit: SamplingUnit,
 }
 
 impl Values {
@@ -26,9 +27,10 @@ impl Values {
         self.ns.iter().map(|ns| ns.ln()).collect()
     }
 
-    /// A boot's value is robust already, and a few boots have none to spare.
+    /// The share to trim from each end. Fewer than ten boots are not trimmed: each boot's value is
+    /// a trimmed mean already, and dropping any of so few would cost too much power.
     pub fn trim(&self) -> f64 {
-        if self.unit == Unit::Boots && self.ns.len() < 10 {
+        if self.unit == SamplingUnit::Boots && self.ns.len() < 10 {
             0.0
         } else {
             TRIM
@@ -49,7 +51,7 @@ impl Values {
 pub fn typical_values(a: &Values, b: &Values) -> (f64, f64) {
     if [a, b]
         .iter()
-        .any(|side| side.unit != Unit::PairedRounds || side.ns.contains(&0.0))
+        .any(|side| side.unit != SamplingUnit::PairedRounds || side.ns.contains(&0.0))
     {
         return (a.typical(), b.typical());
     }

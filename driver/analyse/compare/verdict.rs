@@ -3,7 +3,7 @@
 
 use super::evidence::Evidence;
 use super::split::{Amounts, Split};
-use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS, Unit, Values, typical_values};
+use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS, SamplingUnit, Values, typical_values};
 use crate::analyse::amounts::Amount;
 use crate::analyse::statistics::{Estimate, holm};
 use latfloor::record::order::TRIM;
@@ -11,6 +11,7 @@ use latfloor::record::rounded;
 use serde::Serialize;
 
 const ALPHA: f64 = 0.05;
+/// The drift that is allowed for between separate runs, in standard deviations of a round.
 const DRIFT_PER_SCATTER: f64 = 0.4;
 
 const MOST_UNITS_ADVISED: usize = 1000;
@@ -26,56 +27,32 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// `Same` does not say that nothing changed.
-    pub fn in_words(self) -> String {
-        match self {
-            Self::Same => "within the threshold".into(),
-            other => other.to_string(),
-        }
-    }
-
     pub fn is_change(self) -> bool {
         matches!(self, Self::Slower | Self::Faster)
     }
 }
 
 /// What qualifies a verdict.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, strum::Display, strum::IntoStaticStr)]
-#[serde(into = "&'static str")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Note {
-    #[strum(serialize = "a time of zero")]
     Zero,
-    #[strum(serialize = "different settings")]
     DifferentSettings,
-    #[strum(serialize = "within a clock step")]
     WithinStep,
-    #[strum(serialize = "needs more boots")]
     NeedsBoots,
-    #[strum(serialize = "within the drift")]
     WithinDrift,
-    #[strum(serialize = "near the threshold")]
     NearThreshold,
-    #[strum(serialize = "the machine drifted")]
     Drifted,
-    #[strum(serialize = "the neighbour moved")]
     Neighbour,
-    #[strum(serialize = "the distance moved")]
-    Distance,
-    #[strum(serialize = "the frequency moved")]
+    CoreToCoreMoved,
     Frequency,
-    #[strum(serialize = "different distances")]
-    DifferentDistance,
-    #[strum(serialize = "a mixed side")]
+    NoCommonCoreToCore,
     MixedSide,
-    #[strum(serialize = "none seen")]
     NoneSeen,
-    #[strum(serialize = "the verdict is that of the time lost")]
     OfTimeLost,
-    #[strum(serialize = "the verdict is that of the stall rate")]
     OfStallRate,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Change {
     pub a: f64,
     pub b: f64,
@@ -83,15 +60,14 @@ pub struct Change {
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub verdict: Verdict,
-    /// After correcting for the number of cases.
+    /// The p-value, after Holm's correction for the number of cases.
     pub p: Option<f64>,
-    pub unit: Unit,
-    /// Of the side that has fewer.
+    pub unit: SamplingUnit,
+    /// The number of units on the side that has fewer.
     pub units: usize,
     /// About how many units a side would settle an unclear case.
     pub rounds_needed: Option<usize>,
     pub note: Option<Note>,
-    #[serde(skip)]
     test: Option<Test>,
 }
 
@@ -99,8 +75,9 @@ pub struct Change {
 #[derive(Debug, Clone, Copy)]
 struct Test {
     evidence: Evidence,
-    /// These two are logarithms of ratios.
+    /// The smallest change that matters, as the logarithm of a ratio.
     threshold: f64,
+    /// The change that the null hypothesis allows for drift, also as a logarithm.
     margin: f64,
     beyond_step: bool,
     /// Boots on one side and rounds on the other, where more rounds would not help.
@@ -109,20 +86,24 @@ struct Test {
 
 /// What a change rests on: each side's unit, and how many it has.
 #[derive(Clone, Copy)]
-struct Basis {
-    sides: [(Unit, usize); 2],
+struct SampleSizes {
+    sides: [(SamplingUnit, usize); 2],
     fewest_rounds: usize,
 }
 
-impl Basis {
+impl SampleSizes {
     fn is_mixed(self) -> bool {
         let [(a, _), (b, _)] = self.sides;
         a != b
     }
 
-    fn unit(self) -> Unit {
+    fn unit(self) -> SamplingUnit {
         let [(unit, _), _] = self.sides;
-        if self.is_mixed() { Unit::Rounds } else { unit }
+        if self.is_mixed() {
+            SamplingUnit::Rounds
+        } else {
+            unit
+        }
     }
 
     fn units(self) -> usize {
@@ -136,7 +117,7 @@ impl Basis {
     fn is_enough(self) -> bool {
         self.sides.iter().all(|(unit, count)| {
             *count
-                >= if *unit == Unit::Boots {
+                >= if *unit == SamplingUnit::Boots {
                     FEWEST_BOOTS
                 } else {
                     self.fewest_rounds
@@ -152,7 +133,7 @@ fn ratio_of(log: f64) -> Option<f64> {
 }
 
 impl Change {
-    fn undecided(a: f64, b: f64, basis: Basis) -> Self {
+    fn undecided(a: f64, b: f64, sizes: SampleSizes) -> Self {
         Self {
             a: rounded(a),
             b: rounded(b),
@@ -161,9 +142,9 @@ impl Change {
             high: None,
             verdict: Verdict::Unclear,
             p: None,
-            unit: basis.unit(),
-            units: basis.units(),
-            rounds_needed: (!basis.is_enough()).then_some(basis.fewest_rounds),
+            unit: sizes.unit(),
+            units: sizes.units(),
+            rounds_needed: (!sizes.is_enough()).then_some(sizes.fewest_rounds),
             note: None,
             test: None,
         }
@@ -175,7 +156,8 @@ impl Change {
         Self::of_times(a, b, threshold, step_ns, FEWEST_ROUNDS)
     }
 
-    /// No neighbour has disturbed these rounds, so none is needed to spare.
+    /// As `estimate`, for floors. Three rounds are enough, because no neighbour has disturbed them
+    /// and so none has to be trimmed.
     pub fn of_floors(a: &Values, b: &Values, threshold: f64, step_ns: f64) -> Self {
         Self::of_times(a, b, threshold, step_ns, 3)
     }
@@ -187,12 +169,12 @@ impl Change {
         step_ns: f64,
         fewest_rounds: usize,
     ) -> Self {
-        let basis = Basis {
+        let sizes = SampleSizes {
             sides: [a, b].map(|side| (side.unit, side.ns.len())),
             fewest_rounds,
         };
         let (typical_a, typical_b) = typical_values(a, b);
-        let mut change = Self::undecided(typical_a, typical_b, basis);
+        let mut change = Self::undecided(typical_a, typical_b, sizes);
         if a.ns.contains(&0.0) || b.ns.contains(&0.0) {
             change.withhold(Note::Zero);
             return change;
@@ -205,7 +187,7 @@ impl Change {
             let beyond_step = (typical_b - typical_a).abs() > step_ns * 1.1;
             change.weigh(
                 Evidence::Times(estimate),
-                basis,
+                sizes,
                 threshold,
                 scatter,
                 beyond_step,
@@ -216,22 +198,22 @@ impl Change {
 
     /// For events that a unit may have few or none of.
     pub fn of_rates(a: &Amounts, b: &Amounts, threshold: f64) -> Self {
-        let basis = Basis {
+        let sizes = SampleSizes {
             sides: [a, b].map(|side| (side.unit, side.each.len())),
             fewest_rounds: FEWEST_ROUNDS,
         };
         let rate = |side: &Amounts| Amount::sum(&side.each).rate();
-        let mut change = Self::undecided(rate(a), rate(b), basis);
+        let mut change = Self::undecided(rate(a), rate(b), sizes);
 
         match Split::between(&a.each, &b.each) {
             Some(split) => change.weigh(
                 Evidence::Events(split),
-                basis,
+                sizes,
                 threshold,
-                split.scatter(basis.units()),
+                split.scatter(sizes.units()),
                 true,
             ),
-            None if basis.is_enough() => {
+            None if sizes.is_enough() => {
                 change.verdict = Verdict::Same;
                 change.note = Some(Note::NoneSeen);
             }
@@ -243,7 +225,7 @@ impl Change {
     fn weigh(
         &mut self,
         evidence: Evidence,
-        basis: Basis,
+        sizes: SampleSizes,
         threshold: f64,
         scatter: f64,
         beyond_step: bool,
@@ -253,20 +235,20 @@ impl Change {
         self.low = ratio_of(low);
         self.high = ratio_of(high);
 
-        // Rounds of one run share the machine's mood at the time, which their scatter does not
-        // show. Unless they are interleaved, the test therefore allows for a drift: half the
-        // threshold, and more on a machine that is seen to be restless.
+        // The rounds of one run share the state that the machine was in at the time, so their
+        // variance understates the variance between runs. Unless the sides are interleaved, the
+        // test therefore allows for a drift: half the threshold, and more if the rounds vary much.
         let threshold = threshold.ln_1p();
-        let margin = match basis.unit() {
-            Unit::Rounds => threshold / 2.0 + DRIFT_PER_SCATTER * scatter,
-            Unit::PairedRounds | Unit::Boots => 0.0,
+        let margin = match sizes.unit() {
+            SamplingUnit::Rounds => threshold / 2.0 + DRIFT_PER_SCATTER * scatter,
+            SamplingUnit::PairedRounds | SamplingUnit::Boots => 0.0,
         };
-        self.test = basis.is_enough().then_some(Test {
+        self.test = sizes.is_enough().then_some(Test {
             evidence,
             threshold,
             margin,
             beyond_step,
-            mixed_units: basis.is_mixed(),
+            mixed_units: sizes.is_mixed(),
         });
     }
 
@@ -274,7 +256,7 @@ impl Change {
         self.test.is_some()
     }
 
-    /// For rounds that took turns, even if they are not paired.
+    /// Drops the margin for drift. Interleaved rounds need none, even if they are not paired.
     pub fn allow_no_drift(&mut self) {
         if let Some(test) = &mut self.test {
             test.margin = 0.0;
@@ -282,7 +264,7 @@ impl Change {
     }
 
     /// Takes away the verdict, for a change that something else accounts for, and returns it.
-    pub fn excuse(&mut self, why: Note) -> Verdict {
+    pub fn explain_away(&mut self, why: Note) -> Verdict {
         self.note = Some(why);
         std::mem::replace(&mut self.verdict, Verdict::Unclear)
     }
@@ -302,7 +284,7 @@ impl Change {
         self.note = Some(why);
     }
 
-    /// Two figures that are not judged themselves, under this change's verdict.
+    /// A change between two other figures, which are not tested and take this change's verdict.
     pub fn lend_verdict(&self, a: f64, b: f64, note: Note) -> Self {
         let mut lent = Self {
             a: rounded(a),
@@ -317,7 +299,7 @@ impl Change {
 }
 
 fn log_ratio(a: &Values, b: &Values) -> Option<Estimate> {
-    if a.unit == Unit::PairedRounds {
+    if a.unit == SamplingUnit::PairedRounds {
         let differences: Vec<f64> = a.logs().iter().zip(b.logs()).map(|(a, b)| b - a).collect();
         return Estimate::of(&differences, TRIM);
     }
@@ -331,7 +313,8 @@ impl Test {
         self.evidence.value().abs() > self.threshold
     }
 
-    /// If the change and the noise stay as they are.
+    /// How many units a side would settle the verdict, if the change and the variance stay as they
+    /// are.
     fn units_needed(&self, units: usize, cases: usize) -> Option<usize> {
         let mut count = units + 1;
         while count <= MOST_UNITS_ADVISED {
@@ -392,7 +375,7 @@ pub fn judge<'a>(changes: impl Iterator<Item = &'a mut Change>) {
 mod tests {
     use super::*;
 
-    fn change(a: &[f64], b: &[f64], unit: Unit, step_ns: f64) -> Change {
+    fn change(a: &[f64], b: &[f64], unit: SamplingUnit, step_ns: f64) -> Change {
         Change::estimate(
             &Values { ns: a.into(), unit },
             &Values { ns: b.into(), unit },
@@ -403,14 +386,14 @@ mod tests {
 
     /// The verdict on one case among sixty.
     fn among_sixty(change: Change) -> Change {
-        let mut changes = vec![self::change(&[9.0; 10], &[9.0; 10], Unit::Rounds, 0.0); 59];
+        let mut changes = vec![self::change(&[9.0; 10], &[9.0; 10], SamplingUnit::Rounds, 0.0); 59];
         changes.push(change);
         judge(changes.iter_mut());
         changes.remove(59)
     }
 
     fn verdict(a: &[f64], b: &[f64], step_ns: f64) -> Verdict {
-        among_sixty(change(a, b, Unit::Rounds, step_ns)).verdict
+        among_sixty(change(a, b, SamplingUnit::Rounds, step_ns)).verdict
     }
 
     #[test]
@@ -455,7 +438,13 @@ mod tests {
     #[test]
     fn the_two_values_differ_by_the_reported_ratio() {
         let mut random = fastrand::Rng::with_seed(10);
-        for unit in [Unit::PairedRounds, Unit::Rounds, Unit::Boots].repeat(50) {
+        for unit in [
+            SamplingUnit::PairedRounds,
+            SamplingUnit::Rounds,
+            SamplingUnit::Boots,
+        ]
+        .repeat(50)
+        {
             let count = random.usize(1..25);
             let mut side = || {
                 (0..count)
@@ -476,13 +465,13 @@ mod tests {
         let b = [
             90.0, 92.0, 95.0, 98.0, 100.0, 101.0, 104.0, 107.0, 109.0, 112.0,
         ];
-        let unclear = among_sixty(change(&a, &b, Unit::PairedRounds, 0.0));
+        let unclear = among_sixty(change(&a, &b, SamplingUnit::PairedRounds, 0.0));
         let times = unclear.rounds_needed.unwrap().div_ceil(10);
         let repeated = |times| {
             among_sixty(change(
                 &a.repeat(times),
                 &b.repeat(times),
-                Unit::PairedRounds,
+                SamplingUnit::PairedRounds,
                 0.0,
             ))
             .verdict
@@ -514,7 +503,7 @@ mod tests {
             .collect();
         let windows = a.windows(20).zip(b.windows(20)).step_by(4);
         let verdicts: Vec<Verdict> = windows
-            .map(|(a, b)| among_sixty(change(a, b, Unit::PairedRounds, 2.0)).verdict)
+            .map(|(a, b)| among_sixty(change(a, b, SamplingUnit::PairedRounds, 2.0)).verdict)
             .collect();
         verdicts.iter().filter(|verdict| wanted(**verdict)).count() as f64 / verdicts.len() as f64
     }

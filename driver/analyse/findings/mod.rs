@@ -2,7 +2,7 @@
 //! evidence.
 
 use super::figures::{alike, measured};
-use super::mitigations::estimate::Estimate;
+use super::mitigations::estimate::CostEstimate;
 use crate::analyse::statistics::spread;
 use latfloor::record::{Case, Distance, Record};
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
@@ -58,7 +58,7 @@ pub enum Finding {
         limits: String,
         sync: f64,
     },
-    Mitigations(Estimate),
+    Mitigations(CostEstimate),
     Steal {
         stolen: f64,
         run: f64,
@@ -201,7 +201,7 @@ fn nesting(record: &Record) -> Option<Finding> {
 }
 
 fn mitigations(record: &Record) -> Option<Finding> {
-    let estimate = Estimate::of(record);
+    let estimate = CostEstimate::of(record);
     let any_is_paid = estimate
         .all
         .iter()

@@ -1,14 +1,15 @@
-//! What the running mitigations cost, as far as their sequences tell without a reboot.
+//! What the running mitigations cost, estimated without a reboot by timing their instruction
+//! sequences in user space.
 
-use super::mechanism::Pricing;
-use super::{Running, running};
+use super::mechanism::{Mechanism, Pricing};
+use super::running::{Running, running};
 use crate::analyse::figures::alike;
 use latfloor::record::{Hypervisor, Implementation, Record, rounded};
 
 #[derive(Debug, Clone)]
 pub struct Priced {
     pub running: Running,
-    /// What its sequence takes beyond the plain form.
+    /// How much longer the work takes with its sequence than without.
     pub ns: Result<f64, Unpriced>,
 }
 
@@ -23,7 +24,7 @@ pub enum Unpriced {
 }
 
 #[derive(Debug, Clone)]
-pub struct Estimate {
+pub struct CostEstimate {
     pub all: Vec<Priced>,
     pub getpid_ns: Option<f64>,
 }
@@ -48,7 +49,7 @@ fn price(record: &Record, running: &Running) -> Result<f64, Unpriced> {
     Ok(rounded(with - without))
 }
 
-impl Estimate {
+impl CostEstimate {
     pub fn of(record: &Record) -> Self {
         let priced = |running| Priced {
             ns: price(record, &running),
@@ -60,14 +61,15 @@ impl Estimate {
         }
     }
 
-    /// The sequences that run exactly once in getpid. None, if they would take more than all of it.
-    pub fn in_getpid(&self) -> Vec<(&'static str, f64)> {
+    /// The mechanisms that run exactly once in getpid, each with its cost. Empty if they add up to
+    /// more than getpid takes, since the estimate is then plainly wrong.
+    pub fn in_getpid(&self) -> Vec<(Mechanism, f64)> {
         let once = self
             .all
             .iter()
             .filter(|priced| priced.running.mechanism.runs_once_in_getpid());
         let mut parts: Vec<_> = once
-            .filter_map(|priced| Some((priced.running.mechanism.title(), priced.ns.clone().ok()?)))
+            .filter_map(|priced| Some((priced.running.mechanism, priced.ns.clone().ok()?)))
             .collect();
         if self.getpid_ns <= Some(parts.iter().map(|(_, ns)| ns).sum()) {
             parts.clear();

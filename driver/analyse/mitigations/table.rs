@@ -6,13 +6,13 @@ use latfloor::record::{Host, Hypervisor};
 
 /// The vulnerability; words in its status, with `^` for its start and `$` for its end; the code
 /// that then runs, if any; and the parameter that turns it off, if any.
-type Row = (&'static str, &'static str, Option<Mechanism>, &'static str);
+type StatusRule = (&'static str, &'static str, Option<Mechanism>, &'static str);
 
 const CLEARS: &str = "^Mitigation: Clear CPU buffers";
 const TRIES: &str = "^Vulnerable: Clear CPU buffers attempted";
 
 #[rustfmt::skip]
-const X86: &[Row] = &[
+const X86: &[StatusRule] = &[
     ("meltdown", "^Mitigation: PTI", Some(PageTableIsolation), "pti=off"),
     ("mds", CLEARS, Some(BufferClearing), "mds=off"),
     ("mds", TRIES, Some(BufferClearing), "mds=off"),
@@ -72,7 +72,7 @@ const X86: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const ARM: &[Row] = &[
+const ARM: &[StatusRule] = &[
     ("meltdown", "^Mitigation: PTI", Some(PageTableIsolation), "kpti=0"),
     ("spectre_v1", "^Mitigation: __user pointer", None, ""),
     ("spectre_v2", "Branch predictor hardening", Some(PredictorHardening), "nospectre_v2"),
@@ -83,19 +83,29 @@ const ARM: &[Row] = &[
     ("spec_store_bypass", "^Mitigation", Some(StoreBypassControl), "ssbd=force-off"),
 ];
 
+/// The parameters that turn off every mitigation. On Arm, `mitigations=off` alone leaves page-table
+/// isolation on, since KASLR uses it too.
+pub fn all_off(arch: &str) -> &'static str {
+    if arch == "aarch64" {
+        "mitigations=off kpti=0"
+    } else {
+        "mitigations=off"
+    }
+}
+
 fn says(status: &str, words: &str) -> bool {
     format!("^{status}$").contains(words)
 }
 
-/// Whether this parameter turns off a mitigation, and changes a status whenever it does. KASLR's
-/// page-table isolation and TSX can come and go unseen.
+/// Whether this parameter turns off a mitigation, and changes a status whenever it does. The
+/// parameters for TSX and for Arm's page-table isolation can take effect without changing one.
 pub fn shows_in_statuses(parameter: &str) -> bool {
     let is_listed = X86.iter().chain(ARM).any(|(.., off)| *off == parameter);
     parameter == "mitigations=off" || is_listed && !["", "kpti=0", "tsx=on"].contains(&parameter)
 }
 
 /// Since Linux 6.12 a copy from user space masks its address, and needs no barrier. The status
-/// kept its words.
+/// still mentions the barrier.
 fn masks_user_addresses(host: &Host) -> bool {
     let mut numbers = host.kernel.split(['.', '-']).map(str::parse::<u32>);
     matches!(
@@ -107,7 +117,7 @@ fn masks_user_addresses(host: &Host) -> bool {
 /// What runs for one vulnerability, each with its own parameter, which is empty if there is none.
 pub fn look_up(host: &Host, name: &str, status: &str) -> Vec<(Mechanism, &'static str)> {
     let rows = if host.arch == "aarch64" { ARM } else { X86 };
-    let rows: Vec<&Row> = rows
+    let rows: Vec<&StatusRule> = rows
         .iter()
         .filter(|(known, words, ..)| *known == name && says(status, words))
         .collect();
@@ -124,10 +134,10 @@ pub fn look_up(host: &Host, name: &str, status: &str) -> Vec<(Mechanism, &'stati
             .flat_map(|(other, status)| look_up(host, other, status))
             .any(|(mechanism, _)| mechanism == BufferClearing)
     };
-    let in_context = |&&(_, words, mechanism, parameter): &&Row| match name {
-        // By itself it clears them only on the way into a guest.
+    let in_context = |&&(_, words, mechanism, parameter): &&StatusRule| match name {
+        // Unless another mitigation clears the buffers, this one does so only on entering a guest.
         "mmio_stale_data" if !clears_for_another() => Some((ForGuests, parameter)),
-        // Only a guest tries, in case its host has the microcode.
+        // Without the microcode only a guest clears the buffers, in case its host does have it.
         "tsa" if words == TRIES && host.runs_on() == Hypervisor::Absent => None,
         _ if mechanism == Some(CopyBarriers) && masks_user_addresses(host) => None,
         _ => Some((mechanism?, parameter)),

@@ -1,8 +1,11 @@
 //! The table, on the kernel's own strings.
 
-use super::estimate::{Estimate, Unpriced};
-use super::*;
+use super::estimate::{CostEstimate, Unpriced};
+use super::mechanism::Mechanism;
+use super::protection::{Protection, protection};
+use super::running::{Running, running};
 use crate::specimen::{case, record};
+use latfloor::record::Host;
 
 fn host(arch: &str, statuses: &[(&str, &str)]) -> Host {
     let vulnerabilities = statuses
@@ -139,7 +142,7 @@ fn getpid_is_charged_only_for_sequences_whose_count_is_known() {
                 ("tsa", "Mitigation: Clear CPU buffers"),
             ],
         );
-        Estimate::of(&record)
+        CostEstimate::of(&record)
     };
 
     let prices: Vec<_> = estimate(400.0)
@@ -148,6 +151,9 @@ fn getpid_is_charged_only_for_sequences_whose_count_is_known() {
         .map(|priced| priced.ns)
         .collect();
     assert_eq!(prices, [Err(Unpriced::NeedsReboot), Ok(23.0), Ok(6.0)]);
-    assert_eq!(estimate(400.0).in_getpid(), [("buffer clearing", 23.0)]);
+    assert_eq!(
+        estimate(400.0).in_getpid(),
+        [(Mechanism::BufferClearing, 23.0)]
+    );
     assert_eq!(estimate(20.0).explained_ns(), None);
 }

@@ -5,6 +5,7 @@ use crate::analyse::campaign::UNFILED;
 use crate::commands::measuring::Measuring;
 use crate::commands::showing::Showing;
 use crate::measure::session::Session;
+use crate::present::view::campaign::why_unrecognised;
 use crate::refusal::Checked;
 use crate::store::campaign::{Folder, Terms};
 use clap::Parser;
@@ -60,7 +61,9 @@ pub fn save(folder: &Folder, record: &Record, command_line: &str) -> Result<(), 
     } else if record.cases.iter().all(|case| case.status != Status::Ok) {
         Err("it measured no case".into())
     } else {
-        campaign.recognise(&record.host, command_line)
+        campaign
+            .recognise(&record.host, command_line)
+            .map_err(why_unrecognised)
     };
 
     let path = folder.file(

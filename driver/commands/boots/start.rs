@@ -3,7 +3,7 @@
 use super::report::unsupported;
 use super::state::command_line;
 use super::{measure, step};
-use crate::analyse::mitigations::{Running, running};
+use crate::analyse::mitigations::running::{Running, running};
 use crate::commands::showing::Showing;
 use crate::measure::boots::{guest, preflight};
 use crate::measure::session::Session;

@@ -7,6 +7,7 @@ use crate::analyse::campaign::Campaign;
 use crate::commands::showing::Showing;
 use crate::measure::boots::{guest, kexec, preflight};
 use crate::measure::suite;
+use crate::present::view::campaign::why_unrecognised;
 use crate::refusal::Checked;
 use crate::store::campaign::{Folder, Guest, Kexec, Way};
 use latfloor::record::Record;
@@ -34,6 +35,7 @@ fn by_hand(folder: &Folder, campaign: &Campaign) -> Checked<Exit> {
         return Ok(Exit::Measured);
     }
     if let Err(why) = campaign.recognise(&host, &command_line()) {
+        let why = why_unrecognised(why);
         return Ok(term::fail(&format!("this boot was not measured: {why}")));
     }
 

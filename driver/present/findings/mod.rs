@@ -1,6 +1,6 @@
 //! Findings in words.
 
-use crate::analyse::mitigations::estimate::Estimate;
+use crate::analyse::mitigations::estimate::CostEstimate;
 use latfloor::record::{Setting, rounded};
 
 mod culprits;
@@ -119,13 +119,13 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
     }
 }
 
-fn mitigations(estimate: &Estimate) -> Advice {
+fn mitigations(estimate: &CostEstimate) -> Advice {
     let paid = estimate
         .all
         .iter()
         .filter(|priced| priced.running.is_worth_a_boot());
     let titles: Vec<String> = paid
-        .map(|priced| priced.running.mechanism.title().into())
+        .map(|priced| super::view::mechanisms::title(priced.running.mechanism).into())
         .collect();
     let getpid = super::view::mitigations::getpid(estimate).unwrap_or_default();
     Advice::untested(

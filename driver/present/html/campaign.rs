@@ -12,7 +12,8 @@ use maud::{Markup, html};
 
 const SHADES: usize = 6;
 
-/// Each part by its share of the baseline. A part that saved time takes no room.
+/// A stacked bar in which each part is as wide as its share of the baseline. A negative part is
+/// left out.
 fn stack(case: &CaseCosts, names: &[String], axis: &Axis) -> Markup {
     let parts = if case.parts.is_empty() {
         std::slice::from_ref(&case.total)

@@ -4,7 +4,9 @@ use super::axis::{Axis, percent};
 use super::document::{class, render};
 use super::{chart, ladder};
 use crate::analyse::compare::{CaseChange, Comparison};
-use crate::analyse::mitigations::{Price, estimate::Estimate};
+use crate::analyse::mitigations::estimate::CostEstimate;
+use crate::analyse::price::Price;
+use crate::present::view::cautions::case_title;
 use crate::present::view::comparison::{self as view, ratio, verdict};
 use crate::present::view::mitigations;
 use latfloor::record::distribution::Distribution;
@@ -13,7 +15,7 @@ use latfloor::term::summary::machine;
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
-/// Wide enough for every change and the threshold. Intervals that go further run to its edge.
+/// Wide enough for every change and the threshold. Longer intervals are cut off at its ends.
 fn ratio_axis(comparison: &Comparison) -> Axis {
     let ratios = || {
         comparison
@@ -70,7 +72,7 @@ fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
         b { (change.ratio.map_or("-".into(), ratio)) }
         b class=[class(&word)] { (word.text) }
     };
-    ladder::rung(case.title(), axis, marks, figures)
+    ladder::rung(case_title(&case.name), axis, marks, figures)
 }
 
 fn changes(comparison: &Comparison) -> Markup {
@@ -101,7 +103,7 @@ fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
         let mut all = Distribution::default();
         for case in side
             .iter()
-            .filter_map(|record| record.case(&case.id, case.implementation))
+            .filter_map(|record| record.case(&case.name.id, case.name.implementation))
         {
             all.add(&Distribution::of_case(case));
         }
@@ -115,7 +117,7 @@ fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
     let judged = verdict(case.leading());
     html! {
         article {
-            h3 { (case.title()) " " small class=[class(&judged)] { (judged.text) } }
+            h3 { (case_title(&case.name)) " " small class=[class(&judged)] { (judged.text) } }
             (chart::legend(&[&format!("A: p50 {a}"), &format!("B: p50 {b}")]))
             div.charts { (chart::histogram(&series)) (chart::percentiles(&series)) }
         }
@@ -155,7 +157,7 @@ pub fn mitigations_page(
     host: &Host,
     baseline: &[Record],
     prices: &[Price],
-    estimate: &Estimate,
+    estimate: &CostEstimate,
 ) -> String {
     let sections = html! {
         (render(&mitigations::paid_today(host, estimate)))

@@ -1,23 +1,39 @@
 //! A campaign: how far it is, what to do next, and what it found.
 
-use crate::analyse::campaign::costs::{CaseCosts, Cost, Costs};
+use super::comparison::{name, verdict_in_words};
+use super::{cautions, mechanisms};
+use crate::analyse::campaign::costs::{CaseCosts, Costs, MeasuredCost};
 use crate::analyse::campaign::editing::Edit;
-use crate::analyse::campaign::{Campaign, Configuration};
+use crate::analyse::campaign::{BootConfiguration, Campaign, Unrecognised};
 use crate::analyse::compare::verdict::Verdict;
 use crate::analyse::mitigations::mechanism::Mechanism;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::units::signed;
-use latfloor::term::units::{percent, plural, time};
+use latfloor::term::units::{percent, plural, signed, time};
 use std::collections::BTreeSet;
 use std::path::Path;
 
 fn titles(mechanisms: &BTreeSet<Mechanism>) -> String {
-    Vec::from_iter(mechanisms.iter().map(|mechanism| mechanism.title())).join(", ")
+    Vec::from_iter(mechanisms.iter().copied().map(mechanisms::title)).join(", ")
 }
 
-/// What the kernel said that its parameters did not do.
-pub fn shortfall(configuration: &Configuration) -> Option<String> {
+pub fn why_unrecognised(why: Unrecognised) -> String {
+    match why {
+        Unrecognised::UnlikeEarlierBoots { configuration } => {
+            format!("its mitigations are not those of the earlier boots of {configuration}")
+        }
+        Unrecognised::OtherParameters => "its parameters are those of no configuration".into(),
+        Unrecognised::OtherKernel { booted, expected } => {
+            format!("its kernel is {booted}, and the campaign's is {expected}")
+        }
+        Unrecognised::OtherMitigations => {
+            "the mitigations that are off are those of no configuration".into()
+        }
+    }
+}
+
+/// How a configuration's parameters failed to have their effect, if the kernel says that they did.
+pub fn shortfall(configuration: &BootConfiguration) -> Option<String> {
     if configuration.had_no_effect() {
         return Some(
             "the kernel says that its parameters had no effect, so it has no figures".into(),
@@ -28,7 +44,7 @@ pub fn shortfall(configuration: &Configuration) -> Option<String> {
 }
 
 pub fn progress(campaign: &Campaign) -> Document {
-    let describe = |each: &Configuration| {
+    let describe = |each: &BootConfiguration| {
         let parameters = if each.parameters.is_empty() {
             "no further parameter"
         } else {
@@ -95,7 +111,7 @@ fn edits(Edit { take_out, put_in }: Edit) -> Vec<String> {
 /// For a campaign by hand. `next` is `None` once it is over.
 pub fn what_next(
     campaign: &Campaign,
-    next: Option<&Configuration>,
+    next: Option<&BootConfiguration>,
     command_line: &str,
     folder: &Path,
 ) -> Document {
@@ -132,7 +148,7 @@ pub fn what_next(
     document
 }
 
-pub fn part_title(cost: &Cost) -> String {
+pub fn part_title(cost: &MeasuredCost) -> String {
     let name = cost.name.trim_start_matches("no-");
     match cost.without.len() {
         0 | 1 => name.into(),
@@ -140,7 +156,7 @@ pub fn part_title(cost: &Cost) -> String {
     }
 }
 
-fn row(case: &CaseCosts, title: &str, cost: &Cost) -> Vec<Cell> {
+fn row(case: &CaseCosts, title: &str, cost: &MeasuredCost) -> Vec<Cell> {
     let interval = cost
         .low
         .zip(cost.high)
@@ -155,7 +171,7 @@ fn row(case: &CaseCosts, title: &str, cost: &Cost) -> Vec<Cell> {
         tone.cell(signed(cost.ns)),
         percent(cost.ns / case.baseline_ns).into(),
         interval.unwrap_or("needs 3 boots".into()).into(),
-        Tone::Quiet.cell(cost.verdict.in_words()),
+        Tone::Quiet.cell(verdict_in_words(cost.verdict)),
     ]
 }
 
@@ -241,7 +257,7 @@ pub fn costs(campaign: &Campaign, costs: &Costs) -> Document {
         table.rows.push(Row::Group(format!(
             "{}: its {} is {}",
             case.id,
-            case.by,
+            name(case.quantity),
             time(case.baseline_ns)
         )));
         for part in &case.parts {
@@ -256,13 +272,7 @@ pub fn costs(campaign: &Campaign, costs: &Costs) -> Document {
         table.row(row(case, "total", &case.total));
     }
 
-    document.list(
-        "Warnings",
-        overall
-            .warnings
-            .iter()
-            .map(|warning| warning.message.clone()),
-    );
+    document.list("Warnings", overall.warnings.iter().map(cautions::warning));
 
     document.table(table);
     let mut legend = format!(

@@ -1,11 +1,13 @@
 //! A comparison.
 
-use crate::analyse::compare::values::Unit;
+use super::cautions::{self, case_title, presence};
+use super::mechanisms::meaning;
+use crate::analyse::compare::inputs::SideSummary;
+use crate::analyse::compare::values::SamplingUnit;
 use crate::analyse::compare::verdict::{Change, Verdict};
 use crate::analyse::compare::{CaseChange, Comparison};
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::naming;
 use latfloor::term::text::shorten;
 use latfloor::term::units::{number, percent, plural, time};
 
@@ -76,10 +78,18 @@ pub fn interval(change: &Change) -> String {
 }
 
 fn unit(change: &Change) -> &'static str {
-    if change.unit == Unit::Boots {
+    if change.unit == SamplingUnit::Boots {
         "boot"
     } else {
         "round"
+    }
+}
+
+/// `Same` is spelt out, because it does not mean that nothing changed.
+pub fn verdict_in_words(verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Same => "within the threshold".into(),
+        other => other.to_string(),
     }
 }
 
@@ -88,28 +98,41 @@ pub fn bare_verdict(change: &Change) -> Cell {
     match verdict {
         Verdict::Slower => Tone::Bad.cell(format!("▲ {verdict}")),
         Verdict::Faster => Tone::Good.cell(format!("▼ {verdict}")),
-        Verdict::Same => verdict.in_words().into(),
+        Verdict::Same => verdict_in_words(verdict).into(),
         Verdict::Unclear => Tone::Quiet.cell(verdict.to_string()),
     }
 }
 
-/// With what it would take to settle an unclear one.
+/// The verdict, and for an unclear one its reason or the rounds that would settle it.
 pub fn verdict(change: &Change) -> Cell {
     let mut cell = bare_verdict(change);
     match (change.verdict, change.rounds_needed, change.note) {
         (Verdict::Unclear, Some(needed), _) => {
             cell.text += &format!(": needs {}", plural(needed as u64, unit(change)))
         }
-        (Verdict::Unclear, _, Some(note)) => cell.text += &format!(": {note}"),
+        (Verdict::Unclear, _, Some(note)) => cell.text += &format!(": {}", cautions::note(note)),
         _ => {}
     }
     cell
 }
 
+pub fn side(side: &SideSummary) -> String {
+    let records = plural(side.records as u64, "record");
+    let size = match side.boots {
+        _ if side.records == 1 => side.started.clone().unwrap_or(records),
+        Some(boots) => format!("{records} from {}", plural(boots as u64, "boot")),
+        None => records,
+    };
+    match &side.label {
+        Some(label) => format!("{label}, {size}"),
+        None => size,
+    }
+}
+
 pub fn sides(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     let p50 = comparison.threshold_percent;
-    let p99 = comparison.p99_threshold_percent;
+    let p99 = comparison.threshold_of(Quantity::P99);
     let most = comparison
         .cases
         .iter()
@@ -119,7 +142,7 @@ pub fn sides(comparison: &Comparison) -> Document {
         format!(
             "{} a side{}; ",
             plural(change.units as u64, unit(change)),
-            if change.unit == Unit::PairedRounds {
+            if change.unit == SamplingUnit::PairedRounds {
                 ", interleaved"
             } else {
                 ""
@@ -146,9 +169,9 @@ pub fn sides(comparison: &Comparison) -> Document {
         }
     );
     document.facts([
-        ("A", &comparison.a),
-        ("B", &comparison.b),
-        ("basis", &method),
+        ("A", side(&comparison.a)),
+        ("B", side(&comparison.b)),
+        ("basis", method),
     ]);
     if !comparison.host_differences.is_empty() {
         let mut facts = Vec::new();
@@ -161,7 +184,7 @@ pub fn sides(comparison: &Comparison) -> Document {
                 difference
                     .meaning
                     .as_ref()
-                    .map(|meaning| (String::new(), format!("({meaning})"))),
+                    .map(|protection| (String::new(), format!("({})", meaning(protection)))),
             );
         }
         document.heading("What differs between the sides");
@@ -169,18 +192,15 @@ pub fn sides(comparison: &Comparison) -> Document {
     }
     document.list(
         "Warnings",
-        comparison
-            .warnings
-            .iter()
-            .map(|warning| warning.message.clone()),
+        comparison.warnings.iter().map(cautions::warning),
     );
     document
 }
 
-fn distances(comparison: &Comparison) -> Option<String> {
+fn core_to_core_latencies(comparison: &Comparison) -> Option<String> {
     let describe = |case: &CaseChange| {
-        let [a, b] = case.floors.as_ref()?.distance_ns?.map(time);
-        Some(format!("{} {a} and {b}", case.title()))
+        let [a, b] = case.floors.as_ref()?.core_to_core_ns?.map(time);
+        Some(format!("{} {a} and {b}", case_title(&case.name)))
     };
     let each: Vec<String> = comparison.cases.iter().filter_map(describe).collect();
     (!each.is_empty()).then(|| format!("In A and in B: {}.", each.join(", ")))
@@ -219,7 +239,7 @@ pub fn tables(comparison: &Comparison) -> Document {
                 Tone::Plain
             };
             let cells = vec![
-                shorten(&case.title(), 25).into(),
+                shorten(&case_title(&case.name), 25).into(),
                 figure(quantity, change.a).into(),
                 figure(quantity, change.b).into(),
                 tone.cell(size),
@@ -234,22 +254,74 @@ pub fn tables(comparison: &Comparison) -> Document {
     }
     document.list(
         "The distance between the two CPUs, for each floor",
-        distances(comparison),
+        core_to_core_latencies(comparison),
     );
     let unmatched = comparison.unmatched.iter().map(|case| {
-        let title = naming::title(&case.id, case.implementation);
-        if case.a == case.b {
-            format!("{title}: on both sides {}", case.a)
+        let title = case_title(&case.name);
+        let [a, b] = [&case.a, &case.b].map(presence);
+        if a == b {
+            format!("{title}: on both sides {a}")
         } else {
-            format!("{title}: in A {}; in B {}", case.a, case.b)
+            format!("{title}: in A {a}; in B {b}")
         }
     });
     document.list("Not compared", unmatched);
     document
 }
 
+/// Counts the verdicts in a sentence or two. `same` is the wording for `Verdict::Same`.
+pub fn sum_up(comparison: &Comparison, same: &str) -> String {
+    let count = |quantity, verdict| {
+        comparison
+            .changes_in(quantity)
+            .filter(|change| change.verdict == verdict)
+            .count()
+    };
+    let tally = |quantity, name| {
+        format!(
+            "Of {}, B's {name} is slower in {}, faster in {}, {same} in {} and unclear in {}",
+            plural(comparison.changes_in(quantity).count() as u64, "case"),
+            count(quantity, Verdict::Slower),
+            count(quantity, Verdict::Faster),
+            count(quantity, Verdict::Same),
+            count(quantity, Verdict::Unclear)
+        )
+    };
+
+    let mut summary = String::new();
+    if comparison.changes_in(Quantity::Floor).next().is_some() {
+        summary = tally(Quantity::Floor, "floor") + ". ";
+    }
+    summary += &format!(
+        "{}; its p99 is slower in {} and faster in {}.",
+        tally(Quantity::P50, "p50"),
+        count(Quantity::P99, Verdict::Slower),
+        count(Quantity::P99, Verdict::Faster)
+    );
+
+    let word = |change: &Change| match change.verdict {
+        Verdict::Slower => "higher",
+        Verdict::Faster => "lower",
+        Verdict::Same => same,
+        Verdict::Unclear => "unclear",
+    };
+    for case in &comparison.cases {
+        if let (Some(lost), Some(stalls)) =
+            (case.of(Quantity::TimeLost), case.of(Quantity::StallRate))
+        {
+            summary += &format!(
+                " In {}, its time lost is {} and its rate of stalls is {}.",
+                case_title(&case.name),
+                word(lost),
+                word(stalls)
+            );
+        }
+    }
+    summary
+}
+
 pub fn conclusion(comparison: &Comparison) -> Document {
-    let mut verdict = comparison.sum_up(&Verdict::Same.in_words());
+    let mut verdict = sum_up(comparison, &verdict_in_words(Verdict::Same));
     if !comparison.warnings.is_empty() {
         verdict += &format!(
             " It comes with {}.",
@@ -269,7 +341,7 @@ pub fn conclusion(comparison: &Comparison) -> Document {
         let size = size(change).map(|size| format!(", {size}"));
         format!(
             "{} is {verdict}: {} to {}{} ({})",
-            case.title(),
+            case_title(&case.name),
             figure(quantity, change.a),
             figure(quantity, change.b),
             size.unwrap_or_default(),

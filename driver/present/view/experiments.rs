@@ -1,9 +1,11 @@
 //! What each remedy saved, what it costs, and how to keep it.
 
+use super::cautions::presence;
 use super::comparison::{bare_verdict, figure, name, ratio};
 use crate::analyse::compare::CaseChange;
+use crate::analyse::compare::inputs::Presence;
 use crate::analyse::compare::verdict::Verdict;
-use crate::analyse::remedies::{Experiment, Remedy, Saving};
+use crate::analyse::remedies::{Experiment, NotTried, Remedy, Saving};
 use crate::present::findings::{Advice, Worded};
 use latfloor::record::{Host, Setting};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -27,6 +29,14 @@ pub fn title(experiment: &Experiment) -> String {
         Remedy::Local => "both ends on one CPU".into(),
     };
     format!("{}: {what}", experiment.name)
+}
+
+pub fn why_not_tried(why: &NotTried) -> &str {
+    match why {
+        NotTried::Impossible(reason) => reason,
+        NotTried::NotStarted => "the run was interrupted",
+        NotTried::Unfinished => "it was interrupted",
+    }
 }
 
 fn keep_awake(host: &Host) -> String {
@@ -113,14 +123,14 @@ fn tails(experiment: &Experiment, best: Saving) -> String {
             .as_ref()
             .is_some_and(|tail| tail.verdict == Verdict::Slower);
         text += &match describe(case).filter(|_| is_tail) {
-            Some(tail) => format!(" It makes the tail of {} worse: the {tail}.", case.id),
-            None => format!(" It makes {} slower.", case.id),
+            Some(tail) => format!(" It makes the tail of {} worse: the {tail}.", case.name.id),
+            None => format!(" It makes {} slower.", case.name.id),
         };
     }
     text
 }
 
-/// One for each remedy that helped, in their order.
+/// A finding for each remedy that helped, in the order of `experiments`.
 pub fn findings(host: &Host, experiments: &[Experiment]) -> Vec<Worded> {
     let word = |experiment: &Experiment| {
         let best = experiment.best()?;
@@ -130,7 +140,7 @@ pub fn findings(host: &Host, experiments: &[Experiment]) -> Vec<Worded> {
         let evidence = format!(
             "That saves {saved} in {}: its {} goes from {before} to {after}.{} The cost: {cost}. \
              To keep it: {permanent}.",
-            best.case.id,
+            best.case.name.id,
             name(best.quantity),
             tails(experiment, best)
         );
@@ -142,7 +152,7 @@ pub fn findings(host: &Host, experiments: &[Experiment]) -> Vec<Worded> {
 fn row(case: &CaseChange) -> Vec<Cell> {
     let change = case.leading();
     let mut cells: Vec<Cell> = vec![
-        case.id.as_str().into(),
+        case.name.id.as_str().into(),
         Tone::Quiet.cell(name(case.lead())),
         figure(case.lead(), change.a).into(),
         figure(case.lead(), change.b).into(),
@@ -175,25 +185,23 @@ pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
         table
             .rows
             .extend(experiment.cases().map(|case| Row::Cells(row(case))));
-        table.rows.extend(
-            experiment
-                .reason
-                .as_ref()
-                .map(|reason| Row::Remark("not tried".into(), Tone::Quiet.cell(reason))),
-        );
+        table.rows.extend(experiment.reason.as_ref().map(|reason| {
+            Row::Remark("not tried".into(), Tone::Quiet.cell(why_not_tried(reason)))
+        }));
         for case in experiment
             .comparison
             .iter()
             .flat_map(|comparison| &comparison.unmatched)
         {
-            let why = if case.a == "measured" {
+            let why = if matches!(case.a, Presence::Measured) {
                 &case.b
             } else {
                 &case.a
             };
-            table
-                .rows
-                .push(Row::Remark(case.id.clone(), Tone::Quiet.cell(why)));
+            table.rows.push(Row::Remark(
+                case.name.id.clone(),
+                Tone::Quiet.cell(presence(why)),
+            ));
         }
     }
 

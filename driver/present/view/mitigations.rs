@@ -1,10 +1,12 @@
 //! The prices of mitigations.
 
+use super::cautions::case_title;
 use super::comparison::{conclusion, figure, ratio, sides, tables};
+use super::mechanisms::{title, when_paid};
 use crate::analyse::compare::CaseChange;
 use crate::analyse::compare::verdict::Verdict;
-use crate::analyse::mitigations::Price;
-use crate::analyse::mitigations::estimate::{Estimate, Unpriced};
+use crate::analyse::mitigations::estimate::{CostEstimate, Unpriced};
+use crate::analyse::price::Price;
 use latfloor::record::Host;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::units::{percent, time};
@@ -28,7 +30,7 @@ pub fn why_unpriced(why: &Unpriced) -> String {
     }
 }
 
-pub fn getpid(estimate: &Estimate) -> Option<String> {
+pub fn getpid(estimate: &CostEstimate) -> Option<String> {
     let getpid = estimate.getpid_ns?;
     let Some(explained) = estimate.explained_ns() else {
         return Some(format!(
@@ -37,8 +39,14 @@ pub fn getpid(estimate: &Estimate) -> Option<String> {
         ));
     };
 
-    let part =
-        |(title, ns): (&str, f64)| format!("{} ({}) is {title}", time(ns), percent(ns / getpid));
+    let part = |(mechanism, ns)| {
+        format!(
+            "{} ({}) is {}",
+            time(ns),
+            percent(ns / getpid),
+            title(mechanism)
+        )
+    };
     let parts: Vec<String> = estimate.in_getpid().into_iter().map(part).collect();
     Some(format!(
         "Of getpid/loop's {}, an estimated {}. The other {} is unexplained, and includes the call \
@@ -49,7 +57,7 @@ pub fn getpid(estimate: &Estimate) -> Option<String> {
     ))
 }
 
-pub fn paid_today(host: &Host, estimate: &Estimate) -> Document {
+pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
     let mut document = Document::default();
     document.heading("What is paid today");
     if estimate.all.is_empty() {
@@ -64,7 +72,7 @@ pub fn paid_today(host: &Host, estimate: &Estimate) -> Document {
     let mut facts = Vec::new();
     for priced in &estimate.all {
         let running = &priced.running;
-        let paid = running.mechanism.paid();
+        let paid = when_paid(running.mechanism);
         let cost = match &priced.ns {
             Ok(ns) => format!("{} {paid}", time(*ns)),
             Err(why) => format!("paid {paid}; {}", why_unpriced(why)),
@@ -73,7 +81,7 @@ pub fn paid_today(host: &Host, estimate: &Estimate) -> Document {
             none if none.is_empty() => "it always stays on".into(),
             parameters => format!("off with {parameters}"),
         };
-        facts.push((running.mechanism.title(), cost));
+        facts.push((title(running.mechanism), cost));
         facts.push((
             "",
             format!("for {}; {off}", running.vulnerabilities.join(", ")),
@@ -98,7 +106,7 @@ fn largest_costs(price: &Price) -> Option<String> {
         format!(
             "{} to {}{}",
             figure(case.lead(), change.b - change.a),
-            case.title(),
+            case_title(&case.name),
             size.unwrap_or_default()
         )
     };
@@ -116,7 +124,7 @@ fn largest_costs(price: &Price) -> Option<String> {
     )
 }
 
-pub fn in_short(estimate: &Estimate, prices: &[Price]) -> Document {
+pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
     let mut lines = Vec::new();
     let mut unpriced = Vec::new();
     for priced in &estimate.all {
@@ -124,11 +132,11 @@ pub fn in_short(estimate: &Estimate, prices: &[Price]) -> Document {
         match priced.ns {
             Ok(ns) => lines.push(format!(
                 "Today, {}: {} {}.",
-                mechanism.title(),
+                title(mechanism),
                 time(ns),
-                mechanism.paid()
+                when_paid(mechanism)
             )),
-            Err(Unpriced::NeedsReboot) => unpriced.push(mechanism.title()),
+            Err(Unpriced::NeedsReboot) => unpriced.push(title(mechanism)),
             Err(_) => {}
         }
     }
@@ -145,7 +153,7 @@ pub fn in_short(estimate: &Estimate, prices: &[Price]) -> Document {
     document
 }
 
-pub fn describe(host: &Host, estimate: &Estimate, prices: &[Price]) -> Document {
+pub fn describe(host: &Host, estimate: &CostEstimate, prices: &[Price]) -> Document {
     let mut document = Document::default();
     document.facts([("machine", latfloor::term::summary::machine(host))]);
     document.append(paid_today(host, estimate));

@@ -1,6 +1,7 @@
 //! What each command has to say, as a document that a terminal, Markdown and a page can all show.
 
 pub mod campaign;
+pub mod cautions;
 pub mod comparison;
 pub mod experiments;
 pub mod fleet;
@@ -8,6 +9,7 @@ pub mod history;
 pub mod host;
 pub mod limits;
 pub mod list;
+pub mod mechanisms;
 pub mod summary;
 
 pub mod mitigations;

@@ -1,0 +1,44 @@
+//! What keeps `--check` from passing, apart from regressions.
+
+use super::inputs::{ComparedCase, Presence, SideName};
+use latfloor::record::{Case, Loss};
+
+#[derive(Debug)]
+pub enum Obstacle {
+    // About one case.
+    Failed {
+        side: SideName,
+        case: Box<Case>,
+    },
+    FailedRound {
+        side: SideName,
+        case: ComparedCase,
+        loss: Loss,
+    },
+    /// A measured the case, and B did not.
+    Missing {
+        case: ComparedCase,
+        in_b: Presence,
+    },
+    /// All of A's records have the case, and only `measured` of B's `records` do.
+    PartlyMissing {
+        case: ComparedCase,
+        measured: usize,
+        records: usize,
+    },
+    DifferentSettings(ComparedCase),
+
+    // About several cases.
+    FewRounds(Vec<ComparedCase>),
+    ZeroTimes(Vec<ComparedCase>),
+    /// Their verdicts are unclear, but their estimated changes are too large to let pass.
+    LooksFarSlower(Vec<ComparedCase>),
+    /// They are slower, but a change in the state of the hardware may account for that.
+    MachineWasSlower(Vec<ComparedCase>),
+
+    // About the sides.
+    NoCaseInCommon,
+    MixedSide,
+    RunOnBothSides,
+    ThrottledUnevenly,
+}

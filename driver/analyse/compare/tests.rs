@@ -1,0 +1,445 @@
+//! Whole comparisons, from records to verdicts.
+
+use super::obstacle::Obstacle;
+use super::values::SamplingUnit;
+use super::verdict::Verdict::{Faster, Same, Slower, Unclear};
+use super::verdict::{Note, Verdict};
+use super::{Comparison, compare};
+use crate::specimen::{beside_neighbour, case, floor, interruptions, record};
+use latfloor::record::{Case, Quantity, Record, Run, Witnesses};
+
+fn boot(id: usize, level: f64) -> Record {
+    let mut record = record([case("a/b", &[level; 10])]);
+    record.host.boot_id = id.to_string();
+    record
+}
+
+#[test]
+fn with_enough_boots_their_variation_decides() {
+    let boots = |levels: &[f64]| {
+        levels
+            .iter()
+            .enumerate()
+            .map(|(id, level)| boot(id, *level))
+            .collect::<Vec<_>>()
+    };
+    let a = boots(&[100.0, 125.0, 90.0]);
+    let b = boots(&[130.0, 105.0, 140.0]);
+    let many = compare(&a, &b, 5.0);
+    let one = compare(&a[..1], &b[..1], 5.0);
+    assert_eq!(
+        (many.cases[0].usual.unit, many.cases[0].usual.verdict),
+        (SamplingUnit::Boots, Unclear)
+    );
+    assert_eq!(
+        (one.cases[0].usual.unit, one.cases[0].usual.verdict),
+        (SamplingUnit::Rounds, Slower)
+    );
+    assert_eq!(
+        [&many, &one].map(|comparison| comparison
+            .warnings
+            .iter()
+            .any(|warning| warning.code() == "one-boot")),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
+    let mut lacking = [0, 1, 2].map(|id| boot(id, 100.0));
+    let whole = lacking.clone();
+    lacking[1].cases.clear();
+    assert!(matches!(
+        compare(&whole, &lacking, 5.0).obstacles[0],
+        Obstacle::PartlyMissing {
+            measured: 2,
+            records: 3,
+            ..
+        }
+    ));
+    let among_many = |id, level| {
+        let mut record = boot(id, level);
+        record
+            .cases
+            .extend((0..60).map(|other| case(&format!("x/{other}"), &[100.0; 10])));
+        record
+    };
+    let a = [0, 1, 2].map(|id| among_many(id, 100.0));
+    let comparison = compare(
+        &a,
+        &[
+            among_many(0, 270.0),
+            among_many(1, 300.0),
+            among_many(2, 340.0),
+        ],
+        5.0,
+    );
+    assert!(
+        comparison.cases[0].usual.verdict == Unclear
+            && matches!(comparison.obstacles[0], Obstacle::LooksFarSlower(_))
+    );
+}
+
+#[test]
+fn pairing_cancels_shared_noise_but_only_within_one_run() {
+    let drifting = [100.0, 180.0, 130.0, 90.0, 160.0, 200.0, 110.0, 150.0];
+    let side = |factor: f64, run: &str| {
+        let run = Some(Run {
+            pairing: Some(run.into()),
+            ..Default::default()
+        });
+        [Record {
+            run,
+            ..record([case("a/b", &drifting.map(|ns| ns * factor))])
+        }]
+    };
+    assert_eq!(
+        compare(&side(1.0, "x"), &side(1.1, "x"), 5.0).cases[0]
+            .usual
+            .verdict,
+        Slower
+    );
+    assert_eq!(
+        compare(&side(1.0, "x"), &side(1.1, "y"), 5.0).cases[0]
+            .usual
+            .verdict,
+        Unclear
+    );
+}
+
+#[test]
+fn what_failed_went_missing_or_was_set_differently_is_an_obstacle() {
+    let a = record(["x/kept", "x/gone", "x/broken", "x/resized"].map(|id| case(id, &[100.0; 10])));
+    let mut b =
+        record(["x/kept", "x/new", "x/broken", "x/resized"].map(|id| case(id, &[300.0; 10])));
+    b.cases[2].stop(&latfloor::error::Stop::Failed("it crashed".into()));
+    b.cases[3].settings.insert("size".into(), 1024.into());
+    let comparison = compare(&[a], &[b], 5.0);
+    assert_eq!(
+        comparison
+            .cases
+            .iter()
+            .map(|case| case.usual.verdict)
+            .collect::<Vec<_>>(),
+        [Slower, Unclear]
+    );
+    assert_eq!(
+        comparison
+            .unmatched
+            .iter()
+            .map(|case| case.name.id.as_str())
+            .collect::<Vec<_>>(),
+        ["x/gone", "x/broken", "x/new"]
+    );
+    assert_eq!(comparison.obstacles.len(), 3);
+}
+
+fn has_warning(comparison: &Comparison, code: &str) -> bool {
+    comparison
+        .warnings
+        .iter()
+        .any(|warning| warning.code() == code)
+}
+
+#[test]
+fn a_run_counts_once_and_never_against_itself() {
+    let a = record([case("a/b", &[100.0, 110.0, 90.0, 105.0, 95.0])]);
+    let b = record([case("a/b", &[110.0, 120.0, 100.0, 115.0, 105.0])]);
+    let copies = |record: &Record| {
+        Vec::from_iter((0..10).map(|copy| Record {
+            label: Some(copy.to_string()),
+            ..record.clone()
+        }))
+    };
+
+    let repeated = compare(&copies(&a), &copies(&b), 5.0);
+    assert_eq!(repeated.cases[0].usual.units, 5);
+    assert!(has_warning(&repeated, "repeated-run") && !repeated.cases[0].regressed());
+
+    let overlapping = compare(&copies(&a), &[a, b], 5.0);
+    assert!(has_warning(&overlapping, "run-on-both-sides") && !overlapping.obstacles.is_empty());
+}
+
+#[test]
+fn a_side_of_mixed_configurations_gets_no_verdict() {
+    let run = |level, kernel: &str| {
+        let mut run = boot(0, level);
+        run.host.kernel = kernel.into();
+        run
+    };
+    let comparison = compare(
+        &[run(100.0, "old")],
+        &[run(100.0, "old"), run(4800.0, "new")],
+        5.0,
+    );
+    assert_eq!(comparison.cases[0].usual.note, Some(Note::MixedSide));
+    assert!(!comparison.obstacles.is_empty());
+}
+
+#[test]
+fn a_large_erratic_change_zeros_and_a_quota_do_not_pass() {
+    let obstacles = |b: Record| compare(&[boot(0, 100.0)], &[b], 5.0).obstacles;
+    let erratic = [
+        100.0, 900.0, 90.0, 700.0, 110.0, 800.0, 95.0, 600.0, 260.0, 260.0,
+    ];
+    assert!(matches!(
+        obstacles(record([case("a/b", &erratic)]))[0],
+        Obstacle::LooksFarSlower(_)
+    ));
+    assert!(matches!(obstacles(boot(0, 0.0))[0], Obstacle::ZeroTimes(_)));
+
+    let mut throttled = boot(0, 100.0);
+    assert!(obstacles(throttled.clone()).is_empty());
+    throttled.activity.throttled_periods = Some(1);
+    assert!(obstacles(throttled.clone()).is_empty());
+    throttled.activity.throttled_periods = Some(3);
+    assert!(matches!(
+        obstacles(throttled)[0],
+        Obstacle::ThrottledUnevenly
+    ));
+}
+
+/// The verdicts on the time lost and on the stall rate.
+fn interruption_verdicts(a: &[(u64, f64)], b: &[(u64, f64)]) -> [Verdict; 2] {
+    let comparison = compare(
+        &[record([interruptions(a)])],
+        &[record([interruptions(b)])],
+        5.0,
+    );
+    assert!(comparison.unmatched.is_empty());
+    let case = &comparison.cases[0];
+    [case.usual.verdict, case.tail.as_ref().unwrap().verdict]
+}
+
+#[test]
+fn interruptions_are_judged_by_what_they_take_and_not_by_their_length() {
+    let ticks = (100, 5e3);
+    let devices = (20, 30e3);
+    assert_eq!(
+        interruption_verdicts(&[ticks], &[(1000, 5e3)]),
+        [Slower, Same]
+    );
+    assert_eq!(
+        interruption_verdicts(&[ticks, devices], &[devices]),
+        [Faster, Same]
+    );
+    assert_eq!(
+        interruption_verdicts(&[(1000, 80e3)], &[(40, 2e6)]),
+        [Same, Slower]
+    );
+    assert_eq!(
+        interruption_verdicts(&[(2, 2e6)], &[(2, 2e6)]),
+        [Unclear, Unclear]
+    );
+}
+
+#[test]
+fn none_seen_is_a_result() {
+    assert_eq!(interruption_verdicts(&[], &[]), [Same, Same]);
+    assert_eq!(interruption_verdicts(&[], &[(100, 5e3)]), [Slower, Same]);
+    assert_eq!(interruption_verdicts(&[(10, 2e6)], &[]), [Faster, Faster]);
+}
+
+#[test]
+fn rare_long_stalls_are_not_trimmed_from_the_time_lost() {
+    let ticks = interruptions(&[(100, 5e3)]);
+    let mut stalled = ticks.clone();
+    for round in &mut stalled.rounds[..2] {
+        round.ns.mean = Some(155e3);
+    }
+    stalled.stalls.as_mut().unwrap().per_cpu[0].lost_ns = Some(35e6);
+
+    let change = &compare(&[record([ticks])], &[record([stalled])], 5.0).cases[0].usual;
+    assert_eq!([change.a, change.b], [0.5e6, 3.5e6]);
+    assert_ne!(change.verdict, Same);
+}
+
+fn separate(a: Case, b: Case) -> Comparison {
+    compare(&[record([a])], &[record([b])], 5.0)
+}
+
+fn verdict(comparison: &Comparison, quantity: Quantity) -> (Verdict, Option<Note>) {
+    let change = comparison.cases[0].of(quantity).unwrap();
+    (change.verdict, change.note)
+}
+
+#[test]
+fn a_p50_that_moved_with_the_neighbour_is_put_down_to_it() {
+    let comparison = separate(beside_neighbour(100.0, 0.1), beside_neighbour(100.0, 0.8));
+    assert_eq!(verdict(&comparison, Quantity::Floor), (Same, None));
+    assert_eq!(
+        verdict(&comparison, Quantity::P50),
+        (Unclear, Some(Note::Neighbour))
+    );
+    assert!(!comparison.cases[0].regressed() && comparison.obstacles.is_empty());
+}
+
+#[test]
+fn a_side_that_is_only_slow_beside_a_neighbour_does_not_excuse_itself() {
+    let costing = |cost: f64, share| {
+        let beside = beside_neighbour(100.0, share);
+        let mut populations = beside.populations.clone();
+        populations.as_mut().unwrap().shared.as_mut().unwrap().ns = 100.0 * cost;
+        Case {
+            floor: beside.floor,
+            populations,
+            ..case("a/b", &[100.0 * cost; 10])
+        }
+    };
+    for (a, b) in [
+        (costing(1.02, 0.65), costing(2.6, 0.6)),
+        (costing(1.0, 0.05), costing(10.0, 0.8)),
+    ] {
+        let comparison = separate(a, b);
+        assert_eq!(verdict(&comparison, Quantity::P50), (Slower, None));
+    }
+}
+
+#[test]
+fn a_neighbour_that_left_does_not_hide_a_slower_floor() {
+    let comparison = separate(beside_neighbour(100.0, 0.8), beside_neighbour(110.0, 0.1));
+    assert_eq!(verdict(&comparison, Quantity::Floor), (Slower, None));
+    assert_eq!(verdict(&comparison, Quantity::P50).0, Unclear);
+    assert!(comparison.cases[0].regressed());
+}
+
+#[test]
+fn interleaved_sides_keep_a_p50_that_their_own_load_moved() {
+    let side = |shared| {
+        let run = Some(Run {
+            pairing: Some("x".into()),
+            ..Run::default()
+        });
+        [Record {
+            run,
+            ..record([beside_neighbour(100.0, shared)])
+        }]
+    };
+    assert_eq!(
+        verdict(&compare(&side(0.1), &side(0.8), 5.0), Quantity::P50),
+        (Slower, None)
+    );
+}
+
+#[test]
+fn a_floor_that_only_the_frequency_moved_is_no_regression_and_no_pass() {
+    let mut slow_clock = beside_neighbour(110.0, 0.0);
+    slow_clock.floor.as_mut().unwrap().cycles = Some(300.0);
+    let comparison = separate(beside_neighbour(100.0, 0.0), slow_clock);
+    assert_eq!(
+        verdict(&comparison, Quantity::Floor),
+        (Unclear, Some(Note::Frequency))
+    );
+    assert!(!comparison.cases[0].regressed() && !comparison.obstacles.is_empty());
+}
+
+#[test]
+fn floors_are_compared_at_a_core_to_core_latency_that_both_sides_saw() {
+    let at = |floors: &[(f64, f64)]| {
+        let mut floors = floors
+            .iter()
+            .map(|(ns, core_to_core_ns)| floor(*ns, Some(*core_to_core_ns)));
+        let nearest = floors.next().unwrap();
+        let found = case("a/b", &[nearest.ns; 10]);
+        Case {
+            floor: Some(nearest),
+            other_floors: floors.collect(),
+            ..found
+        }
+    };
+    let near = (1000.0, 55.0);
+    let far = (1500.0, 216.0);
+
+    let common = separate(at(&[near, far]), at(&[(1500.0, 225.0)]));
+    assert_eq!(verdict(&common, Quantity::Floor).0, Same);
+    assert_eq!(
+        common.cases[0].floors.as_ref().unwrap().core_to_core_ns,
+        Some([216.0, 225.0])
+    );
+
+    let none = separate(at(&[near]), at(&[far]));
+    assert_eq!(
+        verdict(&none, Quantity::Floor),
+        (Unclear, Some(Note::NoCommonCoreToCore))
+    );
+    assert_eq!(
+        verdict(&none, Quantity::P50),
+        (Unclear, Some(Note::CoreToCoreMoved))
+    );
+    assert!(!none.obstacles.is_empty());
+}
+
+#[test]
+fn without_a_floor_on_one_side_the_p50_decides() {
+    let comparison = separate(case("a/b", &[100.0; 10]), beside_neighbour(130.0, 0.0));
+    assert!(comparison.cases[0].floors.is_none());
+    assert_eq!(verdict(&comparison, Quantity::P50), (Slower, None));
+}
+
+#[test]
+fn a_neighbour_that_took_a_sides_floor_leaves_the_case_open() {
+    let side = |case| {
+        [Record {
+            witnesses: Some(Witnesses {
+                edge: Some(4.0),
+                ..Witnesses::default()
+            }),
+            ..record([case])
+        }]
+    };
+    let crowded = Case {
+        floor: None,
+        ..beside_neighbour(100.0, 0.99)
+    };
+    let comparison = compare(&side(beside_neighbour(100.0, 0.1)), &side(crowded), 5.0);
+    assert_eq!(
+        verdict(&comparison, Quantity::P50),
+        (Unclear, Some(Note::Neighbour))
+    );
+    assert!(!comparison.obstacles.is_empty());
+}
+
+fn with_overhead(floor_ns: f64, level: f64) -> Record {
+    let mut run = record([case("a/b", &[level; 10])]);
+    run.clock.source = "tsc".into();
+    run.clock.floor_ns = floor_ns;
+    run
+}
+
+fn drift_outcome(comparison: Comparison) -> (Verdict, bool, usize) {
+    let warned = has_warning(&comparison, "drift");
+    (
+        comparison.cases[0].usual.verdict,
+        warned,
+        comparison.obstacles.len(),
+    )
+}
+
+#[test]
+fn drift_explains_only_changes_of_its_own_direction_and_size_and_never_passes_a_check() {
+    let against = |floor_ns, level| {
+        drift_outcome(compare(
+            &[with_overhead(20.0, 100.0)],
+            &[with_overhead(floor_ns, level)],
+            5.0,
+        ))
+    };
+    assert_eq!(against(20.0, 130.0), (Slower, false, 0));
+    assert_eq!(against(23.0, 130.0), (Unclear, true, 1));
+    assert_eq!(against(23.0, 200.0), (Slower, true, 0));
+    assert_eq!(against(17.0, 130.0), (Slower, true, 0));
+    assert_eq!(against(17.0, 75.0), (Unclear, true, 0));
+}
+
+#[test]
+fn another_cpu_or_a_clock_from_the_kernel_is_no_control() {
+    let sides = || [[with_overhead(20.0, 100.0)], [with_overhead(23.0, 130.0)]];
+    let [mut a, mut b] = sides();
+    a[0].host.cpu = "old".into();
+    b[0].host.cpu = "new".into();
+    assert_eq!(drift_outcome(compare(&a, &b, 5.0)), (Slower, false, 0));
+    let [mut a, mut b] = sides();
+    a[0].clock.source = "monotonic".into();
+    b[0].clock.source = "monotonic".into();
+    assert_eq!(drift_outcome(compare(&a, &b, 5.0)), (Slower, false, 0));
+}

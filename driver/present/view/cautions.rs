@@ -1,0 +1,211 @@
+//! The words for all that qualifies a comparison: its warnings, its obstacles and its notes.
+
+use crate::analyse::compare::inputs::{CaseSettings, ComparedCase, Presence};
+use crate::analyse::compare::obstacle::Obstacle;
+use crate::analyse::compare::values::{FEWEST_BOOTS, FEWEST_ROUNDS};
+use crate::analyse::compare::verdict::Note;
+use crate::analyse::compare::warning::ComparisonWarning;
+use latfloor::term::naming::{self, Named};
+use latfloor::term::units::{plural, some_of, time};
+use std::collections::BTreeSet;
+
+pub fn case_title(case: &ComparedCase) -> String {
+    naming::title(&case.id, case.implementation)
+}
+
+fn titles(cases: &[ComparedCase]) -> String {
+    some_of(&Vec::from_iter(cases.iter().map(case_title)))
+}
+
+pub fn presence(presence: &Presence) -> String {
+    match presence {
+        Presence::Absent => "absent".into(),
+        Presence::Measured => "measured".into(),
+        Presence::WithoutFigures(case) => case.excuse(),
+    }
+}
+
+pub fn note(note: Note) -> &'static str {
+    match note {
+        Note::Zero => "a time of zero",
+        Note::DifferentSettings => "different settings",
+        Note::WithinStep => "within a clock step",
+        Note::NeedsBoots => "needs more boots",
+        Note::WithinDrift => "within the drift",
+        Note::NearThreshold => "near the threshold",
+        Note::Drifted => "the machine drifted",
+        Note::Neighbour => "the neighbour moved",
+        Note::CoreToCoreMoved => "the distance moved",
+        Note::Frequency => "the frequency moved",
+        Note::NoCommonCoreToCore => "different distances",
+        Note::MixedSide => "a mixed side",
+        Note::NoneSeen => "none seen",
+        Note::OfTimeLost => "the verdict is that of the time lost",
+        Note::OfStallRate => "the verdict is that of the stall rate",
+    }
+}
+
+pub fn obstacle(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::Failed { side, case } => format!("in {side}, {} {}", case.title(), case.excuse()),
+        Obstacle::FailedRound { side, case, loss } => format!(
+            "in {side}, {} failed in round {}: {}",
+            case_title(case),
+            loss.round,
+            loss.reason
+        ),
+        Obstacle::Missing { case, in_b } => format!(
+            "{} was measured in A, and in B is {}",
+            case_title(case),
+            presence(in_b)
+        ),
+        Obstacle::PartlyMissing {
+            case,
+            measured,
+            records,
+        } => format!(
+            "{} was measured in only {measured} of B's {records} records",
+            case_title(case)
+        ),
+        Obstacle::DifferentSettings(case) => {
+            format!("{} was measured with different settings", case_title(case))
+        }
+        Obstacle::FewRounds(cases) => format!(
+            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer",
+            titles(cases)
+        ),
+        Obstacle::ZeroTimes(cases) => {
+            format!("{} took no time at all in some rounds", titles(cases))
+        }
+        Obstacle::LooksFarSlower(cases) => format!(
+            "B looks far slower in {}, but it takes more rounds or boots to tell",
+            titles(cases)
+        ),
+        Obstacle::MachineWasSlower(cases) => format!(
+            "B is slower in {}, but so was the machine itself",
+            titles(cases)
+        ),
+        Obstacle::NoCaseInCommon => "the sides have no measured case in common".into(),
+        Obstacle::MixedSide => "a side mixes configurations, so it can't be judged".into(),
+        Obstacle::RunOnBothSides => "one run is on both sides".into(),
+        Obstacle::ThrottledUnevenly => {
+            "a CPU quota throttled one side far more than the other".into()
+        }
+    }
+}
+
+pub fn warning(warning: &ComparisonWarning) -> String {
+    match warning.case() {
+        Some(case) => format!("{}: {}", case_title(case), message(warning)),
+        None => message(warning),
+    }
+}
+
+/// The first few of the settings that a side's records had for one case.
+fn settings(all: &BTreeSet<CaseSettings>) -> String {
+    let describe = |settings: &CaseSettings| {
+        let mut parts = Vec::new();
+        for (name, value) in &settings.options {
+            parts.push(format!("{name} {value}"));
+        }
+        parts.push(format!("batch {}", settings.batch));
+        parts.push(plural(settings.cpu_count as u64, "CPU"));
+        parts.join(", ")
+    };
+    let sorted: BTreeSet<String> = all.iter().map(describe).collect();
+    Vec::from_iter(sorted.into_iter().take(3)).join(" or ")
+}
+
+fn measured_with(what: &str) -> String {
+    format!("The sides were measured with {what}. Unless that is what you are testing, match them.")
+}
+
+fn message(warning: &ComparisonWarning) -> String {
+    match warning {
+        ComparisonWarning::DifferentHardware => measured_with("different hardware"),
+        ComparisonWarning::DifferentClock => {
+            measured_with("different clocks, which add different overheads to every sample")
+        }
+        ComparisonWarning::DifferentPlacement => measured_with("different CPUs of the machine"),
+        ComparisonWarning::DifferentLoad => measured_with("different background loads"),
+        ComparisonWarning::DifferentBuild => measured_with("different builds of latfloor"),
+        ComparisonWarning::DifferentScheduling => {
+            measured_with("different governors, quotas or priorities")
+        }
+        ComparisonWarning::DifferentSettings { a, b, .. } => format!(
+            "not compared, because A has {} and B has {}. Measure both with the same \
+             settings.",
+            settings(a),
+            settings(b)
+        ),
+        ComparisonWarning::TwoChanges => {
+            "The kernel and its mitigations both differ, so a change can't be \
+             pinned on either. Change one at a time."
+                .into()
+        }
+        ComparisonWarning::ParameterHadNoEffect => {
+            "mitigations= differs, but the kernel reports no other \
+             mitigations. The CPU may not be affected, or the value \
+             may be misspelt."
+                .into()
+        }
+        ComparisonWarning::MixedSide {
+            keys,
+            holds_several_sides_of_one_run,
+        } => {
+            let mut respects = keys.clone();
+            if *holds_several_sides_of_one_run {
+                respects.insert(0, "their side of one interleaved run".into());
+            }
+            format!(
+                "Records of one side differ among themselves in {}. Keep one configuration to a \
+                 folder.",
+                some_of(&respects)
+            )
+        }
+        ComparisonWarning::NoDifference => {
+            "Nothing that is recorded differs between the sides, so this \
+             shows the machine's noise, or a change that latfloor can't see."
+                .into()
+        }
+        ComparisonWarning::Drift { a_ns, b_ns } => format!(
+            "The machine itself changed speed: an empty measurement, which involves no kernel \
+             code, took {} in A and {} in B. Changes that this may explain are unclear. Use \
+             latfloor ab, or alternate several boots a side.",
+            time(*a_ns),
+            time(*b_ns)
+        ),
+        ComparisonWarning::PartlyMissing {
+            measured, records, ..
+        } => {
+            format!("measured in only {measured} of B's {records} records.")
+        }
+        ComparisonWarning::FewRounds(cases) => format!(
+            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer. Use latfloor run, \
+             with more --rounds.",
+            titles(cases)
+        ),
+        ComparisonWarning::OneBoot { a, b } => format!(
+            "Boot-to-boot variation is unmeasured: A has {} and B has {}. For a change that \
+             needs a reboot, compare folders with {FEWEST_BOOTS} or more boots each.",
+            plural(*a as u64, "boot"),
+            plural(*b as u64, "boot")
+        ),
+        ComparisonWarning::Partial(side) => format!("Side {side} has a run that was interrupted."),
+        ComparisonWarning::Throttled(side) => {
+            format!("A CPU quota throttled side {side}, so its tails are throttling.")
+        }
+        ComparisonWarning::Emulated => {
+            "These timings come from software emulation, and are not hardware costs.".into()
+        }
+        ComparisonWarning::RepeatedRun { side, copies } => format!(
+            "Side {side} repeats a run in {}. Each run counts once.",
+            plural(*copies as u64, "record")
+        ),
+        ComparisonWarning::RunOnBothSides => {
+            "One run is on both sides, so they agree by construction. \
+             Compare two different runs."
+                .into()
+        }
+    }
+}
