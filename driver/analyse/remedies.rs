@@ -101,8 +101,8 @@ impl Saving<'_> {
     }
 }
 
-/// Gives each stand-in the id and the settings of the case that it stands for. The two differ only
-/// by the remedy, and a comparison would otherwise refuse to match them.
+/// Gives each stand-in the id, settings and revision of the case that it stands for. The two differ
+/// only by the remedy, and a comparison would otherwise refuse to match them.
 fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
     for [id, stand_in] in remedy.stand_ins() {
         let original = baseline.cases.iter_mut().find(|case| case.id == *id);
@@ -113,6 +113,7 @@ fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
 
         other.id = original.id.clone();
         other.settings = original.settings.clone();
+        other.revision = original.revision;
         other.cpus = original.cpus.clone();
         original.other_floors.clear();
         if let Some(floor) = &mut original.floor {
@@ -208,6 +209,8 @@ mod tests {
         let side = |(id, ns): (&str, f64)| {
             let mut case = case(id, &[ns; 8]);
             case.settings.insert("which".into(), id.into());
+            // A stand-in is another case, so it may be at another revision too.
+            case.revision = id.len() as u32;
             record([case])
         };
         Experiment::judge(name, side(before), side(after), 5.0)

@@ -45,6 +45,10 @@ fn one() -> u64 {
     1
 }
 
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     pub id: String,
@@ -61,6 +65,9 @@ pub struct Case {
     pub per: String,
     #[serde(default = "one")]
     pub batch: u64,
+    /// Raised whenever a case's timed code changes enough to move its figure.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub revision: u32,
     #[serde(default)]
     pub cpus: Vec<usize>,
     #[serde(default)]

@@ -42,6 +42,28 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
 }
 
 #[test]
+fn check_passes_a_case_that_was_timed_by_other_code() {
+    let lab = Lab::new();
+    let mut revised = slowed("sleep/default", 3.0);
+    for case in revised["cases"].as_array_mut().unwrap() {
+        if case["id"] == "sleep/default" {
+            case["revision"] = 1.into();
+        }
+    }
+    lab.write("old", &fixture());
+    lab.write("new", &revised);
+
+    let comparison = lab
+        .run("latfloor compare old new --check --json")
+        .expect(0)
+        .json();
+    let p50 = &case(&comparison, "sleep/default", "rust")["p50"];
+    assert_eq!(p50["verdict"], "unclear");
+    assert!(p50["ratio"].is_null());
+    assert!(codes(&comparison["warnings"]).contains(&"different-revision"));
+}
+
+#[test]
 fn two_real_boots_show_the_kernels_words_and_the_price_of_pti() {
     let comparison = Lab::new().json(
         "latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json",

@@ -117,7 +117,9 @@ pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
         .collect();
 
     let is_priced = |case: &&CaseChange| {
-        case.name.implementation == Implementation::Rust && case.kind == Kind::Latency
+        case.name.implementation == Implementation::Rust
+            && case.kind == Kind::Latency
+            && !case.was_revised()
     };
     let mut cases = Vec::new();
     for case in compared[0].1.cases.iter().filter(is_priced) {

@@ -105,6 +105,11 @@ impl CaseChange {
         }
     }
 
+    /// Whether its records were timed by different code, so that its figures say nothing.
+    pub fn was_revised(&self) -> bool {
+        self.usual.note == Some(Note::DifferentRevision)
+    }
+
     pub fn regressed(&self) -> bool {
         let mut changes = self
             .tail

@@ -62,6 +62,8 @@ pub fn about_cases(comparison: &mut Comparison) {
 
     if cases.is_empty() {
         obstacles.push(Obstacle::NoCaseInCommon);
+    } else if cases.iter().all(CaseChange::was_revised) {
+        obstacles.push(Obstacle::EveryCaseRevised);
     }
 }
 

@@ -186,6 +186,10 @@ impl<'a> Entries<'a> {
             .collect()
     }
 
+    pub fn revisions(&self) -> BTreeSet<u32> {
+        self.measured().map(|(_, case)| case.revision).collect()
+    }
+
     pub fn step_ns(&self) -> f64 {
         self.measured()
             .map(|(record, case)| record.clock.step_ns / case.batch as f64)

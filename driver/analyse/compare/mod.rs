@@ -54,6 +54,16 @@ fn add_failures(comparison: &mut Comparison, side: SideName, entries: &Entries) 
 fn check_same_work(comparison: &mut Comparison, change: &mut CaseChange, [a, b]: &[Entries; 2]) {
     let case = change.name.clone();
 
+    // This is no obstacle, so that a gate with an older baseline keeps passing. The settings are
+    // not looked at, because new timed code may come with another batch size.
+    if a.revisions().union(&b.revisions()).count() > 1 {
+        change.withhold(Note::DifferentRevision);
+        comparison
+            .warnings
+            .push(ComparisonWarning::DifferentRevision(case));
+        return;
+    }
+
     let [a, b] = [a, b].map(Entries::settings);
     if a != b || a.len() > 1 {
         change.withhold(Note::DifferentSettings);

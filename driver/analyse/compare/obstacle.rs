@@ -38,6 +38,8 @@ pub enum Obstacle {
 
     // About the sides.
     NoCaseInCommon,
+    /// Each case that they have in common was timed by different code, so none could be compared.
+    EveryCaseRevised,
     MixedSide,
     RunOnBothSides,
     ThrottledUnevenly,

@@ -443,3 +443,74 @@ fn another_cpu_or_a_clock_from_the_kernel_is_no_control() {
     b[0].clock.source = "monotonic".into();
     assert_eq!(drift_outcome(compare(&a, &b, 5.0)), (Slower, false, 0));
 }
+
+fn revised(case: Case) -> Case {
+    Case {
+        revision: 1,
+        ..case
+    }
+}
+
+#[test]
+fn a_case_whose_timed_code_changed_gets_no_verdict_and_is_no_obstacle() {
+    let kept = || case("x/kept", &[100.0; 10]);
+    let old = || record([beside_neighbour(100.0, 0.0), kept()]);
+    let new = || {
+        let slower = Case {
+            batch: 64,
+            ..beside_neighbour(400.0, 0.0)
+        };
+        record([revised(slower), kept()])
+    };
+
+    for (a, b) in [
+        (vec![old()], vec![new()]),
+        (vec![old(), new()], vec![new()]),
+        (vec![old(), new()], vec![old(), new()]),
+    ] {
+        let comparison = compare(&a, &b, 5.0);
+        for quantity in [Quantity::Floor, Quantity::P50] {
+            assert_eq!(
+                verdict(&comparison, quantity),
+                (Unclear, Some(Note::DifferentRevision))
+            );
+        }
+        assert_eq!(comparison.cases[1].usual.verdict, Same);
+        assert!(has_warning(&comparison, "different-revision"));
+        assert!(comparison.obstacles.is_empty());
+    }
+
+    let both_new = compare(&[new()], &[new()], 5.0);
+    assert_eq!(verdict(&both_new, Quantity::Floor), (Same, None));
+}
+
+#[test]
+fn a_comparison_of_nothing_but_revised_cases_does_not_pass() {
+    let old = case("a/b", &[100.0; 10]);
+    let comparison = separate(old.clone(), revised(old));
+    assert!(matches!(
+        comparison.obstacles[..],
+        [Obstacle::EveryCaseRevised]
+    ));
+}
+
+#[test]
+fn a_revised_case_does_not_count_in_the_correction_for_many_cases() {
+    let noisy = |level: f64| {
+        case(
+            "x/kept",
+            &[0.9, 0.95, 1.0, 1.05, 1.1].map(|factor| level * factor),
+        )
+    };
+    let other = case("x/other", &[100.0; 10]);
+
+    let alone = separate(noisy(100.0), noisy(130.0));
+    let a = record([noisy(100.0), other.clone()]);
+    let b = record([noisy(130.0), revised(other)]);
+    let beside = compare(&[a], &[b], 5.0);
+
+    assert_eq!(
+        beside.cases[0].usual.p.unwrap(),
+        alone.cases[0].usual.p.unwrap()
+    );
+}

@@ -37,6 +37,7 @@ impl Verdict {
 pub enum Note {
     Zero,
     DifferentSettings,
+    DifferentRevision,
     WithinStep,
     NeedsBoots,
     WithinDrift,

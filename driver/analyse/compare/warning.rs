@@ -45,6 +45,8 @@ pub enum ComparisonWarning {
     RunOnBothSides,
 
     // About cases.
+    /// latfloor's own timed code for the case is not the same in all the records.
+    DifferentRevision(ComparedCase),
     DifferentSettings {
         case: ComparedCase,
         a: BTreeSet<CaseSettings>,
@@ -66,7 +68,9 @@ impl ComparisonWarning {
     /// The case, if the warning is about a single one.
     pub fn case(&self) -> Option<&ComparedCase> {
         match self {
-            Self::DifferentSettings { case, .. } | Self::PartlyMissing { case, .. } => Some(case),
+            Self::DifferentRevision(case)
+            | Self::DifferentSettings { case, .. }
+            | Self::PartlyMissing { case, .. } => Some(case),
             _ => None,
         }
     }

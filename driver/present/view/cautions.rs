@@ -29,6 +29,7 @@ pub fn note(note: Note) -> &'static str {
     match note {
         Note::Zero => "a time of zero",
         Note::DifferentSettings => "different settings",
+        Note::DifferentRevision => "different timed code",
         Note::WithinStep => "within a clock step",
         Note::NeedsBoots => "needs more boots",
         Note::WithinDrift => "within the drift",
@@ -86,6 +87,9 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
             titles(cases)
         ),
         Obstacle::NoCaseInCommon => "the sides have no measured case in common".into(),
+        Obstacle::EveryCaseRevised => {
+            "no case could be compared, because latfloor's timed code for each has changed".into()
+        }
         Obstacle::MixedSide => "a side mixes configurations, so it can't be judged".into(),
         Obstacle::RunOnBothSides => "one run is on both sides".into(),
         Obstacle::ThrottledUnevenly => {
@@ -138,6 +142,11 @@ fn message(warning: &ComparisonWarning) -> String {
             settings(a),
             settings(b)
         ),
+        ComparisonWarning::DifferentRevision(_) => {
+            "not compared, because latfloor's own timed code for this case changed between the \
+             builds that made these records. Measure the baseline again with the newer build."
+                .into()
+        }
         ComparisonWarning::TwoChanges => {
             "The kernel and its mitigations both differ, so a change can't be \
              pinned on either. Change one at a time."
