@@ -13,6 +13,7 @@ pub mod history;
 pub mod limits;
 pub mod mitigations;
 pub mod origin;
+pub mod price;
 pub mod reference;
 pub mod remedies;
 pub mod series;

@@ -1,7 +1,7 @@
 //! The kinds of finding, and the one scale that they are ranked on.
 
 use super::evidence::{Blamed, Hook, ObservedStalls, Slowdown, TCP_PER_PIPE};
-use crate::analyse::mitigations::estimate::Estimate;
+use crate::analyse::mitigations::estimate::CostEstimate;
 use latfloor::record::Distance;
 
 /// A variant's name is its code. Times are in nanoseconds.
@@ -49,7 +49,7 @@ pub enum Finding {
         limits: String,
         sync: f64,
     },
-    Mitigations(Estimate),
+    Mitigations(CostEstimate),
     Steal {
         stolen: f64,
         run: f64,

@@ -9,7 +9,7 @@ mod stalls;
 pub mod witnessed;
 
 use super::figures::{alike, measured};
-use super::mitigations::estimate::Estimate;
+use super::mitigations::estimate::CostEstimate;
 pub use finding::Finding;
 use latfloor::record::Record;
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
@@ -103,7 +103,7 @@ fn nesting(record: &Record) -> Option<Finding> {
 }
 
 fn mitigations(record: &Record) -> Option<Finding> {
-    let estimate = Estimate::of(record);
+    let estimate = CostEstimate::of(record);
     let any_is_paid = estimate
         .all
         .iter()

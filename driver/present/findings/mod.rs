@@ -9,7 +9,7 @@ mod tests;
 mod witnessed;
 
 use crate::analyse::findings::{self, Finding};
-use crate::analyse::mitigations::estimate::Estimate;
+use crate::analyse::mitigations::estimate::CostEstimate;
 pub use advice::{Advice, UNTESTED, Worded};
 use latfloor::record::{Host, Hypervisor, Record, Setting, UNKNOWN};
 use latfloor::term::units::{number, percent, plural, time};
@@ -77,13 +77,13 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
     }
 }
 
-fn mitigations(estimate: &Estimate) -> Advice {
+fn mitigations(estimate: &CostEstimate) -> Advice {
     let paid = estimate
         .all
         .iter()
         .filter(|priced| priced.running.is_worth_a_boot());
     let titles: Vec<String> = paid
-        .map(|priced| priced.running.mechanism.title().into())
+        .map(|priced| super::view::mechanisms::title(priced.running.mechanism).into())
         .collect();
     let getpid = super::view::mitigations::getpid(estimate).unwrap_or_default();
     Advice::untested(
