@@ -70,7 +70,7 @@ pub fn case(id: &str, medians: &[f64]) -> Case {
 }
 
 /// A floor with ten identical rounds, at 3 GHz.
-pub fn floor(ns: f64, distance_ns: Option<f64>) -> Floor {
+pub fn floor(ns: f64, core_to_core_ns: Option<f64>) -> Floor {
     let round = |number| RoundFloor {
         number,
         ns,
@@ -80,7 +80,7 @@ pub fn floor(ns: f64, distance_ns: Option<f64>) -> Floor {
         ns,
         cycles: Some(3.0 * ns),
         share: 1.0,
-        distance_ns,
+        core_to_core_ns,
         rounds: (1..=10).map(round).collect(),
         ..Floor::default()
     }

@@ -1,6 +1,6 @@
 //! The cost of starting a process.
 
-use latfloor::harness::child::{Capture, Program, stamp_and_fork};
+use latfloor::harness::child::{Capture, EmbeddedProgram, stamp_and_fork};
 use latfloor::harness::parse;
 use latfloor::harness::wait;
 use latfloor::prelude::*;
@@ -38,10 +38,10 @@ fn sample_starts(
 fn run(
     bench: &mut Bench,
     image: &[u8],
-    start: fn(&Program) -> Result<(Ticks, libc::pid_t)>,
+    start: fn(&EmbeddedProgram) -> Result<(Ticks, libc::pid_t)>,
 ) -> Result {
     let capture = Capture::pipe()?;
-    let program = Program::load(image, &capture)?;
+    let program = EmbeddedProgram::load(image, &capture)?;
     sample_starts(bench, &capture, || start(&program))
 }
 
@@ -92,13 +92,13 @@ fn main() -> ExitCode {
         .case(case(
             "main",
             "from before fork to main in a minimal dynamically linked program",
-            |bench| run(bench, DYNAMIC, Program::fork_and_exec),
+            |bench| run(bench, DYNAMIC, EmbeddedProgram::fork_and_exec),
             loading,
         ))
         .case(case(
             "bare",
             "from before fork to a program with no loader and no libc",
-            |bench| run(bench, BARE, Program::fork_and_exec),
+            |bench| run(bench, BARE, EmbeddedProgram::fork_and_exec),
             "the cost of replacing an address space",
         ))
         .case(case(
@@ -110,7 +110,7 @@ fn main() -> ExitCode {
         .case(case(
             "spawn",
             "from before posix_spawn to main in the same program as main",
-            |bench| run(bench, DYNAMIC, Program::spawn),
+            |bench| run(bench, DYNAMIC, EmbeddedProgram::spawn),
             loading,
         ))
         .case(

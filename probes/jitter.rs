@@ -1,6 +1,6 @@
 //! The time that is taken away from a thread that never sleeps.
 
-use latfloor::harness::lanes::STALL_NS;
+use latfloor::harness::watching::STALL_NS;
 use latfloor::prelude::*;
 use latfloor::record::Kind;
 use std::time::Duration;
@@ -22,16 +22,16 @@ fn gaps(bench: &mut Bench) -> Result {
     bench.setting("threshold_ns", threshold_ns as u64);
     let threshold = clock.ticks_in(Duration::from_nanos(threshold_ns as u64));
     let stall = clock.ticks_in(Duration::from_nanos(STALL_NS as u64));
-    bench.on_each_cpu(|lane| {
+    bench.on_each_cpu(|watcher| {
         let mut last = now();
-        while lane.wants_more()? {
+        while watcher.wants_more()? {
             // The bookkeeping since `last` is our own doing, so only a stall counts there.
             let until = last + stall;
             let mut longest_innocent = stall;
             loop {
                 let previous = std::mem::replace(&mut last, now());
                 if !(0..=longest_innocent).contains(&(last - previous)) {
-                    lane.record(last - previous);
+                    watcher.record(last - previous);
                     break;
                 }
                 if last > until {

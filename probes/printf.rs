@@ -1,7 +1,7 @@
 //! The cost of printing a line. The measured output is captured, and read back between samples as
 //! the proof.
 
-use latfloor::harness::child::{Capture, Program};
+use latfloor::harness::child::{Capture, EmbeddedProgram};
 use latfloor::harness::wait;
 use latfloor::prelude::*;
 use rustix::pty::{self, OpenptFlags};
@@ -99,7 +99,7 @@ fn terminal() -> Result<Capture> {
 
 fn first(bench: &mut Bench) -> Result {
     let capture = Capture::pipe()?;
-    let program = Program::load(FIRST_PRINTF, &capture)?;
+    let program = EmbeddedProgram::load(FIRST_PRINTF, &capture)?;
     bench.sample(|| {
         let ticks = capture.stamp_of(program.fork_and_exec()?.1)?;
         expect(&capture, HELLO).map(|()| ticks)

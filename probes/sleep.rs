@@ -2,8 +2,8 @@
 //! runs on.
 
 use latfloor::clock::{monotonic_ns, timespec};
-use latfloor::harness::lanes::Lane;
 use latfloor::harness::wait::sleep_until;
+use latfloor::harness::watching::CpuWatcher;
 use latfloor::prelude::*;
 use latfloor::system::scheduling::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack};
 use std::sync::atomic::AtomicU64;
@@ -27,22 +27,22 @@ fn prepare(bench: &mut Bench, slack_ns: u64) -> Result<i64> {
     Ok(interval_ns)
 }
 
-fn record_lateness(lane: &mut Lane, deadline: i64) -> Result {
+fn record_lateness(watcher: &mut CpuWatcher, deadline: i64) -> Result {
     let late = monotonic_ns() - deadline;
-    prove(late >= 0, "a sleep ended early").map(|()| lane.record(late))
+    prove(late >= 0, "a sleep ended early").map(|()| watcher.record(late))
 }
 
 fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
     let interval = prepare(bench, slack_ns)?;
-    bench.on_each_cpu(|lane| {
-        while lane.wants_more()? {
+    bench.on_each_cpu(|watcher| {
+        while watcher.wants_more()? {
             let mut left = timespec(interval);
             let deadline = monotonic_ns() + interval;
             blocking("sleep", || {
                 // SAFETY: `left` is valid, and may be both the request and the remainder.
                 checked(unsafe { libc::nanosleep(&raw const left, &raw mut left) })
             })?;
-            record_lateness(lane, deadline)?;
+            record_lateness(watcher, deadline)?;
         }
         Ok(())
     })
@@ -51,16 +51,16 @@ fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
 fn periodic(bench: &mut Bench) -> Result {
     let interval = prepare(bench, DEFAULT_TIMER_SLACK_NS)?;
     let missed = AtomicU64::new(0);
-    bench.on_each_cpu(|lane| {
+    bench.on_each_cpu(|watcher| {
         let mut deadline = monotonic_ns();
-        while lane.wants_more_before(Some(deadline + interval))? {
+        while watcher.wants_more_before(Some(deadline + interval))? {
             let passed = (monotonic_ns() - deadline) / interval;
             deadline += (passed + 1) * interval;
-            if passed > 0 && lane.is_warm() {
+            if passed > 0 && watcher.is_warm() {
                 missed.fetch_add(passed as u64, Relaxed);
             }
             sleep_until(deadline)?;
-            record_lateness(lane, deadline)?;
+            record_lateness(watcher, deadline)?;
         }
         Ok(())
     })?;

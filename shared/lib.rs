@@ -13,8 +13,10 @@ compile_error!("latfloor runs on Linux, on x86-64 and aarch64");
 pub mod clock;
 pub mod clustering;
 pub mod error;
+pub mod floor;
 pub mod harness;
 pub mod record;
+pub mod statistics;
 pub mod system;
 pub mod term;
 

@@ -1,8 +1,8 @@
 //! The few figures of a case that are kept when many records are read at once.
 
 use super::amounts::{self, Amount};
-use latfloor::record::order::{median, quantile};
 use latfloor::record::{Case, Floor, Implementation, Kind, Quantity, Record, Round, Status};
+use latfloor::statistics::order::{median, quantile};
 
 /// The factors of uncertainty that are assumed when a run has too few rounds to show its own.
 const ASSUMED_FLOOR_FACTOR: f64 = 1.1;
@@ -132,8 +132,10 @@ impl Digest {
         probes_cases(record).filter_map(Self::of).collect()
     }
 
-    pub fn floor_at(&self, distance_ns: Option<f64>) -> Option<&Floor> {
-        self.floors.iter().find(|floor| floor.is_at(distance_ns))
+    pub fn floor_at(&self, core_to_core_ns: Option<f64>) -> Option<&Floor> {
+        self.floors
+            .iter()
+            .find(|floor| floor.is_at(core_to_core_ns))
     }
 }
 

@@ -8,7 +8,6 @@ pub mod facts;
 pub mod figures;
 pub mod findings;
 pub mod fleet;
-pub mod floors;
 pub mod history;
 pub mod limits;
 pub mod mitigations;

@@ -117,7 +117,7 @@ fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
         other.cpus = original.cpus.clone();
         original.other_floors.clear();
         if let Some(floor) = &mut original.floor {
-            floor.distance_ns = None;
+            floor.core_to_core_ns = None;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::digest::{BoundedValue, Digest};
 use latfloor::record::Floor;
-use latfloor::record::order::median;
+use latfloor::statistics::order::median;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -31,7 +31,7 @@ pub struct Series {
 /// record.
 pub struct SeriesFigures {
     pub basis: SeriesBasis,
-    pub distance_ns: Option<f64>,
+    pub core_to_core_ns: Option<f64>,
     pub values: Vec<(usize, BoundedValue)>,
 }
 
@@ -110,13 +110,13 @@ impl Series {
             .iter()
             .flat_map(|(_, case)| &case.floors)
             .collect();
-        candidates.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
-        candidates.dedup_by_key(|floor| floor.distance_ns.map(|ns| (ns.ln() * 10.0) as i64));
+        candidates.sort_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
+        candidates.dedup_by_key(|floor| floor.core_to_core_ns.map(|ns| (ns.ln() * 10.0) as i64));
 
         let records_at = |floor: &Floor| {
             self.digests
                 .iter()
-                .filter(|(_, case)| case.floor_at(floor.distance_ns).is_some())
+                .filter(|(_, case)| case.floor_at(floor.core_to_core_ns).is_some())
                 .count()
         };
         let best = candidates
@@ -133,7 +133,7 @@ impl Series {
             .collect();
         SeriesFigures {
             basis: SeriesBasis::P50,
-            distance_ns: None,
+            core_to_core_ns: None,
             values,
         }
     }
@@ -143,13 +143,13 @@ impl Series {
             return self.p50s();
         };
         let floors = || {
-            self.digests
-                .iter()
-                .filter_map(|(record, case)| Some((*record, case.floor_at(common.distance_ns)?)))
+            self.digests.iter().filter_map(|(record, case)| {
+                Some((*record, case.floor_at(common.core_to_core_ns)?))
+            })
         };
         SeriesFigures {
             basis: SeriesBasis::Floor,
-            distance_ns: median(floors().filter_map(|(_, floor)| floor.distance_ns)),
+            core_to_core_ns: median(floors().filter_map(|(_, floor)| floor.core_to_core_ns)),
             values: floors()
                 .map(|(record, floor)| {
                     (
@@ -164,11 +164,11 @@ impl Series {
     /// Takes a figure from each floor that `figures` chooses. The result is empty unless all of
     /// them have it.
     fn of_floors<T>(&self, figure: impl Fn(&Floor) -> Option<T>) -> Vec<T> {
-        let distance_ns = self.common_floor().map(|floor| floor.distance_ns);
+        let core_to_core_ns = self.common_floor().map(|floor| floor.core_to_core_ns);
         let floors = self
             .digests
             .iter()
-            .filter_map(|(_, case)| case.floor_at(distance_ns?));
+            .filter_map(|(_, case)| case.floor_at(core_to_core_ns?));
         floors
             .map(figure)
             .collect::<Option<_>>()
@@ -176,7 +176,7 @@ impl Series {
     }
 
     pub fn core_to_core(&self) -> Vec<f64> {
-        self.of_floors(|floor| floor.distance_ns)
+        self.of_floors(|floor| floor.core_to_core_ns)
     }
 
     pub fn cycles(&self) -> Vec<BoundedValue> {

@@ -1,7 +1,7 @@
 //! A sweep's one record, and its curves.
 
-use latfloor::record::order::quantile;
 use latfloor::record::{Case, Floor, Record, Sweep};
+use latfloor::statistics::order::quantile;
 use serde::Serialize;
 
 const STEP: f64 = 1.25;
@@ -111,17 +111,17 @@ fn straight_line(points: &[(f64, f64)]) -> Option<LinearFit> {
 /// for. Returns false if there is no such latency.
 fn choose_floors(points: &mut [Point]) -> bool {
     let measured = || points.iter().filter(|point| point.case.figures().is_some());
-    let is_common = |distance_ns: &Option<f64>| {
+    let is_common = |core_to_core_ns: &Option<f64>| {
         measured().all(|point| {
             point
                 .case
                 .floors()
                 .iter()
-                .any(|floor| floor.is_at(*distance_ns))
+                .any(|floor| floor.is_at(*core_to_core_ns))
         })
     };
     let floors = measured().take(1).flat_map(|first| first.case.floors());
-    let Some(distance_ns) = floors.map(|floor| floor.distance_ns).find(is_common) else {
+    let Some(core_to_core_ns) = floors.map(|floor| floor.core_to_core_ns).find(is_common) else {
         return false;
     };
     for point in points {
@@ -129,7 +129,7 @@ fn choose_floors(points: &mut [Point]) -> bool {
             .case
             .floors()
             .into_iter()
-            .find(|floor| floor.is_at(distance_ns));
+            .find(|floor| floor.is_at(core_to_core_ns));
     }
     true
 }
@@ -300,7 +300,7 @@ mod tests {
     }
 
     #[test]
-    fn floors_are_taken_at_a_distance_that_every_point_met() {
+    fn floors_are_taken_at_a_core_to_core_latency_that_every_point_met() {
         let [near, far] = [floor(11e3, Some(30.0)), floor(22e3, Some(120.0))];
         let record = swept_over(6..10, |bytes| Case {
             floor: Some(if bytes == 128 { &far } else { &near }.clone()),

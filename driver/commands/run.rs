@@ -5,9 +5,8 @@ use super::limiting::{self, Limiting};
 use super::measuring::Measuring;
 use super::showing::Showing;
 use crate::analyse::limits::{Judged, Limits};
-use crate::measure::deciding::Deciding;
 use crate::measure::pace::budget_for_limits;
-use crate::measure::request::Request;
+use crate::measure::request::{LimitGoal, Request};
 use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use clap::Args;
@@ -35,7 +34,7 @@ fn hold_to(limits: &Limits, options: Vec<String>, request: &mut Request) {
     }
     request.settings.extend(options);
     if request.rounds.is_none() {
-        request.deciding = Some(Deciding {
+        request.deciding = Some(LimitGoal {
             limits: limits.clone(),
             budget: budget_for_limits(request),
             is_alone,

@@ -1,31 +1,25 @@
 //! Measuring until limits are decided.
 //!
-//! The rules are looked at only at a few moments that are fixed beforehand, and each look takes
-//! its share of the risk. Stopping at the first verdict would otherwise invent some.
+//! This is a group sequential test. The rules are judged only at a few moments that are fixed
+//! beforehand, and each of these looks takes its share of the significance level. Judging after
+//! every round and stopping at the first verdict would give false ones.
 
-use super::group::{Group, groups};
+use super::group::{CaseGroup, groups};
 use super::launch::Launcher;
 use super::pace::Pace;
-use super::rounds::{self, Extent};
+use super::request::LimitGoal;
+use super::rounds::{self, RoundsDone};
 use super::side::Side;
 use crate::analyse::compare::values::FEWEST_ROUNDS;
-use crate::analyse::limits::{Judgement, LimitVerdict, Limits};
+use crate::analyse::limits::{Judgement, LimitVerdict};
 use crate::store::rule::Figure;
 use latfloor::record::{Record, Run};
 use latfloor::term::progress::Progress;
-use std::time::Duration;
 
-/// Each at twice the time of the one before, and the last at the end of the budget.
+/// Each look comes at twice the time of the one before, and the last at the end of the budget.
 const LOOKS: u32 = 5;
-/// Enough for the first look to have a dozen.
+/// With this many, the first look has a dozen rounds.
 const PASSES_IN_A_BUDGET: u32 = 200;
-
-pub struct Deciding {
-    pub limits: Limits,
-    pub budget: Duration,
-    /// Whether only the rules' cases are measured, and only for their sake.
-    pub is_alone: bool,
-}
 
 fn wants_more(judgement: &Judgement) -> bool {
     let has_max = judgement
@@ -46,7 +40,7 @@ fn wants_more(judgement: &Judgement) -> bool {
     }
 }
 
-impl Deciding {
+impl LimitGoal {
     /// The cases of the rules that more rounds may decide.
     fn look(&self, side: &Side) -> Vec<String> {
         let record = Record {
@@ -67,12 +61,12 @@ impl Deciding {
     fn pass(
         &self,
         open: &[String],
-        groups: &mut [Group],
+        groups: &mut [CaseGroup],
         sides: &mut [Side],
         pace: &Pace,
         launcher: &mut impl Launcher,
     ) -> bool {
-        let mut due: Vec<&mut Group> = groups
+        let mut due: Vec<&mut CaseGroup> = groups
             .iter_mut()
             .filter(|group| open.contains(&group.info.id) && group.can_go_on(sides))
             .collect();
@@ -85,16 +79,16 @@ impl Deciding {
         !due.is_empty()
     }
 
-    pub fn run(&self, sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Extent {
-        let mut extent = if self.is_alone {
-            Extent {
+    pub fn run(&self, sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
+        let mut done = if self.is_alone {
+            RoundsDone {
                 groups: groups(sides),
-                ..Extent::default()
+                ..RoundsDone::default()
             }
         } else {
             rounds::run(sides, &pace.within(self.budget / 2), launcher)
         };
-        extent.looks = Some(LOOKS);
+        done.looks = Some(LOOKS);
 
         let mut open = self.limits.ids();
         let mut progress = Progress::new("until the limits are decided");
@@ -103,28 +97,30 @@ impl Deciding {
             let is_due = |elapsed, passes| {
                 elapsed < moment || halvings == 0 && passes < FEWEST_ROUNDS as u32
             };
-            while is_due(launcher.elapsed(), extent.passes) && !launcher.is_interrupted() {
+            while is_due(launcher.elapsed(), done.passes) && !launcher.is_interrupted() {
                 progress.show(launcher.elapsed().div_duration_f64(self.budget));
-                if !self.pass(&open, &mut extent.groups, sides, pace, launcher) {
-                    return extent;
+                if !self.pass(&open, &mut done.groups, sides, pace, launcher) {
+                    return done;
                 }
-                extent.passes += 1;
+                done.passes += 1;
             }
             open = self.look(&sides[0]);
         }
-        extent
+        done
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analyse::limits::Limits;
     use crate::measure::request::Effort;
     use crate::measure::scripted::{Launch, Scripted, probe_job, round};
-    use crate::measure::side::Task;
+    use crate::measure::side::JobState;
     use crate::store::rule::Rule;
     use latfloor::error::{Result, Stop};
     use latfloor::record::Case;
+    use std::time::Duration;
 
     const BUDGET: Duration = Duration::from_secs(32);
 
@@ -137,7 +133,7 @@ mod tests {
             .iter()
             .map(|rule| Rule::parse(rule).unwrap())
             .collect();
-        let deciding = Deciding {
+        let deciding = LimitGoal {
             limits: Limits {
                 rules,
                 required_options: Vec::new(),
@@ -148,7 +144,7 @@ mod tests {
         let ids = ["a/a", "b/b"];
         let mut sides = [Side::new(
             0,
-            ids.map(|id| Task::new(probe_job(id, 1))).into(),
+            ids.map(|id| JobState::new(probe_job(id, 1))).into(),
         )];
         let mut launcher = Scripted::new(script);
         let looks = deciding

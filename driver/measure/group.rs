@@ -1,13 +1,13 @@
-//! Everything that measures one case. These run next to each other, and stop together, so that
-//! their rounds stay in pairs.
+//! The jobs that measure one case: Rust and C, or the sides of a comparison. They run next to each
+//! other, and stop together, so that their rounds stay in pairs.
 
 use super::launch::Launcher;
-use super::merge::{Merged, Turn};
+use super::merge::{Merged, RoundLabel};
 use super::pace::{MOST_ROUNDS, Pace};
-use super::side::{Side, Task};
+use super::side::{JobState, Side};
 use super::stopping::{self, Needs};
+use latfloor::floor::HardwareStates;
 use latfloor::harness::catalogue::CaseInfo;
-use latfloor::harness::floor::States;
 use std::time::Duration;
 
 /// Four such rounds give a p99.
@@ -15,44 +15,44 @@ const SAMPLES_A_ROUND: u32 = 30;
 const LONGEST_FOR_SAMPLES: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
-struct Seat {
+struct JobPosition {
     side: usize,
-    task: usize,
+    index: usize,
 }
 
-pub struct Group {
+pub struct CaseGroup {
     pub info: CaseInfo,
-    seats: Vec<Seat>,
-    /// Those of its neediest seat.
+    positions: Vec<JobPosition>,
+    /// What any of its jobs still needs.
     pub needs: Needs,
     pub rounds: u32,
-    chosen_rounds: u32,
+    floor_rounds: u32,
 
-    /// When its last round as found began.
+    /// When its last regular round began.
     pub last_round: Duration,
-    pub time_when_chosen: Duration,
-    /// For its next round as found.
+    pub floor_round_time: Duration,
+    /// The least length of its next regular round.
     pub least_time: Duration,
 }
 
-pub fn groups(sides: &[Side]) -> Vec<Group> {
-    let mut groups: Vec<Group> = Vec::new();
-    for (side, Side { tasks, .. }) in sides.iter().enumerate() {
-        for (task, Task { job, .. }) in tasks.iter().enumerate() {
-            let seat = Seat { side, task };
+pub fn groups(sides: &[Side]) -> Vec<CaseGroup> {
+    let mut groups: Vec<CaseGroup> = Vec::new();
+    for (side, Side { jobs, .. }) in sides.iter().enumerate() {
+        for (index, JobState { job, .. }) in jobs.iter().enumerate() {
+            let position = JobPosition { side, index };
             match groups.iter_mut().find(|group| group.info.id == job.group) {
-                Some(group) => group.seats.push(seat),
-                None => groups.push(Group {
+                Some(group) => group.positions.push(position),
+                None => groups.push(CaseGroup {
                     info: job.info.clone(),
-                    seats: vec![seat],
+                    positions: vec![position],
                     needs: Needs {
-                        as_found: true,
+                        regular_rounds: true,
                         ..Needs::default()
                     },
                     rounds: 0,
-                    chosen_rounds: 0,
+                    floor_rounds: 0,
                     last_round: Duration::ZERO,
-                    time_when_chosen: Duration::ZERO,
+                    floor_round_time: Duration::ZERO,
                     least_time: Duration::ZERO,
                 }),
             }
@@ -61,13 +61,13 @@ pub fn groups(sides: &[Side]) -> Vec<Group> {
     groups
 }
 
-impl Group {
+impl CaseGroup {
     pub fn wants_more(&self) -> bool {
-        self.needs.as_found || self.needs.floor
+        self.needs.regular_rounds || self.needs.floor
     }
 
     pub fn cost(&self, pace: &Pace) -> Duration {
-        pace.time(&self.info) * self.seats.len() as u32
+        pace.time(&self.info) * self.positions.len() as u32
     }
 
     pub fn run_round(
@@ -75,47 +75,47 @@ impl Group {
         sides: &mut [Side],
         launcher: &mut impl Launcher,
         pace: &Pace,
-        is_chosen: bool,
+        is_for_floor: bool,
     ) {
         self.rounds += 1;
-        let turn = Turn {
+        let label = RoundLabel {
             number: self.rounds,
-            is_chosen,
+            is_for_floor,
         };
-        let time = if is_chosen {
-            pace.time_when_chosen(&self.info)
+        let time = if is_for_floor {
+            pace.floor_round_time(&self.info)
         } else {
             pace.time_at_least(&self.info, self.least_time)
         };
         let start = launcher.elapsed();
-        // Whatever going first costs, everyone pays it equally often, in each kind of round.
-        let earlier_of_kind = if is_chosen {
-            self.chosen_rounds
+        // The jobs take turns to go first, in each kind of round, so that the order favours none.
+        let earlier_of_kind = if is_for_floor {
+            self.floor_rounds
         } else {
-            self.rounds - 1 - self.chosen_rounds
+            self.rounds - 1 - self.floor_rounds
         };
-        let seats = self.seats.iter().cycle().skip(earlier_of_kind as usize);
-        for seat in seats.take(self.seats.len()) {
-            let side = &mut sides[seat.side];
-            let merged = &side.tasks[seat.task].merged;
-            let may_run = !merged.has_stopped() && (merged.has_succeeded() || !is_chosen);
+        let positions = self.positions.iter().cycle().skip(earlier_of_kind as usize);
+        for position in positions.take(self.positions.len()) {
+            let side = &mut sides[position.side];
+            let merged = &side.jobs[position.index].merged;
+            let may_run = !merged.has_stopped() && (merged.has_succeeded() || !is_for_floor);
             if may_run && !launcher.is_interrupted() {
-                side.run_round(launcher, seat.task, time, turn);
+                side.run_round(launcher, position.index, time, label);
             }
         }
 
-        if is_chosen {
-            self.chosen_rounds += 1;
-            self.time_when_chosen += launcher.elapsed() - start;
+        if is_for_floor {
+            self.floor_rounds += 1;
+            self.floor_round_time += launcher.elapsed() - start;
         } else {
             self.last_round = start;
         }
     }
 
     fn results<'a>(&self, sides: &'a [Side]) -> impl Iterator<Item = &'a Merged> {
-        self.seats
+        self.positions
             .iter()
-            .map(|seat| &sides[seat.side].tasks[seat.task].merged)
+            .map(|position| &sides[position.side].jobs[position.index].merged)
     }
 
     pub fn can_go_on(&self, sides: &[Side]) -> bool {
@@ -140,18 +140,18 @@ impl Group {
     }
 
     /// `states` has an entry for each side.
-    pub fn review(&mut self, sides: &[Side], states: &[States], pace: &Pace) {
+    pub fn review(&mut self, sides: &[Side], states: &[HardwareStates], pace: &Pace) {
         self.needs = Needs {
             rounds_with_floor: usize::MAX,
             ..Needs::default()
         };
-        for seat in &self.seats {
-            let merged = &sides[seat.side].tasks[seat.task].merged;
+        for position in &self.positions {
+            let merged = &sides[position.side].jobs[position.index].merged;
             if merged.has_stopped() {
                 continue;
             }
-            let needs = stopping::needs(merged.so_far(), &states[seat.side], pace);
-            self.needs.as_found |= needs.as_found;
+            let needs = stopping::needs(merged.so_far(), &states[position.side], pace);
+            self.needs.regular_rounds |= needs.regular_rounds;
             self.needs.has_floor |= needs.has_floor;
             if needs.floor {
                 self.needs.floor = true;

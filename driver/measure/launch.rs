@@ -9,7 +9,7 @@ use std::time::Duration;
 
 /// One round to run.
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct RoundRequest<'a> {
     /// The position of its configuration.
     pub side: usize,
     pub job: &'a Job,
@@ -28,7 +28,7 @@ pub enum Pass {
 
 pub trait Launcher {
     /// Runs a fresh process to its end. The record holds exactly the job's case.
-    fn launch(&mut self, order: Order) -> Result<Record>;
+    fn launch(&mut self, order: RoundRequest) -> Result<Record>;
 
     /// Since the run began.
     fn elapsed(&self) -> Duration;

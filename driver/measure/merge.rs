@@ -6,11 +6,11 @@ use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{Case, Loss, Round, rounded};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
-    /// The same on every side of a case.
+pub struct RoundLabel {
+    /// The round's number, which is the same for every job of a case.
     pub number: u32,
-    /// Whether it was started because the core was empty.
-    pub is_chosen: bool,
+    /// Whether it was started because the core was empty, and so counts for the floor only.
+    pub is_for_floor: bool,
 }
 
 #[derive(Clone)]
@@ -87,8 +87,8 @@ impl Merged {
         Ok(())
     }
 
-    pub fn add(&mut self, mut round: Case, turn: Turn, start_ms: u64) {
-        let number = turn.number;
+    pub fn add(&mut self, mut round: Case, label: RoundLabel, start_ms: u64) {
+        let number = label.number;
         let is_first = self.case.rounds.is_empty();
         self.rounds_lost_in_a_row = 0;
         for loss in &mut self.case.lost {
@@ -96,10 +96,10 @@ impl Merged {
         }
 
         let entry = Round::take_from(&mut round, number, start_ms);
-        if turn.is_chosen {
+        if label.is_for_floor {
             let maxima = [self.case.floor_rounds_max_ns, entry.ns.max];
             self.case.floor_rounds_max_ns = maxima.into_iter().flatten().reduce(f64::max);
-            return self.case.chosen_rounds.push(entry);
+            return self.case.floor_rounds.push(entry);
         }
         self.distribution.add(&Distribution::of_case(&round));
         self.matrices.extend(round.matrix.take());
@@ -129,7 +129,9 @@ impl Merged {
         for (name, count) in &round.counts {
             *case.counts.entry(name.clone()).or_default() += count;
         }
-        case.kind.merge(case, round);
+        if let (Some(stalls), Some(later)) = (&mut case.stalls, round.stalls) {
+            stalls.append(later);
+        }
     }
 
     /// Takes what the pass that counts events found an operation to use.
@@ -137,8 +139,8 @@ impl Merged {
         self.case.usage.extend(counted.usage);
     }
 
-    pub fn add_inquiry(&mut self, pass: Case) {
-        self.case.add_inquiry(pass);
+    pub fn add_cause_report(&mut self, pass: Case) {
+        self.case.add_cause_report(pass);
     }
 
     /// `None` if the run was interrupted before the case's first round.
@@ -184,9 +186,9 @@ mod tests {
         for (number, round) in (1..).zip(rounds) {
             merged.add(
                 round,
-                Turn {
+                RoundLabel {
                     number,
-                    is_chosen: false,
+                    is_for_floor: false,
                 },
                 70 * u64::from(number),
             );
@@ -213,8 +215,15 @@ mod tests {
     fn the_slowest_sample_of_a_round_for_the_floor_is_saved_apart() {
         let mut merged = Merged::new(Case::default());
         for (number, ns) in (1..).zip([100, 900, 500]) {
-            let is_chosen = number > 1;
-            merged.add(round(ns, 300, 0.0), Turn { number, is_chosen }, 0);
+            let is_for_floor = number > 1;
+            merged.add(
+                round(ns, 300, 0.0),
+                RoundLabel {
+                    number,
+                    is_for_floor,
+                },
+                0,
+            );
         }
         let saved = serde_json::to_string(&merged.finish().unwrap()).unwrap();
         let case: Case = serde_json::from_str(&saved).unwrap();
@@ -230,9 +239,9 @@ mod tests {
         let first = round(100, 300, 10.0);
         merged.add(
             first.clone(),
-            Turn {
+            RoundLabel {
                 number: 1,
-                is_chosen: false,
+                is_for_floor: false,
             },
             0,
         );
@@ -278,7 +287,7 @@ mod tests {
             coincident: Some(count / 2),
             per_cpu: vec![cpu],
             worst: vec![worst; count as usize],
-            inquiry: None,
+            cause_report: None,
         });
         case
     }

@@ -7,7 +7,7 @@ use latfloor::record::{Case, Kind};
 use std::time::Duration;
 
 const USUAL_PRECISION_PERCENT: f64 = 1.5;
-/// With starting, the passes for events and for causes, and saving, a run stays within its minute.
+/// With starting, the count of events, the search for causes, and saving, a run stays within its minute.
 const BUDGET_PER_SIDE: Duration = Duration::from_secs(50);
 /// Enough to find the period of a task that comes once a second.
 const TIME_FOR_INTERRUPTIONS: Duration = Duration::from_secs(4);
@@ -15,13 +15,14 @@ const TIME_FOR_INTERRUPTIONS: Duration = Duration::from_secs(4);
 /// A few cases should not wait a whole minute for a neighbour.
 const BUDGET_PER_WEIGHT: Duration = Duration::from_secs(2);
 const LEAST_BUDGET: Duration = Duration::from_secs(10);
-/// A short round meets a new state of the host as surely as a long one.
+/// Many short rounds tell more than a few long ones, since each sees the host in another state.
 const ADAPTIVE_TIME: Duration = Duration::from_millis(10);
 pub const MOST_ROUNDS: u32 = 1000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
-    /// What every case gets, or with a goal the most that its tail can ask for.
+    /// How many regular rounds every case gets. With a goal, it is the most that a case gets for
+    /// the sake of its tail.
     pub rounds: u32,
     pub goal: Option<Goal>,
     is_quick: bool,
@@ -35,7 +36,7 @@ pub struct Pace {
 pub struct Goal {
     pub precision_percent: f64,
     pub budget: Duration,
-    /// How many rounds come before the budget does.
+    /// How many rounds are run even if they exceed the budget.
     pub assured_rounds: u32,
     pub least_rounds: u32,
     pub most_rounds: u32,
@@ -120,13 +121,13 @@ impl Pace {
         self.time_at_least(case, Duration::ZERO)
     }
 
-    /// Unless the user has fixed it.
+    /// The length of a round, which is at least `least` unless the user has fixed it.
     pub fn time_at_least(&self, case: &CaseInfo, least: Duration) -> Duration {
         let by_weight = self.time_per_weight * case.weight.clamp(1, 100);
         self.fixed_time.unwrap_or(by_weight.max(least))
     }
 
-    /// `None` if the case is to get no pass that looks for causes.
+    /// How long to search for the causes of the case's stalls. `None` if there is to be no search.
     pub fn time_for_causes(&self, case: &Case, conditions: &Conditions) -> Option<Duration> {
         let time = conditions
             .time_for_causes(case)
@@ -139,8 +140,8 @@ impl Pace {
         })
     }
 
-    /// Shorter, to fit more into a neighbour's pause.
-    pub fn time_when_chosen(&self, case: &CaseInfo) -> Duration {
+    /// Rounds for the floor are shorter, so that more of them fit into a neighbour's pause.
+    pub fn floor_round_time(&self, case: &CaseInfo) -> Duration {
         self.fixed_time.unwrap_or(self.time(case) / 2)
     }
 }

@@ -6,7 +6,7 @@ use super::load;
 use super::load::Load;
 use super::request::{Configuration, Request};
 use super::settings::Settings;
-use super::side::Task;
+use super::side::JobState;
 use super::suite::{PROBES, check_probe};
 use crate::refusal::Checked;
 use latfloor::error::Stop;
@@ -28,7 +28,7 @@ pub enum References {
 #[derive(Default)]
 pub struct Plan {
     pub probes: Vec<ProbeInfo>,
-    pub tasks: Vec<Task>,
+    pub jobs: Vec<JobState>,
     /// The ids that the probes offer, asked for or not.
     offered: Vec<String>,
 }
@@ -139,11 +139,11 @@ impl Planner<'_> {
                 let job = self.job(info, group, &arguments);
                 let reference = self.reference_task(&job);
                 match &broken {
-                    Some(stop) => plan.tasks.push(Task::stopped(job, stop)),
-                    None if job.info.rust => plan.tasks.push(Task::new(job)),
+                    Some(stop) => plan.jobs.push(JobState::stopped(job, stop)),
+                    None if job.info.rust => plan.jobs.push(JobState::new(job)),
                     None => {}
                 }
-                plan.tasks.extend(reference);
+                plan.jobs.extend(reference);
             }
         }
         Ok(())
@@ -227,7 +227,7 @@ impl Planner<'_> {
         }
     }
 
-    fn reference_task(&self, probes_job: &Job) -> Option<Task> {
+    fn reference_task(&self, probes_job: &Job) -> Option<JobState> {
         let info = &probes_job.info;
         let name = info.reference.as_ref()?;
         let job = |path| Job {
@@ -241,7 +241,7 @@ impl Planner<'_> {
 
         let stop = match self.references {
             References::In(folder) if folder.join(name).is_file() => {
-                return Some(Task::new(job(folder.join(name))));
+                return Some(JobState::new(job(folder.join(name))));
             }
             References::In(_) => not_built,
             _ if !is_the_only_way => return None,
@@ -250,6 +250,6 @@ impl Planner<'_> {
                 Stop::unsupported("it exists only as a reference; use latfloor run")
             }
         };
-        Some(Task::stopped(job(name.into()), &stop))
+        Some(JobState::stopped(job(name.into()), &stop))
     }
 }

@@ -97,7 +97,7 @@ fn has_ended(pid: libc::pid_t) -> bool {
 fn collect(
     pid: libc::pid_t,
     mut pipes: [Option<OwnedFd>; 2],
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<[Vec<u8>; 2]> {
     let mut streams = [Vec::new(), Vec::new()];
     let mut waited = Duration::ZERO;
@@ -113,10 +113,10 @@ fn collect(
             }
             return Err(Stop::Failed("interrupted".into()));
         }
-        if waited > patience {
+        if waited > timeout {
             return Err(Stop::Failed(format!(
                 "it hung, and was killed after {} seconds",
-                patience.as_secs()
+                timeout.as_secs()
             )));
         }
         let mut watched: Vec<PollFd> = pipes

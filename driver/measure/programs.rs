@@ -1,10 +1,10 @@
 //! Launching rounds for real: the probes and the references, beside any load.
 
+use super::core_check;
 use super::job::{Job, Program};
 use super::launch::Pass;
-use super::launch::{Launcher, Order};
+use super::launch::{Launcher, RoundRequest};
 use super::load::{Generator, Load};
-use super::lookout;
 use super::process::{self, Ending};
 use super::raw;
 use super::request::Configuration;
@@ -43,14 +43,14 @@ impl Programs {
         Ok(Self {
             sides: configurations.iter().map(side).collect(),
             generators,
-            witness: lookout::prepare(),
+            witness: core_check::prepare(),
             start: Instant::now(),
         })
     }
 }
 
 impl Launcher for Programs {
-    fn launch(&mut self, order: Order) -> Result<Record> {
+    fn launch(&mut self, order: RoundRequest) -> Result<Record> {
         let (suite, load) = &self.sides[order.side];
         let generator = self
             .generators
@@ -71,7 +71,7 @@ impl Launcher for Programs {
     }
 
     fn look(&mut self, cpu: usize) -> Option<f32> {
-        lookout::width(self.witness?, cpu)
+        core_check::width(self.witness?, cpu)
     }
 
     fn pause(&mut self, time: Duration) {
@@ -83,7 +83,7 @@ impl Launcher for Programs {
     }
 }
 
-fn command(suite: &Suite, order: Order) -> Command {
+fn command(suite: &Suite, order: RoundRequest) -> Command {
     let job = order.job;
     let mut command = match &job.program {
         Program::Probe => suite.command(job.info.probe()),

@@ -1,11 +1,11 @@
 //! Reading what a C reference prints with `--raw`: lines of `key: value`, with times in ticks.
 
 use latfloor::error::{Result, Stop};
+use latfloor::floor::reason::NoFloor;
 use latfloor::harness::usage::Usage;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Build, Case, Clock, PeerReading, Reading, Record, Stretch};
+use latfloor::record::{Build, Case, Clock, PeerReading, Reading, Record, Slice};
 use latfloor::term::naming::Named;
-use latfloor::term::no_floor::NoFloor;
 use latfloor::term::warning::Warning;
 
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
@@ -23,23 +23,30 @@ fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; 
 }
 
 fn reading(numbers: &[f32]) -> Option<Reading> {
-    let [width, ghz, peer_width, peer_ghz, width_apart, distance_ns] = numbers.try_into().ok()?;
+    let [
+        width,
+        ghz,
+        peer_width,
+        peer_ghz,
+        width_apart,
+        core_to_core_ns,
+    ] = numbers.try_into().ok()?;
     let peer = PeerReading {
         width: peer_width,
         ghz: peer_ghz,
         width_apart,
-        distance_ns,
+        core_to_core_ns,
     };
     Some(Reading {
         width,
         ghz,
-        peer: (distance_ns > 0.0).then_some(peer),
+        peer: (core_to_core_ns > 0.0).then_some(peer),
     })
 }
 
-fn stretch(line: &str, ns_per_tick: f64) -> Option<Stretch> {
+fn slice(line: &str, ns_per_tick: f64) -> Option<Slice> {
     let [median, length_ns, crowded, readings @ ..]: [f32; 15] = numbers(line)?;
-    Some(Stretch {
+    Some(Slice {
         ns: f64::from(median) * ns_per_tick,
         length_ns,
         crowded: crowded != 0.0,
@@ -78,8 +85,8 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
             mean: sum / count * ns_per_tick,
         },
     );
-    let stretches = values(text, "stretch").map(|line| stretch(line, ns_per_tick));
-    case.hold_stretches(stretches.collect::<Option<_>>()?);
+    let slices = values(text, "stretch").map(|line| slice(line, ns_per_tick));
+    case.hold_slices(slices.collect::<Option<_>>()?);
     case.floor_reason = first("unwitnessed").map(|code| match code {
         "emulated" => NoFloor::Emulated.to_string(),
         _ => NoFloor::CoarseClock.to_string(),

@@ -1,8 +1,8 @@
 //! What the user asked to have measured.
 
-use super::deciding::Deciding;
 use super::load::Load;
 use super::suite::Suite;
+use crate::analyse::limits::Limits;
 use latfloor::harness::cli::Conditions;
 use latfloor::system::speculation::Mitigation;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ pub struct Request {
     pub references: Option<PathBuf>,
     pub label: Option<String>,
     /// Where limits say when to stop.
-    pub deciding: Option<Deciding>,
+    pub deciding: Option<LimitGoal>,
     pub wants_references: bool,
 }
 
@@ -33,6 +33,14 @@ pub enum Effort {
     Quick,
     Usual,
     Thorough,
+}
+
+/// Has a run go on until its limits are decided.
+pub struct LimitGoal {
+    pub limits: Limits,
+    pub budget: Duration,
+    /// Whether only the rules' cases are measured, and only for their sake.
+    pub is_alone: bool,
 }
 
 /// What sets one side apart.

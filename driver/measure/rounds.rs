@@ -1,12 +1,12 @@
 //! The order of rounds. Every case gets one before any gets its next, so that each is spread over
 //! the whole run. Between these passes, floors get further rounds while the core is empty.
 
-use super::group::{Group, groups};
+use super::floor_search::FloorSearch;
+use super::group::{CaseGroup, groups};
 use super::launch::Launcher;
 use super::pace::Pace;
-use super::quiet::Search;
 use super::side::Side;
-use latfloor::harness::floor::States;
+use latfloor::floor::HardwareStates;
 use latfloor::record::{StopReason, Stopping};
 use latfloor::term::progress::Progress;
 use std::time::Duration;
@@ -15,14 +15,14 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(4);
 
 /// How far the rounds went.
 #[derive(Default)]
-pub struct Extent {
-    pub groups: Vec<Group>,
+pub struct RoundsDone {
+    pub groups: Vec<CaseGroup>,
     pub passes: u32,
     pub stopping: Option<Stopping>,
     pub looks: Option<u32>,
 }
 
-fn why_stopped(groups: &[Group], pace: &Pace, elapsed: Duration) -> Option<Stopping> {
+fn why_stopped(groups: &[CaseGroup], pace: &Pace, elapsed: Duration) -> Option<Stopping> {
     let goal = pace.goal?;
     let wanting = groups.iter().filter(|group| group.wants_more());
     let unsettled: Vec<String> = wanting.map(|group| group.info.id.clone()).collect();
@@ -47,7 +47,7 @@ fn why_stopped(groups: &[Group], pace: &Pace, elapsed: Duration) -> Option<Stopp
 struct Schedule<'a> {
     sides: &'a mut [Side],
     pace: &'a Pace,
-    groups: Vec<Group>,
+    groups: Vec<CaseGroup>,
     passes: u32,
     progress: Progress,
     /// Of the measuring time that fixed rounds will take in all.
@@ -76,7 +76,7 @@ impl Schedule<'_> {
             let group = &mut self.groups[position];
             // A settled case still gets a round now and then, so that it sees all of a long run.
             let is_stale = pace.goal.is_some() && elapsed - group.last_round > elapsed / 3;
-            if is_over_budget || !(group.needs.as_found || is_stale) {
+            if is_over_budget || !(group.needs.regular_rounds || is_stale) {
                 continue;
             }
 
@@ -96,20 +96,20 @@ impl Schedule<'_> {
         }
     }
 
-    fn review(&mut self) -> Vec<States> {
+    fn review(&mut self) -> Vec<HardwareStates> {
         let states_of = |side: &Side| self.pace.goal.map(|_| side.states()).unwrap_or_default();
-        let states: Vec<States> = self.sides.iter().map(states_of).collect();
+        let states: Vec<HardwareStates> = self.sides.iter().map(states_of).collect();
         for group in &mut self.groups {
             group.review(self.sides, &states, self.pace);
         }
         states
     }
 
-    /// Takes an even share of the time that the passes still to come will leave. Says whether any
-    /// case could use more.
+    /// Runs rounds for the floors, for an even share of the time that the remaining passes will
+    /// leave free. Returns whether any case could use more.
     fn search(
         &mut self,
-        states: &[States],
+        states: &[HardwareStates],
         pass_took: Duration,
         launcher: &mut impl Launcher,
     ) -> bool {
@@ -120,7 +120,7 @@ impl Schedule<'_> {
         let spare = goal
             .budget
             .saturating_sub(launcher.elapsed() + pass_took * to_come);
-        let search = Search {
+        let search = FloorSearch {
             pace: self.pace,
             states,
             until: launcher.elapsed()
@@ -141,7 +141,7 @@ impl Schedule<'_> {
     }
 }
 
-pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Extent {
+pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
     let mut schedule = Schedule {
         groups: groups(sides),
         sides,
@@ -161,13 +161,16 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Ext
         let states = schedule.review();
         let floors_want_more = schedule.search(&states, launcher.elapsed() - start, launcher);
 
-        let passes_want_more = schedule.groups.iter().any(|group| group.needs.as_found);
+        let passes_want_more = schedule
+            .groups
+            .iter()
+            .any(|group| group.needs.regular_rounds);
         goes_on = floors_want_more || passes_want_more && schedule.passes < most_passes;
     }
 
     schedule.review();
     let stopping = why_stopped(&schedule.groups, pace, launcher.elapsed());
-    Extent {
+    RoundsDone {
         groups: schedule.groups,
         looks: None,
         passes: schedule.passes,

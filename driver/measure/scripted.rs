@@ -1,13 +1,13 @@
 //! A launcher for tests. It starts no process, and its time passes only as its rounds say.
 
 use super::job::{Job, Program};
-use super::launch::{Launcher, Order};
+use super::launch::{Launcher, RoundRequest};
 use latfloor::clock::trust::Choice;
 use latfloor::error::Result;
 use latfloor::harness::catalogue::CaseInfo;
-use latfloor::harness::floor::least_width;
+use latfloor::harness::witness::work::least_width;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, Reading, Record, Stretch};
+use latfloor::record::{Case, Reading, Record, Slice};
 use std::time::Duration;
 
 /// What the script is told of a launch.
@@ -44,7 +44,7 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
 }
 
 impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
-    fn launch(&mut self, order: Order) -> Result<Record> {
+    fn launch(&mut self, order: RoundRequest) -> Result<Record> {
         let is_same = |launch: &&Launch| {
             launch.side == order.side
                 && launch.job.info.id == order.job.info.id
@@ -122,7 +122,7 @@ pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
     case
 }
 
-/// The same, in stretches that all had the core to themselves, or none.
+/// The same, in slices that all had the core to themselves, or none.
 pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
     let reading = Reading {
         width: width(is_alone),
@@ -130,8 +130,8 @@ pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
         peer: None,
     };
     let mut case = round(job, ns, 500);
-    case.hold_stretches(vec![
-        Stretch {
+    case.hold_slices(vec![
+        Slice {
             ns: ns as f64,
             length_ns: 1e5,
             crowded: false,

@@ -10,7 +10,7 @@ use super::rounds;
 use super::side::Side;
 use super::suite::find_references;
 use super::warning::RunWarning;
-use crate::analyse::floors;
+
 use crate::refusal::Checked;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
@@ -52,11 +52,11 @@ impl<'a> Session<'a> {
         let mut sides = Vec::new();
         for plan in plan::plan(request, configurations, &references)? {
             probes.push(plan.probes);
-            sides.push(Side::new(sides.len(), plan.tasks));
+            sides.push(Side::new(sides.len(), plan.jobs));
         }
 
-        let tasks = sides.iter().flat_map(|side| &side.tasks);
-        let weight = tasks.map(|task| task.job.info.weight.min(100)).sum();
+        let jobs = sides.iter().flat_map(|side| &side.jobs);
+        let weight = jobs.map(|task| task.job.info.weight.min(100)).sum();
         let pace = Pace::new(request, sides.len() as u32, weight);
         let launcher = Programs::new(configurations)?;
         Ok(Self {
@@ -74,7 +74,7 @@ impl<'a> Session<'a> {
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
         let recording = Recording::start(self.placement.cpus());
-        let extent = match &self.request.deciding {
+        let done = match &self.request.deciding {
             Some(deciding) => deciding.run(&mut self.sides, &self.pace, &mut self.launcher),
             None => rounds::run(&mut self.sides, &self.pace, &mut self.launcher),
         };
@@ -95,14 +95,14 @@ impl<'a> Session<'a> {
 
         let unique = RandomState::new().hash_one(self.launcher.elapsed());
         let run = Run {
-            rounds: if self.pace.goal.is_some() || extent.looks.is_some() {
-                extent.passes
+            rounds: if self.pace.goal.is_some() || done.looks.is_some() {
+                done.passes
             } else {
                 self.pace.rounds
             },
             pairing: (self.sides.len() > 1).then(|| format!("{unique:016x}")),
-            stopping: extent.stopping,
-            looks: extent.looks,
+            stopping: done.stopping,
+            looks: done.looks,
             ..Run::default()
         };
 
@@ -110,9 +110,7 @@ impl<'a> Session<'a> {
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
             let mut record = side.into_record(self.placement);
             self.describe_run(&mut record, position, run.clone());
-            let mut record = stopped.whole(record);
-            floors::add_intervals(&mut record);
-            records.push(record);
+            records.push(stopped.whole(record));
         }
         records
     }

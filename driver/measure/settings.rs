@@ -8,13 +8,13 @@ use latfloor::harness::parse;
 use latfloor::record::SweptUnit;
 use std::time::Duration;
 
-struct Setting<'a> {
+struct ProbeOption<'a> {
     probe: &'a str,
     option: &'a str,
     value: &'a str,
 }
 
-pub struct Settings<'a>(Vec<Setting<'a>>);
+pub struct Settings<'a>(Vec<ProbeOption<'a>>);
 
 impl<'a> Settings<'a> {
     pub fn parse(texts: &'a [String]) -> Checked<Self> {
@@ -25,7 +25,7 @@ impl<'a> Settings<'a> {
             let (name, value) = text.split_once('=').ok_or_else(malformed)?;
             let (probe, option) = name.split_once('.').ok_or_else(malformed)?;
             check_probe(probe)?;
-            settings.push(Setting {
+            settings.push(ProbeOption {
                 probe,
                 option,
                 value,
@@ -67,7 +67,7 @@ fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
 }
 
 /// `None` if the probe does not work. Its cases then fail, which says more than a refusal would.
-fn find_option(suite: &Suite, setting: &Setting) -> Checked<Option<OptionInfo>> {
+fn find_option(suite: &Suite, setting: &ProbeOption) -> Checked<Option<OptionInfo>> {
     let Ok(catalogue) = suite.catalogue(setting.probe, &[])? else {
         return Ok(None);
     };

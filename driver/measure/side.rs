@@ -2,32 +2,33 @@
 
 use super::job::Job;
 use super::launch::Pass;
-use super::launch::{Launcher, Order};
-use super::merge::{Merged, Turn};
-use super::observed::Observed;
+use super::launch::{Launcher, RoundRequest};
+use super::merge::{Merged, RoundLabel};
+use super::observations::MachineObservations;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
-use latfloor::harness::causes::Keeper;
+use latfloor::floor::{HardwareStates, nearest_floor, slices_of};
+use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
-use latfloor::harness::floor::{States, least_width, nearest_floor, stretches_of};
 use latfloor::harness::recording::HostDetail;
+use latfloor::harness::witness::work::least_width;
 use latfloor::record::{Case, Implementation, Placement, Record};
 use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(10);
 
-/// Before each further attempt at a round, for whatever refused it to pass.
+/// The pause before each further attempt at a round, which gives a passing fault the time to clear.
 const PAUSES: [Duration; 2] = [Duration::from_millis(60), Duration::from_millis(300)];
 /// An attempt that overran by this much hung, and another would too.
 const HANG: Duration = Duration::from_secs(5);
 
 /// A job, and what has come of it.
-pub struct Task {
+pub struct JobState {
     pub job: Job,
     pub merged: Merged,
 }
 
-impl Task {
+impl JobState {
     pub fn new(job: Job) -> Self {
         Self {
             merged: Merged::new(job.blank()),
@@ -37,26 +38,27 @@ impl Task {
 
     /// For a job that is known not to work.
     pub fn stopped(job: Job, stop: &Stop) -> Self {
-        let mut task = Self::new(job);
-        task.merged.stop(stop);
-        task
+        let mut index = Self::new(job);
+        index.merged.stop(stop);
+        index
     }
 }
 
 pub struct Side {
     position: usize,
-    pub tasks: Vec<Task>,
-    observed: Observed,
-    /// Set while pauses have not helped, so that a lasting fault does not cost each case its own.
+    pub jobs: Vec<JobState>,
+    observations: MachineObservations,
+    /// Set while pauses have not helped, so that a lasting fault does not make every case pause
+    /// again.
     is_failing: bool,
 }
 
 impl Side {
-    pub fn new(position: usize, tasks: Vec<Task>) -> Self {
+    pub fn new(position: usize, jobs: Vec<JobState>) -> Self {
         Self {
             position,
-            tasks,
-            observed: Observed::default(),
+            jobs,
+            observations: MachineObservations::default(),
             is_failing: false,
         }
     }
@@ -64,25 +66,25 @@ impl Side {
     pub fn run_round(
         &mut self,
         launcher: &mut impl Launcher,
-        task: usize,
+        index: usize,
         time: Duration,
-        turn: Turn,
+        label: RoundLabel,
     ) {
         let mut pauses = PAUSES.into_iter();
         loop {
             let start = launcher.elapsed();
-            let outcome = self.attempt(launcher, task, time);
-            let merged = &mut self.tasks[task].merged;
+            let outcome = self.attempt(launcher, index, time);
+            let merged = &mut self.jobs[index].merged;
             let stop = match outcome {
                 Ok(case) => {
                     self.is_failing = false;
-                    return merged.add(case, turn, start.as_millis() as u64);
+                    return merged.add(case, label, start.as_millis() as u64);
                 }
                 Err(_) if launcher.is_interrupted() => return,
                 Err(stop) => stop,
             };
 
-            merged.lose_attempt(&stop, turn.number);
+            merged.lose_attempt(&stop, label.number);
             if launcher.elapsed() - start > 2 * time + HANG {
                 return merged.stop(&stop);
             }
@@ -104,15 +106,15 @@ impl Side {
     fn attempt(
         &mut self,
         launcher: &mut impl Launcher,
-        task: usize,
+        index: usize,
         time: Duration,
     ) -> Result<Case> {
-        let round = self.launch(launcher, task, time);
+        let round = self.launch(launcher, index, time);
         // A probe falls back by itself; a reference has to be started again.
-        let job = &mut self.tasks[task].job;
+        let job = &mut self.jobs[index].job;
         if round == Err(Stop::UnsteadyClock) && job.clock == Choice::Auto {
             job.clock = Choice::Monotonic;
-            return self.launch(launcher, task, time);
+            return self.launch(launcher, index, time);
         }
         round
     }
@@ -120,18 +122,18 @@ impl Side {
     fn launch(
         &mut self,
         launcher: &mut impl Launcher,
-        task: usize,
+        index: usize,
         time: Duration,
     ) -> Result<Case> {
-        let Task { job, merged } = &self.tasks[task];
+        let JobState { job, merged } = &self.jobs[index];
         // A probe may have CPUs of its own, so each case's first round looks at the host from
         // there.
-        let host = match (self.observed.has_settings(), merged.has_succeeded()) {
+        let host = match (self.observations.has_settings(), merged.has_succeeded()) {
             (false, _) => HostDetail::Settings,
             (true, false) => HostDetail::Facts,
             (true, true) => HostDetail::Nothing,
         };
-        let mut round = launcher.launch(Order {
+        let mut round = launcher.launch(RoundRequest {
             side: self.position,
             job,
             time,
@@ -139,21 +141,21 @@ impl Side {
             host,
         })?;
         let case = round.cases.remove(0);
-        self.observed
+        self.observations
             .learn(round, &job.info.id, job.implementation());
         case.stopped().map_or(Ok(()), Err)?;
-        self.tasks[task].merged.check(&case)?;
+        self.jobs[index].merged.check(&case)?;
         Ok(case)
     }
 
     /// The pass that counts events, whose times are thrown away.
     pub fn count_events(&mut self, launcher: &mut impl Launcher, events: Events) {
         let mut offered = false;
-        for Task { job, merged } in &mut self.tasks {
+        for JobState { job, merged } in &mut self.jobs {
             if job.implementation() == Implementation::C || merged.so_far().usage.is_empty() {
                 continue;
             }
-            let order = Order {
+            let order = RoundRequest {
                 side: self.position,
                 job,
                 time: TIME_FOR_EVENTS,
@@ -172,21 +174,21 @@ impl Side {
         }
     }
 
-    /// The pass that looks for the causes of stalls, in the cases that `time_for` gives a time.
+    /// Searches for the causes of stalls, in the cases that `time_for` gives a time.
     pub fn find_causes(
         &mut self,
         launcher: &mut impl Launcher,
         time_for: impl Fn(&Case) -> Option<Duration>,
     ) {
-        let mut keeper = None;
-        for Task { job, merged } in &mut self.tasks {
+        let mut open_tracepoints = None;
+        for JobState { job, merged } in &mut self.jobs {
             let Some(time) = time_for(merged.so_far()).filter(|_| !launcher.is_interrupted())
             else {
                 continue;
             };
 
-            keeper.get_or_insert_with(Keeper::open);
-            let order = Order {
+            open_tracepoints.get_or_insert_with(OpenTracepoints::open);
+            let order = RoundRequest {
                 side: self.position,
                 job,
                 time,
@@ -194,24 +196,24 @@ impl Side {
                 host: HostDetail::Nothing,
             };
             if let Ok(mut inquired) = launcher.launch(order) {
-                merged.add_inquiry(inquired.cases.remove(0));
+                merged.add_cause_report(inquired.cases.remove(0));
             }
         }
     }
 
     /// What its rounds have shown of the hardware so far.
-    pub fn states(&self) -> States {
-        let cases = self.tasks.iter().map(|task| task.merged.so_far());
-        States::seen_in(&stretches_of(cases), least_width())
+    pub fn states(&self) -> HardwareStates {
+        let cases = self.jobs.iter().map(|index| index.merged.so_far());
+        HardwareStates::seen_in(&slices_of(cases), least_width())
     }
 
     /// As a record would hold them if the run ended now.
     pub fn cases_so_far(&self) -> Vec<Case> {
         let states = self.states();
         let mut cases: Vec<Case> = self
-            .tasks
+            .jobs
             .iter()
-            .filter_map(|task| task.merged.clone().finish())
+            .filter_map(|index| index.merged.clone().finish())
             .collect();
         for case in &mut cases {
             case.floor = nearest_floor(case, &states).ok();
@@ -221,12 +223,12 @@ impl Side {
 
     pub fn into_record(self, placement: Placement) -> Record {
         let cases = self
-            .tasks
+            .jobs
             .into_iter()
-            .filter_map(|task| task.merged.finish());
+            .filter_map(|index| index.merged.finish());
         Record {
             cases: cases.collect(),
-            ..self.observed.into_record(placement)
+            ..self.observations.into_record(placement)
         }
     }
 }

@@ -21,7 +21,7 @@ pub enum Choice {
 
 /// What speaks against the counter.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
-pub enum Doubt {
+pub enum CounterProblem {
     #[strum(to_string = "the kernel has rejected it as a clock source")]
     Rejected,
     #[strum(to_string = "the CPU does not promise that its rate is constant")]
@@ -42,7 +42,7 @@ pub enum Doubt {
 #[derive(Debug, Clone, Copy)]
 pub struct Selected {
     pub survey: Survey,
-    pub doubt: Option<Doubt>,
+    pub problem: Option<CounterProblem>,
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -56,7 +56,7 @@ fn has_invariant_counter() -> bool {
 
 /// What the CPU and the kernel say against the counter. A hypervisor may hide the CPU's promise; a
 /// kernel that keeps time with the counter has checked it anyway.
-fn doubt_on_paper(root: &Root, invariant: bool) -> Option<Doubt> {
+fn reported_problem(root: &Root, invariant: bool) -> Option<CounterProblem> {
     let lists_it = |file| {
         let sources = root.text(&format!(
             "sys/devices/system/clocksource/clocksource0/{file}"
@@ -70,17 +70,17 @@ fn doubt_on_paper(root: &Root, invariant: bool) -> Option<Doubt> {
     if lists_it("current_clocksource") == Some(true) {
         None
     } else if lists_it("available_clocksource") == Some(false) {
-        Some(Doubt::Rejected)
+        Some(CounterProblem::Rejected)
     } else {
-        (!invariant).then_some(Doubt::RateNotPromised)
+        (!invariant).then_some(CounterProblem::RateNotPromised)
     }
 }
 
-fn doubt_in_practice(survey: &Survey) -> Option<Doubt> {
+fn observed_problem(survey: &Survey) -> Option<CounterProblem> {
     if survey.goes_backwards {
-        Some(Doubt::GoesBackwards)
+        Some(CounterProblem::GoesBackwards)
     } else if !(survey.step.is_finite() && survey.rough_hz.is_finite() && survey.rough_hz > 1e3) {
-        Some(Doubt::StandsStill)
+        Some(CounterProblem::StandsStill)
     } else {
         None
     }
@@ -89,10 +89,10 @@ fn doubt_in_practice(survey: &Survey) -> Option<Doubt> {
 /// Passes stamps back and forth with another CPU. A stamp from the future shows that their counters
 /// differ by more than the time that a cache line takes to cross. `read` is told which side is
 /// asking.
-fn doubt_between_cpus(
+fn problem_between_cpus(
     peer_cpu: usize,
     read: impl Fn(u32) -> Ticks + Sync,
-) -> Result<Option<Doubt>> {
+) -> Result<Option<CounterProblem>> {
     const TURNS: u32 = 400;
     let turn = AtomicU32::new(0);
     let stamp = AtomicI64::new(read(0));
@@ -117,17 +117,17 @@ fn doubt_between_cpus(
         let peer = threads::start_in(scope, peer_cpu, || Ok(play(1)))?;
         let agree_here = play(0);
         if !(threads::result_of(peer.join())? && agree_here) {
-            return Ok(Some(Doubt::OutOfStep));
+            return Ok(Some(CounterProblem::OutOfStep));
         }
         // Turns that each wait out a time slice would pass any skew.
-        Ok((turn.load(Acquire) < TURNS).then_some(Doubt::Unchecked))
+        Ok((turn.load(Acquire) < TURNS).then_some(CounterProblem::Unchecked))
     })
 }
 
-pub fn fall_back(doubt: Doubt) -> Selected {
+pub fn fall_back(problem: CounterProblem) -> Selected {
     Selected {
         survey: Survey::take(Source::Monotonic),
-        doubt: Some(doubt),
+        problem: Some(problem),
     }
 }
 
@@ -137,30 +137,30 @@ pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<Selected> {
     if choice == Choice::Monotonic {
         return Ok(Selected {
             survey: Survey::take(Source::Monotonic),
-            doubt: None,
+            problem: None,
         });
     }
-    let suspicion = doubt_on_paper(&Root::system(), has_invariant_counter());
-    if let (Some(doubt), Choice::Auto) = (suspicion, choice) {
-        return Ok(fall_back(doubt));
+    let suspicion = reported_problem(&Root::system(), has_invariant_counter());
+    if let (Some(problem), Choice::Auto) = (suspicion, choice) {
+        return Ok(fall_back(problem));
     }
     let survey = Survey::take(Source::Counter);
-    let mut fault = doubt_in_practice(&survey);
+    let mut fault = observed_problem(&survey);
     if let (None, Some(peer_cpu)) = (fault, peer_cpu) {
-        fault = doubt_between_cpus(peer_cpu, |_| counter::read())?;
+        fault = problem_between_cpus(peer_cpu, |_| counter::read())?;
     }
     match (fault, choice) {
         (Some(fault), Choice::Auto) => Ok(fall_back(fault)),
-        (Some(Doubt::Unchecked), _) => Ok(Selected {
+        (Some(CounterProblem::Unchecked), _) => Ok(Selected {
             survey,
-            doubt: fault,
+            problem: fault,
         }),
         (Some(fault), _) => Err(Stop::Unsupported(format!(
             "the counter is unusable: {fault}; try --clock monotonic"
         ))),
         (None, _) => Ok(Selected {
             survey,
-            doubt: suspicion,
+            problem: suspicion,
         }),
     }
 }
@@ -169,7 +169,7 @@ pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<Selected> {
 mod tests {
     use super::*;
 
-    fn doubt(current: &str, available: &str, invariant: bool) -> Option<Doubt> {
+    fn problem(current: &str, available: &str, invariant: bool) -> Option<CounterProblem> {
         let file = |name, text: &str| {
             (
                 format!("sys/devices/system/clocksource/clocksource0/{name}"),
@@ -180,18 +180,21 @@ mod tests {
             file("current_clocksource", current),
             file("available_clocksource", available),
         ]);
-        doubt_on_paper(&root, invariant)
+        reported_problem(&root, invariant)
     }
 
     #[test]
     fn either_the_cpu_or_the_kernel_must_vouch_and_the_kernel_must_not_object() {
-        assert_eq!(doubt("ours", "ours hpet", false), None);
-        assert_eq!(doubt("kvm-clock", "kvm-clock ours", true), None);
+        assert_eq!(problem("ours", "ours hpet", false), None);
+        assert_eq!(problem("kvm-clock", "kvm-clock ours", true), None);
         assert_eq!(
-            doubt("kvm-clock", "kvm-clock ours", false),
-            Some(Doubt::RateNotPromised)
+            problem("kvm-clock", "kvm-clock ours", false),
+            Some(CounterProblem::RateNotPromised)
         );
-        assert_eq!(doubt("hpet", "hpet acpi_pm", true), Some(Doubt::Rejected));
+        assert_eq!(
+            problem("hpet", "hpet acpi_pm", true),
+            Some(CounterProblem::Rejected)
+        );
     }
 
     #[test]
@@ -200,8 +203,8 @@ mod tests {
         for skew in [0, 1000, -1000] {
             let time = AtomicI64::new(0);
             let read = |side| time.fetch_add(10, Relaxed) + skew * i64::from(side);
-            let doubt = doubt_between_cpus(cpu, read).unwrap();
-            assert_eq!(doubt == Some(Doubt::OutOfStep), skew != 0);
+            let problem = problem_between_cpus(cpu, read).unwrap();
+            assert_eq!(problem == Some(CounterProblem::OutOfStep), skew != 0);
         }
     }
 
@@ -213,8 +216,8 @@ mod tests {
             0
         };
         assert_eq!(
-            doubt_between_cpus(cpu, slow_read),
-            Ok(Some(Doubt::Unchecked))
+            problem_between_cpus(cpu, slow_read),
+            Ok(Some(CounterProblem::Unchecked))
         );
     }
 }

@@ -1,7 +1,7 @@
 //! The pairs of CPUs that a matrix has a latency for.
 
 use crate::record::Matrix;
-use crate::record::order::median;
+use crate::statistics::order::median;
 
 /// Only two threads of one core hand over a cache line this fast.
 pub const ONE_CORE_NS: f64 = 15.0;

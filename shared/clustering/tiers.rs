@@ -2,7 +2,7 @@
 
 use super::pairs::{self, CpuPair};
 use crate::record::Matrix;
-use crate::record::order::{median, sorted};
+use crate::statistics::order::{median, sorted};
 
 /// A latency starts a new tier if it is at least this many times the next lower one.
 const GAP: f64 = 1.25;

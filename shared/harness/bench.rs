@@ -1,13 +1,13 @@
 //! What a case is handed to measure with.
 
-use super::events::Counters;
-use super::idling::Idling;
+use super::events::EventCounters;
+use super::histogram::TickHistogram;
+use super::idle_time::IdleTimeCheck;
 use super::peer::{On, Peers};
-use super::queueing::Queueing;
 use super::resolution::check_resolvable;
+use super::run_queue::RunQueueCheck;
 use super::sampler::{Budget, Sampler};
-use super::stretches::Stretches;
-use super::tally::Tally;
+use super::slicer::Slicer;
 use super::usage::Usage;
 use super::watchdog;
 use super::witness::Witness;
@@ -27,10 +27,10 @@ pub struct Bench<'a> {
     pub(super) budget: Budget,
     pub(super) options: &'a clap::ArgMatches,
     pub(super) shows_progress: bool,
-    pub(super) counters: Counters,
-    pub(super) idling: Option<Idling>,
+    pub(super) counters: EventCounters,
+    pub(super) idle_time: Option<IdleTimeCheck>,
     pub(super) kept_busy: bool,
-    /// Set in the pass that looks for causes, to the best method that it may use.
+    /// Set during the search for causes, to the best method that it may use.
     pub(super) causes: Option<Method>,
     pub(super) witnessed: bool,
     pub(super) has_peer_cpu: bool,
@@ -41,8 +41,8 @@ pub struct Bench<'a> {
 
 /// The samples of a case, not yet converted to time.
 pub(super) struct Sampled {
-    pub tally: Tally,
-    pub stretches: Option<Stretches>,
+    pub histogram: TickHistogram,
+    pub slicer: Option<Slicer>,
     /// Set where the samples are not in ticks of the current clock.
     pub ns_per_unit: Option<f64>,
     pub longest_pause: Ticks,
@@ -139,14 +139,14 @@ impl Bench<'_> {
     /// Takes samples from `one`, which does its own stamping and checking. Peers end when this
     /// returns.
     pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
-        let stretches = self.stretches()?;
+        let slicer = self.new_slicer()?;
         let mut pinned = vec![Pinned {
             thread: 0,
             cpu: self.cpu(On::SameCpu)?,
         }];
         pinned.extend(&self.peers.pinned);
         let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey, pinned)?;
-        sampler.stretches = stretches;
+        sampler.slicer = slicer;
         sampler.progress = self.progress();
         let usage_before = self.begin_counting();
         let mut run = || -> Result {
@@ -157,12 +157,12 @@ impl Bench<'_> {
         };
         let outcome = run();
         self.end_peers(outcome)?;
-        let operations = (sampler.warm_up_samples + sampler.tally.count()) * self.case.batch;
+        let operations = (sampler.warm_up_samples + sampler.histogram.count()) * self.case.batch;
         let usage = self.usage_since(usage_before, operations);
         self.sampled = Some(Sampled {
             longest_pause: sampler.longest_pause(),
-            tally: sampler.tally,
-            stretches: sampler.stretches,
+            histogram: sampler.histogram,
+            slicer: sampler.slicer,
             ns_per_unit: None,
             operations,
             usage,
@@ -201,7 +201,7 @@ impl Bench<'_> {
     }
 
     /// `None` where there can be no witnesses, or their work would be counted as the case's.
-    pub(super) fn stretches(&mut self) -> Result<Option<Stretches>> {
+    pub(super) fn new_slicer(&mut self) -> Result<Option<Slicer>> {
         if !self.counters.is_empty() || !self.case.kind.makes_samples() || !self.witnessed {
             return Ok(None);
         }
@@ -213,9 +213,9 @@ impl Bench<'_> {
             }
         };
 
-        let remote = self.peers.remote.map(|(_, guest)| guest);
+        let remote = self.peers.remote.map(|(_, thread_id)| thread_id);
         let local_processes = (!self.has_peer_cpu).then(|| self.peers.process_ids().collect());
-        let queueing = Queueing::open(remote, local_processes);
+        let run_queue = RunQueueCheck::open(remote, local_processes);
 
         // The other CPU runs a thread of the kernel's, which takes no signals.
         if self.has_peer_cpu && self.peers.remote.is_none() {
@@ -227,10 +227,10 @@ impl Bench<'_> {
                 }
             })?;
         }
-        Ok(Some(Stretches::new(
+        Ok(Some(Slicer::new(
             witness,
             self.peers.remote,
-            queueing,
+            run_queue,
             &self.survey,
         )))
     }
@@ -240,10 +240,10 @@ impl Bench<'_> {
     }
 
     pub(super) fn begin_counting(&mut self) -> Option<Usage> {
-        self.idling = self
+        self.idle_time = self
             .case
             .waits
-            .then(|| Idling::start(self.case.cpus.clone()));
+            .then(|| IdleTimeCheck::start(self.case.cpus.clone()));
         self.counters.begin();
         Usage::so_far()
     }
@@ -254,10 +254,10 @@ impl Bench<'_> {
             .zip(before)
             .map(|(after, before)| start_up.fold(after.minus(before), Usage::minus));
         self.kept_busy = self
-            .idling
+            .idle_time
             .take()
             .zip(usage)
-            .is_some_and(|(idling, usage)| idling.was_kept_busy(usage));
+            .is_some_and(|(idle_time, usage)| idle_time.was_kept_busy(usage));
         self.case.usage = if self.counters.is_empty() {
             usage.map(|usage| usage.per(operations)).unwrap_or_default()
         } else {
@@ -266,7 +266,8 @@ impl Bench<'_> {
         usage
     }
 
-    /// A peer's own account of its end is nearer to the cause than what the case saw of it.
+    /// Ends the peers. If one had stopped by itself, its reason is returned, since that is the
+    /// cause of whatever error the case then saw.
     pub(super) fn end_peers(&mut self, outcome: Result) -> Result {
         self.peers.end().and(outcome)
     }
@@ -282,17 +283,17 @@ impl Bench<'_> {
         }
         let batch = self.case.batch as f64;
         let ns_per_unit = sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch;
-        let (distribution, exact) = sampled.tally.to_time(ns_per_unit);
+        let (distribution, exact) = sampled.histogram.to_time(ns_per_unit);
         if let Some(median) = distribution.quantile(0.5) {
             check_resolvable(median * batch, &self.survey.to_record(hz))?;
         }
         distribution.fill(&mut self.case, exact);
-        if let Some(stretches) = sampled.stretches {
-            let mut stretches = stretches.finish(ns_per_unit, 1e9 / hz);
-            for stretch in &mut stretches {
-                stretch.crowded |= self.kept_busy;
+        if let Some(slicer) = sampled.slicer {
+            let mut slices = slicer.finish(ns_per_unit, 1e9 / hz);
+            for slice in &mut slices {
+                slice.crowded |= self.kept_busy;
             }
-            self.case.hold_stretches(stretches);
+            self.case.hold_slices(slices);
         }
         Ok(())
     }

@@ -81,7 +81,7 @@ pub fn stamp_and_fork(child: impl FnOnce() -> i32) -> Result<(Ticks, libc::pid_t
 }
 
 /// A program in a memfd, so that the probe needs no file beside it and leaves none behind.
-pub struct Program {
+pub struct EmbeddedProgram {
     file: OwnedFd,
     path: CString,
     /// A second argument tells the child to stamp with `CLOCK_MONOTONIC`.
@@ -90,7 +90,7 @@ pub struct Program {
 
 const NO_ENVIRONMENT: [*const c_char; 1] = [null()];
 
-impl Program {
+impl EmbeddedProgram {
     /// Loads the program and tries it once, because a failed `exec` is fast and would make a fine
     /// figure.
     pub fn load(image: &[u8], capture: &Capture) -> Result<Self> {

@@ -49,7 +49,7 @@ fn time_or_none(text: &str) -> Result<Duration, String> {
 }
 
 impl Conditions {
-    /// `None` if there is to be no such pass.
+    /// How long to search for the causes of the case's stalls. `None` if there is to be no search.
     pub fn time_for_causes(&self, case: &Case) -> Option<Duration> {
         let observed = Duration::from_nanos(case.stalls.as_ref()?.observed_ns as u64);
         let time = self

@@ -1,12 +1,12 @@
 //! Finding the stalls that several CPUs had in common.
 
 /// From and to, in nanoseconds on `CLOCK_MONOTONIC`.
-pub type Span = (i64, i64);
+pub type TimeRange = (i64, i64);
 
 /// How many stalls were examined, and how many of them all CPUs shared for at least half their
 /// length. Each CPU's spans are in time order. Those after `known_until` can't be judged.
-pub fn coincidences(cpus: &[&[Span]], known_until: i64) -> (u64, u64) {
-    let is_shared = |&&(from, to): &&Span| {
+pub fn coincidences(cpus: &[&[TimeRange]], known_until: i64) -> (u64, u64) {
+    let is_shared = |&&(from, to): &&TimeRange| {
         let common = cpus.iter().try_fold((from, to), |(from, to), spans| {
             let candidates = spans[spans.partition_point(|span| span.1 <= from)..]
                 .iter()

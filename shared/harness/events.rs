@@ -58,9 +58,9 @@ impl Counter {
 /// The counters that the machine offers, each with its value when sampling began. Peers inherit
 /// them.
 #[derive(Default)]
-pub struct Counters(Vec<(&'static str, Counter, Option<u64>)>);
+pub struct EventCounters(Vec<(&'static str, Counter, Option<u64>)>);
 
-impl Counters {
+impl EventCounters {
     pub fn open(events: Events) -> Self {
         let wanted: &[_] = match events {
             Events::Hardware => &[

@@ -2,17 +2,17 @@
 //! disturbed by another, and every other CPU is idle.
 
 use super::bench::{Bench, Sampled};
+use super::histogram::TickHistogram;
 use super::sampler::Budget;
-use super::tally::Tally;
 use super::wait::spin_until;
 use super::watchdog;
 use crate::clock::{Ticks, now};
 use crate::error::{Result, Stop};
-use crate::record::order::median;
+use crate::floor::reason::NoFloor;
 use crate::record::{Matrix, Sharing, encoding, rounded};
+use crate::statistics::order::median;
 use crate::system::files::Root;
 use crate::system::{cpus, sandbox, signals, threads, topology};
-use crate::term::no_floor::NoFloor;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -20,29 +20,29 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 const LINES: usize = 32;
 const ROUND_TRIPS: u32 = 10;
 
-/// These bring the line to the pair, and the peer to the line.
+/// These untimed trips bring the line into the pair's caches, and let the peer catch up.
 const WARMING_TRIPS: u32 = 2;
-/// Over all pairs. A pair's first few visits are enough for its median.
+/// The most visits that are kept, over all pairs. A pair's first few are enough for its median.
 const VISITS_KEPT: usize = 1 << 17;
 const NOWHERE: usize = usize::MAX;
 
 /// Far enough apart that no prefetcher takes the next, and in several pages.
 #[derive(Default)]
 #[repr(align(512))]
-struct Line(AtomicU32);
+struct SpacedLine(AtomicU32);
 
 #[derive(Default)]
-struct Table {
-    lines: [Line; LINES],
+struct SharedLines {
+    lines: [SpacedLine; LINES],
     /// Where the peer is to go next. It answers with `NOWHERE` once it is there.
     destination: AtomicUsize,
 }
 
-/// Waits for the other side's number, and answers with the next. The numbers prove the hand-overs.
-/// With compare-and-swap the line crosses once, where a load and then a store would make it cross
-/// twice.
+/// Waits until the line holds `number`, and answers with the next number, which proves the
+/// hand-over. With compare-and-swap the line crosses once, where a load and then a store would make
+/// it cross twice.
 #[inline]
-fn answer(line: &Line, number: u32) -> Result {
+fn answer(line: &SpacedLine, number: u32) -> Result {
     spin_until(|| {
         line.0
             .compare_exchange(number, number.wrapping_add(1), Relaxed, Relaxed)
@@ -56,12 +56,12 @@ fn numbers(visit: u32) -> impl Iterator<Item = u32> {
     (0..TRIPS).map(move |trip| visit.wrapping_mul(TRIPS).wrapping_add(trip).wrapping_mul(2))
 }
 
-fn serve(table: &Table) -> Result {
+fn serve(shared: &SharedLines) -> Result {
     for visit in (0..=u32::MAX).cycle() {
-        spin_until(|| table.destination.load(Acquire) != NOWHERE)?;
-        cpus::pin(table.destination.load(Acquire))?;
-        table.destination.store(NOWHERE, Release);
-        for line in &table.lines {
+        spin_until(|| shared.destination.load(Acquire) != NOWHERE)?;
+        cpus::pin(shared.destination.load(Acquire))?;
+        shared.destination.store(NOWHERE, Release);
+        for line in &shared.lines {
             numbers(visit).try_for_each(|number| answer(line, number + 1))?;
         }
     }
@@ -69,12 +69,12 @@ fn serve(table: &Table) -> Result {
 }
 
 /// The ticks of each line's round trips.
-fn visit(table: &Table, visit: u32, cpu: usize) -> Result<[Ticks; LINES]> {
-    table.destination.store(cpu, Release);
-    spin_until(|| table.destination.load(Acquire) == NOWHERE)?;
+fn visit(shared: &SharedLines, visit: u32, cpu: usize) -> Result<[Ticks; LINES]> {
+    shared.destination.store(cpu, Release);
+    spin_until(|| shared.destination.load(Acquire) == NOWHERE)?;
 
     let mut samples = [0; LINES];
-    for (line, sample) in table.lines.iter().zip(&mut samples) {
+    for (line, sample) in shared.lines.iter().zip(&mut samples) {
         let round_trip = |number| answer(line, number);
         let mut numbers = numbers(visit);
         numbers
@@ -111,7 +111,11 @@ fn sharing(cpus: &[usize]) -> Sharing {
 impl Bench<'_> {
     /// Visits every pair at least once, and goes on for the time that is left. Returns each pair's
     /// visits.
-    fn tour(&self, table: &Table, tally: &mut Tally) -> Result<Vec<Vec<f64>>> {
+    fn visit_all_pairs(
+        &self,
+        shared: &SharedLines,
+        histogram: &mut TickHistogram,
+    ) -> Result<Vec<Vec<f64>>> {
         let cpus = &self.case.cpus;
         let (end, wanted) = match self.budget {
             Budget::Time(time) => (now() + self.survey.ticks_in(time), u64::MAX),
@@ -121,21 +125,22 @@ impl Bench<'_> {
         let mut number = 0u32;
         let mut progress = self.progress();
 
-        for lap in 0.. {
+        for pass in 0.. {
             for (done, ((first, second), medians)) in order(cpus.len()).zip(&mut visits).enumerate()
             {
                 cpus::pin(cpus[first])?;
-                let samples = visit(table, number, cpus[second])?;
+                let samples = visit(shared, number, cpus[second])?;
                 number = number.wrapping_add(1);
 
-                tally.add(&samples[..(wanted - tally.count()).min(LINES as u64) as usize])?;
-                if lap == 0 || (number as usize) < VISITS_KEPT {
+                histogram
+                    .add(&samples[..(wanted - histogram.count()).min(LINES as u64) as usize])?;
+                if pass == 0 || (number as usize) < VISITS_KEPT {
                     medians.extend(median(samples.map(|ticks| ticks as f64)));
                 }
                 if number.is_multiple_of(256) {
                     watchdog::feed();
                 }
-                if let Some(progress) = progress.as_mut().filter(|_| lap == 0 && done % 256 == 255)
+                if let Some(progress) = progress.as_mut().filter(|_| pass == 0 && done % 256 == 255)
                 {
                     progress.show(2.0 * done as f64 / cpus.len().pow(2) as f64);
                 }
@@ -143,7 +148,7 @@ impl Bench<'_> {
                     return Ok(visits);
                 }
             }
-            if now() >= end || tally.count() >= wanted {
+            if now() >= end || histogram.count() >= wanted {
                 break;
             }
         }
@@ -163,20 +168,20 @@ impl Bench<'_> {
             ));
         }
 
-        let table = Box::new(Table {
+        let shared = Box::new(SharedLines {
             destination: NOWHERE.into(),
-            ..Table::default()
+            ..SharedLines::default()
         });
-        let mut tally = Tally::new(encoding::DIGITS)?;
+        let mut histogram = TickHistogram::new(encoding::DIGITS)?;
         let usage_before = self.begin_counting();
         let visits = std::thread::scope(|scope| {
             let peer = threads::start_in(scope, cpus[cpus.len() - 1], || {
-                serve(&table).inspect_err(|_| watchdog::report_lost_peer())
+                serve(&shared).inspect_err(|_| watchdog::report_lost_peer())
             })?;
-            let visits = self.tour(&table, &mut tally);
+            let visits = self.visit_all_pairs(&shared, &mut histogram);
             watchdog::end_waits();
             let served = threads::result_of(peer.join());
-            // The peer's own account of its end is nearer to the cause.
+            // If the peer stopped by itself, its reason is the cause of our own error.
             if watchdog::peer_was_lost() {
                 served.and(visits)
             } else {
@@ -198,11 +203,11 @@ impl Bench<'_> {
         });
         self.case.floor_reason = Some(NoFloor::Matrix.to_string());
 
-        let operations = tally.count() * self.case.batch;
+        let operations = histogram.count() * self.case.batch;
         let usage = self.usage_since(usage_before, operations);
         self.sampled = Some(Sampled {
-            tally,
-            stretches: None,
+            histogram,
+            slicer: None,
             ns_per_unit: None,
             longest_pause: 0,
             operations,

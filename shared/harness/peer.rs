@@ -3,7 +3,7 @@
 use super::usage::Usage;
 use super::wait::Mailbox;
 use super::watchdog;
-use super::witness::meeting::{Guest, Meeting};
+use super::witness::peer_witness::{PeerWitness, ThreadId};
 use crate::error::{Explain, Result, Stop};
 use crate::system::cpus::Pinned;
 use crate::system::memory::shared;
@@ -25,26 +25,26 @@ const END_WAIT: libc::c_int = libc::SIGUSR2;
 
 /// What a peer tells the case, in shared memory.
 #[derive(Default)]
-struct Report {
+struct PeerStatus {
     ready: Mailbox,
     usage_when_ready: OnceLock<Usage>,
-    ids: OnceLock<Guest>,
+    ids: OnceLock<ThreadId>,
     unsupported: AtomicBool,
-    last_words: [[AtomicU8; 32]; 8],
+    stop_reason: [[AtomicU8; 32]; 8],
 }
 
-impl Report {
-    fn leave(&self, stop: &Stop) {
+impl PeerStatus {
+    fn set_stop(&self, stop: &Stop) {
         self.unsupported
             .store(matches!(stop, Stop::Unsupported(_)), Relaxed);
-        for (slot, byte) in self.last_words.iter().flatten().zip(stop.reason().bytes()) {
+        for (slot, byte) in self.stop_reason.iter().flatten().zip(stop.reason().bytes()) {
             slot.store(byte, Release);
         }
     }
 
     fn stop(&self) -> Option<Stop> {
         let bytes: Vec<u8> = self
-            .last_words
+            .stop_reason
             .iter()
             .flatten()
             .map(|slot| slot.load(Acquire))
@@ -67,33 +67,37 @@ extern "C" fn on_child_end(_: libc::c_int) {
 
 extern "C" fn do_nothing(_: libc::c_int) {}
 
-/// Prepares the life of a peer: it pins itself, reports for duty, and serves until the case is
+/// The whole work of a peer: it pins itself, says that it is ready, and serves until the case is
 /// over.
-fn life(cpu: usize, report: &'static Report, mut serve: impl FnMut() -> Result) -> impl FnOnce() {
+fn peer_main(
+    cpu: usize,
+    peer_status: &'static PeerStatus,
+    mut serve: impl FnMut() -> Result,
+) -> impl FnOnce() {
     let speculation = Mitigation::ALL.map(Mitigation::state);
-    let mut live = move || -> Result {
+    let mut serve_until_stopped = move || -> Result {
         cpus::pin(cpu)?;
         if Mitigation::ALL.map(Mitigation::state) != speculation {
             return Err(Stop::unsupported(
                 "it did not inherit the speculation settings",
             ));
         }
-        let _ = report
+        let _ = peer_status
             .usage_when_ready
             .set(Usage::so_far().unwrap_or_default());
-        let _ = report.ids.set(Guest {
+        let _ = peer_status.ids.set(ThreadId {
             process: rustix::process::getpid().as_raw_pid(),
             thread: rustix::thread::gettid().as_raw_pid(),
         });
-        report.ready.post(0)?;
+        peer_status.ready.post(0)?;
         loop {
             watchdog::check()?;
             serve()?;
         }
     };
     move || {
-        if let (Err(stop), Ok(())) = (live(), watchdog::check()) {
-            report.leave(&stop);
+        if let (Err(stop), Ok(())) = (serve_until_stopped(), watchdog::check()) {
+            peer_status.set_stop(&stop);
         }
     }
 }
@@ -107,19 +111,19 @@ fn refuse_without_pins() -> Result {
     Ok(())
 }
 
-fn prepare(on: On) -> Result<Option<Meeting>> {
+fn prepare(on: On) -> Result<Option<PeerWitness>> {
     refuse_without_pins()?;
-    (on == On::OtherCpu).then(Meeting::prepare).transpose()
+    (on == On::OtherCpu).then(PeerWitness::prepare).transpose()
 }
 
 #[derive(Default)]
 pub struct Peers {
-    threads: Vec<(JoinHandle<Result>, &'static Report)>,
-    processes: Vec<(libc::pid_t, &'static Report)>,
+    threads: Vec<(JoinHandle<Result>, &'static PeerStatus)>,
+    processes: Vec<(libc::pid_t, &'static PeerStatus)>,
     /// What the processes used before they were ready, which is no part of any operation.
     pub start_up_usage: Vec<Usage>,
     /// The peer on the other CPU, which takes the witnesses' readings there.
-    pub remote: Option<(Meeting, Guest)>,
+    pub remote: Option<(PeerWitness, ThreadId)>,
     pub pinned: Vec<Pinned>,
 }
 
@@ -130,17 +134,17 @@ impl Peers {
         on: On,
         serve: impl FnMut() -> Result + Send + 'static,
     ) -> Result {
-        let meeting = prepare(on)?;
-        let report = shared::<Report>()?;
-        let life = life(cpu, report, serve);
+        let peer_witness = prepare(on)?;
+        let peer_status = shared::<PeerStatus>()?;
+        let peer_main = peer_main(cpu, peer_status, serve);
         signals::handle(END_WAIT, do_nothing);
         let thread = threads::start(cpu, || {
-            life();
+            peer_main();
             watchdog::report_lost_peer();
             Ok(())
         })?;
-        self.threads.push((thread, report));
-        self.await_ready(report, cpu, meeting)
+        self.threads.push((thread, peer_status));
+        self.await_ready(peer_status, cpu, peer_witness)
     }
 
     pub fn start_process(
@@ -149,19 +153,20 @@ impl Peers {
         on: On,
         serve: impl FnMut() -> Result,
     ) -> Result<libc::pid_t> {
-        let meeting = prepare(on)?;
-        let report = shared::<Report>()?;
-        let life = life(cpu, report, serve);
+        let peer_witness = prepare(on)?;
+        let peer_status = shared::<PeerStatus>()?;
+        let peer_main = peer_main(cpu, peer_status, serve);
         signals::handle(libc::SIGCHLD, on_child_end);
         let pid = process::fork(|| {
             signals::restore_default(libc::SIGTERM);
-            life();
+            peer_main();
             1
         });
         let pid = pid.or_unsupported("start a process")?;
-        self.processes.push((pid, report));
-        self.await_ready(report, cpu, meeting)?;
-        self.start_up_usage.extend(report.usage_when_ready.get());
+        self.processes.push((pid, peer_status));
+        self.await_ready(peer_status, cpu, peer_witness)?;
+        self.start_up_usage
+            .extend(peer_status.usage_when_ready.get());
         Ok(pid)
     }
 
@@ -169,13 +174,20 @@ impl Peers {
         self.processes.iter().map(|(pid, _)| *pid)
     }
 
-    fn await_ready(&mut self, report: &Report, cpu: usize, meeting: Option<Meeting>) -> Result {
-        report.ready.take()?;
-        self.pinned.extend(report.ids.get().map(|ids| Pinned {
+    fn await_ready(
+        &mut self,
+        peer_status: &PeerStatus,
+        cpu: usize,
+        peer_witness: Option<PeerWitness>,
+    ) -> Result {
+        peer_status.ready.take()?;
+        self.pinned.extend(peer_status.ids.get().map(|ids| Pinned {
             thread: ids.thread,
             cpu,
         }));
-        self.remote = meeting.zip(report.ids.get().copied()).or(self.remote);
+        self.remote = peer_witness
+            .zip(peer_status.ids.get().copied())
+            .or(self.remote);
         Ok(())
     }
 
@@ -183,12 +195,12 @@ impl Peers {
     pub fn end(&mut self) -> Result {
         watchdog::end_waits();
         let mut causes = Vec::new();
-        for (pid, report) in self.processes.drain(..) {
+        for (pid, peer_status) in self.processes.drain(..) {
             process::send_signal(pid, libc::SIGKILL);
             let status = process::reap(pid).or_fail("reap a peer")?;
             let killed = || Stop::Failed(format!("its peer {}", process::describe_end(status)));
             causes.extend(
-                report
+                peer_status
                     .stop()
                     .or_else(|| watchdog::peer_was_lost().then(killed)),
             );
@@ -202,8 +214,12 @@ impl Peers {
             }
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
-        for (thread, report) in self.threads.drain(..) {
-            causes.extend(threads::result_of(thread.join()).err().or(report.stop()));
+        for (thread, peer_status) in self.threads.drain(..) {
+            causes.extend(
+                threads::result_of(thread.join())
+                    .err()
+                    .or(peer_status.stop()),
+            );
         }
         causes.into_iter().next().map_or(Ok(()), Err)
     }

@@ -1,6 +1,7 @@
 //! The one place where a record is begun and concluded, for a probe and for the driver alike.
 
-use super::floor;
+use super::witness::work::least_width;
+use crate::floor;
 use crate::record::{Build, Case, FORMAT, Record};
 use crate::system::activity::Meter;
 use crate::term::naming::Named;
@@ -38,8 +39,8 @@ pub struct Recording {
 }
 
 /// What is known of a recording once it has stopped.
-pub struct Stopped {
-    frame: Record,
+pub struct FinishedRecording {
+    common: Record,
     quota: Option<Warning>,
 }
 
@@ -56,39 +57,39 @@ impl Recording {
         self.start.elapsed().as_millis() as u64
     }
 
-    pub fn stop(self, partial: bool) -> Stopped {
+    pub fn stop(self, partial: bool) -> FinishedRecording {
         let activity = self.meter.so_far();
         let quota = self.meter.quota_cpus().map(|cpus| Warning::CpuQuota {
             cpus,
             throttled_periods: activity.throttled_periods,
         });
-        let frame = Record {
+        let common = Record {
             started: Some(humantime::format_rfc3339_seconds(self.started).to_string()),
             duration_ms: self.elapsed_ms(),
             partial,
             activity,
             ..Record::default()
         };
-        Stopped { frame, quota }
+        FinishedRecording { common, quota }
     }
 }
 
-impl Stopped {
+impl FinishedRecording {
     /// The record of one round of a longer run, which draws no conclusions of its own.
     pub fn round(&self, measured: Record) -> Record {
         Record {
             format: FORMAT,
-            started: self.frame.started.clone(),
-            duration_ms: self.frame.duration_ms,
-            partial: self.frame.partial,
-            activity: self.frame.activity.clone(),
+            started: self.common.started.clone(),
+            duration_ms: self.common.duration_ms,
+            partial: self.common.partial,
+            activity: self.common.activity.clone(),
             ..measured
         }
     }
 
     pub fn whole(&self, measured: Record) -> Record {
         let mut record = self.round(measured);
-        floor::file_stretches(&mut record, floor::least_width());
+        floor::add_floors(&mut record, least_width());
 
         let warnings = std::mem::take(&mut record.warnings);
         // First, because it is about the whole run, and the first of a kind stands.
@@ -183,8 +184,8 @@ mod tests {
         assert_eq!(conclusions(&measured), []);
 
         measured.clock.step_ns = 40.0;
-        let stopped = Stopped {
-            frame: Record {
+        let stopped = FinishedRecording {
+            common: Record {
                 partial: true,
                 ..Record::default()
             },

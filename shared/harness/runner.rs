@@ -1,16 +1,16 @@
 //! Running a probe's cases and making its record.
 
 use super::bench::Bench;
-use super::causes::Keeper;
+use super::causes::OpenTracepoints;
 use super::cli::Flags;
-use super::events::{Counters, Events};
+use super::events::{EventCounters, Events};
 use super::recording::HostDetail;
 use super::recording::{Recording, this_build};
 use super::sampler::Budget;
 use super::spec::{CaseSpec, Cpus};
 use super::watchdog;
 use crate::clock::Source;
-use crate::clock::trust::{self, Choice, Doubt, Selected};
+use crate::clock::trust::{self, Choice, CounterProblem, Selected};
 use crate::error::{Result, Stop};
 use crate::record::{
     self, Implementation, Method, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
@@ -30,13 +30,13 @@ const TIME_FOR_WATCHING: Duration = Duration::from_millis(1000);
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
 
 #[derive(Serialize, Deserialize)]
-struct Measured {
+struct CaseResult {
     case: record::Case,
     clock: Option<record::Clock>,
     warnings: Vec<SavedWarning>,
 }
 
-impl Measured {
+impl CaseResult {
     fn stopped(case: &CaseSpec, stop: &Stop) -> Self {
         let mut case = case.info.blank(Implementation::Rust);
         case.stop(stop);
@@ -67,7 +67,7 @@ impl Measured {
 
 /// What a measurement is for. Only the times of the first are published.
 #[derive(Clone, Copy, PartialEq)]
-enum Pass {
+enum Purpose {
     Times,
     Events(Events),
     Causes(Method),
@@ -134,16 +134,16 @@ impl Runner<'_> {
             .iter()
             .try_for_each(|mitigation| mitigation.switch(true));
         let pass = match conditions.events {
-            events if self.flags.round && events != Events::None => Pass::Events(events),
-            _ => Pass::Times,
+            events if self.flags.round && events != Events::None => Purpose::Events(events),
+            _ => Purpose::Times,
         };
 
         for case in self.cases {
             let start_ms = recording.elapsed_ms();
             let measure = || self.measure(case, self.budget(case), pass);
             let measured = match &mitigated {
-                Err(stop) => Measured::stopped(case, stop),
-                Ok(()) if self.flags.inquire => self.inquire(case, self.budget(case)),
+                Err(stop) => CaseResult::stopped(case, stop),
+                Ok(()) if self.flags.inquire => self.search_for_causes(case, self.budget(case)),
                 // A lone case stays in this process, where the user's signals reach it.
                 Ok(()) if self.cases.len() == 1 => measure(),
                 Ok(()) => in_fresh_process(case, measure).unwrap_or_else(measure),
@@ -160,7 +160,7 @@ impl Runner<'_> {
     }
 
     fn budget(&self, case: &CaseSpec) -> Budget {
-        // The pass that looks for causes takes as long again, and closing its tracepoints too.
+        // The search for causes takes as long again, and so does closing its tracepoints.
         let watches_cpus = matches!(case.cpus, Cpus::Chosen { .. });
         let for_all = if watches_cpus {
             TIME_FOR_WATCHING
@@ -181,36 +181,39 @@ impl Runner<'_> {
             if events == Events::None || result.status != Status::Ok {
                 continue;
             }
-            let count = || self.measure(case, Budget::Time(TIME_FOR_EVENTS), Pass::Events(events));
+            let count =
+                || self.measure(case, Budget::Time(TIME_FOR_EVENTS), Purpose::Events(events));
             if let Some(counted) = in_fresh_process(case, count) {
                 result.usage.extend(counted.case.usage);
             }
         }
     }
 
-    /// In a fresh process, and again with no tracing if a seccomp filter has killed that.
-    fn inquire(&self, case: &CaseSpec, budget: Budget) -> Measured {
+    /// Searches in a fresh process, and again without tracing if a seccomp filter has killed the
+    /// first.
+    fn search_for_causes(&self, case: &CaseSpec, budget: Budget) -> CaseResult {
         let by =
-            |method| in_fresh_process(case, || self.measure(case, budget, Pass::Causes(method)));
+            |method| in_fresh_process(case, || self.measure(case, budget, Purpose::Causes(method)));
         let traced = by(Method::Tracepoints).filter(|traced| traced.case.status == Status::Ok);
-        let inquired = traced.or_else(|| by(Method::Schedstat));
-        inquired
-            .unwrap_or_else(|| Measured::stopped(case, &Stop::unsupported("can't start a process")))
+        let searched = traced.or_else(|| by(Method::Schedstat));
+        searched.unwrap_or_else(|| {
+            CaseResult::stopped(case, &Stop::unsupported("can't start a process"))
+        })
     }
 
     fn find_causes(&self, results: &mut [record::Case]) {
-        let mut keeper = None;
+        let mut open_tracepoints = None;
         for (case, result) in self.cases.iter().zip(results) {
             if let Some(time) = self.flags.conditions.time_for_causes(result)
                 && signals::interruption().is_none()
             {
-                keeper.get_or_insert_with(Keeper::open);
-                result.add_inquiry(self.inquire(case, Budget::Time(time)).case);
+                open_tracepoints.get_or_insert_with(OpenTracepoints::open);
+                result.add_cause_report(self.search_for_causes(case, Budget::Time(time)).case);
             }
         }
     }
 
-    fn measure(&self, case: &CaseSpec, budget: Budget, pass: Pass) -> Measured {
+    fn measure(&self, case: &CaseSpec, budget: Budget, pass: Purpose) -> CaseResult {
         let attempt = || {
             if let Some(reason) = Policy::current().refusal(case.blocks) {
                 return Err(Stop::Unsupported(reason));
@@ -235,33 +238,36 @@ impl Runner<'_> {
             watchdog::stop();
             let clock = clock?;
             match self.sample(case, budget, pass, clock) {
-                Err(Stop::UnsteadyClock) if choice == Choice::Auto => {
-                    self.sample(case, budget, pass, trust::fall_back(Doubt::Unsteady))
-                }
+                Err(Stop::UnsteadyClock) if choice == Choice::Auto => self.sample(
+                    case,
+                    budget,
+                    pass,
+                    trust::fall_back(CounterProblem::Unsteady),
+                ),
                 other => other,
             }
         };
-        attempt().unwrap_or_else(|stop| Measured::stopped(case, &stop))
+        attempt().unwrap_or_else(|stop| CaseResult::stopped(case, &stop))
     }
 
     fn sample(
         &self,
         case: &CaseSpec,
         budget: Budget,
-        pass: Pass,
+        pass: Purpose,
         clock: Selected,
-    ) -> Result<Measured> {
+    ) -> Result<CaseResult> {
         let survey = clock.survey;
-        let doubt = clock.doubt.map(|doubt| match survey.source {
-            Source::Monotonic => Warning::ClockFallback(doubt),
-            Source::Counter => Warning::DoubtfulClock(doubt),
+        let problem = clock.problem.map(|problem| match survey.source {
+            Source::Monotonic => Warning::ClockFallback(problem),
+            Source::Counter => Warning::DoubtfulClock(problem),
         });
 
         let events = match pass {
-            Pass::Events(events) => events,
-            Pass::Times | Pass::Causes(_) => Events::None,
+            Purpose::Events(events) => events,
+            Purpose::Times | Purpose::Causes(_) => Events::None,
         };
-        let counters = Counters::open(events);
+        let counters = EventCounters::open(events);
         if counters.is_empty() && events != Events::None {
             return Err(Stop::unsupported("this machine offers none of the events"));
         }
@@ -272,16 +278,16 @@ impl Runner<'_> {
             options: self.options,
             shows_progress: !self.flags.round,
             counters,
-            idling: None,
+            idle_time: None,
             kept_busy: false,
             causes: match pass {
-                Pass::Causes(method) => Some(method),
-                Pass::Times | Pass::Events(_) => None,
+                Purpose::Causes(method) => Some(method),
+                Purpose::Times | Purpose::Events(_) => None,
             },
-            witnessed: pass == Pass::Times && !self.flags.no_witnesses,
+            witnessed: pass == Purpose::Times && !self.flags.no_witnesses,
             has_peer_cpu: case.cpus == Cpus::Two,
             peers: Default::default(),
-            warnings: doubt.into_iter().map(Into::into).collect(),
+            warnings: problem.into_iter().map(Into::into).collect(),
             sampled: None,
         };
         watchdog::start();
@@ -295,7 +301,7 @@ impl Runner<'_> {
             return Err(Stop::UnsteadyClock);
         }
         bench.conclude(hz)?;
-        Ok(Measured {
+        Ok(CaseResult {
             case: bench.case,
             clock: Some(survey.to_record(hz)),
             warnings: bench.warnings,
@@ -304,7 +310,7 @@ impl Runner<'_> {
 }
 
 /// Keeps one case's state, and its crash, from the others. `None` if no process can be had.
-fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> Measured) -> Option<Measured> {
+fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Option<CaseResult> {
     let (mut reader, mut writer) = std::io::pipe().ok()?;
     let child = process::fork(move || {
         i32::from(
@@ -329,11 +335,12 @@ fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> Measured) -> Opti
     let status = process::reap(child).ok()?;
     Some(
         serde_json::from_slice(&json)
-            .unwrap_or_else(|_| Measured::stopped(case, &process::explain_silence(status))),
+            .unwrap_or_else(|_| CaseResult::stopped(case, &process::explain_silence(status))),
     )
 }
 
-/// What `inherited::reset` had to leave, or left on purpose.
+/// Warnings about the inherited scheduling state that `inherited::reset` could not undo, or left on
+/// purpose.
 fn inherited_warnings(policy: Policy, nice: Option<i32>) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if policy.is_real_time() {

@@ -1,7 +1,7 @@
 //! Collecting one thread's samples: the warm-up, the buffer, and the work between samples.
 
-use super::stretches::Stretches;
-use super::tally::Tally;
+use super::histogram::TickHistogram;
+use super::slicer::Slicer;
 use super::watchdog;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, monotonic_ns, now};
@@ -25,19 +25,19 @@ const LONGEST_FILL: Duration = Duration::from_millis(250);
 
 /// When to warm up, measure and stop. It is told the time, so tests can use a fake clock.
 #[derive(Debug)]
-struct Schedule {
+struct Phases {
     warm: bool,
     /// The end of the warm-up, and then of the measurement.
     phase_end: Ticks,
     measuring: Ticks,
     wanted: u64,
-    /// Keeps the warm-up going until one sample is done, and the measurement too unless none may
-    /// come.
+    /// Whether a phase goes on past its time until it has one sample. It does not where the case
+    /// only waits for samples, which may never come.
     needs_a_sample: bool,
     began: Ticks,
 }
 
-impl Schedule {
+impl Phases {
     fn new(
         budget: Budget,
         samples_may_not_come: bool,
@@ -51,12 +51,12 @@ impl Schedule {
                 u64::MAX,
             ),
             Budget::Samples(count) => {
-                let patience =
+                let timeout =
                     Duration::from_secs(2) + Duration::from_millis(count.min(60_000) * 10);
                 (
                     Duration::from_millis(5),
                     if samples_may_not_come {
-                        ticks_in(patience)
+                        ticks_in(timeout)
                     } else {
                         Ticks::MAX
                     },
@@ -93,19 +93,19 @@ pub struct Sampler {
     filled: usize,
     room: usize,
     drain_by: Ticks,
-    /// The earlier of that and the next reading of the witnesses.
+    /// The earlier of `drain_by` and the next reading of the witnesses.
     next_stop: Ticks,
     longest_fill: Ticks,
-    schedule: Schedule,
+    phases: Phases,
     last_turn: Option<Ticks>,
     last_fed: Ticks,
     shortest_turn: Ticks,
     longest_turn: Ticks,
     pub warm_up_samples: u64,
-    pub tally: Tally,
+    pub histogram: TickHistogram,
     /// This thread first, and then the peers.
     pinned: Vec<Pinned>,
-    pub stretches: Option<Stretches>,
+    pub slicer: Option<Slicer>,
     /// The spacing of the values that samples can have.
     pub step: f64,
     pub progress: Option<Progress>,
@@ -128,7 +128,7 @@ impl Sampler {
             drain_by: start,
             next_stop: start,
             longest_fill: survey.ticks_in(LONGEST_FILL),
-            schedule: Schedule::new(budget, samples_may_not_come, start, |time| {
+            phases: Phases::new(budget, samples_may_not_come, start, |time| {
                 survey.ticks_in(time)
             }),
             last_turn: None,
@@ -136,9 +136,9 @@ impl Sampler {
             shortest_turn: Ticks::MAX,
             longest_turn: 0,
             warm_up_samples: 0,
-            tally: Tally::new(digits)?,
+            histogram: TickHistogram::new(digits)?,
             pinned,
-            stretches: None,
+            slicer: None,
             step: survey.step,
             progress: None,
         })
@@ -161,7 +161,7 @@ impl Sampler {
         if self.filled < self.room && time < self.next_stop {
             Ok(true)
         } else {
-            self.between_stretches(time, deadline_ns)
+            self.between_slices(time, deadline_ns)
         }
     }
 
@@ -173,12 +173,12 @@ impl Sampler {
     }
 
     #[cold]
-    fn between_stretches(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
+    fn between_slices(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
         watchdog::check()?;
         self.pinned[0].check_quickly()?;
-        if let Some(stretches) = &mut self.stretches {
-            let has_room = |deadline| monotonic_ns() + 3 * stretches.cost_ns() < deadline;
-            if deadline_ns.is_none_or(has_room) && stretches.cut(self.filled, time) {
+        if let Some(slicer) = &mut self.slicer {
+            let has_room = |deadline| monotonic_ns() + 3 * slicer.cost_ns() < deadline;
+            if deadline_ns.is_none_or(has_room) && slicer.cut(self.filled, time) {
                 let elsewhere = self
                     .pinned
                     .iter()
@@ -189,7 +189,7 @@ impl Sampler {
 
         let must_drain = self.filled >= self.room || time >= self.drain_by;
         let more = !must_drain || self.drain(time)?;
-        let due = self.stretches.as_ref().map(|stretches| stretches.due);
+        let due = self.slicer.as_ref().map(|slicer| slicer.due);
         self.next_stop = self.drain_by.min(due.unwrap_or(Ticks::MAX));
         Ok(more)
     }
@@ -203,48 +203,46 @@ impl Sampler {
             return Err(Stop::UnsteadyClock);
         }
         let samples = &mut self.buffer.words()[..std::mem::take(&mut self.filled)];
-        if let Some(stretches) = &mut self.stretches {
-            stretches.drain(samples, self.step, self.schedule.warm);
+        if let Some(slicer) = &mut self.slicer {
+            slicer.drain(samples, self.step, self.phases.warm);
         }
-        if self.schedule.warm {
-            self.tally.add(samples)?;
+        if self.phases.warm {
+            self.histogram.add(samples)?;
         } else {
             self.warm_up_samples += samples.len() as u64;
-            if !self.schedule.goes_on(time, self.warm_up_samples) {
-                self.schedule.end_warm_up(time);
+            if !self.phases.goes_on(time, self.warm_up_samples) {
+                self.phases.end_warm_up(time);
             }
         }
-        let schedule = &self.schedule;
-        let taken = self.tally.count();
+        let phases = &self.phases;
+        let taken = self.histogram.count();
         if time - self.last_fed >= self.longest_fill {
             self.last_fed = time;
             watchdog::feed();
             if let Some(progress) = &mut self.progress {
                 progress.show(f64::max(
-                    (time - schedule.began) as f64 / schedule.measuring as f64,
-                    taken as f64 / schedule.wanted as f64,
+                    (time - phases.began) as f64 / phases.measuring as f64,
+                    taken as f64 / phases.wanted as f64,
                 ));
             }
         }
-        let left = if schedule.warm {
-            schedule.wanted - taken
+        let left = if phases.warm {
+            phases.wanted - taken
         } else {
             u64::MAX
         };
         self.room = left.min(BUFFER_SAMPLES as u64) as usize;
-        self.drain_by = schedule
-            .phase_end
-            .min(time.saturating_add(self.longest_fill));
-        Ok((!schedule.warm || schedule.goes_on(time, taken)) && signals::interruption().is_none())
+        self.drain_by = phases.phase_end.min(time.saturating_add(self.longest_fill));
+        Ok((!phases.warm || phases.goes_on(time, taken)) && signals::interruption().is_none())
     }
 
     pub fn is_warm(&self) -> bool {
-        self.schedule.warm
+        self.phases.warm
     }
 
     /// From the end of the warm-up to the last sample.
     pub fn observed(&self) -> Ticks {
-        self.last_turn.map_or(0, |last| last - self.schedule.began)
+        self.last_turn.map_or(0, |last| last - self.phases.began)
     }
 
     /// By how much the slowest turn of the loop exceeded the fastest, whether or not that fell
@@ -262,16 +260,16 @@ mod tests {
     /// clock.
     fn run(budget: Budget, cost_us: Ticks) -> [u64; 2] {
         let mut time = 1000;
-        let mut schedule = Schedule::new(budget, false, time, |duration| {
+        let mut phases = Phases::new(budget, false, time, |duration| {
             duration.as_micros() as Ticks
         });
         [(); 2].map(|()| {
             let mut taken = 0;
-            while schedule.goes_on(time, taken) {
+            while phases.goes_on(time, taken) {
                 time += cost_us;
                 taken += 1;
             }
-            schedule.end_warm_up(time);
+            phases.end_warm_up(time);
             taken
         })
     }

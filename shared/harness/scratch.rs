@@ -10,7 +10,7 @@ pub struct ScratchFile {
     pub file: File,
     pub path: PathBuf,
     /// A process that removes the file's name once this end of its pipe closes.
-    janitor: Option<(libc::pid_t, PipeWriter)>,
+    cleaner: Option<(libc::pid_t, PipeWriter)>,
 }
 
 impl ScratchFile {
@@ -20,13 +20,13 @@ impl ScratchFile {
             std::process::id(),
             crate::clock::monotonic_ns()
         ));
-        let janitor = keep_name
-            .then(|| start_janitor(&path))
+        let cleaner = keep_name
+            .then(|| start_cleaner(&path))
             .transpose()
             .or_unsupported("start a process")?;
         let scratch = Self {
             file: File::create_new(&path).or_advise("create a file", remedy)?,
-            janitor,
+            cleaner,
             path: path.clone(),
         };
         if !keep_name {
@@ -37,7 +37,7 @@ impl ScratchFile {
 }
 
 /// The one child that outlives a killed probe, for as long as an `unlink` takes.
-fn start_janitor(path: &Path) -> std::io::Result<(libc::pid_t, PipeWriter)> {
+fn start_cleaner(path: &Path) -> std::io::Result<(libc::pid_t, PipeWriter)> {
     let (mut reader, writer) = std::io::pipe()?;
     let mut writer = Some(writer);
     let pid = process::fork(|| {
@@ -54,7 +54,7 @@ fn start_janitor(path: &Path) -> std::io::Result<(libc::pid_t, PipeWriter)> {
 
 impl Drop for ScratchFile {
     fn drop(&mut self) {
-        if let Some((pid, pipe)) = self.janitor.take() {
+        if let Some((pid, pipe)) = self.cleaner.take() {
             drop(pipe);
             let _ = process::reap(pid);
         }

@@ -1,7 +1,7 @@
 //! One case's part of a record.
 
 use super::Matrix;
-use super::{Floor, Inquiry, Kind, Population, Populations, Stalls, Stretch};
+use super::{CauseReport, Floor, Kind, Population, Populations, Slice, Stalls};
 use crate::error::Stop;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -78,7 +78,7 @@ pub struct Case {
     pub floor: Option<Floor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor_reason: Option<String>,
-    /// The floors at the other distances that were seen, nearest first.
+    /// The floors at the other core-to-core latencies that were seen, lowest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_floors: Vec<Floor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,10 +88,10 @@ pub struct Case {
     pub waits: bool,
     #[serde(default)]
     pub rounds: Vec<Round>,
-    /// Rounds that were started when the core was seen empty. They serve the floor only, and would
-    /// flatter the figures as found.
+    /// Extra rounds that were started when the core was seen empty. They count for the floor only,
+    /// since they would bias the percentiles of all samples downwards.
     #[serde(skip)]
-    pub chosen_rounds: Vec<Round>,
+    pub floor_rounds: Vec<Round>,
     /// The slowest sample of those rounds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor_rounds_max_ns: Option<f64>,
@@ -121,39 +121,39 @@ impl Case {
         self.id.split('/').next().unwrap_or_default()
     }
 
-    /// The figures, if the case has a right to them.
+    /// The figures, unless the case failed or is unsupported.
     pub fn figures(&self) -> Option<&Summary> {
         self.ns.as_ref().filter(|_| self.status == Status::Ok)
     }
 
-    /// Its floor and those at other distances, nearest first.
+    /// All of its floors, in the order of their core-to-core latency.
     pub fn floors(&self) -> Vec<&Floor> {
         let mut floors: Vec<&Floor> = self.floor.iter().chain(&self.other_floors).collect();
         floors.retain(|_| self.status == Status::Ok);
-        floors.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
+        floors.sort_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
         floors
     }
 
-    /// Its stretches beside a neighbour.
+    /// Its slices beside a neighbour.
     pub fn shared(&self) -> Option<&Population> {
         self.populations.as_ref()?.shared.as_ref()
     }
 
-    pub fn inquiry(&self) -> Option<&Inquiry> {
-        self.stalls.as_ref()?.inquiry.as_ref()
+    pub fn cause_report(&self) -> Option<&CauseReport> {
+        self.stalls.as_ref()?.cause_report.as_ref()
     }
 
-    /// Takes what a pass that looked for causes found, and none of its times.
-    pub fn add_inquiry(&mut self, pass: Self) {
+    /// Takes the causes that a search found, and none of the times that it measured.
+    pub fn add_cause_report(&mut self, pass: Self) {
         if let (Some(stalls), Some(found)) = (&mut self.stalls, pass.stalls) {
-            stalls.inquiry = found.inquiry;
+            stalls.cause_report = found.cause_report;
         }
     }
 
-    /// Keeps a measurement's stretches until it gets its entry among the rounds.
-    pub fn hold_stretches(&mut self, stretches: Vec<Stretch>) {
+    /// Keeps a measurement's slices until it gets its entry among the rounds.
+    pub fn hold_slices(&mut self, slices: Vec<Slice>) {
         self.rounds = vec![Round {
-            stretches,
+            slices,
             ..Round::default()
         }];
     }
@@ -240,10 +240,10 @@ pub struct Round {
     /// The part of the round in which the measuring core was shared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub distance_ns: Option<f64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stretches: Vec<Stretch>,
+    #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
+    pub core_to_core_ns: Option<f64>,
+    #[serde(rename = "stretches", skip_serializing_if = "Vec::is_empty")]
+    pub slices: Vec<Slice>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -270,7 +270,7 @@ pub struct Watch {
 }
 
 impl Round {
-    /// The entry for a case that has been measured once, which hands over its stretches.
+    /// The entry for a case that has been measured once, which hands over its slices.
     pub fn take_from(case: &mut Case, number: u32, start_ms: u64) -> Self {
         let watch = case.stalls.as_ref().map(|stalls| Watch {
             observed_ns: stalls.observed_ns,

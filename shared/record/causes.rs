@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What a pass of its own found. Its times are not those of the published rounds.
+/// What the search for causes found. It runs after the rounds, so its gaps are not the published
+/// ones.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Inquiry {
+pub struct CauseReport {
     pub method: Method,
     /// How long each CPU was watched.
     #[serde(default)]
@@ -96,7 +97,7 @@ pub struct Cause {
 #[serde(default)]
 pub struct Gap {
     pub cpu: usize,
-    /// From the start of the pass.
+    /// When it began, from the start of the search.
     pub observed_s: f64,
     pub length_ns: f64,
     /// The largest first.
@@ -111,7 +112,7 @@ pub struct Part {
     pub ns: f64,
 }
 
-impl Inquiry {
+impl CauseReport {
     pub fn culprits_mut(&mut self) -> impl Iterator<Item = &mut Culprit> {
         let parts = self.explained.iter_mut().flat_map(|gap| &mut gap.parts);
         let causes = self.causes.iter_mut().map(|cause| &mut cause.culprit);

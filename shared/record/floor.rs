@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Floor {
     pub ns: f64,
-    /// The 95 % interval. It takes two rounds.
+    /// The 95 % confidence interval, which needs at least two rounds.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// Estimated, and absent where a case waits for something other than the CPU.
@@ -20,8 +20,8 @@ pub struct Floor {
     /// The part of the case's time that it rests on.
     pub share: f64,
     /// How long a cache line took from one of the two CPUs to the other.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub distance_ns: Option<f64>,
+    #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
+    pub core_to_core_ns: Option<f64>,
     pub rounds: Vec<RoundFloor>,
 }
 
@@ -34,13 +34,15 @@ pub struct RoundFloor {
     pub cycles: Option<f64>,
 }
 
-/// Distances within this factor of each other count as one.
-pub const SAME_DISTANCE: f64 = 1.4;
+/// Core-to-core latencies within this factor of each other count as the same.
+pub const SAME_CORE_TO_CORE_FACTOR: f64 = 1.4;
 
 impl Floor {
-    pub fn is_at(&self, distance_ns: Option<f64>) -> bool {
-        match (self.distance_ns, distance_ns) {
-            (Some(ours), Some(theirs)) => ours.max(theirs) <= SAME_DISTANCE * ours.min(theirs),
+    pub fn is_at(&self, core_to_core_ns: Option<f64>) -> bool {
+        match (self.core_to_core_ns, core_to_core_ns) {
+            (Some(ours), Some(theirs)) => {
+                ours.max(theirs) <= SAME_CORE_TO_CORE_FACTOR * ours.min(theirs)
+            }
             (ours, theirs) => ours == theirs,
         }
     }
@@ -61,7 +63,7 @@ impl Floor {
     }
 }
 
-/// A case's stretches, as the witnesses filed them.
+/// A case's slices, in the classes that the witnesses put them in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Populations {
@@ -77,10 +79,10 @@ pub struct Populations {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Population {
-    /// The median of the stretches' medians.
+    /// The median of the slices' medians.
     pub ns: f64,
     pub share: f64,
-    /// Of the stretches' medians.
+    /// Of the slices' medians.
     pub histogram: Option<String>,
 }
 
@@ -89,21 +91,23 @@ pub struct Population {
 #[serde(default)]
 pub struct Witnesses {
     /// The additions a cycle of an empty core. `None` if none was seen.
-    pub edge: Option<f64>,
+    #[serde(rename = "edge")]
+    pub empty_core_width: Option<f64>,
     /// The part of the time in which the measuring core, or the peer's, was shared.
     pub shared: Option<f64>,
     pub peer_shared: Option<f64>,
     /// The 5th, 50th and 95th percentile of the frequency.
     pub ghz: [f64; 3],
-    /// Nearest first.
-    pub distances: Vec<Distance>,
+    /// The core-to-core latencies that were seen, lowest first.
+    #[serde(rename = "distances")]
+    pub core_to_core: Vec<CoreToCoreLatency>,
     /// The part of the time in which our two CPUs were threads of one core.
     pub siblings: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Distance {
+pub struct CoreToCoreLatency {
     pub ns: f64,
     pub share: f64,
 }
@@ -111,7 +115,7 @@ pub struct Distance {
 /// The samples between two readings of the witnesses. Only the record of a round holds these.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Stretch {
+pub struct Slice {
     /// The median sample.
     pub ns: f64,
     pub length_ns: f32,
@@ -139,5 +143,6 @@ pub struct PeerReading {
     pub ghz: f32,
     /// Ours again, while the peer paused.
     pub width_apart: f32,
-    pub distance_ns: f32,
+    #[serde(rename = "distance_ns")]
+    pub core_to_core_ns: f32,
 }

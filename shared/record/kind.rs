@@ -1,6 +1,5 @@
 //! The kinds of result that a case can have.
 
-use super::Case;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -42,18 +41,6 @@ impl Kind {
         match self {
             Self::Latency => Quantity::P99,
             Self::Interruptions => Quantity::StallRate,
-        }
-    }
-
-    /// Adds what a later round holds beside its samples, which every kind pools alike.
-    pub fn merge(self, total: &mut Case, later: Case) {
-        match self {
-            // A latency has stalls if it watches its CPUs, as a sleep does.
-            Self::Latency | Self::Interruptions => {
-                if let (Some(stalls), Some(later)) = (&mut total.stalls, later.stalls) {
-                    stalls.append(later);
-                }
-            }
         }
     }
 

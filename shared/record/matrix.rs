@@ -1,7 +1,7 @@
 //! A figure for every two CPUs.
 
-use super::order::median;
 use super::rounded;
+use crate::statistics::order::median;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -12,16 +12,15 @@ mod floor;
 mod host;
 mod kind;
 mod matrix;
-pub mod order;
 mod stalls;
 
 pub use case::{
     CPU_TIME_KEYS, Case, CaseLoad, Implementation, Loss, Round, Status, Summary, Watch,
 };
-pub use causes::{Cause, CauseKind, Culprit, Gap, Inquiry, Method, Part};
+pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
 pub use floor::{
-    Distance, Floor, PeerReading, Population, Populations, Reading, RoundFloor, SAME_DISTANCE,
-    Stretch, Witnesses,
+    CoreToCoreLatency, Floor, PeerReading, Population, Populations, Reading, RoundFloor,
+    SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses,
 };
 pub use host::{Host, Hypervisor, Process, Setting};
 pub use kind::{Kind, Quantity};
@@ -146,7 +145,8 @@ pub struct Run {
     /// Present where the number of rounds was left to the figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopping: Option<Stopping>,
-    /// At how many moments limits could have stopped the run, which their intervals allow for.
+    /// How many interim analyses could have stopped the run for its limits. The limits' intervals
+    /// are widened to allow for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub looks: Option<u32>,
 }

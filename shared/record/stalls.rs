@@ -1,7 +1,7 @@
 //! The long delays of a case that watches its CPUs.
 
 use super::distribution::Exact;
-use super::{Inquiry, Summary, rounded};
+use super::{CauseReport, Summary, rounded};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Stalls {
     /// The longest samples, stalls or not, longest first.
     pub worst: Vec<Stall>,
     #[serde(flatten)]
-    pub inquiry: Option<Inquiry>,
+    pub cause_report: Option<CauseReport>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -148,7 +148,7 @@ pub fn l2_cache_bytes(root: &Root, cpu: usize) -> Option<usize> {
     cache_bytes(root, cpu, 2)
 }
 
-/// Of the cache that holds data at that level.
+/// The size of the cache that holds data at that level.
 pub fn cache_bytes(root: &Root, cpu: usize, level: u32) -> Option<usize> {
     let read = |index, file| root.cpu_text(&format!("cpu{cpu}/cache/index{index}/{file}"));
     let is_it = |index: &u32| {

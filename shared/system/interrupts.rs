@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 pub const TIMER: &str = "timer tick";
 
-pub struct Line {
+pub struct InterruptCount {
     pub name: String,
     pub is_device: bool,
     pub count: u64,
@@ -25,7 +25,7 @@ pub fn public_name(name: &str) -> String {
 }
 
 /// One CPU's column of `/proc/interrupts` or `/proc/softirqs`, by each line's label.
-pub fn of_cpu(text: &str, cpu: usize) -> BTreeMap<String, Line> {
+pub fn of_cpu(text: &str, cpu: usize) -> BTreeMap<String, InterruptCount> {
     let mut lines = text.lines();
     let heading: Vec<&str> = lines
         .next()
@@ -49,7 +49,7 @@ pub fn of_cpu(text: &str, cpu: usize) -> BTreeMap<String, Line> {
         let count = words[column?].parse().ok()?;
         Some((
             label.into(),
-            Line {
+            InterruptCount {
                 is_device: is_numbered && name != TIMER,
                 name,
                 count,
@@ -60,8 +60,8 @@ pub fn of_cpu(text: &str, cpu: usize) -> BTreeMap<String, Line> {
 }
 
 /// The devices that have interrupted a CPU since boot, the busiest first.
-pub fn devices(root: &Root, cpu: usize) -> Option<Vec<Line>> {
-    let mut lines: Vec<Line> = of_cpu(&root.text("proc/interrupts")?, cpu)
+pub fn devices(root: &Root, cpu: usize) -> Option<Vec<InterruptCount>> {
+    let mut lines: Vec<InterruptCount> = of_cpu(&root.text("proc/interrupts")?, cpu)
         .into_values()
         .collect();
     lines.retain(|line| line.is_device && line.count > 0);

@@ -56,7 +56,8 @@ fn legacy_rules(table: &str) -> Option<u64> {
     )
 }
 
-/// In this namespace. Nothing is asked of a part that is not loaded, since asking would load it.
+/// The firewall rules of this namespace. A part that is not loaded is not asked, since asking would
+/// load it.
 pub fn firewall_rules(root: &Root, nftables_is_built_in: Option<bool>) -> Option<u64> {
     let has_nftables = !root.names_in("sys/module/nf_tables").is_empty() || nftables_is_built_in?;
     let mut rules = if has_nftables { nftables_rules()? } else { 0 };

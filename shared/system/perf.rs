@@ -59,7 +59,7 @@ impl Attributes {
     }
 }
 
-pub enum Entry<'a> {
+pub enum RingEntry<'a> {
     Sample {
         /// What was running, as our namespace numbers it.
         thread: libc::pid_t,
@@ -67,9 +67,9 @@ pub enum Entry<'a> {
         time_ns: i64,
         raw: &'a [u8],
     },
-    /// It comes only with the next event that fits.
+    /// How many events were lost. The kernel reports this only with the next event that fits.
     Lost(u64),
-    /// The ring had filled up, so the events before this may lack their sequel.
+    /// The ring had filled up, so events after the ones before this may be missing.
     Full,
 }
 
@@ -77,10 +77,10 @@ pub fn bytes_at<const COUNT: usize>(bytes: &[u8], offset: usize) -> Option<[u8; 
     bytes.get(offset..offset + COUNT)?.try_into().ok()
 }
 
-fn parse(record: &[u8]) -> Option<Entry<'_>> {
+fn parse(record: &[u8]) -> Option<RingEntry<'_>> {
     match u32::from_ne_bytes(bytes_at(record, 0)?) {
-        RECORD_LOST => Some(Entry::Lost(u64::from_ne_bytes(bytes_at(record, 16)?))),
-        RECORD_SAMPLE => Some(Entry::Sample {
+        RECORD_LOST => Some(RingEntry::Lost(u64::from_ne_bytes(bytes_at(record, 16)?))),
+        RECORD_SAMPLE => Some(RingEntry::Sample {
             thread: i32::from_ne_bytes(bytes_at(record, 12)?),
             time_ns: i64::from_ne_bytes(bytes_at(record, 16)?),
             raw: record.get(28..)?,
@@ -90,7 +90,7 @@ fn parse(record: &[u8]) -> Option<Entry<'_>> {
 }
 
 /// Every hit of some tracepoints on one CPU. Nothing global is switched on.
-pub struct Ring {
+pub struct SampleRing {
     mapping: Mapping,
     record: Vec<u8>,
     events: Vec<OwnedFd>,
@@ -109,7 +109,7 @@ fn open_tracepoint(id: u16, cpu: usize) -> io::Result<OwnedFd> {
     attributes.open(Some(cpu))
 }
 
-impl Ring {
+impl SampleRing {
     pub fn open(id: u16, cpu: usize) -> Option<Self> {
         let first = open_tracepoint(id, cpu).ok()?;
         let mapping =
@@ -131,7 +131,7 @@ impl Ring {
     }
 
     /// Hands over all that has arrived, in order.
-    pub fn drain(&mut self, mut take: impl FnMut(Entry)) {
+    pub fn drain(&mut self, mut take: impl FnMut(RingEntry)) {
         let start = self.mapping.start();
         // SAFETY: both words lie in the first page, aligned, and the kernel treats them as atomic.
         let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
@@ -155,7 +155,7 @@ impl Ring {
         }
         tail.store(position, Release);
         if is_full {
-            take(Entry::Full);
+            take(RingEntry::Full);
         }
     }
 }

@@ -20,7 +20,7 @@ fn accepts_pin(cpu: usize) -> bool {
         return false;
     };
     let accepted = cpus::set_affinity(&[cpu]).is_ok();
-    // Going back can't be refused where leaving was not.
+    // Restoring the mask can't be refused where changing it was not.
     let _ = cpus::set_affinity(&before);
     accepted
 }
@@ -116,7 +116,7 @@ impl Machine {
         // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
         let first_core = topology::group(root, 0, "thread_siblings_list");
 
-        // The gravest first.
+        // The drawbacks, with the most serious first.
         let drawbacks = |cpu: &usize| {
             let core_type = self.core_types.rank(*cpu);
             let misplaced = [
@@ -142,8 +142,8 @@ impl Machine {
         candidates.min_by_key(drawbacks)
     }
 
-    /// A few of the usable CPUs, from which every kind of distance should show: ours, a sibling,
-    /// and neighbours spread over the machine.
+    /// A few of the usable CPUs, among which every kind of core-to-core latency should show: our
+    /// two, a sibling, and adjacent CPUs at places spread over the machine.
     pub fn sample(&self, placement: Placement) -> Vec<usize> {
         const SPOTS: usize = 4;
         let mut cpus = placement.cpus();
@@ -155,7 +155,8 @@ impl Machine {
                 .take(2),
         );
 
-        // Second threads are often numbered after all the first, and would repeat their spots.
+        // A core's second thread is often numbered after all the first threads, so spreading over
+        // the numbers would pick the same cores twice.
         let is_first_of_core = |cpu: &usize| {
             let core = topology::group(&self.root, *cpu, "thread_siblings_list");
             !core

@@ -13,13 +13,15 @@ pub fn is_gvisor() -> bool {
     String::from_utf8_lossy(&version).contains("Sun Jan 10 15:06:54 PST 2016")
 }
 
-/// A filter might kill the process for an unusual call. True where it can't be told.
+/// Whether there is a seccomp filter, which might kill the process for an unusual call. True where
+/// it can't be told.
 pub fn has_seccomp() -> bool {
     let status = Root::system().text("proc/self/status").unwrap_or_default();
     field(&status, "Seccomp") != Some("0")
 }
 
-/// For a guest. Its own kernel then answers `cpuid`, from a table that the firmware has checked.
+/// Whether this is an SEV-SNP guest, whose own kernel answers `cpuid` from a table that the
+/// firmware has checked.
 pub fn is_under_sev_snp(root: &Root) -> bool {
     let cpuinfo = root.cpuinfo(0).unwrap_or_default();
     let mut flags = field(&cpuinfo, "flags").unwrap_or_default().split(' ');

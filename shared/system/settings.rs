@@ -40,7 +40,7 @@ fn turbo(root: &Root) -> Option<String> {
         .map(on_or_off)
 }
 
-/// This kernel's own. A guest can't read its host's.
+/// The halt polling of this kernel. A guest can't read its host's.
 fn halt_polling(root: &Root) -> Option<String> {
     if root.cpu_text("cpuidle/current_driver")? != "haltpoll" {
         return Some("off".into());
@@ -123,7 +123,7 @@ fn ineffective_parameters(root: &Root, host: &Host, options: Option<&Options>) -
     ))
 }
 
-/// Where securityfs is not mounted. Linux 6.8 has a call for it.
+/// The security modules, for where securityfs is not mounted. Linux 6.8 added a call for them.
 fn security_modules() -> Option<String> {
     const LIST_MODULES: libc::c_long = 461;
     const FIRST_ID: u64 = 100;
@@ -201,7 +201,7 @@ fn from_files(
     ]
 }
 
-/// Those that ftrace has on. What perf or BPF has attached does not show.
+/// The system call tracepoints that ftrace has on. What perf or BPF has attached does not show.
 fn syscall_tracepoints() -> Option<String> {
     let switches = tracefs::read_events(&["raw_syscalls/enable".into(), "syscalls/enable".into()])?;
     let states = switches.iter().flatten().map(|state| state.trim() != "0");

@@ -4,7 +4,8 @@ use super::files::{self, Root};
 use std::collections::BTreeMap;
 
 const KERNEL_THREAD: u64 = 0x0020_0000;
-/// Known by name, for a thread that has gone or lies outside our namespace.
+/// Kernel threads that are known by name, for a thread that has ended or lies outside our
+/// namespace.
 const KERNEL_NAMES: [&str; 9] = [
     "kworker",
     "ksoftirqd",

@@ -64,7 +64,8 @@ impl CoreTypes {
             .ok()
     }
 
-    /// 0 for the fastest type. Cores of one type differ by a few per cent, which is let pass.
+    /// The rank of a CPU's type, with 0 for the fastest. Differences of a few per cent are ignored,
+    /// since cores of one type have them.
     pub fn rank(&self, cpu: usize) -> (bool, u32) {
         let lack = FULL_CAPACITY.saturating_sub(self.capacity(cpu).unwrap_or(FULL_CAPACITY));
         (self.efficiency.contains(&cpu), lack / 100)

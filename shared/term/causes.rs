@@ -2,7 +2,7 @@
 
 use super::document::{Document, Table, Tone};
 use super::units::{percent, plural, thousands, time, time_or_dash};
-use crate::record::{Case, Cause, CauseKind, Culprit, Gap, Inquiry, Method};
+use crate::record::{Case, Cause, CauseKind, CauseReport, Culprit, Gap, Method};
 
 const ROWS_FOR_A_CPU: usize = 6;
 const MOST_CPUS: usize = 8;
@@ -41,9 +41,9 @@ pub fn split(gap: &Gap) -> String {
 }
 
 /// Lists the CPUs in the order of their largest cause, which is how the causes are sorted.
-fn cpus_of(inquiry: &Inquiry) -> Vec<usize> {
+fn cpus_of(cause_report: &CauseReport) -> Vec<usize> {
     let mut cpus: Vec<usize> = Vec::new();
-    for cause in &inquiry.causes {
+    for cause in &cause_report.causes {
         if !cpus.contains(&cause.cpu) {
             cpus.push(cause.cpu);
         }
@@ -51,13 +51,13 @@ fn cpus_of(inquiry: &Inquiry) -> Vec<usize> {
     cpus
 }
 
-fn table(id: &str, inquiry: &Inquiry) -> Table {
+fn table(id: &str, cause_report: &CauseReport) -> Table {
     let mut table = Table::new(
         format!("Who took the time from {id}"),
         &[">CPU", "cause", ">count", ">time lost", ">share", ">period"],
     );
-    for cpu in cpus_of(inquiry).into_iter().take(MOST_CPUS) {
-        let causes: Vec<&Cause> = inquiry
+    for cpu in cpus_of(cause_report).into_iter().take(MOST_CPUS) {
+        let causes: Vec<&Cause> = cause_report
             .causes
             .iter()
             .filter(|cause| cause.cpu == cpu)
@@ -104,30 +104,39 @@ fn table(id: &str, inquiry: &Inquiry) -> Table {
 /// The document is empty if the search for causes saw no time lost.
 pub fn describe(case: &Case) -> Document {
     let mut document = Document::default();
-    let Some(inquiry) = case.inquiry().filter(|inquiry| !inquiry.causes.is_empty()) else {
+    let Some(cause_report) = case
+        .cause_report()
+        .filter(|cause_report| !cause_report.causes.is_empty())
+    else {
         return document;
     };
 
-    document.table(table(&case.id, inquiry));
+    document.table(table(&case.id, cause_report));
 
-    let mut remark = format!("From {} of its own, ", time(inquiry.causes_observed_ns));
-    remark += match inquiry.method {
+    let mut remark = format!(
+        "From {} of its own, ",
+        time(cause_report.causes_observed_ns)
+    );
+    remark += match cause_report.method {
         Method::Tracepoints => "with the kernel's tracepoints.",
         Method::Schedstat => {
             "without the privilege to trace: ? marks what is inferred from counters."
         }
     };
-    let cpus = cpus_of(inquiry).len();
+    let cpus = cpus_of(cause_report).len();
     if cpus > MOST_CPUS {
         remark += &format!(
             " These {MOST_CPUS} of {cpus} CPUs had the largest causes, and --json has all."
         );
     }
-    if inquiry.lost_events > 0 {
-        remark += &format!(" {} went missing.", plural(inquiry.lost_events, "event"));
+    if cause_report.lost_events > 0 {
+        remark += &format!(
+            " {} went missing.",
+            plural(cause_report.lost_events, "event")
+        );
     }
-    if let Some(worst) = inquiry.explained.first() {
-        let caveat = if inquiry.method == Method::Schedstat {
+    if let Some(worst) = cause_report.explained.first() {
+        let caveat = if cause_report.method == Method::Schedstat {
             " A name there is only that of the largest cause of its kind."
         } else {
             ""

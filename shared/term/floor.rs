@@ -35,7 +35,7 @@ pub fn describe(floor: &Floor) -> String {
     if let Some(estimate) = floor.cycles {
         text += &format!(", about {} cycles", cycles(estimate));
     }
-    if let Some(core_to_core_ns) = floor.distance_ns {
+    if let Some(core_to_core_ns) = floor.core_to_core_ns {
         text += &format!(", at a distance of {}", time(core_to_core_ns));
     }
     text + &format!(", from {} of the time", percent(floor.share))

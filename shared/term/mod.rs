@@ -6,7 +6,6 @@ pub mod floor;
 mod grid;
 pub mod matrix;
 pub mod naming;
-pub mod no_floor;
 pub mod probe;
 pub mod progress;
 mod render;

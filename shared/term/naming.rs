@@ -34,12 +34,12 @@ impl Named for Case {
 /// Calls each program "task 1" and so on, for a record that may be posted.
 pub fn hide_programs(record: &mut Record) {
     let mut names: Vec<String> = Vec::new();
-    let inquiries = record
+    let cause_reports = record
         .cases
         .iter_mut()
-        .filter_map(|case| case.stalls.as_mut()?.inquiry.as_mut());
-    for culprit in inquiries
-        .flat_map(|inquiry| inquiry.culprits_mut())
+        .filter_map(|case| case.stalls.as_mut()?.cause_report.as_mut());
+    for culprit in cause_reports
+        .flat_map(|cause_report| cause_report.culprits_mut())
         .filter(|culprit| culprit.program)
     {
         let position = names

@@ -2,7 +2,7 @@
 //! code in a record.
 
 use super::units::{some_of, time};
-use crate::clock::trust::Doubt;
+use crate::clock::trust::CounterProblem;
 use crate::record::{SavedWarning, rounded};
 use crate::system::scheduling::Policy;
 
@@ -10,8 +10,8 @@ use crate::system::scheduling::Policy;
 #[strum(serialize_all = "kebab-case")]
 pub enum Warning {
     // About a run.
-    ClockFallback(Doubt),
-    DoubtfulClock(Doubt),
+    ClockFallback(CounterProblem),
+    DoubtfulClock(CounterProblem),
     CoarseClock {
         step_ns: f64,
     },
@@ -95,12 +95,12 @@ impl Warning {
 
     fn message(&self) -> String {
         match self {
-            Self::ClockFallback(doubt) => format!(
-                "The CPU's counter was not used, because {doubt}. Times come from clock_gettime, \
+            Self::ClockFallback(problem) => format!(
+                "The CPU's counter was not used, because {problem}. Times come from clock_gettime, \
                  which adds more to each sample; --clock counter overrides this."
             ),
-            Self::DoubtfulClock(doubt) => format!(
-                "The counter was used as asked, though {doubt}. Check with --clock monotonic."
+            Self::DoubtfulClock(problem) => format!(
+                "The counter was used as asked, though {problem}. Check with --clock monotonic."
             ),
             Self::CoarseClock { step_ns } => format!(
                 "The clock moves in steps of {}, which rounds short figures. Prefer the batched \

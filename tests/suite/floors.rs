@@ -40,22 +40,22 @@ fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
         ("uring", "sqpoll"),
     ] {
         let record = lab.json(&format!("lat-{probe} {name} --round --events none"));
-        let stretches = items(&record["cases"][0]["rounds"][0]["stretches"]);
+        let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
         assert!(
-            stretches
+            slices
                 .iter()
-                .all(|stretch| number(&stretch["after"]["peer"]["distance_ns"]) > 0.0)
+                .all(|slice| number(&slice["after"]["peer"]["distance_ns"]) > 0.0)
         );
 
         let raw = lab
             .run(&format!("ref-{probe} {name} --raw"))
             .expect(0)
             .output;
-        let stretch = raw
+        let slice = raw
             .lines()
             .find(|line| line.starts_with("stretch: "))
             .unwrap();
-        assert!(!stretch.ends_with(" 0.00"), "{stretch}");
+        assert!(!slice.ends_with(" 0.00"), "{slice}");
     }
 }
 

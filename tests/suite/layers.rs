@@ -4,12 +4,14 @@ use crate::support::*;
 use std::path::{Path, PathBuf};
 
 /// Each from the bottom up.
-const SHARED: [&str; 7] = [
+const SHARED: [&str; 9] = [
     "error",
+    "statistics",
     "record",
     "clustering",
     "system",
     "clock",
+    "floor",
     "term",
     "harness",
 ];

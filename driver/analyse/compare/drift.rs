@@ -25,7 +25,9 @@ impl Drift {
                 .filter(|ns| *ns > 0.0 && record.clock.source != Source::Monotonic.name())
         };
         let typical = |side: &[Record]| {
-            latfloor::record::order::median(side.iter().map(overhead).collect::<Option<Vec<_>>>()?)
+            latfloor::statistics::order::median(
+                side.iter().map(overhead).collect::<Option<Vec<_>>>()?,
+            )
         };
         Some(Self([typical(a)?, typical(b)?]))
     }

@@ -1,7 +1,7 @@
 //! What the units of two sides say of their ratio. Every value here is a logarithm of a ratio.
 
 use super::split::Split;
-use crate::analyse::statistics::Estimate;
+use latfloor::statistics::estimate::Estimate;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Evidence {

@@ -5,8 +5,8 @@ use super::criteria::Criteria;
 use super::entries::{Entries, RoundValue, pairs_of, values_of};
 use super::values::{FEWEST_ROUNDS, SamplingUnit};
 use super::verdict::{Change, Note, Verdict};
-use latfloor::record::order::median;
-use latfloor::record::{Case, Floor, SAME_DISTANCE};
+use latfloor::record::{Case, Floor, SAME_CORE_TO_CORE_FACTOR};
+use latfloor::statistics::order::median;
 
 /// A floor is interpolated between the clock's steps, and resolves about this fraction of a step.
 const PART_OF_A_STEP: f64 = 0.25;
@@ -104,10 +104,10 @@ impl<'a> SideFloors<'a> {
             slowdown: typical(|case, floor| Some(case.shared()?.ns / floor.ns)).unwrap_or(1.0),
             ghz: typical(|_, floor| Some(floor.cycles? / floor.ns)),
             core_to_core_ns: typical(|case, _| {
-                median(case.rounds.iter().filter_map(|round| round.distance_ns))
+                median(case.rounds.iter().filter_map(|round| round.core_to_core_ns))
             }),
         };
-        let core_to_core_ns = typical(|_, floor| floor.distance_ns);
+        let core_to_core_ns = typical(|_, floor| floor.core_to_core_ns);
         (!round_values.is_empty()).then_some(Self {
             round_values,
             core_to_core_ns,
@@ -121,11 +121,11 @@ impl<'a> SideFloors<'a> {
             .measured()
             .flat_map(|(_, case)| case.floors())
             .collect();
-        floors.sort_by_key(|floor| floor.distance_ns.map(|ns| ns as u64));
-        floors.dedup_by(|farther, nearer| farther.is_at(nearer.distance_ns));
+        floors.sort_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
+        floors.dedup_by(|farther, nearer| farther.is_at(nearer.core_to_core_ns));
         floors
             .iter()
-            .filter_map(|floor| Self::at(entries, floor.distance_ns))
+            .filter_map(|floor| Self::at(entries, floor.core_to_core_ns))
             .collect()
     }
 }
@@ -209,7 +209,7 @@ pub fn shared_share(entries: &Entries) -> Option<f64> {
         .measured()
         .filter(|(_, case)| case.kind.makes_samples())
     {
-        shares.push(match record.witnesses.as_ref()?.edge {
+        shares.push(match record.witnesses.as_ref()?.empty_core_width {
             Some(_) => case.shared().map_or(0.0, |shared| shared.share),
             None => 1.0,
         });
@@ -259,7 +259,7 @@ impl Floors {
             .zip(faster.core_to_core_ns)
             .map_or(1.0, |(slower, faster)| slower / faster);
         let allowed = slower.neighbours_part(faster) * ALLOWANCE;
-        if latency_ratio > SAME_DISTANCE && size(p50) <= latency_ratio * allowed {
+        if latency_ratio > SAME_CORE_TO_CORE_FACTOR && size(p50) <= latency_ratio * allowed {
             p50.explain_away(Note::CoreToCoreMoved);
         } else if slower.shared >= LEAST_SHARE && size(p50) <= allowed {
             p50.explain_away(Note::Neighbour);

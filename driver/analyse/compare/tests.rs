@@ -381,7 +381,7 @@ fn a_neighbour_that_took_a_sides_floor_leaves_the_case_open() {
     let side = |case| {
         [Record {
             witnesses: Some(Witnesses {
-                edge: Some(4.0),
+                empty_core_width: Some(4.0),
                 ..Witnesses::default()
             }),
             ..record([case])

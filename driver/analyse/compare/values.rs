@@ -1,6 +1,6 @@
 //! One side's values of a quantity, and the unit that each stands for.
 
-use latfloor::record::order::{TRIM, trimmed, trimmed_mean};
+use latfloor::statistics::order::{TRIM, trimmed, trimmed_mean};
 use serde::Serialize;
 
 pub const FEWEST_ROUNDS: usize = 5;

@@ -5,9 +5,10 @@ use super::evidence::Evidence;
 use super::split::{Amounts, Split};
 use super::values::{FEWEST_BOOTS, FEWEST_ROUNDS, SamplingUnit, Values, typical_values};
 use crate::analyse::amounts::Amount;
-use crate::analyse::statistics::{Estimate, holm};
-use latfloor::record::order::TRIM;
+use crate::analyse::statistics::holm;
 use latfloor::record::rounded;
+use latfloor::statistics::estimate::Estimate;
+use latfloor::statistics::order::TRIM;
 use serde::Serialize;
 
 const ALPHA: f64 = 0.05;

@@ -3,7 +3,7 @@
 use super::evidence::Blamed;
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
-use latfloor::record::{Cause, CauseKind, Culprit, Inquiry, Record, Setting};
+use latfloor::record::{Cause, CauseKind, CauseReport, Culprit, Record, Setting};
 
 /// The share of a CPU's time from which a task is blamed. An idle machine's own housekeeping stays
 /// below it.
@@ -19,10 +19,10 @@ const MOST_TASKS: usize = 3;
 /// The share of the stalls' time from which a culprit is named.
 const STALLS_SHARE: f64 = 0.15;
 
-fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item = Blamed> {
-    let observed_ns = inquiry.causes_observed_ns;
+fn above(cause_report: &CauseReport, kind: CauseKind, share: f64) -> impl Iterator<Item = Blamed> {
+    let observed_ns = cause_report.causes_observed_ns;
     let blame = move |cause: &Cause| {
-        let parts = inquiry
+        let parts = cause_report
             .explained
             .iter()
             .filter(|gap| gap.cpu == cause.cpu)
@@ -38,7 +38,7 @@ fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item =
         }
     };
     // A cause must recur, because one appearance says nothing about how often it comes.
-    let recurring = inquiry
+    let recurring = cause_report
         .causes
         .iter()
         .filter(move |cause| cause.culprit.kind == kind && cause.count >= 3);
@@ -49,19 +49,19 @@ fn above(inquiry: &Inquiry, kind: CauseKind, share: f64) -> impl Iterator<Item =
 
 /// The search for causes of the first watching case that has one. The spinning case is preferred,
 /// because it sees all of a task's time and a sleeping one sees only some.
-fn inquiry(record: &Record) -> Option<&Inquiry> {
+fn cause_report(record: &Record) -> Option<&CauseReport> {
     let watchers = WATCHERS.into_iter().filter_map(|id| measured(record, id));
     // Skip a case that shared its CPU with latfloor's own load, which would be named as the
     // culprit.
     watchers
         .filter(|case| case.load.as_ref().is_none_or(|load| !load.shared))
-        .find_map(|case| case.inquiry())
+        .find_map(|case| case.cause_report())
 }
 
 pub fn tasks(record: &Record) -> Vec<Finding> {
-    let blamed = inquiry(record)
+    let blamed = cause_report(record)
         .into_iter()
-        .flat_map(|inquiry| above(inquiry, CauseKind::Task, TASKS_SHARE));
+        .flat_map(|cause_report| above(cause_report, CauseKind::Task, TASKS_SHARE));
     let is_to_blame = |blamed: &Blamed| match blamed.cause.period_ns {
         _ if blamed.cause.culprit.is_kernel_thread() => blamed.share() >= KERNEL_THREADS_SHARE,
         None => blamed.share() >= IRREGULAR_TASKS_SHARE,
@@ -84,15 +84,15 @@ pub fn device(record: &Record) -> Option<Finding> {
                 .split(", ")
                 .any(|name| name == blamed.cause.culprit.name)
     };
-    above(inquiry(record)?, CauseKind::Interrupt, DEVICES_SHARE)
+    above(cause_report(record)?, CauseKind::Interrupt, DEVICES_SHARE)
         .find(is_ours)
         .map(Finding::DeviceInterrupts)
 }
 
 /// Who took the time of the longest stalls in the search for causes, largest share first. The list
 /// is empty unless the named culprits together took at least half.
-pub fn of_stalls(inquiry: &Inquiry, threshold_ns: f64) -> Vec<(Culprit, f64)> {
-    let stalls = inquiry
+pub fn of_stalls(cause_report: &CauseReport, threshold_ns: f64) -> Vec<(Culprit, f64)> {
+    let stalls = cause_report
         .explained
         .iter()
         .filter(|gap| gap.length_ns > threshold_ns);
@@ -104,7 +104,7 @@ pub fn of_stalls(inquiry: &Inquiry, threshold_ns: f64) -> Vec<(Culprit, f64)> {
     };
 
     let mut shares: Vec<(Culprit, f64)> = Vec::new();
-    for cause in inquiry.causes.iter().filter(is_seen) {
+    for cause in cause_report.causes.iter().filter(is_seen) {
         let own = parts.iter().filter(|part| part.culprit == cause.culprit);
         let share = own.map(|part| part.ns).sum::<f64>() / all_ns;
         let is_listed = shares.iter().any(|(listed, _)| *listed == cause.culprit);

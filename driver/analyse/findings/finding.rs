@@ -2,7 +2,7 @@
 
 use super::evidence::{Blamed, Hook, ObservedStalls, Slowdown, TCP_PER_PIPE};
 use crate::analyse::mitigations::estimate::CostEstimate;
-use latfloor::record::Distance;
+use latfloor::record::CoreToCoreLatency;
 
 /// A variant's name is its code. Times are in nanoseconds.
 #[derive(Debug, strum::IntoStaticStr)]
@@ -80,7 +80,7 @@ pub enum Finding {
     },
     #[strum(serialize = "distance")]
     CoreToCoreLatency {
-        latencies: Vec<Distance>,
+        latencies: Vec<CoreToCoreLatency>,
         cost: Option<Slowdown>,
     },
     HiddenSiblings {

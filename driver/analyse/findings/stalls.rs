@@ -4,8 +4,8 @@ use super::culprits;
 use super::evidence::{LikelyCause, ObservedStalls, Overlap};
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
-use latfloor::record::order::median;
 use latfloor::record::{Case, Record, Stall, Stalls};
+use latfloor::statistics::order::median;
 use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
@@ -102,8 +102,8 @@ fn seen_by(record: &Record, id: &str) -> Option<ObservedStalls> {
         )
         .filter(|_| stalls.count >= 3 || overlap.is_of_machine()),
         culprits: case
-            .inquiry()
-            .map(|inquiry| culprits::of_stalls(inquiry, stalls.threshold_ns))
+            .cause_report()
+            .map(|cause_report| culprits::of_stalls(cause_report, stalls.threshold_ns))
             .unwrap_or_default(),
         overlap,
         likely_cause: likely_cause(record, case, stalls),

@@ -4,9 +4,9 @@ use super::evidence::{Slowdown, SlowedCase};
 use super::finding::Finding;
 use crate::analyse::figures::round_spread;
 use crate::analyse::statistics::spread;
-use latfloor::harness::floor::THROTTLED;
-use latfloor::record::order::median;
+use latfloor::floor::THROTTLED;
 use latfloor::record::{Case, Implementation, Record};
+use latfloor::statistics::order::median;
 
 /// A state of the hardware that lasted for a smaller share of the time than this hardly moves a
 /// median.
@@ -73,7 +73,7 @@ pub fn frequency(record: &Record) -> Option<Finding> {
 }
 
 pub fn core_to_core_latency(record: &Record) -> Option<Finding> {
-    let mut latencies = record.witnesses.as_ref()?.distances.clone();
+    let mut latencies = record.witnesses.as_ref()?.core_to_core.clone();
     latencies.retain(|latency| latency.share >= WORTH_A_FINDING);
     let farthest = |case: &Case| Some(case.other_floors.last()?.ns);
     (latencies.len() > 1).then(|| Finding::CoreToCoreLatency {

@@ -4,7 +4,7 @@ use crate::analyse::digest::BoundedValue;
 use crate::analyse::facts::Facts;
 use crate::analyse::series::SeriesFigures;
 use latfloor::record::UNKNOWN;
-use latfloor::record::order::median;
+use latfloor::statistics::order::median;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.

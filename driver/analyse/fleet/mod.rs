@@ -9,8 +9,8 @@ use super::facts::{self, Facts};
 use super::origin::RecordOrigin;
 use super::series::{Series, SeriesBasis, SeriesFigures};
 use groups::HostSet;
-use latfloor::record::order::{median, quantile};
 use latfloor::record::{Host, Kind, Record, rounded};
+use latfloor::statistics::order::{median, quantile};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -111,8 +111,8 @@ pub struct FleetCase {
     #[serde(skip)]
     pub kind: Kind,
     pub basis: SeriesBasis,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub distance_ns: Option<f64>,
+    #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
+    pub core_to_core_ns: Option<f64>,
     pub hosts: usize,
     pub min: f64,
     pub median: f64,
@@ -227,7 +227,7 @@ fn judge_case(series: &Series, groups: &[HostSet], hosts: &mut [Member]) -> Flee
         id: id.clone(),
         kind: case.kind,
         basis: figures.basis,
-        distance_ns: figures.distance_ns.map(rounded),
+        core_to_core_ns: figures.core_to_core_ns.map(rounded),
         hosts: figures.values.len(),
         min: at(0.0),
         median: rounded(at(0.5)),

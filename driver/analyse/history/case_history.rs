@@ -3,8 +3,8 @@
 use super::steps::{self, FEWEST_AFTER, StepFinder};
 use crate::analyse::digest::BoundedValue;
 use crate::analyse::series::{Series, SeriesBasis};
-use latfloor::record::order::median;
 use latfloor::record::{Kind, rounded};
+use latfloor::statistics::order::median;
 use serde::Serialize;
 
 /// How long both levels must last when the core-to-core latency explains a step.

@@ -5,7 +5,7 @@
 //! standard deviation on its two sides. All values are logarithms.
 
 use crate::analyse::digest::BoundedValue;
-use latfloor::record::order::{median, quantile};
+use latfloor::statistics::order::{median, quantile};
 
 pub const FEWEST_BEFORE: usize = 2;
 /// A new level needs this many runs, because one or two outliers in a row are common on a shared

@@ -69,10 +69,10 @@ fn a_step_that_follows_the_core_to_core_latency_has_to_last() {
     let steps = |levels: &[(usize, f64, f64)]| {
         let runs = levels
             .iter()
-            .flat_map(|&(runs, ns, distance_ns)| vec![(ns, distance_ns); runs]);
-        let records = runs.enumerate().map(|(day, (ns, distance_ns))| {
+            .flat_map(|&(runs, ns, core_to_core_ns)| vec![(ns, core_to_core_ns); runs]);
+        let records = runs.enumerate().map(|(day, (ns, core_to_core_ns))| {
             let mut record = night(day, ns, 0.1);
-            record.cases[0].floor.as_mut().unwrap().distance_ns = Some(distance_ns);
+            record.cases[0].floor.as_mut().unwrap().core_to_core_ns = Some(core_to_core_ns);
             record
         });
         history(records).changes.len()

@@ -4,12 +4,12 @@ use super::clusters::Clusters;
 use super::percentile;
 use crate::analyse::amounts::{self, Amount};
 use crate::analyse::compare::values::FEWEST_ROUNDS;
-use crate::analyse::floors::log_interval;
-use crate::analyse::statistics::{USUAL_RISK, normal_reach};
 use crate::store::rule::Figure;
+use latfloor::floor::interval::log_interval;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::order::sorted;
 use latfloor::record::{Case, Quantity, Round, Status};
+use latfloor::statistics::estimate::{USUAL_RISK, normal_critical_value};
+use latfloor::statistics::order::sorted;
 
 const FEWEST_ROUNDS_OF_A_FLOOR: usize = 3;
 
@@ -190,7 +190,7 @@ fn rate(case: &Case, quantity: Quantity, risk: f64) -> Bounds {
     let one_event =
         (Clusters::new(rounds.len(), risk).variance(&rounds) / sum.total).max(one_stall);
     let events = sum.total / one_event;
-    let z_score = normal_reach(risk);
+    let z_score = normal_critical_value(risk);
     Bounds {
         value: Some(sum.rate()),
         low: poisson_bound(events, -z_score) * one_event / sum.exposure,

@@ -5,7 +5,7 @@
 //! larger estimate is used.
 
 use crate::analyse::amounts::Amount;
-use crate::analyse::statistics::{normal_reach, student_reach};
+use latfloor::statistics::estimate::{normal_critical_value, student_critical_value};
 
 /// A state of the host lasts many seconds, so a run has only about this many independent blocks.
 const TIME_BLOCKS: usize = 4;
@@ -19,8 +19,9 @@ pub struct Clusters {
 impl Clusters {
     pub fn new(rounds: usize, risk: f64) -> Self {
         let counts = [rounds, TIME_BLOCKS.min(rounds)];
-        let widening =
-            |parts: usize| (student_reach(parts as f64 - 1.0, risk) / normal_reach(risk)).powi(2);
+        let widening = |parts: usize| {
+            (student_critical_value(parts as f64 - 1.0, risk) / normal_critical_value(risk)).powi(2)
+        };
         Self {
             divisions: counts.map(|parts| (parts, widening(parts))).into(),
         }

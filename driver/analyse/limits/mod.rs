@@ -6,10 +6,10 @@ mod percentile;
 #[cfg(test)]
 mod tests;
 
-use super::statistics::USUAL_RISK;
 use crate::store::rule::{Figure, Rule, Term};
 use bounds::{Bounds, Unbounded};
 use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
+use latfloor::statistics::estimate::USUAL_RISK;
 use serde::Serialize;
 
 /// A probe's option that the limits were written for.

@@ -1,8 +1,8 @@
 //! Reference machines, and how a run ranks among them.
 
 use super::digest::Digest;
-use latfloor::record::order::median;
 use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
+use latfloor::statistics::order::median;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

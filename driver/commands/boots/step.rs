@@ -48,7 +48,7 @@ fn in_guests(folder: &Folder, guest: &Guest) -> Checked<Exit> {
     if let Err(reason) = guest::check(guest) {
         return Ok(unsupported(&reason));
     }
-    let machine = guest::Machine::prepare(folder, guest, &programs(folder)?)?;
+    let machine = guest::VirtualMachine::prepare(folder, guest, &programs(folder)?)?;
     signals::catch_interruptions();
 
     let mut exit = Exit::Measured;

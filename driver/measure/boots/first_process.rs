@@ -1,6 +1,5 @@
 //! Being a boot's first process.
 
-use super::INIT;
 use crate::measure::process;
 use crate::store::campaign::Folder;
 use crate::store::read;
@@ -13,6 +12,9 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+
+/// The tool's name as a first process. It lies in its campaign's suite, with the probes.
+pub const INIT: &str = "latfloor-init";
 
 /// Proof that a campaign booted this kernel to run us. Nothing else may restart the machine.
 #[derive(Clone)]

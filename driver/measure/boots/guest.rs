@@ -1,7 +1,7 @@
 //! Booting a kernel under QEMU, with the suite in its initramfs, and no disk or network.
 
-use super::INIT;
 use super::archive::Archive;
+use super::first_process::INIT;
 use crate::measure::process;
 use crate::refusal::Checked;
 use crate::store::campaign::SUITE;
@@ -73,13 +73,13 @@ fn pack(file: &Path, folder: &Folder, programs: &[PathBuf]) -> io::Result<()> {
     archive.finish()
 }
 
-pub struct Machine {
+pub struct VirtualMachine {
     work: TempDir,
     kvm: bool,
-    patience: Duration,
+    timeout: Duration,
 }
 
-impl Machine {
+impl VirtualMachine {
     /// `programs` begins with the tool.
     pub fn prepare(folder: &Folder, guest: &Guest, programs: &[PathBuf]) -> Checked<Self> {
         let packed = tempfile::tempdir()
@@ -89,7 +89,7 @@ impl Machine {
         Ok(Self {
             work,
             kvm: guest.kvm,
-            patience: Duration::from_secs(folder.terms.patience_s),
+            timeout: Duration::from_secs(folder.terms.patience_s),
         })
     }
 
@@ -113,7 +113,7 @@ impl Machine {
 
         let read = |name| fs::read(self.work.path().join(name)).unwrap_or_default();
         let _ = fs::remove_file(self.work.path().join("answer"));
-        let ending = process::run(qemu, self.patience / 2)
+        let ending = process::run(qemu, self.timeout / 2)
             .map_err(|stop| format!("the guest gave no record: {}", stop.reason()))?;
 
         read::parse(&read("answer")).map_err(|_| {

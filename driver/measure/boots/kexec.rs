@@ -1,6 +1,6 @@
 //! Loading the next kernel. The boot loader is never touched, so any ordinary restart undoes all.
 
-use super::INIT;
+use super::first_process::INIT;
 use crate::store::campaign::{Folder, Kexec, SUITE};
 use latfloor::error::{cause, checked};
 use std::ffi::CString;

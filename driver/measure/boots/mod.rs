@@ -6,6 +6,3 @@ pub mod first_process;
 pub mod guest;
 pub mod kexec;
 pub mod preflight;
-
-/// The tool's name as a first process. It lies in its campaign's suite, with the probes.
-const INIT: &str = "latfloor-init";

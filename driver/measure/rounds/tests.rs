@@ -7,7 +7,7 @@ use crate::measure::request::Effort;
 use crate::measure::scripted::{
     Launch, Scripted, probe_job, reference_job, round, witnessed_round,
 };
-use crate::measure::side::Task;
+use crate::measure::side::JobState;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
 use latfloor::record::{Case, Status};
@@ -18,8 +18,8 @@ fn steady(launch: &Launch) -> Result<Case> {
 
 /// Three rounds of the same jobs on each side. Returns the first side's cases.
 fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case> {
-    let tasks = || jobs.iter().cloned().map(Task::new).collect();
-    let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, tasks())).collect();
+    let jobs = || jobs.iter().cloned().map(JobState::new).collect();
+    let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, jobs())).collect();
     let mut pace = Pace::fixed(Effort::Usual, false);
     pace.rounds = 3;
     run(&mut sides, &pace, launcher);
@@ -181,8 +181,12 @@ fn pursue(
     is_empty: fn(Duration) -> bool,
     script: impl FnMut(&Launch) -> Result<Case>,
 ) -> (Vec<Case>, Stopping) {
-    let tasks = || ids.iter().map(|id| Task::new(probe_job(id, 1))).collect();
-    let mut sides = [Side::new(0, tasks()), Side::new(1, tasks())];
+    let jobs = || {
+        ids.iter()
+            .map(|id| JobState::new(probe_job(id, 1)))
+            .collect()
+    };
+    let mut sides = [Side::new(0, jobs()), Side::new(1, jobs())];
     let mut pace = Pace::fixed(Effort::Usual, false);
     pace.goal = Some(Goal {
         precision_percent: 1.0,
@@ -201,7 +205,7 @@ fn pursue(
         Vec::from_iter(
             case.rounds
                 .iter()
-                .chain(&case.chosen_rounds)
+                .chain(&case.floor_rounds)
                 .map(|round| round.number),
         )
     };
@@ -232,7 +236,7 @@ fn a_quiet_machine_stops_early_however_far_its_sides_differ() {
 }
 
 #[test]
-fn a_neighbours_pauses_go_to_the_floor_and_do_not_flatter_the_figures_as_found() {
+fn a_neighbours_pauses_go_to_the_floor_and_do_not_bias_the_percentiles() {
     fn is_empty(time: Duration) -> bool {
         time.as_millis() % 1000 >= 900
     }
@@ -246,7 +250,7 @@ fn a_neighbours_pauses_go_to_the_floor_and_do_not_flatter_the_figures_as_found()
     });
     assert_eq!(stopping.reason, StopReason::Precision);
     for case in cases {
-        assert!(case.chosen_rounds.len() >= 3);
+        assert!(case.floor_rounds.len() >= 3);
         assert_eq!(case.ns.unwrap().p50.map(f64::round), Some(150.0));
     }
 }
@@ -259,7 +263,7 @@ fn a_neighbour_that_never_rests_is_waited_for_and_not_measured() {
         |launch| Ok(witnessed_round(&launch.job, 150, false)),
     );
     assert_eq!(stopping.reason, StopReason::Budget);
-    assert!(cases[0].chosen_rounds.is_empty());
+    assert!(cases[0].floor_rounds.is_empty());
 }
 
 #[test]
@@ -279,7 +283,7 @@ fn an_erratic_case_takes_the_budget_and_a_settled_one_still_spans_the_run() {
     );
     assert_eq!(stopping.reason, StopReason::Budget);
     assert_eq!(stopping.unsettled, ["a/erratic"]);
-    assert!(cases[0].chosen_rounds.is_empty() && cases[1].chosen_rounds.len() > 100);
+    assert!(cases[0].floor_rounds.is_empty() && cases[1].floor_rounds.len() > 100);
     assert!(cases[0].rounds.last().unwrap().start_ms > 6000);
 }
 

@@ -53,7 +53,7 @@ fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
             floor.high,
             floor.cycles,
             Some(floor.share),
-            floor.distance_ns,
+            floor.core_to_core_ns,
         ]
     });
     cells.extend(floor.unwrap_or_default().map(number_cell));

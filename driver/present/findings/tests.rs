@@ -3,8 +3,8 @@
 use super::of;
 use crate::specimen::{beside_neighbour, case, floor, record};
 use latfloor::record::{
-    Activity, CaseLoad, Cause, CauseKind, CpuStalls, Culprit, Distance, Gap, Inquiry, Method, Part,
-    Placement, Record, Run, Setting, Stall, Stalls, Witnesses,
+    Activity, CaseLoad, Cause, CauseKind, CauseReport, CoreToCoreLatency, CpuStalls, Culprit, Gap,
+    Method, Part, Placement, Record, Run, Setting, Stall, Stalls, Witnesses,
 };
 
 fn with(medians: &[(&str, f64)]) -> Record {
@@ -184,7 +184,7 @@ fn one_long_pause_of_all_cpus_is_not_lost_among_time_slices() {
                 .into_iter()
                 .chain(slices)
                 .collect(),
-            inquiry: None,
+            cause_report: None,
         });
         record
     };
@@ -247,7 +247,7 @@ fn a_neighbour_is_named_with_its_cost_in_place_of_noise() {
 }
 
 #[test]
-fn a_moving_distance_a_throttled_core_and_hidden_siblings_are_named() {
+fn a_moving_core_to_core_latency_a_throttled_core_and_hidden_siblings_are_named() {
     let mut case = beside_neighbour(100.0, 0.0);
     case.other_floors.push(floor(160.0, Some(216.0)));
     let quiet = witnessed(Some(0.01), case);
@@ -259,12 +259,12 @@ fn a_moving_distance_a_throttled_core_and_hidden_siblings_are_named() {
     assert!(of(&quiet).is_empty());
 
     let moving = seen(|seen| {
-        seen.distances = vec![
-            Distance {
+        seen.core_to_core = vec![
+            CoreToCoreLatency {
                 ns: 55.0,
                 share: 0.3,
             },
-            Distance {
+            CoreToCoreLatency {
                 ns: 216.0,
                 share: 0.7,
             },
@@ -325,7 +325,7 @@ fn visited(kind: CauseKind, turn_ns: f64) -> Record {
         }],
         ..Gap::default()
     };
-    let inquiry = Inquiry {
+    let cause_report = CauseReport {
         method: Method::Tracepoints,
         causes_observed_ns: 4e9,
         causes: vec![cause],
@@ -339,7 +339,7 @@ fn visited(kind: CauseKind, turn_ns: f64) -> Record {
         threshold_ns: 1e6,
         observed_ns: 1e9,
         count: 5 * u64::from(turn_ns > 1e6),
-        inquiry: Some(inquiry),
+        cause_report: Some(cause_report),
         ..Stalls::default()
     });
     record
@@ -350,7 +350,7 @@ fn a_task_without_a_period_must_take_more_to_be_blamed() {
     let is_blamed = |turn_ns, period_ns| {
         let mut record = visited(CauseKind::Task, turn_ns);
         let stalls = record.cases[0].stalls.as_mut().unwrap();
-        stalls.inquiry.as_mut().unwrap().causes[0].period_ns = period_ns;
+        stalls.cause_report.as_mut().unwrap().causes[0].period_ns = period_ns;
         of(&record)
             .iter()
             .any(|finding| finding.code == "busy-task")
@@ -388,21 +388,21 @@ fn stalls_with_several_causes_name_them_unless_most_is_unexplained() {
     let shared_by = |parts: [(CauseKind, &str, f64); 3]| {
         let mut record = visited(CauseKind::Host, 3e6);
         let stalls = record.cases[0].stalls.as_mut().unwrap();
-        let inquiry = stalls.inquiry.as_mut().unwrap();
-        let model = inquiry.causes.remove(0);
-        inquiry.explained[0].parts.clear();
+        let cause_report = stalls.cause_report.as_mut().unwrap();
+        let model = cause_report.causes.remove(0);
+        cause_report.explained[0].parts.clear();
         for (kind, name, ns) in parts {
             let culprit = Culprit {
                 kind,
                 name: name.into(),
                 program: false,
             };
-            inquiry.causes.push(Cause {
+            cause_report.causes.push(Cause {
                 culprit: culprit.clone(),
                 lost_ns: ns,
                 ..model.clone()
             });
-            inquiry.explained[0].parts.push(Part { culprit, ns });
+            cause_report.explained[0].parts.push(Part { culprit, ns });
         }
         record
     };

@@ -3,7 +3,7 @@
 use super::advice::Advice;
 use crate::analyse::findings::evidence::{Slowdown, SlowedCase};
 use latfloor::record::Setting;
-use latfloor::record::{Distance, Host, Hypervisor};
+use latfloor::record::{CoreToCoreLatency, Host, Hypervisor};
 use latfloor::term::units::{percent, plural, some_of, time};
 
 pub fn neighbour(
@@ -77,9 +77,10 @@ pub fn hidden_siblings(share: f64) -> Advice {
     Advice::untested("Choose another --peer-cpu, if there is one", evidence)
 }
 
-pub fn core_to_core_latency(latencies: &[Distance], cost: Option<&Slowdown>) -> Advice {
-    let describe =
-        |latency: &Distance| format!("{} for {}", time(latency.ns), percent(latency.share));
+pub fn core_to_core_latency(latencies: &[CoreToCoreLatency], cost: Option<&Slowdown>) -> Advice {
+    let describe = |latency: &CoreToCoreLatency| {
+        format!("{} for {}", time(latency.ns), percent(latency.share))
+    };
     let seen: Vec<String> = latencies.iter().map(describe).collect();
     let mut text = format!(
         "The distance between the two CPUs moved: a cache line crossed in {} of the time",

@@ -1,4 +1,4 @@
-//! Axes. Positions are percentages, so that a chart stretches while its text keeps its size.
+//! Axes. Positions are percentages, so that a chart can widen while its text keeps its size.
 
 use latfloor::term::units::time;
 use maud::{Markup, html};

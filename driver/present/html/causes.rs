@@ -10,16 +10,16 @@ use latfloor::term::units::time;
 use maud::{Markup, html};
 
 pub fn chart(case: &Case) -> Option<Markup> {
-    let inquiry = case
-        .inquiry()
-        .filter(|inquiry| !inquiry.explained.is_empty())?;
+    let cause_report = case
+        .cause_report()
+        .filter(|cause_report| !cause_report.explained.is_empty())?;
     let threshold_ns = case.stalls.as_ref()?.threshold_ns;
-    let x = Axis::elapsed(inquiry.causes_observed_ns);
-    let height = Axis::log_time(inquiry.explained.iter().map(|gap| gap.length_ns), 1);
+    let x = Axis::elapsed(cause_report.causes_observed_ns);
+    let height = Axis::log_time(cause_report.explained.iter().map(|gap| gap.length_ns), 1);
 
     // A gap goes in the lane of its largest part.
     let mut lanes: Vec<((usize, &Culprit), Vec<&Gap>)> = Vec::new();
-    for gap in &inquiry.explained {
+    for gap in &cause_report.explained {
         let key = (gap.cpu, &gap.parts.first()?.culprit);
         match lanes.iter_mut().find(|(listed, _)| *listed == key) {
             Some((_, gaps)) => gaps.push(gap),

@@ -5,7 +5,7 @@ use super::document::{class, render};
 use super::{chart, ladder};
 use crate::analyse::history::{CaseHistory, History};
 use crate::present::view::history::{self as view, extent};
-use latfloor::record::order::median;
+use latfloor::statistics::order::median;
 use latfloor::term::units::plural;
 use maud::{Markup, html};
 

@@ -67,7 +67,7 @@ fn neighbour(rounds: &[&Round], x: &Axis) -> Markup {
 }
 
 fn core_to_core_latency(rounds: &[&Round], x: &Axis) -> Option<Markup> {
-    let point = |round: &&Round| Some((round.start_ms as f64 * 1e6, round.distance_ns?));
+    let point = |round: &&Round| Some((round.start_ms as f64 * 1e6, round.core_to_core_ns?));
     let points: Vec<(f64, f64)> = rounds.iter().filter_map(point).collect();
     points.first()?;
 
@@ -89,7 +89,7 @@ fn core_to_core_latency(rounds: &[&Round], x: &Axis) -> Option<Markup> {
 }
 
 pub fn over_time(record: &Record) -> Option<Markup> {
-    record.witnesses.as_ref()?.edge?;
+    record.witnesses.as_ref()?.empty_core_width?;
     let rounds: Vec<&Round> = record.cases.iter().flat_map(|case| &case.rounds).collect();
     let x = Axis::elapsed(record.duration_ms as f64 * 1e6);
     Some(html! {

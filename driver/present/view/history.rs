@@ -10,7 +10,7 @@ use crate::analyse::history::{
 use crate::analyse::series::SeriesBasis;
 use crate::present::json::with_keys;
 use latfloor::record::Quantity;
-use latfloor::record::order::median;
+use latfloor::statistics::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{percent, plural, some_of};

@@ -74,7 +74,7 @@ fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
     let mut latencies = Vec::new();
     let mut without = BTreeMap::<&str, Vec<String>>::new();
     for case in cases.filter(|case| case.figures().is_some()) {
-        if let Some(ns) = case.floor.as_ref().and_then(|floor| floor.distance_ns) {
+        if let Some(ns) = case.floor.as_ref().and_then(|floor| floor.core_to_core_ns) {
             latencies.push(format!("{} {}", case.title(), time(ns)));
         }
         if let Some(reason) = &case.floor_reason {

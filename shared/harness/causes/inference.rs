@@ -1,10 +1,10 @@
 //! Naming causes without the privilege to trace.
 //!
 //! Which task made the thread wait, and who took the rest, is inferred from how the kernel's counters
-//! grew over the whole pass.
+//! grew over the whole search.
 
-use super::beats::{self, Suspect};
-use super::ledger::Ledger;
+use super::lost_time::LostTime;
+use super::periodic_waits::{self, Candidate};
 use super::waits::{short_gaps, unseen_task};
 use crate::record::{Cause, CauseKind, Culprit};
 use crate::system::activity::{steal_between, steal_ms};
@@ -24,7 +24,7 @@ fn culprit_of(task: &Task) -> Culprit {
 
 /// The kernel's counters at one moment.
 #[derive(Default)]
-pub struct Counters {
+pub struct KernelCounters {
     tasks: BTreeMap<u32, Task>,
     interrupts: String,
     softirqs: String,
@@ -32,7 +32,7 @@ pub struct Counters {
     throttled_ms: Option<f64>,
 }
 
-impl Counters {
+impl KernelCounters {
     pub fn read() -> Self {
         let root = Root::system();
         let text = |file| root.text(file).unwrap_or_default();
@@ -49,9 +49,9 @@ impl Counters {
     }
 }
 
-pub struct Growth<'a> {
-    pub before: &'a Counters,
-    pub after: &'a Counters,
+pub struct CounterChanges<'a> {
+    pub before: &'a KernelCounters,
+    pub after: &'a KernelCounters,
     pub elapsed_ms: f64,
     pub cpus_watched: usize,
     /// Whether our threads spin, and so wait for all that another task runs.
@@ -59,14 +59,14 @@ pub struct Growth<'a> {
 }
 
 /// What a counter says that a culprit may have taken.
-struct Claim {
+struct Attribution {
     culprit: Culprit,
     ns: f64,
     /// `None` for its share of the gaps.
     count: Option<u64>,
 }
 
-impl Claim {
+impl Attribution {
     fn of_quota(ns: f64) -> Self {
         Self {
             culprit: Culprit::new(CauseKind::Throttled, "CPU quota"),
@@ -76,19 +76,23 @@ impl Claim {
     }
 }
 
-/// Moves time from `unnamed` to the claims, cut in proportion if they ask for more than it holds.
-fn share_out(unnamed: &mut Cause, claims: Vec<Claim>) -> Vec<Cause> {
-    let claimed: f64 = claims.iter().map(|claim| claim.ns).sum();
-    let is_all_claimed = claimed > unnamed.lost_ns;
-    let scale = if is_all_claimed {
-        unnamed.lost_ns / claimed
+/// Moves time from `unnamed` to the attributions. If they add up to more than it holds, all are cut
+/// in proportion.
+fn share_out(unnamed: &mut Cause, attributions: Vec<Attribution>) -> Vec<Cause> {
+    let attributed: f64 = attributions.iter().map(|attribution| attribution.ns).sum();
+    let is_all_attributed = attributed > unnamed.lost_ns;
+    let scale = if is_all_attributed {
+        unnamed.lost_ns / attributed
     } else {
         1.0
     };
     let whole = unnamed.clone();
 
     let mut causes = Vec::new();
-    for Claim { culprit, ns, count } in claims.into_iter().filter(|claim| claim.ns > 0.0) {
+    for Attribution { culprit, ns, count } in attributions
+        .into_iter()
+        .filter(|attribution| attribution.ns > 0.0)
+    {
         let lost_ns = (ns * scale).floor();
         let gaps = (whole.count as f64 * lost_ns / whole.lost_ns).ceil() as u64;
         unnamed.lost_ns -= lost_ns;
@@ -102,17 +106,17 @@ fn share_out(unnamed: &mut Cause, claims: Vec<Claim>) -> Vec<Cause> {
             ..whole.clone()
         });
     }
-    // What is left of rounding is no cause.
-    if is_all_claimed {
+    // What rounding leaves over must not show as a cause.
+    if is_all_attributed {
         unnamed.lost_ns = 0.0;
     }
     causes
 }
 
-impl Growth<'_> {
-    /// `waited_ns` is all that there is to claim. A task that moved may have run elsewhere, so it
-    /// gets only what those that stayed leave over.
-    fn tasks(&self, cpu: usize, waited_ns: f64) -> Vec<Claim> {
+impl CounterChanges<'_> {
+    /// Shares `waited_ns` among the tasks on `cpu`. A task that moved between CPUs may have run
+    /// elsewhere, so it gets only what those that stayed leave over.
+    fn tasks(&self, cpu: usize, waited_ns: f64) -> Vec<Attribution> {
         let mut stayed = BTreeMap::<Culprit, f64>::new();
         let mut moved = BTreeMap::<Culprit, f64>::new();
         for (id, task) in self.after.tasks.iter().filter(|(_, task)| task.cpu == cpu) {
@@ -135,7 +139,7 @@ impl Growth<'_> {
         }
         stayed
             .into_iter()
-            .map(|(culprit, ns)| Claim {
+            .map(|(culprit, ns)| Attribution {
                 culprit,
                 ns,
                 count: None,
@@ -143,9 +147,9 @@ impl Growth<'_> {
             .collect()
     }
 
-    /// Of all the tasks of that name on the CPU. `None` if it is no task that can be seen.
+    /// How often the tasks of that name on the CPU slept. `None` if no such task can be seen.
     fn sleeps(&self, culprit: &Culprit, cpu: usize) -> Option<u64> {
-        let growth = |(id, task): (&u32, &Task)| {
+        let changes = |(id, task): (&u32, &Task)| {
             let earlier = self.before.tasks.get(id).and_then(|task| task.sleeps);
             Some(task.sleeps?.saturating_sub(earlier.unwrap_or(0)))
         };
@@ -154,7 +158,7 @@ impl Growth<'_> {
             .tasks
             .iter()
             .filter(|(_, task)| task.cpu == cpu && culprit_of(task) == *culprit);
-        named.filter_map(growth).reduce(|sum, sleeps| sum + sleeps)
+        named.filter_map(changes).reduce(|sum, sleeps| sum + sleeps)
     }
 
     /// One CPU's part of the cgroup's throttled time: in the thread's waits, and in its other gaps.
@@ -176,14 +180,14 @@ impl Growth<'_> {
         }
     }
 
-    fn waits(&self, cpu: usize, waited_ns: f64, throttled_ns: f64) -> Vec<Claim> {
+    fn waits(&self, cpu: usize, waited_ns: f64, throttled_ns: f64) -> Vec<Attribution> {
         let throttled_ns = throttled_ns.min(waited_ns);
-        let mut claims = self.tasks(cpu, waited_ns - throttled_ns);
-        claims.push(Claim::of_quota(throttled_ns));
-        claims
+        let mut attributions = self.tasks(cpu, waited_ns - throttled_ns);
+        attributions.push(Attribution::of_quota(throttled_ns));
+        attributions
     }
 
-    fn counts(&self, file: fn(&Counters) -> &str, cpu: usize) -> Vec<(String, u64)> {
+    fn counts(&self, file: fn(&KernelCounters) -> &str, cpu: usize) -> Vec<(String, u64)> {
         let before = interrupts::of_cpu(file(self.before), cpu);
         let mut counts = Vec::new();
         for (label, line) in interrupts::of_cpu(file(self.after), cpu) {
@@ -196,90 +200,91 @@ impl Growth<'_> {
     }
 
     /// Each interrupt is taken to have made one short gap of the average length.
-    fn interrupts(&self, short: &Cause) -> Vec<Claim> {
-        let claim = |(name, count): (String, u64)| Claim {
+    fn interrupts(&self, short: &Cause) -> Vec<Attribution> {
+        let attribution = |(name, count): (String, u64)| Attribution {
             culprit: Culprit::new(CauseKind::Interrupt, &name),
             ns: count as f64 * short.lost_ns / short.count as f64,
             count: Some(count),
         };
         self.counts(|counters| &counters.interrupts, short.cpu)
             .into_iter()
-            .map(claim)
+            .map(attribution)
             .collect()
     }
 
-    fn pauses(&self, cpu: usize, throttled_ns: f64) -> Vec<Claim> {
-        let steal = |counters: &Counters| steal_ms(&counters.stat, &format!("cpu{cpu}"));
+    fn pauses(&self, cpu: usize, throttled_ns: f64) -> Vec<Attribution> {
+        let steal = |counters: &KernelCounters| steal_ms(&counters.stat, &format!("cpu{cpu}"));
         let stolen = steal_between(steal(self.before), steal(self.after), self.elapsed_ms);
         vec![
-            Claim {
+            Attribution {
                 culprit: Culprit::new(CauseKind::Host, "steal"),
                 ns: stolen.unwrap_or(0.0) * 1e6,
                 count: None,
             },
-            Claim::of_quota(throttled_ns),
+            Attribution::of_quota(throttled_ns),
         ]
     }
 
     /// Gives each period among the waits to its task, with the gaps that it made.
-    fn date(&self, causes: &mut [Cause], waits: &[(i64, f64)], ledger: &mut Ledger) {
-        let suspect = |cause: &Cause| Suspect {
+    fn assign_periods(&self, causes: &mut [Cause], waits: &[(i64, f64)], lost_time: &mut LostTime) {
+        let candidate = |cause: &Cause| Candidate {
             lost_ns: cause.lost_ns,
-            sleeps: self.sleeps(&cause.culprit, ledger.cpu),
+            sleeps: self.sleeps(&cause.culprit, lost_time.cpu),
         };
-        let suspects = Vec::from_iter(causes.iter().map(suspect));
+        let candidates = Vec::from_iter(causes.iter().map(candidate));
         let elapsed_ns = self.elapsed_ms * 1e6;
-        for beat in beats::among(waits) {
-            let owner = beat.owner(&suspects, elapsed_ns);
+        for periodic in periodic_waits::among(waits) {
+            let owner = periodic.owner(&candidates, elapsed_ns);
             let Some(position) = owner.filter(|position| causes[*position].period_ns.is_none())
             else {
                 continue;
             };
             let cause = &mut causes[position];
-            cause.period_ns = Some(beat.period_ns);
-            if beat.is_all_of(&suspects[position], elapsed_ns) {
-                cause.count = beat.starts.len() as u64;
+            cause.period_ns = Some(periodic.period_ns);
+            if periodic.is_all_of(&candidates[position], elapsed_ns) {
+                cause.count = periodic.starts.len() as u64;
             }
-            ledger.rename(&unseen_task(), &cause.culprit, Some(&beat.starts));
+            lost_time.rename(&unseen_task(), &cause.culprit, Some(&periodic.starts));
         }
     }
 
-    /// The ledger's causes, with names for as much of their time as the counters bear out. `waits`
-    /// are the start and the length of each.
-    pub fn name(&self, ledger: &mut Ledger, waits: &[(i64, f64)]) -> Vec<Cause> {
-        let cpu = ledger.cpu;
+    /// The causes of the lost time, with names for as much of it as the counters support. `waits`
+    /// are the start and the length of each wait in the run queue.
+    pub fn name(&self, lost_time: &mut LostTime, waits: &[(i64, f64)]) -> Vec<Cause> {
+        let cpu = lost_time.cpu;
         let mut causes = Vec::new();
-        let all_unnamed = ledger.causes();
+        let all_unnamed = lost_time.causes();
         let [throttled_in_waits, throttled_in_pauses] = self.throttled_ns(&all_unnamed);
         for mut unnamed in all_unnamed {
             let placeholder = unnamed.culprit.clone();
             let whole_ns = unnamed.lost_ns;
-            let claims = match &placeholder {
+            let attributions = match &placeholder {
                 task if *task == unseen_task() => self.waits(cpu, whole_ns, throttled_in_waits),
                 short if *short == short_gaps() && self.spins => self.interrupts(&unnamed),
                 short if *short == short_gaps() => Vec::new(),
                 _ => self.pauses(cpu, throttled_in_pauses),
             };
-            let mut named = share_out(&mut unnamed, claims);
+            let mut named = share_out(&mut unnamed, attributions);
             named.push(Cause {
                 period_ns: None,
                 ..unnamed
             });
 
             if placeholder.kind == CauseKind::Task {
-                self.date(&mut named, waits, ledger);
+                self.assign_periods(&mut named, waits, lost_time);
             }
-            // Only a culprit that took most of the time can be given the other moments.
+            // The counters don't say when a culprit ran, so single gaps get its name only if it
+            // took most of the time.
             if let Some(main) = named.iter().find(|cause| cause.lost_ns > 0.6 * whole_ns) {
-                ledger.rename(&placeholder, &main.culprit, None);
+                lost_time.rename(&placeholder, &main.culprit, None);
             } else if placeholder.kind == CauseKind::Task {
                 let several = Culprit::new(CauseKind::Task, "one of several tasks");
-                ledger.rename(&placeholder, &several, None);
+                lost_time.rename(&placeholder, &several, None);
             }
             causes.extend(named.into_iter().filter(|cause| cause.lost_ns > 0.0));
         }
 
-        // Their time lies within that of the interrupts.
+        // Softirqs are counted but not timed, since their time lies within that of the interrupts.
         for (name, count) in self
             .counts(|counters| &counters.softirqs, cpu)
             .into_iter()
@@ -302,24 +307,24 @@ mod tests {
     use super::*;
     use crate::record::Part;
 
-    fn blamed(suspects: &[(&str, usize, u64)]) -> Vec<(String, f64, Option<f64>)> {
-        blamed_beside(suspects, &[], 0.0)
+    fn blamed(candidates: &[(&str, usize, u64)]) -> Vec<(String, f64, Option<f64>)> {
+        blamed_beside(candidates, &[], 0.0)
     }
 
     /// Ten waits of 3 ms on CPU 1 of two, beside tasks that each ran so many milliseconds on a CPU,
     /// and beside other gaps.
     fn blamed_beside(
-        suspects: &[(&str, usize, u64)],
+        candidates: &[(&str, usize, u64)],
         others: &[Part],
         throttled_ms: f64,
     ) -> Vec<(String, f64, Option<f64>)> {
-        let mut ledger = Ledger::new(1, 0);
+        let mut lost_time = LostTime::new(1, 0);
         for part in others {
-            ledger.enter(0, vec![part.clone()]);
+            lost_time.enter(0, vec![part.clone()]);
         }
         let mut waits = Vec::new();
         for start in (0..10).map(|turn| turn * 200_000_000) {
-            ledger.enter(
+            lost_time.enter(
                 start,
                 vec![Part {
                     culprit: unseen_task(),
@@ -335,23 +340,23 @@ mod tests {
             ran_ns: ms * 1_000_000,
             sleeps: None,
         };
-        let after = Counters {
-            tasks: (0..).zip(suspects.iter().map(task)).collect(),
+        let after = KernelCounters {
+            tasks: (0..).zip(candidates.iter().map(task)).collect(),
             throttled_ms: Some(throttled_ms),
-            ..Counters::default()
+            ..KernelCounters::default()
         };
 
-        let growth = Growth {
-            before: &Counters {
+        let changes = CounterChanges {
+            before: &KernelCounters {
                 throttled_ms: Some(0.0),
-                ..Counters::default()
+                ..KernelCounters::default()
             },
             cpus_watched: 2,
             after: &after,
             elapsed_ms: 2000.0,
             spins: true,
         };
-        let causes = growth.name(&mut ledger, &waits).into_iter();
+        let causes = changes.name(&mut lost_time, &waits).into_iter();
         causes
             .map(|cause| (cause.culprit.name, cause.lost_ns / 1e6, cause.period_ns))
             .collect()

@@ -1,73 +1,75 @@
-//! Finding who took the time, in a pass whose own times are not published.
+//! The search for causes: finding who took the time. Tracing disturbs the CPU, so the search runs
+//! apart from the rounds, and its own times are not published.
 
-mod beats;
 mod inference;
-mod ledger;
+mod lost_time;
 mod period;
+mod periodic_waits;
 mod replay;
 mod tracing;
 mod waits;
 
-pub use tracing::Keeper;
+pub use tracing::OpenTracepoints;
 
 use crate::clock::monotonic_ns;
-use crate::record::{CauseKind, Culprit, Hypervisor, Inquiry, Method};
+use crate::record::{CauseKind, CauseReport, Culprit, Hypervisor, Method};
 use crate::system::cgroup::Quota;
 use crate::system::files::Root;
 use crate::system::host;
-use inference::{Counters, Growth};
-use ledger::{GAPS_KEPT, Ledger};
-use replay::{Defaults, Replay};
+use inference::{CounterChanges, KernelCounters};
+use lost_time::{GAPS_KEPT, LostTime};
+use replay::{FallbackCauses, Replay};
 use std::sync::Mutex;
 use tracing::Trace;
 use waits::Waits;
 
-enum Source {
-    Trace(Box<Trace>, Replay, Defaults),
+enum Evidence {
+    Trace(Box<Trace>, Replay, FallbackCauses),
     Waits(Waits),
 }
 
-/// One CPU's side of an inquiry.
-pub struct Sleuth {
-    source: Source,
+/// Finds the causes of the gaps on one CPU.
+pub struct StallTracer {
+    evidence: Evidence,
     thread: libc::pid_t,
-    ledger: Ledger,
+    lost_time: LostTime,
 }
 
-impl Sleuth {
+impl StallTracer {
     /// Accounts for a gap that has just ended, given on `CLOCK_MONOTONIC`.
     pub fn explain(&mut self, gap: (i64, i64)) {
-        let parts = match &mut self.source {
-            Source::Trace(trace, replay, defaults) => {
-                let parts = replay.split(gap, trace.events(self.thread), defaults);
+        let parts = match &mut self.evidence {
+            Evidence::Trace(trace, replay, fallbacks) => {
+                let parts = replay.split(gap, trace.events(self.thread), fallbacks);
                 replay.settle();
                 parts
             }
-            Source::Waits(waits) => waits.split(gap),
+            Evidence::Waits(waits) => waits.split(gap),
         };
-        self.ledger.enter(gap.0, parts);
+        self.lost_time.enter(gap.0, parts);
     }
 
     /// Forgets what has happened since the last gap.
-    pub fn pass_over(&mut self) {
-        match &mut self.source {
-            Source::Trace(trace, ..) => _ = trace.events(self.thread),
-            Source::Waits(waits) => _ = waits.since_last(),
+    pub fn skip_events(&mut self) {
+        match &mut self.evidence {
+            Evidence::Trace(trace, ..) => _ = trace.events(self.thread),
+            Evidence::Waits(waits) => _ = waits.since_last(),
         }
     }
 }
 
-pub struct Investigation {
-    /// One for each CPU that has yet to take its own. Empty without the privilege.
+pub struct CauseSearch {
+    /// The traces that no tracer has taken yet, one for each CPU. Empty without the privilege to
+    /// trace.
     traces: Mutex<Vec<(usize, Trace)>>,
-    /// `None` where there are traces.
-    before: Option<Counters>,
+    /// The counters at the start, which are read only where there are no traces.
+    before: Option<KernelCounters>,
     spins: bool,
     began_ns: i64,
 }
 
-fn defaults(spins: bool) -> Defaults {
-    let beneath = match host::hypervisor() {
+fn fallbacks(spins: bool) -> FallbackCauses {
+    let below_kernel = match host::hypervisor() {
         Hypervisor::Absent if spins => "the firmware",
         Hypervisor::Absent => "the firmware or an idle state",
         Hypervisor::Unknown => "the host or the firmware",
@@ -77,14 +79,15 @@ fn defaults(spins: bool) -> Defaults {
         Some(_) => Culprit::new(CauseKind::Throttled, "CPU quota"),
         None => Culprit::new(CauseKind::Unexplained, "stopped or frozen"),
     };
-    Defaults {
-        beneath: Culprit::new(CauseKind::Host, beneath),
+    FallbackCauses {
+        below_kernel: Culprit::new(CauseKind::Host, below_kernel),
         held_back,
         spins,
     }
 }
 
-/// Tracepoints bear the time of the first namespace, so in another their events would miss our gaps.
+/// Tracepoints are stamped with the clock of the initial time namespace, so in another namespace
+/// their events would not line up with our gaps.
 fn has_shifted_clock() -> bool {
     let offsets = Root::system()
         .text("proc/self/timens_offsets")
@@ -97,7 +100,7 @@ fn has_shifted_clock() -> bool {
         .any(|part| part != "0")
 }
 
-impl Investigation {
+impl CauseSearch {
     /// Uses tracepoints only if `best` allows them and every CPU's can be opened.
     pub fn start(best: Method, cpus: &[usize], spins: bool) -> Self {
         let open_all = || {
@@ -109,7 +112,7 @@ impl Investigation {
         let may_trace = best == Method::Tracepoints && !has_shifted_clock();
         let traces: Option<Vec<_>> = may_trace.then(open_all).flatten();
         Self {
-            before: traces.is_none().then(Counters::read),
+            before: traces.is_none().then(KernelCounters::read),
             traces: Mutex::new(traces.unwrap_or_default()),
             spins,
             began_ns: monotonic_ns(),
@@ -117,71 +120,73 @@ impl Investigation {
     }
 
     /// On the thread that will watch `cpu`.
-    pub fn sleuth(&self, cpu: usize) -> Sleuth {
+    pub fn tracer(&self, cpu: usize) -> StallTracer {
         let trace = self.traces.lock().ok().and_then(|mut traces| {
             let position = traces.iter().position(|(traced, _)| *traced == cpu)?;
             Some(traces.swap_remove(position).1)
         });
-        let source = match trace {
-            Some(trace) => Source::Trace(trace.into(), Replay::default(), defaults(self.spins)),
-            None => Source::Waits(Waits::of_this_thread()),
+        let evidence = match trace {
+            Some(trace) => Evidence::Trace(trace.into(), Replay::default(), fallbacks(self.spins)),
+            None => Evidence::Waits(Waits::of_this_thread()),
         };
-        Sleuth {
-            source,
+        StallTracer {
+            evidence,
             thread: rustix::thread::gettid().as_raw_pid(),
-            ledger: Ledger::new(cpu, self.began_ns),
+            lost_time: LostTime::new(cpu, self.began_ns),
         }
     }
 
-    pub fn conclude(self, sleuths: Vec<Sleuth>, observed_ns: f64) -> Inquiry {
+    pub fn conclude(self, tracers: Vec<StallTracer>, observed_ns: f64) -> CauseReport {
         let elapsed_ms = (monotonic_ns() - self.began_ns) as f64 / 1e6;
         let after = self
             .before
             .as_ref()
-            .map(|_| Counters::read())
+            .map(|_| KernelCounters::read())
             .unwrap_or_default();
         let method = if self.before.is_some() {
             Method::Schedstat
         } else {
             Method::Tracepoints
         };
-        let growth = Growth {
+        let changes = CounterChanges {
             before: &self.before.unwrap_or_default(),
             after: &after,
             elapsed_ms,
-            cpus_watched: sleuths.len(),
+            cpus_watched: tracers.len(),
             spins: self.spins,
         };
 
-        let mut inquiry = Inquiry {
+        let mut cause_report = CauseReport {
             method,
             causes_observed_ns: observed_ns,
             causes: Vec::new(),
             explained: Vec::new(),
             lost_events: 0,
         };
-        for Sleuth {
-            source, mut ledger, ..
-        } in sleuths
+        for StallTracer {
+            evidence,
+            mut lost_time,
+            ..
+        } in tracers
         {
-            match source {
-                Source::Trace(trace, ..) => {
-                    inquiry.lost_events += trace.lost_events;
-                    inquiry.causes.extend(ledger.causes());
+            match evidence {
+                Evidence::Trace(trace, ..) => {
+                    cause_report.lost_events += trace.lost_events;
+                    cause_report.causes.extend(lost_time.causes());
                 }
-                Source::Waits(waits) => {
-                    inquiry.causes.extend(growth.name(&mut ledger, &waits.seen))
-                }
+                Evidence::Waits(waits) => cause_report
+                    .causes
+                    .extend(changes.name(&mut lost_time, &waits.seen)),
             }
-            inquiry.explained.extend(ledger.gaps);
+            cause_report.explained.extend(lost_time.gaps);
         }
-        inquiry
+        cause_report
             .causes
             .sort_unstable_by(|a, b| b.lost_ns.total_cmp(&a.lost_ns));
-        inquiry
+        cause_report
             .explained
             .sort_unstable_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
-        inquiry.explained.truncate(GAPS_KEPT);
-        inquiry
+        cause_report.explained.truncate(GAPS_KEPT);
+        cause_report
     }
 }

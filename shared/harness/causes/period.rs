@@ -1,20 +1,24 @@
-//! Whether something comes at even intervals.
+//! Finding the period of something that comes at even intervals. A turn is one run of a periodic
+//! task, from waking until it sleeps again.
 
-use crate::record::order::median;
+use crate::statistics::order::median;
 
-/// The scheduler may cut one turn of a task into slices this far apart.
-pub const SLICES_APART_NS: i64 = 10_000_000;
-/// Starts are taken for one turn at each of these distances, the nearest first.
-const JOINS_NS: [i64; 4] = [0, 2_000_000, SLICES_APART_NS, 25_000_000];
+/// The scheduler may cut one turn of a task into time slices that lie this far apart.
+pub const MOST_NS_BETWEEN_TIME_SLICES: i64 = 10_000_000;
+/// Starts that lie within one of these gaps of each other are joined into one turn. The shortest
+/// gap is tried first.
+const JOINS_NS: [i64; 4] = [0, 2_000_000, MOST_NS_BETWEEN_TIME_SLICES, 25_000_000];
 const FEWEST_INTERVALS: usize = 4;
 /// A task that wakes may have to wait for a tick before it runs.
 const LATENESS_NS: i64 = 5_000_000;
-/// Another task's burst may come first, or between any two turns.
+/// How many of the starts are tried as a series' first and second, since another task's burst may
+/// come first, or between any two turns.
 const FIRSTS_TRIED: usize = 24;
 const SECONDS_TRIED: usize = 32;
-/// A guess from two starts this many turns apart divides their lateness by as much.
+/// The two starts of a guess may be up to this many turns apart. The further apart they are, the
+/// less their lateness spoils the guess.
 const MOST_TURNS_APART: i64 = 4;
-/// Small, since some thousand guesses are tried.
+/// The significance level. It is small because some thousand guesses are tested.
 const MOST_CHANCE: f64 = 1e-6;
 
 fn period_joining(starts: &[i64], join_ns: i64) -> Option<f64> {
@@ -42,7 +46,8 @@ fn period_joining(starts: &[i64], join_ns: i64) -> Option<f64> {
         .then(|| (even.iter().sum::<f64>() / even.len() as f64).round())
 }
 
-/// Of many starts that are even but for their lateness, which can be a third of a short period.
+/// The period of many starts that are evenly spaced but for their lateness, which can be a third of
+/// a short period.
 fn period_despite_lateness(starts: &[i64]) -> Option<f64> {
     const FEWEST: usize = 16;
     let intervals = Vec::from_iter(starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64));
@@ -68,36 +73,37 @@ fn nearest(starts: &[i64], due: i64, leeway: i64) -> Option<i64> {
 }
 
 /// Starts that follow each other at one period, where a few may be missing.
-struct Chain {
+struct Series {
     starts: Vec<i64>,
     period_ns: i64,
 }
 
-impl Chain {
+impl Series {
     /// The guess is corrected with each start that is found.
     fn follow(starts: &[i64], first: i64, guess_ns: i64) -> Self {
-        let mut chain = Self {
+        let mut series = Self {
             starts: vec![first],
             period_ns: guess_ns,
         };
         let leeway = leeway_ns(guess_ns);
         let mut turn = 1;
         let mut last_found = 0;
-        while turn - last_found <= 4 && turn <= 2 * chain.starts.len() as i64 + 2 {
-            let due = first + turn * chain.period_ns;
+        while turn - last_found <= 4 && turn <= 2 * series.starts.len() as i64 + 2 {
+            let due = first + turn * series.period_ns;
             if let Some(start) = nearest(starts, due, leeway) {
-                chain.starts.push(start);
+                series.starts.push(start);
                 last_found = turn;
                 if turn >= MOST_TURNS_APART {
-                    chain.period_ns = (start - first) / turn;
+                    series.period_ns = (start - first) / turn;
                 }
             }
             turn += 1;
         }
-        chain
+        series
     }
 
-    /// From starts half the chain apart, so that a stray one at either end does not move it.
+    /// The median period over pairs of starts that are half the series apart, so that an outlier at
+    /// either end does not move it.
     fn steady_period_ns(&self) -> Option<f64> {
         let later = &self.starts[self.starts.len() / 2..];
         let spans = later.iter().zip(&self.starts).map(|(to, from)| to - from);
@@ -105,7 +111,7 @@ impl Chain {
         median(spans.map(per_turn)).map(f64::round)
     }
 
-    /// Of the turns that all of `starts` leave room for.
+    /// The share of the expected turns that were found, between the first and the last of `starts`.
     fn share_found(&self, starts: &[i64]) -> f64 {
         let room = (starts[starts.len() - 1] - starts[0]) / self.period_ns + 1;
         (self.starts.len() as f64 / room as f64).min(1.0)
@@ -126,8 +132,8 @@ impl Chain {
     }
 }
 
-/// A period that holds in most of its turns, among starts that are not its own. Every other turn
-/// makes a chain too, but one that chance explains more easily.
+/// The period of a series that has most of its turns, among starts that belong to other tasks.
+/// Every second turn makes a series too, but a less significant one, so the most significant wins.
 fn period_among_others(starts: &[i64]) -> Option<f64> {
     let mut best = None;
     let mut least_log_chance = MOST_CHANCE.ln();
@@ -135,20 +141,20 @@ fn period_among_others(starts: &[i64]) -> Option<f64> {
         for second in starts[position + 1..].iter().take(SECONDS_TRIED) {
             let guesses = (1..=MOST_TURNS_APART).map(|turns| (second - first) / turns);
             for guess_ns in guesses.filter(|guess_ns| *guess_ns > 0) {
-                let chain = Chain::follow(starts, first, guess_ns);
-                let log_chance = chain.log_chance(starts);
+                let series = Series::follow(starts, first, guess_ns);
+                let log_chance = series.log_chance(starts);
                 if log_chance < least_log_chance {
-                    (best, least_log_chance) = (Some(chain), log_chance);
+                    (best, least_log_chance) = (Some(series), log_chance);
                 }
             }
         }
     }
-    best.filter(|chain| chain.share_found(starts) >= 0.75)?
+    best.filter(|series| series.share_found(starts) >= 0.75)?
         .steady_period_ns()
 }
 
-/// Whether there are starts at even steps between its turns too. Lateness that is large beside a short
-/// period hides that period, and leaves its multiples.
+/// Whether there are also starts at even steps between the turns. Lateness that is large beside a
+/// short period hides that period, and leaves only its multiples to be found.
 fn may_be_a_multiple(starts: &[i64], period_ns: f64) -> bool {
     let turns = turns(starts, period_ns);
     (2..=6).any(|parts| {
@@ -173,8 +179,8 @@ pub fn of(starts: &[i64]) -> Option<f64> {
 /// Those of `starts` that begin a turn of this period.
 pub fn turns(starts: &[i64], period_ns: f64) -> Vec<i64> {
     let firsts = starts.iter().take(FIRSTS_TRIED).rev();
-    let chains = firsts.map(|first| Chain::follow(starts, *first, period_ns as i64).starts);
-    chains.max_by_key(Vec::len).unwrap_or_default()
+    let all_series = firsts.map(|first| Series::follow(starts, *first, period_ns as i64).starts);
+    all_series.max_by_key(Vec::len).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Splitting a gap among whatever the kernel's events show to have had the CPU.
 
-use super::ledger::charge;
+use super::lost_time::charge;
 use crate::record::{CauseKind, Culprit, Part};
 use crate::system::interrupts::TIMER;
 
 /// Entering and leaving the kernel, and in a guest the exits that deliver an interrupt, lie outside
-/// its tracepoints. So much of a gap belongs to what began in it.
+/// the tracepoints. Up to this much of a gap is therefore charged to the first thing that began in
+/// it.
 const DELIVERY_NS: f64 = 50_000.0;
 
 #[derive(Debug, Clone)]
@@ -16,7 +17,7 @@ pub enum Event {
     Enter(Culprit),
     Leave,
     /// An interrupt whose end is not traced.
-    Blip(Culprit),
+    Untimed(Culprit),
     Lost,
 }
 
@@ -29,12 +30,13 @@ enum Owner {
 }
 
 /// Who is to blame where the kernel's events blame nobody.
-pub struct Defaults {
-    /// While our thread seemed to run, or to be about to wake.
-    pub beneath: Culprit,
-    /// While our thread was ready, and was kept off an idle CPU.
+pub struct FallbackCauses {
+    /// For time in which our thread seemed to run, or to be about to wake.
+    pub below_kernel: Culprit,
+    /// For time in which our thread was ready to run, and was kept off an idle CPU.
     pub held_back: Culprit,
-    /// A thread that sleeps is ready only once its timer's interrupt has come.
+    /// Whether our thread is always ready to run. One that sleeps is ready only once its timer's
+    /// interrupt has come.
     pub spins: bool,
 }
 
@@ -56,7 +58,7 @@ impl Replay {
             Event::Idle => self.owner = Owner::Idle,
             Event::Enter(handler) => self.handlers.push(handler),
             Event::Leave => _ = self.handlers.pop(),
-            Event::Blip(_) => {}
+            Event::Untimed(_) => {}
             Event::Lost => *self = Self::default(),
         }
     }
@@ -71,15 +73,15 @@ impl Replay {
         &mut self,
         (from, to): (i64, i64),
         events: impl IntoIterator<Item = (i64, Event)>,
-        defaults: &Defaults,
+        fallbacks: &FallbackCauses,
     ) -> Vec<Part> {
         let mut parts = Vec::new();
         let mut first = None;
-        let mut unclaimed = 0.0;
+        let mut unattributed = 0.0;
         let mut went_idle = false;
         let mut idle_since_timer = 0.0;
         let mut is_whole = true;
-        let mut has_blip = false;
+        let mut has_untimed = false;
         let mut has_timer = false;
 
         let mut reached = from;
@@ -96,20 +98,20 @@ impl Replay {
                     charge(&mut parts, culprit, ns)
                 }
                 (None, Owner::Idle) => {
-                    unclaimed += ns;
+                    unattributed += ns;
                     went_idle |= ns > 0.0;
                     idle_since_timer += if has_timer { ns } else { 0.0 };
                 }
-                (None, Owner::Ours) => unclaimed += ns,
+                (None, Owner::Ours) => unattributed += ns,
             }
 
             let Some(event) = event else { break };
-            has_blip |= matches!(event, Event::Blip(_)) && (from..=to).contains(&time);
+            has_untimed |= matches!(event, Event::Untimed(_)) && (from..=to).contains(&time);
             has_timer |=
                 matches!(&event, Event::Enter(handler) if handler.name == TIMER) && time >= from;
             match &event {
                 Event::Lost => is_whole = false,
-                Event::Enter(culprit) | Event::Blip(culprit) | Event::Switch(Some(culprit))
+                Event::Enter(culprit) | Event::Untimed(culprit) | Event::Switch(Some(culprit))
                     if (from..=to).contains(&time) =>
                 {
                     first.get_or_insert_with(|| culprit.clone());
@@ -128,17 +130,18 @@ impl Replay {
         if !is_whole {
             return all_to(&Culprit::new(CauseKind::Unexplained, "events were lost"));
         }
-        // Whatever else ran only used a CPU that we could not have had.
-        if defaults.spins && went_idle || idle_since_timer > (to - from) as f64 / 2.0 {
-            return all_to(&defaults.held_back);
+        // The CPU was idle while our thread was ready, so we were held back, and whatever else ran
+        // in the gap is not to blame.
+        if fallbacks.spins && went_idle || idle_since_timer > (to - from) as f64 / 2.0 {
+            return all_to(&fallbacks.held_back);
         }
         let untimed = Culprit::new(CauseKind::Unexplained, "an untimed interrupt, or the host");
         let culprit = match &first {
-            Some(first) if unclaimed <= DELIVERY_NS => first,
-            _ if has_blip && !went_idle => &untimed,
-            _ => &defaults.beneath,
+            Some(first) if unattributed <= DELIVERY_NS => first,
+            _ if has_untimed && !went_idle => &untimed,
+            _ => &fallbacks.below_kernel,
         };
-        charge(&mut parts, culprit, unclaimed);
+        charge(&mut parts, culprit, unattributed);
         parts
     }
 }
@@ -146,7 +149,7 @@ impl Replay {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use Event::{Blip, Enter, Idle, Leave, Lost, Switch};
+    use Event::{Enter, Idle, Leave, Lost, Switch, Untimed};
 
     fn named(name: &str) -> Culprit {
         Culprit::new(CauseKind::Task, name)
@@ -158,13 +161,13 @@ mod tests {
 
     /// Of a gap from 1,000 µs to `to`, all in microseconds.
     fn split_as(spins: bool, to: i64, events: Vec<(i64, Event)>) -> String {
-        let defaults = Defaults {
-            beneath: named("host"),
+        let fallbacks = FallbackCauses {
+            below_kernel: named("host"),
             held_back: named("quota"),
             spins,
         };
         let events = events.into_iter().map(|(us, event)| (us * 1000, event));
-        let parts = Replay::default().split((1_000_000, to * 1000), events, &defaults);
+        let parts = Replay::default().split((1_000_000, to * 1000), events, &fallbacks);
         let parts = parts.iter().filter(|part| part.ns > 0.0);
         Vec::from_iter(parts.map(|part| format!("{} {}", part.culprit.name, part.ns / 1e3)))
             .join(", ")
@@ -198,7 +201,7 @@ mod tests {
             split(4000, vec![(3990, Enter(named("tick"))), (3995, Leave)]),
             "tick 5, host 2995"
         );
-        assert_eq!(split(1008, vec![(1003, Blip(named("call")))]), "call 8");
+        assert_eq!(split(1008, vec![(1003, Untimed(named("call")))]), "call 8");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::replay::Event;
 use crate::record::{CauseKind, Culprit};
 use crate::system::files::Root;
 use crate::system::perf::{Attributes, TRACEPOINT};
-use crate::system::perf::{Entry, Ring, bytes_at};
+use crate::system::perf::{RingEntry, SampleRing, bytes_at};
 use crate::system::sandbox;
 use crate::system::{interrupts, tasks, tracefs};
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ enum Meaning {
     Device,
     Softirq,
     Enter(&'static str),
-    Blip(&'static str),
+    Untimed(&'static str),
     Leave,
 }
 
@@ -46,27 +46,27 @@ const TRACEPOINTS: [(&str, Meaning, &[&str]); 12] = [
     ),
     (
         "irq_vectors/reschedule_entry",
-        Meaning::Blip("Rescheduling interrupts"),
+        Meaning::Untimed("Rescheduling interrupts"),
         &[],
     ),
     (
         "irq_vectors/call_function_entry",
-        Meaning::Blip("Function call interrupts"),
+        Meaning::Untimed("Function call interrupts"),
         &[],
     ),
     (
         "irq_vectors/call_function_single_entry",
-        Meaning::Blip("Function call interrupts"),
+        Meaning::Untimed("Function call interrupts"),
         &[],
     ),
     (
         "irq_vectors/irq_work_entry",
-        Meaning::Blip("IRQ work interrupts"),
+        Meaning::Untimed("IRQ work interrupts"),
         &[],
     ),
     (
         "nmi/nmi_handler",
-        Meaning::Blip("Non-maskable interrupts"),
+        Meaning::Untimed("Non-maskable interrupts"),
         &[],
     ),
 ];
@@ -173,14 +173,14 @@ impl Decoder {
                 SOFTIRQS.get(number(0)? as usize).unwrap_or(&"other"),
             )),
             Meaning::Enter(name) => Event::Enter(interrupt(name)),
-            Meaning::Blip(name) => Event::Blip(interrupt(name)),
+            Meaning::Untimed(name) => Event::Untimed(interrupt(name)),
             Meaning::Leave => Event::Leave,
         })
     }
 }
 
 pub struct Trace {
-    ring: Ring,
+    ring: SampleRing,
     decoder: Decoder,
     pub lost_events: u64,
 }
@@ -188,10 +188,10 @@ pub struct Trace {
 impl Trace {
     /// `None` without the privilege.
     pub fn open(tracepoints: &[Tracepoint], cpu: usize) -> Option<Self> {
-        let mut ring = Ring::open(tracepoints[0].id, cpu)?;
+        let mut ring = SampleRing::open(tracepoints[0].id, cpu)?;
         for tracepoint in &tracepoints[1..] {
             let added = ring.add(tracepoint.id, cpu);
-            if !matches!(tracepoint.meaning, Meaning::Blip(_)) {
+            if !matches!(tracepoint.meaning, Meaning::Untimed(_)) {
                 added?;
             }
         }
@@ -211,7 +211,7 @@ impl Trace {
     pub fn events(&mut self, thread: libc::pid_t) -> Vec<(i64, Event)> {
         let mut events = Vec::new();
         self.ring.drain(|entry| match entry {
-            Entry::Sample {
+            RingEntry::Sample {
                 thread: running,
                 time_ns,
                 raw,
@@ -222,20 +222,21 @@ impl Trace {
                         .map(|event| (time_ns, event)),
                 );
             }
-            Entry::Lost(count) => self.lost_events += count,
-            Entry::Full => events.push((0, Event::Lost)),
+            RingEntry::Lost(count) => self.lost_events += count,
+            RingEntry::Full => events.push((0, Event::Lost)),
         });
         events
     }
 }
 
-/// Keeps the tracepoints open between passes. The kernel takes most of a second to close the last
-/// user of them all, and so does that once. No time may be published while this lives.
-pub struct Keeper {
+/// Keeps the tracepoints open between searches. The kernel takes most of a second to close their
+/// last user, and this way does so only once. Nothing that is measured while this lives may be
+/// published.
+pub struct OpenTracepoints {
     _counters: Vec<OwnedFd>,
 }
 
-impl Keeper {
+impl OpenTracepoints {
     /// Holds nothing without the privilege, or under a seccomp filter, which might kill for the
     /// call.
     pub fn open() -> Self {

@@ -1,9 +1,10 @@
-//! A thread's waits in the run queue, which tell gap by gap that a task took the time.
+//! A thread's waits in the run queue, which show for each gap whether another task took the time.
 
 use crate::record::{CauseKind, Culprit, Part};
 use crate::system::schedstat::Schedstat;
 
-/// Few interrupts last longer, and few pauses of the host less.
+/// This divides short gaps from long ones. Few interrupts last longer, and few pauses by the host
+/// are shorter.
 const SHORT_NS: f64 = 100_000.0;
 const WAITS_KEPT: usize = 1024;
 

@@ -9,7 +9,7 @@ pub const ADDITIONS_PER_TURN: u64 = 193;
 /// Additions that each wait a cycle for the last. A multiplication's time differs from core to
 /// core.
 #[inline(never)]
-pub fn chain(turns: u64) {
+pub fn frequency_loop(turns: u64) {
     // SAFETY: it touches only the registers that it names.
     unsafe {
         asm!(
@@ -24,7 +24,7 @@ pub fn chain(turns: u64) {
 
 /// Additions in eight independent chains.
 #[inline(never)]
-pub fn wide(turns: u64) {
+pub fn width_loop(turns: u64) {
     // SAFETY: it touches only the registers that it names.
     unsafe {
         asm!(

@@ -1,19 +1,19 @@
 //! A few microseconds of fixed work that tell the state of the hardware. `docs/method.md` explains
 //! them.
 
-pub mod meeting;
+pub mod peer_witness;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod work;
 
 use crate::clock::survey::Survey;
 use crate::clock::timed;
+use crate::floor::reason::NoFloor;
 use crate::record::Reading;
-use crate::term::no_floor::NoFloor;
 
 /// Each is about a microsecond on a fast core.
-const CHAIN_TURNS: u64 = 60;
-const WIDE_TURNS: u64 = 100;
+const FREQUENCY_TURNS: u64 = 60;
+const WIDTH_TURNS: u64 = 100;
 /// With a coarser or slower clock the work is longer in proportion, up to a point.
 const FINE_CLOCK_NS: f64 = 12.0;
 const MOST_SCALE: f64 = 8.0;
@@ -29,8 +29,8 @@ impl Witness {
         if work::is_emulated() {
             return Err(NoFloor::Emulated);
         }
-        let blur_ns = survey.ns(survey.step.max(survey.overhead / 4.0));
-        let scale = (blur_ns / FINE_CLOCK_NS).ceil().max(1.0);
+        let resolution_ns = survey.ns(survey.step.max(survey.overhead / 4.0));
+        let scale = (resolution_ns / FINE_CLOCK_NS).ceil().max(1.0);
         if scale > MOST_SCALE {
             return Err(NoFloor::CoarseClock);
         }
@@ -54,17 +54,17 @@ impl Witness {
     }
 
     fn ghz(&self) -> f64 {
-        work::CYCLES_PER_TURN as f64 / self.ns_per_turn(work::chain, CHAIN_TURNS)
+        work::CYCLES_PER_TURN as f64 / self.ns_per_turn(work::frequency_loop, FREQUENCY_TURNS)
     }
 
     fn additions_per_ns(&self) -> f64 {
-        work::ADDITIONS_PER_TURN as f64 / self.ns_per_turn(work::wide, WIDE_TURNS)
+        work::ADDITIONS_PER_TURN as f64 / self.ns_per_turn(work::width_loop, WIDTH_TURNS)
     }
 
     pub fn read(&self) -> Reading {
         let first_ghz = self.ghz();
         // The case has pushed the code out of the caches.
-        work::wide(4);
+        work::width_loop(4);
         let additions_per_ns = self.additions_per_ns();
         // An interrupted chain would make a shared core look wide, so the faster of two counts.
         let ghz = self.ghz().max(first_ghz);

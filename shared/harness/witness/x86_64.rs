@@ -10,7 +10,7 @@ pub const ADDITIONS_PER_TURN: u64 = 193;
 
 /// Multiplications that each wait three cycles for the last, and leave the core nearly idle.
 #[inline(never)]
-pub fn chain(turns: u64) {
+pub fn frequency_loop(turns: u64) {
     // SAFETY: it touches only the registers that it names.
     unsafe {
         asm!(
@@ -25,7 +25,7 @@ pub fn chain(turns: u64) {
 
 /// Additions in eight independent chains, which is more than any core does in a cycle.
 #[inline(never)]
-pub fn wide(turns: u64) {
+pub fn width_loop(turns: u64) {
     // SAFETY: it touches only the registers that it names.
     unsafe {
         asm!(

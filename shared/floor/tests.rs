@@ -1,4 +1,4 @@
-//! Filing, on two traces from a shared Zen 3 guest and on made-up machines.
+//! Classifying slices, on two traces from a shared Zen 3 guest and on made-up machines.
 
 use super::*;
 use crate::record::{PeerReading, Reading};
@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
 
-const ONE_CPU: &[u8] = include_bytes!("../../../tests/fixtures/witness-one-cpu.csv.gz");
-const TWO_CPUS: &[u8] = include_bytes!("../../../tests/fixtures/witness-two-cpus.csv.gz");
+const ONE_CPU: &[u8] = include_bytes!("../../tests/fixtures/witness-one-cpu.csv.gz");
+const TWO_CPUS: &[u8] = include_bytes!("../../tests/fixtures/witness-two-cpus.csv.gz");
 const TICKS_PER_NS: f64 = 2.445;
 const OVERHEAD_TICKS: f64 = 60.0;
 
-type Row = BTreeMap<String, f64>;
+type TraceRow = BTreeMap<String, f64>;
 
-fn rows(compressed: &[u8]) -> Vec<Row> {
+fn rows(compressed: &[u8]) -> Vec<TraceRow> {
     let mut text = String::new();
     flate2::read::GzDecoder::new(compressed)
         .read_to_string(&mut text)
@@ -23,7 +23,7 @@ fn rows(compressed: &[u8]) -> Vec<Row> {
 }
 
 /// `pass` is empty for the reading before a row's samples, and "2" for the one after.
-fn reading(row: &Row, pass: &str) -> Reading {
+fn reading(row: &TraceRow, pass: &str) -> Reading {
     let net_ns = |column: &str| (row[column] - OVERHEAD_TICKS) / TICKS_PER_NS;
     let ghz = |cpu: &str| (3000.0 / net_ns(&format!("{cpu}chain"))) as f32;
     let width = |cpu: &str| (9700.0 / net_ns(&format!("{cpu}wide{pass}"))) as f32 / ghz(cpu);
@@ -31,7 +31,7 @@ fn reading(row: &Row, pass: &str) -> Reading {
         width: width("p"),
         ghz: ghz("p"),
         width_apart: width(""),
-        distance_ns: (net_ns("line") / 20.0) as f32,
+        core_to_core_ns: (net_ns("line") / 20.0) as f32,
     });
     Reading {
         width: width(""),
@@ -40,10 +40,10 @@ fn reading(row: &Row, pass: &str) -> Reading {
     }
 }
 
-fn filed(waits: bool, rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record {
-    let round = |(number, stretches)| Round {
+fn classified(waits: bool, rounds: impl IntoIterator<Item = Vec<Slice>>) -> Record {
+    let round = |(number, slices)| Round {
         number: Some(number),
-        stretches,
+        slices,
         ..Round::default()
     };
     let case = Case {
@@ -55,13 +55,13 @@ fn filed(waits: bool, rounds: impl IntoIterator<Item = Vec<Stretch>>) -> Record 
         cases: vec![case],
         ..Record::default()
     };
-    file_stretches(&mut record, 4.0);
+    add_floors(&mut record, 4.0);
     record
 }
 
 /// The trace keeps the start of every quarter of a second, which makes a round.
-fn replay(rows: &[Row], column: &str, ms: Range<f64>) -> Record {
-    let stretch = |row: &Row| Stretch {
+fn replay(rows: &[TraceRow], column: &str, ms: Range<f64>) -> Record {
+    let slice = |row: &TraceRow| Slice {
         ns: row[column] / TICKS_PER_NS,
         length_ns: 1e6,
         crowded: false,
@@ -69,11 +69,11 @@ fn replay(rows: &[Row], column: &str, ms: Range<f64>) -> Record {
         after: reading(row, "2"),
     };
     let rounds = rows.chunk_by(|a, b| (a["t"] / 250.0).floor() == (b["t"] / 250.0).floor());
-    filed(
+    classified(
         false,
         rounds
             .filter(|round| ms.contains(&round[0]["t"]))
-            .map(|round| round.iter().map(stretch).collect()),
+            .map(|round| round.iter().map(slice).collect()),
     )
 }
 
@@ -82,7 +82,7 @@ fn windows() -> impl Iterator<Item = Range<f64>> {
 }
 
 fn largest_over_smallest(values: impl IntoIterator<Item = f64>) -> f64 {
-    let values = crate::record::order::sorted(values);
+    let values = crate::statistics::order::sorted(values);
     values[values.len() - 1] / values[0]
 }
 
@@ -114,17 +114,17 @@ fn floors_on_one_cpu_repeat_where_the_medians_do_not() {
 }
 
 #[test]
-fn floors_on_two_cpus_repeat_at_each_distance() {
+fn floors_on_two_cpus_repeat_at_each_core_to_core_latency() {
     let rows = rows(TWO_CPUS);
     for column in ["spin", "block", "pipe"] {
         let cases: Vec<Case> = windows()
             .map(|window| replay(&rows, column, window).cases.remove(0))
             .collect();
-        let at = |distance_ns| {
+        let at = |core_to_core_ns| {
             let floors = cases.iter().flat_map(Case::floors);
             Vec::from_iter(
                 floors
-                    .filter(|floor| floor.is_at(Some(distance_ns)))
+                    .filter(|floor| floor.is_at(Some(core_to_core_ns)))
                     .map(|floor| floor.ns),
             )
         };
@@ -159,18 +159,18 @@ fn a_neighbour_that_never_rests_leaves_no_floor() {
         assert_eq!(record.cases[0].floor, None);
         assert_eq!(
             record.cases[0].floor_reason,
-            Some(NoFloor::NoEdge.to_string())
+            Some(NoFloor::NeverEmpty.to_string())
         );
         assert_eq!(record.witnesses.unwrap().shared, None);
     }
 }
 
-/// Five alike rounds, each with so many stretches of each time and reading.
-fn alike_rounds(parts: &[(usize, f64, Reading)]) -> Vec<Vec<Stretch>> {
+/// Five alike rounds, each with so many slices of each time and reading.
+fn alike_rounds(parts: &[(usize, f64, Reading)]) -> Vec<Vec<Slice>> {
     let mut round = Vec::new();
     for &(count, ns, reading) in parts {
         round.extend(vec![
-            Stretch {
+            Slice {
                 ns,
                 length_ns: 1.0,
                 crowded: false,
@@ -184,7 +184,7 @@ fn alike_rounds(parts: &[(usize, f64, Reading)]) -> Vec<Vec<Stretch>> {
 }
 
 fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
-    filed(false, alike_rounds(parts))
+    classified(false, alike_rounds(parts))
 }
 
 const EMPTY: Reading = Reading {
@@ -198,7 +198,7 @@ const SHARED: Reading = Reading {
 };
 
 #[test]
-fn a_stretch_is_filed_by_its_witnesses_and_never_by_its_samples() {
+fn a_slice_is_classified_by_its_witnesses_and_never_by_its_samples() {
     let record = made_up(&[(10, 500.0, EMPTY), (30, 100.0, SHARED)]);
     let case = &record.cases[0];
     let floor = case.floor.as_ref().unwrap();
@@ -208,7 +208,7 @@ fn a_stretch_is_filed_by_its_witnesses_and_never_by_its_samples() {
     );
     assert_eq!(case.shared().unwrap().ns, 100.0);
     assert_eq!(case.rounds[0].shared, Some(0.75));
-    assert!(case.rounds[0].stretches.is_empty());
+    assert!(case.rounds[0].slices.is_empty());
 }
 
 #[test]
@@ -228,23 +228,23 @@ fn a_throttled_core_is_left_out() {
 
 #[test]
 fn two_threads_of_one_core_have_a_floor_only_if_they_stay_there() {
-    let meeting = |width, width_apart, distance_ns| Reading {
+    let paired_reading = |width, width_apart, core_to_core_ns| Reading {
         width,
         peer: Some(PeerReading {
             width,
             ghz: 3.0,
             width_apart,
-            distance_ns,
+            core_to_core_ns,
         }),
         ..EMPTY
     };
-    let siblings = meeting(2.0, 3.8, 9.0);
-    let apart = meeting(3.95, 3.95, 60.0);
+    let siblings = paired_reading(2.0, 3.8, 9.0);
+    let apart = paired_reading(3.95, 3.95, 60.0);
 
     let always = made_up(&[(20, 700.0, siblings)]);
     assert_eq!(always.witnesses.unwrap().siblings, Some(1.0));
     assert_eq!(
-        always.cases[0].floor.as_ref().unwrap().distance_ns,
+        always.cases[0].floor.as_ref().unwrap().core_to_core_ns,
         Some(9.0)
     );
 
@@ -256,7 +256,7 @@ fn two_threads_of_one_core_have_a_floor_only_if_they_stay_there() {
 #[test]
 fn a_wake_that_a_neighbour_speeds_up_has_no_floor_and_a_wait_no_cycles() {
     let waiting = |shared_ns| {
-        filed(
+        classified(
             true,
             alike_rounds(&[(10, 80e3, EMPTY), (10, shared_ns, SHARED)]),
         )

@@ -1,13 +1,13 @@
 //! Noticing another task on a case's CPUs, by the time that our threads wait in the run queue.
 
 use super::usage::Usage;
-use super::witness::meeting::Guest;
+use super::witness::peer_witness::ThreadId;
 use crate::clock::monotonic_ns;
 use crate::system::schedstat::Schedstat;
 
 /// In nanoseconds.
 #[derive(Debug, Clone, Copy, Default)]
-struct Totals {
+struct RunQueueTimes {
     time: i64,
     waited: i64,
     remote_waited: i64,
@@ -16,30 +16,33 @@ struct Totals {
     ours_ran: i64,
 }
 
-impl Totals {
+impl RunQueueTimes {
     fn is_crowded_since(self, earlier: Self) -> bool {
         let share = |total: fn(Self) -> i64| {
             (total(self) - total(earlier)) as f64 / (self.time - earlier.time).max(1) as f64
         };
         let ours = share(|totals| totals.ours_ran);
-        // A CPU that is busy with our peers never has to be woken. Otherwise waking counts as
-        // waiting, for up to half of a round trip.
+        // Waking an idle CPU counts as waiting in the run queue, for up to half of a round trip, so
+        // the limit is higher unless our own peers keep the CPU busy.
         let limit = if ours > 0.05 { 0.25 } else { 0.6 };
         share(|totals| totals.waited) - ours > limit || share(|totals| totals.remote_waited) > 0.6
     }
 }
 
-pub struct Queueing {
+pub struct RunQueueCheck {
     own: Schedstat,
     remote: Option<Schedstat>,
     /// `None` if some of our threads run on another CPU.
     local_processes: Option<Vec<Schedstat>>,
-    last: Option<Totals>,
+    last: Option<RunQueueTimes>,
 }
 
-impl Queueing {
+impl RunQueueCheck {
     /// `None` where the kernel keeps no such account, or hides it.
-    pub fn open(remote: Option<Guest>, local_processes: Option<Vec<libc::pid_t>>) -> Option<Self> {
+    pub fn open(
+        remote: Option<ThreadId>,
+        local_processes: Option<Vec<libc::pid_t>>,
+    ) -> Option<Self> {
         let of_process = |pid| Schedstat::of(pid, pid);
         let local_processes = match local_processes {
             Some(pids) => Some(pids.into_iter().map(of_process).collect::<Option<_>>()?),
@@ -47,16 +50,16 @@ impl Queueing {
         };
         Some(Self {
             own: Schedstat::of_this_thread()?,
-            remote: remote.and_then(|guest| Schedstat::of(guest.process, guest.thread)),
+            remote: remote.and_then(|thread_id| Schedstat::of(thread_id.process, thread_id.thread)),
             local_processes,
             last: None,
         })
     }
 
-    fn totals(&self) -> Option<Totals> {
-        let mut totals = Totals {
+    fn totals(&self) -> Option<RunQueueTimes> {
+        let mut totals = RunQueueTimes {
             time: monotonic_ns(),
-            ..Totals::default()
+            ..RunQueueTimes::default()
         };
         if let Some(processes) = &self.local_processes {
             let usage = Usage::so_far()?;
@@ -92,13 +95,13 @@ mod tests {
     #[test]
     fn waiting_for_our_own_peer_or_for_a_wake_is_no_crowding() {
         let crowded = |waited, ours_ran, remote_waited| {
-            Totals {
+            RunQueueTimes {
                 time: 100,
                 waited,
                 remote_waited,
                 ours_ran,
             }
-            .is_crowded_since(Totals::default())
+            .is_crowded_since(RunQueueTimes::default())
         };
         assert!(!crowded(50, 50, 0));
         assert!(!crowded(40, 0, 40));

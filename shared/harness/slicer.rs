@@ -1,48 +1,52 @@
-//! Cutting a thread's samples into stretches, with a reading of the witnesses between each two.
+//! Cutting a thread's samples into slices, with a reading of the witnesses between each two.
 
-use super::queueing::Queueing;
+use super::run_queue::RunQueueCheck;
 use super::witness::Witness;
-use super::witness::meeting::{Guest, Meeting};
+use super::witness::peer_witness::{PeerWitness, ThreadId};
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, now};
-use crate::record::{Reading, Stretch};
+use crate::record::{Reading, Slice};
 use std::ops::Range;
 use std::time::Duration;
 
-/// Readings take a few hundredths of the time. One with a peer costs a wake as well.
+/// A slice lasts this many times as long as a reading, so that readings take a few per cent of the
+/// time. A reading with a peer costs a wake as well.
 const LENGTH_PER_COST: i64 = 50;
 const LENGTH_PER_COST_WITH_PEER: i64 = 120;
-/// A meeting cuts the peer's sleep short. Too many would change how deep the next sleep is.
+/// A reading wakes the peer. If that happened at most samples, it would change how deeply the peer
+/// sleeps.
 const LEAST_SAMPLES_WITH_PEER: usize = 3;
-/// Past this, every other one goes, so that memory stays flat however long the run.
+/// When this many slices are kept, every other one is dropped, so that memory stays flat however
+/// long the run.
 const MOST_KEPT: usize = 1024;
 
-/// Where a stretch began.
+/// Where a slice began.
 #[derive(Clone, Copy)]
-struct Opening {
+struct SliceStart {
     sample: usize,
     time: Ticks,
     reading: Reading,
 }
 
-pub struct Stretches {
+pub struct Slicer {
     witness: Witness,
-    remote: Option<(Meeting, Guest)>,
-    queueing: Option<Queueing>,
+    remote: Option<(PeerWitness, ThreadId)>,
+    run_queue: Option<RunQueueCheck>,
     length: Ticks,
     /// When the next reading is to be taken.
     pub due: Ticks,
-    opening: Option<Opening>,
-    /// Their samples are still in the buffer. Until `finish`, a stretch's times are in ticks.
-    closed: Vec<(Range<usize>, Stretch)>,
-    kept: Thinned,
+    start: Option<SliceStart>,
+    /// The finished slices whose samples are still in the buffer. Until `finish`, their times are
+    /// in ticks.
+    closed: Vec<(Range<usize>, Slice)>,
+    kept: EvenSelection,
 }
 
-impl Stretches {
+impl Slicer {
     pub fn new(
         witness: Witness,
-        remote: Option<(Meeting, Guest)>,
-        queueing: Option<Queueing>,
+        remote: Option<(PeerWitness, ThreadId)>,
+        run_queue: Option<RunQueueCheck>,
         survey: &Survey,
     ) -> Self {
         let factor = if remote.is_some() {
@@ -54,12 +58,12 @@ impl Stretches {
         Self {
             witness,
             remote,
-            queueing,
+            run_queue,
             length: survey.ticks_in(length),
             due: Ticks::MIN,
-            opening: None,
+            start: None,
             closed: Vec::new(),
-            kept: Thinned::default(),
+            kept: EvenSelection::default(),
         }
     }
 
@@ -67,7 +71,7 @@ impl Stretches {
         self.witness.cost_ns()
     }
 
-    /// Ends the stretch before `sample`, and begins the next, unless it is too early for that.
+    /// Ends the slice before `sample`, and begins the next, unless it is too early for that.
     /// Says whether it did.
     pub fn cut(&mut self, sample: usize, time: Ticks) -> bool {
         let least = if self.remote.is_some() {
@@ -76,29 +80,32 @@ impl Stretches {
             1
         };
         if self
-            .opening
-            .is_some_and(|opening| sample < opening.sample + least)
+            .start
+            .is_some_and(|start| sample < start.sample + least)
         {
             return false;
         }
-        let crowded = self.queueing.as_mut().is_some_and(Queueing::was_crowded);
+        let crowded = self
+            .run_queue
+            .as_mut()
+            .is_some_and(RunQueueCheck::was_crowded);
         let reading = match self.remote {
-            Some((meeting, guest)) => meeting.hold(self.witness, guest),
+            Some((peer_witness, thread_id)) => peer_witness.read(self.witness, thread_id),
             None => Some(self.witness.read()),
         };
 
-        if let (Some(opening), Some(after)) = (self.opening, reading) {
-            let stretch = Stretch {
+        if let (Some(start), Some(after)) = (self.start, reading) {
+            let slice = Slice {
                 ns: 0.0,
-                length_ns: (time - opening.time) as f32,
+                length_ns: (time - start.time) as f32,
                 crowded,
-                before: opening.reading,
+                before: start.reading,
                 after,
             };
-            self.closed.push((opening.sample..sample, stretch));
+            self.closed.push((start.sample..sample, slice));
         }
         let resumed = now();
-        self.opening = reading.map(|reading| Opening {
+        self.start = reading.map(|reading| SliceStart {
             sample,
             time: resumed,
             reading,
@@ -108,57 +115,52 @@ impl Stretches {
         true
     }
 
-    /// Takes the medians of the closed stretches, which reorders `samples`, before the buffer is
+    /// Takes the medians of the closed slices, which reorders `samples`, before the buffer is
     /// used again. `step` is the spacing of the values that samples can have.
     pub fn drain(&mut self, samples: &mut [Ticks], step: f64, is_warm: bool) {
-        for (range, stretch) in self.closed.drain(..).filter(|_| is_warm) {
-            self.kept.push(Stretch {
+        for (range, slice) in self.closed.drain(..).filter(|_| is_warm) {
+            self.kept.push(Slice {
                 ns: median(&mut samples[range], step),
-                ..stretch
+                ..slice
             });
         }
-        let unused = self
-            .opening
-            .filter(|opening| opening.sample == samples.len());
-        self.opening = unused.map(|opening| Opening {
-            sample: 0,
-            ..opening
-        });
+        let unused = self.start.filter(|start| start.sample == samples.len());
+        self.start = unused.map(|start| SliceStart { sample: 0, ..start });
     }
 
-    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64) -> Vec<Stretch> {
-        let mut stretches = self.kept.stretches;
-        for stretch in &mut stretches {
-            stretch.ns *= ns_per_unit;
-            stretch.length_ns *= ns_per_tick as f32;
+    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64) -> Vec<Slice> {
+        let mut slices = self.kept.slices;
+        for slice in &mut slices {
+            slice.ns *= ns_per_unit;
+            slice.length_ns *= ns_per_tick as f32;
         }
-        stretches
+        slices
     }
 }
 
 /// An even selection of all that were pushed.
 #[derive(Default)]
-struct Thinned {
-    stretches: Vec<Stretch>,
+struct EvenSelection {
+    slices: Vec<Slice>,
     pushed: u64,
     halvings: u32,
 }
 
-impl Thinned {
-    fn push(&mut self, stretch: Stretch) {
+impl EvenSelection {
+    fn push(&mut self, slice: Slice) {
         if self.pushed.is_multiple_of(1 << self.halvings) {
-            if self.stretches.len() == MOST_KEPT {
-                self.stretches = self.stretches.iter().step_by(2).copied().collect();
+            if self.slices.len() == MOST_KEPT {
+                self.slices = self.slices.iter().step_by(2).copied().collect();
                 self.halvings += 1;
             }
-            self.stretches.push(stretch);
+            self.slices.push(slice);
         }
         self.pushed += 1;
     }
 }
 
-/// A clock rounds each sample up or down to a step, the nearer one more often. How the samples
-/// divide between the steps therefore places the median between them.
+/// The median of grouped data. A clock rounds each sample up or down to a step, to the nearer one
+/// more often, so the counts on each step tell where between two steps the median lies.
 fn median(samples: &mut [Ticks], step: f64) -> f64 {
     let count = samples.len();
     let lower = *samples.select_nth_unstable((count - 1) / 2).1 as f64;
@@ -200,15 +202,15 @@ mod tests {
     }
 
     #[test]
-    fn a_long_run_keeps_stretches_from_all_of_it() {
-        let mut kept = Thinned::default();
+    fn a_long_run_keeps_slices_from_all_of_it() {
+        let mut kept = EvenSelection::default();
         for index in 0..5000 {
-            kept.push(Stretch {
+            kept.push(Slice {
                 ns: f64::from(index),
-                ..Stretch::default()
+                ..Slice::default()
             });
         }
-        let indexes = kept.stretches.iter().map(|stretch| stretch.ns as u32);
+        let indexes = kept.slices.iter().map(|slice| slice.ns as u32);
         assert!(indexes.eq((0..5000).step_by(8)));
     }
 }

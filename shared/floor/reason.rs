@@ -1,4 +1,4 @@
-//! Why a case has no floor.
+//! Why a case has no floor. The text is saved in the record, as `floor_reason`.
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
 pub enum NoFloor {
@@ -16,7 +16,7 @@ pub enum NoFloor {
         to_string = "an empty core was never seen: a neighbour may never rest, or the run was too \
                      short"
     )]
-    NoEdge,
+    NeverEmpty,
     #[strum(to_string = "the other CPU did not answer the witnesses")]
     PeerAbsent,
     #[strum(to_string = "too few stretches had the core to themselves; measure for longer")]

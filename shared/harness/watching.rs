@@ -1,11 +1,11 @@
 //! Watching several CPUs at once for delays.
 
 use super::bench::{Bench, Sampled};
-use super::causes::{Investigation, Sleuth};
-use super::coincidence::{Span, coincidences};
+use super::causes::{CauseSearch, StallTracer};
+use super::coincidence::{TimeRange, coincidences};
+use super::histogram::TickHistogram;
 use super::sampler::{Budget, Sampler};
-use super::stretches::Stretches;
-use super::tally::Tally;
+use super::slicer::Slicer;
 use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
@@ -15,27 +15,27 @@ use crate::system::threads;
 use crate::term::progress::Progress;
 use std::sync::mpsc;
 
-/// Over all CPUs, so that memory stays flat however long the run.
+/// The most stalls that are kept over all CPUs, so that memory stays flat however long the run.
 const STALLS_KEPT: usize = 65_536;
 
 /// A delay above this is a stall.
 pub const STALL_NS: f64 = 1e6;
 
-/// One CPU's side of the case.
-pub struct Lane {
+/// The samples and stalls of one of the CPUs that a case watches.
+pub struct CpuWatcher {
     sampler: Sampler,
     ns_per_unit: f64,
     began_ns: Option<i64>,
     stall_count: u64,
-    stalls: Vec<Span>,
+    stalls: Vec<TimeRange>,
     /// Longest first.
-    worst: Vec<Span>,
-    sleuth: Option<Sleuth>,
+    worst: Vec<TimeRange>,
+    tracer: Option<StallTracer>,
     /// Shorter delays are not worth a cause: every sleep is a little late.
     least_explained_ns: f64,
 }
 
-impl Lane {
+impl CpuWatcher {
     #[inline]
     pub fn wants_more(&mut self) -> Result<bool> {
         self.wants_more_before(None)
@@ -60,11 +60,11 @@ impl Lane {
         self.sampler.push(delay);
         let length = (delay as f64 * self.ns_per_unit) as i64;
         let end = monotonic_ns();
-        if let Some(sleuth) = &mut self.sleuth {
+        if let Some(tracer) = &mut self.tracer {
             if self.sampler.is_warm() && length as f64 > self.least_explained_ns {
-                sleuth.explain((end - length, end));
+                tracer.explain((end - length, end));
             } else {
-                sleuth.pass_over();
+                tracer.skip_events();
             }
         }
         if !self.is_warm() {
@@ -84,19 +84,19 @@ impl Lane {
     }
 }
 
-/// What only the first CPU's lane has.
+/// What only the first CPU's watcher has.
 #[derive(Default)]
-struct Lead {
+struct FirstCpuExtras {
     progress: Option<Progress>,
-    stretches: Option<Stretches>,
+    slicer: Option<Slicer>,
 }
 
 /// Runs `work` on each CPU at once, on the calling thread for the first.
 fn in_parallel(
     cpus: &[usize],
-    lead: Lead,
-    work: impl Fn(usize, Lead) -> Result<Lane> + Sync,
-) -> Result<Vec<Lane>> {
+    extras: FirstCpuExtras,
+    work: impl Fn(usize, FirstCpuExtras) -> Result<CpuWatcher> + Sync,
+) -> Result<Vec<CpuWatcher>> {
     std::thread::scope(|scope| {
         let mut others = Vec::new();
         let mut starters = Vec::new();
@@ -104,7 +104,7 @@ fn in_parallel(
             let (starter, start) = mpsc::channel::<()>();
             let work = &work;
             others.push(threads::start_in(scope, cpu, move || match start.recv() {
-                Ok(()) => work(cpu, Lead::default()),
+                Ok(()) => work(cpu, FirstCpuExtras::default()),
                 Err(_) => Err(Stop::Failed("another CPU could not start".into())),
             })?);
             starters.push(starter);
@@ -113,22 +113,22 @@ fn in_parallel(
             let _ = starter.send(());
         }
 
-        let first = work(cpus[0], lead);
+        let first = work(cpus[0], extras);
         if first.is_err() {
             watchdog::end_waits();
         }
-        let mut lanes = vec![first?];
+        let mut watchers = vec![first?];
         for thread in others {
-            lanes.push(threads::result_of(thread.join())?);
+            watchers.push(threads::result_of(thread.join())?);
         }
-        Ok(lanes)
+        Ok(watchers)
     })
 }
 
 impl Bench<'_> {
-    /// Runs `watch` on each of the case's CPUs at once. It loops while its lane wants more.
+    /// Runs `watch` on each of the case's CPUs at once. It loops while its watcher wants more.
     /// A latency is recorded in nanoseconds of `CLOCK_MONOTONIC`, and an interruption in ticks.
-    pub fn on_each_cpu(&mut self, watch: impl Fn(&mut Lane) -> Result + Sync) -> Result {
+    pub fn on_each_cpu(&mut self, watch: impl Fn(&mut CpuWatcher) -> Result + Sync) -> Result {
         let cpus = self.case.cpus.clone();
         let kind = self.case.kind;
         let survey = self.survey;
@@ -140,17 +140,17 @@ impl Bench<'_> {
         let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
         let ns_per_unit = (kind == Kind::Latency).then_some(1.0);
 
-        let lead = Lead {
+        let extras = FirstCpuExtras {
             progress: self.progress(),
-            stretches: self.stretches()?,
+            slicer: self.new_slicer()?,
         };
         let spins = !kind.makes_samples();
-        let investigation = self
+        let search = self
             .causes
-            .map(|method| Investigation::start(method, &cpus, spins));
+            .map(|method| CauseSearch::start(method, &cpus, spins));
         let usage_before = self.begin_counting();
-        let mut lanes = in_parallel(&cpus, lead, |cpu, lead| {
-            let mut lane = Lane {
+        let mut watchers = in_parallel(&cpus, extras, |cpu, extras| {
+            let mut watcher = CpuWatcher {
                 sampler: Sampler::new(
                     budget,
                     !kind.makes_samples(),
@@ -159,27 +159,25 @@ impl Bench<'_> {
                     vec![Pinned { thread: 0, cpu }],
                 )?,
                 ns_per_unit: ns_per_unit.unwrap_or(survey.ns(1.0)),
-                sleuth: investigation
-                    .as_ref()
-                    .map(|investigation| investigation.sleuth(cpu)),
+                tracer: search.as_ref().map(|search| search.tracer(cpu)),
                 least_explained_ns: if spins { 0.0 } else { STALL_NS },
                 began_ns: None,
                 stall_count: 0,
                 stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
                 worst: Vec::with_capacity(Stalls::WORST_KEPT),
             };
-            lane.sampler.progress = lead.progress;
-            lane.sampler.stretches = lead.stretches;
-            lane.sampler.step = survey.ns(survey.step) / lane.ns_per_unit;
-            watch(&mut lane)?;
-            Ok(lane)
+            watcher.sampler.progress = extras.progress;
+            watcher.sampler.slicer = extras.slicer;
+            watcher.sampler.step = survey.ns(survey.step) / watcher.ns_per_unit;
+            watch(&mut watcher)?;
+            Ok(watcher)
         })?;
 
         let mut operations = 0;
         let mut longest_pause = 0;
-        for lane in &lanes {
-            operations += lane.sampler.warm_up_samples + lane.sampler.tally.count();
-            longest_pause = longest_pause.max(lane.sampler.longest_pause());
+        for watcher in &watchers {
+            operations += watcher.sampler.warm_up_samples + watcher.sampler.histogram.count();
+            longest_pause = longest_pause.max(watcher.sampler.longest_pause());
         }
         let usage = self.usage_since(usage_before, operations);
         if !kind.makes_samples() {
@@ -187,28 +185,27 @@ impl Bench<'_> {
             self.case.usage.clear();
         }
 
-        let mut tally = Tally::new(digits)?;
-        for lane in &lanes {
-            tally.absorb(&lane.sampler.tally)?;
+        let mut histogram = TickHistogram::new(digits)?;
+        for watcher in &watchers {
+            histogram.absorb(&watcher.sampler.histogram)?;
         }
         let ns_per_tick = 1e9 / survey.calibrated_hz();
         let mut stalls = gather_stalls(
             &cpus,
-            &lanes,
+            &watchers,
             kind,
             ns_per_unit.unwrap_or(ns_per_tick),
             ns_per_tick,
         );
-        let sleuths = lanes
+        let tracers = watchers
             .iter_mut()
-            .filter_map(|lane| lane.sleuth.take())
+            .filter_map(|watcher| watcher.tracer.take())
             .collect();
-        stalls.inquiry =
-            investigation.map(|investigation| investigation.conclude(sleuths, stalls.observed_ns));
+        stalls.cause_report = search.map(|search| search.conclude(tracers, stalls.observed_ns));
         self.case.stalls = Some(stalls);
         self.sampled = Some(Sampled {
-            tally,
-            stretches: lanes[0].sampler.stretches.take(),
+            histogram,
+            slicer: watchers[0].sampler.slicer.take(),
             ns_per_unit,
             longest_pause,
             operations,
@@ -220,62 +217,62 @@ impl Bench<'_> {
 
 fn gather_stalls(
     cpus: &[usize],
-    lanes: &[Lane],
+    watchers: &[CpuWatcher],
     kind: Kind,
     ns_per_unit: f64,
     ns_per_tick: f64,
 ) -> Stalls {
-    let overflowed = lanes
+    let overflowed = watchers
         .iter()
-        .filter(|lane| lane.stall_count > lane.stalls.len() as u64);
+        .filter(|watcher| watcher.stall_count > watcher.stalls.len() as u64);
     let known_until = overflowed
-        .filter_map(|lane| Some(lane.stalls.last()?.1))
+        .filter_map(|watcher| Some(watcher.stalls.last()?.1))
         .min()
         .unwrap_or(i64::MAX);
     let (examined, coincident) = coincidences(
-        &lanes
+        &watchers
             .iter()
-            .map(|lane| &lane.stalls[..])
+            .map(|watcher| &watcher.stalls[..])
             .collect::<Vec<_>>(),
         known_until,
     );
-    let began_ns = lanes
+    let began_ns = watchers
         .iter()
-        .filter_map(|lane| lane.began_ns)
+        .filter_map(|watcher| watcher.began_ns)
         .min()
         .unwrap_or(0);
-    let observed: f64 = lanes
+    let observed: f64 = watchers
         .iter()
-        .map(|lane| lane.sampler.observed() as f64)
+        .map(|watcher| watcher.sampler.observed() as f64)
         .sum();
     let mut stalls = Stalls {
         threshold_ns: STALL_NS,
-        observed_ns: (observed * ns_per_tick / lanes.len() as f64).round(),
-        count: lanes.iter().map(|lane| lane.stall_count).sum(),
+        observed_ns: (observed * ns_per_tick / watchers.len() as f64).round(),
+        count: watchers.iter().map(|watcher| watcher.stall_count).sum(),
         examined,
-        coincident: (lanes.len() > 1).then_some(coincident),
+        coincident: (watchers.len() > 1).then_some(coincident),
         ..Stalls::default()
     };
-    for (&cpu, lane) in cpus.iter().zip(lanes) {
-        let (distribution, exact) = lane.sampler.tally.to_time(ns_per_unit);
-        let samples = lane.sampler.tally.count();
+    for (&cpu, watcher) in cpus.iter().zip(watchers) {
+        let (distribution, exact) = watcher.sampler.histogram.to_time(ns_per_unit);
+        let samples = watcher.sampler.histogram.count();
         let lost_ns = (kind == Kind::Interruptions).then(|| (exact.mean * samples as f64).round());
         let ns = distribution.summary(exact).unwrap_or_default();
         stalls.per_cpu.push(CpuStalls {
             cpu,
             samples,
-            stalls: lane.stall_count,
+            stalls: watcher.stall_count,
             lost_ns,
             ns,
         });
         let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
         stalls
             .worst
-            .extend(lane.worst.iter().map(|&(from, to)| Stall {
+            .extend(watcher.worst.iter().map(|&(from, to)| Stall {
                 cpu,
                 monotonic_s: seconds(from),
                 observed_s: seconds((from - began_ns).max(0)),
-                length_ns: rounded((to - from) as f64 * ns_per_unit / lane.ns_per_unit),
+                length_ns: rounded((to - from) as f64 * ns_per_unit / watcher.ns_per_unit),
             }));
     }
     stalls.keep_the_worst();

@@ -9,17 +9,17 @@ const STARTS_KEPT: usize = 256;
 pub const GAPS_KEPT: usize = 32;
 
 #[derive(Default)]
-struct Account {
+struct CulpritTotal {
     count: u64,
     lost_ns: f64,
-    /// The first few.
+    /// When its first few gaps began, which is enough to find a period.
     starts: Vec<i64>,
 }
 
-pub struct Ledger {
+pub struct LostTime {
     pub cpu: usize,
     pub began_ns: i64,
-    accounts: BTreeMap<Culprit, Account>,
+    totals: BTreeMap<Culprit, CulpritTotal>,
     /// Longest first.
     pub gaps: Vec<Gap>,
 }
@@ -35,12 +35,12 @@ pub fn charge(parts: &mut Vec<Part>, culprit: &Culprit, ns: f64) {
     }
 }
 
-impl Ledger {
+impl LostTime {
     pub fn new(cpu: usize, began_ns: i64) -> Self {
         Self {
             cpu,
             began_ns,
-            accounts: BTreeMap::new(),
+            totals: BTreeMap::new(),
             gaps: Vec::new(),
         }
     }
@@ -49,22 +49,22 @@ impl Ledger {
         ((start_ns - self.began_ns).max(0) / 1000) as f64 / 1e6
     }
 
-    /// `parts` add up to the gap.
+    /// Records a gap. Its `parts` add up to its length.
     pub fn enter(&mut self, start_ns: i64, mut parts: Vec<Part>) {
         parts.retain(|part| part.ns > 0.0);
         for part in &parts {
             let has_room =
-                self.accounts.len() < MOST_CULPRITS || self.accounts.contains_key(&part.culprit);
+                self.totals.len() < MOST_CULPRITS || self.totals.contains_key(&part.culprit);
             let culprit = if has_room {
                 part.culprit.clone()
             } else {
                 Culprit::new(part.culprit.kind, "many others")
             };
-            let account = self.accounts.entry(culprit).or_default();
-            account.count += 1;
-            account.lost_ns += part.ns;
-            if account.starts.len() < STARTS_KEPT {
-                account.starts.push(start_ns);
+            let total = self.totals.entry(culprit).or_default();
+            total.count += 1;
+            total.lost_ns += part.ns;
+            if total.starts.len() < STARTS_KEPT {
+                total.starts.push(start_ns);
             }
         }
 
@@ -85,7 +85,7 @@ impl Ledger {
         }
     }
 
-    /// In the gaps that began at `starts`, or else in all.
+    /// Puts `new` in the place of `old`, in the gaps that began at `starts`, or else in all gaps.
     pub fn rename(&mut self, old: &Culprit, new: &Culprit, starts: Option<&[i64]>) {
         let moments: Option<Vec<f64>> =
             starts.map(|starts| starts.iter().map(|ns| self.observed_s(*ns)).collect());
@@ -102,15 +102,14 @@ impl Ledger {
     }
 
     pub fn causes(&self) -> Vec<Cause> {
-        let cause = |(culprit, account): (&Culprit, &Account)| Cause {
+        let cause = |(culprit, total): (&Culprit, &CulpritTotal)| Cause {
             culprit: culprit.clone(),
             cpu: self.cpu,
-            count: account.count,
-            lost_ns: account.lost_ns.round(),
-            period_ns: period::of(&account.starts)
-                .filter(|_| culprit.kind != CauseKind::Unexplained),
+            count: total.count,
+            lost_ns: total.lost_ns.round(),
+            period_ns: period::of(&total.starts).filter(|_| culprit.kind != CauseKind::Unexplained),
             inferred: false,
         };
-        self.accounts.iter().map(cause).collect()
+        self.totals.iter().map(cause).collect()
     }
 }

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 /// For each case, what each of its rounds said.
 #[derive(Default)]
-pub struct Votes(BTreeMap<String, Vec<Option<SavedWarning>>>);
+pub struct MajorityWarnings(BTreeMap<String, Vec<Option<SavedWarning>>>);
 
-impl Votes {
+impl MajorityWarnings {
     /// A false cache size shows in every round, and a neighbour that fills the cache only in some.
-    pub fn decides(warning: &SavedWarning) -> bool {
+    pub fn needs_majority(warning: &SavedWarning) -> bool {
         Warning::is_missed_level(warning)
     }
 
@@ -18,10 +18,10 @@ impl Votes {
         self.0.entry(id.into()).or_default().push(warnings.pop());
     }
 
-    pub fn carried(self) -> impl Iterator<Item = SavedWarning> {
+    pub fn upheld(self) -> impl Iterator<Item = SavedWarning> {
         self.0.into_values().filter_map(|rounds| {
-            let is_carried = 2 * rounds.iter().flatten().count() > rounds.len();
-            rounds.into_iter().flatten().find(|_| is_carried)
+            let is_upheld = 2 * rounds.iter().flatten().count() > rounds.len();
+            rounds.into_iter().flatten().find(|_| is_upheld)
         })
     }
 }
@@ -37,18 +37,20 @@ mod tests {
 
     #[test]
     fn a_level_is_missed_only_if_most_rounds_say_so() {
-        let mut votes = Votes::default();
+        let mut majority = MajorityWarnings::default();
         for (id, missed) in [("memory/l1", 1), ("memory/l2", 3), ("memory/l3", 4)] {
             for round in 0..6 {
                 let warning = (round < missed).then(|| MISSED_LEVEL.about(id));
-                votes.count(id, Vec::from_iter(warning));
+                majority.count(id, Vec::from_iter(warning));
             }
         }
         assert_eq!(
-            Vec::from_iter(votes.carried()),
+            Vec::from_iter(majority.upheld()),
             [MISSED_LEVEL.about("memory/l3")]
         );
-        assert!(Votes::decides(&MISSED_LEVEL.about("memory/l3")));
-        assert!(!Votes::decides(&Warning::Partial.into()));
+        assert!(MajorityWarnings::needs_majority(
+            &MISSED_LEVEL.about("memory/l3")
+        ));
+        assert!(!MajorityWarnings::needs_majority(&Warning::Partial.into()));
     }
 }

@@ -1,16 +1,16 @@
 //! What the rounds say of the machine, apart from their cases.
 
-use super::votes::Votes;
+use super::majority::MajorityWarnings;
 use super::warning::RunWarning;
 use latfloor::harness::recording::this_build;
-use latfloor::record::order::median;
 use latfloor::record::{Clock, Host, Implementation, Placement, Record, rounded};
+use latfloor::statistics::order::median;
 
 #[derive(Default)]
-pub struct Observed {
+pub struct MachineObservations {
     /// Holds the build and the warnings.
     record: Record,
-    votes: Votes,
+    majority: MajorityWarnings,
     /// Each placement that a probe used, and the host as seen from there.
     views: Vec<(Placement, Host)>,
     /// From the one round that gathered the settings.
@@ -19,18 +19,20 @@ pub struct Observed {
     reference_compiler: Option<String>,
 }
 
-impl Observed {
+impl MachineObservations {
     pub fn has_settings(&self) -> bool {
         self.with_settings.is_some()
     }
 
     pub fn learn(&mut self, round: Record, id: &str, implementation: Implementation) {
-        let (disputed, certain): (Vec<_>, Vec<_>) =
-            round.warnings.into_iter().partition(Votes::decides);
+        let (disputed, certain): (Vec<_>, Vec<_>) = round
+            .warnings
+            .into_iter()
+            .partition(MajorityWarnings::needs_majority);
         self.record.warn(certain);
         match implementation {
             Implementation::Rust => {
-                self.votes.count(id, disputed);
+                self.majority.count(id, disputed);
                 if !round.host.settings.is_empty() {
                     self.with_settings = Some(round.host.clone());
                 }
@@ -59,10 +61,11 @@ impl Observed {
         }
     }
 
-    /// A probe with CPUs of its own says where the run was only if none used the run's `placement`.
+    /// The host facts are those seen from the run's `placement`. Those of a probe with CPUs of its
+    /// own are used only if there are no others.
     pub fn into_record(self, placement: Placement) -> Record {
         let mut record = self.record;
-        record.warn(self.votes.carried());
+        record.warn(self.majority.upheld());
         if let Some((seen, host)) = self
             .views
             .into_iter()

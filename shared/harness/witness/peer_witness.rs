@@ -5,11 +5,11 @@
 //!
 //! ```text
 //!  measuring thread        stage        peer
-//!  signal                  Invited
-//!  read                    Arrived      read
-//!  read the width again    Pausing      pause
+//!  signal                  REQUESTED
+//!  read                    READING      read
+//!  read the width again    PAUSING      pause
 //!  pass the lines                       pass them back
-//!                          Apart        return to its own wait
+//!                          IDLE         return to its own wait
 //! ```
 
 use super::Witness;
@@ -23,55 +23,59 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 /// Nothing else uses it, and it is ignored where it has no handler.
-const INVITATION: libc::c_int = libc::SIGURG;
+const REQUEST_SIGNAL: libc::c_int = libc::SIGURG;
 /// Longer than a time slice, which the peer may have to wait out.
-const PATIENCE_NS: i64 = 5_000_000;
+const TIMEOUT_NS: i64 = 5_000_000;
 /// A line's address decides which part of the cache it passes through, so there are several.
 const LINES: usize = 16;
 
-const APART: u32 = 0;
-const INVITED: u32 = 1;
-const ARRIVED: u32 = 2;
+const IDLE: u32 = 0;
+const REQUESTED: u32 = 1;
+const READING: u32 = 2;
 const PAUSING: u32 = 3;
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Line(AtomicU32);
+struct CacheLine(AtomicU32);
 
 #[derive(Default)]
-struct Room {
-    stage: Line,
-    lines: [Line; LINES],
+struct SharedState {
+    stage: CacheLine,
+    lines: [CacheLine; LINES],
     witness: std::sync::OnceLock<Witness>,
     peer_width: AtomicU32,
     peer_ghz: AtomicU32,
 }
 
-static ROOM: AtomicPtr<Room> = AtomicPtr::new(std::ptr::null_mut());
+static SHARED_STATE: AtomicPtr<SharedState> = AtomicPtr::new(std::ptr::null_mut());
 
-/// Spins until `word` holds `value`, or patience runs out.
+/// Spins until `word` holds `value`, or the timeout passes.
 #[inline(always)]
-fn await_value(word: &Line, value: u32, between_looks: impl Fn()) -> Option<()> {
-    await_until(word, |held| held == value, between_looks)
+fn await_value(word: &CacheLine, value: u32, between_loads: impl Fn()) -> Option<()> {
+    await_until(word, |held| held == value, between_loads)
 }
 
 #[inline(always)]
-fn await_until(word: &Line, is_due: impl Fn(u32) -> bool, between_looks: impl Fn()) -> Option<()> {
+fn await_until(
+    word: &CacheLine,
+    is_due: impl Fn(u32) -> bool,
+    between_loads: impl Fn(),
+) -> Option<()> {
     let mut deadline = None;
     loop {
         for _ in 0..2000 {
             if is_due(word.0.load(Acquire)) {
                 return Some(());
             }
-            between_looks();
+            between_loads();
         }
-        if monotonic_ns() > *deadline.get_or_insert_with(|| monotonic_ns() + PATIENCE_NS) {
+        if monotonic_ns() > *deadline.get_or_insert_with(|| monotonic_ns() + TIMEOUT_NS) {
             return None;
         }
     }
 }
 
-impl Room {
+impl SharedState {
     fn advance(&self, from: u32, to: u32) -> bool {
         self.stage
             .0
@@ -88,7 +92,7 @@ impl Room {
         Some(())
     }
 
-    fn attend(&self) -> Option<()> {
+    fn read_as_peer(&self) -> Option<()> {
         let reading = self.witness.get()?.read();
         self.peer_width.store(reading.width.to_bits(), Relaxed);
         self.peer_ghz.store(reading.ghz.to_bits(), Relaxed);
@@ -105,81 +109,81 @@ impl Room {
     }
 }
 
-extern "C" fn on_invitation(_: libc::c_int) {
+extern "C" fn on_request(_: libc::c_int) {
     // SAFETY: the pointer is null or names shared memory that is never unmapped.
-    let room = unsafe { ROOM.load(Acquire).as_ref() };
-    if let Some(room) = room.filter(|room| room.advance(INVITED, ARRIVED)) {
-        room.attend();
-        room.stage.0.store(APART, Release);
+    let state = unsafe { SHARED_STATE.load(Acquire).as_ref() };
+    if let Some(state) = state.filter(|state| state.advance(REQUESTED, READING)) {
+        state.read_as_peer();
+        state.stage.0.store(IDLE, Release);
     }
 }
 
 /// A thread, by its process's id and its own.
 #[derive(Debug, Clone, Copy)]
-pub struct Guest {
+pub struct ThreadId {
     pub process: libc::pid_t,
     pub thread: libc::pid_t,
 }
 
 #[derive(Clone, Copy)]
-pub struct Meeting {
-    room: &'static Room,
+pub struct PeerWitness {
+    state: &'static SharedState,
 }
 
-impl Meeting {
-    /// Before the peer starts, so that a forked one has the room and the handler too.
+impl PeerWitness {
+    /// Before the peer starts, so that a forked one has the shared state and the handler too.
     pub fn prepare() -> Result<Self> {
-        let room = shared::<Room>()?;
-        ROOM.store(std::ptr::from_ref(room).cast_mut(), Release);
-        signals::handle(INVITATION, on_invitation);
-        Ok(Self { room })
+        let state = shared::<SharedState>()?;
+        SHARED_STATE.store(std::ptr::from_ref(state).cast_mut(), Release);
+        signals::handle(REQUEST_SIGNAL, on_request);
+        Ok(Self { state })
     }
 
     /// `None` if the peer did not come, or was taken off its CPU on the way.
-    pub fn hold(&self, witness: Witness, guest: Guest) -> Option<Reading> {
-        let room = self.room;
-        room.witness.get_or_init(|| witness);
-        if room.stage.0.load(Acquire) != APART {
+    pub fn read(&self, witness: Witness, thread_id: ThreadId) -> Option<Reading> {
+        let state = self.state;
+        state.witness.get_or_init(|| witness);
+        if state.stage.0.load(Acquire) != IDLE {
             return None;
         }
-        for line in &room.lines {
+        for line in &state.lines {
             line.0.store(0, Relaxed);
         }
 
-        room.stage.0.store(INVITED, Release);
-        signals::send_to_thread(guest.process, guest.thread, INVITATION);
-        let answered = await_until(&room.stage, |stage| stage != INVITED, || ());
-        if answered.is_none() && room.advance(INVITED, APART) {
+        state.stage.0.store(REQUESTED, Release);
+        signals::send_to_thread(thread_id.process, thread_id.thread, REQUEST_SIGNAL);
+        let answered = await_until(&state.stage, |stage| stage != REQUESTED, || ());
+        if answered.is_none() && state.advance(REQUESTED, IDLE) {
             return None;
         }
-        let reading = match room.stage.0.load(Acquire) {
-            ARRIVED => self.read_together(witness),
+        let reading = match state.stage.0.load(Acquire) {
+            READING => self.read_together(witness),
             // We were held up, and the peer has read alone. It still waits for the lines.
             PAUSING => self.read_together(witness).and(None),
             _ => None,
         };
 
         // The next sample expects to find the peer back in its own wait.
-        await_value(&room.stage, APART, || ());
+        await_value(&state.stage, IDLE, || ());
         settle();
         reading
     }
 
     fn read_together(&self, witness: Witness) -> Option<Reading> {
-        let room = self.room;
+        let state = self.state;
         let mut reading = witness.read();
-        await_value(&room.stage, PAUSING, || ())?;
+        await_value(&state.stage, PAUSING, || ())?;
         let width_apart = witness.additions_per_ns() as f32 / reading.ghz;
 
-        room.pass_lines(0)?;
-        let (ticks, passed) = timed(|| room.pass_lines(1));
+        state.pass_lines(0)?;
+        let (ticks, passed) = timed(|| state.pass_lines(1));
         passed?;
         let ns = witness.survey.ns(ticks as f64 - witness.survey.overhead);
         reading.peer = Some(PeerReading {
-            width: f32::from_bits(room.peer_width.load(Relaxed)),
-            ghz: f32::from_bits(room.peer_ghz.load(Relaxed)),
+            width: f32::from_bits(state.peer_width.load(Relaxed)),
+            ghz: f32::from_bits(state.peer_ghz.load(Relaxed)),
             width_apart,
-            distance_ns: ns as f32 / (2 * LINES) as f32,
+            core_to_core_ns: ns as f32 / (2 * LINES) as f32,
         });
         Some(reading)
     }

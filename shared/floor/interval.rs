@@ -1,37 +1,40 @@
 //! The interval of a floor, from its rounds.
 
-use super::statistics::{Estimate, USUAL_RISK};
-use latfloor::record::order::{TRIM, median};
-use latfloor::record::{Floor, Record};
+use crate::record::Floor;
+use crate::statistics::estimate::{Estimate, USUAL_RISK};
+use crate::statistics::order::{TRIM, median};
 
 /// Where a process's memory lies moves a floor by about this much, however well its rounds agree.
 const LEAST_UNCERTAINTY: f64 = 0.0025;
 
-/// The host's state lasts longer than a round, so rounds that are close in time agree better than
-/// they should. The medians of a few spells of the run do not.
-fn reach_of_spells(logs: &[f64], risk: f64) -> Option<f64> {
-    let spells = (logs.len() / 2).min(4);
-    let spell =
-        |index: usize| &logs[index * logs.len() / spells..(index + 1) * logs.len() / spells];
-    let medians: Vec<f64> = (0..spells)
-        .filter_map(|index| median(spell(index).iter().copied()))
+/// The half-width by the method of batch means. The host's state lasts longer than a round, so
+/// consecutive rounds are correlated, and an interval that takes them as independent is too narrow.
+/// The medians of a few long batches of rounds are much less correlated.
+fn half_width_over_batches(logs: &[f64], risk: f64) -> Option<f64> {
+    let batches = (logs.len() / 2).min(4);
+    let batch =
+        |index: usize| &logs[index * logs.len() / batches..(index + 1) * logs.len() / batches];
+    let medians: Vec<f64> = (0..batches)
+        .filter_map(|index| median(batch(index).iter().copied()))
         .collect();
-    let reach = Estimate::of(&medians, 0.0)?.reach(risk);
-    (spells >= 3).then_some(reach)
+
+    let half_width = Estimate::of(&medians, 0.0)?.half_width(risk);
+    (batches >= 3).then_some(half_width)
 }
 
-/// The interval of the trimmed geometric mean of rounds' values, in the order of the run.
+/// The confidence interval of the trimmed geometric mean of the rounds' values, which are given in
+/// the order in which they were measured.
 pub fn log_interval(values: Vec<f64>, risk: f64) -> Option<(f64, f64)> {
     let logs: Vec<f64> = values.into_iter().map(f64::ln).collect();
     let estimate = Estimate::of(&logs, TRIM)?;
-    let reach = estimate
-        .reach(risk)
-        .max(reach_of_spells(&logs, risk).unwrap_or(0.0))
+    let half_width = estimate
+        .half_width(risk)
+        .max(half_width_over_batches(&logs, risk).unwrap_or(0.0))
         .max(LEAST_UNCERTAINTY);
 
-    let high = (estimate.value + reach).exp();
+    let high = (estimate.value + half_width).exp();
     high.is_finite()
-        .then(|| ((estimate.value - reach).exp(), high))
+        .then(|| ((estimate.value - half_width).exp(), high))
 }
 
 /// Rounded outwards, so that it holds the rounded floor.
@@ -50,14 +53,6 @@ pub fn add_interval(floor: &mut Floor) {
     (floor.cycles_low, floor.cycles_high) = log_interval(cycles, USUAL_RISK).map(outwards).unzip();
 }
 
-pub fn add_intervals(record: &mut Record) {
-    for case in &mut record.cases {
-        for floor in case.floor.iter_mut().chain(&mut case.other_floors) {
-            add_interval(floor);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -68,7 +63,7 @@ mod tests {
         let mut held = 0;
         for _ in 0..1000 {
             let mut rounds = Vec::new();
-            for _spell in 0..4 {
+            for _period in 0..4 {
                 let host = 100.0 + 10.0 * (random.f64() - random.f64());
                 rounds.extend((0..5).map(|_| host + random.f64() - random.f64()));
             }

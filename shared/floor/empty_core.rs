@@ -1,17 +1,18 @@
 //! Telling an empty core from the best state that a neighbour happened to leave.
 //!
 //! An empty core does the same number of additions a cycle every time, which makes a sharp peak at
-//! the top of the readings. A shared core makes a smear below it.
+//! the top of the readings. A shared core gives widths that are spread out below it.
 
-/// How far from the edge a reading of an empty core may lie.
+/// How far a reading of an empty core may lie from that core's usual width.
 const TOLERANCE: f64 = 0.04;
 const PEAK: f64 = 0.02;
 const FEWEST_IN_PEAK: usize = 8;
-/// The peak is this many times as dense as the smear just below it, and as all above it.
+/// A peak must hold this many times as many readings as a like range just below it, and as all that
+/// lie above it.
 const SHARPNESS: usize = 3;
 
-pub fn is_at(edge: f64, width: f32) -> bool {
-    (f64::from(width) / edge - 1.0).abs() <= TOLERANCE
+pub fn is_at(empty_core: f64, width: f32) -> bool {
+    (f64::from(width) / empty_core - 1.0).abs() <= TOLERANCE
 }
 
 /// The loop's end costs a little, and a core of five or more units does not keep all of them busy.
@@ -22,7 +23,7 @@ fn is_plausible(width: f64, least: f64) -> bool {
 
 /// `least` is what an empty core of this kind does at the least.
 pub fn find(widths: impl IntoIterator<Item = f32>, least: f64) -> Option<f64> {
-    let widths = crate::record::order::sorted(widths.into_iter().map(f64::from));
+    let widths = crate::statistics::order::sorted(widths.into_iter().map(f64::from));
     let rank = |limit: f64| widths.partition_point(|width| *width < limit);
 
     let mut best: &[f64] = &[];
@@ -30,10 +31,10 @@ pub fn find(widths: impl IntoIterator<Item = f32>, least: f64) -> Option<f64> {
         let centre = 0.9 * least * 1.004f64.powi(step);
         let peak = &widths[rank(centre * (1.0 - PEAK))..rank(centre * (1.0 + PEAK))];
         // Twice as wide as the peak.
-        let smear = rank(centre * 0.94) - rank(centre * 0.86);
+        let below = rank(centre * 0.94) - rank(centre * 0.86);
         let above = widths.len() - rank(centre * (1.0 + TOLERANCE));
 
-        let is_sharp = peak.len() >= FEWEST_IN_PEAK.max(SHARPNESS * above.max(smear.div_ceil(2)));
+        let is_sharp = peak.len() >= FEWEST_IN_PEAK.max(SHARPNESS * above.max(below.div_ceil(2)));
         if is_sharp && peak.len() > best.len() && is_plausible(peak[peak.len() / 2], least) {
             best = peak;
         }
@@ -45,8 +46,8 @@ pub fn find(widths: impl IntoIterator<Item = f32>, least: f64) -> Option<f64> {
 mod tests {
     use super::*;
 
-    /// 2,000 readings, of which `alone` lie at `peak` and the rest are smeared from 2 to `top`.
-    fn edge(alone: usize, peak: f32, top: f32, least: f64) -> Option<f64> {
+    /// 2,000 readings, of which `alone` lie at `peak` and the rest are spread from 2 to `top`.
+    fn empty_core(alone: usize, peak: f32, top: f32, least: f64) -> Option<f64> {
         let mut random = fastrand::Rng::with_seed(12);
         let width = |index| {
             let place = random.f32();
@@ -56,29 +57,29 @@ mod tests {
                 2.0 + (top - 2.0) * place
             }
         };
-        find((0..2000).map(width), least).map(|edge| (edge * 10.0).round() / 10.0)
+        find((0..2000).map(width), least).map(|empty_core| (empty_core * 10.0).round() / 10.0)
     }
 
     #[test]
     fn a_sharp_peak_at_the_top_is_an_empty_core_however_rare() {
-        assert_eq!(edge(2000, 3.92, 0.0, 4.0), Some(3.9));
-        assert_eq!(edge(20, 3.92, 3.3, 4.0), Some(3.9));
-        assert_eq!(edge(600, 5.6, 5.4, 4.5), Some(5.6));
-        assert_eq!(edge(600, 2.98, 2.9, 3.0), Some(3.0));
+        assert_eq!(empty_core(2000, 3.92, 0.0, 4.0), Some(3.9));
+        assert_eq!(empty_core(20, 3.92, 3.3, 4.0), Some(3.9));
+        assert_eq!(empty_core(600, 5.6, 5.4, 4.5), Some(5.6));
+        assert_eq!(empty_core(600, 2.98, 2.9, 3.0), Some(3.0));
     }
 
     #[test]
-    fn a_smear_is_none_even_where_it_reaches_a_whole_number() {
+    fn widths_that_are_spread_out_are_none_even_where_they_reach_a_whole_number() {
         for top in [3.0, 3.5, 4.0, 5.0] {
-            assert_eq!(edge(0, 0.0, top, 3.0), None, "{top}");
+            assert_eq!(empty_core(0, 0.0, top, 3.0), None, "{top}");
         }
     }
 
     #[test]
     fn the_peak_of_a_steady_neighbour_is_none() {
-        assert_eq!(edge(2000, 2.0, 0.0, 4.0), None);
-        assert_eq!(edge(2000, 3.0, 0.0, 4.0), None);
-        assert_eq!(edge(2000, 3.5, 0.0, 3.0), None);
-        assert_eq!(edge(2000, 4.0, 0.0, 4.5), None);
+        assert_eq!(empty_core(2000, 2.0, 0.0, 4.0), None);
+        assert_eq!(empty_core(2000, 3.0, 0.0, 4.0), None);
+        assert_eq!(empty_core(2000, 3.5, 0.0, 3.0), None);
+        assert_eq!(empty_core(2000, 4.0, 0.0, 4.5), None);
     }
 }

@@ -5,15 +5,15 @@ use crate::clock::monotonic_ns;
 use crate::system::activity::unused_ms;
 use crate::system::files::Root;
 
-/// For a case that mostly sleeps. It takes its CPU from another task at once, and so never waits,
-/// but the CPU then never goes idle.
-pub struct Idling {
+/// For a case that mostly sleeps. Such a case preempts another task as soon as it wakes, so it
+/// never waits in the run queue. The other task shows only in that the CPU is never idle.
+pub struct IdleTimeCheck {
     cpus: Vec<usize>,
     start_ns: i64,
     unused_ms: Vec<Option<f64>>,
 }
 
-impl Idling {
+impl IdleTimeCheck {
     pub fn start(cpus: Vec<usize>) -> Self {
         let stat = Root::system().text("proc/stat").unwrap_or_default();
         Self {

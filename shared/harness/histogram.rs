@@ -6,14 +6,14 @@ use crate::record::distribution::{Distribution, Exact};
 use hdrhistogram::Histogram;
 
 /// Samples in ticks: rounded in the histogram, and exact in the extremes and the sum.
-pub struct Tally {
+pub struct TickHistogram {
     histogram: Histogram<u64>,
     min: Ticks,
     max: Ticks,
     sum: f64,
 }
 
-impl Tally {
+impl TickHistogram {
     pub fn new(digits: u8) -> Result<Self> {
         let histogram = Histogram::new(digits).map_err(|error| Stop::Failed(error.to_string()))?;
         Ok(Self {
@@ -75,14 +75,14 @@ mod tests {
 
     #[test]
     fn an_hour_long_sample_keeps_its_length_and_a_negative_one_stops_the_case() {
-        let mut tally = Tally::new(3).unwrap();
-        tally.add(&[300, 300, 9_000_000_000_000]).unwrap();
-        let (distribution, exact) = tally.to_time(0.4);
+        let mut histogram = TickHistogram::new(3).unwrap();
+        histogram.add(&[300, 300, 9_000_000_000_000]).unwrap();
+        let (distribution, exact) = histogram.to_time(0.4);
         assert_eq!(
             (exact.min, exact.max, distribution.count()),
             (120.0, 3.6e12, 3)
         );
         assert!((distribution.quantile(1.0).unwrap() / 3.6e12 - 1.0).abs() < 1e-3);
-        assert_eq!(tally.add(&[-1]), Err(Stop::UnsteadyClock));
+        assert_eq!(histogram.add(&[-1]), Err(Stop::UnsteadyClock));
     }
 }

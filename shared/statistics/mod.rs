@@ -1,0 +1,4 @@
+//! The general mathematics, which knows nothing of records.
+
+pub mod estimate;
+pub mod order;
