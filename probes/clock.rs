@@ -1,8 +1,14 @@
 //! The cost of reading the time.
 
+mod loops;
+
 use latfloor::clock::{counter, monotonic_ns, timespec};
 use latfloor::prelude::*;
+use std::num::NonZeroU64;
 
+const BATCH: NonZeroU64 = NonZeroU64::new(100).unwrap();
+
+#[inline(always)]
 fn through_the_kernel() -> i64 {
     let mut time = timespec(0);
     // SAFETY: `time` is valid for the call.
@@ -10,23 +16,32 @@ fn through_the_kernel() -> i64 {
     time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 
-fn reads(bench: &mut Bench, read: impl Fn() -> i64) -> Result {
+fn reads(bench: &mut Bench, read: impl Fn() -> i64 + Copy) -> Result {
     let first = read();
-    bench.time_batched(100, 1, &read, |time| {
+    bench.time_batched(BATCH.get(), 1, read, |time| {
         prove(time >= first, "the clock went back")
     })?;
     prove(read() > first, "the clock stood still")
 }
 
+fn counter_reads(bench: &mut Bench) -> Result {
+    let first = counter::read();
+    bench.batch(BATCH.get()).time(
+        || loops::read_counter(BATCH),
+        |time| prove(time >= first, "the clock went back"),
+    )?;
+    prove(counter::read() > first, "the clock stood still")
+}
+
 fn main() -> ExitCode {
-    let case = |name, about, measure, moved_by| {
+    let case = |name, about, measure: fn(&mut Bench) -> Result, moved_by| {
         CaseSpec::new(name, "read", about, measure).moved_by(moved_by)
     };
     Probe::new("clock", "Entering the kernel", "Reading the time")
         .case(case(
             "counter",
             "one fenced read of the CPU's counter",
-            |bench| reads(bench, counter::read),
+            counter_reads,
             "the CPU, and a hypervisor that traps the read",
         ))
         .case(case(

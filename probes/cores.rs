@@ -1,4 +1,4 @@
-//! The distance between every two CPUs.
+//! The core-to-core latency of every two CPUs.
 
 use latfloor::prelude::*;
 

@@ -1,7 +1,8 @@
 //! The cost of switching between coroutines. Figures are one switch, which is half a round trip.
 
 use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
+use corosensei::{Coroutine, Yielder};
+use latfloor::clock::align_code;
 use latfloor::prelude::*;
 use latfloor::system::files::Root;
 use latfloor::system::host::l2_cache_bytes;
@@ -12,45 +13,77 @@ const STACK_BYTES: usize = 64 << 10;
 const TOUCHED_BYTES: usize = 4 << 10;
 const CACHE_LINE_BYTES: usize = 64;
 
-/// Never dropped, because it never finishes.
-type Echo = ManuallyDrop<Coroutine<u64, u64, (), DefaultStack>>;
+type Echo = Coroutine<u64, u64, (), DefaultStack>;
 
-/// A coroutine that does `work` and answers each number with the next.
-fn echo(work: impl Fn() + 'static) -> Result<Echo> {
+/// A coroutine that does `work` and answers each number with the next. It is never dropped, because
+/// it never finishes.
+fn echo(work: impl Fn() + 'static) -> Result<ManuallyDrop<Echo>> {
     let stack = DefaultStack::new(STACK_BYTES).or_unsupported("map a stack")?;
-    Ok(ManuallyDrop::new(Coroutine::with_stack(
-        stack,
-        move |yielder: &Yielder<u64, u64>, mut number| {
-            loop {
-                work();
-                number = yielder.suspend(number + 1);
-            }
-        },
-    )))
+    let answer = move |yielder: &Yielder<u64, u64>, mut number| {
+        align_code();
+        loop {
+            work();
+            number = yielder.suspend(number + 1);
+        }
+    };
+    Ok(ManuallyDrop::new(Coroutine::with_stack(stack, answer)))
 }
 
-/// Each resume adds one, so the total shows that every one of them ran.
-fn time_resumes(
-    bench: &mut Bench,
-    calls: u64,
-    per_call: u64,
-    mut resume: impl FnMut(u64) -> CoroutineResult<u64, ()>,
-) -> Result {
-    let batch = || (0..calls).fold(0, |number, _| resume(number).as_yield().unwrap_or(0));
-    bench.batch(calls * per_call).time(batch, |total| {
-        prove(total == calls, "a coroutine did not run")
-    })
+/// The timed loops. Each resume adds one, so the total shows that every one of them ran.
+///
+/// corosensei does not mark `resume` for inlining, so it is inlined only within its own code
+/// generation unit. rustc puts a type's methods into one unit, which is why these are methods of the
+/// coroutine's type.
+trait Resumes: Sized {
+    fn resume_repeatedly(&mut self, calls: u64) -> u64;
+
+    fn resume_in_turn(ring: &mut [ManuallyDrop<Self>], next: &mut usize, calls: u64) -> u64;
+}
+
+impl Resumes for Echo {
+    #[inline(never)]
+    fn resume_repeatedly(&mut self, calls: u64) -> u64 {
+        let mut total = 0;
+        align_code();
+        for _ in 0..calls {
+            total = self.resume(total).as_yield().unwrap_or(0);
+        }
+        total
+    }
+
+    #[inline(never)]
+    fn resume_in_turn(ring: &mut [ManuallyDrop<Self>], next: &mut usize, calls: u64) -> u64 {
+        let mut total = 0;
+        align_code();
+        for _ in 0..calls {
+            *next = if *next + 1 == ring.len() {
+                0
+            } else {
+                *next + 1
+            };
+            total = ring[*next].resume(total).as_yield().unwrap_or(0);
+        }
+        total
+    }
+}
+
+fn all_ran(calls: u64) -> impl Fn(u64) -> Result {
+    move |total| prove(total == calls, "a coroutine did not run")
 }
 
 fn corosensei(bench: &mut Bench) -> Result {
+    const CALLS: u64 = 1000;
     let mut coroutine = echo(|| ())?;
-    time_resumes(bench, 1000, 2, |number| coroutine.resume(number))
+    bench
+        .batch(2 * CALLS)
+        .time(|| coroutine.resume_repeatedly(CALLS), all_ran(CALLS))
 }
 
+#[inline(always)]
 fn touch_stack() {
     let mut frame = [MaybeUninit::<u8>::uninit(); TOUCHED_BYTES];
-    for byte in frame.iter_mut().step_by(CACHE_LINE_BYTES) {
-        byte.write(1);
+    for line in 0..TOUCHED_BYTES / CACHE_LINE_BYTES {
+        frame[line * CACHE_LINE_BYTES].write(1);
     }
     black_box(&mut frame);
 }
@@ -59,16 +92,16 @@ fn ring(bench: &mut Bench, count: usize) -> Result {
     bench.setting("coroutines", count);
     let mut ring = (0..count)
         .map(|_| echo(touch_stack))
-        .collect::<Result<Vec<Echo>>>()?;
+        .collect::<Result<Vec<_>>>()?;
     // The first visit takes the page faults.
-    for coroutine in &mut ring {
-        coroutine.resume(0);
-    }
     let mut next = 0;
-    time_resumes(bench, 100, 1, |number| {
-        next = if next + 1 == count { 0 } else { next + 1 };
-        ring[next].resume(number)
-    })
+    Echo::resume_in_turn(&mut ring, &mut next, count as u64);
+
+    const CALLS: u64 = 100;
+    bench.batch(CALLS).time(
+        || Echo::resume_in_turn(&mut ring, &mut next, CALLS),
+        all_ran(CALLS),
+    )
 }
 
 fn cold(bench: &mut Bench) -> Result {

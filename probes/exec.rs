@@ -2,7 +2,7 @@
 
 use latfloor::harness::child::{Capture, EmbeddedProgram, stamp_and_fork};
 use latfloor::harness::parse;
-use latfloor::harness::wait;
+
 use latfloor::prelude::*;
 use latfloor::system::pages::Region;
 use std::ptr::{null, null_mut};
@@ -46,8 +46,11 @@ fn run(
 }
 
 fn fork(bench: &mut Bench) -> Result {
-    let report = || i32::from(wait::write(rustix::stdio::stdout(), &now().to_ne_bytes()).is_err());
-    sample_starts(bench, &Capture::pipe()?, || stamp_and_fork(report))
+    let report =
+        || i32::from(rustix::io::write(rustix::stdio::stdout(), &now().to_ne_bytes()).is_err());
+    // SAFETY: reading the clock and `write` are async-signal-safe.
+    let start = || unsafe { stamp_and_fork(report) };
+    sample_starts(bench, &Capture::pipe()?, start)
 }
 
 fn thread(bench: &mut Bench) -> Result {
@@ -57,7 +60,7 @@ fn thread(bench: &mut Bench) -> Result {
 
     bench.sample(|| {
         let mut thread = 0;
-        let start = now();
+        let start = opening_stamp();
         // SAFETY: the function takes and touches nothing.
         let errno = unsafe { libc::pthread_create(&mut thread, null(), first_line, null_mut()) };
         if errno != 0 {

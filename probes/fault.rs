@@ -4,7 +4,7 @@ use latfloor::prelude::*;
 use latfloor::system::memory::{Mapping, READ_WRITE};
 use latfloor::system::pages::{Region, check_room, huge_page_bytes, no_huge_pages};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::mm::{self, Advice, MapFlags};
+use rustix::mm::{self, MapFlags};
 use rustix::param::page_size;
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -16,7 +16,7 @@ const FILE_BYTE: u8 = 7;
 
 /// # Safety
 /// `page` must be mapped.
-#[inline]
+#[inline(always)]
 unsafe fn load(page: *mut u8) -> u8 {
     // SAFETY: the caller's promise.
     unsafe { page.read_volatile() }
@@ -24,27 +24,20 @@ unsafe fn load(page: *mut u8) -> u8 {
 
 /// # Safety
 /// `page` must be mapped and writable.
-#[inline]
+#[inline(always)]
 unsafe fn store(page: *mut u8) {
     // SAFETY: the caller's promise.
     unsafe { page.write_volatile(1) }
 }
 
-fn discard(mapping: &mut Mapping) -> Result {
-    mapping
-        .advise(Advice::LinuxDontNeed)
-        .or_unsupported("discard pages")
-}
-
 fn anonymous(bench: &mut Bench) -> Result {
     let mut mapping = Mapping::anonymous(ANONYMOUS_PAGES * page_size())?;
-    // Refused only by kernels that have no huge pages.
-    let _ = mapping.advise(Advice::LinuxNoHugepage);
+    mapping.want_huge_pages(false);
     let mut index = 0;
     bench.sample(|| {
         index = (index + 1) % ANONYMOUS_PAGES;
         if index == 0 {
-            discard(&mut mapping)?;
+            mapping.discard()?;
         }
         let page = mapping.start().wrapping_add(index * page_size());
         // SAFETY: the page lies within the mapping.
@@ -53,7 +46,7 @@ fn anonymous(bench: &mut Bench) -> Result {
     bench.prove_counted(|usage| usage.page_faults, "page faults")
 }
 
-/// The file is one page long, or the kernel would map its neighbours in the same fault.
+/// The file is one page long, or the kernel would map the pages around it in the same fault.
 fn on_file_page(bench: &mut Bench, fault: fn(&Mapping) -> Result<Ticks>) -> Result {
     let file = File::from(
         memfd_create(c"page", MemfdFlags::CLOEXEC).or_unsupported("create a memory file")?,
@@ -61,7 +54,7 @@ fn on_file_page(bench: &mut Bench, fault: fn(&Mapping) -> Result<Ticks>) -> Resu
     file.write_all_at(&vec![FILE_BYTE; page_size()], 0)
         .or_unsupported("write a memory file")?;
     let mut mapping = Mapping::of_file(file.as_fd(), page_size())?;
-    bench.sample(|| discard(&mut mapping).and_then(|()| fault(&mapping)))?;
+    bench.sample(|| mapping.discard().and_then(|()| fault(&mapping)))?;
     bench.prove_counted(|usage| usage.page_faults, "page faults")
 }
 
@@ -81,10 +74,11 @@ fn copy_fault(mapping: &Mapping) -> Result<Ticks> {
 }
 
 fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
-    // The neighbours keep the page table alive, and the other protection keeps the page from
-    // merging with them.
+    // The pages on either side keep the page table alive, and their other protection keeps the
+    // kernel from merging the three mappings.
     let around = Mapping::anonymous(3 * page_size())?;
-    let page = around.start().wrapping_add(page_size());
+    let bytes = page_size();
+    let page = around.start().wrapping_add(bytes);
     // SAFETY: the range is ours, and is not otherwise used.
     unsafe {
         mm::mprotect(
@@ -112,7 +106,7 @@ fn unmap(bench: &mut Bench, before_each: impl Fn() -> Result) -> Result {
         unsafe { store(page) };
         before_each()?;
         // SAFETY: nothing refers to the page.
-        let (ticks, _) = timed(|| unsafe { libc::munmap(page.cast(), page_size()) });
+        let (ticks, _) = timed(|| unsafe { libc::munmap(page.cast(), bytes) });
         // SAFETY: this only asks about the range.
         let asked = unsafe { mm::msync(page.cast(), page_size(), mm::MsyncFlags::ASYNC) };
         prove(
@@ -136,8 +130,10 @@ fn shootdown(bench: &mut Bench) -> Result {
 }
 
 fn map(bench: &mut Bench) -> Result {
+    let bytes = page_size();
     bench.time(
-        || Mapping::anonymous(page_size()),
+        #[inline(always)]
+        || Mapping::anonymous(bytes),
         |mapping| prove(mapping?.words()[0] == 0, "the new page is not empty"),
     )
 }
@@ -159,9 +155,9 @@ fn huge(bench: &mut Bench) -> Result {
     let mut fallbacks = 0;
 
     bench.sample(|| {
-        // A page that was just freed is always there to be had. With one kept, the kernel has to
-        // find another, and may have to compact memory for it. They come ever more seldom, so that a
-        // round of any length has some.
+        // A page that was just freed is always there to be had. When we keep one, the kernel has to
+        // find another, and may have to compact memory for it. We keep one ever more rarely, so
+        // that a round of any length has some such faults.
         taken += 1;
         if taken == FIRST_KEPT * (kept.len() + 1).pow(2) && kept.len() < most_kept {
             kept.push(std::mem::replace(&mut region, Region::of_huge_pages(1)?));

@@ -1,9 +1,13 @@
 //! The cost of entering and leaving the kernel.
 
+mod loops;
+
 use latfloor::prelude::*;
+use std::num::NonZeroU64;
 
 const LOOP: u64 = 1000;
 
+#[inline(always)]
 fn getpid() -> i64 {
     // SAFETY: no arguments.
     unsafe { libc::syscall(libc::SYS_getpid) }
@@ -15,14 +19,11 @@ fn is_our_pid() -> impl Fn(i64) -> Result {
 }
 
 fn empty(bench: &mut Bench) -> Result {
-    let mut turns = 0;
-    let turn = || {
-        turns += 1;
-        turns
-    };
-    bench.time_batched(LOOP, 1, turn, |turns: u64| {
-        prove(turns.is_multiple_of(LOOP), "the loop was cut short")
-    })
+    const TURNS: NonZeroU64 = NonZeroU64::new(LOOP).unwrap();
+    bench.revision(1).batch(LOOP).time(
+        || loops::count(TURNS),
+        |count| prove(count == LOOP, "the loop was cut short"),
+    )
 }
 
 /// As `perf bench syscall basic` does.
@@ -56,14 +57,9 @@ fn main() -> ExitCode {
             .with_reference(),
         )
         .case(
-            CaseSpec::new(
-                "empty",
-                "turn",
-                "the same loop without the system call",
-                empty,
-            )
-            .moved_by("the CPU's speed only")
-            .with_reference(),
+            CaseSpec::new("empty", "turn", "a loop that only counts its turns", empty)
+                .moved_by("the CPU's speed only")
+                .with_reference(),
         )
         .case(
             CaseSpec::new(

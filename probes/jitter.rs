@@ -22,22 +22,22 @@ fn gaps(bench: &mut Bench) -> Result {
     bench.setting("threshold_ns", threshold_ns as u64);
     let threshold = clock.ticks_in(Duration::from_nanos(threshold_ns as u64));
     let stall = clock.ticks_in(Duration::from_nanos(STALL_NS as u64));
-    bench.on_each_cpu(|watcher| {
+    bench.on_each_cpu(&|watcher| {
         let mut last = now();
         while watcher.wants_more()? {
             // The bookkeeping since `last` is our own doing, so only a stall counts there.
             let until = last + stall;
-            let mut longest_innocent = stall;
+            let mut longest_own_work = stall;
             loop {
                 let previous = std::mem::replace(&mut last, now());
-                if !(0..=longest_innocent).contains(&(last - previous)) {
+                if !(0..=longest_own_work).contains(&(last - previous)) {
                     watcher.record(last - previous);
                     break;
                 }
                 if last > until {
                     break;
                 }
-                longest_innocent = threshold;
+                longest_own_work = threshold;
             }
         }
         Ok(())

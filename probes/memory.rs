@@ -1,6 +1,7 @@
 //! The time of one load that depends on the last, at each level of the memory system.
 
 mod chain;
+mod loops;
 
 use chain::{Chain, LINE};
 use latfloor::harness::parse;
@@ -86,7 +87,7 @@ fn working_set(cpu: usize, level: u32) -> Result<usize> {
     })
 }
 
-/// A guest's cache sizes can be false, so the figure is held against its neighbours'.
+/// A guest's cache sizes can be false, so the figure is checked against the levels on either side.
 fn cache<const LEVEL: u32>(bench: &mut Bench) -> Result {
     let cpu = bench.cpu(On::SameCpu)?;
     let ours = best(&mut sample_cached(bench, working_set(cpu, LEVEL)?)?, false)?;

@@ -1,5 +1,6 @@
 //! The instruction sequences of the kernel's mitigations, run in user space. Each is a function
-//! that adds one to its argument, so that the count proves every call and return.
+//! that adds one to its argument, so that the count proves every call and return. The loop that
+//! calls it is assembly too, and lies at a fixed place beside it.
 
 #[cfg(target_arch = "aarch64")]
 #[path = "sequences/aarch64.rs"]
@@ -12,20 +13,15 @@ use latfloor::prelude::*;
 
 const BATCH: u64 = 200;
 
-#[inline(always)]
-fn time(bench: &mut Bench, sequence: impl Fn(u64) -> u64) -> Result {
-    sequences::check_allowed()?;
+/// Calls a sequence so many times, starting from a count of 0, and returns the count.
+type Calls = extern "C" fn(calls: u64) -> u64;
 
-    let mut count = 0;
-    let mut expected = 0;
-    let call = || {
-        count = sequence(count);
-        count
-    };
-    bench.time_batched(BATCH, 1, call, |count| {
-        expected += BATCH;
-        prove(count == expected, "a sequence did not do its work")
-    })
+fn time(bench: &mut Bench, calls: Calls) -> Result {
+    sequences::check_allowed()?;
+    bench.revision(1).batch(BATCH).time(
+        || calls(BATCH),
+        |count| prove(count == BATCH, "a sequence did not do its work"),
+    )
 }
 
 fn main() -> ExitCode {

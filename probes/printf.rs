@@ -17,14 +17,14 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
-#[inline]
+#[inline(always)]
 fn hello() -> c_int {
     // SAFETY: the format takes no arguments. It is hidden from the compiler, which would call
     // `puts` instead.
     unsafe { libc::printf(black_box(c"hello world\n".as_ptr())) }
 }
 
-#[inline]
+#[inline(always)]
 fn formatted() -> c_int {
     // SAFETY: the arguments match the format.
     unsafe {

@@ -1,6 +1,7 @@
 //! The least that a switch between two stacks can cost. Rust can't call `setjmp` soundly, so the
 //! switch is assembly.
 
+use latfloor::clock::align_code;
 use latfloor::prelude::*;
 use latfloor::system::memory::Mapping;
 use std::arch::asm;
@@ -92,6 +93,7 @@ unsafe fn pass<const WITH_MASK: bool>(other: *mut usize) -> *mut usize {
 /// # Safety
 /// As for `switch`.
 unsafe extern "C" fn bounce<const WITH_MASK: bool>(mut main: *mut usize) -> ! {
+    align_code();
     loop {
         // SAFETY: only this thread uses it.
         unsafe { VISITS += 1 };
@@ -111,24 +113,28 @@ fn switches<const WITH_MASK: bool>(bench: &mut Bench, round_trips: u64) -> Resul
     let top = &mut stack.words()[STACK_BYTES / 8 - 2..];
     top[0] = bounce::<WITH_MASK> as *const () as i64;
     let mut other = top.as_mut_ptr().cast();
-    let batch = || {
-        // SAFETY: only this thread uses it.
-        let before = unsafe { VISITS };
-        let mut suspended = other;
-        for _ in 0..round_trips {
-            // SAFETY: it is what the last switch, or the set-up, gave.
-            suspended = unsafe { pass::<WITH_MASK>(suspended) };
-        }
-        other = suspended;
-        // SAFETY: only this thread uses it.
-        unsafe { VISITS - before }
-    };
-    bench.batch(2 * round_trips).time(batch, |visits| {
-        prove(
-            visits == round_trips,
-            "the other stack did not run each time",
-        )
-    })
+    bench.batch(2 * round_trips).time(
+        #[inline(always)]
+        || {
+            // SAFETY: only this thread uses it.
+            let before = unsafe { VISITS };
+            let mut suspended = other;
+            align_code();
+            for _ in 0..round_trips {
+                // SAFETY: it is what the last switch, or the set-up, gave.
+                suspended = unsafe { pass::<WITH_MASK>(suspended) };
+            }
+            other = suspended;
+            // SAFETY: only this thread uses it.
+            unsafe { VISITS - before }
+        },
+        |visits| {
+            prove(
+                visits == round_trips,
+                "the other stack did not run each time",
+            )
+        },
+    )
 }
 
 fn main() -> ExitCode {

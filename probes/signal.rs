@@ -7,17 +7,22 @@ use std::sync::atomic::AtomicI64;
 const NOT_YET: Ticks = Ticks::MIN;
 static HANDLER_BEGAN: AtomicI64 = AtomicI64::new(NOT_YET);
 
-extern "C" fn handler(_: libc::c_int) {
-    HANDLER_BEGAN.store(now(), Relaxed);
+fn stamp_each_signal() {
+    extern "C" fn handler(_: libc::c_int) {
+        HANDLER_BEGAN.store(now(), Relaxed);
+    }
+
+    // SAFETY: the handler only reads the clock and stores a number.
+    unsafe { signals::handle(libc::SIGUSR1, handler) };
 }
 
 fn take_stamp() -> Option<Ticks> {
     Some(HANDLER_BEGAN.swap(NOT_YET, Relaxed)).filter(|stamp| *stamp != NOT_YET)
 }
 
-#[inline]
+#[inline(always)]
 fn stamp_and_kill(pid: libc::pid_t) -> Result<Ticks> {
-    let start = now();
+    let start = opening_stamp();
     // SAFETY: no pointers.
     checked(unsafe { libc::kill(pid, libc::SIGUSR1) })
         .or_unsupported("send a signal")
@@ -25,7 +30,7 @@ fn stamp_and_kill(pid: libc::pid_t) -> Result<Ticks> {
 }
 
 fn to_self(bench: &mut Bench) -> Result {
-    signals::handle(libc::SIGUSR1, handler);
+    stamp_each_signal();
     let pid = std::process::id() as libc::pid_t;
     bench.sample(|| {
         let start = stamp_and_kill(pid)?;
@@ -36,7 +41,7 @@ fn to_self(bench: &mut Bench) -> Result {
 
 fn to_process(bench: &mut Bench, on: On) -> Result {
     let mailbox = shared::<Mailbox>()?;
-    signals::handle(libc::SIGUSR1, handler);
+    stamp_each_signal();
     // Blocked except while the peer sleeps, so that no signal slips in before it does.
     signals::block_only(&[libc::SIGUSR1]);
     let peer = bench.peer_process(on, || {

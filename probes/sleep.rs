@@ -34,7 +34,7 @@ fn record_lateness(watcher: &mut CpuWatcher, deadline: i64) -> Result {
 
 fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
     let interval = prepare(bench, slack_ns)?;
-    bench.on_each_cpu(|watcher| {
+    bench.on_each_cpu(&|watcher| {
         while watcher.wants_more()? {
             let mut left = timespec(interval);
             let deadline = monotonic_ns() + interval;
@@ -51,7 +51,7 @@ fn relative(bench: &mut Bench, slack_ns: u64) -> Result {
 fn periodic(bench: &mut Bench) -> Result {
     let interval = prepare(bench, DEFAULT_TIMER_SLACK_NS)?;
     let missed = AtomicU64::new(0);
-    bench.on_each_cpu(|watcher| {
+    bench.on_each_cpu(&|watcher| {
         let mut deadline = monotonic_ns();
         while watcher.wants_more_before(Some(deadline + interval))? {
             let passed = (monotonic_ns() - deadline) / interval;

@@ -118,10 +118,14 @@ fn time_nops(bench: &mut Bench, nop: impl FnMut() -> Result<i32>) -> Result {
 
 fn inline(bench: &mut Bench) -> Result {
     let mut ring = Ring::new(None)?;
-    time_nops(bench, || {
-        ring.push(opcode::Nop::new().build())
-            .and_then(|()| ring.complete())
-    })
+    time_nops(
+        bench,
+        #[inline(always)]
+        || {
+            ring.push(opcode::Nop::new().build())?;
+            ring.complete()
+        },
+    )
 }
 
 fn through_worker(bench: &mut Bench) -> Result {
@@ -145,25 +149,33 @@ fn through_worker(bench: &mut Bench) -> Result {
     process::fork(|| 0)
         .and_then(process::reap)
         .or_unsupported("start a worker")?;
-    time_nops(bench, || {
-        ring.push(opcode::Nop::new().build().flags(squeue::Flags::ASYNC))
-            .and_then(|()| ring.complete())
-    })?;
+    time_nops(
+        bench,
+        #[inline(always)]
+        || {
+            ring.push(opcode::Nop::new().build().flags(squeue::Flags::ASYNC))?;
+            ring.complete()
+        },
+    )?;
     check_kernel_thread("iou-wrk", cpu)
 }
 
 fn through_polling_thread(bench: &mut Bench) -> Result {
     let cpu = bench.cpu(On::OtherCpu)?;
     let mut ring = Ring::new(Some(cpu))?;
-    time_nops(bench, || {
-        ring.push(opcode::Nop::new().build())?;
-        // Dropping a queue would write to the cache line that the polling thread is about to use.
-        if ManuallyDrop::new(ring.ring.submission()).need_wakeup() {
-            blocking("wake the polling thread", || ring.ring.submit())?;
-        }
-        spin_until(|| !ManuallyDrop::new(ring.ring.completion()).is_empty())?;
-        Ok(ring.pop()?.unwrap_or(-1))
-    })?;
+    time_nops(
+        bench,
+        #[inline(always)]
+        || {
+            ring.push(opcode::Nop::new().build())?;
+            // Dropping a queue would write to the cache line that the polling thread is about to use.
+            if ManuallyDrop::new(ring.ring.submission()).need_wakeup() {
+                blocking("wake the polling thread", || ring.ring.submit())?;
+            }
+            spin_until(|| !ManuallyDrop::new(ring.ring.completion()).is_empty())?;
+            Ok(ring.pop()?.unwrap_or(-1))
+        },
+    )?;
     check_kernel_thread("iou-sqp", cpu)
 }
 
@@ -179,7 +191,7 @@ fn reads(bench: &mut Bench, mut ring: Ring, mut finish: impl FnMut() -> Result<T
         spin_until(|| pending.load(Acquire))?;
         pending.store(false, Relaxed);
         settle();
-        wait::write(&writer, &now().to_ne_bytes())
+        wait::write(&writer, &opening_stamp().to_ne_bytes())
     })?;
     let read = opcode::Read::new(types::Fd(reader.as_raw_fd()), written.as_ptr().cast(), 8).build();
     bench.sample(|| {

@@ -56,15 +56,19 @@ fn pipe(bench: &mut Bench, on: On) -> Result {
     let (replies, reply) = new_pipe()?;
     let mut token = [0; 4];
     bench.peer_process(on, || {
-        wait::read_exact(&requests, &mut token).and_then(|()| wait::write(&reply, &token))
+        wait::read_exact(&requests, &mut token)?;
+        wait::write(&reply, &token)
     })?;
     let mut sequence = 0u32;
     bench.sample(|| {
         sequence = sequence.wrapping_add(1);
-        let (ticks, outcome) = timed(|| {
-            wait::write(&request, &sequence.to_ne_bytes())
-                .and_then(|()| wait::read_exact(&replies, &mut token))
-        });
+        let (ticks, outcome) = timed(
+            #[inline(always)]
+            || {
+                wait::write(&request, &sequence.to_ne_bytes())?;
+                wait::read_exact(&replies, &mut token)
+            },
+        );
         outcome?;
         prove(token == sequence.to_ne_bytes(), "another token came back").map(|()| ticks)
     })
@@ -81,12 +85,17 @@ fn spin(bench: &mut Bench) -> Result {
         Ok(())
     })?;
     let mut ours = 0u32;
-    let round_trip = || {
-        hand_over(ours);
-        ours = ours.wrapping_add(2);
-        spin_until(|| line.load(Acquire) == ours)
-    };
-    bench.time_batched(10, 2, round_trip, |outcome| outcome)
+    bench.time_batched(
+        10,
+        2,
+        #[inline(always)]
+        || {
+            hand_over(ours);
+            ours = ours.wrapping_add(2);
+            spin_until(|| line.load(Acquire) == ours)
+        },
+        |outcome| outcome,
+    )
 }
 
 #[derive(Default)]
@@ -121,7 +130,7 @@ fn herd(bench: &mut Bench) -> Result {
         loop {
             herd.awake.store(0, Relaxed);
             herd.items.store(1, Relaxed);
-            let start = now();
+            let start = opening_stamp();
             herd.generation.0.fetch_add(1, Release);
             let woken = herd.generation.wake(HERD)?;
             let end = herd.last_one.take()?;

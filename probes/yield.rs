@@ -12,6 +12,7 @@ struct Turn {
 }
 
 impl Turn {
+    #[inline(always)]
     fn serve(&self) -> Result {
         yield_until(|| self.peers.load(Acquire))?;
         self.peer_resumed.store(now(), Relaxed);
@@ -27,7 +28,7 @@ fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Resu
     start_peer(bench, turn)?;
     let mut repeated = 0;
     bench.sample(|| {
-        let start = now();
+        let start = opening_stamp();
         turn.peers.store(true, Release);
         repeated += u64::from(yield_until(|| !turn.peers.load(Acquire))? > 1);
         Ok(turn.peer_resumed.load(Relaxed) - start)

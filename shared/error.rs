@@ -34,17 +34,22 @@ impl Stop {
 }
 
 /// Fails the case unless `holds`. `otherwise` says what went wrong.
-#[inline]
+#[inline(always)]
 pub fn prove(holds: bool, otherwise: &str) -> Result {
+    #[cold]
+    fn unproved(why: &str) -> Stop {
+        Stop::Failed(format!("no proof of work: {why}"))
+    }
+
     if holds {
         Ok(())
     } else {
-        Err(Stop::Failed(format!("no proof of work: {otherwise}")))
+        Err(unproved(otherwise))
     }
 }
 
 /// Turns libc's "negative means errno" into an error.
-#[inline]
+#[inline(always)]
 pub fn checked<T: Default + PartialOrd>(returned: T) -> io::Result<T> {
     if returned < T::default() {
         Err(io::Error::last_os_error())
@@ -92,34 +97,35 @@ fn describe(doing: &str, error: &io::Error, remedy: Option<&str>) -> String {
     format!("can't {doing}: {}{remedy}", cause(error))
 }
 
+#[cold]
+fn unsupported(doing: &str, error: io::Error, own_remedy: Option<&str>) -> Stop {
+    let hit_a_limit = matches!(
+        error.raw_os_error(),
+        Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG)
+    );
+    let remedy = own_remedy.filter(|_| !hit_a_limit).or(usual_remedy(&error));
+    Stop::Unsupported(describe(doing, &error, remedy))
+}
+
+#[cold]
+fn failed(doing: &str, error: io::Error) -> Stop {
+    Stop::Failed(describe(doing, &error, None))
+}
+
+// These are used between stamps, so their path of success is always inlined.
 impl<T, E: Into<io::Error>> Explain<T> for std::result::Result<T, E> {
-    #[inline]
+    #[inline(always)]
     fn or_unsupported(self, doing: &str) -> Result<T> {
-        self.map_err(Into::into)
-            .map_err(|error| Stop::Unsupported(describe(doing, &error, usual_remedy(&error))))
+        self.map_err(|error| unsupported(doing, error.into(), None))
     }
 
-    #[inline]
+    #[inline(always)]
     fn or_advise(self, doing: &str, remedy: &str) -> Result<T> {
-        self.map_err(Into::into).map_err(|error| {
-            let hit_a_limit = matches!(
-                error.raw_os_error(),
-                Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG)
-            );
-            Stop::Unsupported(describe(
-                doing,
-                &error,
-                if hit_a_limit {
-                    usual_remedy(&error)
-                } else {
-                    Some(remedy)
-                },
-            ))
-        })
+        self.map_err(|error| unsupported(doing, error.into(), Some(remedy)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn or_fail(self, doing: &str) -> Result<T> {
-        self.map_err(|error| Stop::Failed(describe(doing, &error.into(), None)))
+        self.map_err(|error| failed(doing, error.into()))
     }
 }

@@ -22,7 +22,7 @@ pub mod term;
 
 /// What nearly every probe uses.
 pub mod prelude {
-    pub use crate::clock::{Ticks, now, timed};
+    pub use crate::clock::{Ticks, now, opening_stamp, timed};
     pub use crate::error::{Explain, Result, Stop, checked, prove};
     pub use crate::harness::bench::Bench;
     pub use crate::harness::peer::On;

@@ -70,6 +70,7 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
     let [hz]: [f64; 1] = numbers(first("hz")?)?;
     let [min, max, sum, count]: [f64; 4] = numbers(first("exact")?)?;
     [case.batch] = numbers(first("batch")?)?;
+    case.revision = first("revision").map_or(Some(0), |number| number.parse().ok())?;
     let ns_per_tick =
         Some(1e9 / hz / case.batch as f64).filter(|ns| ns.is_normal() && *ns > 0.0)?;
     let bins: Vec<[u64; 2]> = values(text, "ticks").map(numbers).collect::<Option<_>>()?;

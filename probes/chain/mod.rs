@@ -1,8 +1,10 @@
 //! A cycle of pointers through a region, in an order that no prefetcher follows.
 
+use crate::loops::follow_pointers;
 use latfloor::prelude::*;
 use latfloor::system::pages::Region;
 use std::arch::asm;
+use std::num::NonZeroU64;
 
 pub const LINE: usize = 64;
 /// With these, the generator has a full period for every power of two.
@@ -59,18 +61,13 @@ impl Chain {
     }
 
     /// Times this many loads, and proves that they ended where the generator says.
-    #[inline]
     pub fn time(&mut self, loads: u64) -> Result<Ticks> {
-        let mut pointer = self.address(self.position);
-        let loads = black_box(loads);
-        let (ticks, ()) = timed(|| {
-            for _ in 0..loads {
-                // SAFETY: every link holds the address of another.
-                pointer = unsafe { pointer.read_volatile() }.cast();
-            }
-        });
+        let first = self.address(self.position);
+        let turns = NonZeroU64::new(loads).unwrap_or(NonZeroU64::MIN);
+        // SAFETY: every link holds the address of another.
+        let (ticks, pointer) = timed(|| unsafe { follow_pointers(first, turns) });
 
-        for _ in 0..loads {
+        for _ in 0..turns.get() {
             self.position = self.after(self.position);
         }
         prove(

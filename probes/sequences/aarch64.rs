@@ -4,6 +4,7 @@ use super::time;
 use latfloor::prelude::*;
 use latfloor::system::files::{Root, field};
 use std::arch::naked_asm;
+use std::sync::atomic::AtomicU64;
 
 pub use only_x86 as clear_buffers;
 pub use only_x86 as indirect;
@@ -20,12 +21,31 @@ pub fn check_allowed() -> Result {
     Ok(())
 }
 
+/// Makes the `Calls` of a sequence. The loop and the sequence each begin on a cache line.
+macro_rules! called_in_a_loop {
+    ($($sequence:tt)*) => {{
+        #[unsafe(naked)]
+        extern "C" fn calls(calls: u64) -> u64 {
+            naked_asm!(
+                ".p2align 6",
+                "stp x19, x30, [sp, #-16]!",
+                "mov x19, x0",
+                "mov x0, #0",
+                ".p2align 6",
+                "8:", "bl 9f", "subs x19, x19, #1", "b.ne 8b",
+                "ldp x19, x30, [sp], #16",
+                "ret",
+                ".p2align 6",
+                "9:",
+                $($sequence)*
+            )
+        }
+        calls
+    }};
+}
+
 pub fn plain(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!("add x0, x0, #1", "ret")
-    }
-    time(bench, |count| sequence(count))
+    time(bench, called_in_a_loop!("add x0, x0, #1", "ret"))
 }
 
 /// How many turns the kernel's loop takes on this core.
@@ -41,44 +61,40 @@ fn turns(cpu: usize) -> u64 {
     }
 }
 
-/// The loop, and then a barrier.
+static TURNS: AtomicU64 = AtomicU64::new(0);
+
+/// The loop that clears the history, and then a barrier.
 macro_rules! clearing_loop {
-    ($name:ident, $barrier:literal) => {
-        #[unsafe(naked)]
-        extern "C" fn $name(count: u64, turns: u64) -> u64 {
-            naked_asm!(
-                "2:",
-                "b 3f",
-                "3:",
-                "subs x1, x1, #1",
-                "b.ne 2b",
-                $barrier,
-                "add x0, x0, #1",
-                "ret"
-            )
-        }
+    ($barrier:literal) => {
+        called_in_a_loop!(
+            "adrp x1, {turns}",
+            "ldr x1, [x1, :lo12:{turns}]",
+            "2:", "b 3f", "3:", "subs x1, x1, #1", "b.ne 2b",
+            $barrier,
+            "add x0, x0, #1",
+            "ret",
+            turns = sym TURNS,
+        )
     };
 }
-
-clearing_loop!(loop_and_fences, "dsb nsh; isb");
-// `sb`, which an assembler for plain Armv8.0 does not know.
-clearing_loop!(loop_and_sb, ".inst 0xd50330ff");
 
 pub fn branch_history(bench: &mut Bench) -> Result {
     let turns = turns(bench.cpu(On::SameCpu)?);
     bench.setting("turns", turns);
-    // The kernel too takes the speculation barrier where the core has one.
+    TURNS.store(turns, Relaxed);
+
+    // The kernel too takes the speculation barrier where the core has one. An assembler for plain
+    // Armv8.0 does not know it, so it is given by its encoding.
     if std::arch::is_aarch64_feature_detected!("sb") {
         bench.setting("barrier", "sb");
-        return time(bench, |count| loop_and_sb(count, turns));
+        return time(bench, clearing_loop!(".inst 0xd50330ff"));
     }
-    time(bench, |count| loop_and_fences(count, turns))
+    time(bench, clearing_loop!("dsb nsh; isb"))
 }
 
 pub fn barrier(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!("dsb nsh", "isb", "add x0, x0, #1", "ret")
-    }
-    time(bench, |count| sequence(count))
+    time(
+        bench,
+        called_in_a_loop!("dsb nsh", "isb", "add x0, x0, #1", "ret"),
+    )
 }

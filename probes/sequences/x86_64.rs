@@ -19,13 +19,31 @@ pub fn check_allowed() -> Result {
     Ok(())
 }
 
-#[unsafe(naked)]
-extern "C" fn add_one(count: u64) -> u64 {
-    naked_asm!("lea rax, [rdi + 1]", "ret")
+/// Makes the `Calls` of a sequence. The loop and the sequence each begin on a cache line.
+macro_rules! called_in_a_loop {
+    ($($sequence:tt)*) => {{
+        #[unsafe(naked)]
+        extern "C" fn calls(calls: u64) -> u64 {
+            naked_asm!(
+                ".p2align 6",
+                "push rbx",
+                "mov rbx, rdi",
+                "xor eax, eax",
+                ".p2align 6",
+                "8:", "mov rdi, rax", "call 9f", "dec rbx", "jnz 8b",
+                "pop rbx",
+                "ret",
+                ".balign 64, 0xcc",
+                "9:",
+                $($sequence)*
+            )
+        }
+        calls
+    }};
 }
 
 pub fn plain(bench: &mut Bench) -> Result {
-    time(bench, |count| add_one(count))
+    time(bench, called_in_a_loop!("lea rax, [rdi + 1]", "ret"))
 }
 
 /// Only the form with a memory operand clears the buffers, and a writable data segment is its
@@ -33,16 +51,13 @@ pub fn plain(bench: &mut Bench) -> Result {
 pub fn clear_buffers(bench: &mut Bench) -> Result {
     static SELECTOR: AtomicU16 = AtomicU16::new(0);
 
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!("xor eax, eax", "verw word ptr [rip + {}]", "setz al", "add rax, rdi", "ret", sym SELECTOR)
-    }
+    let calls = called_in_a_loop!("xor eax, eax", "verw word ptr [rip + {}]", "setz al", "add rax, rdi", "ret", sym SELECTOR);
 
     let stack_segment: u16;
     // SAFETY: this reads a register.
     unsafe { asm!("mov {:x}, ss", out(reg) stack_segment, options(nomem, nostack)) };
     SELECTOR.store(stack_segment, Relaxed);
-    time(bench, |count| sequence(count))
+    time(bench, calls)
 }
 
 /// The return is predicted to go to the trap, and then goes to the caller.
@@ -52,22 +67,19 @@ pub fn clear_buffers(bench: &mut Bench) -> Result {
 ///  | address of the trap     |  <- pushed by the call, and skipped
 /// ```
 pub fn return_thunk(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!(
-            "lea rax, [rdi + 1]",
-            "jmp 2f",
-            ".balign 64, 0xcc",
-            "2:",
-            "call 3f",
-            "int3",
-            "3:",
-            "lea rsp, [rsp + 8]",
-            "ret",
-            "int3",
-        )
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!(
+        "lea rax, [rdi + 1]",
+        "jmp 2f",
+        ".balign 64, 0xcc",
+        "2:",
+        "call 3f",
+        "int3",
+        "3:",
+        "lea rsp, [rsp + 8]",
+        "ret",
+        "int3",
+    );
+    time(bench, calls)
 }
 
 /// Five turns of a call and five jumps, which overwrite the history of cores before Alder Lake.
@@ -78,34 +90,31 @@ pub fn return_thunk(bench: &mut Bench) -> Result {
 ///  | to the return at 4      |  one for each turn, all unwound after the last
 /// ```
 pub fn branch_history(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!(
-            "mov ecx, 5",
-            "call 2f",
-            "lfence",
-            "lea rax, [rdi + 1]",
-            "ret",
-            ".balign 64, 0xcc",
-            "2:",
-            "call 5f",
-            "4:",
-            "ret",
-            ".balign 64, 0xcc",
-            "5:",
-            "mov edx, 5",
-            "6:",
-            "jmp 7f",
-            "nop",
-            "7:",
-            "dec edx",
-            "jnz 6b",
-            "dec ecx",
-            "jnz 2b",
-            "ret",
-        )
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!(
+        "mov ecx, 5",
+        "call 2f",
+        "lfence",
+        "lea rax, [rdi + 1]",
+        "ret",
+        ".balign 64, 0xcc",
+        "2:",
+        "call 5f",
+        "4:",
+        "ret",
+        ".balign 64, 0xcc",
+        "5:",
+        "mov edx, 5",
+        "6:",
+        "jmp 7f",
+        "nop",
+        "7:",
+        "dec edx",
+        "jnz 6b",
+        "dec ecx",
+        "jnz 2b",
+        "ret",
+    );
+    time(bench, calls)
 }
 
 /// As in the kernel, the return after it is mispredicted.
@@ -115,42 +124,41 @@ pub fn branch_history(bench: &mut Bench) -> Result {
 ///  | address of a trap       |  32 of them, dropped at once
 /// ```
 pub fn return_stack(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!(
-            "mov ecx, 16",
-            "2:",
-            "call 3f",
-            "int3",
-            "3:",
-            "call 4f",
-            "int3",
-            "4:",
-            "dec ecx",
-            "jnz 2b",
-            "add rsp, 32 * 8",
-            "lfence",
-            "lea rax, [rdi + 1]",
-            "ret",
-        )
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!(
+        "mov ecx, 16",
+        "2:",
+        "call 3f",
+        "int3",
+        "3:",
+        "call 4f",
+        "int3",
+        "4:",
+        "dec ecx",
+        "jnz 2b",
+        "add rsp, 32 * 8",
+        "lfence",
+        "lea rax, [rdi + 1]",
+        "ret",
+    );
+    time(bench, calls)
 }
 
 pub fn barrier(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!("lfence", "lea rax, [rdi + 1]", "ret")
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!("lfence", "lea rax, [rdi + 1]", "ret");
+    time(bench, calls)
 }
 
 pub fn indirect(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!("lea r11, [rip + {}]", "call r11", "ret", sym add_one)
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!(
+        "lea r11, [rip + 4f]",
+        "call r11",
+        "ret",
+        ".balign 64, 0xcc",
+        "4:",
+        "lea rax, [rdi + 1]",
+        "ret"
+    );
+    time(bench, calls)
 }
 
 /// The return is predicted to go to the trap, and then goes to the target.
@@ -161,15 +169,22 @@ pub fn indirect(bench: &mut Bench) -> Result {
 ///  | address of the trap     |  <- replaced by the target's
 /// ```
 pub fn retpoline(bench: &mut Bench) -> Result {
-    #[unsafe(naked)]
-    extern "C" fn sequence(count: u64) -> u64 {
-        naked_asm!(
-            "lea r11, [rip + {}]", "call 2f", "ret",
-            ".balign 32, 0xcc",
-            "2:", "call 3f", "int3",
-            "3:", "mov [rsp], r11", "ret", "int3",
-            sym add_one,
-        )
-    }
-    time(bench, |count| sequence(count))
+    let calls = called_in_a_loop!(
+        "lea r11, [rip + 4f]",
+        "call 2f",
+        "ret",
+        ".balign 32, 0xcc",
+        "2:",
+        "call 3f",
+        "int3",
+        "3:",
+        "mov [rsp], r11",
+        "ret",
+        "int3",
+        ".balign 64, 0xcc",
+        "4:",
+        "lea rax, [rdi + 1]",
+        "ret",
+    );
+    time(bench, calls)
 }

@@ -17,9 +17,17 @@ pub fn read() -> i64 {
     ticks
 }
 
-/// A read leaves no work to put off here.
+/// Unlike on x86-64, a read here leaves no work to put off until after the timed region.
+pub struct RawStamp(i64);
+
+impl RawStamp {
+    #[inline(always)]
+    pub fn ticks(self) -> i64 {
+        self.0
+    }
+}
+
 #[inline(always)]
-pub fn read_lazily() -> impl FnOnce() -> i64 {
-    let ticks = read();
-    move || ticks
+pub fn read_lazily() -> RawStamp {
+    RawStamp(read())
 }

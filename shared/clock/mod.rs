@@ -49,31 +49,47 @@ pub fn now() -> Ticks {
     }
 }
 
+/// Pads the code so that what follows begins on a cache line. How short code lies across lines
+/// changes its time, and without this it would move whenever any code before it changed.
+#[inline(always)]
+pub fn align_code() {
+    // SAFETY: the padding does nothing.
+    unsafe { core::arch::asm!(".p2align 6", options(nostack, preserves_flags)) };
+}
+
+/// The opening stamp of a sample that `timed` can't take, because another thread closes it.
+#[inline(always)]
+pub fn opening_stamp() -> Ticks {
+    align_code();
+    now()
+}
+
 /// How long `operation` takes, and what it returns. The source is chosen first, so that no branch
 /// is timed.
+///
+/// What runs between the stamps must not depend on the optimiser. `operation` and everything of ours
+/// that it calls must be `#[inline(always)]` or assembly, unless it is a closure with one call in it.
 #[inline(always)]
 pub fn timed<T>(operation: impl FnOnce() -> T) -> (Ticks, T) {
-    #[inline(always)]
-    fn between<T, S: FnOnce() -> Ticks>(
-        read: impl Fn() -> S,
-        operation: impl FnOnce() -> T,
-    ) -> (Ticks, T) {
-        let start = read();
-        let result = operation();
-        let end = read();
-        (end().wrapping_sub(start()), result)
-    }
-    let monotonic = || {
-        let ns = monotonic_ns();
-        move || ns
-    };
     match Source::current() {
-        Source::Counter => between(counter::read_lazily, operation),
-        Source::Monotonic => between(monotonic, operation),
+        Source::Counter => {
+            align_code();
+            let start = counter::read_lazily();
+            let result = operation();
+            let end = counter::read_lazily();
+            (end.ticks().wrapping_sub(start.ticks()), result)
+        }
+        Source::Monotonic => {
+            align_code();
+            let start = monotonic_ns();
+            let result = operation();
+            let end = monotonic_ns();
+            (end.wrapping_sub(start), result)
+        }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_ns(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec {
         tv_sec: 0,
@@ -85,12 +101,12 @@ fn read_ns(clock: libc::clockid_t) -> i64 {
 }
 
 /// `CLOCK_MONOTONIC`: the clock of sleeps and of kernel traces.
-#[inline]
+#[inline(always)]
 pub fn monotonic_ns() -> i64 {
     read_ns(libc::CLOCK_MONOTONIC)
 }
 
-#[inline]
+#[inline(always)]
 pub fn timespec(ns: i64) -> libc::timespec {
     libc::timespec {
         tv_sec: ns / 1_000_000_000,

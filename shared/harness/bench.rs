@@ -99,6 +99,13 @@ impl Bench<'_> {
         self.peers.start_process(self.cpu(on)?, on, serve)
     }
 
+    /// Says how often the case's timed code has been changed enough to move its figure. Figures of
+    /// different revisions are not compared.
+    pub fn revision(&mut self, revision: u32) -> &mut Self {
+        self.case.revision = revision;
+        self
+    }
+
     /// Says that each sample spans this many operations.
     pub fn batch(&mut self, operations: u64) -> &mut Self {
         self.case.batch = operations;
@@ -106,13 +113,20 @@ impl Bench<'_> {
     }
 
     /// Times single calls of `operation`, and checks each result outside the timed region.
+    #[expect(
+        clippy::redundant_closure,
+        reason = "a call through `&mut` need not be inlined"
+    )]
     pub fn time<T>(
         &mut self,
         mut operation: impl FnMut() -> T,
         mut check: impl FnMut(T) -> Result,
     ) -> Result {
         self.sample(|| {
-            let (ticks, result) = timed(&mut operation);
+            let (ticks, result) = timed(
+                #[inline(always)]
+                || operation(),
+            );
             check(result).map(|()| ticks)
         })
     }
@@ -127,18 +141,33 @@ impl Bench<'_> {
         check: impl FnMut(T) -> Result,
     ) -> Result {
         let calls = black_box(calls);
-        let batch = || {
-            for _ in 1..calls {
-                black_box(operation());
-            }
-            operation()
-        };
-        self.batch(calls * operations_per_call).time(batch, check)
+        self.batch(calls * operations_per_call).time(
+            #[inline(always)]
+            || {
+                let mut left = calls;
+                loop {
+                    let result = operation();
+                    left -= 1;
+                    if left == 0 {
+                        return result;
+                    }
+                    black_box(result);
+                }
+            },
+            check,
+        )
     }
 
     /// Takes samples from `one`, which does its own stamping and checking. Peers end when this
     /// returns.
     pub fn sample(&mut self, mut one: impl FnMut() -> Result<Ticks>) -> Result {
+        self.sample_from(&mut one)
+    }
+
+    /// This is not generic, so each case's timed code is a function of its own, which the optimiser
+    /// can't mix with the sampling loop.
+    #[inline(never)]
+    fn sample_from(&mut self, one: &mut dyn FnMut() -> Result<Ticks>) -> Result {
         let slicer = self.new_slicer()?;
         let mut pinned = vec![Pinned {
             thread: 0,

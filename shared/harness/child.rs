@@ -1,7 +1,7 @@
 //! Running the tiny programs that a probe carries inside it (`probes/children/`).
 
 use super::wait::{self, blocking};
-use crate::clock::{Source, Ticks, now};
+use crate::clock::{Source, Ticks, opening_stamp};
 use crate::error::{Explain, Result, Stop, checked, prove};
 use crate::system::process;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -67,12 +67,15 @@ impl Drop for Capture {
     }
 }
 
-/// Stamps the time, and forks a child that runs nothing but `child`, which must be
-/// async-signal-safe.
-#[inline]
-pub fn stamp_and_fork(child: impl FnOnce() -> i32) -> Result<(Ticks, libc::pid_t)> {
-    let start = now();
-    // SAFETY: the child makes only async-signal-safe calls, and then exits.
+/// Stamps the time, and forks a child that runs nothing but `child`.
+///
+/// # Safety
+/// Another thread may hold a lock at the fork, so `child` must be async-signal-safe. It must not use
+/// a resident `Mapping`, which the child does not have.
+#[inline(always)]
+pub unsafe fn stamp_and_fork(child: impl FnOnce() -> i32) -> Result<(Ticks, libc::pid_t)> {
+    let start = opening_stamp();
+    // SAFETY: the caller promises that `child` is fit to run there, and the child then exits.
     let pid = unsafe { libc::fork() };
     if pid == 0 {
         process::exit_now(child());
@@ -115,12 +118,14 @@ impl EmbeddedProgram {
         };
 
         const ERRNO_OFFSET: i32 = 2;
-        let (_, trial) = stamp_and_fork(|| {
+        let try_it = || {
             // The loader's complaints hold paths, and are not ours to print.
             // SAFETY: nothing in this child uses the descriptor again.
             unsafe { libc::close(libc::STDERR_FILENO) };
             program.exec().raw_os_error().unwrap_or(0) + ERRNO_OFFSET
-        })?;
+        };
+        // SAFETY: `close` and `fexecve` are async-signal-safe.
+        let (_, trial) = unsafe { stamp_and_fork(try_it) }?;
         let status = blocking("wait for the child", || process::wait_for(trial))?;
         match status.code() {
             Some(0) => wait::read(&capture.reader, &mut [0; 64]).map(|_| program),
@@ -137,7 +142,7 @@ impl EmbeddedProgram {
     }
 
     /// Returns only if it fails.
-    #[inline]
+    #[inline(always)]
     fn exec(&self) -> io::Error {
         // SAFETY: both lists end in a null pointer.
         unsafe {
@@ -151,19 +156,21 @@ impl EmbeddedProgram {
     }
 
     /// Returns the time just before `fork`, and the child.
-    #[inline]
+    #[inline(always)]
     pub fn fork_and_exec(&self) -> Result<(Ticks, libc::pid_t)> {
-        stamp_and_fork(|| {
+        let exec = || {
             self.exec();
             1
-        })
+        };
+        // SAFETY: `fexecve` is async-signal-safe.
+        unsafe { stamp_and_fork(exec) }
     }
 
     /// Returns the time just before `posix_spawn`, and the child.
-    #[inline]
+    #[inline(always)]
     pub fn spawn(&self) -> Result<(Ticks, libc::pid_t)> {
         let mut pid = 0;
-        let start = now();
+        let start = opening_stamp();
         let arguments = self.arguments.as_ptr().cast();
         let environment = NO_ENVIRONMENT.as_ptr().cast();
         // SAFETY: the path is a C string, and both lists end in a null pointer.

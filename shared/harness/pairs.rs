@@ -6,7 +6,7 @@ use super::histogram::TickHistogram;
 use super::sampler::Budget;
 use super::wait::spin_until;
 use super::watchdog;
-use crate::clock::{Ticks, now};
+use crate::clock::{Ticks, now, opening_stamp};
 use crate::error::{Result, Stop};
 use crate::floor::reason::NoFloor;
 use crate::record::{Matrix, Sharing, encoding, rounded};
@@ -41,7 +41,7 @@ struct SharedLines {
 /// Waits until the line holds `number`, and answers with the next number, which proves the
 /// hand-over. With compare-and-swap the line crosses once, where a load and then a store would make
 /// it cross twice.
-#[inline]
+#[inline(always)]
 fn answer(line: &SpacedLine, number: u32) -> Result {
     spin_until(|| {
         line.0
@@ -62,7 +62,9 @@ fn serve(shared: &SharedLines) -> Result {
         cpus::pin(shared.destination.load(Acquire))?;
         shared.destination.store(NOWHERE, Release);
         for line in &shared.lines {
-            numbers(visit).try_for_each(|number| answer(line, number + 1))?;
+            for number in numbers(visit) {
+                answer(line, number + 1)?;
+            }
         }
     }
     Ok(())
@@ -75,14 +77,15 @@ fn visit(shared: &SharedLines, visit: u32, cpu: usize) -> Result<[Ticks; LINES]>
 
     let mut samples = [0; LINES];
     for (line, sample) in shared.lines.iter().zip(&mut samples) {
-        let round_trip = |number| answer(line, number);
         let mut numbers = numbers(visit);
-        numbers
-            .by_ref()
-            .take(WARMING_TRIPS as usize)
-            .try_for_each(round_trip)?;
-        let start = now();
-        numbers.try_for_each(round_trip)?;
+        for number in numbers.by_ref().take(WARMING_TRIPS as usize) {
+            answer(line, number)?;
+        }
+
+        let start = opening_stamp();
+        for number in numbers {
+            answer(line, number)?;
+        }
         *sample = now() - start;
     }
     Ok(samples)

@@ -137,7 +137,8 @@ impl Peers {
         let peer_witness = prepare(on)?;
         let peer_status = shared::<PeerStatus>()?;
         let peer_main = peer_main(cpu, peer_status, serve);
-        signals::handle(END_WAIT, do_nothing);
+        // SAFETY: the handler is empty.
+        unsafe { signals::handle(END_WAIT, do_nothing) };
         let thread = threads::start(cpu, || {
             peer_main();
             watchdog::report_lost_peer();
@@ -156,7 +157,8 @@ impl Peers {
         let peer_witness = prepare(on)?;
         let peer_status = shared::<PeerStatus>()?;
         let peer_main = peer_main(cpu, peer_status, serve);
-        signals::handle(libc::SIGCHLD, on_child_end);
+        // SAFETY: the handler only sets an atomic and a timer.
+        unsafe { signals::handle(libc::SIGCHLD, on_child_end) };
         let pid = process::fork(|| {
             signals::restore_default(libc::SIGTERM);
             peer_main();

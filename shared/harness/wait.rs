@@ -1,4 +1,5 @@
-//! Waiting, always under the watchdog's deadline.
+//! Waiting, always under the watchdog's deadline. Most of this runs between stamps, and so is always
+//! inlined.
 
 use super::watchdog;
 use crate::clock::{self, Ticks, monotonic_ns};
@@ -20,7 +21,7 @@ pub fn blocking<T>(doing: &str, mut call: impl FnMut() -> io::Result<T>) -> Resu
 }
 
 /// Has no `pause` instruction, which would add up to 40 ns to the reaction.
-#[inline]
+#[inline(always)]
 pub fn spin_until(mut done: impl FnMut() -> bool) -> Result {
     while !done() {
         watchdog::check()?;
@@ -28,14 +29,14 @@ pub fn spin_until(mut done: impl FnMut() -> bool) -> Result {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub fn yield_cpu() {
     // SAFETY: no arguments.
     unsafe { libc::sched_yield() };
 }
 
 /// Yields until `done`, and returns how many yields that took.
-#[inline]
+#[inline(always)]
 pub fn yield_until(mut done: impl FnMut() -> bool) -> Result<u64> {
     let mut yields = 0;
     while !done() {
@@ -53,7 +54,7 @@ pub fn settle() {
 }
 
 /// Sleeps until an instant on `CLOCK_MONOTONIC`.
-#[inline]
+#[inline(always)]
 pub fn sleep_until(deadline_ns: i64) -> Result {
     let deadline = clock::timespec(deadline_ns);
     blocking("sleep", || {
@@ -73,7 +74,7 @@ pub fn sleep_until(deadline_ns: i64) -> Result {
 }
 
 /// One `read` through libc, as the C references make it.
-#[inline]
+#[inline(always)]
 pub fn read(from: impl AsFd, bytes: &mut [u8]) -> Result<usize> {
     blocking("read", || {
         // SAFETY: `bytes` is writable for its length.
@@ -88,7 +89,7 @@ pub fn read(from: impl AsFd, bytes: &mut [u8]) -> Result<usize> {
     .map(|count| count as usize)
 }
 
-#[inline]
+#[inline(always)]
 pub fn read_exact(from: impl AsFd, mut bytes: &mut [u8]) -> Result {
     while !bytes.is_empty() {
         let count = read(&from, bytes)?;
@@ -99,7 +100,7 @@ pub fn read_exact(from: impl AsFd, mut bytes: &mut [u8]) -> Result {
 }
 
 /// One `write` through libc, of few enough bytes to go whole.
-#[inline]
+#[inline(always)]
 pub fn write(to: impl AsFd, bytes: &[u8]) -> Result {
     let count = blocking("write", || {
         // SAFETY: `bytes` is readable for its length.
@@ -108,20 +109,22 @@ pub fn write(to: impl AsFd, bytes: &[u8]) -> Result {
     prove(count as usize == bytes.len(), "a write was cut short")
 }
 
-#[inline]
+#[inline(always)]
 fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) -> io::Result<libc::c_long> {
     // SAFETY: `word` is valid, and waiting and waking use no other pointer but the null timeout.
     checked(unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, 0usize) })
 }
 
-#[inline]
+#[inline(always)]
 fn futex_wait(word: &AtomicU32, operation: libc::c_int, expected: u32) -> Result {
-    blocking("wait on a futex", || {
-        match futex(word, operation, expected) {
+    blocking(
+        "wait on a futex",
+        #[inline(always)]
+        || match futex(word, operation, expected) {
             Err(error) if error.raw_os_error() == Some(libc::EAGAIN) => Ok(()),
             other => other.map(drop),
-        }
-    })
+        },
+    )
 }
 
 /// A futex between the threads of one process.
@@ -131,7 +134,7 @@ pub struct Futex(pub AtomicU32);
 
 impl Futex {
     /// Sleeps until woken, unless the value is no longer `expected`.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, expected: u32) -> Result {
         futex_wait(
             &self.0,
@@ -141,7 +144,7 @@ impl Futex {
     }
 
     /// Returns how many sleepers the kernel woke.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&self, most: u32) -> Result<u32> {
         Ok(
             futex(&self.0, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, most)
@@ -151,10 +154,10 @@ impl Futex {
 
     /// Wakes one thread, trying again until one is really asleep. Returns the time just before the
     /// call that did it.
-    #[inline]
+    #[inline(always)]
     pub fn wake_a_sleeper(&self) -> Result<Ticks> {
         loop {
-            let start = clock::now();
+            let start = clock::opening_stamp();
             if self.wake(1)? == 1 {
                 return Ok(start);
             }

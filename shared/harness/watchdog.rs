@@ -60,7 +60,8 @@ extern "C" fn on_alarm(_: libc::c_int) {
 
 pub fn start() {
     STATE.store(RUNNING, Relaxed);
-    signals::handle(libc::SIGALRM, on_alarm);
+    // SAFETY: the handler uses only atomics, `write` and `_exit`.
+    unsafe { signals::handle(libc::SIGALRM, on_alarm) };
     feed();
 }
 
@@ -93,7 +94,7 @@ pub fn peer_was_lost() -> bool {
     STATE.load(Relaxed) == PEER_LOST
 }
 
-#[inline]
+#[inline(always)]
 pub fn check() -> Result {
     #[cold]
     fn why(state: u8) -> Stop {

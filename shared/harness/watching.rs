@@ -128,7 +128,7 @@ fn in_parallel(
 impl Bench<'_> {
     /// Runs `watch` on each of the case's CPUs at once. It loops while its watcher wants more.
     /// A latency is recorded in nanoseconds of `CLOCK_MONOTONIC`, and an interruption in ticks.
-    pub fn on_each_cpu(&mut self, watch: impl Fn(&mut CpuWatcher) -> Result + Sync) -> Result {
+    pub fn on_each_cpu(&mut self, watch: &(dyn Fn(&mut CpuWatcher) -> Result + Sync)) -> Result {
         let cpus = self.case.cpus.clone();
         let kind = self.case.kind;
         let survey = self.survey;

@@ -4,7 +4,7 @@ use crate::record::Hypervisor;
 use core::arch::x86_64::__cpuid;
 pub use core::arch::x86_64::CpuidResult;
 
-#[inline]
+#[inline(always)]
 #[allow(unused_unsafe, reason = "the intrinsic is unsafe in older compilers")]
 pub fn cpuid(leaf: u32) -> CpuidResult {
     // SAFETY: every x86-64 CPU has the instruction.

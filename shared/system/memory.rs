@@ -1,5 +1,6 @@
 //! Memory that comes straight from the kernel.
 
+use super::process::fork_depth;
 use crate::error::{Explain, Result};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use std::os::fd::BorrowedFd;
@@ -11,12 +12,15 @@ pub const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub struct Mapping {
     start: *mut u8,
     length: usize,
+    /// For memory that forked children don't get: the `fork_depth` of the process that has it.
+    only_at_depth: Option<u32>,
 }
 
 // SAFETY: a mapping is plain memory that belongs to no thread.
 unsafe impl Send for Mapping {}
 
 impl Mapping {
+    #[inline(always)]
     pub fn anonymous(length: usize) -> Result<Self> {
         // SAFETY: the kernel picks an unused address.
         let start =
@@ -24,6 +28,7 @@ impl Mapping {
         Ok(Self {
             start: start.or_unsupported("map memory")?.cast(),
             length,
+            only_at_depth: None,
         })
     }
 
@@ -41,12 +46,15 @@ impl Mapping {
         Ok(Self {
             start: start.or_unsupported("map a file")?.cast(),
             length,
+            only_at_depth: None,
         })
     }
 
-    /// Memory that takes no page fault later, and that `fork` neither copies nor pays for.
+    /// Memory that takes no page fault later, and that `fork` neither copies nor pays for. In a forked
+    /// child it has no words.
     pub fn resident(length: usize) -> Result<Self> {
         let mut mapping = Self::anonymous(length)?;
+        mapping.only_at_depth = Some(fork_depth());
         mapping
             .advise(Advice::LinuxDontFork)
             .or_unsupported("keep memory out of children")?;
@@ -54,9 +62,34 @@ impl Mapping {
         Ok(mapping)
     }
 
-    pub fn advise(&mut self, advice: Advice) -> rustix::io::Result<()> {
-        // SAFETY: the range is ours, and `&mut self` shows that nothing borrows its contents.
-        unsafe { mm::madvise(self.start.cast(), self.length, advice) }
+    /// Gives the pages back, so that the next access faults.
+    pub fn discard(&mut self) -> Result {
+        self.advise(Advice::LinuxDontNeed)
+            .or_unsupported("discard pages")
+    }
+
+    /// Asks for transparent huge pages, or for none. Only a kernel that has none refuses.
+    pub fn want_huge_pages(&mut self, wanted: bool) {
+        let _ = self.advise(if wanted {
+            Advice::LinuxHugepage
+        } else {
+            Advice::LinuxNoHugepage
+        });
+    }
+
+    fn advise(&mut self, advice: Advice) -> rustix::io::Result<()> {
+        // SAFETY: this part of the range is ours, and `&mut self` shows that nothing borrows its
+        // contents.
+        unsafe { mm::madvise(self.start.cast(), self.mapped_length(), advice) }
+    }
+
+    /// Nothing is mapped in a child that did not inherit the range, and something else may be by now.
+    #[inline]
+    fn mapped_length(&self) -> usize {
+        match self.only_at_depth {
+            Some(depth) if depth != fork_depth() => 0,
+            _ => self.length,
+        }
     }
 
     #[inline]
@@ -66,16 +99,17 @@ impl Mapping {
 
     #[inline]
     pub fn words(&mut self) -> &mut [i64] {
+        let count = self.mapped_length() / size_of::<i64>();
         // SAFETY: the mapping is page-aligned, writable and this long, and any bits are a valid
         // i64.
-        unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.length / size_of::<i64>()) }
+        unsafe { std::slice::from_raw_parts_mut(self.start.cast(), count) }
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours, and nothing borrows it any more.
-        let _ = unsafe { mm::munmap(self.start.cast(), self.length) };
+        let _ = unsafe { mm::munmap(self.start.cast(), self.mapped_length()) };
     }
 }
 

@@ -5,7 +5,7 @@ use super::cgroup;
 use super::files::{Root, chosen};
 use super::memory::Mapping;
 use crate::error::{Explain, Result, Stop, checked};
-use rustix::mm::Advice;
+
 use rustix::param::page_size;
 
 /// What a probe needs beside it.
@@ -52,22 +52,21 @@ pub struct Region {
 
 impl Region {
     pub fn of_small_pages(bytes: usize) -> Result<Self> {
-        Self::new(bytes, page_size(), Advice::LinuxNoHugepage)
+        Self::new(bytes, page_size())
     }
 
     pub fn of_huge_pages(bytes: usize) -> Result<Self> {
-        Self::new(bytes, huge_page_bytes()?, Advice::LinuxHugepage)
+        Self::new(bytes, huge_page_bytes()?)
     }
 
-    fn new(bytes: usize, page_bytes: usize, advice: Advice) -> Result<Self> {
+    fn new(bytes: usize, page_bytes: usize) -> Result<Self> {
         let bytes = bytes.next_multiple_of(page_bytes);
         if bytes as u64 > SPARE_BYTES / 4 {
             check_room(bytes as u64).map_err(Stop::Unsupported)?;
         }
 
         let mut mapping = Mapping::anonymous(bytes + page_bytes)?;
-        // Refused only by kernels that have no huge pages.
-        let _ = mapping.advise(advice);
+        mapping.want_huge_pages(page_bytes > page_size());
         let start = mapping
             .start()
             .map_addr(|address| address.next_multiple_of(page_bytes));
@@ -134,8 +133,6 @@ impl Region {
     }
 
     pub fn discard(&mut self) -> Result {
-        self.mapping
-            .advise(Advice::LinuxDontNeed)
-            .or_unsupported("discard pages")
+        self.mapping.discard()
     }
 }

@@ -6,6 +6,15 @@ use rustix::process::{self, Pid, Signal};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+static FORK_DEPTH: AtomicU32 = AtomicU32::new(0);
+
+/// How many calls of `fork` lie between the start of the program and this process.
+#[inline]
+pub fn fork_depth() -> u32 {
+    FORK_DEPTH.load(Relaxed)
+}
 
 /// Has the kernel kill this process when `parent` ends. Async-signal-safe.
 pub fn die_with(parent: Option<Pid>) {
@@ -35,6 +44,7 @@ pub fn fork(child: impl FnOnce() -> i32) -> io::Result<libc::pid_t> {
     // here.
     let pid = checked(unsafe { libc::fork() })?;
     if pid == 0 {
+        FORK_DEPTH.fetch_add(1, Relaxed);
         die_with(Some(parent));
         exit_now(std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).unwrap_or(1));
     }

@@ -17,26 +17,36 @@ fn set_of(signals: &[c_int]) -> libc::sigset_t {
 
 /// Sets a disposition and returns the old one. Without `SA_RESTART`, so that a signal ends a
 /// blocking call.
-fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+///
+/// # Safety
+/// `handler` must be `SIG_IGN`, `SIG_DFL` or an async-signal-safe `Handler`.
+unsafe fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: all zeros is a valid `sigaction`.
     let [mut new, mut old]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
     new.sa_sigaction = handler;
     new.sa_flags = libc::SA_NOCLDSTOP;
-    // SAFETY: both structures are valid, and our handlers are async-signal-safe.
+    // SAFETY: both structures are valid, and the caller vouches for the handler.
     unsafe { libc::sigaction(signal, &new, &mut old) };
     old.sa_sigaction
 }
 
-pub fn handle(signal: c_int, handler: Handler) {
-    set_action(signal, handler as libc::sighandler_t);
+/// # Safety
+/// `handler` can interrupt any code, so it must be async-signal-safe.
+pub unsafe fn handle(signal: c_int, handler: Handler) {
+    // SAFETY: the caller's promise.
+    unsafe { set_action(signal, handler as libc::sighandler_t) };
 }
 
-pub fn ignore(signal: c_int) {
-    set_action(signal, libc::SIG_IGN);
+/// Returns whether it was ignored already.
+pub fn ignore(signal: c_int) -> bool {
+    // SAFETY: no handler is installed.
+    unsafe { set_action(signal, libc::SIG_IGN) == libc::SIG_IGN }
 }
 
-pub fn restore_default(signal: c_int) {
-    set_action(signal, libc::SIG_DFL);
+/// Returns whether it was ignored until now.
+pub fn restore_default(signal: c_int) -> bool {
+    // SAFETY: no handler is installed.
+    unsafe { set_action(signal, libc::SIG_DFL) == libc::SIG_IGN }
 }
 
 /// Makes `signals` the only ones that the calling thread blocks.
@@ -78,11 +88,14 @@ extern "C" fn note_interruption(signal: c_int) {
 
 /// Turns Ctrl-C, `kill` and a hang-up into a request that `interruption` reports.
 pub fn catch_interruptions() {
-    handle(libc::SIGINT, note_interruption);
-    handle(libc::SIGTERM, note_interruption);
-    // Respect nohup.
-    if set_action(libc::SIGHUP, libc::SIG_IGN) != libc::SIG_IGN {
-        handle(libc::SIGHUP, note_interruption);
+    // SAFETY: the handler only stores a number.
+    let catch = |signal| unsafe { handle(signal, note_interruption) };
+    catch(libc::SIGINT);
+    catch(libc::SIGTERM);
+
+    let is_under_nohup = ignore(libc::SIGHUP);
+    if !is_under_nohup {
+        catch(libc::SIGHUP);
     }
 }
 
@@ -90,16 +103,18 @@ pub fn catch_interruptions() {
 /// already come takes effect after a moment's grace.
 pub fn stop_catching() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        if set_action(signal, libc::SIG_DFL) == libc::SIG_IGN {
+        if restore_default(signal) {
             ignore(signal);
         }
     }
 
     extern "C" fn give_up(_: c_int) {
-        super::process::exit_now(128 + INTERRUPTION.load(Relaxed));
+        // SAFETY: always safe to call.
+        unsafe { libc::_exit(128 + INTERRUPTION.load(Relaxed)) }
     }
     if interruption().is_some() {
-        handle(libc::SIGALRM, give_up);
+        // SAFETY: `_exit` is async-signal-safe.
+        unsafe { handle(libc::SIGALRM, give_up) };
         // SAFETY: no pointers.
         unsafe { libc::alarm(3) };
     }

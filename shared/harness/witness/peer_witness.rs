@@ -84,6 +84,7 @@ impl SharedState {
     }
 
     /// The first pass warms the TLBs, and the second is timed. Each line counts 1, 2, 3, 4.
+    #[inline(always)]
     fn pass_lines(&self, pass: u32) -> Option<()> {
         for line in &self.lines {
             line.0.store(2 * pass + 1, Release);
@@ -135,7 +136,8 @@ impl PeerWitness {
     pub fn prepare() -> Result<Self> {
         let state = shared::<SharedState>()?;
         SHARED_STATE.store(std::ptr::from_ref(state).cast_mut(), Release);
-        signals::handle(REQUEST_SIGNAL, on_request);
+        // SAFETY: the handler uses only arithmetic, atomics and the clock.
+        unsafe { signals::handle(REQUEST_SIGNAL, on_request) };
         Ok(Self { state })
     }
 
