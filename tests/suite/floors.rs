@@ -1,6 +1,7 @@
 //! Witnesses and floors on this machine, whatever state it is in, and in a saved record.
 
 use crate::support::*;
+use latfloor::statistics::order::quantile;
 
 #[test]
 fn every_case_has_a_floor_or_the_reason_for_none() {
@@ -123,4 +124,59 @@ fn the_table_the_page_and_the_exports_carry_the_floor() {
         " {} floor-ns/op",
         number(&floor["rounds"][0]["ns"])
     ));
+}
+
+/// The values of one witness in the slices of a round of the probe, and of its C reference.
+fn readings(lab: &Lab, key: &str, column_in_c: usize) -> [Vec<f64>; 2] {
+    let record = lab.json("lat-getpid empty --round --events none --time 20ms");
+    let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
+    let in_rust = slices.iter().map(|slice| number(&slice["before"][key]));
+
+    let raw = lab.run("ref-getpid empty --raw --time 20ms").expect(0);
+    let lines = raw
+        .output
+        .lines()
+        .filter(|line| line.starts_with("stretch: "));
+    let in_c = lines.map(|line| line.split(' ').nth(column_in_c).unwrap().parse().unwrap());
+    [in_rust.collect(), in_c.collect()]
+}
+
+/// The two harnesses share no code. Taking turns, they meet the same neighbours, so each one's
+/// median reading must lie among the other's readings.
+#[test]
+#[ignore = "needs a real CPU"]
+fn the_witnesses_read_the_same_in_rust_and_in_c() {
+    let lab = Lab::new();
+    for (key, column_in_c) in [("width", 4), ("ghz", 5)] {
+        let mut all = [Vec::new(), Vec::new()];
+        for _ in 0..15 {
+            for (all, round) in all.iter_mut().zip(readings(&lab, key, column_in_c)) {
+                all.extend(round);
+            }
+        }
+
+        for (one, other) in [(&all[0], &all[1]), (&all[1], &all[0])] {
+            let middle = quantile(one.iter().copied(), 0.5).unwrap();
+            let [low, high] =
+                [0.05, 0.95].map(|share| quantile(other.iter().copied(), share).unwrap());
+            assert!(
+                (0.97 * low..1.03 * high).contains(&middle),
+                "{key}: {middle} against {low} to {high}"
+            );
+        }
+    }
+}
+
+/// A load from the first-level cache takes 3 to 5 cycles on every core that latfloor runs on, at any
+/// frequency and beside any neighbour.
+#[test]
+#[ignore = "needs a real CPU"]
+fn the_frequency_witness_gives_a_load_its_known_cycles() {
+    let record = Lab::new().json("lat-memory chase --size 1K --round --events none --time 100ms");
+    let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
+    let cycles = slices
+        .iter()
+        .map(|slice| number(&slice["ns"]) * number(&slice["after"]["ghz"]));
+    let least = quantile(cycles, 0.25).unwrap();
+    assert!((2.8..5.8).contains(&least), "{least}");
 }

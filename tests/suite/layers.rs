@@ -19,7 +19,7 @@ const DRIVER: [&str; 7] = [
     "refusal", "store", "specimen", "analyse", "measure", "present", "commands",
 ];
 
-fn sources(path: &Path) -> Vec<PathBuf> {
+pub fn sources(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = path.read_dir() else {
         return Vec::from_iter(
             path.extension()

@@ -3,6 +3,7 @@
 
 mod boots;
 mod causes;
+mod circles;
 mod comparing;
 mod death;
 mod difficult;

@@ -56,8 +56,17 @@ pub struct Ran {
 
 impl Lab {
     pub fn new() -> Self {
+        Self::locked_by(File::lock)
+    }
+
+    /// For a long test that builds or emulates, and doesn't mind another such test beside it.
+    pub fn sharing_the_cpus() -> Self {
+        Self::locked_by(File::lock_shared)
+    }
+
+    fn locked_by(lock: fn(&File) -> std::io::Result<()>) -> Self {
         let turn = File::create(format!("{SCRATCH}/turn")).unwrap();
-        turn.lock().unwrap();
+        lock(&turn).unwrap();
         Self {
             folder: tempfile::tempdir_in(SCRATCH).unwrap(),
             _turn: turn,
