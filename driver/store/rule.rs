@@ -3,7 +3,6 @@
 use crate::refusal::Checked;
 use latfloor::harness::parse;
 use serde::Serialize;
-use std::time::Duration;
 
 const FIGURES: &str = "floor, p50, p90, p99, p99.9, max, stall_rate, time_lost";
 
@@ -115,16 +114,9 @@ fn limit(text: &str, unit: LimitUnit) -> Checked<f64> {
     let before = |suffix| text.strip_suffix(suffix).and_then(positive);
     match unit {
         LimitUnit::Ns => {
-            let (number, suffix) =
-                text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-            // Minutes are refused, because `m` is more likely a mistake for `ms`.
-            let one = parse::duration(
-                &format!("1{suffix}"),
-                &(Duration::ZERO..=Duration::from_secs(1)),
-            );
-            let ns = positive(number)
-                .zip(one.ok())
-                .map(|(number, one)| number * one.as_nanos() as f64);
+            // A bare `m` is refused, as it would be a slip for milliseconds.
+            let ns = parse::nanoseconds(text.strip_prefix('+').unwrap_or(text))
+                .filter(|ns| *ns > 0.0 && ns.is_finite() && !text.ends_with('m'));
             ns.ok_or("a time above 0, with a unit: ns, us, ms or s")
         }
         LimitUnit::StallsASecond => {
@@ -189,6 +181,7 @@ mod tests {
         for (text, limit) in [
             ("a/b.floor < 0.45ns", 0.45),
             ("a/b.max < 20µs", 2e4),
+            ("a/b.max < 2ms500usec", 2.5e6),
             ("a/b.stall_rate < 2/s", 2.0),
             ("a/b.time_lost < 0.5 %", 5e6),
         ] {
