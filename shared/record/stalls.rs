@@ -2,6 +2,7 @@
 
 use super::distribution::Exact;
 use super::{CauseReport, Summary, rounded};
+use crate::statistics::order::sort_by_number;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -51,8 +52,7 @@ impl Stalls {
     pub const WORST_KEPT: usize = 64;
 
     pub fn keep_the_worst(&mut self) {
-        self.worst
-            .sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
+        sort_by_number(&mut self.worst, |stall| -stall.length_ns);
         self.worst.truncate(Self::WORST_KEPT);
     }
 

@@ -2,6 +2,7 @@
 
 use super::period;
 use crate::record::{Cause, CauseKind, Culprit, Gap, Part};
+use crate::statistics::order::sort_by_number;
 use std::collections::BTreeMap;
 
 const MOST_CULPRITS: usize = 200;
@@ -71,7 +72,7 @@ impl LostTime {
         let length_ns = parts.iter().map(|part| part.ns).sum();
         let rank = self.gaps.partition_point(|gap| gap.length_ns >= length_ns);
         if rank < GAPS_KEPT {
-            parts.sort_unstable_by(|a, b| b.ns.total_cmp(&a.ns));
+            sort_by_number(&mut parts, |part| -part.ns);
             self.gaps.insert(
                 rank,
                 Gap {

@@ -13,6 +13,7 @@ pub use tracing::OpenTracepoints;
 
 use crate::clock::monotonic_ns;
 use crate::record::{CauseKind, CauseReport, Culprit, Hypervisor, Method};
+use crate::statistics::order::sort_by_number;
 use crate::system::cgroup::Quota;
 use crate::system::files::Root;
 use crate::system::host;
@@ -180,12 +181,8 @@ impl CauseSearch {
             }
             cause_report.explained.extend(lost_time.gaps);
         }
-        cause_report
-            .causes
-            .sort_unstable_by(|a, b| b.lost_ns.total_cmp(&a.lost_ns));
-        cause_report
-            .explained
-            .sort_unstable_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
+        sort_by_number(&mut cause_report.causes, |cause| -cause.lost_ns);
+        sort_by_number(&mut cause_report.explained, |gap| -gap.length_ns);
         cause_report.explained.truncate(GAPS_KEPT);
         cause_report
     }
