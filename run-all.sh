@@ -23,9 +23,14 @@ if ! command -v cargo >/dev/null; then
     exit 1
 fi
 target=${CARGO_TARGET_DIR:-$here/target}
+case $target in
+/*) ;;
+*) target=$PWD/$target ;;
+esac
 quiet=
 [ ! -x "$target/release/latfloor" ] || quiet=yes
-cargo build ${quiet:+--quiet} --release --locked --manifest-path "$here/Cargo.toml" --target-dir "$target" >&2 || exit 1
+# Cargo reads .cargo/config.toml only from its working folder.
+(cd "$here" && cargo build ${quiet:+--quiet} --release --locked --target-dir "$target") >&2 || exit 1
 
 if make -s -j2 -C "$here/c-reference" >&2; then
     set -- --references "$here/c-reference/bin" "$@"

@@ -20,7 +20,7 @@ name=latfloor-$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$arch
 folder=$PWD/dist/$name
 
 # glibc and not musl, so that printf and swapcontext stay the ones that programs use.
-RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$triple" \
+RUSTFLAGS="-Ctarget-feature=+crt-static -Cforce-unwind-tables=no" cargo build --release --locked --target "$triple" \
     --config "target.$triple.linker='${prefix}gcc'" >&2
 make -s -j2 -C c-reference BIN="$build/$triple/references" CC="${prefix}gcc" CXX="${prefix}g++" LDFLAGS="-static -s" >&2
 
