@@ -152,7 +152,7 @@ systemctl poweroff --force --force
 #[test]
 #[ignore = "needs root, QEMU, mmdebstrap and apt"]
 fn in_a_guest_kexec_runs_a_whole_campaign_and_always_comes_back_with_the_mitigations_on() {
-    let lab = Lab::new();
+    let lab = Lab::sharing_the_cpus();
     std::fs::write(lab.path("script"), IN_GUEST).unwrap();
     let ran = lab
         .run(

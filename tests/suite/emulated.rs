@@ -162,9 +162,9 @@ fn a_cpu_that_hides_its_features_gets_the_safe_clock() {
 #[ignore = "needs qemu-user, user namespaces, Linux 6.7, and aarch64 compilers; CROSS_RUST names a \
             folder with that cargo"]
 fn everything_works_on_aarch64() {
-    let lab = Lab::new();
-    let build = "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
-                 CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_TARGET_DIR=$SCRATCH/cross \
+    let lab = Lab::sharing_the_cpus();
+    let build = "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH \
+                 CARGO_TARGET_DIR=$SCRATCH/cross \
                  $ROOT/scripts/dist.sh aarch64)";
     let record = lab.json(&format!(
         "set -e; {build}; $ROOT/tests/tools/on-aarch64.sh $suite/run-all.sh --results . --clock \

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 #[ignore = "needs git, and builds three times"]
 fn every_way_of_installing_gives_a_tool_that_works_outside_the_checkout() {
-    let lab = Lab::new();
+    let lab = Lab::sharing_the_cpus();
     let package = "cargo package -q --allow-dirty --no-verify --manifest-path $ROOT/Cargo.toml \
                    --target-dir . && tar -xzf package/*.crate";
     lab.run(package).expect(0);

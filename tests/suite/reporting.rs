@@ -171,7 +171,7 @@ fn hdrhistogram_reads_our_percentiles_back() {
 #[test]
 #[ignore = "needs Chromium, and Playwright for Python"]
 fn pages_are_clean_in_a_browser() {
-    let lab = Lab::new();
+    let lab = Lab::sharing_the_cpus();
     write_fleet(&lab);
     let pages = "latfloor report $ROOT/results/reference.json --html floors.html; latfloor report \
                  $FIXTURES/format-1.json --html one.html; latfloor report fleet --html \
