@@ -3,12 +3,13 @@
 
 BIN = bin
 CFLAGS ?= -O2
-# Fortified printf is another function, and fortified _longjmp refuses to change stacks, as a shadow stack would.
-FLAGS = -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra $(CFLAGS)
+# _FORTIFY_SOURCE is turned off because it replaces printf with another function, and makes _longjmp refuse to change
+# stacks. A shadow stack would refuse that too, so -fcf-protection is off as well.
+FLAGS := -pipe -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra $(CFLAGS)
 FLAGS += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection=none)
 # A short loop that straddles a 32-byte line takes twice as long on some Intel cores.
 FLAGS += -falign-loops=32
-# Rust's linker binds at start-up too.
+# Symbols are bound at start-up, as in the Rust probes, so that no timed call pays for lazy binding.
 BIND_NOW = -Wl,-z,now
 
 PROBES = coroutine exec fault file getpid memory printf setjmp signal sleep tcp uring wake yield
@@ -32,7 +33,7 @@ $(BIN)/ref-boost: boost.cpp $(HARNESS) $(HEADERS)
 $(BIN)/ref-exec: $(BIN)/children/main $(BIN)/children/bare
 $(BIN)/ref-printf: $(BIN)/children/printf
 
-# The children ignore LDFLAGS: even in a static build, these two are the dynamically linked program being measured.
+# The children ignore LDFLAGS. Dynamic linking is part of what main and printf measure, even when the references are static.
 $(BIN)/children/%: children/%.c children/stamp.h harness/counter.h
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) -fno-builtin-printf -fno-stack-protector -s $< $(BIND_NOW) $(if $(filter bare,$*),-static -nostdlib) -o $@

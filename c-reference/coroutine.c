@@ -1,5 +1,5 @@
 /* The cost of one swapcontext, which is half a round trip. */
-#include "harness/context.h"
+#include "harness/harness.h"
 
 #define ROUND_TRIPS 50
 

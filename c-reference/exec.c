@@ -6,6 +6,7 @@ EMBED(bare);
 
 static struct probe_option options[] = {{"resident", "0", parse_size, 0, 1LL << 40, 0}};
 
+/* Gives the parent --resident bytes of touched memory, whose page tables a fork must then copy. */
 static void make_resident(void)
 {
 	size_t size = (size_t)options[0].value;
@@ -15,6 +16,7 @@ static void make_resident(void)
 	memset(map_region(size, false), 1, size);
 }
 
+/* `image` is NULL for a child that runs no program of its own. */
 static void sample_starts(const char *image, const char *image_end, pid_t (*start)(int64_t *before))
 {
 	int captured = capture_output();
@@ -30,7 +32,7 @@ static void sample_starts(const char *image, const char *image_end, pid_t (*star
 
 static pid_t fork_and_stamp(int64_t *before)
 {
-	int64_t start = now();
+	int64_t start = OPENING_STAMP(now);
 	pid_t child = fork();
 	if (child == 0) {
 		int64_t stamp = now();

@@ -5,43 +5,46 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+enum { FOLDER, SIZE };
 static struct probe_option options[] = {
-	{"dir", "/tmp", NULL, 0, 0, 0},
-	{"size", "4K", parse_size, 1, 1 << 30, 4096},
+	[FOLDER] = {"dir", "/tmp", NULL, 0, 0, 0},
+	[SIZE] = {"size", "4K", parse_size, 1, 1 << 30, 4096},
 };
-static int folder, file, to_janitor;
-static pid_t janitor;
+static int folder, file, to_remover;
+static pid_t remover;
 static char name[64];
 
-/* It removes the name once this process has ended, however that happens. */
-static void start_janitor(void)
+/* Starts a process that removes the file when a pipe from this process closes. The kernel closes the pipe however this
+ * process ends, so the file is removed even after a SIGKILL. */
+static void start_remover(void)
 {
 	int ends[2];
 	need(pipe(ends), "make a pipe", "raise the limit on open files");
-	janitor = (pid_t)need(fork(), "fork", "raise the limit on processes");
-	if (janitor == 0) {
+	remover = (pid_t)need(fork(), "fork", "raise the limit on processes");
+	if (remover == 0) {
 		char nothing;
 		setsid();
 		close(ends[1]);
 		_exit(RETRY(read(ends[0], &nothing, 1)) != 0 || unlinkat(folder, name, 0));
 	}
-	to_janitor = ends[1];
+	to_remover = ends[1];
 }
 
-/* So that a run that ends well leaves no process behind. */
-static void dismiss_janitor(void)
+/* Has the file removed now and waits for that, so that a successful run leaves no process behind. */
+static void finish_remover(void)
 {
-	close(to_janitor);
-	prove(RETRY(waitpid(janitor, NULL, 0)) == janitor, "the file was not removed");
+	close(to_remover);
+	prove(RETRY(waitpid(remover, NULL, 0)) == remover, "the file was not removed");
 }
 
+/* Creates the file and returns its inode. Unless the case needs the file's name, it is unlinked at once. */
 static ino_t create(bool keep_name)
 {
 	const char *remedy = "name a writable folder with --dir";
 	snprintf(name, sizeof name, ".latfloor-%d-%lld", getpid(), (long long)monotonic_ns());
-	folder = (int)need(open(options[0].text, O_RDONLY | O_DIRECTORY), "open the folder", remedy);
+	folder = (int)need(open(options[FOLDER].text, O_RDONLY | O_DIRECTORY), "open the folder", remedy);
 	if (keep_name)
-		start_janitor();
+		start_remover();
 	file = (int)need(openat(folder, name, O_RDWR | O_CREAT | O_EXCL, 0600), "create a file", remedy);
 	if (!keep_name)
 		unlinkat(folder, name, 0);
@@ -63,7 +66,7 @@ static char *fill(size_t size)
 
 static void reads(void)
 {
-	size_t size = (size_t)options[1].value;
+	size_t size = (size_t)options[SIZE].value;
 	char *bytes = fill(size);
 	while (wants_more()) {
 		ssize_t count;
@@ -75,7 +78,7 @@ static void reads(void)
 
 static void writes(void)
 {
-	size_t size = (size_t)options[1].value;
+	size_t size = (size_t)options[SIZE].value;
 	char *bytes = fill(size);
 	while (wants_more()) {
 		ssize_t count;
@@ -99,7 +102,7 @@ static void opens(void)
 		prove(!fstat(opened, &status) && status.st_ino == inode, "another file was found");
 		close(opened);
 	}
-	dismiss_janitor();
+	finish_remover();
 }
 
 static void stats(void)
@@ -111,7 +114,7 @@ static void stats(void)
 		record(TIMED(failed = fstatat(folder, name, &status, 0)));
 		prove(!failed && status.st_ino == inode, "another file was found");
 	}
-	dismiss_janitor();
+	finish_remover();
 }
 
 int main(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* The time of one load that depends on the last, at each level of the memory system. */
+/* The time of one load that depends on the one before it, at each level of the memory system. */
 #include "harness/harness.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,16 +16,19 @@
 
 static int64_t parse_node(const char *text) { return strcmp(text, "any") ? parse_count(text) : ANY_NODE; }
 
+enum { SIZE, NODE };
 static struct probe_option options[] = {
-	{"size", "1M", parse_size, 256, 1LL << 40, 1 << 20},
-	{"node", "any", parse_node, 0, ANY_NODE, ANY_NODE},
+	[SIZE] = {"size", "1M", parse_size, 256, 1LL << 40, 1 << 20},
+	[NODE] = {"node", "any", parse_node, 0, ANY_NODE, ANY_NODE},
 };
 
-/* A cycle with one link in every `spacing` bytes, in the order of a generator with a full period. */
+/* The loads follow a circular chain of pointers, which has one link in every `spacing` bytes of the region. The order comes
+ * from a linear congruential generator with a full period, so it visits every link and a prefetcher can't predict it. */
 static char *region;
 static size_t links, spacing, mask, position;
 
-static size_t after(size_t link)
+/* The generator's period is a power of two, so the numbers beyond the last link are skipped. */
+static size_t next_link(size_t link)
 {
 	do
 		link = (link * MULTIPLIER + INCREMENT) & mask;
@@ -33,6 +36,7 @@ static size_t after(size_t link)
 	return link;
 }
 
+/* Each link is on a pseudo-random cache line of its `spacing` bytes, so that the links use all of the cache's sets. */
 static void **address(size_t link)
 {
 	size_t line = (link * MULTIPLIER >> 32) & (spacing / LINE - 1);
@@ -41,7 +45,7 @@ static void **address(size_t link)
 
 static void bind_to_node(size_t size)
 {
-	int64_t node = options[1].value;
+	int64_t node = options[NODE].value;
 	if (node == ANY_NODE)
 		return;
 	unsigned long nodes[ANY_NODE / 64 + 1] = {0};
@@ -51,7 +55,7 @@ static void bind_to_node(size_t size)
 	     "name a node that has memory, and allow mbind");
 }
 
-/* A page that came whole has its last part too. */
+/* Touches the first byte of each huge page. If the kernel really gave a huge page, its far end is then resident too. */
 static void touch_huge_pages(size_t size)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -79,7 +83,7 @@ static void make_chain(size_t size, size_t bytes_apart, bool huge)
 	while (mask < links - 1)
 		mask = 2 * mask + 1;
 	for (size_t link = 0; link < links; link++)
-		*address(link) = address(after(link));
+		*address(link) = address(next_link(link));
 }
 
 static int64_t time_loads(long loads)
@@ -87,14 +91,15 @@ static int64_t time_loads(long loads)
 	void **pointer = address(position);
 	int64_t ticks = TIMED(for (long load = 0; load < loads; load++) pointer = *(void *volatile *)pointer);
 	for (long load = 0; load < loads; load++)
-		position = after(position);
+		position = next_link(position);
 	prove(pointer == address(position), "the loads ended at another link");
 	return ticks;
 }
 
+/* Evicts `count` links from every cache, starting at `link`. */
 static void flush(size_t link, size_t count)
 {
-	for (; count; count--, link = after(link))
+	for (; count; count--, link = next_link(link))
 #ifdef __x86_64__
 		__asm__ volatile("clflush (%0)" : : "r"(address(link)) : "memory");
 	__asm__ volatile("mfence" : : : "memory");
@@ -143,6 +148,7 @@ static size_t cache_bytes(int level)
 	unsupported("the kernel names no level %d cache; use chase with --size", level);
 }
 
+/* The working set is half of this level's cache, or four times the level below it if that is less. */
 static void at_level(int level)
 {
 	size_t inside = cache_bytes(level) / 2;
@@ -155,7 +161,7 @@ static void l2(void) { at_level(2); }
 static void l3(void) { at_level(3); }
 static void dram(void) { from_memory(false); }
 static void dram_huge(void) { from_memory(true); }
-static void chase(void) { cached((size_t)options[0].value); }
+static void chase(void) { cached((size_t)options[SIZE].value); }
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-/* The cost of printing a line. Built with -fno-builtin-printf, or the compiler would call puts. */
+/* The cost of printing a line. It is built with -fno-builtin-printf, because the compiler would otherwise call puts. */
 #include "harness/harness.h"
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,6 +10,7 @@
 EMBED(printf);
 static char stream_buffer[4096];
 
+/* Proves that `line` came out of the captured output so many times. */
 static void expect(int captured, const char *line, long times)
 {
 	char arrived[sizeof stream_buffer];

@@ -1,5 +1,6 @@
-/* The cost of a switch between two stacks with setjmp and longjmp. A context only starts the second stack. */
-#include "harness/context.h"
+/* The cost of a switch between two stacks with setjmp and longjmp. They can't create a stack, so setcontext is used
+ * once, before sampling, to start the second one. */
+#include "harness/harness.h"
 #include <setjmp.h>
 
 static jmp_buf main_side, other_side;

@@ -11,9 +11,10 @@ static void handler(int signal_number)
 	(void)signal_number;
 }
 
-static int64_t stamp_and_kill(pid_t target)
+/* It is always inlined, because a return from it would otherwise be timed too. */
+__attribute__((always_inline)) static inline int64_t stamp_and_kill(pid_t target)
 {
-	int64_t start = now();
+	int64_t start = OPENING_STAMP(now);
 	need(kill(target, SIGUSR1), "send a signal", "allow it in the sandbox");
 	return start;
 }
@@ -41,11 +42,14 @@ static void to_process(int on_cpu)
 {
 	mailbox = shared_memory(sizeof *mailbox);
 	signal(SIGUSR1, handler);
-	/* Blocked except while the peer sleeps, so that no signal slips in before it does. */
+
+	/* The peer inherits this mask, and unblocks the signal only inside sigsuspend. So a signal can't be handled just
+	 * before the peer goes to sleep, which would leave it asleep for ever. */
 	sigset_t ours;
 	sigemptyset(&ours);
 	sigaddset(&ours, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &ours, NULL);
+
 	pid_t peer = peer_process(on_cpu, await_signal);
 	while (wants_more()) {
 		if (on_cpu != cpu)

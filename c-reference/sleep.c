@@ -1,4 +1,4 @@
-/* How late a sleep ends, on CLOCK_MONOTONIC. */
+/* How late a sleep ends. The deadlines are on CLOCK_MONOTONIC, so the samples are in nanoseconds and not in ticks. */
 #include "harness/harness.h"
 #include <sys/prctl.h>
 
@@ -11,6 +11,7 @@ static struct probe_option options[] = {
 };
 static long very_late;
 
+/* Sets the timer slack, which the kernel ignores under a real-time policy, and returns the length of a sleep. */
 static int64_t prepare(long slack_ns)
 {
 	if (options[CPUS].text)
@@ -60,6 +61,7 @@ static void periodic(void)
 	int64_t deadline = monotonic_ns();
 	int64_t missed = 0;
 	while (wants_more_before(deadline + interval)) {
+		/* Deadlines that have already passed are skipped, and counted as missed. */
 		int64_t passed = (monotonic_ns() - deadline) / interval;
 		deadline += (passed + 1) * interval;
 		missed += is_warm() ? passed : 0;

@@ -1,4 +1,4 @@
-/* A round trip over loopback TCP, to an echoing process and back. */
+/* The cost of a round trip over loopback TCP, to an echoing process and back. */
 #include "harness/harness.h"
 #include <netinet/in.h>
 #include <netinet/tcp.h>

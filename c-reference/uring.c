@@ -11,7 +11,7 @@
 
 #define ENTRIES 8
 #define NO_POLLING "this kernel's io_uring reads a pipe through a worker, which adds a wake; it needs Linux 5.15"
-/* Older headers lack these. */
+/* These are defined here because older kernel headers lack them. */
 enum { OP_READ = 22, REGISTER_WORKER_AFFINITY = 17, FORCE_ASYNC = 1 << 4 };
 
 static const char *const remedy = "allow io_uring in the seccomp filter and in sysctl kernel.io_uring_disabled";
@@ -80,7 +80,8 @@ static inline void await(unsigned submit, int expected)
 	pop(expected);
 }
 
-/* io_uring's threads don't inherit a pin, so that is checked on the thread itself, unless `on_cpu` is negative. */
+/* Returns whether this process has a thread whose name starts with `prefix`. io_uring's threads don't inherit our pin, so
+ * it also checks that each is pinned to `on_cpu`, unless that is negative. */
 static bool has_kernel_thread(const char *prefix, int on_cpu)
 {
 	bool found = false;
@@ -121,7 +122,8 @@ static void through_worker(void)
 	uint64_t mask[128] = {0};
 	mask[cpu / 64] = 1ULL << cpu % 64;
 	need(syscall(SYS_io_uring_register, ring, REGISTER_WORKER_AFFINITY, mask, sizeof mask), "pin io_uring's workers", "it needs Linux 5.14");
-	/* At a limit on processes the kernel can't start its worker, and would cancel the request or retry for a while. */
+	/* At the limit on processes the kernel can't start its worker, and would cancel the request or retry for a while.
+	 * A trial fork finds that out first, and gives a clear reason. */
 	if (need(fork(), "start a worker", "raise the limit on processes") == 0)
 		_exit(0);
 	RETRY(wait(NULL));
@@ -157,7 +159,7 @@ static void write_stamp(void)
 		;
 	STORE(*read_is_pending, false);
 	settle();
-	int64_t stamp = now();
+	int64_t stamp = OPENING_STAMP(now);
 	prove(write(pipe_ends[1], &stamp, sizeof stamp) == sizeof stamp, "the write failed");
 }
 
@@ -166,7 +168,7 @@ static void reads(void)
 	static int64_t written;
 	set_up(0);
 	need(pipe(pipe_ends), "make a pipe", "raise the limit on open files");
-	/* Before Linux 6.4, io_uring polls a pipe only if it can't block, and otherwise uses a worker. */
+	/* Before Linux 6.4, io_uring polls a pipe only if it is non-blocking, and otherwise reads it in a worker thread. */
 	need(fcntl(pipe_ends[0], F_SETFL, O_NONBLOCK), "set up a pipe", "allow it in the sandbox");
 	read_is_pending = shared_memory(sizeof *read_is_pending);
 	peer_thread(peer_cpu, write_stamp);

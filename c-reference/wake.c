@@ -21,9 +21,9 @@ static void futex_cross(void)
 	peer_thread(peer_cpu, sleep_on_futex);
 	while (wants_more()) {
 		settle();
-		/* It is a wake only if the kernel found the peer asleep. */
+		/* The call returns 1 only if it found the peer asleep. Otherwise nothing was woken, so it is tried again. */
 		int64_t start;
-		while (start = now(), syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1) != 1)
+		while (start = OPENING_STAMP(now), syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1) != 1)
 			sched_yield();
 		record(take(mailbox) - start);
 	}

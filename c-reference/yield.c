@@ -2,33 +2,39 @@
 #include "harness/harness.h"
 #include <sched.h>
 
-static struct { bool peers; int64_t peer_resumed; } *turn;
+static struct {
+	bool is_peers_turn;
+	int64_t peer_resumed;
+} *shared;
 
 static void serve(void)
 {
-	while (!LOAD(turn->peers))
+	while (!LOAD(shared->is_peers_turn))
 		sched_yield();
-	turn->peer_resumed = now();
-	STORE(turn->peers, false);
+	shared->peer_resumed = now();
+	STORE(shared->is_peers_turn, false);
 }
 
-/* A yield does not promise a switch, so a sample lasts until the peer has run, and yields that did nothing are counted. */
+/* The scheduler may return from a yield without switching. So a sample lasts until the peer has really run, and the
+ * samples that needed more than one yield are counted. */
 static void switches(bool between_processes)
 {
-	turn = shared_memory(sizeof *turn);
+	shared = shared_memory(sizeof *shared);
 	if (between_processes)
 		peer_process(cpu, serve);
 	else
 		peer_thread(cpu, serve);
+
 	long repeated = 0;
 	while (wants_more()) {
-		int64_t start = now();
+		int64_t start = OPENING_STAMP(now);
 		int64_t yields = 0;
-		for (STORE(turn->peers, true); LOAD(turn->peers); yields++)
+		for (STORE(shared->is_peers_turn, true); LOAD(shared->is_peers_turn); yields++)
 			sched_yield();
 		repeated += yields > 1;
-		record(turn->peer_resumed - start);
+		record(shared->peer_resumed - start);
 	}
+
 	note_count("switches", operations());
 	note_count("switches_needing_more_yields", repeated);
 	if (repeated * 2 > operations())

@@ -1,4 +1,4 @@
-/* Reports how long its first printf took. The text follows the report, when exit flushes it. */
+/* Reports how long its first printf took. The printed text comes out after the report, when exit flushes it. */
 #include "stamp.h"
 #include <stdio.h>
 

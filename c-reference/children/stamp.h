@@ -1,4 +1,4 @@
-/* What the child programs share. It needs no libc. */
+/* How a child program takes a stamp and sends it to its parent. It makes its own system calls, since one child has no libc. */
 #pragma once
 #include "../harness/counter.h"
 #include <asm/unistd.h>

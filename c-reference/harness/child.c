@@ -1,14 +1,19 @@
-/* Running an embedded program from a memfd. */
-#include "internal.h"
+#include "child.h"
+#include "clock.h"
+#include "files.h"
+#include "outcome.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10U
 #endif
+/* A child whose exec fails exits with errno plus this, to tell it from the dynamic loader's status of 1. */
 #define ERRNO_OFFSET 2
 
 static int program;
@@ -25,11 +30,12 @@ int capture_output(void)
 	return ends[0];
 }
 
-/* Tries the program once, because a failed exec is fast and would make a fine figure. */
 void load_program(const char *start, const char *end, int captured)
 {
 	const char *remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
-	/* Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for emulators. */
+
+	/* Kernels before 6.3 refuse MFD_EXEC, and don't need it. The file is not closed on exec, because an emulator such as
+	 * qemu-user opens it again afterwards. */
 	if ((program = memfd_create("child", MFD_EXEC)) < 0)
 		program = (int)need(memfd_create("child", 0), "create the child program", remedy);
 	while (start < end)
@@ -43,6 +49,7 @@ void load_program(const char *start, const char *end, int captured)
 		fexecve(program, arguments, no_environment);
 		_exit(errno + ERRNO_OFFSET);
 	}
+
 	int status = 0;
 	prove(RETRY(waitpid(trial, &status, 0)) == trial && WIFEXITED(status), "the child was killed");
 	int code = WEXITSTATUS(status);
@@ -50,13 +57,14 @@ void load_program(const char *start, const char *end, int captured)
 		unsupported("the dynamic loader or libc is missing, or older than the build's; install glibc or build on this machine");
 	errno = code - ERRNO_OFFSET;
 	need(-code, "execute the child program", remedy);
+
 	char output[64];
 	prove(read(captured, output, sizeof output) > 0, "the child wrote no stamp");
 }
 
 pid_t fork_and_exec(int64_t *before)
 {
-	int64_t start = now();
+	int64_t start = OPENING_STAMP(now);
 	pid_t child = fork();
 	if (child == 0) {
 		fexecve(program, arguments, no_environment);
@@ -69,7 +77,7 @@ pid_t fork_and_exec(int64_t *before)
 pid_t spawn(int64_t *before)
 {
 	pid_t child;
-	*before = now();
+	*before = OPENING_STAMP(now);
 	errno = posix_spawn(&child, path, NULL, NULL, arguments, no_environment);
 	need(-errno, "spawn the child program", "it needs procfs mounted");
 	return child;

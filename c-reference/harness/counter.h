@@ -1,4 +1,4 @@
-/* A fenced read of the CPU's counter. */
+/* Reading the CPU's counter. The fences keep the CPU from moving other instructions across the read. */
 #pragma once
 #include <stdint.h>
 

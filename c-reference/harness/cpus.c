@@ -1,10 +1,13 @@
-/* Choosing CPUs and pinning to them. */
-#include "internal.h"
+#include "cpus.h"
+#include "files.h"
+#include "outcome.h"
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
 
-/* cpu_set_t stops at 1,024 CPUs; the kernel goes further. */
+/* One cpu_set_t holds only 1,024 CPUs, and the kernel supports more, so a mask is an array of them. */
 #define MAX_CPUS 8192
 #define CPUS "/sys/devices/system/cpu/"
 typedef cpu_set_t cpu_mask[MAX_CPUS / CPU_SETSIZE];
@@ -13,7 +16,12 @@ typedef cpu_set_t cpu_mask[MAX_CPUS / CPU_SETSIZE];
 
 int cpu = -1;
 int peer_cpu = -1;
-static cpu_mask inherited, usable, isolated, efficiency;
+
+static cpu_mask inherited;
+/* The CPUs to choose from: the inherited ones, and isolated ones that accept a pin. */
+static cpu_mask usable;
+static cpu_mask isolated;
+static cpu_mask efficiency_cores;
 
 static int set_affinity(int to_cpu)
 {
@@ -32,6 +40,7 @@ void pin(int to_cpu)
 {
 	if (!is_pinned(0, to_cpu))
 		need(set_affinity(to_cpu), "pin to a CPU", "allow it in the sandbox");
+
 	int running_on = sched_getcpu();
 	if (!is_pinned(0, to_cpu) || (running_on >= 0 && running_on != to_cpu))
 		unsupported("the pin to CPU %d did not take; run outside the sandbox that ignores it", to_cpu);
@@ -39,9 +48,16 @@ void pin(int to_cpu)
 
 void check_pin(pid_t thread, int to_cpu)
 {
-	/* A peer that has gone gives its own reason. */
+	/* A peer that no longer exists was not moved. Its death is reported elsewhere, with the true reason. */
 	if (!is_pinned(thread, to_cpu) && sched_getscheduler(thread) >= 0)
 		fail("it was moved off CPU %d during the round; keep the CPU set as it is", to_cpu);
+}
+
+/* gVisor is such a sandbox. It has always given this date as that of its kernel's build. */
+bool ignores_pins(void)
+{
+	struct utsname system;
+	return !uname(&system) && strstr(system.version, "Sun Jan 10 15:06:54 PST 2016");
 }
 
 static bool accepts_pin(int n)
@@ -51,6 +67,7 @@ static bool accepts_pin(int n)
 	return accepted;
 }
 
+/* Adds the CPUs of a list such as 0-3,8 to the mask. */
 static void read_list(const char *path, cpu_mask mask)
 {
 	char text[4096];
@@ -70,15 +87,17 @@ static const char *file_of(int n, const char *file)
 	return path;
 }
 
-/* 0 for the fastest type of core. */
+/* Ranks the type of a core, with 0 for the fastest. The kernel gives the fastest a capacity of 1024. */
 static int slowness(int n)
 {
 	char text[16];
-	int lack = read_file(file_of(n, "cpu_capacity"), text, sizeof text) ? 1024 - atoi(text) : 0;
-	return 16 * !!HAS(efficiency, n) + (lack > 0 ? lack / 100 : 0);
+	int missing_capacity = read_file(file_of(n, "cpu_capacity"), text, sizeof text) ? 1024 - atoi(text) : 0;
+	return 16 * !!HAS(efficiency_cores, n) + (missing_capacity > 0 ? missing_capacity / 100 : 0);
 }
 
-/* The gravest drawback first: the partner's core, not isolated, a slow type, far away, CPU 0. */
+/* Returns the best CPU to use together with `partner`, which may be -1, or returns -1 if there is no other. From worst to
+ * mildest, the drawbacks are: sharing the partner's core, not being isolated, being a slow type of core, being in another
+ * package, having another last-level cache, and being CPU 0. */
 static int best_beside(int partner)
 {
 	cpu_mask same_core = {0};
@@ -108,23 +127,29 @@ bool choose_cpus(void)
 	if (sched_getaffinity(0, sizeof inherited, inherited))
 		ADD(inherited, 0);
 	memcpy(usable, inherited, sizeof usable);
+
 	cpu_mask online = {0};
 	read_list(CPUS "online", online);
 	read_list(CPUS "isolated", isolated);
 	read_list("/sys/fs/cgroup/cpuset.cpus.isolated", isolated);
-	read_list("/sys/devices/cpu_atom/cpus", efficiency);
+	read_list("/sys/devices/cpu_atom/cpus", efficiency_cores);
+
+	/* The isolcpus option takes CPUs out of the inherited mask, so they are added back. But if other CPUs are missing
+	 * too, the user has narrowed the mask on purpose, and it is left as it is. */
 	bool narrowed = false;
 	for (int n = 0; n < MAX_CPUS; n++)
 		narrowed |= HAS(online, n) && !HAS(usable, n) && !HAS(isolated, n);
 	for (int n = 0; n < MAX_CPUS && !narrowed; n++)
 		if (HAS(isolated, n) && accepts_pin(n))
 			ADD(usable, n);
+
 	if (cpu < 0)
 		cpu = best_beside(peer_cpu);
 	if (peer_cpu < 0)
 		peer_cpu = best_beside(cpu);
 	if (cpu >= 0 && cpu != peer_cpu && accepts_pin(cpu) && (peer_cpu < 0 || accepts_pin(peer_cpu)))
 		return true;
+
 	fputs("error: --cpu and --peer-cpu must be different CPUs out of:", stderr);
 	for (int n = 0; n < MAX_CPUS; n++)
 		if (HAS(usable, n))

@@ -1,6 +1,8 @@
-/* Reading files and pipes. */
-#include "internal.h"
+#include "files.h"
+#include "outcome.h"
+#include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 bool read_file(const char *path, char *text, size_t size)
 {

@@ -1,14 +1,34 @@
-/* The floor of a reference that is run by hand, by the rules of shared/harness/floor/,
- * but for the one that refuses a floor which is slower alone than beside a neighbour. */
-#include "internal.h"
+/* The rules are those of the Rust probes, which docs/method.md describes. One is left out: the probes also refuse a floor
+ * that is slower on an empty core than beside a neighbour. */
+#include "floor.h"
+#include "peer_reading.h"
+#include "slices.h"
+#include "witness.h"
 #include <math.h>
 #include <stdlib.h>
 
-#define TOLERANCE 0.04
-#define SAME_DISTANCE 1.4
+/* A width within this fraction of the empty core's counts as that of an empty core. */
+#define WIDTH_TOLERANCE 0.04
+/* Core-to-core latencies within this factor of each other count as the same placement of the two CPUs. */
+#define SAME_PLACEMENT 1.4
+/* A round has no floor if more than this fraction of its time was crowded. */
+#define MOST_CROWDED_SHARE 0.2
 
-static double values[MOST_STRETCHES];
-static size_t count;
+/* What the readings of a quiet slice must match. The members are found in this order, and each restricts the slices from
+ * which the later ones are found. A frequency or a latency that is still 0 restricts nothing. */
+static struct {
+	/* Whether the two CPUs are hardware threads of one core. */
+	bool on_one_core;
+	double empty_core_width;
+	double peer_empty_core_width;
+	double least_ghz;
+	double least_peer_ghz;
+	double core_to_core_ns;
+} quiet;
+
+/* The numbers that are being examined, in ascending order. */
+static double values[MOST_SLICES];
+static size_t value_count;
 
 static int ascending(const void *a, const void *b)
 {
@@ -17,127 +37,161 @@ static int ascending(const void *a, const void *b)
 
 static void sort_values(void)
 {
-	qsort(values, count, sizeof *values, ascending);
+	qsort(values, value_count, sizeof *values, ascending);
 }
 
-static size_t rank(double limit)
+static size_t count_below(double limit)
 {
 	size_t below = 0;
-	while (below < count && values[below] < limit)
+	while (below < value_count && values[below] < limit)
 		below++;
 	return below;
 }
 
-/* The sharp peak at the top of the widths, or 0 if they are only a smear. */
-static double find_edge(bool of_peer)
+/* An empty core does the same number of additions in a cycle every time, so its readings form a sharp peak at the top of
+ * the distribution, while those of a shared core are spread out below it. This slides a window of ±2 % over the widths to
+ * find the tallest such peak, and returns its median, or 0 if there is none. */
+static double find_empty_core_width(bool of_peer)
 {
-	for (count = 0; count < stretch_count; count++)
-		values[count] = of_peer ? stretches[count].after.peer_width : stretches[count].after.width;
+	value_count = slice_count;
+	for (size_t i = 0; i < slice_count; i++)
+		values[i] = of_peer ? slices[i].after.peer_width : slices[i].after.width;
 	sort_values();
 
 	double least = least_width();
-	double edge = 0;
+	double empty_core_width = 0;
+	/* A peak needs more readings than this. */
 	size_t tallest = 7;
 	for (double centre = 0.9 * least; centre < 4.4 * least; centre *= 1.004) {
-		size_t first = rank(centre * 0.98);
-		size_t peak = rank(centre * 1.02) - first;
-		size_t smear = rank(centre * 0.94) - rank(centre * 0.86);
-		size_t above = count - rank(centre * (1 + TOLERANCE));
-		if (peak <= tallest || peak < 3 * above || 2 * peak < 3 * smear)
+		size_t first = count_below(centre * 0.98);
+		size_t peak = count_below(centre * 1.02) - first;
+		size_t just_below = count_below(centre * 0.94) - count_below(centre * 0.86);
+		size_t above = value_count - count_below(centre * (1 + WIDTH_TOLERANCE));
+
+		/* The peak must hold three times as many readings as lie above it, and be three times as dense as the
+		 * range just below it, which is twice as wide. */
+		if (peak <= tallest || peak < 3 * above || 2 * peak < 3 * just_below)
 			continue;
+
+		/* The width must be close to a whole number, unless the core is too wide to keep all its units busy. */
 		double width = values[first + peak / 2];
 		bool is_whole = width >= 0.94 * round(width) && width <= 1.02 * round(width);
 		if (width >= 0.94 * least && (width > 4 || is_whole)) {
-			edge = width;
+			empty_core_width = width;
 			tallest = peak;
 		}
 	}
-	return edge;
+	return empty_core_width;
 }
-
-static double edge, peer_edge, distance, least_ghz, least_peer_ghz;
-static bool on_one_core;
 
 static bool is_slowed_by_peer(const struct reading *reading)
 {
-	return 1.15 * fmax(reading->width, reading->peer_width) < reading->width_apart;
+	return 1.15 * fmax(reading->width, reading->peer_width) < reading->width_with_peer_paused;
+}
+
+static bool is_empty_core(double width, double empty_core_width)
+{
+	return fabs(width - empty_core_width) <= WIDTH_TOLERANCE * empty_core_width;
 }
 
 static bool is_quiet(const struct reading *reading)
 {
-	if (distance && fmax(distance / reading->distance_ns, reading->distance_ns / distance) > SAME_DISTANCE)
+	double latency = reading->core_to_core_ns;
+	if (quiet.core_to_core_ns && fmax(quiet.core_to_core_ns / latency, latency / quiet.core_to_core_ns) > SAME_PLACEMENT)
 		return false;
-	if (reading->ghz < least_ghz || reading->peer_ghz < least_peer_ghz)
+	if (reading->ghz < quiet.least_ghz || reading->peer_ghz < quiet.least_peer_ghz)
 		return false;
-	/* Our two threads fill the core, which leaves no room for a neighbour. */
-	if (on_one_core)
+
+	/* While our own two threads share a core, it has no hardware thread left for a neighbour. */
+	if (quiet.on_one_core)
 		return is_slowed_by_peer(reading);
-	return fabs(reading->width - edge) <= TOLERANCE * edge &&
-	       (!has_meetings() || fabs(reading->peer_width - peer_edge) <= TOLERANCE * peer_edge);
+	return is_empty_core(reading->width, quiet.empty_core_width) &&
+	       (!has_peer_readings() || is_empty_core(reading->peer_width, quiet.peer_empty_core_width));
 }
 
-enum figure { TIME, CYCLES, DISTANCE, GHZ, PEER_GHZ };
+enum quantity { TIME, CYCLES, CORE_TO_CORE, GHZ, PEER_GHZ };
 
-/* Over the quiet stretches. It leaves their number in `count`. */
-static double median_of(enum figure figure)
+/* Fills `values` with one quantity from each quiet slice. */
+static void collect_quiet(enum quantity quantity)
 {
-	count = 0;
-	for (const struct stretch *each = stretches; each < stretches + stretch_count; each++) {
-		double ghz = (each->before.ghz + each->after.ghz) / 2;
-		double figures[] = {
-			[TIME] = each->median, [CYCLES] = each->median * ghz, [DISTANCE] = each->after.distance_ns,
-			[GHZ] = each->after.ghz, [PEER_GHZ] = each->after.peer_ghz,
+	value_count = 0;
+	for (const struct slice *slice = slices; slice < slices + slice_count; slice++) {
+		double ghz = (slice->before.ghz + slice->after.ghz) / 2;
+		double quantities[] = {
+			[TIME] = slice->median,
+			[CYCLES] = slice->median * ghz,
+			[CORE_TO_CORE] = slice->after.core_to_core_ns,
+			[GHZ] = slice->after.ghz,
+			[PEER_GHZ] = slice->after.peer_ghz,
 		};
-		if (!each->crowded && is_quiet(&each->before) && is_quiet(&each->after))
-			values[count++] = figures[figure];
+		if (!slice->crowded && is_quiet(&slice->before) && is_quiet(&slice->after))
+			values[value_count++] = quantities[quantity];
 	}
 	sort_values();
-	return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
 }
 
-/* Below this, a core was throttled. */
-static double least_frequency(enum figure figure)
+static double quiet_median(enum quantity quantity)
 {
-	median_of(figure);
-	return count ? 0.92 * values[count * 3 / 4] : 0;
+	collect_quiet(quantity);
+	return value_count ? (values[(value_count - 1) / 2] + values[value_count / 2]) / 2 : 0;
 }
 
-/* The lowest hand-over time that enough others lie just above. */
-static double nearest_distance(void)
+/* A core counts as throttled when it is more than 8 % below the upper quartile of its frequencies. */
+static double least_unthrottled(enum quantity frequency)
 {
-	median_of(DISTANCE);
-	for (size_t first = 0; first < count; first++) {
-		size_t peak = rank(1.2 * values[first]) - first;
-		if (peak >= 5 && peak >= count / 100)
-			return values[first + (rank(SAME_DISTANCE * values[first]) - first) / 2];
+	collect_quiet(frequency);
+	return value_count ? 0.92 * values[value_count * 3 / 4] : 0;
+}
+
+/* The host may move the two CPUs nearer together or further apart, so the latencies form clusters. This returns the median
+ * of the lowest cluster that has five readings, and 1 % of all, within 20 % of its start. */
+static double lowest_core_to_core_ns(void)
+{
+	collect_quiet(CORE_TO_CORE);
+	for (size_t first = 0; first < value_count; first++) {
+		size_t peak = count_below(1.2 * values[first]) - first;
+		if (peak >= 5 && peak >= value_count / 100)
+			return values[first + (count_below(SAME_PLACEMENT * values[first]) - first) / 2];
 	}
 	return INFINITY;
 }
 
 struct floor find_floor(void)
 {
-	size_t slowed = 0;
-	double crowding = 0;
-	for (size_t i = 0; i < stretch_count; i++) {
-		slowed += is_slowed_by_peer(&stretches[i].after);
-		crowding += stretches[i].length_ns * (stretches[i].crowded - 0.2);
+	if (!slice_count)
+		return (struct floor){.reason = "the witnesses could take no readings"};
+
+	size_t slowed_by_peer = 0;
+	double total_ns = 0;
+	double crowded_ns = 0;
+	for (size_t i = 0; i < slice_count; i++) {
+		slowed_by_peer += is_slowed_by_peer(&slices[i].after);
+		total_ns += slices[i].length_ns;
+		crowded_ns += slices[i].crowded ? slices[i].length_ns : 0;
 	}
-	if (crowding > 0)
+	if (crowded_ns > MOST_CROWDED_SHARE * total_ns)
 		return (struct floor){.reason = "another task was on its CPU"};
-	on_one_core = stretch_count >= 10 && 2 * slowed > stretch_count;
-	edge = find_edge(false);
-	peer_edge = find_edge(true);
-	peer_edge = peer_edge ? peer_edge : edge;
-	if (!edge && !on_one_core)
+
+	quiet.on_one_core = slice_count >= 10 && 2 * slowed_by_peer > slice_count;
+	quiet.empty_core_width = find_empty_core_width(false);
+	quiet.peer_empty_core_width = find_empty_core_width(true);
+	if (!quiet.peer_empty_core_width)
+		quiet.peer_empty_core_width = quiet.empty_core_width;
+	if (!quiet.empty_core_width && !quiet.on_one_core)
 		return (struct floor){.reason = "an empty core was never seen: a neighbour may never rest, or the run was too short"};
 
-	least_ghz = least_frequency(GHZ);
-	least_peer_ghz = least_frequency(PEER_GHZ);
-	if (has_meetings())
-		distance = nearest_distance();
-	struct floor floor = {.time = median_of(TIME), .cycles = median_of(CYCLES), .distance_ns = median_of(DISTANCE)};
-	floor.share = (double)count / (double)stretch_count;
-	if (count < 3)
+	quiet.least_ghz = least_unthrottled(GHZ);
+	quiet.least_peer_ghz = least_unthrottled(PEER_GHZ);
+	if (has_peer_readings())
+		quiet.core_to_core_ns = lowest_core_to_core_ns();
+
+	struct floor floor = {
+		.time = quiet_median(TIME),
+		.cycles = quiet_median(CYCLES),
+		.core_to_core_ns = quiet_median(CORE_TO_CORE),
+	};
+	floor.share = (double)value_count / (double)slice_count;
+	if (value_count < 3)
 		floor.reason = "too few stretches had the core to themselves; measure for longer";
 	return floor;
 }

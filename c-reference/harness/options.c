@@ -1,8 +1,11 @@
-/* The command line. */
-#include "internal.h"
+#include "options.h"
+#include "cpus.h"
+#include "output.h"
+#include "parse.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 __attribute__((noreturn, format(printf, 1, 2))) static void refuse(const char *format, ...)
@@ -16,7 +19,7 @@ __attribute__((noreturn, format(printf, 1, 2))) static void refuse(const char *f
 	exit(BAD_INPUT);
 }
 
-static int64_t in_range(const char *flag, const char *text, int64_t (*parse)(const char *), int64_t least, int64_t most)
+static int64_t parse_in_range(const char *flag, const char *text, int64_t (*parse)(const char *), int64_t least, int64_t most)
 {
 	int64_t value = parse(text);
 	const char *unit = parse == parse_time_ns ? "ns" : "";
@@ -33,17 +36,18 @@ static void set_flag(struct request *request, const struct probe *probe, const c
 			continue;
 		option->text = text;
 		if (option->parse)
-			option->value = in_range(flag, text, option->parse, option->least, option->most);
+			option->value = parse_in_range(flag, text, option->parse, option->least, option->most);
 		return;
 	}
+
 	if (!strcmp(flag, "cpu"))
-		cpu = (int)in_range(flag, text, parse_count, 0, 8191);
+		cpu = (int)parse_in_range(flag, text, parse_count, 0, 8191);
 	else if (!strcmp(flag, "peer-cpu"))
-		peer_cpu = (int)in_range(flag, text, parse_count, 0, 8191);
+		peer_cpu = (int)parse_in_range(flag, text, parse_count, 0, 8191);
 	else if (!strcmp(flag, "time"))
-		request->time_ns = in_range(flag, text, parse_time_ns, 1000000, 86400000000000);
+		request->time_ns = parse_in_range(flag, text, parse_time_ns, 1000000, 86400000000000);
 	else if (!strcmp(flag, "samples"))
-		request->sample_limit = in_range(flag, text, parse_count, 1, 1000000000);
+		request->sample_limit = parse_in_range(flag, text, parse_count, 1, 1000000000);
 	else if (!strcmp(flag, "clock") && !strcmp(text, "auto"))
 		request->clock_choice = CLOCK_AUTO;
 	else if (!strcmp(flag, "clock") && !strcmp(text, "counter"))
@@ -77,6 +81,7 @@ static void print_help(const char *program, const struct probe *probe)
 	print_cases(stdout, probe);
 }
 
+/* A case may be named with or without its probe, as getpid/loop or as loop. */
 static size_t find_case(const struct probe *probe, const char *name)
 {
 	size_t length = strlen(probe->name);

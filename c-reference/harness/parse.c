@@ -1,6 +1,6 @@
-/* Parsers for command-line values. Each returns -1 for a text that it can't read. */
-#include "internal.h"
+#include "parse.h"
 #include <stdlib.h>
+#include <string.h>
 
 int64_t parse_count(const char *text)
 {
@@ -31,6 +31,8 @@ int64_t parse_size(const char *text)
 	long long number = strtoll(text, &rest, 10);
 	if (rest == text || number < 0 || (*rest && (rest[1] || !strchr(units, *rest))))
 		return -1;
+
+	/* Each unit has two letters in the list, and is 2^10 times the one before it. */
 	int shift = *rest ? 10 * (1 + (int)(strchr(units, *rest) - units) / 2) : 0;
 	return number > INT64_MAX >> shift ? -1 : number << shift;
 }

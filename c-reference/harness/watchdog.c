@@ -1,17 +1,21 @@
-/* The deadline on every wait. */
-#include "internal.h"
+#include "watchdog.h"
+#include "outcome.h"
+#include "peer.h"
 #include <signal.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 static volatile sig_atomic_t alarms;
 
-/* Alarms are counted, not seconds: however long the process is paused, it gets only one. */
+/* The first alarm comes 2 s after the last feeding, and then one every half second. Counting alarms and not seconds keeps
+ * a pause from being taken for a hang, because a stopped process gets only one alarm however long it was stopped. */
 static void on_alarm(int signal_number)
 {
 	(void)signal_number;
 	if (++alarms < 12)
 		return;
-	/* A peer that was stopped at its birth has not yet asked to die with us. */
+
+	/* A peer that was stopped right after the fork has not yet asked the kernel to kill it when its parent dies. */
 	kill_peer();
 	give_up(FAILED, "it hung: nothing happened for 7 seconds");
 }
@@ -26,4 +30,9 @@ void start_watchdog(void)
 {
 	signal(SIGALRM, on_alarm);
 	feed_watchdog();
+}
+
+void stop_watchdog(void)
+{
+	alarm(0);
 }

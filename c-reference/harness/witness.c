@@ -1,24 +1,31 @@
-/* A few microseconds of fixed work that tell the state of the hardware: see docs/method.md. */
-#include "internal.h"
+#include "witness.h"
+#include "clock.h"
 #include <math.h>
+#include <string.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
 
+/* `frequency_loop` is one chain of dependent instructions, so a turn takes the same number of cycles on any core, shared
+ * or not. Its speed therefore gives the frequency. */
 #define CYCLES_PER_TURN 60
-#define ADDITIONS_PER_TURN 193
-#define CHAIN_TURNS 60
-#define WIDE_TURNS 100
+#define FREQUENCY_TURNS 60
 
+/* `width_loop` adds in eight independent chains, so its speed depends on how many execution units are free. The count
+ * includes the decrement of the loop's counter. */
+#define ADDITIONS_PER_TURN 193
+#define WIDTH_TURNS 100
+
+/* Both loops run this many times as long, to make up for a coarse or slow clock. */
 static long scale;
 
 #if defined(__x86_64__)
-__attribute__((noinline)) static void chain(long turns)
+__attribute__((noinline)) static void frequency_loop(long turns)
 {
 	__asm__ volatile(".p2align 6\n1: .rept 20\n imul %%eax, %%eax\n .endr\n dec %0\n jnz 1b" : "+c"(turns) : : "rax", "cc");
 }
 
-__attribute__((noinline)) static void wide(long turns)
+__attribute__((noinline)) static void width_loop(long turns)
 {
 	__asm__ volatile(".p2align 6\n1: .rept 24\n .irp n, 8, 9, 10, 11, 12, 13, 14, 15\n add %0, %%r\\n\n .endr\n .endr\n"
 			 "dec %0\n jnz 1b"
@@ -30,9 +37,12 @@ double least_width(void)
 	unsigned signature, b, c, d;
 	__cpuid(1, signature, b, c, d);
 	bool is_zen_5 = (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a;
+
+	/* BMI2 came with Haswell, as did the fourth integer unit, and every Zen has both. */
 	return is_zen_5 ? 4.5 : __builtin_cpu_supports("bmi2") ? 4 : 3;
 }
 
+/* QEMU's emulator gives this as the name of its hypervisor. */
 static bool is_emulated(void)
 {
 	unsigned a, name[3];
@@ -40,12 +50,12 @@ static bool is_emulated(void)
 	return !memcmp(name, "TCGTCGTCGTCG", sizeof name);
 }
 #else
-__attribute__((noinline)) static void chain(long turns)
+__attribute__((noinline)) static void frequency_loop(long turns)
 {
 	__asm__ volatile(".p2align 6\n1: .rept 60\n add x9, x9, x9\n .endr\n subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : : "x9", "cc");
 }
 
-__attribute__((noinline)) static void wide(long turns)
+__attribute__((noinline)) static void width_loop(long turns)
 {
 	__asm__ volatile(".p2align 6\n1: .rept 24\n .irp n, 8, 9, 10, 11, 12, 13, 14, 15\n add x\\n, x\\n, %0\n .endr\n .endr\n"
 			 "subs %0, %0, #1\n b.ne 1b"
@@ -57,6 +67,7 @@ double least_width(void)
 	return 2;
 }
 
+/* QEMU's emulator is known only by the frequency of its counter. */
 static bool is_emulated(void)
 {
 	uint64_t hz;
@@ -69,7 +80,9 @@ const char *start_witnesses(void)
 {
 	if (is_emulated())
 		return "emulated";
-	/* With a coarser or slower clock the work is longer in proportion, up to a point. */
+
+	/* The loops are long enough for a step of 12 ns and an overhead of four times that. A worse clock needs longer ones,
+	 * and beyond eight times the length they would disturb the case too much. */
 	scale = (long)fmax(ceil(fmax(clock_step, clock_overhead / 4) * 1e9 / rough_hz / 12), 1);
 	return scale > 8 ? "coarse-clock" : NULL;
 }
@@ -77,11 +90,6 @@ const char *start_witnesses(void)
 int64_t witness_cost_ns(void)
 {
 	return 8000 * scale;
-}
-
-double net_ns(int64_t ticks)
-{
-	return fmax((double)ticks - clock_overhead, 1) * 1e9 / rough_hz;
 }
 
 static double turns_per_ns(void (*work)(long), long turns)
@@ -92,16 +100,19 @@ static double turns_per_ns(void (*work)(long), long turns)
 
 double additions_per_ns(void)
 {
-	return ADDITIONS_PER_TURN * turns_per_ns(wide, WIDE_TURNS);
+	return ADDITIONS_PER_TURN * turns_per_ns(width_loop, WIDTH_TURNS);
 }
 
 struct reading read_witnesses(void)
 {
-	double first = turns_per_ns(chain, CHAIN_TURNS);
-	/* The case has pushed the code out of the caches. */
-	wide(4);
+	double first = turns_per_ns(frequency_loop, FREQUENCY_TURNS);
+
+	/* A few untimed turns bring the loop back into the caches, from which the case has evicted it. */
+	width_loop(4);
 	double additions = additions_per_ns();
-	/* An interrupted chain would make a shared core look wide, so the faster of two counts. */
-	double ghz = CYCLES_PER_TURN * fmax(first, turns_per_ns(chain, CHAIN_TURNS));
+
+	/* An interrupt in the frequency loop would make the frequency too low and so the width too high, and a shared core
+	 * could then pass for an empty one. The loop therefore runs twice, and the faster run counts. */
+	double ghz = CYCLES_PER_TURN * fmax(first, turns_per_ns(frequency_loop, FREQUENCY_TURNS));
 	return (struct reading){.width = (float)(additions / ghz), .ghz = (float)ghz};
 }

@@ -1,0 +1,8 @@
+/* The state that this process inherits from its parent. */
+#pragma once
+#include "basics.h"
+
+/* Undoes what could break or slow a case: closed standard streams, blocked or ignored signals, an unusual timer slack,
+ * and the batch and idle scheduling policies. A real-time policy is kept, because the user chose it with chrt. */
+void reset_inherited_state(void);
+bool is_real_time(void);

@@ -1,0 +1,10 @@
+/* Mapping memory. */
+#pragma once
+#include "basics.h"
+
+#define HUGE_PAGE (2 << 20)
+
+/* Zeroed memory that stays shared with a peer process after the fork. */
+void *shared_memory(size_t size);
+/* The working set of a case, aligned for a huge page. The case is unsupported if there is too little free memory. */
+char *map_region(size_t size, bool huge);

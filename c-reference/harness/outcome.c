@@ -1,0 +1,57 @@
+#include "outcome.h"
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LONGEST_REASON 512
+
+void report_reason(enum exit_status status, const char *reason)
+{
+	char line[LONGEST_REASON + 32];
+	char *end = stpcpy(line, raw_output ? "" : "  ");
+	end = stpcpy(end, status == FAILED ? "failed: " : "unsupported: ");
+	end = stpcpy(end, reason);
+	end = stpcpy(end, "\n\n");
+	write_unbuffered(line, (size_t)(end - line));
+}
+
+void give_up(enum exit_status status, const char *reason)
+{
+	report_reason(status, reason);
+	_exit(status);
+}
+
+void give_up_on_clock(void)
+{
+	if (raw_output)
+		say("unsteady: clock\n");
+	flush_output();
+	give_up(FAILED, "the clock went backwards or changed its rate; try --clock monotonic");
+}
+
+#define GIVE_UP_WITH_FORMAT(status)                          \
+	char reason[LONGEST_REASON];                         \
+	va_list arguments;                                   \
+	va_start(arguments, format);                         \
+	vsnprintf(reason, sizeof reason, format, arguments); \
+	va_end(arguments);                                   \
+	give_up(status, reason)
+
+void unsupported(const char *format, ...)
+{
+	GIVE_UP_WITH_FORMAT(UNSUPPORTED);
+}
+
+void fail(const char *format, ...)
+{
+	GIVE_UP_WITH_FORMAT(FAILED);
+}
+
+long need(long result, const char *doing, const char *remedy)
+{
+	if (result < 0)
+		unsupported("can't %s: %s; %s", doing, strerror(errno), errno == EMFILE ? "raise the limit on open files" : remedy);
+	return result;
+}

@@ -1,0 +1,36 @@
+/* The sampling loop of a case:
+ *
+ *     while (wants_more())
+ *             record(TIMED(operation()));
+ *
+ * Everything else happens inside `wants_more`, between two samples: ending the warm-up, reading the witnesses, and
+ * emptying the sample buffer into the histogram. */
+#pragma once
+#include "histogram.h"
+#include "usage.h"
+
+/* A case sets these before it samples: the operations in each sample, and whether it records nanoseconds and not ticks. */
+extern long batch;
+extern bool samples_are_ns;
+
+/* With a `sample_limit` of 0, sampling ends after `time_ns`. */
+void prepare_sampling(int64_t time_ns, int64_t sample_limit, bool on_two_cpus);
+
+bool wants_more(void);
+/* The same, but it skips a reading of the witnesses that could run past a deadline on CLOCK_MONOTONIC. */
+bool wants_more_before(int64_t deadline_ns);
+void record(int64_t ticks);
+/* Whether the warm-up is over, so that samples now count. */
+bool is_warm(void);
+
+/* The rest is valid once `wants_more` has returned false. */
+
+/* The number of operations, and the resources that they used. Both include the warm-up. */
+long operations(void);
+extern struct usage used;
+const struct histogram *sample_histogram(void);
+/* The ticks by which the longest turn of the sampling loop exceeded the shortest. It shows a pause of the process even
+ * if that fell between two samples. */
+int64_t longest_pause(void);
+/* The code that `start_witnesses` returned. It is NULL if the witnesses worked. */
+extern const char *no_witness_code;

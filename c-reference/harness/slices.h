@@ -1,0 +1,26 @@
+/* Cutting the samples into short slices, with a reading of the witnesses between one slice and the next. */
+#pragma once
+#include "witness.h"
+
+#define MOST_SLICES 1024
+
+struct slice {
+	/* The median of the slice's samples, in their own unit. */
+	double median;
+	double length_ns;
+	/* Whether another task had one of our CPUs for much of the slice. */
+	bool crowded;
+	struct reading before;
+	struct reading after;
+};
+
+/* The finished slices. A long run keeps an evenly spaced selection. */
+extern struct slice slices[MOST_SLICES];
+extern size_t slice_count;
+
+/* Ends the current slice and begins the next at index `sample` of the sample buffer, unless the current one has too few
+ * samples. `time` is the present stamp, and the result is the stamp at which to call again. */
+int64_t cut_slice(int64_t sample, int64_t time);
+/* Finishes the slices that have ended, or discards them if the case is not yet `warm`. Call it before the sample buffer
+ * is emptied. It reorders the samples. `step` is the clock's step in the samples' unit. */
+void drain_slices(int64_t *samples, int64_t count, double step, bool warm);
