@@ -79,10 +79,3 @@ fn an_upward_import_is_seen_however_it_is_written() {
         ["record/case uses term", "record/case uses clock"]
     );
 }
-
-#[test]
-fn the_c_harness_links_without_its_main_file() {
-    let objects = "$(ls $REFS/harness/*.o | grep -v /main.o)";
-    let line = format!("echo 'int main(void) {{}}' >empty.c; cc empty.c {objects} -pthread -lm");
-    Lab::new().run(&line).expect(0);
-}

@@ -2,6 +2,7 @@
 //! them and runs all.
 
 mod boots;
+mod c_layers;
 mod causes;
 mod comparing;
 mod death;
