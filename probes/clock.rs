@@ -26,7 +26,7 @@ fn reads(bench: &mut Bench, read: impl Fn() -> i64 + Copy) -> Result {
 
 fn counter_reads(bench: &mut Bench) -> Result {
     let first = counter::read();
-    bench.batch(BATCH.get()).time(
+    bench.revision(1).batch(BATCH.get()).time(
         || loops::read_counter(BATCH),
         |time| prove(time >= first, "the clock went back"),
     )?;

@@ -53,16 +53,18 @@ impl Resumes for Echo {
 
     #[inline(never)]
     fn resume_in_turn(ring: &mut [ManuallyDrop<Self>], next: &mut usize, calls: u64) -> u64 {
+        let mut position = *next;
         let mut total = 0;
         align_code();
         for _ in 0..calls {
-            *next = if *next + 1 == ring.len() {
+            position = if position + 1 == ring.len() {
                 0
             } else {
-                *next + 1
+                position + 1
             };
-            total = ring[*next].resume(total).as_yield().unwrap_or(0);
+            total = ring[position].resume(total).as_yield().unwrap_or(0);
         }
+        *next = position;
         total
     }
 }
@@ -98,7 +100,7 @@ fn ring(bench: &mut Bench, count: usize) -> Result {
     Echo::resume_in_turn(&mut ring, &mut next, count as u64);
 
     const CALLS: u64 = 100;
-    bench.batch(CALLS).time(
+    bench.revision(1).batch(CALLS).time(
         || Echo::resume_in_turn(&mut ring, &mut next, CALLS),
         all_ran(CALLS),
     )

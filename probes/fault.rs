@@ -131,7 +131,7 @@ fn shootdown(bench: &mut Bench) -> Result {
 
 fn map(bench: &mut Bench) -> Result {
     let bytes = page_size();
-    bench.time(
+    bench.revision(1).time(
         #[inline(always)]
         || Mapping::anonymous(bytes),
         |mapping| prove(mapping?.words()[0] == 0, "the new page is not empty"),
@@ -198,7 +198,7 @@ fn main() -> ExitCode {
                 "file",
                 "fault",
                 "the first read of a mapped file page that is in memory",
-                |bench| on_file_page(bench, read_fault),
+                |bench| on_file_page(bench.revision(1), read_fault),
             )
             .moved_by(faults),
         )

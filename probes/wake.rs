@@ -1,6 +1,6 @@
 //! The cost of waking a thread, on the same CPU and on another.
 
-use latfloor::clock::monotonic_ns;
+use latfloor::clock::{align_code, monotonic_ns};
 use latfloor::harness::parse;
 use latfloor::harness::wait::{self, Futex};
 use latfloor::prelude::*;
@@ -77,12 +77,15 @@ fn pipe(bench: &mut Bench, on: On) -> Result {
 fn spin(bench: &mut Bench) -> Result {
     let line = &shared::<Futex>()?.0;
     let hand_over = |number: u32| line.store(number.wrapping_add(1), Release);
-    let mut theirs = 1u32;
     bench.peer_thread(On::OtherCpu, move || {
-        spin_until(|| line.load(Acquire) == theirs)?;
-        hand_over(theirs);
-        theirs = theirs.wrapping_add(2);
-        Ok(())
+        // The peer's turns are timed too, so it stays in this loop until the case is over.
+        let mut theirs = 1u32;
+        align_code();
+        loop {
+            spin_until(|| line.load(Acquire) == theirs)?;
+            hand_over(theirs);
+            theirs = theirs.wrapping_add(2);
+        }
     })?;
     let mut ours = 0u32;
     bench.time_batched(

@@ -34,9 +34,14 @@ static inline int64_t now(void)
 	return __builtin_expect(use_monotonic, 0) ? monotonic_ns() : read_counter();
 }
 
-/* Takes the stamp that begins a timed region. The speed of short code depends on where it lies in a cache line, so the
- * region starts on a 64-byte boundary, whatever code comes before it. The padding runs before the stamp. */
-#define OPENING_STAMP(read) ({ __asm__ volatile(".p2align 6"); read(); })
+/* Takes the stamp that begins a timed region. The speed of short code depends on its offset in a page, so the region
+ * starts on a page, whatever code comes before it. */
+#if defined(__x86_64__)
+#define ALIGN_CODE() __asm__ volatile("jmp 1f\n .balign 4096, 0xcc\n1:")
+#else
+#define ALIGN_CODE() __asm__ volatile("b 1f\n .balign 4096\n1:")
+#endif
+#define OPENING_STAMP(read) ({ ALIGN_CODE(); read(); })
 
 /* The ticks that the statements take. The clock is chosen before the opening stamp, so that the choice is not timed. */
 #define TIMED(...) (use_monotonic ? TIMED_WITH(monotonic_ns, __VA_ARGS__) : TIMED_WITH(read_counter, __VA_ARGS__))

@@ -19,13 +19,14 @@ pub fn check_allowed() -> Result {
     Ok(())
 }
 
-/// Makes the `Calls` of a sequence. The loop and the sequence each begin on a cache line.
+/// Makes the `Calls` of a sequence. It begins on a page, and the loop and the sequence
+/// each on a cache line.
 macro_rules! called_in_a_loop {
     ($($sequence:tt)*) => {{
         #[unsafe(naked)]
         extern "C" fn calls(calls: u64) -> u64 {
             naked_asm!(
-                ".p2align 6",
+                ".p2align 12",
                 "push rbx",
                 "mov rbx, rdi",
                 "xor eax, eax",

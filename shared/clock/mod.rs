@@ -6,6 +6,7 @@ pub mod counter;
 pub mod survey;
 pub mod trust;
 
+use std::arch::asm;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A reading of the clock, or the difference of two. Signed, so that going backwards shows.
@@ -49,12 +50,31 @@ pub fn now() -> Ticks {
     }
 }
 
-/// Pads the code so that what follows begins on a cache line. How short code lies across lines
-/// changes its time, and without this it would move whenever any code before it changed.
+/// Makes the code that follows begin on a page. Its offset in the page decides how it lies across
+/// cache lines, and which sets of the instruction caches and the branch predictor it uses. Without
+/// this, a change to any other code could move a figure.
 #[inline(always)]
 pub fn align_code() {
-    // SAFETY: the padding does nothing.
-    unsafe { core::arch::asm!(".p2align 6", options(nostack, preserves_flags)) };
+    // SAFETY: it only jumps over its own padding.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        asm!(
+            "jmp 2f",
+            ".balign 4096, 0xcc",
+            "2:",
+            options(nostack, preserves_flags)
+        )
+    };
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        asm!(
+            "b 2f",
+            ".balign 4096",
+            "2:",
+            options(nostack, preserves_flags)
+        )
+    };
 }
 
 /// The opening stamp of a sample that `timed` can't take, because another thread closes it.
@@ -79,8 +99,8 @@ pub fn timed<T>(operation: impl FnOnce() -> T) -> (Ticks, T) {
             let end = counter::read_lazily();
             (end.ticks().wrapping_sub(start.ticks()), result)
         }
+        // This clock is too slow for the alignment to show.
         Source::Monotonic => {
-            align_code();
             let start = monotonic_ns();
             let result = operation();
             let end = monotonic_ns();

@@ -165,7 +165,8 @@ impl Bench<'_> {
     }
 
     /// This is not generic, so each case's timed code is a function of its own, which the optimiser
-    /// can't mix with the sampling loop.
+    /// can't mix with the sampling loop. It also means that a function returns between any two samples,
+    /// as in a real program. A loop without any return makes some kernel paths 7 % faster on Zen 3.
     #[inline(never)]
     fn sample_from(&mut self, one: &mut dyn FnMut() -> Result<Ticks>) -> Result {
         let slicer = self.new_slicer()?;
