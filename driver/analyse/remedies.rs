@@ -4,6 +4,7 @@ use super::compare::verdict::{Change, Verdict};
 use super::compare::warning::ComparisonWarning;
 use super::compare::{self, CaseChange, Comparison};
 use latfloor::record::{Implementation, Quantity, Record};
+use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 use std::cmp::Reverse;
 
@@ -194,7 +195,7 @@ impl Experiment {
 
 /// The largest saving first, then those that saved nothing, then those that could not run.
 pub fn rank(experiments: &mut [Experiment]) {
-    experiments.sort_by_key(|experiment| {
+    experiments.order_by_key(|experiment| {
         let worth = experiment.best().map(Saving::worth);
         Reverse((worth, experiment.comparison.is_some()))
     });

@@ -3,6 +3,7 @@
 use super::digest::{BoundedValue, Digest};
 use latfloor::record::Floor;
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -110,7 +111,7 @@ impl Series {
             .iter()
             .flat_map(|(_, case)| &case.floors)
             .collect();
-        candidates.sort_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
+        candidates.order_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
         candidates.dedup_by_key(|floor| floor.core_to_core_ns.map(|ns| (ns.ln() * 10.0) as i64));
 
         let records_at = |floor: &Floor| {

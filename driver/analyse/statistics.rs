@@ -1,6 +1,7 @@
 //! The statistics that only comparisons need.
 
 use latfloor::statistics::order::quantile;
+use latfloor::statistics::sorting::Sorting;
 
 /// Half the distance between the quartiles, as a share of the median.
 pub fn spread(values: &[f64]) -> Option<f64> {
@@ -12,7 +13,7 @@ pub fn spread(values: &[f64]) -> Option<f64> {
 /// Holm's adjustment, which bounds the chance of even one false verdict among all.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
-    order.sort_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
+    order.order_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
     let mut adjusted = vec![1.0; p_values.len()];
     let mut highest = 0f64;
     for (rank, index) in order.into_iter().enumerate() {

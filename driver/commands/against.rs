@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Against {
-    /// Your own known machines: a record, or a folder with a record or a folder for each
+    /// Your own reference machines: a record, or a folder with a record or a folder for each
     #[arg(long, value_name = "PATH")]
     pub against: Vec<PathBuf>,
 }

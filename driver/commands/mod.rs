@@ -71,7 +71,7 @@ enum Command {
     /// Write man pages and shell completions into a folder
     #[command(hide = true)]
     Manuals(manuals::Arguments),
-    /// Print the summaries of known machines
+    /// Print the summaries of reference machines
     #[command(hide = true)]
     Machines(against::Against),
 }

@@ -8,6 +8,7 @@ use super::side::Side;
 use crate::analyse::compare::values::FEWEST_ROUNDS;
 use latfloor::floor::HardwareStates;
 use latfloor::harness::witness::work::least_width;
+use latfloor::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -77,7 +78,7 @@ impl FloorSearch<'_> {
             .iter_mut()
             .filter(|group| self.takes_part(group))
             .collect();
-        waiting.sort_unstable_by_key(|group| priority(group));
+        waiting.order_by_key(|group| priority(group));
         waiting
             .into_iter()
             .find(|group| group.info.cpus.iter().take(2).all(&mut is_empty))

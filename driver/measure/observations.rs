@@ -5,6 +5,7 @@ use super::warning::RunWarning;
 use latfloor::harness::recording::this_build;
 use latfloor::record::{Clock, Host, Implementation, Placement, Record, rounded};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 
 #[derive(Default)]
 pub struct MachineObservations {
@@ -86,7 +87,7 @@ impl MachineObservations {
 
 /// The median of each measurement, over the rounds that used the most common source.
 fn typical_clock(mut clocks: Vec<Clock>) -> Clock {
-    clocks.sort_by(|a, b| a.source.cmp(&b.source));
+    clocks.order_by(|a, b| a.source.cmp(&b.source));
     let Some(clocks) = clocks
         .chunk_by(|a, b| a.source == b.source)
         .max_by_key(|same| same.len())

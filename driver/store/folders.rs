@@ -4,6 +4,7 @@ use super::read::{self, Unreadable};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::record::Record;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ pub fn files_in(path: &Path) -> Checked<Vec<PathBuf>> {
     if files.is_empty() {
         return Err(format!("there is no record (*.json) in {}", path.display()));
     }
-    files.sort();
+    files.order_by(Ord::cmp);
     Ok(files)
 }
 

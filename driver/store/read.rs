@@ -96,7 +96,7 @@ fn restore_whole_numbers(value: &mut Value) {
 /// An ordinary record is parsed once. Any other is parsed again, to restore its whole numbers or to
 /// find out what is wrong with it.
 fn deserialize(text: &str) -> Result<Record, Unreadable> {
-    if let Ok(record) = serde_json::from_str::<Record>(text)
+    if let Ok(record) = Record::from_json(text)
         && record.format == FORMAT
         && !record.cases.is_empty()
     {
@@ -109,7 +109,7 @@ fn deserialize(text: &str) -> Result<Record, Unreadable> {
         mended = value.to_string().into();
     }
     check_outline(&mended)?;
-    Ok(serde_json::from_str(&mended).map_err(|error| format!("it is damaged: {error}"))?)
+    Ok(Record::from_json(&mended).map_err(|error| format!("it is damaged: {error}"))?)
 }
 
 fn describe(damage: Damage) -> &'static str {

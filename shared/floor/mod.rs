@@ -15,7 +15,8 @@ use crate::record::{
     Case, Floor, Population, Populations, Record, Round, RoundFloor, Slice, Status, encoding,
     rounded,
 };
-use crate::statistics::order::{TRIM, median, sort_by_number, trimmed_mean};
+use crate::statistics::order::{TRIM, median, trimmed_mean};
+use crate::statistics::sorting::Sorting;
 use reason::NoFloor;
 use states::{SliceClass, SliceClassifier, share_of};
 
@@ -101,7 +102,7 @@ fn round_floors(case: &Case, classifier: &SliceClassifier, state: SliceClass) ->
     let is_quiet = |slice: &Slice| classifier.classify(slice) == state;
     let floors = all_rounds(case).filter_map(|round| round_floor(round, is_quiet, case.waits));
     let mut floors: Vec<RoundFloor> = floors.collect();
-    sort_by_number(&mut floors, |floor| floor.number.into());
+    floors.order_by_number(|floor| floor.number.into());
     floors
 }
 

@@ -334,7 +334,7 @@ fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Op
     }
     let status = process::reap(child).ok()?;
     Some(
-        serde_json::from_slice(&json)
+        serde_json::from_str(&String::from_utf8_lossy(&json))
             .unwrap_or_else(|_| CaseResult::stopped(case, &process::explain_silence(status))),
     )
 }

@@ -3,7 +3,7 @@
 use super::Matrix;
 use super::{CauseReport, Floor, Kind, Population, Populations, Slice, Stalls};
 use crate::error::Stop;
-use crate::statistics::order::sort_by_number;
+use crate::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -131,7 +131,7 @@ impl Case {
     pub fn floors(&self) -> Vec<&Floor> {
         let mut floors: Vec<&Floor> = self.floor.iter().chain(&self.other_floors).collect();
         floors.retain(|_| self.status == Status::Ok);
-        sort_by_number(&mut floors, |floor| floor.core_to_core_ns.unwrap_or(0.0));
+        floors.order_by_number(|floor| floor.core_to_core_ns.unwrap_or(0.0));
         floors
     }
 

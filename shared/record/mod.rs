@@ -80,6 +80,11 @@ impl Record {
         }
     }
 
+    /// The parser is large, and this way it is compiled once, for the probes and the driver alike.
+    pub fn from_json(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
     /// One line of JSON.
     pub fn to_json(&self) -> String {
         // Only a map whose keys are not text can fail to serialise.

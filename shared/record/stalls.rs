@@ -2,7 +2,7 @@
 
 use super::distribution::Exact;
 use super::{CauseReport, Summary, rounded};
-use crate::statistics::order::sort_by_number;
+use crate::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Stalls {
     pub const WORST_KEPT: usize = 64;
 
     pub fn keep_the_worst(&mut self) {
-        sort_by_number(&mut self.worst, |stall| -stall.length_ns);
+        self.worst.order_by_number(|stall| -stall.length_ns);
         self.worst.truncate(Self::WORST_KEPT);
     }
 

@@ -1,7 +1,7 @@
 //! How many interrupts and softirqs each CPU has taken.
 
 use super::files::Root;
-use crate::statistics::order::sort_by_number;
+use crate::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
 
 pub const TIMER: &str = "timer tick";
@@ -66,7 +66,7 @@ pub fn devices(root: &Root, cpu: usize) -> Option<Vec<InterruptCount>> {
         .into_values()
         .collect();
     lines.retain(|line| line.is_device && line.count > 0);
-    sort_by_number(&mut lines, |line| -(line.count as f64));
+    lines.order_by_number(|line| -(line.count as f64));
     Some(lines)
 }
 

@@ -5,6 +5,7 @@ use super::kernel_options::Options;
 use super::{cgroup, interrupts, netlink, network, tracefs};
 use crate::error::checked;
 use crate::record::{Host, Setting, UNKNOWN};
+use crate::statistics::sorting::Sorting;
 
 fn on_or_off(is_on: bool) -> String {
     if is_on { "on" } else { "off" }.into()
@@ -84,7 +85,7 @@ fn device_interrupts(root: &Root, cpu: usize) -> Option<String> {
         .into_iter()
         .filter(|line| line.count >= 1000);
     let mut names: Vec<String> = busy.take(5).map(|line| line.name).collect();
-    names.sort_unstable();
+    names.order_by(Ord::cmp);
     Some(list(names))
 }
 

@@ -8,6 +8,7 @@ use super::obstacle::Obstacle;
 use super::verdict::Change;
 use super::warning::ComparisonWarning;
 use latfloor::record::Quantity;
+use latfloor::statistics::sorting::Sorting;
 
 /// A case that has figures on one side at most.
 #[derive(Debug)]
@@ -43,7 +44,7 @@ impl Comparison {
                 .ratio
                 .map_or(f64::INFINITY, |ratio| ratio.ln().abs())
         };
-        changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        changed.order_by(|a, b| size(b).total_cmp(&size(a)));
         changed
     }
 

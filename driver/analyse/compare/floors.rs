@@ -7,6 +7,7 @@ use super::values::{FEWEST_ROUNDS, SamplingUnit};
 use super::verdict::{Change, Note, Verdict};
 use latfloor::record::{Case, Floor, SAME_CORE_TO_CORE_FACTOR};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 
 /// A floor is interpolated between the clock's steps, and resolves about this fraction of a step.
 const PART_OF_A_STEP: f64 = 0.25;
@@ -121,7 +122,7 @@ impl<'a> SideFloors<'a> {
             .measured()
             .flat_map(|(_, case)| case.floors())
             .collect();
-        floors.sort_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
+        floors.order_by_key(|floor| floor.core_to_core_ns.map(|ns| ns as u64));
         floors.dedup_by(|farther, nearer| farther.is_at(nearer.core_to_core_ns));
         floors
             .iter()

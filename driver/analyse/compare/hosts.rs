@@ -5,6 +5,7 @@ use super::warning::ComparisonWarning;
 use crate::analyse::facts::{self, Facts};
 use crate::analyse::mitigations::protection::ProtectionDifference;
 use latfloor::record::{Host, Record, UNKNOWN};
+use latfloor::statistics::sorting::Sorting;
 use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -131,7 +132,7 @@ pub fn compare(
             differences.push(Difference::new(key, values, hosts));
         }
     }
-    differences.sort_by_key(|difference| {
+    differences.order_by_key(|difference| {
         !(difference.key.starts_with("vulnerabilities.") || difference.key.contains("speculation"))
     });
 

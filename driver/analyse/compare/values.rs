@@ -1,6 +1,7 @@
 //! One side's values of a quantity, and the unit that each stands for.
 
 use latfloor::statistics::order::{TRIM, trimmed, trimmed_mean};
+use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 
 pub const FEWEST_ROUNDS: usize = 5;
@@ -56,7 +57,7 @@ pub fn typical_values(a: &Values, b: &Values) -> (f64, f64) {
         return (a.typical(), b.typical());
     }
     let mut pairs: Vec<(f64, f64)> = a.logs().into_iter().zip(b.logs()).collect();
-    pairs.sort_by(|left, right| (left.1 - left.0).total_cmp(&(right.1 - right.0)));
+    pairs.order_by(|left, right| (left.1 - left.0).total_cmp(&(right.1 - right.0)));
     let (a, b): (Vec<f64>, Vec<f64>) = trimmed(&pairs, TRIM).iter().copied().unzip();
     (trimmed_mean(&a, 0.0).exp(), trimmed_mean(&b, 0.0).exp())
 }

@@ -4,6 +4,7 @@ use super::evidence::Blamed;
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::{Cause, CauseKind, CauseReport, Culprit, Record, Setting};
+use latfloor::statistics::sorting::Sorting;
 
 /// The share of a CPU's time from which a task is blamed. An idle machine's own housekeeping stays
 /// below it.
@@ -112,7 +113,7 @@ pub fn of_stalls(cause_report: &CauseReport, threshold_ns: f64) -> Vec<(Culprit,
             shares.push((cause.culprit.clone(), share));
         }
     }
-    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    shares.order_by(|a, b| b.1.total_cmp(&a.1));
 
     if shares.iter().map(|(_, share)| share).sum::<f64>() < 0.5 {
         shares.clear();

@@ -12,6 +12,7 @@ use super::figures::{alike, measured};
 use super::mitigations::estimate::CostEstimate;
 pub use finding::Finding;
 use latfloor::record::Record;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 
 /// Applies every rule, and returns the findings with the largest effect first.
@@ -42,7 +43,7 @@ pub fn of(record: &Record) -> Vec<Finding> {
     findings.extend(rules.iter().filter_map(|rule| rule(record)));
 
     let effect = |finding: &Finding| finding.effect_ns().unwrap_or(0.0);
-    findings.sort_by(|a, b| effect(b).total_cmp(&effect(a)));
+    findings.order_by(|a, b| effect(b).total_cmp(&effect(a)));
     findings
 }
 

@@ -6,6 +6,7 @@ use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::{Case, Record, Stall, Stalls};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
@@ -34,7 +35,7 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
         .iter()
         .filter(|stall| stall.length_ns > stalls.threshold_ns)
         .collect();
-    long.sort_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
+    long.order_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
 
     let shares_half = |stall: &Stall, other: &Stall| {
         let later_ns = (other.monotonic_s - stall.monotonic_s) * 1e9;

@@ -7,6 +7,7 @@ use crate::analyse::statistics::spread;
 use latfloor::floor::THROTTLED;
 use latfloor::record::{Case, Implementation, Record};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 
 /// A state of the hardware that lasted for a smaller share of the time than this hardly moves a
 /// median.
@@ -106,7 +107,7 @@ pub fn noise(record: &Record) -> Option<Finding> {
     }
     let cases = spreads.len();
     spreads.retain(|(spread, _)| *spread > 0.1);
-    spreads.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    spreads.order_by(|(a, _), (b, _)| b.total_cmp(a));
 
     let noisy: Vec<String> = spreads.into_iter().map(|(_, id)| id.clone()).collect();
     let witnessed = record.witnesses.is_some();

@@ -5,6 +5,7 @@ use crate::analyse::facts::Facts;
 use crate::analyse::series::SeriesFigures;
 use latfloor::record::UNKNOWN;
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.
@@ -30,7 +31,7 @@ fn cut(figures: &SeriesFigures, hosts: &HostSet) -> Option<Cut> {
         .copied()
         .filter(|(host, _)| hosts.contains(host))
         .collect();
-    members.sort_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
+    members.order_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
     let values: Vec<BoundedValue> = members.iter().map(|(_, bounded)| *bounded).collect();
     let gap = |position: usize| values[position].log() - values[position - 1].log();
     let least = LEAST_GAP
@@ -150,6 +151,6 @@ pub fn find(cases: &[SeriesFigures], facts: &[&Facts]) -> Vec<HostSet> {
             None => groups.push(hosts),
         }
     }
-    groups.sort_by_key(|hosts| (std::cmp::Reverse(hosts.len()), hosts.first().copied()));
+    groups.order_by_key(|hosts| (std::cmp::Reverse(hosts.len()), hosts.first().copied()));
     groups
 }

@@ -5,6 +5,7 @@ use crate::analyse::digest::BoundedValue;
 use crate::analyse::series::{Series, SeriesBasis};
 use latfloor::record::{Kind, rounded};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 
 /// How long both levels must last when the core-to-core latency explains a step.
@@ -72,7 +73,7 @@ fn boundaries(in_time: &StepFinder, cycles: &[BoundedValue]) -> Vec<usize> {
             boundaries.push(step);
         }
     }
-    boundaries.sort_unstable();
+    boundaries.order_by(Ord::cmp);
     boundaries
 }
 

@@ -12,6 +12,7 @@ use super::origin::RecordOrigin;
 use super::series::{Series, SeriesBasis};
 pub use case_history::CaseHistory;
 use case_history::Segment;
+use latfloor::statistics::sorting::Sorting;
 
 use latfloor::record::{Record, UNKNOWN, rounded};
 use serde::Serialize;
@@ -134,7 +135,7 @@ pub enum Exclusion {
 }
 
 fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
-    runs.sort_by_key(|run| run.time);
+    runs.order_by_key(|run| run.time);
     let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
@@ -227,7 +228,7 @@ impl History {
 
         let mut changes: Vec<LevelChange> =
             cases.iter().flat_map(|case| changes(case, &runs)).collect();
-        changes.sort_by(|a, b| {
+        changes.order_by(|a, b| {
             a.run
                 .cmp(&b.run)
                 .then(b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()))

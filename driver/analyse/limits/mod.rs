@@ -10,6 +10,7 @@ use crate::store::rule::{Figure, Rule, Term};
 use bounds::{Bounds, Unbounded};
 use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
 use latfloor::statistics::estimate::USUAL_RISK;
+use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 
 /// A probe's option that the limits were written for.
@@ -91,7 +92,7 @@ impl Limits {
             .flat_map(|rule| &rule.terms)
             .map(|term| term.id.clone())
             .collect();
-        ids.sort();
+        ids.order_by(Ord::cmp);
         ids.dedup();
         ids
     }

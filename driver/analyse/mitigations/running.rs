@@ -3,6 +3,7 @@
 use super::mechanism::{Mechanism, Pricing};
 use super::table;
 use latfloor::record::Host;
+use latfloor::statistics::sorting::Sorting;
 
 /// One piece of code that runs, for one vulnerability or for several.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,6 +45,6 @@ pub fn running(host: &Host) -> Vec<Running> {
             }
         }
     }
-    all.sort_by_key(|running| running.mechanism);
+    all.order_by_key(|running| running.mechanism);
     all
 }

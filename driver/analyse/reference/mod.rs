@@ -3,6 +3,7 @@
 use super::digest::Digest;
 use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -128,7 +129,7 @@ pub fn ranking(
         .filter_map(|machine| machine.figures(case))
         .map(comparable)
         .collect();
-    theirs.sort_by(|a, b| {
+    theirs.order_by(|a, b| {
         a.floor
             .unwrap_or(a.p50)
             .total_cmp(&b.floor.unwrap_or(b.p50))

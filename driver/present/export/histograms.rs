@@ -4,12 +4,13 @@ use super::records::{ids, plain_name, start_s};
 use crate::refusal::Checked;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, encoding};
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::Named;
 use latfloor::term::{text::printable, units::some_of};
 
 /// Each record is an interval, at its own time.
 pub fn interval_log(mut records: Vec<&Record>) -> String {
-    records.sort_by_key(|record| start_s(record));
+    records.order_by_key(|record| start_s(record));
     let started = records
         .iter()
         .find_map(|record| start_s(record))

@@ -17,7 +17,7 @@ pub fn chart(case: &Case) -> Option<Markup> {
     let x = Axis::elapsed(cause_report.causes_observed_ns);
     let height = Axis::log_time(cause_report.explained.iter().map(|gap| gap.length_ns), 1);
 
-    // A gap goes in the lane of its largest part.
+    // A gap goes in the row of its largest part.
     let mut lanes: Vec<((usize, &Culprit), Vec<&Gap>)> = Vec::new();
     for gap in &cause_report.explained {
         let key = (gap.cpu, &gap.parts.first()?.culprit);

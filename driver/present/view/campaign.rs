@@ -8,6 +8,7 @@ use crate::analyse::campaign::editing::Edit;
 use crate::analyse::campaign::{BootConfiguration, Campaign, Unrecognised};
 use crate::analyse::compare::verdict::Verdict;
 use crate::analyse::mitigations::mechanism::Mechanism;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{percent, plural, time};
@@ -194,7 +195,7 @@ pub fn verdict(campaign: &Campaign, costs: &Costs) -> Option<Document> {
         .iter()
         .filter(|case| case.total.verdict == Verdict::Slower)
         .collect();
-    costly.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    costly.order_by(|a, b| share(b).total_cmp(&share(a)));
 
     let describe = |case: &&CaseCosts| {
         let largest = case

@@ -6,6 +6,7 @@ use crate::analyse::fleet::{FEWEST_HOSTS, FiguresByCase, Fleet, FleetCase, HostG
 use crate::analyse::series::SeriesBasis;
 use crate::present::json;
 use latfloor::record::Kind;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::summary::{machine, mitigated};
 use latfloor::term::text::shorten;
@@ -79,7 +80,7 @@ fn basis(fleet: &Fleet) -> String {
 
 /// Formats the ratios, starting with the one that is furthest from 1.
 fn ratios(mut figures: Vec<(String, f64)>) -> Vec<String> {
-    figures.sort_by(|(_, a), (_, b)| b.ln().abs().total_cmp(&a.ln().abs()));
+    figures.order_by(|(_, a), (_, b)| b.ln().abs().total_cmp(&a.ln().abs()));
     figures
         .into_iter()
         .map(|(title, ratio)| format!("{title} {}×", number(ratio)))
@@ -96,7 +97,7 @@ fn facts(facts: &Facts) -> String {
         "vulnerabilities",
     ];
     let mut all: Vec<(&String, &String)> = facts.iter().collect();
-    all.sort_by_key(|(key, _)| {
+    all.order_by_key(|(key, _)| {
         FIRST
             .iter()
             .position(|first| key.starts_with(first))

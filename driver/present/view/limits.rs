@@ -5,6 +5,7 @@ use crate::analyse::limits::bounds::Unbounded;
 use crate::analyse::limits::{Judged, Judgement, LimitVerdict};
 use crate::store::rule::LimitUnit;
 use latfloor::record::Quantity;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::units::{number, percent, plural, some_of, time};
 
@@ -125,7 +126,7 @@ fn table(records: &[Judged], position: usize) -> Table {
         .iter()
         .map(|record| (record.name.as_str(), &record.judgements[position]))
         .collect();
-    all.sort_by(|(_, a), (_, b)| {
+    all.order_by(|(_, a), (_, b)| {
         b.verdict
             .cmp(&a.verdict)
             .then(b.value.unwrap_or(0.0).total_cmp(&a.value.unwrap_or(0.0)))

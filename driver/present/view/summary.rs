@@ -7,6 +7,7 @@ use crate::analyse::reference::{self, Ranking, ReferenceFigures, ReferenceMachin
 use crate::present::findings::{self, Worded};
 use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Column, Document, SummaryLine, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::summary::machine;
@@ -45,7 +46,7 @@ fn latencies(record: &Record) -> impl Iterator<Item = &Case> {
 /// A run that lacks some of the six fills their places with its own cases.
 fn headlines(record: &Record) -> Vec<&Case> {
     let mut cases: Vec<&Case> = latencies(record).collect();
-    cases.sort_by_key(|case| {
+    cases.order_by_key(|case| {
         HEADLINES
             .iter()
             .position(|id| *id == case.id)

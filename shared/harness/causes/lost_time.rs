@@ -2,7 +2,7 @@
 
 use super::period;
 use crate::record::{Cause, CauseKind, Culprit, Gap, Part};
-use crate::statistics::order::sort_by_number;
+use crate::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
 
 const MOST_CULPRITS: usize = 200;
@@ -72,7 +72,7 @@ impl LostTime {
         let length_ns = parts.iter().map(|part| part.ns).sum();
         let rank = self.gaps.partition_point(|gap| gap.length_ns >= length_ns);
         if rank < GAPS_KEPT {
-            sort_by_number(&mut parts, |part| -part.ns);
+            parts.order_by_number(|part| -part.ns);
             self.gaps.insert(
                 rank,
                 Gap {

@@ -13,7 +13,7 @@ pub use tracing::OpenTracepoints;
 
 use crate::clock::monotonic_ns;
 use crate::record::{CauseKind, CauseReport, Culprit, Hypervisor, Method};
-use crate::statistics::order::sort_by_number;
+use crate::statistics::sorting::Sorting;
 use crate::system::cgroup::Quota;
 use crate::system::files::Root;
 use crate::system::host;
@@ -24,14 +24,14 @@ use std::sync::Mutex;
 use tracing::Trace;
 use waits::Waits;
 
-enum Evidence {
+enum GapEvidence {
     Trace(Box<Trace>, Replay, FallbackCauses),
     Waits(Waits),
 }
 
 /// Finds the causes of the gaps on one CPU.
 pub struct StallTracer {
-    evidence: Evidence,
+    evidence: GapEvidence,
     thread: libc::pid_t,
     lost_time: LostTime,
 }
@@ -40,12 +40,12 @@ impl StallTracer {
     /// Accounts for a gap that has just ended, given on `CLOCK_MONOTONIC`.
     pub fn explain(&mut self, gap: (i64, i64)) {
         let parts = match &mut self.evidence {
-            Evidence::Trace(trace, replay, fallbacks) => {
+            GapEvidence::Trace(trace, replay, fallbacks) => {
                 let parts = replay.split(gap, trace.events(self.thread), fallbacks);
                 replay.settle();
                 parts
             }
-            Evidence::Waits(waits) => waits.split(gap),
+            GapEvidence::Waits(waits) => waits.split(gap),
         };
         self.lost_time.enter(gap.0, parts);
     }
@@ -53,8 +53,8 @@ impl StallTracer {
     /// Forgets what has happened since the last gap.
     pub fn skip_events(&mut self) {
         match &mut self.evidence {
-            Evidence::Trace(trace, ..) => _ = trace.events(self.thread),
-            Evidence::Waits(waits) => _ = waits.since_last(),
+            GapEvidence::Trace(trace, ..) => _ = trace.events(self.thread),
+            GapEvidence::Waits(waits) => _ = waits.since_last(),
         }
     }
 }
@@ -127,8 +127,10 @@ impl CauseSearch {
             Some(traces.swap_remove(position).1)
         });
         let evidence = match trace {
-            Some(trace) => Evidence::Trace(trace.into(), Replay::default(), fallbacks(self.spins)),
-            None => Evidence::Waits(Waits::of_this_thread()),
+            Some(trace) => {
+                GapEvidence::Trace(trace.into(), Replay::default(), fallbacks(self.spins))
+            }
+            None => GapEvidence::Waits(Waits::of_this_thread()),
         };
         StallTracer {
             evidence,
@@ -171,18 +173,18 @@ impl CauseSearch {
         } in tracers
         {
             match evidence {
-                Evidence::Trace(trace, ..) => {
+                GapEvidence::Trace(trace, ..) => {
                     cause_report.lost_events += trace.lost_events;
                     cause_report.causes.extend(lost_time.causes());
                 }
-                Evidence::Waits(waits) => cause_report
+                GapEvidence::Waits(waits) => cause_report
                     .causes
                     .extend(changes.name(&mut lost_time, &waits.seen)),
             }
             cause_report.explained.extend(lost_time.gaps);
         }
-        sort_by_number(&mut cause_report.causes, |cause| -cause.lost_ns);
-        sort_by_number(&mut cause_report.explained, |gap| -gap.length_ns);
+        cause_report.causes.order_by_number(|cause| -cause.lost_ns);
+        cause_report.explained.order_by_number(|gap| -gap.length_ns);
         cause_report.explained.truncate(GAPS_KEPT);
         cause_report
     }

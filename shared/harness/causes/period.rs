@@ -73,12 +73,12 @@ fn nearest(starts: &[i64], due: i64, leeway: i64) -> Option<i64> {
 }
 
 /// Starts that follow each other at one period, where a few may be missing.
-struct Series {
+struct PeriodicSeries {
     starts: Vec<i64>,
     period_ns: i64,
 }
 
-impl Series {
+impl PeriodicSeries {
     /// The guess is corrected with each start that is found.
     fn follow(starts: &[i64], first: i64, guess_ns: i64) -> Self {
         let mut series = Self {
@@ -141,7 +141,7 @@ fn period_among_others(starts: &[i64]) -> Option<f64> {
         for second in starts[position + 1..].iter().take(SECONDS_TRIED) {
             let guesses = (1..=MOST_TURNS_APART).map(|turns| (second - first) / turns);
             for guess_ns in guesses.filter(|guess_ns| *guess_ns > 0) {
-                let series = Series::follow(starts, first, guess_ns);
+                let series = PeriodicSeries::follow(starts, first, guess_ns);
                 let log_chance = series.log_chance(starts);
                 if log_chance < least_log_chance {
                     (best, least_log_chance) = (Some(series), log_chance);
@@ -179,7 +179,8 @@ pub fn of(starts: &[i64]) -> Option<f64> {
 /// Those of `starts` that begin a turn of this period.
 pub fn turns(starts: &[i64], period_ns: f64) -> Vec<i64> {
     let firsts = starts.iter().take(FIRSTS_TRIED).rev();
-    let all_series = firsts.map(|first| Series::follow(starts, *first, period_ns as i64).starts);
+    let all_series =
+        firsts.map(|first| PeriodicSeries::follow(starts, *first, period_ns as i64).starts);
     all_series.max_by_key(Vec::len).unwrap_or_default()
 }
 

@@ -44,7 +44,7 @@ pub fn width_loop(turns: u64) {
 }
 
 /// An empty core of this kind does at least so many additions a cycle. A steady neighbour can leave
-/// a sharp edge too, but a lower one.
+/// a sharp peak too, but a lower one.
 pub fn least_width() -> f64 {
     const ZEN_5: u32 = 0x1a;
     let signature = cpuid(1).eax;
