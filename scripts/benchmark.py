@@ -44,11 +44,27 @@ def is_found(a: str, b: str, factor: float, *options: object) -> bool:
     return change is not None and change["verdict"] == "slower"
 
 
+def cargo_build(folder: str, *options: str) -> float:
+    """Cargo finds the project's configuration, since the scratch folder lies within the checkout."""
+    manifest = ROOT / "Cargo.toml"
+    return run(
+        "cargo", "build", "--release", "--locked", "--manifest-path", manifest, "--target-dir", folder, *options
+    ).seconds
+
+
 def build() -> Rows:
-    cold = run(
-        "cargo", "build", "--release", "--locked", "--manifest-path", ROOT / "Cargo.toml", "--target-dir", "cold"
-    )
-    yield at_most("Cold release build", cold.seconds, 120, "s")
+    yield at_most("Cold release build", cargo_build("cold"), 120, "s")
+
+    for units in (1, 16):
+        cargo_build(f"units-{units}", "--config", f"profile.release.codegen-units={units}")
+    run(TOOL, "ab", "--a-dir", "units-1/release", "--b-dir", "units-16/release", "--out", "units.json")
+    sides = (json.loads(Path(f"units-{side}.json").read_text())["cases"] for side in "ab")
+    close = []
+    for a, b in zip(*sides, strict=True):
+        if a["floor"] and b["floor"] and "cycles" in a["floor"]:
+            one, sixteen = a["floor"]["cycles"], b["floor"]["cycles"]
+            close.append(abs(sixteen - one) <= max(0.03 * one, 0.3))
+    yield at_least("Floors within 3 % or 0.3 cycles, with 1 and with 16 code generation units", close, 100)
 
 
 def spread(values: list[float]) -> float:
