@@ -3,7 +3,8 @@
 # Prints the folder that it packed.
 #
 # Usage: scripts/dist.sh [x86_64|aarch64]
-# Another architecture needs Rust's standard library for it, and ARCH-linux-gnu-gcc.
+# Another architecture needs Rust's standard library for it, and ARCH-linux-gnu-gcc. NATIVE_LATFLOOR may then name a
+# latfloor that runs here, which saves building one for the manuals.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -32,8 +33,8 @@ if [ -z "$prefix" ]; then
     "$folder/bin/latfloor" manuals "$folder/share"
 else
     # The manuals come from running the probes, which takes a native build.
-    cargo build --locked >&2
-    "$build/debug/latfloor" manuals "$folder/share"
+    [ -n "${NATIVE_LATFLOOR:-}" ] || cargo build --locked >&2
+    "${NATIVE_LATFLOOR:-$build/debug/latfloor}" manuals "$folder/share"
 fi
 tar -C dist --owner=0 --group=0 --numeric-owner -czf "$folder.tar.gz" "$name"
 echo "Made $folder.tar.gz" >&2

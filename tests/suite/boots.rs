@@ -1,7 +1,7 @@
 //! `latfloor boots`, and the mitigations' sequences. A kernel is loaded only inside an emulated
 //! guest.
 
-use crate::support::{BRIEF, Lab, Ran, items, number};
+use crate::support::{BRIEF, Lab, Ran, guest_kernel, items, number, static_suite};
 use serde_json::{Value, json};
 
 /// Runs a line where the kernel seems to have been booted so, with or without page-table isolation.
@@ -155,10 +155,11 @@ fn in_a_guest_kexec_runs_a_whole_campaign_and_always_comes_back_with_the_mitigat
     let lab = Lab::sharing_the_cpus();
     std::fs::write(lab.path("script"), IN_GUEST).unwrap();
     let ran = lab
-        .run(
-            "$ROOT/tests/tools/debian-guest.sh $SCRATCH/debian $($ROOT/scripts/fetch-kernel.sh \
-             $SCRATCH/kernel) $($DIST) script",
-        )
+        .run(&format!(
+            "$ROOT/tests/tools/debian-guest.sh $SCRATCH/debian {} {} script",
+            guest_kernel(),
+            static_suite()
+        ))
         .expect(0);
 
     // The script is a service, and so shows that none started in between.

@@ -2,13 +2,19 @@
 
 use crate::support::*;
 
-const PREPARE: &str =
-    "set -e; suite=$($DIST); kernel=$($ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel)";
+fn prepare() -> String {
+    format!(
+        "set -e; suite={}; kernel={}",
+        static_suite(),
+        guest_kernel()
+    )
+}
 
 fn in_guest(lab: &Lab, parameters: &str, script: &str) -> Vec<serde_json::Value> {
     let ran = lab
         .run(&format!(
-            "{PREPARE}; $ROOT/scripts/guest.sh $kernel '{parameters}' $suite 'set -e; {script}'"
+            "{}; $ROOT/scripts/guest.sh $kernel '{parameters}' $suite 'set -e; {script}'",
+            prepare()
         ))
         .expect(0);
     ran.output
@@ -22,8 +28,9 @@ fn in_guest(lab: &Lab, parameters: &str, script: &str) -> Vec<serde_json::Value>
 fn boot_pair_finds_the_price_of_pti() {
     let lab = Lab::new();
     let ran = lab.run(&format!(
-        "{PREPARE}; $ROOT/scripts/boot-pair.sh --suite $suite --boots 3 --out boots $kernel -- \
-         getpid/loop --rounds 3"
+        "{}; $ROOT/scripts/boot-pair.sh --suite $suite --boots 3 --out boots $kernel -- \
+         getpid/loop --rounds 3",
+        prepare()
     ));
     ran.expect(0)
         .says("A: Mitigation: PTI B: Vulnerable")
@@ -36,7 +43,7 @@ fn boot_pair_finds_the_price_of_pti() {
 #[test]
 #[ignore = "needs QEMU, a static busybox, cpio and apt"]
 fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
-    let lab = Lab::new();
+    let lab = Lab::sharing_the_cpus();
     let script = format!(
         "/latfloor/run-all.sh --json {BRIEF}; ls /latfloor/results/*.html >&2; mount -t tracefs \
          none /sys/kernel/tracing; latfloor host --json; rm /lib64/ld-linux*; latfloor run exec \
@@ -85,7 +92,7 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
 #[test]
 #[ignore = "needs QEMU, a static busybox, cpio and apt"]
 fn a_quota_is_noticed_under_both_cgroup_versions() {
-    let lab = Lab::new();
+    let lab = Lab::sharing_the_cpus();
     let version_1 =
         "mount -t cgroup -o cpu none /c; mkdir /c/job; echo 30000 >/c/job/cpu.cfs_quota_us";
     let version_2 = "mount -t cgroup2 none /c; echo +cpu >/c/cgroup.subtree_control; mkdir \
@@ -116,7 +123,7 @@ fn a_counter_that_the_kernel_rejects_is_not_used() {
          mitigations --json || [ $? = 3 ]"
     );
     let [record, prices] = &in_guest(
-        &Lab::new(),
+        &Lab::sharing_the_cpus(),
         "tsc=unstable clocksource=acpi_pm highres=on mitigations=off",
         &script,
     )[..] else {
@@ -164,7 +171,7 @@ fn a_cpu_that_hides_its_features_gets_the_safe_clock() {
 fn everything_works_on_aarch64() {
     let lab = Lab::sharing_the_cpus();
     let build = "suite=$(PATH=${CROSS_RUST:+$CROSS_RUST:}$PATH \
-                 CARGO_TARGET_DIR=$SCRATCH/cross \
+                 NATIVE_LATFLOOR=$BIN/latfloor CARGO_TARGET_DIR=$SCRATCH/cross \
                  $ROOT/scripts/dist.sh aarch64)";
     let record = lab.json(&format!(
         "set -e; {build}; $ROOT/tests/tools/on-aarch64.sh $suite/run-all.sh --results . --clock \

@@ -43,7 +43,7 @@ fn run_all_builds_and_measures_from_any_folder() {
 #[ignore = "needs root, setpriv and pgrep"]
 fn quick_runs_stay_clean_under_load_without_privileges() {
     Lab::new()
-        .run("$ROOT/tests/tools/soak.sh $($DIST) 3")
+        .run(&format!("$ROOT/tests/tools/soak.sh {} 3", static_suite()))
         .expect(0)
         .says("run 3 is clean");
 }

@@ -42,6 +42,34 @@ pub fn references() -> &'static str {
     })
 }
 
+/// Runs a script once, however many tests want the path that it prints.
+fn made_once(path: &'static OnceLock<String>, script: &str, argument: &str) -> &'static str {
+    path.get_or_init(|| {
+        let made = Command::new(format!("{ROOT}/scripts/{script}"))
+            .arg(argument)
+            .env("CARGO_TARGET_DIR", format!("{ROOT}/target/static"))
+            .output()
+            .unwrap();
+        assert!(
+            made.status.success(),
+            "{}",
+            String::from_utf8_lossy(&made.stderr)
+        );
+        String::from_utf8(made.stdout).unwrap().trim().into()
+    })
+}
+
+/// The folder of the static build, which is made where `.ci/run` makes it.
+pub fn static_suite() -> &'static str {
+    static FOLDER: OnceLock<String> = OnceLock::new();
+    made_once(&FOLDER, "dist.sh", std::env::consts::ARCH)
+}
+
+pub fn guest_kernel() -> &'static str {
+    static IMAGE: OnceLock<String> = OnceLock::new();
+    made_once(&IMAGE, "fetch-kernel.sh", &format!("{SCRATCH}/kernel"))
+}
+
 /// A folder to work in, and a lock: probes pin themselves to the same CPUs, so tests take turns.
 pub struct Lab {
     folder: tempfile::TempDir,
@@ -101,11 +129,7 @@ impl Lab {
         };
         // SAFETY: the closure makes one system call.
         unsafe { command.pre_exec(disarm) };
-        // Prints the folder of the static build, which it makes where `.ci/run` does.
-        command.env(
-            "DIST",
-            format!("env CARGO_TARGET_DIR={ROOT}/target/static {ROOT}/scripts/dist.sh"),
-        );
+
         command.envs([
             ("ROOT", ROOT),
             ("REFS", references()),
