@@ -36,7 +36,7 @@ static void record_lateness(int64_t deadline)
 {
 	int64_t late = monotonic_ns() - deadline;
 	prove(late >= 0, "a sleep ended early");
-	very_late += is_warm() && late > 1000000;
+	very_late += is_measuring() && late > 1000000;
 	record(late);
 }
 
@@ -64,7 +64,7 @@ static void periodic(void)
 		/* Deadlines that have already passed are skipped, and counted as missed. */
 		int64_t passed = (monotonic_ns() - deadline) / interval;
 		deadline += (passed + 1) * interval;
-		missed += is_warm() ? passed : 0;
+		missed += is_measuring() ? passed : 0;
 		struct timespec until = timespec_of(deadline);
 		while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 			;

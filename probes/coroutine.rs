@@ -200,7 +200,8 @@ fn main() -> ExitCode {
                 "the same with enough coroutines to overflow the L2 cache",
                 cold,
             )
-            .moved_by("the L3 cache, the TLB and nested paging"),
+            .moved_by("the L3 cache, the TLB and nested paging")
+            .varies_with(Unseen::SharedMemory),
         )
         .main()
 }

@@ -219,6 +219,7 @@ fn main() -> ExitCode {
                 huge,
             )
             .moved_by("clearing the page, and in the tail compaction")
+            .varies_with(Unseen::SharedMemory)
             .weight(2),
         )
         .case(
@@ -244,6 +245,7 @@ fn main() -> ExitCode {
                 shootdown,
             )
             .moved_by("the interrupt that flushes the other CPU's TLB")
+            .varies_with(Unseen::CacheLines)
             .two_cpus(),
         )
         .main()

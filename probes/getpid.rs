@@ -59,6 +59,7 @@ fn main() -> ExitCode {
         .case(
             CaseSpec::new("empty", "turn", "a loop that only counts its turns", empty)
                 .moved_by("the CPU's speed only")
+                .varies_with(Unseen::FrontEnd)
                 .with_reference(),
         )
         .case(

@@ -59,6 +59,7 @@ fn main() -> ExitCode {
             )
             .kind(Kind::Interruptions)
             .chosen_cpus(2)
+            .varies_with(Unseen::OtherWork)
             .weight(20),
         )
         .main()

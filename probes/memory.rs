@@ -43,17 +43,22 @@ fn sample_cached(bench: &mut Bench, bytes: usize) -> Result<Chain> {
     Ok(chain)
 }
 
-/// The best of a few batches, which no neighbour can lower.
+/// The ticks of one load, in the best of a few batches. A neighbour can only slow the others.
 fn best(chain: &mut Chain, is_flushed: bool) -> Result<f64> {
+    let loads = if is_flushed {
+        UNCACHED_BATCH
+    } else {
+        CACHED_BATCH
+    };
     let mut least = Ticks::MAX;
     for _ in 0..8 {
         least = least.min(if is_flushed {
-            chain.time_and_flush(UNCACHED_BATCH)?
+            chain.time_and_flush(loads)?
         } else {
-            chain.time(UNCACHED_BATCH)?
+            chain.time(loads)?
         });
     }
-    Ok(least as f64)
+    Ok(least as f64 / loads as f64)
 }
 
 fn best_at(bytes: usize) -> Result<f64> {
@@ -90,11 +95,16 @@ fn working_set(cpu: usize, level: u32) -> Result<usize> {
 /// A guest's cache sizes can be false, so the figure is checked against the levels on either side.
 fn cache<const LEVEL: u32>(bench: &mut Bench) -> Result {
     let cpu = bench.cpu(On::SameCpu)?;
-    let ours = best(&mut sample_cached(bench, working_set(cpu, LEVEL)?)?, false)?;
+    let mut chain = sample_cached(bench, working_set(cpu, LEVEL)?)?;
+    // The work that ends the sampling has pushed some of the chain out.
+    chain.warm();
+    let ours = best(&mut chain, false)?;
 
+    let first_level = best_at(2048)?;
     let is_too_slow = match LEVEL {
-        1 => ours > 1.7 * best_at(2048)?,
-        2 => ours > 2.5 * best_at(working_set(cpu, 1)? * 4)?,
+        1 => ours > 1.7 * first_level,
+        // A second level takes 2 to 5 times as long as the first, and a third at least 8 times.
+        2 => ours > 6.0 * first_level,
         _ => ours > 0.7 * from_memory()?,
     };
     if is_too_slow {
@@ -171,29 +181,41 @@ fn main() -> ExitCode {
             cache::<2>,
             core,
         ))
-        .case(case(
-            "l3",
-            "a load from the third-level cache",
-            cache::<3>,
-            "the interconnect, and other users of the cache",
-        ))
-        .case(case(
-            "dram",
-            "a load from memory, in 64 MiB of small pages",
-            |bench| dram(bench, Region::of_small_pages(DRAM_BYTES)?),
-            "the memory, the TLB and nested paging",
-        ))
-        .case(case(
-            "dram-huge",
-            "the same in huge pages",
-            |bench| dram(bench, Region::of_huge_pages(DRAM_BYTES)?),
-            "the memory, and the host's size of page",
-        ))
-        .case(case(
-            "chase",
-            "a load in a working set of --size",
-            chase,
-            "the level that the working set fits in",
-        ))
+        .case(
+            case(
+                "l3",
+                "a load from the third-level cache",
+                cache::<3>,
+                "the interconnect, and other users of the cache",
+            )
+            .varies_with(Unseen::SharedMemory),
+        )
+        .case(
+            case(
+                "dram",
+                "a load from memory, in 64 MiB of small pages",
+                |bench| dram(bench, Region::of_small_pages(DRAM_BYTES)?),
+                "the memory, the TLB and nested paging",
+            )
+            .varies_with(Unseen::SharedMemory),
+        )
+        .case(
+            case(
+                "dram-huge",
+                "the same in huge pages",
+                |bench| dram(bench, Region::of_huge_pages(DRAM_BYTES)?),
+                "the memory, and the host's size of page",
+            )
+            .varies_with(Unseen::SharedMemory),
+        )
+        .case(
+            case(
+                "chase",
+                "a load in a working set of --size",
+                chase,
+                "the level that the working set fits in",
+            )
+            .varies_with(Unseen::SharedMemory),
+        )
         .main()
 }

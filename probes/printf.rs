@@ -125,6 +125,7 @@ fn main() -> ExitCode {
                 |bench| buffered(bench, hello, HELLO),
                 libc,
             )
+            .varies_with(Unseen::FrontEnd)
             .with_reference(),
         )
         .case(
@@ -152,6 +153,7 @@ fn main() -> ExitCode {
                 |bench| line_buffered(bench, terminal()?, b"hello world\r\n"),
                 "the terminal layer, and waking the kernel worker that delivers the line",
             )
+            .varies_with(Unseen::IdleStates)
             .with_reference(),
         )
         .case(
@@ -161,6 +163,7 @@ fn main() -> ExitCode {
                 first,
                 "page faults in libc, and setting up the heap and the stream",
             )
+            .varies_with(Unseen::SharedMemory)
             .with_reference()
             .weight(3),
         )

@@ -89,6 +89,7 @@ fn main() -> ExitCode {
                 "inter-processor interrupts, idle states and halt polling",
             )
             .two_cpus()
+            .varies_with(Unseen::IdleStates)
             .blocks(),
         )
         .main()

@@ -56,7 +56,7 @@ fn periodic(bench: &mut Bench) -> Result {
         while watcher.wants_more_before(Some(deadline + interval))? {
             let passed = (monotonic_ns() - deadline) / interval;
             deadline += (passed + 1) * interval;
-            if passed > 0 && watcher.is_warm() {
+            if passed > 0 && watcher.is_measuring() {
                 missed.fetch_add(passed as u64, Relaxed);
             }
             sleep_until(deadline)?;
@@ -76,6 +76,7 @@ fn main() -> ExitCode {
             .chosen_cpus(1)
             .blocks()
             .waits()
+            .varies_with(Unseen::IdleStates)
             .weight(5)
     };
     let interval = |text: &str| {

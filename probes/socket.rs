@@ -34,6 +34,7 @@ fn main() -> ExitCode {
         CaseSpec::new(name, "round trip", about, measure)
             .moved_by(moved_by)
             .two_cpus()
+            .varies_with(Unseen::IdleStates)
             .blocks()
             .weight(2)
     };

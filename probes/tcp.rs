@@ -48,6 +48,7 @@ fn main() -> ExitCode {
                 |bench| round_trips(bench, On::OtherCpu, 0),
                 "two wakes of an idle CPU, and the network stack",
             )
+            .varies_with(Unseen::IdleStates)
             .two_cpus()
             .blocks(),
         )
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
                 |bench| round_trips(bench, On::OtherCpu, libc::MSG_DONTWAIT),
                 "the network stack, netfilter, and the distance between the CPUs",
             )
+            .varies_with(Unseen::CacheLines)
             .two_cpus(),
         )
         .case(

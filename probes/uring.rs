@@ -261,6 +261,7 @@ fn main() -> ExitCode {
             through_polling_thread,
             "the distance between the CPUs",
         )
+        .varies_with(Unseen::CacheLines)
         .with_reference()
         .two_cpus(),
     )
@@ -271,6 +272,7 @@ fn main() -> ExitCode {
             |bench| reads(bench, Ring::new(None)?, || Ok(now())),
             "waking an idle CPU",
         )
+        .varies_with(Unseen::IdleStates)
         .with_reference()
         .two_cpus(),
     )
@@ -281,6 +283,7 @@ fn main() -> ExitCode {
             handoff,
             "the same, and a thread switch",
         )
+        .varies_with(Unseen::IdleStates)
         .two_cpus(),
     )
     .main()

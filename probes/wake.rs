@@ -193,6 +193,7 @@ fn main() -> ExitCode {
                 |bench| futex(bench, On::OtherCpu, let_it_sleep),
             )
             .moved_by(remote)
+            .varies_with(Unseen::IdleStates)
             .two_cpus()
             .blocks()
             .with_reference(),
@@ -216,6 +217,7 @@ fn main() -> ExitCode {
                 |bench| pipe(bench, On::OtherCpu),
             )
             .moved_by(remote)
+            .varies_with(Unseen::IdleStates)
             .two_cpus()
             .blocks(),
         )
@@ -227,6 +229,7 @@ fn main() -> ExitCode {
                 spin,
             )
             .moved_by("the distance between the CPUs, which in a VM is the host's choice")
+            .varies_with(Unseen::CacheLines)
             .two_cpus(),
         )
         .case(
@@ -240,6 +243,7 @@ fn main() -> ExitCode {
             .two_cpus()
             .blocks()
             .waits()
+            .varies_with(Unseen::IdleStates)
             .weight(10),
         )
         .case(

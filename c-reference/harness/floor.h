@@ -1,6 +1,7 @@
-/* The floor: the median of the slices that had the core to themselves. It is found here only for a reference that is
- * run by hand. With --raw the driver gets the slices, and finds the floor itself. */
+/* Which slices had the core to themselves. With --raw the driver gets the slices and finds the floor itself, so this
+ * only tells a round when to stop waiting, and gives a reference that is run by hand its floor on one CPU. */
 #pragma once
+#include "basics.h"
 
 struct floor {
 	/* Why there is no floor, or NULL if there is one. */
@@ -8,10 +9,11 @@ struct floor {
 	/* Multiply these two by the nanoseconds in one unit of a sample, to get nanoseconds and cycles. */
 	double time;
 	double cycles;
-	/* The fraction of all slices that the floor comes from. */
+	/* The fraction of the time that the floor comes from. */
 	double share;
-	/* This is 0 unless there is a peer on another CPU. */
-	double core_to_core_ns;
 };
 
+void prepare_floor(bool on_two_cpus);
+/* Whether the case would gain by going on until more of its slices are quiet. */
+bool lacks_quiet_slices(size_t wanted);
 struct floor find_floor(void);

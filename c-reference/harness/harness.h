@@ -5,14 +5,15 @@
  *
  *   running      main
  *                options, report
- *   sampling     samples, floor
+ *   sampling     samples
+ *                floor
  *                slices, histogram, watchdog
  *   peers        peer, run_queue, child
  *                peer_reading
  *   timing       witness
- *                waits
+ *                window, waits
  *                clock
- *   the system   cpus, mapping
+ *   the system   cpus, mapping, core
  *                files, usage, inherited, parse, context.h
  *   output       outcome
  *                output

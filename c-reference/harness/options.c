@@ -46,6 +46,8 @@ static void set_flag(struct request *request, const struct probe *probe, const c
 		peer_cpu = (int)parse_in_range(flag, text, parse_count, 0, 8191);
 	else if (!strcmp(flag, "time"))
 		request->time_ns = parse_in_range(flag, text, parse_time_ns, 1000000, 86400000000000);
+	else if (!strcmp(flag, "wait"))
+		request->wait_ns = strcmp(text, "none") ? parse_in_range(flag, text, parse_time_ns, 1000000, 86400000000000) : 0;
 	else if (!strcmp(flag, "samples"))
 		request->sample_limit = parse_in_range(flag, text, parse_count, 1, 1000000000);
 	else if (!strcmp(flag, "clock") && !strcmp(text, "auto"))
@@ -73,7 +75,7 @@ static void print_cases(FILE *to, const struct probe *probe)
 static void print_help(const char *program, const struct probe *probe)
 {
 	printf("Usage: %s [CASE]... [--cpu N] [--peer-cpu N] [--time 200ms | --samples N] [--raw] [--list]\n"
-	       "       [--clock auto|counter|monotonic] [--mitigate LIST]", program);
+	       "       [--clock auto|counter|monotonic] [--mitigate LIST] [--wait 1s|none]", program);
 	for (size_t i = 0; i < probe->option_count; i++)
 		if (probe->options[i].parse)
 			printf(" [--%s %s]", probe->options[i].name, probe->options[i].text);
@@ -96,7 +98,12 @@ static size_t find_case(const struct probe *probe, const char *name)
 
 struct request read_command_line(int argc, char **argv, const struct probe *probe)
 {
-	struct request request = {.time_ns = 200000000};
+	struct request request = {.time_ns = 200000000, .wait_ns = 1000000000};
+	/* The driver says this in the environment, since a reference of an older release would refuse the flag. */
+	char *wait = getenv("LATFLOOR_WAIT");
+	if (wait)
+		set_flag(&request, probe, "wait", wait);
+
 	for (int i = 1; i < argc; i++) {
 		char *word = argv[i];
 		char *equals = strchr(word, '=');

@@ -135,6 +135,7 @@ static bool read_as_measurer(struct reading *reading)
 	reading->width_with_peer_paused = (float)additions_per_ns() / reading->ghz;
 	reading->peer_width = shared->peer_reading.width;
 	reading->peer_ghz = shared->peer_reading.ghz;
+	reading->peer_window = shared->peer_reading.window;
 
 	/* The first pass warms the TLBs, and only the second is timed. */
 	bool passed = pass_lines(0);

@@ -96,9 +96,7 @@ static void say_floor(double ns_per_unit)
 	say_time("  floor ", floor.time * ns_per_unit);
 	if (!samples_are_ns)
 		say(", about %.*f cycles", floor.cycles * ns_per_unit < 100, floor.cycles * ns_per_unit);
-	if (floor.core_to_core_ns)
-		say_time(", at a distance of ", floor.core_to_core_ns);
-	say(", from %.0f %% of the stretches\n", floor.share * 100);
+	say(", from %.0f %% of the time\n", floor.share * 100);
 }
 
 static void say_for_people(const struct histogram *samples, double hz, double unit_hz)
@@ -116,6 +114,10 @@ static void say_for_people(const struct histogram *samples, double hz, double un
 	if (batch > 1)
 		say("  averaged over batches of %ld\n", batch);
 	say_floor(ns_per_unit);
+	if (waited.ticks) {
+		say_time("  waited ", (double)waited.ticks * 1e9 / hz);
+		say(" more, for the core to be free\n");
+	}
 
 	say("%s  %" PRId64 " samples", notes, samples->count);
 	say_time("  min ", (double)samples->min * ns_per_unit);
@@ -137,11 +139,12 @@ static void say_slices(void)
 	if (no_witness_code)
 		say("unwitnessed: %s\n", no_witness_code);
 
-	for (size_t i = 0; i < slice_count; i++) {
-		say("stretch: %.2f %.0f %d", slices[i].median, slices[i].length_ns, slices[i].crowded);
-		say_reading(slices[i].before);
-		say_reading(slices[i].after);
-		say("\n");
+	for (size_t i = 0; i < slice_count(); i++) {
+		const struct slice *slice = slice_at(i);
+		say("stretch: %.2f %.0f %d", slice->median, slice->length_ns, slice->crowded);
+		say_reading(slice->before);
+		say_reading(slice->after);
+		say(" %d %d %d %d\n", slice->before.window, slice->before.peer_window, slice->after.window, slice->after.peer_window);
 	}
 }
 
@@ -157,6 +160,8 @@ static void say_for_driver(const struct histogram *samples, double hz, double un
 	say("\nusage: %ld %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", operations(), used.user_ns,
 	    used.system_ns, used.voluntary_switches, used.involuntary_switches, used.page_faults);
 	say("pause_ns: %.0f\n", (double)longest_pause() * 1e9 / hz);
+	if (waited.ticks)
+		say("waited: %.0f %" PRId64 "\n", (double)waited.ticks * 1e9 / hz, waited.slowest_sample);
 	say_slices();
 
 	for (struct bin bin = {0}; next_bin(samples, &bin);)

@@ -1,13 +1,16 @@
 #include "samples.h"
 #include "clock.h"
 #include "cpus.h"
+#include "floor.h"
 #include "outcome.h"
+#include "output.h"
 #include "peer.h"
 #include "peer_reading.h"
 #include "run_queue.h"
 #include "slices.h"
 #include "watchdog.h"
 #include "witness.h"
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,13 +19,24 @@
 /* The buffer is drained and the watchdog is fed about this often, however slowly the samples come. */
 #define LONGEST_FILL_NS 250000000
 
+/* The warm-up is judged in blocks. It is over when none has been 2 % faster than those before it for a few blocks,
+ * and for as many as the case had been getting faster. */
+#define WARM_UP_BLOCK_NS 400000
+#define BLOCKS_WITHOUT_GAIN 3
+#define LONGEST_WARM_UP_NS 40000000
+/* While waiting for an empty core, the slices are looked at about this often, until so many are quiet. */
+#define FILL_WHILE_WAITING_NS 2000000
+#define QUIET_SLICES 6
+
 long batch = 1;
 bool samples_are_ns;
 struct usage used;
+struct waited waited;
 const char *no_witness_code;
 
 static int64_t time_ns;
 static int64_t sample_limit;
+static int64_t wait_ns;
 static bool has_peer_cpu;
 
 /* This has a mapping of its own, which is kept out of forked children so that it does not slow a fork. */
@@ -34,10 +48,13 @@ static struct {
 static int64_t filled;
 static int64_t fill_limit;
 
-static bool warm;
-static int64_t warm_up_samples;
+static enum { WARM_UP, MEASURING, WAITING, DONE } phase;
+/* The samples of the warm-up and of the wait, which are not in the histogram. */
+static int64_t other_samples;
 
-/* These are stamps. A phase is either the warm-up or the measurement after it. */
+/* These are stamps. */
+static int64_t phase_began;
+static int64_t last_drain;
 static int64_t phase_end;
 static int64_t next_drain;
 static int64_t next_cut;
@@ -54,12 +71,14 @@ static struct {
 	int64_t monotonic_ns;
 } at_start;
 
-void prepare_sampling(int64_t ns, int64_t samples, bool on_two_cpus)
+void prepare_sampling(int64_t ns, int64_t samples, int64_t longest_wait_ns, bool on_two_cpus)
 {
 	time_ns = ns;
 	sample_limit = samples;
 	has_peer_cpu = on_two_cpus;
 	no_witness_code = start_witnesses();
+	wait_ns = no_witness_code ? 0 : longest_wait_ns;
+	prepare_floor(on_two_cpus);
 }
 
 static int64_t ticks_in(int64_t ns)
@@ -67,8 +86,11 @@ static int64_t ticks_in(int64_t ns)
 	return (int64_t)((double)ns * rough_hz / 1e9);
 }
 
-static int64_t warm_up_ns(void)
+static int64_t least_warm_up_ns(void)
 {
+	/* Run by hand, a reference has no other rounds to outvote one that was not yet warm. */
+	if (!raw_output)
+		return 20000000;
 	if (sample_limit)
 		return 5000000;
 	return time_ns < 200000000 ? time_ns / 10 : 20000000;
@@ -93,7 +115,8 @@ static void begin_sampling(void)
 	at_start.monotonic_ns = monotonic_ns();
 	at_start.usage = usage_so_far();
 	watchdog_fed = now();
-	phase_end = watchdog_fed + ticks_in(warm_up_ns());
+	phase_began = watchdog_fed;
+	phase_end = watchdog_fed + ticks_in(LONGEST_WARM_UP_NS);
 }
 
 /* A case that mostly sleeps preempts another task as soon as it wakes, so it hardly waits in the run queue. The other
@@ -105,8 +128,8 @@ static void mark_crowded_if_cpu_was_busy(void)
 	/* The limit is 40 % of the time, plus the 10 ms by which the kernel's count may be off. */
 	bool kept_busy = others_ns > 10000000 + elapsed_ns * 2 / 5;
 
-	for (size_t i = 0; i < slice_count; i++)
-		slices[i].crowded |= kept_busy;
+	for (size_t i = 0; i < slice_count(); i++)
+		slice_at(i)->crowded |= kept_busy;
 }
 
 static void end_sampling(void)
@@ -119,23 +142,77 @@ static void end_sampling(void)
 
 	if (samples_are_ns)
 		mark_crowded_if_cpu_was_busy();
+	weigh_slices();
 }
 
-static void drain_buffer(void)
+static void begin_phase(int next, int64_t time, int64_t end)
+{
+	phase = next;
+	phase_began = time;
+	phase_end = end;
+}
+
+static void after_warm_up_block(int64_t time, double step)
+{
+	static double best_block = INFINITY;
+	static int blocks;
+	static int last_gain;
+	if (filled) {
+		double median = grouped_median(store->buffer, filled, step);
+		blocks++;
+		if (median < 0.98 * best_block)
+			last_gain = blocks;
+		best_block = fmin(best_block, median);
+	}
+	other_samples += filled;
+
+	bool is_level = blocks - last_gain >= BLOCKS_WITHOUT_GAIN && blocks >= 2 * last_gain;
+	bool is_warm = is_level && time - phase_began >= ticks_in(least_warm_up_ns());
+	if (other_samples && (is_warm || time >= phase_end))
+		begin_phase(MEASURING, time, sample_limit ? INT64_MAX : time + ticks_in(time_ns));
+}
+
+static void after_measuring(int64_t time)
+{
+	for (int64_t i = 0; i < filled; i++) {
+		if (store->buffer[i] < 0)
+			give_up_on_clock();
+		add_to_histogram(&store->histogram, store->buffer[i]);
+	}
+
+	/* However short the time is, the case gets at least one sample. */
+	int64_t taken = store->histogram.count;
+	if (sample_limit ? taken >= sample_limit : time >= phase_end && taken)
+		begin_phase(wait_ns && lacks_quiet_slices(QUIET_SLICES) ? WAITING : DONE, time, time + ticks_in(wait_ns));
+}
+
+static void after_waiting(int64_t time)
+{
+	other_samples += filled;
+	waited.ticks = time - phase_began;
+	for (int64_t i = 0; i < filled; i++)
+		if (store->buffer[i] > waited.slowest_sample)
+			waited.slowest_sample = store->buffer[i];
+
+	/* Where the witnesses get no readings, waiting would bring none. */
+	bool may_get_slices = slice_count() || waited.ticks < ticks_in(LONGEST_FILL_NS);
+	if (time >= phase_end || !may_get_slices || !lacks_quiet_slices(QUIET_SLICES))
+		phase = DONE;
+}
+
+static void drain_buffer(int64_t time)
 {
 	double step = samples_are_ns ? clock_step * 1e9 / rough_hz : clock_step;
-	drain_slices(store->buffer, filled, step, warm);
+	drain_slices(store->buffer, filled, step, phase != WARM_UP);
 
-	if (warm) {
-		for (int64_t i = 0; i < filled; i++) {
-			if (store->buffer[i] < 0)
-				give_up_on_clock();
-			add_to_histogram(&store->histogram, store->buffer[i]);
-		}
-	} else {
-		warm_up_samples += filled;
-	}
+	if (phase == WARM_UP)
+		after_warm_up_block(time, step);
+	else if (phase == MEASURING)
+		after_measuring(time);
+	else
+		after_waiting(time);
 	filled = 0;
+	last_drain = time;
 }
 
 /* Empties the buffer and decides when to do so next. It returns false if sampling is over. */
@@ -145,36 +222,38 @@ static bool start_next_fill(int64_t time)
 	if (pinned_peer())
 		check_pin(pinned_peer()->thread, pinned_peer()->cpu);
 
-	drain_buffer();
-	if (!warm && time >= phase_end && warm_up_samples) {
-		warm = true;
-		phase_end = sample_limit ? INT64_MAX : time + ticks_in(time_ns);
+	drain_buffer(time);
+	if (phase == DONE) {
+		end_sampling();
+		return false;
 	}
 
-	int64_t longest_fill = ticks_in(LONGEST_FILL_NS);
-	if (time - watchdog_fed >= longest_fill) {
+	if (time - watchdog_fed >= ticks_in(LONGEST_FILL_NS)) {
 		watchdog_fed = time;
 		feed_watchdog();
 	}
 
-	int64_t samples_left = warm && sample_limit ? sample_limit - store->histogram.count : INT64_MAX;
+	int64_t samples_left = phase == MEASURING && sample_limit ? sample_limit - store->histogram.count : INT64_MAX;
 	fill_limit = samples_left < BUFFER_SAMPLES ? samples_left : BUFFER_SAMPLES;
+	int64_t longest_fill = ticks_in(phase == WARM_UP ? WARM_UP_BLOCK_NS : LONGEST_FILL_NS);
 	next_drain = phase_end - time < longest_fill ? phase_end : time + longest_fill;
-
-	/* However short the time is, the case gets at least one sample. */
-	if (!warm || (samples_left && (time < phase_end || !store->histogram.count)))
-		return true;
-	end_sampling();
-	return false;
+	return true;
 }
 
 static bool between_slices(int64_t time, int64_t deadline_ns)
 {
 	if (sched_getcpu() != cpu)
 		check_pin(0, cpu);
-	if (!no_witness_code && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns))
+
+	bool has_cut = false;
+	if (!no_witness_code && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns)) {
 		next_cut = cut_slice(filled, time);
-	return (filled < fill_limit && time < next_drain) || start_next_fill(time);
+		has_cut = next_cut > time;
+	}
+
+	/* A drain loses the slice that is under way, so an early one comes only right after a cut. */
+	bool is_look_due = phase == WAITING && has_cut && time - last_drain >= ticks_in(FILL_WHILE_WAITING_NS);
+	return (filled < fill_limit && time < next_drain && !is_look_due) || start_next_fill(time);
 }
 
 bool wants_more(void)
@@ -203,14 +282,14 @@ void record(int64_t ticks)
 	store->buffer[filled++] = ticks;
 }
 
-bool is_warm(void)
+bool is_measuring(void)
 {
-	return warm;
+	return phase == MEASURING;
 }
 
 long operations(void)
 {
-	return (warm_up_samples + store->histogram.count) * batch;
+	return (other_samples + store->histogram.count) * batch;
 }
 
 const struct histogram *sample_histogram(void)

@@ -2,11 +2,20 @@
 #include "clock.h"
 #include "peer_reading.h"
 #include "run_queue.h"
+#include <math.h>
 
 #define MOST_ENDED 2048
 
-struct slice slices[MOST_SLICES];
-size_t slice_count;
+/* Each group is thinned by itself, so that the many shared slices of a busy host never push out the few quiet ones. */
+static struct group {
+	int least_window;
+	bool is_wide;
+	uint64_t seen;
+	unsigned halvings;
+	size_t count;
+	struct slice slices[MOST_IN_A_GROUP];
+} groups[GROUPS];
+static size_t group_count;
 
 /* The slices that have ended and have no median yet. Their samples are still in the buffer, from `from` up to `to`. */
 static struct {
@@ -92,7 +101,7 @@ static int64_t nth_smallest(int64_t *values, int64_t count, int64_t n)
 
 /* The interpolated median of grouped data, where each step of the clock is one class. The plain median could only be a
  * multiple of the step, which is coarse beside a short operation. */
-static double median(int64_t *samples, int64_t count, double step)
+double grouped_median(int64_t *samples, int64_t count, double step)
 {
 	double lower = (double)nth_smallest(samples, count, (count - 1) / 2);
 	double upper = (double)nth_smallest(samples, count, count / 2);
@@ -111,27 +120,68 @@ static double median(int64_t *samples, int64_t count, double step)
 	return class_start + step * (fraction < 1 ? fraction : 1);
 }
 
-/* Whenever the array is full, every second slice is dropped, and from then on only half as many new ones are kept. */
+static struct group *group_of(const struct slice *slice)
+{
+	int window = slice->before.window < slice->after.window ? slice->before.window : slice->after.window;
+	double width = fmin(slice->before.width, slice->after.width);
+	if (has_peer_readings()) {
+		window = (int)fmin(window, fmin(slice->before.peer_window, slice->after.peer_window));
+		width = fmin(width, fmin(slice->before.peer_width, slice->after.peer_width));
+	}
+	bool is_wide = width >= least_empty_width;
+
+	for (size_t i = 0; i < group_count; i++)
+		if (groups[i].least_window == window && groups[i].is_wide == is_wide)
+			return &groups[i];
+	/* A process reads at most three sizes of window, so there is always room. */
+	groups[group_count].least_window = window;
+	groups[group_count].is_wide = is_wide;
+	return &groups[group_count++];
+}
+
+/* Whenever a group is full, every second slice is dropped, and from then on only half as many new ones are kept. */
 static void keep(struct slice slice)
 {
-	static uint64_t seen;
-	static unsigned halvings;
-	if (seen++ % (UINT64_C(1) << halvings))
+	struct group *group = group_of(&slice);
+	if (group->seen++ % (UINT64_C(1) << group->halvings))
 		return;
 
-	if (slice_count == MOST_SLICES) {
-		slice_count /= 2;
-		halvings++;
-		for (size_t i = 0; i < slice_count; i++)
-			slices[i] = slices[2 * i];
+	if (group->count == MOST_IN_A_GROUP) {
+		group->count /= 2;
+		group->halvings++;
+		for (size_t i = 0; i < group->count; i++)
+			group->slices[i] = group->slices[2 * i];
 	}
-	slices[slice_count++] = slice;
+	group->slices[group->count++] = slice;
+}
+
+size_t slice_count(void)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < group_count; i++)
+		count += groups[i].count;
+	return count;
+}
+
+struct slice *slice_at(size_t index)
+{
+	struct group *group = groups;
+	for (; index >= group->count; group++)
+		index -= group->count;
+	return &group->slices[index];
+}
+
+void weigh_slices(void)
+{
+	for (struct group *group = groups; group < groups + group_count; group++)
+		for (size_t i = 0; i < group->count; i++)
+			group->slices[i].length_ns *= (double)group->seen / (double)group->count;
 }
 
 void drain_slices(int64_t *samples, int64_t count, double step, bool warm)
 {
 	for (size_t i = 0; i < ended_count && warm; i++) {
-		ended[i].slice.median = median(samples + ended[i].from, ended[i].to - ended[i].from, step);
+		ended[i].slice.median = grouped_median(samples + ended[i].from, ended[i].to - ended[i].from, step);
 		keep(ended[i].slice);
 	}
 	ended_count = 0;

@@ -2,7 +2,10 @@
 #pragma once
 #include "witness.h"
 
-#define MOST_SLICES 1024
+/* Slices are kept in a few groups, by the worst of their readings, and each group has room for so many. */
+#define GROUPS 6
+#define MOST_IN_A_GROUP 256
+#define MOST_SLICES (GROUPS * MOST_IN_A_GROUP)
 
 struct slice {
 	/* The median of the slice's samples, in their own unit. */
@@ -14,9 +17,14 @@ struct slice {
 	struct reading after;
 };
 
-/* The finished slices. A long run keeps an evenly spaced selection. */
-extern struct slice slices[MOST_SLICES];
-extern size_t slice_count;
+/* The finished slices. A long run keeps an evenly spaced selection of each group. */
+size_t slice_count(void);
+struct slice *slice_at(size_t index);
+/* Lengthens each slice to stand for those that were dropped. Call it once, when sampling is over. */
+void weigh_slices(void);
+
+/* The interpolated median of the samples, which it reorders. `step` is the clock's step in their unit. */
+double grouped_median(int64_t *samples, int64_t count, double step);
 
 /* Ends the current slice and begins the next at index `sample` of the sample buffer, unless the current one has too few
  * samples. `time` is the present stamp, and the result is the stamp at which to call again. */

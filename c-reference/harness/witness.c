@@ -1,10 +1,8 @@
 #include "witness.h"
 #include "clock.h"
+#include "core.h"
+#include "window.h"
 #include <math.h>
-#include <string.h>
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 
 /* `frequency_loop` is one chain of dependent instructions, so a turn takes the same number of cycles on any core, shared
  * or not. Its speed therefore gives the frequency. */
@@ -19,6 +17,8 @@
 /* Both loops run this many times as long, to make up for a coarse or slow clock. */
 static long scale;
 
+double least_empty_width;
+
 #if defined(__x86_64__)
 __attribute__((noinline)) static void frequency_loop(long turns)
 {
@@ -30,24 +30,6 @@ __attribute__((noinline)) static void width_loop(long turns)
 	__asm__ volatile(".p2align 6\n1: .rept 24\n .irp n, 8, 9, 10, 11, 12, 13, 14, 15\n add %0, %%r\\n\n .endr\n .endr\n"
 			 "dec %0\n jnz 1b"
 			 : "+c"(turns) : : "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "cc");
-}
-
-double least_width(void)
-{
-	unsigned signature, b, c, d;
-	__cpuid(1, signature, b, c, d);
-	bool is_zen_5 = (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a;
-
-	/* BMI2 came with Haswell, as did the fourth integer unit, and every Zen has both. */
-	return is_zen_5 ? 4.5 : __builtin_cpu_supports("bmi2") ? 4 : 3;
-}
-
-/* QEMU's emulator gives this as the name of its hypervisor. */
-static bool is_emulated(void)
-{
-	unsigned a, name[3];
-	__cpuid(0x40000000, a, name[0], name[1], name[2]);
-	return !memcmp(name, "TCGTCGTCGTCG", sizeof name);
 }
 #else
 __attribute__((noinline)) static void frequency_loop(long turns)
@@ -61,20 +43,18 @@ __attribute__((noinline)) static void width_loop(long turns)
 			 "subs %0, %0, #1\n b.ne 1b"
 			 : "+r"(turns) : : "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "cc");
 }
-
-double least_width(void)
-{
-	return 2;
-}
-
-/* QEMU's emulator is known only by the frequency of its counter. */
-static bool is_emulated(void)
-{
-	uint64_t hz;
-	__asm__("mrs %0, cntfrq_el0" : "=r"(hz));
-	return hz == 62500000;
-}
 #endif
+
+__attribute__((noinline)) static double turns_per_ns(void (*work)(long), long turns)
+{
+	turns *= scale;
+	return (double)turns / net_ns(TIMED(work(turns)));
+}
+
+static double read_ghz(void)
+{
+	return CYCLES_PER_TURN * turns_per_ns(frequency_loop, FREQUENCY_TURNS);
+}
 
 const char *start_witnesses(void)
 {
@@ -84,18 +64,17 @@ const char *start_witnesses(void)
 	/* The loops are long enough for a step of 12 ns and an overhead of four times that. A worse clock needs longer ones,
 	 * and beyond eight times the length they would disturb the case too much. */
 	scale = (long)fmax(ceil(fmax(clock_step, clock_overhead / 4) * 1e9 / rough_hz / 12), 1);
-	return scale > 8 ? "coarse-clock" : NULL;
+	if (scale > 8)
+		return "coarse-clock";
+
+	least_empty_width = 0.9 * least_width();
+	find_window(fmax(read_ghz(), fmax(read_ghz(), read_ghz())), scale);
+	return NULL;
 }
 
 int64_t witness_cost_ns(void)
 {
 	return 8000 * scale;
-}
-
-static double turns_per_ns(void (*work)(long), long turns)
-{
-	turns *= scale;
-	return (double)turns / net_ns(TIMED(work(turns)));
 }
 
 double additions_per_ns(void)
@@ -105,7 +84,7 @@ double additions_per_ns(void)
 
 struct reading read_witnesses(void)
 {
-	double first = turns_per_ns(frequency_loop, FREQUENCY_TURNS);
+	double first_ghz = read_ghz();
 
 	/* A few untimed turns bring the loop back into the caches, from which the case has evicted it. */
 	width_loop(4);
@@ -113,6 +92,6 @@ struct reading read_witnesses(void)
 
 	/* An interrupt in the frequency loop would make the frequency too low and so the width too high, and a shared core
 	 * could then pass for an empty one. The loop therefore runs twice, and the faster run counts. */
-	double ghz = CYCLES_PER_TURN * fmax(first, turns_per_ns(frequency_loop, FREQUENCY_TURNS));
-	return (struct reading){.width = (float)(additions / ghz), .ghz = (float)ghz};
+	double ghz = fmax(first_ghz, read_ghz());
+	return (struct reading){.width = (float)(additions / ghz), .ghz = (float)ghz, .window = read_window(ghz)};
 }

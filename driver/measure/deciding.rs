@@ -73,7 +73,7 @@ impl LimitGoal {
         let share = self.budget / PASSES_IN_A_BUDGET / due.len().max(1) as u32;
         for group in &mut due {
             group.least_time = group.least_time.max(share);
-            group.run_round(sides, launcher, pace, false);
+            group.run_round(sides, launcher, pace, None);
             group.allow_for_slow_samples(sides, pace);
         }
         !due.is_empty()
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
     use crate::analyse::limits::Limits;
     use crate::measure::request::Effort;
-    use crate::measure::scripted::{Launch, Scripted, probe_job, round};
+    use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, round};
     use crate::measure::side::JobState;
     use crate::store::rule::Rule;
     use latfloor::error::{Result, Stop};
@@ -145,6 +145,7 @@ mod tests {
         let mut sides = [Side::new(
             0,
             ids.map(|id| JobState::new(probe_job(id, 1))).into(),
+            CORE,
         )];
         let mut launcher = Scripted::new(script);
         let looks = deciding

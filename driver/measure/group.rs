@@ -8,6 +8,7 @@ use super::side::{JobState, Side};
 use super::stopping::{self, Needs};
 use latfloor::floor::HardwareStates;
 use latfloor::harness::catalogue::CaseInfo;
+use latfloor::record::Implementation;
 use std::time::Duration;
 
 /// Four such rounds give a p99.
@@ -18,6 +19,8 @@ const LONGEST_FOR_SAMPLES: Duration = Duration::from_millis(500);
 struct JobPosition {
     side: usize,
     index: usize,
+    /// Set for a C reference whose floor needs no more rounds. Only the sides need to stay in pairs.
+    sits_out: bool,
 }
 
 pub struct CaseGroup {
@@ -30,6 +33,7 @@ pub struct CaseGroup {
 
     /// When its last regular round began.
     pub last_round: Duration,
+    /// What its rounds for the floor have taken, for each job.
     pub floor_round_time: Duration,
     /// The least length of its next regular round.
     pub least_time: Duration,
@@ -39,7 +43,11 @@ pub fn groups(sides: &[Side]) -> Vec<CaseGroup> {
     let mut groups: Vec<CaseGroup> = Vec::new();
     for (side, Side { jobs, .. }) in sides.iter().enumerate() {
         for (index, JobState { job, .. }) in jobs.iter().enumerate() {
-            let position = JobPosition { side, index };
+            let position = JobPosition {
+                side,
+                index,
+                sits_out: false,
+            };
             match groups.iter_mut().find(|group| group.info.id == job.group) {
                 Some(group) => group.positions.push(position),
                 None => groups.push(CaseGroup {
@@ -62,26 +70,28 @@ pub fn groups(sides: &[Side]) -> Vec<CaseGroup> {
 }
 
 impl CaseGroup {
-    pub fn wants_more(&self) -> bool {
-        self.needs.regular_rounds || self.needs.floor
+    pub fn is_unsettled(&self) -> bool {
+        self.needs.regular_rounds || self.needs.floor || self.needs.is_imprecise
     }
 
     pub fn cost(&self, pace: &Pace) -> Duration {
         pace.time(&self.info) * self.positions.len() as u32
     }
 
+    /// With a `wait`, the round counts for the floor only, and may wait that long for an empty core.
     pub fn run_round(
         &mut self,
         sides: &mut [Side],
         launcher: &mut impl Launcher,
         pace: &Pace,
-        is_for_floor: bool,
+        wait: Option<Duration>,
     ) {
         self.rounds += 1;
         let label = RoundLabel {
             number: self.rounds,
-            is_for_floor,
+            wait,
         };
+        let is_for_floor = wait.is_some();
         let time = if is_for_floor {
             pace.floor_round_time(&self.info)
         } else {
@@ -98,7 +108,8 @@ impl CaseGroup {
         for position in positions.take(self.positions.len()) {
             let side = &mut sides[position.side];
             let merged = &side.jobs[position.index].merged;
-            let may_run = !merged.has_stopped() && (merged.has_succeeded() || !is_for_floor);
+            let is_of_use = !is_for_floor || merged.has_succeeded() && !position.sits_out;
+            let may_run = !merged.has_stopped() && is_of_use;
             if may_run && !launcher.is_interrupted() {
                 side.run_round(launcher, position.index, time, label);
             }
@@ -106,7 +117,7 @@ impl CaseGroup {
 
         if is_for_floor {
             self.floor_rounds += 1;
-            self.floor_round_time += launcher.elapsed() - start;
+            self.floor_round_time += (launcher.elapsed() - start) / self.positions.len() as u32;
         } else {
             self.last_round = start;
         }
@@ -145,14 +156,22 @@ impl CaseGroup {
             rounds_with_floor: usize::MAX,
             ..Needs::default()
         };
-        for position in &self.positions {
+        for position in &mut self.positions {
             let merged = &sides[position.side].jobs[position.index].merged;
             if merged.has_stopped() {
                 continue;
             }
-            let needs = stopping::needs(merged.so_far(), &states[position.side], pace);
+            let needs = stopping::needs(
+                merged.so_far(),
+                &states[position.side],
+                pace,
+                self.floor_round_time,
+            );
+            position.sits_out = merged.so_far().implementation == Implementation::C && !needs.floor;
             self.needs.regular_rounds |= needs.regular_rounds;
             self.needs.has_floor |= needs.has_floor;
+            self.needs.lacks_floor |= needs.lacks_floor;
+            self.needs.is_imprecise |= needs.is_imprecise;
             if needs.floor {
                 self.needs.floor = true;
                 self.needs.rounds_with_floor =

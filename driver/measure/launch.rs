@@ -14,6 +14,10 @@ pub struct RoundRequest<'a> {
     pub side: usize,
     pub job: &'a Job,
     pub time: Duration,
+    /// How long it may go on past that time, until it has seen an empty core.
+    pub wait: Duration,
+    /// The window of an empty core, once the run has seen it.
+    pub full_window: Option<u16>,
     pub pass: Pass,
     pub host: HostDetail,
 }
@@ -32,9 +36,6 @@ pub trait Launcher {
 
     /// Since the run began.
     fn elapsed(&self) -> Duration;
-
-    /// The additions a cycle that a CPU's core does right now, if that can be told.
-    fn look(&mut self, cpu: usize) -> Option<f32>;
 
     fn pause(&mut self, time: Duration);
 

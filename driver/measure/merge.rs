@@ -4,13 +4,14 @@ use latfloor::error::{Result, Stop};
 use latfloor::record::Matrix;
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{Case, Loss, Round, rounded};
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy)]
 pub struct RoundLabel {
     /// The round's number, which is the same for every job of a case.
     pub number: u32,
-    /// Whether it was started because the core was empty, and so counts for the floor only.
-    pub is_for_floor: bool,
+    /// Set for a round that counts for the floor only, to how long it may wait for an empty core.
+    pub wait: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -96,8 +97,12 @@ impl Merged {
         }
 
         let entry = Round::take_from(&mut round, number, start_ms);
-        if label.is_for_floor {
-            let maxima = [self.case.floor_rounds_max_ns, entry.ns.max];
+        if label.wait.is_some() {
+            let maxima = [
+                self.case.floor_rounds_max_ns,
+                round.floor_rounds_max_ns,
+                entry.ns.max,
+            ];
             self.case.floor_rounds_max_ns = maxima.into_iter().flatten().reduce(f64::max);
             return self.case.floor_rounds.push(entry);
         }
@@ -186,10 +191,7 @@ mod tests {
         for (number, round) in (1..).zip(rounds) {
             merged.add(
                 round,
-                RoundLabel {
-                    number,
-                    is_for_floor: false,
-                },
+                RoundLabel { number, wait: None },
                 70 * u64::from(number),
             );
         }
@@ -215,15 +217,8 @@ mod tests {
     fn the_slowest_sample_of_a_round_for_the_floor_is_saved_apart() {
         let mut merged = Merged::new(Case::default());
         for (number, ns) in (1..).zip([100, 900, 500]) {
-            let is_for_floor = number > 1;
-            merged.add(
-                round(ns, 300, 0.0),
-                RoundLabel {
-                    number,
-                    is_for_floor,
-                },
-                0,
-            );
+            let wait = (number > 1).then_some(Duration::ZERO);
+            merged.add(round(ns, 300, 0.0), RoundLabel { number, wait }, 0);
         }
         let saved = serde_json::to_string(&merged.finish().unwrap()).unwrap();
         let case: Case = serde_json::from_str(&saved).unwrap();
@@ -241,7 +236,7 @@ mod tests {
             first.clone(),
             RoundLabel {
                 number: 1,
-                is_for_floor: false,
+                wait: None,
             },
             0,
         );

@@ -2,7 +2,6 @@
 
 pub mod background;
 pub mod boots;
-mod core_check;
 mod deciding;
 pub mod experiments;
 mod floor_search;

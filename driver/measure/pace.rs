@@ -16,16 +16,18 @@ const TIME_FOR_INTERRUPTIONS: Duration = Duration::from_secs(4);
 const BUDGET_PER_WEIGHT: Duration = Duration::from_secs(2);
 const LEAST_BUDGET: Duration = Duration::from_secs(10);
 /// Many short rounds tell more than a few long ones, since each sees the host in another state.
-const ADAPTIVE_TIME: Duration = Duration::from_millis(10);
+const ADAPTIVE_TIME: Duration = Duration::from_millis(7);
+const ADAPTIVE_ROUNDS: u32 = 6;
+const ADAPTIVE_ROUNDS_INTERLEAVED: u32 = 14;
+const MOST_FLOOR_ROUNDS: usize = 14;
 pub const MOST_ROUNDS: u32 = 1000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
-    /// How many regular rounds every case gets. With a goal, it is the most that a case gets for
-    /// the sake of its tail.
+    /// How many regular rounds every case gets.
     pub rounds: u32,
     pub goal: Option<Goal>,
-    is_quick: bool,
+    pub is_quick: bool,
     time_per_weight: Duration,
     /// The same for every case, whatever its weight.
     fixed_time: Option<Duration>,
@@ -38,8 +40,10 @@ pub struct Goal {
     pub budget: Duration,
     /// How many rounds are run even if they exceed the budget.
     pub assured_rounds: u32,
-    pub least_rounds: u32,
-    pub most_rounds: u32,
+    /// A case whose floor rests on this many rounds gets no more for it, however wide its interval.
+    pub most_floor_rounds: usize,
+    /// Whether the precision is asked of the variable cases too.
+    pub includes_variable_cases: bool,
 }
 
 impl Pace {
@@ -73,11 +77,8 @@ impl Pace {
             return pace;
         }
 
-        let mut least_rounds = pace.rounds;
         if is_usual {
-            pace.time_per_weight = ADAPTIVE_TIME;
-            least_rounds = pace.rounds * 3 / 5;
-            pace.rounds = pace.rounds * 4 / 5;
+            pace = pace.adaptive(sides);
         }
         let usual_budget =
             (BUDGET_PER_WEIGHT * weight * sides).clamp(LEAST_BUDGET, BUDGET_PER_SIDE * sides);
@@ -89,6 +90,8 @@ impl Pace {
         let to_tell_threshold = request
             .threshold_percent
             .map_or(f64::MAX, |percent| percent / 3.0);
+        // Interleaved sides meet the same moments, so for them more rounds help in every case.
+        let includes_variable_cases = was_asked || sides > 1;
         pace.goal = Some(Goal {
             precision_percent: request
                 .precision_percent
@@ -97,16 +100,29 @@ impl Pace {
             assured_rounds: if request.budget.is_some() {
                 1
             } else {
-                least_rounds
+                pace.rounds
             },
-            least_rounds,
-            most_rounds: if was_asked {
-                MOST_ROUNDS
+            most_floor_rounds: if includes_variable_cases {
+                MOST_ROUNDS as usize
             } else {
-                10 * pace.rounds
+                MOST_FLOOR_ROUNDS
             },
+            includes_variable_cases,
         });
         pace
+    }
+
+    /// The regular rounds of a run that adds rounds for its floors.
+    pub fn adaptive(self, sides: u32) -> Self {
+        Self {
+            rounds: if sides > 1 {
+                ADAPTIVE_ROUNDS_INTERLEAVED
+            } else {
+                ADAPTIVE_ROUNDS
+            },
+            time_per_weight: ADAPTIVE_TIME,
+            ..self
+        }
     }
 
     /// The same, with no more than this budget.

@@ -1,6 +1,5 @@
 //! Launching rounds for real: the probes and the references, beside any load.
 
-use super::core_check;
 use super::job::{Job, Program};
 use super::launch::Pass;
 use super::launch::{Launcher, RoundRequest};
@@ -12,10 +11,11 @@ use super::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::read;
 use latfloor::error::Result;
+use latfloor::harness::hints;
 use latfloor::harness::parse::spell;
 use latfloor::harness::recording::HostDetail;
 use latfloor::harness::recording::conclusions;
-use latfloor::harness::witness::Witness;
+
 use latfloor::record::{Record, SavedWarning, Status};
 use latfloor::system::signals;
 use std::process::Command;
@@ -28,7 +28,6 @@ pub struct Programs {
     /// One for each kind of load, since only one round runs at a time.
     generators: Vec<Generator>,
     start: Instant,
-    witness: Option<Witness>,
 }
 
 impl Programs {
@@ -43,7 +42,7 @@ impl Programs {
         Ok(Self {
             sides: configurations.iter().map(side).collect(),
             generators,
-            witness: core_check::prepare(),
+
             start: Instant::now(),
         })
     }
@@ -57,7 +56,8 @@ impl Launcher for Programs {
             .iter_mut()
             .find(|each| Some(each.load) == *load);
         // A round visits every pair of its CPUs once, however short it is.
-        let expected = order.time + TIME_FOR_A_PAIR * order.job.info.cpus.len().pow(2) as u32 / 2;
+        let expected =
+            order.time + order.wait + TIME_FOR_A_PAIR * order.job.info.cpus.len().pow(2) as u32 / 2;
         let run = || process::run(command(suite, order), expected);
         let ending = match (generator, &order.job.load) {
             (Some(generator), Some(load)) => generator.beside(&load.cpus, run)?,
@@ -68,10 +68,6 @@ impl Launcher for Programs {
 
     fn elapsed(&self) -> Duration {
         self.start.elapsed()
-    }
-
-    fn look(&mut self, cpu: usize) -> Option<f32> {
-        core_check::width(self.witness?, cpu)
     }
 
     fn pause(&mut self, time: Duration) {
@@ -92,6 +88,15 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
     command.arg(job.info.name()).args(&job.arguments);
     command.arg(format!("--clock={}", job.clock));
     command.arg(format!("--time={}", spell(order.time)));
+
+    match order.wait {
+        Duration::ZERO => command.env(hints::WAIT, "none"),
+        wait => command.env(hints::WAIT, format!("{}ms", wait.as_millis().max(1))),
+    };
+    match order.full_window {
+        Some(window) => command.env(hints::FULL_WINDOW, window.to_string()),
+        None => command.env_remove(hints::FULL_WINDOW),
+    };
 
     match job.program {
         Program::Probe => {

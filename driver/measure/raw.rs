@@ -4,7 +4,7 @@ use latfloor::error::{Result, Stop};
 use latfloor::floor::reason::NoFloor;
 use latfloor::harness::usage::Usage;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Build, Case, Clock, PeerReading, Reading, Record, Slice};
+use latfloor::record::{Build, Case, Clock, PeerReading, Reading, Record, Slice, rounded};
 use latfloor::term::naming::Named;
 use latfloor::term::warning::Warning;
 
@@ -22,7 +22,8 @@ fn numbers<T: std::str::FromStr, const COUNT: usize>(value: &str) -> Option<[T; 
         .ok()
 }
 
-fn reading(numbers: &[f32]) -> Option<Reading> {
+/// `windows` are ours and the peer's.
+fn reading(numbers: &[f32], windows: &[f32]) -> Option<Reading> {
     let [
         width,
         ghz,
@@ -34,24 +35,29 @@ fn reading(numbers: &[f32]) -> Option<Reading> {
     let peer = PeerReading {
         width: peer_width,
         ghz: peer_ghz,
+        window: windows[1] as u16,
         width_apart,
         core_to_core_ns,
     };
     Some(Reading {
         width,
         ghz,
+        window: windows[0] as u16,
         peer: (core_to_core_ns > 0.0).then_some(peer),
     })
 }
 
 fn slice(line: &str, ns_per_tick: f64) -> Option<Slice> {
-    let [median, length_ns, crowded, readings @ ..]: [f32; 15] = numbers(line)?;
+    // A reference of an older release ends the line before the four windows.
+    let all: [f32; 19] = numbers(line).or_else(|| numbers(&format!("{line} 0 0 0 0")))?;
+    let [median, length_ns, crowded, rest @ ..] = all;
+    let (readings, windows) = rest.split_at(12);
     Some(Slice {
         ns: f64::from(median) * ns_per_tick,
         length_ns,
         crowded: crowded != 0.0,
-        before: reading(&readings[..6])?,
-        after: reading(&readings[6..])?,
+        before: reading(&readings[..6], &windows[..2])?,
+        after: reading(&readings[6..], &windows[2..])?,
     })
 }
 
@@ -87,7 +93,9 @@ pub fn parse(text: &str, mut case: Case) -> Option<Result<Record>> {
         },
     );
     let slices = values(text, "stretch").map(|line| slice(line, ns_per_tick));
-    case.hold_slices(slices.collect::<Option<_>>()?);
+    let waited: Option<[f64; 2]> = first("waited").and_then(numbers);
+    case.floor_rounds_max_ns = waited.map(|[_, slowest]| rounded(slowest * ns_per_tick));
+    case.hold_slices(slices.collect::<Option<_>>()?, waited.map(|[ns, _]| ns));
     case.floor_reason = first("unwitnessed").map(|code| match code {
         "emulated" => NoFloor::Emulated.to_string(),
         _ => NoFloor::CoarseClock.to_string(),

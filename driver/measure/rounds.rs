@@ -24,7 +24,7 @@ pub struct RoundsDone {
 
 fn why_stopped(groups: &[CaseGroup], pace: &Pace, elapsed: Duration) -> Option<Stopping> {
     let goal = pace.goal?;
-    let wanting = groups.iter().filter(|group| group.wants_more());
+    let wanting = groups.iter().filter(|group| group.is_unsettled());
     let unsettled: Vec<String> = wanting.map(|group| group.info.id.clone()).collect();
     let has_floors = groups.iter().any(|group| group.needs.has_floor);
     let reason = if unsettled.is_empty() && has_floors {
@@ -88,7 +88,7 @@ impl Schedule<'_> {
                 .show(pace.goal.map_or(self.share_done, |goal| {
                     elapsed.div_duration_f64(goal.budget)
                 }));
-            group.run_round(self.sides, launcher, pace, false);
+            group.run_round(self.sides, launcher, pace, None);
             if pace.goal.is_some() {
                 group.allow_for_slow_samples(self.sides, pace);
             }
@@ -97,8 +97,7 @@ impl Schedule<'_> {
     }
 
     fn review(&mut self) -> Vec<HardwareStates> {
-        let states_of = |side: &Side| self.pace.goal.map(|_| side.states()).unwrap_or_default();
-        let states: Vec<HardwareStates> = self.sides.iter().map(states_of).collect();
+        let states: Vec<HardwareStates> = self.sides.iter_mut().map(Side::learn_states).collect();
         for group in &mut self.groups {
             group.review(self.sides, &states, self.pace);
         }
@@ -109,7 +108,7 @@ impl Schedule<'_> {
     /// leave free. Returns whether any case could use more.
     fn search(
         &mut self,
-        states: &[HardwareStates],
+        states: Vec<HardwareStates>,
         pass_took: Duration,
         launcher: &mut impl Launcher,
     ) -> bool {
@@ -120,24 +119,21 @@ impl Schedule<'_> {
         let spare = goal
             .budget
             .saturating_sub(launcher.elapsed() + pass_took * to_come);
-        let search = FloorSearch {
+        let mut search = FloorSearch {
             pace: self.pace,
             states,
             until: launcher.elapsed()
                 + (spare / (to_come + 1)).min(LONGEST_SEARCH.max(goal.budget / 20)),
-            // A case that has kept up with the passes will get its rounds from them.
-            enough: if self.passes < goal.least_rounds {
-                self.passes as usize
-            } else {
-                usize::MAX
-            },
+            passes: self.passes as usize,
         };
 
-        self.progress.label = "measuring while the core is empty".into();
+        self.progress.label = "measuring while the core is free".into();
         self.progress
             .show(launcher.elapsed().div_duration_f64(goal.budget));
         search.run(&mut self.groups, self.sides, launcher);
-        search.has_work(&self.groups)
+        self.groups
+            .iter()
+            .any(|group| group.needs.floor && group.can_go_on(self.sides))
     }
 }
 
@@ -159,7 +155,7 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Rou
         let start = launcher.elapsed();
         schedule.pass(launcher);
         let states = schedule.review();
-        let floors_want_more = schedule.search(&states, launcher.elapsed() - start, launcher);
+        let floors_want_more = schedule.search(states, launcher.elapsed() - start, launcher);
 
         let passes_want_more = schedule
             .groups
@@ -178,5 +174,7 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Rou
     }
 }
 
+#[cfg(test)]
+mod stopping_tests;
 #[cfg(test)]
 mod tests;

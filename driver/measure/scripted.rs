@@ -4,10 +4,10 @@ use super::job::{Job, Program};
 use super::launch::{Launcher, RoundRequest};
 use latfloor::clock::trust::Choice;
 use latfloor::error::Result;
+use latfloor::floor::{CoreKind, lacks_quiet_slices};
 use latfloor::harness::catalogue::CaseInfo;
-use latfloor::harness::witness::work::least_width;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, Reading, Record, Slice};
+use latfloor::record::{Case, PeerReading, Reading, Record, Slice};
 use std::time::Duration;
 
 /// What the script is told of a launch.
@@ -16,6 +16,8 @@ pub struct Launch {
     pub side: usize,
     pub job: Job,
     pub time: Duration,
+    pub wait: Duration,
+    pub full_window: Option<u16>,
     pub start: Duration,
     /// How often this job was launched before.
     pub earlier: usize,
@@ -26,8 +28,9 @@ pub struct Scripted<Script> {
     pub launches: Vec<Launch>,
     /// The user presses Ctrl-C at this time.
     pub interruption: Duration,
-    /// Whether the core is empty at a given time.
-    pub is_empty: fn(Duration) -> bool,
+    /// What each round takes beyond its measuring time.
+    pub start_up: Duration,
+
     elapsed: Duration,
 }
 
@@ -37,7 +40,8 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
             script,
             launches: Vec::new(),
             interruption: Duration::MAX,
-            is_empty: |_| true,
+            start_up: Duration::ZERO,
+
             elapsed: Duration::ZERO,
         }
     }
@@ -54,12 +58,16 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
             side: order.side,
             job: order.job.clone(),
             time: order.time,
+            wait: order.wait,
+            full_window: order.full_window,
             start: self.elapsed,
             earlier: self.launches.iter().filter(is_same).count(),
         };
         let case = (self.script)(&launch);
         self.launches.push(launch);
-        self.elapsed += order.time;
+        let round = case.as_ref().ok().and_then(|case| case.rounds.first());
+        let waited_ns = round.and_then(|round| round.waited_ns).unwrap_or(0.0);
+        self.elapsed += self.start_up + order.time + Duration::from_nanos(waited_ns as u64);
         Ok(Record {
             cases: vec![case?],
             ..Record::default()
@@ -68,10 +76,6 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
 
     fn elapsed(&self) -> Duration {
         self.elapsed
-    }
-
-    fn look(&mut self, _cpu: usize) -> Option<f32> {
-        Some(width((self.is_empty)(self.elapsed)))
     }
 
     fn pause(&mut self, time: Duration) {
@@ -83,9 +87,12 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
     }
 }
 
-fn width(is_alone: bool) -> f32 {
-    if is_alone { least_width() as f32 } else { 1.2 }
-}
+pub const CORE: CoreKind = CoreKind {
+    may_be_shared: true,
+    full_window: None,
+    least_window: 160,
+    least_width: 4.0,
+};
 
 pub fn probe_job(id: &str, weight: u32) -> Job {
     Job {
@@ -122,23 +129,79 @@ pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
     case
 }
 
-/// The same, in slices that all had the core to themselves, or none.
-pub fn witnessed_round(job: &Job, ns: u64, is_alone: bool) -> Case {
-    let reading = Reading {
-        width: width(is_alone),
-        ghz: 3.0,
-        peer: None,
+fn reading(cpus: usize, is_empty: impl Fn(usize) -> bool) -> Reading {
+    let core = |cpu| {
+        if is_empty(cpu) {
+            (3.95, 224)
+        } else {
+            (2.8, 112)
+        }
     };
-    let mut case = round(job, ns, 500);
-    case.hold_slices(vec![
-        Slice {
-            ns: ns as f64,
-            length_ns: 1e5,
-            crowded: false,
-            before: reading,
-            after: reading
-        };
-        20
-    ]);
+    let (width, window) = core(0);
+    let peer = (cpus > 1).then(|| {
+        let (peers_width, window) = core(1);
+        PeerReading {
+            width: peers_width,
+            ghz: 3.0,
+            window,
+            width_apart: width,
+            core_to_core_ns: 50.0,
+        }
+    });
+    Reading {
+        width,
+        ghz: 3.0,
+        window,
+        peer,
+    }
+}
+
+/// A round in slices, which waits for an empty core as a probe does. `is_empty` is told the position
+/// of a CPU and the time. A sample takes `floor_ns`, and half as long again beside a neighbour.
+pub fn witnessed_round(
+    launch: &Launch,
+    floor_ns: u64,
+    is_empty: impl Fn(usize, Duration) -> bool,
+) -> Case {
+    const QUIET_SLICES: usize = 5;
+    let cpus = launch.job.info.cpus.len();
+    let length = Duration::from_micros(if cpus > 1 { 1000 } else { 400 });
+    let is_quiet = |time| (0..cpus).all(|cpu| is_empty(cpu, time));
+    let ns_at = |time| {
+        if is_quiet(time) {
+            floor_ns
+        } else {
+            floor_ns * 3 / 2
+        }
+    };
+    let kind = CoreKind {
+        full_window: launch.full_window,
+        ..CORE
+    };
+
+    let end = launch.start + launch.time;
+    let mut time = launch.start;
+    let mut slices: Vec<Slice> = Vec::new();
+    let mut lacks_floor = true;
+    while time < end || lacks_floor && time < end + launch.wait {
+        // A probe keeps only a selection of the shared slices of a long wait.
+        if time < end || is_quiet(time) {
+            slices.push(Slice {
+                ns: ns_at(time + length / 2) as f64,
+                length_ns: length.as_nanos() as f32,
+                crowded: false,
+                before: reading(cpus, |cpu| is_empty(cpu, time)),
+                after: reading(cpus, |cpu| is_empty(cpu, time + length)),
+            });
+            if !launch.wait.is_zero() && lacks_floor && is_quiet(time) {
+                lacks_floor = lacks_quiet_slices(&Vec::from_iter(&slices), kind, QUIET_SLICES);
+            }
+        }
+        time += length;
+    }
+
+    let mut case = round(&launch.job, ns_at(launch.start), 500);
+    let waited = (!launch.wait.is_zero()).then(|| (time - end).as_nanos() as f64);
+    case.hold_slices(slices, waited);
     case
 }

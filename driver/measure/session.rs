@@ -12,8 +12,10 @@ use super::suite::find_references;
 use super::warning::RunWarning;
 
 use crate::refusal::Checked;
+use latfloor::floor;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
+use latfloor::harness::witness::core_kind;
 use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
 use latfloor::system::placement::Machine;
 use latfloor::system::{host, signals};
@@ -52,7 +54,11 @@ impl<'a> Session<'a> {
         let mut sides = Vec::new();
         for plan in plan::plan(request, configurations, &references)? {
             probes.push(plan.probes);
-            sides.push(Side::new(sides.len(), plan.jobs));
+            sides.push(Side::new(
+                sides.len(),
+                plan.jobs,
+                core_kind(&placement.cpus()),
+            ));
         }
 
         let jobs = sides.iter().flat_map(|side| &side.jobs);
@@ -110,7 +116,11 @@ impl<'a> Session<'a> {
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
             let mut record = side.into_record(self.placement);
             self.describe_run(&mut record, position, run.clone());
-            records.push(stopped.whole(record));
+            let mut record = stopped.whole(record);
+            if self.pace.is_quick && self.configurations.len() == 1 {
+                floor::withhold_unsettled(&mut record);
+            }
+            records.push(record);
         }
         records
     }

@@ -7,15 +7,15 @@ use super::merge::{Merged, RoundLabel};
 use super::observations::MachineObservations;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
-use latfloor::floor::{HardwareStates, nearest_floor, slices_of};
+use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
 use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::HostDetail;
-use latfloor::harness::witness::work::least_width;
+
 use latfloor::record::{Case, Implementation, Placement, Record};
 use std::time::Duration;
 
-const TIME_FOR_EVENTS: Duration = Duration::from_millis(10);
+const TIME_FOR_EVENTS: Duration = Duration::from_millis(5);
 
 /// The pause before each further attempt at a round, which gives a passing fault the time to clear.
 const PAUSES: [Duration; 2] = [Duration::from_millis(60), Duration::from_millis(300)];
@@ -48,14 +48,16 @@ pub struct Side {
     position: usize,
     pub jobs: Vec<JobState>,
     observations: MachineObservations,
+    core: CoreKind,
     /// Set while pauses have not helped, so that a lasting fault does not make every case pause
     /// again.
     is_failing: bool,
 }
 
 impl Side {
-    pub fn new(position: usize, jobs: Vec<JobState>) -> Self {
+    pub fn new(position: usize, jobs: Vec<JobState>, core: CoreKind) -> Self {
         Self {
+            core,
             position,
             jobs,
             observations: MachineObservations::default(),
@@ -70,10 +72,11 @@ impl Side {
         time: Duration,
         label: RoundLabel,
     ) {
+        let wait = label.wait.unwrap_or_default();
         let mut pauses = PAUSES.into_iter();
         loop {
             let start = launcher.elapsed();
-            let outcome = self.attempt(launcher, index, time);
+            let outcome = self.attempt(launcher, index, time, wait);
             let merged = &mut self.jobs[index].merged;
             let stop = match outcome {
                 Ok(case) => {
@@ -85,7 +88,7 @@ impl Side {
             };
 
             merged.lose_attempt(&stop, label.number);
-            if launcher.elapsed() - start > 2 * time + HANG {
+            if launcher.elapsed() - start > 2 * (time + wait) + HANG {
                 return merged.stop(&stop);
             }
             // Most likely the machine lacks something. The next round will tell, at no cost in
@@ -108,13 +111,14 @@ impl Side {
         launcher: &mut impl Launcher,
         index: usize,
         time: Duration,
+        wait: Duration,
     ) -> Result<Case> {
-        let round = self.launch(launcher, index, time);
+        let round = self.launch(launcher, index, time, wait);
         // A probe falls back by itself; a reference has to be started again.
         let job = &mut self.jobs[index].job;
         if round == Err(Stop::UnsteadyClock) && job.clock == Choice::Auto {
             job.clock = Choice::Monotonic;
-            return self.launch(launcher, index, time);
+            return self.launch(launcher, index, time, wait);
         }
         round
     }
@@ -124,6 +128,7 @@ impl Side {
         launcher: &mut impl Launcher,
         index: usize,
         time: Duration,
+        wait: Duration,
     ) -> Result<Case> {
         let JobState { job, merged } = &self.jobs[index];
         // A probe may have CPUs of its own, so each case's first round looks at the host from
@@ -137,6 +142,8 @@ impl Side {
             side: self.position,
             job,
             time,
+            wait,
+            full_window: self.core.full_window,
             pass: Pass::Times,
             host,
         })?;
@@ -159,6 +166,8 @@ impl Side {
                 side: self.position,
                 job,
                 time: TIME_FOR_EVENTS,
+                wait: Duration::ZERO,
+                full_window: None,
                 pass: Pass::Events(events),
                 host: HostDetail::Nothing,
             };
@@ -192,6 +201,8 @@ impl Side {
                 side: self.position,
                 job,
                 time,
+                wait: Duration::ZERO,
+                full_window: None,
                 pass: Pass::Causes,
                 host: HostDetail::Nothing,
             };
@@ -202,9 +213,16 @@ impl Side {
     }
 
     /// What its rounds have shown of the hardware so far.
-    pub fn states(&self) -> HardwareStates {
+    fn states(&self) -> HardwareStates {
         let cases = self.jobs.iter().map(|index| index.merged.so_far());
-        HardwareStates::seen_in(&slices_of(cases), least_width())
+        HardwareStates::seen_in(&slices_of(cases), self.core)
+    }
+
+    /// The same, and has later rounds use the window that they have shown.
+    pub fn learn_states(&mut self) -> HardwareStates {
+        let states = self.states();
+        self.core = states.update(self.core);
+        states
     }
 
     /// As a record would hold them if the run ended now.

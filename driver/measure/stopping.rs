@@ -2,40 +2,44 @@
 //! comparison's verdict, since stopping as soon as one appears would give false verdicts.
 
 use super::pace::{Goal, Pace};
-use crate::analyse::compare::values::FEWEST_ROUNDS;
-use latfloor::floor::interval::log_interval;
+use latfloor::floor::interval::FEWEST_ROUNDS_TO_SETTLE;
 use latfloor::floor::reason::NoFloor;
 use latfloor::floor::{HardwareStates, nearest_floor, rounds_with_floor};
-use latfloor::record::{Case, Floor};
-use latfloor::statistics::estimate::USUAL_RISK;
-
-/// Half of what a comparison takes for the smallest change of a p99.
-const TAIL_PRECISION: f64 = 0.125;
-
-fn is_floor_known(floor: &Floor, goal: &Goal) -> bool {
-    let is_narrow = floor
-        .uncertainty()
-        .is_some_and(|share| share * 100.0 <= goal.precision_percent);
-    is_narrow && floor.rounds.len() >= FEWEST_ROUNDS
-}
-
-fn is_tail_known(case: &Case) -> bool {
-    let p99s: Option<Vec<f64>> = case.rounds.iter().map(|round| round.ns.p99).collect();
-    p99s.and_then(|p99s| log_interval(p99s, USUAL_RISK))
-        .is_some_and(|(low, high)| high / low <= 1.0 + 2.0 * TAIL_PRECISION)
-}
+use latfloor::record::{Case, Floor, Implementation};
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Needs {
     /// Whether it needs rounds at any moment, which give the percentiles of all samples.
     pub regular_rounds: bool,
+    /// Whether it needs rounds that wait for an empty core.
     pub floor: bool,
+    /// Whether its floor's interval is wider than the goal, even if it is to get no more rounds.
+    pub is_imprecise: bool,
     pub has_floor: bool,
+    /// Whether it has none yet, and may get one.
+    pub lacks_floor: bool,
     pub rounds_with_floor: usize,
 }
 
-/// `case` holds its rounds so far, with their slices.
-pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace) -> Needs {
+/// A variable case that has a floor gets at most one part in this many of the budget for more.
+const SHARES_FOR_VARIABLE_CASES: u32 = 100;
+
+/// A variable case moves between runs by more than its interval, so a narrower one would tell nothing.
+fn is_held_to_precision(case: &Case, goal: &Goal) -> bool {
+    case.steady.unwrap_or(!case.waits) || goal.includes_variable_cases
+}
+
+/// A C reference only checks its probe, and is never imprecise.
+fn is_imprecise(case: &Case, floor: &Floor, goal: &Goal) -> bool {
+    let is_narrow = |share: f64| share * 100.0 <= goal.precision_percent;
+    is_held_to_precision(case, goal)
+        && case.implementation == Implementation::Rust
+        && !floor.uncertainty_in_cycles().is_some_and(is_narrow)
+}
+
+/// `case` holds its rounds so far, with their slices. `spent` is what its rounds for the floor have taken.
+pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace, spent: Duration) -> Needs {
     let rounds = case.rounds.len() as u32;
     let Some(goal) = &pace.goal else {
         return Needs {
@@ -45,21 +49,27 @@ pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace) -> Needs {
     };
 
     let nearest = nearest_floor(case, states);
-    let has_floor = nearest.is_ok();
-    let floor = match nearest {
-        Ok(floor) => !is_floor_known(&floor, goal),
+    let rounds_with_floor = rounds_with_floor(case, states);
+    let is_imprecise = nearest
+        .as_ref()
+        .is_ok_and(|floor| is_imprecise(case, floor, goal));
+    let has_had_its_share =
+        !is_held_to_precision(case, goal) && spent >= goal.budget / SHARES_FOR_VARIABLE_CASES;
+    let floor = match &nearest {
+        Ok(_) if has_had_its_share || rounds_with_floor >= goal.most_floor_rounds => false,
+        Ok(floor) => is_imprecise || floor.rounds.len() < FEWEST_ROUNDS_TO_SETTLE,
         Err(NoFloor::NeverEmpty | NoFloor::Crowded | NoFloor::RarelyAlone) => true,
         // More rounds would not bring one.
         Err(_) => false,
     };
+
     let lacks_p99 = case.kind.makes_samples() && case.samples < 100 && rounds < 2 * pace.rounds;
     Needs {
-        // Some tails never settle, so they hold a case back only so long.
-        regular_rounds: rounds < goal.least_rounds
-            || lacks_p99
-            || rounds < pace.rounds && !is_tail_known(case),
+        regular_rounds: rounds < pace.rounds || lacks_p99,
         floor,
-        has_floor,
-        rounds_with_floor: rounds_with_floor(case, states),
+        is_imprecise,
+        has_floor: nearest.is_ok(),
+        lacks_floor: floor && nearest.is_err(),
+        rounds_with_floor,
     }
 }

@@ -1,85 +1,119 @@
-//! Telling an empty core from the best state that a neighbour happened to leave.
+//! Deciding which readings are those of an empty core.
 //!
-//! An empty core does the same number of additions a cycle every time, which makes a sharp peak at
-//! the top of the readings. A shared core gives widths that are spread out below it.
+//! A core halves its reorder buffer, the window, while its other thread is awake, however little that
+//! thread does. Where two sizes have been seen, the larger is therefore an empty core. Where only one
+//! has, the core was always empty or always shared, and its width has to say which.
 
-/// How far a reading of an empty core may lie from that core's usual width.
-const TOLERANCE: f64 = 0.04;
-const PEAK: f64 = 0.02;
-const FEWEST_IN_PEAK: usize = 8;
-/// A peak must hold this many times as many readings as a like range just below it, and as all that
-/// lie above it.
-const SHARPNESS: usize = 3;
+use super::width;
+use crate::statistics::order::median;
 
-pub fn is_at(empty_core: f64, width: f32) -> bool {
-    (f64::from(width) / empty_core - 1.0).abs() <= TOLERANCE
+/// A size of window counts as seen once so many slices had it at both ends.
+const FEWEST_SLICES: usize = 3;
+/// Rounds may measure the same window a little differently, but never by this factor.
+const SAME_WINDOW: f64 = 0.72;
+
+/// What is known of a core before its readings are looked at.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CoreKind {
+    /// False if the core can have no other thread, so that it is always empty.
+    pub may_be_shared: bool,
+    /// The window of the empty core, if earlier readings have shown it.
+    pub full_window: Option<u16>,
+    /// No empty core of this generation has a smaller window, or fewer adders.
+    pub least_window: u16,
+    pub least_width: f64,
 }
 
-/// The loop's end costs a little, and a core of five or more units does not keep all of them busy.
-fn is_plausible(width: f64, least: f64) -> bool {
-    let whole = width.round();
-    width >= 0.94 * least && (width > 4.0 || (0.94 * whole..=1.02 * whole).contains(&width))
+/// One CPU's part of a reading.
+#[derive(Debug, Clone, Copy)]
+pub struct CoreReading {
+    pub width: f32,
+    pub window: u16,
 }
 
-/// `least` is what an empty core of this kind does at the least.
-pub fn find(widths: impl IntoIterator<Item = f32>, least: f64) -> Option<f64> {
-    let widths = crate::statistics::order::sorted(widths.into_iter().map(f64::from));
-    let rank = |limit: f64| widths.partition_point(|width| *width < limit);
-
-    let mut best: &[f64] = &[];
-    for step in 0..400 {
-        let centre = 0.9 * least * 1.004f64.powi(step);
-        let peak = &widths[rank(centre * (1.0 - PEAK))..rank(centre * (1.0 + PEAK))];
-        // Twice as wide as the peak.
-        let below = rank(centre * 0.94) - rank(centre * 0.86);
-        let above = widths.len() - rank(centre * (1.0 + TOLERANCE));
-
-        let is_sharp = peak.len() >= FEWEST_IN_PEAK.max(SHARPNESS * above.max(below.div_ceil(2)));
-        if is_sharp && peak.len() > best.len() && is_plausible(peak[peak.len() / 2], least) {
-            best = peak;
-        }
-    }
-    best.get(best.len() / 2).copied()
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Sign {
+    Always,
+    Window(u16),
+    Width,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// How an empty core is recognised.
+#[derive(Debug, Clone, Copy)]
+pub struct EmptyCore {
+    sign: Sign,
+    /// Its usual additions in a cycle.
+    pub width: f64,
+}
 
-    /// 2,000 readings, of which `alone` lie at `peak` and the rest are spread from 2 to `top`.
-    fn empty_core(alone: usize, peak: f32, top: f32, least: f64) -> Option<f64> {
-        let mut random = fastrand::Rng::with_seed(12);
-        let width = |index| {
-            let place = random.f32();
-            if index < alone {
-                peak * (0.99 + 0.02 * place)
-            } else {
-                2.0 + (top - 2.0) * place
-            }
+fn is_as_large(window: u16, as_window: u16) -> bool {
+    f64::from(window) >= SAME_WINDOW * f64::from(as_window)
+}
+
+/// The larger size of window, if two were seen. An interrupt can make one reading look halved, so a
+/// slice counts only if its ends agree.
+fn larger_of_two_windows(slices: &[[CoreReading; 2]]) -> Option<u16> {
+    let mut windows: Vec<u16> = slices
+        .iter()
+        .filter(|[before, after]| before.window == after.window && after.window > 0)
+        .map(|[_, after]| after.window)
+        .collect();
+    windows.sort_unstable();
+
+    let largest = *windows.iter().nth_back(FEWEST_SLICES - 1)?;
+    let (halved, full) =
+        windows.split_at(windows.partition_point(|window| !is_as_large(*window, largest)));
+    (halved.len() >= FEWEST_SLICES).then_some(full[full.len() / 2])
+}
+
+impl EmptyCore {
+    /// `slices` holds the readings at the two ends of each. `None` if no empty core was seen.
+    pub fn seen_in(slices: &[[CoreReading; 2]], kind: CoreKind) -> Option<Self> {
+        let widths_from = |least_window: u16| {
+            let readings = slices.iter().map(|[_, after]| after);
+            readings
+                .filter(move |reading| is_as_large(reading.window, least_window))
+                .map(|reading| f64::from(reading.width))
         };
-        find((0..2000).map(width), least).map(|empty_core| (empty_core * 10.0).round() / 10.0)
+
+        if !kind.may_be_shared {
+            let width = median(widths_from(0))?;
+            return Some(Self {
+                sign: Sign::Always,
+                width,
+            });
+        }
+        if let Some(window) = kind.full_window.or_else(|| larger_of_two_windows(slices)) {
+            let width = median(widths_from(window))?;
+            return Some(Self {
+                sign: Sign::Window(window),
+                width,
+            });
+        }
+
+        let may_be_empty =
+            |reading: &&CoreReading| reading.window == 0 || reading.window >= kind.least_window;
+        let readings = slices.iter().map(|[_, after]| after).filter(may_be_empty);
+        let width = width::find(readings.map(|reading| reading.width), kind.least_width)?;
+        Some(Self {
+            sign: Sign::Width,
+            width,
+        })
     }
 
-    #[test]
-    fn a_sharp_peak_at_the_top_is_an_empty_core_however_rare() {
-        assert_eq!(empty_core(2000, 3.92, 0.0, 4.0), Some(3.9));
-        assert_eq!(empty_core(20, 3.92, 3.3, 4.0), Some(3.9));
-        assert_eq!(empty_core(600, 5.6, 5.4, 4.5), Some(5.6));
-        assert_eq!(empty_core(600, 2.98, 2.9, 3.0), Some(3.0));
-    }
-
-    #[test]
-    fn widths_that_are_spread_out_are_none_even_where_they_reach_a_whole_number() {
-        for top in [3.0, 3.5, 4.0, 5.0] {
-            assert_eq!(empty_core(0, 0.0, top, 3.0), None, "{top}");
+    pub fn window(self) -> Option<u16> {
+        match self.sign {
+            Sign::Window(window) => Some(window),
+            Sign::Always | Sign::Width => None,
         }
     }
 
-    #[test]
-    fn the_peak_of_a_steady_neighbour_is_none() {
-        assert_eq!(empty_core(2000, 2.0, 0.0, 4.0), None);
-        assert_eq!(empty_core(2000, 3.0, 0.0, 4.0), None);
-        assert_eq!(empty_core(2000, 3.5, 0.0, 3.0), None);
-        assert_eq!(empty_core(2000, 4.0, 0.0, 4.5), None);
+    pub fn is_shown_by(self, reading: CoreReading) -> bool {
+        match self.sign {
+            Sign::Always => true,
+            Sign::Window(full) if reading.window > 0 => is_as_large(reading.window, full),
+            // An older probe or reference measures no window.
+            Sign::Window(_) | Sign::Width => width::is_at(self.width, reading.width),
+        }
     }
 }

@@ -4,11 +4,16 @@
 mod empty_core;
 pub mod interval;
 pub mod reason;
+#[cfg(test)]
+mod simulated_tests;
 mod states;
 #[cfg(test)]
 mod tests;
+mod width;
 
+pub use empty_core::CoreKind;
 pub use states::{HardwareStates, THROTTLED};
+pub use width::LEAST_USE;
 
 use crate::record::distribution::Distribution;
 use crate::record::{
@@ -42,6 +47,20 @@ pub fn rounds_with_floor(case: &Case, states: &HardwareStates) -> usize {
     let classifier = SliceClassifier::new(states, &slices_of([case]));
     let count = |state| round_floors(case, &classifier, state).len();
     quiet_states(states).map(count).max().unwrap_or(0)
+}
+
+/// Whether a round would gain by going on until more of its slices are quiet. It would not while
+/// another task is on its CPU.
+pub fn lacks_quiet_slices(slices: &[&Slice], kind: CoreKind, wanted: usize) -> bool {
+    let states = HardwareStates::seen_in(slices, kind);
+    let classifier = SliceClassifier::new(&states, slices);
+    let count = |class| {
+        slices
+            .iter()
+            .filter(|slice| classifier.classify(slice) == class)
+            .count()
+    };
+    !is_crowded(slices) && quiet_states(&states).all(|class| count(class) < wanted)
 }
 
 /// The classes of slices that a floor can rest on, with the lowest core-to-core latency first.
@@ -114,8 +133,10 @@ fn floor_in(case: &Case, classifier: &SliceClassifier, state: SliceClass) -> Opt
     }
 
     let slices = slices_of([case]);
-    let quiet = slices.iter().filter(|slice| is_quiet(slice));
-    let core_to_core = quiet.filter_map(|slice| Some(f64::from(slice.after.peer?.core_to_core_ns)));
+    let quiet: Vec<&&Slice> = slices.iter().filter(|slice| is_quiet(slice)).collect();
+    let core_to_core = quiet
+        .iter()
+        .filter_map(|slice| Some(f64::from(slice.after.peer?.core_to_core_ns)));
     let mut floor = Floor {
         ns: typical(rounds.iter().map(|round| round.ns)),
         cycles: (!case.waits).then(|| typical(rounds.iter().filter_map(|round| round.cycles))),
@@ -124,7 +145,13 @@ fn floor_in(case: &Case, classifier: &SliceClassifier, state: SliceClass) -> Opt
         rounds,
         ..Floor::default()
     };
-    interval::add_interval(&mut floor);
+    if floor.rounds.len() == 1 {
+        let times = Vec::from_iter(quiet.iter().map(|slice| slice.ns));
+        let cycles = Vec::from_iter(quiet.iter().map(|slice| cycles(slice)));
+        interval::add_interval_within_round(&mut floor, &times, &cycles);
+    } else {
+        interval::add_interval(&mut floor);
+    }
     Some(floor)
 }
 
@@ -178,7 +205,7 @@ fn why_none(case: &Case, states: &HardwareStates) -> NoFloor {
     } else if is_crowded(&slices_of([case])) {
         NoFloor::Crowded
     } else if !slices_of([case]).is_empty() {
-        if states.empty_core_width.is_some() {
+        if states.empty_core.is_some() {
             NoFloor::RarelyAlone
         } else {
             NoFloor::NeverEmpty
@@ -224,9 +251,9 @@ fn add_floor(case: &mut Case, states: &HardwareStates) {
 }
 
 /// Turns a record's slices into floors, and drops them.
-pub fn add_floors(record: &mut Record, least_width: f64) {
+pub fn add_floors(record: &mut Record, kind: CoreKind) {
     let slices = slices_of(&record.cases);
-    let states = HardwareStates::seen_in(&slices, least_width);
+    let states = HardwareStates::seen_in(&slices, kind);
     let regular = slices_in(record.cases.iter().flat_map(|case| &case.rounds));
     record.witnesses = (!regular.is_empty()).then(|| states.sum_up(&regular));
 
@@ -238,5 +265,21 @@ pub fn add_floors(record: &mut Record, least_width: f64) {
             round.slices = Vec::new();
         }
         case.floor_rounds = Vec::new();
+    }
+}
+
+/// For rounds so short that a case may not have been warm in all of them. Where a steady case's rounds
+/// disagree, its floor is too high as often as not, so the reason takes its place.
+pub fn withhold_unsettled(record: &mut Record) {
+    const WIDEST: f64 = 0.08;
+    let is_unsettled = |floor: &Floor| {
+        floor
+            .uncertainty_in_cycles()
+            .is_none_or(|share| share > WIDEST)
+    };
+    for case in &mut record.cases {
+        if case.steady == Some(true) && case.floor.take_if(|floor| is_unsettled(floor)).is_some() {
+            case.floor_reason = Some(NoFloor::Unsettled.to_string());
+        }
     }
 }

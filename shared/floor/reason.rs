@@ -13,13 +13,13 @@ pub enum NoFloor {
     #[strum(to_string = "there was no room for the witnesses between its samples")]
     Unwitnessed,
     #[strum(
-        to_string = "an empty core was never seen: a neighbour may never rest, or the run was too \
-                     short"
+        to_string = "an empty core was never seen: another thread was on it throughout, or the \
+                     run was too short to tell"
     )]
     NeverEmpty,
     #[strum(to_string = "the other CPU did not answer the witnesses")]
     PeerAbsent,
-    #[strum(to_string = "too few stretches had the core to themselves; measure for longer")]
+    #[strum(to_string = "the core was too seldom free; measure for longer")]
     RarelyAlone,
 
     #[strum(
@@ -29,4 +29,6 @@ pub enum NoFloor {
 
     #[strum(to_string = "another task was on its CPU")]
     Crowded,
+    #[strum(to_string = "its short rounds disagreed; run without --quick")]
+    Unsettled,
 }

@@ -1,7 +1,7 @@
 //! The states that the hardware was seen in, and which of them a slice belongs to. Nothing here
 //! looks at a slice's samples.
 
-use super::empty_core;
+use super::empty_core::{CoreKind, CoreReading, EmptyCore};
 use crate::record::{
     CoreToCoreLatency, Reading, SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses, rounded,
 };
@@ -29,8 +29,8 @@ pub enum SliceClass {
 
 #[derive(Debug, Default)]
 pub struct HardwareStates {
-    pub empty_core_width: Option<f64>,
-    peer_empty_core_width: Option<f64>,
+    pub empty_core: Option<EmptyCore>,
+    peers_empty_core: Option<EmptyCore>,
     /// The core-to-core latencies that were seen, in nanoseconds, lowest first.
     pub core_to_core: Vec<f64>,
     siblings: Option<f64>,
@@ -96,17 +96,37 @@ pub fn share_of(slices: &[&Slice], holds: impl Fn(&Slice) -> bool) -> Option<f64
     (total > 0.0).then(|| (part / total * 1e4).round() / 1e4)
 }
 
+fn own_core(reading: &Reading) -> CoreReading {
+    CoreReading {
+        width: reading.width,
+        window: reading.window,
+    }
+}
+
+fn peers_core(reading: &Reading) -> Option<CoreReading> {
+    reading.peer.map(|peer| CoreReading {
+        width: peer.width,
+        window: peer.window,
+    })
+}
+
 impl HardwareStates {
-    /// `least_width` is what an empty core of this kind does at the least.
-    pub fn seen_in(slices: &[&Slice], least_width: f64) -> Self {
+    pub fn seen_in(slices: &[&Slice], kind: CoreKind) -> Self {
         let readings: Vec<&Reading> = slices.iter().map(|slice| &slice.after).collect();
-        let peers = || readings.iter().filter_map(|reading| reading.peer);
-        let empty_core_width =
-            empty_core::find(readings.iter().map(|reading| reading.width), least_width);
+        let own_ends = |slice: &&Slice| [own_core(&slice.before), own_core(&slice.after)];
+        let peers_ends =
+            |slice: &&Slice| Some([peers_core(&slice.before)?, peers_core(&slice.after)?]);
+
+        let empty_core = EmptyCore::seen_in(&Vec::from_iter(slices.iter().map(own_ends)), kind);
+        // The two cores are of one type, so what ours has shown holds for the peer's too.
+        let peers_kind = CoreKind {
+            full_window: empty_core.and_then(EmptyCore::window),
+            ..kind
+        };
+        let peers_slices = Vec::from_iter(slices.iter().filter_map(peers_ends));
         let mut states = Self {
-            empty_core_width,
-            peer_empty_core_width: empty_core::find(peers().map(|peer| peer.width), least_width)
-                .or(empty_core_width),
+            empty_core,
+            peers_empty_core: EmptyCore::seen_in(&peers_slices, peers_kind).or(empty_core),
             core_to_core: Vec::new(),
             siblings: share_as_siblings(&readings),
         };
@@ -122,17 +142,28 @@ impl HardwareStates {
         self.siblings > Some(0.5)
     }
 
-    pub fn is_own_core_empty(&self, reading: &Reading) -> bool {
-        self.empty_core_width
-            .is_some_and(|empty| empty_core::is_at(empty, reading.width))
+    /// The same kind of core, with what these states have shown of its window.
+    pub fn update(&self, kind: CoreKind) -> CoreKind {
+        CoreKind {
+            full_window: self
+                .empty_core
+                .and_then(EmptyCore::window)
+                .or(kind.full_window),
+            ..kind
+        }
+    }
+
+    fn is_own_core_empty(&self, reading: &Reading) -> bool {
+        self.empty_core
+            .is_some_and(|empty| empty.is_shown_by(own_core(reading)))
     }
 
     fn is_peers_core_empty(&self, reading: &Reading) -> bool {
-        let is_empty = |width| {
-            self.peer_empty_core_width
-                .is_some_and(|empty| empty_core::is_at(empty, width))
+        let is_empty = |core| {
+            self.peers_empty_core
+                .is_some_and(|empty| empty.is_shown_by(core))
         };
-        reading.peer.is_none_or(|peer| is_empty(peer.width))
+        peers_core(reading).is_none_or(is_empty)
     }
 
     fn is_quiet(&self, reading: &Reading) -> bool {
@@ -165,14 +196,14 @@ impl HardwareStates {
                 }
                 _ => SliceClass::Unsure,
             },
-            (false, false) if self.empty_core_width.is_some() => SliceClass::Shared,
+            (false, false) if self.empty_core.is_some() => SliceClass::Shared,
             _ => SliceClass::Unsure,
         }
     }
 
     /// The part of these slices' time in which a neighbour was on the measuring core.
     pub fn share_of_neighbour(&self, slices: &[&Slice]) -> Option<f64> {
-        self.empty_core_width?;
+        self.empty_core?;
         share_of(slices, |slice| {
             !self.is_own_core_empty(&slice.after) && !self.is_quiet(&slice.after)
         })
@@ -201,9 +232,10 @@ impl HardwareStates {
 
         let ghz = |share| quantile(slices.iter().map(|slice| f64::from(slice.after.ghz)), share);
         Witnesses {
-            empty_core_width: self.empty_core_width.map(rounded),
+            empty_core_width: self.empty_core.map(|empty| rounded(empty.width)),
+            window: self.empty_core.and_then(EmptyCore::window),
             shared: self.share_of_neighbour(slices),
-            peer_shared: self.peer_empty_core_width.and(peer_shared),
+            peer_shared: self.peers_empty_core.and(peer_shared),
             ghz: [0.05, 0.5, 0.95].map(|share| rounded(ghz(share).unwrap_or(0.0))),
             core_to_core,
             siblings: self.siblings.map(rounded),

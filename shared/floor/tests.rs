@@ -11,6 +11,13 @@ const TWO_CPUS: &[u8] = include_bytes!("../../tests/fixtures/witness-two-cpus.cs
 const TICKS_PER_NS: f64 = 2.445;
 const OVERHEAD_TICKS: f64 = 60.0;
 
+pub const FOUR_WIDE: CoreKind = CoreKind {
+    may_be_shared: true,
+    full_window: None,
+    least_window: 160,
+    least_width: 4.0,
+};
+
 type TraceRow = BTreeMap<String, f64>;
 
 fn rows(compressed: &[u8]) -> Vec<TraceRow> {
@@ -30,12 +37,14 @@ fn reading(row: &TraceRow, pass: &str) -> Reading {
     let peer = row.contains_key("line").then(|| PeerReading {
         width: width("p"),
         ghz: ghz("p"),
+        window: 0,
         width_apart: width(""),
         core_to_core_ns: (net_ns("line") / 20.0) as f32,
     });
     Reading {
         width: width(""),
         ghz: ghz(""),
+        window: 0,
         peer,
     }
 }
@@ -55,7 +64,7 @@ fn classified(waits: bool, rounds: impl IntoIterator<Item = Vec<Slice>>) -> Reco
         cases: vec![case],
         ..Record::default()
     };
-    add_floors(&mut record, 4.0);
+    add_floors(&mut record, FOUR_WIDE);
     record
 }
 
@@ -190,6 +199,7 @@ fn made_up(parts: &[(usize, f64, Reading)]) -> Record {
 const EMPTY: Reading = Reading {
     width: 3.95,
     ghz: 3.0,
+    window: 0,
     peer: None,
 };
 const SHARED: Reading = Reading {
@@ -233,6 +243,7 @@ fn two_threads_of_one_core_have_a_floor_only_if_they_stay_there() {
         peer: Some(PeerReading {
             width,
             ghz: 3.0,
+            window: 0,
             width_apart,
             core_to_core_ns,
         }),

@@ -4,9 +4,10 @@ use super::events::EventCounters;
 use super::histogram::TickHistogram;
 use super::idle_time::IdleTimeCheck;
 use super::peer::{On, Peers};
+use super::phases::{Budget, Margins};
 use super::resolution::check_resolvable;
 use super::run_queue::RunQueueCheck;
-use super::sampler::{Budget, Sampler};
+use super::sampler::{Sampler, Waited};
 use super::slicer::Slicer;
 use super::usage::Usage;
 use super::watchdog;
@@ -14,12 +15,22 @@ use super::witness::Witness;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Result, Stop, prove};
-use crate::record::{self, Method, SavedWarning, encoding};
+use crate::floor::CoreKind;
+use crate::record::{self, Method, SavedWarning, encoding, rounded};
 use crate::system::cpus::Pinned;
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
 use crate::term::warning::Warning;
 use std::hint::black_box;
+
+/// How a measurement goes about getting a floor.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct FloorPlan {
+    pub core: CoreKind,
+    pub margins: Margins,
+    /// The wait ends when there are this many.
+    pub quiet_slices: usize,
+}
 
 pub struct Bench<'a> {
     pub(super) case: record::Case,
@@ -32,7 +43,8 @@ pub struct Bench<'a> {
     pub(super) kept_busy: bool,
     /// Set during the search for causes, to the best method that it may use.
     pub(super) causes: Option<Method>,
-    pub(super) witnessed: bool,
+    /// `None` if the witnesses are not to be read.
+    pub(super) floor_plan: Option<FloorPlan>,
     pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
     pub(super) warnings: Vec<SavedWarning>,
@@ -46,7 +58,8 @@ pub(super) struct Sampled {
     /// Set where the samples are not in ticks of the current clock.
     pub ns_per_unit: Option<f64>,
     pub longest_pause: Ticks,
-    /// These two include the warm-up.
+    pub waited: Option<Waited>,
+    /// These two include the warm-up, and any wait for an empty core.
     pub operations: u64,
     pub usage: Option<Usage>,
 }
@@ -175,7 +188,14 @@ impl Bench<'_> {
             cpu: self.cpu(On::SameCpu)?,
         }];
         pinned.extend(&self.peers.pinned);
-        let mut sampler = Sampler::new(self.budget, false, encoding::DIGITS, &self.survey, pinned)?;
+        let mut sampler = Sampler::new(
+            self.budget,
+            self.margins(),
+            true,
+            encoding::DIGITS,
+            &self.survey,
+            pinned,
+        )?;
         sampler.slicer = slicer;
         sampler.progress = self.progress();
         let usage_before = self.begin_counting();
@@ -187,10 +207,11 @@ impl Bench<'_> {
         };
         let outcome = run();
         self.end_peers(outcome)?;
-        let operations = (sampler.warm_up_samples + sampler.histogram.count()) * self.case.batch;
+        let operations = sampler.samples_taken() * self.case.batch;
         let usage = self.usage_since(usage_before, operations);
         self.sampled = Some(Sampled {
             longest_pause: sampler.longest_pause(),
+            waited: sampler.waited,
             histogram: sampler.histogram,
             slicer: sampler.slicer,
             ns_per_unit: None,
@@ -230,12 +251,12 @@ impl Bench<'_> {
         }
     }
 
-    /// `None` where there can be no witnesses, or their work would be counted as the case's.
+    /// `None` where there can be no witnesses.
     pub(super) fn new_slicer(&mut self) -> Result<Option<Slicer>> {
-        if !self.counters.is_empty() || !self.case.kind.makes_samples() || !self.witnessed {
+        let Some(plan) = self.floor_plan.filter(|_| self.case.kind.makes_samples()) else {
             return Ok(None);
-        }
-        let witness = match Witness::new(self.survey) {
+        };
+        let witness = match Witness::new(self.survey, plan.core) {
             Ok(witness) => witness,
             Err(why) => {
                 self.case.floor_reason = Some(why.to_string());
@@ -259,10 +280,16 @@ impl Bench<'_> {
         }
         Ok(Some(Slicer::new(
             witness,
+            plan.core,
+            plan.quiet_slices,
             self.peers.remote,
             run_queue,
             &self.survey,
         )))
+    }
+
+    pub(super) fn margins(&self) -> Margins {
+        self.floor_plan.map(|plan| plan.margins).unwrap_or_default()
     }
 
     pub(super) fn progress(&self) -> Option<Progress> {
@@ -323,7 +350,13 @@ impl Bench<'_> {
             for slice in &mut slices {
                 slice.crowded |= self.kept_busy;
             }
-            self.case.hold_slices(slices);
+            let waited = sampled.waited;
+            self.case.floor_rounds_max_ns =
+                waited.map(|waited| rounded(waited.slowest_sample as f64 * ns_per_unit));
+            self.case.hold_slices(
+                slices,
+                waited.map(|waited| (waited.ticks as f64 * 1e9 / hz).round()),
+            );
         }
         Ok(())
     }

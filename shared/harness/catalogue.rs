@@ -33,6 +33,9 @@ pub struct CaseInfo {
     pub per: String,
     pub kind: Kind,
     pub waits: bool,
+    /// `None` from a probe of an older release.
+    pub steady: Option<bool>,
+    pub varies_with: Option<String>,
     /// Its share of a run's time, where a short operation has 1.
     pub weight: u32,
     /// Where it would run, given the other arguments.
@@ -60,6 +63,8 @@ impl CaseInfo {
             implementation,
             kind: self.kind,
             waits: self.waits,
+            steady: self.steady,
+            varies_with: self.varies_with.clone(),
             about: self.about.clone(),
             per: self.per.clone(),
             batch: 1,

@@ -34,18 +34,11 @@ pub struct Conditions {
     pub events: Events,
     /// How long to look for the causes of stalls, in a pass of its own, or `none` [default: as
     /// long as the case was measured, up to 5s]
-    #[arg(long, value_name = "TIME", value_parser = time_or_none)]
+    #[arg(long, value_name = "TIME", value_parser = parse::time_or_none)]
     pub causes: Option<Duration>,
     /// Keep the names of programs in the record, where they are otherwise "task 1" and so on
     #[arg(long)]
     pub names: bool,
-}
-
-fn time_or_none(text: &str) -> Result<Duration, String> {
-    if text == "none" {
-        return Ok(Duration::ZERO);
-    }
-    parse::measuring_time(text).map_err(|choices| choices + ", or none")
 }
 
 impl Conditions {
@@ -66,6 +59,10 @@ pub struct Flags {
     /// How many samples to take of each case, in place of --time
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = sample_count)]
     pub samples: Option<u64>,
+    /// How much longer to go on, in all, if a neighbour leaves the core too seldom for a floor; or
+    /// `none` [default: 4s]
+    #[arg(long, value_name = "TIME", value_parser = parse::time_or_none)]
+    pub wait: Option<Duration>,
     /// Print a record in JSON
     #[arg(long)]
     pub json: bool,

@@ -3,7 +3,7 @@
 
 use super::bench::{Bench, Sampled};
 use super::histogram::TickHistogram;
-use super::sampler::Budget;
+use super::phases::Budget;
 use super::wait::spin_until;
 use super::watchdog;
 use crate::clock::{Ticks, now, opening_stamp};
@@ -213,6 +213,7 @@ impl Bench<'_> {
             slicer: None,
             ns_per_unit: None,
             longest_pause: 0,
+            waited: None,
             operations,
             usage,
         });

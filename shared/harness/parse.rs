@@ -64,6 +64,14 @@ pub fn measuring_time(text: &str) -> Result<Duration, String> {
     )
 }
 
+/// A time, or `none` for 0.
+pub fn time_or_none(text: &str) -> Result<Duration, String> {
+    if text == "none" {
+        return Ok(Duration::ZERO);
+    }
+    measuring_time(text).map_err(|choices| choices + ", or none")
+}
+
 pub fn count(text: &str, range: &RangeInclusive<u64>) -> Result<u64, String> {
     let parsed = text.parse().ok().filter(|count| range.contains(count));
     parsed.ok_or_else(|| {

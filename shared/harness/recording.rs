@@ -1,6 +1,6 @@
 //! The one place where a record is begun and concluded, for a probe and for the driver alike.
 
-use super::witness::work::least_width;
+use super::witness::core_kind;
 use crate::floor;
 use crate::record::{Build, Case, FORMAT, Record};
 use crate::system::activity::Meter;
@@ -89,7 +89,8 @@ impl FinishedRecording {
 
     pub fn whole(&self, measured: Record) -> Record {
         let mut record = self.round(measured);
-        floor::add_floors(&mut record, least_width());
+        let cpus = record.placement.unwrap_or_default().cpus();
+        floor::add_floors(&mut record, core_kind(&cpus));
 
         let warnings = std::mem::take(&mut record.warnings);
         // First, because it is about the whole run, and the first of a kind stands.

@@ -1,17 +1,19 @@
 //! Running a probe's cases and making its record.
 
-use super::bench::Bench;
+use super::bench::{Bench, FloorPlan};
 use super::causes::OpenTracepoints;
 use super::cli::Flags;
 use super::events::{EventCounters, Events};
+use super::phases::{Budget, Margins};
 use super::recording::HostDetail;
 use super::recording::{Recording, this_build};
-use super::sampler::Budget;
 use super::spec::{CaseSpec, Cpus};
 use super::watchdog;
+use super::{hints, witness};
 use crate::clock::Source;
 use crate::clock::trust::{self, Choice, CounterProblem, Selected};
 use crate::error::{Result, Stop};
+use crate::floor::{self, CoreKind, HardwareStates};
 use crate::record::{
     self, Implementation, Method, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
 };
@@ -28,6 +30,15 @@ const TIME_FOR_ALL_CASES: Duration = Duration::from_secs(2);
 
 const TIME_FOR_WATCHING: Duration = Duration::from_millis(1000);
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
+
+/// For all cases together.
+const USUAL_WAIT: Duration = Duration::from_secs(4);
+/// A core can take milliseconds to reach its full speed, and a lone probe has no other rounds to outvote
+/// a slow one.
+const WARM_UP_ALONE: Duration = Duration::from_millis(20);
+/// A round needs only its median, and a lone probe needs an interval too.
+const QUIET_SLICES_IN_A_ROUND: usize = 5;
+const QUIET_SLICES_ALONE: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 struct CaseResult {
@@ -66,9 +77,9 @@ impl CaseResult {
 }
 
 /// What a measurement is for. Only the times of the first are published.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Purpose {
-    Times,
+    Times(FloorPlan),
     Events(Events),
     Causes(Method),
 }
@@ -133,13 +144,23 @@ impl Runner<'_> {
             .mitigate
             .iter()
             .try_for_each(|mitigation| mitigation.switch(true));
-        let pass = match conditions.events {
-            events if self.flags.round && events != Events::None => Purpose::Events(events),
-            _ => Purpose::Times,
+        let usual_wait = if self.flags.round {
+            Duration::ZERO
+        } else {
+            USUAL_WAIT
         };
+        let mut wait_left = self.flags.wait.or_else(hints::wait).unwrap_or(usual_wait);
 
-        for case in self.cases {
+        for (position, case) in self.cases.iter().enumerate() {
             let start_ms = recording.elapsed_ms();
+            // The first cases must not use up all of the wait.
+            let is_last = position + 1 == self.cases.len();
+            let wait = if is_last { wait_left } else { wait_left / 2 };
+            let pass = match conditions.events {
+                events if self.flags.round && events != Events::None => Purpose::Events(events),
+                _ => Purpose::Times(self.floor_plan(case, wait, record)),
+            };
+
             let measure = || self.measure(case, self.budget(case), pass);
             let measured = match &mitigated {
                 Err(stop) => CaseResult::stopped(case, stop),
@@ -149,6 +170,14 @@ impl Runner<'_> {
                 Ok(()) => in_fresh_process(case, measure).unwrap_or_else(measure),
             };
 
+            let waited_ns = measured
+                .case
+                .rounds
+                .first()
+                .and_then(|round| round.waited_ns);
+            wait_left =
+                wait_left.saturating_sub(Duration::from_nanos(waited_ns.unwrap_or(0.0) as u64));
+
             let interrupted = signals::interruption().is_some();
             if measured.case.status == Status::Ok || !interrupted {
                 measured.add_to(record, start_ms);
@@ -156,6 +185,31 @@ impl Runner<'_> {
             if interrupted {
                 break;
             }
+        }
+    }
+
+    /// `record` holds the earlier cases, which may have shown the window of an empty core.
+    fn floor_plan(&self, case: &CaseSpec, wait: Duration, record: &Record) -> FloorPlan {
+        let kind = CoreKind {
+            full_window: hints::full_window(),
+            ..witness::core_kind(&case.info.cpus)
+        };
+        let seen = HardwareStates::seen_in(&floor::slices_of(&record.cases), kind);
+        FloorPlan {
+            core: seen.update(kind),
+            margins: Margins {
+                warm_up: if self.flags.round {
+                    Duration::ZERO
+                } else {
+                    WARM_UP_ALONE
+                },
+                wait,
+            },
+            quiet_slices: if self.flags.round {
+                QUIET_SLICES_IN_A_ROUND
+            } else {
+                QUIET_SLICES_ALONE
+            },
         }
     }
 
@@ -265,7 +319,7 @@ impl Runner<'_> {
 
         let events = match pass {
             Purpose::Events(events) => events,
-            Purpose::Times | Purpose::Causes(_) => Events::None,
+            Purpose::Times(_) | Purpose::Causes(_) => Events::None,
         };
         let counters = EventCounters::open(events);
         if counters.is_empty() && events != Events::None {
@@ -282,9 +336,12 @@ impl Runner<'_> {
             kept_busy: false,
             causes: match pass {
                 Purpose::Causes(method) => Some(method),
-                Purpose::Times | Purpose::Events(_) => None,
+                Purpose::Times(_) | Purpose::Events(_) => None,
             },
-            witnessed: pass == Purpose::Times && !self.flags.no_witnesses,
+            floor_plan: match pass {
+                Purpose::Times(plan) if !self.flags.no_witnesses => Some(plan),
+                _ => None,
+            },
             has_peer_cpu: case.cpus == Cpus::Two,
             peers: Default::default(),
             warnings: problem.into_iter().map(Into::into).collect(),

@@ -1,107 +1,48 @@
-//! Collecting one thread's samples: the warm-up, the buffer, and the work between samples.
+//! Collecting one thread's samples: the buffer, and the work between samples.
 
 use super::histogram::TickHistogram;
-use super::slicer::Slicer;
+use super::phases::{Budget, Margins, Phase, Phases};
+use super::slicer::{Slicer, grouped_median};
 use super::watchdog;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, monotonic_ns, now};
 use crate::error::{Result, Stop};
 use crate::system::cpus::Pinned;
-
 use crate::system::memory::Mapping;
 use crate::system::signals;
 use crate::term::progress::Progress;
-
 use std::time::Duration;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Budget {
-    Time(Duration),
-    Samples(u64),
-}
 
 const BUFFER_SAMPLES: usize = 4096;
 const LONGEST_FILL: Duration = Duration::from_millis(250);
+/// While waiting for an empty core, the slices are classified about this often.
+const FILL_WHILE_WAITING: Duration = Duration::from_millis(2);
 
-/// When to warm up, measure and stop. It is told the time, so tests can use a fake clock.
-#[derive(Debug)]
-struct Phases {
-    warm: bool,
-    /// The end of the warm-up, and then of the measurement.
-    phase_end: Ticks,
-    measuring: Ticks,
-    wanted: u64,
-    /// Whether a phase goes on past its time until it has one sample. It does not where the case
-    /// only waits for samples, which may never come.
-    needs_a_sample: bool,
-    began: Ticks,
-}
-
-impl Phases {
-    fn new(
-        budget: Budget,
-        samples_may_not_come: bool,
-        start: Ticks,
-        ticks_in: impl Fn(Duration) -> Ticks,
-    ) -> Self {
-        let (warm_up, measuring, wanted) = match budget {
-            Budget::Time(time) => (
-                (time / 10).min(Duration::from_millis(20)),
-                ticks_in(time),
-                u64::MAX,
-            ),
-            Budget::Samples(count) => {
-                let timeout =
-                    Duration::from_secs(2) + Duration::from_millis(count.min(60_000) * 10);
-                (
-                    Duration::from_millis(5),
-                    if samples_may_not_come {
-                        ticks_in(timeout)
-                    } else {
-                        Ticks::MAX
-                    },
-                    count,
-                )
-            }
-        };
-        let phase_end = start.saturating_add(ticks_in(warm_up));
-        Self {
-            warm: false,
-            phase_end,
-            measuring,
-            wanted,
-            needs_a_sample: !samples_may_not_come,
-            began: start,
-        }
-    }
-
-    /// Whether the phase goes on, with `taken` samples in it so far.
-    fn goes_on(&self, time: Ticks, taken: u64) -> bool {
-        (time < self.phase_end || taken == 0 && self.needs_a_sample)
-            && (!self.warm || taken < self.wanted)
-    }
-
-    fn end_warm_up(&mut self, time: Ticks) {
-        self.warm = true;
-        self.began = time;
-        self.phase_end = time.saturating_add(self.measuring);
-    }
+/// What a wait for an empty core came to.
+#[derive(Debug, Clone, Copy)]
+pub struct Waited {
+    pub ticks: Ticks,
+    pub slowest_sample: Ticks,
 }
 
 pub struct Sampler {
     buffer: Mapping,
     filled: usize,
     room: usize,
+    last_drain: Ticks,
     drain_by: Ticks,
     /// The earlier of `drain_by` and the next reading of the witnesses.
     next_stop: Ticks,
     longest_fill: Ticks,
+    fill_while_waiting: Ticks,
     phases: Phases,
     last_turn: Option<Ticks>,
     last_fed: Ticks,
     shortest_turn: Ticks,
     longest_turn: Ticks,
-    pub warm_up_samples: u64,
+    /// The samples of the warm-up and of the wait, which are not in the histogram.
+    other_samples: u64,
+    pub waited: Option<Waited>,
     pub histogram: TickHistogram,
     /// This thread first, and then the peers.
     pinned: Vec<Pinned>,
@@ -114,7 +55,8 @@ pub struct Sampler {
 impl Sampler {
     pub fn new(
         budget: Budget,
-        samples_may_not_come: bool,
+        margins: Margins,
+        makes_samples: bool,
         digits: u8,
         survey: &Survey,
         pinned: Vec<Pinned>,
@@ -125,17 +67,20 @@ impl Sampler {
             buffer,
             filled: 0,
             room: 0,
+            last_drain: start,
             drain_by: start,
             next_stop: start,
             longest_fill: survey.ticks_in(LONGEST_FILL),
-            phases: Phases::new(budget, samples_may_not_come, start, |time| {
+            fill_while_waiting: survey.ticks_in(FILL_WHILE_WAITING),
+            phases: Phases::new(budget, margins, makes_samples, start, |time| {
                 survey.ticks_in(time)
             }),
             last_turn: None,
             last_fed: start,
             shortest_turn: Ticks::MAX,
             longest_turn: 0,
-            warm_up_samples: 0,
+            other_samples: 0,
+            waited: None,
             histogram: TickHistogram::new(digits)?,
             pinned,
             slicer: None,
@@ -176,22 +121,35 @@ impl Sampler {
     fn between_slices(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
         watchdog::check()?;
         self.pinned[0].check_quickly()?;
-        if let Some(slicer) = &mut self.slicer {
-            let has_room = |deadline| monotonic_ns() + 3 * slicer.cost_ns() < deadline;
-            if deadline_ns.is_none_or(has_room) && slicer.cut(self.filled, time) {
-                let elsewhere = self
-                    .pinned
-                    .iter()
-                    .find(|peer| peer.cpu != self.pinned[0].cpu);
-                elsewhere.map_or(Ok(()), |peer| peer.check())?;
-            }
-        }
+        let has_cut = self.cut_slice(time, deadline_ns)?;
 
-        let must_drain = self.filled >= self.room || time >= self.drain_by;
+        // A drain loses the slice that is under way, so an early one comes only right after a cut.
+        let is_look_due = self.phases.phase == Phase::Waiting
+            && has_cut
+            && time - self.last_drain >= self.fill_while_waiting;
+        let must_drain = self.filled >= self.room || time >= self.drain_by || is_look_due;
         let more = !must_drain || self.drain(time)?;
+
         let due = self.slicer.as_ref().map(|slicer| slicer.due);
         self.next_stop = self.drain_by.min(due.unwrap_or(Ticks::MAX));
         Ok(more)
+    }
+
+    /// Reads the witnesses, if there is room for that, and says whether it did.
+    fn cut_slice(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
+        let Some(slicer) = &mut self.slicer else {
+            return Ok(false);
+        };
+        let has_room = |deadline| monotonic_ns() + 3 * slicer.cost_ns() < deadline;
+        if !(deadline_ns.is_none_or(has_room) && slicer.cut(self.filled, time)) {
+            return Ok(false);
+        }
+
+        let own_cpu = self.pinned[0].cpu;
+        if let Some(peer) = self.pinned.iter().find(|peer| peer.cpu != own_cpu) {
+            peer.check()?;
+        }
+        Ok(true)
     }
 
     /// Empties the buffer, and says whether to go on.
@@ -202,88 +160,97 @@ impl Sampler {
         if self.shortest_turn < 0 {
             return Err(Stop::UnsteadyClock);
         }
-        let samples = &mut self.buffer.words()[..std::mem::take(&mut self.filled)];
-        if let Some(slicer) = &mut self.slicer {
-            slicer.drain(samples, self.step, self.phases.warm);
-        }
-        if self.phases.warm {
-            self.histogram.add(samples)?;
-        } else {
-            self.warm_up_samples += samples.len() as u64;
-            if !self.phases.goes_on(time, self.warm_up_samples) {
-                self.phases.end_warm_up(time);
-            }
-        }
-        let phases = &self.phases;
+        self.take_samples(time)?;
+
         let taken = self.histogram.count();
         if time - self.last_fed >= self.longest_fill {
             self.last_fed = time;
             watchdog::feed();
-            if let Some(progress) = &mut self.progress {
-                progress.show(f64::max(
-                    (time - phases.began) as f64 / phases.measuring as f64,
-                    taken as f64 / phases.wanted as f64,
-                ));
+            self.show_progress(time, taken);
+        }
+
+        self.last_drain = time;
+        self.room = self.phases.room(taken).min(BUFFER_SAMPLES as u64) as usize;
+        self.drain_by = self
+            .phases
+            .next_look(time)
+            .min(time.saturating_add(self.longest_fill));
+        Ok(self.phases.phase != Phase::Done && signals::interruption().is_none())
+    }
+
+    /// Uses the buffer's samples as the present phase has it, and moves on to the next phase if that
+    /// is due.
+    fn take_samples(&mut self, time: Ticks) -> Result {
+        let samples = &mut self.buffer.words()[..std::mem::take(&mut self.filled)];
+        let phase = self.phases.phase;
+        if let Some(slicer) = &mut self.slicer {
+            slicer.drain(samples, self.step, phase != Phase::WarmUp);
+        }
+        let slicer = self.slicer.as_ref();
+
+        match phase {
+            Phase::WarmUp => {
+                self.other_samples += samples.len() as u64;
+                let median = (!samples.is_empty()).then(|| grouped_median(samples, self.step));
+                self.phases.after_warm_up_block(time, median);
+            }
+            Phase::Measuring => {
+                self.histogram.add(samples)?;
+                let lacks_floor = || slicer.is_some_and(Slicer::lacks_quiet_slices);
+                self.phases
+                    .after_measuring(time, self.histogram.count(), lacks_floor);
+            }
+            Phase::Waiting | Phase::Done => {
+                self.other_samples += samples.len() as u64;
+                let earlier = self.waited.map_or(0, |waited| waited.slowest_sample);
+                let ticks = time - self.phases.measuring_ended;
+                let slowest_sample = samples.iter().copied().fold(earlier, Ticks::max);
+                self.waited = Some(Waited {
+                    ticks,
+                    slowest_sample,
+                });
+
+                // Where the witnesses get no readings, waiting would bring none.
+                let may_get_slices =
+                    |slicer: &Slicer| !slicer.is_empty() || ticks < self.longest_fill;
+                let lacks_floor = || {
+                    slicer
+                        .is_some_and(|slicer| may_get_slices(slicer) && slicer.lacks_quiet_slices())
+                };
+                self.phases.after_waiting(time, lacks_floor);
             }
         }
-        let left = if phases.warm {
-            phases.wanted - taken
-        } else {
-            u64::MAX
+        Ok(())
+    }
+
+    fn show_progress(&mut self, time: Ticks, taken: u64) {
+        let Some(progress) = &mut self.progress else {
+            return;
         };
-        self.room = left.min(BUFFER_SAMPLES as u64) as usize;
-        self.drain_by = phases.phase_end.min(time.saturating_add(self.longest_fill));
-        Ok((!phases.warm || phases.goes_on(time, taken)) && signals::interruption().is_none())
+        if self.phases.phase == Phase::Waiting {
+            progress.label = "waiting for the core to be free".into();
+        }
+        progress.show(self.phases.share_measured(time, taken).min(1.0));
     }
 
-    pub fn is_warm(&self) -> bool {
-        self.phases.warm
+    /// Whether samples now go into the histogram.
+    pub fn is_measuring(&self) -> bool {
+        self.phases.phase == Phase::Measuring
     }
 
-    /// From the end of the warm-up to the last sample.
+    /// The samples of all phases.
+    pub fn samples_taken(&self) -> u64 {
+        self.other_samples + self.histogram.count()
+    }
+
+    /// From the end of the warm-up to the last sample that went into the histogram.
     pub fn observed(&self) -> Ticks {
-        self.last_turn.map_or(0, |last| last - self.phases.began)
+        (self.phases.measuring_ended - self.phases.measuring_began).max(0)
     }
 
     /// By how much the slowest turn of the loop exceeded the fastest, whether or not that fell
     /// inside a sample.
     pub fn longest_pause(&self) -> Ticks {
         self.longest_turn.saturating_sub(self.shortest_turn).max(0)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// How many samples the warm-up and the measurement get, if each takes `cost_us` on a fake
-    /// clock.
-    fn run(budget: Budget, cost_us: Ticks) -> [u64; 2] {
-        let mut time = 1000;
-        let mut phases = Phases::new(budget, false, time, |duration| {
-            duration.as_micros() as Ticks
-        });
-        [(); 2].map(|()| {
-            let mut taken = 0;
-            while phases.goes_on(time, taken) {
-                time += cost_us;
-                taken += 1;
-            }
-            phases.end_warm_up(time);
-            taken
-        })
-    }
-
-    #[test]
-    fn the_warm_up_comes_on_top_of_the_budget() {
-        assert_eq!(
-            run(Budget::Time(Duration::from_millis(100)), 10),
-            [1000, 10_000]
-        );
-        assert_eq!(run(Budget::Samples(7), 10), [500, 7]);
-        assert_eq!(
-            run(Budget::Time(Duration::from_millis(1)), 5_000_000),
-            [1, 1]
-        );
     }
 }

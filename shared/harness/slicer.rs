@@ -5,6 +5,7 @@ use super::witness::Witness;
 use super::witness::peer_witness::{PeerWitness, ThreadId};
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, now};
+use crate::floor::{self, CoreKind};
 use crate::record::{Reading, Slice};
 use std::ops::Range;
 use std::time::Duration;
@@ -16,9 +17,9 @@ const LENGTH_PER_COST_WITH_PEER: i64 = 120;
 /// A reading wakes the peer. If that happened at most samples, it would change how deeply the peer
 /// sleeps.
 const LEAST_SAMPLES_WITH_PEER: usize = 3;
-/// When this many slices are kept, every other one is dropped, so that memory stays flat however
-/// long the run.
-const MOST_KEPT: usize = 1024;
+/// When this many slices of one group are kept, every other one is dropped, so that memory stays
+/// flat however long the run.
+const MOST_KEPT: usize = 256;
 
 /// Where a slice began.
 #[derive(Clone, Copy)]
@@ -39,12 +40,16 @@ pub struct Slicer {
     /// The finished slices whose samples are still in the buffer. Until `finish`, their times are
     /// in ticks.
     closed: Vec<(Range<usize>, Slice)>,
-    kept: EvenSelection,
+    kept: Kept,
+    kind: CoreKind,
+    quiet_slices_wanted: usize,
 }
 
 impl Slicer {
     pub fn new(
         witness: Witness,
+        kind: CoreKind,
+        quiet_slices_wanted: usize,
         remote: Option<(PeerWitness, ThreadId)>,
         run_queue: Option<RunQueueCheck>,
         survey: &Survey,
@@ -63,7 +68,9 @@ impl Slicer {
             due: Ticks::MIN,
             start: None,
             closed: Vec::new(),
-            kept: EvenSelection::default(),
+            kept: Kept::default(),
+            kind,
+            quiet_slices_wanted,
         }
     }
 
@@ -119,20 +126,89 @@ impl Slicer {
     /// used again. `step` is the spacing of the values that samples can have.
     pub fn drain(&mut self, samples: &mut [Ticks], step: f64, is_warm: bool) {
         for (range, slice) in self.closed.drain(..).filter(|_| is_warm) {
-            self.kept.push(Slice {
-                ns: median(&mut samples[range], step),
-                ..slice
-            });
+            let ns = grouped_median(&mut samples[range], step);
+            self.kept.push(Slice { ns, ..slice }, self.kind);
         }
         let unused = self.start.filter(|start| start.sample == samples.len());
         self.start = unused.map(|start| SliceStart { sample: 0, ..start });
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.kept.groups.is_empty()
+    }
+
+    pub fn lacks_quiet_slices(&self) -> bool {
+        let groups = self.kept.groups.iter();
+        let slices = Vec::from_iter(groups.flat_map(|(_, group)| &group.slices));
+        floor::lacks_quiet_slices(&slices, self.kind, self.quiet_slices_wanted)
+    }
+
     pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64) -> Vec<Slice> {
-        let mut slices = self.kept.slices;
+        let mut slices = self.kept.into_slices();
         for slice in &mut slices {
             slice.ns *= ns_per_unit;
             slice.length_ns *= ns_per_tick as f32;
+        }
+        slices
+    }
+}
+
+/// What slices are grouped by: the worst that any of their readings showed.
+#[derive(Clone, Copy, PartialEq)]
+struct WorstReading {
+    window: u16,
+    is_wide: bool,
+}
+
+impl WorstReading {
+    fn of(slice: &Slice, kind: CoreKind) -> Self {
+        let mut window = u16::MAX;
+        let mut width = f32::MAX;
+        for reading in [slice.before, slice.after] {
+            window = window.min(reading.window);
+            width = width.min(reading.width);
+            if let Some(peer) = reading.peer {
+                window = window.min(peer.window);
+                width = width.min(peer.width);
+            }
+        }
+        let is_wide = f64::from(width) >= floor::LEAST_USE * kind.least_width;
+        Self { window, is_wide }
+    }
+}
+
+/// Each group of slices is thinned by itself, so that the many shared ones of a busy host never push
+/// out the few quiet ones.
+#[derive(Default)]
+struct Kept {
+    groups: Vec<(WorstReading, EvenSelection)>,
+}
+
+impl Kept {
+    fn push(&mut self, slice: Slice, kind: CoreKind) {
+        let worst = WorstReading::of(&slice, kind);
+        let known = self
+            .groups
+            .iter()
+            .position(|(reading, _)| *reading == worst);
+        let position = known.unwrap_or_else(|| {
+            self.groups.push((worst, EvenSelection::default()));
+            self.groups.len() - 1
+        });
+        self.groups[position].1.push(slice);
+    }
+
+    /// Each slice is lengthened to stand for those that were dropped, so shares of time stay true.
+    fn into_slices(self) -> Vec<Slice> {
+        let mut slices = Vec::new();
+        for (_, group) in self.groups {
+            let weight = group.pushed as f32 / group.slices.len() as f32;
+            for slice in group.slices {
+                slices.push(Slice {
+                    length_ns: slice.length_ns * weight,
+                    ..slice
+                });
+            }
         }
         slices
     }
@@ -161,7 +237,7 @@ impl EvenSelection {
 
 /// The median of grouped data. A clock rounds each sample up or down to a step, to the nearer one
 /// more often, so the counts on each step tell where between two steps the median lies.
-fn median(samples: &mut [Ticks], step: f64) -> f64 {
+pub fn grouped_median(samples: &mut [Ticks], step: f64) -> f64 {
     let count = samples.len();
     let lower = *samples.select_nth_unstable((count - 1) / 2).1 as f64;
     let upper = *samples.select_nth_unstable(count / 2).1 as f64;
@@ -194,11 +270,11 @@ mod tests {
                 (time / 26.0 + random.f64()) as Ticks * 26
             };
             let mut samples: Vec<Ticks> = (0..4000).map(|_| sample()).collect();
-            let found = median(&mut samples, 26.0);
+            let found = grouped_median(&mut samples, 26.0);
             assert!((found - truth).abs() < 2.0, "{found} for {truth}");
         }
-        assert_eq!(median(&mut [700], 26.0), 700.0);
-        assert_eq!(median(&mut [900, 100, 300, 7000], 1.0), 600.0);
+        assert_eq!(grouped_median(&mut [700], 26.0), 700.0);
+        assert_eq!(grouped_median(&mut [900, 100, 300, 7000], 1.0), 600.0);
     }
 
     #[test]
@@ -211,6 +287,52 @@ mod tests {
             });
         }
         let indexes = kept.slices.iter().map(|slice| slice.ns as u32);
-        assert!(indexes.eq((0..5000).step_by(8)));
+        assert!(indexes.eq((0..5000).step_by(32)));
+    }
+
+    #[test]
+    fn thinning_keeps_every_one_of_a_few_quiet_slices_and_their_share() {
+        let kind = CoreKind {
+            may_be_shared: true,
+            full_window: None,
+            least_window: 0,
+            least_width: 4.0,
+        };
+        let mut kept = Kept::default();
+        for index in 0..10_000 {
+            let window = if index % 1000 == 777 { 224 } else { 112 };
+            let reading = Reading {
+                window,
+                width: 3.9,
+                ..Reading::default()
+            };
+            kept.push(
+                Slice {
+                    length_ns: 1.0,
+                    before: reading,
+                    after: reading,
+                    ..Slice::default()
+                },
+                kind,
+            );
+        }
+
+        let slices = kept.into_slices();
+        let length_at = |window| -> f32 {
+            let chosen = slices.iter().filter(|slice| slice.after.window == window);
+            chosen.map(|slice| slice.length_ns).sum()
+        };
+        assert_eq!(
+            slices
+                .iter()
+                .filter(|slice| slice.after.window == 224)
+                .count(),
+            10
+        );
+        assert_eq!(
+            [224, 112].map(|window| length_at(window).round()),
+            [10.0, 9990.0]
+        );
+        assert!(slices.len() <= MOST_KEPT + 10);
     }
 }

@@ -17,6 +17,23 @@ pub(super) enum Cpus {
     Pairs,
 }
 
+/// What a case may depend on that no witness sees. Each completes "It varies with ...".
+#[derive(Debug, Clone, Copy, strum::Display)]
+pub enum Unseen {
+    #[strum(to_string = "the disk")]
+    Disk,
+    #[strum(to_string = "how deeply an idle CPU sleeps")]
+    IdleStates,
+    #[strum(to_string = "other cores' use of the shared cache and of memory")]
+    SharedMemory,
+    #[strum(to_string = "the path of its cache lines between the CPUs")]
+    CacheLines,
+    #[strum(to_string = "how fast the core fetches instructions at the moment")]
+    FrontEnd,
+    #[strum(to_string = "whatever else the machine and its host are doing")]
+    OtherWork,
+}
+
 pub struct CaseSpec {
     pub(super) info: CaseInfo,
     pub(super) cpus: Cpus,
@@ -35,6 +52,7 @@ impl CaseSpec {
             about: about.into(),
             weight: 1,
             rust: true,
+            steady: Some(true),
             ..CaseInfo::default()
         };
         Self {
@@ -111,6 +129,13 @@ impl CaseSpec {
     /// Says that its time goes to a timer, an idle state or a device, and so has no cycles.
     pub fn waits(mut self) -> Self {
         self.info.waits = true;
+        self
+    }
+
+    /// Says that it also depends on something that the witnesses don't see, and so moves between runs.
+    pub fn varies_with(mut self, unseen: Unseen) -> Self {
+        self.info.steady = Some(false);
+        self.info.varies_with = Some(unseen.to_string());
         self
     }
 

@@ -4,7 +4,8 @@ use super::bench::{Bench, Sampled};
 use super::causes::{CauseSearch, StallTracer};
 use super::coincidence::{TimeRange, coincidences};
 use super::histogram::TickHistogram;
-use super::sampler::{Budget, Sampler};
+use super::phases::Budget;
+use super::sampler::Sampler;
 use super::slicer::Slicer;
 use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
@@ -45,14 +46,14 @@ impl CpuWatcher {
     #[inline]
     pub fn wants_more_before(&mut self, deadline_ns: Option<i64>) -> Result<bool> {
         let more = self.sampler.wants_more_before(deadline_ns)?;
-        if self.began_ns.is_none() && self.sampler.is_warm() {
+        if self.began_ns.is_none() && self.sampler.is_measuring() {
             self.began_ns = Some(monotonic_ns());
         }
         Ok(more)
     }
 
-    pub fn is_warm(&self) -> bool {
-        self.sampler.is_warm()
+    pub fn is_measuring(&self) -> bool {
+        self.sampler.is_measuring()
     }
 
     /// Records a delay that has just ended. At most once after each `wants_more`.
@@ -61,13 +62,13 @@ impl CpuWatcher {
         let length = (delay as f64 * self.ns_per_unit) as i64;
         let end = monotonic_ns();
         if let Some(tracer) = &mut self.tracer {
-            if self.sampler.is_warm() && length as f64 > self.least_explained_ns {
+            if self.sampler.is_measuring() && length as f64 > self.least_explained_ns {
                 tracer.explain((end - length, end));
             } else {
                 tracer.skip_events();
             }
         }
-        if !self.is_warm() {
+        if !self.is_measuring() {
             return;
         }
         if length as f64 > STALL_NS {
@@ -132,6 +133,7 @@ impl Bench<'_> {
         let cpus = self.case.cpus.clone();
         let kind = self.case.kind;
         let survey = self.survey;
+        let margins = self.margins();
         let budget = match self.budget {
             Budget::Samples(count) => Budget::Samples(count.div_ceil(cpus.len() as u64)),
             time => time,
@@ -153,7 +155,8 @@ impl Bench<'_> {
             let mut watcher = CpuWatcher {
                 sampler: Sampler::new(
                     budget,
-                    !kind.makes_samples(),
+                    margins,
+                    kind.makes_samples(),
                     digits,
                     &survey,
                     vec![Pinned { thread: 0, cpu }],
@@ -176,7 +179,7 @@ impl Bench<'_> {
         let mut operations = 0;
         let mut longest_pause = 0;
         for watcher in &watchers {
-            operations += watcher.sampler.warm_up_samples + watcher.sampler.histogram.count();
+            operations += watcher.sampler.samples_taken();
             longest_pause = longest_pause.max(watcher.sampler.longest_pause());
         }
         let usage = self.usage_since(usage_before, operations);
@@ -208,6 +211,7 @@ impl Bench<'_> {
             slicer: watchers[0].sampler.slicer.take(),
             ns_per_unit,
             longest_pause,
+            waited: watchers[0].sampler.waited,
             operations,
             usage,
         });

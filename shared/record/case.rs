@@ -87,13 +87,19 @@ pub struct Case {
     /// Whether it waits for a timer or a device, so that cycles say nothing of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waits: bool,
+    /// Whether it depends only on what the witnesses see. `None` in the records of older releases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steady: Option<bool>,
+    /// What else a case that is not steady depends on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub varies_with: Option<String>,
     #[serde(default)]
     pub rounds: Vec<Round>,
-    /// Extra rounds that were started when the core was seen empty. They count for the floor only,
-    /// since they would bias the percentiles of all samples downwards.
+    /// Extra rounds that waited for an empty core. They count for the floor only, since one begins
+    /// as soon as the last has found the core empty, which would bias the percentiles downwards.
     #[serde(skip)]
     pub floor_rounds: Vec<Round>,
-    /// The slowest sample of those rounds.
+    /// The slowest sample of those rounds, and of any wait for an empty core.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor_rounds_max_ns: Option<f64>,
     /// The attempts that gave no result, where others did.
@@ -152,9 +158,10 @@ impl Case {
     }
 
     /// Keeps a measurement's slices until it gets its entry among the rounds.
-    pub fn hold_slices(&mut self, slices: Vec<Slice>) {
+    pub fn hold_slices(&mut self, slices: Vec<Slice>, waited_ns: Option<f64>) {
         self.rounds = vec![Round {
             slices,
+            waited_ns,
             ..Round::default()
         }];
     }
@@ -238,6 +245,9 @@ pub struct Round {
     pub ns: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watch: Option<Watch>,
+    /// How long it went on past its time, waiting for an empty core.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waited_ns: Option<f64>,
     /// The part of the round in which the measuring core was shared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<f64>,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Floor {
     pub ns: f64,
-    /// The 95 % confidence interval, which needs at least two rounds.
+    /// The 95 % confidence interval. With a single round, it covers only the scatter within that
+    /// process.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// Estimated, and absent where a case waits for something other than the CPU.
@@ -52,6 +53,14 @@ impl Floor {
         Some((self.high? - self.low?) / 2.0 / self.ns).filter(|share| share.is_finite())
     }
 
+    /// The same in cycles, which a wandering frequency does not move. In time where there are none.
+    pub fn uncertainty_in_cycles(&self) -> Option<f64> {
+        match self.cycles {
+            Some(cycles) => Some((self.cycles_high? - self.cycles_low?) / 2.0 / cycles),
+            None => self.uncertainty(),
+        }
+    }
+
     /// Too uncertain to draw a conclusion from.
     pub fn is_very_wide(&self) -> bool {
         self.uncertainty() >= Some(0.25)
@@ -93,6 +102,9 @@ pub struct Witnesses {
     /// The additions a cycle of an empty core. `None` if none was seen.
     #[serde(rename = "edge")]
     pub empty_core_width: Option<f64>,
+    /// The window of an empty core, if half of it was seen too, so that it told the two apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<u16>,
     /// The part of the time in which the measuring core, or the peer's, was shared.
     pub shared: Option<f64>,
     pub peer_shared: Option<f64>,
@@ -131,6 +143,9 @@ pub struct Reading {
     /// Independent additions a cycle, which another thread on the core holds back.
     pub width: f32,
     pub ghz: f32,
+    /// The instructions that the core can have in flight, which is half as many while its other thread
+    /// is awake. 0 where it was not measured.
+    pub window: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<PeerReading>,
 }
@@ -138,9 +153,10 @@ pub struct Reading {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PeerReading {
-    /// These two are the peer's, taken at the same time as ours.
+    /// These three are the peer's, taken at the same time as ours.
     pub width: f32,
     pub ghz: f32,
+    pub window: u16,
     /// Ours again, while the peer paused.
     pub width_apart: f32,
     #[serde(rename = "distance_ns")]

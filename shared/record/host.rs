@@ -62,6 +62,7 @@ host_facts! {
     idle_driver,
     isolated,
     nohz_full,
+    page_size,
     huge_pages,
     cpu_quota,
     boot_id,

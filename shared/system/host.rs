@@ -24,6 +24,7 @@ pub fn read(cpu: usize) -> Host {
         arch: known(system.machine().to_str().ok()),
         hypervisor: hypervisor().to_string(),
         libc: known(libc_version()),
+        page_size: format!("{} KiB", rustix::param::page_size() / 1024),
         process: this_process(&root),
         ..from_files(&root, cpu)
     }
@@ -165,13 +166,18 @@ pub fn cache_bytes(root: &Root, cpu: usize, level: u32) -> Option<usize> {
 #[cfg(target_arch = "x86_64")]
 pub use super::cpuid::hypervisor;
 
-/// Arm has no instruction for asking, and only Xen announces itself here.
 #[cfg(target_arch = "aarch64")]
-pub fn hypervisor() -> crate::record::Hypervisor {
-    use crate::record::Hypervisor;
+pub use super::arm::hypervisor;
 
-    let name = Root::system().text("sys/hypervisor/type");
-    name.map_or(Hypervisor::Unknown, Hypervisor::Named)
+/// Whether another hardware thread can run on the core of `cpu`. A guest's kernel doesn't know what
+/// the host puts there.
+pub fn may_have_sibling(cpu: usize) -> bool {
+    let siblings = Root::system().cpu_list(&format!("cpu{cpu}/topology/thread_siblings_list"));
+    #[cfg(target_arch = "x86_64")]
+    let is_complete = hypervisor() == crate::record::Hypervisor::Absent && siblings.is_some();
+    #[cfg(target_arch = "aarch64")]
+    let is_complete = super::arm::CoreId::read().is_some_and(|core| core.has_one_thread());
+    !is_complete || siblings.is_some_and(|siblings| siblings.len() > 1)
 }
 
 fn libc_version() -> Option<String> {

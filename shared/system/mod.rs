@@ -1,6 +1,8 @@
 //! CPUs, processes, signals and facts about the host.
 
 pub mod activity;
+#[cfg(any(target_arch = "aarch64", test))]
+mod arm;
 mod arm_parts;
 mod boot;
 pub mod cgroup;

@@ -46,6 +46,17 @@ pub fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     facts.extend(case.floor.as_ref().map(|floor| ("floor", describe(floor))));
     facts.extend(case.floor_reason.clone().map(|reason| ("no floor", reason)));
+    if let [round] = &case.rounds[..]
+        && let Some(ns) = round.waited_ns
+    {
+        facts.push((
+            "waited",
+            format!("{} more, for the core to be free", time(ns)),
+        ));
+    }
+    if let Some(cause) = &case.varies_with {
+        facts.push(("varies", format!("between runs, with {cause}")));
+    }
     facts.extend(
         case.other_floors
             .iter()

@@ -57,7 +57,7 @@ fn modules_in_circles(folder: &Path) -> Vec<String> {
         let source = std::fs::read_to_string(&file).unwrap();
         // Tests may use anything.
         let product = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        if !file.ends_with("tests.rs") {
+        if !file.to_str().unwrap().ends_with("tests.rs") {
             sources_by_module.insert(module_of(&file, folder), product.to_owned());
         }
     }

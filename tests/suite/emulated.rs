@@ -181,6 +181,7 @@ fn everything_works_on_aarch64() {
         [&record["host"]["arch"], &record["clock"]["source"]],
         ["aarch64", "cntvct"]
     );
+    assert_eq!(record["host"]["hypervisor"], "QEMU software emulation");
     for case in items(&record["cases"])
         .iter()
         .filter(|case| case["status"] != "ok")

@@ -56,7 +56,7 @@ fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
             .lines()
             .find(|line| line.starts_with("stretch: "))
             .unwrap();
-        assert!(!slice.ends_with(" 0.00"), "{slice}");
+        assert_ne!(slice.split(' ').nth(15), Some("0.00"), "{slice}");
     }
 }
 
@@ -179,4 +179,60 @@ fn the_frequency_witness_gives_a_load_its_known_cycles() {
         .map(|slice| number(&slice["ns"]) * number(&slice["after"]["ghz"]));
     let least = quantile(cycles, 0.25).unwrap();
     assert!((2.8..5.8).contains(&least), "{least}");
+}
+
+/// The driver's word on the window is taken as it is, so a size that no core has makes every reading
+/// look shared. That stands in for a neighbour that never rests.
+#[test]
+#[ignore = "needs a real x86-64 CPU in a guest"]
+fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
+    let lab = Lab::new();
+    let never_empty = "LATFLOOR_WINDOW=1024";
+    let record = lab.json(&format!(
+        "{never_empty} lat-getpid empty --samples 100 --wait 200ms"
+    ));
+    let case = &record["cases"][0];
+    assert!(case["floor"].is_null() && case["samples"] == 100, "{case}");
+    assert!(number(&case["rounds"][0]["waited_ns"]) >= 1.9e8);
+
+    for program in ["lat-getpid", "ref-getpid"] {
+        lab.run(&format!(
+            "{never_empty} {program} empty --time 5ms --wait 50ms"
+        ))
+        .expect(0)
+        .says("for the core to be free")
+        .says("no floor");
+    }
+}
+
+#[test]
+#[ignore = "needs a real x86-64 CPU in a guest"]
+fn rust_and_c_find_the_same_window_or_its_half() {
+    let lab = Lab::new();
+    let [in_rust, in_c] = readings(&lab, "window", 16).map(|sizes| quantile(sizes, 0.5).unwrap());
+    assert!(in_rust >= 48.0 && in_c >= 48.0, "{in_rust} and {in_c}");
+    assert!(
+        (0.4..2.5).contains(&(in_rust / in_c)),
+        "{in_rust} and {in_c}"
+    );
+}
+
+#[test]
+fn a_variable_case_says_why_in_the_record_and_in_the_table() {
+    let lab = Lab::new();
+    lab.run(&format!(
+        "latfloor run getpid/loop fsync/append {BRIEF} --out r"
+    ))
+    .expect(0)
+    .says("fsync/append~")
+    .says("the disk: fsync/append");
+    let record = lab.read("r");
+    assert_eq!(case(&record, "getpid/loop", "rust")["steady"], true);
+    assert_eq!(case(&record, "fsync/append", "rust")["steady"], false);
+    assert!(
+        record["host"]["page_size"]
+            .as_str()
+            .unwrap()
+            .ends_with(" KiB")
+    );
 }

@@ -120,6 +120,8 @@ impl Lab {
             .current_dir(self.folder.path())
             .env("PATH", path)
             .env_remove("COLUMNS")
+            // A probe would otherwise wait for seconds whenever this machine has a neighbour.
+            .env("LATFLOOR_WAIT", "none")
             .env("BIN", binaries());
         // No test can load a kernel into this machine or restart it, whatever it runs. A user
         // without the right to drop the capability does not have it.

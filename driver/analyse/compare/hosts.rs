@@ -125,8 +125,9 @@ pub fn compare(
         if values.iter().any(varies) && !MAY_VARY.contains(&key.as_str()) {
             mixed.push(key.clone());
         }
-        // A side with no references has no compiler for them, and one with no load no CPUs for it.
-        let may_be_absent = matches!(key.as_str(), "build.references" | "load.cpus");
+        // A side with no references has no compiler for them, one with no load has no CPUs for it,
+        // and an older release recorded no page size.
+        let may_be_absent = matches!(key.as_str(), "build.references" | "load.cpus" | "page_size");
         let is_absent = may_be_absent && values.iter().any(|values| values.contains(UNKNOWN));
         if values[0] != values[1] && !is_absent {
             differences.push(Difference::new(key, values, hosts));

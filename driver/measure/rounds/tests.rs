@@ -2,11 +2,8 @@
 
 use super::*;
 use crate::measure::job::Job;
-use crate::measure::pace::Goal;
 use crate::measure::request::Effort;
-use crate::measure::scripted::{
-    Launch, Scripted, probe_job, reference_job, round, witnessed_round,
-};
+use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, reference_job, round};
 use crate::measure::side::JobState;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
@@ -19,7 +16,9 @@ fn steady(launch: &Launch) -> Result<Case> {
 /// Three rounds of the same jobs on each side. Returns the first side's cases.
 fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case> {
     let jobs = || jobs.iter().cloned().map(JobState::new).collect();
-    let mut sides: Vec<Side> = (0..sides).map(|side| Side::new(side, jobs())).collect();
+    let mut sides: Vec<Side> = (0..sides)
+        .map(|side| Side::new(side, jobs(), CORE))
+        .collect();
     let mut pace = Pace::fixed(Effort::Usual, false);
     pace.rounds = 3;
     run(&mut sides, &pace, launcher);
@@ -173,123 +172,4 @@ fn an_interruption_keeps_the_finished_rounds_and_fails_nothing() {
     assert_eq!(launcher.launches.len(), 2);
     assert_eq!(cases.len(), 1);
     assert_eq!(cases[0].status, Status::Ok);
-}
-
-/// Runs two sides of the jobs towards 1 % within 10 s. Returns the first side's cases.
-fn pursue(
-    ids: &[&str],
-    is_empty: fn(Duration) -> bool,
-    script: impl FnMut(&Launch) -> Result<Case>,
-) -> (Vec<Case>, Stopping) {
-    let jobs = || {
-        ids.iter()
-            .map(|id| JobState::new(probe_job(id, 1)))
-            .collect()
-    };
-    let mut sides = [Side::new(0, jobs()), Side::new(1, jobs())];
-    let mut pace = Pace::fixed(Effort::Usual, false);
-    pace.goal = Some(Goal {
-        precision_percent: 1.0,
-        budget: Duration::from_secs(10),
-        assured_rounds: 1,
-        least_rounds: 6,
-        most_rounds: 1000,
-    });
-
-    let mut launcher = Scripted::new(script);
-    launcher.is_empty = is_empty;
-    let stopping = run(&mut sides, &pace, &mut launcher).stopping.unwrap();
-    assert!(launcher.elapsed() < Duration::from_millis(10_040));
-    let [a, b] = sides.map(|side| side.into_record(Default::default()).cases);
-    let numbers = |case: &Case| {
-        Vec::from_iter(
-            case.rounds
-                .iter()
-                .chain(&case.floor_rounds)
-                .map(|round| round.number),
-        )
-    };
-    assert!(
-        a.iter().map(numbers).eq(b.iter().map(numbers)),
-        "the sides stop together"
-    );
-    (a, stopping)
-}
-
-#[test]
-fn a_quiet_machine_stops_early_however_far_its_sides_differ() {
-    for factor in [0, 1] {
-        let (cases, stopping) = pursue(
-            &["a/a"],
-            |_| true,
-            |launch| {
-                Ok(witnessed_round(
-                    &launch.job,
-                    100 + 900 * factor * launch.side as u64,
-                    true,
-                ))
-            },
-        );
-        assert_eq!(stopping.reason, StopReason::Precision);
-        assert_eq!(cases[0].rounds.len(), 6);
-    }
-}
-
-#[test]
-fn a_neighbours_pauses_go_to_the_floor_and_do_not_bias_the_percentiles() {
-    fn is_empty(time: Duration) -> bool {
-        time.as_millis() % 1000 >= 900
-    }
-    let (cases, stopping) = pursue(&["a/a", "a/b", "a/c"], is_empty, |launch| {
-        let is_alone = is_empty(launch.start);
-        Ok(witnessed_round(
-            &launch.job,
-            if is_alone { 100 } else { 150 },
-            is_alone,
-        ))
-    });
-    assert_eq!(stopping.reason, StopReason::Precision);
-    for case in cases {
-        assert!(case.floor_rounds.len() >= 3);
-        assert_eq!(case.ns.unwrap().p50.map(f64::round), Some(150.0));
-    }
-}
-
-#[test]
-fn a_neighbour_that_never_rests_is_waited_for_and_not_measured() {
-    let (cases, stopping) = pursue(
-        &["a/a"],
-        |_| false,
-        |launch| Ok(witnessed_round(&launch.job, 150, false)),
-    );
-    assert_eq!(stopping.reason, StopReason::Budget);
-    assert!(cases[0].floor_rounds.is_empty());
-}
-
-#[test]
-fn an_erratic_case_takes_the_budget_and_a_settled_one_still_spans_the_run() {
-    let mut random = fastrand::Rng::with_seed(13);
-    let (cases, stopping) = pursue(
-        &["a/steady", "a/erratic"],
-        |_| true,
-        |launch| {
-            let ns = if launch.job.info.name() == "steady" {
-                100
-            } else {
-                random.u64(100..900)
-            };
-            Ok(witnessed_round(&launch.job, ns, true))
-        },
-    );
-    assert_eq!(stopping.reason, StopReason::Budget);
-    assert_eq!(stopping.unsettled, ["a/erratic"]);
-    assert!(cases[0].floor_rounds.is_empty() && cases[1].floor_rounds.len() > 100);
-    assert!(cases[0].rounds.last().unwrap().start_ms > 6000);
-}
-
-#[test]
-fn a_case_without_witnesses_gets_the_usual_rounds() {
-    let (cases, stopping) = pursue(&["a/a"], |_| true, steady);
-    assert_eq!(stopping.reason, StopReason::Floorless);
-    assert_eq!(cases[0].rounds.len(), 10);
 }

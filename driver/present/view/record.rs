@@ -114,7 +114,11 @@ fn why_stopped(stopping: &Stopping) -> String {
         latfloor::record::rounded(stopping.precision_percent)
     );
     let limit = match stopping.reason {
-        StopReason::Precision => return format!("on precision: every floor is within {precision}"),
+        StopReason::Precision => {
+            return format!(
+                "on precision: every steady case's floor is within {precision} in cycles"
+            );
+        }
         StopReason::Floorless => return "early, with no floor to settle".into(),
         StopReason::Budget => format!(
             "the end of its budget of {}",
@@ -123,7 +127,7 @@ fn why_stopped(stopping: &Stopping) -> String {
         StopReason::Rounds => "the most rounds that a case gets".into(),
     };
     format!(
-        "at {limit}, with {} not yet within {precision} ({})",
+        "at {limit}, with {} short of rounds or not within {precision} in cycles ({})",
         plural(stopping.unsettled.len() as u64, "case"),
         some_of(&stopping.unsettled)
     )

@@ -8,6 +8,7 @@ use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::units::{percent, time_or_dash};
 use latfloor::term::{floor, text};
+use std::collections::BTreeMap;
 
 const SHAPE_WIDTH: usize = 16;
 
@@ -114,7 +115,13 @@ fn with_floor(line: &ShownCase) -> Vec<Cell> {
 
 fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     let case = line.case;
-    let name = text::shorten(&case.title(), 25) + if case.batch > 1 { "*" } else { "" };
+    let mut name = text::shorten(&case.title(), 25);
+    if case.batch > 1 {
+        name += "*";
+    }
+    if case.varies_with.is_some() {
+        name += "~";
+    }
     if case.figures().is_none() {
         let tone = if case.status == Status::Failed {
             Tone::Bad
@@ -129,6 +136,18 @@ fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     let per = case.per.split(',').next().unwrap_or_default();
     cells.push(Tone::Quiet.cell(text::shorten(per, 12)));
     Row::Cells(cells)
+}
+
+/// Each thing that some cases vary with, and those cases.
+fn reasons_for_varying(subjects: &[(&str, Vec<ShownCase>)]) -> Vec<String> {
+    let mut cases_by_cause = BTreeMap::<&str, Vec<&str>>::new();
+    for line in subjects.iter().flat_map(|(_, lines)| lines) {
+        if let Some(cause) = line.case.figures().and(line.case.varies_with.as_ref()) {
+            cases_by_cause.entry(cause).or_default().push(&line.case.id);
+        }
+    }
+    let describe = |(cause, cases): (&str, Vec<&str>)| format!("{cause}: {}", cases.join(", "));
+    cases_by_cause.into_iter().map(describe).collect()
 }
 
 pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
@@ -156,5 +175,9 @@ pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Documen
     let mut document = Document::default();
     document.table(table);
     document.paragraph(Tone::Quiet.cell(legend));
+    document.list(
+        "A case marked ~ moves between runs by more than its interval, because it varies with",
+        reasons_for_varying(subjects),
+    );
     document
 }

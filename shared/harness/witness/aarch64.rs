@@ -2,6 +2,9 @@
 
 use core::arch::asm;
 
+/// Fixed work, for so many turns.
+pub type Loop = fn(u64);
+
 pub const CYCLES_PER_TURN: u64 = 60;
 /// With the loop's own count.
 pub const ADDITIONS_PER_TURN: u64 = 193;
@@ -42,15 +45,16 @@ pub fn width_loop(turns: u64) {
     }
 }
 
-/// An empty core does at least so many additions a cycle.
+/// Nearly all Arm cores have one thread, so the window is not measured here.
+pub const GAPS: &[(u16, Loop)] = &[];
+
+pub fn chains_in_series(_turns: u64) {}
+
+/// The fewest adders that any such core has.
 pub fn least_width() -> f64 {
     2.0
 }
 
-/// Arm has no instruction for asking, but QEMU's counter has a rate of its own.
-pub fn is_emulated() -> bool {
-    let hz: u64;
-    // SAFETY: Linux lets user space read this register.
-    unsafe { asm!("mrs {}, cntfrq_el0", out(reg) hz, options(nomem, nostack, preserves_flags)) };
-    hz == 62_500_000
+pub fn least_window() -> u16 {
+    0
 }

@@ -6,27 +6,45 @@ pub mod peer_witness;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod work;
 
+mod window;
+
 use crate::clock::survey::Survey;
 use crate::clock::timed;
+use crate::floor::CoreKind;
 use crate::floor::reason::NoFloor;
+use crate::record::Hypervisor;
 use crate::record::Reading;
+use crate::system::host;
+use window::WindowGauge;
 
 /// Each is about a microsecond on a fast core.
 const FREQUENCY_TURNS: u64 = 60;
 const WIDTH_TURNS: u64 = 100;
+const WINDOW_TURNS: u64 = 6;
 /// With a coarser or slower clock the work is longer in proportion, up to a point.
 const FINE_CLOCK_NS: f64 = 12.0;
 const MOST_SCALE: f64 = 8.0;
+
+/// What is known of the cores of these CPUs before any reading.
+pub fn core_kind(cpus: &[usize]) -> CoreKind {
+    CoreKind {
+        may_be_shared: cpus.iter().any(|cpu| host::may_have_sibling(*cpu)),
+        full_window: None,
+        least_window: work::least_window(),
+        least_width: work::least_width(),
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Witness {
     survey: Survey,
     scale: u64,
+    gauge: Option<WindowGauge>,
 }
 
 impl Witness {
-    pub fn new(survey: Survey) -> Result<Self, NoFloor> {
-        if work::is_emulated() {
+    pub fn new(survey: Survey, kind: CoreKind) -> Result<Self, NoFloor> {
+        if host::hypervisor() == Hypervisor::Emulator {
             return Err(NoFloor::Emulated);
         }
         let resolution_ns = survey.ns(survey.step.max(survey.overhead / 4.0));
@@ -34,10 +52,17 @@ impl Witness {
         if scale > MOST_SCALE {
             return Err(NoFloor::CoarseClock);
         }
-        Ok(Self {
+        let mut witness = Self {
             survey,
             scale: scale as u64,
-        })
+            gauge: None,
+        };
+        if kind.may_be_shared {
+            // An interrupted loop makes the frequency look lower, never higher.
+            let ghz = (0..3).map(|_| witness.ghz()).fold(0.0, f64::max);
+            witness.gauge = WindowGauge::new(&witness.window_timer(ghz), kind.full_window);
+        }
+        Ok(witness)
     }
 
     /// About how long a reading takes on a slow core that is shared.
@@ -45,7 +70,8 @@ impl Witness {
         8000 * self.scale as i64
     }
 
-    fn ns_per_turn(&self, work: fn(u64), turns: u64) -> f64 {
+    #[inline(never)]
+    fn ns_per_turn(&self, work: work::Loop, turns: u64) -> f64 {
         let turns = turns * self.scale;
         let (ticks, ()) = timed(|| work(turns));
         self.survey
@@ -61,6 +87,14 @@ impl Witness {
         work::ADDITIONS_PER_TURN as f64 / self.ns_per_turn(work::width_loop, WIDTH_TURNS)
     }
 
+    fn window_timer(self, ghz: f64) -> impl Fn(work::Loop) -> f64 {
+        move |work| {
+            // One turn brings the code back into the caches.
+            work(1);
+            self.ns_per_turn(work, WINDOW_TURNS) * ghz
+        }
+    }
+
     pub fn read(&self) -> Reading {
         let first_ghz = self.ghz();
         // The case has pushed the code out of the caches.
@@ -68,9 +102,13 @@ impl Witness {
         let additions_per_ns = self.additions_per_ns();
         // An interrupted chain would make a shared core look wide, so the faster of two counts.
         let ghz = self.ghz().max(first_ghz);
+        let window = self
+            .gauge
+            .and_then(|gauge| gauge.read(&self.window_timer(ghz)));
         Reading {
             width: (additions_per_ns / ghz) as f32,
             ghz: ghz as f32,
+            window: window.unwrap_or(0),
             peer: None,
         }
     }

@@ -20,7 +20,7 @@ use crate::record::{PeerReading, Reading};
 use crate::system::memory::shared;
 use crate::system::signals;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU32};
 
 /// Nothing else uses it, and it is ignored where it has no handler.
 const REQUEST_SIGNAL: libc::c_int = libc::SIGURG;
@@ -45,6 +45,7 @@ struct SharedState {
     witness: std::sync::OnceLock<Witness>,
     peer_width: AtomicU32,
     peer_ghz: AtomicU32,
+    peer_window: AtomicU16,
 }
 
 static SHARED_STATE: AtomicPtr<SharedState> = AtomicPtr::new(std::ptr::null_mut());
@@ -97,6 +98,7 @@ impl SharedState {
         let reading = self.witness.get()?.read();
         self.peer_width.store(reading.width.to_bits(), Relaxed);
         self.peer_ghz.store(reading.ghz.to_bits(), Relaxed);
+        self.peer_window.store(reading.window, Relaxed);
         self.stage.0.store(PAUSING, Release);
         await_value(&self.lines[0], 1, std::hint::spin_loop)?;
 
@@ -184,6 +186,7 @@ impl PeerWitness {
         reading.peer = Some(PeerReading {
             width: f32::from_bits(state.peer_width.load(Relaxed)),
             ghz: f32::from_bits(state.peer_ghz.load(Relaxed)),
+            window: state.peer_window.load(Relaxed),
             width_apart,
             core_to_core_ns: ns as f32 / (2 * LINES) as f32,
         });

@@ -1,8 +1,10 @@
 //! The witnesses' fixed work on x86-64. `c-reference/harness/witness.c` does the same.
 
-use crate::record::Hypervisor;
-use crate::system::cpuid::{cpuid, hypervisor};
+use crate::system::cpuid::cpuid;
 use core::arch::asm;
+
+/// Fixed work, for so many turns.
+pub type Loop = fn(u64);
 
 pub const CYCLES_PER_TURN: u64 = 60;
 /// With the loop's own count.
@@ -43,21 +45,80 @@ pub fn width_loop(turns: u64) {
     }
 }
 
-/// An empty core of this kind does at least so many additions a cycle. A steady neighbour can leave
-/// a sharp peak too, but a lower one.
+/// Ten square roots of this, one after the other, still have all of their digits.
+const LARGE: f64 = 1.9e300;
+
+/// Two slow chains of square roots in each turn, with `GAP` instructions after each. The second chain
+/// can start before the first has ended only if the gap fits in the window. The gap's instructions
+/// take a place in the window, and no register or execution unit.
+#[inline(never)]
+fn chains_apart<const GAP: u16>(turns: u64) {
+    // SAFETY: it touches only the registers that it names.
+    unsafe {
+        asm!(
+            ".p2align 6",
+            "2:",
+            ".irp chain, xmm0, xmm1",
+            "movapd \\chain, xmm2",
+            ".rept 10", "sqrtsd \\chain, \\chain", ".endr",
+            ".rept {gap}", "xor eax, eax", ".endr",
+            ".endr",
+            "dec rcx",
+            "jnz 2b",
+            gap = const GAP,
+            inout("rcx") turns => _, in("xmm2") LARGE, out("xmm0") _, out("xmm1") _, out("eax") _,
+            options(nostack),
+        );
+    }
+}
+
+/// The same two chains, where each needs the result of the one before, and so none can overlap.
+#[inline(never)]
+pub fn chains_in_series(turns: u64) {
+    // SAFETY: it touches only the registers that it names.
+    unsafe {
+        asm!(
+            ".p2align 6",
+            "2:",
+            ".rept 2",
+            "addsd xmm0, xmm2",
+            ".rept 10", "sqrtsd xmm0, xmm0", ".endr",
+            ".endr",
+            "dec rcx",
+            "jnz 2b",
+            inout("rcx") turns => _, in("xmm2") LARGE, inout("xmm0") LARGE => _,
+            options(nostack),
+        );
+    }
+}
+
+macro_rules! chains_at_gaps {
+    ($($gap:literal)*) => { &[$(($gap, chains_apart::<$gap>)),*] };
+}
+
+/// The gaps that can be tried, each with its loop.
+pub const GAPS: &[(u16, Loop)] =
+    chains_at_gaps!(32 48 64 80 96 112 128 160 192 224 256 288 320 384 448 512 640 768);
+
+/// BMI2 came with Haswell, and every Zen has it.
+fn is_haswell_or_later() -> bool {
+    std::arch::is_x86_feature_detected!("bmi2")
+}
+
+/// The fewest adders that a core of this generation has.
 pub fn least_width() -> f64 {
     const ZEN_5: u32 = 0x1a;
     let signature = cpuid(1).eax;
     let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-    if family >= ZEN_5 {
-        4.5
-    } else if std::arch::is_x86_feature_detected!("bmi2") {
-        4.0
-    } else {
-        3.0
+    match family {
+        ZEN_5.. => 5.0,
+        _ if is_haswell_or_later() => 4.0,
+        _ => 3.0,
     }
 }
 
-pub fn is_emulated() -> bool {
-    hypervisor() == Hypervisor::Emulator
+/// Since Haswell and Zen, every core with two threads has at least 192 places, of which the gap can
+/// fill all but the chain's.
+pub fn least_window() -> u16 {
+    if is_haswell_or_later() { 160 } else { 0 }
 }

@@ -1,0 +1,238 @@
+//! Waiting for floors and stopping, on scripted machines.
+
+use super::*;
+use crate::measure::job::Job;
+use crate::measure::pace::Goal;
+use crate::measure::request::Effort;
+use crate::measure::scripted::{
+    CORE, Launch, Scripted, probe_job, reference_job, round, witnessed_round,
+};
+use crate::measure::side::JobState;
+use latfloor::error::Result;
+use latfloor::floor::add_floors;
+use latfloor::record::Case;
+
+const BUDGET: Duration = Duration::from_secs(50);
+
+struct Outcome {
+    /// Those of the first side, with their floors.
+    cases: Vec<Case>,
+    stopping: Stopping,
+    launches: Vec<Launch>,
+    elapsed: Duration,
+}
+
+/// Runs the jobs as a default run does, on each of `sides`.
+fn pursue(jobs: &[Job], sides: usize, script: impl FnMut(&Launch) -> Result<Case>) -> Outcome {
+    let side = |position| {
+        Side::new(
+            position,
+            jobs.iter().cloned().map(JobState::new).collect(),
+            CORE,
+        )
+    };
+    let mut sides: Vec<Side> = (0..sides).map(side).collect();
+    let mut pace = Pace::fixed(Effort::Usual, false).adaptive(sides.len() as u32);
+    pace.goal = Some(Goal {
+        precision_percent: 1.5,
+        budget: BUDGET,
+        assured_rounds: pace.rounds,
+        most_floor_rounds: 14,
+        includes_variable_cases: false,
+    });
+
+    let mut launcher = Scripted::new(script);
+    launcher.start_up = Duration::from_millis(5);
+    let stopping = run(&mut sides, &pace, &mut launcher).stopping.unwrap();
+    assert!(launcher.elapsed() < BUDGET + Duration::from_secs(1));
+
+    let mut records = Vec::from_iter(
+        sides
+            .into_iter()
+            .map(|side| side.into_record(Default::default())),
+    );
+    let numbers = |case: &Case| {
+        Vec::from_iter(
+            case.rounds
+                .iter()
+                .chain(&case.floor_rounds)
+                .map(|round| round.number),
+        )
+    };
+    for other in &records[1..] {
+        assert!(
+            records[0]
+                .cases
+                .iter()
+                .map(numbers)
+                .eq(other.cases.iter().map(numbers)),
+            "the sides stop together"
+        );
+    }
+    add_floors(&mut records[0], CORE);
+    Outcome {
+        cases: records.remove(0).cases,
+        stopping,
+        elapsed: launcher.elapsed(),
+        launches: launcher.launches,
+    }
+}
+
+fn always(_cpu: usize, _time: Duration) -> bool {
+    true
+}
+
+fn variable(mut job: Job) -> Job {
+    job.info.steady = Some(false);
+    job
+}
+
+#[test]
+fn a_quiet_machine_stops_early_however_far_its_sides_differ() {
+    for factor in [0, 1] {
+        let outcome = pursue(&[probe_job("a/a", 1)], 2, |launch| {
+            Ok(witnessed_round(
+                launch,
+                100 + 900 * factor * launch.side as u64,
+                always,
+            ))
+        });
+        assert_eq!(outcome.stopping.reason, StopReason::Precision);
+        assert!(outcome.launches.iter().all(|launch| launch.wait.is_zero()));
+    }
+}
+
+#[test]
+fn a_neighbours_pauses_go_to_the_floor_and_do_not_bias_the_percentiles() {
+    let is_empty = |_, time: Duration| time.as_millis() % 100 >= 96;
+    let jobs = ["a/a", "a/b", "a/c"].map(|id| probe_job(id, 1));
+    let outcome = pursue(&jobs, 1, |launch| {
+        Ok(witnessed_round(launch, 100, is_empty))
+    });
+
+    assert_eq!(outcome.stopping.reason, StopReason::Precision);
+    assert_eq!(outcome.launches.last().unwrap().full_window, Some(224));
+    for case in outcome.cases {
+        let floor = case.floor.unwrap();
+        assert!(floor.rounds.len() >= 6);
+        assert_eq!(
+            [floor.ns, case.ns.unwrap().p50.unwrap().round()],
+            [100.0, 150.0]
+        );
+    }
+}
+
+#[test]
+fn a_neighbour_that_never_rests_is_waited_for_and_gives_no_floor() {
+    let outcome = pursue(&[probe_job("a/a", 1)], 1, |launch| {
+        Ok(witnessed_round(launch, 100, |_, _| false))
+    });
+    assert_eq!(outcome.stopping.reason, StopReason::Budget);
+    assert_eq!(outcome.cases[0].floor, None);
+}
+
+#[test]
+fn an_erratic_case_gets_more_rounds_only_if_it_is_steady_and_then_all_through_the_run() {
+    let mut jobs = Vec::from_iter((0..20).map(|number| probe_job(&format!("a/{number}"), 1)));
+    jobs.extend([
+        probe_job("b/steady", 1),
+        variable(probe_job("b/variable", 1)),
+    ]);
+    let mut random = fastrand::Rng::with_seed(13);
+    let outcome = pursue(&jobs, 1, |launch| {
+        let ns = if launch.job.info.probe() == "a" {
+            100
+        } else {
+            random.u64(100..900)
+        };
+        Ok(witnessed_round(launch, ns, always))
+    });
+    assert_eq!(outcome.stopping.reason, StopReason::Rounds);
+    assert_eq!(outcome.stopping.unsettled, ["b/steady"]);
+
+    let starts = |id| {
+        let launches = outcome
+            .launches
+            .iter()
+            .filter(|launch| launch.job.info.id == id);
+        Vec::from_iter(launches.map(|launch| launch.start.div_duration_f64(outcome.elapsed)))
+    };
+    assert_eq!(starts("b/variable").len(), 6);
+    assert!((14..=15).contains(&starts("b/steady").len()));
+    assert!(
+        starts("b/steady")
+            .iter()
+            .filter(|share| **share > 0.9)
+            .count()
+            <= 6
+    );
+}
+
+#[test]
+fn a_case_without_witnesses_gets_the_regular_rounds() {
+    let outcome = pursue(&[probe_job("a/a", 1)], 1, |launch| {
+        Ok(round(&launch.job, 100, 50))
+    });
+    assert_eq!(outcome.stopping.reason, StopReason::Floorless);
+    assert_eq!(outcome.cases[0].rounds.len(), 6);
+}
+
+/// Whether a core is empty in each step of 100 µs. Its pauses last 4 ms on average, which is as short
+/// as those of a busy neighbour on a real host.
+fn pauses(share_free: f64, seed: u64) -> Vec<bool> {
+    const STEPS_IN_A_PAUSE: f64 = 40.0;
+    let steps_between = STEPS_IN_A_PAUSE * (1.0 - share_free) / share_free;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut is_empty = false;
+    let mut steps = Vec::new();
+    for _ in 0..600_000 {
+        is_empty ^= random.f64()
+            < 1.0
+                / if is_empty {
+                    STEPS_IN_A_PAUSE
+                } else {
+                    steps_between
+                };
+        steps.push(is_empty);
+    }
+    steps
+}
+
+/// The shares of the cases on one CPU and on two that get a floor, in a suite of the real one's size.
+fn shares_with_floor(share_free: f64) -> [f64; 2] {
+    let mut jobs = Vec::new();
+    for number in 0..86 {
+        let id = format!("a/{number}");
+        let weight = if number % 4 == 0 { 4 } else { 1 };
+        let with_reference = (number % 5 < 3).then(|| reference_job(&id, weight));
+        for mut job in [probe_job(&id, weight)].into_iter().chain(with_reference) {
+            job.info.cpus.extend((number % 7 == 0).then_some(0));
+            jobs.push(job);
+        }
+    }
+
+    let cores = [1, 2].map(|seed| pauses(share_free, seed));
+    let is_empty = |cpu: usize, time: Duration| cores[cpu][time.as_micros() as usize / 100];
+    let cases = pursue(&jobs, 1, |launch| {
+        Ok(witnessed_round(launch, 100, is_empty))
+    })
+    .cases;
+    [1, 2].map(|cpus| {
+        let chosen = Vec::from_iter(cases.iter().filter(|case| case.cpus.len() == cpus));
+        let floors = Vec::from_iter(chosen.iter().filter_map(|case| case.floor.as_ref()));
+        assert!(floors.iter().all(|floor| floor.ns == 100.0));
+        floors.len() as f64 / chosen.len() as f64
+    })
+}
+
+#[test]
+fn cases_on_one_cpu_get_floors_where_the_core_is_free_a_twentieth_of_the_time() {
+    let [on_one, _] = shares_with_floor(0.05);
+    assert!(on_one >= 0.95, "{on_one}");
+}
+
+#[test]
+fn cases_on_two_cpus_get_floors_where_each_core_is_free_15_percent_of_the_time() {
+    let [_, on_two] = shares_with_floor(0.15);
+    assert!(on_two >= 0.9, "{on_two}");
+}

@@ -1,0 +1,199 @@
+//! The estimator on simulated machines, whose true floor is 300 cycles.
+
+use super::tests::FOUR_WIDE;
+use super::*;
+use crate::record::Reading;
+
+const CYCLES: f64 = 300.0;
+
+/// What a core does at one moment.
+#[derive(Clone, Copy)]
+struct Moment {
+    width: f64,
+    window: u16,
+    ghz: f64,
+    /// How many times as long the case takes as on an empty core.
+    slowdown: f64,
+}
+
+fn empty(width: f64, window: u16) -> Moment {
+    Moment {
+        width,
+        window,
+        ghz: 3.0,
+        slowdown: 1.0,
+    }
+}
+
+fn shared(width: f64, full_window: u16) -> Moment {
+    Moment {
+        slowdown: 1.3,
+        ..empty(width, full_window / 2)
+    }
+}
+
+/// `rounds` of 40 slices each. `machine` is told each slice's position, and a random number below 1.
+fn measure(kind: CoreKind, rounds: u32, machine: impl Fn(u32, f64) -> Moment) -> Case {
+    let mut random = fastrand::Rng::with_seed(24);
+    let mut slice = |position| {
+        let moment = machine(position, random.f64());
+        let mut noise = || 1.0 + 0.005 * (random.f64() - random.f64());
+        let reading = Reading {
+            width: (moment.width * noise()) as f32,
+            ghz: moment.ghz as f32,
+            window: moment.window,
+            peer: None,
+        };
+        let ns = CYCLES * moment.slowdown * noise() / moment.ghz;
+        Slice {
+            ns,
+            length_ns: 4e5,
+            crowded: false,
+            before: reading,
+            after: reading,
+        }
+    };
+    let round = |number: u32| Round {
+        number: Some(number + 1),
+        slices: (40 * number..40 * (number + 1)).map(&mut slice).collect(),
+        ..Round::default()
+    };
+
+    let case = Case {
+        rounds: (0..rounds).map(round).collect(),
+        ..Case::default()
+    };
+    let mut record = Record {
+        cases: vec![case],
+        ..Record::default()
+    };
+    add_floors(&mut record, kind);
+    record.cases.remove(0)
+}
+
+#[track_caller]
+fn assert_true_floor(case: Case) {
+    let floor = case.floor.expect("a floor");
+    assert!(
+        (floor.cycles.unwrap() / CYCLES - 1.0).abs() < 0.005,
+        "{floor:?}"
+    );
+    assert!((floor.cycles_low.unwrap()..floor.cycles_high.unwrap()).contains(&CYCLES));
+}
+
+#[test]
+fn zen_2_with_no_sibling_has_its_floor() {
+    assert_true_floor(measure(FOUR_WIDE, 6, |_, _| empty(3.66, 192)));
+}
+
+#[test]
+fn a_core_that_can_have_no_sibling_has_its_floor_whatever_its_witnesses_read() {
+    let kind = CoreKind {
+        may_be_shared: false,
+        ..FOUR_WIDE
+    };
+    assert_true_floor(measure(kind, 6, |_, chance| empty(2.0 + chance, 0)));
+}
+
+#[test]
+fn a_light_steady_neighbour_on_a_five_wide_core_never_becomes_the_floor() {
+    let never_rests = measure(FOUR_WIDE, 6, |_, _| shared(4.2, 448));
+    assert_eq!(
+        never_rests.floor_reason,
+        Some(NoFloor::NeverEmpty.to_string())
+    );
+
+    assert_true_floor(measure(FOUR_WIDE, 6, |position, _| {
+        if position % 40 < 3 {
+            empty(4.9, 448)
+        } else {
+            shared(4.2, 448)
+        }
+    }));
+}
+
+#[test]
+fn a_neighbour_that_leaves_the_width_alone_is_told_by_the_window() {
+    assert_eq!(measure(FOUR_WIDE, 6, |_, _| shared(3.9, 224)).floor, None);
+    assert_true_floor(measure(FOUR_WIDE, 6, |position, _| {
+        if position % 40 < 4 {
+            empty(3.95, 224)
+        } else {
+            shared(3.9, 224)
+        }
+    }));
+}
+
+#[test]
+fn a_busy_neighbour_that_never_rests_leaves_no_floor() {
+    for full_window in [224, 448] {
+        let case = measure(FOUR_WIDE, 6, |_, chance| {
+            shared(2.0 + 2.0 * chance, full_window)
+        });
+        assert_eq!(case.floor, None);
+    }
+}
+
+#[test]
+fn a_core_whose_window_never_halves_is_told_by_its_width() {
+    assert_true_floor(measure(FOUR_WIDE, 6, |position, chance| {
+        if position % 40 < 10 {
+            empty(3.95, 224)
+        } else {
+            shared(2.0 + 1.5 * chance, 448)
+        }
+    }));
+}
+
+#[test]
+fn a_governor_that_ramps_up_in_each_round_moves_neither_the_cycles_nor_the_time() {
+    let ramping = |position: u32, _| Moment {
+        ghz: (1.2 + 0.1 * f64::from(position % 40)).min(3.0),
+        ..empty(3.95, 224)
+    };
+    let case = measure(FOUR_WIDE, 6, ramping);
+    assert!((case.floor.as_ref().unwrap().ns - 100.0).abs() < 0.5);
+    assert_true_floor(case);
+}
+
+#[test]
+fn a_quick_run_gives_no_floor_where_some_rounds_were_not_yet_warm() {
+    let after_withholding = |cold_rounds: u32| {
+        let slowdown = |position| {
+            if position / 40 < cold_rounds {
+                1.3
+            } else {
+                1.0
+            }
+        };
+        let case = measure(FOUR_WIDE, 5, |position, _| Moment {
+            slowdown: slowdown(position),
+            ..empty(3.95, 224)
+        });
+        let mut record = Record {
+            cases: vec![Case {
+                steady: Some(true),
+                ..case
+            }],
+            ..Record::default()
+        };
+        withhold_unsettled(&mut record);
+        record.cases.remove(0)
+    };
+    assert_true_floor(after_withholding(0));
+    assert_eq!(
+        after_withholding(2).floor_reason,
+        Some(NoFloor::Unsettled.to_string())
+    );
+}
+
+#[test]
+fn a_single_round_gives_an_interval_too() {
+    assert_true_floor(measure(FOUR_WIDE, 1, |position, _| {
+        if position % 10 < 3 {
+            empty(3.95, 224)
+        } else {
+            shared(2.8, 224)
+        }
+    }));
+}

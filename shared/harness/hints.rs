@@ -1,0 +1,19 @@
+//! What the driver tells a round beyond its arguments. It goes in the environment, because a probe of
+//! an older release would refuse an unknown flag.
+
+use super::parse;
+use std::time::Duration;
+
+/// How long a case may wait for an empty core, as `--wait` takes it.
+pub const WAIT: &str = "LATFLOOR_WAIT";
+/// The window of an empty core, once the run has seen it.
+pub const FULL_WINDOW: &str = "LATFLOOR_WINDOW";
+
+pub fn wait() -> Option<Duration> {
+    parse::time_or_none(&std::env::var(WAIT).ok()?).ok()
+}
+
+pub fn full_window() -> Option<u16> {
+    let window = std::env::var(FULL_WINDOW).ok()?.parse().ok()?;
+    (32..=1024).contains(&window).then_some(window)
+}
