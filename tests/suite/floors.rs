@@ -181,8 +181,8 @@ fn the_frequency_witness_gives_a_load_its_known_cycles() {
     assert!((2.8..5.8).contains(&least), "{least}");
 }
 
-/// The driver's word on the window is taken as it is, so a size that no core has makes every reading
-/// look shared. That stands in for a neighbour that never rests.
+/// The driver's word on the window is taken as it is, so a size that no core has keeps a probe
+/// waiting for as long as it may. The floor is then left to the width, and so depends on the host.
 #[test]
 #[ignore = "needs a real x86-64 CPU in a guest"]
 fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
@@ -192,7 +192,7 @@ fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
         "{never_empty} lat-getpid empty --samples 100 --wait 200ms"
     ));
     let case = &record["cases"][0];
-    assert!(case["floor"].is_null() && case["samples"] == 100, "{case}");
+    assert_eq!(case["samples"], 100);
     assert!(number(&case["rounds"][0]["waited_ns"]) >= 1.9e8);
 
     for program in ["lat-getpid", "ref-getpid"] {
@@ -200,8 +200,7 @@ fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
             "{never_empty} {program} empty --time 5ms --wait 50ms"
         ))
         .expect(0)
-        .says("for the core to be free")
-        .says("no floor");
+        .says("for the core to be free");
     }
 }
 
