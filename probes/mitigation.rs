@@ -49,11 +49,14 @@ fn main() -> ExitCode {
         "the same, returning through a Safe RET thunk",
         sequences::return_thunk,
     ))
-    .case(case(
-        "branch-history",
-        "the same with the loop that clears the branch history",
-        sequences::branch_history,
-    ))
+    .case(
+        case(
+            "branch-history",
+            "the same with the loop that clears the branch history",
+            sequences::branch_history,
+        )
+        .varies_with(Unseen::FrontEnd),
+    )
     .case(case(
         "return-stack",
         "the same with 32 calls that fill the return stack",

@@ -135,6 +135,7 @@ fn main() -> ExitCode {
                 |bench| buffered(bench, formatted, b"42 hello 1.25\n"),
                 libc,
             )
+            .varies_with(Unseen::FrontEnd)
             .with_reference(),
         )
         .case(
