@@ -2,6 +2,7 @@
 
 mod analyse;
 mod commands;
+mod figure;
 mod measure;
 mod present;
 mod refusal;

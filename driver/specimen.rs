@@ -1,10 +1,12 @@
 //! Records for tests.
 
+use crate::store::folders::{self, Skip};
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{
     Case, CpuStalls, FORMAT, Floor, Kind, Population, Populations, Record, Round, RoundFloor,
     SavedWarning, Stalls, Summary,
 };
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const REAL: &str = include_str!("../tests/fixtures/format-1.json");
@@ -24,6 +26,42 @@ pub fn zen3_runs() -> Vec<Record> {
     (1..=5)
         .map(|number| crate::store::read::record(path(number).as_ref()).unwrap())
         .collect()
+}
+
+/// Two sets of eight default runs, each from one boot of a shared guest whose neighbour came and
+/// went. The first is from the second release.
+pub fn runs_with_floors() -> [Vec<Record>; 2] {
+    [
+        "tests/fixtures/zen3-d051046",
+        "results/machines/zen3-floors",
+    ]
+    .map(|folder| {
+        let files = folders::files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+        folders::each(&files, Skip::Nothing, |_, record| record)
+            .unwrap()
+            .kept
+    })
+}
+
+/// Multiplies a case's floors, in time and in cycles.
+pub fn slow_floors(case: &mut Case, factor: f64) {
+    let scale = |value: &mut Option<f64>| *value = value.map(|value| value * factor);
+    for floor in case.floor.iter_mut().chain(&mut case.other_floors) {
+        floor.ns *= factor;
+        for value in [
+            &mut floor.low,
+            &mut floor.high,
+            &mut floor.cycles,
+            &mut floor.cycles_low,
+            &mut floor.cycles_high,
+        ] {
+            scale(value);
+        }
+        for round in &mut floor.rounds {
+            round.ns *= factor;
+            scale(&mut round.cycles);
+        }
+    }
 }
 
 /// A case whose rounds have exactly these samples.

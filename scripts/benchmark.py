@@ -6,7 +6,6 @@ It needs a release build and the C references (./run-all.sh --quick), and an oth
 KEEP=/ABSOLUTE/FOLDER keeps the records of `floors` and `runs`.
 """
 
-import itertools
 import json
 import os
 import re
@@ -20,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import gate
 import nights
 from targets import BIN, ROOT, TOOL, Rows, at_least, at_most, json_of, print_rows, run
 
@@ -172,17 +172,8 @@ def runs() -> Rows:
     yield at_most("Default run, the slowest of 30", slowest, 60, "s")
     codes = [[finding["code"] for finding in json_of(TOOL, "report", name)["findings"]] for name in names]
     yield at_least("Those that blame no task, with none planted", ["busy-task" not in each for each in codes], 100)
-    yield from judge_runs(names[:8])
+    yield from gate.judge(folder)
     yield from nights.judge(folder)
-
-
-def judge_runs(names: list[str]) -> Rows:
-    pairs = list(itertools.combinations(names, 2))
-    cases = [case for a, b in pairs for case in json_of(TOOL, "compare", a, b)["cases"]]
-    same = [case["floor"]["verdict"] == "same" for case in cases if case["floor"]]
-    yield at_least("Floors called `same` between two runs", same, 70)
-    yield at_most(f"False verdicts between them, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 1, "%")
-    yield at_least("A 10 % change in `getpid/syscall` found between them", [is_found(a, b, 1.1) for a, b in pairs], 90)
 
 
 def witnesses() -> Rows:

@@ -1,7 +1,7 @@
 //! Taking figures out of a record, to do arithmetic with.
 
-use super::statistics::spread;
 use latfloor::record::{Case, Implementation, Record};
+use latfloor::statistics::order::quantile;
 
 /// The cases that watch a CPU for stalls, with the one that sees the most first.
 pub const WATCHERS: [&str; 4] = [
@@ -27,6 +27,13 @@ pub fn alike<const COUNT: usize>(record: &Record, ids: [&str; COUNT]) -> Option<
         figures.collect::<Option<Vec<f64>>>()?.try_into().ok()
     };
     all(|case| case.floor.as_ref()?.firm_ns()).or_else(|| all(|case| case.ns?.p50))
+}
+
+/// Half the interquartile range, as a share of the median.
+pub fn spread(values: &[f64]) -> Option<f64> {
+    let [low, middle, high] =
+        [0.25, 0.5, 0.75].map(|share| quantile(values.iter().copied(), share));
+    Some((high? - low?) / 2.0 / middle?).filter(|spread| values.len() >= 3 && spread.is_finite())
 }
 
 /// How much a case's median varies between rounds.

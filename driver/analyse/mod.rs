@@ -1,9 +1,8 @@
 //! Pure functions of records. They return data, which `present` puts into words.
 
-pub mod amounts;
 pub mod campaign;
 pub mod compare;
-pub mod digest;
+
 pub mod facts;
 pub mod figures;
 pub mod findings;
@@ -15,6 +14,5 @@ pub mod origin;
 pub mod price;
 pub mod reference;
 pub mod remedies;
-pub mod series;
-pub mod statistics;
+
 pub mod sweep;

@@ -1,4 +1,4 @@
-//! Names for records that are shown side by side.
+//! Names for records that are shown side by side, and for those that are left out.
 
 use latfloor::record::Record;
 use std::collections::HashMap;
@@ -50,4 +50,20 @@ impl RecordOrigin {
         }
         names
     }
+}
+
+/// A record that was read, and has no place in a history or a fleet.
+pub struct ExcludedRun {
+    pub name: String,
+    pub reason: Exclusion,
+}
+
+pub enum Exclusion {
+    NoStartTime,
+    /// It is one side of an interleaved run, and other records are ordinary runs.
+    InterleavedSide,
+    Duplicate,
+    NothingMeasured,
+    /// It is from this CPU, which is not that of the latest run.
+    OtherMachine(String),
 }

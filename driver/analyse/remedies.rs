@@ -1,8 +1,9 @@
 //! The remedies that a process can try without changing the machine, and what each one saved.
 
-use super::compare::verdict::{Change, Verdict};
 use super::compare::warning::ComparisonWarning;
 use super::compare::{self, CaseChange, Comparison};
+use crate::figure::change::Change;
+use crate::figure::verdict::Verdict;
 use latfloor::record::{Implementation, Quantity, Record};
 use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;

@@ -54,5 +54,5 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let (a, b) = measured.records.split_at(1);
     Ok(measured
         .exit
-        .or(judging.compare_and_show(a, b, Some(measured.kept))))
+        .or(judging.compare_and_show(a, b, &measuring.filters, Some(measured.kept))))
 }

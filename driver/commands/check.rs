@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Records, or folders of records; each is judged by itself
+    /// Records, or folders with records at any depth; each is judged by itself
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Err("give the limits, with --max RULE or --limits FILE".into());
     }
     let (limits, _) = limiting.read(&[])?;
-    let files = folders::files_in_all(records)?;
+    let files = folders::files_below_all(records)?;
     showing.check(&files)?;
 
     // No unreadable record is skipped, because its host would then pass without being judged.

@@ -3,6 +3,7 @@
 use super::judging::Judging;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::selection::Selection;
 use clap::Args;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
@@ -14,18 +15,23 @@ pub struct Arguments {
     a: PathBuf,
     /// What the verdicts are about: a record, or a folder of records
     b: PathBuf,
+    /// A probe, such as tcp, or a case, such as tcp/spinning [default: all]
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
     #[command(flatten)]
     judging: Judging,
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let judging = &arguments.judging;
-    let files_a = folders::files_in(&arguments.a)?;
-    let files_b = folders::files_in(&arguments.b)?;
+    let files_a = folders::files_in_all(std::slice::from_ref(&arguments.a))?;
+    let files_b = folders::files_in_all(std::slice::from_ref(&arguments.b))?;
     judging.showing.check(&[&files_a[..], &files_b].concat())?;
 
-    // Only the page draws histograms, and they take most of a record's memory.
-    let drop_histograms = |_: &Path, mut record: Record| {
+    let selection = Selection::new(&arguments.filters);
+    let keep = |_: &Path, mut record: Record| {
+        selection.note_cases(&record);
+        // Only the page draws histograms, and they take most of a record's memory.
         if judging.showing.html.is_none() {
             for case in &mut record.cases {
                 case.histogram = None;
@@ -38,7 +44,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         Skip::WhatIsNoRecord
     };
-    let a = folders::each(&files_a, skip, drop_histograms)?.kept;
-    let b = folders::each(&files_b, skip, drop_histograms)?.kept;
-    Ok(judging.compare_and_show(&a, &b, None))
+    let a = folders::each(&files_a, skip, keep)?.kept;
+    let b = folders::each(&files_b, skip, keep)?.kept;
+    selection.check()?;
+
+    Ok(judging.compare_and_show(&a, &b, &arguments.filters, None))
 }

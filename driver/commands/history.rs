@@ -5,6 +5,7 @@ use crate::analyse::history::{FEWEST_RUNS, History, HistoryRun};
 use crate::present::{html, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::selection::Selection;
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, units::some_of};
@@ -15,9 +16,12 @@ pub struct Arguments {
     /// One machine's records, or folders of them, in any order
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
-    /// Exit 4 if a case's latest level is worse than the one before, and 1 if that can't be told
+    /// Exit 4 if a case's latest runs are worse than its established level, and 1 if that can't be told
     #[arg(long)]
     check: bool,
+    /// Only this probe, such as tcp, or this case, such as tcp/spinning; may be repeated
+    #[arg(long, value_name = "FILTER")]
+    only: Vec<String>,
     #[command(flatten)]
     showing: Showing,
 }
@@ -26,6 +30,7 @@ pub struct Arguments {
 fn gate(history: &History) -> Exit {
     let regressions = history.regressions();
     let lapsed = history.lapsed_regressions();
+    let unsupported = history.newly_unsupported();
     let failed = history.runs.last().map_or(&[][..], |run| &run.failed);
     let (exit, reason) = if !regressions.is_empty() {
         (
@@ -40,6 +45,16 @@ fn gate(history: &History) -> Exit {
                 some_of(&lapsed)
             ),
         )
+    } else if !unsupported.is_empty() {
+        (
+            Exit::Failed,
+            format!(
+                "the latest run could no longer measure {}",
+                some_of(&unsupported)
+            ),
+        )
+    } else if failed.is_empty() && history.runs.last().is_some_and(|run| run.is_empty) {
+        (Exit::Failed, "the latest run measured no case".into())
     } else if !history.can_be_judged() {
         (
             Exit::Failed,
@@ -61,6 +76,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         records,
         check,
+        only,
         showing,
     } = arguments;
     let files = folders::files_in_all(records)?;
@@ -71,7 +87,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         Skip::AllUnreadable
     };
-    let runs = folders::each(&files, skip, HistoryRun::new)?;
+    let selection = Selection::new(only);
+    let runs = folders::each(&files, skip, |path, record| {
+        HistoryRun::new(path, selection.narrow(record))
+    })?;
+    selection.check()?;
     let history = History::new(runs.kept, runs.skipped);
     if history.runs.is_empty() {
         return Err(format!(

@@ -8,9 +8,12 @@ use clap::Args;
 use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
-use latfloor::term::{self, units::some_of};
+use latfloor::term::{
+    self,
+    units::{number, some_of},
+};
 
-fn percentage(text: &str) -> Result<f64, String> {
+pub fn percentage(text: &str) -> Result<f64, String> {
     parse::percentage(text, &(0.0..=1000.0))
 }
 
@@ -26,37 +29,59 @@ pub struct Judging {
     pub showing: Showing,
 }
 
-impl Judging {
-    /// The status that `--check` gives, with its reasons on standard error.
-    pub fn gate(&self, comparison: &Comparison) -> Exit {
-        if !self.check {
-            return Exit::Measured;
-        }
-        for obstacle in &comparison.obstacles {
-            term::note(&format!("check failed: {}", cautions::obstacle(obstacle)));
-        }
+/// The status that `--check` gives, with its reasons on standard error.
+pub fn gate(comparison: &Comparison) -> Exit {
+    for obstacle in &comparison.obstacles {
+        term::note(&format!("check failed: {}", cautions::obstacle(obstacle)));
+    }
 
-        let regressed = comparison.cases.iter().filter(|case| case.regressed());
-        let regressions: Vec<String> = regressed
-            .map(|case| cautions::case_title(&case.name))
-            .collect();
-        if !regressions.is_empty() {
-            term::note(&format!(
-                "check failed: slower in {}",
-                some_of(&regressions)
-            ));
-            Exit::Regression
-        } else if comparison.obstacles.is_empty() {
-            Exit::Measured
+    let mut exit = if comparison.obstacles.is_empty() {
+        Exit::Measured
+    } else {
+        Exit::Failed
+    };
+    if let Some(frequency) = comparison.frequency_regression() {
+        let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
+        term::note(&format!(
+            "check failed: the core's frequency fell from {a} to {b} GHz"
+        ));
+        exit = Exit::Regression;
+    }
+    let regressions = Vec::from_iter(
+        comparison
+            .regressions()
+            .map(|case| cautions::case_title(&case.name)),
+    );
+    if !regressions.is_empty() {
+        term::note(&format!(
+            "check failed: slower in {}",
+            some_of(&regressions)
+        ));
+        exit = Exit::Regression;
+    }
+    exit
+}
+
+impl Judging {
+    pub fn gate(&self, comparison: &Comparison) -> Exit {
+        if self.check {
+            gate(comparison)
         } else {
-            Exit::Failed
+            Exit::Measured
         }
     }
 
-    pub fn compare_and_show(&self, a: &[Record], b: &[Record], kept: Option<Kept>) -> Exit {
-        let comparison = compare::compare(a, b, self.threshold);
+    /// `filters` are those that the cases were chosen by.
+    pub fn compare_and_show(
+        &self,
+        a: &[Record],
+        b: &[Record],
+        filters: &[String],
+        kept: Option<Kept>,
+    ) -> Exit {
+        let comparison = compare::compare_chosen(a, b, self.threshold, filters);
         let shown = self.showing.show(
-            || view::comparison::describe(&comparison),
+            || view::conclusion::describe(&comparison),
             || json::line(&json::comparison(&comparison)),
             || html::comparison::page(&comparison, a, b),
             kept,

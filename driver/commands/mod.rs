@@ -2,6 +2,7 @@
 
 mod ab;
 mod against;
+mod baseline;
 mod boots;
 mod check;
 mod compare;

@@ -8,6 +8,7 @@ use crate::present::{findings, html, json, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::read;
+use crate::store::selection::Selection;
 use clap::Args;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
@@ -21,6 +22,9 @@ pub struct Arguments {
     records: Vec<PathBuf>,
     #[command(flatten)]
     against: Against,
+    /// Only this probe, such as tcp, or this case, such as tcp/spinning; may be repeated
+    #[arg(long, value_name = "FILTER")]
+    only: Vec<String>,
     #[command(flatten)]
     showing: Showing,
 }
@@ -31,20 +35,25 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_in_all(&arguments.records)?;
     showing.check(&files)?;
 
+    let selection = Selection::new(&arguments.only);
     if let [file] = &files[..] {
-        return Ok(show_record(
-            showing,
-            &read::record(file)?,
-            &arguments.against.read()?,
-        ));
+        let record = selection.narrow(read::record(file)?);
+        selection.check()?;
+        return Ok(show_record(showing, &record, &arguments.against.read()?));
     }
     if !arguments.against.against.is_empty() {
         return Err(
             "--against is for one record; a fleet's hosts are held against each other".into(),
         );
     }
-    let members = folders::each(&files, Skip::AllUnreadable, Member::new)?;
+    let members = folders::each(&files, Skip::AllUnreadable, |path, record| {
+        Member::new(path, selection.narrow(record))
+    })?;
+    selection.check()?;
     let fleet = Fleet::new(members.kept, members.skipped);
+    if fleet.hosts.is_empty() {
+        return Err("none of the records measured a case".into());
+    }
     Ok(showing.show(
         || view::fleet::describe(&fleet, !showing.markdown),
         || view::fleet::as_json(&fleet),

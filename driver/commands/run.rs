@@ -4,6 +4,7 @@ use super::against::Against;
 use super::limiting::{self, Limiting};
 use super::measuring::Measuring;
 use super::showing::Showing;
+use super::{baseline, judging};
 use crate::analyse::limits::{Judged, Limits};
 use crate::measure::pace::budget_for_limits;
 use crate::measure::request::{LimitGoal, Request};
@@ -11,12 +12,19 @@ use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
+    /// Compare with this record or folder, measure what looks slower again, and exit as compare --check does
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["max", "limits", "against"])]
+    baseline: Option<PathBuf>,
+    /// The smallest change from the baseline that matters [default: 5]
+    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = judging::percentage)]
+    threshold: Option<f64>,
     #[command(flatten)]
     limiting: Limiting,
     #[command(flatten)]
@@ -45,10 +53,16 @@ fn hold_to(limits: &Limits, options: Vec<String>, request: &mut Request) {
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         measuring,
+        baseline,
+        threshold,
         limiting,
         against,
         showing,
     } = arguments;
+    if let Some(path) = baseline {
+        return baseline::execute(path, threshold.unwrap_or(5.0), measuring, showing);
+    }
+
     let reference_machines = against.read()?;
     let (limits, options) = limiting.read(&measuring.set)?;
     let mut request = measuring.request();

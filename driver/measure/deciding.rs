@@ -10,23 +10,26 @@ use super::pace::Pace;
 use super::request::LimitGoal;
 use super::rounds::{self, RoundsDone};
 use super::side::Side;
-use crate::analyse::compare::values::FEWEST_ROUNDS;
 use crate::analyse::limits::{Judgement, LimitVerdict};
-use crate::store::rule::Figure;
+use crate::figure::thresholds::FEWEST_ROUNDS;
+use crate::store::rule::{Figure, Rule};
 use latfloor::record::{Record, Run};
 use latfloor::term::progress::Progress;
+use std::time::Duration;
 
 /// Each look comes at twice the time of the one before, and the last at the end of the budget.
 const LOOKS: u32 = 5;
 /// With this many, the first look has a dozen rounds.
 const PASSES_IN_A_BUDGET: u32 = 200;
 
+/// A pass that takes this much longer than its rounds should was probably stopped, as by Ctrl-Z.
+const LONGEST_OVERRUN: Duration = Duration::from_secs(1);
+
+fn has_max(rule: &Rule) -> bool {
+    rule.terms.iter().any(|term| term.figure == Figure::Max)
+}
+
 fn wants_more(judgement: &Judgement) -> bool {
-    let has_max = judgement
-        .rule
-        .terms
-        .iter()
-        .any(|term| term.figure == Figure::Max);
     let may_tell = judgement
         .high
         .as_ref()
@@ -34,7 +37,7 @@ fn wants_more(judgement: &Judgement) -> bool {
         .is_none_or(|(_, doubt)| doubt.may_pass_with_time());
     match judgement.verdict {
         // A max can only grow, so it is watched for as long as the user allows.
-        LimitVerdict::Met => has_max,
+        LimitVerdict::Met => has_max(judgement.rule),
         LimitVerdict::Exceeded => judgement.value.is_none() && may_tell,
         LimitVerdict::Undecided => may_tell,
     }
@@ -57,7 +60,7 @@ impl LimitGoal {
             .collect()
     }
 
-    /// Says whether any case could take a round.
+    /// Returns how long its rounds were meant to take, or `None` if no case could take one.
     fn pass(
         &self,
         open: &[String],
@@ -65,18 +68,20 @@ impl LimitGoal {
         sides: &mut [Side],
         pace: &Pace,
         launcher: &mut impl Launcher,
-    ) -> bool {
+    ) -> Option<Duration> {
         let mut due: Vec<&mut CaseGroup> = groups
             .iter_mut()
             .filter(|group| open.contains(&group.info.id) && group.can_go_on(sides))
             .collect();
         let share = self.budget / PASSES_IN_A_BUDGET / due.len().max(1) as u32;
+        let mut planned = Duration::ZERO;
         for group in &mut due {
             group.least_time = group.least_time.max(share);
+            planned += pace.time_at_least(&group.info, group.least_time);
             group.run_round(sides, launcher, pace, None);
             group.allow_for_slow_samples(sides, pace);
         }
-        !due.is_empty()
+        (!due.is_empty()).then_some(planned)
     }
 
     pub fn run(&self, sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
@@ -92,15 +97,26 @@ impl LimitGoal {
 
         let mut open = self.limits.ids();
         let mut progress = Progress::new("until the limits are decided");
+        // A maximum is only as good as the time for which it was watched, so there the time in which
+        // the run was stopped does not count against the budget.
+        let watches_a_max = self.limits.rules.iter().any(has_max);
+        let mut stopped = Duration::ZERO;
         for halvings in (0..LOOKS).rev() {
             let moment = self.budget / (1 << halvings);
             let is_due = |elapsed, passes| {
                 elapsed < moment || halvings == 0 && passes < FEWEST_ROUNDS as u32
             };
-            while is_due(launcher.elapsed(), done.passes) && !launcher.is_interrupted() {
-                progress.show(launcher.elapsed().div_duration_f64(self.budget));
-                if !self.pass(&open, &mut done.groups, sides, pace, launcher) {
+            while is_due(launcher.elapsed() - stopped, done.passes) && !launcher.is_interrupted() {
+                let start = launcher.elapsed();
+                progress.show((start - stopped).div_duration_f64(self.budget));
+                let Some(planned) = self.pass(&open, &mut done.groups, sides, pace, launcher)
+                else {
                     return done;
+                };
+
+                let overrun = (launcher.elapsed() - start).saturating_sub(planned);
+                if watches_a_max && overrun > LONGEST_OVERRUN {
+                    stopped += overrun - LONGEST_OVERRUN;
                 }
                 done.passes += 1;
             }
@@ -117,10 +133,8 @@ mod tests {
     use crate::measure::request::Effort;
     use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, round};
     use crate::measure::side::JobState;
-    use crate::store::rule::Rule;
     use latfloor::error::{Result, Stop};
     use latfloor::record::Case;
-    use std::time::Duration;
 
     const BUDGET: Duration = Duration::from_secs(32);
 
@@ -190,6 +204,34 @@ mod tests {
         assert_eq!(
             decide(&["b/b.max < 1us"], steady),
             (vec![LimitVerdict::Exceeded], [0, 2])
+        );
+    }
+
+    #[test]
+    fn a_max_is_still_watched_for_its_budget_after_the_run_was_stopped() {
+        let deciding = LimitGoal {
+            limits: Limits {
+                rules: vec![Rule::parse("a/a.max < 2us").unwrap()],
+                required_options: Vec::new(),
+            },
+            budget: BUDGET,
+            is_alone: true,
+        };
+        let mut sides = [Side::new(0, vec![JobState::new(probe_job("a/a", 1))], CORE)];
+        let mut launcher = Scripted::new(|launch: &Launch| Ok(round(&launch.job, 1000, 500)));
+        launcher.start_up = BUDGET;
+
+        deciding.run(
+            &mut sides,
+            &Pace::fixed(Effort::Usual, false),
+            &mut launcher,
+        );
+
+        // Each round was held up for a whole budget, of which only a second counts.
+        assert!(
+            (25..32).contains(&launcher.launches.len()),
+            "{}",
+            launcher.launches.len()
         );
     }
 

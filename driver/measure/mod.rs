@@ -1,5 +1,6 @@
 //! Planning a run, launching its rounds, and merging them into records.
 
+pub mod again;
 pub mod background;
 pub mod boots;
 mod deciding;

@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::side::JobState;
 use super::suite::{PROBES, check_probe};
 use crate::refusal::Checked;
+use crate::store::selection::{probe_of, selects};
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::{CaseInfo, Catalogue};
 use latfloor::record::ProbeInfo;
@@ -72,14 +73,6 @@ pub fn plan(
         check_offered(filter, &plans)?;
     }
     Ok(plans)
-}
-
-fn probe_of(filter: &str) -> &str {
-    filter.split_once('/').map_or(filter, |(probe, _)| probe)
-}
-
-fn selects(filter: &str, id: &str) -> bool {
-    filter == id || filter == probe_of(id)
 }
 
 /// Another build may lack what was asked for, but some side must have it.

@@ -18,6 +18,9 @@ pub enum RunWarning {
         cases: Vec<String>,
         reason: String,
     },
+    MeasuredAgain {
+        cases: Vec<String>,
+    },
     NoReferences,
 }
 
@@ -46,6 +49,11 @@ impl RunWarning {
             Self::LostRounds { cases, reason } => format!(
                 "Some attempts at {} gave no result ({reason}). The figures are of the good \
                  rounds.",
+                some_of(cases)
+            ),
+            Self::MeasuredAgain { cases } => format!(
+                "{} looked slower than the baseline, and had a second measurement. These are its \
+                 figures.",
                 some_of(cases)
             ),
             Self::NoReferences => "The C references were not found, so only the Rust probes ran. \

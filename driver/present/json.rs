@@ -2,14 +2,14 @@
 
 use super::view::campaign::shortfall;
 use super::view::cautions::{self, case_title, presence};
-use super::view::comparison::{name, side, sum_up};
+use super::view::comparison::{name, side};
+use super::view::conclusion::{sensitivity, sum_up};
 use super::view::experiments::{findings, why_not_tried};
 use super::view::mechanisms::{meaning, title, when_paid};
 use super::view::mitigations::{ALWAYS_ON, why_unpriced};
 use crate::analyse::campaign::costs::{CaseCosts, Costs, MeasuredCost};
 use crate::analyse::campaign::{BootConfiguration, Campaign};
 use crate::analyse::compare::hosts::Difference;
-use crate::analyse::compare::verdict::{Change, Note};
 use crate::analyse::compare::warning::ComparisonWarning;
 use crate::analyse::compare::{CaseChange, Comparison, Unmatched};
 use crate::analyse::limits::{Judged, Judgement};
@@ -18,6 +18,8 @@ use crate::analyse::mitigations::mechanism::Pricing;
 use crate::analyse::price::Price;
 use crate::analyse::remedies::Experiment;
 use crate::analyse::sweep::curves;
+use crate::figure::change::Change;
+use crate::figure::verdict::Note;
 use crate::store::rule::LimitUnit;
 use latfloor::record::{Host, Kind, Quantity, Record, SavedWarning, SweptValue, rounded};
 use serde::{Serialize, Serializer};
@@ -48,6 +50,8 @@ fn change(change: &Change) -> Value {
         "high": change.high,
         "verdict": change.verdict,
         "p": change.p,
+        "detectable": change.detectable,
+        "cycles": change.cycles,
         "unit": change.unit,
         "units": change.units,
         "rounds_needed": change.rounds_needed,
@@ -56,7 +60,13 @@ fn change(change: &Change) -> Value {
 }
 
 fn case_change(case: &CaseChange) -> Value {
-    let mut object = json!({ "id": case.name.id, "impl": case.name.implementation, "floor": null });
+    let mut object = json!({
+        "id": case.name.id,
+        "impl": case.name.implementation,
+        "steady": case.is_steady,
+        "gates": case.gates,
+        "floor": null,
+    });
     if let Some(floors) = &case.floors {
         object["floor"] = change(&floors.change);
         if let Some(core_to_core_ns) = floors.core_to_core_ns {
@@ -122,6 +132,9 @@ pub fn comparison(comparison: &Comparison) -> Value {
         "host_differences": comparison.host_differences,
         "warnings": Vec::from_iter(comparison.warnings.iter().map(warning)),
         "obstacles": Vec::from_iter(comparison.obstacles.iter().map(cautions::obstacle)),
+        "overall": comparison.overall,
+        "frequency": comparison.frequency,
+        "sensitivity": sensitivity(comparison),
         "summary": sum_up(comparison, "the same"),
     })
 }
@@ -138,6 +151,9 @@ fn impossible_comparison(reason: &str) -> Value {
         "host_differences": [],
         "warnings": [{ "code": "unsupported", "message": reason }],
         "obstacles": [],
+        "overall": null,
+        "frequency": null,
+        "sensitivity": null,
         "summary": reason,
     })
 }
@@ -285,6 +301,7 @@ pub fn limits(records: &[Judged]) -> Vec<Value> {
             "value": value,
             "low": rounded(judgement.low),
             "high": judgement.high.as_ref().ok().copied().map(rounded),
+            "watched_ns": judgement.watched_ns.map(rounded),
             "limit": rule.limit,
             "unit": rule.unit,
             "reason": super::view::limits::reason(judgement),

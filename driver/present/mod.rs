@@ -69,7 +69,15 @@ mod tests {
                 judgements: limits.judge(&record),
             }];
             let fleet = Fleet::new(
-                Vec::from_iter((0..4).map(|_| Member::new("r".as_ref(), record.clone()))),
+                Vec::from_iter((0..4).map(|host| {
+                    Member::new(
+                        "r".as_ref(),
+                        Record {
+                            started: Some(host.to_string()),
+                            ..record.clone()
+                        },
+                    )
+                })),
                 Vec::new(),
             );
             let night = |day| {
@@ -85,7 +93,7 @@ mod tests {
             let shown = [
                 view::record::describe(&record, &reference_machines, None).for_terminal(),
                 html::record::page(&record, &reference_machines, None),
-                view::comparison::describe(&comparison).for_terminal(),
+                view::conclusion::describe(&comparison).for_terminal(),
                 html::comparison::page(&comparison, &sides, &sides),
                 view::limits::describe(&judged).for_terminal(),
                 html::limits::page(&judged),

@@ -5,38 +5,92 @@ use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::record::Record;
 use latfloor::statistics::sorting::Sorting;
-use latfloor::term;
-use std::collections::BTreeMap;
+use latfloor::term::{self, units::some_of};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+
+/// What a folder holds, in the order of the names, without what is hidden.
+fn visible_entries(folder: &Path) -> Checked<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder)
+        .map_err(|error| format!("can't read {}: {}", folder.display(), cause(&error)))?;
+    let visible = entries
+        .flatten()
+        .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+
+    let mut paths = Vec::from_iter(visible.map(|entry| entry.path()));
+    paths.order_by(Ord::cmp);
+    Ok(paths)
+}
+
+fn is_named_like_a_record(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").ends_with(".json")
+}
 
 /// The path itself, or the `.json` and `.json.gz` files in it if it is a folder.
 pub fn files_in(path: &Path) -> Checked<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries = std::fs::read_dir(path)
-        .map_err(|error| format!("can't read {}: {}", path.display(), cause(&error)))?;
-
-    let mut files = Vec::new();
-    for entry in entries.flatten() {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if !name.starts_with('.') && name.trim_end_matches(".gz").ends_with(".json") {
-            files.push(entry.path());
-        }
-    }
+    let mut files = visible_entries(path)?;
+    files.retain(|file| is_named_like_a_record(file));
     if files.is_empty() {
         return Err(format!("there is no record (*.json) in {}", path.display()));
     }
-    files.order_by(Ord::cmp);
     Ok(files)
 }
 
+/// The records in each path. Any in the folders within it are left out, with a warning.
 pub fn files_in_all(paths: &[PathBuf]) -> Checked<Vec<PathBuf>> {
-    let each: Vec<Vec<PathBuf>> = paths
-        .iter()
-        .map(|path| files_in(path))
-        .collect::<Checked<_>>()?;
-    Ok(each.concat())
+    let mut files = Vec::new();
+    for path in paths {
+        files.extend(files_in(path)?);
+
+        let within = Vec::from_iter(folders_in(path).into_keys());
+        if !within.is_empty() {
+            term::note(&format!(
+                "warning: left out the folders in {}: {}",
+                path.display(),
+                some_of(&within)
+            ));
+        }
+    }
+    Ok(files)
+}
+
+/// `seen` has the folders that were entered, so that a link can't lead in a circle.
+fn add_files_below(
+    folder: &Path,
+    seen: &mut BTreeSet<PathBuf>,
+    files: &mut Vec<PathBuf>,
+) -> Checked {
+    if !seen.insert(folder.canonicalize().unwrap_or(folder.into())) {
+        return Ok(());
+    }
+    for path in visible_entries(folder)? {
+        if path.is_dir() {
+            add_files_below(&path, seen, files)?;
+        } else if is_named_like_a_record(&path) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// The records in each path, and in the folders within it at any depth.
+pub fn files_below_all(paths: &[PathBuf]) -> Checked<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let earlier = files.len();
+        if path.is_dir() {
+            add_files_below(path, &mut BTreeSet::new(), &mut files)?;
+        }
+        // This gives the path itself if it is a file, and otherwise the error for an empty folder.
+        if files.len() == earlier {
+            files.extend(files_in(path)?);
+        }
+    }
+    Ok(files)
 }
 
 /// The name and the records of each folder in `path` that has any.

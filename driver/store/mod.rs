@@ -1,6 +1,7 @@
 //! Reading and saving records, campaigns and limits files.
 
 pub mod campaign;
+pub mod date;
 pub mod destination;
 pub mod folders;
 pub mod limits;
@@ -8,4 +9,5 @@ mod migrate;
 pub mod read;
 pub mod rule;
 pub mod save;
+pub mod selection;
 mod text;

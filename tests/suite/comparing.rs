@@ -9,7 +9,7 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
     incomplete["cases"].as_array_mut().unwrap().remove(0);
     for (name, record) in [
         ("a", fixture()),
-        ("slow", slowed("sleep/default", 1.5)),
+        ("slow", slowed("sleep/default", 1.6)),
         ("incomplete", incomplete),
     ] {
         lab.write(name, &record);
@@ -23,7 +23,7 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
         .run("latfloor compare a slow --check")
         .expect(4)
         .says("slower in 2, faster in 0")
-        .says("+50.0 %");
+        .says("+60.0 %");
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
     lab.run("latfloor compare a slow --markdown")
         .expect(0)
@@ -176,4 +176,66 @@ fn ab_compares_what_it_can_with_a_build_that_lacks_a_probe() {
     lab.run(&format!("{line} --a-dir older --b-dir older"))
         .expect(2)
         .says("no side's build has lat-clock");
+}
+
+#[test]
+fn filters_narrow_a_comparison_a_history_and_a_report_and_a_misspelt_one_is_refused() {
+    let lab = Lab::new();
+    lab.write("a", &fixture());
+    lab.write("slow", &slowed("sleep/default", 3.0));
+
+    lab.run("latfloor compare a slow getpid tcp/local --check")
+        .expect(0)
+        .says("It would have caught a slowdown of");
+    lab.run("latfloor compare a slow sleep --check")
+        .expect(4)
+        .says("B is slower in 1 of 3 cases: sleep/default");
+    for line in ["compare a slow", "history a --only", "report a --only"] {
+        let chosen = lab.json(&format!("latfloor {line} sleep/tight"));
+        assert!(
+            items(&chosen["cases"])
+                .iter()
+                .all(|case| case["id"] == "sleep/tight")
+        );
+        assert!(!items(&chosen["cases"]).is_empty());
+        lab.run(&format!("latfloor {line} sleep/tigth"))
+            .expect(2)
+            .says("choose from sleep/default");
+    }
+}
+
+#[test]
+fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
+    let lab = Lab::new();
+    let run = "latfloor run signal/self --rounds 6 --time 2ms";
+    lab.run(&format!("{run} --out baseline.json")).expect(0);
+
+    // The threshold is beyond all noise, and the baseline that follows is faster still.
+    let gate = format!("{run} --threshold 900 --out now.json --baseline");
+    let record = lab
+        .run(&format!("{gate} baseline.json --json"))
+        .expect(0)
+        .json();
+    assert_eq!(record["comparison"]["cases"][0]["id"], "signal/self");
+
+    let mut fast = lab.read("baseline.json");
+    for case in fast["cases"].as_array_mut().unwrap() {
+        for round in case["rounds"].as_array_mut().unwrap() {
+            round["ns"]["p50"] = 1.0.into();
+        }
+    }
+    lab.write("fast.json", &fast);
+    lab.run(&format!("{gate} fast.json"))
+        .expect(4)
+        .says("measuring signal/self again");
+    assert!(codes(&lab.read("now.json")["warnings"]).contains(&"measured-again"));
+    lab.run("latfloor compare fast.json now.json signal/self --threshold 900 --check")
+        .expect(4);
+
+    lab.run(&format!("{gate} now.json"))
+        .expect(2)
+        .says("would overwrite the baseline");
+    lab.run(&format!("{gate} missing"))
+        .expect(2)
+        .says("missing: No such file");
 }

@@ -97,7 +97,8 @@ fn a_file_that_is_no_record_is_named_and_stops_only_a_gate() {
     .expect(0);
     lab.run("latfloor report f")
         .expect(0)
-        .says("2 hosts")
+        .says("1 host")
+        .says("b: it is a copy of another")
         .says("down.json: it is empty")
         .says("package.json");
 
@@ -111,8 +112,9 @@ fn a_file_that_is_no_record_is_named_and_stops_only_a_gate() {
 #[test]
 fn a_fleets_folders_show_on_the_terminal_only() {
     let lab = Lab::new();
-    lab.run("mkdir alice bob; cp $FIXTURES/format-1.json alice/r.json; cp alice/r.json bob")
+    lab.run("mkdir alice bob; cp $FIXTURES/format-1.json alice/r.json")
         .expect(0);
+    lab.write("bob/r.json", &slowed("getpid/", 1.01));
     let report = "latfloor report alice/r.json bob/r.json";
     lab.run(report).expect(0).says("alice/r.json");
 

@@ -15,8 +15,8 @@ const SHARED: [&str; 9] = [
     "term",
     "harness",
 ];
-const DRIVER: [&str; 7] = [
-    "refusal", "store", "specimen", "analyse", "measure", "present", "commands",
+const DRIVER: [&str; 8] = [
+    "refusal", "store", "specimen", "figure", "analyse", "measure", "present", "commands",
 ];
 
 pub fn sources(path: &Path) -> Vec<PathBuf> {

@@ -194,3 +194,23 @@ fn with_a_filter_the_rules_add_no_case() {
     );
     assert_eq!(verdicts(&ran.expect(1).json()), ["met", "undecided"]);
 }
+
+#[test]
+fn check_looks_into_subfolders_and_other_commands_say_that_they_do_not() {
+    let lab = Lab::new();
+    lab.run("mkdir -p fleet/rack/shelf; ln -s .. fleet/rack/up")
+        .expect(0);
+    lab.write("fleet/good.json", &fixture());
+    lab.write("fleet/rack/fine.json", &fixture());
+    lab.write(
+        "fleet/rack/shelf/unknown.json",
+        &serde_json::json!({ "format": 1, "cases": [] }),
+    );
+
+    lab.run("latfloor check fleet --max 'getpid/syscall.p50 < 1s'")
+        .expect(1)
+        .says("Limits in 3 records");
+    lab.run("latfloor report fleet")
+        .expect(0)
+        .says("left out the folders in fleet: rack");
+}

@@ -55,3 +55,18 @@ fn the_check_passes_a_gain_and_not_a_history_that_cannot_be_judged() {
         .expect(1)
         .says("too few");
 }
+
+#[test]
+fn the_check_fails_if_the_latest_night_measured_nothing_whatever_its_time_zone() {
+    let lab = Lab::new();
+    write_nights(&lab, &[1.0; 6]);
+    lab.run("latfloor history nights --check").expect(0);
+
+    let mut empty = fixture();
+    empty["started"] = "2026-03-07T03:00:00+01:00".into();
+    empty["cases"] = serde_json::json!([]);
+    lab.write("nights/empty.json", &empty);
+    lab.run("latfloor history nights --check")
+        .expect(1)
+        .says("the latest run measured no case");
+}

@@ -224,7 +224,18 @@ fn holds_a_sentence(path: &str) -> bool {
     SENTENCES.contains(&key) && !path.ends_with("/stopping/reason")
 }
 
-/// Asserts that `now` is `released`, apart from further keys and the wording of sentences.
+/// Whether the path is to a part of a comparison that the method decides. A later release may correct
+/// these, so only their keys are promised. A p50 and its ratio stay as they were.
+fn holds_a_judgement(path: &str) -> bool {
+    let Some((_, within_case)) = path.split_once("compare.json/cases/") else {
+        return false;
+    };
+    let key = within_case.rsplit('/').next().unwrap();
+    within_case.starts_with("p99")
+        || ["low", "high", "p", "verdict", "rounds_needed", "note"].contains(&key)
+}
+
+/// Asserts that `now` is `released`, apart from further keys, judgements and the wording of sentences.
 fn assert_holds_all_of(now: &Value, released: &Value, path: &str) {
     match released {
         Value::Object(fields) => {
@@ -240,6 +251,7 @@ fn assert_holds_all_of(now: &Value, released: &Value, path: &str) {
                 assert_holds_all_of(kept, entry, path);
             }
         }
+        _ if holds_a_judgement(path) => {}
         Value::String(_) if holds_a_sentence(path) => assert!(now.is_string(), "{path}: {now}"),
         _ => assert_eq!(now, released, "{path}"),
     }

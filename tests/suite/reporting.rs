@@ -132,7 +132,7 @@ fn benchstat_output_follows_the_format() {
 
 fn write_fleet(lab: &Lab) {
     lab.run("mkdir fleet").expect(0);
-    for (host, factor) in [1.0, 1.02, 3.0, 0.99, 1.01, 0.98, 1.0, 1.03]
+    for (host, factor) in [1.0, 1.02, 3.0, 0.99, 1.01, 0.98, 1.005, 1.03]
         .into_iter()
         .enumerate()
     {

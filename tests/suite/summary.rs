@@ -138,7 +138,7 @@ fn a_comparison_opens_with_its_verdict_and_folds_its_long_tables() {
         .says("| within the threshold |")
         .output;
     assert!(
-        markdown.starts_with("**Of ")
+        markdown.starts_with("**B was not found slower")
             && !markdown.contains("| same |")
             && !markdown.contains("the same in")
     );

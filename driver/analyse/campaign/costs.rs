@@ -2,10 +2,11 @@
 
 use super::configuration::BootConfiguration;
 use super::plan::Campaign;
-use crate::analyse::compare::values::SamplingUnit;
-use crate::analyse::compare::verdict::{Change, Verdict};
 use crate::analyse::compare::{self, CaseChange, Comparison};
 use crate::analyse::mitigations::mechanism::Mechanism;
+use crate::figure::change::Change;
+use crate::figure::values::SamplingUnit;
+use crate::figure::verdict::Verdict;
 use latfloor::record::{Implementation, Kind, Quantity, rounded};
 use std::collections::BTreeSet;
 
@@ -44,16 +45,18 @@ pub struct Costs {
 fn cost(configuration: &BootConfiguration, change: &Change) -> MeasuredCost {
     // Boots differ by more than rounds do, so an interval over rounds would be far too narrow.
     let has_boots = change.unit == SamplingUnit::Boots;
+    // A change in cycles is priced at the baseline's frequency.
+    let without_ns = change.cycles.map_or(change.a, |[a, b]| change.b * a / b);
     let at = |ratio: Option<f64>| {
         ratio
             .filter(|_| has_boots)
-            .map(|ratio| rounded(change.a * (ratio - 1.0)))
+            .map(|ratio| rounded(without_ns * (ratio - 1.0)))
     };
     let removed = &configuration.removes - &configuration.left_on();
     MeasuredCost {
         name: configuration.name.clone(),
         without: &removed | &configuration.also_removed,
-        ns: rounded(change.b - change.a),
+        ns: rounded(change.b - without_ns),
         low: at(change.low),
         high: at(change.high),
         verdict: if has_boots {

@@ -6,6 +6,7 @@ use super::configuration::{
 use super::parameters::{ALL_OFF, has};
 use crate::analyse::mitigations::mechanism::Mechanism;
 use crate::analyse::mitigations::table::all_off;
+use crate::figure::runs::each_once;
 use crate::store::campaign::{Terms, Way};
 use latfloor::record::{Host, Record, UNKNOWN};
 use std::collections::BTreeMap;
@@ -103,7 +104,8 @@ impl Campaign {
                 .as_ref()
                 .filter(|_| name != a)
                 .map(|host| removed_by(&parameters, host));
-            let records = records.remove(&name).unwrap_or_default();
+            // A copy of a record is no further boot.
+            let records = each_once(&records.remove(&name).unwrap_or_default()).into_owned();
             let removes = removes.unwrap_or_default();
             let hosts = baseline
                 .as_ref()

@@ -220,6 +220,13 @@ fn begun_with(command_line: &str, each: bool) -> Campaign {
 }
 
 #[test]
+fn a_copy_of_a_record_is_no_further_boot() {
+    let records = [("on".into(), vec![boot("", 0); 3])].into();
+    let campaign = Campaign::new(&Terms::default(), records, "x86_64");
+    assert_eq!(campaign.configurations[0].records.len(), 1);
+}
+
+#[test]
 fn the_machines_own_parameters_do_not_hide_the_baseline() {
     let campaign = begun_with("quiet mds=off", true);
     let filed = campaign.recognise(&boot("mds=off", 1).host, "quiet mds=off");

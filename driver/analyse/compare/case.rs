@@ -1,64 +1,93 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
-use super::criteria::{Criteria, threshold_percent};
-use super::entries::Entries;
-use super::floors::{self, Floors};
 use super::inputs::ComparedCase;
-use super::verdict::{Change, Note, Verdict};
+use crate::figure::case::is_steady;
+use crate::figure::change::Change;
+use crate::figure::sample::{Figure, Measured, Unit};
+use crate::figure::thresholds::Criteria;
+use crate::figure::values::SamplingUnit;
+use crate::figure::verdict::{Note, Verdict};
 use latfloor::record::{Kind, Quantity};
+
+#[derive(Debug)]
+pub struct Floors {
+    pub change: Change,
+    /// The core-to-core latency at each side's floor, for a case that uses two CPUs.
+    pub core_to_core_ns: Option<[f64; 2]>,
+}
 
 #[derive(Debug)]
 pub struct CaseChange {
     pub name: ComparedCase,
     pub kind: Kind,
+    pub is_steady: bool,
+    /// Whether it can fail a check. A case that only checks the method can't, unless it was named.
+    pub gates: bool,
     /// The change in the p50, or for interruptions in the time lost.
     pub usual: Change,
     /// The change in the p99, or for interruptions in the rate of stalls.
     pub tail: Option<Change>,
     pub floors: Option<Floors>,
-    /// The share of each side's time in which a neighbour was using the same core.
-    pub shared: Option<[f64; 2]>,
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
     pub p99s: [f64; 2],
 }
 
-fn change([a, b]: &[Entries; 2], quantity: Quantity, criteria: Criteria) -> Option<Change> {
-    let threshold = threshold_percent(quantity, criteria.threshold_percent) / 100.0;
-    match quantity {
-        // Floors must first be matched by core-to-core latency, which `floors::compare` does.
-        Quantity::Floor => None,
-        Quantity::P50 | Quantity::P99 => {
-            let paired = a.paired_with(b, quantity).filter(|_| criteria.interleaved);
-            let (from, to) = paired.or_else(|| a.values(quantity).zip(b.values(quantity)))?;
-            Some(Change::estimate(
-                &from,
-                &to,
-                threshold,
-                a.step_ns().max(b.step_ns()),
-            ))
-        }
-        // These use totals and not trimmed means, because a rare long stall is what they measure.
-        Quantity::TimeLost | Quantity::StallRate => {
-            let from = a.amounts(quantity, criteria.interleaved)?;
-            let to = b.amounts(quantity, criteria.interleaved)?;
-            Some(Change::of_rates(&from, &to, threshold))
-        }
-    }
+/// The floors at the lowest core-to-core latency that both sides met, or else at each side's lowest.
+fn floors([a, b]: [&[Measured]; 2], criteria: Criteria) -> Option<Floors> {
+    let between = |from: &Figure, to: &Figure| Floors {
+        change: Change::between(from, to, criteria),
+        core_to_core_ns: from
+            .core_to_core_ns()
+            .zip(to.core_to_core_ns())
+            .map(Into::into),
+    };
+    let floors_of_a = Figure::floors(a);
+
+    // Between different machines or CPUs, the core-to-core latency is part of what is compared.
+    let in_common = floors_of_a
+        .iter()
+        .filter(|_| criteria.same_setup)
+        .filter_map(|from| Some(between(from, &Figure::floor_at(b, from.core_to_core_ns())?)));
+    in_common
+        .min_by_key(|floors| !floors.change.was_tested())
+        .or_else(|| Some(between(floors_of_a.first()?, Figure::floors(b).first()?)))
+}
+
+fn change([a, b]: [&[Measured]; 2], quantity: Quantity, criteria: Criteria) -> Option<Change> {
+    let from = Figure::by_round(a, quantity)?;
+    let to = Figure::by_round(b, quantity)?;
+    Some(Change::between(&from, &to, criteria))
 }
 
 impl CaseChange {
     /// `None` unless both sides have a result. The verdicts are yet to be given.
-    pub fn between(name: &ComparedCase, sides: &[Entries; 2], criteria: Criteria) -> Option<Self> {
+    pub fn between(
+        name: &ComparedCase,
+        sides: [&[Measured]; 2],
+        gates: bool,
+        criteria: Criteria,
+    ) -> Option<Self> {
         // The kind is taken from a measured case, because the first release did not record that of
         // a failed one.
-        let (_, measured) = sides[0].measured().next()?;
-        let kind = measured.kind;
-        let typical = |quantity| sides.each_ref().map(|side| side.typical(quantity));
+        let (_, first) = sides[0].first()?;
+        let kind = first.kind;
+        let typical = |quantity| {
+            sides.map(|side| {
+                Figure::by_round(side, quantity).map_or(0.0, |figure| {
+                    figure
+                        .values(SamplingUnit::Rounds, Unit::Nanoseconds)
+                        .typical()
+                })
+            })
+        };
+
         let usual = change(sides, kind.usual(), criteria)?;
         Some(Self {
             name: name.clone(),
             kind,
+            is_steady: sides.concat().iter().all(|(_, case)| is_steady(case)),
+            gates,
             p50s: match kind {
                 Kind::Latency => [usual.a, usual.b],
                 Kind::Interruptions => typical(Quantity::P50),
@@ -66,10 +95,7 @@ impl CaseChange {
             p99s: typical(Quantity::P99),
             usual,
             tail: change(sides, kind.tail(), criteria),
-            floors: floors::compare(sides, criteria),
-            shared: floors::shared_share(&sides[0])
-                .zip(floors::shared_share(&sides[1]))
-                .map(Into::into),
+            floors: floors(sides, criteria),
         })
     }
 
@@ -110,12 +136,19 @@ impl CaseChange {
         self.usual.note == Some(Note::DifferentRevision)
     }
 
+    pub fn changes(&self) -> impl Iterator<Item = (Quantity, &Change)> {
+        let quantities = [Quantity::Floor, self.kind.usual(), self.kind.tail()];
+        quantities
+            .into_iter()
+            .filter_map(|quantity| Some((quantity, self.of(quantity)?)))
+    }
+
     pub fn regressed(&self) -> bool {
-        let mut changes = self
-            .tail
-            .iter()
-            .chain([&self.usual])
-            .chain(self.of(Quantity::Floor));
-        changes.any(|change| change.verdict == Verdict::Slower)
+        self.changes()
+            .any(|(_, change)| change.verdict == Verdict::Slower)
+    }
+
+    pub fn looks_far_slower(&self) -> bool {
+        self.changes().any(|(_, change)| change.looks_far_slower())
     }
 }

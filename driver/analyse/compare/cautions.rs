@@ -4,35 +4,14 @@ use super::case::CaseChange;
 use super::comparison::Comparison;
 use super::inputs::{ComparedCase, SideName, count_boots};
 use super::obstacle::Obstacle;
-use super::runs;
-use super::values::FEWEST_BOOTS;
-use super::verdict::{Note, Verdict};
 use super::warning::ComparisonWarning;
-use latfloor::record::{Hypervisor, Quantity, Record};
-
-/// `--check` fails for an unclear change whose ratio exceeds this plus the threshold. The limit is
-/// higher for a tail, which varies more between identical runs.
-const SUSPECT_RATIO: f64 = 1.5;
-const SUSPECT_TAIL_RATIO: f64 = 3.0;
-
-fn looks_far_slower(case: &CaseChange, threshold_percent: f64) -> bool {
-    let limits = [
-        (Quantity::Floor, SUSPECT_RATIO),
-        (Quantity::P50, SUSPECT_RATIO),
-        (Quantity::P99, SUSPECT_TAIL_RATIO),
-        (Quantity::TimeLost, SUSPECT_TAIL_RATIO),
-    ];
-    limits.into_iter().any(|(quantity, limit)| {
-        case.of(quantity).is_some_and(|change| {
-            let is_explained = matches!(change.note, Some(Note::Neighbour | Note::CoreToCoreMoved));
-            let is_large = change.ratio.or(change.low) > Some(limit + threshold_percent / 100.0);
-            change.verdict == Verdict::Unclear && is_large && !is_explained
-        })
-    })
-}
+use crate::figure::runs;
+use crate::figure::thresholds::FEWEST_RUNS;
+use crate::figure::verdict::Note;
+use latfloor::record::{Hypervisor, Record};
 
 fn names_where(cases: &[CaseChange], holds: impl Fn(&CaseChange) -> bool) -> Vec<ComparedCase> {
-    let chosen = cases.iter().filter(|case| holds(case));
+    let chosen = cases.iter().filter(|case| case.gates && holds(case));
     chosen.map(|case| case.name.clone()).collect()
 }
 
@@ -53,17 +32,18 @@ pub fn about_cases(comparison: &mut Comparison) {
         obstacles.push(Obstacle::ZeroTimes(with_zeros));
     }
 
-    let suspects = names_where(cases, |case| {
-        looks_far_slower(case, comparison.threshold_percent)
-    });
+    let suspects = names_where(cases, CaseChange::looks_far_slower);
     if !suspects.is_empty() {
         obstacles.push(Obstacle::LooksFarSlower(suspects));
     }
 
-    if cases.is_empty() {
+    let gating = || cases.iter().filter(|case| case.gates);
+    if gating().next().is_none() {
         obstacles.push(Obstacle::NoCaseInCommon);
-    } else if cases.iter().all(CaseChange::was_revised) {
+    } else if gating().all(CaseChange::was_revised) {
         obstacles.push(Obstacle::EveryCaseRevised);
+    } else if obstacles.is_empty() && !gating().any(|case| case.leading().was_judged()) {
+        obstacles.push(Obstacle::NothingJudged);
     }
 }
 
@@ -93,7 +73,7 @@ pub fn about_sides(comparison: &mut Comparison, a: &[Record], b: &[Record], inte
     if is_throttled_unevenly(a, b) {
         comparison.obstacles.push(Obstacle::ThrottledUnevenly);
     }
-    if !interleaved && count_boots(a).min(count_boots(b)) < FEWEST_BOOTS {
+    if !interleaved && count_boots(a).min(count_boots(b)) < FEWEST_RUNS {
         warnings.push(ComparisonWarning::OneBoot {
             a: count_boots(a),
             b: count_boots(b),

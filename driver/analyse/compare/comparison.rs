@@ -1,12 +1,13 @@
 //! The result of comparing two sides.
 
 use super::case::CaseChange;
-use super::criteria::threshold_percent;
 use super::hosts::Difference;
 use super::inputs::{ComparedCase, Presence, SideSummary};
 use super::obstacle::Obstacle;
-use super::verdict::Change;
+use super::overall::{FrequencyChange, Overall};
 use super::warning::ComparisonWarning;
+use crate::figure::change::Change;
+use crate::figure::thresholds::threshold_percent;
 use latfloor::record::Quantity;
 use latfloor::statistics::sorting::Sorting;
 
@@ -29,6 +30,8 @@ pub struct Comparison {
     pub host_differences: Vec<Difference>,
     pub warnings: Vec<ComparisonWarning>,
     pub obstacles: Vec<Obstacle>,
+    pub overall: Option<Overall>,
+    pub frequency: Option<FrequencyChange>,
 }
 
 impl Comparison {
@@ -46,6 +49,22 @@ impl Comparison {
         };
         changed.order_by(|a, b| size(b).total_cmp(&size(a)));
         changed
+    }
+
+    /// The cases that can fail a check.
+    pub fn gating(&self) -> impl Iterator<Item = &CaseChange> {
+        self.cases.iter().filter(|case| case.gates)
+    }
+
+    pub fn regressions(&self) -> impl Iterator<Item = &CaseChange> {
+        self.gating().filter(|case| case.regressed())
+    }
+
+    /// The change of frequency, if it is a fall that fails a check.
+    pub fn frequency_regression(&self) -> Option<&FrequencyChange> {
+        self.frequency
+            .as_ref()
+            .filter(|frequency| frequency.regressed)
     }
 
     /// Changes beyond this many per cent count.

@@ -1,9 +1,9 @@
 //! What differs between the two sides' machines, and whether that confounds the comparison.
 
-use super::runs;
 use super::warning::ComparisonWarning;
 use crate::analyse::facts::{self, Facts};
 use crate::analyse::mitigations::protection::ProtectionDifference;
+use crate::figure::runs;
 use latfloor::record::{Host, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
 use std::collections::BTreeSet;

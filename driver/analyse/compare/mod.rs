@@ -3,34 +3,32 @@
 mod case;
 mod cautions;
 mod comparison;
-mod criteria;
-mod drift;
 mod entries;
-mod evidence;
-mod floors;
 pub mod hosts;
 pub mod inputs;
 pub mod obstacle;
-pub mod runs;
-mod split;
-mod state;
+pub mod overall;
+#[cfg(test)]
+mod recorded_tests;
 #[cfg(test)]
 mod tests;
-pub mod values;
-pub mod verdict;
 pub mod warning;
 
 pub use case::CaseChange;
 pub use comparison::{Comparison, Unmatched};
 
-use criteria::Criteria;
-use drift::Drift;
-use entries::{Entries, gather, pairing};
+use crate::figure::case::{checks_the_method, is_same_cpu_model};
+use crate::figure::change::judge;
+use crate::figure::runs::{self, pairing};
+use crate::figure::thresholds::Criteria;
+use crate::figure::verdict::Note;
+use crate::store::selection::selects;
+use entries::{Entries, gather};
 use inputs::{ComparedCase, SideName, SideSummary};
 use latfloor::record::Record;
 use obstacle::Obstacle;
+use overall::{FrequencyChange, Overall};
 use std::collections::BTreeSet;
-use verdict::Note;
 use warning::ComparisonWarning;
 
 fn add_failures(comparison: &mut Comparison, side: SideName, entries: &Entries) {
@@ -39,7 +37,7 @@ fn add_failures(comparison: &mut Comparison, side: SideName, entries: &Entries) 
         comparison.obstacles.push(Obstacle::Failed { side, case });
     }
 
-    let failed_round = entries.measured().find_map(|(_, case)| {
+    let failed_round = entries.measured().into_iter().find_map(|(_, case)| {
         let loss = case.lost.iter().find(|loss| loss.failed)?;
         Some(Obstacle::FailedRound {
             side,
@@ -80,13 +78,16 @@ fn add_case(
     comparison: &mut Comparison,
     case: ComparedCase,
     sides: &[Entries; 2],
+    gates: bool,
     criteria: Criteria,
 ) {
     let [a, b] = sides;
     add_failures(comparison, SideName::A, a);
     add_failures(comparison, SideName::B, b);
 
-    let Some(mut change) = CaseChange::between(&case, sides, criteria) else {
+    let Some(mut change) =
+        CaseChange::between(&case, [&a.measured(), &b.measured()], gates, criteria)
+    else {
         if a.has_result() && b.failure().is_none() {
             comparison.obstacles.push(Obstacle::Missing {
                 case: case.clone(),
@@ -101,9 +102,9 @@ fn add_case(
         return;
     };
 
-    let measured = b.measured().count();
+    let measured = b.measured().len();
     let records = comparison.b.records;
-    let is_in_all_of_a = a.measured().count() == comparison.a.records;
+    let is_in_all_of_a = a.measured().len() == comparison.a.records;
     if is_in_all_of_a && measured < records && b.failure().is_none() {
         comparison.warnings.push(ComparisonWarning::PartlyMissing {
             case: case.clone(),
@@ -131,8 +132,19 @@ fn are_interleaved(a: &[Record], b: &[Record]) -> bool {
 }
 
 pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
+    compare_chosen(a, b, threshold_percent, &[])
+}
+
+/// As `compare`, for the cases that the filters choose, if there are any. A case that only checks the
+/// method can fail a check too if a filter is its id.
+pub fn compare_chosen(
+    a: &[Record],
+    b: &[Record],
+    threshold_percent: f64,
+    filters: &[String],
+) -> Comparison {
     let [once_a, once_b] = [a, b].map(runs::each_once);
-    let mut comparison = compare_runs(&once_a, &once_b, threshold_percent);
+    let mut comparison = compare_runs(&once_a, &once_b, threshold_percent, filters);
     for (side, all, once) in [(SideName::A, a, once_a), (SideName::B, b, once_b)] {
         let copies = all.len() - once.len();
         if copies > 0 {
@@ -144,14 +156,34 @@ pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison
     comparison
 }
 
-fn compare_runs(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
+/// Each family has its own correction for the number of tests, so that the cases which can't show a
+/// small change, or can't fail a check, take no power from those that can.
+fn give_verdicts(cases: &mut [CaseChange]) {
+    for gates in [true, false] {
+        let mut chosen: Vec<&mut CaseChange> = cases
+            .iter_mut()
+            .filter(|case| case.gates == gates)
+            .collect();
+        for is_steady in [true, false] {
+            let alike = chosen.iter_mut().filter(|case| case.is_steady == is_steady);
+            judge(alike.filter_map(|case| Some(&mut case.floors.as_mut()?.change)));
+        }
+        judge(chosen.iter_mut().map(|case| &mut case.usual));
+        judge(chosen.iter_mut().filter_map(|case| case.tail.as_mut()));
+    }
+}
+
+fn compare_runs(
+    a: &[Record],
+    b: &[Record],
+    threshold_percent: f64,
+    filters: &[String],
+) -> Comparison {
     let interleaved = are_interleaved(a, b);
     let (host_differences, warnings) = hosts::compare(a, b, interleaved);
     let is_mixed = warnings
         .iter()
         .any(|warning| matches!(warning, ComparisonWarning::MixedSide { .. }));
-    // Where the hardware or the set-up differs, a change in the machine's speed may be the very
-    // thing that is being tested, so it must not be explained away.
     let same_setup = !warnings.iter().any(hosts::is_confounder);
     let mut comparison = Comparison {
         a: SideSummary::of(a),
@@ -162,15 +194,37 @@ fn compare_runs(a: &[Record], b: &[Record], threshold_percent: f64) -> Compariso
         host_differences,
         warnings,
         obstacles: Vec::new(),
+        overall: None,
+        frequency: None,
     };
 
     let criteria = Criteria {
         threshold_percent,
         interleaved,
         same_setup,
+        same_cpu_model: a
+            .iter()
+            .zip(b)
+            .all(|(a, b)| is_same_cpu_model(&a.host, &b.host)),
     };
     for (case, sides) in &gather([a, b]) {
-        add_case(&mut comparison, ComparedCase::of(case), sides, criteria);
+        let is_chosen = filters.iter().any(|filter| selects(filter, &case.id));
+        if !is_chosen && !filters.is_empty() {
+            continue;
+        }
+
+        let gates = !checks_the_method(case) || filters.contains(&case.id);
+        let earlier_obstacles = comparison.obstacles.len();
+        add_case(
+            &mut comparison,
+            ComparedCase::of(case),
+            sides,
+            gates,
+            criteria,
+        );
+        if !gates {
+            comparison.obstacles.truncate(earlier_obstacles);
+        }
     }
     if is_mixed {
         for case in &mut comparison.cases {
@@ -179,18 +233,10 @@ fn compare_runs(a: &[Record], b: &[Record], threshold_percent: f64) -> Compariso
         comparison.obstacles.push(Obstacle::MixedSide);
     }
 
-    let cases = &mut comparison.cases;
-    verdict::judge(
-        cases
-            .iter_mut()
-            .filter_map(|case| Some(&mut case.floors.as_mut()?.change)),
-    );
-    verdict::judge(cases.iter_mut().map(|case| &mut case.usual));
-    verdict::judge(cases.iter_mut().filter_map(|case| case.tail.as_mut()));
+    give_verdicts(&mut comparison.cases);
+    comparison.overall = Overall::of(&comparison.cases);
+    comparison.frequency = FrequencyChange::of(&comparison.cases);
 
-    if same_setup && !interleaved {
-        state::allow_for(&mut comparison, Drift::between(a, b));
-    }
     cautions::about_cases(&mut comparison);
     cautions::about_sides(&mut comparison, a, b, interleaved);
     comparison

@@ -33,13 +33,12 @@ pub enum Obstacle {
     ZeroTimes(Vec<ComparedCase>),
     /// Their verdicts are unclear, but their estimated changes are too large to let pass.
     LooksFarSlower(Vec<ComparedCase>),
-    /// They are slower, but a change in the state of the hardware may account for that.
-    MachineWasSlower(Vec<ComparedCase>),
 
     // About the sides.
     NoCaseInCommon,
     /// Each case that they have in common was timed by different code, so none could be compared.
     EveryCaseRevised,
+    NothingJudged,
     MixedSide,
     RunOnBothSides,
     ThrottledUnevenly,

@@ -1,12 +1,12 @@
 //! Whole comparisons, from records to verdicts.
 
 use super::obstacle::Obstacle;
-use super::values::SamplingUnit;
-use super::verdict::Verdict::{Faster, Same, Slower, Unclear};
-use super::verdict::{Note, Verdict};
-use super::{Comparison, compare};
-use crate::specimen::{beside_neighbour, case, floor, interruptions, record};
-use latfloor::record::{Case, Quantity, Record, Run, Witnesses};
+use super::{Comparison, compare, compare_chosen};
+use crate::figure::values::SamplingUnit;
+use crate::figure::verdict::Verdict::{Faster, Same, Slower, Unclear};
+use crate::figure::verdict::{Note, Verdict};
+use crate::specimen::{beside_neighbour, case, floor, interruptions, record, sampled, warning};
+use latfloor::record::{Case, Implementation, Quantity, Record, Run, Witnesses};
 
 fn boot(id: usize, level: f64) -> Record {
     let mut record = record([case("a/b", &[level; 10])]);
@@ -24,7 +24,7 @@ fn with_enough_boots_their_variation_decides() {
             .collect::<Vec<_>>()
     };
     let a = boots(&[100.0, 125.0, 90.0]);
-    let b = boots(&[130.0, 105.0, 140.0]);
+    let b = boots(&[160.0, 105.0, 140.0]);
     let many = compare(&a, &b, 5.0);
     let one = compare(&a[..1], &b[..1], 5.0);
     assert_eq!(
@@ -180,7 +180,7 @@ fn a_side_of_mixed_configurations_gets_no_verdict() {
 fn a_large_erratic_change_zeros_and_a_quota_do_not_pass() {
     let obstacles = |b: Record| compare(&[boot(0, 100.0)], &[b], 5.0).obstacles;
     let erratic = [
-        100.0, 900.0, 90.0, 700.0, 110.0, 800.0, 95.0, 600.0, 260.0, 260.0,
+        100.0, 9000.0, 50.0, 7000.0, 60.0, 8000.0, 55.0, 6000.0, 260.0, 260.0,
     ];
     assert!(matches!(
         obstacles(record([case("a/b", &erratic)]))[0],
@@ -220,7 +220,7 @@ fn interruptions_are_judged_by_what_they_take_and_not_by_their_length() {
         [Slower, Same]
     );
     assert_eq!(
-        interruption_verdicts(&[ticks, devices], &[devices]),
+        interruption_verdicts(&[(1000, 5e3), devices], &[devices]),
         [Faster, Same]
     );
     assert_eq!(
@@ -264,38 +264,6 @@ fn verdict(comparison: &Comparison, quantity: Quantity) -> (Verdict, Option<Note
 }
 
 #[test]
-fn a_p50_that_moved_with_the_neighbour_is_put_down_to_it() {
-    let comparison = separate(beside_neighbour(100.0, 0.1), beside_neighbour(100.0, 0.8));
-    assert_eq!(verdict(&comparison, Quantity::Floor), (Same, None));
-    assert_eq!(
-        verdict(&comparison, Quantity::P50),
-        (Unclear, Some(Note::Neighbour))
-    );
-    assert!(!comparison.cases[0].regressed() && comparison.obstacles.is_empty());
-}
-
-#[test]
-fn a_side_that_is_only_slow_beside_a_neighbour_does_not_excuse_itself() {
-    let costing = |cost: f64, share| {
-        let beside = beside_neighbour(100.0, share);
-        let mut populations = beside.populations.clone();
-        populations.as_mut().unwrap().shared.as_mut().unwrap().ns = 100.0 * cost;
-        Case {
-            floor: beside.floor,
-            populations,
-            ..case("a/b", &[100.0 * cost; 10])
-        }
-    };
-    for (a, b) in [
-        (costing(1.02, 0.65), costing(2.6, 0.6)),
-        (costing(1.0, 0.05), costing(10.0, 0.8)),
-    ] {
-        let comparison = separate(a, b);
-        assert_eq!(verdict(&comparison, Quantity::P50), (Slower, None));
-    }
-}
-
-#[test]
 fn a_neighbour_that_left_does_not_hide_a_slower_floor() {
     let comparison = separate(beside_neighbour(100.0, 0.8), beside_neighbour(110.0, 0.1));
     assert_eq!(verdict(&comparison, Quantity::Floor), (Slower, None));
@@ -319,18 +287,6 @@ fn interleaved_sides_keep_a_p50_that_their_own_load_moved() {
         verdict(&compare(&side(0.1), &side(0.8), 5.0), Quantity::P50),
         (Slower, None)
     );
-}
-
-#[test]
-fn a_floor_that_only_the_frequency_moved_is_no_regression_and_no_pass() {
-    let mut slow_clock = beside_neighbour(110.0, 0.0);
-    slow_clock.floor.as_mut().unwrap().cycles = Some(300.0);
-    let comparison = separate(beside_neighbour(100.0, 0.0), slow_clock);
-    assert_eq!(
-        verdict(&comparison, Quantity::Floor),
-        (Unclear, Some(Note::Frequency))
-    );
-    assert!(!comparison.cases[0].regressed() && !comparison.obstacles.is_empty());
 }
 
 #[test]
@@ -358,90 +314,154 @@ fn floors_are_compared_at_a_core_to_core_latency_that_both_sides_saw() {
     );
 
     let none = separate(at(&[near]), at(&[far]));
-    assert_eq!(
-        verdict(&none, Quantity::Floor),
-        (Unclear, Some(Note::NoCommonCoreToCore))
-    );
-    assert_eq!(
-        verdict(&none, Quantity::P50),
-        (Unclear, Some(Note::CoreToCoreMoved))
-    );
-    assert!(!none.obstacles.is_empty());
+    assert_eq!(verdict(&none, Quantity::Floor).0, Unclear);
+    assert!(!none.cases[0].looks_far_slower());
 }
 
 #[test]
-fn without_a_floor_on_one_side_the_p50_decides() {
-    let comparison = separate(case("a/b", &[100.0; 10]), beside_neighbour(130.0, 0.0));
-    assert!(comparison.cases[0].floors.is_none());
-    assert_eq!(verdict(&comparison, Quantity::P50), (Slower, None));
+fn between_single_runs_a_p50_or_a_variable_floor_counts_only_beyond_one_and_a_half_times() {
+    let variable = |ns| Case {
+        steady: Some(false),
+        ..beside_neighbour(ns, 0.0)
+    };
+    for quantity in [Quantity::Floor, Quantity::P50] {
+        let against = |ns| verdict(&separate(variable(100.0), variable(ns)), quantity);
+        assert_eq!(against(145.0), (Unclear, Some(Note::NeedsRuns)));
+        assert_eq!(against(155.0), (Slower, None));
+    }
 }
 
 #[test]
-fn a_neighbour_that_took_a_sides_floor_leaves_the_case_open() {
-    let side = |case| {
+fn with_three_runs_a_side_a_variable_case_is_judged_by_its_own_scatter() {
+    let runs = |floors: [f64; 3]| {
+        floors.map(|ns| {
+            record([Case {
+                steady: Some(false),
+                ..beside_neighbour(ns, 0.0)
+            }])
+        })
+    };
+    let against = |a, b| {
+        let comparison = compare(&runs(a), &runs(b), 5.0);
+        let floor = comparison.cases[0].leading();
+        (floor.unit, floor.verdict)
+    };
+
+    assert_eq!(
+        against([99.0, 100.0, 101.0], [109.0, 110.0, 111.0]),
+        (SamplingUnit::Runs, Slower)
+    );
+    assert_eq!(
+        against([90.0, 100.0, 111.0], [99.0, 110.0, 122.0]),
+        (SamplingUnit::Runs, Unclear)
+    );
+}
+
+#[test]
+fn a_neighbour_accounts_for_a_p50_only_on_the_side_that_had_it_and_only_so_far() {
+    let side = |ns, shared| {
+        let witnesses = Some(Witnesses {
+            shared: Some(shared),
+            ..Witnesses::default()
+        });
         [Record {
-            witnesses: Some(Witnesses {
-                empty_core_width: Some(4.0),
-                ..Witnesses::default()
-            }),
-            ..record([case])
+            witnesses,
+            ..record([case("a/b", &[ns; 10])])
         }]
     };
-    let crowded = Case {
-        floor: None,
-        ..beside_neighbour(100.0, 0.99)
+    let against = |a, b: [Record; 1]| compare(&side(100.0, a), &b, 5.0).cases[0].usual.verdict;
+
+    assert_eq!(against(0.05, side(200.0, 0.8)), Unclear);
+    assert_eq!(against(0.05, side(260.0, 0.8)), Slower);
+    assert_eq!(against(0.8, side(200.0, 0.05)), Slower);
+}
+
+#[test]
+fn the_frequency_is_one_result_and_the_floors_are_judged_in_cycles() {
+    let at = |ghz: f64, cycles: f64| {
+        let mut case = beside_neighbour(cycles / ghz, 0.0);
+        for round in &mut case.floor.as_mut().unwrap().rounds {
+            round.cycles = Some(cycles);
+        }
+        case
     };
-    let comparison = compare(&side(beside_neighbour(100.0, 0.1)), &side(crowded), 5.0);
+    let against = |ghz, cycles| {
+        let comparison = separate(at(3.0, 300.0), at(ghz, cycles));
+        (
+            verdict(&comparison, Quantity::Floor).0,
+            comparison.frequency_regression().is_some(),
+        )
+    };
+
+    assert_eq!(against(2.7, 300.0), (Same, false));
+    assert_eq!(against(2.4, 300.0), (Same, true));
+    assert_eq!(against(3.3, 330.0), (Slower, false));
+
+    let mut other_model = record([at(2.7, 300.0)]);
+    other_model.host.cpu = "another".into();
+    let mut first = record([at(3.0, 300.0)]);
+    first.host.cpu = "one".into();
+    let comparison = compare(&[first], &[other_model], 5.0);
+    assert!(comparison.cases[0].regressed() && comparison.frequency.is_none());
+}
+
+#[test]
+fn a_tail_is_judged_even_where_it_left_too_few_samples_for_a_p99() {
+    let disk = |ns: f64, samples: usize| {
+        sampled(
+            "a/b",
+            &vec![[vec![100.0; samples - 2], vec![ns; 2]].concat(); 6],
+        )
+    };
+    for samples in [10, 50] {
+        let comparison = separate(disk(200.0, 150), disk(40_000.0, samples));
+        assert_eq!(
+            verdict(&comparison, Quantity::P99),
+            (Slower, None),
+            "{samples} samples"
+        );
+    }
+}
+
+#[test]
+fn controls_and_references_fail_a_check_only_when_named() {
+    let side = |ns| {
+        let reference = Case {
+            implementation: Implementation::C,
+            ..case("a/b", &[ns; 10])
+        };
+        [record([
+            case("a/b", &[100.0; 10]),
+            reference,
+            case("getpid/empty", &[ns; 10]),
+        ])]
+    };
+    let failing = |named: &[String]| {
+        compare_chosen(&side(100.0), &side(300.0), 5.0, named)
+            .regressions()
+            .count()
+    };
+
+    assert_eq!(failing(&[]), 0);
+    assert_eq!(failing(&["getpid".into(), "a".into()]), 0);
+    assert_eq!(failing(&["getpid/empty".into(), "a/b".into()]), 2);
+}
+
+#[test]
+fn a_case_that_missed_its_cache_is_not_judged_and_alone_is_no_pass() {
+    let mut missed = record([case("a/b", &[900.0; 10])]);
+    missed.warnings.push(warning("missed-level", "a/b"));
+
+    let comparison = compare(&[boot(0, 100.0)], &[missed], 5.0);
+
     assert_eq!(
         verdict(&comparison, Quantity::P50),
-        (Unclear, Some(Note::Neighbour))
+        (Unclear, Some(Note::MissedCache))
     );
-    assert!(!comparison.obstacles.is_empty());
-}
-
-fn with_overhead(floor_ns: f64, level: f64) -> Record {
-    let mut run = record([case("a/b", &[level; 10])]);
-    run.clock.source = "tsc".into();
-    run.clock.floor_ns = floor_ns;
-    run
-}
-
-fn drift_outcome(comparison: Comparison) -> (Verdict, bool, usize) {
-    let warned = has_warning(&comparison, "drift");
-    (
-        comparison.cases[0].usual.verdict,
-        warned,
-        comparison.obstacles.len(),
-    )
-}
-
-#[test]
-fn drift_explains_only_changes_of_its_own_direction_and_size_and_never_passes_a_check() {
-    let against = |floor_ns, level| {
-        drift_outcome(compare(
-            &[with_overhead(20.0, 100.0)],
-            &[with_overhead(floor_ns, level)],
-            5.0,
-        ))
-    };
-    assert_eq!(against(20.0, 130.0), (Slower, false, 0));
-    assert_eq!(against(23.0, 130.0), (Unclear, true, 1));
-    assert_eq!(against(23.0, 200.0), (Slower, true, 0));
-    assert_eq!(against(17.0, 130.0), (Slower, true, 0));
-    assert_eq!(against(17.0, 75.0), (Unclear, true, 0));
-}
-
-#[test]
-fn another_cpu_or_a_clock_from_the_kernel_is_no_control() {
-    let sides = || [[with_overhead(20.0, 100.0)], [with_overhead(23.0, 130.0)]];
-    let [mut a, mut b] = sides();
-    a[0].host.cpu = "old".into();
-    b[0].host.cpu = "new".into();
-    assert_eq!(drift_outcome(compare(&a, &b, 5.0)), (Slower, false, 0));
-    let [mut a, mut b] = sides();
-    a[0].clock.source = "monotonic".into();
-    b[0].clock.source = "monotonic".into();
-    assert_eq!(drift_outcome(compare(&a, &b, 5.0)), (Slower, false, 0));
+    assert!(matches!(
+        comparison.obstacles[..],
+        [Obstacle::NothingJudged]
+    ));
 }
 
 fn revised(case: Case) -> Case {
@@ -475,7 +495,7 @@ fn a_case_whose_timed_code_changed_gets_no_verdict_and_is_no_obstacle() {
                 (Unclear, Some(Note::DifferentRevision))
             );
         }
-        assert_eq!(comparison.cases[1].usual.verdict, Same);
+        assert!(comparison.cases[1].usual.was_tested());
         assert!(has_warning(&comparison, "different-revision"));
         assert!(comparison.obstacles.is_empty());
     }

@@ -19,11 +19,6 @@ pub enum ComparisonWarning {
     ParameterHadNoEffect,
     NoDifference,
     Emulated,
-    /// The clock's overhead on each side shows that the machine ran at another speed.
-    Drift {
-        a_ns: f64,
-        b_ns: f64,
-    },
 
     // About the records of a side.
     MixedSide {

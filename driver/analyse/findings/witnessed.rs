@@ -2,8 +2,7 @@
 
 use super::evidence::{Slowdown, SlowedCase};
 use super::finding::Finding;
-use crate::analyse::figures::round_spread;
-use crate::analyse::statistics::spread;
+use crate::analyse::figures::{round_spread, spread};
 use latfloor::floor::THROTTLED;
 use latfloor::record::{Case, Implementation, Record};
 use latfloor::statistics::order::median;

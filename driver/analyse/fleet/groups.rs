@@ -1,8 +1,8 @@
 //! Whether a fleet falls into groups, by its figures, and which facts set them apart.
 
-use crate::analyse::digest::BoundedValue;
 use crate::analyse::facts::Facts;
-use crate::analyse::series::SeriesFigures;
+use crate::figure::digest::BoundedValue;
+use crate::figure::series::SeriesFigures;
 use latfloor::record::UNKNOWN;
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;

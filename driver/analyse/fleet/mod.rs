@@ -4,33 +4,30 @@ mod groups;
 #[cfg(test)]
 mod tests;
 
-use super::digest::{self, BoundedValue, Digest};
 use super::facts::{self, Facts};
-use super::origin::RecordOrigin;
-use super::series::{Series, SeriesBasis, SeriesFigures};
+use super::origin::{ExcludedRun, Exclusion, RecordOrigin};
+use crate::figure::digest::{self, BoundedValue, Digest};
+use crate::figure::runs::fingerprint;
+use crate::figure::series::{Series, SeriesBasis, SeriesFigures};
+use crate::figure::thresholds::{LEAST_SHARE_OF_A_NEIGHBOUR, Repeatability};
 use groups::HostSet;
 use latfloor::record::{Host, Kind, Record, rounded};
 use latfloor::statistics::order::{median, quantile};
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 /// With fewer hosts than this, none can be called an outlier.
 pub const FEWEST_HOSTS: usize = 3;
 /// An outlier is at least this many standard deviations from the median, where the standard
-/// deviation is estimated from the median absolute deviation (MAD). It must also differ by one of
-/// the ratios below.
+/// deviation is estimated from the median absolute deviation (MAD). It must also differ by a least
+/// ratio.
 const LEAST_STANDARD_DEVIATIONS: f64 = 3.5;
 const STANDARD_DEVIATIONS_PER_MAD: f64 = 1.4826;
-const RATIO_OF_A_FLOOR: f64 = 1.15;
-/// For figures that include the effects of the host: a p50 of all samples, or a wait for a timer or
-/// a device.
-const RATIO_OF_A_P50_OR_WAIT: f64 = 1.5;
-/// A host that lacks a floor which the others have probably had a busy neighbour, and that alone
-/// can slow it this much.
-const RATIO_WITHOUT_A_FLOOR: f64 = 2.2;
-const RATIO_OF_A_TAIL: f64 = 3.0;
+/// Hosts are compared in time, so this allows for their frequencies too. Other figures must differ
+/// by more than two runs of one machine can.
+const RATIO_OF_A_STEADY_FLOOR: f64 = 1.15;
 
 /// A figure for each case, keyed by the title of its series.
 pub type FiguresByCase = BTreeMap<String, f64>;
@@ -61,6 +58,8 @@ pub struct Member {
     #[serde(skip)]
     origin: RecordOrigin,
     #[serde(skip)]
+    fingerprint: u64,
+    #[serde(skip)]
     facts: Facts,
     #[serde(skip)]
     digests: Vec<Digest>,
@@ -81,6 +80,7 @@ impl Member {
             tail_outliers: FiguresByCase::new(),
             own_facts: Facts::new(),
             origin,
+            fingerprint: fingerprint(&record),
             facts: facts::of(&record),
             digests: Digest::all(&record),
             load: record.run.and_then(|run| run.load),
@@ -137,8 +137,32 @@ pub struct Fleet {
     pub cases: Vec<FleetCase>,
     /// The groups, largest first. The list is empty unless there are several.
     pub groups: Vec<HostGroup>,
-    /// The files that were left out, and why.
-    pub skipped: Vec<String>,
+    /// What the reader said of each file that it could not read.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
+    #[serde(skip)]
+    pub excluded: Vec<ExcludedRun>,
+}
+
+/// Leaves out the records that would count as hosts without telling of one.
+fn real_hosts(members: Vec<Member>, excluded: &mut Vec<ExcludedRun>) -> Vec<Member> {
+    let mut seen = HashSet::new();
+    let mut hosts = Vec::new();
+    for member in members {
+        let reason = if member.digests.is_empty() && member.failed.is_empty() {
+            Exclusion::NothingMeasured
+        } else if !seen.insert(member.fingerprint) {
+            Exclusion::Duplicate
+        } else {
+            hosts.push(member);
+            continue;
+        };
+        excluded.push(ExcludedRun {
+            name: member.name,
+            reason,
+        });
+    }
+    hosts
 }
 
 fn within(values: &[(usize, BoundedValue)], group: &HostSet) -> (Vec<usize>, Vec<BoundedValue>) {
@@ -153,7 +177,7 @@ fn within(values: &[(usize, BoundedValue)], group: &HostSet) -> (Vec<usize>, Vec
 fn outliers(
     values: &[(usize, BoundedValue)],
     group: &HostSet,
-    least_ratio: f64,
+    least_ratio: impl Fn(usize) -> f64,
 ) -> Vec<(usize, f64)> {
     let (hosts, values) = within(values, group);
     let Some(typical) = BoundedValue::typical(&values).filter(|_| values.len() >= FEWEST_HOSTS)
@@ -162,12 +186,14 @@ fn outliers(
     };
     let residual = |bounded: &BoundedValue| bounded.log() - typical.log();
     let mad = median(values.iter().map(|bounded| residual(bounded).abs())).unwrap_or(0.0);
-    let limit = least_ratio
-        .ln()
-        .max(LEAST_STANDARD_DEVIATIONS * STANDARD_DEVIATIONS_PER_MAD * mad);
+    let limit = |host: usize| {
+        least_ratio(host)
+            .ln()
+            .max(LEAST_STANDARD_DEVIATIONS * STANDARD_DEVIATIONS_PER_MAD * mad)
+    };
 
-    let far = hosts.into_iter().zip(values).filter(|(_, bounded)| {
-        residual(bounded).abs() > limit && bounded.is_separated_from(typical)
+    let far = hosts.into_iter().zip(values).filter(|(host, bounded)| {
+        residual(bounded).abs() > limit(*host) && bounded.is_separated_from(typical)
     });
     far.map(|(host, bounded)| (host, rounded(residual(&bounded).exp())))
         .collect()
@@ -189,19 +215,32 @@ fn judge_case(series: &Series, groups: &[HostSet], hosts: &mut [Member]) -> Flee
     }
 
     let case = series.first();
-    let least_ratio = match case.kind {
+    let has_neighbour = |host: usize| {
+        let position = series
+            .digests
+            .binary_search_by_key(&host, |(host, _)| *host);
+        position.is_ok_and(|position| {
+            series.digests[position].1.share_beside_neighbour > LEAST_SHARE_OF_A_NEIGHBOUR
+        })
+    };
+    let least_ratio = |host: usize| match series.repeatability(figures.basis) {
         // The length of an interruption means nothing without their number, so only the time lost
         // is judged.
-        Kind::Interruptions => f64::INFINITY,
-        Kind::Latency if figures.basis == SeriesBasis::Floor && !case.waits => RATIO_OF_A_FLOOR,
-        Kind::Latency => RATIO_OF_A_P50_OR_WAIT,
+        _ if case.kind == Kind::Interruptions => f64::INFINITY,
+        Repeatability::Steady => RATIO_OF_A_STEADY_FLOOR,
+        other if has_neighbour(host) => other.ratio_beside_neighbour(),
+        other => other.ratio_between_runs(),
     };
+    // A host that lacks a floor which the others have probably had a busy neighbour.
+    let least_without_floor =
+        |host| least_ratio(host).max(Repeatability::Variable.ratio_beside_neighbour());
+    let least_of_tail = |_| Repeatability::Tail.ratio_beside_neighbour();
+
     let tails = series.tails();
     let p50s = series.p50s();
     let mut count = 0;
     for group in groups {
-        let mut without_floor =
-            outliers(&p50s.values, group, least_ratio.max(RATIO_WITHOUT_A_FLOOR));
+        let mut without_floor = outliers(&p50s.values, group, least_without_floor);
         let (judged, _) = within(&figures.values, group);
         without_floor.retain(|(host, _)| judged.len() < FEWEST_HOSTS || !judged.contains(host));
         for (host, ratio) in outliers(&figures.values, group, least_ratio)
@@ -211,7 +250,7 @@ fn judge_case(series: &Series, groups: &[HostSet], hosts: &mut [Member]) -> Flee
             hosts[host].outliers.insert(id.clone(), ratio);
             count += 1;
         }
-        for (host, ratio) in outliers(&tails, group, RATIO_OF_A_TAIL) {
+        for (host, ratio) in outliers(&tails, group, least_of_tail) {
             hosts[host].tail_outliers.insert(id.clone(), ratio);
         }
     }
@@ -302,7 +341,10 @@ fn place_in_groups(groups: &[HostSet], hosts: &mut [Member]) {
 }
 
 impl Fleet {
-    pub fn new(mut hosts: Vec<Member>, skipped: Vec<String>) -> Self {
+    pub fn new(members: Vec<Member>, unreadable: Vec<String>) -> Self {
+        let mut excluded = Vec::new();
+        let mut hosts = real_hosts(members, &mut excluded);
+
         let names = RecordOrigin::names(hosts.iter().map(|host| &host.origin));
         for (host, name) in hosts.iter_mut().zip(names) {
             host.was_renamed = host.name != name;
@@ -351,7 +393,8 @@ impl Fleet {
             hosts,
             cases,
             groups,
-            skipped,
+            unreadable,
+            excluded,
         }
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::specimen::{beside_neighbour, case, record, sampled, zen3_runs};
+use crate::specimen::{beside_neighbour, case, record, runs_with_floors, sampled, zen3_runs};
 
 fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
     let member = |(index, ns): (usize, &f64)| {
@@ -206,4 +206,25 @@ fn a_host_is_compared_only_with_those_of_its_revision() {
         Vec::from_iter(mixed.cases.iter().map(|case| &case.id)),
         ["a/b revision=0", "a/b revision=1"]
     );
+}
+
+#[test]
+fn real_runs_beside_a_neighbour_that_comes_and_goes_have_no_outlier() {
+    for runs in runs_with_floors() {
+        for first in 0..runs.len() {
+            let fleet = fleet_of(runs.iter().cycle().skip(first).take(5).cloned());
+            assert_eq!(outlying(&fleet), [""; 0], "from run {first}");
+        }
+    }
+}
+
+#[test]
+fn copies_and_empty_records_are_no_hosts() {
+    let healthy = [100.0, 101.0, 99.0].map(|ns| host_with("6.1", ns));
+    let slow = vec![host_with("6.1", 300.0); 3];
+
+    let fleet = fleet_of(healthy.into_iter().chain(slow).chain([record([])]));
+
+    assert_eq!((fleet.hosts.len(), fleet.excluded.len()), (4, 3));
+    assert_eq!(outlying(&fleet), ["host3"]);
 }

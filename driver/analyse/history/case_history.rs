@@ -1,15 +1,20 @@
 //! The levels of one case over the runs.
 
+use super::established;
 use super::steps::{self, FEWEST_AFTER, StepFinder};
-use crate::analyse::digest::BoundedValue;
-use crate::analyse::series::{Series, SeriesBasis};
+use crate::figure::digest::BoundedValue;
+use crate::figure::series::{Series, SeriesBasis};
+use crate::figure::thresholds::{FAILING_FREQUENCY_RATIO, Repeatability};
 use latfloor::record::{Kind, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 
-/// How long both levels must last when the core-to-core latency explains a step.
-const LASTING_RUNS: usize = 2 * FEWEST_AFTER;
+/// The least step of a steady floor. A history tests every run, so it is a little above the
+/// threshold of a single comparison.
+const LEAST_STEADY_STEP: f64 = 1.06;
+/// A latest run gets a warning if it is this many standard deviations above its level.
+const WARNING_STANDARD_DEVIATIONS: f64 = 4.0;
 
 /// Consecutive runs between two steps, and their median.
 #[derive(Debug, Serialize)]
@@ -33,6 +38,8 @@ pub struct CaseHistory {
     pub scatter: f64,
     /// The ratio of the latest run to its level, where that may be the start of a step.
     pub unconfirmed: Option<f64>,
+    /// The ratio of the latest runs to the established level, where that is a regression.
+    pub above_established: Option<f64>,
     /// Whether any of the latest few runs measured the case.
     pub is_current: bool,
     /// Whether the case was last measured at another revision of its timed code.
@@ -42,28 +49,17 @@ pub struct CaseHistory {
     pub runs_at_other_revisions: usize,
 }
 
-/// The smallest ratio that counts as a step. It is larger for figures of all samples, because those
-/// include the time that the host and its other guests took.
-fn least_step(basis: SeriesBasis) -> f64 {
-    match basis {
-        SeriesBasis::Floor => 1.06,
-        SeriesBasis::P50 => 1.25,
-        SeriesBasis::TimeLost => 2.0,
-    }
-}
-
 /// Finds the steps in time, and adds those that show only when the floors are counted in cycles,
 /// which a varying CPU frequency cannot hide. Neither search is enough alone: a change of the
 /// frequency itself shows only in time, and a step in cycles matters only if the time moved with
 /// it.
-fn boundaries(in_time: &StepFinder, cycles: &[BoundedValue]) -> Vec<usize> {
+fn boundaries(in_time: &StepFinder, in_cycles: Option<&StepFinder>) -> Vec<usize> {
     let mut boundaries = in_time.boundaries();
-    if cycles.len() != in_time.logs.len() {
+    let Some(in_cycles) = in_cycles else {
         return boundaries;
-    }
+    };
 
-    let in_cycles = StepFinder::new(cycles, least_step(SeriesBasis::Floor));
-    let ends = [0, cycles.len()];
+    let ends = [0, in_cycles.logs.len()];
     for around in in_cycles.boundaries().windows(3) {
         let around @ [_, step, _] = [around[0], around[1], around[2]];
         if in_time.size(around) / in_cycles.size(around) > 1.0 / 3.0 {
@@ -77,37 +73,15 @@ fn boundaries(in_time: &StepFinder, cycles: &[BoundedValue]) -> Vec<usize> {
     boundaries
 }
 
-/// Drops the short-lived steps that the core-to-core latency explains. A host moves a guest's CPUs
-/// apart and back by itself, so such a step counts only once the levels on both sides have lasted.
-/// `core_to_core` has the logarithm of that latency in each run.
-fn drop_brief_cpu_moves(boundaries: &mut Vec<usize>, in_time: &StepFinder, core_to_core: &[f64]) {
-    if core_to_core.len() != in_time.logs.len() {
-        return;
-    }
-    let is_brief_move = |around @ [start, step, end]: [usize; 3]| {
-        let moved =
-            steps::level(&core_to_core[step..end]) - steps::level(&core_to_core[start..step]);
-        (step - start).min(end - step) < LASTING_RUNS && moved / in_time.size(around) > 0.5
-    };
-    let around = |boundaries: &[usize], index: usize| {
-        [
-            boundaries[index - 1],
-            boundaries[index],
-            boundaries[index + 1],
-        ]
-    };
-    while let Some(index) =
-        (1..boundaries.len() - 1).find(|index| is_brief_move(around(boundaries, *index)))
-    {
-        boundaries.remove(index);
-        // The merged level may no longer differ from the levels on either side of it.
-        for index in [index, index - 1] {
-            let is_step = (1..boundaries.len() - 1).contains(&index);
-            if is_step && in_time.size(around(boundaries, index)).abs() < in_time.least_step {
-                boundaries.remove(index);
-            }
-        }
-    }
+/// How far the latest run is above the others of its level, which starts at `start`, if it stands out.
+fn rise_of_latest(finder: &StepFinder, start: usize) -> Option<f64> {
+    let (latest, earlier) = finder.logs[start..]
+        .split_last()
+        .filter(|(_, earlier)| earlier.len() >= FEWEST_AFTER)?;
+    let least = finder
+        .least_step
+        .max(WARNING_STANDARD_DEVIATIONS * finder.scatter(&[earlier]));
+    Some(latest - steps::level(earlier)).filter(|rise| *rise > least)
 }
 
 fn follow(
@@ -116,14 +90,24 @@ fn follow(
     values: &[(usize, BoundedValue)],
     runs: usize,
 ) -> CaseHistory {
-    let (cycles, core_to_core) = if basis == SeriesBasis::Floor {
-        (series.cycles(), series.core_to_core())
-    } else {
-        Default::default()
+    let repeatability = series.repeatability(basis);
+    let is_steady = repeatability == Repeatability::Steady;
+    let in_cycles = Some(series.cycles())
+        .filter(|cycles| is_steady && cycles.len() == values.len())
+        .map(|cycles| StepFinder::new(&cycles, LEAST_STEADY_STEP));
+    let least_in_time = match in_cycles {
+        // The cycles show every change but that of the frequency.
+        Some(_) => 1.0 / FAILING_FREQUENCY_RATIO,
+        None if is_steady => LEAST_STEADY_STEP,
+        // The figures of all samples include the time that a neighbour took.
+        None if basis != SeriesBasis::Floor && series.has_neighbour_that_varies() => {
+            repeatability.ratio_beside_neighbour()
+        }
+        None => repeatability.ratio_between_runs(),
     };
     let finder = StepFinder::new(
         &Vec::from_iter(values.iter().map(|(_, bounded)| *bounded)),
-        least_step(basis),
+        least_in_time,
     );
 
     let mut case = CaseHistory {
@@ -133,6 +117,7 @@ fn follow(
         levels: Vec::new(),
         scatter: 0.0,
         unconfirmed: None,
+        above_established: None,
         is_superseded: series.other_revisions.last() > series.digests.last().map(|(run, _)| run),
         runs_at_other_revisions: series.other_revisions.len(),
         is_current: series
@@ -141,9 +126,7 @@ fn follow(
             .is_some_and(|(run, _)| run + FEWEST_AFTER >= runs),
     };
     let mut segments = Vec::new();
-    let mut boundaries = boundaries(&finder, &cycles);
-    let log_core_to_core = Vec::from_iter(core_to_core.into_iter().map(f64::ln));
-    drop_brief_cpu_moves(&mut boundaries, &finder, &log_core_to_core);
+    let boundaries = boundaries(&finder, in_cycles.as_ref());
     for ends in boundaries.windows(2).filter(|ends| ends[0] < ends[1]) {
         let [start, end] = [ends[0], ends[1]];
         let segment = &finder.logs[start..end];
@@ -159,14 +142,17 @@ fn follow(
     }
     case.scatter = rounded(finder.scatter(&segments));
 
-    let has_latest_run = case.values.last().is_some_and(Option::is_some);
-    if let Some([earlier @ .., latest]) = segments.last().filter(|_| has_latest_run)
-        && earlier.len() >= FEWEST_AFTER
-    {
-        let residual = latest - steps::level(earlier);
-        let is_far = residual > (4.0 * finder.least_step).max(8.0 * finder.scatter(&[earlier]));
-        case.unconfirmed = is_far.then(|| rounded(residual.exp()));
+    let finders = || in_cycles.iter().chain([&finder]);
+    let as_ratio = |log: f64| rounded(log.exp());
+    if case.values.last().is_some_and(Option::is_some) {
+        let start = boundaries[boundaries.len() - 2];
+        case.unconfirmed = finders()
+            .find_map(|finder| rise_of_latest(finder, start))
+            .map(as_ratio);
     }
+    case.above_established = finders()
+        .find_map(|finder| established::excess(finder, &boundaries))
+        .map(as_ratio);
     case
 }
 
@@ -195,6 +181,8 @@ impl CaseHistory {
         }
         let is_unseen = |level: &Segment| self.values_in(level).len() < FEWEST_AFTER;
         let says_more = p50s.steps().any(|step| step.into_iter().any(is_unseen));
+        // The p50s of busy runs lie above the others', and the floors answer for the long run.
+        p50s.above_established = None;
         says_more.then_some(p50s)
     }
 

@@ -1,20 +1,23 @@
 //! One machine's records in the order of time, and the steps in each case.
 
 mod case_history;
+mod established;
 pub mod steps;
 #[cfg(test)]
 mod tests;
 
 use super::compare::hosts::{self, Difference};
-use super::compare::runs::fingerprint;
-use super::digest::{self, Digest};
-use super::origin::RecordOrigin;
-use super::series::{Series, SeriesBasis};
+use super::origin::{ExcludedRun, Exclusion, RecordOrigin};
+use crate::figure::case::is_same_cpu_model;
+use crate::figure::digest::{self, Digest};
+use crate::figure::runs::fingerprint;
+use crate::figure::series::{Series, SeriesBasis};
+use crate::store::date;
 pub use case_history::CaseHistory;
 use case_history::Segment;
 use latfloor::statistics::sorting::Sorting;
 
-use latfloor::record::{Record, UNKNOWN, rounded};
+use latfloor::record::{Record, Status, UNKNOWN, rounded};
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -30,6 +33,11 @@ pub struct HistoryRun {
     pub started: String,
     pub failed: Vec<String>,
     #[serde(skip)]
+    unsupported: Vec<String>,
+    /// Whether it measured no case at all.
+    #[serde(skip)]
+    pub is_empty: bool,
+    #[serde(skip)]
     time: Option<SystemTime>,
     #[serde(skip)]
     fingerprint: u64,
@@ -40,30 +48,18 @@ pub struct HistoryRun {
     digests: Vec<Digest>,
 }
 
-/// Leaves out the cases that missed the cache they were meant to measure. While the host's other
-/// guests fill a cache, such a case gives the next cache's latency, which would look like a step.
-fn digests_without_missed_caches(record: &Record) -> Vec<Digest> {
-    let has_missed = |digest: &Digest| {
-        record.warnings.iter().any(|warning| {
-            warning.code == "missed-level" && warning.case.as_ref() == Some(&digest.id)
-        })
-    };
-    Digest::all(record)
-        .into_iter()
-        .filter(|digest| !has_missed(digest))
-        .collect()
-}
-
 impl HistoryRun {
     pub fn new(path: &Path, record: Record) -> Self {
         let started = record.started.clone().unwrap_or_default();
         Self {
             name: RecordOrigin::of(path, &record).name(),
-            time: humantime::parse_rfc3339_weak(started.trim_end_matches("+00:00")).ok(),
+            time: date::started(&record),
             started,
             failed: digest::failed(&record),
             fingerprint: fingerprint(&record),
-            digests: digests_without_missed_caches(&record),
+            digests: Digest::all(&record),
+            unsupported: digest::unsupported(&record),
+            is_empty: record.cases.iter().all(|case| case.status != Status::Ok),
             record: Record {
                 cases: Vec::new(),
                 probes: Vec::new(),
@@ -121,22 +117,13 @@ pub struct History {
     pub excluded: Vec<ExcludedRun>,
 }
 
-/// A record that was read, and has no place in the history.
-pub struct ExcludedRun {
-    pub name: String,
-    pub reason: Exclusion,
-}
-
-pub enum Exclusion {
-    NoStartTime,
-    /// It is one side of an interleaved run, and other records are ordinary runs.
-    InterleavedSide,
-    Duplicate,
-}
-
 fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
     runs.order_by_key(|run| run.time);
     let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
+    let latest_host = runs
+        .iter()
+        .rfind(|run| !run.is_empty)
+        .map(|run| run.record.host.clone());
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
     for run in runs {
@@ -144,6 +131,11 @@ fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<H
             Exclusion::NoStartTime
         } else if has_plain_runs && run.is_a_side() {
             Exclusion::InterleavedSide
+        } else if let Some(latest) = &latest_host
+            && !run.is_empty
+            && !is_same_cpu_model(latest, &run.record.host)
+        {
+            Exclusion::OtherMachine(run.record.host.cpu)
         } else if !seen.insert(run.fingerprint) {
             Exclusion::Duplicate
         } else {
@@ -243,15 +235,38 @@ impl History {
         }
     }
 
-    /// The cases whose latest level is worse than the one before.
+    /// The cases whose latest level is worse than the one before, or whose latest runs are worse than
+    /// their established level.
     pub fn regressions(&self) -> Vec<String> {
-        self.changes
+        let stepped = self
+            .changes
             .iter()
-            .filter(|change| change.is_latest && change.ratio > 1.0)
-            .map(|change| change.id.clone())
-            .collect::<BTreeSet<_>>()
+            .filter(|change| change.is_latest && change.ratio > 1.0);
+        let above = self
+            .cases
+            .iter()
+            .filter(|case| case.is_current && case.above_established.is_some());
+
+        let ids: BTreeSet<&String> = stepped
+            .map(|change| &change.id)
+            .chain(above.map(|case| &case.id))
+            .collect();
+        ids.into_iter().cloned().collect()
+    }
+
+    /// The cases that earlier runs measured, and that the machine could not run in the latest.
+    pub fn newly_unsupported(&self) -> Vec<String> {
+        let was_measured = |id: &&String| {
+            self.cases
+                .iter()
+                .any(|case| case.id.split(' ').next() == Some(id))
+        };
+        let unsupported = self
+            .runs
+            .last()
             .into_iter()
-            .collect()
+            .flat_map(|run| &run.unsupported);
+        unsupported.filter(was_measured).cloned().collect()
     }
 
     /// The cases whose last step was for the worse, and that the latest runs left out.

@@ -4,7 +4,7 @@
 //! elimination then removes the weakest, until each remaining step is large compared with the
 //! standard deviation on its two sides. All values are logarithms.
 
-use crate::analyse::digest::BoundedValue;
+use crate::figure::digest::BoundedValue;
 use latfloor::statistics::order::{median, quantile};
 
 pub const FEWEST_BEFORE: usize = 2;

@@ -1,13 +1,18 @@
 use super::*;
-use crate::specimen::{self, beside_neighbour, record, zen3_runs};
-use latfloor::record::Case;
+use crate::specimen::{self, beside_neighbour, record, runs_with_floors, slow_floors, zen3_runs};
+use latfloor::record::{Case, Implementation};
+
+fn date(day: usize) -> String {
+    format!("2026-{:02}-{:02}T02:00:00Z", 3 + day / 30, 1 + day % 30)
+}
 
 fn night(day: usize, ns: f64, shared: f64) -> Record {
     let mut record = record([beside_neighbour(ns, shared)]);
     let floor = record.cases[0].floor.as_mut().unwrap();
     (floor.low, floor.high) = (Some(0.99 * ns), Some(1.01 * ns));
+    (floor.cycles_low, floor.cycles_high) = (Some(2.97 * ns), Some(3.03 * ns));
     Record {
-        started: Some(format!("2026-03-{:02}T02:00:00Z", day + 1)),
+        started: Some(date(day)),
         ..record
     }
 }
@@ -62,30 +67,6 @@ fn a_regression_that_was_mended_or_is_too_new_is_none() {
     let new = history(nights(&[100.0, 100.0, 100.0, 100.0, 100.0, 200.0]));
     assert!(new.changes.is_empty());
     assert_eq!(new.cases[0].unconfirmed, Some(2.0));
-}
-
-#[test]
-fn a_step_that_follows_the_core_to_core_latency_has_to_last() {
-    let steps = |levels: &[(usize, f64, f64)]| {
-        let runs = levels
-            .iter()
-            .flat_map(|&(runs, ns, core_to_core_ns)| vec![(ns, core_to_core_ns); runs]);
-        let records = runs.enumerate().map(|(day, (ns, core_to_core_ns))| {
-            let mut record = night(day, ns, 0.1);
-            record.cases[0].floor.as_mut().unwrap().core_to_core_ns = Some(core_to_core_ns);
-            record
-        });
-        history(records).changes.len()
-    };
-    let usual = (10, 100.0, 100.0);
-    assert_eq!(steps(&[usual, (3, 115.0, 112.0)]), 0);
-    assert_eq!(steps(&[usual, (6, 115.0, 112.0)]), 1);
-    assert_eq!(steps(&[usual, (3, 115.0, 102.0)]), 1);
-    assert_eq!(steps(&[usual, (3, 107.0, 105.0), (10, 114.0, 110.0)]), 1);
-    assert_eq!(
-        steps(&[(4, 115.0, 112.0), (3, 100.0, 100.0), (10, 115.0, 100.0)]),
-        0
-    );
 }
 
 #[test]
@@ -198,15 +179,15 @@ fn the_p50_counts_only_where_the_floors_do_not_refute_it() {
         (steps, history.regressions().len())
     };
     assert_eq!(
-        judged([(3, 150.0, false), (9, 101.0, true), (3, 150.0, true)]),
+        judged([(3, 170.0, false), (9, 101.0, true), (3, 170.0, true)]),
         (vec![3], 0)
     );
     assert_eq!(
-        judged([(6, 150.0, true), (6, 101.0, true), (3, 150.0, false)]),
+        judged([(6, 170.0, true), (6, 101.0, true), (3, 170.0, false)]),
         (vec![12], 1)
     );
     assert_eq!(
-        judged([(3, 101.0, false), (6, 150.0, true), (6, 101.0, true)]),
+        judged([(3, 101.0, false), (6, 170.0, true), (6, 101.0, true)]),
         (vec![3], 0)
     );
 }
@@ -248,4 +229,103 @@ fn a_new_revision_is_no_step_and_fails_no_check() {
 fn a_step_within_a_revision_is_still_found() {
     let history = revised_from(4, &[[100.0; 4], [50.0; 4], [80.0; 4]].concat());
     assert_eq!(history.regressions(), ["a/b revision=1"]);
+}
+
+#[test]
+fn what_no_single_step_shows_is_held_against_the_established_level() {
+    let comes_and_goes = [300.0, 300.0, 100.0].repeat(4);
+    let worse = [
+        [vec![100.0; 20], comes_and_goes.clone()].concat(),
+        comes_and_goes.clone(),
+        Vec::from_iter((0..40).map(|night| 100.0 * 1.02f64.powi(night))),
+        [[100.0; 5], [300.0; 5], [270.0; 5]].concat(),
+    ];
+    for floors in worse {
+        assert_eq!(
+            history(nights(&floors)).regressions(),
+            ["a/b"],
+            "{floors:?}"
+        );
+    }
+
+    let mended = [vec![100.0; 20], comes_and_goes, vec![100.0; 2]].concat();
+    assert!(history(nights(&mended)).regressions().is_empty());
+}
+
+#[test]
+fn a_case_that_has_become_unsupported_is_named() {
+    let mut records = nights(&[100.0; 8]);
+    assert!(history(records.clone()).newly_unsupported().is_empty());
+
+    records[7].cases[0].stop(&latfloor::error::Stop::unsupported("no"));
+    assert_eq!(history(records).newly_unsupported(), ["a/b"]);
+}
+
+#[test]
+fn another_kind_of_machine_is_left_out_and_makes_no_step() {
+    let mut records = nights(&[[100.0; 5], [200.0; 5]].concat());
+    for (day, record) in records.iter_mut().enumerate() {
+        record.host.cpu = (day / 5).to_string();
+    }
+
+    let history = history(records);
+
+    assert_eq!((history.runs.len(), history.excluded.len()), (5, 5));
+    assert!(history.changes.is_empty());
+}
+
+/// The runs as nights, beginning with the run at `first` and wrapping around.
+fn rotated(runs: &[Record], first: usize) -> Vec<Record> {
+    let turned = runs[first..].iter().chain(&runs[..first]).enumerate();
+    turned
+        .map(|(day, run)| Record {
+            started: Some(date(day)),
+            ..run.clone()
+        })
+        .collect()
+}
+
+#[test]
+fn real_runs_show_no_step_until_one_is_put_in() {
+    for runs in runs_with_floors() {
+        let mut placed = 0;
+        let mut warned = 0;
+        let mut cases = 0;
+        for first in 0..runs.len() {
+            let mut nights = rotated(&runs, first);
+            let unchanged = history(nights.clone());
+            assert!(unchanged.changes.is_empty(), "{:?}", unchanged.changes);
+            assert_eq!(unchanged.regressions(), [""; 0]);
+
+            let is_chosen = |case: &Case| {
+                crate::figure::case::is_steady(case) && case.implementation == Implementation::Rust
+            };
+            for case in nights[5..]
+                .iter_mut()
+                .flat_map(|night| &mut night.cases)
+                .filter(|case| is_chosen(case))
+            {
+                slow_floors(case, 1.1);
+            }
+            cases += nights[0]
+                .cases
+                .iter()
+                .filter(|case| is_chosen(case))
+                .count();
+            warned += history(nights[..6].to_vec())
+                .cases
+                .iter()
+                .filter(|case| case.unconfirmed.is_some())
+                .count();
+            placed += history(nights)
+                .changes
+                .iter()
+                .filter(|change| change.run == 5)
+                .count();
+        }
+        assert!(
+            10 * placed.min(warned) >= 9 * cases,
+            "{placed} placed and {warned} warned of {cases}"
+        );
+    }
 }

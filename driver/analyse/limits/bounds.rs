@@ -2,16 +2,13 @@
 
 use super::clusters::Clusters;
 use super::percentile;
-use crate::analyse::amounts::{self, Amount};
-use crate::analyse::compare::values::FEWEST_ROUNDS;
+use crate::figure::amounts::{self, Amount};
+use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR};
 use crate::store::rule::Figure;
 use latfloor::floor::interval::log_interval;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Quantity, Round, Status};
-use latfloor::statistics::estimate::{USUAL_RISK, normal_critical_value};
-use latfloor::statistics::order::sorted;
-
-const FEWEST_ROUNDS_OF_A_FLOOR: usize = 3;
+use latfloor::statistics::estimate::normal_critical_value;
 
 /// Why a figure has no upper bound.
 #[derive(Debug, Clone, PartialEq)]
@@ -125,43 +122,44 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
     }
 }
 
-/// A maximum has no confidence interval, so its upper bound is a prediction: a second run of the
-/// same length should stay below it 19 times in 20. That assumes a Pareto tail, fitted to the
-/// highest few of the rounds' maxima as in Hill's estimator.
+/// A maximum has no confidence interval, and no run bounds a rarer delay than it saw. So both bounds
+/// are the longest delay that was seen, in the rounds or in the search for causes.
 fn max(case: &Case) -> Bounds {
-    // A round that saw no interruption counts as having one at the detection threshold.
-    let unseen_ns = case
-        .settings
-        .get("threshold_ns")
-        .and_then(|ns| ns.as_f64())
-        .unwrap_or(1e-3);
+    let gaps = case
+        .cause_report()
+        .into_iter()
+        .flat_map(|report| &report.explained);
     let maxima = [case.ns.and_then(|ns| ns.max), case.floor_rounds_max_ns];
-    let seen = maxima.into_iter().flatten().fold(0.0, f64::max);
-    let logs = sorted(
-        case.rounds
-            .iter()
-            .map(|round| round.ns.max.unwrap_or(0.0).max(unseen_ns).ln()),
-    );
-    if logs.len() < FEWEST_ROUNDS {
-        return Bounds {
-            value: Some(seen),
-            low: seen,
-            high: Err(FEW_ROUNDS),
-        };
-    }
+    let seen = maxima
+        .into_iter()
+        .flatten()
+        .chain(gaps.map(|gap| gap.length_ns))
+        .fold(0.0, f64::max);
 
-    let count = (logs.len() / 3).clamp(4, 12);
-    let (others, highest) = logs.split_at(logs.len() - count);
-    let excess: f64 = highest
-        .iter()
-        .map(|log| log - others[others.len() - 1])
-        .sum();
-    let log_margin = excess * ((0.5 / USUAL_RISK).powf(1.0 / count as f64) - 1.0);
+    // An interruption below the detection threshold would not have been seen.
+    let threshold = case.settings.get("threshold_ns");
+    let unseen = threshold.and_then(|ns| ns.as_f64()).unwrap_or(0.0);
+    let high = if case.rounds.len() < FEWEST_ROUNDS {
+        Err(FEW_ROUNDS)
+    } else {
+        Ok(seen.max(unseen))
+    };
     Bounds {
         value: Some(seen),
         low: seen,
-        high: Ok(seen.max(unseen_ns) * log_margin.exp()),
+        high,
     }
+}
+
+/// How long the case was watched for its maximum.
+pub fn watched_ns(case: &Case) -> Option<f64> {
+    let Some(stalls) = &case.stalls else {
+        return Some(case.ns?.mean? * case.samples as f64 * case.batch as f64);
+    };
+    let search = case
+        .cause_report()
+        .map_or(0.0, |report| report.causes_observed_ns);
+    Some(stalls.observed_ns + search)
 }
 
 /// A confidence bound on the mean of a Poisson count, so many standard deviations away, by the

@@ -4,7 +4,7 @@
 //! therefore estimated twice, between rounds and between blocks of consecutive rounds, and the
 //! larger estimate is used.
 
-use crate::analyse::amounts::Amount;
+use crate::figure::amounts::Amount;
 use latfloor::statistics::estimate::{normal_critical_value, student_critical_value};
 
 /// A state of the host lasts many seconds, so a run has only about this many independent blocks.

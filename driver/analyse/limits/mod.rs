@@ -50,6 +50,8 @@ pub struct Judgement<'a> {
     /// The upper bound, or else the id of the case that has none, and why.
     pub high: Result<f64, (&'a str, Unbounded)>,
     pub verdict: LimitVerdict,
+    /// For a rule on a maximum, how long its case was watched. With several, the shortest time.
+    pub watched_ns: Option<f64>,
     /// Whether it bounds averages of batches, which hide the tail of single operations.
     pub is_of_batches: bool,
     /// The background load that it was measured beside.
@@ -166,12 +168,16 @@ impl Limits {
                     .case(&term.id, Implementation::Rust)
                     .is_some_and(|case| case.batch > 1)
         };
+        let maxima = rule.terms.iter().filter(|term| term.figure == Figure::Max);
+        let watched = maxima
+            .filter_map(|term| bounds::watched_ns(record.case(&term.id, Implementation::Rust)?));
         Judgement {
             rule,
             value,
             low,
             high,
             verdict,
+            watched_ns: watched.reduce(f64::min),
             load: record.run.as_ref().and_then(|run| run.load.clone()),
             is_of_batches: rule.terms.iter().any(is_batched),
         }

@@ -5,7 +5,7 @@
 //! effect of clustering in rounds. No round needs a p99 of its own, which matters for a slow disk.
 
 use super::clusters::Clusters;
-use crate::analyse::amounts::Amount;
+use crate::figure::amounts::Amount;
 use latfloor::record::Round;
 use latfloor::record::distribution::Distribution;
 use statrs::distribution::{Beta, ContinuousCDF};

@@ -169,7 +169,7 @@ fn a_slow_tail_in_every_round_is_exceeded_however_the_rest_drifts() {
 }
 
 #[test]
-fn one_sample_exceeds_a_max_and_scattered_maxima_leave_it_open() {
+fn a_max_is_the_longest_delay_that_any_part_of_the_run_saw() {
     let with = |maxima: &[f64]| {
         record([sampled(
             "a/b",
@@ -183,12 +183,25 @@ fn one_sample_exceeds_a_max_and_scattered_maxima_leave_it_open() {
     );
     assert_eq!(
         verdict("a/b.max < 1us", &with(&[100.0, 50.0, 810.0, 300.0, 90.0])),
-        Undecided
+        Met
     );
 
     let mut record = with(&[800.0; 5]);
     record.cases[0].floor_rounds_max_ns = Some(1001.0);
     assert_eq!(verdict("a/b.max < 1us", &record), Exceeded);
+
+    let mut searched = with(&[800.0; 5]);
+    let report =
+        r#"{"method": "schedstat", "causes_observed_ns": 1e9, "explained": [{"length_ns": 13e6}]}"#;
+    let stalls = searched.cases[0].stalls.get_or_insert_default();
+    stalls.observed_ns = 2e9;
+    stalls.cause_report = serde_json::from_str(report).unwrap();
+    let limits = limits("a/b.max < 1ms");
+    let judgement = &limits.judge(&searched)[0];
+    assert_eq!(
+        (judgement.verdict, judgement.value, judgement.watched_ns),
+        (Exceeded, Some(13e6), Some(3e9))
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Reference machines, and how a run ranks among them.
 
-use super::digest::Digest;
+use crate::figure::digest::Digest;
 use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;

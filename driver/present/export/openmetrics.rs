@@ -2,7 +2,7 @@
 //! node_exporter refuses in a text file.
 
 use super::records::{NamedRecord, start_s};
-use crate::analyse::amounts::{self, Amount};
+use crate::figure::amounts::{self, Amount};
 use latfloor::record::{Case, Floor, Quantity, Record, Status};
 use latfloor::term::text::printable;
 

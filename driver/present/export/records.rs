@@ -21,7 +21,7 @@ pub fn ids<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<String> {
 
 /// When the run started, in seconds since 1970.
 pub fn start_s(record: &Record) -> Option<u64> {
-    let started = humantime::parse_rfc3339(record.started.as_deref()?).ok()?;
+    let started = crate::store::date::started(record)?;
     Some(
         started
             .duration_since(std::time::UNIX_EPOCH)

@@ -124,17 +124,19 @@ impl Axis {
         }
     }
 
-    /// From the first run to the last.
-    pub fn runs(count: usize) -> Self {
-        let high = count.max(2) as f64;
-        let whole = even_ticks(1.0, high, 5)
+    /// From the first run to the last, evenly spaced. Each run has one of the `labels`.
+    pub fn runs(labels: &[&str]) -> Self {
+        let high = labels.len().max(2) as f64;
+        let whole = even_ticks(1.0, high, 3)
             .into_iter()
             .filter(|run| run.fract() == 0.0);
         Self {
             low: 1.0,
             high,
             logarithmic: false,
-            ticks: whole.map(|run| (run, format!("run {run}"))).collect(),
+            ticks: whole
+                .filter_map(|run| Some((run, labels.get(run as usize - 1)?.to_string())))
+                .collect(),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::analyse::mitigations::estimate::CostEstimate;
 use crate::analyse::price::Price;
 use crate::present::view::cautions::case_title;
 use crate::present::view::comparison::{self as view, ratio, verdict};
+use crate::present::view::conclusion::conclusion;
 use crate::present::view::mitigations;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Host, Record};
@@ -75,6 +76,13 @@ fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
     ladder::rung(case_title(&case.name), axis, marks, figures)
 }
 
+fn changed_first(comparison: &Comparison) -> Vec<&CaseChange> {
+    let mut cases = comparison.largest_changes();
+    let unchanged = |case: &&CaseChange| !case.leading().verdict.is_change();
+    cases.extend(comparison.cases.iter().filter(unchanged));
+    cases
+}
+
 fn changes(comparison: &Comparison) -> Markup {
     let axis = ratio_axis(comparison);
     let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.lead()) / 100.0;
@@ -88,7 +96,7 @@ fn changes(comparison: &Comparison) -> Markup {
         h2 { "The change in each floor, or else p50" }
         (ladder::legend(&legend))
         div.ladder.changes {
-            @for cases in comparison.cases.chunks(20) {
+            @for cases in changed_first(comparison).chunks(20) {
                 section {
                     (ladder::heading("", &axis, &[]))
                     @for case in cases { (rung(case, &axis, threshold(case))) }
@@ -125,21 +133,14 @@ fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
 }
 
 pub(super) fn body(comparison: &Comparison, a: &[Record], b: &[Record]) -> Markup {
-    let mut cases = comparison.largest_changes();
-    cases.extend(
-        comparison
-            .cases
-            .iter()
-            .filter(|case| !case.leading().verdict.is_change()),
-    );
     html! {
-        section.answer { (render(&view::conclusion(comparison))) }
+        section.answer { (render(&conclusion(comparison))) }
         (render(&view::sides(comparison)))
         (changes(comparison))
         h2 { "The figures" }
         (render(&view::tables(comparison)))
         h2 { "The distributions, largest change first" }
-        @for case in cases { (overlay(case, [a, b])) }
+        @for case in changed_first(comparison) { (overlay(case, [a, b])) }
     }
 }
 

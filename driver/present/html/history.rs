@@ -43,7 +43,11 @@ fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
 }
 
 pub fn page(history: &History) -> String {
-    let x = Axis::runs(history.runs.len());
+    let dates = history
+        .runs
+        .iter()
+        .map(|run| run.started.get(..10).unwrap_or_default());
+    let x = Axis::runs(&Vec::from_iter(dates));
     let body = html! {
         section.answer { (render(&view::answer(history))) }
         (render(&view::period(history)))

@@ -2,11 +2,11 @@
 
 use crate::analyse::compare::inputs::{CaseSettings, ComparedCase, Presence};
 use crate::analyse::compare::obstacle::Obstacle;
-use crate::analyse::compare::values::{FEWEST_BOOTS, FEWEST_ROUNDS};
-use crate::analyse::compare::verdict::Note;
 use crate::analyse::compare::warning::ComparisonWarning;
+use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_RUNS};
+use crate::figure::verdict::Note;
 use latfloor::term::naming::{self, Named};
-use latfloor::term::units::{plural, some_of, time};
+use latfloor::term::units::{plural, some_of};
 use std::collections::BTreeSet;
 
 pub fn case_title(case: &ComparedCase) -> String {
@@ -31,14 +31,10 @@ pub fn note(note: Note) -> &'static str {
         Note::DifferentSettings => "different settings",
         Note::DifferentRevision => "different timed code",
         Note::WithinStep => "within a clock step",
-        Note::NeedsBoots => "needs more boots",
-        Note::WithinDrift => "within the drift",
+        Note::NeedsRuns => "needs 3 runs a side",
         Note::NearThreshold => "near the threshold",
-        Note::Drifted => "the machine drifted",
-        Note::Neighbour => "the neighbour moved",
-        Note::CoreToCoreMoved => "the distance moved",
-        Note::Frequency => "the frequency moved",
-        Note::NoCommonCoreToCore => "different distances",
+        Note::DifferentConditions => "the host was busier",
+        Note::MissedCache => "missed its cache",
         Note::MixedSide => "a mixed side",
         Note::NoneSeen => "none seen",
         Note::OfTimeLost => "the verdict is that of the time lost",
@@ -79,14 +75,14 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
             format!("{} took no time at all in some rounds", titles(cases))
         }
         Obstacle::LooksFarSlower(cases) => format!(
-            "B looks far slower in {}, but it takes more rounds or boots to tell",
+            "B looks far slower in {}, but it takes more rounds or runs to tell",
             titles(cases)
         ),
-        Obstacle::MachineWasSlower(cases) => format!(
-            "B is slower in {}, but so was the machine itself",
-            titles(cases)
-        ),
-        Obstacle::NoCaseInCommon => "the sides have no measured case in common".into(),
+        Obstacle::NothingJudged => "no case could be judged".into(),
+        Obstacle::NoCaseInCommon => {
+            "the sides have no measured case in common, apart from any that only check the method"
+                .into()
+        }
         Obstacle::EveryCaseRevised => {
             "no case could be compared, because latfloor's timed code for each has changed".into()
         }
@@ -177,13 +173,6 @@ fn message(warning: &ComparisonWarning) -> String {
              shows the machine's noise, or a change that latfloor can't see."
                 .into()
         }
-        ComparisonWarning::Drift { a_ns, b_ns } => format!(
-            "The machine itself changed speed: an empty measurement, which involves no kernel \
-             code, took {} in A and {} in B. Changes that this may explain are unclear. Use \
-             latfloor ab, or alternate several boots a side.",
-            time(*a_ns),
-            time(*b_ns)
-        ),
         ComparisonWarning::PartlyMissing {
             measured, records, ..
         } => {
@@ -196,7 +185,7 @@ fn message(warning: &ComparisonWarning) -> String {
         ),
         ComparisonWarning::OneBoot { a, b } => format!(
             "Boot-to-boot variation is unmeasured: A has {} and B has {}. For a change that \
-             needs a reboot, compare folders with {FEWEST_BOOTS} or more boots each.",
+             needs a reboot, compare folders with {FEWEST_RUNS} or more boots each.",
             plural(*a as u64, "boot"),
             plural(*b as u64, "boot")
         ),

@@ -3,15 +3,14 @@
 use super::cautions::{self, case_title, presence};
 use super::mechanisms::meaning;
 use crate::analyse::compare::inputs::SideSummary;
-use crate::analyse::compare::values::SamplingUnit;
-use crate::analyse::compare::verdict::{Change, Verdict};
 use crate::analyse::compare::{CaseChange, Comparison};
+use crate::figure::change::Change;
+use crate::figure::values::SamplingUnit;
+use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::text::shorten;
-use latfloor::term::units::{number, percent, plural, time};
-
-const LARGEST_SHOWN: usize = 5;
+use latfloor::term::units::{number, percent, plural, thousands, time};
 
 pub fn name(quantity: Quantity) -> &'static str {
     match quantity {
@@ -30,6 +29,21 @@ pub fn figure(quantity: Quantity, value: f64) -> String {
         Quantity::TimeLost if value < 1e5 => format!("{}/s", time(value)),
         Quantity::TimeLost => percent(value / 1e9),
         Quantity::StallRate => number(value),
+    }
+}
+
+/// Both sides' values: times, or bare numbers if the change was judged in cycles.
+pub fn values(quantity: Quantity, change: &Change) -> [String; 2] {
+    let count = |cycles: f64| {
+        if cycles < 1000.0 {
+            number(cycles)
+        } else {
+            thousands(cycles.round() as u64)
+        }
+    };
+    match change.cycles {
+        Some(cycles) => cycles.map(count),
+        None => [change.a, change.b].map(|value| figure(quantity, value)),
     }
 }
 
@@ -61,7 +75,7 @@ pub fn ratio(ratio: f64) -> String {
     in_one_unit(ratio, ratio >= 2.0)
 }
 
-fn size(change: &Change) -> Option<String> {
+pub fn size(change: &Change) -> Option<String> {
     Some(in_one_unit(change.ratio?, is_large(change)))
 }
 
@@ -78,10 +92,10 @@ pub fn interval(change: &Change) -> String {
 }
 
 fn unit(change: &Change) -> &'static str {
-    if change.unit == SamplingUnit::Boots {
-        "boot"
-    } else {
-        "round"
+    match change.unit {
+        SamplingUnit::Boots => "boot",
+        SamplingUnit::Runs => "run",
+        SamplingUnit::Rounds | SamplingUnit::PairedRounds => "round",
     }
 }
 
@@ -160,7 +174,7 @@ pub fn sides(comparison: &Comparison) -> Document {
         "a p50"
     };
     let method = format!(
-        "{}a change counts beyond {p50} % of {usual} and {p99} % of a p99{}",
+        "{}the threshold is {p50} % of {usual} and {p99} % of a p99{}",
         basis.unwrap_or_default(),
         if watched {
             ", of time lost or of a rate of stalls"
@@ -206,54 +220,74 @@ fn core_to_core_latencies(comparison: &Comparison) -> Option<String> {
     (!each.is_empty()).then(|| format!("In A and in B: {}.", each.join(", ")))
 }
 
+fn table(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> Table {
+    let unit = if in_cycles { ", in cycles" } else { "" };
+    let mut table = Table::new(
+        format!("The change in {}{unit}", name(quantity)),
+        &[
+            "case",
+            ">A",
+            ">B",
+            ">change",
+            ">95 % interval?",
+            "verdict on B",
+        ],
+    );
+
+    for case in &comparison.cases {
+        let Some(change) = case
+            .of(quantity)
+            .filter(|change| change.cycles.is_some() == in_cycles)
+        else {
+            continue;
+        };
+        let verdict = verdict(change);
+        let size = size(change).unwrap_or("-".into());
+        let tone = if change.verdict.is_change() {
+            verdict.tone
+        } else {
+            Tone::Plain
+        };
+        let [a, b] = values(quantity, change);
+        let cells = vec![
+            shorten(&case_title(&case.name), 25).into(),
+            a.into(),
+            b.into(),
+            tone.cell(size),
+            interval(change).into(),
+            verdict,
+        ];
+        table.rows.push(Row::Cells(cells));
+    }
+    table
+}
+
 pub fn tables(comparison: &Comparison) -> Document {
-    let mut document = Document::default();
-    for quantity in [
+    let quantities = [
         Quantity::Floor,
         Quantity::P50,
         Quantity::P99,
         Quantity::TimeLost,
         Quantity::StallRate,
-    ] {
-        let mut table = Table::new(
-            format!("The change in {}", name(quantity)),
-            &[
-                "case",
-                ">A",
-                ">B",
-                ">change",
-                ">95 % interval?",
-                "verdict on B",
-            ],
-        );
-        for (case, change) in comparison
-            .cases
-            .iter()
-            .filter_map(|case| Some((case, case.of(quantity)?)))
-        {
-            let verdict = verdict(change);
-            let size = size(change).unwrap_or("-".into());
-            let tone = if change.verdict.is_change() {
-                verdict.tone
-            } else {
-                Tone::Plain
-            };
-            let cells = vec![
-                shorten(&case_title(&case.name), 25).into(),
-                figure(quantity, change.a).into(),
-                figure(quantity, change.b).into(),
-                tone.cell(size),
-                interval(change).into(),
-                verdict,
-            ];
-            table.rows.push(Row::Cells(cells));
-        }
-        if !table.rows.is_empty() {
+    ];
+    let mut document = Document::default();
+    for quantity in quantities {
+        for in_cycles in [true, false] {
+            let table = table(comparison, quantity, in_cycles);
+            if table.rows.is_empty() {
+                continue;
+            }
             document.table(table);
+            if quantity == Quantity::P99 {
+                document.paragraph(Tone::Quiet.cell(
+                    "These are of a typical round. In one with under 100 samples, the slowest stands in.",
+                ));
+            }
         }
     }
+
     document.list(
-        "The distance between the two CPUs, for each floor",
+        "The core-to-core latency at each floor on two CPUs",
         core_to_core_latencies(comparison),
     );
     let unmatched = comparison.unmatched.iter().map(|case| {
@@ -266,103 +300,5 @@ pub fn tables(comparison: &Comparison) -> Document {
         }
     });
     document.list("Not compared", unmatched);
-    document
-}
-
-/// Counts the verdicts in a sentence or two. `same` is the wording for `Verdict::Same`.
-pub fn sum_up(comparison: &Comparison, same: &str) -> String {
-    let count = |quantity, verdict| {
-        comparison
-            .changes_in(quantity)
-            .filter(|change| change.verdict == verdict)
-            .count()
-    };
-    let tally = |quantity, name| {
-        format!(
-            "Of {}, B's {name} is slower in {}, faster in {}, {same} in {} and unclear in {}",
-            plural(comparison.changes_in(quantity).count() as u64, "case"),
-            count(quantity, Verdict::Slower),
-            count(quantity, Verdict::Faster),
-            count(quantity, Verdict::Same),
-            count(quantity, Verdict::Unclear)
-        )
-    };
-
-    let mut summary = String::new();
-    if comparison.changes_in(Quantity::Floor).next().is_some() {
-        summary = tally(Quantity::Floor, "floor") + ". ";
-    }
-    summary += &format!(
-        "{}; its p99 is slower in {} and faster in {}.",
-        tally(Quantity::P50, "p50"),
-        count(Quantity::P99, Verdict::Slower),
-        count(Quantity::P99, Verdict::Faster)
-    );
-
-    let word = |change: &Change| match change.verdict {
-        Verdict::Slower => "higher",
-        Verdict::Faster => "lower",
-        Verdict::Same => same,
-        Verdict::Unclear => "unclear",
-    };
-    for case in &comparison.cases {
-        if let (Some(lost), Some(stalls)) =
-            (case.of(Quantity::TimeLost), case.of(Quantity::StallRate))
-        {
-            summary += &format!(
-                " In {}, its time lost is {} and its rate of stalls is {}.",
-                case_title(&case.name),
-                word(lost),
-                word(stalls)
-            );
-        }
-    }
-    summary
-}
-
-pub fn conclusion(comparison: &Comparison) -> Document {
-    let mut verdict = sum_up(comparison, &verdict_in_words(Verdict::Same));
-    if !comparison.warnings.is_empty() {
-        verdict += &format!(
-            " It comes with {}.",
-            plural(comparison.warnings.len() as u64, "warning")
-        );
-    }
-    let mut document = Document::default();
-    document.paragraph(Tone::Strong.cell(verdict));
-
-    let describe = |case: &CaseChange| {
-        let change = case.leading();
-        let quantity = case.lead();
-        let verdict = match quantity {
-            Quantity::P50 => change.verdict.to_string(),
-            _ => format!("{}, in {}", change.verdict, name(quantity)),
-        };
-        let size = size(change).map(|size| format!(", {size}"));
-        format!(
-            "{} is {verdict}: {} to {}{} ({})",
-            case_title(&case.name),
-            figure(quantity, change.a),
-            figure(quantity, change.b),
-            size.unwrap_or_default(),
-            interval(change)
-        )
-    };
-    document.list(
-        "The largest changes",
-        comparison
-            .largest_changes()
-            .into_iter()
-            .take(LARGEST_SHOWN)
-            .map(describe),
-    );
-
-    document
-}
-
-pub fn describe(comparison: &Comparison) -> Document {
-    let mut document = sides(comparison);
-    document.append(tables(comparison));
-    document.lead_with(conclusion(comparison));
     document
 }

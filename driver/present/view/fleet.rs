@@ -3,7 +3,7 @@
 use super::text::shorten_within;
 use crate::analyse::facts::Facts;
 use crate::analyse::fleet::{FEWEST_HOSTS, FiguresByCase, Fleet, FleetCase, HostGroup, Member};
-use crate::analyse::series::SeriesBasis;
+use crate::figure::series::SeriesBasis;
 use crate::present::json;
 use latfloor::record::Kind;
 use latfloor::statistics::sorting::Sorting;
@@ -33,6 +33,7 @@ fn machine_and_conditions(member: &Member) -> String {
 
 pub fn as_json(fleet: &Fleet) -> String {
     let mut object = serde_json::json!(fleet);
+    object["skipped"] = super::left_out::describe(&fleet.unreadable, &fleet.excluded).into();
     for (position, member) in fleet.hosts.iter().enumerate() {
         let entry = &mut object["hosts"][position];
         entry["machine"] = machine(&member.host).into();
@@ -215,7 +216,10 @@ pub fn overview(fleet: &Fleet) -> Document {
                 .chain(more),
         );
     }
-    document.list("Left out", fleet.skipped.iter().cloned());
+    document.list(
+        "Left out",
+        super::left_out::describe(&fleet.unreadable, &fleet.excluded),
+    );
     document
 }
 

@@ -4,30 +4,17 @@ use super::comparison::{figure, name, ratio};
 use super::text::shorten_within;
 use crate::analyse::compare::hosts::Difference;
 use crate::analyse::history::steps::FEWEST_AFTER;
-use crate::analyse::history::{
-    CaseHistory, ExcludedRun, Exclusion, FEWEST_RUNS, History, LevelChange,
-};
-use crate::analyse::series::SeriesBasis;
+use crate::analyse::history::{CaseHistory, FEWEST_RUNS, History, LevelChange};
 use crate::present::json::with_keys;
-use latfloor::record::Quantity;
 use latfloor::statistics::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{percent, plural, some_of};
 use serde_json::json;
-use std::collections::BTreeSet;
 
 const CHART_WIDTH: usize = 30;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LATEST_STEPS_LISTED: usize = 10;
-
-pub fn quantity(basis: SeriesBasis) -> Quantity {
-    match basis {
-        SeriesBasis::Floor => Quantity::Floor,
-        SeriesBasis::P50 => Quantity::P50,
-        SeriesBasis::TimeLost => Quantity::TimeLost,
-    }
-}
 
 /// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
 /// noise looks flat.
@@ -68,7 +55,7 @@ pub fn latest_change<'a>(history: &'a History, case: &CaseHistory) -> Option<&'a
 
 pub fn latest_level(case: &CaseHistory) -> String {
     case.levels.last().map_or("-".into(), |level| {
-        figure(quantity(case.basis), level.value)
+        figure(case.basis.quantity(), level.value)
     })
 }
 
@@ -132,37 +119,21 @@ fn events(history: &History) -> Vec<&[LevelChange]> {
 
 /// The name of each record that was left out, and why.
 pub fn skipped(history: &History) -> Vec<String> {
-    let describe = |run: &ExcludedRun| {
-        let reason = match run.reason {
-            Exclusion::NoStartTime => "it does not say when it started",
-            Exclusion::InterleavedSide => "it is one side of an interleaved run",
-            Exclusion::Duplicate => "it is a copy of another",
-        };
-        format!("{}: {reason}", run.name)
-    };
-    let mut skipped = history.unreadable.clone();
-    skipped.extend(history.excluded.iter().map(describe));
-    skipped
+    super::left_out::describe(&history.unreadable, &history.excluded)
 }
 
 pub fn as_json(history: &History) -> String {
-    with_keys(history, [("skipped", json!(skipped(history)))])
+    with_keys(
+        history,
+        [
+            ("skipped", json!(skipped(history))),
+            ("regressions", json!(history.regressions())),
+        ],
+    )
 }
 
 fn cautions(history: &History) -> Vec<String> {
     let mut cautions = Vec::new();
-    let hardware = BTreeSet::from_iter(
-        history
-            .runs
-            .iter()
-            .map(|run| (&run.record.host.cpu, &run.record.host.cpu_id)),
-    );
-    if hardware.len() > 1 {
-        cautions.push(format!(
-            "The records are from {} kinds of CPU. For several machines, use latfloor report.",
-            hardware.len()
-        ));
-    }
     if let Some(latest) = history.runs.last().filter(|run| !run.failed.is_empty()) {
         cautions.push(format!(
             "In the latest run, {} failed.",
@@ -170,6 +141,16 @@ fn cautions(history: &History) -> Vec<String> {
         ));
     }
 
+    if history.runs.last().is_some_and(|run| run.is_empty) {
+        cautions.push("The latest run measured no case.".into());
+    }
+    let unsupported = history.newly_unsupported();
+    if !unsupported.is_empty() {
+        cautions.push(format!(
+            "The latest run could no longer measure {}.",
+            some_of(&unsupported)
+        ));
+    }
     let unconfirmed = history
         .cases
         .iter()
@@ -177,7 +158,7 @@ fn cautions(history: &History) -> Vec<String> {
     let unconfirmed: Vec<String> = unconfirmed.collect();
     if !unconfirmed.is_empty() {
         cautions.push(format!(
-            "The latest run is far slower in {}. It takes {FEWEST_AFTER} runs to make a step.",
+            "The latest run is slower than its level in {}. It takes {FEWEST_AFTER} runs to make a step.",
             some_of(&unconfirmed)
         ));
     }
@@ -219,6 +200,20 @@ fn cautions(history: &History) -> Vec<String> {
     cautions
 }
 
+/// The regressions that the latest step does not account for.
+fn above_established(history: &History) -> Option<String> {
+    let stepped_up =
+        |case: &CaseHistory| latest_change(history, case).is_some_and(|change| change.ratio > 1.0);
+    let others = history
+        .cases
+        .iter()
+        .filter(|case| case.is_current && !stepped_up(case));
+    let sizes = Vec::from_iter(
+        others.filter_map(|case| Some(format!("{} {}", case.id, ratio(case.above_established?)))),
+    );
+    (!sizes.is_empty()).then(|| format!("{}.", some_of(&sizes)))
+}
+
 pub fn answer(history: &History) -> Document {
     let events = events(history);
     let runs = plural(history.runs.len() as u64, "run");
@@ -229,12 +224,16 @@ pub fn answer(history: &History) -> Document {
                  still measured."
             )
         }
-        _ if events.is_empty() => format!(
+        0 if events.is_empty() => format!(
             "{runs}, and no step in {}.",
             plural(history.cases.len() as u64, "case")
         ),
+        worse if events.is_empty() => format!(
+            "{runs}, and no single step, but the latest runs are worse than before in {}.",
+            plural(worse as u64, "case")
+        ),
         worse => format!(
-            "{runs}, with {} on {} of them. The latest level is worse than the one before in {}.",
+            "{runs}, with {} on {} of them. The latest runs are worse than before in {}.",
             plural(history.changes.len() as u64, "step"),
             events.len(),
             plural(worse as u64, "case")
@@ -252,6 +251,10 @@ pub fn answer(history: &History) -> Document {
         },
         latest.iter().map(|changes| event(history, changes)),
     );
+    document.list(
+        "Above the level that earlier runs established",
+        above_established(history),
+    );
     document.list("Warnings", cautions(history));
     document
 }
@@ -264,7 +267,7 @@ pub fn steps(history: &History) -> Document {
             &["case", "by", ">before", ">after", ">step"],
         );
         for change in changes {
-            let quantity = quantity(change.basis);
+            let quantity = change.basis.quantity();
             table.row([
                 shorten_within(&change.id, 36).into(),
                 Tone::Quiet.cell(name(quantity)),
@@ -309,7 +312,7 @@ pub fn describe(history: &History) -> Document {
     for case in &history.cases {
         table.row([
             shorten_within(&case.id, 25).into(),
-            Tone::Quiet.cell(name(quantity(case.basis))),
+            Tone::Quiet.cell(name(case.basis.quantity())),
             Tone::Strong.cell(latest_level(case)),
             Tone::Quiet.cell(percent(case.scatter)),
             chart(case).into(),

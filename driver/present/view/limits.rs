@@ -3,7 +3,7 @@
 use super::comparison::figure;
 use crate::analyse::limits::bounds::Unbounded;
 use crate::analyse::limits::{Judged, Judgement, LimitVerdict};
-use crate::store::rule::LimitUnit;
+use crate::store::rule::{Figure, LimitUnit};
 use latfloor::record::Quantity;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -62,6 +62,15 @@ pub fn verdict(verdict: LimitVerdict) -> Cell {
 
 fn interval(judgement: &Judgement) -> Option<String> {
     let amount = |value| amount(value, judgement.rule.unit);
+    let is_only_maxima = judgement
+        .rule
+        .terms
+        .iter()
+        .all(|term| term.figure == Figure::Max);
+    if let Some(watched_ns) = judgement.watched_ns.filter(|_| is_only_maxima) {
+        return Some(format!("the longest seen in {}", time(watched_ns)));
+    }
+
     match judgement.high {
         Ok(high) => Some(format!("{} to {}", amount(judgement.low), amount(high))),
         Err(_) => (judgement.low > 0.0).then(|| format!("at least {}", amount(judgement.low))),

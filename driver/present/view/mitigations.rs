@@ -1,12 +1,13 @@
 //! The prices of mitigations.
 
 use super::cautions::case_title;
-use super::comparison::{conclusion, figure, ratio, sides, tables};
+use super::comparison::{figure, ratio, sides, tables};
+use super::conclusion::conclusion;
 use super::mechanisms::{title, when_paid};
 use crate::analyse::compare::CaseChange;
-use crate::analyse::compare::verdict::Verdict;
 use crate::analyse::mitigations::estimate::{CostEstimate, Unpriced};
 use crate::analyse::price::Price;
+use crate::figure::verdict::Verdict;
 use latfloor::record::Host;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::units::{percent, time};

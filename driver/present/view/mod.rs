@@ -3,10 +3,12 @@
 pub mod campaign;
 pub mod cautions;
 pub mod comparison;
+pub mod conclusion;
 pub mod experiments;
 pub mod fleet;
 pub mod history;
 pub mod host;
+mod left_out;
 pub mod limits;
 pub mod list;
 pub mod mechanisms;

@@ -4,8 +4,8 @@
 //! conditional binomial test of two Poisson rates: it asks how all the events divide between the
 //! sides.
 
+use super::amounts::{Amount, clump};
 use super::values::SamplingUnit;
-use crate::analyse::amounts::{Amount, clump};
 use statrs::distribution::{Beta, ContinuousCDF};
 
 /// One side's amounts, one for each unit.
@@ -41,12 +41,12 @@ impl Split {
         (self.b / self.a).ln() - self.exposure
     }
 
-    /// The approximate standard deviation of one unit's log ratio, where there are so many units.
-    /// It is capped, because with few events it is mostly Poisson noise, which the test allows for.
-    pub fn scatter(self, units: usize) -> f64 {
-        (units as f64 * (1.0 / self.a + 1.0 / self.b))
-            .sqrt()
-            .min(1.0)
+    /// As it would be if B had as many events as make `value` the result.
+    pub fn with_value(self, value: f64) -> Self {
+        Self {
+            b: self.a * (value + self.exposure).exp(),
+            ..self
+        }
     }
 
     fn swapped(self) -> Self {

@@ -1,10 +1,14 @@
 //! Telling runs apart, however their records have been copied, renamed or labelled.
 
-use super::entries::pairing;
 use latfloor::record::Record;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The id that the records of one interleaved run share.
+pub fn pairing(record: &Record) -> Option<&str> {
+    record.run.as_ref()?.pairing.as_deref()
+}
 
 /// A hash that identifies a run, since no two runs have the same times in every round.
 pub fn fingerprint(record: &Record) -> u64 {

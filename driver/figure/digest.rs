@@ -1,6 +1,7 @@
 //! The few figures of a case that are kept when many records are read at once.
 
 use super::amounts::{self, Amount};
+use super::case;
 use latfloor::record::{Case, Floor, Implementation, Kind, Quantity, Record, Round, Status};
 use latfloor::statistics::order::{median, quantile};
 
@@ -72,7 +73,8 @@ pub struct Digest {
     pub settings: String,
     pub revision: u32,
     pub kind: Kind,
-    pub waits: bool,
+    pub is_steady: bool,
+    pub share_beside_neighbour: f64,
     pub p50: BoundedValue,
     /// The p99, or for interruptions the time lost.
     pub tail: Option<BoundedValue>,
@@ -98,7 +100,7 @@ fn tail(case: &Case) -> Option<BoundedValue> {
 }
 
 impl Digest {
-    fn of(case: &Case) -> Option<Self> {
+    fn of(record: &Record, case: &Case) -> Option<Self> {
         let none_seen =
             (case.status == Status::Ok && case.kind == Kind::Interruptions).then_some(0.0);
         let p50 = case.figures().and_then(|ns| ns.p50).or(none_seen)?;
@@ -107,7 +109,8 @@ impl Digest {
             settings: case.settings_text(),
             revision: case.revision,
             kind: case.kind,
-            waits: case.waits,
+            is_steady: case::is_steady(case),
+            share_beside_neighbour: case::share_beside_neighbour(record, case).unwrap_or(0.0),
             p50: BoundedValue::of_rounds(
                 p50,
                 case.rounds
@@ -127,9 +130,12 @@ impl Digest {
         })
     }
 
-    /// Digests the Rust cases that have figures.
+    /// Digests the Rust cases that have valid figures.
     pub fn all(record: &Record) -> Vec<Self> {
-        probes_cases(record).filter_map(Self::of).collect()
+        probes_cases(record)
+            .filter(|case| !case::missed_its_cache(record, case))
+            .filter_map(|case| Self::of(record, case))
+            .collect()
     }
 
     pub fn floor_at(&self, core_to_core_ns: Option<f64>) -> Option<&Floor> {
@@ -149,6 +155,13 @@ fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
 pub fn failed(record: &Record) -> Vec<String> {
     probes_cases(record)
         .filter(|case| case.had_trouble())
+        .map(|case| case.id.clone())
+        .collect()
+}
+
+pub fn unsupported(record: &Record) -> Vec<String> {
+    probes_cases(record)
+        .filter(|case| case.status == Status::Unsupported)
         .map(|case| case.id.clone())
         .collect()
 }

@@ -1,7 +1,8 @@
 //! One case across many records.
 
 use super::digest::{BoundedValue, Digest};
-use latfloor::record::Floor;
+use super::thresholds::{LEAST_SHARE_OF_A_NEIGHBOUR, Repeatability};
+use latfloor::record::{Floor, Quantity};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
@@ -15,6 +16,16 @@ pub enum SeriesBasis {
     Floor,
     P50,
     TimeLost,
+}
+
+impl SeriesBasis {
+    pub fn quantity(self) -> Quantity {
+        match self {
+            Self::Floor => Quantity::Floor,
+            Self::P50 => Quantity::P50,
+            Self::TimeLost => Quantity::TimeLost,
+        }
+    }
 }
 
 /// One case with the same settings and the same revision of its timed code, in each record that
@@ -103,6 +114,20 @@ impl Series {
         &self.digests[0].1
     }
 
+    pub fn has_neighbour_that_varies(&self) -> bool {
+        let shares = || {
+            self.digests
+                .iter()
+                .map(|(_, case)| case.share_beside_neighbour)
+        };
+        shares().fold(0.0, f64::max) - shares().fold(1.0, f64::min) > LEAST_SHARE_OF_A_NEIGHBOUR
+    }
+
+    pub fn repeatability(&self, basis: SeriesBasis) -> Repeatability {
+        let is_steady = self.digests.iter().all(|(_, case)| case.is_steady);
+        Repeatability::of(basis.quantity(), is_steady)
+    }
+
     /// A floor at the core-to-core latency that the most records have a floor for, provided that
     /// over half of them do.
     fn common_floor(&self) -> Option<&Floor> {
@@ -174,10 +199,6 @@ impl Series {
             .map(figure)
             .collect::<Option<_>>()
             .unwrap_or_default()
-    }
-
-    pub fn core_to_core(&self) -> Vec<f64> {
-        self.of_floors(|floor| floor.core_to_core_ns)
     }
 
     pub fn cycles(&self) -> Vec<BoundedValue> {

@@ -1,0 +1,96 @@
+//! `latfloor run --baseline`: measure, compare, and measure the suspects again before failing them.
+
+use super::judging;
+use super::measuring::Measuring;
+use super::showing::Showing;
+use crate::analyse::compare::{Comparison, compare_chosen};
+use crate::measure::again::measure_again;
+use crate::measure::session::Session;
+use crate::present::{html, json, view};
+use crate::refusal::Checked;
+use crate::store::folders::{self, Skip};
+use crate::store::selection::Selection;
+use latfloor::record::Record;
+use latfloor::system::exit::Exit;
+use latfloor::term::{self, units::some_of};
+use std::path::{Path, PathBuf};
+
+/// The ids of the cases that would fail the check by their figures.
+fn suspects(comparison: &Comparison) -> Vec<String> {
+    let failing = comparison
+        .gating()
+        .filter(|case| case.regressed() || case.looks_far_slower());
+    let mut ids = Vec::from_iter(failing.map(|case| case.name.id.clone()));
+    ids.dedup();
+    ids
+}
+
+pub fn execute(
+    path: &PathBuf,
+    threshold_percent: f64,
+    measuring: &Measuring,
+    showing: &Showing,
+) -> Checked<Exit> {
+    let files = folders::files_in_all(std::slice::from_ref(path))?;
+    showing.check(&files)?;
+    if measuring
+        .out
+        .as_ref()
+        .is_some_and(|out| files.iter().any(|file| is_same_file(file, out)))
+    {
+        return Err("--out would overwrite the baseline; name another file".into());
+    }
+    let selection = Selection::new(&measuring.filters);
+    let baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
+    for record in &baseline {
+        selection.note_cases(record);
+    }
+    selection
+        .check()
+        .map_err(|why| format!("--baseline: {why}"))?;
+
+    let compare = |records: &[Record]| {
+        compare_chosen(&baseline, records, threshold_percent, &measuring.filters)
+    };
+    let request = measuring.request();
+    let configurations = [measuring.configuration("")?];
+    let session = Session::new(&request, &configurations)?;
+    let measured = measuring.keep(&[""], showing, || {
+        let mut records = session.measure();
+        let suspects = suspects(&compare(&records));
+        if !suspects.is_empty() && !records[0].partial {
+            term::note(&format!(
+                "measuring {} again, to be sure",
+                some_of(&suspects)
+            ));
+            if let Err(why) = measure_again(
+                &mut records[0],
+                suspects,
+                measuring.request(),
+                &configurations,
+            ) {
+                term::note(&format!("warning: the first figures stand, because {why}"));
+            }
+        }
+        records
+    })?;
+
+    let records = &measured.records;
+    let comparison = compare(records);
+    let shown = showing.show(
+        || view::conclusion::describe(&comparison),
+        || json::with_keys(&records[0], [("comparison", json::comparison(&comparison))]),
+        || html::comparison::page(&comparison, &baseline, records),
+        Some(measured.kept),
+    );
+    let exit = match measured.exit {
+        Exit::Interrupted { .. } => measured.exit,
+        _ => judging::gate(&comparison),
+    };
+    Ok(exit.or(shown))
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize()
+        .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

@@ -1,0 +1,82 @@
+//! What every decision needs to know of a case before it reads its figures.
+
+use crate::store::selection;
+use latfloor::record::{Case, Host, Implementation, Record, UNKNOWN};
+
+/// The first two releases did not record whether a case is steady. These of their cases are not.
+const VARIABLE_IN_OLD_RECORDS: [&str; 32] = [
+    "getpid/empty",
+    "mitigation/branch-history",
+    "coroutine/cold",
+    "wake/futex-cross",
+    "wake/pipe-cross",
+    "wake/spin",
+    "wake/idle",
+    "signal/cross",
+    "sleep/default",
+    "sleep/tight",
+    "sleep/periodic",
+    "jitter/gaps",
+    "fault/huge",
+    "fault/shootdown",
+    "memory/l3",
+    "memory/dram",
+    "memory/dram-huge",
+    "memory/chase",
+    "cores/pairs",
+    "printf/buffered",
+    "printf/format",
+    "printf/tty",
+    "printf/first",
+    "tcp/blocking",
+    "tcp/spinning",
+    "socket/unix",
+    "socket/udp",
+    "uring/sqpoll",
+    "uring/read",
+    "uring/handoff",
+    "fsync/append",
+    "fsync/overwrite",
+];
+
+/// The cases that do no work, and show what the measuring loop itself costs.
+const CONTROLS: [&str; 2] = ["getpid/empty", "mitigation/plain"];
+
+/// Whether the case depends only on what the witnesses see.
+pub fn is_steady(case: &Case) -> bool {
+    case.steady
+        .unwrap_or_else(|| !VARIABLE_IN_OLD_RECORDS.contains(&selection::unswept(&case.id)))
+}
+
+/// Whether the case is there to check latfloor's method, and not to describe the machine.
+pub fn checks_the_method(case: &Case) -> bool {
+    case.implementation == Implementation::C || CONTROLS.contains(&case.id.as_str())
+}
+
+/// While the host's other guests fill a cache, the case that should measure it gives the next
+/// cache's latency. That figure is not valid.
+pub fn missed_its_cache(record: &Record, case: &Case) -> bool {
+    // The releases that did not record `steady` often said this of L2 when it was not so.
+    let is_doubtful = case.steady.is_none() && case.id == "memory/l2";
+    let mut warnings = record.warnings.iter();
+    !is_doubtful
+        && warnings.any(|warning| {
+            warning.code == "missed-level" && warning.case.as_ref() == Some(&case.id)
+        })
+}
+
+/// The share of the run in which a neighbour was using the case's cores.
+/// `None` in a record without witnesses.
+pub fn share_beside_neighbour(record: &Record, case: &Case) -> Option<f64> {
+    let witnesses = record.witnesses.as_ref()?;
+    // A run that never saw an empty core can't give a share.
+    let own = witnesses.shared.unwrap_or(1.0);
+    let peers = witnesses.peer_shared.filter(|_| case.cpus.len() > 1);
+    Some(own.max(peers.unwrap_or(0.0)))
+}
+
+/// Whether cycles on one host can be compared with cycles on the other.
+pub fn is_same_cpu_model(a: &Host, b: &Host) -> bool {
+    let agree = |a: &str, b: &str| a == b || a == UNKNOWN || b == UNKNOWN;
+    agree(&a.arch, &b.arch) && agree(&a.cpu, &b.cpu) && agree(&a.cpu_id, &b.cpu_id)
+}

@@ -1,0 +1,74 @@
+//! Choosing cases by the filters on a command line.
+
+use crate::refusal::Checked;
+use latfloor::record::Record;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+pub fn probe_of(filter: &str) -> &str {
+    filter.split_once('/').map_or(filter, |(probe, _)| probe)
+}
+
+/// The id of a sweep's case ends in `@` and the swept value, which this leaves out.
+pub fn unswept(id: &str) -> &str {
+    id.split_once('@').map_or(id, |(plain, _)| plain)
+}
+
+/// A filter is a probe's name or a case's id.
+pub fn selects(filter: &str, id: &str) -> bool {
+    [id, unswept(id), probe_of(id)].contains(&filter)
+}
+
+/// Narrows records to the chosen cases while they are read, and remembers which cases there were.
+pub struct Selection<'a> {
+    filters: &'a [String],
+    seen: Mutex<BTreeSet<String>>,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(filters: &'a [String]) -> Self {
+        Self {
+            filters,
+            seen: Mutex::default(),
+        }
+    }
+
+    pub fn note_cases(&self, record: &Record) {
+        if let Ok(mut seen) = self.seen.lock() {
+            seen.extend(record.cases.iter().map(|case| case.id.clone()));
+        }
+    }
+
+    pub fn narrow(&self, mut record: Record) -> Record {
+        if self.filters.is_empty() {
+            return record;
+        }
+        self.note_cases(&record);
+
+        let is_chosen = |id: &str| self.filters.iter().any(|filter| selects(filter, id));
+        record.cases.retain(|case| is_chosen(&case.id));
+        record
+    }
+
+    /// Refuses a filter that chose nothing, since it is probably misspelt.
+    pub fn check(self) -> Checked {
+        let seen = self.seen.into_inner().unwrap_or_default();
+        let is_idle = |filter: &&String| !seen.iter().any(|id| selects(filter, id));
+        let Some(filter) = self.filters.iter().find(is_idle) else {
+            return Ok(());
+        };
+
+        let mut choices: BTreeSet<&str> = seen
+            .iter()
+            .map(String::as_str)
+            .filter(|id| probe_of(id) == probe_of(filter))
+            .collect();
+        if choices.is_empty() {
+            choices = seen.iter().map(|id| probe_of(id)).collect();
+        }
+        Err(format!(
+            "the records have no case '{filter}'; choose from {}",
+            Vec::from_iter(choices).join(", ")
+        ))
+    }
+}
