@@ -1,5 +1,6 @@
 //! Taking figures out of a record, to do arithmetic with.
 
+use crate::figure::alike;
 use latfloor::record::{Case, Implementation, Record};
 use latfloor::statistics::order::quantile;
 
@@ -17,16 +18,13 @@ pub fn measured<'a>(record: &'a Record, id: &str) -> Option<&'a Case> {
         .filter(|case| case.figures().is_some())
 }
 
-/// The cases' floors. If any lacks a floor or has a very uncertain one, these are their p50s
-/// instead, because a difference between a floor and a p50 would mean nothing.
+/// The figures of these cases, to be set side by side. `None` unless all of them are valid.
 pub fn alike<const COUNT: usize>(record: &Record, ids: [&str; COUNT]) -> Option<[f64; COUNT]> {
-    let all = |figure: fn(&Case) -> Option<f64>| {
-        let figures = ids
-            .iter()
-            .map(|id| figure(measured(record, id)?).filter(|ns| *ns > 0.0));
-        figures.collect::<Option<Vec<f64>>>()?.try_into().ok()
-    };
-    all(|case| case.floor.as_ref()?.firm_ns()).or_else(|| all(|case| case.ns?.p50))
+    let cases: Option<Vec<&Case>> = ids.iter().map(|id| measured(record, id)).collect();
+    let valid = alike::alike(record, &cases?)?
+        .into_iter()
+        .filter(|each| each.figure.is_valid && each.ns > 0.0);
+    Vec::from_iter(valid.map(|each| each.ns)).try_into().ok()
 }
 
 /// Half the interquartile range, as a share of the median.

@@ -1,10 +1,18 @@
 //! A sweep's one record, and its curves.
 
-use latfloor::record::{Case, Floor, Record, Sweep};
-use latfloor::statistics::order::quantile;
+use crate::figure::alike::{Alike, alike};
+use crate::figure::change::{self, Change};
+use crate::figure::thresholds::Criteria;
+use latfloor::record::{Case, Quantity, Record, Sweep};
 use serde::Serialize;
 
-const STEP: f64 = 1.25;
+/// A sweep's values are measured in turn, so their rounds met the same conditions.
+const STEP: Criteria = Criteria {
+    threshold_percent: 25.0,
+    interleaved: true,
+    same_setup: true,
+    same_cpu_model: true,
+};
 /// How far a point may lie from a straight line that is said to describe the curve.
 const LINE_TOLERANCE: f64 = 0.15;
 
@@ -41,8 +49,7 @@ pub struct Point<'a> {
     pub text: &'a str,
     #[serde(skip)]
     pub case: &'a Case,
-    #[serde(skip)]
-    floor: Option<&'a Floor>,
+
     pub ns: Option<f64>,
     /// The factor from the point before, where that is a step.
     pub step: Option<f64>,
@@ -107,49 +114,22 @@ fn straight_line(points: &[(f64, f64)]) -> Option<LinearFit> {
     (fits && (is_flat || is_predicted)).then_some(line)
 }
 
-/// Gives every measured point its floor at the lowest core-to-core latency that they all have one
-/// for. Returns false if there is no such latency.
-fn choose_floors(points: &mut [Point]) -> bool {
-    let measured = || points.iter().filter(|point| point.case.figures().is_some());
-    let is_common = |core_to_core_ns: &Option<f64>| {
-        measured().all(|point| {
-            point
-                .case
-                .floors()
-                .iter()
-                .any(|floor| floor.is_at(*core_to_core_ns))
-        })
-    };
-    let floors = measured().take(1).flat_map(|first| first.case.floors());
-    let Some(core_to_core_ns) = floors.map(|floor| floor.core_to_core_ns).find(is_common) else {
-        return false;
-    };
-    for point in points {
-        point.floor = point
-            .case
-            .floors()
-            .into_iter()
-            .find(|floor| floor.is_at(core_to_core_ns));
-    }
-    true
-}
+/// Gives each point its step and its slope from the point before.
+fn mark_steps(points: &mut [&mut Point], figures: &[Alike], has_line: bool) {
+    let between = |pair: &[Alike]| Change::between(&pair[0].figure, &pair[1].figure, STEP);
+    let mut changes: Vec<Change> = figures.windows(2).map(between).collect();
+    change::judge(changes.iter_mut());
 
-/// Whether the interquartile ranges of two points' rounds are disjoint. They would overlap if the
-/// difference were only noise.
-fn are_apart(points: [(&Case, Option<&Floor>); 2]) -> bool {
-    let [a, b] = points.map(|(case, floor)| {
-        let rounds: Vec<f64> = match floor {
-            Some(floor) => floor.rounds.iter().map(|round| round.ns).collect(),
-            None => case
-                .rounds
-                .iter()
-                .filter_map(|round| round.ns.p50)
-                .collect(),
-        };
-        [0.25, 0.75].map(|share| quantile(rounds.iter().copied(), share))
-    });
-    let ([a_low, a_high], [b_low, b_high]) = (a, b);
-    a_high < b_low || b_high < a_low
+    for (index, change) in changes.iter().enumerate() {
+        let added = points[index + 1].value.saturating_sub(points[index].value);
+        let before = figures[index].ns;
+        let after = figures[index + 1].ns;
+        if added > 0 && before.min(after) > 0.0 {
+            let point = &mut points[index + 1];
+            point.step = (!has_line && change.verdict.is_change()).then_some(after / before);
+            point.ns_per_unit = Some((after - before) / added as f64);
+        }
+    }
 }
 
 fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
@@ -163,42 +143,31 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
             value: value.value,
             text: &value.text,
             case,
-            floor: None,
             ns: None,
             step: None,
             ns_per_unit: None,
         }));
     }
 
-    let has_floors = choose_floors(&mut points);
-    for point in &mut points {
-        let figure = if has_floors {
-            point.floor.map(|floor| floor.ns)
-        } else {
-            point.case.figures().and_then(|ns| ns.p50)
-        };
-        point.ns = figure.filter(|ns| *ns > 0.0);
+    let mut measured: Vec<&mut Point> = points
+        .iter_mut()
+        .filter(|point| point.case.figures().is_some_and(|ns| ns.p50.is_some()))
+        .collect();
+    let cases = Vec::from_iter(measured.iter().map(|point| point.case));
+    let figures = alike(record, &cases).unwrap_or_default();
+    for (point, figure) in measured.iter_mut().zip(&figures) {
+        point.ns = Some(figure.ns).filter(|ns| *ns > 0.0);
     }
 
-    let line = straight_line(&Vec::from_iter(
-        points
-            .iter()
-            .filter_map(|point| Some((point.value as f64, point.ns?))),
-    ));
-    let mut before: Option<(Point, f64)> = None;
-    for point in &mut points {
-        let Some(ns) = point.ns else { continue };
-        if let Some((earlier, earlier_ns)) =
-            before.filter(|(earlier, _)| earlier.value < point.value)
-        {
-            let factor = ns / earlier_ns;
-            let is_large = factor.max(1.0 / factor) >= STEP;
-            let is_apart = are_apart([earlier, *point].map(|point| (point.case, point.floor)));
-            point.step = (line.is_none() && is_large && is_apart).then_some(factor);
-            point.ns_per_unit = Some((ns - earlier_ns) / (point.value - earlier.value) as f64);
-        }
-        before = Some((*point, ns));
-    }
+    let pairs = measured
+        .iter()
+        .filter_map(|point| Some((point.value as f64, point.ns?)));
+    let line = straight_line(&Vec::from_iter(pairs));
+    mark_steps(&mut measured, &figures, line.is_some());
+
+    let has_floors = figures
+        .first()
+        .is_some_and(|first| first.figure.quantity == Quantity::Floor);
     Curve {
         id,
         by: if has_floors { "floor" } else { "p50" },
@@ -233,7 +202,7 @@ mod tests {
     use latfloor::record::SweptValue;
 
     fn swept(ns: fn(u64) -> f64) -> Record {
-        swept_over(10..20, |value| case("a/b", &[ns(value)]))
+        swept_over(10..20, |value| case("a/b", &[ns(value); 5]))
     }
 
     fn swept_over(powers: impl IntoIterator<Item = u32>, case: impl Fn(u64) -> Case) -> Record {
@@ -284,17 +253,21 @@ mod tests {
 
     #[test]
     fn points_whose_rounds_mingle_are_no_step() {
-        let with = |rounds: &[f64]| case("a/b", rounds);
-        let steady = with(&[100.0, 101.0, 99.0, 140.0, 100.0]);
-        let is_apart = |rounds| are_apart([(&steady, None), (&with(rounds), None)]);
-        assert!(is_apart(&[130.0, 131.0, 129.0, 99.0, 132.0]));
-        assert!(!is_apart(&[130.0, 95.0, 180.0, 99.0, 132.0]));
+        let has_step = |rounds: [f64; 5]| {
+            let record = swept_over([1, 2], |value| match value {
+                2 => case("a/b", &[100.0, 101.0, 99.0, 140.0, 100.0]),
+                _ => case("a/b", &rounds),
+            });
+            curves(&record)[0].points[1].step.is_some()
+        };
+        assert!(has_step([130.0, 131.0, 129.0, 99.0, 132.0]));
+        assert!(!has_step([130.0, 95.0, 180.0, 99.0, 132.0]));
     }
 
     #[test]
     fn a_far_last_point_is_a_step_and_no_slope() {
         let ns = |bytes| if bytes < 1 << 20 { 1.7 } else { 9.6 };
-        let record = swept_over([12, 15, 20], |bytes| case("a/b", &[ns(bytes)]));
+        let record = swept_over([12, 15, 20], |bytes| case("a/b", &[ns(bytes); 5]));
         let curve = &curves(&record)[0];
         assert!(curve.line.is_none() && curve.points[2].step.is_some());
     }

@@ -2,6 +2,7 @@
 //!
 //! `docs/comparing.md` describes the method.
 
+pub mod alike;
 pub mod amounts;
 pub mod case;
 pub mod change;

@@ -49,7 +49,6 @@ pub struct Figure<'a> {
     /// False if the case missed its cache in every run. The runs that missed it are otherwise left
     /// out.
     pub is_valid: bool,
-
     runs: Vec<RunValues<'a>>,
 }
 
@@ -68,7 +67,6 @@ impl<'a> Figure<'a> {
         (!runs.is_empty()).then_some(Self {
             quantity,
             is_valid,
-
             runs,
         })
     }

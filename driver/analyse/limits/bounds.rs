@@ -21,6 +21,7 @@ pub enum Unbounded {
     },
     LostWork,
     NoDisk,
+    MissedCache,
     Interrupted,
     OtherOption {
         option: String,

@@ -6,6 +6,7 @@ mod percentile;
 #[cfg(test)]
 mod tests;
 
+use crate::figure::case::missed_its_cache;
 use crate::store::rule::{Figure, Rule, Term};
 use bounds::{Bounds, Unbounded};
 use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
@@ -121,6 +122,10 @@ impl Limits {
                     option: required.text.clone(),
                 },
             );
+        }
+
+        if missed_its_cache(record, case) {
+            return Bounds::unknown(None, Unbounded::MissedCache);
         }
 
         let mut bounds = bounds::of(case, term.figure, risk);

@@ -267,3 +267,13 @@ fn memory_is_no_disk_and_an_interrupted_watch_meets_no_max() {
     run.warnings.push(specimen::warning("no-device", "a/b"));
     assert_eq!(verdict("a/b.p99 < 1s", &run), Undecided);
 }
+
+#[test]
+fn a_case_that_missed_its_cache_gets_no_verdict() {
+    let mut record = record([sampled("memory/l3", &vec![vec![90.0; 200]; 6])]);
+    assert_eq!(verdict("memory/l3.p50 < 20ns", &record), Exceeded);
+
+    let missed = specimen::warning("missed-level", "memory/l3");
+    record.warnings.push(missed);
+    assert_eq!(verdict("memory/l3.p50 < 20ns", &record), Undecided);
+}

@@ -30,6 +30,9 @@ pub fn reason(judgement: &Judgement) -> Option<String> {
         },
         Err((id, Unbounded::LostWork)) => format!("{id} failed in some rounds, or lost them"),
         Err((id, Unbounded::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
+        Err((id, Unbounded::MissedCache)) => {
+            format!("{id} missed the cache that it is meant to measure; run it again")
+        }
         Err((id, Unbounded::Interrupted)) => {
             format!("the run was interrupted, so {id} was not watched for as long as asked")
         }
