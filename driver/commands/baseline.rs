@@ -3,23 +3,30 @@
 use super::judging;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::analyse::compare::{Comparison, compare_chosen};
+use crate::analyse::compare::{CaseChange, Comparison, compare_chosen};
 use crate::measure::again::measure_again;
 use crate::measure::session::Session;
 use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
-use latfloor::record::Record;
+use latfloor::record::{Quantity, Record};
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, units::some_of};
 use std::path::{Path, PathBuf};
 
-/// The ids of the cases that would fail the check by their figures.
+/// The ids of the cases that would fail the check by their figures, or that might with more of a floor.
 fn suspects(comparison: &Comparison) -> Vec<String> {
-    let failing = comparison
-        .gating()
-        .filter(|case| case.regressed() || case.looks_far_slower());
+    let may_be_slower = |case: &CaseChange| {
+        let floor = case.of(Quantity::Floor).and_then(|floor| floor.ratio);
+        case.lacks_floors() && floor > Some(1.0 + comparison.threshold_percent / 100.0)
+    };
+    let failing = comparison.gating().filter(|case| {
+        case.regressed()
+            || case.looks_far_slower()
+            || case.may_hide_regression()
+            || may_be_slower(case)
+    });
     let mut ids = Vec::from_iter(failing.map(|case| case.name.id.clone()));
     ids.dedup();
     ids

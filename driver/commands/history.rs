@@ -2,6 +2,7 @@
 
 use super::showing::Showing;
 use crate::analyse::history::{FEWEST_RUNS, History, HistoryRun};
+use crate::analyse::origin::Exclusion;
 use crate::present::{html, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
@@ -30,7 +31,10 @@ pub struct Arguments {
 fn gate(history: &History) -> Exit {
     let regressions = history.regressions();
     let lapsed = history.lapsed_regressions();
-    let unsupported = history.newly_unsupported();
+    let mut unsupported = history.newly_unsupported();
+    unsupported.extend(history.newly_missing_their_cache());
+    let mut excluded = history.excluded.iter();
+    let undated = excluded.find(|run| matches!(run.reason, Exclusion::NoStartTime));
     let failed = history.runs.last().map_or(&[][..], |run| &run.failed);
     let (exit, reason) = if !regressions.is_empty() {
         (
@@ -52,6 +56,11 @@ fn gate(history: &History) -> Exit {
                 "the latest run could no longer measure {}",
                 some_of(&unsupported)
             ),
+        )
+    } else if let Some(run) = undated {
+        (
+            Exit::Failed,
+            format!("{} has no start time, and may be the latest run", run.name),
         )
     } else if failed.is_empty() && history.runs.last().is_some_and(|run| run.is_empty) {
         (Exit::Failed, "the latest run measured no case".into())
@@ -92,7 +101,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         HistoryRun::new(path, selection.narrow(record))
     })?;
     selection.check()?;
-    let history = History::new(runs.kept, runs.skipped);
+    let history = History {
+        named: only.clone(),
+        ..History::new(runs.kept, runs.skipped)
+    };
     if history.runs.is_empty() {
         return Err(format!(
             "no record has a place in time: {}",

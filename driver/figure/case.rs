@@ -50,7 +50,11 @@ pub fn is_steady(case: &Case) -> bool {
 
 /// Whether the case is there to check latfloor's method, and not to describe the machine.
 pub fn checks_the_method(case: &Case) -> bool {
-    case.implementation == Implementation::C || CONTROLS.contains(&case.id.as_str())
+    case.implementation == Implementation::C || is_control(&case.id)
+}
+
+pub fn is_control(id: &str) -> bool {
+    CONTROLS.contains(&id)
 }
 
 /// While the host's other guests fill a cache, the case that should measure it gives the next

@@ -134,6 +134,7 @@ impl Change {
 
         if let Some(test) = &mut change.test {
             test.lacks_runs = lacks_runs;
+            test.is_of_steady_floor = b.repeatability() == Repeatability::Steady;
         }
         // Interleaved sides found the cache equally full, unless one of them filled it.
         if !(a.is_valid && b.is_valid || criteria.interleaved) {
@@ -258,6 +259,7 @@ impl Change {
             allowance,
             step,
             lacks_runs: false,
+            is_of_steady_floor: false,
         };
         self.test = self.rounds_needed.is_none().then_some(test);
     }

@@ -165,3 +165,10 @@ pub fn unsupported(record: &Record) -> Vec<String> {
         .map(|case| case.id.clone())
         .collect()
 }
+
+pub fn missed_cache(record: &Record) -> Vec<String> {
+    probes_cases(record)
+        .filter(|case| case::is_steady(case) && case::missed_its_cache(record, case))
+        .map(|case| case.id.clone())
+        .collect()
+}

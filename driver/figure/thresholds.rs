@@ -16,6 +16,8 @@ pub const FAILING_FREQUENCY_RATIO: f64 = 0.8;
 
 /// An unclear change is too large to let pass once it is this many times the least that counts.
 pub const SUSPECT_FACTOR: f64 = 1.5;
+/// The same for a steady floor whose whole interval is on the slower side.
+pub const SUSPECT_FACTOR_WHEN_STEADY: f64 = 1.1;
 
 /// How well a figure repeats from one run to the next.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 //! are ratios.
 
 use super::evidence::Evidence;
-use super::thresholds::{Allowance, SUSPECT_FACTOR};
+use super::thresholds::{Allowance, SUSPECT_FACTOR, SUSPECT_FACTOR_WHEN_STEADY};
 use latfloor::statistics::estimate::USUAL_RISK;
 use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
@@ -53,6 +53,7 @@ pub struct Test {
     pub step: f64,
     /// Whether a side has too few runs to show the scatter between them.
     pub lacks_runs: bool,
+    pub is_of_steady_floor: bool,
 }
 
 impl Test {
@@ -92,7 +93,13 @@ impl Test {
 
     /// The logarithm of the ratio beyond which even an unclear change should not pass.
     pub fn suspect(&self) -> f64 {
-        self.allowance.least_slower + SUSPECT_FACTOR.ln()
+        let (low, _) = self.evidence.interval();
+        let factor = if self.is_of_steady_floor && low > 0.0 {
+            SUSPECT_FACTOR_WHEN_STEADY
+        } else {
+            SUSPECT_FACTOR
+        };
+        self.allowance.least_slower + factor.ln()
     }
 
     /// For an unclear verdict: about how many units a side would settle it if the change and the

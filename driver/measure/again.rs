@@ -28,6 +28,9 @@ fn replace_cases(record: &mut Record, later: Record) {
             round.start_ms += record.duration_ms;
         }
         case.add_cause_report(earlier.clone());
+        // Work that failed stays on record, whatever the second measurement gave.
+        case.lost
+            .extend(earlier.lost.drain(..).filter(|loss| loss.failed));
         replaced.push(case.id.clone());
         *earlier = case;
     }

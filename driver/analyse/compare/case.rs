@@ -1,7 +1,7 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
 use super::inputs::ComparedCase;
-use crate::figure::case::is_steady;
+use crate::figure::case::{is_steady, missed_its_cache};
 use crate::figure::change::Change;
 use crate::figure::sample::{Figure, Measured, Unit};
 use crate::figure::thresholds::Criteria;
@@ -23,6 +23,8 @@ pub struct CaseChange {
     pub is_steady: bool,
     /// Whether it can fail a check. A case that only checks the method can't, unless it was named.
     pub gates: bool,
+    /// Whether B missed the cache that the case should measure, and A did not.
+    pub newly_missed_cache: bool,
     /// The change in the p50, or for interruptions in the time lost.
     pub usual: Change,
     /// The change in the p99, or for interruptions in the rate of stalls.
@@ -82,12 +84,18 @@ impl CaseChange {
             })
         };
 
+        let has_valid_run = |side: &[Measured]| {
+            side.iter()
+                .any(|(record, case)| !missed_its_cache(record, case))
+        };
+
         let usual = change(sides, kind.usual(), criteria)?;
         Some(Self {
             name: name.clone(),
             kind,
             is_steady: sides.concat().iter().all(|(_, case)| is_steady(case)),
             gates,
+            newly_missed_cache: sides.map(has_valid_run) == [true, false],
             p50s: match kind {
                 Kind::Latency => [usual.a, usual.b],
                 Kind::Interruptions => typical(Quantity::P50),
@@ -141,6 +149,16 @@ impl CaseChange {
         quantities
             .into_iter()
             .filter_map(|quantity| Some((quantity, self.of(quantity)?)))
+    }
+
+    /// Whether it is steady, and yet only its p50 could be judged, which takes a far larger change.
+    pub fn lacks_floors(&self) -> bool {
+        self.is_steady && self.kind == Kind::Latency && self.lead() != Quantity::Floor
+    }
+
+    /// A steady case's cache is the core's own, so missing it may well be a regression.
+    pub fn may_hide_regression(&self) -> bool {
+        self.is_steady && self.newly_missed_cache && self.usual.note == Some(Note::MissedCache)
     }
 
     pub fn regressed(&self) -> bool {

@@ -27,9 +27,17 @@ pub fn about_cases(comparison: &mut Comparison) {
             .push(ComparisonWarning::FewRounds(too_short));
     }
 
-    let with_zeros = names_where(cases, |case| case.usual.note == Some(Note::Zero));
+    let with_zeros = names_where(cases, |case| {
+        case.changes()
+            .any(|(_, change)| change.note == Some(Note::Zero))
+    });
     if !with_zeros.is_empty() {
         obstacles.push(Obstacle::ZeroTimes(with_zeros));
+    }
+
+    let missed = names_where(cases, CaseChange::may_hide_regression);
+    if !missed.is_empty() {
+        obstacles.push(Obstacle::MissedCache(missed));
     }
 
     let suspects = names_where(cases, CaseChange::looks_far_slower);

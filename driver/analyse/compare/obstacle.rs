@@ -31,6 +31,7 @@ pub enum Obstacle {
     // About several cases.
     FewRounds(Vec<ComparedCase>),
     ZeroTimes(Vec<ComparedCase>),
+    MissedCache(Vec<ComparedCase>),
     /// Their verdicts are unclear, but their estimated changes are too large to let pass.
     LooksFarSlower(Vec<ComparedCase>),
 

@@ -460,7 +460,25 @@ fn a_case_that_missed_its_cache_is_not_judged_and_alone_is_no_pass() {
     );
     assert!(matches!(
         comparison.obstacles[..],
-        [Obstacle::NothingJudged]
+        [Obstacle::MissedCache(_)]
+    ));
+}
+
+#[test]
+fn a_steady_floor_that_is_surely_but_unevenly_slower_is_no_pass() {
+    let run = |ns: f64| {
+        let others = (0..60).map(|other| Case {
+            id: format!("x/{other}"),
+            ..beside_neighbour(100.0, 0.0)
+        });
+        record([beside_neighbour(ns, 0.0)].into_iter().chain(others))
+    };
+    let comparison = compare(&[100.0; 3].map(run), &[115.0, 130.0, 190.0].map(run), 5.0);
+
+    assert_eq!(verdict(&comparison, Quantity::Floor).0, Unclear);
+    assert!(matches!(
+        comparison.obstacles[..],
+        [Obstacle::LooksFarSlower(_)]
     ));
 }
 

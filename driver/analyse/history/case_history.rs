@@ -1,6 +1,6 @@
 //! The levels of one case over the runs.
 
-use super::established;
+use super::established::{self, RECENT_RUNS};
 use super::steps::{self, FEWEST_AFTER, StepFinder};
 use crate::figure::digest::BoundedValue;
 use crate::figure::series::{Series, SeriesBasis};
@@ -173,7 +173,7 @@ impl CaseHistory {
         floors.is_some_and(|(before, after)| (after / before).ln() / step <= 0.5)
     }
 
-    /// Returns the history of the p50 if it has a step beside which too few runs have a floor.
+    /// Returns the history of the p50 if it shows a change in runs of which too few have a floor.
     fn supplement(&self, mut p50s: Self) -> Option<Self> {
         for after in 1..p50s.levels.len() {
             p50s.levels[after].is_refuted =
@@ -181,9 +181,16 @@ impl CaseHistory {
         }
         let is_unseen = |level: &Segment| self.values_in(level).len() < FEWEST_AFTER;
         let says_more = p50s.steps().any(|step| step.into_iter().any(is_unseen));
-        // The p50s of busy runs lie above the others', and the floors answer for the long run.
-        p50s.above_established = None;
-        says_more.then_some(p50s)
+
+        // The p50s of busy runs lie above the others', so the floors answer wherever there are any.
+        let lacking = |runs: usize| {
+            let latest = self.values.iter().rev().take(runs);
+            latest.filter(|floor| floor.is_none()).count()
+        };
+        if lacking(FEWEST_AFTER) < FEWEST_AFTER && 2 * lacking(RECENT_RUNS) < RECENT_RUNS {
+            p50s.above_established = None;
+        }
+        (says_more || p50s.above_established.is_some()).then_some(p50s)
     }
 
     /// The levels before and after each step.

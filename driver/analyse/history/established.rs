@@ -7,7 +7,7 @@ use super::steps::{FEWEST_AFTER, StepFinder, level};
 use latfloor::statistics::order::quantile;
 
 /// A slowdown that comes and goes counts once it has met half of this many latest runs.
-const RECENT_RUNS: usize = 12;
+pub const RECENT_RUNS: usize = 12;
 /// The established level lies at the fast end of the earlier runs, so ordinary runs are a little
 /// above it. The least rise is therefore larger than a floor's least step.
 const LEAST_RATIO: f64 = 1.1;

@@ -8,7 +8,7 @@ mod tests;
 
 use super::compare::hosts::{self, Difference};
 use super::origin::{ExcludedRun, Exclusion, RecordOrigin};
-use crate::figure::case::is_same_cpu_model;
+use crate::figure::case::{is_control, is_same_cpu_model};
 use crate::figure::digest::{self, Digest};
 use crate::figure::runs::fingerprint;
 use crate::figure::series::{Series, SeriesBasis};
@@ -34,6 +34,9 @@ pub struct HistoryRun {
     pub failed: Vec<String>,
     #[serde(skip)]
     unsupported: Vec<String>,
+    /// The steady cases that missed the cache which they should measure.
+    #[serde(skip)]
+    missed_cache: Vec<String>,
     /// Whether it measured no case at all.
     #[serde(skip)]
     pub is_empty: bool,
@@ -59,6 +62,7 @@ impl HistoryRun {
             fingerprint: fingerprint(&record),
             digests: Digest::all(&record),
             unsupported: digest::unsupported(&record),
+            missed_cache: digest::missed_cache(&record),
             is_empty: record.cases.iter().all(|case| case.status != Status::Ok),
             record: Record {
                 cases: Vec::new(),
@@ -115,6 +119,9 @@ pub struct History {
     pub unreadable: Vec<String>,
     #[serde(skip)]
     pub excluded: Vec<ExcludedRun>,
+    /// The filters that the user gave.
+    #[serde(skip)]
+    pub named: Vec<String>,
 }
 
 fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
@@ -122,7 +129,7 @@ fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<H
     let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
     let latest_host = runs
         .iter()
-        .rfind(|run| !run.is_empty)
+        .rfind(|run| !run.is_empty && run.record.host.cpu != UNKNOWN)
         .map(|run| run.record.host.clone());
     let mut seen = HashSet::new();
     let mut kept = Vec::new();
@@ -232,6 +239,7 @@ impl History {
             revised,
             unreadable,
             excluded,
+            named: Vec::new(),
         }
     }
 
@@ -251,7 +259,27 @@ impl History {
             .map(|change| &change.id)
             .chain(above.map(|case| &case.id))
             .collect();
-        ids.into_iter().cloned().collect()
+        let gating = ids.into_iter().filter(|id| self.gates(id));
+        gating.cloned().collect()
+    }
+
+    /// A case that only checks the method can't fail a check, unless it was named.
+    fn gates(&self, title: &str) -> bool {
+        !is_control(title) || self.named.iter().any(|id| id == title)
+    }
+
+    /// The steady cases that missed their cache in each of the latest runs, and not in an earlier one.
+    pub fn newly_missing_their_cache(&self) -> Vec<String> {
+        let (earlier, latest) = self
+            .runs
+            .split_at(self.runs.len().saturating_sub(FEWEST_AFTER));
+        let missed_in_all =
+            |runs: &[HistoryRun], id| runs.iter().all(|run| run.missed_cache.contains(id));
+        let missed = latest.last().into_iter().flat_map(|run| &run.missed_cache);
+        missed
+            .filter(|id| missed_in_all(latest, *id) && !missed_in_all(earlier, *id))
+            .cloned()
+            .collect()
     }
 
     /// The cases that earlier runs measured, and that the machine could not run in the latest.
@@ -269,15 +297,16 @@ impl History {
         unsupported.filter(was_measured).cloned().collect()
     }
 
-    /// The cases whose last step was for the worse, and that the latest runs left out.
+    /// The cases that ended worse than they had been, and that the latest runs left out.
     pub fn lapsed_regressions(&self) -> Vec<String> {
         let ends_worse = |case: &&CaseHistory| {
-            case.standing_step()
-                .is_some_and(|[before, after]| after.value > before.value)
+            let step = case.standing_step();
+            case.above_established.is_some()
+                || step.is_some_and(|[before, after]| after.value > before.value)
         };
         let lapsed = self.cases.iter().filter(|case| !case.is_current);
         lapsed
-            .filter(ends_worse)
+            .filter(|case| ends_worse(case) && self.gates(&case.id))
             .map(|case| case.id.clone())
             .collect()
     }
@@ -287,7 +316,7 @@ impl History {
     pub fn can_be_judged(&self) -> bool {
         self.cases.iter().any(|case| {
             let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
-            case.is_current && runs >= FEWEST_RUNS
+            case.is_current && runs >= FEWEST_RUNS && self.gates(&case.id)
         })
     }
 }

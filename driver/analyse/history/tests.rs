@@ -329,3 +329,50 @@ fn real_runs_show_no_step_until_one_is_put_in() {
         );
     }
 }
+
+#[test]
+fn slow_nights_without_a_floor_are_a_regression_too() {
+    let slow = [12, 13, 15, 16, 18, 19, 21, 23];
+    let records = (0..24).map(|day| {
+        let mut record = night(day, if slow.contains(&day) { 300.0 } else { 100.0 }, 0.1);
+        record.cases[0].floor.take_if(|_| slow.contains(&day));
+        record
+    });
+    assert_eq!(history(records).regressions(), ["a/b"]);
+}
+
+#[test]
+fn a_regression_that_was_partly_mended_is_remembered_when_its_case_is_dropped() {
+    let mut records = nights(&[[100.0; 5], [300.0; 5], [270.0; 5], [270.0; 5]].concat());
+    for record in &mut records[17..] {
+        record.cases[0].id = "another/case".into();
+    }
+    assert_eq!(history(records).lapsed_regressions(), ["a/b"]);
+}
+
+#[test]
+fn a_control_fails_a_check_only_when_it_is_named() {
+    let mut records = nights(&[[100.0; 5], [300.0; 5]].concat());
+    for record in &mut records {
+        record.cases[0].id = "getpid/empty".into();
+    }
+    let mut history = history(records);
+    assert!(history.regressions().is_empty() && !history.can_be_judged());
+
+    history.named = vec!["getpid/empty".into()];
+    assert_eq!(history.regressions(), ["getpid/empty"]);
+}
+
+#[test]
+fn a_steady_case_that_keeps_missing_its_cache_is_named() {
+    let missing_from = |first: usize| {
+        let mut records = nights(&[100.0; 8]);
+        for record in &mut records[first..] {
+            record
+                .warnings
+                .push(specimen::warning("missed-level", "a/b"));
+        }
+        history(records).newly_missing_their_cache().len()
+    };
+    assert_eq!([0, 5, 6].map(missing_from), [0, 1, 0]);
+}

@@ -74,6 +74,9 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
         Obstacle::ZeroTimes(cases) => {
             format!("{} took no time at all in some rounds", titles(cases))
         }
+        Obstacle::MissedCache(cases) => {
+            format!("in B, {} missed the cache that it hit in A", titles(cases))
+        }
         Obstacle::LooksFarSlower(cases) => format!(
             "B looks far slower in {}, but it takes more rounds or runs to tell",
             titles(cases)

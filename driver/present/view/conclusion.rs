@@ -172,9 +172,12 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
         |case: &&CaseChange| !is_open(case) && !case.tail.as_ref().is_some_and(Change::was_judged);
     let whole = titles(comparison.gating().filter(is_open));
     let tails = titles(comparison.gating().filter(lacks_tail));
+    let lacks_floor = |case: &&CaseChange| !is_open(case) && case.lacks_floors();
+    let floors = titles(comparison.gating().filter(lacks_floor));
 
     let parts = [
         (!whole.is_empty()).then(|| some_of(&whole)),
+        (!floors.is_empty()).then(|| format!("the floor of {}", some_of(&floors))),
         (!tails.is_empty()).then(|| format!("the tail of {}", some_of(&tails))),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
