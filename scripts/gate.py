@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Judges `compare --check` on real runs of one unchanged machine, as rows of a table in Markdown.
 
-It then measures a real change: a seccomp filter that slows every system call by about a tenth.
+It then measures a real change: a seccomp filter that makes every system call a little slower.
 Usage: scripts/gate.py FOLDER
 """
 
@@ -64,7 +64,7 @@ def three_a_side(files: list[Path]) -> Rows:
 
 def install_filter() -> None:
     """The filter reads an argument, so the kernel can't skip it as one that always allows."""
-    code = ctypes.create_string_buffer(LOAD_FIRST_ARGUMENT * 200 + ALLOW)
+    code = ctypes.create_string_buffer(LOAD_FIRST_ARGUMENT + ALLOW)
     program = struct.pack("HP", len(code) // len(ALLOW), ctypes.addressof(code))
     libc = ctypes.CDLL(None)
     if libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program):
