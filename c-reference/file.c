@@ -57,7 +57,9 @@ static ino_t create(bool keep_name)
 static char *fill(size_t size)
 {
 	note_setting("size", (int64_t)size);
-	char *bytes = memset(map_region(2 * size, false), 7, size);
+	/* Our copy, the page cache's, and room for writing it back. */
+	check_free_memory(3 * size);
+	char *bytes = memset(map_region(size, false), 7, size);
 	create(false);
 	if ((size_t)need(pwrite(file, bytes, size, 0), "write a file", "free some space") < size)
 		unsupported("can't write the whole file; free some space, or raise the limit on file size");

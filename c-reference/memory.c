@@ -64,7 +64,7 @@ static void touch_huge_pages(size_t size)
 		*(volatile char *)(region + offset) = 1;
 		mincore(region + offset + HUGE_PAGE - page, page, &resident);
 		if (!(resident & 1))
-			unsupported("the kernel gives no transparent huge page; enable them, or free some memory");
+			unsupported("%s", why_no_huge_page());
 	}
 }
 

@@ -14,7 +14,6 @@
 /* These are defined here because older kernel headers lack them. */
 enum { OP_READ = 22, REGISTER_WORKER_AFFINITY = 17, FORCE_ASYNC = 1 << 4 };
 
-static const char *const remedy = "allow io_uring in the seccomp filter and in sysctl kernel.io_uring_disabled";
 static int ring;
 static unsigned *submit_tail, *submit_flags, *complete_head, *complete_tail, complete_mask;
 static struct io_uring_sqe *submissions;
@@ -35,6 +34,7 @@ static long enter(unsigned submit, unsigned await, unsigned flags)
 
 static void set_up(unsigned flags)
 {
+	const char *remedy = remedy_for_refusal("kernel", "io_uring_disabled");
 	struct io_uring_params layout = {.flags = flags, .sq_thread_cpu = flags ? (unsigned)peer_cpu : 0, .sq_thread_idle = 1000};
 	ring = (int)need(syscall(SYS_io_uring_setup, ENTRIES, &layout), "set up a ring", remedy);
 	need(enter(0, 0, 0), "enter a ring", remedy);

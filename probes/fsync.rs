@@ -3,6 +3,7 @@
 use latfloor::harness::parse;
 use latfloor::harness::scratch::ScratchFile;
 use latfloor::prelude::*;
+use latfloor::system::disk::DiskMeter;
 use latfloor::system::files::file_system;
 use latfloor::system::files::{Root, field};
 use latfloor::system::sandbox;
@@ -88,6 +89,8 @@ fn sync_writes(bench: &mut Bench, appends: bool) -> Result {
             .and_then(|()| file.sync_data())
     };
     write_and_sync(&block, 0).or_unsupported("write and sync a file")?;
+
+    let meter = DiskMeter::start(&folder);
     bench.sample(|| {
         offset += advance;
         if offset >= LARGEST_FILE {
@@ -109,6 +112,7 @@ fn sync_writes(bench: &mut Bench, appends: bool) -> Result {
             .or_fail("read the file")?;
         prove(read_back == block, "the file holds other bytes").map(|()| ticks)
     })?;
+    bench.disk_activity(meter.finish(bench.operations(), size));
     prove_device(bench, &file_system)
 }
 

@@ -23,7 +23,7 @@ struct Ring {
 // Inlined, because each return that follows a system call is mispredicted under some mitigations.
 impl Ring {
     fn new(polling_cpu: Option<usize>) -> Result<Self> {
-        let remedy = "allow io_uring in the seccomp filter and in sysctl kernel.io_uring_disabled";
+        let remedy = &sandbox::remedy_for_refusal("kernel.io_uring_disabled");
         // Some filters kill the caller, so under any filter a child goes first.
         if sandbox::has_seccomp() {
             let trial =

@@ -1,5 +1,6 @@
 //! Why a case gives no figure.
 
+use rustix::process::{Resource, getrlimit};
 use std::io;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,17 +65,32 @@ pub fn cause(error: &io::Error) -> String {
     text.split(" (os error").next().unwrap_or(&text).to_owned()
 }
 
-fn usual_remedy(error: &io::Error) -> Option<&'static str> {
-    Some(match error.raw_os_error()? {
-        libc::EPERM | libc::EACCES => "allow it in the sandbox or the security policy",
-        libc::ENOSYS | libc::EOPNOTSUPP | libc::EINVAL => "use a kernel or sandbox that offers it",
-        libc::EMFILE | libc::ENFILE => "raise the limit on open files (ulimit -n)",
-        libc::EAGAIN => {
-            "raise the limit on processes (ulimit -u, pids.max) or on memory (ulimit -v)"
+/// The options of `ulimit` for those limits on memory that the process has inherited.
+fn memory_limits() -> Option<String> {
+    let limits = [(Resource::As, "ulimit -v"), (Resource::Data, "ulimit -d")];
+    let set = limits
+        .into_iter()
+        .filter(|(resource, _)| getrlimit(*resource).current.is_some());
+    let names = Vec::from_iter(set.map(|(_, name)| name));
+    (!names.is_empty()).then(|| names.join(", "))
+}
+
+fn usual_remedy(error: &io::Error) -> Option<String> {
+    const PROCESSES: &str = "raise the limit on processes (ulimit -u, pids.max)";
+    Some(match (error.raw_os_error()?, memory_limits()) {
+        (libc::EPERM | libc::EACCES, _) => "allow it in the sandbox or the security policy".into(),
+        (libc::ENOSYS | libc::EOPNOTSUPP | libc::EINVAL, _) => {
+            "use a kernel or sandbox that offers it".into()
         }
-        libc::ENOMEM => "raise the limit on memory (ulimit -v, ulimit -l)",
-        libc::EFBIG => "raise the limit on file size (ulimit -f)",
-        libc::ENOSPC | libc::EDQUOT => "free some space",
+        (libc::EMFILE, _) => "raise the limit on open files (ulimit -n)".into(),
+        (libc::ENFILE, _) => "raise the machine's limit on open files (sysctl fs.file-max)".into(),
+        // A thread whose stack can't be mapped gives this error too.
+        (libc::EAGAIN, Some(limits)) => format!("{PROCESSES} or on memory ({limits})"),
+        (libc::EAGAIN, None) => PROCESSES.into(),
+        (libc::ENOMEM, Some(limits)) => format!("raise the limit on memory ({limits})"),
+        (libc::ENOMEM, None) => "free some memory".into(),
+        (libc::EFBIG, _) => "raise the limit on file size (ulimit -f)".into(),
+        (libc::ENOSPC | libc::EDQUOT, _) => "free some space".into(),
         _ => return None,
     })
 }
@@ -103,7 +119,8 @@ fn unsupported(doing: &str, error: io::Error, own_remedy: Option<&str>) -> Stop 
         error.raw_os_error(),
         Some(libc::EMFILE | libc::ENOMEM | libc::EFBIG)
     );
-    let remedy = own_remedy.filter(|_| !hit_a_limit).or(usual_remedy(&error));
+    let usual = usual_remedy(&error);
+    let remedy = own_remedy.filter(|_| !hit_a_limit).or(usual.as_deref());
     Stop::Unsupported(describe(doing, &error, remedy))
 }
 

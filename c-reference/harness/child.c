@@ -1,6 +1,7 @@
 #include "child.h"
 #include "clock.h"
 #include "files.h"
+#include "inherited.h"
 #include "outcome.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +33,7 @@ int capture_output(void)
 
 void load_program(const char *start, const char *end, int captured)
 {
-	const char *remedy = "allow executable memory files (sysctl vm.memfd_noexec, or the sandbox)";
+	const char *remedy = remedy_for_refusal("vm", "memfd_noexec");
 
 	/* Kernels before 6.3 refuse MFD_EXEC, and don't need it. The file is not closed on exec, because an emulator such as
 	 * qemu-user opens it again afterwards. */

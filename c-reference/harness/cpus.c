@@ -22,6 +22,7 @@ static cpu_mask inherited;
 static cpu_mask usable;
 static cpu_mask isolated;
 static cpu_mask efficiency_cores;
+static long top_khz;
 
 static int set_affinity(int to_cpu)
 {
@@ -87,12 +88,22 @@ static const char *file_of(int n, const char *file)
 	return path;
 }
 
+/* The highest frequency of a CPU, or 0 if it is not known. */
+static long max_khz(int n)
+{
+	char text[16];
+	return read_file(file_of(n, "cpufreq/cpuinfo_max_freq"), text, sizeof text) ? atol(text) : 0;
+}
+
 /* Ranks the type of a core, with 0 for the fastest. The kernel gives the fastest a capacity of 1024. */
 static int slowness(int n)
 {
 	char text[16];
 	int missing_capacity = read_file(file_of(n, "cpu_capacity"), text, sizeof text) ? 1024 - atoi(text) : 0;
-	return 16 * !!HAS(efficiency_cores, n) + (missing_capacity > 0 ? missing_capacity / 100 : 0);
+	/* Nothing but their frequency tells AMD's compact cores from its full ones. */
+	long khz = max_khz(n);
+	bool has_lower_frequency = khz && khz < top_khz / 100 * 85;
+	return 16 * !!HAS(efficiency_cores, n) + (missing_capacity >= 100 ? missing_capacity / 100 : has_lower_frequency);
 }
 
 /* Returns the best CPU to use together with `partner`, which may be -1, or returns -1 if there is no other. From worst to
@@ -142,6 +153,10 @@ bool choose_cpus(void)
 	for (int n = 0; n < MAX_CPUS && !narrowed; n++)
 		if (HAS(isolated, n) && accepts_pin(n))
 			ADD(usable, n);
+
+	for (int n = 0; n < MAX_CPUS && (cpu < 0 || peer_cpu < 0); n++)
+		if (HAS(usable, n) && max_khz(n) > top_khz)
+			top_khz = max_khz(n);
 
 	if (cpu < 0)
 		cpu = best_beside(peer_cpu);

@@ -1,9 +1,12 @@
 #include "inherited.h"
+#include "files.h"
 #include "output.h"
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 void reset_inherited_state(void)
@@ -34,6 +37,31 @@ void reset_inherited_state(void)
 	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
 	if (policy == SCHED_BATCH || policy == SCHED_IDLE)
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+}
+
+const char *remedy_for_refusal(const char *group, const char *name)
+{
+	static char remedy[128];
+	char path[96];
+	char value[16];
+	snprintf(path, sizeof path, "/proc/sys/%s/%s", group, name);
+	bool is_set = read_file(path, value, sizeof value) && atoi(value);
+	bool is_filtered = prctl(PR_GET_SECCOMP) != 0;
+	if (!is_set)
+		return is_filtered ? "allow it in the seccomp filter" : "the kernel lacks it, or a security module forbids it";
+
+	snprintf(remedy, sizeof remedy, "set sysctl %s.%s to 0%s", group, name, is_filtered ? ", and allow it in the seccomp filter" : "");
+	return remedy;
+}
+
+const char *why_no_huge_page(void)
+{
+	char modes[64];
+	if (prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL) == 1)
+		return "a parent process has turned huge pages off with prctl(PR_SET_THP_DISABLE); start it from another shell or service";
+	if (!read_file("/sys/kernel/mm/transparent_hugepage/enabled", modes, sizeof modes) || strstr(modes, "[never]"))
+		return "transparent huge pages are off on this machine; boot with transparent_hugepage=madvise";
+	return "the kernel had no free huge page to give; free some memory";
 }
 
 bool is_real_time(void)

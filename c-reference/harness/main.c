@@ -66,6 +66,11 @@ static int run_case_in_child(const struct test_case *test_case, const struct req
 	if (WIFEXITED(status))
 		return WEXITSTATUS(status);
 
+	if (WTERMSIG(status) == SIGXCPU) {
+		report_reason(UNSUPPORTED, "it reached the limit on CPU time; raise that (ulimit -t)");
+		return UNSUPPORTED;
+	}
+
 	enum exit_status outcome = WTERMSIG(status) == SIGSYS ? UNSUPPORTED : FAILED;
 	report_reason(outcome, outcome == FAILED ? strsignal(WTERMSIG(status)) : "a seccomp filter forbids a call that it needs");
 	return outcome;

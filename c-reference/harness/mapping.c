@@ -29,23 +29,58 @@ static long long number_in(const char *path, const char *key)
 	return end == found + strlen(key) ? -1 : number;
 }
 
-/* A mapping that is too large still succeeds, and the kernel then kills the process when it touches the pages. So the
- * machine's free memory is checked first, and the limit of our version 2 cgroup and of each one above it. */
-static void check_free_memory(size_t size)
+/* One version of cgroups: how our line in /proc/self/cgroup goes on before the path, and its files. */
+struct hierarchy {
+	const char *marker, *mount, *limits[2], *held[2];
+};
+
+static const struct hierarchy hierarchies[] = {
+	{":memory:", "/sys/fs/cgroup/memory", {"memory.limit_in_bytes"}, {"total_rss ", "total_shmem "}},
+	{"0::", "/sys/fs/cgroup", {"memory.max", "memory.high"}, {"anon ", "\nshmem "}},
+};
+
+static long long number_in_group(const struct hierarchy *hierarchy, const char *group, const char *file, const char *key)
 {
-	long long needed = (long long)size + SPARE;
+	char path[4200];
+	snprintf(path, sizeof path, "%s%s/%s", hierarchy->mount, group, file);
+	return number_in(path, key);
+}
+
+/* Checks our cgroup and each one above it. In a container only the last of these exists, as the top of the tree. */
+static bool fits_in(const struct hierarchy *hierarchy, long long needed)
+{
+	char groups[4096];
+	char *group = read_file("/proc/self/cgroup", groups, sizeof groups) ? strstr(groups, hierarchy->marker) : NULL;
+	if (!group)
+		return true;
+
+	group += strlen(hierarchy->marker);
+	for (char *end = strchrnul(group, '\n'); end; end = strrchr(group, '/')) {
+		*end = 0;
+		long long held = 0;
+		for (size_t i = 0; i < LENGTH(hierarchy->held); i++) {
+			long long bytes = number_in_group(hierarchy, group, "memory.stat", hierarchy->held[i]);
+			held += bytes > 0 ? bytes : 0;
+		}
+		for (size_t i = 0; i < LENGTH(hierarchy->limits) && hierarchy->limits[i]; i++) {
+			long long limit = number_in_group(hierarchy, group, hierarchy->limits[i], "");
+			if (limit >= 0 && limit - held < needed)
+				return false;
+		}
+	}
+	return true;
+}
+
+void check_free_memory(size_t size)
+{
+	if (size <= SPARE / 4)
+		return;
+
+	long long needed = (long long)(size + size / 256) + SPARE;
 	long long available_kib = number_in("/proc/meminfo", "MemAvailable:");
 	bool fits = available_kib < 0 || available_kib * 1024 >= needed;
-
-	char groups[4096];
-	char path[4200];
-	char *group = read_file("/proc/self/cgroup", groups, sizeof groups) ? strstr(groups, "0::/") : NULL;
-	for (char *end = group ? strchrnul(group, '\n') : NULL; end; end = strrchr(group, '/')) {
-		*end = 0;
-		snprintf(path, sizeof path, "/sys/fs/cgroup%s/memory.max", group + 3);
-		long long limit = number_in(path, "");
-		fits &= limit < 0 || limit >= needed;
-	}
+	for (size_t i = 0; i < LENGTH(hierarchies); i++)
+		fits &= fits_in(&hierarchies[i], needed);
 
 	if (!fits)
 		unsupported("it needs %lld MiB, which the machine or its cgroup can't spare", needed >> 20);
@@ -53,8 +88,7 @@ static void check_free_memory(size_t size)
 
 char *map_region(size_t size, bool huge)
 {
-	if (size > SPARE / 4)
-		check_free_memory(size);
+	check_free_memory(size);
 
 	char *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	need(-(start == MAP_FAILED), "map memory", "raise the limit on memory");

@@ -12,6 +12,7 @@
 #include "witness.h"
 #include <math.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -71,8 +72,20 @@ static struct {
 	int64_t monotonic_ns;
 } at_start;
 
+static volatile sig_atomic_t is_interrupted;
+
+static void note_interruption(int signal)
+{
+	(void)signal;
+	is_interrupted = true;
+}
+
 void prepare_sampling(int64_t ns, int64_t samples, int64_t longest_wait_ns, bool on_two_cpus)
 {
+	/* The driver passes Ctrl-C on, and keeps what the round has measured until then. */
+	if (raw_output)
+		sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESTART}, NULL);
+
 	time_ns = ns;
 	sample_limit = samples;
 	has_peer_cpu = on_two_cpus;
@@ -182,7 +195,9 @@ static void after_measuring(int64_t time)
 
 	/* However short the time is, the case gets at least one sample. */
 	int64_t taken = store->histogram.count;
-	if (sample_limit ? taken >= sample_limit : time >= phase_end && taken)
+	if (is_interrupted && taken)
+		phase = DONE;
+	else if (sample_limit ? taken >= sample_limit : time >= phase_end && taken)
 		begin_phase(wait_ns && lacks_quiet_slices(QUIET_SLICES) ? WAITING : DONE, time, time + ticks_in(wait_ns));
 }
 
@@ -196,7 +211,7 @@ static void after_waiting(int64_t time)
 
 	/* Where the witnesses get no readings, waiting would bring none. */
 	bool may_get_slices = slice_count() || waited.ticks < ticks_in(LONGEST_FILL_NS);
-	if (time >= phase_end || !may_get_slices || !lacks_quiet_slices(QUIET_SLICES))
+	if (is_interrupted || time >= phase_end || !may_get_slices || !lacks_quiet_slices(QUIET_SLICES))
 		phase = DONE;
 }
 

@@ -1,15 +1,22 @@
 //! `latfloor export`.
+//!
+//! The files are read twice: first to check them all and to name them, and then a few at a time to write
+//! them, so that memory does not grow with their number.
 
 use crate::analyse::origin::RecordOrigin;
 use crate::present::export::records::{self, NamedRecord};
-use crate::present::export::{self, Format};
+use crate::present::export::{Export, Format};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
 use latfloor::record::{Implementation, Record};
+use latfloor::statistics::sorting::Sorting;
 use latfloor::system::exit::Exit;
 use latfloor::term;
-use std::path::PathBuf;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+const FILES_AT_A_TIME: usize = 16;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,8 +34,18 @@ pub struct Arguments {
     implementation: Option<Implementation>,
 }
 
+/// What the first reading keeps of a file.
+struct Listed {
+    path: PathBuf,
+    origin: RecordOrigin,
+    start_s: Option<u64>,
+    /// The ids of its cases, if the one that was asked for is not among them.
+    other_ids: Option<Vec<String>>,
+    /// The record of a pipe, which can't be read again.
+    record: Option<Box<Record>>,
+}
+
 impl Arguments {
-    /// Only what the export needs, so that many records fit in memory.
     fn narrow(&self, mut record: Record) -> Record {
         record.cases.retain(|case| {
             self.case.as_ref().is_none_or(|id| case.id == *id)
@@ -36,40 +53,90 @@ impl Arguments {
                     .implementation
                     .is_none_or(|chosen| case.implementation == chosen)
         });
-        for case in &mut record.cases {
-            case.populations = None;
-            case.histogram.take_if(|_| !self.format.needs_histograms());
-        }
         record
     }
+
+    fn list(&self, path: &Path, record: Record, first_file: &Path) -> Listed {
+        let lacks = |id: &String| record.cases.iter().all(|case| case.id != *id);
+        // Only one record's ids are needed for the message.
+        let ids = || {
+            if path == first_file {
+                records::ids(&record)
+            } else {
+                Vec::new()
+            }
+        };
+        Listed {
+            path: path.into(),
+            origin: RecordOrigin::of(path, &record),
+            start_s: records::start_s(&record),
+            other_ids: self.case.as_ref().is_some_and(lacks).then(ids),
+            record: (path == Path::new("-") || !path.is_file()).then(|| self.narrow(record).into()),
+        }
+    }
+
+    fn read_again(&self, some: &mut [(String, Listed)]) -> Checked<Vec<NamedRecord>> {
+        let on_disk = some.iter().filter(|(_, listed)| listed.record.is_none());
+        let files = Vec::from_iter(on_disk.map(|(_, listed)| listed.path.clone()));
+        let read = folders::each(&files, Skip::Nothing, |_, record| self.narrow(record))?;
+        let mut read = read.kept.into_iter();
+
+        let mut named = Vec::new();
+        for (name, listed) in some {
+            let record = listed
+                .record
+                .take()
+                .map(|kept| *kept)
+                .or_else(|| read.next());
+            named.extend(record.map(|record| NamedRecord {
+                name: name.clone(),
+                record,
+            }));
+        }
+        Ok(named)
+    }
+}
+
+/// The outer error is of the input, and the inner one of the output.
+fn write(arguments: &Arguments, all: &mut [(String, Listed)]) -> Checked<io::Result<()>> {
+    let first_start_s = all.iter().find_map(|(_, listed)| listed.start_s);
+    let mut export = Export::new(arguments.format, all.len(), first_start_s)?;
+    let mut output = BufWriter::new(io::stdout().lock());
+    let mut written = output.write_all(export.head().as_bytes());
+
+    for some in all.chunks_mut(FILES_AT_A_TIME) {
+        for named in arguments.read_again(some)? {
+            let text = export.add(&named)?;
+            written = written.and_then(|()| output.write_all(text.as_bytes()));
+        }
+        if written.is_err() {
+            break;
+        }
+    }
+    Ok(written
+        .and_then(|()| export.finish(&mut output))
+        .and_then(|()| output.flush()))
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_in_all(&arguments.records)?;
-    let read = folders::each(&files, Skip::WhatIsNoRecord, |path, record| {
-        (
-            RecordOrigin::of(path, &record),
-            records::ids([&record]),
-            arguments.narrow(record),
-        )
-    })?
-    .kept;
+    let list = |path: &Path, record| arguments.list(path, record, &files[0]);
+    let listed = folders::each(&files, Skip::WhatIsNoRecord, list)?.kept;
 
     if let Some(id) = &arguments.case
-        && read.iter().all(|(_, ids, _)| !ids.contains(id))
+        && listed.iter().all(|each| each.other_ids.is_some())
     {
-        let (_, ids, _) = &read[0];
+        let ids = listed[0].other_ids.clone().unwrap_or_default();
         return Err(format!(
             "no record has the case '{id}'; choose from {}",
             ids.join(", ")
         ));
     }
 
-    let names = RecordOrigin::names(read.iter().map(|(origin, ..)| origin));
-    let records: Vec<NamedRecord> = names
-        .into_iter()
-        .zip(read)
-        .map(|(name, (.., record))| NamedRecord { name, record })
-        .collect();
-    Ok(term::print(&export::render(&records, arguments.format)?))
+    let names = RecordOrigin::names(listed.iter().map(|each| &each.origin));
+    let mut all = Vec::from_iter(names.into_iter().zip(listed));
+    if matches!(arguments.format, Format::Hlog) {
+        all.order_by_key(|(_, listed)| listed.start_s);
+    }
+    Ok(term::status_of_output(write(arguments, &mut all)?))
 }

@@ -9,10 +9,13 @@ use crate::refusal::Checked;
 use crate::store::limits::{self, Declaration, Written};
 use crate::store::rule::{Figure, Rule, Term};
 use clap::Args;
-
+use latfloor::harness::catalogue::CaseInfo;
 use latfloor::record::SweptUnit;
 use latfloor::system::exit::Exit;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+const MOST_TERMS: usize = 1000;
 
 #[derive(Args)]
 pub struct Limiting {
@@ -24,13 +27,20 @@ pub struct Limiting {
     limits: Vec<PathBuf>,
 }
 
-fn check_term(suite: &Suite, term: &Term) -> Checked {
+/// Each probe's cases, since asking for them starts a process.
+type CasesByProbe = BTreeMap<String, Vec<CaseInfo>>;
+
+fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
     // The id of a sweep's case ends in `@` and the swept value.
     let id = term.id.split('@').next().unwrap_or_default();
-    let mut cases = suite
-        .plain_catalogue(id.split('/').next().unwrap_or_default())?
-        .cases;
-    cases.retain(|case| case.rust);
+    let probe = id.split('/').next().unwrap_or_default();
+    if !known.contains_key(probe) {
+        let mut cases = suite.plain_catalogue(probe)?.cases;
+        cases.retain(|case| case.rust);
+        known.insert(probe.into(), cases);
+    }
+
+    let cases = &known[probe];
     let Some(case) = cases.iter().find(|case| case.id == id) else {
         let ids = Vec::from_iter(cases.iter().map(|case| case.id.as_str()));
         return Err(format!(
@@ -52,10 +62,10 @@ fn check_term(suite: &Suite, term: &Term) -> Checked {
     }
 }
 
-fn rule(suite: &Suite, text: &str) -> Checked<Rule> {
+fn rule(suite: &Suite, known: &mut CasesByProbe, text: &str) -> Checked<Rule> {
     let rule = Rule::parse(text)?;
     for term in &rule.terms {
-        check_term(suite, term)?;
+        check_term(suite, known, term)?;
     }
     Ok(rule)
 }
@@ -106,6 +116,16 @@ impl Limiting {
             text: text.clone(),
             place: format!("--max '{text}'"),
         }));
+        let terms: usize = all
+            .rules
+            .iter()
+            .map(|rule| rule.text.split('+').count())
+            .sum();
+        if terms > MOST_TERMS {
+            return Err(format!(
+                "the rules have {terms} terms in all, and the limit is {MOST_TERMS}"
+            ));
+        }
         let name = |text: &str| text.split('=').next().map(str::to_owned);
         all.options.retain(|option| {
             overridden
@@ -115,10 +135,11 @@ impl Limiting {
 
         let suite = Suite::new(None, None)?;
         let mut limits = Limits::default();
+        let mut known = CasesByProbe::new();
         for Declaration { text, place } in &all.rules {
             limits
                 .rules
-                .push(rule(&suite, text).map_err(|why| format!("{place}: {why}"))?);
+                .push(rule(&suite, &mut known, text).map_err(|why| format!("{place}: {why}"))?);
         }
         for Declaration { text, place } in &all.options {
             if let Some(other) = all

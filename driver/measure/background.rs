@@ -4,7 +4,8 @@ use latfloor::harness::events::Counter;
 use latfloor::record::rounded;
 use latfloor::system::activity::{steal_between, steal_ms};
 use latfloor::system::files::{Root, field};
-use latfloor::system::{perf::TRACEPOINT, tracefs};
+use latfloor::system::perf::{TRACEPOINT, privilege_needed};
+use latfloor::system::tracefs;
 use std::time::{Duration, Instant};
 
 #[derive(serde::Serialize)]
@@ -32,8 +33,9 @@ fn count_syscalls(cpus: &[usize]) -> Result<Vec<Counter>, String> {
         .collect::<std::io::Result<_>>();
     counters.map_err(|error| {
         format!(
-            "{}; it needs root or CAP_PERFMON",
-            latfloor::error::cause(&error)
+            "{}; it needs {}",
+            latfloor::error::cause(&error),
+            privilege_needed(&Root::system())
         )
     })
 }

@@ -137,6 +137,9 @@ impl Merged {
         if let (Some(stalls), Some(later)) = (&mut case.stalls, round.stalls) {
             stalls.append(later);
         }
+        if let (Some(disk), Some(later)) = (&mut case.disk, round.disk) {
+            disk.append(later);
+        }
     }
 
     /// Takes what the pass that counts events found an operation to use.

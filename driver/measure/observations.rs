@@ -3,7 +3,7 @@
 use super::majority::MajorityWarnings;
 use super::warning::RunWarning;
 use latfloor::harness::recording::this_build;
-use latfloor::record::{Clock, Host, Implementation, Placement, Record, rounded};
+use latfloor::record::{Clock, Host, Implementation, Placement, Record, SavedWarning, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 
@@ -23,6 +23,10 @@ pub struct MachineObservations {
 impl MachineObservations {
     pub fn has_settings(&self) -> bool {
         self.with_settings.is_some()
+    }
+
+    pub fn warn(&mut self, warning: Option<SavedWarning>) {
+        self.record.warn(warning);
     }
 
     pub fn learn(&mut self, round: Record, id: &str, implementation: Implementation) {

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 /// Longer than a probe's own watchdog takes, so that the probe gets to name the cause.
 const GRACE: Duration = Duration::from_secs(12);
+/// Closing the tracepoints takes a second of this.
+const TIME_TO_STOP: Duration = Duration::from_secs(4);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const MOST_OUTPUT_BYTES: usize = 16 << 20;
 
@@ -101,16 +103,14 @@ fn collect(
 ) -> Result<[Vec<u8>; 2]> {
     let mut streams = [Vec::new(), Vec::new()];
     let mut waited = Duration::ZERO;
+    let mut asked_to_stop = None;
     loop {
-        if signals::interruption().is_some() {
-            // Gives the probe a moment to remove its files.
+        // A probe answers this by ending its round early, and still gives the figures that it has.
+        if signals::interruption().is_some() && asked_to_stop.is_none() {
             process::send_signal(-pid, libc::SIGINT);
-            for _ in 0..100 {
-                if has_ended(pid) {
-                    break;
-                }
-                std::thread::sleep(Duration::from_millis(5));
-            }
+            asked_to_stop = Some(Instant::now());
+        }
+        if asked_to_stop.is_some_and(|asked| asked.elapsed() > TIME_TO_STOP) {
             return Err(Stop::Failed("interrupted".into()));
         }
         if waited > timeout {

@@ -42,7 +42,6 @@ impl Programs {
         Ok(Self {
             sides: configurations.iter().map(side).collect(),
             generators,
-
             start: Instant::now(),
         })
     }
@@ -127,6 +126,8 @@ fn understand(ending: &Ending, job: &Job) -> Result<Record> {
         }
     };
     let is_an_answer = |record: &Record| match &record.cases[..] {
+        // A round that the user cut short counts. One that something else interrupted is tried again.
+        [case] if record.partial => case.id == job.info.id && signals::interruption().is_some(),
         [case] => case.id == job.info.id && (ending.status.success() || case.status != Status::Ok),
         _ => false,
     };
@@ -140,5 +141,5 @@ fn probes_record(ending: &Ending) -> Option<Record> {
     for drawn in conclusions(&record).into_iter().map(SavedWarning::from) {
         record.warnings.retain(|warning| !warning.is_like(&drawn));
     }
-    (!record.partial).then_some(record)
+    Some(record)
 }

@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
             Some(deciding) => deciding.run(&mut self.sides, &self.pace, &mut self.launcher),
             None => rounds::run(&mut self.sides, &self.pace, &mut self.launcher),
         };
-        let stopped = recording.stop(self.launcher.is_interrupted());
+        let stopped = recording.stop();
 
         let events = self.request.conditions.events;
         if events != Events::None && !self.launcher.is_interrupted() {
@@ -101,7 +101,10 @@ impl<'a> Session<'a> {
 
         let unique = RandomState::new().hash_one(self.launcher.elapsed());
         let run = Run {
-            rounds: if self.pace.goal.is_some() || done.looks.is_some() {
+            rounds: if self.pace.goal.is_some()
+                || done.looks.is_some()
+                || self.launcher.is_interrupted()
+            {
                 done.passes
             } else {
                 self.pace.rounds

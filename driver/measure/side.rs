@@ -11,8 +11,8 @@ use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
 use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::HostDetail;
-
 use latfloor::record::{Case, Implementation, Placement, Record};
+use latfloor::term::warning::Warning;
 use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(5);
@@ -206,8 +206,14 @@ impl Side {
                 pass: Pass::Causes,
                 host: HostDetail::Nothing,
             };
-            if let Ok(mut inquired) = launcher.launch(order) {
-                merged.add_cause_report(inquired.cases.remove(0));
+            let searched = launcher
+                .launch(order)
+                .map(|mut record| record.cases.remove(0));
+            match searched.and_then(|case| case.stopped().map_or(Ok(case), Err)) {
+                Ok(case) => merged.add_cause_report(case),
+                Err(stop) => self
+                    .observations
+                    .warn(Warning::of_search(&stop, &job.info.id)),
             }
         }
     }

@@ -128,6 +128,7 @@ pub fn render(document: &Document) -> String {
                 .map(|line| (line.name.clone(), line.text.clone())),
         )),
         Block::Table(rows) => titled_table(rows),
+        Block::Command(line) => format!("    {}\n", printable(line)),
         Block::Lead(answer) => render(answer),
     };
     let mut text = String::new();

@@ -1,7 +1,8 @@
 //! A campaign's folder: `campaign.json`, and a folder of records for each configuration. Those
 //! files are the campaign's whole state, so it can go on after any interruption.
 
-use super::folders::{self, Skip};
+use super::folders;
+use super::read::{self, Unreadable};
 use super::save;
 use crate::refusal::Checked;
 use latfloor::error::cause;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const TERMS: &str = "campaign.json";
@@ -86,6 +88,21 @@ fn parse_terms(text: &[u8]) -> Checked<Terms> {
     Ok(terms)
 }
 
+/// The command for a campaign's folder, such as `latfloor boots step DIR`, fit to be pasted into a shell.
+pub fn command(action: &str, folder: &Path) -> String {
+    format!(
+        "latfloor boots {action} {}",
+        shell_words::quote(&folder.to_string_lossy())
+    )
+}
+
+/// The records so far, by the name of their configuration, and the files that could not be read.
+#[derive(Default)]
+pub struct Boots {
+    pub records: BTreeMap<String, Vec<Record>>,
+    pub unreadable: Vec<(PathBuf, Unreadable)>,
+}
+
 pub struct Folder {
     pub path: PathBuf,
     pub terms: Terms,
@@ -93,11 +110,15 @@ pub struct Folder {
 
 impl Folder {
     pub fn create(path: &Path, terms: Terms) -> Checked<Self> {
+        let is_taken = || {
+            format!(
+                "{} holds a campaign already; go on with {}",
+                path.display(),
+                command("step", path)
+            )
+        };
         if path.join(TERMS).exists() {
-            return Err(format!(
-                "{0} holds a campaign already; go on with latfloor boots step {0}",
-                path.display()
-            ));
+            return Err(is_taken());
         }
         save::check_folder("boots start", path)?;
 
@@ -105,13 +126,23 @@ impl Folder {
             path: path.canonicalize().unwrap_or(path.into()),
             terms,
         };
-        if path.join(SUITE).exists() || !folder.records()?.is_empty() {
+        if path.join(SUITE).exists() || !folders::folders_in(path).is_empty() {
             return Err(format!(
                 "{} holds records or a suite already; name a new folder",
                 path.display()
             ));
         }
-        folder.save_terms().map(|()| folder)
+
+        // Of two starts at once, only one can make the file.
+        match save::create(&folder.terms_file(), &folder.terms_text()?) {
+            Ok(()) => Ok(folder),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(is_taken()),
+            Err(error) => Err(format!(
+                "can't write in {}: {}",
+                path.display(),
+                cause(&error)
+            )),
+        }
     }
 
     pub fn open(path: &Path) -> Checked<Self> {
@@ -140,11 +171,15 @@ impl Folder {
             .map_err(|error| format!("can't write {}: {}", path.display(), cause(&error)))
     }
 
-    pub fn save_terms(&self) -> Checked {
+    fn terms_text(&self) -> Checked<String> {
         let mut file = serde_json::to_value(&self.terms)
             .map_err(|error| format!("can't save the campaign: {error}"))?;
         file["format"] = FORMAT.into();
-        Self::write(&self.terms_file(), &format!("{file:#}"))
+        Ok(format!("{file:#}"))
+    }
+
+    pub fn save_terms(&self) -> Checked {
+        Self::write(&self.terms_file(), &self.terms_text()?)
     }
 
     /// Locks the folder until the result is dropped, so that two steps can't measure at once.
@@ -176,16 +211,17 @@ impl Folder {
         })
     }
 
-    /// The records so far, by the name of their configuration.
-    pub fn records(&self) -> Checked<BTreeMap<String, Vec<Record>>> {
-        let mut records = BTreeMap::new();
+    pub fn boots(&self) -> Boots {
+        let mut boots = Boots::default();
         for (name, files) in folders::folders_in(&self.path) {
-            records.insert(
-                name,
-                folders::each(&files, Skip::Nothing, |_, record| record)?.kept,
-            );
+            for file in files {
+                match read::file(&file) {
+                    Ok(record) => boots.records.entry(name.clone()).or_default().push(record),
+                    Err(fault) => boots.unreadable.push((file, fault)),
+                }
+            }
         }
-        Ok(records)
+        boots
     }
 
     /// Why an unattended campaign last stopped early. It is kept in a file because nobody was

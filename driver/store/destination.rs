@@ -37,6 +37,20 @@ pub fn page_beside(record: &Path) -> PathBuf {
     }
 }
 
+/// For a record that could not be saved where it belongs. The last place is in memory, for when every
+/// disk is full.
+pub fn save_elsewhere(record: &Record, side: &str) -> Option<PathBuf> {
+    let places = [
+        std::env::temp_dir(),
+        "/var/tmp".into(),
+        ".".into(),
+        "/dev/shm".into(),
+    ];
+    places
+        .into_iter()
+        .find_map(|place| Destination::Folder(place).write(record, side).ok())
+}
+
 impl Destination {
     /// Checks at once that a place which the user named can be written, so that no run is wasted.
     pub fn new(file: Option<&Path>, folder: Option<&Path>) -> Checked<Self> {
@@ -82,9 +96,7 @@ impl Destination {
             place.display(),
             cause(&error)
         );
-        let others = [std::env::temp_dir(), "/var/tmp".into(), ".".into()];
-        let mut others = others.into_iter().filter(|_| rescue).map(Self::Folder);
-        let path = others.find_map(|other| other.write(record, side).ok());
+        let path = rescue.then(|| save_elsewhere(record, side)).flatten();
         let report = Err(match &path {
             Some(path) => format!("{trouble}; saved it to {} instead", path.display()),
             None => format!("{trouble}; use --out or --json"),

@@ -7,6 +7,8 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+const MOST_BYTES: usize = 128 << 10;
+
 /// A rule or an option, and where the user wrote it.
 #[derive(Debug, PartialEq)]
 pub struct Declaration {
@@ -135,6 +137,9 @@ pub fn read(path: &Path) -> Checked<Written> {
     let name = path.to_string_lossy();
     let unreadable = |why: String| format!("can't read {name}: {why}");
     let bytes = text::bytes_of(path).map_err(unreadable)?;
+    if bytes.len() > MOST_BYTES {
+        return Err(unreadable("it is larger than the limit of 128 KiB".into()));
+    }
     let text = text::decode(&bytes);
     text::refuse_zero_bytes(&text).map_err(unreadable)?;
 

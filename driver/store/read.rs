@@ -5,12 +5,18 @@ use crate::refusal::Checked;
 use latfloor::record::encoding::{self, Damage};
 use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
+use serde::de::IgnoredAny;
 use serde_json::Value;
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 
 const MOST_CASES: usize = 2000;
+/// A parsed value takes up to a hundred times the memory of its text, so these are counted first. The longest
+/// run that can be made has under a million objects.
+const MOST_OBJECTS_AND_LISTS: usize = 1_000_000;
+const MOST_VALUES: usize = 8_000_000;
+/// A text up to this long is parsed at once, because it can't hold too much.
+const ORDINARY_BYTES: usize = 2 << 20;
 /// The limit on all of a record's histograms together, once they are decompressed.
 const MOST_HISTOGRAM_BYTES: usize = 8 << 20;
 /// About thirty years. A longer time can only come from a damaged file.
@@ -19,8 +25,29 @@ const LONGEST_NS: f64 = 1e18;
 /// Just enough to tell what kind of file this is.
 #[derive(serde::Deserialize)]
 struct Outline {
-    format: Option<serde_json::Value>,
-    cases: Option<serde::de::IgnoredAny>,
+    format: Option<Value>,
+    cases: Option<IgnoredAny>,
+}
+
+/// Counts the cases, and keeps nothing of them.
+#[derive(serde::Deserialize)]
+struct CaseCount {
+    cases: Vec<IgnoredAny>,
+}
+
+fn too_many_cases() -> String {
+    format!("it has more cases than the limit of {MOST_CASES}")
+}
+
+fn refuse_too_many_values(bytes: &[u8]) -> Checked {
+    let count = |is_it: fn(&&u8) -> bool| bytes.iter().filter(is_it).count();
+    if count(|byte| matches!(byte, b'{' | b'[')) > MOST_OBJECTS_AND_LISTS {
+        return Err("it has more than the limit of a million objects and lists".into());
+    }
+    if count(|byte| **byte == b',') > MOST_VALUES {
+        return Err("it has more than the limit of 8 million values".into());
+    }
+    Ok(())
 }
 
 #[derive(Debug, PartialEq)]
@@ -56,7 +83,13 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
         _ if text.contains("\"format\"") => Damaged(format!("it is not JSON: {error}")),
         _ => NoRecord(format!("it is not JSON: {error}")),
     })?;
-    match outline.format.as_ref().and_then(Value::as_u64) {
+    let whole = |format: &Value| format.as_f64().filter(|number| number.fract() == 0.0);
+    match outline
+        .format
+        .as_ref()
+        .and_then(whole)
+        .map(|number| number as u64)
+    {
         Some(newer) if newer > u64::from(FORMAT) => Err(Damaged(format!(
             "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
         ))),
@@ -96,20 +129,31 @@ fn restore_whole_numbers(value: &mut Value) {
 /// An ordinary record is parsed once. Any other is parsed again, to restore its whole numbers or to
 /// find out what is wrong with it.
 fn deserialize(text: &str) -> Result<Record, Unreadable> {
-    if let Ok(record) = Record::from_json(text)
-        && record.format == FORMAT
-        && !record.cases.is_empty()
+    if text.len() > ORDINARY_BYTES
+        && serde_json::from_str(text).is_ok_and(|count: CaseCount| count.cases.len() > MOST_CASES)
     {
-        return Ok(record);
+        return Err(too_many_cases().into());
     }
 
-    let mut mended = Cow::Borrowed(text);
-    if let Ok(mut value) = serde_json::from_str(text) {
-        restore_whole_numbers(&mut value);
-        mended = value.to_string().into();
+    let parsed = Record::from_json(text);
+    if !parsed
+        .as_ref()
+        .is_ok_and(|record| record.format == FORMAT && !record.cases.is_empty())
+    {
+        check_outline(text)?;
     }
-    check_outline(&mended)?;
-    Ok(Record::from_json(&mended).map_err(|error| format!("it is damaged: {error}"))?)
+    let parsed = match parsed {
+        Err(error)
+            if error.to_string().contains("floating point") && text.len() <= 4 * ORDINARY_BYTES =>
+        {
+            serde_json::from_str(text).and_then(|mut value| {
+                restore_whole_numbers(&mut value);
+                Record::from_json(&value.to_string())
+            })
+        }
+        other => other,
+    };
+    Ok(parsed.map_err(|error| format!("it is damaged: {error}"))?)
 }
 
 fn describe(damage: Damage) -> &'static str {
@@ -189,6 +233,9 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Record, Unreadable> {
+    if bytes.len() > ORDINARY_BYTES {
+        refuse_too_many_values(bytes)?;
+    }
     let text = text::decode(bytes);
     if let Err(why) = text::refuse_zero_bytes(&text) {
         let starts_like_a_record = text.trim_start_matches('\0').starts_with('{');
@@ -206,7 +253,7 @@ pub fn parse(bytes: &[u8]) -> Result<Record, Unreadable> {
 
     let mut record = deserialize(text)?;
     if record.cases.len() > MOST_CASES {
-        return Err(format!("it has more cases than the limit of {MOST_CASES}").into());
+        return Err(too_many_cases().into());
     }
     let mut seen = HashSet::new();
     let mut histogram_bytes = 0;
@@ -277,6 +324,24 @@ mod tests {
                 .iter()
                 .all(|form| parse(form).as_ref() == Ok(&original))
         );
+    }
+
+    #[test]
+    fn too_many_parts_are_refused_before_they_are_parsed() {
+        for (part, count, limit) in [
+            ("{}", 1_100_000, "a million objects"),
+            ("{}", 800_000, "2000"),
+            ("0", 8_100_000, "8 million"),
+        ] {
+            let text = format!(
+                r#"{{"format":1,"cases":[{}{part}]}}"#,
+                format!("{part},").repeat(count)
+            );
+            assert!(
+                parse(text.as_bytes()).unwrap_err().why().contains(limit),
+                "{limit}"
+            );
+        }
     }
 
     #[test]

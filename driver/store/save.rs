@@ -108,28 +108,27 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes a file that must not exist yet.
+pub fn create(path: &Path, text: &str) -> io::Result<()> {
+    // If this is refused, either the name is taken, or the file system has neither hard links nor an
+    // exclusive rename. In the second case, creating an empty file reserves the name.
+    if let Err(refused) = draft(path, text)?.persist_noclobber(path) {
+        File::create_new(path)?;
+        refused.file.persist(path)?;
+    }
+    Ok(())
+}
+
 /// Saves as `STEM.json`, or with a number added where that name is taken.
 pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
     let mut path = folder.join(format!("{stem}.json"));
-    let mut draft = draft(&path, text)?;
-
     let mut number = 1;
     loop {
-        match draft.persist_noclobber(&path) {
-            Ok(_) => return Ok(path),
-            // Either the name is taken, or the file system has neither hard links nor an exclusive
-            // rename. In the second case, creating an empty file reserves the name.
-            Err(refused) => match File::create_new(&path) {
-                Ok(_) => {
-                    refused.file.persist(&path)?;
-                    return Ok(path);
-                }
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => draft = refused.file,
-                Err(error) => return Err(error),
-            },
+        match create(&path, text) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            other => return other.map(|()| path),
         }
-        number += 1;
         path = folder.join(format!("{stem}-{number}.json"));
     }
 }

@@ -16,7 +16,7 @@ use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Result, Stop, prove};
 use crate::floor::CoreKind;
-use crate::record::{self, Method, SavedWarning, encoding, rounded};
+use crate::record::{self, DiskActivity, Method, SavedWarning, encoding, rounded};
 use crate::system::cpus::Pinned;
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
@@ -92,6 +92,10 @@ impl Bench<'_> {
 
     pub fn count(&mut self, name: &str, count: u64) {
         *self.case.counts.entry(name.into()).or_default() += count;
+    }
+
+    pub fn disk_activity(&mut self, activity: DiskActivity) {
+        self.case.disk = Some(activity);
     }
 
     pub fn warn(&mut self, warning: Warning) {

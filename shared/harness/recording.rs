@@ -4,6 +4,8 @@ use super::witness::core_kind;
 use crate::floor;
 use crate::record::{Build, Case, FORMAT, Record};
 use crate::system::activity::Meter;
+use crate::system::signals;
+use crate::system::topology::is_slower_type;
 use crate::term::naming::Named;
 use crate::term::warning::Warning;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
@@ -57,16 +59,14 @@ impl Recording {
         self.start.elapsed().as_millis() as u64
     }
 
-    pub fn stop(self, partial: bool) -> FinishedRecording {
+    pub fn stop(self) -> FinishedRecording {
         let activity = self.meter.so_far();
-        let quota = self.meter.quota_cpus().map(|cpus| Warning::CpuQuota {
-            cpus,
-            throttled_periods: activity.throttled_periods,
-        });
+        let cpus = self.meter.quota_cpus();
+        let throttled = activity.was_throttled();
+        let quota = (cpus.is_some() || throttled).then_some(Warning::CpuQuota { cpus, throttled });
         let common = Record {
             started: Some(humantime::format_rfc3339_seconds(self.started).to_string()),
             duration_ms: self.elapsed_ms(),
-            partial,
             activity,
             ..Record::default()
         };
@@ -81,7 +81,8 @@ impl FinishedRecording {
             format: FORMAT,
             started: self.common.started.clone(),
             duration_ms: self.common.duration_ms,
-            partial: self.common.partial,
+            // The search for causes comes after the recording has stopped, and may be cut short too.
+            partial: signals::interruption().is_some(),
             activity: self.common.activity.clone(),
             ..measured
         }
@@ -143,6 +144,9 @@ pub fn conclusions(record: &Record) -> Vec<Warning> {
     {
         warnings.push(Warning::Preloaded { libraries });
     }
+    if is_slower_type(&record.host.core_type) {
+        warnings.push(Warning::SlowCore);
+    }
     if record.partial {
         warnings.push(Warning::Partial);
     }
@@ -186,15 +190,12 @@ mod tests {
 
         measured.clock.step_ns = 40.0;
         let stopped = FinishedRecording {
-            common: Record {
-                partial: true,
-                ..Record::default()
-            },
+            common: Record::default(),
             quota: None,
         };
         assert_eq!(stopped.round(measured.clone()).warnings, []);
         let warnings = stopped.whole(measured).warnings;
         let codes: Vec<&str> = warnings.iter().map(|warning| &*warning.code).collect();
-        assert_eq!(codes, ["partial", "coarse-clock"]);
+        assert_eq!(codes, ["coarse-clock"]);
     }
 }

@@ -106,11 +106,11 @@ impl Runner<'_> {
         let cpus = self.cases.iter().map(|case| case.info.cpus.clone());
         let recording = Recording::start(cpus.max_by_key(Vec::len).unwrap_or_default());
         self.measure_all(&recording, &mut record);
-        let partial = signals::interruption().is_some();
-        let stopped = recording.stop(partial);
-        if !self.flags.round && !partial {
+        let stopped = recording.stop();
+        if !self.flags.round && signals::interruption().is_none() {
             self.count_events(&mut record.cases);
-            self.find_causes(&mut record.cases);
+            let failures = self.find_causes(&mut record.cases);
+            record.warn(failures);
         }
 
         if placement.peer_is_sibling && self.cases.iter().any(|case| case.cpus == Cpus::Two) {
@@ -248,23 +248,33 @@ impl Runner<'_> {
     fn search_for_causes(&self, case: &CaseSpec, budget: Budget) -> CaseResult {
         let by =
             |method| in_fresh_process(case, || self.measure(case, budget, Purpose::Causes(method)));
-        let traced = by(Method::Tracepoints).filter(|traced| traced.case.status == Status::Ok);
+        let traced =
+            by(Method::Tracepoints).filter(|traced| traced.case.status != Status::Unsupported);
         let searched = traced.or_else(|| by(Method::Schedstat));
         searched.unwrap_or_else(|| {
             CaseResult::stopped(case, &Stop::unsupported("can't start a process"))
         })
     }
 
-    fn find_causes(&self, results: &mut [record::Case]) {
+    /// Returns a warning for each search that failed.
+    fn find_causes(&self, results: &mut [record::Case]) -> Vec<SavedWarning> {
+        let mut failures = Vec::new();
         let mut open_tracepoints = None;
         for (case, result) in self.cases.iter().zip(results) {
             if let Some(time) = self.flags.conditions.time_for_causes(result)
                 && signals::interruption().is_none()
             {
                 open_tracepoints.get_or_insert_with(OpenTracepoints::open);
-                result.add_cause_report(self.search_for_causes(case, Budget::Time(time)).case);
+                let searched = self.search_for_causes(case, Budget::Time(time)).case;
+                failures.extend(
+                    searched
+                        .stopped()
+                        .and_then(|stop| Warning::of_search(&stop, &result.id)),
+                );
+                result.add_cause_report(searched);
             }
         }
+        failures
     }
 
     fn measure(&self, case: &CaseSpec, budget: Budget, pass: Purpose) -> CaseResult {

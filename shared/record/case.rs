@@ -1,7 +1,9 @@
 //! One case's part of a record.
 
 use super::Matrix;
-use super::{CauseReport, Floor, Kind, Population, Populations, Slice, Stalls};
+use super::{
+    CauseReport, Culprit, DiskActivity, Floor, Kind, Population, Populations, Slice, Stalls,
+};
 use crate::error::Stop;
 use crate::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
@@ -116,6 +118,8 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stalls: Option<Stalls>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk: Option<DiskActivity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matrix: Option<Matrix>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub load: Option<CaseLoad>,
@@ -148,6 +152,32 @@ impl Case {
 
     pub fn cause_report(&self) -> Option<&CauseReport> {
         self.stalls.as_ref()?.cause_report.as_ref()
+    }
+
+    /// Its slowest sample, counting the rounds for the floor and the search for causes.
+    pub fn longest_ns(&self) -> f64 {
+        let gaps = self
+            .cause_report()
+            .into_iter()
+            .flat_map(|report| &report.explained);
+        let maxima = [self.ns.and_then(|ns| ns.max), self.floor_rounds_max_ns];
+        let all = maxima
+            .into_iter()
+            .flatten()
+            .chain(gaps.map(|gap| gap.length_ns));
+        all.fold(0.0, f64::max)
+    }
+
+    /// Everyone whom it names as the cause of a delay.
+    pub fn culprits_mut(&mut self) -> impl Iterator<Item = &mut Culprit> {
+        let reports = self
+            .stalls
+            .iter_mut()
+            .flat_map(|stalls| &mut stalls.cause_report);
+        let writers = self.disk.iter_mut().flat_map(|disk| &mut disk.writers);
+        reports
+            .flat_map(CauseReport::culprits_mut)
+            .chain(writers.map(|writer| &mut writer.culprit))
     }
 
     /// Takes the causes that a search found, and none of the times that it measured.
@@ -191,6 +221,7 @@ impl Case {
         self.floor_reason = None;
         self.histogram = None;
         self.stalls = None;
+        self.disk = None;
         self.matrix = None;
         self.counts.clear();
         self.usage.clear();

@@ -91,6 +91,9 @@ pub struct Cause {
     pub period_ns: Option<f64>,
     /// From counters, and not seen at the moment.
     pub inferred: bool,
+    /// For function call interrupts, the task that sent most of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Culprit>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -115,7 +118,10 @@ pub struct Part {
 impl CauseReport {
     pub fn culprits_mut(&mut self) -> impl Iterator<Item = &mut Culprit> {
         let parts = self.explained.iter_mut().flat_map(|gap| &mut gap.parts);
-        let causes = self.causes.iter_mut().map(|cause| &mut cause.culprit);
+        let causes = self
+            .causes
+            .iter_mut()
+            .flat_map(|cause| [&mut cause.culprit].into_iter().chain(&mut cause.sender));
         causes.chain(parts.map(|part| &mut part.culprit))
     }
 }

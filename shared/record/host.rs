@@ -112,6 +112,9 @@ impl Default for Process {
     }
 }
 
+/// The value of `Setting::Audit` where every system call is audited, though no rule looks at it.
+pub const AUDIT_WITHOUT_RULES: &str = "on, with no rules";
+
 /// The keys of `Host::settings`.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -135,6 +138,11 @@ pub enum Setting {
     Swap,
     IoLimits,
     IneffectiveParameters,
+    PacketSteering,
+    FileScanners,
+    LandlockLayers,
+    CgroupDepth,
+    Inherited,
 }
 
 impl Host {

@@ -6,6 +6,7 @@
 
 mod case;
 mod causes;
+mod disk;
 pub mod distribution;
 pub mod encoding;
 mod floor;
@@ -18,11 +19,12 @@ pub use case::{
     CPU_TIME_KEYS, Case, CaseLoad, Implementation, Loss, Round, Status, Summary, Watch,
 };
 pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
+pub use disk::{DiskActivity, Writer};
 pub use floor::{
     CoreToCoreLatency, Floor, PeerReading, Population, Populations, Reading, RoundFloor,
     SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses,
 };
-pub use host::{Host, Hypervisor, Process, Setting};
+pub use host::{AUDIT_WITHOUT_RULES, Host, Hypervisor, Process, Setting};
 pub use kind::{Kind, Quantity};
 pub use matrix::{Matrix, Sharing};
 use serde::{Deserialize, Serialize};
@@ -214,6 +216,13 @@ pub struct Activity {
     pub throttled_periods: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttled_ms: Option<f64>,
+}
+
+impl Activity {
+    /// The time counts too, because the periods of a quota that can't be seen are not known.
+    pub fn was_throttled(&self) -> bool {
+        self.throttled_periods > Some(0) || self.throttled_ms >= Some(1.0)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

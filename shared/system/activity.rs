@@ -1,6 +1,6 @@
 //! What else went on during a run: steal time and quota throttling.
 
-use super::cgroup::Quota;
+use super::cgroup::{Quota, Throttling};
 use super::files::{Root, field};
 use crate::record::{Activity, rounded};
 use std::time::Instant;
@@ -44,6 +44,7 @@ pub fn steal_between(
 pub struct Meter {
     cpus: Vec<usize>,
     quota: Option<Quota>,
+    throttling: Option<Throttling>,
     start: Activity,
     began: Instant,
 }
@@ -53,6 +54,7 @@ impl Meter {
         let mut meter = Self {
             cpus,
             quota: Quota::read(&Root::system()).flatten(),
+            throttling: Throttling::find(&Root::system()),
             start: Activity::default(),
             began: Instant::now(),
         };
@@ -68,14 +70,11 @@ impl Meter {
             .iter()
             .map(|cpu| steal_ms(&stat, &format!("cpu{cpu}")))
             .sum();
-        let throttling = self
-            .quota
-            .as_ref()
-            .and_then(|quota| quota.throttling(&root));
+        let throttling = self.throttling.as_ref();
         Activity {
             steal_ms: steal.map(|total| total / self.cpus.len() as f64),
-            throttled_periods: throttling.map(|(periods, _)| periods),
-            throttled_ms: throttling.map(|(_, ms)| ms),
+            throttled_periods: throttling.and_then(|counters| counters.periods(&root)),
+            throttled_ms: throttling.and_then(|counters| counters.ms(&root)),
         }
     }
 

@@ -66,6 +66,17 @@ pub fn isolated_cpus(root: &Root) -> Vec<usize> {
     cpus
 }
 
+/// How deep the process lies in the two hierarchies that charge each level for its work. A container
+/// sees only its own levels.
+pub fn depths(root: &Root) -> Option<String> {
+    let depth = |controller| Some(folders(root, controller)?.len() - 1);
+    Some(format!(
+        "{} for CPU, {} for memory",
+        depth("cpu")?,
+        depth("memory")?
+    ))
+}
+
 /// The kinds of limit on block I/O, without their devices. `None` where the cgroup can't be read.
 pub fn io_limits(root: &Root) -> Option<Vec<String>> {
     let mut limits = Vec::new();
@@ -147,15 +158,46 @@ impl Quota {
         });
         Some(limits.min_by(|a, b| a.cpus.total_cmp(&b.cpus)))
     }
+}
 
-    /// How many periods were cut short so far, and for how many milliseconds in all.
-    pub fn throttling(&self, root: &Root) -> Option<(u64, f64)> {
-        let stat = root.text(&format!("{}/cpu.stat", self.folder))?;
-        let number = |key| field(&stat, key)?.parse::<u64>().ok();
-        let ns = number("throttled_usec")
-            .map(|us| us as f64 * 1e3)
-            .or(number("throttled_time").map(|ns| ns as f64))?;
-        Some((number("nr_throttled")?, ns / 1e6))
+/// The counters of the time for which quotas have kept this process off its CPUs.
+pub struct Throttling {
+    /// The file of the tightest quota that can be seen.
+    of_quota: Option<String>,
+    /// Since Linux 6.6, a file that also counts the quotas of ancestors that can't be seen.
+    local: Option<String>,
+}
+
+fn throttled_ms_in(root: &Root, file: &str) -> Option<f64> {
+    let stat = root.text(file)?;
+    let number = |key| field(&stat, key)?.parse::<f64>().ok();
+    let in_version_1 = || Some(number("throttled_time")? / 1e6);
+    number("throttled_usec")
+        .map(|us| us / 1e3)
+        .or_else(in_version_1)
+}
+
+impl Throttling {
+    /// `None` if there is no counter.
+    pub fn find(root: &Root) -> Option<Self> {
+        let nearest_first = folders(root, "cpu")?.into_iter().rev();
+        let local = nearest_first
+            .map(|folder| format!("{folder}/cpu.stat.local"))
+            .find(|file| throttled_ms_in(root, file).is_some());
+        let quota = Quota::read(root).flatten();
+        let of_quota = quota.map(|quota| format!("{}/cpu.stat", quota.folder));
+        (local.is_some() || of_quota.is_some()).then_some(Self { of_quota, local })
+    }
+
+    /// How many periods the visible quota has cut short.
+    pub fn periods(&self, root: &Root) -> Option<u64> {
+        let stat = root.text(self.of_quota.as_ref()?)?;
+        field(&stat, "nr_throttled")?.parse().ok()
+    }
+
+    /// The milliseconds so far, added up over all CPUs.
+    pub fn ms(&self, root: &Root) -> Option<f64> {
+        throttled_ms_in(root, self.local.as_ref().or(self.of_quota.as_ref())?)
     }
 }
 
@@ -179,7 +221,29 @@ mod tests {
             ("sys/fs/cgroup/pod/app/cpu.max", "max 100000"),
         ]);
         let quota = Quota::read(&root).unwrap().unwrap();
-        assert_eq!((quota.cpus, quota.throttling(&root)), (0.5, Some((7, 1.5))));
+        let counters = Throttling::find(&root).unwrap();
+        assert_eq!(
+            (quota.cpus, counters.periods(&root), counters.ms(&root)),
+            (0.5, Some(7), Some(1.5))
+        );
+    }
+
+    #[test]
+    fn a_quota_above_a_container_shows_in_its_local_counter() {
+        let (_folder, root) = Root::fake([
+            ("proc/self/cgroup", "0::/"),
+            (
+                "proc/self/mountinfo",
+                "30 20 0:26 / /c rw - cgroup2 cgroup2 rw",
+            ),
+            ("c/cpu.max", "max 100000"),
+            ("c/cpu.stat.local", "throttled_usec 250000"),
+        ]);
+        let counters = Throttling::find(&root).unwrap();
+        assert_eq!(
+            (counters.periods(&root), counters.ms(&root)),
+            (None, Some(250.0))
+        );
     }
 
     #[test]

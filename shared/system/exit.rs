@@ -17,9 +17,13 @@ impl Exit {
     /// The status of a run that has just made `record`.
     pub fn of(record: &Record) -> Self {
         let any = |status| record.cases.iter().any(|case| case.status == status);
+        let search_failed = record
+            .warnings
+            .iter()
+            .any(|warning| warning.code == "search-failed");
         match crate::system::signals::interruption() {
             Some(signal) => Self::Interrupted { signal },
-            None if record.cases.iter().any(Case::had_trouble) => Self::Failed,
+            None if search_failed || record.cases.iter().any(Case::had_trouble) => Self::Failed,
             None if any(Status::Ok) => Self::Measured,
             None => Self::NothingSupported,
         }

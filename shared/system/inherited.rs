@@ -29,3 +29,28 @@ pub fn reset() {
         },
     );
 }
+
+/// What `prctl` answers, or 0 where the kernel lacks the request.
+fn flag(request: libc::c_int) -> libc::c_int {
+    const UNUSED: libc::c_ulong = 0;
+    // SAFETY: these requests take no arguments.
+    unsafe { libc::prctl(request, UNUSED, UNUSED, UNUSED, UNUSED) }.max(0)
+}
+
+/// Whether a parent has turned transparent huge pages off, even for memory that asks for them.
+pub fn forbids_huge_pages() -> bool {
+    flag(libc::PR_GET_THP_DISABLE) == 1
+}
+
+/// What a parent has passed on that `reset` leaves, because the user's program would inherit it too.
+pub fn kept() -> Vec<String> {
+    const GET_MDWE: libc::c_int = 66;
+    const GET_MEMORY_MERGE: libc::c_int = 68;
+    let all = [
+        (flag(libc::PR_GET_THP_DISABLE) != 0, "no huge pages"),
+        (flag(GET_MDWE) != 0, "no new executable memory"),
+        (flag(GET_MEMORY_MERGE) != 0, "page merging"),
+    ];
+    let set = all.into_iter().filter(|(is_set, _)| *is_set);
+    set.map(|(_, name)| name.into()).collect()
+}

@@ -5,6 +5,14 @@ use crate::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
 
 pub const TIMER: &str = "timer tick";
+/// The timer's interrupt, where it comes more often than the tick does.
+pub const ALL_TIMERS: &str = "timer interrupts";
+pub const FUNCTION_CALLS: &str = "Function call interrupts";
+
+/// The time between the kernel's ticks, by which its coarse clocks move.
+pub fn tick_ns() -> f64 {
+    rustix::time::clock_getres(rustix::time::ClockId::MonotonicCoarse).tv_nsec as f64
+}
 
 pub struct InterruptCount {
     pub name: String,

@@ -9,7 +9,9 @@ pub mod cgroup;
 #[cfg(target_arch = "x86_64")]
 pub mod cpuid;
 pub mod cpus;
+pub mod disk;
 pub mod exit;
+mod file_hooks;
 pub mod files;
 pub mod host;
 pub mod inherited;

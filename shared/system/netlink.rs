@@ -1,6 +1,7 @@
 //! Asking the kernel a question over netlink.
 
 use super::perf::bytes_at;
+use crate::record::AUDIT_WITHOUT_RULES;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 use std::time::Duration;
@@ -64,17 +65,20 @@ fn head_of(rule: &[u8]) -> [Option<u32>; 3] {
     [0, 4, 8].map(|offset| bytes_at(rule, offset).map(u32::from_ne_bytes))
 }
 
-/// `-a never,task` takes auditing off system calls: of every task, if it comes first and has no
-/// condition.
-fn costly_rules(heads: &[[Option<u32>; 3]]) -> usize {
+/// The kernel audits every system call of a task, even with no rule at all, unless `-a never,task`
+/// exempts it. That exempts every task if it comes first and has no condition.
+fn describe_rules(heads: &[[Option<u32>; 3]]) -> String {
     const TASK_LIST: Option<u32> = Some(1);
     const NEVER: Option<u32> = Some(0);
-    match heads.iter().find(|[list, ..]| *list == TASK_LIST) {
-        Some([_, NEVER, Some(0)]) => 0,
-        _ => heads
-            .iter()
-            .filter(|head| !matches!(head, [TASK_LIST, NEVER, _]))
-            .count(),
+    let first_for_tasks = heads.iter().find(|[list, ..]| *list == TASK_LIST);
+    let costly = heads
+        .iter()
+        .filter(|head| !matches!(head, [TASK_LIST, NEVER, _]));
+
+    match (first_for_tasks, costly.count()) {
+        (Some([_, NEVER, Some(0)]), _) => "0 rules".into(),
+        (_, 0) => AUDIT_WITHOUT_RULES.into(),
+        (_, count) => format!("{count} rules"),
     }
 }
 
@@ -94,7 +98,7 @@ pub fn audit() -> Option<String> {
     ask(net::netlink::AUDIT, LIST_RULES, false, &[], |rule| {
         heads.push(head_of(rule))
     })?;
-    Some(format!("{} rules", costly_rules(&heads)))
+    Some(describe_rules(&heads))
 }
 
 #[cfg(test)]
@@ -106,7 +110,8 @@ mod tests {
         let rule = |words: [u32; 3]| head_of(&words.map(u32::to_ne_bytes).concat());
         let [never_any_task, never_some_tasks, on_exit] =
             [[1, 0, 0], [1, 0, 1], [4, 2, 0]].map(rule);
-        assert_eq!(costly_rules(&[on_exit, never_any_task]), 0);
-        assert_eq!(costly_rules(&[on_exit, never_some_tasks]), 1);
+        assert_eq!(describe_rules(&[on_exit, never_any_task]), "0 rules");
+        assert_eq!(describe_rules(&[on_exit, never_some_tasks]), "1 rules");
+        assert_eq!(describe_rules(&[]), AUDIT_WITHOUT_RULES);
     }
 }

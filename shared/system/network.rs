@@ -1,6 +1,6 @@
 //! The firewall that loopback passes through, and a way around it.
 
-use super::files::Root;
+use super::files::{Root, field};
 use super::netlink;
 use crate::error::checked;
 use rustix::net::{self, AddressFamily, SocketType, ipproto};
@@ -90,6 +90,30 @@ pub fn tracks_connections(root: &Root) -> Option<bool> {
     Some(number()? >= before + FLOWS / 2)
 }
 
+/// Whether loopback's packets are handed to another CPU (RPS). `None` if sysfs shows another network
+/// namespace than ours, as it does after `unshare -n`.
+pub fn steers_loopback(root: &Root) -> Option<bool> {
+    let in_sysfs = || -> Option<u64> {
+        root.text("sys/class/net/lo/statistics/rx_packets")?
+            .parse()
+            .ok()
+    };
+    let before = in_sysfs()?;
+    let devices = root.text("proc/net/dev")?;
+    let ours: u64 = field(&devices, "lo")?
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()?;
+    if !(before..=in_sysfs()?).contains(&ours) {
+        return None;
+    }
+
+    // A kernel without RPS has no such file.
+    let mask = root.text("sys/class/net/lo/queues/rx-0/rps_cpus");
+    Some(mask.is_some_and(|mask| mask.contains(|digit| !"0,".contains(digit))))
+}
+
 /// Moves this process, which must have one thread, to a namespace that has only loopback.
 /// Async-signal-safe.
 pub fn enter_empty_namespace() -> io::Result<()> {
@@ -110,4 +134,29 @@ pub fn raise_loopback() -> io::Result<()> {
     request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK) as libc::c_short;
     // SAFETY: `request` is valid for the call.
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &request) }).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steering_is_read_only_from_our_own_namespace() {
+        let steers = |mask, packets_in_sysfs| {
+            let (_folder, root) = Root::fake([
+                ("proc/net/dev", "Inter-| Receive\n    lo: 4000 25 0 0"),
+                ("sys/class/net/lo/statistics/rx_packets", packets_in_sysfs),
+                ("sys/class/net/lo/queues/rx-0/rps_cpus", mask),
+            ]);
+            steers_loopback(&root)
+        };
+        assert_eq!(
+            [
+                steers("00,0002", "25"),
+                steers("00,0000", "25"),
+                steers("2", "900")
+            ],
+            [Some(true), Some(false), None]
+        );
+    }
 }

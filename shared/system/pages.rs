@@ -1,17 +1,15 @@
 //! Memory that a case exists to touch: its size of page, its node, and whether there is room for
 //! it.
 
-use super::cgroup;
 use super::files::{Root, chosen};
 use super::memory::Mapping;
+use super::{cgroup, inherited};
 use crate::error::{Explain, Result, Stop, checked};
 
 use rustix::param::page_size;
 
 /// What a probe needs beside it.
 const SPARE_BYTES: u64 = 32 << 20;
-const NO_HUGE_PAGES: &str =
-    "the kernel gives no transparent huge page; enable them, or free some memory";
 
 /// Past a cgroup's limit, the kernel would kill the process without a word.
 pub fn check_room(bytes: u64) -> std::result::Result<(), String> {
@@ -35,11 +33,20 @@ pub fn huge_page_bytes() -> Result<usize> {
     let bytes = read("hpage_pmd_size")
         .and_then(|bytes| bytes.parse().ok())
         .filter(|_| is_enabled);
-    bytes.ok_or_else(no_huge_pages)
+    if inherited::forbids_huge_pages() {
+        return Err(Stop::unsupported(
+            "a parent process has turned huge pages off with prctl(PR_SET_THP_DISABLE); start it \
+             from another shell or service",
+        ));
+    }
+    bytes.ok_or(Stop::unsupported(
+        "transparent huge pages are off on this machine; boot with transparent_hugepage=madvise",
+    ))
 }
 
+/// For when huge pages are on, and a page came small all the same.
 pub fn no_huge_pages() -> Stop {
-    Stop::unsupported(NO_HUGE_PAGES)
+    Stop::unsupported("the kernel had no free huge page to give; free some memory")
 }
 
 /// Anonymous memory that has not been touched.

@@ -1,5 +1,6 @@
 //! `perf_event_open`, and the ring that its samples arrive in.
 
+use super::files::Root;
 use super::memory::Mapping;
 use crate::error::checked;
 use std::io;
@@ -59,6 +60,16 @@ impl Attributes {
     }
 }
 
+/// What it takes to open a tracepoint here. Debian's and Ubuntu's kernels add a level above 2, at which
+/// `CAP_PERFMON` is not enough.
+pub fn privilege_needed(root: &Root) -> &'static str {
+    let level = root.text("proc/sys/kernel/perf_event_paranoid");
+    match level.and_then(|level| level.parse::<i32>().ok()) {
+        Some(3..) => "root, or CAP_PERFMON with kernel.perf_event_paranoid lowered to 2",
+        _ => "root or CAP_PERFMON",
+    }
+}
+
 pub enum RingEntry<'a> {
     Sample {
         /// What was running, as our namespace numbers it.
@@ -92,15 +103,16 @@ fn parse(record: &[u8]) -> Option<RingEntry<'_>> {
 /// Every hit of some tracepoints on one CPU. Nothing global is switched on.
 pub struct SampleRing {
     mapping: Mapping,
+    bytes: usize,
     record: Vec<u8>,
     events: Vec<OwnedFd>,
 }
 
-fn open_tracepoint(id: u16, cpu: usize) -> io::Result<OwnedFd> {
+fn open_tracepoint(id: u16, cpu: usize, hits_to_a_sample: u64) -> io::Result<OwnedFd> {
     let attributes = Attributes {
         kind: TRACEPOINT,
         config: id.into(),
-        sample_period: 1,
+        sample_period: hits_to_a_sample,
         sample_type: SAMPLE_THREAD_TIME_AND_RAW,
         flags: USE_CLOCK_ID,
         clock: libc::CLOCK_MONOTONIC,
@@ -111,10 +123,16 @@ fn open_tracepoint(id: u16, cpu: usize) -> io::Result<OwnedFd> {
 
 impl SampleRing {
     pub fn open(id: u16, cpu: usize) -> Option<Self> {
-        let first = open_tracepoint(id, cpu).ok()?;
+        Self::sampling(id, cpu, 1, RING_BYTES)
+    }
+
+    /// A ring that gets only some of the hits. `bytes` is a power of two, and at least a page.
+    pub fn sampling(id: u16, cpu: usize, hits_to_a_sample: u64, bytes: usize) -> Option<Self> {
+        let first = open_tracepoint(id, cpu, hits_to_a_sample).ok()?;
         let mapping =
-            Mapping::shared_file(first.as_fd(), rustix::param::page_size() + RING_BYTES).ok()?;
+            Mapping::shared_file(first.as_fd(), rustix::param::page_size() + bytes).ok()?;
         Some(Self {
+            bytes,
             mapping,
             record: Vec::with_capacity(1024),
             events: vec![first],
@@ -122,7 +140,7 @@ impl SampleRing {
     }
 
     pub fn add(&mut self, id: u16, cpu: usize) -> Option<()> {
-        let event = open_tracepoint(id, cpu).ok()?;
+        let event = open_tracepoint(id, cpu, 1).ok()?;
         // SAFETY: the request takes a descriptor.
         checked(unsafe { libc::ioctl(event.as_raw_fd(), SET_OUTPUT, self.events[0].as_raw_fd()) })
             .ok()?;
@@ -136,13 +154,14 @@ impl SampleRing {
         // SAFETY: both words lie in the first page, aligned, and the kernel treats them as atomic.
         let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
             .map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) });
+        let bytes = self.bytes;
         let data = start.wrapping_add(rustix::param::page_size());
         // SAFETY: the index lies within the ring, in the part that the kernel has finished with.
-        let byte = |position: u64| unsafe { data.add(position as usize % RING_BYTES).read() };
+        let byte = |position: u64| unsafe { data.add(position as usize % bytes).read() };
 
         let end = head.load(Acquire);
         let mut position = tail.load(Relaxed);
-        let is_full = end - position + LARGEST_RECORD > RING_BYTES as u64;
+        let is_full = end - position + LARGEST_RECORD > bytes as u64;
         while position < end {
             let size =
                 u64::from(u16::from_ne_bytes([byte(position + 6), byte(position + 7)])).max(8);
@@ -157,5 +176,19 @@ impl SampleRing {
         if is_full {
             take(RingEntry::Full);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_capability_alone_is_advised_only_where_it_is_enough() {
+        let is_enough = |level| {
+            let (_folder, root) = Root::fake([("proc/sys/kernel/perf_event_paranoid", level)]);
+            !privilege_needed(&root).contains("lowered")
+        };
+        assert_eq!(["2", "3", "4"].map(is_enough), [true, false, false]);
     }
 }

@@ -270,6 +270,25 @@ mod tests {
     }
 
     #[test]
+    fn cores_that_differ_only_in_their_top_frequency_are_told_apart() {
+        let khz = ["5200000", "3900000", "3900000", "5100000"];
+        let paths = [0, 1, 2, 3].map(|cpu| format!("system/cpu/cpu{cpu}/cpufreq/cpuinfo_max_freq"));
+        let mut files = Vec::from_iter(paths.iter().map(String::as_str).zip(khz));
+        files.push(("system/cpu/online", "0-3"));
+        let (_folder, mixed) = machine(&[0, 1, 2, 3], &files);
+
+        let placement = mixed.place(None, None).unwrap();
+        assert_eq!((placement.cpu, placement.peer_cpu), (3, Some(0)));
+        let is_slower = |cpu| {
+            mixed
+                .core_types
+                .describe(cpu)
+                .is_some_and(|kind| topology::is_slower_type(&kind))
+        };
+        assert_eq!([0, 1, 3].map(is_slower), [false, true, false]);
+    }
+
+    #[test]
     fn a_fast_core_wins_and_the_peer_stays_near() {
         let chosen = |mask, files| machine(mask, files).1.place(None, None).unwrap();
         let little = [

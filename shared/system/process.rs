@@ -89,6 +89,8 @@ pub fn explain_silence(status: ExitStatus) -> Stop {
         Stop::unsupported(
             "a seccomp filter kills the process for a call that it needs; allow the call",
         )
+    } else if status.signal() == Some(libc::SIGXCPU) {
+        Stop::unsupported("it reached the limit on CPU time; raise that (ulimit -t)")
     } else {
         Stop::Failed(format!(
             "the process {} and gave no result",

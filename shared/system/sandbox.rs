@@ -20,6 +20,18 @@ pub fn has_seccomp() -> bool {
     field(&status, "Seccomp") != Some("0")
 }
 
+/// The remedy for a call that a sysctl, a seccomp filter or a security module may have refused. It names
+/// only what is in effect. The sysctl refuses nothing while it is 0.
+pub fn remedy_for_refusal(sysctl: &str) -> String {
+    let value = Root::system().text(&format!("proc/sys/{}", sysctl.replacen('.', "/", 1)));
+    match (value.is_some_and(|value| value != "0"), has_seccomp()) {
+        (true, true) => format!("set sysctl {sysctl} to 0, and allow it in the seccomp filter"),
+        (true, false) => format!("set sysctl {sysctl} to 0"),
+        (false, true) => "allow it in the seccomp filter".into(),
+        (false, false) => "the kernel lacks it, or a security module forbids it".into(),
+    }
+}
+
 /// Whether this is an SEV-SNP guest, whose own kernel answers `cpuid` from a table that the
 /// firmware has checked.
 pub fn is_under_sev_snp(root: &Root) -> bool {

@@ -2,7 +2,7 @@
 
 use super::files::{Root, chosen, field};
 use super::kernel_options::Options;
-use super::{cgroup, interrupts, netlink, network, tracefs};
+use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, tracefs};
 use crate::error::checked;
 use crate::record::{Host, Setting, UNKNOWN};
 use crate::statistics::sorting::Sorting;
@@ -195,6 +195,15 @@ fn from_files(
                 .map(|swaps| on_or_off(swaps.lines().count() > 1)),
         ),
         (Setting::IoLimits, cgroup::io_limits(root).map(list)),
+        (Setting::CgroupDepth, cgroup::depths(root)),
+        (
+            Setting::PacketSteering,
+            network::steers_loopback(root).map(on_or_off),
+        ),
+        (
+            Setting::FileScanners,
+            file_hooks::scanners(root).map(|count| count.to_string()),
+        ),
         (
             Setting::IneffectiveParameters,
             ineffective_parameters(root, host, options),
@@ -227,7 +236,16 @@ pub fn add_to(host: &mut Host, cpu: usize) {
     let modules = root
         .text("sys/kernel/security/lsm")
         .or_else(|| may_ask.then(security_modules).flatten());
+    let landlock = match &modules {
+        Some(modules) if !modules.contains("landlock") => Some(0),
+        _ => may_ask.then(file_hooks::landlock_layers).flatten(),
+    };
+    settings.push((
+        Setting::LandlockLayers,
+        landlock.map(|layers| layers.to_string()),
+    ));
     settings.push((Setting::SecurityModules, modules));
+    settings.push((Setting::Inherited, Some(list(inherited::kept()))));
     settings.push((Setting::Audit, may_ask.then(netlink::audit).flatten()));
     settings.push((
         Setting::SyscallTracepoints,

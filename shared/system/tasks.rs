@@ -1,6 +1,7 @@
 //! The other tasks on the machine, as far as `/proc` shows them.
 
 use super::files::{self, Root};
+use crate::record::{CauseKind, Culprit};
 use std::collections::BTreeMap;
 
 const KERNEL_THREAD: u64 = 0x0020_0000;
@@ -37,6 +38,21 @@ pub fn public_name(name: &str) -> Option<&str> {
     (!name.contains('-') && !may_be_cut).then_some(name)
 }
 
+/// A task as the cause of a delay. Only a kernel thread's name is fit for others to see.
+pub fn culprit(name: &str, is_kernels: bool) -> Culprit {
+    let public = public_name(name).filter(|_| is_kernels);
+    Culprit {
+        program: public.is_none(),
+        ..Culprit::new(CauseKind::Task, public.unwrap_or(name))
+    }
+}
+
+impl Task {
+    pub fn culprit(&self) -> Culprit {
+        culprit(&self.name, self.is_kernels)
+    }
+}
+
 pub fn is_known_kernel_name(name: &str) -> bool {
     public_name(name).is_some_and(|name| KERNEL_NAMES.contains(&name))
 }
@@ -60,17 +76,18 @@ pub fn read(root: &Root, folder: &str) -> Option<Task> {
     })
 }
 
+/// The processes or threads that have a folder there.
+pub fn ids_in(root: &Root, folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let names = root.names_in(folder).into_iter();
+    names.filter_map(|name| name.parse().ok())
+}
+
 /// Every thread but this process's, by its id.
 pub fn others(root: &Root) -> BTreeMap<u32, Task> {
-    let ids_in = |folder: &str| {
-        root.names_in(folder)
-            .into_iter()
-            .filter_map(|name| name.parse::<u32>().ok())
-    };
     let mut tasks = BTreeMap::new();
-    for process in ids_in("proc").filter(|process| *process != std::process::id()) {
+    for process in ids_in(root, "proc").filter(|process| *process != std::process::id()) {
         let folder = format!("proc/{process}/task");
-        for thread in ids_in(&folder) {
+        for thread in ids_in(root, &folder) {
             tasks.extend(read(root, &format!("{folder}/{thread}")).map(|task| (thread, task)));
         }
     }

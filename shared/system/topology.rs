@@ -45,15 +45,34 @@ pub struct CoreTypes {
     root: Root,
     /// Hybrid x86 names these, and may give every CPU the full capacity.
     efficiency: Vec<usize>,
+    /// The highest frequency that any core can reach.
+    top_khz: Option<u64>,
+}
+
+fn max_khz(root: &Root, cpu: usize) -> Option<u64> {
+    let khz = root.cpu_text(&format!("cpu{cpu}/cpufreq/cpuinfo_max_freq"))?;
+    khz.parse().ok().filter(|khz| *khz > 0)
+}
+
+/// Whether a host's `core_type` says that the machine has faster cores.
+pub fn is_slower_type(core_type: &str) -> bool {
+    ["efficiency", "capacity ", "slower"]
+        .iter()
+        .any(|start| core_type.starts_with(start))
 }
 
 impl CoreTypes {
     pub fn read(root: &Root) -> Self {
         let list = |name| parse_list(&root.text(&format!("sys/devices/{name}/cpus"))?);
         let efficiency = ["cpu_atom", "cpu_lowpower"].into_iter().filter_map(list);
+        let online = root.cpu_list("online").unwrap_or_default();
         Self {
             root: root.clone(),
             efficiency: efficiency.flatten().collect(),
+            top_khz: online
+                .into_iter()
+                .filter_map(|cpu| max_khz(root, cpu))
+                .max(),
         }
     }
 
@@ -64,20 +83,39 @@ impl CoreTypes {
             .ok()
     }
 
+    /// The CPU's highest frequency and the machine's, if they differ by more than those of favoured cores
+    /// do. Nothing else tells AMD's compact cores from its full ones.
+    fn lower_frequency(&self, cpu: usize) -> Option<[f64; 2]> {
+        let [own, top] = [max_khz(&self.root, cpu)?, self.top_khz?].map(|khz| khz as f64 / 1e6);
+        (own < 0.85 * top).then_some([own, top])
+    }
+
     /// The rank of a CPU's type, with 0 for the fastest. Differences of a few per cent are ignored,
     /// since cores of one type have them.
     pub fn rank(&self, cpu: usize) -> (bool, u32) {
         let lack = FULL_CAPACITY.saturating_sub(self.capacity(cpu).unwrap_or(FULL_CAPACITY));
-        (self.efficiency.contains(&cpu), lack / 100)
+        let by_frequency = u32::from(self.lower_frequency(cpu).is_some());
+        (
+            self.efficiency.contains(&cpu),
+            (lack / 100).max(by_frequency),
+        )
     }
 
     pub fn describe(&self, cpu: usize) -> Option<String> {
-        let capacity = self.capacity(cpu);
-        Some(match (self.rank(cpu), capacity) {
-            ((true, _), _) => "efficiency".into(),
-            _ if !self.efficiency.is_empty() => "performance".into(),
-            ((_, 0), Some(_)) => "full capacity".into(),
-            _ => format!("capacity {} of {FULL_CAPACITY}", capacity?),
+        if self.efficiency.contains(&cpu) {
+            return Some("efficiency".into());
+        }
+        if !self.efficiency.is_empty() {
+            return Some("performance".into());
+        }
+        Some(match (self.capacity(cpu), self.lower_frequency(cpu)) {
+            (Some(capacity), _) if capacity + 100 <= FULL_CAPACITY => {
+                format!("capacity {capacity} of {FULL_CAPACITY}")
+            }
+            (_, Some([own, top])) => {
+                format!("slower, at up to {own:.1} GHz where others reach {top:.1}")
+            }
+            (capacity, None) => capacity.map(|_| "full capacity".into())?,
         })
     }
 }

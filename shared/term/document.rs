@@ -104,6 +104,8 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     Lines(Vec<SummaryLine>),
     Table(Table),
+    /// A line for a shell. It is never wrapped, so that it can be pasted.
+    Command(String),
     /// The main result. It comes first in a file or a page, but last on a terminal, where the end
     /// of the output is what stays in view.
     Lead(Document),
@@ -140,6 +142,10 @@ impl Document {
                 .map(|(name, value)| (name.into(), value.into()))
                 .collect(),
         ));
+    }
+
+    pub fn command(&mut self, line: impl Into<String>) {
+        self.0.push(Block::Command(line.into()));
     }
 
     pub fn table(&mut self, table: Table) {

@@ -18,13 +18,19 @@ pub mod warning;
 use crate::system::exit::Exit;
 use std::io::{ErrorKind, Write};
 
-/// Writes results to standard output. A reader that has gone away is no error.
+/// Writes results to standard output.
 pub fn print(text: &str) -> Exit {
     let mut output = std::io::stdout().lock();
-    match output
-        .write_all(text.as_bytes())
-        .and_then(|()| output.flush())
-    {
+    status_of_output(
+        output
+            .write_all(text.as_bytes())
+            .and_then(|()| output.flush()),
+    )
+}
+
+/// A reader that has gone away is no error.
+pub fn status_of_output(written: std::io::Result<()>) -> Exit {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => fail(&format!(
             "can't write the output: {}",
             crate::error::cause(&error)

@@ -34,14 +34,8 @@ impl Named for Case {
 /// Calls each program "task 1" and so on, for a record that may be posted.
 pub fn hide_programs(record: &mut Record) {
     let mut names: Vec<String> = Vec::new();
-    let cause_reports = record
-        .cases
-        .iter_mut()
-        .filter_map(|case| case.stalls.as_mut()?.cause_report.as_mut());
-    for culprit in cause_reports
-        .flat_map(|cause_report| cause_report.culprits_mut())
-        .filter(|culprit| culprit.program)
-    {
+    let culprits = record.cases.iter_mut().flat_map(Case::culprits_mut);
+    for culprit in culprits.filter(|culprit| culprit.program) {
         let position = names
             .iter()
             .position(|name| *name == culprit.name)

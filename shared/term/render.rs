@@ -39,6 +39,7 @@ fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
                     screen.hanging(name, indent, value, Tone::Plain);
                 }
             }
+            Block::Command(line) => screen.line(&format!("  {}", printable(line))),
             Block::Lines(lines) => draw_lines(lines, screen),
             Block::Table(table) => grid::draw(table, screen),
             Block::Lead(answer) => draw_blocks(&Vec::from_iter(&answer.0), screen),

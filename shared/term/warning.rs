@@ -3,8 +3,10 @@
 
 use super::units::{some_of, time};
 use crate::clock::trust::CounterProblem;
+use crate::error::Stop;
 use crate::record::{SavedWarning, rounded};
 use crate::system::scheduling::Policy;
+use crate::system::signals;
 
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -19,9 +21,11 @@ pub enum Warning {
         overhead_ns: f64,
     },
     SmtPeer,
+    SlowCore,
     CpuQuota {
-        cpus: f64,
-        throttled_periods: Option<u64>,
+        /// `None` if the quota is on a cgroup that can't be seen.
+        cpus: Option<f64>,
+        throttled: bool,
     },
     RealTime(Policy),
     Policy(Policy),
@@ -43,6 +47,13 @@ pub enum Warning {
         ns: f64,
     },
     YieldMissed,
+    /// The search for causes was killed or hung, which fails the run.
+    SearchFailed {
+        reason: String,
+    },
+    SearchUnsupported {
+        reason: String,
+    },
     MissedLevel {
         like: &'static str,
         sweep: &'static str,
@@ -81,6 +92,17 @@ impl Warning {
         (pause_ns > WORTH_A_WARNING_NS).then_some(Self::Paused { ns: pause_ns })
     }
 
+    /// For a search for causes that gave nothing. `None` if the user ended it.
+    pub fn of_search(stop: &Stop, case: &str) -> Option<SavedWarning> {
+        let reason = stop.reason().into();
+        let warning = match stop {
+            _ if signals::interruption().is_some() => return None,
+            Stop::Unsupported(_) => Self::SearchUnsupported { reason },
+            _ => Self::SearchFailed { reason },
+        };
+        Some(warning.about(case))
+    }
+
     pub fn about(self, case: &str) -> SavedWarning {
         SavedWarning {
             code: self.code().into(),
@@ -112,26 +134,24 @@ impl Warning {
                  cases.",
                 time(*overhead_ns)
             ),
+            Self::SlowCore => "This machine mixes fast and slow cores, and the run was on a slow one. \
+                               Choose a fast one with --cpu, unless your program will run on a slow one too."
+                .into(),
             Self::SmtPeer => "The two CPUs are SMT threads of one core, so cross-CPU figures \
                               share its caches and its pipeline. Choose another core with \
                               --peer-cpu, if there is one."
                 .into(),
-            Self::CpuQuota {
-                cpus,
-                throttled_periods,
-            } => {
-                let effect = match throttled_periods {
-                    Some(0) => "It did not throttle this run, but it can".into(),
-                    Some(periods) => {
-                        format!("It throttled this run {periods} times, so the tail is throttling")
-                    }
-                    None => "The tail may be throttling".into(),
+            Self::CpuQuota { cpus, throttled } => {
+                let quota = match cpus {
+                    Some(cpus) => format!("A cgroup's CPU quota allows {} CPUs", rounded(*cpus)),
+                    None => "There is a CPU quota on a cgroup above this container".into(),
                 };
-                format!(
-                    "A cgroup quota allows {} CPUs. {effect}. Lift the quota, or use a cpuset in \
-                     its place.",
-                    rounded(*cpus)
-                )
+                let effect = if *throttled {
+                    "It throttled this run, so the slowest samples show the quota and not the machine"
+                } else {
+                    "It was not seen to throttle this run, but it can"
+                };
+                format!("{quota}. {effect}.")
             }
             Self::RealTime(policy) => format!(
                 "The real-time policy {policy} was kept, so only the cases that block ran. Drop \
@@ -182,6 +202,10 @@ impl Warning {
                 "it did not land on its level, and took about as long as {like}. A guest's cache \
                  sizes can be false, and others share the caches; see the real ones with \
                  latfloor sweep --over {sweep}."
+            ),
+            Self::SearchFailed { reason } | Self::SearchUnsupported { reason } => format!(
+                "the search for the causes of its stalls gave no result, because {reason}. Its \
+                 figures are not affected."
             ),
             Self::YieldMissed => "over 5 % of switches took more than one yield, which lengthens \
                                   the tail. Use an idle CPU."

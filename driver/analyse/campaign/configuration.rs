@@ -14,6 +14,8 @@ pub struct BootConfiguration {
     pub removes: BTreeSet<Mechanism>,
     /// What else was off in its boots, according to the kernel's statuses.
     pub also_removed: BTreeSet<Mechanism>,
+    /// What it should remove, but a kexec leaves on whatever the statuses say.
+    pub stuck: BTreeSet<Mechanism>,
     pub records: Vec<Record>,
     /// Whether all statuses equal the baseline's, although its parameters should have changed one.
     pub(super) changed_no_status: bool,
@@ -32,6 +34,14 @@ pub fn mechanisms(host: &Host) -> BTreeSet<Mechanism> {
         .into_iter()
         .map(|running| running.mechanism)
         .collect()
+}
+
+/// AMD's Automatic IBRS is a bit in the EFER register. The kernel sets it and never clears it, and only a
+/// reset does, so a kernel that is started by kexec keeps it while it reports that it is vulnerable.
+pub fn survives_kexec(host: &Host) -> BTreeSet<Mechanism> {
+    let mut running = mechanisms(host);
+    running.retain(|mechanism| *mechanism == Mechanism::EnhancedIbrs && host.cpu.contains("AMD"));
+    running
 }
 
 pub fn removed_by(parameters: &str, baseline: &Host) -> BTreeSet<Mechanism> {
@@ -70,7 +80,15 @@ impl BootConfiguration {
             .iter()
             .flat_map(|record| mechanisms(&record.host));
         on.filter(|mechanism| self.removes.contains(mechanism))
+            .chain(self.stuck.iter().copied())
             .collect()
+    }
+
+    /// Whether it is there to price a mitigation that stays on, whose price would then read as zero.
+    pub fn is_stuck(&self) -> bool {
+        let is_named_after = |mechanism: &Mechanism| self.name == format!("no-{mechanism}");
+        self.stuck.iter().any(is_named_after)
+            || !self.stuck.is_empty() && self.stuck == self.removes
     }
 
     /// Whether the kernel says that its parameters did nothing. More boots would then be wasted.
@@ -89,6 +107,7 @@ impl BootConfiguration {
                 && self.parameters.split(' ').all(|word| ignores(record, word))
         };
         self.changed_no_status
+            || self.is_stuck()
             || !self.removes.is_empty() && self.left_on() == self.removes
             || self.records.iter().any(ignores_all)
     }

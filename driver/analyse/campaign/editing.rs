@@ -53,10 +53,14 @@ impl Campaign {
 
     /// The edit that restores the command line with which the campaign began, except that a
     /// `mitigations=off` which belonged to a side is not put back. If the campaign was cut short,
-    /// the boot loader may already hold the next boot's parameters, so those are taken out too.
+    /// the boot loader may already hold a later boot's parameters, so those are taken out too.
     pub fn edit_for_the_end(&self, command_line: &str) -> Edit {
         let mut present = vec![self.concerned(command_line.split_whitespace())];
-        present.extend(self.next().map(|next| self.words_for(next)));
+        let to_come = self
+            .to_come()
+            .into_iter()
+            .map(|position| &self.configurations[position]);
+        present.extend(to_come.map(|configuration| self.words_for(configuration)));
 
         let began_off = has(&self.began_with, ALL_OFF);
         // Arm's parameters for turning everything off include those of x86, so they serve for both.

@@ -10,6 +10,6 @@ mod recognising;
 #[cfg(test)]
 mod tests;
 
-pub use configuration::BootConfiguration;
+pub use configuration::{BootConfiguration, survives_kexec};
 pub use plan::{Campaign, UNFILED};
 pub use recognising::Unrecognised;

@@ -1,7 +1,7 @@
 //! A campaign's configurations, and the order in which they are booted.
 
 use super::configuration::{
-    BootConfiguration, changed_no_status, mechanisms, removed_by, worth_a_boot,
+    BootConfiguration, changed_no_status, mechanisms, removed_by, survives_kexec, worth_a_boot,
 };
 use super::parameters::{ALL_OFF, has};
 use crate::analyse::mitigations::mechanism::Mechanism;
@@ -116,7 +116,11 @@ impl Campaign {
                 && hosts
                     .is_some_and(|(baseline, host)| changed_no_status(&parameters, baseline, host));
             let also_removed = &gone.unwrap_or_default() - &removes;
+            let by_kexec = baseline
+                .as_ref()
+                .filter(|_| matches!(terms.way, Way::Kexec(_)));
             configurations.push(BootConfiguration {
+                stuck: &by_kexec.map(survives_kexec).unwrap_or_default() & &removes,
                 name,
                 parameters,
                 removes,

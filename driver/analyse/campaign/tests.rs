@@ -5,7 +5,7 @@ use super::{Campaign, costs, editing};
 use crate::analyse::mitigations::mechanism::Mechanism;
 use crate::analyse::mitigations::table::all_off;
 use crate::specimen::{case, record};
-use crate::store::campaign::Terms;
+use crate::store::campaign::{Kexec, Terms, Way};
 use latfloor::record::{Record, Setting};
 use std::collections::BTreeMap;
 
@@ -270,5 +270,47 @@ fn edits_keep_the_machines_own_parameters_and_undo_one_not_yet_booted() {
     assert_eq!(
         said(arm.edit_for_the_end(began_with)),
         "-mitigations=off kpti=0 +"
+    );
+}
+
+#[test]
+fn automatic_ibrs_is_not_priced_by_kexec() {
+    let begun = |way, cpu: &str| {
+        let mut baseline = boot("", 0);
+        baseline.host.cpu = cpu.into();
+        let status = "Mitigation: Enhanced / Automatic IBRS; RSB filling";
+        baseline
+            .host
+            .vulnerabilities
+            .insert("spectre_v2".into(), status.into());
+        let terms = Terms {
+            way,
+            ..terms(3, true)
+        };
+        Campaign::new(&terms, [("on".into(), vec![baseline])].into(), "x86_64")
+    };
+    let is_booted = |campaign: Campaign| {
+        let mut names = campaign
+            .to_come()
+            .into_iter()
+            .map(|next| &campaign.configurations[next].name);
+        names.any(|name| name == "no-enhanced-ibrs")
+    };
+    let kexec = || {
+        Way::Kexec(Kexec {
+            kernel: "k".into(),
+            initrd: None,
+            command_line: String::new(),
+        })
+    };
+
+    let on_zen = begun(kexec(), "AMD EPYC 9R14");
+    assert_eq!(
+        on_zen.configurations[1].left_on(),
+        [Mechanism::EnhancedIbrs].into()
+    );
+    assert!(!is_booted(on_zen));
+    assert!(
+        is_booted(begun(Way::ByHand, "AMD EPYC 9R14")) && is_booted(begun(kexec(), "Intel Xeon"))
     );
 }

@@ -56,17 +56,18 @@ pub fn about_cases(comparison: &mut Comparison) {
 }
 
 fn was_throttled(side: &[Record]) -> bool {
-    side.iter()
-        .any(|record| record.activity.throttled_periods > Some(0))
+    side.iter().any(|record| record.activity.was_throttled())
 }
 
 /// One or two throttled periods are tolerated, since the slices that they hit are left out of the
 /// floors.
 fn is_throttled_unevenly(a: &[Record], b: &[Record]) -> bool {
     let [a, b] = [a, b].map(|side| {
-        let periods = side
-            .iter()
-            .filter_map(|record| record.activity.throttled_periods);
+        // A quota that can't be seen gives only the time. Its usual period is 100 ms.
+        let periods = side.iter().map(|record| {
+            let from_time = (record.activity.throttled_ms.unwrap_or(0.0) / 100.0) as u64;
+            record.activity.throttled_periods.unwrap_or(from_time)
+        });
         periods.sum::<u64>() as f64 / side.len() as f64
     });
     a.max(b) > 2.0 * a.min(b) + 2.0

@@ -75,7 +75,10 @@ const CONFOUNDERS: [(&[&str], ComparisonWarning); 6] = [
 
 /// The facts that may vary within a side. Runs of one configuration may be placed on different
 /// CPUs, and these settings change without anyone's doing.
-const MAY_VARY: [&str; 6] = [
+const MAY_VARY: [&str; 9] = [
+    "settings.cgroup_depth",
+    "settings.file_scanners",
+    "settings.inherited",
     "placement",
     "load.cpus",
     "settings.device_interrupts",
@@ -95,10 +98,6 @@ pub fn compare(
     b: &[Record],
     interleaved: bool,
 ) -> (Vec<Difference>, Vec<ComparisonWarning>) {
-    // The first release recorded no settings, and listing every one as unknown would help nobody.
-    let lacks_settings = [a, b]
-        .iter()
-        .any(|side| side.iter().all(|record| record.host.settings.is_empty()));
     let hosts = a.first().zip(b.first()).map(|(a, b)| [&a.host, &b.host]);
     let mixes_sides = [a, b].into_iter().any(runs::holds_several_sides_of_one_run);
     let [a, b] = [a, b].map(|side| {
@@ -115,9 +114,6 @@ pub fn compare(
     let mut mixed = Vec::new();
 
     for key in keys {
-        if lacks_settings && (key.starts_with("settings.") || key.starts_with("kernel_options.")) {
-            continue;
-        }
         let values = [&a, &b].map(|side| values_of(side, key));
         // An unknown value is ignored, since an older release may not have recorded the fact.
         let varies =
@@ -125,11 +121,21 @@ pub fn compare(
         if values.iter().any(varies) && !MAY_VARY.contains(&key.as_str()) {
             mixed.push(key.clone());
         }
-        // A side with no references has no compiler for them, one with no load has no CPUs for it,
-        // and an older release recorded no page size.
-        let may_be_absent = matches!(key.as_str(), "build.references" | "load.cpus" | "page_size");
-        let is_absent = may_be_absent && values.iter().any(|values| values.contains(UNKNOWN));
-        if values[0] != values[1] && !is_absent {
+        // A fact that one side could not read is no difference. But a kernel that lists the other
+        // vulnerabilities and not this one has no mitigation for it.
+        let is_unread = |(values, side): (&BTreeSet<&str>, &Vec<(&Record, Facts)>)| {
+            let lists_others = key.starts_with("vulnerabilities.")
+                && side
+                    .iter()
+                    .all(|(record, _)| !record.host.vulnerabilities.is_empty());
+            values.contains(UNKNOWN) && !lists_others
+        };
+        let known = values
+            .each_ref()
+            .map(|values| values - &BTreeSet::from([UNKNOWN]));
+        let has_unread = values.iter().zip([&a, &b]).any(is_unread);
+        let is_comparable = !has_unread || known.iter().all(|values| !values.is_empty());
+        if known[0] != known[1] && is_comparable {
             differences.push(Difference::new(key, values, hosts));
         }
     }
@@ -206,6 +212,16 @@ mod tests {
                 b: Protection::Mitigated
             })
         );
+    }
+
+    #[test]
+    fn a_fact_that_one_side_could_not_read_is_no_difference() {
+        let (differences, _) = after(|b| {
+            b.host.microcode = UNKNOWN.into();
+            b.host.settings.insert("landlock_layers".into(), "1".into());
+            b.host.vulnerabilities.clear();
+        });
+        assert_eq!(differences, []);
     }
 
     #[test]

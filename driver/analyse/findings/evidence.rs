@@ -12,6 +12,8 @@ pub struct Blamed {
     pub observed_ns: f64,
     /// The most time that it took in any one gap, where that was observed directly.
     pub longest_ns: Option<f64>,
+    /// Every CPU on which it took enough to be blamed. `cause` is of the one where it took the most.
+    pub cpus: Vec<usize>,
 }
 
 impl Blamed {
@@ -45,11 +47,14 @@ pub struct ObservedStalls {
     pub case: String,
     pub stalls: Stalls,
     pub longest_ns: Option<f64>,
-    /// The median length of a stall. It is `None` with fewer than three stalls, unless the whole
-    /// machine paused.
+    /// The median length of a stall, if they recur.
     pub usual_ns: Option<f64>,
     /// Who took the stalls' time in the search for causes, largest share first.
     pub culprits: Vec<(Culprit, f64)>,
+    /// Whether there were stalls in several rounds, so that they are no chance event.
+    pub recur: bool,
+    /// What took the most time in the search for causes, if that is inside the machine.
+    pub largest_inside: Option<Culprit>,
     pub overlap: Overlap,
     pub likely_cause: LikelyCause,
 }
@@ -67,7 +72,6 @@ pub enum Overlap {
 #[derive(Debug, Clone, Copy)]
 pub enum LikelyCause {
     Load,
-    Quota,
     BusyTasks,
     Host,
     TasksOrHost,
@@ -94,4 +98,37 @@ pub struct Slowdown {
     /// The time that the median case lost.
     pub typical_ns: f64,
     pub worst: SlowedCase,
+}
+
+/// What may slow the packets on loopback.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LoopbackSetting {
+    Firewall {
+        rules: u64,
+    },
+    /// It takes root to list the rules.
+    UnknownFirewall,
+    ConnectionTracking,
+    PacketSteering,
+}
+
+/// A disk that had other work while it was measured.
+#[derive(Debug)]
+pub struct BusyDisk {
+    pub case: String,
+    pub bytes_a_second: f64,
+    pub p50: f64,
+    pub slowest: f64,
+    /// The share of the time in which some task waited for I/O.
+    pub pressure: Option<f64>,
+    /// The program that wrote most of it, if that could be seen.
+    pub writer: Option<Culprit>,
+}
+
+#[derive(Debug)]
+pub struct SlowLoopback {
+    /// The figures can't tell which of these is to blame.
+    pub candidates: Vec<LoopbackSetting>,
+    pub tcp: f64,
+    pub pipe: f64,
 }

@@ -1,6 +1,8 @@
-//! The kinds of finding, and the one scale that they are ranked on.
+//! The kinds of finding, and what they are ranked by.
 
-use super::evidence::{Blamed, Hook, ObservedStalls, Slowdown, TCP_PER_PIPE};
+use super::evidence::{
+    Blamed, BusyDisk, Hook, ObservedStalls, SlowLoopback, Slowdown, TCP_PER_PIPE,
+};
 use crate::analyse::mitigations::estimate::CostEstimate;
 use latfloor::record::CoreToCoreLatency;
 
@@ -28,12 +30,10 @@ pub enum Finding {
     CpuStalls(ObservedStalls),
     BusyTask(Blamed),
     DeviceInterrupts(Blamed),
-    Firewall {
-        rules: u64,
-        tracks: bool,
-        tcp: f64,
-        pipe: f64,
-    },
+    FrequentInterrupts(Blamed),
+    BusyDisk(BusyDisk),
+    Firewall(SlowLoopback),
+    PacketSteering(SlowLoopback),
     SyscallHooks {
         hooks: Vec<Hook>,
         getpid: f64,
@@ -55,8 +55,10 @@ pub enum Finding {
         run: f64,
     },
     Throttling {
-        periods: u64,
+        periods: Option<u64>,
+        /// For how long it held back each measuring CPU.
         held: Option<f64>,
+        run: f64,
     },
     SlowClock {
         usual: f64,
@@ -77,6 +79,7 @@ pub enum Finding {
     Frequency {
         low: f64,
         high: f64,
+        has_cycles: bool,
     },
     #[strum(serialize = "distance")]
     CoreToCoreLatency {
@@ -94,6 +97,22 @@ pub enum Finding {
 }
 
 impl Finding {
+    /// Whether it delays a program now and then. The others cost time on every operation, and the two
+    /// kinds can't be ranked against each other.
+    pub fn is_of_stalls(&self) -> bool {
+        matches!(
+            self,
+            Self::MachineStalls(_)
+                | Self::CpuStalls(_)
+                | Self::BusyTask(_)
+                | Self::DeviceInterrupts(_)
+                | Self::FrequentInterrupts(_)
+                | Self::BusyDisk(_)
+                | Self::Steal { .. }
+                | Self::Throttling { .. }
+        )
+    }
+
     /// The time that it adds to an operation each time it occurs, or `None` where that was not
     /// measured.
     pub fn effect_ns(&self) -> Option<f64> {
@@ -102,11 +121,16 @@ impl Finding {
             Self::BlockingCost { blocking, spinning } => Some(blocking - spinning),
             Self::IdleWake { idle, local, .. } => Some(idle - local),
             Self::MachineStalls(seen) | Self::CpuStalls(seen) => seen.usual_ns,
-            Self::BusyTask(blamed) | Self::DeviceInterrupts(blamed) => Some(blamed.turn_ns()),
-            Self::Firewall { tcp, pipe, .. } => Some(tcp - TCP_PER_PIPE * pipe),
+            Self::BusyTask(blamed)
+            | Self::DeviceInterrupts(blamed)
+            | Self::FrequentInterrupts(blamed) => Some(blamed.turn_ns()),
+            Self::BusyDisk(disk) => Some(disk.slowest),
+            Self::Firewall(slow) | Self::PacketSteering(slow) => {
+                Some(slow.tcp - TCP_PER_PIPE * slow.pipe)
+            }
             Self::Mitigations(estimate) => estimate.explained_ns(),
             Self::IoLimit { sync, .. } => Some(*sync),
-            Self::Throttling { periods, held } => held.map(|ns| ns / *periods as f64),
+            Self::Throttling { periods, held, .. } => Some((*held)? / (*periods)? as f64),
             Self::SlowClock { usual, .. } => Some(*usual),
             Self::NestedVirtualization { exit } => Some(*exit),
             Self::Neighbour { cost, .. } | Self::CoreToCoreLatency { cost, .. } => {

@@ -2,9 +2,10 @@
 //! the record has the evidence for it.
 
 mod culprits;
+mod disk;
 pub mod evidence;
 mod finding;
-mod settings;
+pub mod settings;
 mod stalls;
 pub mod witnessed;
 
@@ -15,7 +16,8 @@ use latfloor::record::Record;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 
-/// Applies every rule, and returns the findings with the largest effect first.
+/// Applies every rule, and returns the lasting costs and then the causes of stalls, each with the
+/// largest effect first.
 pub fn of(record: &Record) -> Vec<Finding> {
     let rules = [
         witnessed::neighbour,
@@ -27,7 +29,9 @@ pub fn of(record: &Record) -> Vec<Finding> {
         idle_wake,
         stalls::finding,
         culprits::device,
-        settings::firewall,
+        culprits::interrupts,
+        disk::busy,
+        settings::loopback,
         settings::syscall_hooks,
         settings::debug_kernel,
         settings::ineffective_parameters,
@@ -42,8 +46,8 @@ pub fn of(record: &Record) -> Vec<Finding> {
     let mut findings = culprits::tasks(record);
     findings.extend(rules.iter().filter_map(|rule| rule(record)));
 
-    let effect = |finding: &Finding| finding.effect_ns().unwrap_or(0.0);
-    findings.order_by(|a, b| effect(b).total_cmp(&effect(a)));
+    findings.order_by_number(|finding| -finding.effect_ns().unwrap_or(0.0));
+    findings.order_by_key(Finding::is_of_stalls);
     findings
 }
 
@@ -86,9 +90,18 @@ fn steal(record: &Record) -> Option<Finding> {
 }
 
 fn throttling(record: &Record) -> Option<Finding> {
-    let periods = record.activity.throttled_periods?;
-    let held = record.activity.throttled_ms.map(|ms| ms * 1e6);
-    (periods > 0).then_some(Finding::Throttling { periods, held })
+    let activity = &record.activity;
+    let run = record.duration_ms as f64 * 1e6;
+    // The kernel adds up the time of all CPUs, which may include those of other work in the cgroup.
+    let cpus = record
+        .placement
+        .map_or(1, |placement| placement.cpus().len());
+    let held = activity.throttled_ms.map(|ms| ms * 1e6 / cpus as f64);
+    activity.was_throttled().then(|| Finding::Throttling {
+        periods: activity.throttled_periods.filter(|periods| *periods > 0),
+        held: held.filter(|ns| *ns < run),
+        run,
+    })
 }
 
 fn slow_clock(record: &Record) -> Option<Finding> {

@@ -1,9 +1,9 @@
 //! The settings that are in the way, where the figures bear that out.
 
-use super::evidence::{Hook, TCP_PER_PIPE};
+use super::evidence::{Hook, LoopbackSetting, SlowLoopback, TCP_PER_PIPE};
 use super::finding::Finding;
 use crate::analyse::figures::{alike, measured};
-use latfloor::record::{Record, Setting};
+use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;
 
 /// A bare system call, without mitigations, stays below this on every core that we know.
@@ -11,22 +11,48 @@ const BARE_SYSCALL_CYCLES: f64 = 400.0;
 /// The least that a sync writes.
 const BLOCK_BYTES: u64 = 4096;
 
-pub fn firewall(record: &Record) -> Option<Finding> {
-    let [tcp, pipe] = alike(record, ["tcp/local", "wake/pipe"])?;
-    let rules = record.host.count(Setting::NetfilterRules);
-    let tracks = record.host.setting(Setting::ConnectionTracking) == Some("on");
-    let is_small = measured(record, "tcp/local")?
-        .settings
-        .get("size")
-        .and_then(|size| size.as_u64())
-        <= Some(1024);
+/// The settings that are in effect on a host, and could slow its loopback.
+pub fn on_loopback(host: &Host) -> Vec<LoopbackSetting> {
+    let is_on = |setting| host.setting(setting) == Some("on");
+    let rules = host.count(Setting::NetfilterRules);
+    let all = [
+        (rules > 0, LoopbackSetting::Firewall { rules }),
+        (
+            is_on(Setting::ConnectionTracking),
+            LoopbackSetting::ConnectionTracking,
+        ),
+        (
+            is_on(Setting::PacketSteering),
+            LoopbackSetting::PacketSteering,
+        ),
+        (
+            host.setting(Setting::NetfilterRules).is_none(),
+            LoopbackSetting::UnknownFirewall,
+        ),
+    ];
+    all.into_iter()
+        .filter_map(|(holds, setting)| holds.then_some(setting))
+        .collect()
+}
 
-    (rules >= 20 && is_small && tcp > 1.2 * TCP_PER_PIPE * pipe).then_some(Finding::Firewall {
-        rules,
-        tracks,
+pub fn loopback(record: &Record) -> Option<Finding> {
+    let [tcp, pipe] = alike(record, ["tcp/local", "wake/pipe"])?;
+    let size = measured(record, "tcp/local")?.settings.get("size");
+    let is_small = size.and_then(|size| size.as_u64()) <= Some(1024);
+    if !is_small || tcp <= 1.2 * TCP_PER_PIPE * pipe {
+        return None;
+    }
+
+    let slow = SlowLoopback {
+        candidates: on_loopback(&record.host),
         tcp,
         pipe,
-    })
+    };
+    if record.host.count(Setting::NetfilterRules) >= 20 {
+        return Some(Finding::Firewall(slow));
+    }
+    let is_steered = slow.candidates.contains(&LoopbackSetting::PacketSteering);
+    is_steered.then_some(Finding::PacketSteering(slow))
 }
 
 pub fn syscall_hooks(record: &Record) -> Option<Finding> {
@@ -37,7 +63,8 @@ pub fn syscall_hooks(record: &Record) -> Option<Finding> {
     let hooks = [
         is_on(Setting::Tracer).then_some(Hook::Tracer),
         is_on(Setting::SyscallTracepoints).then_some(Hook::Tracepoints),
-        (rules > 0).then_some(Hook::Audit { rules }),
+        (rules > 0 || host.setting(Setting::Audit) == Some(AUDIT_WITHOUT_RULES))
+            .then_some(Hook::Audit { rules }),
         (filters > 0).then_some(Hook::Seccomp { filters }),
     ];
     let hooks: Vec<Hook> = hooks.into_iter().flatten().collect();

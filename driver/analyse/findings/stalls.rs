@@ -1,10 +1,10 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
-use super::culprits;
+use super::culprits::{self, FEWEST_TO_RECUR};
 use super::evidence::{LikelyCause, ObservedStalls, Overlap};
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
-use latfloor::record::{Case, Record, Stall, Stalls};
+use latfloor::record::{Case, CauseKind, Record, Stall, Stalls};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use statrs::distribution::{DiscreteCDF, Poisson};
@@ -68,15 +68,13 @@ fn overlap(stalls: &Stalls) -> Overlap {
     }
 }
 
-fn likely_cause(record: &Record, case: &Case, stalls: &Stalls) -> LikelyCause {
+fn likely_cause(case: &Case, stalls: &Stalls) -> LikelyCause {
     let cpus = stalls.per_cpu.len();
     let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
     let crowded = lost_much && stalls.count > 10 * cpus as u64;
 
     if case.load.as_ref().is_some_and(|load| load.shared) {
         LikelyCause::Load
-    } else if record.activity.throttled_periods > Some(0) {
-        LikelyCause::Quota
     } else if crowded && common_pause_ns(stalls).is_none() {
         LikelyCause::BusyTasks
     } else if overlap(stalls).is_of_machine() {
@@ -84,6 +82,16 @@ fn likely_cause(record: &Record, case: &Case, stalls: &Stalls) -> LikelyCause {
     } else {
         LikelyCause::TasksOrHost
     }
+}
+
+/// One burst of stalls says no more than one stall does, so they must be in several rounds, or in most
+/// of a few.
+fn recur(case: &Case, stalls: &Stalls) -> bool {
+    let watches = case.rounds.iter().filter_map(|round| round.watch);
+    let rounds_with_stalls = watches.clone().filter(|watch| watch.stalls > 0).count();
+    let cpus = stalls.per_cpu.len().max(1);
+    stalls.count as usize >= FEWEST_TO_RECUR * cpus
+        && rounds_with_stalls >= FEWEST_TO_RECUR.min(watches.count())
 }
 
 fn seen_by(record: &Record, id: &str) -> Option<ObservedStalls> {
@@ -101,13 +109,15 @@ fn seen_by(record: &Record, id: &str) -> Option<ObservedStalls> {
                 .map(|stall| stall.length_ns)
                 .filter(|ns| *ns > stalls.threshold_ns),
         )
-        .filter(|_| stalls.count >= 3 || overlap.is_of_machine()),
+        .filter(|_| recur(case, stalls)),
+        recur: recur(case, stalls),
+        largest_inside: case.cause_report().and_then(culprits::largest_inside),
         culprits: case
             .cause_report()
             .map(|cause_report| culprits::of_stalls(cause_report, stalls.threshold_ns))
             .unwrap_or_default(),
         overlap,
-        likely_cause: likely_cause(record, case, stalls),
+        likely_cause: likely_cause(case, stalls),
     })
 }
 
@@ -121,7 +131,11 @@ pub fn finding(record: &Record) -> Option<Finding> {
         Finding::BusyTask(blamed) => Some(&blamed.cause.culprit) == largest,
         _ => false,
     };
-    if !seen.overlap.is_of_machine() && culprits::tasks(record).iter().any(is_blamed) {
+    // A quota that throttled the run has its own finding, and so has a task that took much time.
+    let is_quotas = record.activity.was_throttled()
+        && largest.is_none_or(|culprit| culprit.kind == CauseKind::Throttled);
+    let is_a_tasks = !seen.overlap.is_of_machine() && culprits::tasks(record).iter().any(is_blamed);
+    if is_quotas || is_a_tasks {
         return None;
     }
 

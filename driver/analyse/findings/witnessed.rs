@@ -69,7 +69,13 @@ pub fn neighbour(record: &Record) -> Option<Finding> {
 
 pub fn frequency(record: &Record) -> Option<Finding> {
     let [low, _, high] = record.witnesses.as_ref()?.ghz;
-    (low < THROTTLED * high).then_some(Finding::Frequency { low, high })
+    let mut floors = record.cases.iter().filter_map(|case| case.floor.as_ref());
+    let has_cycles = floors.any(|floor| floor.cycles.is_some());
+    (low < THROTTLED * high).then_some(Finding::Frequency {
+        low,
+        high,
+        has_cycles,
+    })
 }
 
 pub fn core_to_core_latency(record: &Record) -> Option<Finding> {

@@ -126,16 +126,7 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
 /// A maximum has no confidence interval, and no run bounds a rarer delay than it saw. So both bounds
 /// are the longest delay that was seen, in the rounds or in the search for causes.
 fn max(case: &Case) -> Bounds {
-    let gaps = case
-        .cause_report()
-        .into_iter()
-        .flat_map(|report| &report.explained);
-    let maxima = [case.ns.and_then(|ns| ns.max), case.floor_rounds_max_ns];
-    let seen = maxima
-        .into_iter()
-        .flatten()
-        .chain(gaps.map(|gap| gap.length_ns))
-        .fold(0.0, f64::max);
+    let seen = case.longest_ns();
 
     // An interruption below the detection threshold would not have been seen.
     let threshold = case.settings.get("threshold_ns");

@@ -8,6 +8,7 @@ use crate::measure::session::Session;
 use crate::present::view::campaign::why_unrecognised;
 use crate::refusal::Checked;
 use crate::store::campaign::{Folder, Terms};
+use crate::store::destination::save_elsewhere;
 use clap::Parser;
 use latfloor::record::{Record, Status};
 use latfloor::term::{self, naming::hide_programs};
@@ -18,11 +19,11 @@ struct RunArguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
-    _showing: Showing,
+    showing: Showing,
 }
 
-pub fn parse(arguments: &[String]) -> Checked<Measuring> {
-    let parsed = RunArguments::try_parse_from(arguments).map_err(|error| {
+fn parse_all(arguments: &[String]) -> Checked<RunArguments> {
+    RunArguments::try_parse_from(arguments).map_err(|error| {
         let text = error.to_string();
         format!(
             "in the arguments of run: {}",
@@ -31,8 +32,28 @@ pub fn parse(arguments: &[String]) -> Checked<Measuring> {
                 .unwrap_or_default()
                 .trim_start_matches("error: ")
         )
-    });
-    parsed.map(|parsed| parsed.measuring)
+    })
+}
+
+pub fn parse(arguments: &[String]) -> Checked<Measuring> {
+    Ok(parse_all(arguments)?.measuring)
+}
+
+/// The options of `run` that were given, and that mean nothing in a campaign.
+pub fn ignored_options(arguments: &[String]) -> Checked<Vec<&'static str>> {
+    let RunArguments { measuring, showing } = parse_all(arguments)?;
+    let options = [
+        ("--out", measuring.out.is_some()),
+        ("--results", measuring.results.is_some()),
+        ("--page", measuring.page),
+        ("--json", showing.json),
+        ("--markdown", showing.markdown),
+        ("--html", showing.html.is_some()),
+    ];
+    Ok(options
+        .into_iter()
+        .filter_map(|(name, given)| given.then_some(name))
+        .collect())
 }
 
 pub fn this_boot(terms: &Terms) -> Checked<Record> {
@@ -66,12 +87,17 @@ pub fn save(folder: &Folder, record: &Record, command_line: &str) -> Result<(), 
             .map_err(why_unrecognised)
     };
 
-    let path = folder.file(
-        recognised
-            .as_ref()
-            .map_or(UNFILED, |configuration| &configuration.name),
-        record,
-    )?;
+    let name = recognised
+        .as_ref()
+        .map_or(UNFILED, |configuration| &configuration.name);
+    let path = folder.file(name, record).map_err(|why| match save_elsewhere(record, name) {
+        Some(path) => format!(
+            "{why}. It is saved as {} instead; make room, and move it into {} before you restart",
+            path.display(),
+            folder.path.join(name).display()
+        ),
+        None => format!("{why}. Make room, and run this step again before you restart"),
+    })?;
     term::note(&format!("Saved the record to {}", path.display()));
     recognised
         .map(drop)

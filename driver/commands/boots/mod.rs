@@ -46,20 +46,29 @@ pub struct CampaignArguments {
     showing: Showing,
 }
 
+/// Whatever else goes wrong, the user must learn how to get the mitigations back.
 fn cancel(path: &Path) -> Checked<Exit> {
-    let mut folder = Folder::open(path)?;
+    let mut folder = Folder::open(path).map_err(|why| {
+        format!(
+            "{why}. If you added mitigations=off or another parameter to the kernel's command \
+             line for it, take that out and restart"
+        )
+    })?;
     folder.terms.cancelled = true;
-    folder.save_terms()?;
-    term::note("The campaign is cancelled, and its records are kept.");
-    show(
-        &folder,
-        &Showing {
-            json: false,
-            markdown: false,
-            html: None,
-        },
-        true,
-    )
+    let saved = match folder.save_terms() {
+        Ok(()) => {
+            term::note("The campaign is cancelled, and its records are kept.");
+            Exit::Measured
+        }
+        Err(why) => term::fail(&why),
+    };
+
+    let showing = Showing {
+        json: false,
+        markdown: false,
+        html: None,
+    };
+    Ok(saved.or(show(&folder, &showing, true)?))
 }
 
 pub fn execute(action: &Action) -> Checked<Exit> {

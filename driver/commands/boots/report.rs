@@ -1,11 +1,11 @@
 //! Telling the user how far a campaign has got and what it has found.
 
-use super::state::{command_line, read};
+use super::state::{campaign_of, command_line, intact_boots};
 use crate::analyse::campaign::costs;
 use crate::commands::showing::Showing;
 use crate::present::{html, json, view};
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Way};
+use crate::store::campaign::{Folder, Way, command};
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, document::Tone};
 
@@ -20,7 +20,19 @@ pub fn unsupported(reason: &str) -> Exit {
 /// Shows the progress and the next step. The costs are shown too if `with_costs` is set or the
 /// campaign is over.
 pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exit> {
-    let campaign = read(folder)?;
+    let boots = if folder.terms.cancelled {
+        folder.boots()
+    } else {
+        intact_boots(folder)?
+    };
+    for (file, fault) in &boots.unreadable {
+        term::note(&format!(
+            "warning: left out {}: {}",
+            file.display(),
+            fault.why()
+        ));
+    }
+    let campaign = campaign_of(folder, boots);
     let costs = costs::of(&campaign, THRESHOLD_PERCENT);
     let next = campaign.next().filter(|_| !folder.terms.cancelled);
 
@@ -44,10 +56,13 @@ pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exi
                 &command_line(),
                 &folder.path,
             )),
-            _ if next.is_some() => document.paragraph(format!(
-                "To go on, run: latfloor boots step {}",
-                folder.path.display()
-            )),
+            _ if next.is_some() => {
+                document.paragraph("To go on, run:");
+                document.command(command("step", &folder.path));
+            }
+            Way::Kexec(_) if folder.terms.cancelled => document.paragraph(
+                "The boot loader was never changed, so any ordinary restart has the mitigations on.",
+            ),
             _ => {}
         }
         document

@@ -14,6 +14,7 @@ use latfloor::harness::parse;
 use latfloor::system::exit::Exit;
 use latfloor::system::files::Root;
 use latfloor::system::host;
+use latfloor::term;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -137,6 +138,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         arguments.run.clone()
     };
     let mut measuring = measure::parse(&run)?;
+    let ignored = measure::ignored_options(&run)?;
+    if !ignored.is_empty() {
+        term::note(&format!(
+            "warning: a campaign ignores {} after the --. It keeps its records in its own folder, \
+             and latfloor boots report takes --json, --markdown and --html.",
+            ignored.join(" and ")
+        ));
+    }
     if arguments.guest.is_some() {
         // Only the guest can tell whether it has these CPUs.
         (measuring.conditions.cpu, measuring.conditions.peer_cpu) = (None, None);

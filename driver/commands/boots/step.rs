@@ -3,13 +3,13 @@
 use super::measure;
 use super::report::{show, unsupported};
 use super::state::{command_line, read};
-use crate::analyse::campaign::Campaign;
+use crate::analyse::campaign::{Campaign, survives_kexec};
 use crate::commands::showing::Showing;
 use crate::measure::boots::{guest, kexec, preflight};
 use crate::measure::suite;
-use crate::present::view::campaign::why_unrecognised;
+use crate::present::view::campaign::{NOT_UNDONE_BY_KEXEC, why_unrecognised};
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Guest, Kexec, Way};
+use crate::store::campaign::{Folder, Guest, Kexec, Way, command};
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use latfloor::system::files::Root;
@@ -125,10 +125,10 @@ fn announce(folder: &Folder, campaign: &Campaign) -> Checked {
         "The boot loader is left alone, so the machine comes back as it is now, also after a \
          failure or a reset.",
     );
-    term::note(&format!(
-        "Then run: latfloor boots report {}",
-        folder.path.display()
-    ));
+    if !survives_kexec(&host::read(0)).is_empty() {
+        term::note(&format!("This CPU's {NOT_UNDONE_BY_KEXEC}."));
+    }
+    term::note(&format!("Then run: {}", command("report", &folder.path)));
     Ok(())
 }
 
@@ -167,7 +167,13 @@ fn by_kexec(folder: &Folder, campaign: &Campaign, planned: &Kexec, yes: bool) ->
         .and_then(|()| folder.note_trouble(super::unattended::BOOT_WAS_LOST))
         .and_then(|()| kexec::load_for_measuring(folder, planned, parameters))
         .and_then(|()| kexec::leave_the_running_system());
-    Ok(begun.map_or_else(|why| term::fail(&why), |()| Exit::Measured))
+    let Err(why) = begun else {
+        return Ok(Exit::Measured);
+    };
+
+    // No boot has happened, so none was lost.
+    let _ = folder.note_trouble(&format!("the machine was not restarted, because {why}"));
+    Ok(term::fail(&why))
 }
 
 pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {

@@ -11,7 +11,9 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+const TIME_TO_SYNC: Duration = Duration::from_secs(30);
 
 /// The tool's name as a first process. It lies in its campaign's suite, with the probes.
 pub const INIT: &str = "latfloor-init";
@@ -81,6 +83,13 @@ impl FirstProcess {
     pub fn restart_after(&self, time: Duration) {
         let _ = std::thread::Builder::new().spawn(move || {
             std::thread::sleep(time);
+            // The sync gets a thread of its own, because the disk may be what hangs.
+            if let Ok(syncing) = std::thread::Builder::new().spawn(rustix::fs::sync) {
+                let start = Instant::now();
+                while !syncing.is_finished() && start.elapsed() < TIME_TO_SYNC {
+                    std::thread::sleep(Duration::from_millis(100));
+                }
+            }
             let _ = reboot(RebootCommand::Restart);
         });
     }

@@ -14,6 +14,8 @@ use std::process::Command;
 /// So does an initramfs that can't start us, and starts systemd in our place.
 const ON_FAILURE: &str = "panic=5 oops=panic softlockup_panic=1 rd.shell=0 rd.emergency=reboot \
                           systemd.unit=reboot.target";
+/// The initramfs starts Plymouth, and with no systemd to end it, it would draw through the measurement.
+const NO_SPLASH: &str = "plymouth.enable=0 rd.plymouth=0";
 // From <linux/kexec.h> and the tables of system calls.
 const UNLOAD: libc::c_ulong = 1;
 const NO_INITRAMFS: libc::c_ulong = 4;
@@ -106,7 +108,7 @@ pub fn load_for_measuring(folder: &Folder, kexec: &Kexec, parameters: &str) -> R
     load(
         &own_copy(folder, kexec)?,
         &format!(
-            "{} {parameters} {ON_FAILURE} init={}",
+            "{} {parameters} {NO_SPLASH} {ON_FAILURE} init={}",
             kexec.command_line,
             init.display()
         ),

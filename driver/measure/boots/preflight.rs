@@ -2,6 +2,7 @@
 
 use crate::store::campaign::Kexec;
 use latfloor::system::files::{Root, chosen, field};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const CAP_SYS_BOOT: u32 = 22;
@@ -55,6 +56,19 @@ fn needs_help_to_boot(root: &Root, command_line: &str) -> bool {
         .any(|word| signs.iter().any(|sign| word.starts_with(sign)))
         || root.names_in("sys/block").iter().any(is_encrypted)
         || !root.names_in("sys/class/iscsi_session").is_empty()
+}
+
+/// On Arm, `kexec_file_load` takes only a bare image. Ubuntu compresses its own with gzip, and Fedora wraps
+/// it in an EFI program that unpacks it.
+fn is_compressed(root: &Root, kernel: &Path) -> bool {
+    let mut head = [0; 8];
+    let file = root.open(kernel.to_string_lossy().trim_start_matches('/'));
+    let was_read = file.is_some_and(|mut file| file.read_exact(&mut head).is_ok());
+    was_read
+        && matches!(
+            head,
+            [0x1f, 0x8b, ..] | [b'M', b'Z', _, _, b'z', b'i', b'm', b'g']
+        )
 }
 
 /// How to boot the running kernel again, or every reason why a campaign must not. `folder` is
@@ -111,6 +125,12 @@ pub fn check(root: &Root, folder: &Path) -> Result<Kexec, Vec<String>> {
         (
             kernel.is_none(),
             "the running kernel's image is not in /boot",
+        ),
+        (
+            kernel
+                .as_ref()
+                .is_some_and(|kernel| is_compressed(root, kernel)),
+            "the kernel's image is compressed, which kexec can't load; run the campaign by hand",
         ),
         (
             initrd.is_none(),
@@ -224,6 +244,11 @@ mod tests {
                 ("sys/class/iscsi_session/session1/state", "LOGGED_IN"),
                 "/var/c",
                 "the network",
+            ),
+            (
+                ("boot/vmlinuz-6.1", "MZ\0\0zimg and the rest"),
+                "/var/c",
+                "compressed",
             ),
             (harmless, "/run/c", "root file system"),
             (harmless, "/tmp/c", "may empty"),

@@ -1,13 +1,15 @@
 //! Go's benchmark format.
 
-use super::records::{NamedRecord, plain_name};
+use super::records::plain_name;
+use latfloor::record::Record;
 
 /// benchstat makes a table for each set of configuration lines, so only what two runs of one
 /// machine share goes there.
-pub fn render(records: &[NamedRecord]) -> String {
-    let mut text = "goos: linux\npkg: latfloor\n".to_owned();
-    let cases = records.iter().flat_map(|named| &named.record.cases);
-    for case in cases.filter(|case| case.figures().is_some()) {
+pub const HEAD: &str = "goos: linux\npkg: latfloor\n";
+
+pub fn lines(record: &Record) -> String {
+    let mut text = String::new();
+    for case in record.cases.iter().filter(|case| case.figures().is_some()) {
         // A name that ends in -10 would be read as run with GOMAXPROCS=10, so the implementation
         // comes last.
         let name = format!(

@@ -62,18 +62,19 @@ fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
     cells
 }
 
-pub fn render(records: &[NamedRecord]) -> csv::Result<String> {
+pub fn head() -> String {
+    COLUMNS.replace(' ', ",") + "\n"
+}
+
+pub fn rows(named: &NamedRecord) -> csv::Result<String> {
     let mut bytes = Vec::new();
     // Some spreadsheets split at a semicolon. The writer quotes any cell with its comment
     // character.
     let mut writer = csv::WriterBuilder::new()
         .comment(Some(b';'))
         .from_writer(&mut bytes);
-    writer.write_record(COLUMNS.split(' '))?;
-    for named in records {
-        for case in &named.record.cases {
-            writer.write_record(row(named, case))?;
-        }
+    for case in &named.record.cases {
+        writer.write_record(row(named, case))?;
     }
     drop(writer);
     Ok(String::from_utf8_lossy(&bytes).into())

@@ -4,29 +4,25 @@ use super::records::{ids, plain_name, start_s};
 use crate::refusal::Checked;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, encoding};
-use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::Named;
 use latfloor::term::{text::printable, units::some_of};
 
-/// Each record is an interval, at its own time.
-pub fn interval_log(mut records: Vec<&Record>) -> String {
-    records.order_by_key(|record| start_s(record));
-    let started = records
-        .iter()
-        .find_map(|record| start_s(record))
-        .unwrap_or(0);
-    let mut text = format!(
+/// `started` is in seconds since 1970.
+pub fn log_head(started: u64) -> String {
+    format!(
         "#[Histogram log format version 1.3]\n#[Values are in nanoseconds, rounded to the nearest \
          whole one and then to 3 significant digits]\n#[Interval_Max is in milliseconds. A tag \
          that ends in .c is the C reference]\n#[StartTime: {started}.000 (seconds since \
          epoch)]\n#[BaseTime: {started}.000 (seconds since \
          epoch)]\n\"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"\
          Interval_Compressed_Histogram\"\n"
-    );
-    for (record, case) in records
-        .iter()
-        .flat_map(|record| record.cases.iter().map(move |case| (record, case)))
-    {
+    )
+}
+
+/// A record is an interval, at its own time. `started` is that of the log.
+pub fn log_interval(record: &Record, started: u64) -> String {
+    let mut text = String::new();
+    for case in &record.cases {
         let whole: Vec<(u64, u64)> = Distribution::of_case(case)
             .bins_ns()
             .map(|(ns, count)| (ns.round() as u64, count))
@@ -45,7 +41,7 @@ pub fn interval_log(mut records: Vec<&Record>) -> String {
         }
         text += &format!(
             "Tag={tag},{}.000,{:.3},{:.6},{histogram}\n",
-            start_s(record).map_or(0, |start| start - started),
+            start_s(record).map_or(0, |start| start.saturating_sub(started)),
             record.duration_ms as f64 / 1e3,
             ns.max.unwrap_or(0.0) / 1e6
         );
@@ -54,10 +50,10 @@ pub fn interval_log(mut records: Vec<&Record>) -> String {
 }
 
 pub fn percentile_table(record: &Record) -> Checked<String> {
-    if ids([record]).len() > 1 {
+    if ids(record).len() > 1 {
         return Err(format!(
             "hgrm holds one case; choose with --case from {}",
-            some_of(&ids([record]))
+            some_of(&ids(record))
         ));
     }
     let case: &Case = record

@@ -5,28 +5,43 @@ use super::records::{NamedRecord, start_s};
 use crate::figure::amounts::{self, Amount};
 use latfloor::record::{Case, Floor, Quantity, Record, Status};
 use latfloor::term::text::printable;
+use std::io::{self, BufWriter, Seek, Write};
+use tempfile::SpooledTempFile;
 
-struct Family {
+/// A family's samples go to a temporary file past this size.
+const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
+
+/// The format wants all samples of a family together, so they are held back until the end.
+pub struct Family {
     name: &'static str,
     kind: &'static str,
     help: &'static str,
-    samples: String,
+    samples: BufWriter<SpooledTempFile>,
+    is_empty: bool,
+    /// The first failure to hold a sample back.
+    held: io::Result<()>,
 }
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;
 
 impl Family {
-    fn gauge(name: &'static str, help: &'static str) -> Self {
+    pub fn new(name: &'static str, kind: &'static str, help: &'static str) -> Self {
         Self {
             name,
-            kind: "gauge",
+            kind,
             help,
-            samples: String::new(),
+            samples: BufWriter::new(SpooledTempFile::new(MOST_BYTES_IN_MEMORY)),
+            is_empty: true,
+            held: Ok(()),
         }
     }
 
+    pub fn gauge(name: &'static str, help: &'static str) -> Self {
+        Self::new(name, "gauge", help)
+    }
+
     /// A figure that is missing has no sample.
-    fn add(&mut self, suffix: &str, labels: &Labels, value: Option<f64>) {
+    pub fn add(&mut self, suffix: &str, labels: &Labels, value: Option<f64>) {
         let label = |(name, value): &(&str, &str)| {
             format!(
                 "{name}=\"{}\"",
@@ -37,23 +52,34 @@ impl Family {
             none if none.is_empty() => none,
             all => format!("{{{all}}}"),
         };
-        if let Some(value) = value.filter(|value| value.is_finite()) {
-            self.samples += &format!("latfloor_{}{suffix}{labels} {value}\n", self.name);
+        if let Some(value) = value.filter(|value| value.is_finite() && self.held.is_ok()) {
+            self.is_empty = false;
+            self.held = writeln!(
+                self.samples,
+                "latfloor_{}{suffix}{labels} {value}",
+                self.name
+            );
         }
     }
 
-    fn text(&self) -> String {
+    pub fn write(self, output: &mut impl Write) -> io::Result<()> {
+        if self.is_empty {
+            return Ok(());
+        }
+        self.held?;
+
         let name = format!("latfloor_{}", self.name);
-        let unit = name
-            .ends_with("_seconds")
-            .then(|| format!("# UNIT {name} seconds\n"));
-        format!(
-            "# HELP {name} {}\n# TYPE {name} {}\n{}{}",
-            self.help,
-            self.kind,
-            unit.unwrap_or_default(),
-            self.samples
-        )
+        writeln!(
+            output,
+            "# HELP {name} {}\n# TYPE {name} {}",
+            self.help, self.kind
+        )?;
+        if name.ends_with("_seconds") {
+            writeln!(output, "# UNIT {name} seconds")?;
+        }
+        let mut samples = self.samples.into_inner()?;
+        samples.rewind()?;
+        io::copy(&mut samples, output).map(drop)
     }
 }
 
@@ -151,19 +177,36 @@ fn add_percentiles(summary: &mut Family, labels: &Labels, case: &Case) {
     summary.add("_count", labels, Some(case.samples as f64));
 }
 
-pub fn render(records: &[NamedRecord]) -> String {
-    let mut info = Family::gauge("run_info", "What was measured, in its labels.");
-    let mut of_a_run = OF_A_RUN.map(|(name, help, _)| Family::gauge(name, help));
-    let mut of_a_case = OF_A_CASE.map(|(name, help, _)| Family::gauge(name, help));
-    let mut summary = Family {
-        kind: "summary",
-        ..Family::gauge("latency_seconds", "All samples, of the machine as found.")
-    };
+pub struct Metrics {
+    has_several_records: bool,
+    info: Family,
+    of_a_run: [Family; OF_A_RUN.len()],
+    of_a_case: [Family; OF_A_CASE.len()],
+    summary: Family,
+}
 
-    for NamedRecord { name, record } in records {
+impl Metrics {
+    pub fn new(records: usize) -> Self {
+        Self {
+            has_several_records: records > 1,
+            info: Family::gauge("run_info", "What was measured, in its labels."),
+            of_a_run: OF_A_RUN.map(|(name, help, _)| Family::gauge(name, help)),
+            of_a_case: OF_A_CASE.map(|(name, help, _)| Family::gauge(name, help)),
+            summary: Family::new(
+                "latency_seconds",
+                "summary",
+                "All samples, neighbours included.",
+            ),
+        }
+    }
+
+    pub fn add(&mut self, NamedRecord { name, record }: &NamedRecord) {
         // A single record gets no name label, so that the records of successive nights continue one
         // series.
-        let own: Labels = Vec::from_iter((records.len() > 1).then_some(("record", name.as_str())));
+        let own: Labels = Vec::from_iter(
+            self.has_several_records
+                .then_some(("record", name.as_str())),
+        );
         let host = &record.host;
         let facts = [
             ("label", record.label.as_deref().unwrap_or_default()),
@@ -172,29 +215,29 @@ pub fn render(records: &[NamedRecord]) -> String {
             ("microcode", &host.microcode),
             ("hypervisor", &host.hypervisor),
         ];
-        info.add("", &[&own[..], &facts].concat(), Some(1.0));
-        for (family, (.., figure)) in of_a_run.iter_mut().zip(OF_A_RUN) {
+        self.info.add("", &[&own[..], &facts].concat(), Some(1.0));
+        for (family, (.., figure)) in self.of_a_run.iter_mut().zip(OF_A_RUN) {
             family.add("", &own, figure(record));
         }
 
         for case in &record.cases {
             let implementation = case.implementation.to_string();
             let labels = [&own[..], &[("case", &case.id), ("impl", &implementation)]].concat();
-            for (family, (.., figure)) in of_a_case.iter_mut().zip(OF_A_CASE) {
+            for (family, (.., figure)) in self.of_a_case.iter_mut().zip(OF_A_CASE) {
                 family.add("", &labels, figure(case));
             }
-            add_percentiles(&mut summary, &labels, case);
+            add_percentiles(&mut self.summary, &labels, case);
         }
     }
 
-    let families = [&info]
-        .into_iter()
-        .chain(&of_a_run)
-        .chain(&of_a_case)
-        .chain([&summary]);
-    let text: String = families
-        .filter(|family| !family.samples.is_empty())
-        .map(Family::text)
-        .collect();
-    text + "# EOF\n"
+    pub fn write(self, output: &mut impl Write) -> io::Result<()> {
+        let families = [self.info]
+            .into_iter()
+            .chain(self.of_a_run)
+            .chain(self.of_a_case);
+        for family in families.chain([self.summary]) {
+            family.write(output)?;
+        }
+        writeln!(output, "# EOF")
+    }
 }

@@ -8,10 +8,10 @@ pub struct NamedRecord {
     pub record: Record,
 }
 
-/// Lists the id of every case in the records, each once.
-pub fn ids<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<String> {
+/// Lists the id of every case in the record, each once.
+pub fn ids(record: &Record) -> Vec<String> {
     let mut ids = Vec::new();
-    for case in records.into_iter().flat_map(|record| &record.cases) {
+    for case in &record.cases {
         if !ids.contains(&case.id) {
             ids.push(case.id.clone());
         }

@@ -12,6 +12,8 @@ pub struct Worded {
     pub action: String,
     pub message: String,
     pub effect_ns: Option<f64>,
+    /// Whether it is about stalls, and not a cost of every operation.
+    pub stalls: bool,
 }
 
 /// What to do, and why.
@@ -42,6 +44,7 @@ impl Advice {
             message: format!("{} {}", self.action, self.evidence),
             action: self.action,
             effect_ns: effect_ns.map(rounded),
+            stalls: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod advice;
 mod culprits;
-mod settings;
+pub mod settings;
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -12,11 +12,26 @@ use crate::analyse::findings::{self, Finding};
 use crate::analyse::mitigations::estimate::CostEstimate;
 pub use advice::{Advice, UNTESTED, Worded};
 use latfloor::record::{Host, Hypervisor, Record, Setting, UNKNOWN};
+use latfloor::term::document::Document;
 use latfloor::term::units::{number, percent, plural, time};
 
+/// The lasting costs and the causes of stalls, each under its own heading.
+pub fn lists(findings: &[Worded]) -> Document {
+    let mut document = Document::default();
+    for (heading, stalls) in [
+        ("What slows every operation", false),
+        ("What causes stalls", true),
+    ] {
+        let of_kind = findings.iter().filter(|finding| finding.stalls == stalls);
+        document.list(heading, of_kind.map(|finding| finding.message.clone()));
+    }
+    document
+}
+
 pub fn of(record: &Record) -> Vec<Worded> {
-    let word = |finding: &Finding| {
-        advice(finding, &record.host).worded(finding.into(), finding.effect_ns())
+    let word = |finding: &Finding| Worded {
+        stalls: finding.is_of_stalls(),
+        ..advice(finding, &record.host).worded(finding.into(), finding.effect_ns())
     };
     findings::of(record).iter().map(word).collect()
 }
@@ -36,14 +51,11 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
             recently_idle,
         } => idle_wake(idle, local, cache_line, recently_idle, host),
         Finding::MachineStalls(seen) | Finding::CpuStalls(seen) => stalls::advice(seen, host),
-        Finding::BusyTask(blamed) => culprits::task(blamed),
+        Finding::BusyTask(blamed) => culprits::task(blamed, host),
         Finding::DeviceInterrupts(blamed) => culprits::device(blamed),
-        &Finding::Firewall {
-            rules,
-            tracks,
-            tcp,
-            pipe,
-        } => settings::firewall(rules, tracks, tcp, pipe),
+        Finding::FrequentInterrupts(blamed) => culprits::interrupts(blamed),
+        Finding::BusyDisk(disk) => culprits::disk(disk),
+        Finding::Firewall(slow) | Finding::PacketSteering(slow) => settings::loopback(slow),
         Finding::SyscallHooks {
             hooks,
             getpid,
@@ -54,7 +66,7 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
         Finding::IoLimit { limits, sync } => settings::io_limit(limits, *sync),
         Finding::Mitigations(estimate) => mitigations(estimate),
         &Finding::Steal { stolen, run } => steal(stolen, run),
-        &Finding::Throttling { periods, held } => throttling(periods, held),
+        &Finding::Throttling { periods, held, run } => throttling(periods, held, run),
         &Finding::SlowClock { usual, syscall } => slow_clock(usual, syscall, host),
         &Finding::NestedVirtualization { exit } => nesting(exit),
         Finding::Neighbour {
@@ -64,7 +76,11 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
             beside_load,
         } => witnessed::neighbour(*share, *peer_share, cost.as_ref(), *beside_load, host),
         &Finding::NoEmptyCore { beside_load } => witnessed::no_empty_core(beside_load),
-        &Finding::Frequency { low, high } => witnessed::frequency(low, high, host),
+        &Finding::Frequency {
+            low,
+            high,
+            has_cycles,
+        } => witnessed::frequency(low, high, has_cycles, host),
         Finding::CoreToCoreLatency { latencies, cost } => {
             witnessed::core_to_core_latency(latencies, cost.as_ref())
         }
@@ -103,11 +119,20 @@ fn steal(stolen: f64, run: f64) -> Advice {
     Advice::untested("Use dedicated CPUs or a quieter host", evidence)
 }
 
-fn throttling(periods: u64, held: Option<f64>) -> Advice {
-    let held = held.map(|ns| format!(", for {} in all", time(ns)));
+fn throttling(periods: Option<u64>, held: Option<f64>, run: f64) -> Advice {
+    let quota = match periods {
+        Some(periods) => format!("The quota stopped the run {}", plural(periods, "time")),
+        None => "A quota on a cgroup above this container stopped the run".into(),
+    };
+    let held = held.map(|ns| {
+        format!(
+            ", and held each CPU back for about {} of its {}",
+            time(ns),
+            time(run)
+        )
+    });
     let evidence = format!(
-        "It stopped the run {}{}, so the tails show throttling.",
-        plural(periods, "time"),
+        "{quota}{}. The slowest samples therefore show the quota, and not the machine.",
         held.unwrap_or_default()
     );
     Advice::measured("Lift the CPU quota, or use a cpuset", evidence)

@@ -1,33 +1,54 @@
 //! A setting that is in the way, in words.
 
 use super::advice::Advice;
-use crate::analyse::findings::evidence::{Hook, TCP_PER_PIPE};
+use crate::analyse::findings::evidence::{Hook, LoopbackSetting, SlowLoopback, TCP_PER_PIPE};
 use latfloor::term::floor::cycles;
 use latfloor::term::units::{number, plural, some_of, time};
 
-pub fn firewall(rules: u64, tracks: bool, tcp: f64, pipe: f64) -> Advice {
+pub fn title(setting: LoopbackSetting) -> String {
+    match setting {
+        LoopbackSetting::Firewall { rules } => format!("a firewall with {}", plural(rules, "rule")),
+        LoopbackSetting::UnknownFirewall => "perhaps a firewall, which only root can list".into(),
+        LoopbackSetting::ConnectionTracking => "connection tracking".into(),
+        LoopbackSetting::PacketSteering => "packet steering (RPS)".into(),
+    }
+}
+
+/// What to do about the settings that may be slowing loopback.
+pub fn loopback_action(candidates: &[LoopbackSetting]) -> &'static str {
+    let is_steered = candidates.contains(&LoopbackSetting::PacketSteering);
+    let is_filtered = candidates.iter().any(|setting| {
+        matches!(
+            setting,
+            LoopbackSetting::Firewall { .. } | LoopbackSetting::ConnectionTracking
+        )
+    });
+    match (is_filtered, is_steered) {
+        (true, true) => "Take the firewall and packet steering off loopback",
+        (true, false) => "Take the firewall off loopback",
+        (false, true) => "Turn off packet steering on loopback",
+        (false, false) => "Find what slows loopback in this network namespace",
+    }
+}
+
+pub fn loopback(slow: &SlowLoopback) -> Advice {
+    let candidates = Vec::from_iter(slow.candidates.iter().copied().map(title));
     let evidence = format!(
-        "The firewall has {}{}, and tcp/local takes {}: {} times a round trip through pipes, \
-         where up to {TCP_PER_PIPE} is usual. latfloor explain netns prices it.",
-        plural(rules, "rule"),
-        if tracks {
-            " and tracks connections"
-        } else {
-            ""
-        },
-        time(tcp),
-        number(tcp / pipe)
+        "A TCP round trip on one CPU takes {}. That is {} times as long as one through pipes, \
+         where up to {TCP_PER_PIPE} is usual. Loopback here passes through {}. To measure the \
+         saving, run latfloor explain netns.",
+        time(slow.tcp),
+        number(slow.tcp / slow.pipe),
+        candidates.join(", and ")
     );
-    Advice::untested(
-        "Accept loopback traffic in the firewall's first rule",
-        evidence,
-    )
+    Advice::untested(loopback_action(&slow.candidates), evidence)
 }
 
 pub fn syscall_hooks(hooks: &[Hook], getpid: f64, getpid_cycles: Option<f64>) -> Advice {
     let name = |hook: &Hook| match *hook {
         Hook::Tracer => "a tracer".into(),
         Hook::Tracepoints => "the system call tracepoints".into(),
+        Hook::Audit { rules: 0 } => "auditing (auditctl -a never,task)".into(),
         Hook::Audit { rules } => plural(rules, "audit rule"),
         Hook::Seccomp { filters } => plural(filters, "seccomp filter"),
     };

@@ -2,7 +2,7 @@
 
 use super::advice::Advice;
 use crate::analyse::findings::evidence::{LikelyCause, ObservedStalls, Overlap};
-use latfloor::record::CauseKind;
+use latfloor::record::{CauseKind, Culprit};
 use latfloor::record::{Host, Hypervisor};
 use latfloor::term::causes;
 use latfloor::term::units::percent;
@@ -27,10 +27,7 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
         ),
         Overlap::OnePause { ns } => format!("; all {cpus} CPUs stalled at once for {}", time(ns)),
     };
-    let (action, cause) = by_culprit(seen, host).unwrap_or_else(|| {
-        let (action, cause) = by_pattern(seen.likely_cause, host);
-        (action.into(), cause.into())
-    });
+    let (action, cause) = by_culprit(seen, host).unwrap_or_else(|| by_pattern(seen, host));
     let evidence = format!(
         "{} saw {} above {} in {}{}{overlap}. {cause}.",
         seen.case,
@@ -42,12 +39,32 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
     Advice::untested(action, evidence)
 }
 
-fn beneath(host: &Host) -> &'static str {
-    if host.runs_on() == Hypervisor::Absent {
-        "Check the firmware's settings"
-    } else {
-        "Try another host"
+const WATCH_LONGER: &str = "Look for longer, with lat-jitter --causes 1m";
+
+/// What to do about stalls that come from beneath the kernel. A larger cause inside the machine goes
+/// first, because it is easier to mend and may be behind them too.
+fn beneath(seen: &ObservedStalls, host: &Host) -> String {
+    match (&seen.largest_inside, host.runs_on()) {
+        (Some(culprit), _) => inside(culprit),
+        (None, Hypervisor::Absent) => "Check the firmware's settings".into(),
+        (None, _) => "Try another host".into(),
     }
+}
+
+fn inside(culprit: &Culprit) -> String {
+    let name = causes::title(culprit);
+    match culprit.kind {
+        CauseKind::Task if culprit.is_kernel_thread() => format!("Find what keeps {name} busy"),
+        CauseKind::Throttled => "Lift the CPU quota".into(),
+        _ => format!("Keep {name} off these CPUs"),
+    }
+}
+
+/// A clause on the cause that `beneath` puts first.
+fn larger_cause(seen: &ObservedStalls) -> String {
+    let name = seen.largest_inside.as_ref().map(causes::title);
+    name.map(|name| format!(". Over gaps of all lengths, though, {name} took the most time"))
+        .unwrap_or_default()
 }
 
 /// The action and the cause, if the search for causes saw stalls too.
@@ -55,14 +72,9 @@ fn by_culprit(seen: &ObservedStalls, host: &Host) -> Option<(String, String)> {
     let ((culprit, share), others) = seen
         .culprits
         .split_first()
-        .filter(|_| !matches!(seen.likely_cause, LikelyCause::Load))?;
+        .filter(|_| seen.recur && !matches!(seen.likely_cause, LikelyCause::Load))?;
     let name = causes::title(culprit);
-    let action = match culprit.kind {
-        CauseKind::Task => format!("Keep {name} off these CPUs"),
-        CauseKind::Interrupt | CauseKind::Softirq => "Move the interrupts off these CPUs".into(),
-        CauseKind::Throttled => "Lift the CPU quota".into(),
-        CauseKind::Host | CauseKind::Unexplained => beneath(host).into(),
-    };
+
     let mut cause = format!(
         "In the pass for causes, {name} took {} of the longest stalls' time",
         percent(*share)
@@ -70,31 +82,32 @@ fn by_culprit(seen: &ObservedStalls, host: &Host) -> Option<(String, String)> {
     for (other, share) in others {
         cause += &format!(", {} {}", causes::title(other), percent(*share));
     }
-    Some((action, cause))
+    Some(match culprit.kind {
+        CauseKind::Host => (beneath(seen, host), cause + &larger_cause(seen)),
+        _ => (inside(culprit), cause),
+    })
 }
 
-fn by_pattern(likely_cause: LikelyCause, host: &Host) -> (&'static str, &'static str) {
-    let is_bare = host.runs_on() == Hypervisor::Absent;
-    let watch = "Look for longer, with lat-jitter --causes 1m";
-    match likely_cause {
+fn by_pattern(seen: &ObservedStalls, host: &Host) -> (String, String) {
+    let below = match host.runs_on() {
+        Hypervisor::Absent => "the firmware",
+        _ => "the host",
+    };
+    let pause = format!(
+        "That suggests {below} pausing the machine, or something that stopped or froze the process"
+    );
+    match seen.likely_cause {
         LikelyCause::Load => (
-            "Run without the load to judge the host",
-            "The background load shared these CPUs, so it is the likely cause",
+            "Run without the load to judge the host".into(),
+            "The background load shared these CPUs, so it is the likely cause".into(),
         ),
-        LikelyCause::Quota => ("Lift the CPU quota", "That suggests the CPU quota"),
+        LikelyCause::Host if !seen.recur => (WATCH_LONGER.into(), pause + ", but it did not recur"),
+        _ if !seen.recur => (WATCH_LONGER.into(), "They did not recur, and may be chance".into()),
         LikelyCause::BusyTasks => (
-            "Stop the other work on these CPUs",
-            "So much lost time suggests other busy tasks",
+            "Find what else uses these CPUs".into(),
+            "So much lost time suggests other busy tasks, or a CPU quota that can't be seen from here".into(),
         ),
-        LikelyCause::Host if is_bare => (
-            beneath(host),
-            "That suggests the firmware pausing the machine",
-        ),
-        LikelyCause::Host => (
-            beneath(host),
-            "That suggests the host or the firmware pausing the machine, which no setting inside \
-             it fixes",
-        ),
-        LikelyCause::TasksOrHost => (watch, "No one cause was seen behind them"),
+        LikelyCause::Host => (beneath(seen, host), pause + &larger_cause(seen)),
+        LikelyCause::TasksOrHost => (WATCH_LONGER.into(), "No one cause was seen behind them".into()),
     }
 }

@@ -3,8 +3,9 @@
 use super::of;
 use crate::specimen::{beside_neighbour, case, floor, record};
 use latfloor::record::{
-    Activity, CaseLoad, Cause, CauseKind, CauseReport, CoreToCoreLatency, CpuStalls, Culprit, Gap,
-    Method, Part, Placement, Record, Run, Setting, Stall, Stalls, Witnesses,
+    AUDIT_WITHOUT_RULES, Activity, CaseLoad, Cause, CauseKind, CauseReport, CoreToCoreLatency,
+    CpuStalls, Culprit, DiskActivity, Gap, Method, Part, Placement, Record, Run, Setting, Stall,
+    Stalls, Watch, Witnesses, Writer,
 };
 
 fn with(medians: &[(&str, f64)]) -> Record {
@@ -315,7 +316,7 @@ fn visited(kind: CauseKind, turn_ns: f64) -> Record {
         count: 20,
         lost_ns: 20.0 * turn_ns,
         period_ns: Some(2e8),
-        inferred: false,
+        ..Cause::default()
     };
     let gap = Gap {
         length_ns: turn_ns,
@@ -329,7 +330,7 @@ fn visited(kind: CauseKind, turn_ns: f64) -> Record {
         method: Method::Tracepoints,
         causes_observed_ns: 4e9,
         causes: vec![cause],
-        explained: vec![gap],
+        explained: vec![gap; 3],
         lost_events: 0,
     };
 
@@ -390,6 +391,7 @@ fn stalls_with_several_causes_name_them_unless_most_is_unexplained() {
         let stalls = record.cases[0].stalls.as_mut().unwrap();
         let cause_report = stalls.cause_report.as_mut().unwrap();
         let model = cause_report.causes.remove(0);
+        cause_report.explained.truncate(1);
         cause_report.explained[0].parts.clear();
         for (kind, name, ns) in parts {
             let culprit = Culprit {
@@ -404,6 +406,7 @@ fn stalls_with_several_causes_name_them_unless_most_is_unexplained() {
             });
             cause_report.explained[0].parts.push(Part { culprit, ns });
         }
+        cause_report.explained = vec![cause_report.explained[0].clone(); 3];
         record
     };
     let with_unexplained = |ns| {
@@ -434,6 +437,22 @@ fn a_setting_is_a_finding_only_where_the_figures_bear_it_out() {
             "tcp/local",
             20e3,
             8e3,
+        ),
+        (
+            "packet-steering",
+            Setting::PacketSteering,
+            "on",
+            "tcp/local",
+            20e3,
+            8e3,
+        ),
+        (
+            "syscall-hooks",
+            Setting::Audit,
+            AUDIT_WITHOUT_RULES,
+            "getpid/loop",
+            400.0,
+            60.0,
         ),
         (
             "syscall-hooks",
@@ -479,7 +498,7 @@ fn a_setting_is_a_finding_only_where_the_figures_bear_it_out() {
 }
 
 #[test]
-fn the_largest_effect_comes_first_and_each_opens_with_what_to_do() {
+fn lasting_costs_come_before_stalls_and_each_opens_with_what_to_do() {
     let mut record = visited(CauseKind::Task, 3e6);
     record.cases.extend(
         with(&[
@@ -494,7 +513,7 @@ fn the_largest_effect_comes_first_and_each_opens_with_what_to_do() {
     let findings = of(&record);
     assert_eq!(
         Vec::from_iter(findings.iter().map(|finding| finding.code)),
-        ["busy-task", "blocking-cost", "timer-slack"]
+        ["blocking-cost", "timer-slack", "busy-task"]
     );
     assert!(
         findings.iter().all(
@@ -513,4 +532,127 @@ fn a_very_wide_floor_is_not_subtracted() {
         ..floor(7e3, None)
     });
     assert_finds(&record, "timer-slack", "ends 64.0 µs late");
+}
+
+fn cause_report(record: &mut Record) -> &mut CauseReport {
+    let stalls = record.cases[0].stalls.as_mut().unwrap();
+    stalls.cause_report.as_mut().unwrap()
+}
+
+#[test]
+fn a_task_on_every_cpu_is_named_once_and_not_moved() {
+    let mut record = visited(CauseKind::Task, 3e6);
+    let causes = &mut cause_report(&mut record).causes;
+    causes.push(Cause {
+        cpu: 1,
+        ..causes[0].clone()
+    });
+
+    record.host.topology = "2 CPUs, 2 cores".into();
+    assert_finds(
+        &record,
+        "busy-task",
+        "Stop backup, which runs on every CPU.",
+    );
+    record.host.topology = "8 CPUs".into();
+    assert_finds(&record, "busy-task", "move it off CPUs 0-1.");
+}
+
+#[test]
+fn a_quota_is_named_once_and_for_no_longer_than_the_run() {
+    let mut record = visited(CauseKind::Throttled, 3e6);
+    record.placement.as_mut().unwrap().peer_cpu = Some(1);
+    record.duration_ms = 2000;
+    record.activity.throttled_ms = Some(3400.0);
+    assert_finds(&record, "throttling", "above this container");
+    assert_finds(&record, "throttling", "about 1.70 s of its 2.00 s");
+
+    record.activity.throttled_ms = Some(9000.0);
+    assert!(!of(&record)[0].message.contains(" s "));
+}
+
+#[test]
+fn another_host_is_not_advised_over_a_larger_cause_inside_the_machine() {
+    let mut record = visited(CauseKind::Host, 3e6);
+    assert_finds(&record, "cpu-stalls", "Try another host");
+
+    let larger = Cause {
+        culprit: Culprit::new(CauseKind::Task, "kswapd0"),
+        count: 2,
+        lost_ns: 1e8,
+        ..Cause::default()
+    };
+    cause_report(&mut record).causes.insert(0, larger);
+    assert!(of(&record)[0].action.contains("kswapd0"));
+}
+
+#[test]
+fn stalls_in_one_round_of_many_get_no_remedy() {
+    let mut record = visited(CauseKind::Host, 3e6);
+    for (number, round) in record.cases[0].rounds.iter_mut().enumerate() {
+        let stalls = if number == 2 { 5 } else { 0 };
+        round.watch = Some(Watch {
+            observed_ns: 2e8,
+            stalls,
+        });
+    }
+    assert_finds(&record, "cpu-stalls", "did not recur");
+    assert!(!of(&record)[0].action.contains("host"));
+}
+
+#[test]
+fn frequent_interrupts_are_named_with_their_sender() {
+    let mut record = visited(CauseKind::Interrupt, 5e4);
+    let cause = &mut cause_report(&mut record).causes[0];
+    cause.culprit.name = "Function call interrupts".into();
+    cause.lost_ns = 0.034 * 4e9;
+    assert_finds(&record, "frequent-interrupts", "lost 3.4 % of its time");
+
+    let sender = Culprit {
+        program: true,
+        ..Culprit::new(CauseKind::Task, "jvm")
+    };
+    cause_report(&mut record).causes[0].sender = Some(sender);
+    assert_finds(&record, "frequent-interrupts", "Stop jvm");
+}
+
+#[test]
+fn a_disk_is_busy_only_with_traffic_that_is_not_ours_and_slow_syncs() {
+    let beside = |device_bytes: u64, p99| {
+        let mut record = with(&[("fsync/append", 2e5)]);
+        let ns = record.cases[0].ns.as_mut().unwrap();
+        (ns.p99, ns.max) = (Some(p99), Some(p99));
+        let writer = Writer {
+            culprit: Culprit {
+                program: true,
+                ..Culprit::new(CauseKind::Task, "dd")
+            },
+            bytes: device_bytes,
+        };
+        record.cases[0].disk = Some(DiskActivity {
+            observed_ns: 1e9,
+            device_bytes: Some(device_bytes),
+            own_bytes: 4_096_000,
+            own_syncs: 1000,
+            pressure_ns: None,
+            writers: vec![writer],
+        });
+        record
+    };
+    assert_finds(
+        &beside(500_000_000, 57e6),
+        "busy-disk",
+        "Keep dd off the disk",
+    );
+    assert!(of(&beside(30_000_000, 57e6)).is_empty() && of(&beside(500_000_000, 3e5)).is_empty());
+}
+
+#[test]
+fn cycles_are_advised_only_where_a_case_has_them() {
+    let mut record = witnessed(Some(0.0), beside_neighbour(100.0, 0.0));
+    record.witnesses.as_mut().unwrap().ghz[0] = 2.0;
+    assert_finds(&record, "frequency", "Compare cycles");
+
+    record.cases[0].floor.as_mut().unwrap().cycles = None;
+    assert_finds(&record, "frequency", "latfloor ab");
 }

@@ -31,8 +31,11 @@ pub fn neighbour(
 
     let action = match host.runs_on() {
         _ if beside_load => "Run without the load, which may be the neighbour",
-        Hypervisor::Absent | Hypervisor::Unknown => {
+        Hypervisor::Absent if host.smt == "on" => {
             "Keep the core's other hardware thread idle, or turn SMT off"
+        }
+        Hypervisor::Absent | Hypervisor::Unknown => {
+            "Find what shares this core, since no hypervisor or SMT sibling shows"
         }
         _ => "Use a guest with whole cores to itself",
     };
@@ -48,16 +51,16 @@ pub fn no_empty_core(beside_load: bool) -> Advice {
     } else {
         "Measure for longer with --budget, or on another CPU with --cpu"
     };
-    let evidence = "The measuring core was never seen empty, which suggests a neighbour that \
-                    never rests. There are no floors, and the figures as found may be well above \
-                    them.";
+    let evidence = "The measuring core was never seen empty. Either the run gave too few readings, or a \
+                    neighbour never rests. There are no floors, and the other figures may be well above them.";
     Advice::untested(action, evidence.into())
 }
 
-pub fn frequency(low: f64, high: f64, host: &Host) -> Advice {
+pub fn frequency(low: f64, high: f64, has_cycles: bool, host: &Host) -> Advice {
     let action = match host.setting(Setting::Turbo) {
         Some("on") => "Turn turbo off for steadier figures",
-        _ => "Compare cycles, which move least",
+        _ if has_cycles => "Compare cycles, which move least",
+        _ => "Compare with latfloor ab, whose sides meet the same frequency",
     };
     let evidence = format!(
         "The core's frequency moved between {low:.2} and {high:.2} GHz, through power limits, \

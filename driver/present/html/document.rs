@@ -62,6 +62,7 @@ pub fn render(document: &Document) -> Markup {
                     dl { @for line in lines { dt { (line.name) } dd { (line.text) } } }
                 }
                 Block::Table(rows) => { (table(rows)) }
+                Block::Command(line) => { pre.scroll tabindex="0" { code { (line) } } }
                 Block::Lead(answer) => { section.answer { (render(answer)) } }
             }
         }

@@ -193,11 +193,7 @@ pub fn page(
             .into_iter()
             .filter(|(name, _)| *name != "machine"),
     );
-    let findings = findings::of(record).into_iter();
-    top.list(
-        "What sets this machine's floor",
-        findings.map(|finding| finding.message),
-    );
+    top.append(findings::lists(&findings::of(record)));
     summary::warnings(record, &mut top);
 
     let subjects = by_subject(record);

@@ -8,6 +8,7 @@ use crate::analyse::campaign::editing::Edit;
 use crate::analyse::campaign::{BootConfiguration, Campaign, Unrecognised};
 use crate::analyse::mitigations::mechanism::Mechanism;
 use crate::figure::verdict::Verdict;
+use crate::store::campaign::command;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
@@ -34,15 +35,25 @@ pub fn why_unrecognised(why: Unrecognised) -> String {
     }
 }
 
+pub const NOT_UNDONE_BY_KEXEC: &str = "Automatic IBRS stays on across a kexec, whatever the kernel \
+    reports, so it is not priced; a campaign by hand, without --kexec, can price it";
+
 /// How a configuration's parameters failed to have their effect, if the kernel says that they did.
 pub fn shortfall(configuration: &BootConfiguration) -> Option<String> {
+    if configuration.is_stuck() {
+        return Some(NOT_UNDONE_BY_KEXEC.into());
+    }
     if configuration.had_no_effect() {
         return Some(
             "the kernel says that its parameters had no effect, so it has no figures".into(),
         );
     }
-    let left_on = configuration.left_on();
-    (!left_on.is_empty()).then(|| format!("the kernel kept {} on", titles(&left_on)))
+    let kept = &configuration.left_on() - &configuration.stuck;
+    let kept = (!kept.is_empty()).then(|| format!("the kernel kept {} on", titles(&kept)));
+    let stuck = (!configuration.stuck.is_empty()).then(|| NOT_UNDONE_BY_KEXEC.to_owned());
+    kept.into_iter()
+        .chain(stuck)
+        .reduce(|first, second| format!("{first}; {second}"))
 }
 
 pub fn progress(campaign: &Campaign) -> Document {
@@ -92,13 +103,15 @@ fn edits(Edit { take_out, put_in }: Edit) -> Vec<String> {
     if !take_out.is_empty() {
         steps.push(format!(
             "Take {take_out} out of the kernel's command line. With grubby: grubby \
-             --update-kernel=ALL --remove-args='{take_out}'"
+             --update-kernel=ALL --remove-args={}",
+            shell_words::quote(&take_out)
         ));
     }
     if !put_in.is_empty() {
         steps.push(format!(
             "Add {put_in} to the kernel's command line. With grubby: grubby --update-kernel=ALL \
-             --args='{put_in}'"
+             --args={}",
+            shell_words::quote(&put_in)
         ));
     }
     if !steps.is_empty() {
@@ -120,9 +133,11 @@ pub fn what_next(
     let mut document = Document::default();
     let Some(next) = next else {
         let mut steps = edits(campaign.edit_for_the_end(command_line));
-        steps.extend((!steps.is_empty()).then(|| {
+        steps.push(if steps.is_empty() {
+            "The kernel's command line needs no change. To see which mitigations are on, run latfloor host.".into()
+        } else {
             "Restart, and check with latfloor host that the mitigations are back.".into()
-        }));
+        });
         document.list("To leave the machine as it was", steps);
         return document;
     };
@@ -135,10 +150,7 @@ pub fn what_next(
                 .into(),
         );
     }
-    steps.push(format!(
-        "Restart, wait until the machine is idle, and run: latfloor boots step {}",
-        folder.display()
-    ));
+    steps.push("Restart, wait until the machine is idle, and run:".into());
     document.list(
         &format!(
             "Next, for {} ({} to go)",
@@ -147,6 +159,7 @@ pub fn what_next(
         ),
         steps,
     );
+    document.command(command("step", folder));
     document
 }
 
@@ -229,6 +242,9 @@ pub fn verdict(campaign: &Campaign, costs: &Costs) -> Option<Document> {
         count(Verdict::Same),
         count(Verdict::Unclear)
     )));
+    if !campaign.configurations[1].stuck.is_empty() {
+        document.paragraph(format!("These costs are too low: {NOT_UNDONE_BY_KEXEC}."));
+    }
     document.list(
         "The largest costs",
         costly.iter().take(LARGEST_SHOWN).map(describe),

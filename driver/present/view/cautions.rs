@@ -172,8 +172,8 @@ fn message(warning: &ComparisonWarning) -> String {
             )
         }
         ComparisonWarning::NoDifference => {
-            "Nothing that is recorded differs between the sides, so this \
-             shows the machine's noise, or a change that latfloor can't see."
+            "The two sides agree in every fact that both could read. Any change is therefore noise, or \
+             has a cause that latfloor can't see."
                 .into()
         }
         ComparisonWarning::PartlyMissing {

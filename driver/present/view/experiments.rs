@@ -4,10 +4,13 @@ use super::cautions::presence;
 use super::comparison::{bare_verdict, figure, name, ratio};
 use crate::analyse::compare::CaseChange;
 use crate::analyse::compare::inputs::Presence;
+use crate::analyse::findings::evidence::LoopbackSetting;
+use crate::analyse::findings::settings::on_loopback;
 use crate::analyse::remedies::{Experiment, NotTried, Remedy, Saving};
 use crate::figure::verdict::Verdict;
+use crate::present::findings::settings::loopback_action;
 use crate::present::findings::{Advice, Worded};
-use latfloor::record::{Host, Setting};
+use latfloor::record::Host;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
 
@@ -55,16 +58,27 @@ fn keep_awake(host: &Host) -> String {
     format!("boot with {polling}{}", milder.unwrap_or_default())
 }
 
-fn spare_loopback(host: &Host) -> String {
-    let mut rules =
-        "iptables -I INPUT -i lo -j ACCEPT; iptables -I OUTPUT -o lo -j ACCEPT".to_owned();
-    if host.setting(Setting::ConnectionTracking) == Some("on") {
-        rules += "; iptables -t raw -I OUTPUT -o lo -j NOTRACK";
+/// How to undo each setting that may be slowing loopback. The experiment can't tell them apart.
+fn spare_loopback(candidates: &[LoopbackSetting]) -> String {
+    let step = |setting: &LoopbackSetting| match setting {
+        LoopbackSetting::Firewall { .. } => {
+            "accept loopback in the firewall's first rule, with iptables -I INPUT -i lo -j ACCEPT and \
+             iptables -I OUTPUT -o lo -j ACCEPT, or in nftables with iif lo accept and oif lo accept"
+        }
+        LoopbackSetting::ConnectionTracking => "iptables -t raw -I OUTPUT -o lo -j NOTRACK",
+        LoopbackSetting::PacketSteering => "write 0 to /sys/class/net/lo/queues/rx-0/rps_cpus",
+        LoopbackSetting::UnknownFirewall => {
+            "run this as root, which can see whether there is a firewall"
+        }
+    };
+    match Vec::from_iter(candidates.iter().map(step)).join("; ") {
+        none if none.is_empty() => {
+            "there is no firewall and no packet steering, so look for a packet \
+                                    capture, a tc qdisc on lo, or a sysctl under net"
+                .into()
+        }
+        steps => steps,
     }
-    format!(
-        "{rules}; then save the rules with iptables-save. With nftables, begin each base chain in \
-         its configuration with iif lo accept or oif lo accept"
-    )
 }
 
 /// What to do, how to make it permanent, and what it costs.
@@ -83,11 +97,19 @@ fn remedy(experiment: &Experiment, host: &Host) -> (String, String, &'static str
             "the CPUs are always busy, which takes power, a guest's CPU credits and some of a \
              sibling's speed",
         ),
-        Remedy::Netns => (
-            "Take the firewall off loopback".into(),
-            spare_loopback(host),
-            "loopback traffic is no longer filtered",
-        ),
+        Remedy::Netns => {
+            let candidates = on_loopback(
+                experiment
+                    .records
+                    .first()
+                    .map_or(host, |baseline| &baseline.host),
+            );
+            (
+                loopback_action(&candidates).into(),
+                spare_loopback(&candidates),
+                "loopback loses whatever those settings did for it",
+            )
+        }
         Remedy::Cpu => (
             format!("Run on CPU {cpu}"),
             affinity,
@@ -167,6 +189,17 @@ fn row(case: &CaseChange) -> Vec<Cell> {
     cells
 }
 
+fn why_no_advice(experiments: &[Experiment]) -> &'static str {
+    let mut cases = experiments.iter().flat_map(Experiment::cases).peekable();
+    if cases.peek().is_none() {
+        "No remedy could be tried. The table gives the reason for each."
+    } else if cases.any(|case| case.leading().was_judged()) {
+        "None of the remedies that were tried was seen to help."
+    } else {
+        "There were too few rounds to tell whether any remedy helps. Give more with --rounds."
+    }
+}
+
 pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
     let mut table = Table::new(
         "Each remedy, interleaved with the machine as it is",
@@ -217,7 +250,7 @@ pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
     let findings = findings(host, experiments);
     let mut answer = Document::default();
     if findings.is_empty() {
-        answer.paragraph(Tone::Strong.cell("No remedy was seen to help."));
+        answer.paragraph(Tone::Strong.cell(why_no_advice(experiments)));
     }
     answer.list(
         "What would help, the largest saving first",
@@ -225,4 +258,40 @@ pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
     );
     document.lead_with(answer);
     document
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::{case, record};
+
+    #[test]
+    fn the_advice_on_loopback_names_only_what_is_in_effect() {
+        let advice = |rules: &str, steering: &str| {
+            let mut baseline = record([case("tcp/local", &[20e3; 8])]);
+            let settings = [("netfilter_rules", rules), ("packet_steering", steering)];
+            baseline.host.settings = settings
+                .map(|(key, value)| (key.into(), value.into()))
+                .into();
+            let tried = record([case("tcp/local", &[5e3; 8])]);
+            let experiment = Experiment::judge(Remedy::Netns, baseline, tried, 5.0);
+            let message = findings(&Host::default(), &[experiment]).remove(0).message;
+            (message.contains("iptables"), message.contains("rps_cpus"))
+        };
+        assert_eq!(
+            [
+                advice("0", "on"),
+                advice("40", "off"),
+                advice("40", "on"),
+                advice("0", "off")
+            ],
+            [(false, true), (true, false), (true, true), (false, false)]
+        );
+    }
+
+    #[test]
+    fn nothing_is_said_of_remedies_that_were_not_tried() {
+        let refused = Experiment::refused(Remedy::Cpu, NotTried::Impossible("one CPU".into()));
+        assert!(why_no_advice(&[refused]).contains("could be tried"));
+    }
 }

@@ -98,7 +98,7 @@ fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
 fn rounds(record: &Record, run: &Run) -> String {
     let measured = record.cases.iter().filter(|case| case.status == Status::Ok);
     let counts: Vec<usize> = measured.map(|case| case.rounds.len()).collect();
-    let was_left_open = run.stopping.is_some() || run.looks.is_some();
+    let was_left_open = run.stopping.is_some() || run.looks.is_some() || record.partial;
     match (was_left_open, counts.iter().min(), counts.iter().max()) {
         (true, Some(fewest), Some(most)) if fewest < most => {
             format!("{fewest} to {most} rounds")
@@ -210,11 +210,6 @@ pub fn describe(
         document.append(matrix::describe(case));
     }
     summary::warnings(record, &mut document);
-    document.list(
-        "What sets this machine's floor",
-        findings::of(record)
-            .into_iter()
-            .map(|finding| finding.message),
-    );
+    document.append(findings::lists(&findings::of(record)));
     document
 }

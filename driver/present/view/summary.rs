@@ -166,6 +166,15 @@ fn headline(record: &Record, case: &Case, reference_machines: &[ReferenceMachine
     line(&name, format!("{} ({range})", among(only)), Some(among("")))
 }
 
+/// The longest delay that any watching case saw, in its rounds or in the search for causes.
+fn longest_delay(record: &Record) -> Option<(f64, &Case)> {
+    let watching = record.cases.iter().filter(|case| case.stalls.is_some());
+    let longest = watching.map(|case| (case.longest_ns(), case));
+    longest
+        .filter(|(ns, _)| *ns > 0.0)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+}
+
 fn tail(record: &Record) -> SummaryLine {
     let tail_ratio = |case: &Case| {
         Some(case.figures()?.p99? / case.figures()?.p50?)
@@ -187,12 +196,11 @@ fn tail(record: &Record) -> SummaryLine {
                 .lost_ns()
                 .map(|ns| format!("{} of time lost", percent(ns / cpu_ns))),
         );
-        parts.extend(
-            case.ns
-                .and_then(|ns| ns.max)
-                .map(|ns| format!("worst delay {}", time(ns))),
+        parts.extend(longest_delay(record).map(|(ns, _)| format!("worst delay {}", time(ns))));
+        watched = format!(
+            " in {}",
+            longest_delay(record).map_or(case, |(_, case)| case).id
         );
-        watched = format!(" in {} of {}", time(stalls.observed_ns), case.id);
     }
     if parts.is_empty() {
         return line(

@@ -8,19 +8,11 @@ use super::periodic_waits::{self, Candidate};
 use super::waits::{short_gaps, unseen_task};
 use crate::record::{Cause, CauseKind, Culprit};
 use crate::system::activity::{steal_between, steal_ms};
-use crate::system::cgroup::Quota;
+use crate::system::cgroup::Throttling;
 use crate::system::files::Root;
 use crate::system::interrupts;
 use crate::system::tasks::{self, Task};
 use std::collections::BTreeMap;
-
-fn culprit_of(task: &Task) -> Culprit {
-    let public = tasks::public_name(&task.name).filter(|_| task.is_kernels);
-    Culprit {
-        program: public.is_none(),
-        ..Culprit::new(CauseKind::Task, public.unwrap_or(&task.name))
-    }
-}
 
 /// The kernel's counters at one moment.
 #[derive(Default)]
@@ -36,15 +28,13 @@ impl KernelCounters {
     pub fn read() -> Self {
         let root = Root::system();
         let text = |file| root.text(file).unwrap_or_default();
-        let throttling = Quota::read(&root)
-            .flatten()
-            .and_then(|quota| quota.throttling(&root));
+
         Self {
             tasks: tasks::others(&root),
             interrupts: text("proc/interrupts"),
             softirqs: text("proc/softirqs"),
             stat: text("proc/stat"),
-            throttled_ms: throttling.map(|(_, ms)| ms),
+            throttled_ms: Throttling::find(&root).and_then(|counters| counters.ms(&root)),
         }
     }
 }
@@ -128,7 +118,7 @@ impl CounterChanges<'_> {
             let has_moved = earlier.is_some_and(|task| task.cpu != cpu)
                 || self.spins && ran_ns > 1.5 * waited_ns;
             *if has_moved { &mut moved } else { &mut stayed }
-                .entry(culprit_of(task))
+                .entry(task.culprit())
                 .or_default() += ran_ns;
         }
 
@@ -157,7 +147,7 @@ impl CounterChanges<'_> {
             .after
             .tasks
             .iter()
-            .filter(|(_, task)| task.cpu == cpu && culprit_of(task) == *culprit);
+            .filter(|(_, task)| task.cpu == cpu && task.culprit() == *culprit);
         named.filter_map(changes).reduce(|sum, sleeps| sum + sleeps)
     }
 

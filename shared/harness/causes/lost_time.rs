@@ -109,7 +109,7 @@ impl LostTime {
             count: total.count,
             lost_ns: total.lost_ns.round(),
             period_ns: period::of(&total.starts).filter(|_| culprit.kind != CauseKind::Unexplained),
-            inferred: false,
+            ..Cause::default()
         };
         self.totals.iter().map(cause).collect()
     }

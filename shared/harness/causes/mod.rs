@@ -6,20 +6,23 @@ mod lost_time;
 mod period;
 mod periodic_waits;
 mod replay;
+mod senders;
 mod tracing;
 mod waits;
 
 pub use tracing::OpenTracepoints;
 
 use crate::clock::monotonic_ns;
-use crate::record::{CauseKind, CauseReport, Culprit, Hypervisor, Method};
+use crate::record::{Cause, CauseKind, CauseReport, Culprit, Hypervisor, Method};
 use crate::statistics::sorting::Sorting;
-use crate::system::cgroup::Quota;
+use crate::system::cgroup::Throttling;
 use crate::system::files::Root;
 use crate::system::host;
+use crate::system::interrupts::{self, ALL_TIMERS, TIMER};
 use inference::{CounterChanges, KernelCounters};
 use lost_time::{GAPS_KEPT, LostTime};
 use replay::{FallbackCauses, Replay};
+use senders::Senders;
 use std::sync::Mutex;
 use tracing::Trace;
 use waits::Waits;
@@ -65,8 +68,48 @@ pub struct CauseSearch {
     traces: Mutex<Vec<(usize, Trace)>>,
     /// The counters at the start, which are read only where there are no traces.
     before: Option<KernelCounters>,
+    senders: Mutex<Option<Senders>>,
+    throttled_ms_before: Option<f64>,
     spins: bool,
     began_ns: i64,
+}
+
+/// Tracepoints can't tell these two from a quota. The quota's own counter can.
+fn held_back() -> Culprit {
+    Culprit::new(CauseKind::Unexplained, "stopped or frozen")
+}
+
+fn throttled_ms() -> Option<f64> {
+    Throttling::find(&Root::system())?.ms(&Root::system())
+}
+
+/// Gives the quota the time that the threads were held back, if it throttled for about as long.
+fn name_the_quota(report: &mut CauseReport, throttled_ns: f64) {
+    let held = report
+        .causes
+        .iter()
+        .filter(|cause| cause.culprit == held_back());
+    if throttled_ns >= held.map(|cause| cause.lost_ns).sum::<f64>() / 2.0 {
+        for culprit in report
+            .culprits_mut()
+            .filter(|culprit| **culprit == held_back())
+        {
+            *culprit = Culprit::new(CauseKind::Throttled, "CPU quota");
+        }
+    }
+}
+
+/// The tick shares its interrupt with every other timer, and explains only its own rate.
+fn name_other_timers(report: &mut CauseReport, tick_ns: f64) {
+    let most_ticks = 1.5 * report.causes_observed_ns / tick_ns + 10.0;
+    let is_tick = |culprit: &Culprit| culprit.kind == CauseKind::Interrupt && culprit.name == TIMER;
+    let is_too_frequent =
+        |cause: &Cause| is_tick(&cause.culprit) && cause.count as f64 > most_ticks;
+    if report.causes.iter().any(is_too_frequent) {
+        for culprit in report.culprits_mut().filter(|culprit| is_tick(culprit)) {
+            culprit.name = ALL_TIMERS.into();
+        }
+    }
 }
 
 fn fallbacks(spins: bool) -> FallbackCauses {
@@ -76,13 +119,10 @@ fn fallbacks(spins: bool) -> FallbackCauses {
         Hypervisor::Unknown => "the host or the firmware",
         Hypervisor::Emulator | Hypervisor::Named(_) => "the host",
     };
-    let held_back = match Quota::read(&Root::system()).flatten() {
-        Some(_) => Culprit::new(CauseKind::Throttled, "CPU quota"),
-        None => Culprit::new(CauseKind::Unexplained, "stopped or frozen"),
-    };
+
     FallbackCauses {
         below_kernel: Culprit::new(CauseKind::Host, below_kernel),
-        held_back,
+        held_back: held_back(),
         spins,
     }
 }
@@ -114,6 +154,8 @@ impl CauseSearch {
         let traces: Option<Vec<_>> = may_trace.then(open_all).flatten();
         Self {
             before: traces.is_none().then(KernelCounters::read),
+            senders: Mutex::new((traces.is_some() && spins).then(Senders::open).flatten()),
+            throttled_ms_before: throttled_ms(),
             traces: Mutex::new(traces.unwrap_or_default()),
             spins,
             began_ns: monotonic_ns(),
@@ -183,9 +225,61 @@ impl CauseSearch {
             }
             cause_report.explained.extend(lost_time.gaps);
         }
+
+        if let Some((after, before)) = throttled_ms().zip(self.throttled_ms_before) {
+            name_the_quota(&mut cause_report, (after - before) * 1e6);
+        }
+        name_other_timers(&mut cause_report, interrupts::tick_ns());
+        if let Ok(Some(senders)) = self.senders.into_inner() {
+            senders.add_to(&mut cause_report.causes);
+        }
+
         cause_report.causes.order_by_number(|cause| -cause.lost_ns);
         cause_report.explained.order_by_number(|gap| -gap.length_ns);
         cause_report.explained.truncate(GAPS_KEPT);
         cause_report
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report_of(culprit: Culprit, count: u64) -> CauseReport {
+        CauseReport {
+            method: Method::Tracepoints,
+            causes_observed_ns: 4e9,
+            causes: vec![Cause {
+                culprit,
+                count,
+                lost_ns: 1e9,
+                ..Cause::default()
+            }],
+            explained: Vec::new(),
+            lost_events: 0,
+        }
+    }
+
+    #[test]
+    fn the_tick_is_named_only_at_its_own_rate() {
+        let name = |count| {
+            let mut report = report_of(Culprit::new(CauseKind::Interrupt, TIMER), count);
+            name_other_timers(&mut report, 4e6);
+            report.causes.remove(0).culprit.name
+        };
+        assert_eq!([1004, 40_000].map(name), [TIMER, ALL_TIMERS]);
+    }
+
+    #[test]
+    fn the_quota_is_named_only_if_it_throttled() {
+        let kind = |throttled_ns| {
+            let mut report = report_of(held_back(), 10);
+            name_the_quota(&mut report, throttled_ns);
+            report.causes[0].culprit.kind
+        };
+        assert_eq!(
+            [0.0, 9e8].map(kind),
+            [CauseKind::Unexplained, CauseKind::Throttled]
+        );
     }
 }

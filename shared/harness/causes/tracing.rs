@@ -51,12 +51,12 @@ const TRACEPOINTS: [(&str, Meaning, &[&str]); 12] = [
     ),
     (
         "irq_vectors/call_function_entry",
-        Meaning::Untimed("Function call interrupts"),
+        Meaning::Untimed(interrupts::FUNCTION_CALLS),
         &[],
     ),
     (
         "irq_vectors/call_function_single_entry",
-        Meaning::Untimed("Function call interrupts"),
+        Meaning::Untimed(interrupts::FUNCTION_CALLS),
         &[],
     ),
     (
@@ -132,14 +132,7 @@ impl Decoder {
             .is_kernels
             .entry((id, name.clone()))
             .or_insert_with(look_up);
-        if let Some(public) = tasks::public_name(&name).filter(|_| is_kernels) {
-            return Culprit::new(CauseKind::Task, public);
-        }
-        Culprit {
-            kind: CauseKind::Task,
-            name,
-            program: true,
-        }
+        tasks::culprit(&name, is_kernels)
     }
 
     fn decode(&mut self, raw: &[u8], is_ours: bool) -> Option<Event> {
