@@ -79,6 +79,53 @@ fn the_sequence_of_an_active_mitigation_is_priced_and_the_rest_has_its_reason() 
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
+fn a_campaign_by_hand_loses_nothing_to_a_full_disk_or_an_empty_record() {
+    let lab = Lab::new();
+    let on = |id, line: &str| as_booted(&lab, id, "quiet", "Mitigation: PTI", line);
+    let start = |folder| format!("latfloor boots start \"{folder}\" -- getpid/loop {BRIEF}");
+
+    let started = on(1, &format!("{} --out x --page", start("my campaign")))
+        .expect(0)
+        .says("ignores --out and --page");
+    assert!(
+        started.output.trim_end().ends_with("/my campaign'"),
+        "{}",
+        started.output
+    );
+    on(
+        1,
+        ": >\"my campaign/on/boot-1.json\"; latfloor boots cancel \"my campaign\"",
+    )
+    .expect(0)
+    .says("it is empty")
+    .says("Take mitigations=off out");
+
+    let fill = "mkdir small; mount -t tmpfs -o size=1m none small; \
+                cp -r c small; cat /dev/zero >small/filler; TMPDIR=$PWD latfloor boots step small/c";
+    on(1, &start("c")).expect(0);
+    on(2, fill)
+        .expect(1)
+        .says("instead; make room, and move it into");
+    lab.run("latfloor report ./*Z-on.json").expect(0);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn of_several_starts_at_once_one_wins() {
+    let lab = Lab::new();
+    let starts = format!(
+        "for boots in 1 2 3 4 5 6; do (latfloor boots start c --boots $boots -- getpid/loop {BRIEF} \
+         >/dev/null && echo $boots) & done; wait"
+    );
+    let winners = as_booted(&lab, 1, "quiet", "Mitigation: PTI", &starts).output;
+    assert_eq!(
+        winners.trim(),
+        lab.read("c/campaign.json")["boots"].to_string()
+    );
+}
+
+#[test]
 fn wrong_arguments_begin_no_campaign() {
     let lab = Lab::new();
     for (line, words) in [

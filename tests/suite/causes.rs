@@ -5,13 +5,9 @@ use serde_json::Value;
 
 /// Runs a line while a task called `planted` burns CPU 1.
 fn beside_planted(lab: &Lab, line: &str) -> Ran {
-    lab.run("cc -O2 -Wall -Wextra -Werror -o planted $ROOT/tests/tools/plant.c")
-        .expect(0);
-    let mut planted = lab.start("taskset -c 1 ./planted");
-    let ran = lab.run(line);
-    planted.kill().unwrap();
-    planted.wait().unwrap();
-    ran.expect(0)
+    lab.build_tool("plant");
+    lab.run("mv plant planted").expect(0);
+    lab.run_beside("taskset -c 1 ./planted", line).expect(0)
 }
 
 fn assert_names_planted(wrapper: &str, method: &str) {

@@ -53,7 +53,7 @@ fn a_refused_call_makes_its_case_unsupported_and_the_rest_run() {
             libc::SYS_io_uring_setup,
             answer(libc::EPERM),
             "uring/nop",
-            "kernel.io_uring_disabled",
+            "; allow it in the seccomp filter",
         ),
         (
             libc::SYS_io_uring_setup,
@@ -71,7 +71,7 @@ fn a_refused_call_makes_its_case_unsupported_and_the_rest_run() {
             libc::SYS_memfd_create,
             answer(libc::EACCES),
             "exec/bare",
-            "memfd_noexec",
+            "; allow it in the seccomp filter",
         ),
         (
             libc::SYS_execveat,

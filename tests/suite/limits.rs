@@ -214,3 +214,15 @@ fn check_looks_into_subfolders_and_other_commands_say_that_they_do_not() {
         .expect(0)
         .says("left out the folders in fleet: rack");
 }
+
+#[test]
+fn too_many_terms_are_refused_at_a_stated_limit() {
+    let lab = Lab::new();
+    for (terms, words) in [(2000, "the limit is 1000"), (100_000, "limit of 128 KiB")] {
+        let rule = vec!["tcp/local.p99"; terms].join("+");
+        std::fs::write(lab.path("long.toml"), format!("max = ['{rule} < 1s']")).unwrap();
+        lab.run("latfloor check $FIXTURES/format-1.json --limits long.toml")
+            .expect(2)
+            .says(words);
+    }
+}

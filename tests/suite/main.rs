@@ -1,6 +1,7 @@
 //! Tests that run the real binaries. Those that need extra tools are ignored; `.ci/run` installs
 //! them and runs all.
 
+mod advice;
 mod boots;
 mod c_layers;
 mod causes;
@@ -11,6 +12,7 @@ mod difficult;
 mod emulated;
 mod floors;
 mod installing;
+mod interrupting;
 mod keeping;
 mod layers;
 mod limits;

@@ -185,6 +185,23 @@ impl Lab {
         std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
     }
 
+    /// Compiles one of `tests/tools`, into this folder.
+    pub fn build_tool(&self, name: &str) {
+        self.run(&format!(
+            "cc -O2 -Wall -Wextra -Werror -o {name} $ROOT/tests/tools/{name}.c"
+        ))
+        .expect(0);
+    }
+
+    /// Runs `line` while `background` runs.
+    pub fn run_beside(&self, background: &str, line: &str) -> Ran {
+        let mut other = self.start(background);
+        let ran = self.run(line);
+        other.kill().unwrap();
+        other.wait().unwrap();
+        ran
+    }
+
     /// The live processes that were started in this folder.
     pub fn processes(&self) -> Vec<i32> {
         let ours = |pid: &i32| {
@@ -353,4 +370,55 @@ pub fn slowed(probe: &str, factor: f64) -> Value {
             .for_each(&mut scale);
     }
     record
+}
+
+/// A cgroup of our own, in either version, which is removed when this is dropped.
+pub struct Cgroup {
+    pub path: PathBuf,
+    pub is_version_1: bool,
+}
+
+impl Cgroup {
+    pub fn new(controller: &str) -> Self {
+        let memberships = Root::system().text("proc/self/cgroup").unwrap();
+        let marker = format!(":{controller}:");
+        let own = memberships
+            .lines()
+            .find_map(|line| Some(line.split_once(&marker)?.1));
+        let name = format!("latfloor-test-{}", std::process::id());
+        let path = PathBuf::from(match own {
+            Some(own) => format!("/sys/fs/cgroup/{controller}{own}/{name}"),
+            None => format!("/sys/fs/cgroup/{name}"),
+        });
+        std::fs::create_dir_all(path.join("inner")).unwrap();
+        Self {
+            path,
+            is_version_1: own.is_some(),
+        }
+    }
+
+    /// Writes one of two files, by the version.
+    pub fn set(&self, [in_version_1, in_version_2]: [(&str, &str); 2]) {
+        let (file, value) = if self.is_version_1 {
+            in_version_1
+        } else {
+            in_version_2
+        };
+        std::fs::write(self.path.join(file), value).unwrap();
+    }
+
+    /// A line that moves its shell to a child of this cgroup, and then runs `line`.
+    pub fn around(&self, line: &str) -> String {
+        format!(
+            "echo $$ >{}/inner/cgroup.procs && {line}",
+            self.path.display()
+        )
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir(self.path.join("inner"));
+        let _ = std::fs::remove_dir(&self.path);
+    }
 }

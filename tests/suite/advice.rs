@@ -1,0 +1,143 @@
+//! Advice and reasons, beside real causes that could be mistaken for others.
+
+use crate::support::*;
+use serde_json::Value;
+
+fn finding<'a>(report: &'a Value, code: &str) -> &'a str {
+    let mut findings = items(&report["findings"]).iter();
+    let found = findings.find(|finding| finding["code"] == code);
+    found.unwrap_or_else(|| panic!("no {code} in {}", report["findings"]))["message"]
+        .as_str()
+        .unwrap()
+}
+
+#[test]
+fn huge_pages_that_a_parent_forbade_are_not_blamed_on_the_machine() {
+    let lab = Lab::new();
+    lab.build_tool("surround");
+    let record = lab.json(&format!(
+        "./surround no-huge-pages latfloor run memory/dram-huge fault/huge getpid/loop --references $REFS {BRIEF}"
+    ));
+    for id in ["memory/dram-huge", "fault/huge"] {
+        assert_unsupported(&record, id, "a parent process");
+    }
+    assert_eq!(record["host"]["settings"]["inherited"], "no huge pages");
+}
+
+#[test]
+fn a_limit_on_memory_is_named_only_if_it_is_set() {
+    let said = Lab::new()
+        .run("ulimit -d 30000; lat-memory dram")
+        .expect(3)
+        .says("(ulimit -d)");
+    assert!(!said.output.contains("ulimit -v"));
+}
+
+#[test]
+#[ignore = "needs root, Landlock, fanotify and cgroups"]
+fn a_comparison_names_a_scanner_landlock_and_deeper_cgroups() {
+    let lab = Lab::new();
+    lab.build_tool("surround");
+    let run = |name| format!("latfloor run getpid/loop {BRIEF} --out {name}.json");
+    lab.run(&run("a")).expect(0);
+    let cgroup = Cgroup::new("cpu");
+    let line = cgroup.around(&format!("sleep 0.2; ./surround landlock {}", run("b")));
+    lab.run_beside("./surround scanner", &line).expect(0);
+
+    let comparison = lab.json("latfloor compare a.json b.json");
+    let keys = Vec::from_iter(
+        items(&comparison["host_differences"])
+            .iter()
+            .map(|each| &each["key"]),
+    );
+    for key in ["cgroup_depth", "file_scanners", "landlock_layers"] {
+        assert!(
+            keys.contains(&&format!("settings.{key}").into()),
+            "{keys:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs root and two CPUs"]
+fn packet_steering_is_recorded_from_its_own_namespace() {
+    let steering = Lab::new().json(
+        "unshare -nm sh -c 'mount -t sysfs none /sys && ip link set lo up && \
+         echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus && exec \"$@\"' - latfloor host",
+    );
+    assert_eq!(steering["settings"]["packet_steering"], "on");
+}
+
+#[test]
+#[ignore = "needs root, cgroups and Linux 6.6"]
+fn a_quota_that_a_container_cannot_see_is_found_and_named_once() {
+    let lab = Lab::new();
+    let cgroup = Cgroup::new("cpu");
+    cgroup.set([("cpu.cfs_quota_us", "30000"), ("cpu.max", "30000 100000")]);
+    let (kind, place) = if cgroup.is_version_1 {
+        ("cgroup -o cpu", "/sys/fs/cgroup/cpu")
+    } else {
+        cgroup.set([("", ""), ("cgroup.subtree_control", "+cpu")]);
+        ("cgroup2", "/sys/fs/cgroup")
+    };
+    let line = format!(
+        "unshare -Cm sh -c 'umount {place} && mount -t {kind} none {place} && \
+         latfloor run jitter --rounds 3 --time 300ms --causes 1s --out r.json'"
+    );
+    let said = lab.run(&cgroup.around(&line)).expect(0);
+
+    let report = lab.json("latfloor report r.json");
+    assert_eq!(report["host"]["cpu_quota"], "none");
+    assert!(finding(&report, "throttling").contains("above this container"));
+    let findings = items(&report["findings"]).iter();
+    let advise_on_quota =
+        findings.filter(|each| each["action"].as_str().unwrap().contains("quota"));
+    assert_eq!(advise_on_quota.count(), 1, "{}", said.output);
+}
+
+#[test]
+#[ignore = "needs root, two CPUs and Linux 6.5"]
+fn function_call_interrupts_are_traced_to_their_sender() {
+    let lab = Lab::new();
+    lab.build_tool("surround");
+    let line = "lat-jitter --cpus 1 --time 10ms --causes 1s --names --json";
+    let record = lab
+        .run_beside("taskset -c 0 ./surround interrupts 1", line)
+        .expect(0)
+        .json();
+
+    let mut causes = items(&record["cases"][0]["stalls"]["causes"]).iter();
+    let calls = causes
+        .find(|cause| cause["name"] == "Function call interrupts")
+        .unwrap();
+    assert_eq!(calls["sender"]["name"], "surround");
+}
+
+#[test]
+#[ignore = "needs a disk"]
+fn another_writer_to_the_disk_is_recorded_and_its_name_hidden() {
+    let lab = Lab::new();
+    let writer = "dd if=/dev/zero of=big bs=256K count=8000 oflag=dsync";
+    let writers = |flags: &str| {
+        let line = format!("lat-fsync append --time 300ms --json {flags}");
+        let record = lab.run_beside(writer, &line).expect(0).json();
+        record["cases"][0]["disk"]["writers"][0]["name"].clone()
+    };
+    assert_eq!(writers("--names"), "dd");
+    assert!(writers("").as_str().is_some_and(|name| name != "dd"));
+}
+
+#[test]
+#[ignore = "needs root and cgroups"]
+fn in_a_small_cgroup_both_languages_refuse_a_large_working_set() {
+    let lab = Lab::new();
+    let cgroup = Cgroup::new("memory");
+    cgroup.set([("memory.limit_in_bytes", "64M"), ("memory.max", "64M")]);
+    let line = format!(
+        "latfloor run memory/dram file/read getpid/loop --set file.size=256M --references $REFS {BRIEF}"
+    );
+    let record = lab.json(&cgroup.around(&line));
+    for id in ["memory/dram", "file/read"] {
+        assert_unsupported(&record, id, "MiB");
+    }
+}
