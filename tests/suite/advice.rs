@@ -41,19 +41,24 @@ fn a_comparison_names_a_scanner_landlock_and_deeper_cgroups() {
     let run = |name| format!("latfloor run getpid/loop {BRIEF} --out {name}.json");
     lab.run(&run("a")).expect(0);
     let cgroup = Cgroup::new("cpu");
-    let line = cgroup.around(&format!("sleep 0.2; ./surround landlock {}", run("b")));
-    lab.run_beside("./surround scanner", &line).expect(0);
+    // Landlock hides other processes' descriptors, so the scanner has a run of its own.
+    lab.run_beside("./surround scanner", &format!("sleep 0.2; {}", run("b")))
+        .expect(0);
+    lab.run(&cgroup.around(&format!("./surround landlock {}", run("c"))))
+        .expect(0);
 
-    let comparison = lab.json("latfloor compare a.json b.json");
-    let keys = Vec::from_iter(
-        items(&comparison["host_differences"])
-            .iter()
-            .map(|each| &each["key"]),
-    );
-    for key in ["cgroup_depth", "file_scanners", "landlock_layers"] {
+    for (side, key) in [
+        ("b", "file_scanners"),
+        ("c", "cgroup_depth"),
+        ("c", "landlock_layers"),
+    ] {
+        let comparison = lab.json(&format!("latfloor compare a.json {side}.json"));
+        let differences = items(&comparison["host_differences"]);
         assert!(
-            keys.contains(&&format!("settings.{key}").into()),
-            "{keys:?}"
+            differences
+                .iter()
+                .any(|each| each["key"] == format!("settings.{key}")),
+            "{differences:?}"
         );
     }
 }
