@@ -64,12 +64,9 @@ fn sync_writes(bench: &mut Bench, appends: bool) -> Result {
             "a volatile overlay skips every sync; name a folder on a real disk with --dir",
         ));
     }
-    // Others treat a file with no name differently: btrfs and ZFS skip the sync, and f2fs writes a
-    // whole checkpoint.
-    let keep_name = !matches!(file_system.as_str(), "ext4" | "xfs" | "tmpfs" | "ramfs");
-    let scratch = ScratchFile::create(
+    let scratch = ScratchFile::for_syncs(
         &folder,
-        keep_name,
+        &file_system,
         "name a writable folder with --dir, or --set fsync.dir=DIR",
     )?;
     let file = &scratch.file;

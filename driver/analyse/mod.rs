@@ -10,6 +10,7 @@ pub mod fleet;
 pub mod history;
 pub mod limits;
 pub mod mitigations;
+pub mod night;
 pub mod origin;
 pub mod price;
 pub mod reference;

@@ -8,6 +8,7 @@ use crate::present::export::records::{self, NamedRecord};
 use crate::present::export::{Export, Format};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::log;
 use clap::Args;
 use latfloor::record::{Implementation, Record};
 use latfloor::statistics::sorting::Sorting;
@@ -20,7 +21,7 @@ const FILES_AT_A_TIME: usize = 16;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Records, or folders of records; - is standard input
+    /// Records, folders of records, or for hlog the logs of a watch; - is standard input
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
     /// The format to write to standard output
@@ -119,6 +120,13 @@ fn write(arguments: &Arguments, all: &mut [(String, Listed)]) -> Checked<io::Res
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
+    if log::are_logs(&arguments.records)? {
+        if !matches!(arguments.format, Format::Hlog) {
+            return Err("a watch's log can be exported only with --format hlog".into());
+        }
+        return super::night::export(&arguments.records);
+    }
+
     let files = folders::files_in_all(&arguments.records)?;
     let list = |path: &Path, record| arguments.list(path, record, &files[0]);
     let listed = folders::each(&files, Skip::WhatIsNoRecord, list)?.kept;

@@ -17,10 +17,12 @@ mod machines;
 mod manuals;
 mod measuring;
 mod mitigations;
+mod night;
 mod report;
 mod run;
 mod showing;
 mod sweep;
+mod watch;
 
 use crate::measure::boots::first_process::FirstProcess;
 use crate::refusal::Checked;
@@ -29,8 +31,8 @@ use latfloor::system::exit::Exit;
 
 const EXIT_STATUSES: &str = "\
 Exit status: 0 measured, 1 a case or the tool failed, 2 wrong arguments or an unreadable input,
-3 nothing that was asked for is supported here, 4 --check found a regression, or a limit is \
-                             exceeded.";
+3 nothing that was asked for is supported here, 4 --check found a regression, a limit is exceeded,
+or a watch reached --stop-after.";
 
 /// Measure the latency floor of a Linux machine, and compare it across kernels and mitigations
 #[derive(Parser)]
@@ -61,7 +63,9 @@ enum Command {
     Sweep(sweep::Arguments),
     /// Try the remedies that need no change to the machine, and rank them by what they save
     Explain(explain::Arguments),
-    /// Show a saved record, or many as a fleet
+    /// Watch the machine, and report every stall with its time and its cause
+    Watch(watch::Arguments),
+    /// Show a saved record, many records as a fleet, or a watch's log
     Report(report::Arguments),
     /// Say whether records meet limits
     Check(check::Arguments),
@@ -92,6 +96,7 @@ pub fn execute() -> Checked<Exit> {
         Command::Boots(action) => boots::execute(&action),
         Command::Sweep(arguments) => sweep::execute(&arguments),
         Command::Explain(arguments) => explain::execute(&arguments),
+        Command::Watch(arguments) => watch::execute(&arguments),
         Command::Report(arguments) => report::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),
         Command::History(arguments) => history::execute(&arguments),

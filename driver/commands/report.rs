@@ -1,14 +1,15 @@
 //! `latfloor report`.
 
 use super::against::Against;
+use super::night;
 use super::showing::Showing;
 use crate::analyse::fleet::{Fleet, Member};
 use crate::analyse::reference::ReferenceMachine;
 use crate::present::{findings, html, json, view};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
-use crate::store::read;
 use crate::store::selection::Selection;
+use crate::store::{log, read};
 use clap::Args;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
@@ -17,7 +18,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Records, or folders of records; - is standard input
+    /// Records, folders of records, or the logs of a watch; - is standard input
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
     #[command(flatten)]
@@ -25,12 +26,33 @@ pub struct Arguments {
     /// Only this probe, such as tcp, or this case, such as tcp/spinning; may be repeated
     #[arg(long, value_name = "FILTER")]
     only: Vec<String>,
+    /// For a log: your application's slow requests, one to a line, each beginning with its time
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+    /// For a log: keep the names of programs in a page or in Markdown
+    #[arg(long)]
+    names: bool,
     #[command(flatten)]
     showing: Showing,
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let showing = &arguments.showing;
+
+    if log::are_logs(&arguments.records)? {
+        if !arguments.only.is_empty() || !arguments.against.against.is_empty() {
+            return Err("--only and --against are for records, and this is a watch's log".into());
+        }
+        return night::report(
+            &arguments.records,
+            arguments.events.as_deref(),
+            arguments.names,
+            showing,
+        );
+    }
+    if arguments.events.is_some() {
+        return Err("--events is for the log of latfloor watch, and this is no such log".into());
+    }
 
     let files = folders::files_in_all(&arguments.records)?;
     showing.check(&files)?;

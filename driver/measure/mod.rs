@@ -29,3 +29,4 @@ mod stopping;
 pub mod suite;
 pub mod sweep;
 mod warning;
+pub mod watch;

@@ -1,4 +1,4 @@
-//! When a record was made.
+//! Reading dates and times.
 
 use latfloor::record::Record;
 use std::time::{Duration, SystemTime};
@@ -6,7 +6,18 @@ use toml_datetime::{Datetime, Offset};
 
 /// Reads an RFC 3339 time with any offset. One without an offset is taken as UTC.
 pub fn started(record: &Record) -> Option<SystemTime> {
-    let written: Datetime = record.started.as_deref()?.parse().ok()?;
+    moment(record.started.as_deref()?.parse().ok()?)
+}
+
+/// The same in nanoseconds since 1970.
+pub fn unix_ns(written: Datetime) -> Option<i64> {
+    let since_1970 = moment(written)?
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .ok()?;
+    since_1970.as_nanos().try_into().ok()
+}
+
+fn moment(written: Datetime) -> Option<SystemTime> {
     let local =
         humantime::parse_rfc3339_weak(&format!("{}T{}", written.date?, written.time?)).ok()?;
 

@@ -3,8 +3,10 @@
 pub mod campaign;
 pub mod date;
 pub mod destination;
+pub mod events;
 pub mod folders;
 pub mod limits;
+pub mod log;
 mod migrate;
 pub mod read;
 pub mod rule;

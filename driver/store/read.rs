@@ -80,6 +80,9 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
     let outline: Outline = serde_json::from_str(text).map_err(|error| match error.classify() {
         serde_json::error::Category::Eof => Damaged("it is cut short".into()),
         serde_json::error::Category::Data => NoRecord("it is not a latfloor record".into()),
+        _ if text.starts_with("{\"type\":\"watch\"") => {
+            NoRecord("it is a watch's log, which only report and export read".into())
+        }
         _ if text.contains("\"format\"") => Damaged(format!("it is not JSON: {error}")),
         _ => NoRecord(format!("it is not JSON: {error}")),
     })?;

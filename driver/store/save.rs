@@ -1,5 +1,6 @@
 //! Writing files atomically: whole or not at all.
 
+use super::log;
 use super::read::{self, Unreadable};
 use crate::refusal::Checked;
 use latfloor::error::cause;
@@ -84,9 +85,9 @@ pub fn check_page(flag: &str, page: &Path, others: &[PathBuf]) -> Checked {
         return Ok(());
     }
     let holds_record = page.is_file() && !matches!(read::file(page), Err(Unreadable::NoRecord(_)));
-    if holds_record || others.iter().any(|other| is_same_file(page, other)) {
+    if holds_record || log::is_log(page) || others.iter().any(|other| is_same_file(page, other)) {
         return Err(format!(
-            "{flag}: the page would replace the record {}; name another file",
+            "{flag}: that would replace {}, which holds results; name another file",
             page.display()
         ));
     }

@@ -1,13 +1,15 @@
 //! Turning a file into text: decompressing it, decoding it, and taking off a Markdown fence.
 
 use crate::refusal::Checked;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use latfloor::error::cause;
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 /// A default run's record is under a megabyte.
 const MOST_BYTES: u64 = 64 << 20;
+const LONGEST_LINE: u64 = 4 << 20;
 const TOO_LARGE: &str = "it is larger than the limit of 64 MiB";
 
 /// `expected` is the size if that is known beforehand, and otherwise 0.
@@ -40,6 +42,50 @@ pub fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
     }
     within_limit(flate2::bufread::MultiGzDecoder::new(&bytes[..]), 0)
         .map_err(|why| format!("it can't be unpacked: {why}"))
+}
+
+/// As `bytes_of` and `decode`, for a file of any length that is read as it goes.
+pub fn open(path: &Path) -> Checked<Box<dyn BufRead>> {
+    let mut source: Box<dyn BufRead> = if path == Path::new("-") {
+        Box::new(std::io::stdin().lock())
+    } else {
+        Box::new(BufReader::new(
+            std::fs::File::open(path).map_err(|error| cause(&error))?,
+        ))
+    };
+    if source
+        .fill_buf()
+        .map_err(|error| cause(&error))?
+        .starts_with(&[0x1f, 0x8b])
+    {
+        source = Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(source)));
+    }
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source);
+    Ok(Box::new(BufReader::with_capacity(1 << 16, decoded)))
+}
+
+/// Hands over each line that is not blank, with its number, until `take` gives an error.
+pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> Checked {
+    let mut source = open(path)?;
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        bytes.clear();
+        let length = (&mut source)
+            .take(LONGEST_LINE + 1)
+            .read_until(b'\n', &mut bytes);
+        match length.map_err(|error| cause(&error))? as u64 {
+            0 => break,
+            length if length > LONGEST_LINE => {
+                return Err(format!("line {number} is longer than the limit of 4 MiB"));
+            }
+            _ if bytes.trim_ascii().is_empty() => {}
+            _ => take(number, decode(&bytes).trim())?,
+        }
+    }
+    Ok(())
 }
 
 /// Reads UTF-8, or UTF-16 if a byte-order mark says so. Each invalid byte becomes U+FFFD.

@@ -36,7 +36,7 @@ pub struct Conditions {
     /// long as the case was measured, up to 5s]
     #[arg(long, value_name = "TIME", value_parser = parse::time_or_none)]
     pub causes: Option<Duration>,
-    /// Keep the names of programs in the record, where they are otherwise "task 1" and so on
+    /// Keep the names of programs in the record, where they are otherwise "program A" and so on
     #[arg(long)]
     pub names: bool,
 }

@@ -14,6 +14,13 @@ pub struct ScratchFile {
 }
 
 impl ScratchFile {
+    /// A file to sync, which needs its name on most file systems: without one, btrfs and ZFS skip the
+    /// sync, and f2fs writes a whole checkpoint.
+    pub fn for_syncs(folder: &Path, file_system: &str, remedy: &str) -> Result<Self> {
+        let keep_name = !matches!(file_system, "ext4" | "xfs" | "tmpfs" | "ramfs");
+        Self::create(folder, keep_name, remedy)
+    }
+
     pub fn create(folder: &Path, keep_name: bool, remedy: &str) -> Result<Self> {
         let path = folder.join(format!(
             ".latfloor-{}-{}",

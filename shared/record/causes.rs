@@ -51,6 +51,9 @@ pub enum CauseKind {
     Softirq,
     Throttled,
     Host,
+    /// These two are found only by a watch.
+    Stopped,
+    Memory,
     #[default]
     Unexplained,
 }

@@ -14,6 +14,7 @@ mod host;
 mod kind;
 mod matrix;
 mod stalls;
+pub mod watch;
 
 pub use case::{
     CPU_TIME_KEYS, Case, CaseLoad, Implementation, Loss, Round, Status, Summary, Watch,

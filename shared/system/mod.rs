@@ -24,6 +24,7 @@ pub mod pages;
 pub mod perf;
 pub mod placement;
 pub mod process;
+pub mod processes;
 pub mod sandbox;
 pub mod schedstat;
 pub mod scheduling;

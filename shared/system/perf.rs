@@ -12,14 +12,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub const TRACEPOINT: u32 = 2;
 const CLOSE_ON_EXEC: libc::c_ulong = 8;
 const USE_CLOCK_ID: u64 = 1 << 25;
+const REPORT_TASKS: u64 = 1 << 13;
 const SAMPLE_THREAD_TIME_AND_RAW: u64 = 1 << 1 | 1 << 2 | 1 << 10;
 const SET_OUTPUT: libc::c_ulong = 0x2405;
 const RECORD_LOST: u32 = 2;
+const RECORD_EXIT: u32 = 4;
 const RECORD_SAMPLE: u32 = 9;
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
-
-const RING_BYTES: usize = 256 << 10;
 
 const LARGEST_RECORD: u64 = 256;
 
@@ -72,11 +72,17 @@ pub fn privilege_needed(root: &Root) -> &'static str {
 
 pub enum RingEntry<'a> {
     Sample {
-        /// What was running, as our namespace numbers it.
+        /// What was running, as our namespace numbers it. These are 0 for a task outside it.
+        process: libc::pid_t,
         thread: libc::pid_t,
         /// On `CLOCK_MONOTONIC`.
         time_ns: i64,
         raw: &'a [u8],
+    },
+    /// The running task is ending.
+    Exit {
+        process: libc::pid_t,
+        parent: libc::pid_t,
     },
     /// How many events were lost. The kernel reports this only with the next event that fits.
     Lost(u64),
@@ -91,7 +97,12 @@ pub fn bytes_at<const COUNT: usize>(bytes: &[u8], offset: usize) -> Option<[u8; 
 fn parse(record: &[u8]) -> Option<RingEntry<'_>> {
     match u32::from_ne_bytes(bytes_at(record, 0)?) {
         RECORD_LOST => Some(RingEntry::Lost(u64::from_ne_bytes(bytes_at(record, 16)?))),
+        RECORD_EXIT => Some(RingEntry::Exit {
+            process: i32::from_ne_bytes(bytes_at(record, 8)?),
+            parent: i32::from_ne_bytes(bytes_at(record, 12)?),
+        }),
         RECORD_SAMPLE => Some(RingEntry::Sample {
+            process: i32::from_ne_bytes(bytes_at(record, 8)?),
             thread: i32::from_ne_bytes(bytes_at(record, 12)?),
             time_ns: i64::from_ne_bytes(bytes_at(record, 16)?),
             raw: record.get(28..)?,
@@ -108,13 +119,13 @@ pub struct SampleRing {
     events: Vec<OwnedFd>,
 }
 
-fn open_tracepoint(id: u16, cpu: usize, hits_to_a_sample: u64) -> io::Result<OwnedFd> {
+fn open_tracepoint(id: u16, cpu: usize, hits_to_a_sample: u64, flags: u64) -> io::Result<OwnedFd> {
     let attributes = Attributes {
         kind: TRACEPOINT,
         config: id.into(),
         sample_period: hits_to_a_sample,
         sample_type: SAMPLE_THREAD_TIME_AND_RAW,
-        flags: USE_CLOCK_ID,
+        flags: USE_CLOCK_ID | flags,
         clock: libc::CLOCK_MONOTONIC,
         ..Attributes::default()
     };
@@ -122,13 +133,9 @@ fn open_tracepoint(id: u16, cpu: usize, hits_to_a_sample: u64) -> io::Result<Own
 }
 
 impl SampleRing {
-    pub fn open(id: u16, cpu: usize) -> Option<Self> {
-        Self::sampling(id, cpu, 1, RING_BYTES)
-    }
-
-    /// A ring that gets only some of the hits. `bytes` is a power of two, and at least a page.
-    pub fn sampling(id: u16, cpu: usize, hits_to_a_sample: u64, bytes: usize) -> Option<Self> {
-        let first = open_tracepoint(id, cpu, hits_to_a_sample).ok()?;
+    /// `bytes` is a power of two, and at least a page.
+    pub fn open(id: u16, cpu: usize, hits_to_a_sample: u64, bytes: usize) -> Option<Self> {
+        let first = open_tracepoint(id, cpu, hits_to_a_sample, REPORT_TASKS).ok()?;
         let mapping =
             Mapping::shared_file(first.as_fd(), rustix::param::page_size() + bytes).ok()?;
         Some(Self {
@@ -140,7 +147,7 @@ impl SampleRing {
     }
 
     pub fn add(&mut self, id: u16, cpu: usize) -> Option<()> {
-        let event = open_tracepoint(id, cpu, 1).ok()?;
+        let event = open_tracepoint(id, cpu, 1, 0).ok()?;
         // SAFETY: the request takes a descriptor.
         checked(unsafe { libc::ioctl(event.as_raw_fd(), SET_OUTPUT, self.events[0].as_raw_fd()) })
             .ok()?;
@@ -148,12 +155,25 @@ impl SampleRing {
         Some(())
     }
 
+    /// Where the kernel writes next, and where we read next.
+    fn head_and_tail<'a>(&self) -> [&'a AtomicU64; 2] {
+        let start = self.mapping.start();
+        // SAFETY: both words lie in the first page, aligned, and the kernel treats them as atomic. Only
+        // this type's methods use them, while the mapping lives.
+        [HEAD_OFFSET, TAIL_OFFSET]
+            .map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) })
+    }
+
+    /// Forgets all that has arrived, without reading it.
+    pub fn skip(&mut self) {
+        let [head, tail] = self.head_and_tail();
+        tail.store(head.load(Acquire), Release);
+    }
+
     /// Hands over all that has arrived, in order.
     pub fn drain(&mut self, mut take: impl FnMut(RingEntry)) {
         let start = self.mapping.start();
-        // SAFETY: both words lie in the first page, aligned, and the kernel treats them as atomic.
-        let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
-            .map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) });
+        let [head, tail] = self.head_and_tail();
         let bytes = self.bytes;
         let data = start.wrapping_add(rustix::param::page_size());
         // SAFETY: the index lies within the ring, in the part that the kernel has finished with.

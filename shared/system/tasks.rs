@@ -4,7 +4,7 @@ use super::files::{self, Root};
 use crate::record::{CauseKind, Culprit};
 use std::collections::BTreeMap;
 
-const KERNEL_THREAD: u64 = 0x0020_0000;
+pub const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Kernel threads that are known by name, for a thread that has ended or lies outside our
 /// namespace.
 const KERNEL_NAMES: [&str; 9] = [

@@ -12,7 +12,11 @@ pub fn title(culprit: &Culprit) -> String {
         CauseKind::Task if culprit.is_kernel_thread() => {
             format!("{} (kernel thread)", culprit.name)
         }
-        CauseKind::Task | CauseKind::Host | CauseKind::Throttled => culprit.name.clone(),
+        CauseKind::Task
+        | CauseKind::Host
+        | CauseKind::Throttled
+        | CauseKind::Stopped
+        | CauseKind::Memory => culprit.name.clone(),
         CauseKind::Interrupt if culprit.name.contains(' ') => culprit.name.clone(),
         kind => format!("{} ({kind})", culprit.name),
     }

@@ -31,18 +31,33 @@ impl Named for Case {
     }
 }
 
-/// Calls each program "task 1" and so on, for a record that may be posted.
+/// Stands in for the names of programs, in anything that may be posted.
+#[derive(Default)]
+pub struct Aliases(Vec<String>);
+
+impl Aliases {
+    /// Gives "program A" to the first name, "program B" to the next, and after Z, "program A2".
+    pub fn of(&mut self, name: &str) -> String {
+        let position = self
+            .0
+            .iter()
+            .position(|known| known == name)
+            .unwrap_or(self.0.len());
+        if position == self.0.len() {
+            self.0.push(name.into());
+        }
+        let letter = char::from(b'A' + (position % 26) as u8);
+        match position / 26 {
+            0 => format!("program {letter}"),
+            pass => format!("program {letter}{}", pass + 1),
+        }
+    }
+}
+
 pub fn hide_programs(record: &mut Record) {
-    let mut names: Vec<String> = Vec::new();
+    let mut aliases = Aliases::default();
     let culprits = record.cases.iter_mut().flat_map(Case::culprits_mut);
     for culprit in culprits.filter(|culprit| culprit.program) {
-        let position = names
-            .iter()
-            .position(|name| *name == culprit.name)
-            .unwrap_or(names.len());
-        if position == names.len() {
-            names.push(culprit.name.clone());
-        }
-        culprit.name = format!("task {}", position + 1);
+        culprit.name = aliases.of(&culprit.name);
     }
 }

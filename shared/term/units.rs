@@ -17,6 +17,24 @@ pub fn time(ns: f64) -> String {
     format!("{} {unit}", number(ns / scale))
 }
 
+/// As `time`, but a long one is in its two largest units.
+pub fn long_time(ns: f64) -> String {
+    let seconds = (ns / 1e9).round() as u64;
+    let (large, small) = match seconds {
+        0..120 => return time(ns),
+        120..3600 => (format!("{} min", seconds / 60), (seconds % 60, "s")),
+        3600..172_800 => (format!("{} h", seconds / 3600), (seconds / 60 % 60, "min")),
+        _ => (
+            format!("{} days", seconds / 86_400),
+            (seconds / 3600 % 24, "h"),
+        ),
+    };
+    match small {
+        (0, _) => large,
+        (count, unit) => format!("{large} {count} {unit}"),
+    }
+}
+
 pub fn time_or_dash(ns: Option<f64>) -> String {
     ns.map_or("-".into(), time)
 }

@@ -74,7 +74,7 @@ fn only_the_terminal_shows_a_programs_name() {
     beside_planted(&lab, line).says("Stop planted, or move it off CPU 1");
 
     lab.run("grep planted r.json r.html").expect(1);
-    lab.run("grep -q 'CPU 1: task [0-9]' r.html").expect(0);
+    lab.run("grep -q 'CPU 1: program [A-Z]' r.html").expect(0);
     assert!(codes(&lab.json("latfloor report r.json")["findings"]).contains(&"busy-task"));
 }
 

@@ -5,6 +5,7 @@ mod csv;
 mod histograms;
 mod openmetrics;
 pub mod records;
+pub mod watch;
 
 use crate::refusal::Checked;
 use records::NamedRecord;

@@ -39,7 +39,7 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
     Advice::untested(action, evidence)
 }
 
-const WATCH_LONGER: &str = "Look for longer, with lat-jitter --causes 1m";
+const WATCH_LONGER: &str = "Look for longer, with latfloor watch --priority idle";
 
 /// What to do about stalls that come from beneath the kernel. A larger cause inside the machine goes
 /// first, because it is easier to mend and may be behind them too.

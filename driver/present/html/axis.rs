@@ -1,5 +1,6 @@
 //! Axes. Positions are percentages, so that a chart can widen while its text keeps its size.
 
+use crate::present::view::night::date;
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
@@ -137,6 +138,34 @@ impl Axis {
             ticks: whole
                 .filter_map(|run| Some((run, labels.get(run as usize - 1)?.to_string())))
                 .collect(),
+        }
+    }
+
+    /// Between two moments in nanoseconds since 1970, labelled in UTC.
+    pub fn time_of_day(low: f64, high: f64) -> Self {
+        const STEPS_S: [f64; 16] = [
+            1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 10_800.0,
+            21_600.0, 43_200.0, 86_400.0,
+        ];
+        let rough_s = (high - low) / 4e9;
+        let step_s = STEPS_S.into_iter().find(|step| *step >= rough_s);
+        let step_s = step_s.unwrap_or((rough_s / 86_400.0).ceil() * 86_400.0);
+        let shown = match step_s {
+            ..60.0 => 11..19,
+            ..86_400.0 => 11..16,
+            _ => 5..10,
+        };
+
+        let first = (low / 1e9 / step_s).ceil();
+        let ticks = (0..5)
+            .map(|index| (first + f64::from(index)) * step_s * 1e9)
+            .filter(|ns| *ns <= high);
+        let label = |ns: f64| (ns, date(ns as i64 + 1_000_000)[shown.clone()].to_owned());
+        Self {
+            low,
+            high,
+            logarithmic: false,
+            ticks: ticks.map(label).collect(),
         }
     }
 

@@ -12,6 +12,7 @@ pub mod history;
 mod ladder;
 pub mod limits;
 mod matrix;
+pub mod night;
 pub mod record;
 mod sweep;
 mod witnesses;

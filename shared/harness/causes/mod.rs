@@ -2,8 +2,9 @@
 //! apart from the rounds, and its own times are not published.
 
 mod inference;
+pub mod live;
 mod lost_time;
-mod period;
+pub mod period;
 mod periodic_waits;
 mod replay;
 mod senders;
@@ -13,11 +14,10 @@ mod waits;
 pub use tracing::OpenTracepoints;
 
 use crate::clock::monotonic_ns;
-use crate::record::{Cause, CauseKind, CauseReport, Culprit, Hypervisor, Method};
+use crate::record::{Cause, CauseKind, CauseReport, Culprit, Method};
 use crate::statistics::sorting::Sorting;
 use crate::system::cgroup::Throttling;
 use crate::system::files::Root;
-use crate::system::host;
 use crate::system::interrupts::{self, ALL_TIMERS, TIMER};
 use inference::{CounterChanges, KernelCounters};
 use lost_time::{GAPS_KEPT, LostTime};
@@ -113,32 +113,11 @@ fn name_other_timers(report: &mut CauseReport, tick_ns: f64) {
 }
 
 fn fallbacks(spins: bool) -> FallbackCauses {
-    let below_kernel = match host::hypervisor() {
-        Hypervisor::Absent if spins => "the firmware",
-        Hypervisor::Absent => "the firmware or an idle state",
-        Hypervisor::Unknown => "the host or the firmware",
-        Hypervisor::Emulator | Hypervisor::Named(_) => "the host",
-    };
-
     FallbackCauses {
-        below_kernel: Culprit::new(CauseKind::Host, below_kernel),
+        below_kernel: live::below_kernel(spins),
         held_back: held_back(),
         spins,
     }
-}
-
-/// Tracepoints are stamped with the clock of the initial time namespace, so in another namespace
-/// their events would not line up with our gaps.
-fn has_shifted_clock() -> bool {
-    let offsets = Root::system()
-        .text("proc/self/timens_offsets")
-        .unwrap_or_default();
-    let monotonic = offsets
-        .lines()
-        .filter_map(|line| line.strip_prefix("monotonic"));
-    monotonic
-        .flat_map(str::split_whitespace)
-        .any(|part| part != "0")
 }
 
 impl CauseSearch {
@@ -147,10 +126,10 @@ impl CauseSearch {
         let open_all = || {
             let tracepoints = tracing::tracepoints()?;
             cpus.iter()
-                .map(|cpu| Some((*cpu, Trace::open(&tracepoints, *cpu)?)))
+                .map(|cpu| Some((*cpu, Trace::open(&tracepoints, *cpu, tracing::RING_BYTES)?)))
                 .collect()
         };
-        let may_trace = best == Method::Tracepoints && !has_shifted_clock();
+        let may_trace = best == Method::Tracepoints && !tracing::has_shifted_clock();
         let traces: Option<Vec<_>> = may_trace.then(open_all).flatten();
         Self {
             before: traces.is_none().then(KernelCounters::read),

@@ -33,7 +33,7 @@ impl Senders {
     pub fn open() -> Option<Self> {
         let format = tracefs::read_events(&["csd/csd_queue_cpu/format".into()])?.pop()??;
         let id = tracefs::id(&format)?;
-        let open = |cpu| SampleRing::sampling(id, cpu, CALLS_TO_A_SAMPLE, RING_BYTES);
+        let open = |cpu| SampleRing::open(id, cpu, CALLS_TO_A_SAMPLE, RING_BYTES);
         let online = Root::system().cpu_list("online")?;
         Some(Self {
             rings: online.into_iter().map(open).collect::<Option<_>>()?,

@@ -15,6 +15,7 @@ const SOFTIRQS: [&str; 10] = [
     "HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU",
 ];
 const MOST_TASKS_KNOWN: usize = 1024;
+pub const RING_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, Copy)]
 enum Meaning {
@@ -32,7 +33,7 @@ const TRACEPOINTS: [(&str, Meaning, &[&str]); 12] = [
     (
         "sched/sched_switch",
         Meaning::Switch,
-        &["prev_pid", "next_pid", "next_comm"],
+        &["prev_pid", "next_pid", "next_comm", "prev_comm"],
     ),
     ("irq/irq_handler_exit", Meaning::Leave, &[]),
     ("irq/irq_handler_entry", Meaning::Device, &["name"]),
@@ -111,7 +112,55 @@ fn text_at(raw: &[u8], offset: usize) -> Option<String> {
     Some(String::from_utf8_lossy(bytes).into())
 }
 
+/// What the events say of a task that had the CPU.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TracedTask {
+    /// The name that it had last, which is that of the program that it ran.
+    pub name: String,
+    /// Its process, as our namespace numbers it.
+    pub pid: Option<u32>,
+    /// Known if it ended.
+    pub parent: Option<u32>,
+}
+
+/// The tasks that had the CPU, by a key that stands for them in the events.
+#[derive(Default)]
+pub struct TracedTasks {
+    pub by_key: BTreeMap<String, TracedTask>,
+    running: Option<String>,
+}
+
+impl TracedTasks {
+    fn running(&mut self) -> Option<&mut TracedTask> {
+        self.by_key.get_mut(self.running.as_ref()?)
+    }
+
+    fn note_ids(&mut self, process: libc::pid_t, parent: libc::pid_t) {
+        let known = |id: libc::pid_t| u32::try_from(id).ok().filter(|id| *id > 0);
+        if let Some(task) = self.running() {
+            task.pid = task.pid.or(known(process));
+            task.parent = task.parent.or(known(parent));
+        }
+    }
+
+    fn switch_out(&mut self, name: Option<String>) {
+        if let Some((task, name)) = self.running().zip(name) {
+            task.name = name;
+        }
+        self.running = None;
+    }
+
+    fn switch_in(&mut self, global_id: i32, name: String) -> Culprit {
+        let key = global_id.to_string();
+        self.by_key.entry(key.clone()).or_default().name = name;
+        self.running = Some(key.clone());
+        Culprit::new(CauseKind::Task, &key)
+    }
+}
+
 struct Decoder {
+    /// If this is set, tasks are told apart by their ids, and nothing is read from `/proc`.
+    tasks: Option<TracedTasks>,
     tracepoints: Vec<Tracepoint>,
     /// Tracepoints number tasks as the first namespace does, so ours is learnt from a switch.
     own_global_id: Option<i32>,
@@ -121,6 +170,9 @@ struct Decoder {
 
 impl Decoder {
     fn task(&mut self, id: i32, name: String) -> Culprit {
+        if let Some(tasks) = &mut self.tasks {
+            return tasks.switch_in(id, name);
+        }
         if self.is_kernels.len() > MOST_TASKS_KNOWN {
             self.is_kernels.clear();
         }
@@ -146,6 +198,9 @@ impl Decoder {
             Meaning::Switch => {
                 if is_ours {
                     self.own_global_id = number(0);
+                }
+                if let Some(tasks) = &mut self.tasks {
+                    tasks.switch_out(text_at(raw, offsets[3]));
                 }
                 match number(1)? {
                     0 => Event::Idle,
@@ -180,8 +235,8 @@ pub struct Trace {
 
 impl Trace {
     /// `None` without the privilege.
-    pub fn open(tracepoints: &[Tracepoint], cpu: usize) -> Option<Self> {
-        let mut ring = SampleRing::open(tracepoints[0].id, cpu)?;
+    pub fn open(tracepoints: &[Tracepoint], cpu: usize, ring_bytes: usize) -> Option<Self> {
+        let mut ring = SampleRing::open(tracepoints[0].id, cpu, 1, ring_bytes)?;
         for tracepoint in &tracepoints[1..] {
             let added = ring.add(tracepoint.id, cpu);
             if !matches!(tracepoint.meaning, Meaning::Untimed(_)) {
@@ -190,6 +245,7 @@ impl Trace {
         }
         let decoder = Decoder {
             tracepoints: tracepoints.into(),
+            tasks: None,
             own_global_id: None,
             is_kernels: BTreeMap::new(),
         };
@@ -200,20 +256,40 @@ impl Trace {
         })
     }
 
+    pub fn skip(&mut self) {
+        self.ring.skip();
+    }
+
+    /// As `events`, with a key in place of each task's name.
+    pub fn events_by_task(&mut self, thread: libc::pid_t) -> (Vec<(i64, Event)>, TracedTasks) {
+        self.decoder.tasks = Some(TracedTasks::default());
+        let events = self.events(thread);
+        (events, self.decoder.tasks.take().unwrap_or_default())
+    }
+
     /// What has happened since the last call. `thread` is the one that watches this CPU.
     pub fn events(&mut self, thread: libc::pid_t) -> Vec<(i64, Event)> {
         let mut events = Vec::new();
         self.ring.drain(|entry| match entry {
             RingEntry::Sample {
+                process,
                 thread: running,
                 time_ns,
                 raw,
             } => {
+                if let Some(tasks) = &mut self.decoder.tasks {
+                    tasks.note_ids(process, 0);
+                }
                 events.extend(
                     self.decoder
                         .decode(raw, running == thread)
                         .map(|event| (time_ns, event)),
                 );
+            }
+            RingEntry::Exit { process, parent } => {
+                if let Some(tasks) = &mut self.decoder.tasks {
+                    tasks.note_ids(process, parent);
+                }
             }
             RingEntry::Lost(count) => self.lost_events += count,
             RingEntry::Full => events.push((0, Event::Lost)),
@@ -247,4 +323,18 @@ impl OpenTracepoints {
             _counters: all.into_iter().filter_map(open).collect(),
         }
     }
+}
+
+/// Tracepoints are stamped with the clock of the initial time namespace, so in another namespace
+/// their events would not line up with our gaps.
+pub fn has_shifted_clock() -> bool {
+    let offsets = Root::system()
+        .text("proc/self/timens_offsets")
+        .unwrap_or_default();
+    let monotonic = offsets
+        .lines()
+        .filter_map(|line| line.strip_prefix("monotonic"));
+    monotonic
+        .flat_map(str::split_whitespace)
+        .any(|part| part != "0")
 }

@@ -1,0 +1,220 @@
+#!/usr/bin/env python3
+"""Measures `latfloor watch` against its targets, as rows of a table in Markdown.
+
+Usage: scripts/watch.py [planted] [blame] [cost] [memory] [week]
+It needs root, two CPUs, a release build and perf. `blame` takes ten minutes, and `memory` thirty.
+"""
+
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from targets import ROOT, TOOL, Rows, at_least, at_most, print_rows, run
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+USERS: list[tuple[str, list[str]]] = [("as root", []), ("without privileges", NOBODY)]
+WATCH = ["./latfloor", "watch", "--json"]
+BURSTS = 60
+
+
+def stalls_in(text: str) -> list[Any]:
+    lines = [json.loads(line) for line in text.splitlines()]
+    stalls = [line for line in lines if line["type"] == "stall"]
+    for stall in stalls:
+        stall["start_ns"] = datetime.fromisoformat(stall["start"]).timestamp() * 1e9
+    return stalls
+
+
+def is_reported(start_ns: int, length_ns: int, pid: int, stalls: list[Any]) -> bool:
+    """Whether exactly one stall names the burst, with its start within 5 ms and its length within 25 %."""
+    naming = [
+        stall
+        for stall in stalls
+        if start_ns - stall["length_ns"] < stall["start_ns"] < start_ns + length_ns
+        and any(cause.get("pid") == pid and cause["name"] == "bursts" for cause in stall["causes"])
+    ]
+    return (
+        len(naming) == 1
+        and abs(naming[0]["start_ns"] - start_ns) <= 5e6
+        and abs(naming[0]["length_ns"] / length_ns - 1) <= 0.25
+    )
+
+
+def planted() -> Rows:
+    for title, user in USERS:
+        with tempfile.TemporaryFile("w+") as output:
+            watch = subprocess.Popen([*user, *WATCH, "--priority", "idle"], stdout=output)
+            command = [*user, "taskset", "-c", "1", "./bursts", str(BURSTS), "1500"]
+            bursts = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            truth = [line.split() for line in bursts.communicate()[0].splitlines()]
+            time.sleep(0.3)
+            watch.terminate()
+            watch.wait()
+            output.seek(0)
+            stalls = stalls_in(output.read())
+        found = [is_reported(int(start), int(length), bursts.pid, stalls) for start, length in truth]
+        yield at_least(f"Bursts of 20 ms reported once, with name, PID, start and length, {title}", found, 95)
+
+
+def runs_in(perf_data: str, offset_ns: int) -> dict[int, list[tuple[int, float, float]]]:
+    """For each process, every time that it had a CPU: which, from when and until when."""
+    script = run("perf", "script", "-i", perf_data, "-F", "pid,cpu,time", "--ns").output
+    runs: dict[int, list[tuple[int, float, float]]] = {}
+    last_switch: dict[int, float] = {}
+    for pid, cpu, seconds in re.findall(r"(-?\d+) +\[(\d+)\] +([\d.]+):", script):
+        now_ns = float(seconds) * 1e9 + offset_ns
+        if int(pid) and int(cpu) in last_switch:
+            runs.setdefault(int(pid), []).append((int(cpu), last_switch[int(cpu)], now_ns))
+        last_switch[int(cpu)] = now_ns
+    return runs
+
+
+def blame() -> Rows:
+    """A name is right if perf saw that process on the stall's CPUs for half of the time that it is blamed for."""
+    seconds = os.environ.get("SECONDS_WATCHED", "600")
+    offset_ns = time.time_ns() - time.monotonic_ns()
+    record = ["perf", "record", "-q", "-a", "-k", "mono", "-m", "8M", "-e", "sched:sched_switch", "-o", "perf.data"]
+    perf = subprocess.Popen([*record, "sleep", str(int(seconds) + 3)])
+    time.sleep(2)
+    # Two threads of idle priority on one CPU would hold each other up, so each watch has its own.
+    for cpu, (_, user) in enumerate(USERS):
+        with open(f"blame-{cpu}", "w") as output:
+            options = ["--priority", "idle", "--cpus", str(cpu), "--for", f"{seconds}s"]
+            subprocess.Popen([*user, *WATCH, *options], stdout=output)
+    perf.wait()
+
+    # A task's last switch has no PID, so a task that ended in a stall may have had that time.
+    runs = runs_in("perf.data", offset_ns)
+    for cpu, (title, _) in enumerate(USERS):
+        right = []
+        for stall in stalls_in(Path(f"blame-{cpu}").read_text()):
+            start_ns, end_ns = stall["start_ns"], stall["start_ns"] + stall["length_ns"] + 1e6
+            for cause in (cause for cause in stall["causes"] if "pid" in cause):
+                own = runs.get(cause["pid"], []) + runs.get(-1, [])
+                ran_ns = sum(max(0, min(end_ns, to) - max(start_ns, since)) for on, since, to in own if on == cpu)
+                right.append(ran_ns >= cause["lost_ns"] / 2)
+        yield at_least(f"Tasks named in {seconds} s that perf saw in their stall, {title}", right, 100)
+
+
+def cpu_percent(commands: list[list[str]], seconds: int) -> float:
+    """The CPU time of the commands, which run at once, as a share of two CPUs."""
+    children = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    usages = [os.wait4(child.pid, 0)[2] for child in children]
+    return 100 * sum(usage.ru_utime + usage.ru_stime for usage in usages) / seconds / 2
+
+
+def watch_percent(user: list[str], seconds: int, *options: str) -> float:
+    """Leaves out the time that it takes to start and to end, which a night does not notice."""
+    watch = subprocess.Popen([*user, *WATCH, "--cpus", "0-1", *options], stdout=subprocess.DEVNULL)
+    clock = ~watch.pid << 3 | 2
+    time.sleep(0.5)
+    before = time.clock_gettime(clock)
+    time.sleep(seconds)
+    used = time.clock_gettime(clock) - before
+    watch.terminate()
+    watch.wait()
+    return 100 * used / seconds / 2
+
+
+def cost() -> Rows:
+    seconds = 3
+    for interval_us in (1000, 5000):
+        bare = [["taskset", "-c", str(cpu), "./sleeper", str(interval_us), str(seconds)] for cpu in (0, 1)]
+        turns = [
+            [cpu_percent(bare, seconds)]
+            + [watch_percent(user, seconds, f"--interval={interval_us}us") for _, user in USERS]
+            for _ in range(3)
+        ]
+        least, *watches = (statistics.median(column) for column in zip(*turns, strict=True))
+        for (title, _), percent in zip(USERS, watches, strict=True):
+            what = f"CPU time at {interval_us // 1000} ms, {title}: {percent:.2f} % against a C sleeper's {least:.2f} %"
+            yield at_most(what, percent / least, 1.3, "times")
+
+    crowds = {
+        "with both CPUs busy": [["sh", "-c", "while :; do :; done"]] * 3,
+        "beside 10,000 threads": [["./sleeper", "900000", "60", "10000"], ["./bursts", "200"]],
+    }
+    for crowd, commands in crowds.items():
+        others = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+        time.sleep(1.5)
+        for title, user in USERS:
+            percent = max(watch_percent(user, seconds, f"--priority={priority}") for priority in ("normal", "idle"))
+            yield at_most(f"CPU time for each CPU {crowd}, {title}", percent, 3, "%")
+        for other in others:
+            other.kill()
+            other.wait()
+
+
+def resident_mib(pid: int) -> float:
+    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def memory() -> Rows:
+    watches = [subprocess.Popen([*user, *WATCH, "--priority", "idle"], stdout=subprocess.DEVNULL) for _, user in USERS]
+    time.sleep(300)
+    early = [resident_mib(watch.pid) for watch in watches]
+    time.sleep(1500)
+    for (title, _), watch, early_mib in zip(USERS, watches, early, strict=True):
+        what = f"Memory after 30 minutes, {title}; after five it was {early_mib:.1f} MiB"
+        yield at_most(what, resident_mib(watch.pid), 32, "MiB")
+        watch.terminate()
+
+
+def week() -> Rows:
+    """Each minute has a real interval's histogram for each of 64 CPUs, and 20 stalls."""
+    real = [json.loads(line) for line in run(*WATCH, "--for", "5s").output.splitlines()]
+    began = datetime(2026, 1, 1, tzinfo=UTC)
+    delays = json.dumps([{**real[-1]["cpus"][0], "cpu": cpu} for cpu in range(64)])
+
+    def after(seconds: float) -> str:
+        return (began + timedelta(seconds=seconds)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    with open("week.log", "w") as log:
+        print(json.dumps({**real[0], "started": after(0), "cpus": list(range(64))}), file=log)
+        for minute in range(7 * 24 * 60):
+            for second in sorted(random.uniform(0, 60) for _ in range(20)):
+                ns, job = int(2e6 * random.paretovariate(2)), int(random.paretovariate(1))
+                cause = {"kind": "task", "name": f"job-{job}", "program": True, "pid": job, "lost_ns": ns}
+                stall = {"type": "stall", "start": after(60 * minute + second), "length_ns": ns, "causes": [cause]}
+                print(json.dumps({**stall, "cpus": [random.randrange(64)]}), file=log)
+            head = json.dumps({"type": "interval", "start": after(60 * minute), "length_ns": 60 * 10**9})
+            print(f'{head[:-1]}, "cpus": {delays}}}', file=log)
+
+    report = run("./latfloor", "report", "week.log", "--html", "week.html")
+    megabytes = Path("week.log").stat().st_size / 1e6
+    yield at_most(f"`report` on a week of 64 CPUs, a log of {megabytes:.0f} MB", report.seconds, 10, "s")
+    yield at_most("Its memory", report.peak_mib, 200, "MiB")
+    yield at_most("Its page", Path("week.html").stat().st_size / 1e6, 2, "MB")
+
+
+def main() -> None:
+    parts: dict[str, Callable[[], Rows]] = {part.__name__: part for part in (planted, blame, cost, memory, week)}
+    wanted = sys.argv[1:] or list(parts)
+    if not set(wanted) <= set(parts) or not TOOL.exists():
+        sys.exit(__doc__)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chmod(scratch, 0o755)
+        os.chdir(scratch)
+        shutil.copy(TOOL, "latfloor")
+        for tool in ("bursts", "sleeper"):
+            run("cc", "-O2", "-pthread", "-o", tool, ROOT / f"tests/tools/{tool}.c")
+        print("| What | Measured | Target | Result |\n|---|--:|---|---|")
+        for name in wanted:
+            print_rows(parts[name]())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+//! The lines of a watch's log. `docs/watch-log.md` describes each key.
+//!
+//! A saved log must open in every later release. Add keys with a default, and kinds of line freely;
+//! anything else needs a new `FORMAT`, a migration in the reader and a fixture.
+
+use super::{Culprit, Host, Method};
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Line {
+    Watch(Box<Header>),
+    Stall(Stall),
+    Storm(Storm),
+    Interval(Interval),
+    Missed(Missed),
+}
+
+impl Line {
+    pub fn to_json(&self) -> String {
+        // Only a map whose keys are not text can fail to serialise.
+        serde_json::to_string(self).unwrap_or_default() + "\n"
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Priority {
+    #[default]
+    Normal,
+    Idle,
+}
+
+/// Begins each watch, and each new file that a watch goes on in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub format: u32,
+    pub started: String,
+    pub cpus: Vec<usize>,
+    pub interval_ns: u64,
+    pub threshold_ns: u64,
+    pub priority: Priority,
+    pub spin: bool,
+    pub disk: bool,
+    pub method: Option<Method>,
+    pub host: Host,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    #[default]
+    Cpu,
+    Disk,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stall {
+    #[serde(default)]
+    pub source: Source,
+    pub start: String,
+    pub length_ns: u64,
+    #[serde(default)]
+    pub cpus: Vec<usize>,
+    /// Whether it hit every watched CPU at once, where there are several.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub all_cpus: bool,
+    /// Whether the kernel was reclaiming or compacting memory meanwhile.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub memory_pressure: bool,
+    /// The largest first.
+    #[serde(default)]
+    pub causes: Vec<StallCause>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StallCause {
+    #[serde(flatten)]
+    pub culprit: Culprit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cgroup: Option<String>,
+    /// Given for a task that was started only just before, or has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
+    /// Added up over the stall's CPUs.
+    pub lost_ns: u64,
+    /// For a slow sync, what the task wrote in the seconds before it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_bytes: Option<u64>,
+    /// From counters, and not seen at the moment.
+    #[serde(skip_serializing_if = "is_false")]
+    pub inferred: bool,
+}
+
+impl StallCause {
+    /// A task's name changes when it starts another program, so its PID decides where there is one.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.pid == other.pid && (self.pid.is_some() || self.culprit == other.culprit)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parent {
+    pub name: String,
+    pub pid: u32,
+}
+
+/// Stands for stalls that came too fast to get a line each.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Storm {
+    pub start: String,
+    pub length_ns: u64,
+    pub stalls: u64,
+    /// The sum of their lengths.
+    pub stalled_ns: u64,
+    pub longest_ns: u64,
+    pub cpus: Vec<usize>,
+    pub causes: Vec<StallCause>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Interval {
+    pub start: String,
+    pub length_ns: u64,
+    pub cpus: Vec<CpuDelays>,
+}
+
+/// How late one CPU's thread was, each time that it woke in an interval.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CpuDelays {
+    pub cpu: usize,
+    pub samples: u64,
+    pub p50_ns: u64,
+    pub p99_ns: u64,
+    pub max_ns: u64,
+    /// An HdrHistogram in nanoseconds, V2 compressed, in base64.
+    pub histogram: Option<String>,
+}
+
+/// Something that the watch did not see, or could not pass on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Missed {
+    pub time: String,
+    /// Text, because the log may come from a release that knows other reasons.
+    pub reason: String,
+    pub message: String,
+}
