@@ -34,7 +34,7 @@ static long enter(unsigned submit, unsigned await, unsigned flags)
 
 static void set_up(unsigned flags)
 {
-	const char *remedy = remedy_for_refusal("kernel", "io_uring_disabled");
+	const char *remedy = remedy_for_refusal("kernel", "io_uring_disabled", geteuid() ? 1 : 2);
 	struct io_uring_params layout = {.flags = flags, .sq_thread_cpu = flags ? (unsigned)peer_cpu : 0, .sq_thread_idle = 1000};
 	ring = (int)need(syscall(SYS_io_uring_setup, ENTRIES, &layout), "set up a ring", remedy);
 	need(enter(0, 0, 0), "enter a ring", remedy);

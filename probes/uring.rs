@@ -23,7 +23,13 @@ struct Ring {
 // Inlined, because each return that follows a system call is mispredicted under some mitigations.
 impl Ring {
     fn new(polling_cpu: Option<usize>) -> Result<Self> {
-        let remedy = &sandbox::remedy_for_refusal("kernel.io_uring_disabled");
+        // At 1, the sysctl still lets root through.
+        let refusing = if rustix::process::geteuid().is_root() {
+            2
+        } else {
+            1
+        };
+        let remedy = &sandbox::remedy_for_refusal("kernel.io_uring_disabled", refusing);
         // Some filters kill the caller, so under any filter a child goes first.
         if sandbox::has_seccomp() {
             let trial =

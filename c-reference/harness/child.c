@@ -33,7 +33,7 @@ int capture_output(void)
 
 void load_program(const char *start, const char *end, int captured)
 {
-	const char *remedy = remedy_for_refusal("vm", "memfd_noexec");
+	const char *remedy = remedy_for_refusal("vm", "memfd_noexec", 2);
 
 	/* Kernels before 6.3 refuse MFD_EXEC, and don't need it. The file is not closed on exec, because an emulator such as
 	 * qemu-user opens it again afterwards. */

@@ -39,13 +39,13 @@ void reset_inherited_state(void)
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
 }
 
-const char *remedy_for_refusal(const char *group, const char *name)
+const char *remedy_for_refusal(const char *group, const char *name, int refusing)
 {
 	static char remedy[128];
 	char path[96];
 	char value[16];
 	snprintf(path, sizeof path, "/proc/sys/%s/%s", group, name);
-	bool is_set = read_file(path, value, sizeof value) && atoi(value);
+	bool is_set = read_file(path, value, sizeof value) && atoi(value) >= refusing;
 	bool is_filtered = prctl(PR_GET_SECCOMP) != 0;
 	if (!is_set)
 		return is_filtered ? "allow it in the seccomp filter" : "the kernel lacks it, or a security module forbids it";

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LONGEST_REASON 512
@@ -49,9 +50,37 @@ void fail(const char *format, ...)
 	GIVE_UP_WITH_FORMAT(FAILED);
 }
 
+static bool is_limited(int resource)
+{
+	struct rlimit limit;
+	return !getrlimit(resource, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* Where the error itself tells what ran out, that is named in place of the caller's guess. */
+static const char *remedy_for(int error, const char *guess)
+{
+	switch (error) {
+	case EMFILE:
+		return "raise the limit on open files (ulimit -n)";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space";
+	case EFBIG:
+		return "raise the limit on file size (ulimit -f)";
+	case ENOMEM:
+		if (is_limited(RLIMIT_AS))
+			return "raise the limit on memory (ulimit -v)";
+		return is_limited(RLIMIT_DATA) ? "raise the limit on memory (ulimit -d)" : "free some memory";
+	default:
+		return guess;
+	}
+}
+
 long need(long result, const char *doing, const char *remedy)
 {
-	if (result < 0)
-		unsupported("can't %s: %s; %s", doing, strerror(errno), errno == EMFILE ? "raise the limit on open files" : remedy);
-	return result;
+	if (result >= 0)
+		return result;
+
+	int error = errno;
+	unsupported("can't %s: %s; %s", doing, strerror(error), remedy_for(error, remedy));
 }

@@ -7,6 +7,7 @@ use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -15,6 +16,8 @@ const MOST_CASES: usize = 2000;
 /// run that can be made has under a million objects.
 const MOST_OBJECTS_AND_LISTS: usize = 1_000_000;
 const MOST_VALUES: usize = 8_000_000;
+/// Mending whole numbers takes a tree of all values, which is larger still.
+const MOST_VALUES_MENDED: usize = 400_000;
 /// A text up to this long is parsed at once, because it can't hold too much.
 const ORDINARY_BYTES: usize = 2 << 20;
 /// The limit on all of a record's histograms together, once they are decompressed.
@@ -25,7 +28,7 @@ const LONGEST_NS: f64 = 1e18;
 /// Just enough to tell what kind of file this is.
 #[derive(serde::Deserialize)]
 struct Outline {
-    format: Option<Value>,
+    format: Option<Box<RawValue>>,
     cases: Option<IgnoredAny>,
 }
 
@@ -86,10 +89,16 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
         _ if text.contains("\"format\"") => Damaged(format!("it is not JSON: {error}")),
         _ => NoRecord(format!("it is not JSON: {error}")),
     })?;
-    let whole = |format: &Value| format.as_f64().filter(|number| number.fract() == 0.0);
+    let whole = |format: &RawValue| {
+        format
+            .get()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.fract() == 0.0)
+    };
     match outline
         .format
-        .as_ref()
+        .as_deref()
         .and_then(whole)
         .map(|number| number as u64)
     {
@@ -147,7 +156,8 @@ fn deserialize(text: &str) -> Result<Record, Unreadable> {
     }
     let parsed = match parsed {
         Err(error)
-            if error.to_string().contains("floating point") && text.len() <= 4 * ORDINARY_BYTES =>
+            if error.to_string().contains("floating point")
+                && text.matches(['{', ',']).count() <= MOST_VALUES_MENDED =>
         {
             serde_json::from_str(text).and_then(|mut value| {
                 restore_whole_numbers(&mut value);

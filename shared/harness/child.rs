@@ -97,7 +97,7 @@ impl EmbeddedProgram {
     /// Loads the program and tries it once, because a failed `exec` is fast and would make a fine
     /// figure.
     pub fn load(image: &[u8], capture: &Capture) -> Result<Self> {
-        let remedy = &crate::system::sandbox::remedy_for_refusal("vm.memfd_noexec");
+        let remedy = &crate::system::sandbox::remedy_for_refusal("vm.memfd_noexec", 2);
         // Kernels before 6.3 don't know the flag, and don't need it. It stays open across exec, for
         // emulators.
         let file = memfd_create(c"child", MemfdFlags::EXEC)

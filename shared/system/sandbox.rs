@@ -21,10 +21,13 @@ pub fn has_seccomp() -> bool {
 }
 
 /// The remedy for a call that a sysctl, a seccomp filter or a security module may have refused. It names
-/// only what is in effect. The sysctl refuses nothing while it is 0.
-pub fn remedy_for_refusal(sysctl: &str) -> String {
+/// only what is in effect. The sysctl refuses this process from the value `refusing` on.
+pub fn remedy_for_refusal(sysctl: &str, refusing: u32) -> String {
     let value = Root::system().text(&format!("proc/sys/{}", sysctl.replacen('.', "/", 1)));
-    match (value.is_some_and(|value| value != "0"), has_seccomp()) {
+    match (
+        value.and_then(|value| value.parse().ok()) >= Some(refusing),
+        has_seccomp(),
+    ) {
         (true, true) => format!("set sysctl {sysctl} to 0, and allow it in the seccomp filter"),
         (true, false) => format!("set sysctl {sysctl} to 0"),
         (false, true) => "allow it in the seccomp filter".into(),

@@ -147,7 +147,7 @@ impl Warning {
                     None => "There is a CPU quota on a cgroup above this container".into(),
                 };
                 let effect = if *throttled {
-                    "It throttled this run, so the slowest samples show the quota and not the machine"
+                    "It throttled this run, so the slowest samples may show the quota and not the machine"
                 } else {
                     "It was not seen to throttle this run, but it can"
                 };

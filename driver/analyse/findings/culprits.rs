@@ -1,6 +1,6 @@
 //! The tasks and the devices that took enough of a CPU to be blamed.
 
-use super::evidence::Blamed;
+use super::evidence::{Blamed, LargerCause};
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
 use latfloor::record::{Cause, CauseKind, CauseReport, Culprit, Record, Setting};
@@ -131,10 +131,17 @@ pub fn interrupts(record: &Record) -> Option<Finding> {
 }
 
 /// What took the most time in the search, if that was something inside the machine that can be changed.
-pub fn largest_inside(cause_report: &CauseReport) -> Option<Culprit> {
-    let largest = &cause_report.causes.first()?.culprit;
-    let is_inside = !matches!(largest.kind, CauseKind::Host | CauseKind::Unexplained);
-    (is_inside && largest.name != TIMER).then(|| largest.clone())
+pub fn largest_inside(cause_report: &CauseReport) -> Option<LargerCause> {
+    let largest = cause_report.causes.first()?;
+    let is_inside = matches!(
+        largest.culprit.kind,
+        CauseKind::Task | CauseKind::Interrupt | CauseKind::Softirq
+    );
+    let recurs = largest.count >= FEWEST_TO_RECUR as u64;
+    (is_inside && largest.culprit.name != TIMER).then(|| LargerCause {
+        culprit: largest.culprit.clone(),
+        recurs,
+    })
 }
 
 /// Who took the time of the longest stalls in the search for causes, largest share first. The list

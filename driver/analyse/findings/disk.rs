@@ -21,6 +21,7 @@ fn seen_by(case: &Case) -> Option<BusyDisk> {
     let busy = BusyDisk {
         case: case.id.clone(),
         bytes_a_second: others as f64 / disk.observed_ns * 1e9,
+        is_of_this_disk: disk.device_bytes.is_some(),
         p50: ns.p50?,
         slowest: ns.max?,
         pressure: disk.pressure_ns.map(|ns| ns / disk.observed_ns),

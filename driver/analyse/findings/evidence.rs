@@ -54,7 +54,7 @@ pub struct ObservedStalls {
     /// Whether there were stalls in several rounds, so that they are no chance event.
     pub recur: bool,
     /// What took the most time in the search for causes, if that is inside the machine.
-    pub largest_inside: Option<Culprit>,
+    pub largest_inside: Option<LargerCause>,
     pub overlap: Overlap,
     pub likely_cause: LikelyCause,
 }
@@ -117,6 +117,8 @@ pub enum LoopbackSetting {
 pub struct BusyDisk {
     pub case: String,
     pub bytes_a_second: f64,
+    /// If not, that rate is of what programs wrote to any disk.
+    pub is_of_this_disk: bool,
     pub p50: f64,
     pub slowest: f64,
     /// The share of the time in which some task waited for I/O.
@@ -131,4 +133,10 @@ pub struct SlowLoopback {
     pub candidates: Vec<LoopbackSetting>,
     pub tcp: f64,
     pub pipe: f64,
+}
+
+#[derive(Debug)]
+pub struct LargerCause {
+    pub culprit: Culprit,
+    pub recurs: bool,
 }

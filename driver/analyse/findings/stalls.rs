@@ -4,7 +4,7 @@ use super::culprits::{self, FEWEST_TO_RECUR};
 use super::evidence::{LikelyCause, ObservedStalls, Overlap};
 use super::finding::Finding;
 use crate::analyse::figures::{WATCHERS, measured};
-use latfloor::record::{Case, CauseKind, Record, Stall, Stalls};
+use latfloor::record::{Case, Culprit, Record, Stall, Stalls};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use statrs::distribution::{DiscreteCDF, Poisson};
@@ -84,8 +84,8 @@ fn likely_cause(case: &Case, stalls: &Stalls) -> LikelyCause {
     }
 }
 
-/// One burst of stalls says no more than one stall does, so they must be in several rounds, or in most
-/// of a few.
+/// One burst of stalls says no more than one stall does, so they must be in several rounds, or in all
+/// of fewer.
 fn recur(case: &Case, stalls: &Stalls) -> bool {
     let watches = case.rounds.iter().filter_map(|round| round.watch);
     let rounds_with_stalls = watches.clone().filter(|watch| watch.stalls > 0).count();
@@ -127,14 +127,23 @@ pub fn finding(record: &Record) -> Option<Finding> {
     let all = WATCHERS.into_iter().filter_map(|id| seen_by(record, id));
     let seen = all.min_by_key(|seen| (!seen.overlap.is_of_machine(), seen.usual_ns.is_none()))?;
     let largest = seen.culprits.first().map(|(culprit, _)| culprit);
-    let is_blamed = |finding: &Finding| match finding {
-        Finding::BusyTask(blamed) => Some(&blamed.cause.culprit) == largest,
-        _ => false,
+    let is_blamed = |culprit: Option<&Culprit>| {
+        let blames = |finding: &Finding| matches!(finding, Finding::BusyTask(blamed) if Some(&blamed.cause.culprit) == culprit);
+        culprits::tasks(record).iter().any(blames)
     };
-    // A quota that throttled the run has its own finding, and so has a task that took much time.
-    let is_quotas = record.activity.was_throttled()
-        && largest.is_none_or(|culprit| culprit.kind == CauseKind::Throttled);
-    let is_a_tasks = !seen.overlap.is_of_machine() && culprits::tasks(record).iter().any(is_blamed);
+
+    // A quota that held the run back for much of the stalls' time has its own finding, and so has a task
+    // that took much time.
+    let stalled_ns: f64 = seen
+        .stalls
+        .worst
+        .iter()
+        .map(|stall| stall.length_ns)
+        .filter(|ns| *ns > seen.stalls.threshold_ns)
+        .sum();
+    let throttled_ns = record.activity.throttled_ms.unwrap_or(0.0) * 1e6;
+    let is_quotas = record.activity.was_throttled() && throttled_ns >= stalled_ns / 2.0;
+    let is_a_tasks = !seen.overlap.is_of_machine() && is_blamed(largest);
     if is_quotas || is_a_tasks {
         return None;
     }

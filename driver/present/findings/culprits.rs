@@ -106,11 +106,15 @@ pub fn interrupts(blamed: &Blamed) -> Advice {
 }
 
 pub fn disk(disk: &BusyDisk) -> Advice {
+    let rate = number(disk.bytes_a_second / 1e6);
+    let traffic = if disk.is_of_this_disk {
+        format!("the disk moved about {rate} MB a second for something else")
+    } else {
+        format!("other programs wrote about {rate} MB a second, to this disk or another")
+    };
     let mut evidence = format!(
-        "While {} ran, the disk moved about {} MB a second for something else. A sync took {} \
-         typically, and up to {}.",
+        "While {} ran, {traffic}. A sync took {} typically, and up to {}.",
         disk.case,
-        number(disk.bytes_a_second / 1e6),
         time(disk.p50),
         time(disk.slowest)
     );
@@ -128,10 +132,12 @@ pub fn disk(disk: &BusyDisk) -> Advice {
     };
     evidence +=
         &format!(" The largest writer was {writer}, counting the programs that it started.");
-    Advice::untested(
-        format!("Keep {writer} off the disk that you sync to"),
-        evidence,
-    )
+    let action = if disk.is_of_this_disk {
+        format!("Keep {writer} off the disk that you sync to")
+    } else {
+        format!("Check whether {writer} writes to the disk that you sync to")
+    };
+    Advice::untested(action, evidence)
 }
 
 pub fn device(blamed: &Blamed) -> Advice {

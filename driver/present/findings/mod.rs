@@ -82,7 +82,7 @@ fn advice(finding: &Finding, host: &Host) -> Advice {
             has_cycles,
         } => witnessed::frequency(low, high, has_cycles, host),
         Finding::CoreToCoreLatency { latencies, cost } => {
-            witnessed::core_to_core_latency(latencies, cost.as_ref())
+            witnessed::core_to_core_latency(latencies, cost.as_ref(), host)
         }
         &Finding::HiddenSiblings { share } => witnessed::hidden_siblings(share),
         Finding::NoisyRun {
@@ -132,7 +132,7 @@ fn throttling(periods: Option<u64>, held: Option<f64>, run: f64) -> Advice {
         )
     });
     let evidence = format!(
-        "{quota}{}. The slowest samples therefore show the quota, and not the machine.",
+        "{quota}{}. Any sample that it hit shows the quota, and not the machine.",
         held.unwrap_or_default()
     );
     Advice::measured("Lift the CPU quota, or use a cpuset", evidence)

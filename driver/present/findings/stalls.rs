@@ -45,7 +45,11 @@ const WATCH_LONGER: &str = "Look for longer, with latfloor watch --priority idle
 /// first, because it is easier to mend and may be behind them too.
 fn beneath(seen: &ObservedStalls, host: &Host) -> String {
     match (&seen.largest_inside, host.runs_on()) {
-        (Some(culprit), _) => inside(culprit),
+        (Some(larger), _) if larger.recurs => format!(
+            "Look again once {} is dealt with",
+            causes::title(&larger.culprit)
+        ),
+        (Some(_), _) => WATCH_LONGER.into(),
         (None, Hypervisor::Absent) => "Check the firmware's settings".into(),
         (None, _) => "Try another host".into(),
     }
@@ -62,7 +66,10 @@ fn inside(culprit: &Culprit) -> String {
 
 /// A clause on the cause that `beneath` puts first.
 fn larger_cause(seen: &ObservedStalls) -> String {
-    let name = seen.largest_inside.as_ref().map(causes::title);
+    let name = seen
+        .largest_inside
+        .as_ref()
+        .map(|larger| causes::title(&larger.culprit));
     name.map(|name| format!(". Over gaps of all lengths, though, {name} took the most time"))
         .unwrap_or_default()
 }

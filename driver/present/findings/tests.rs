@@ -578,8 +578,8 @@ fn another_host_is_not_advised_over_a_larger_cause_inside_the_machine() {
 
     let larger = Cause {
         culprit: Culprit::new(CauseKind::Task, "kswapd0"),
-        count: 2,
-        lost_ns: 1e8,
+        count: 20,
+        lost_ns: 5e7,
         ..Cause::default()
     };
     cause_report(&mut record).causes.insert(0, larger);

@@ -58,7 +58,7 @@ pub fn no_empty_core(beside_load: bool) -> Advice {
 
 pub fn frequency(low: f64, high: f64, has_cycles: bool, host: &Host) -> Advice {
     let action = match host.setting(Setting::Turbo) {
-        Some("on") => "Turn turbo off for steadier figures",
+        Some("on") => "For steadier figures, check turbo, the governor and the cooling",
         _ if has_cycles => "Compare cycles, which move least",
         _ => "Compare with latfloor ab, whose sides meet the same frequency",
     };
@@ -80,7 +80,11 @@ pub fn hidden_siblings(share: f64) -> Advice {
     Advice::untested("Choose another --peer-cpu, if there is one", evidence)
 }
 
-pub fn core_to_core_latency(latencies: &[CoreToCoreLatency], cost: Option<&Slowdown>) -> Advice {
+pub fn core_to_core_latency(
+    latencies: &[CoreToCoreLatency],
+    cost: Option<&Slowdown>,
+    host: &Host,
+) -> Advice {
     let describe = |latency: &CoreToCoreLatency| {
         format!("{} for {}", time(latency.ns), percent(latency.share))
     };
@@ -96,7 +100,13 @@ pub fn core_to_core_latency(latencies: &[CoreToCoreLatency], cost: Option<&Slowd
             time(*other)
         );
     }
-    Advice::measured("Have the host pin this guest's CPUs", text + ".")
+    match host.runs_on() {
+        Hypervisor::Named(_) => Advice::measured("Have the host pin this guest's CPUs", text + "."),
+        _ => Advice::untested(
+            "Check the power management of the caches and the interconnect",
+            text + ".",
+        ),
+    }
 }
 
 pub fn noise(noisy: &[String], cases: usize, witnessed: bool) -> Advice {

@@ -72,11 +72,9 @@ fn spare_loopback(candidates: &[LoopbackSetting]) -> String {
         }
     };
     match Vec::from_iter(candidates.iter().map(step)).join("; ") {
-        none if none.is_empty() => {
-            "there is no firewall and no packet steering, so look for a packet \
+        none if none.is_empty() => "no firewall or packet steering was seen, so look for a packet \
                                     capture, a tc qdisc on lo, or a sysctl under net"
-                .into()
-        }
+            .into(),
         steps => steps,
     }
 }
