@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes dist/latfloor-VERSION-ARCH.tar.gz: static probes and references, run-all.sh, man pages and completions.
-# Prints the folder that it packed.
+# Where there is dpkg-deb, it also makes dist/latfloor_VERSION_ARCH.deb. Prints the folder that it packed.
 #
 # Usage: scripts/dist.sh [x86_64|aarch64]
 # Another architecture needs Rust's standard library for it, and ARCH-linux-gnu-gcc. NATIVE_LATFLOOR may then name a
@@ -17,7 +17,8 @@ triple=$arch-unknown-linux-gnu
 build=${CARGO_TARGET_DIR:-$PWD/target}
 prefix=
 [ "$arch" = "$(uname -m)" ] || prefix=$arch-linux-gnu-
-name=latfloor-$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$arch
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+name=latfloor-$version-$arch
 folder=$PWD/dist/$name
 
 # glibc and not musl, so that printf and swapcontext stay the ones that programs use.
@@ -28,7 +29,7 @@ make -s -j2 -C c-reference BIN="$build/$triple/references" CC="${prefix}gcc" CXX
 rm -rf "$folder"
 mkdir -p "$folder/bin"
 find "$build/$triple/release" "$build/$triple/references" -maxdepth 1 -type f -perm -u+x -exec cp {} "$folder/bin" \;
-cp -r run-all.sh README.md LICENSE docs limits "$folder"
+cp -r run-all.sh README.md LICENSE docs limits packaging "$folder"
 if [ -z "$prefix" ]; then
     "$folder/bin/latfloor" manuals "$folder/share"
 else
@@ -38,4 +39,7 @@ else
 fi
 tar -C dist --owner=0 --group=0 --numeric-owner -czf "$folder.tar.gz" "$name"
 echo "Made $folder.tar.gz" >&2
+if command -v dpkg-deb >/dev/null; then
+    scripts/deb.sh "$folder" "$version" "$arch"
+fi
 echo "$folder"

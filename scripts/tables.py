@@ -27,6 +27,9 @@ def generate(tool: str, name: str) -> str:
     if name == "headline":
         summary = output(tool, "report", RESULTS / "reference.json").split("\n\n")[0]
         return f"```\n{summary}\n```\n"
+    if name == "watch-report":
+        answer = output(tool, "report", ROOT / "tests/fixtures/watch-format-1.jsonl").split("\n\nmachine")[0]
+        return f"```\n{answer}\n```\n"
     if name == "reference":
         return output(tool, "report", RESULTS / "reference.json", "--markdown")
     return (RESULTS / f"reference-{name}.md").read_text(encoding="utf-8")

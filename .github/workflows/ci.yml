@@ -25,7 +25,9 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: tarballs
-          path: dist/*.tar.gz
+          path: |
+            dist/*.tar.gz
+            dist/*.deb
           if-no-files-found: error
 
   oldest-rust:
@@ -51,4 +53,4 @@ jobs:
           name: tarballs
       - run: |
           gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --generate-notes
-          gh release upload --clobber "$GITHUB_REF_NAME" ./*.tar.gz
+          gh release upload --clobber "$GITHUB_REF_NAME" ./*.tar.gz ./*.deb

@@ -26,3 +26,6 @@ mod running;
 mod scaling;
 mod summary;
 mod support;
+mod watch_logs;
+mod watch_service;
+mod watching;

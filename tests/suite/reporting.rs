@@ -180,7 +180,8 @@ fn pages_are_clean_in_a_browser() {
                  fleet/web-0.json fleet/web-2.json --html pair.html; latfloor history \
                  $ROOT/results/machines/zen3 --html history.html; latfloor check fleet --max \
                  'wake/idle.p50 < 1s' --html check.html; latfloor sweep --over tcp.size=64..1K \
-                 --rounds 2 --time 3ms --html sweep.html";
+                 --rounds 2 --time 3ms --html sweep.html; latfloor report \
+                 $FIXTURES/watch-format-1.jsonl --html night.html";
     lab.run(&format!(
         "set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html"
     ))

@@ -14,6 +14,9 @@ use std::collections::BTreeMap;
 /// Only so many of the processes that ran the most are looked at more closely.
 const MOST_CANDIDATES: usize = 16;
 
+/// A thread gets the CPU now and then even from a busy task, and is then held up by the same task again.
+const BETWEEN_PIECES_NS: i64 = 2_500_000;
+
 /// Each process's CPU time, in the order of their ids.
 type CpuTimes = Vec<(u32, u64)>;
 
@@ -61,7 +64,7 @@ fn share_out(waited_ns: f64, window_ns: f64, mut candidates: Vec<Candidate>) -> 
 pub struct Census {
     root: Root,
     readings: Readings<CpuTimes>,
-    /// For each CPU, when its thread was last overdue, and who was on it then.
+    /// For each CPU, who was last seen or found to hold its thread up, and when.
     caught: BTreeMap<usize, (i64, Vec<StallCause>)>,
 }
 
@@ -107,25 +110,41 @@ impl Census {
         (busy, (to_ns - from_ns) as f64)
     }
 
-    /// Notes who is on a CPU whose thread has been held up since `from_ns`. A short-lived task may be gone by
-    /// the end of the delay. It needs a fresh census.
-    pub fn catch(&mut self, cpu: usize, from_ns: i64) {
+    /// Notes who is on a CPU whose thread has been held up since `from_ns`, unless that is known. A short-lived
+    /// task may be gone by the end of the delay.
+    pub fn catch(&mut self, cpu: usize, from_ns: i64, needed_from_ns: i64) {
+        if self
+            .caught
+            .get(&cpu)
+            .is_some_and(|(at_ns, _)| *at_ns > from_ns)
+        {
+            return;
+        }
+        self.take(needed_from_ns);
         let (busy, _) = self.busiest_since(from_ns);
         let running = busy
             .into_iter()
             .filter(|(pid, _)| processes::presence(&self.root, *pid, cpu) == Presence::Running);
         let causes = running.filter_map(|(pid, _)| processes::identify(&self.root, pid));
-        self.caught.insert(cpu, (monotonic_ns(), causes.collect()));
+        self.note(cpu, monotonic_ns(), causes.collect());
+    }
+
+    fn note(&mut self, cpu: usize, at_ns: i64, causes: Vec<StallCause>) {
+        let is_newer = self
+            .caught
+            .get(&cpu)
+            .is_none_or(|(known_ns, _)| *known_ns < at_ns);
+        if is_newer && !causes.is_empty() {
+            self.caught.insert(cpu, (at_ns, causes));
+        }
     }
 
     /// Who made the thread wait, as far as that can be told. It needs a census from after the delay.
     pub fn name(&mut self, delay: &Delay) -> Vec<StallCause> {
         let waited_ns = delay.waited_ns as f64;
         let (busy, window_ns) = self.busiest_since(delay.from_ns);
-        let caught = self
-            .caught
-            .remove(&delay.cpu)
-            .filter(|(at_ns, _)| *at_ns >= delay.from_ns);
+        let caught = self.caught.get(&delay.cpu).cloned();
+        let caught = caught.filter(|(at_ns, _)| *at_ns >= delay.from_ns - BETWEEN_PIECES_NS);
 
         let mut candidates = Vec::new();
         for cause in caught.into_iter().flat_map(|(_, causes)| causes) {
@@ -155,7 +174,9 @@ impl Census {
                 }));
             }
         }
-        share_out(waited_ns, window_ns, candidates)
+        let named = share_out(waited_ns, window_ns, candidates);
+        self.note(delay.cpu, delay.to_ns, named.clone());
+        named
     }
 }
 

@@ -30,7 +30,7 @@ const SETTLING: Duration = Duration::from_millis(10);
 /// The collector may use this share of a CPU for each that it watches, and save up a little for a burst of
 /// stalls. Without that time it leaves them unnamed.
 const SHARE_OF_A_CPU: f64 = 0.01;
-const MOST_SAVED_NS: f64 = 3e8;
+const MOST_SAVED_NS: f64 = 1e8;
 
 /// What the watch did not see.
 #[derive(Debug, strum::IntoStaticStr)]
@@ -243,9 +243,12 @@ impl Collector {
                     .into_iter()
                     .find(|(own, _)| *own == cpu)
                     .map_or(0, |(_, ns)| ns);
-                if let Some(census) = self.census.as_mut().filter(|_| self.allowance_ns > 0.0) {
-                    census.take(needed_from_ns);
-                    census.catch(cpu, since_ns);
+                if let Some(census) = self
+                    .census
+                    .as_mut()
+                    .filter(|_| self.allowance_ns > 0.0 && since_ns < i64::MAX)
+                {
+                    census.catch(cpu, since_ns, needed_from_ns);
                 }
                 return;
             }

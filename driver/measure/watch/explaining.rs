@@ -95,9 +95,9 @@ pub fn from_counters(delay: &Delay, growth: Growth, mut tasks: Vec<StallCause>) 
     } else {
         tasks.push(cause(
             CauseKind::Task,
-            "a task that can't be seen",
+            "a task that could not be named",
             unnamed_ns,
-            true,
+            false,
         ));
         tasks.push(cause(
             CauseKind::Unexplained,

@@ -121,11 +121,12 @@ impl Sleeper {
             && self.alarm_ns < due_ns + ALARM_NS / 3
         {
             self.alarm_ns = due_ns + ALARM_NS;
-            let once = Itimerspec {
-                it_interval: timespec(0),
+            // It repeats, because a task's CPU time shows to others only from its first tick on.
+            let times = Itimerspec {
+                it_interval: timespec(ALARM_NS / 2),
                 it_value: timespec(self.alarm_ns),
             };
-            let _ = timerfd_settime(alarm, TimerfdTimerFlags::ABSTIME, &once);
+            let _ = timerfd_settime(alarm, TimerfdTimerFlags::ABSTIME, &times);
         }
     }
 

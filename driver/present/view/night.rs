@@ -108,12 +108,16 @@ fn culprits(night: &Night) -> Vec<String> {
             culprit_title(total),
             percent(night.share_of(total))
         );
-        if total.stalls > 0 {
-            text += &format!(
-                ", in {} of up to {}",
-                plural(total.stalls, "stall"),
-                time(total.longest_ns as f64)
-            );
+        match total.stalls {
+            0 => {}
+            1 => text += &format!(", in one stall of {}", time(total.longest_ns as f64)),
+            stalls => {
+                text += &format!(
+                    ", in {} of up to {}",
+                    plural(stalls, "stall"),
+                    time(total.longest_ns as f64)
+                )
+            }
         }
         text.extend(
             total

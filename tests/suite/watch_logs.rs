@@ -1,0 +1,118 @@
+//! Reading a watch's log. The fixture is a real log of format 1, of a watch beside `tests/tools/bursts.c`.
+
+use crate::support::*;
+use crate::watching::lines_of;
+use serde_json::Value;
+
+const LOG: &str = "$FIXTURES/watch-format-1.jsonl";
+
+fn saved_lines(kind: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(format!("{FIXTURES}/watch-format-1.jsonl")).unwrap();
+    lines_of(&text)
+        .into_iter()
+        .filter(|line| line["type"] == kind)
+        .collect()
+}
+
+#[test]
+fn a_log_of_the_first_format_opens_whole_however_it_was_saved() {
+    let lab = Lab::new();
+    let report = lab.json(&format!("latfloor report {LOG}"));
+    let mut stalls = saved_lines("stall");
+    assert_eq!(report["stalls"], stalls.len());
+    assert_eq!(report["watch"]["host"], saved_lines("watch")[0]["host"]);
+
+    stalls.sort_by_key(|stall| stall["length_ns"].as_u64());
+    let mut longest = stalls.pop().unwrap();
+    longest.as_object_mut().unwrap().remove("type");
+    assert_eq!(report["worst"][0], longest);
+
+    for saving in [
+        "gzip",
+        "sed 's/$/\\r/'",
+        "iconv -t UTF-16",
+        "sed '1s/^/\\xef\\xbb\\xbf/; G'",
+    ] {
+        assert_eq!(
+            lab.json(&format!("{saving} <{LOG} >copy; latfloor report copy")),
+            report,
+            "{saving}"
+        );
+    }
+    assert_eq!(lab.json(&format!("cat {LOG} | latfloor report -")), report);
+}
+
+#[test]
+fn a_page_and_markdown_hide_names_unless_asked() {
+    let lab = Lab::new();
+    lab.run(&format!("latfloor report {LOG} --html page.html"))
+        .expect(0)
+        .says("bursts");
+    lab.run(&format!(
+        "latfloor report {LOG} --markdown >notes.md; grep -q 'program A' notes.md page.html"
+    ))
+    .expect(0);
+    lab.run("grep -E 'bursts|PID|cgroup /' notes.md page.html")
+        .expect(1);
+
+    lab.run(&format!(
+        "latfloor report {LOG} --names --markdown --html page.html"
+    ))
+    .expect(0)
+    .says("bursts");
+    lab.run("grep -q bursts page.html").expect(0);
+}
+
+#[test]
+fn events_are_counted_against_chance_and_a_bad_line_is_named() {
+    let lab = Lab::new();
+    let stalls = saved_lines("stall");
+    let during = stalls
+        .iter()
+        .map(|stall| format!("{} GET /slow\n", stall["start"].as_str().unwrap()));
+    let events = String::from_iter(during) + "2020-01-01T00:00:00Z long before\n";
+    std::fs::write(lab.path("events"), &events).unwrap();
+
+    let counted = &lab.json(&format!("latfloor report {LOG} --events events"))["events"];
+    assert!(counted["count"] == stalls.len() + 1 && counted["in_stall"] == stalls.len());
+    assert!(number(&counted["by_chance"]) < 0.2 * stalls.len() as f64);
+
+    std::fs::write(lab.path("events"), "\n2026-12-29 03:14:20 slow").unwrap();
+    lab.run(&format!("latfloor report {LOG} --events events"))
+        .expect(2)
+        .says("line 2")
+        .says("has no zone");
+}
+
+#[test]
+fn a_log_is_not_taken_for_a_record() {
+    let lab = Lab::new();
+    lab.run(&format!("latfloor report {LOG} $FIXTURES/format-1.json"))
+        .expect(2)
+        .says("either logs or records");
+    lab.run(&format!("latfloor compare {LOG} {LOG}"))
+        .expect(2)
+        .says("a watch's log");
+    lab.run(&format!("latfloor export {LOG} --format csv"))
+        .expect(2)
+        .says("hlog");
+}
+
+#[test]
+#[ignore = "needs Python's hdrh"]
+fn hdrhistograms_own_reader_finds_every_wake() {
+    let reader = "import sys; from hdrh.histogram import HdrHistogram as H; \
+                  print(sum(H.decode(line.split(',')[4]).get_total_count() for line in sys.stdin if line.startswith('Tag=cpu')))";
+    let counted = Lab::new()
+        .run(&format!(
+            "latfloor export {LOG} --format hlog | python3 -c \"{reader}\""
+        ))
+        .expect(0);
+    let intervals = saved_lines("interval");
+    let wakes: f64 = intervals
+        .iter()
+        .flat_map(|line| items(&line["cpus"]))
+        .map(|cpu| number(&cpu["samples"]))
+        .sum();
+    assert_eq!(counted.output.trim(), wakes.to_string());
+}
