@@ -28,7 +28,8 @@ fn let_it_sleep() -> Result {
     Ok(())
 }
 
-fn idle(bench: &mut Bench) -> Result {
+/// Returns what lets the other CPU fall idle before each sample.
+fn idle_pause(bench: &mut Bench) -> Result<impl Fn() -> Result + use<>> {
     /// Below this, our own sleep's lateness would be much of the time.
     const LONGEST_SPIN: Duration = Duration::from_millis(1);
 
@@ -40,13 +41,49 @@ fn idle(bench: &mut Bench) -> Result {
     if time != USUAL_IDLE {
         bench.setting("idle_ns", time.as_nanos() as u64);
     }
-    futex(bench, On::OtherCpu, || {
+    Ok(move || {
         let until = monotonic_ns() + time.as_nanos() as i64;
         if time > LONGEST_SPIN {
             wait::sleep_until(until)
         } else {
             spin_until(|| monotonic_ns() >= until)
         }
+    })
+}
+
+fn idle(bench: &mut Bench) -> Result {
+    let pause = idle_pause(bench)?;
+    futex(bench, On::OtherCpu, pause)
+}
+
+/// Each hop is a thread that sleeps until the one before it, on the other CPU, wakes it.
+fn chain(bench: &mut Bench) -> Result {
+    let hops = bench.option::<u64>("hops")?;
+    bench.setting("hops", hops);
+    let pause = idle_pause(bench)?;
+    let mailbox = shared::<Mailbox>()?;
+    let links: Vec<&Futex> = (0..hops).map(|_| shared()).collect::<Result<_>>()?;
+
+    for (hop, &own) in links.iter().enumerate() {
+        let on = if hop % 2 == 0 {
+            On::OtherCpu
+        } else {
+            On::SameCpu
+        };
+        let next = links.get(hop + 1).copied();
+        bench.peer_thread(on, move || {
+            own.wait(0)?;
+            match next {
+                Some(next) => next.wake_a_sleeper().map(drop),
+                None => mailbox.post(now()),
+            }
+        })?;
+    }
+
+    bench.sample(|| {
+        pause()?;
+        let start = links[0].wake_a_sleeper()?;
+        Ok(mailbox.take()? - start)
     })
 }
 
@@ -174,7 +211,9 @@ fn main() -> ExitCode {
                 parse::duration(text, &(Duration::from_micros(1)..=Duration::from_secs(1)))
             },
         )
-        .only_for(&["idle"])
+        .only_for(&["idle", "chain"])
+        .option(["hops", "N"], Some("4"), "How many threads a chain wakes in turn", |text: &str| parse::count(text, &(1..=64)))
+        .only_for(&["chain"])
         .case(
             CaseSpec::new(
                 "futex",
@@ -240,6 +279,20 @@ fn main() -> ExitCode {
                 idle,
             )
             .moved_by("deep idle states, and the host's scheduler")
+            .two_cpus()
+            .blocks()
+            .waits()
+            .varies_with(Unseen::IdleStates)
+            .weight(10),
+        )
+        .case(
+            CaseSpec::new(
+                "chain",
+                "chain",
+                "a request passed through --hops (4) sleeping threads on two CPUs, after --idle (2 ms)",
+                chain,
+            )
+            .moved_by(remote)
             .two_cpus()
             .blocks()
             .waits()

@@ -22,7 +22,7 @@ done
 cp -r "$folder/share/man" usr/share
 cp -r "$folder/README.md" "$folder/docs" usr/share/doc/latfloor
 cp "$folder/LICENSE" usr/share/doc/latfloor/copyright
-cp -r "$folder/limits" usr/share/latfloor
+cp -r "$folder/examples" "$folder/limits" usr/share/latfloor
 cp "$folder"/packaging/*.service "$folder"/packaging/*.timer lib/systemd/system
 cp "$folder/packaging/latfloor.logrotate" etc/logrotate.d/latfloor
 

@@ -24,12 +24,16 @@ folder=$PWD/dist/$name
 # glibc and not musl, so that printf and swapcontext stay the ones that programs use.
 RUSTFLAGS="-Ctarget-feature=+crt-static -Cforce-unwind-tables=no" cargo build --release --locked --target "$triple" \
     --config "target.$triple.linker='${prefix}gcc'" >&2
+# A static program can't load the user's library, so this one probe is dynamic.
+RUSTFLAGS='' cargo build --release --locked --target "$triple" --target-dir "$build/dynamic" --bin lat-call \
+    --config "target.$triple.linker='${prefix}gcc'" >&2
 make -s -j2 -C c-reference BIN="$build/$triple/references" CC="${prefix}gcc" CXX="${prefix}g++" LDFLAGS="-static -s" >&2
 
 rm -rf "$folder"
 mkdir -p "$folder/bin"
 find "$build/$triple/release" "$build/$triple/references" -maxdepth 1 -type f -perm -u+x -exec cp {} "$folder/bin" \;
-cp -r run-all.sh README.md LICENSE docs limits packaging "$folder"
+cp "$build/dynamic/$triple/release/lat-call" "$folder/bin"
+cp -r run-all.sh README.md LICENSE docs examples limits packaging "$folder"
 if [ -z "$prefix" ]; then
     "$folder/bin/latfloor" manuals "$folder/share"
 else

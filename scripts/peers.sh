@@ -3,7 +3,8 @@
 # A figure is the median over the rounds, and a ratio the median of each round's ours / theirs.
 #
 # Usage: scripts/peers.sh [ROUNDS]      Needs a release build; Debian: linux-perf rt-tests sockperf fio
-# libboost-context-dev; and cargo install core-to-core-latency
+# libboost-context-dev hyperfine strace; and cargo install core-to-core-latency
+# The second table is that of scripts/own_code.py, which takes 40 minutes.
 set -eu
 export LC_ALL=C
 cd "$(dirname "$0")/.."
@@ -111,3 +112,10 @@ row cores/pairs p50 "1ms --cpus $cpus" core-to-core-latency core_to_core core-to
 row fsync/append p50 "300ms --size 2300 --dir $bin" fio fio_sync "fio --fdatasync=1 --bs=2300" 0.9 1.1
 row coroutine/corosensei p50 100ms c-reference/bin/ref-boost boost Boost.Context 0 1
 row setjmp/switch p50 100ms c-reference/bin/ref-boost boost Boost.Context 0 1
+
+echo
+if command -v hyperfine >/dev/null && command -v strace >/dev/null && command -v perf >/dev/null; then
+    scripts/own_code.py
+else
+    echo "The table for your own code needs hyperfine, strace and perf."
+fi

@@ -2,6 +2,7 @@
 
 pub mod campaign;
 pub mod compare;
+pub mod cost;
 
 pub mod facts;
 pub mod figures;

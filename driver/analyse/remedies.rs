@@ -94,7 +94,7 @@ impl Saving<'_> {
     fn worth(self) -> (u8, u64) {
         let class = match self.quantity {
             Quantity::TimeLost if self.amount() >= MUCH_TIME_LOST_NS => 4,
-            Quantity::Floor | Quantity::P50 => 3,
+            Quantity::Floor | Quantity::P50 | Quantity::CpuTime => 3,
             Quantity::TimeLost => 2,
             Quantity::P99 => 1,
             Quantity::StallRate => 0,

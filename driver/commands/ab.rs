@@ -52,7 +52,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let measured = measuring.measure(&[a, b], &judging.showing, Some(judging.threshold))?;
     let (a, b) = measured.records.split_at(1);
-    Ok(measured
-        .exit
-        .or(judging.compare_and_show(a, b, &measuring.filters, Some(measured.kept))))
+    Ok(measured.exit.or(judging.compare_and_show(
+        a,
+        b,
+        &measuring.request().filters,
+        Some(measured.kept),
+    )))
 }

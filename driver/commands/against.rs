@@ -1,5 +1,6 @@
 //! The option of every command that shows a run beside reference machines.
 
+use crate::analyse::campaign::UNFILED;
 use crate::analyse::origin::RecordOrigin;
 use crate::analyse::reference::{ReferenceMachine, ReferenceRun};
 use crate::refusal::Checked;
@@ -11,7 +12,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Against {
-    /// Your own reference machines: a record, or a folder with a record or a folder for each
+    /// Your own reference machines: a record, a campaign, or a folder with a record or a folder for each
     #[arg(long, value_name = "PATH")]
     pub against: Vec<PathBuf>,
 }
@@ -53,12 +54,15 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
     let mut reference_machines = Vec::new();
     let mut loose = Vec::new();
     for path in paths {
-        let folders = folders::folders_in(path);
+        let mut folders = folders::folders_in(path);
+        let is_campaign = path.join("campaign.json").is_file();
+        folders.retain(|name, _| !(is_campaign && name == UNFILED));
         for (name, files) in &folders {
             let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| summarise(&record))?;
             reference_machines.push(ReferenceMachine::new(name.clone(), &runs.kept));
         }
         match folders::files_in(path) {
+            _ if is_campaign && !folders.is_empty() => {}
             Ok(files) => loose.extend(files),
             Err(why) if folders.is_empty() => return Err(why),
             Err(_) => {}

@@ -47,7 +47,8 @@ pub fn execute(
     {
         return Err("--out would overwrite the baseline; name another file".into());
     }
-    let selection = Selection::new(&measuring.filters);
+    let request = measuring.request();
+    let selection = Selection::new(&request.filters);
     let baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
     for record in &baseline {
         selection.note_cases(record);
@@ -57,9 +58,8 @@ pub fn execute(
         .map_err(|why| format!("--baseline: {why}"))?;
 
     let compare = |records: &[Record]| {
-        compare_chosen(&baseline, records, threshold_percent, &measuring.filters)
+        compare_chosen(&baseline, records, threshold_percent, &request.filters)
     };
-    let request = measuring.request();
     let configurations = [measuring.configuration("")?];
     let session = Session::new(&request, &configurations)?;
     let measured = measuring.keep(&[""], showing, || {

@@ -3,7 +3,7 @@
 use crate::analyse::figures::WATCHERS;
 use crate::analyse::limits::{Judged, LimitVerdict, Limits, RequiredOption};
 use crate::measure::settings::Settings;
-use crate::measure::suite::Suite;
+use crate::measure::suite::{PROBES_OF_OWN_CASES, Suite};
 use crate::measure::sweep;
 use crate::refusal::Checked;
 use crate::store::limits::{self, Declaration, Written};
@@ -34,6 +34,10 @@ fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
     // The id of a sweep's case ends in `@` and the swept value.
     let id = term.id.split('@').next().unwrap_or_default();
     let probe = id.split('/').next().unwrap_or_default();
+    // Only a record can tell whether it has a case of the user's own.
+    if PROBES_OF_OWN_CASES.contains(&probe) {
+        return Ok(());
+    }
     if !known.contains_key(probe) {
         let mut cases = suite.plain_catalogue(probe)?.cases;
         cases.retain(|case| case.rust);

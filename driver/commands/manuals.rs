@@ -1,6 +1,6 @@
 //! Man pages and shell completions, made from the same descriptions as `--help`.
 
-use crate::measure::suite::Suite;
+use crate::measure::suite::{Suite, all_probes};
 use crate::refusal::Checked;
 use clap::Args;
 use clap_complete::Shell;
@@ -27,7 +27,10 @@ fn write_for(mut command: clap::Command, folder: &Path) -> std::io::Result<()> {
 
 pub fn execute(arguments: &Arguments, tool: clap::Command) -> Checked<Exit> {
     let folder = &arguments.folder;
-    let catalogues = Suite::new(None, None)?.catalogues()?;
+    let suite = Suite::new(None, None)?;
+    let catalogues: Vec<_> = all_probes()
+        .map(|probe| suite.plain_catalogue(probe))
+        .collect::<Checked<_>>()?;
     let probes = catalogues.iter().map(latfloor::harness::cli::command);
     for command in probes.chain([tool]) {
         if let Err(error) = write_for(command, folder) {

@@ -2,6 +2,7 @@
 
 use super::showing::{Kept, Showing};
 use crate::measure::load::Load;
+use crate::measure::own_cases::OwnCases;
 use crate::measure::pace::MOST_ROUNDS;
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
@@ -9,6 +10,7 @@ use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::destination::{Destination, page_beside};
 use crate::store::save;
+use crate::store::selection::probe_of;
 use clap::Args;
 use latfloor::harness::cli::Conditions;
 use latfloor::harness::parse;
@@ -20,9 +22,11 @@ use std::time::Duration;
 
 #[derive(Args)]
 pub struct Measuring {
-    /// A probe, such as tcp, or a case, such as tcp/spinning [default: all]
+    /// A probe, such as tcp, or a case, such as tcp/spinning [default: all, or only your own cases]
     #[arg(value_name = "FILTER")]
     pub filters: Vec<String>,
+    #[command(flatten)]
+    pub own_cases: OwnCases,
     /// Take a first look: about 10 s for all cases
     #[arg(long, conflicts_with = "thorough")]
     pub quick: bool,
@@ -91,8 +95,17 @@ impl Measuring {
             (_, true) => Effort::Thorough,
             _ => Effort::Usual,
         };
+
+        let mut filters = self.filters.clone();
+        for probe in self.own_cases.probes() {
+            if filters.iter().all(|filter| probe_of(filter) != probe) {
+                filters.push(probe.into());
+            }
+        }
+
         Request {
-            filters: self.filters.clone(),
+            filters,
+            own_cases: self.own_cases.clone(),
             effort,
             rounds: self.rounds.map(|rounds| rounds as u32),
             precision_percent: self.precision,

@@ -6,6 +6,7 @@ mod baseline;
 mod boots;
 mod check;
 mod compare;
+mod cost;
 mod explain;
 mod export;
 mod history;
@@ -63,6 +64,8 @@ enum Command {
     Sweep(sweep::Arguments),
     /// Try the remedies that need no change to the machine, and rank them by what they save
     Explain(explain::Arguments),
+    /// Estimate what system calls, switches, faults and new processes cost your own program
+    Cost(cost::Arguments),
     /// Watch the machine, and report every stall with its time and its cause
     Watch(watch::Arguments),
     /// Show a saved record, many records as a fleet, or a watch's log
@@ -96,6 +99,7 @@ pub fn execute() -> Checked<Exit> {
         Command::Boots(action) => boots::execute(&action),
         Command::Sweep(arguments) => sweep::execute(&arguments),
         Command::Explain(arguments) => explain::execute(&arguments),
+        Command::Cost(arguments) => cost::execute(&arguments),
         Command::Watch(arguments) => watch::execute(&arguments),
         Command::Report(arguments) => report::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),

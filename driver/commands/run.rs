@@ -33,10 +33,10 @@ pub struct Arguments {
     showing: Showing,
 }
 
-fn hold_to(limits: &Limits, options: Vec<String>, request: &mut Request) {
+fn hold_to(limits: &Limits, options: Vec<String>, measuring: &Measuring, request: &mut Request) {
     let is_alone = request.filters.is_empty();
-    if is_alone {
-        request.filters = limits.ids();
+    if measuring.filters.is_empty() {
+        request.filters.extend(limits.ids());
         request.wants_references = false;
         request.conditions.causes.get_or_insert(Duration::ZERO);
     }
@@ -67,7 +67,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let (limits, options) = limiting.read(&measuring.set)?;
     let mut request = measuring.request();
     if !limiting.is_empty() {
-        hold_to(&limits, options, &mut request);
+        hold_to(&limits, options, measuring, &mut request);
     }
 
     let measured = measuring.carry_out(&request, &[measuring.configuration("")?], showing)?;

@@ -80,7 +80,7 @@ pub fn per_round(case: &Case, quantity: Quantity) -> Option<Vec<Amount>> {
             };
             apportion(stalls.count as f64, rounds.iter().enumerate().map(count))
         }
-        Quantity::Floor | Quantity::P50 | Quantity::P99 => return None,
+        Quantity::Floor | Quantity::P50 | Quantity::P99 | Quantity::CpuTime => return None,
     };
 
     let amount = |round: usize| Amount {

@@ -116,6 +116,7 @@ impl<'a> Figure<'a> {
             let of_round = |(index, round): (usize, &Round)| {
                 let ns = match quantity {
                     Quantity::P50 => round.ns.p50?,
+                    Quantity::CpuTime => round.cpu_ns?,
                     // A side that has become much slower may have too few samples for a p99 just
                     // because of that. Its slowest sample is then the nearest thing.
                     Quantity::P99 => round.ns.p99.or(round.ns.max)?,

@@ -34,7 +34,7 @@ impl Repeatability {
     pub fn of(quantity: Quantity, is_steady: bool) -> Self {
         match quantity {
             Quantity::Floor if is_steady => Self::Steady,
-            Quantity::Floor | Quantity::P50 => Self::Variable,
+            Quantity::Floor | Quantity::P50 | Quantity::CpuTime => Self::Variable,
             Quantity::P99 | Quantity::TimeLost | Quantity::StallRate => Self::Tail,
         }
     }

@@ -133,6 +133,16 @@ impl CaseGroup {
         self.rounds < MOST_ROUNDS && self.results(sides).any(|merged| !merged.has_stopped())
     }
 
+    /// For a command. Once it has failed on one side, there is nothing left to compare.
+    pub fn has_planned_rounds_left(&self, sides: &[Side]) -> bool {
+        let is_due = |state: &JobState| self.rounds < state.job.planned_rounds.max(1);
+        let mut states = self
+            .positions
+            .iter()
+            .map(|position| &sides[position.side].jobs[position.index]);
+        states.all(|state| is_due(state) && (self.rounds == 0 || !state.merged.has_stopped()))
+    }
+
     /// Lengthens the next round if the last was too short for its case, as for a slow disk.
     pub fn allow_for_slow_samples(&mut self, sides: &[Side], pace: &Pace) {
         let latest = self

@@ -14,6 +14,8 @@ pub struct Job {
     pub arguments: Vec<String>,
     pub clock: Choice,
     pub load: Option<CaseLoad>,
+    /// For a command: how many rounds its trial has shown to fit.
+    pub planned_rounds: u32,
 }
 
 #[derive(Debug, Clone)]

@@ -17,6 +17,8 @@ const BUDGET_PER_WEIGHT: Duration = Duration::from_secs(2);
 const LEAST_BUDGET: Duration = Duration::from_secs(10);
 /// Many short rounds tell more than a few long ones, since each sees the host in another state.
 const ADAPTIVE_TIME: Duration = Duration::from_millis(7);
+/// A round of a command is one run unless that is shorter than this, so that the sides stay close in time.
+const TIME_FOR_RUNS: Duration = Duration::from_millis(30);
 const ADAPTIVE_ROUNDS: u32 = 6;
 const ADAPTIVE_ROUNDS_INTERLEAVED: u32 = 14;
 const MOST_FLOOR_ROUNDS: usize = 14;
@@ -139,7 +141,10 @@ impl Pace {
 
     /// The length of a round, which is at least `least` unless the user has fixed it.
     pub fn time_at_least(&self, case: &CaseInfo, least: Duration) -> Duration {
-        let by_weight = self.time_per_weight * case.weight.clamp(1, 100);
+        let by_weight = match case.whole_runs {
+            true => TIME_FOR_RUNS,
+            false => self.time_per_weight * case.weight.clamp(1, 100),
+        };
         self.fixed_time.unwrap_or(by_weight.max(least))
     }
 

@@ -7,7 +7,7 @@ use super::load::Load;
 use super::request::{Configuration, Request};
 use super::settings::Settings;
 use super::side::JobState;
-use super::suite::{PROBES, check_probe};
+use super::suite::{PROBES_OF_OWN_CASES, all_probes, check_probe};
 use crate::refusal::Checked;
 use crate::store::selection::{probe_of, selects};
 use latfloor::error::Stop;
@@ -63,7 +63,7 @@ pub fn plan(
         let texts = [&request.settings[..], &configuration.settings].concat();
         let settings = Settings::parse(&texts)?;
         let mut plan = Plan::default();
-        for probe in PROBES {
+        for probe in all_probes() {
             planner.add_probe(&mut plan, probe, &settings)?;
         }
         plans.push(plan);
@@ -85,6 +85,12 @@ fn check_offered(filter: &str, plans: &[Plan]) -> Checked {
         if probe_of(id) == probe_of(filter) && !choices.contains(&id.as_str()) {
             choices.push(id);
         }
+    }
+    if choices.is_empty() && PROBES_OF_OWN_CASES.contains(&probe_of(filter)) {
+        return Err(format!(
+            "there is no case '{filter}' until you give one, with --{}",
+            probe_of(filter)
+        ));
     }
     if choices.is_empty() {
         return Err(format!("no side's build has lat-{}", probe_of(filter)));
@@ -110,13 +116,20 @@ impl Planner<'_> {
             return Ok(());
         }
         let filters = &self.request.filters;
-        let wanted = filters.is_empty() || filters.iter().any(|filter| probe_of(filter) == probe);
+        let is_usual = !PROBES_OF_OWN_CASES.contains(&probe);
+        let wanted = filters.is_empty() && is_usual
+            || filters.iter().any(|filter| probe_of(filter) == probe);
         let options = settings.options_for(suite, probe)?;
         if !wanted && options.is_empty() {
             return Ok(());
         }
 
-        let arguments = [self.common_arguments(), options].concat();
+        let arguments = [
+            self.common_arguments(),
+            self.request.own_cases.arguments_for(probe),
+            options,
+        ]
+        .concat();
         let listing = suite.catalogue(probe, &arguments);
         let listing = listing.map_err(|refusal| format!("{probe}: {refusal}"))?;
         if !wanted {
@@ -196,8 +209,8 @@ impl Planner<'_> {
                 name: probe.into(),
                 ..ProbeInfo::default()
             },
-            options: Vec::new(),
             cases: ids.into_iter().map(case).collect(),
+            ..Catalogue::default()
         }
     }
 
@@ -217,6 +230,7 @@ impl Planner<'_> {
             program: Program::Probe,
             arguments: arguments.into(),
             clock: self.request.conditions.clock,
+            planned_rounds: 0,
         }
     }
 

@@ -45,6 +45,10 @@ impl Programs {
             start: Instant::now(),
         })
     }
+
+    pub fn restart_clock(&mut self) {
+        self.start = Instant::now();
+    }
 }
 
 impl Launcher for Programs {
@@ -57,6 +61,8 @@ impl Launcher for Programs {
         // A round visits every pair of its CPUs once, however short it is.
         let expected =
             order.time + order.wait + TIME_FOR_A_PAIR * order.job.info.cpus.len().pow(2) as u32 / 2;
+        // The user's own code may take its whole timeout to set up, to warm up, and for the last sample.
+        let expected = expected + 3 * Duration::from_millis(order.job.info.timeout_ms.unwrap_or(0));
         let run = || process::run(command(suite, order), expected);
         let ending = match (generator, &order.job.load) {
             (Some(generator), Some(load)) => generator.beside(&load.cpus, run)?,

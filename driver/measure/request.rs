@@ -1,6 +1,7 @@
 //! What the user asked to have measured.
 
 use super::load::Load;
+use super::own_cases::OwnCases;
 use super::suite::Suite;
 use crate::analyse::limits::Limits;
 use latfloor::harness::cli::Conditions;
@@ -11,6 +12,7 @@ use std::time::Duration;
 /// What all sides of a run have in common.
 pub struct Request {
     pub filters: Vec<String>,
+    pub own_cases: OwnCases,
     pub effort: Effort,
     pub rounds: Option<u32>,
     pub precision_percent: Option<f64>,

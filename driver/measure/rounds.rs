@@ -137,9 +137,57 @@ impl Schedule<'_> {
     }
 }
 
+/// The commands take turns, for as many rounds as their trials have planned.
+fn run_commands(
+    commands: &mut [CaseGroup],
+    sides: &mut [Side],
+    pace: &Pace,
+    launcher: &mut impl Launcher,
+) {
+    let jobs = sides.iter().flat_map(|side| &side.jobs);
+    let most = jobs.map(|state| state.job.planned_rounds).fold(1, u32::max);
+    let mut progress = Progress::new("");
+    for pass in 1..=most {
+        for group in commands.iter_mut() {
+            if group.has_planned_rounds_left(sides) {
+                progress.label = format!("round {pass}, {}", group.info.id);
+                progress.show(f64::from(pass - 1) / f64::from(most));
+                group.run_round(sides, launcher, pace, None);
+            }
+        }
+        if launcher.is_interrupted() {
+            return;
+        }
+    }
+}
+
 pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
+    let (mut commands, others): (Vec<_>, Vec<_>) = groups(sides)
+        .into_iter()
+        .partition(|group| group.info.whole_runs);
+    let mut done = if others.is_empty() && !commands.is_empty() {
+        RoundsDone::default()
+    } else {
+        run_passes(others, sides, pace, launcher)
+    };
+
+    run_commands(&mut commands, sides, pace, launcher);
+    done.passes = commands
+        .iter()
+        .map(|group| group.rounds)
+        .fold(done.passes, u32::max);
+    done.groups.extend(commands);
+    done
+}
+
+fn run_passes(
+    groups: Vec<CaseGroup>,
+    sides: &mut [Side],
+    pace: &Pace,
+    launcher: &mut impl Launcher,
+) -> RoundsDone {
     let mut schedule = Schedule {
-        groups: groups(sides),
+        groups,
         sides,
         pace,
         passes: 0,

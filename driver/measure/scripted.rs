@@ -107,6 +107,7 @@ pub fn probe_job(id: &str, weight: u32) -> Job {
         arguments: Vec::new(),
         clock: Choice::Auto,
         load: None,
+        planned_rounds: 0,
     }
 }
 

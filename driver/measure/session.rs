@@ -9,6 +9,7 @@ use super::request::{Configuration, Request};
 use super::rounds;
 use super::side::Side;
 use super::suite::find_references;
+use super::trials;
 use super::warning::RunWarning;
 
 use crate::refusal::Checked;
@@ -79,6 +80,14 @@ impl<'a> Session<'a> {
 
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
+        trials::run(
+            &mut self.sides,
+            self.request,
+            &self.pace,
+            &mut self.launcher,
+        );
+        self.launcher.restart_clock();
+
         let recording = Recording::start(self.placement.cpus());
         let done = match &self.request.deciding {
             Some(deciding) => deciding.run(&mut self.sides, &self.pace, &mut self.launcher),
@@ -103,6 +112,7 @@ impl<'a> Session<'a> {
         let run = Run {
             rounds: if self.pace.goal.is_some()
                 || done.looks.is_some()
+                || done.groups.iter().any(|group| group.info.whole_runs)
                 || self.launcher.is_interrupted()
             {
                 done.passes
@@ -151,7 +161,7 @@ impl<'a> Session<'a> {
 
         record.warn(lost_rounds(record));
         record.warn(shared_load(record, configuration.load));
-        if self.references == References::NotFound {
+        if self.references == References::NotFound && self.request.own_cases.probes().is_empty() {
             record.warn([RunWarning::NoReferences]);
         }
     }

@@ -77,13 +77,18 @@ impl Side {
         loop {
             let start = launcher.elapsed();
             let outcome = self.attempt(launcher, index, time, wait);
-            let merged = &mut self.jobs[index].merged;
+            let JobState { job, merged } = &mut self.jobs[index];
             let stop = match outcome {
                 Ok(case) => {
                     self.is_failing = false;
                     return merged.add(case, label, start.as_millis() as u64);
                 }
                 Err(_) if launcher.is_interrupted() => return,
+                // The runs that worked would be a biased sample, and another try might do harm.
+                Err(stop @ Stop::Failed(_)) if job.info.is_users_own() => {
+                    *merged = Merged::new(job.blank());
+                    return merged.stop(&stop);
+                }
                 Err(stop) => stop,
             };
 
@@ -104,6 +109,25 @@ impl Side {
                 }
             }
         }
+    }
+
+    /// Runs a round that does not count. A job that fails it is given up.
+    pub fn try_out(
+        &mut self,
+        launcher: &mut impl Launcher,
+        index: usize,
+        time: Duration,
+    ) -> Option<Case> {
+        if self.jobs[index].merged.has_stopped() || launcher.is_interrupted() {
+            return None;
+        }
+        let outcome = self.attempt(launcher, index, time, Duration::ZERO);
+        if let Err(stop) = &outcome
+            && !launcher.is_interrupted()
+        {
+            self.jobs[index].merged.stop(stop);
+        }
+        outcome.ok()
     }
 
     fn attempt(
@@ -159,7 +183,10 @@ impl Side {
     pub fn count_events(&mut self, launcher: &mut impl Launcher, events: Events) {
         let mut offered = false;
         for JobState { job, merged } in &mut self.jobs {
-            if job.implementation() == Implementation::C || merged.so_far().usage.is_empty() {
+            if job.implementation() == Implementation::C
+                || job.info.whole_runs
+                || merged.so_far().usage.is_empty()
+            {
                 continue;
             }
             let order = RoundRequest {

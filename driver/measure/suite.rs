@@ -37,6 +37,15 @@ pub const PROBES: &[&str] = &[
     "fsync",
 ];
 
+/// These have no cases until the user gives some.
+pub const PROBES_OF_OWN_CASES: [&str; 2] = ["command", "call"];
+
+pub fn all_probes() -> impl Iterator<Item = &'static str> {
+    PROBES_OF_OWN_CASES
+        .into_iter()
+        .chain(PROBES.iter().copied())
+}
+
 /// One build of the probes, and the command that they run under.
 #[derive(Clone)]
 pub struct Suite {
@@ -47,7 +56,7 @@ pub struct Suite {
 }
 
 pub fn check_probe(name: &str) -> Checked {
-    if PROBES.contains(&name) {
+    if all_probes().any(|probe| probe == name) {
         return Ok(());
     }
     Err(format!(
@@ -74,11 +83,7 @@ fn own_folder() -> PathBuf {
 /// The tool, the probes and the references, as another boot needs them.
 pub fn programs(references: Option<&Path>) -> Checked<Vec<PathBuf>> {
     let mut programs = vec![own_folder().join("latfloor")];
-    programs.extend(
-        PROBES
-            .iter()
-            .map(|probe| own_folder().join(format!("lat-{probe}"))),
-    );
+    programs.extend(all_probes().map(|probe| own_folder().join(format!("lat-{probe}"))));
     for folder in find_references(references)?.into_iter() {
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
         programs.extend(
@@ -230,7 +235,7 @@ mod tests {
                 built.insert(name.trim_end_matches('"'));
             }
         }
-        assert_eq!(built, PROBES.iter().copied().collect());
-        assert_eq!(built.len(), PROBES.len());
+        assert_eq!(built, all_probes().collect());
+        assert_eq!(built.len(), all_probes().count());
     }
 }

@@ -74,6 +74,9 @@ fn case_change(case: &CaseChange) -> Value {
         }
     }
 
+    if let Some(cpu_time) = &case.cpu_time {
+        object["cpu_time"] = change(cpu_time);
+    }
     let tail = case.tail.as_ref();
     match case.kind {
         Kind::Latency => {
@@ -303,6 +306,7 @@ pub fn limits(records: &[Judged]) -> Vec<Value> {
             "high": judgement.high.as_ref().ok().copied().map(rounded),
             "watched_ns": judgement.watched_ns.map(rounded),
             "limit": rule.limit,
+            "covers": rule.share_covered().map(rounded),
             "unit": rule.unit,
             "reason": super::view::limits::reason(judgement),
         })

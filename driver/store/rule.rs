@@ -100,7 +100,14 @@ fn term(text: &str) -> Checked<Term> {
     ))?;
 
     let figure = figure.trim();
-    let (id, name) = figure.split_once('.').ok_or(format!(
+    // A program's name may hold dots, and so may a percentile.
+    let at_each_dot = || {
+        figure
+            .match_indices('.')
+            .map(|(dot, _)| (&figure[..dot], &figure[dot + 1..]))
+    };
+    let named = at_each_dot().find(|(_, name)| Figure::parse(name).is_ok());
+    let (id, name) = named.or(at_each_dot().next()).ok_or(format!(
         "'{figure}' is no figure; write a case, a dot, and one of {FIGURES}"
     ))?;
     Ok(Term {
@@ -134,7 +141,12 @@ impl Rule {
         let (sum, bound) = text
             .split_once('<')
             .ok_or("write it as CASE.FIGURE < LIMIT, such as fsync/append.p99 < 10ms")?;
-        let terms: Vec<Term> = sum.split('+').map(term).collect::<Checked<_>>()?;
+        // Two plus signs together are part of a name, as in command/g++.
+        let marked = sum.replace("++", "\0");
+        let terms = marked
+            .split('+')
+            .map(|text| term(&text.replace('\0', "++")));
+        let terms: Vec<Term> = terms.collect::<Checked<_>>()?;
         let unit = terms[0].figure.unit();
         if terms.iter().any(|term| term.figure.unit() != unit) {
             return Err("times, stall_rate and time_lost can't be added to each other".into());
@@ -147,6 +159,26 @@ impl Rule {
             terms,
             unit,
         })
+    }
+
+    /// Whether it stands for several operations in a row.
+    pub fn is_a_sum(&self) -> bool {
+        self.unit == LimitUnit::Ns && (self.terms.len() > 1 || self.terms[0].factor > 1.0)
+    }
+
+    /// For a sum: the least share of such paths that stay within it, however their steps depend on each
+    /// other. Each step may exceed its own percentile, and at worst no two do so together.
+    pub fn share_covered(&self) -> Option<f64> {
+        let exceeding = |term: &Term| {
+            let share = match term.figure {
+                Figure::Percentile(share) => 1.0 - share,
+                Figure::Max => 0.0,
+                _ => 1.0,
+            };
+            term.factor.ceil() * share
+        };
+        self.is_a_sum()
+            .then(|| (1.0 - self.terms.iter().map(exceeding).sum::<f64>()).max(0.0))
     }
 
     pub fn allows(&self, value: f64) -> bool {
@@ -188,6 +220,27 @@ mod tests {
             let rule = Rule::parse(text).unwrap();
             assert!(rule.limit == limit && !rule.allows(limit), "{text}");
         }
+    }
+
+    #[test]
+    fn a_programs_name_may_hold_dots_and_plus_signs() {
+        let rule = Rule::parse("command/python3.12.p99.9 + command/g++.max < 1s").unwrap();
+        assert_eq!(
+            Vec::from_iter(rule.terms.iter().map(|term| &*term.id)),
+            ["command/python3.12", "command/g++"]
+        );
+    }
+
+    #[test]
+    fn a_sum_covers_what_its_steps_leave_at_worst() {
+        let percent =
+            |text| Some((Rule::parse(text).unwrap().share_covered()? * 1e4).round() / 100.0);
+        assert_eq!(
+            percent("4 * a/b.p99 + a/c.p99.9 + a/d.max < 1s"),
+            Some(95.9)
+        );
+        assert_eq!(percent("3 * a/b.p50 < 1s"), Some(0.0));
+        assert_eq!(percent("a/b.p99 < 1s"), None);
     }
 
     #[test]

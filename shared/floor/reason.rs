@@ -4,6 +4,8 @@
 pub enum NoFloor {
     #[strum(to_string = "interruptions have no floor")]
     Interruptions,
+    #[strum(to_string = "a command runs for too long to have the core to itself")]
+    WholeRuns,
     #[strum(to_string = "each pair has its own figure, in the matrix")]
     Matrix,
     #[strum(to_string = "the CPU is emulated, so there is no core to witness")]

@@ -9,12 +9,16 @@ pub struct Catalogue {
     pub probe: ProbeInfo,
     pub options: Vec<OptionInfo>,
     pub cases: Vec<CaseInfo>,
+    /// For a probe whose cases are the user's own: the option that gives one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub given_by: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OptionInfo {
     pub name: String,
+    /// Empty for a switch.
     pub value_name: String,
     pub help: String,
     pub default: Option<String>,
@@ -45,6 +49,12 @@ pub struct CaseInfo {
     pub reference: Option<String>,
     /// What building that program takes, beyond a C compiler.
     pub reference_needs: Option<String>,
+    /// For a case of the user's own: the longest that one sample may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+    /// Whether each sample is a whole run of a program, which may take any time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub whole_runs: bool,
 }
 
 impl CaseInfo {
@@ -54,6 +64,10 @@ impl CaseInfo {
 
     pub fn name(&self) -> &str {
         self.id.split_once('/').map_or(&self.id, |(_, name)| name)
+    }
+
+    pub fn is_users_own(&self) -> bool {
+        self.timeout_ms.is_some()
     }
 
     /// The case's entry in a record, before anything is measured.

@@ -7,7 +7,7 @@ use crate::harness::parse;
 use crate::record::Case;
 use crate::system::speculation::Mitigation;
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use clap::{Arg, Args, Command};
+use clap::{Arg, ArgAction, Args, Command};
 use std::time::Duration;
 
 /// The flags that the driver has too, and passes on.
@@ -99,27 +99,44 @@ pub fn command(catalogue: &Catalogue) -> Command {
     let name_or_id =
         |case: &CaseInfo| PossibleValue::new(case.name().to_owned()).alias(case.id.clone());
     let names = PossibleValuesParser::new(catalogue.cases.iter().map(name_or_id));
-    let choice = Arg::new("cases")
-        .value_name("CASE")
-        .num_args(0..)
-        .value_parser(names)
-        .hide_possible_values(true);
+    let choice = Arg::new("cases").num_args(0..).action(ArgAction::Append);
+    let choice = match &catalogue.given_by {
+        Some(option) => choice.value_name(option.to_uppercase()).help(format!(
+            "The same as --{option}; beside that option, the names of the cases to measure"
+        )),
+        None => choice
+            .value_name("CASE")
+            .value_parser(names)
+            .hide_possible_values(true)
+            .help("The cases to measure [default: all]"),
+    };
+
     let options = catalogue.options.iter().map(|option| {
         let arg = Arg::new(option.name.clone())
             .long(option.name.clone())
-            .value_name(option.value_name.clone());
-        arg.help(option.help.clone())
+            .help(option.help.clone());
+        if option.value_name.is_empty() {
+            return arg.action(ArgAction::SetTrue);
+        }
+        let gives_cases = catalogue.given_by.as_ref() == Some(&option.name);
+        arg.value_name(option.value_name.clone())
             .default_values(option.default.clone())
+            .action(if gives_cases {
+                ArgAction::Append
+            } else {
+                ArgAction::Set
+            })
     });
+
     Flags::augment_args(Command::new(format!("lat-{}", catalogue.probe.name)))
         .about(catalogue.probe.about.clone())
         .version(env!("CARGO_PKG_VERSION"))
         .args_override_self(true)
-        .arg(
-            choice
-                .action(clap::ArgAction::Append)
-                .help("The cases to measure [default: all]"),
-        )
+        .arg(choice)
         .args(options)
-        .after_help(cases)
+        .after_help(if catalogue.cases.is_empty() {
+            String::new()
+        } else {
+            cases
+        })
 }

@@ -7,16 +7,33 @@ use super::spec::{CaseSpec, Cpus};
 use crate::record::ProbeInfo;
 use crate::system::exit::Exit;
 use crate::system::placement::Machine;
-use crate::system::{inherited, signals};
+use crate::system::{cpus, inherited, signals};
 use crate::term;
 use clap::FromArgMatches;
 use clap::builder::ValueParser;
 use std::process::ExitCode;
 
+/// A case as the user gave it.
+pub struct Given<'a> {
+    pub text: &'a str,
+    pub options: &'a clap::ArgMatches,
+    /// False in a round, since the driver has had the case checked when it listed it.
+    pub must_check: bool,
+}
+
+/// The error is for the user, and may hold a path.
+type MakeCase = fn(Given) -> Result<CaseSpec, String>;
+
 pub struct Probe {
     info: ProbeInfo,
     options: Vec<(OptionInfo, ValueParser)>,
     cases: Vec<CaseSpec>,
+    /// The option that gives a case of the user's own, and what makes one.
+    given: Option<(String, MakeCase)>,
+}
+
+fn is_called(case: &CaseSpec, name: &str) -> bool {
+    name == case.info.name() || name == case.info.id
 }
 
 impl Probe {
@@ -31,6 +48,7 @@ impl Probe {
             info,
             options: Vec::new(),
             cases: Vec::new(),
+            given: None,
         }
     }
 
@@ -63,6 +81,12 @@ impl Probe {
         self
     }
 
+    /// Makes a case of each `--name VALUE_NAME`, or without that option, of each plain argument.
+    pub fn given_cases(mut self, names: [&str; 2], help: &str, make: MakeCase) -> Self {
+        self.given = Some((names[0].into(), make));
+        self.option(names, None, help, ValueParser::string())
+    }
+
     /// Says which cases the option just added changes.
     pub fn only_for(mut self, cases: &[&str]) -> Self {
         if let Some((option, _)) = self.options.last_mut() {
@@ -89,6 +113,55 @@ impl Probe {
             probe: self.info.clone(),
             options,
             cases: self.cases.iter().map(|case| case.info.clone()).collect(),
+            given_by: self.given.as_ref().map(|(option, _)| option.clone()),
+        }
+    }
+
+    /// Takes the plain arguments out of `named` if they are the cases themselves.
+    fn add_given_cases<'a>(
+        mut self,
+        named: &mut Vec<&'a String>,
+        flags: &Flags,
+        options: &'a clap::ArgMatches,
+    ) -> Result<Self, String> {
+        let Some((option, make)) = self.given.clone() else {
+            return Ok(self);
+        };
+        let texts = match options.get_many(&option) {
+            Some(texts) => texts.collect(),
+            None => std::mem::take(named),
+        };
+        if texts.is_empty() && !flags.list {
+            return Err(format!("say what to measure, with --{option}"));
+        }
+
+        for text in texts {
+            let mut case = make(Given {
+                text,
+                options,
+                must_check: !flags.round,
+            })?;
+            let name = case.info.id.clone();
+            let mut copy = 1;
+            while self
+                .cases
+                .iter()
+                .any(|other| other.info.name() == case.info.id)
+            {
+                copy += 1;
+                case.info.id = format!("{name}-{copy}");
+            }
+            self = self.case(case);
+        }
+
+        match named
+            .iter()
+            .find(|name| !self.cases.iter().any(|case| is_called(case, name)))
+        {
+            Some(name) => Err(format!(
+                "there is no case '{name}'; put quotes around a value that has spaces"
+            )),
+            None => Ok(self),
         }
     }
 
@@ -113,6 +186,9 @@ impl Probe {
 
     fn run(mut self) -> Result<Exit, String> {
         let (flags, matches) = self.parse_arguments();
+        let mut named: Vec<&String> = matches.get_many("cases").into_iter().flatten().collect();
+        self = self.add_given_cases(&mut named, &flags, &matches)?;
+
         let machine = Machine::this();
         let chosen = matches
             .try_get_one::<String>("cpus")
@@ -134,6 +210,12 @@ impl Probe {
                     chosen.clone().unwrap_or_else(|| machine.sample(placement))
                 }
                 Cpus::Pairs => chosen.clone().unwrap_or_else(|| machine.usable.clone()),
+                Cpus::Inherited => {
+                    let inherited = cpus::affinity(0)
+                        .ok()
+                        .filter(|_| flags.conditions.cpu.is_none());
+                    chosen.clone().or(inherited).unwrap_or_else(|| first(1))
+                }
                 Cpus::Chosen { default } => chosen.clone().unwrap_or_else(|| first(default)),
             };
         }
@@ -146,14 +228,12 @@ impl Probe {
                 self.cases.iter().map(line).collect()
             }));
         }
-        let named: Vec<&String> = matches.get_many("cases").into_iter().flatten().collect();
+
         self.cases.retain(|case| {
             if named.is_empty() {
                 case.info.rust
             } else {
-                named
-                    .iter()
-                    .any(|name| *name == case.info.name() || **name == case.info.id)
+                named.iter().any(|name| is_called(case, name))
             }
         });
         let mut record = Runner {

@@ -106,8 +106,11 @@ impl FinishedRecording {
 pub fn conclusions(record: &Record) -> Vec<Warning> {
     let mut warnings = Vec::new();
 
-    let lacks_tail =
-        |case: &&Case| case.kind.makes_samples() && case.ns.is_some_and(|ns| ns.p99.is_none());
+    let lacks_tail = |case: &&Case| {
+        case.kind.makes_samples()
+            && !case.is_of_runs()
+            && case.ns.is_some_and(|ns| ns.p99.is_none())
+    };
     let cases: Vec<String> = record
         .cases
         .iter()

@@ -166,7 +166,7 @@ impl Runner<'_> {
                 Err(stop) => CaseResult::stopped(case, stop),
                 Ok(()) if self.flags.inquire => self.search_for_causes(case, self.budget(case)),
                 // A lone case stays in this process, where the user's signals reach it.
-                Ok(()) if self.cases.len() == 1 => measure(),
+                Ok(()) if self.cases.len() == 1 && !case.info.is_users_own() => measure(),
                 Ok(()) => in_fresh_process(case, measure).unwrap_or_else(measure),
             };
 
@@ -232,7 +232,7 @@ impl Runner<'_> {
     fn count_events(&self, results: &mut [record::Case]) {
         let events = self.flags.conditions.events;
         for (case, result) in self.cases.iter().zip(results) {
-            if events == Events::None || result.status != Status::Ok {
+            if events == Events::None || result.status != Status::Ok || case.info.whole_runs {
                 continue;
             }
             let count =
@@ -402,7 +402,7 @@ fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Op
     let status = process::reap(child).ok()?;
     Some(
         serde_json::from_str(&String::from_utf8_lossy(&json))
-            .unwrap_or_else(|_| CaseResult::stopped(case, &process::explain_silence(status))),
+            .unwrap_or_else(|_| CaseResult::stopped(case, &(case.explain_silence)(status))),
     )
 }
 

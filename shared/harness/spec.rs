@@ -4,6 +4,9 @@ use super::bench::Bench;
 use super::catalogue::CaseInfo;
 use crate::error::{Result, Stop};
 use crate::record::Kind;
+use crate::system::process;
+use std::process::ExitStatus;
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Cpus {
@@ -15,6 +18,8 @@ pub(super) enum Cpus {
     },
     /// Those of `--cpus`; without it, all, or for the driver a sample.
     Pairs,
+    /// Those of `--cpus` or `--cpu`; without them, all that the probe inherited.
+    Inherited,
 }
 
 /// What a case may depend on that no witness sees. Each completes "It varies with ...".
@@ -32,13 +37,19 @@ pub enum Unseen {
     FrontEnd,
     #[strum(to_string = "whatever else the machine and its host are doing")]
     OtherWork,
+    #[strum(to_string = "whatever your function uses")]
+    UsersCode,
 }
+
+type Measure = Box<dyn Fn(&mut Bench) -> Result>;
 
 pub struct CaseSpec {
     pub(super) info: CaseInfo,
     pub(super) cpus: Cpus,
     pub(super) blocks: bool,
-    pub(super) measure: fn(&mut Bench) -> Result,
+    pub(super) measure: Measure,
+    /// Why there is no result, if the process that measures ends without one.
+    pub(super) explain_silence: fn(ExitStatus) -> Stop,
     pub(super) has_reference: bool,
 }
 
@@ -46,6 +57,10 @@ impl CaseSpec {
     /// `about` says what one sample is, and `per` what one figure is: a call, a switch, a round
     /// trip.
     pub fn new(name: &str, per: &str, about: &str, measure: fn(&mut Bench) -> Result) -> Self {
+        Self::of_boxed(name, per, about, Box::new(measure))
+    }
+
+    fn of_boxed(name: &str, per: &str, about: &str, measure: Measure) -> Self {
         let info = CaseInfo {
             id: name.into(),
             per: per.into(),
@@ -60,7 +75,38 @@ impl CaseSpec {
             cpus: Cpus::One,
             blocks: false,
             measure,
+            explain_silence: process::explain_silence,
             has_reference: false,
+        }
+    }
+
+    /// A case that times the user's own code, for at most `timeout` a sample. It always gets a process
+    /// of its own. Characters that mean something in a filter or a rule are replaced in its name.
+    pub fn users_own(
+        [name, per, about]: [&str; 3],
+        timeout: Duration,
+        measure: impl Fn(&mut Bench) -> Result + 'static,
+    ) -> Self {
+        let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+        let parts = name.trim_start_matches('-').split("++");
+        let plain = Vec::from_iter(parts.map(|part| part.replace(|letter| !is_plain(letter), "_")));
+
+        let mut case = Self::of_boxed(&plain.join("++"), per, about, Box::new(measure));
+        case.info.timeout_ms = Some(timeout.as_millis() as u64);
+        case
+    }
+
+    /// Says that it measures with `Bench::sample_runs`. For a probe with `Probe::cpus_option`.
+    pub fn whole_runs(mut self) -> Self {
+        self.info.whole_runs = true;
+        self.cpus = Cpus::Inherited;
+        self
+    }
+
+    pub fn explains_silence(self, explain_silence: fn(ExitStatus) -> Stop) -> Self {
+        Self {
+            explain_silence,
+            ..self
         }
     }
 

@@ -21,14 +21,26 @@ impl Usage {
             return None;
         }
 
+        Some(Self::of_rusage(&usage))
+    }
+
+    pub fn of_rusage(usage: &libc::rusage) -> Self {
         let ns = |time: libc::timeval| time.tv_sec * 1_000_000_000 + time.tv_usec * 1000;
-        Some(Self {
+        Self {
             user_ns: ns(usage.ru_utime),
             system_ns: ns(usage.ru_stime),
             voluntary_switches: usage.ru_nvcsw,
             involuntary_switches: usage.ru_nivcsw,
             page_faults: usage.ru_minflt + usage.ru_majflt,
-        })
+        }
+    }
+
+    pub fn cpu_ns(self) -> i64 {
+        self.user_ns + self.system_ns
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, i64::saturating_add)
     }
 
     /// All threads of this process, io_uring's included, and the children that it has reaped.
@@ -37,7 +49,7 @@ impl Usage {
         let _ = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
         let own = Self::of(libc::RUSAGE_SELF)?;
         let children = Self::of(libc::RUSAGE_CHILDREN)?;
-        Some(own.combine(children, i64::saturating_add))
+        Some(own.plus(children))
     }
 
     pub fn minus(self, earlier: Self) -> Self {

@@ -3,7 +3,8 @@
 
 use crate::error::{Result, Stop};
 use crate::system::{process, signals};
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 const RUNNING: u8 = 0;
 const OVER: u8 = 1;
@@ -17,6 +18,8 @@ const NEXT_ALARM_NS: i64 = 500_000_000;
 
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 static ALARMS: AtomicU32 = AtomicU32::new(0);
+/// Not zero where the first alarm, after this long, is the deadline.
+static TIMEOUT_NS: AtomicI64 = AtomicI64::new(0);
 
 fn set_alarm(first_ns: i64, next_ns: i64) {
     let timeval = |ns: i64| libc::timeval {
@@ -67,10 +70,20 @@ pub fn start() {
 
 /// Reports progress. While that keeps coming, no alarm fires to disturb a sample.
 pub fn feed() {
+    let (alarms, first_ns) = match TIMEOUT_NS.load(Relaxed) {
+        0 => (0, FIRST_ALARM_NS),
+        timeout_ns => (ALARMS_TO_A_HANG - 1, timeout_ns),
+    };
     if STATE.load(Relaxed) == RUNNING {
-        ALARMS.store(0, Relaxed);
-        set_alarm(FIRST_ALARM_NS, NEXT_ALARM_NS);
+        ALARMS.store(alarms, Relaxed);
+        set_alarm(first_ns, NEXT_ALARM_NS);
     }
+}
+
+/// For the user's own code, which no alarm may disturb before its time is up.
+pub fn allow(timeout: Duration) {
+    TIMEOUT_NS.store(timeout.as_nanos() as i64, Relaxed);
+    feed();
 }
 
 /// Ends the waits of all threads, now that the case is done. Returns whether nothing had gone wrong

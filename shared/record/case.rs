@@ -145,6 +145,11 @@ impl Case {
         floors
     }
 
+    /// Whether each sample is a whole run of a program.
+    pub fn is_of_runs(&self) -> bool {
+        self.rounds.iter().any(|round| round.cpu_ns.is_some())
+    }
+
     /// Its slices beside a neighbour.
     pub fn shared(&self) -> Option<&Population> {
         self.populations.as_ref()?.shared.as_ref()
@@ -279,6 +284,9 @@ pub struct Round {
     /// How long it went on past its time, waiting for an empty core.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waited_ns: Option<f64>,
+    /// The median CPU time of a command's runs, its children's included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ns: Option<f64>,
     /// The part of the round in which the measuring core was shared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<f64>,

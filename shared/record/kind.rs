@@ -18,6 +18,8 @@ pub enum Quantity {
     Floor,
     P50,
     P99,
+    /// Of one run of a command.
+    CpuTime,
     /// In nanoseconds a second, for each CPU.
     TimeLost,
     /// In stalls a second, for each CPU.

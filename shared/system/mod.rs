@@ -6,6 +6,7 @@ mod arm;
 mod arm_parts;
 mod boot;
 pub mod cgroup;
+pub mod children;
 #[cfg(target_arch = "x86_64")]
 pub mod cpuid;
 pub mod cpus;

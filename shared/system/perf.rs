@@ -40,9 +40,13 @@ pub struct Attributes {
 
 impl Attributes {
     /// For all of `cpu` if there is one, and otherwise for this process.
-    pub fn open(mut self, cpu: Option<usize>) -> io::Result<OwnedFd> {
+    pub fn open(self, cpu: Option<usize>) -> io::Result<OwnedFd> {
+        self.open_for(if cpu.is_some() { -1 } else { 0 }, cpu)
+    }
+
+    /// `pid` is a thread's, or 0 for the caller, or -1 for all.
+    pub fn open_for(mut self, pid: libc::pid_t, cpu: Option<usize>) -> io::Result<OwnedFd> {
         self.size = size_of::<Self>() as u32;
-        let pid = if cpu.is_some() { -1 } else { 0 };
         let cpu = cpu.map_or(-1, |cpu| cpu as libc::c_int);
         // SAFETY: `self` is valid for the size that it states.
         let fd = checked(unsafe {

@@ -4,6 +4,7 @@ use super::files::Root;
 use super::tasks;
 use crate::record::watch::{Parent, StallCause};
 use rustix::time::{ClockId, clock_gettime};
+use std::collections::BTreeMap;
 
 /// A process that is younger than this says less than its parent does.
 const SHORT_LIVED_S: f64 = 5.0;
@@ -40,6 +41,42 @@ impl Stat {
     fn number(&self, number: usize) -> Option<u64> {
         self.field(number)?.parse().ok()
     }
+}
+
+/// Every process that can be seen, and its parent.
+pub fn parents(root: &Root) -> BTreeMap<u32, u32> {
+    const PARENT: usize = 4;
+    let parent_of = |pid| {
+        Some((
+            pid,
+            Stat(root.text(&format!("proc/{pid}/stat"))?).number(PARENT)? as u32,
+        ))
+    };
+    tasks::ids_in(root, "proc").filter_map(parent_of).collect()
+}
+
+/// What a process has used, with the children that it has waited for.
+#[derive(Debug, Clone, Copy)]
+pub struct Totals {
+    pub cpu_ns: u64,
+    pub faults: u64,
+    /// The part of the faults that were those children's.
+    pub faults_of_children: u64,
+}
+
+pub fn totals(root: &Root, pid: u32) -> Option<Totals> {
+    const FAULTS: [usize; 2] = [10, 12];
+    const CHILDRENS_FAULTS: [usize; 2] = [11, 13];
+    const CHILDRENS_TICKS: [usize; 2] = [16, 17];
+
+    let stat = Stat(root.text(&format!("proc/{pid}/stat"))?);
+    let sum = |[first, second]: [usize; 2]| Some(stat.number(first)? + stat.number(second)?);
+    let ns_per_tick = 1_000_000_000 / rustix::param::clock_ticks_per_second();
+    Some(Totals {
+        cpu_ns: cpu_time_ns(pid)? + sum(CHILDRENS_TICKS)? * ns_per_tick,
+        faults: sum(FAULTS)? + sum(CHILDRENS_FAULTS)?,
+        faults_of_children: sum(CHILDRENS_FAULTS)?,
+    })
 }
 
 /// Whether a thread of the process last ran on the CPU, and whether such a thread is running or ready to.

@@ -49,9 +49,14 @@ fn describe_case(case: &Case, document: &mut Document) {
         document.table(histogram(&Distribution::of_case(case), min, max));
     }
     let mut facts = vec![("  per", summary::per(case))];
-    facts.extend(
-        summary::usage(case).map(|usage| ("  uses", usage + ", with the work between samples")),
-    );
+    facts.extend(summary::usage(case).map(|usage| {
+        let caveat = if case.is_of_runs() {
+            ""
+        } else {
+            ", with the work between samples"
+        };
+        ("  uses", usage + caveat)
+    }));
     facts.extend(
         Some(summary::counts(case).join(", "))
             .filter(|counts| !counts.is_empty())

@@ -59,6 +59,8 @@ pub enum Warning {
         sweep: &'static str,
     },
     NoDevice,
+    NoShell,
+    LeftRunning,
     Tmpfs {
         file_system: String,
         probe: String,
@@ -187,6 +189,12 @@ impl Warning {
             Self::NoDevice => "the syncs never waited, so they can't have reached a device, and \
                                the figure is not a disk's. Name a folder on one with --dir, and \
                                preload no library."
+                .into(),
+            Self::NoShell => "there was no shell, so characters such as |, > and $ reached the program as \
+                              plain text. If that is not what you meant, add --shell."
+                .into(),
+            Self::LeftRunning => "it left processes running when it exited. They were killed, and their \
+                                  work is not in the figures."
                 .into(),
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()

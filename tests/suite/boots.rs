@@ -53,6 +53,29 @@ fn a_campaign_by_hand_files_what_was_booted_and_says_what_to_do() {
 
 #[test]
 #[ignore = "needs user namespaces"]
+fn a_campaign_prices_the_users_command_and_gives_cost_its_configurations() {
+    let lab = Lab::new();
+    let start = format!("latfloor boots start c --boots 1 -- --command true getpid/loop {BRIEF}");
+    as_booted(&lab, 1, "quiet", "Mitigation: PTI", &start).expect(0);
+    let step = as_booted(
+        &lab,
+        2,
+        "quiet mitigations=off",
+        "Vulnerable",
+        "latfloor boots step c",
+    );
+    step.expect(0).says("command/true");
+
+    let cost = lab
+        .run("latfloor cost --floors c/on/*.json* --against c --json -- true")
+        .expect(0)
+        .json();
+    let names = items(&cost["against"]).iter().map(|other| &other["name"]);
+    assert_eq!(Vec::from_iter(names), ["off", "on"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
 fn the_sequence_of_an_active_mitigation_is_priced_and_the_rest_has_its_reason() {
     let lab = Lab::new();
     lab.run(

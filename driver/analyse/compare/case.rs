@@ -29,6 +29,8 @@ pub struct CaseChange {
     pub usual: Change,
     /// The change in the p99, or for interruptions in the rate of stalls.
     pub tail: Option<Change>,
+    /// For a command, whose rounds have too few runs for a tail.
+    pub cpu_time: Option<Change>,
     pub floors: Option<Floors>,
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
@@ -102,7 +104,8 @@ impl CaseChange {
             },
             p99s: typical(Quantity::P99),
             usual,
-            tail: change(sides, kind.tail(), criteria),
+            tail: change(sides, kind.tail(), criteria).filter(|_| !first.is_of_runs()),
+            cpu_time: change(sides, Quantity::CpuTime, criteria),
             floors: floors(sides, criteria),
         })
     }
@@ -110,6 +113,9 @@ impl CaseChange {
     pub fn of(&self, quantity: Quantity) -> Option<&Change> {
         if quantity == Quantity::Floor {
             return self.floors.as_ref().map(|floors| &floors.change);
+        }
+        if quantity == Quantity::CpuTime {
+            return self.cpu_time.as_ref();
         }
         if quantity == self.kind.usual() {
             return Some(&self.usual);
@@ -134,7 +140,13 @@ impl CaseChange {
     /// Takes away all of its verdicts, because the sides did not measure the same thing.
     pub fn withhold(&mut self, why: Note) {
         let floor = self.floors.as_mut().map(|floors| &mut floors.change);
-        for change in self.tail.iter_mut().chain([&mut self.usual]).chain(floor) {
+        for change in self
+            .tail
+            .iter_mut()
+            .chain(&mut self.cpu_time)
+            .chain([&mut self.usual])
+            .chain(floor)
+        {
             change.withhold(why);
         }
     }
@@ -145,7 +157,12 @@ impl CaseChange {
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (Quantity, &Change)> {
-        let quantities = [Quantity::Floor, self.kind.usual(), self.kind.tail()];
+        let quantities = [
+            Quantity::Floor,
+            self.kind.usual(),
+            Quantity::CpuTime,
+            self.kind.tail(),
+        ];
         quantities
             .into_iter()
             .filter_map(|quantity| Some((quantity, self.of(quantity)?)))

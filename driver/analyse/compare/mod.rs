@@ -168,7 +168,10 @@ fn give_verdicts(cases: &mut [CaseChange]) {
             let alike = chosen.iter_mut().filter(|case| case.is_steady == is_steady);
             judge(alike.filter_map(|case| Some(&mut case.floors.as_mut()?.change)));
         }
-        judge(chosen.iter_mut().map(|case| &mut case.usual));
+        let usual = chosen
+            .iter_mut()
+            .flat_map(|case| case.cpu_time.iter_mut().chain([&mut case.usual]));
+        judge(usual);
         judge(chosen.iter_mut().filter_map(|case| case.tail.as_mut()));
     }
 }

@@ -92,6 +92,11 @@ impl ReferenceMachine {
         }
     }
 
+    /// For a case that has no settings and has never been revised.
+    pub fn figures_of(&self, id: &str) -> Option<&ReferenceFigures> {
+        self.cases.get(id)
+    }
+
     /// `None` unless it ran the case with the same settings and revision.
     pub fn figures(&self, case: &Case) -> Option<&ReferenceFigures> {
         self.cases

@@ -58,8 +58,14 @@ pub fn ignored_options(arguments: &[String]) -> Checked<Vec<&'static str>> {
 
 pub fn this_boot(terms: &Terms) -> Checked<Record> {
     // This fails in a guest, which lacks the folder. It then measures in its root folder.
-    let _ = std::env::set_current_dir(&terms.working_folder);
+    let is_in_folder = std::env::set_current_dir(&terms.working_folder).is_ok();
     let mut measuring = parse(&terms.arguments)?;
+    if !is_in_folder && !measuring.own_cases.probes().is_empty() {
+        return Err(format!(
+            "can't enter {}, where the campaign runs your code",
+            terms.working_folder.display()
+        ));
+    }
     // An unattended boot may lack the folder that was named. Its C references were copied to the
     // folder of the probes, where they are found by default.
     measuring.references.take_if(|folder| !folder.is_dir());

@@ -146,6 +146,17 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             ignored.join(" and ")
         ));
     }
+    if let Some(probe) = measuring.own_cases.probes().first()
+        && (arguments.kexec || arguments.guest.is_some())
+    {
+        let lack = match arguments.guest {
+            Some(_) => "a guest has none of your programs and files",
+            None => "a --kexec boot has no users, no services and only the root file system",
+        };
+        return Err(format!(
+            "this campaign can't carry your --{probe} into its boots, because {lack}; leave out --guest and --kexec, and reboot by hand"
+        ));
+    }
     if arguments.guest.is_some() {
         // Only the guest can tell whether it has these CPUs.
         (measuring.conditions.cpu, measuring.conditions.peer_cpu) = (None, None);

@@ -17,8 +17,14 @@ pub mod record;
 mod sweep;
 mod witnesses;
 
+use latfloor::term::document::Document;
 use latfloor::term::text::printable;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// A page with no charts.
+pub fn plain_page(title: &str, subtitle: &str, document: &Document) -> String {
+    page(title, subtitle, document::render(document))
+}
 
 /// The templates escape markup. Control characters in a record's text are dealt with here.
 fn page(title: &str, subtitle: &str, body: Markup) -> String {

@@ -17,6 +17,7 @@ pub fn name(quantity: Quantity) -> &'static str {
         Quantity::Floor => "floor",
         Quantity::P50 => "p50",
         Quantity::P99 => "p99",
+        Quantity::CpuTime => "CPU time",
         Quantity::TimeLost => "time lost",
         Quantity::StallRate => "stalls a second",
     }
@@ -24,7 +25,7 @@ pub fn name(quantity: Quantity) -> &'static str {
 
 pub fn figure(quantity: Quantity, value: f64) -> String {
     match quantity {
-        Quantity::Floor | Quantity::P50 | Quantity::P99 => time(value),
+        Quantity::Floor | Quantity::P50 | Quantity::P99 | Quantity::CpuTime => time(value),
         _ if value == 0.0 => "none seen".into(),
         Quantity::TimeLost if value < 1e5 => format!("{}/s", time(value)),
         Quantity::TimeLost => percent(value / 1e9),
@@ -266,6 +267,7 @@ pub fn tables(comparison: &Comparison) -> Document {
     let quantities = [
         Quantity::Floor,
         Quantity::P50,
+        Quantity::CpuTime,
         Quantity::P99,
         Quantity::TimeLost,
         Quantity::StallRate,

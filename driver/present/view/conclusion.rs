@@ -168,8 +168,11 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
 /// The figures of which nothing can be said, not even that they are no slower.
 fn not_judged(comparison: &Comparison) -> Option<String> {
     let is_open = |case: &&CaseChange| !case.leading().was_judged();
-    let lacks_tail =
-        |case: &&CaseChange| !is_open(case) && !case.tail.as_ref().is_some_and(Change::was_judged);
+    let lacks_tail = |case: &&CaseChange| {
+        !is_open(case)
+            && case.cpu_time.is_none()
+            && !case.tail.as_ref().is_some_and(Change::was_judged)
+    };
     let whole = titles(comparison.gating().filter(is_open));
     let tails = titles(comparison.gating().filter(lacks_tail));
     let lacks_floor = |case: &&CaseChange| !is_open(case) && case.lacks_floors();

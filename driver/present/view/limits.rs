@@ -3,8 +3,8 @@
 use super::comparison::figure;
 use crate::analyse::limits::bounds::Unbounded;
 use crate::analyse::limits::{Judged, Judgement, LimitVerdict};
-use crate::store::rule::{Figure, LimitUnit};
-use latfloor::record::Quantity;
+use crate::store::rule::{Figure, LimitUnit, Rule};
+use latfloor::record::{Quantity, rounded};
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::units::{number, percent, plural, some_of, time};
@@ -87,6 +87,29 @@ fn value(judgement: &Judgement) -> Option<String> {
 const OF_BATCHES: &str =
     "its figures are of batch averages, which hide the tail of single operations";
 
+fn coverage(rule: &Rule) -> Option<String> {
+    let share = rule.share_covered()?;
+    let covered = if share >= 1.0 {
+        "this sum of maxima covers only what was seen while measuring".into()
+    } else if share > 0.5 {
+        format!(
+            "a sum of percentiles is no percentile: it covers at least {} % of such paths",
+            rounded(100.0 * share)
+        )
+    } else {
+        "this sum adds up typical times, and covers no part of the tail".into()
+    };
+    let has_wakes = rule.terms.iter().any(|term| term.id.starts_with("wake/"));
+    Some(
+        covered
+            + if has_wakes {
+                ". wake/chain times a whole path of wakes"
+            } else {
+                ""
+            },
+    )
+}
+
 fn beside_load(judgement: &Judgement) -> Option<String> {
     Some(format!(
         "measured beside a {} load",
@@ -114,6 +137,7 @@ pub fn answer(judged: &Judged) -> Document {
             reason(judgement),
             judgement.is_of_batches.then(|| OF_BATCHES.into()),
             beside_load(judgement),
+            coverage(judgement.rule),
         ];
         let remarks: Vec<String> = remarks.into_iter().flatten().collect();
         facts.push((
@@ -169,6 +193,9 @@ fn table(records: &[Judged], position: usize) -> Table {
             .rows
             .push(Row::Remark("all".into(), Tone::Quiet.cell(OF_BATCHES)));
     }
+    table.rows.extend(
+        coverage(all[0].1.rule).map(|text| Row::Remark("all".into(), Tone::Quiet.cell(text))),
+    );
     table
 }
 

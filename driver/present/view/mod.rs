@@ -4,6 +4,7 @@ pub mod campaign;
 pub mod cautions;
 pub mod comparison;
 pub mod conclusion;
+pub mod cost;
 pub mod experiments;
 pub mod fleet;
 pub mod history;

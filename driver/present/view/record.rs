@@ -57,6 +57,14 @@ pub fn notes(line: &ShownCase) -> Vec<String> {
         parts.extend(time_lost(case.kind, stalls));
         notes.push(format!("{}: {}.", case.id, parts.join("; ")));
     }
+    if let Some(usage) = summary::usage(case).filter(|_| case.is_of_runs()) {
+        let runs = plural(case.samples, "run");
+        let cpus = latfloor::system::cpus::format_list(&case.cpus);
+        notes.push(format!(
+            "{} had {runs}, on CPU {cpus}. The average one used {usage}.",
+            case.id
+        ));
+    }
     notes.extend([case].into_iter().chain(line.reference).filter_map(losses));
     let reference = line.reference.filter(|reference| {
         reference.status != Status::Ok

@@ -1,0 +1,169 @@
+//! `latfloor cost`.
+
+use super::against::Against;
+use super::measuring::Measuring;
+use super::showing::Showing;
+use crate::analyse::cost::{self, Activity, Cost};
+use crate::measure::counting::command::{Counted, start_of_input};
+use crate::measure::counting::running;
+use crate::measure::session::Session;
+use crate::present::view::cost::{self as view, Subject};
+use crate::present::{html, json};
+use crate::refusal::Checked;
+use crate::store::folders::{self, Skip};
+use clap::{ArgGroup, Args, FromArgMatches};
+use latfloor::harness::parse;
+use latfloor::record::Record;
+use latfloor::system::exit::Exit;
+use latfloor::term::{self, summary::machine};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The mitigations that run in every system call, and the case that they are measured against.
+const SEQUENCES: [&str; 3] = [
+    "mitigation/plain",
+    "mitigation/clear-buffers",
+    "mitigation/branch-history",
+];
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("subject").required(true).args(["command", "pid", "system"])))]
+pub struct Arguments {
+    /// Take this machine's floors from a record [default: measure them, in a few seconds]
+    #[arg(long, value_name = "RECORD")]
+    floors: Option<PathBuf>,
+    #[command(flatten)]
+    against: Against,
+    /// Count a running process, with its children
+    #[arg(long, value_name = "PID", value_parser = clap::value_parser!(u32).range(1..1 << 22))]
+    pid: Option<u32>,
+    /// Count the whole machine
+    #[arg(long)]
+    system: bool,
+    /// How long to count a process or the machine
+    #[arg(long = "for", value_name = "TIME", default_value = "5s", conflicts_with = "command", value_parser = parse::measuring_time)]
+    time: Duration,
+    /// A command to run before each of the command's two runs
+    #[arg(long, value_name = "CMD", requires = "command")]
+    prepare: Option<String>,
+    #[command(flatten)]
+    showing: Showing,
+    /// The command to count, which will run twice
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+fn read_floors(path: &PathBuf) -> Checked<Record> {
+    let read = folders::each(std::slice::from_ref(path), Skip::Nothing, |_, record| {
+        record
+    });
+    let record = read
+        .map_err(|why| format!("--floors: {why}"))?
+        .kept
+        .remove(0);
+    if record
+        .cases
+        .iter()
+        .all(|case| case.id != cost::CASES[0] || case.figures().is_none())
+    {
+        return Err(format!(
+            "--floors: {} has no figure for {}; give the record of a whole run",
+            path.display(),
+            cost::CASES[0]
+        ));
+    }
+    Ok(record)
+}
+
+fn measure_floors() -> Checked<Record> {
+    term::note("Measuring this machine's floors, which takes a few seconds.");
+    let words = ["run", "--budget=5s", "--events=none"]
+        .iter()
+        .chain(&cost::CASES)
+        .chain(&SEQUENCES);
+    let matches = Measuring::augment_args(clap::Command::new("run")).get_matches_from(words);
+    let measuring = Measuring::from_arg_matches(&matches).map_err(|error| error.to_string())?;
+
+    let mut request = measuring.request();
+    request.wants_references = false;
+    Ok(Session::new(&request, &[measuring.configuration("")?])?
+        .measure()
+        .remove(0))
+}
+
+fn subject(arguments: &Arguments) -> Checked<Subject> {
+    let words = Vec::from_iter(arguments.command.iter().map(|word| word.to_string_lossy()));
+    Ok(match (words.first(), arguments.pid) {
+        (Some(program), _) => Subject::Command {
+            name: program.rsplit('/').next().unwrap_or_default().into(),
+            line: shell_words::join(&words),
+        },
+        (None, Some(pid)) => Subject::Process {
+            name: running::find_process(pid)?,
+            pid,
+        },
+        (None, None) => Subject::Machine,
+    })
+}
+
+fn count(
+    subject: &Subject,
+    arguments: &Arguments,
+    prepare: Option<Vec<String>>,
+) -> Checked<Activity> {
+    match subject {
+        Subject::Command { name, .. } => {
+            let input = if start_of_input().is_some() {
+                ""
+            } else {
+                " It gets no input unless that is a file."
+            };
+            term::note(&format!(
+                "{name} will run twice: once to be timed, and once to have its system calls counted, which slows it. \
+                 Its output is thrown away.{input}"
+            ));
+            Counted {
+                words: &arguments.command,
+                prepare,
+            }
+            .count()
+        }
+        Subject::Process { pid, .. } => running::process(*pid, arguments.time),
+        Subject::Machine => running::machine(arguments.time),
+    }
+}
+
+pub fn execute(arguments: &Arguments) -> Checked<Exit> {
+    let Arguments {
+        against, showing, ..
+    } = arguments;
+    showing.check(&[arguments.floors.as_slice(), &against.against].concat())?;
+    let saved = arguments.floors.as_ref().map(read_floors).transpose()?;
+    let others = against.read()?;
+    let prepare = arguments
+        .prepare
+        .as_deref()
+        .map(shell_words::split)
+        .transpose();
+    let prepare = prepare.map_err(|error| format!("can't read --prepare: {error}"))?;
+    let subject = subject(arguments)?;
+
+    let activity = match count(&subject, arguments, prepare) {
+        Ok(activity) => activity,
+        Err(why) => return Ok(term::fail(&why)),
+    };
+    let record = saved.clone().map_or_else(measure_floors, Ok)?;
+    if saved.is_none() && record.partial {
+        return Ok(Exit::of(&record));
+    }
+
+    let cost = Cost::of(activity, &record, &others);
+    let document = || view::describe(&cost, &subject, against.against.is_empty());
+    Ok(showing.show(
+        document,
+        || json::line(&view::json(&cost)),
+        || html::plain_page("What the floor costs", &machine(&record.host), &document()),
+        None,
+    ))
+}

@@ -1,0 +1,272 @@
+//! What the floor costs a program.
+
+use super::mechanisms::title;
+use crate::analyse::cost::{Cost, Elsewhere, Operation, Part, Unknown};
+use latfloor::record::rounded;
+use latfloor::term::document::{Document, Row, Table, Tone};
+use latfloor::term::units::{number, percent, thousands, time};
+use serde_json::{Value, json};
+
+/// What was counted.
+pub enum Subject {
+    /// `line` is the whole command, quoted for a shell.
+    Command {
+        name: String,
+        line: String,
+    },
+    Process {
+        name: String,
+        pid: u32,
+    },
+    Machine,
+}
+
+fn name(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Syscalls => "Entering the kernel",
+        Operation::Faults => "Page faults",
+        Operation::Switches => "Context switches",
+        Operation::Processes => "New processes",
+    }
+}
+
+fn why_unknown(unknown: &Unknown) -> String {
+    match unknown {
+        Unknown::NoTracepoints(privilege) => format!(
+            "The unknown counts need the kernel's tracepoints, which take {privilege}, and no seccomp filter. A \
+             command that latfloor cost starts itself can be counted without them."
+        ),
+        Unknown::TracingRefused(cause) => format!(
+            "System calls and new processes are unknown, because the command could not be traced ({cause}). Allow \
+             ptrace, or run as root."
+        ),
+        Unknown::SecondRunDiffered => "System calls and new processes are unknown, because the second run, which counts \
+             them, failed or did other work than the first. Use --prepare to reset what the command changes."
+            .into(),
+    }
+}
+
+/// Times and counts are given for each second where the counting had no natural end.
+fn seconds(cost: &Cost, subject: &Subject) -> Option<f64> {
+    (!matches!(subject, Subject::Command { .. })).then_some(cost.activity.wall_ns / 1e9)
+}
+
+fn opening(cost: &Cost, subject: &Subject) -> String {
+    let cpu = time(cost.activity.cpu_ns / seconds(cost, subject).unwrap_or(1.0));
+    let wall = time(cost.activity.wall_ns);
+    let used = match subject {
+        Subject::Command { name, .. } => format!("{name} used {cpu} of CPU time, and took {wall}."),
+        Subject::Process { name, pid } => {
+            format!(
+                "{name} (PID {pid}) and its children used {cpu} of CPU time a second, over {wall}."
+            )
+        }
+        Subject::Machine => format!("The machine used {cpu} of CPU time a second, over {wall}."),
+    };
+    match cost.share_of(cost.total_ns()) {
+        Some(share) => format!(
+            "{used} At least {} of that CPU time went to the operations below.",
+            percent(share)
+        ),
+        None => format!(
+            "{used} At these prices the operations below would take longer than that, so no shares are given."
+        ),
+    }
+}
+
+fn table(cost: &Cost, subject: &Subject) -> Table {
+    let seconds = seconds(cost, subject);
+    let count_title = if seconds.is_some() {
+        ">a second"
+    } else {
+        ">count"
+    };
+    let mut table = Table::new(
+        "Where the time went",
+        &["", count_title, ">each", ">total", ">share"],
+    );
+
+    let mut add = |name: String, count: u64, each_ns: f64, tone: Tone| {
+        let rate = count as f64 / seconds.unwrap_or(1.0);
+        let shown = if seconds.is_some() && rate < 100.0 {
+            number(rate)
+        } else {
+            thousands(rate.round() as u64)
+        };
+        let share = cost
+            .share_of(count as f64 * each_ns)
+            .map_or("-".into(), percent);
+        let total = if count == 0 {
+            "-".into()
+        } else {
+            time(rate * each_ns)
+        };
+        table.row([name, shown, time(each_ns), total, share].map(|text| tone.cell(text)));
+    };
+    let mut remarks = Vec::new();
+    for part in &cost.parts {
+        let name = name(part.operation).to_owned();
+        match (part.count, part.each_ns) {
+            (Some(count), Some(each_ns)) => add(name, count, each_ns, Tone::Plain),
+            (Some(count), None) => {
+                let case = part.operation.case();
+                remarks.push((
+                    name,
+                    format!("{} in all; no price, for want of {case}", thousands(count)),
+                ));
+            }
+            (None, _) => remarks.push((name, "unknown".into())),
+        }
+        if let Some(count) = part.count.filter(|_| part.operation == Operation::Syscalls) {
+            for (mechanism, ns) in &cost.mitigations {
+                add(
+                    format!("  of which {}", title(*mechanism)),
+                    count,
+                    *ns,
+                    Tone::Quiet,
+                );
+            }
+        }
+    }
+    table.rows.extend(
+        remarks
+            .into_iter()
+            .map(|(name, text)| Row::Remark(name, Tone::Quiet.cell(text))),
+    );
+    table
+}
+
+fn on_other_machine(other: &Elsewhere, place: &str, seconds: Option<f64>) -> String {
+    let name = &other.name;
+    let Some(change_ns) = other.change_ns else {
+        return format!(
+            "There is no estimate for {name}, which has none of the cases that give the prices."
+        );
+    };
+    let amount = time(change_ns.abs() / seconds.unwrap_or(1.0));
+    let direction = if change_ns < 0.0 { "less" } else { "more" };
+    let rate = if seconds.is_some() {
+        " each second"
+    } else {
+        ""
+    };
+    let left_out = Vec::from_iter(
+        other
+            .left_out
+            .iter()
+            .map(|operation| self::name(*operation).to_lowercase()),
+    );
+    let caveat = if left_out.is_empty() {
+        String::new()
+    } else {
+        format!(", leaving out {}", left_out.join(" and "))
+    };
+    format!("{place} {name} the same counts would take {amount} {direction}{rate}{caveat}.")
+}
+
+/// `are_built_in` says whether the other machines are latfloor's reference machines.
+pub fn describe(cost: &Cost, subject: &Subject, are_built_in: bool) -> Document {
+    let mut document = Document::default();
+    document.paragraph(Tone::Strong.cell(opening(cost, subject)));
+    document.table(table(cost, subject));
+
+    let mut caveat = "These are lower bounds. Each price is this machine's floor: the cheapest operation of its kind, with \
+                      the core to itself. That leaves out the work of a real call, and what it evicts from the caches."
+        .to_owned();
+    if cost.activity.counts.syscalls.is_some() && !cost.mitigations.is_empty() {
+        caveat += " An indented row is a CPU mitigation that runs in every system call.";
+    }
+    let typical = cost.parts.iter().filter(|part| part.is_typical);
+    let typical = Vec::from_iter(typical.map(|part| name(part.operation).to_lowercase()));
+    if !typical.is_empty() {
+        caveat += &format!(
+            " There was no floor for {}, so the median stands in, which may be higher.",
+            typical.join(" and ")
+        );
+    }
+    document.paragraph(Tone::Quiet.cell(caveat));
+    if let Some(unknown) = &cost.activity.unknown {
+        document.paragraph(why_unknown(unknown));
+    }
+
+    let place = if are_built_in {
+        "On the reference machine"
+    } else {
+        "On"
+    };
+    let seconds = seconds(cost, subject);
+    document.list(
+        "Elsewhere",
+        cost.elsewhere
+            .iter()
+            .map(|other| on_other_machine(other, place, seconds)),
+    );
+
+    let line = match subject {
+        Subject::Command { line, .. } => line,
+        _ => "YOUR BENCHMARK",
+    };
+    let line = shell_words::quote(line);
+    document
+        .heading("To measure the price of each mitigation instead of estimating it, by rebooting:");
+    document.command(format!(
+        "latfloor boots start prices --each -- --command {line}"
+    ));
+    document.heading(
+        "To measure another machine, run this on both, and give the records to latfloor compare:",
+    );
+    document.command(format!("latfloor run --command {line}"));
+    document
+}
+
+pub fn json(cost: &Cost) -> Value {
+    let amounts = |name: &str, count: Option<u64>, each_ns: Option<f64>| {
+        let ns = count
+            .zip(each_ns)
+            .map(|(count, each_ns)| count as f64 * each_ns);
+        json!({
+            "name": name,
+            "count": count,
+            "each_ns": each_ns.map(rounded),
+            "ns": ns.map(rounded),
+            "share": ns.and_then(|ns| cost.share_of(ns)).map(|share| (share * 1e6).round() / 1e6),
+        })
+    };
+    let describe = |part: &Part| {
+        let mut object = amounts(&part.operation.to_string(), part.count, part.each_ns);
+        object["case"] = part.operation.case().into();
+        object["basis"] = if part.is_typical { "p50" } else { "floor" }.into();
+        if part.operation == Operation::Syscalls {
+            let each = cost
+                .mitigations
+                .iter()
+                .map(|(mechanism, ns)| amounts(&mechanism.to_string(), part.count, Some(*ns)));
+            object["mitigations"] = each.collect();
+        }
+        object
+    };
+    let elsewhere = |other: &Elsewhere| {
+        json!({
+            "name": other.name,
+            "change_ns": other.change_ns.map(rounded),
+            "ns": other.change_ns.map(|change_ns| rounded(cost.total_ns() + change_ns)),
+            "left_out": Vec::from_iter(other.left_out.iter().map(Operation::to_string)),
+        })
+    };
+    let rate = |part: &Part| {
+        let rate = part
+            .count
+            .map(|count| rounded(count as f64 * 1e9 / cost.activity.wall_ns));
+        (part.operation.to_string(), json!(rate))
+    };
+
+    json!({
+        "cpu_ns": cost.activity.cpu_ns,
+        "wall_ns": cost.activity.wall_ns,
+        "counts": cost.activity.counts,
+        "per_second": serde_json::Map::from_iter(cost.parts.iter().map(rate)),
+        "reason": cost.activity.unknown.as_ref().map(why_unknown),
+        "parts": Vec::from_iter(cost.parts.iter().filter(|part| part.ns().is_some()).map(describe)),
+        "against": Vec::from_iter(cost.elsewhere.iter().map(elsewhere)),
+    })
+}

@@ -1,0 +1,173 @@
+//! `latfloor cost`.
+
+use crate::support::*;
+use serde_json::Value;
+
+const COST: &str = "latfloor cost --floors $ROOT/results/reference.json";
+
+/// For a line that has its own `--json`, since that must come before the command.
+fn json_of(lab: &Lab, line: &str) -> Value {
+    lab.run(line).expect(0).json()
+}
+
+fn with_work() -> Lab {
+    let lab = Lab::new();
+    lab.build_tool("work");
+    lab.build_tool("surround");
+    lab
+}
+
+fn assert_counts_of_work(cost: &Value) {
+    let counts = &cost["counts"];
+    assert!(
+        (5000.0..5300.0).contains(&number(&counts["syscalls"])),
+        "{counts}"
+    );
+    assert!(
+        (2000.0..2400.0).contains(&number(&counts["faults"])),
+        "{counts}"
+    );
+    assert!(
+        counts["processes"] == 3 && number(&counts["switches"]) >= 3.0,
+        "{counts}"
+    );
+}
+
+#[test]
+fn a_commands_children_and_threads_are_counted_with_and_without_tracepoints() {
+    let lab = with_work();
+    let plain = json_of(&lab, &format!("{COST} --json -- ./work count"));
+    // Under a seccomp filter no tracepoint is opened.
+    let traced = json_of(
+        &lab,
+        &format!("./surround seccomp {COST} --json -- ./work count"),
+    );
+    assert_counts_of_work(&plain);
+    assert_counts_of_work(&traced);
+    assert!(
+        (number(&plain["counts"]["syscalls"]) - number(&traced["counts"]["syscalls"])).abs() <= 3.0
+    );
+
+    for part in items(&plain["parts"]) {
+        let product = number(&part["count"]) * number(&part["each_ns"]);
+        assert!(
+            (product - number(&part["ns"])).abs() <= 1e-4 * product,
+            "{part}"
+        );
+    }
+}
+
+#[test]
+fn it_says_that_it_runs_twice_and_ends_with_the_command_that_measures() {
+    let lab = Lab::new();
+    let ran = lab
+        .run("echo input >in; latfloor cost --html page.html -- sh -c 'cat >>out; : \"<b>\"' <in");
+    let ran = ran
+        .expect(0)
+        .says("will run twice")
+        .says("lower bounds")
+        .says("On the reference machine");
+    assert_eq!(
+        std::fs::read_to_string(lab.path("out")).unwrap(),
+        "input\ninput\n"
+    );
+    assert!(
+        !std::fs::read_to_string(lab.path("page.html"))
+            .unwrap()
+            .contains("<b>")
+    );
+
+    let suggested = ran.output.lines().last().unwrap();
+    let record = lab.json(&format!("rm out; {suggested} {BRIEF}"));
+    assert!(case(&record, "command/sh", "rust")["status"] == "ok" && lab.path("out").exists());
+}
+
+#[test]
+fn a_second_run_that_does_other_work_counts_nothing_unless_it_is_prepared() {
+    let lab = with_work();
+    let once = "--json -- sh -c 'test -e done || ./work count; : >done'";
+    let cost = json_of(&lab, &format!("{COST} {once}"));
+    assert!(
+        cost["counts"]["syscalls"].is_null()
+            && cost["reason"].as_str().unwrap().contains("--prepare")
+    );
+    assert!(
+        number(&json_of(&lab, &format!("{COST} --prepare 'rm done' {once}"))["counts"]["syscalls"])
+            > 5000.0
+    );
+}
+
+#[test]
+fn a_failure_gives_no_figure_and_nothing_is_left_running() {
+    let lab = with_work();
+    assert_eq!(
+        lab.run(&format!("{COST} -- false"))
+            .expect(1)
+            .says("status 1")
+            .output,
+        ""
+    );
+    lab.run(&format!("{COST} --pid 4194303"))
+        .expect(2)
+        .says("no process");
+    lab.run(
+        "latfloor run clock --out clock.json --quick; latfloor cost --floors clock.json -- true",
+    )
+    .expect(2)
+    .says("getpid/loop");
+    lab.run(&format!(
+        "./surround seccomp {COST} -- sh -c 'setsid sleep 99 & sleep 0.05'"
+    ))
+    .expect(0);
+    assert!(lab.processes().is_empty());
+}
+
+#[test]
+fn without_tracepoints_a_running_process_has_faults_and_the_rest_is_unknown() {
+    let lab = with_work();
+    for subject in ["--pid $!", "--system"] {
+        let ran = lab.run(&format!(
+            "(sleep 1; ./work count; sleep 1.3) & ./surround seccomp {COST} {subject} --for 2s --json; wait"
+        ));
+        let cost = ran.expect(0).json();
+        assert!(
+            cost["counts"]["syscalls"].is_null() && number(&cost["counts"]["faults"]) >= 2000.0,
+            "{cost}"
+        );
+        assert!(cost["reason"].as_str().unwrap().contains("tracepoints"));
+    }
+}
+
+#[test]
+#[ignore = "needs root and tracepoints"]
+fn with_tracepoints_a_running_process_is_counted_with_its_new_children() {
+    let lab = with_work();
+    let counted = |subject| {
+        let line = format!(
+            "(sleep 1; ./work count; sleep 1.3; :) & {COST} {subject} --for 2s --json; wait"
+        );
+        lab.run(&line).expect(0).json()["counts"].clone()
+    };
+    let process = counted("--pid $!");
+    assert!(
+        process["processes"] == 5 && (5000.0..6000.0).contains(&number(&process["syscalls"])),
+        "{process}"
+    );
+    assert!(number(&counted("--system")["syscalls"]) >= 5000.0);
+}
+
+#[test]
+fn against_a_record_the_same_counts_are_priced_there() {
+    let lab = with_work();
+    lab.write("here.json", &fixture());
+    lab.write("slow.json", &slowed("getpid", 2.0));
+    let cost = json_of(
+        &lab,
+        "latfloor cost --floors here.json --against slow.json --json -- dd if=/dev/zero of=/dev/null bs=1 count=50000",
+    );
+    let ratio = number(&cost["against"][0]["change_ns"]) / number(&cost["parts"][0]["ns"]);
+    assert!(
+        cost["parts"][0]["name"] == "syscalls" && (0.99..1.01).contains(&ratio),
+        "{cost}"
+    );
+}
