@@ -19,7 +19,7 @@ pub fn real() -> Record {
 pub fn zen3_runs() -> Vec<Record> {
     let path = |number| {
         format!(
-            "{}/results/machines/zen3/zen3-{number}.json.gz",
+            "{}/tests/fixtures/zen3-455cc90/zen3-{number}.json.gz",
             env!("CARGO_MANIFEST_DIR")
         )
     };
@@ -31,11 +31,7 @@ pub fn zen3_runs() -> Vec<Record> {
 /// Two sets of eight default runs, each from one boot of a shared guest whose neighbour came and
 /// went. The first is from the second release.
 pub fn runs_with_floors() -> [Vec<Record>; 2] {
-    [
-        "tests/fixtures/zen3-d051046",
-        "results/machines/zen3-floors",
-    ]
-    .map(|folder| {
+    ["tests/fixtures/zen3-d051046", "results/machines/zen3"].map(|folder| {
         let files = folders::files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
         folders::each(&files, Skip::Nothing, |_, record| record)
             .unwrap()

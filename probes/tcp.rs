@@ -57,7 +57,7 @@ fn main() -> ExitCode {
                 "spinning",
                 "a round trip between two CPUs, polling recv",
                 |bench| round_trips(bench, On::OtherCpu, libc::MSG_DONTWAIT),
-                "the network stack, netfilter, and the distance between the CPUs",
+                "the network stack, netfilter, and the core-to-core latency",
             )
             .varies_with(Unseen::CacheLines)
             .two_cpus(),

@@ -265,7 +265,7 @@ fn main() -> ExitCode {
             "sqpoll",
             "the same through a polling thread on the other CPU",
             through_polling_thread,
-            "the distance between the CPUs",
+            "the core-to-core latency",
         )
         .varies_with(Unseen::CacheLines)
         .with_reference()

@@ -264,10 +264,10 @@ fn main() -> ExitCode {
             CaseSpec::new(
                 "spin",
                 "hand-over, one way",
-                "a cache line handed between two spinning CPUs",
+                "a value handed between two spinning CPUs by a store and a load, so its cache line crosses twice",
                 spin,
             )
-            .moved_by("the distance between the CPUs, which in a VM is the host's choice")
+            .moved_by("the core-to-core latency, which in a VM depends on where the host puts the CPUs")
             .varies_with(Unseen::CacheLines)
             .two_cpus(),
         )

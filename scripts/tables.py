@@ -8,9 +8,11 @@ Usage: scripts/tables.py LATFLOOR [--check]
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
@@ -18,20 +20,57 @@ MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOT
 MACHINES = ROOT / "driver/analyse/reference/machines.json"
 
 
-def output(*command: str | Path) -> str:
-    wide = {**os.environ, "COLUMNS": "100"}
-    return subprocess.run(command, check=True, capture_output=True, encoding="utf-8", env=wide).stdout
+COMPARE = "compare results/reference.json results/reference-seccomp.json.gz getpid yield"
+LIMITS = "check results/reference.json --max 'wake/chain.p50 < 1ms' --max 'exec/main.p50 < 100us'"
+
+
+class Example(NamedTuple):
+    """Part of what latfloor prints for some arguments: the paragraphs that begin with these patterns."""
+
+    arguments: str
+    openings: list[str]
+    most_lines: int = 99
+
+
+EXAMPLES = {
+    "headline": Example("report results/reference.json", [r".*Linux \d", "The gap|Stalls"]),
+    "causes": Example("report results/reference.json --only jitter", ["Who took the time"], 7),
+    "gate-example": Example(COMPARE, ["B is slower", "Next"], 6),
+    "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
+    "limits": Example(LIMITS, ["Limits"]),
+    "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),
+    "fleet": Example("report results/machines/*/*-1.json.gz", ["This fleet", "Groups|Slower"], 12),
+    "watch-report": Example("report tests/fixtures/watch-format-1.jsonl", ["There were", "Who took"]),
+}
+
+
+def output(tool: str, arguments: str) -> str:
+    line = f"{shlex.quote(str(Path(tool).resolve()))} {arguments}"
+    narrow = {**os.environ, "COLUMNS": "80"}
+    ran = subprocess.run(line, shell=True, check=False, capture_output=True, encoding="utf-8", env=narrow, cwd=ROOT)
+    if not ran.stdout:
+        sys.exit(f"error: latfloor {arguments} printed nothing: {ran.stderr}")
+    return ran.stdout
+
+
+def excerpt(tool: str, example: Example) -> str:
+    paragraphs = output(tool, example.arguments).split("\n\n")
+    chosen = []
+    for opening in example.openings:
+        chosen += [paragraph for paragraph in paragraphs if re.match(opening, paragraph)][:1]
+    if not chosen:
+        sys.exit(f"error: latfloor {example.arguments} printed none of {example.openings}")
+    return "\n".join("\n\n".join(chosen).splitlines()[: example.most_lines])
 
 
 def generate(tool: str, name: str) -> str:
-    if name == "headline":
-        summary = output(tool, "report", RESULTS / "reference.json").split("\n\n")[0]
-        return f"```\n{summary}\n```\n"
-    if name == "watch-report":
-        answer = output(tool, "report", ROOT / "tests/fixtures/watch-format-1.jsonl").split("\n\nmachine")[0]
-        return f"```\n{answer}\n```\n"
+    saved_output = RESULTS / f"reference-{name}.txt"
+    if name in EXAMPLES:
+        return f"```\n{excerpt(tool, EXAMPLES[name])}\n```\n"
+    if saved_output.exists():
+        return f"```\n{saved_output.read_text(encoding='utf-8')}```\n"
     if name == "reference":
-        return output(tool, "report", RESULTS / "reference.json", "--markdown")
+        return output(tool, "report results/reference.json --markdown")
     return (RESULTS / f"reference-{name}.md").read_text(encoding="utf-8")
 
 
@@ -39,7 +78,7 @@ def main() -> int:
     if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--check"]):
         sys.exit(__doc__)
     tool = sys.argv[1]
-    fresh = {MACHINES: output(tool, "machines", "--against", RESULTS / "machines")}
+    fresh = {MACHINES: output(tool, "machines --against results/machines")}
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
         text = page.read_text(encoding="utf-8")
         fresh[page] = MARKED.sub(lambda found: found[1] + generate(tool, found[2]) + found[3], text)

@@ -132,7 +132,7 @@ struct floor find_floor(void)
 	if (has_peer_readings())
 		return (struct floor){.reason = "a reference finds none on two CPUs by itself; use latfloor run"};
 	if (!slice_count())
-		return (struct floor){.reason = "the witnesses could take no readings"};
+		return (struct floor){.reason = "it could not check whether the core was free"};
 	if (has_other_task())
 		return (struct floor){.reason = "another task was on its CPU"};
 	if (quiet_count() < FEWEST_SLICES || is_in_doubt())

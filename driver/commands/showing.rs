@@ -18,6 +18,9 @@ pub struct Showing {
     /// Print Markdown
     #[arg(long)]
     pub markdown: bool,
+    /// Print every detail, as a page does
+    #[arg(long)]
+    pub verbose: bool,
     /// Also write a self-contained page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -80,6 +83,13 @@ impl Showing {
                 Err(message) => exit = term::fail(message),
             }
         }
+        let document = || {
+            if self.verbose {
+                document()
+            } else {
+                document().in_brief()
+            }
+        };
         exit.or(term::print(&match (self.json, self.markdown) {
             (true, _) => json(),
             (_, true) => markdown::render(&document()),

@@ -138,7 +138,7 @@ pub fn comparison(comparison: &Comparison) -> Value {
         "overall": comparison.overall,
         "frequency": comparison.frequency,
         "sensitivity": sensitivity(comparison),
-        "summary": sum_up(comparison, "the same"),
+        "summary": sum_up(comparison),
     })
 }
 

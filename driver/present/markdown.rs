@@ -122,14 +122,10 @@ pub fn render(document: &Document) -> String {
             .map(|point| format!("- {}\n", escape(point)))
             .collect(),
         Block::Facts(all) => facts(all),
-        Block::Lines(lines) => facts(&Vec::from_iter(
-            lines
-                .iter()
-                .map(|line| (line.name.clone(), line.text.clone())),
-        )),
-        Block::Table(rows) => titled_table(rows),
+        Block::Table(rows) if rows.legend.is_empty() => titled_table(rows),
+        Block::Table(rows) => format!("{}\n{}\n", titled_table(rows), escape(&rows.legend)),
         Block::Command(line) => format!("    {}\n", printable(line)),
-        Block::Lead(answer) => render(answer),
+        Block::Lead(part) | Block::Details { full: part, .. } => render(part),
     };
     let mut text = String::new();
     for next in document.0.iter().map(block) {

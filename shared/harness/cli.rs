@@ -29,10 +29,10 @@ pub struct Conditions {
     /// The clock: the CPU's counter, clock_gettime, or the counter unless it is doubtful
     #[arg(long, default_value = "auto")]
     pub clock: Choice,
-    /// Which perf events to count, in a pass of their own
+    /// Which perf events to count, after measuring
     #[arg(long, default_value = "hardware")]
     pub events: Events,
-    /// How long to look for the causes of stalls, in a pass of its own, or `none` [default: as
+    /// How long to look for the causes of stalls, after measuring, or `none` [default: as
     /// long as the case was measured, up to 5s]
     #[arg(long, value_name = "TIME", value_parser = parse::time_or_none)]
     pub causes: Option<Duration>,

@@ -89,7 +89,7 @@ fn table(id: &str, cause_report: &CauseReport) -> Table {
             let is_timed = cause.lost_ns > 0.0;
             table.row([
                 cpu.to_string(),
-                super::text::shorten(&title(&cause.culprit), 40)
+                super::text::bounded_name(&title(&cause.culprit))
                     + if cause.inferred { " ?" } else { "" },
                 thousands(cause.count),
                 time_or_dash(is_timed.then_some(cause.lost_ns)),
@@ -118,13 +118,13 @@ pub fn describe(case: &Case) -> Document {
     document.table(table(&case.id, cause_report));
 
     let mut remark = format!(
-        "From {} of its own, ",
+        "This comes from a separate search for causes, which watched for {} ",
         time(cause_report.causes_observed_ns)
     );
     remark += match cause_report.method {
         Method::Tracepoints => "with the kernel's tracepoints.",
         Method::Schedstat => {
-            "without the privilege to trace: ? marks what is inferred from counters."
+            "without the privilege to trace. A cause with ? is inferred from the kernel's counters."
         }
     };
     let cpus = cpus_of(cause_report).len();
@@ -141,11 +141,11 @@ pub fn describe(case: &Case) -> Document {
     }
     if let Some(worst) = cause_report.explained.first() {
         let caveat = if cause_report.method == Method::Schedstat {
-            " A name there is only that of the largest cause of its kind."
+            " That names only the largest cause of each kind."
         } else {
             ""
         };
-        remark += &format!(" Its worst stall was {}.{caveat}", split(worst));
+        remark += &format!(" The longest delay then was {}.{caveat}", split(worst));
     }
     document.paragraph(Tone::Quiet.cell(remark));
     document

@@ -63,6 +63,8 @@ pub struct Table {
     pub title: String,
     pub columns: Vec<Column>,
     pub rows: Vec<Row>,
+    /// How to read it, which goes right below it.
+    pub legend: String,
 }
 
 impl Table {
@@ -77,6 +79,7 @@ impl Table {
             title: title.into(),
             columns: columns.iter().map(column).collect(),
             rows: Vec::new(),
+            legend: String::new(),
         }
     }
 
@@ -86,29 +89,23 @@ impl Table {
     }
 }
 
-/// A fact that never takes more than one line.
-#[derive(Debug, Clone, serde::Serialize)]
-pub struct SummaryLine {
-    pub name: String,
-    pub text: String,
-    /// A shorter form, for a terminal that is too narrow for `text`.
-    #[serde(skip)]
-    pub brief: Option<String>,
-}
-
 #[derive(Debug, Clone)]
 pub enum Block {
     Heading(String),
     Paragraph(Cell),
     Bullets(Vec<String>),
     Facts(Vec<(String, String)>),
-    Lines(Vec<SummaryLine>),
     Table(Table),
     /// A line for a shell. It is never wrapped, so that it can be pasted.
     Command(String),
     /// The main result. It comes first in a file or a page, but last on a terminal, where the end
     /// of the output is what stays in view.
     Lead(Document),
+    /// A short form, and the full one that `--verbose` and a page show in its place.
+    Details {
+        brief: Document,
+        full: Document,
+    },
 }
 
 #[derive(Debug, Clone, Default)]
@@ -154,6 +151,19 @@ impl Document {
 
     pub fn append(&mut self, other: Self) {
         self.0.extend(other.0);
+    }
+
+    pub fn details(&mut self, brief: Self, full: Self) {
+        self.0.push(Block::Details { brief, full });
+    }
+
+    /// The same document, with the short form of each part that has one.
+    pub fn in_brief(self) -> Self {
+        let shorten = |block| match block {
+            Block::Details { brief, .. } => brief.0,
+            other => vec![other],
+        };
+        Self(self.0.into_iter().flat_map(shorten).collect())
     }
 
     pub fn lead_with(&mut self, answer: Self) {

@@ -12,10 +12,12 @@ pub fn core(seen: &Witnesses) -> String {
     };
     match seen.shared {
         Some(shared) => format!(
-            "at about {frequency}, shared {} of the time",
+            "ran at about {frequency}, and a neighbour (another hardware thread) shared it {} of the time",
             percent(shared)
         ),
-        None => format!("at about {frequency}, never seen empty"),
+        None => format!(
+            "ran at about {frequency}, and was never seen without a neighbour (another hardware thread)"
+        ),
     }
 }
 
@@ -30,15 +32,18 @@ pub fn cycles(cycles: f64) -> String {
 pub fn describe(floor: &Floor) -> String {
     let mut text = time(floor.ns);
     if let (Some(low), Some(high)) = (floor.low, floor.high) {
-        text += &format!(" ({} to {})", time(low), time(high));
+        text += &format!(" (95 % interval {} to {})", time(low), time(high));
     }
     if let Some(estimate) = floor.cycles {
         text += &format!(", about {} cycles", cycles(estimate));
     }
     if let Some(core_to_core_ns) = floor.core_to_core_ns {
-        text += &format!(", at a distance of {}", time(core_to_core_ns));
+        text += &format!(", at a core-to-core latency of {}", time(core_to_core_ns));
     }
-    text + &format!(", from {} of the time", percent(floor.share))
+    text + &format!(
+        ". This is the median with the core to itself, which it had for {} of the time",
+        percent(floor.share)
+    )
 }
 
 /// The floor or the reason for none, and the case in its other states.
@@ -60,13 +65,13 @@ pub fn facts(case: &Case) -> Vec<(&'static str, String)> {
     facts.extend(
         case.other_floors
             .iter()
-            .map(|floor| ("also", describe(floor))),
+            .map(|floor| ("other floor", describe(floor))),
     );
     if let Some(shared) = case.shared().filter(|shared| shared.share >= 0.01) {
         facts.push((
             "shared",
             format!(
-                "{}, in the {} of the time that a neighbour was there",
+                "{}, in the {} of the time when a neighbour shared the core",
                 time(shared.ns),
                 percent(shared.share)
             ),

@@ -130,6 +130,9 @@ pub fn draw(table: &Table, screen: &mut Screen) {
         }
     }
 
+    if !table.legend.is_empty() {
+        screen.hanging("", 0, &table.legend, Tone::Quiet);
+    }
     let hidden = (0..table.columns.len()).filter(|index| !layout.shown.contains(index));
     let hidden: Vec<&str> = hidden
         .map(|index| table.columns[index].title.as_str())
@@ -137,7 +140,7 @@ pub fn draw(table: &Table, screen: &mut Screen) {
     if !hidden.is_empty() {
         screen.hanging(
             "",
-            MARGIN,
+            0,
             &format!("Left out at this width: {}.", hidden.join(", ")),
             Tone::Quiet,
         );

@@ -36,7 +36,7 @@ fn describe_case(case: &Case, document: &mut Document) {
 
     let ns = case.ns.unwrap_or_default();
     let mut figures = Table::new(
-        "As found",
+        "All samples",
         &[">samples", ">min", ">p50", ">p90", ">p99", ">p99.9", ">max"],
     );
     figures.row(
@@ -53,7 +53,7 @@ fn describe_case(case: &Case, document: &mut Document) {
         let caveat = if case.is_of_runs() {
             ""
         } else {
-            ", with the work between samples"
+            ", counting the untimed work between samples"
         };
         ("  uses", usage + caveat)
     }));

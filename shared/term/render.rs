@@ -1,9 +1,9 @@
 //! A document on a terminal.
 
-use super::document::{Block, Document, SummaryLine, Tone};
+use super::document::{Block, Document, Tone};
 use super::grid;
 use super::screen::Screen;
-use super::text::{printable, width, wrap};
+use super::text::{printable, width};
 
 impl Document {
     pub fn for_terminal(&self) -> String {
@@ -40,27 +40,11 @@ fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
                 }
             }
             Block::Command(line) => screen.line(&format!("  {}", printable(line))),
-            Block::Lines(lines) => draw_lines(lines, screen),
             Block::Table(table) => grid::draw(table, screen),
-            Block::Lead(answer) => draw_blocks(&Vec::from_iter(&answer.0), screen),
+            Block::Lead(part) | Block::Details { full: part, .. } => {
+                draw_blocks(&Vec::from_iter(&part.0), screen)
+            }
         }
-    }
-}
-
-fn draw_lines(lines: &[SummaryLine], screen: &mut Screen) {
-    let indent = indent_after(lines.iter().map(|line| &line.name));
-    let room = screen.columns.saturating_sub(indent).max(2);
-    for line in lines {
-        let brief = line.brief.as_ref().filter(|_| width(&line.text) > room);
-        let mut text = printable(brief.unwrap_or(&line.text));
-        if width(&text) > room {
-            text = wrap(&text, room - 1).swap_remove(0) + "…";
-        }
-
-        let name = printable(&line.name);
-        let padding = " ".repeat(indent - width(&name));
-        let name = screen.paint(&name, Tone::Strong);
-        screen.line(&format!("{name}{padding}{text}"));
     }
 }
 

@@ -34,7 +34,9 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
         };
         let peer = placement
             .peer_cpu
-            .map_or("no second CPU".into(), |cpu| format!("peers on CPU {cpu}"));
+            .map_or("with no second CPU".into(), |cpu| {
+                format!("and any second thread to CPU {cpu}")
+            });
         let mut text = format!("to CPU {}{isolated}, {peer}", placement.cpu);
         if placement.peer_is_same_type == Some(false) {
             text += ", a core of another type";
@@ -54,7 +56,7 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
         facts.push((
             "clock",
             format!(
-                "{} at {rate:.3} MHz, overhead {overhead} (part of every sample), step {step}",
+                "{} at {rate:.3} MHz, in steps of {step}; reading it adds {overhead} to every sample",
                 clock.source
             ),
         ));
@@ -102,7 +104,7 @@ pub fn stalls(case: &Case, stalls: &Stalls) -> String {
             plural(stalls.count, "stall")
         ),
         Kind::Latency => format!(
-            "{} of {} more than {threshold} late in {observed}",
+            "{} of {} wakes were more than {threshold} late, in {observed}",
             thousands(stalls.count),
             thousands(case.samples)
         ),
@@ -115,7 +117,7 @@ pub fn stalls(case: &Case, stalls: &Stalls) -> String {
         return cpus;
     }
     format!(
-        "{cpus}, {} of {} on all at once",
+        "{cpus}; {} of {} hit all of them at once",
         thousands(coincident),
         thousands(stalls.examined)
     )

@@ -43,13 +43,18 @@ fn split_word(word: &str, columns: usize) -> Vec<String> {
     parts
 }
 
-/// Breaks at spaces, but never between a number and its unit. There is at least one line.
-pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+/// Cuts only a name that is far longer than any real one, as a damaged record's may be.
+pub fn bounded_name(name: &str) -> String {
+    shorten(name, 60)
+}
+
+/// Splits at spaces, but never between a number and its unit.
+pub fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     for word in text.split(' ') {
         match words.last_mut() {
             Some(number)
-                if ["ns", "µs", "ms", "s", "%", "GHz", "MHz"]
+                if ["ns", "µs", "ms", "s", "min", "%", "GHz", "MHz"]
                     .contains(&word.trim_end_matches([',', '.', ';', ')', ':'])) =>
             {
                 *number += &format!(" {word}")
@@ -57,8 +62,13 @@ pub fn wrap(text: &str, columns: usize) -> Vec<String> {
             _ => words.push(word.into()),
         }
     }
+    words
+}
+
+/// There is at least one line.
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in words {
+    for word in words(text) {
         match lines.last_mut() {
             Some(line) if width(line) + 1 + width(&word) <= columns => *line += &format!(" {word}"),
             _ => lines.extend(split_word(&word, columns)),

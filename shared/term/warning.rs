@@ -173,7 +173,7 @@ impl Warning {
             ),
             Self::OtherTask { cases } => format!(
                 "Another task ran on the CPUs of {}. The floors leave that time out, and the \
-                 figures as found include it. Stop it, or choose other CPUs with --cpu and \
+ percentiles include it. Stop it, or choose other CPUs with --cpu and \
                  --peer-cpu.",
                 some_of(cases)
             ),
@@ -183,7 +183,7 @@ impl Warning {
                 some_of(libraries)
             ),
             Self::Unpinned => "gVisor accepts a pin and pins nothing, so the probes ran on any \
-                               CPU, and cases with a peer are left out. Run outside it for the \
+                               CPU, and cases with a second thread or process are left out. Run outside it for the \
                                machine's own figures."
                 .into(),
             Self::NoDevice => "the syncs never waited, so they can't have reached a device, and \
@@ -207,7 +207,7 @@ impl Warning {
                 time(*ns)
             ),
             Self::MissedLevel { like, sweep } => format!(
-                "it did not land on its level, and took about as long as {like}. A guest's cache \
+                "this test missed the cache level that it is meant for, and took about as long as {like}. A guest's cache \
                  sizes can be false, and others share the caches; see the real ones with \
                  latfloor sweep --over {sweep}."
             ),

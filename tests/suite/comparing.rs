@@ -17,15 +17,15 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
     lab.run("latfloor compare a a --check")
         .expect(1)
         .says("one run is on both sides")
-        .says("Nothing that is recorded differs")
-        .says("Boot-to-boot variation is unmeasured");
+        .says("No recorded setting differs")
+        .says("vary from one boot to the next");
     let ran = lab
         .run("latfloor compare a slow --check")
         .expect(4)
-        .says("slower in 2, faster in 0")
+        .says("slower than the baseline A in 2 of")
         .says("+60.0 %");
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
-    lab.run("latfloor compare a slow --markdown")
+    lab.run("latfloor compare a slow --markdown --verbose")
         .expect(0)
         .says("| **▲ slower** |");
     lab.run("latfloor compare slow a --check")
@@ -186,7 +186,7 @@ fn filters_narrow_a_comparison_a_history_and_a_report_and_a_misspelt_one_is_refu
 
     lab.run("latfloor compare a slow getpid tcp/local --check")
         .expect(0)
-        .says("It would have caught a slowdown of");
+        .says("can see a slowdown of");
     lab.run("latfloor compare a slow sleep --check")
         .expect(4)
         .says("B is slower in 1 of 3 cases: sleep/default");

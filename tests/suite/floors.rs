@@ -104,11 +104,11 @@ fn the_table_the_page_and_the_exports_carry_the_floor() {
     let ran = lab
         .run("latfloor report r --html page.html")
         .expect(0)
-        .says("case floor ± cycles p50 p99 max");
+        .says("case floor ± cycles typical p99 max");
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
     lab.run("cat page.html")
-        .says("Time alone")
-        .says("Time with a neighbour");
+        .says("Core to itself")
+        .says("a neighbour shared the core");
 
     let ns = number(&floor["ns"]);
     let export = |format| {

@@ -43,7 +43,7 @@ fn no_page_replaces_an_input_or_a_record() {
     ] {
         lab.run(&format!("latfloor {line}"))
             .expect(2)
-            .says("would replace the record");
+            .says("would replace");
     }
     lab.run("cmp a.json b.json && cmp a.json $FIXTURES/format-1.json && [ ! -e x-b.json ]")
         .expect(0);

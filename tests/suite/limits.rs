@@ -148,7 +148,7 @@ fn a_file_in_another_encoding_is_read_or_refused_with_the_cause() {
 #[test]
 fn a_fleet_is_judged_host_by_host_and_no_host_is_skipped() {
     let lab = Lab::new();
-    lab.run("cp -r $ROOT/results/machines/zen3 fleet; cp $FIXTURES/format-1.json fleet")
+    lab.run("cp -r $FIXTURES/zen3-455cc90 fleet; cp $FIXTURES/format-1.json fleet")
         .expect(0);
     let line = "latfloor check fleet --max 'getpid/syscall.p50 < 300ns'";
     lab.run(line)

@@ -35,7 +35,7 @@ fn text_from_a_record_stays_text_everywhere() {
         "report r r r",
         "compare r $FIXTURES/format-1.json",
         "history r",
-        "report $FIXTURES/format-1.json --against r",
+        "report $FIXTURES/format-1.json --against r --verbose",
     ] {
         let shown = lab
             .run(&format!("latfloor {line} --html page.html"))
@@ -147,7 +147,7 @@ fn a_fleet_marks_its_outlying_host() {
     let ran = lab
         .run("latfloor report fleet")
         .expect(0)
-        .says("8 hosts, 1 outlying: 1 slower, 0 only faster")
+        .says("1 slower than the others, and 0 only faster")
         .says("case median web-2 web-0")
         .says("- web-2: tcp/");
     assert_eq!(
@@ -178,7 +178,7 @@ fn pages_are_clean_in_a_browser() {
                  fleet.html; latfloor compare $FIXTURES/boot-mitigations-off.json \
                  $FIXTURES/boot-mitigations-auto.json --html boots.html; latfloor compare \
                  fleet/web-0.json fleet/web-2.json --html pair.html; latfloor history \
-                 $ROOT/results/machines/zen3 --html history.html; latfloor check fleet --max \
+                 $FIXTURES/zen3-455cc90 --html history.html; latfloor check fleet --max \
                  'wake/idle.p50 < 1s' --html check.html; latfloor sweep --over tcp.size=64..1K \
                  --rounds 2 --time 3ms --html sweep.html; latfloor report \
                  $FIXTURES/watch-format-1.jsonl --html night.html";
@@ -194,7 +194,7 @@ fn an_export_of_many_records_names_and_dates_each() {
     let lab = Lab::new();
     let export = |format| {
         lab.run(&format!(
-            "latfloor export $ROOT/results/machines/zen3 --case tcp/local --impl rust --format \
+            "latfloor export $FIXTURES/zen3-455cc90 --case tcp/local --impl rust --format \
              {format}"
         ))
     };

@@ -138,7 +138,7 @@ fn a_false_cache_size_is_noticed() {
     Lab::new()
         .run(&line)
         .expect(0)
-        .says("did not land on its level");
+        .says("missed the cache level");
 }
 
 #[test]

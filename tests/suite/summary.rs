@@ -5,60 +5,51 @@ use crate::support::*;
 const REPORT: &str = "latfloor report $ROOT/results/reference.json";
 const COMPARE: &str =
     "latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json";
-const NAMES: [&str; 12] = [
-    "machine",
-    "getpid/syscall",
-    "yield/process",
-    "wake/idle",
-    "sleep/default",
-    "exec/main",
-    "tcp/blocking",
-    "tail",
-    "neighbour",
-    "finding 1",
-    "finding 2",
-    "finding 3",
+const OPERATIONS: [&str; 6] = [
+    "System call",
+    "Process switch",
+    "Waking an idle CPU",
+    "Oversleep",
+    "Process start",
+    "TCP round trip",
 ];
 
 #[track_caller]
 fn assert_is_the_summary(text: &str) {
-    let lines: Vec<&str> = text
-        .lines()
-        .map(|line| line.trim_start_matches("- **"))
-        .collect();
+    let mut wanted =
+        OPERATIONS
+            .into_iter()
+            .chain(["reference VMs", "Stalls", "Neighbour", "That saves about"]);
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
     assert!(
-        lines.len() == NAMES.len()
-            && lines
-                .iter()
-                .zip(NAMES)
-                .all(|(line, name)| line.starts_with(name)),
+        wanted.all(|words| text.contains(words)) && !text.contains("getpid/loop"),
         "{text}"
     );
 }
 
 #[test]
-fn text_markdown_and_the_page_begin_with_twelve_lines() {
+fn text_markdown_and_the_page_begin_with_the_summary() {
     let lab = Lab::new();
     for line in [
-        format!("COLUMNS=60 {REPORT}"),
+        format!("COLUMNS=80 {REPORT}"),
         format!("{REPORT} --markdown --html page.html"),
     ] {
         assert_is_the_summary(
             lab.run(&line)
                 .expect(0)
                 .output
-                .split("\n\n")
-                .next()
-                .unwrap(),
+                .split_once("Every case")
+                .unwrap()
+                .0,
         );
     }
+
+    let page = lab
+        .run("sed 's/id=.ladder.*//; s/<[^>]*>/ /g' page.html")
+        .expect(0)
+        .output;
+    assert_is_the_summary(page.split_once("Every case on one scale").unwrap().0);
     let page = std::fs::read_to_string(lab.path("page.html")).unwrap();
-    let first_list = page.split_once("</dl>").unwrap().0;
-    assert!(
-        NAMES
-            .iter()
-            .all(|name| first_list.contains(&format!("<dt>{name}</dt>")))
-    );
     assert_eq!(
         page.matches("<table>").count(),
         page.matches("<table><caption>").count()
@@ -66,7 +57,44 @@ fn text_markdown_and_the_page_begin_with_twelve_lines() {
 }
 
 #[test]
-fn a_very_uncertain_floor_shows_its_interval_and_gets_no_rank() {
+fn a_whole_run_takes_at_most_130_lines_and_verbose_has_the_rest() {
+    let lab = Lab::new();
+    let records = lab
+        .run("ls $ROOT/results/machines/*/*-1.json.gz $ROOT/results/reference.json")
+        .expect(0)
+        .output;
+    for record in records.lines() {
+        let text = lab
+            .run(&format!("COLUMNS=80 latfloor report {record}"))
+            .expect(0)
+            .output;
+        assert!(
+            text.lines().count() <= 130 && !text.contains('…') && text.contains("fsync/overwrite"),
+            "{text}"
+        );
+    }
+    lab.run(&format!("{REPORT} --verbose"))
+        .expect(0)
+        .says("Who took the time")
+        .says("What slows every operation");
+}
+
+#[test]
+fn a_gap_to_the_reference_machines_names_the_mitigations_that_differ() {
+    let machines = "$ROOT/results/machines";
+    let lab = Lab::new();
+    let against = |other| {
+        lab.run(&format!(
+            "latfloor report {machines}/zen3/zen3-1.json.gz --against {machines}/{other}"
+        ))
+    };
+    against("icelake").says("lacks CPU mitigations that run here: buffer clearing, retpolines");
+    against("skylake").says("that this machine does not: page-table isolation");
+    assert!(!against("zen3").output.contains("The gap"));
+}
+
+#[test]
+fn a_very_uncertain_floor_is_not_given_in_the_summary() {
     let lab = Lab::new();
     let mut record = fixture();
     let cases = record["cases"].as_array_mut().unwrap();
@@ -75,7 +103,7 @@ fn a_very_uncertain_floor_shows_its_interval_and_gets_no_rank() {
     lab.write("wide.json", &record);
     lab.run("latfloor report wide.json")
         .expect(0)
-        .says("floor 100 ns: unsure, from 50.0 ns to 200 ns, and so not ranked");
+        .says("System call unsure");
 }
 
 #[test]
@@ -83,13 +111,13 @@ fn a_very_uncertain_floor_shows_its_interval_and_gets_no_rank() {
 fn a_terminal_ends_with_them_within_its_width() {
     let ran = Lab::new()
         .run(&format!(
-            "NO_COLOR=1 script -qec 'stty cols 72; {REPORT}' /dev/null"
+            "NO_COLOR=1 script -qec 'stty cols 76; {REPORT}' /dev/null"
         ))
         .expect(0);
     let text = ran.output.replace('\r', "");
-    assert_is_the_summary(text.rsplit("\n\n").next().unwrap());
+    assert_is_the_summary(text.rsplit_once("--verbose").unwrap().1);
     assert!(
-        text.lines().all(|line| line.chars().count() <= 72),
+        text.lines().all(|line| line.chars().count() <= 76),
         "{text}"
     );
 }
@@ -97,7 +125,7 @@ fn a_terminal_ends_with_them_within_its_width() {
 #[test]
 fn no_line_is_wider_than_columns_or_begins_with_half_a_figure() {
     let lab = Lab::new();
-    let runs = "$ROOT/results/machines/zen3";
+    let runs = "$FIXTURES/zen3-455cc90";
     let commands = [
         REPORT,
         COMPARE,
@@ -129,8 +157,8 @@ fn no_line_is_wider_than_columns_or_begins_with_half_a_figure() {
 #[test]
 fn a_comparison_opens_with_its_verdict_and_folds_its_long_tables() {
     let lab = Lab::new();
-    let line = "latfloor compare $ROOT/results/machines/zen3/zen3-1.json.gz \
-                $ROOT/results/machines/zen3/zen3-2.json.gz --threshold 50 --markdown";
+    let line = "latfloor compare $FIXTURES/zen3-455cc90/zen3-1.json.gz \
+                $FIXTURES/zen3-455cc90/zen3-2.json.gz --threshold 50 --markdown --verbose";
     let markdown = lab
         .run(line)
         .expect(0)
@@ -153,6 +181,26 @@ fn a_comparison_opens_with_its_verdict_and_folds_its_long_tables() {
 }
 
 #[test]
+fn a_comparison_prints_only_what_changed_with_its_interval() {
+    let lab = Lab::new();
+    lab.write("slow.json", &slowed("tcp/local", 3.0));
+    let ran = lab
+        .run("COLUMNS=80 latfloor compare $FIXTURES/format-1.json slow.json")
+        .expect(0);
+    let row = ran
+        .output
+        .lines()
+        .find(|line| line.starts_with("  tcp/local"))
+        .unwrap();
+    assert!(row.contains("3.00×") && row.contains("× to "), "{row}");
+    assert!(
+        ran.output.lines().count() < 45 && !ran.output.contains("  exec/main"),
+        "{}",
+        ran.output
+    );
+}
+
+#[test]
 fn the_built_in_machines_are_the_published_records_and_against_takes_their_place() {
     let lab = Lab::new();
     assert_eq!(
@@ -165,12 +213,11 @@ fn the_built_in_machines_are_the_published_records_and_against_takes_their_place
     lab.write("slow-box.json", &slowed("tcp/", 3.0));
     lab.run("latfloor report $FIXTURES/format-1.json --against slow-box.json")
         .expect(0)
-        .says("faster than 1 of only 1 known")
-        .says("like 1 of only 1 known")
-        .says("this run slow-box");
-    lab.run("latfloor report $FIXTURES/format-1.json --against $ROOT/results/machines/zen3")
+        .says("1 reference VM")
+        .says("in brackets is of typical times");
+    lab.run("latfloor report $FIXTURES/format-1.json --verbose --against $FIXTURES/zen3-455cc90")
         .expect(0)
-        .says("1 known machine")
+        .says("1 reference VM")
         .says("5 runs");
     lab.run("latfloor run --against missing")
         .expect(2)

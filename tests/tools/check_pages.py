@@ -1,4 +1,4 @@
-"""Opens pages in Chromium, and fails on a console message, a request, or a clipped or overlapping label.
+"""Opens pages in Chromium, and fails on a console message, a request, or a clipped, split or overlapping label.
 
 Usage: PAGE...    With SCREENSHOTS=FOLDER it also saves what it saw.
 """
@@ -20,6 +20,22 @@ BOXES = """() => [...document.querySelectorAll('figure, .rung')].filter(group =>
         const box = (index && !(node instanceof SVGElement) ? range : node).getBoundingClientRect();
         return [node.textContent.slice(0, 40), box.left, box.top, box.right, box.bottom];
     }))"""
+# Each number with its unit, and each case's name, that a line break runs through.
+SPLIT = r"""() => {
+    const found = [];
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+        for (const match of texts.currentNode.data.matchAll(/[\d.,]+ ([nµm]?s\b|%)|\b[a-z]+\/[a-z0-9-]+/g)) {
+            const range = document.createRange();
+            range.setStart(texts.currentNode, match.index);
+            range.setEnd(texts.currentNode, match.index + match[0].length);
+            if (new Set([...range.getClientRects()].map(box => Math.round(box.top))).size > 1) found.push(match[0]);
+        }
+    }
+    return found;
+}"""
+LADDER_TOP = "document.querySelector('#ladder .rung:not(.head)')?.getBoundingClientRect().bottom ?? 0"
+FIRST_SCREEN = 800
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -63,6 +79,10 @@ def faults_in(browser: Browser, path: Path, view: View) -> list[str]:
         faults.append("the page is wider than the window")
     if page.locator("script, img, iframe").count():
         faults.append("text became markup")
+    faults += [f"'{text}' is split" for text in page.evaluate(SPLIT)]
+    if view.width > 1000 and page.locator(".answer").count() and page.evaluate(LADDER_TOP) > FIRST_SCREEN:
+        faults.append("the ladder is not on the first screen")
+
     groups = [[Box(*box) for box in group] for group in page.evaluate(BOXES)]
     assert groups, "the page has no chart"
     for group, *labels in groups:

@@ -1,8 +1,20 @@
 //! What a kernel does about a vulnerability, and how its cost can be measured.
 
 /// A variant's name is also its id, from which a campaign makes the name of a folder.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
 pub enum Mechanism {
     PageTableIsolation,
     BufferClearing,

@@ -1,14 +1,13 @@
-//! Reference machines, and how a run ranks among them.
+//! Reference machines, and the range of their figures.
 
+use super::mitigations::mechanism::Mechanism;
+use super::mitigations::running::{Running, running};
 use crate::figure::digest::Digest;
-use latfloor::record::{Case, Hypervisor, Kind, Record, rounded};
+use latfloor::record::{Case, Host, Hypervisor, Kind, Record, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-
-/// Two figures within this factor of each other count as equal.
-const ALIKE: f64 = 1.1;
 
 /// The medians over a machine's runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,6 +21,8 @@ pub struct ReferenceMachine {
     pub name: String,
     pub machine: String,
     pub runs: usize,
+    pub mitigations: Vec<Mechanism>,
+    pub idle_driver: String,
     /// By the case's id, settings and revision.
     cases: BTreeMap<String, ReferenceFigures>,
 }
@@ -29,7 +30,17 @@ pub struct ReferenceMachine {
 /// The part of a record that a reference machine is built from.
 pub struct ReferenceRun {
     machine: String,
+    mitigations: Vec<Mechanism>,
+    idle_driver: String,
     digests: Vec<Digest>,
+}
+
+/// The mitigations that slow a probe on this host.
+pub fn paid_mitigations(host: &Host) -> Vec<Mechanism> {
+    let paid = running(host).into_iter().filter(Running::is_worth_a_boot);
+    paid.map(|running| running.mechanism)
+        .filter(|mechanism| !mechanism.is_a_catch_all())
+        .collect()
 }
 
 impl ReferenceRun {
@@ -44,7 +55,12 @@ impl ReferenceRun {
                 .any(|case| case.id == id && case.matrix.is_some())
         };
         digests.retain(|digest| digest.kind == Kind::Latency && !is_matrix(&digest.id));
-        Self { machine, digests }
+        Self {
+            machine,
+            mitigations: paid_mitigations(&record.host),
+            idle_driver: record.host.idle_driver.clone(),
+            digests,
+        }
     }
 }
 
@@ -88,6 +104,14 @@ impl ReferenceMachine {
                 .map(|run| run.machine.clone())
                 .unwrap_or_default(),
             runs: runs.len(),
+            mitigations: runs
+                .last()
+                .map(|run| run.mitigations.clone())
+                .unwrap_or_default(),
+            idle_driver: runs
+                .last()
+                .map(|run| run.idle_driver.clone())
+                .unwrap_or_default(),
             cases: by_case.into_iter().filter_map(figures).collect(),
         }
     }
@@ -104,57 +128,46 @@ impl ReferenceMachine {
     }
 }
 
-#[derive(Debug)]
-pub struct Ranking {
-    pub machines: usize,
-    pub faster_than: usize,
-    pub slower_than: usize,
-    pub fastest: ReferenceFigures,
-    pub slowest: ReferenceFigures,
+/// The fastest and the slowest reference machine in one case, each with its figure.
+pub struct Range<'a> {
+    pub fastest: (&'a ReferenceMachine, f64),
+    pub slowest: (&'a ReferenceMachine, f64),
+    /// How many machines have a figure.
+    pub count: usize,
+    /// False if none of them has a floor, so that the figures are p50s.
+    pub is_of_floors: bool,
 }
 
-/// Ranks a case by comparing floor with floor, or p50 with p50 where either side lacks a floor.
-/// Returns `None` if no reference machine has the case.
-pub fn ranking(
+/// `None` if no reference machine has the case, or if the run was emulated and so says nothing of hardware.
+pub fn range<'a>(
     record: &Record,
     case: &Case,
-    reference_machines: &[ReferenceMachine],
-) -> Option<Ranking> {
-    let p50 = case
-        .figures()?
-        .p50
+    machines: &'a [ReferenceMachine],
+) -> Option<Range<'a>> {
+    case.figures()
         .filter(|_| record.host.runs_on() != Hypervisor::Emulator)?;
-    let floor = case.floor.as_ref().map(|floor| floor.ns);
-    let comparable = |theirs: &ReferenceFigures| ReferenceFigures {
-        floor: floor.and(theirs.floor),
-        ..*theirs
+    let all = || {
+        machines
+            .iter()
+            .filter_map(|machine| Some((machine, machine.figures(case)?)))
     };
-    let mut theirs: Vec<ReferenceFigures> = reference_machines
-        .iter()
-        .filter_map(|machine| machine.figures(case))
-        .map(comparable)
-        .collect();
-    theirs.order_by(|a, b| {
-        a.floor
-            .unwrap_or(a.p50)
-            .total_cmp(&b.floor.unwrap_or(b.p50))
-    });
+    let is_of_floors = all().any(|(_, figures)| figures.floor.is_some());
 
-    let ratios = || {
-        theirs.iter().map(|theirs| match (floor, theirs.floor) {
-            (Some(ours), Some(theirs)) => ours / theirs,
-            // A neighbour may have raised our p50. Their floor is at most their p50, so we are
-            // slower only if our floor is above that.
-            (Some(ours), None) if p50 > theirs.p50 => (ours / theirs.p50).max(1.0),
-            _ => p50 / theirs.p50,
-        })
-    };
-    Some(Ranking {
-        machines: theirs.len(),
-        faster_than: ratios().filter(|ratio| *ratio < 1.0 / ALIKE).count(),
-        slower_than: ratios().filter(|ratio| *ratio > ALIKE).count(),
-        fastest: theirs.first()?.clone(),
-        slowest: theirs.last()?.clone(),
+    let mut theirs = Vec::new();
+    for (machine, figures) in all() {
+        let ns = if is_of_floors {
+            figures.floor
+        } else {
+            Some(figures.p50)
+        };
+        theirs.extend(ns.map(|ns| (machine, ns)));
+    }
+    theirs.order_by_number(|(_, ns)| *ns);
+    Some(Range {
+        fastest: *theirs.first()?,
+        slowest: *theirs.last()?,
+        count: theirs.len(),
+        is_of_floors,
     })
 }
 
@@ -163,50 +176,53 @@ mod tests {
     use super::*;
     use crate::specimen::{beside_neighbour, case, record};
 
+    fn machine(case: Case) -> ReferenceMachine {
+        ReferenceMachine::new(
+            String::new(),
+            &[ReferenceRun::new(&record([case]), String::new())],
+        )
+    }
+
+    fn ends(ours: Case, machines: &[ReferenceMachine]) -> Option<(f64, f64, bool)> {
+        let ours = record([ours]);
+        let range = range(&ours, &ours.cases[0], machines)?;
+        Some((
+            range.fastest.1.round(),
+            range.slowest.1.round(),
+            range.is_of_floors,
+        ))
+    }
+
     #[test]
-    fn a_neighbour_makes_no_machine_slower_and_other_settings_do_not_count() {
-        let machine = |case| {
-            ReferenceMachine::new(
-                String::new(),
-                &[ReferenceRun::new(&record([case]), String::new())],
-            )
-        };
-        let mut larger = beside_neighbour(900.0, 0.1);
-        larger.settings.insert("size".into(), 9000.into());
+    fn a_range_never_mixes_floors_with_p50s() {
         let machines = [
-            beside_neighbour(130.0, 0.1),
-            case("a/b", &[120.0]),
             case("a/b", &[80.0]),
-            larger,
+            beside_neighbour(130.0, 0.1),
+            beside_neighbour(170.0, 0.1),
         ]
         .map(machine);
-
-        // Its floor is 100, and its p50 150.
-        let ours = record([beside_neighbour(100.0, 0.9)]);
-        let ranking = ranking(&ours, &ours.cases[0], &machines).unwrap();
         assert_eq!(
-            [ranking.machines, ranking.faster_than, ranking.slower_than],
-            [3, 1, 1]
+            ends(case("a/b", &[1.0]), &machines),
+            Some((130.0, 170.0, true))
+        );
+        assert_eq!(
+            ends(case("a/b", &[1.0]), &machines[..1]),
+            Some((80.0, 80.0, false))
         );
     }
 
     #[test]
-    fn a_case_is_ranked_only_against_its_own_revision() {
-        let at = |revision| {
-            record([Case {
-                revision,
-                ..case("a/b", &[100.0])
-            }])
+    fn another_revision_or_other_settings_do_not_count() {
+        let machines = [machine(case("a/b", &[100.0]))];
+        let mut larger = case("a/b", &[100.0]);
+        larger.settings.insert("size".into(), 9000.into());
+        let revised = Case {
+            revision: 1,
+            ..case("a/b", &[100.0])
         };
-        let machines = [0, 0, 1].map(|revision| {
-            let run = ReferenceRun::new(&at(revision), String::new());
-            ReferenceMachine::new(String::new(), &[run])
-        });
-
-        let compared_with = [0, 1, 2].map(|revision| {
-            let ours = at(revision);
-            ranking(&ours, &ours.cases[0], &machines).map(|ranking| ranking.machines)
-        });
-        assert_eq!(compared_with, [Some(2), Some(1), None]);
+        assert_eq!(
+            [ends(larger, &machines), ends(revised, &machines)],
+            [None; 2]
+        );
     }
 }

@@ -66,6 +66,7 @@ fn cancel(path: &Path) -> Checked<Exit> {
     let showing = Showing {
         json: false,
         markdown: false,
+        verbose: false,
         html: None,
     };
     Ok(saved.or(show(&folder, &showing, true)?))

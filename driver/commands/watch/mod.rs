@@ -238,6 +238,7 @@ impl Arguments {
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut header = arguments.header()?;
     let showing = Showing {
+        verbose: false,
         json: false,
         markdown: arguments.markdown,
         html: arguments.html.clone(),

@@ -3,7 +3,7 @@
 use latfloor::record::rounded;
 use serde::Serialize;
 
-pub const UNTESTED: &str = " (untested).";
+const UNTESTED: &str = " (untested).";
 
 #[derive(Debug, Serialize)]
 pub struct Worded {
@@ -14,6 +14,22 @@ pub struct Worded {
     pub effect_ns: Option<f64>,
     /// Whether it is about stalls, and not a cost of every operation.
     pub stalls: bool,
+    /// What following it would save, or why it is advised, in a few words.
+    #[serde(skip)]
+    pub gain: Option<String>,
+}
+
+impl Worded {
+    pub fn in_brief(&self) -> String {
+        let action = self
+            .action
+            .strip_suffix(UNTESTED)
+            .map_or(self.action.clone(), |action| format!("{action}."));
+        match &self.gain {
+            Some(gain) => format!("{action} {gain}"),
+            None => self.action.clone(),
+        }
+    }
 }
 
 /// What to do, and why.
@@ -31,6 +47,11 @@ impl Advice {
         }
     }
 
+    /// Advice on how to find out more, which promises no saving.
+    pub fn next_step(action: impl Into<String>, evidence: String) -> Self {
+        Self::measured(action, evidence)
+    }
+
     pub fn untested(action: impl Into<String>, evidence: String) -> Self {
         Self {
             action: action.into() + UNTESTED,
@@ -45,6 +66,7 @@ impl Advice {
             action: self.action,
             effect_ns: effect_ns.map(rounded),
             stalls: false,
+            gain: None,
         }
     }
 }

@@ -60,7 +60,7 @@ pub fn task(blamed: &Blamed, host: &Host) -> Advice {
         (false, false) => format!("Stop {name}, which runs on every CPU"),
         // A kernel thread can't be stopped, and works for something else.
         (true, _) => {
-            return Advice::untested(format!("Find what keeps {name} busy"), evidence(blamed));
+            return Advice::next_step(format!("Find what keeps {name} busy"), evidence(blamed));
         }
     };
     Advice::measured(action, evidence(blamed))

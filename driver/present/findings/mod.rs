@@ -10,10 +10,10 @@ mod witnessed;
 
 use crate::analyse::findings::{self, Finding};
 use crate::analyse::mitigations::estimate::CostEstimate;
-pub use advice::{Advice, UNTESTED, Worded};
+pub use advice::{Advice, Worded};
 use latfloor::record::{Host, Hypervisor, Record, Setting, UNKNOWN};
 use latfloor::term::document::Document;
-use latfloor::term::units::{number, percent, plural, time};
+use latfloor::term::units::{percent, plural, time};
 
 /// The lasting costs and the causes of stalls, each under its own heading.
 pub fn lists(findings: &[Worded]) -> Document {
@@ -31,9 +31,28 @@ pub fn lists(findings: &[Worded]) -> Document {
 pub fn of(record: &Record) -> Vec<Worded> {
     let word = |finding: &Finding| Worded {
         stalls: finding.is_of_stalls(),
+        gain: gain(finding),
         ..advice(finding, &record.host).worded(finding.into(), finding.effect_ns())
     };
     findings::of(record).iter().map(word).collect()
+}
+
+fn gain(finding: &Finding) -> Option<String> {
+    let operation = match finding {
+        Finding::TimerSlack { .. } => "sleep",
+        Finding::BlockingCost { .. } => "round trip",
+        Finding::IdleWake { .. } => "wake",
+        Finding::BusyTask(blamed)
+        | Finding::DeviceInterrupts(blamed)
+        | Finding::FrequentInterrupts(blamed) => {
+            return Some(format!("It takes {} of a CPU.", percent(blamed.share())));
+        }
+        _ => return None,
+    };
+    Some(format!(
+        "That saves about {} per {operation}.",
+        time(finding.effect_ns()?)
+    ))
 }
 
 fn advice(finding: &Finding, host: &Host) -> Advice {
@@ -102,8 +121,8 @@ fn mitigations(estimate: &CostEstimate) -> Advice {
         .map(|priced| super::view::mechanisms::title(priced.running.mechanism).into())
         .collect();
     let getpid = super::view::mitigations::getpid(estimate).unwrap_or_default();
-    Advice::untested(
-        "Price the mitigations with latfloor boots",
+    Advice::next_step(
+        "Measure what the CPU mitigations cost, with latfloor boots",
         format!("The kernel runs {}. {getpid}", titles.join(", ")),
     )
 }
@@ -170,20 +189,20 @@ fn timer_slack(default: f64, tight: f64, slack: f64, host: &Host) -> Advice {
     let beyond = default - tight - slack;
     let longer = if beyond > 0.02 * slack {
         format!(
-            " Another {} goes with it, which suggests that the longer sleep goes deeper idle.",
+            " Without the slack it is another {} sooner, which suggests that the longer sleep lets the CPU idle more deeply.",
             time(beyond)
         )
     } else {
         String::new()
     };
     let evidence = format!(
-        "A sleep ends {} late, and {} of that is timer slack.{longer} That leaves {} for {rest}.",
+        "A sleep ends {} late, and {} of that is timer slack, by which the kernel may delay a timer.{longer} The remaining {} goes to {rest}.",
         time(default),
         time(slack.min(default - tight)),
         time(tight)
     );
     Advice::measured(
-        "Call prctl(PR_SET_TIMERSLACK, 1) where sleeps must be on time",
+        "Lower the timer slack in your program, with prctl(PR_SET_TIMERSLACK, 1)",
         evidence,
     )
 }
@@ -196,7 +215,10 @@ fn blocking_cost(blocking: f64, spinning: f64) -> Advice {
         time(blocking),
         time(spinning)
     );
-    Advice::measured("Poll sockets, on CPUs that you can spare", evidence)
+    Advice::measured(
+        "Busy-poll your sockets, if you can spare the CPUs",
+        evidence,
+    )
 }
 
 fn idle_wake(
@@ -207,16 +229,12 @@ fn idle_wake(
     host: &Host,
 ) -> Advice {
     let mut evidence = format!(
-        "Waking an idle CPU takes {}: {} more than a local wake",
+        "Waking a thread on an idle CPU takes {}, which is {} more than on the same CPU",
         time(idle),
         time(idle - local)
     );
     if let Some(ns) = cache_line {
-        evidence += &format!(
-            ", and {} times the {} of handing over a cache line",
-            number(idle / ns),
-            time(ns)
-        );
+        evidence += &format!(". A spinning thread would need only {}", time(ns));
     }
     if let Some(ns) = recently_idle {
         let why = match host
@@ -227,8 +245,8 @@ fn idle_wake(
             None => "deep idle states or the end of halt polling".into(),
         };
         evidence += &format!(
-            ". One that has only just gone idle takes {}, which suggests {why}; latfloor explain \
-             awake tries keeping it awake",
+            ". A CPU that has only just gone idle takes {}, so the rest is probably {why}. To see what \
+             keeping it awake would save, run latfloor explain awake",
             time(ns)
         );
     }

@@ -13,12 +13,12 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
     let cpus = stalls.per_cpu.len().max(1) as u64;
     let longest = seen
         .longest_ns
-        .map(|ns| format!(", the longest {}", time(ns)));
+        .map(|ns| format!(", the longest of them {}", time(ns)));
     let overlap = match seen.overlap {
         Overlap::OneCpu => String::new(),
         Overlap::Never => "; none hit all CPUs at once".into(),
         Overlap::ByChance { stalls } => format!(
-            "; {} hit all CPUs at once, as chance would have it",
+            "; {} hit all CPUs at once, which is no more than chance",
             thousands(stalls)
         ),
         Overlap::Often { stalls } => format!(
@@ -36,10 +36,13 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
         time(stalls.observed_ns),
         longest.unwrap_or_default()
     );
+    if action == WATCH_LONGER {
+        return Advice::next_step(action, evidence);
+    }
     Advice::untested(action, evidence)
 }
 
-const WATCH_LONGER: &str = "Look for longer, with latfloor watch --priority idle";
+const WATCH_LONGER: &str = "Find what causes the stalls, with latfloor watch --priority idle";
 
 /// What to do about stalls that come from beneath the kernel. A larger cause inside the machine goes
 /// first, because it is easier to mend and may be behind them too.
@@ -70,7 +73,7 @@ fn larger_cause(seen: &ObservedStalls) -> String {
         .largest_inside
         .as_ref()
         .map(|larger| causes::title(&larger.culprit));
-    name.map(|name| format!(". Over gaps of all lengths, though, {name} took the most time"))
+    name.map(|name| format!(". Counting short interruptions too, {name} took the most time"))
         .unwrap_or_default()
 }
 
@@ -83,11 +86,11 @@ fn by_culprit(seen: &ObservedStalls, host: &Host) -> Option<(String, String)> {
     let name = causes::title(culprit);
 
     let mut cause = format!(
-        "In the pass for causes, {name} took {} of the longest stalls' time",
+        "In a separate search for causes, the time of the longest stalls went to {name} ({})",
         percent(*share)
     );
     for (other, share) in others {
-        cause += &format!(", {} {}", causes::title(other), percent(*share));
+        cause += &format!(", and to {} ({})", causes::title(other), percent(*share));
     }
     Some(match culprit.kind {
         CauseKind::Host => (beneath(seen, host), cause + &larger_cause(seen)),

@@ -25,7 +25,7 @@ fn rules_on_medians_need_their_evidence() {
     for (code, words, first, second, sets_off, does_not) in [
         (
             "timer-slack",
-            "50.0 µs of that is timer slack. Another 8.00 µs",
+            "Without the slack it is another 8.00 µs",
             ("sleep/default", 64e3),
             "sleep/tight",
             6e3,
@@ -229,7 +229,7 @@ fn a_neighbour_is_named_with_its_cost_in_place_of_noise() {
     assert_finds(
         &witnessed(Some(0.4), explained),
         "neighbour",
-        "40 % of the time. Beside it the median case took 1.50 times",
+        "40 % of the time. A typical case then took 1.50 times",
     );
     assert_finds(&witnessed(None, erratic()), "no-empty-core", "never rests");
     assert_finds(&witnessed(Some(0.0), erratic()), "noisy-run", "unexplained");
@@ -271,7 +271,11 @@ fn a_moving_core_to_core_latency_a_throttled_core_and_hidden_siblings_are_named(
             },
         ]
     });
-    assert_finds(&moving, "distance", "100 ns near and 160 ns far");
+    assert_finds(
+        &moving,
+        "distance",
+        "100 ns at the lowest, and 160 ns at a higher one",
+    );
     assert_finds(
         &seen(|seen| seen.ghz[0] = 2.0),
         "frequency",
@@ -292,7 +296,7 @@ fn a_machine_is_told_of_a_hypervisor_only_if_it_shows_one() {
     assert_finds(
         &record,
         "timer-slack",
-        "44.0 µs of that is timer slack. That leaves 20.0 µs for the kernel and the hypervisor",
+        "The remaining 20.0 µs goes to the kernel and the hypervisor",
     );
 }
 
@@ -371,7 +375,7 @@ fn a_culprit_is_blamed_for_what_it_took_and_in_place_of_a_guess() {
     assert_finds(
         &visited(CauseKind::Host, 3e6),
         "cpu-stalls",
-        "backup took 100 % of the longest stalls' time",
+        "went to backup (100 %)",
     );
 
     let mut interrupted = visited(CauseKind::Interrupt, 9e5);
@@ -422,7 +426,7 @@ fn stalls_with_several_causes_name_them_unless_most_is_unexplained() {
     assert_finds(
         &named,
         "cpu-stalls",
-        "the quota took 40 % of the longest stalls' time, the host 30 %.",
+        "went to the quota (40 %), and to the host (30 %).",
     );
     assert_finds(&with_unexplained(3e6), "cpu-stalls", "No one cause");
 }

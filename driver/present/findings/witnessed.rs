@@ -14,16 +14,16 @@ pub fn neighbour(
     host: &Host,
 ) -> Advice {
     let mut text = format!(
-        "Another thread shared the measuring core for {} of the time",
+        "A neighbour, on the core's other hardware thread, shared the measuring core for {} of the time",
         percent(share)
     );
     if let Some(share) = peer_share {
-        text += &format!(", and the peer's for {}", percent(share));
+        text += &format!(", and the second CPU's core for {}", percent(share));
     }
     if let Some(Slowdown { typical, worst, .. }) = cost {
         let SlowedCase { case, floor, other } = worst;
         text += &format!(
-            ". Beside it the median case took {typical:.2} times as long, and {case} {} against {}",
+            ". A typical case then took {typical:.2} times as long. The worst was {case}, with {} in place of {}",
             time(*other),
             time(*floor)
         );
@@ -41,7 +41,7 @@ pub fn neighbour(
     };
     Advice::measured(
         action,
-        text + ". The floors leave that time out, and the figures as found include it.",
+        text + ". The floors leave that time out, and the percentiles include it.",
     )
 }
 
@@ -51,7 +51,7 @@ pub fn no_empty_core(beside_load: bool) -> Advice {
     } else {
         "Measure for longer with --budget, or on another CPU with --cpu"
     };
-    let evidence = "The measuring core was never seen empty. Either the run gave too few readings, or a \
+    let evidence = "The measuring core was never seen free. Either the run gave too few readings, or a \
                     neighbour never rests. There are no floors, and the other figures may be well above them.";
     Advice::untested(action, evidence.into())
 }
@@ -64,8 +64,8 @@ pub fn frequency(low: f64, high: f64, has_cycles: bool, host: &Host) -> Advice {
     };
     let evidence = format!(
         "The core's frequency moved between {low:.2} and {high:.2} GHz, through power limits, \
-         heat or a governor. Each floor leaves out the stretches well below its case's usual \
-         frequency."
+         heat or a governor. Each floor leaves out the moments when it was well below the usual \
+ frequency."
     );
     Advice::untested(action, evidence)
 }
@@ -90,12 +90,12 @@ pub fn core_to_core_latency(
     };
     let seen: Vec<String> = latencies.iter().map(describe).collect();
     let mut text = format!(
-        "The distance between the two CPUs moved: a cache line crossed in {} of the time",
-        seen.join(" and in ")
+        "The core-to-core latency between the two CPUs changed during the run: it was {} of the time",
+        seen.join(", and ")
     );
     if let Some(SlowedCase { case, floor, other }) = cost.map(|cost| &cost.worst) {
         text += &format!(
-            ". {case} takes {} near and {} far",
+            ". {case} takes {} at the lowest, and {} at a higher one",
             time(*floor),
             time(*other)
         );
@@ -118,7 +118,7 @@ pub fn noise(noisy: &[String], cases: usize, witnessed: bool) -> Advice {
     let evidence = if witnessed {
         format!(
             "Some noise is unexplained: {which} {moved}, with no change in the neighbour, the \
-             distance or the frequency."
+ core-to-core latency or the frequency."
         )
     } else {
         format!("This run is too noisy to trust in detail: {which} {moved}.")

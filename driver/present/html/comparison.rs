@@ -93,7 +93,8 @@ fn changes(comparison: &Comparison) -> Markup {
         "shaded: within the threshold",
     ];
     html! {
-        h2 { "The change in each floor, or else p50" }
+        h2 { "How much each case changed from A to B" }
+        p.legend-text { "Each is the change in the floor, which is the median with the core to itself. A case without one shows its p50." }
         (ladder::legend(&legend))
         div.ladder.changes {
             @for cases in changed_first(comparison).chunks(20) {

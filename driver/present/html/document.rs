@@ -1,6 +1,7 @@
 //! A document as HTML.
 
 use latfloor::term::document::{Block, Cell, Column, Document, Row, Table, Tone};
+use latfloor::term::text::words;
 use maud::{Markup, html};
 
 pub fn class(cell: &Cell) -> Option<&'static str> {
@@ -10,6 +11,17 @@ pub fn class(cell: &Cell) -> Option<&'static str> {
         Tone::Strong => Some("strong"),
         Tone::Good => Some("good"),
         Tone::Bad => Some("bad"),
+    }
+}
+
+/// Keeps a browser from breaking a line between a number and its unit, or inside a name such as `wake/pipe-cross`.
+pub fn prose(text: &str) -> Markup {
+    const LONGEST_KEPT_WHOLE: usize = 30;
+    html! {
+        @for (position, word) in words(text).iter().enumerate() {
+            @if position > 0 { " " }
+            @if word.contains([' ', '-', '/']) && word.len() <= LONGEST_KEPT_WHOLE { span.whole { (word) } } @else { (word) }
+        }
     }
 }
 
@@ -36,7 +48,7 @@ pub fn table(table: &Table) -> Markup {
     html! {
         div.scroll tabindex="0" {
             table {
-                caption { (table.title) }
+                caption { (prose(&table.title)) }
                 thead {
                     tr {
                         @for column in &table.columns { th data-left[!column.is_aligned_right] { (column.title) } }
@@ -45,6 +57,7 @@ pub fn table(table: &Table) -> Markup {
                 tbody { @for each in &table.rows { (row(each, &table.columns)) } }
             }
         }
+        @if !table.legend.is_empty() { p.legend-text { (prose(&table.legend)) } }
     }
 }
 
@@ -52,15 +65,13 @@ pub fn render(document: &Document) -> Markup {
     html! {
         @for block in &document.0 {
             @match block {
-                Block::Heading(text) => { h2 { (text) } }
-                Block::Paragraph(cell) => { p class=[class(cell)] { (cell.text) } }
-                Block::Bullets(points) => { ul { @for point in points { li { (point) } } } }
+                Block::Heading(text) => { h2 { (prose(text)) } }
+                Block::Paragraph(cell) => { p class=[class(cell)] { (prose(&cell.text)) } }
+                Block::Bullets(points) => { ul { @for point in points { li { (prose(point)) } } } }
                 Block::Facts(facts) => {
-                    dl { @for (name, value) in facts { dt { (name) } dd { (value) } } }
+                    dl { @for (name, value) in facts { dt { (name) } dd { (prose(value)) } } }
                 }
-                Block::Lines(lines) => {
-                    dl { @for line in lines { dt { (line.name) } dd { (line.text) } } }
-                }
+                Block::Details { full, .. } => { (render(full)) }
                 Block::Table(rows) => { (table(rows)) }
                 Block::Command(line) => { pre.scroll tabindex="0" { code { (line) } } }
                 Block::Lead(answer) => { section.answer { (render(answer)) } }

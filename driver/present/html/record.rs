@@ -1,7 +1,7 @@
 //! The page of one record.
 
 use super::axis::Axis;
-use super::document::render;
+use super::document::{prose, render};
 use super::{chart, ladder, witnesses};
 use crate::analyse::limits::Judged;
 use crate::analyse::reference::ReferenceMachine;
@@ -12,7 +12,7 @@ use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Implementation, Record};
 use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::naming::Named;
-use latfloor::term::units::{thousands, time_or_dash};
+use latfloor::term::units::{plural, thousands, time_or_dash};
 use latfloor::term::{floor, summary};
 use maud::{Markup, html};
 
@@ -27,7 +27,7 @@ fn rung(case: &Case, axis: &Axis, with_floors: bool) -> Markup {
     };
     let ns = case.figures().copied().unwrap_or_default();
     let Some(p50) = ns.p50.map(|p50| axis.at(p50)) else {
-        return html! { div.rung { span { (name) } p.quiet { (case.excuse()) } } };
+        return html! { div.rung { span { (name) } p.quiet { (prose(&case.excuse())) } } };
     };
 
     let floor = case.floor.as_ref().map(|floor| floor.ns);
@@ -51,16 +51,21 @@ fn overview(subjects: &[(&str, Vec<ShownCase>)]) -> Markup {
         with_floors |= line.case.floor.is_some();
     }
     let axis = Axis::log_time(extent, 6);
-    let columns = &["floor", "p50", "p99", "max"][usize::from(!with_floors)..];
+    let columns = &["floor", "typical", "p99", "max"][usize::from(!with_floors)..];
     let mut legend = if with_floors {
-        vec!["● floor", "○ p50 as found"]
+        vec!["● floor", "○ typical (p50)"]
     } else {
-        vec!["● p50"]
+        vec!["● typical (p50)"]
     };
-    legend.extend(["━ to p99", "─ to max", "* averages of batches"]);
+    legend.extend([
+        "━ to p99",
+        "─ to max",
+        "* timed in batches, which hides the tail",
+    ]);
 
     html! {
         h2 { "Every case on one scale" }
+        p.legend-text { "A case is one measured operation. The scale is logarithmic, and each name leads to its case's charts." }
         (ladder::legend(&legend))
         div.ladder.floors[with_floors] #ladder {
             @for (subject, lines) in subjects {
@@ -103,7 +108,14 @@ fn figures(measured: &[&Case]) -> Document {
     let mut table = Table::new(
         "Figures",
         &[
-            "in", ">floor", ">p50", ">p99", ">p99.9", ">max", ">min", ">samples",
+            "written in",
+            ">floor",
+            ">typical",
+            ">p99",
+            ">p99.9",
+            ">max",
+            ">min",
+            ">samples",
         ],
     );
     for case in measured {
@@ -115,9 +127,9 @@ fn figures(measured: &[&Case]) -> Document {
         table.row(cells);
     }
 
-    let mut remark = format!("Per {}.", summary::per(measured[0]));
+    let mut remark = format!("Each figure is for one {}.", summary::per(measured[0]));
     if let Some(usage) = summary::usage(measured[0]) {
-        remark += &format!(" With the work between samples, each uses {usage}.");
+        remark += &format!(" Each uses {usage}, counting the untimed work between samples.");
     }
     let mut document = Document::default();
     document.table(table);
@@ -138,7 +150,7 @@ fn card(line: &ShownCase, run_ms: u64) -> Markup {
     html! {
         article id=(anchor(case)) {
             h3 { (case.title()) }
-            p { (description(case)) "." }
+            p { (prose(&description(case))) "." }
             @if case.figures().is_some() {
                 (render(&floor_facts(case)))
                 (charts(&measured, run_ms))
@@ -146,9 +158,9 @@ fn card(line: &ShownCase, run_ms: u64) -> Markup {
                 @if let Some(chart) = super::causes::chart(case) { (chart) }
                 @if let Some(chart) = super::matrix::chart(case) { (chart) }
             } @else {
-                p { (case.excuse()) }
+                p { (prose(&case.excuse())) }
             }
-            @for note in notes(line) { p { (note) } }
+            @for note in notes(line) { p { (prose(&note)) } }
         }
     }
 }
@@ -180,27 +192,30 @@ pub fn page(
     limits: Option<&Judged>,
 ) -> String {
     let mut top = Document::default();
+    let mut rest = Document::default();
     if record.sweep.is_none() {
-        top.lead_with(view::record::answer(record, reference_machines, limits));
-        top.append(view::summary::beside_reference_machines(
-            record,
-            reference_machines,
-        ));
-        top.heading("The run");
+        let mut answer = view::record::answer(record, reference_machines, limits);
+        if !record.warnings.is_empty() {
+            answer.paragraph(format!(
+                "This run has {}, which you will find below the chart.",
+                plural(record.warnings.len() as u64, "warning")
+            ));
+        }
+        top.lead_with(answer);
     }
-    top.facts(
-        header(record)
-            .into_iter()
-            .filter(|(name, _)| *name != "machine"),
-    );
-    top.append(findings::lists(&findings::of(record)));
-    summary::warnings(record, &mut top);
+
+    summary::warnings(record, &mut rest);
+    rest.append(findings::lists(&findings::of(record)));
+    rest.append(view::references::table(record, reference_machines));
+    rest.heading("The run");
+    rest.facts(header(record));
 
     let subjects = by_subject(record);
     let body = html! {
         (render(&top))
         (super::sweep::charts(record))
         (overview(&subjects))
+        (render(&rest))
         @if let Some(charts) = witnesses::over_time(record) { (charts) }
         @for (_, lines) in &subjects {
             @for lines in lines.chunk_by(|a, b| a.case.probe() == b.case.probe()) {

@@ -39,7 +39,7 @@ pub fn populations(case: &Case) -> Option<Markup> {
         chart::outline(distribution, class, &x, |count| y.at(count * weight))
     });
     Some(chart::figure(
-        "Time alone (filled) and shared (dashed)",
+        "Core to itself (filled), or shared (dashed)",
         &x,
         &y,
         outlines,
@@ -62,7 +62,7 @@ fn neighbour(rounds: &[&Round], x: &Axis) -> Markup {
                 width=(percent(width)) height=(percent(height)) {}
         }
     };
-    let caption = "Time with a neighbour on the measuring core";
+    let caption = "How much of the time a neighbour shared the core";
     chart::figure(caption, x, &y, moments.iter().enumerate().map(bar))
 }
 
@@ -81,7 +81,7 @@ fn core_to_core_latency(rounds: &[&Round], x: &Axis) -> Option<Markup> {
         .step_by(points.len().div_ceil(MOST_DOTS))
         .map(dot);
     Some(chart::figure(
-        "A cache line's hand-over between the two CPUs",
+        "The core-to-core latency between the two CPUs",
         x,
         &y,
         dots,
@@ -94,6 +94,10 @@ pub fn over_time(record: &Record) -> Option<Markup> {
     let x = Axis::elapsed(record.duration_ms as f64 * 1e6);
     Some(html! {
         h2 { "The hardware over the run" }
+        p.legend-text {
+            "A neighbour is whatever runs on the other hardware thread of the same core, which in a VM is usually another tenant. "
+            "The core-to-core latency is the time to hand a cache line over, and changes when the host moves a virtual CPU."
+        }
         div.charts {
             (neighbour(&rounds, &x))
             @if let Some(chart) = core_to_core_latency(&rounds, &x) { (chart) }

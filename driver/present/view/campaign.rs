@@ -234,7 +234,7 @@ pub fn verdict(campaign: &Campaign, costs: &Costs) -> Option<Document> {
 
     let mut document = Document::default();
     document.paragraph(Tone::Strong.cell(format!(
-        "Of {}, {baseline} is slower than {other} in {}, faster in {}, within the threshold in {} \
+        "Of {}, the configuration \"{baseline}\" is slower than \"{other}\" in {}, faster in {}, within the threshold in {} \
          and unclear in {}.",
         plural(costs.cases.len() as u64, "case"),
         count(Verdict::Slower),
@@ -294,8 +294,8 @@ pub fn costs(campaign: &Campaign, costs: &Costs) -> Document {
 
     document.table(table);
     let mut legend = format!(
-        "A cost is in a case's floor, or else its p50, and its share is of the figure in \
-         {baseline}."
+        "A cost is the time that \"{baseline}\" adds to a case's floor, or to its p50 if it has no floor. The share is \
+         that cost as a part of the case's whole time."
     );
     if campaign.configurations.len() > 2 {
         legend += " Mitigations overlap and stand in for each other, so the parts need not add \

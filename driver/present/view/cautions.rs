@@ -172,8 +172,8 @@ fn message(warning: &ComparisonWarning) -> String {
             )
         }
         ComparisonWarning::NoDifference => {
-            "The two sides agree in every fact that both could read. Any change is therefore noise, or \
-             has a cause that latfloor can't see."
+            "No recorded setting differs between A and B. Any change is noise, or has a cause that \
+ latfloor can't see."
                 .into()
         }
         ComparisonWarning::PartlyMissing {
@@ -187,14 +187,16 @@ fn message(warning: &ComparisonWarning) -> String {
             titles(cases)
         ),
         ComparisonWarning::OneBoot { a, b } => format!(
-            "Boot-to-boot variation is unmeasured: A has {} and B has {}. For a change that \
+            "Figures also vary from one boot to the next, which this can't show: A has {} and B has {}. For a change that \
              needs a reboot, compare folders with {FEWEST_RUNS} or more boots each.",
             plural(*a as u64, "boot"),
             plural(*b as u64, "boot")
         ),
         ComparisonWarning::Partial(side) => format!("Side {side} has a run that was interrupted."),
         ComparisonWarning::Throttled(side) => {
-            format!("A CPU quota throttled side {side}, so its tails are throttling.")
+            format!(
+                "A CPU quota throttled side {side}, so its slowest samples show the quota and not the machine."
+            )
         }
         ComparisonWarning::Emulated => {
             "These timings come from software emulation, and are not hardware costs.".into()

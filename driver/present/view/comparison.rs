@@ -9,7 +9,7 @@ use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::text::shorten;
+use latfloor::term::text::bounded_name;
 use latfloor::term::units::{number, percent, plural, thousands, time};
 
 pub fn name(quantity: Quantity) -> &'static str {
@@ -138,7 +138,8 @@ pub fn side(side: &SideSummary) -> String {
         Some(boots) => format!("{records} from {}", plural(boots as u64, "boot")),
         None => records,
     };
-    match &side.label {
+    // The sides of `ab` are labelled with just their letters.
+    match side.label.as_ref().filter(|label| label.len() > 1) {
         Some(label) => format!("{label}, {size}"),
         None => size,
     }
@@ -154,39 +155,32 @@ pub fn sides(comparison: &Comparison) -> Document {
         .map(|case| &case.usual)
         .max_by_key(|change| change.units);
     let basis = most.map(|change| {
-        format!(
-            "{} a side{}; ",
-            plural(change.units as u64, unit(change)),
-            if change.unit == SamplingUnit::PairedRounds {
-                ", interleaved"
-            } else {
-                ""
+        let units = plural(change.units as u64, unit(change));
+        match change.unit {
+            SamplingUnit::PairedRounds => {
+                format!("A and B took turns, for {units} (fresh processes) each. ")
             }
-        )
+            SamplingUnit::Rounds => {
+                format!("Each side had up to {units} (fresh processes) for each case. ")
+            }
+            SamplingUnit::Runs | SamplingUnit::Boots => format!("Each side had {units}. "),
+        }
     });
-    let watched = comparison
-        .cases
-        .iter()
-        .any(|case| case.of(Quantity::TimeLost).is_some());
-    let has_floors = comparison.cases.iter().any(|case| case.floors.is_some());
-    let usual = if has_floors {
-        "a floor or a p50"
+    let has_tails = comparison.cases.iter().any(|case| case.tail.is_some());
+    let for_tails = if has_tails {
+        format!(", or {p99} % for a p99 and for stalls")
     } else {
-        "a p50"
+        String::new()
     };
     let method = format!(
-        "{}the threshold is {p50} % of {usual} and {p99} % of a p99{}",
-        basis.unwrap_or_default(),
-        if watched {
-            ", of time lost or of a rate of stalls"
-        } else {
-            ""
-        }
+        "{}The threshold, below which no change counts, is {p50} %{for_tails}.",
+        basis.unwrap_or_default()
     );
+
     document.facts([
         ("A", side(&comparison.a)),
         ("B", side(&comparison.b)),
-        ("basis", method),
+        ("method", method),
     ]);
     if !comparison.host_differences.is_empty() {
         let mut facts = Vec::new();
@@ -227,10 +221,10 @@ fn table(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> Table 
         format!("The change in {}{unit}", name(quantity)),
         &[
             "case",
-            ">A",
+            ">A?",
             ">B",
             ">change",
-            ">95 % interval?",
+            ">95 % interval",
             "verdict on B",
         ],
     );
@@ -251,7 +245,7 @@ fn table(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> Table 
         };
         let [a, b] = values(quantity, change);
         let cells = vec![
-            shorten(&case_title(&case.name), 25).into(),
+            bounded_name(&case_title(&case.name)).into(),
             a.into(),
             b.into(),
             tone.cell(size),
@@ -282,7 +276,7 @@ pub fn tables(comparison: &Comparison) -> Document {
             document.table(table);
             if quantity == Quantity::P99 {
                 document.paragraph(Tone::Quiet.cell(
-                    "These are of a typical round. In one with under 100 samples, the slowest stands in.",
+                    "Each p99 is that of a typical round. Where a round had under 100 samples, its slowest stands in.",
                 ));
             }
         }
@@ -292,6 +286,12 @@ pub fn tables(comparison: &Comparison) -> Document {
         "The core-to-core latency at each floor on two CPUs",
         core_to_core_latencies(comparison),
     );
+    document.append(not_compared(comparison));
+    document
+}
+
+fn not_compared(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
     let unmatched = comparison.unmatched.iter().map(|case| {
         let title = case_title(&case.name);
         let [a, b] = [&case.a, &case.b].map(presence);

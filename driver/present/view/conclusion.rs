@@ -1,7 +1,8 @@
 //! How a comparison opens: its verdict, the largest changes, and what it could have seen.
 
 use super::cautions::case_title;
-use super::comparison::{interval, name, ratio, sides, size, tables, values, verdict_in_words};
+use super::changes::{self, ShownChange, with_verdict};
+use super::comparison::{name, ratio, sides, size};
 use crate::analyse::compare::{CaseChange, Comparison};
 use crate::figure::change::Change;
 use crate::figure::thresholds::FEWEST_RUNS;
@@ -9,91 +10,100 @@ use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::statistics::order::{median, quantile};
-use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::units::{number, plural, some_of};
-
-const LARGEST_SHOWN: usize = 5;
 
 fn titles<'a>(cases: impl Iterator<Item = &'a CaseChange>) -> Vec<String> {
     cases.map(|case| case_title(&case.name)).collect()
 }
 
+/// The largest few, each with its size.
+fn largest(changes: &[ShownChange]) -> String {
+    let describe = |ShownChange {
+                        case,
+                        quantity,
+                        change,
+                    }: &ShownChange| {
+        let figure = if *quantity == case.lead() {
+            String::new()
+        } else {
+            format!(" in {}", name(*quantity))
+        };
+        format!(
+            "{} ({}{figure})",
+            case_title(&case.name),
+            size(change).unwrap_or("from or to none".into())
+        )
+    };
+    some_of(&Vec::from_iter(changes.iter().map(describe)))
+}
+
 fn headline(comparison: &Comparison) -> String {
-    let slower = titles(comparison.regressions());
+    let slower = with_verdict(comparison, Verdict::Slower);
     let judged = comparison
         .gating()
-        .filter(|case| case.leading().was_judged());
-    let judged = plural(judged.count() as u64, "case");
+        .filter(|case| case.leading().was_judged())
+        .count();
+    let of_all = |count| {
+        if judged == 1 {
+            String::new()
+        } else {
+            format!(" in {count} of {judged} cases")
+        }
+    };
 
     let mut text = if !slower.is_empty() {
         format!(
-            "B is slower in {} of {judged}: {}.",
-            slower.len(),
-            some_of(&slower)
+            "B is slower than the baseline A{}: {}.",
+            of_all(slower.len().to_string()),
+            largest(&slower)
         )
     } else if comparison.frequency_regression().is_some() {
-        "B is slower, because its core ran at a lower frequency.".into()
+        "B is slower than the baseline A, because its core ran at a lower frequency.".into()
     } else if let Some(obstacle) = comparison.obstacles.first() {
         format!(
-            "No case was shown to be slower, but that is no pass: {}.",
+            "B was not shown to be slower than the baseline A, but it can't pass: {}.",
             super::cautions::obstacle(obstacle)
         )
     } else {
-        format!("B was not found slower in any of {judged}.")
+        format!(
+            "B was not found slower than the baseline A{}.",
+            of_all("any".into())
+        )
     };
 
-    let is_faster = |case: &&CaseChange| case.leading().verdict == Verdict::Faster;
-    let faster = titles(comparison.gating().filter(is_faster));
+    let faster = with_verdict(comparison, Verdict::Faster);
     if !faster.is_empty() {
-        text += &format!(" It is faster in {}: {}.", faster.len(), some_of(&faster));
+        text += &format!(
+            " It is faster{}: {}.",
+            of_all(faster.len().to_string()),
+            largest(&faster)
+        );
     }
     if !comparison.warnings.is_empty() {
         text += &format!(
-            " It comes with {}.",
-            plural(comparison.warnings.len() as u64, "warning")
+            " Read the {} too.",
+            if comparison.warnings.len() == 1 {
+                "warning"
+            } else {
+                "warnings"
+            }
         );
     }
     text
 }
 
-/// The change in a case's leading figure if it has one, and otherwise in its p50 or its tail.
-fn main_change(case: &CaseChange) -> Option<(Quantity, &Change)> {
-    case.changes()
-        .find(|(_, change)| change.verdict.is_change())
-}
-
-fn largest_changes(comparison: &Comparison) -> Vec<String> {
-    let mut changes = Vec::new();
-    for case in comparison.gating() {
-        changes.extend(main_change(case).map(|(quantity, change)| (case, quantity, change)));
-    }
-    changes
-        .order_by_number(|(_, _, change)| -change.ratio.map_or(f64::MAX, |ratio| ratio.ln().abs()));
-
-    let describe = |(case, quantity, change): (&CaseChange, Quantity, &Change)| {
-        let [a, b] = values(quantity, change);
-        let unit = if change.cycles.is_some() {
-            " cycles"
-        } else {
-            ""
-        };
-        let size = size(change)
-            .map(|size| format!(", {size}"))
-            .unwrap_or_default();
-        format!(
-            "{} is {}, in {}: {a} to {b}{unit}{size} ({})",
-            case_title(&case.name),
-            change.verdict,
-            name(quantity),
-            interval(change)
-        )
-    };
-    changes
-        .into_iter()
-        .take(LARGEST_SHOWN)
-        .map(describe)
-        .collect()
+/// Where to look for the cause of a regression.
+fn next_step(comparison: &Comparison) -> Option<String> {
+    comparison.regressions().next()?;
+    let keys = comparison
+        .host_differences
+        .iter()
+        .map(|difference| difference.key.clone());
+    Some(match Vec::from_iter(keys) {
+        none if none.is_empty() => "No recorded setting differs between A and B, so look for a cause outside them, or measure B again.".into(),
+        keys => format!("Start with the settings that differ between A and B: {}.", some_of(&keys)),
+    })
 }
 
 fn together(comparison: &Comparison) -> Vec<(&'static str, String)> {
@@ -105,23 +115,27 @@ fn together(comparison: &Comparison) -> Vec<(&'static str, String)> {
     {
         let [middle, low, high] = [overall.ratio, overall.low, overall.high].map(ratio);
         let cases = overall.cases;
-        facts.push(("overall", format!("The floors of the {cases} steady cases changed by {middle} on average ({low} to {high}).")));
+        facts.push(("Overall", format!("The {cases} steady cases, whose floors repeat from run to run, changed by {middle} on average ({low} to {high}).")));
     }
-    if let Some(frequency) = &comparison.frequency {
+    if let Some(frequency) = comparison
+        .frequency
+        .as_ref()
+        .filter(|frequency| (frequency.ratio - 1.0).abs() >= 0.02)
+    {
         let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
         let change = ratio(frequency.ratio);
-        facts.push(("frequency", format!("The core ran at {a} GHz in A and {b} GHz in B ({change}). Steady cases are judged in cycles, which leaves that out.")));
+        facts.push(("Frequency", format!("The core ran at {a} GHz in A and {b} GHz in B ({change}). Steady cases are judged in cycles, which leaves that out.")));
     }
     facts
 }
 
-/// The smallest slowdown that would have been caught in so large a share of the changes, and in how
-/// many of them that is.
-fn caught(changes: &[&Change], share: f64) -> Option<String> {
-    let detectable = Vec::from_iter(changes.iter().filter_map(|change| change.detectable));
-    let size = quantile(detectable.iter().copied(), share)?;
-    let count = detectable.iter().filter(|own| **own <= size).count();
-    Some(format!("{} in {count} of {}", ratio(size), changes.len()))
+/// A slowdown, as "5 %" or "2.4 times".
+fn slowdown(size: f64) -> String {
+    if size < 2.0 {
+        format!("{:.0} %", (100.0 * (size - 1.0)).max(1.0))
+    } else {
+        format!("{size:.1} times")
+    }
 }
 
 /// How small a change would have been caught, in how many cases, and what would do better.
@@ -129,38 +143,47 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
     let (steady, others): (Vec<&CaseChange>, Vec<&CaseChange>) = comparison
         .gating()
         .partition(|case| case.is_steady && case.lead() == Quantity::Floor);
-    let steady = Vec::from_iter(steady.iter().map(|case| case.leading()));
-    let others = Vec::from_iter(others.iter().map(|case| case.leading()));
+    let other_kind = if steady.is_empty() {
+        "case"
+    } else {
+        "other case"
+    };
+
+    let mut parts = Vec::new();
+    for (cases, kind) in [(steady, "steady case"), (others, other_kind)] {
+        let detectable = Vec::from_iter(cases.iter().filter_map(|case| case.leading().detectable));
+        let Some(size) = quantile(detectable.iter().copied(), 0.9) else {
+            continue;
+        };
+        let count = detectable.iter().filter(|own| **own <= size).count();
+        let which = match cases.len() {
+            1 => case_title(&cases[0].name),
+            all if all == count => format!("all {}", plural(all as u64, kind)),
+            all => format!("{count} of the {}", plural(all as u64, kind)),
+        };
+        parts.push(format!("{} in {which}", slowdown(size)));
+    }
     let tails = comparison
         .gating()
         .filter_map(|case| case.of(Quantity::P99)?.detectable);
-
-    let kind = if steady.is_empty() {
-        "cases"
-    } else {
-        "other cases"
-    };
-    let parts = [
-        caught(&steady, 0.9).map(|caught| format!("{caught} steady cases")),
-        caught(&others, 0.9).map(|caught| format!("{caught} {kind}")),
-        median(tails).map(|size| format!("{} in the typical p99", ratio(size))),
-    ];
-    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    parts.extend(median(tails).map(|size| format!("{} in a typical p99", slowdown(size))));
 
     let largest_unit = comparison.gating().map(|case| case.usual.unit).max()?;
     let advice = match largest_unit {
-        SamplingUnit::PairedRounds => "More --rounds would catch smaller ones.".into(),
+        SamplingUnit::PairedRounds => {
+            "To see smaller ones, lower --threshold or give more --rounds.".into()
+        }
         SamplingUnit::Rounds => format!(
-            "For smaller ones, compare {FEWEST_RUNS} or more runs a side, or use latfloor ab."
+            "To see smaller ones, compare {FEWEST_RUNS} or more runs a side, or use latfloor ab."
         ),
         SamplingUnit::Runs | SamplingUnit::Boots => {
-            "More runs a side would catch smaller ones.".into()
+            "To see smaller ones, compare more runs a side.".into()
         }
     };
     (!parts.is_empty()).then(|| {
         format!(
-            "It would have caught a slowdown of {}. {advice}",
-            parts.join("; ")
+            "This comparison can see a slowdown of {}. {advice}",
+            super::text::with_and(&Vec::from_iter(parts.iter().map(String::as_str)))
         )
     })
 }
@@ -184,11 +207,12 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
         (!tails.is_empty()).then(|| format!("the tail of {}", some_of(&tails))),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| parts.join("; "))
+    (!parts.is_empty()).then(|| format!("Nothing can be said of {}.", parts.join("; or of ")))
 }
 
-/// Counts the verdicts in a sentence or two. `same` is the wording for `Verdict::Same`.
-pub fn sum_up(comparison: &Comparison, same: &str) -> String {
+/// Counts the verdicts in a sentence or two, for the JSON.
+pub fn sum_up(comparison: &Comparison) -> String {
+    let same = "the same";
     let count = |quantity, verdict| {
         comparison
             .changes_in(quantity)
@@ -243,13 +267,13 @@ pub fn sum_up(comparison: &Comparison, same: &str) -> String {
 }
 
 pub fn conclusion(comparison: &Comparison) -> Document {
-    let mut facts = together(comparison);
-    facts.extend(sensitivity(comparison).map(|text| ("sensitivity", text)));
-    facts.extend(not_judged(comparison).map(|text| ("not judged", text)));
+    let mut facts = Vec::from_iter(next_step(comparison).map(|text| ("Next", text)));
+    facts.extend(together(comparison));
+    facts.extend(sensitivity(comparison).map(|text| ("Sensitivity", text)));
+    facts.extend(not_judged(comparison).map(|text| ("Not judged", text)));
 
     let mut document = Document::default();
     document.paragraph(Tone::Strong.cell(headline(comparison)));
-    document.list("The largest changes", largest_changes(comparison));
     if !facts.is_empty() {
         document.facts(facts);
     }
@@ -258,8 +282,7 @@ pub fn conclusion(comparison: &Comparison) -> Document {
 
 pub fn describe(comparison: &Comparison) -> Document {
     let mut document = sides(comparison);
-    document.append(tables(comparison));
-    document.paragraph(Tone::Quiet.cell(sum_up(comparison, &verdict_in_words(Verdict::Same))));
+    document.append(changes::describe(comparison));
     document.lead_with(conclusion(comparison));
     document
 }

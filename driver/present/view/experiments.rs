@@ -134,7 +134,7 @@ fn tails(experiment: &Experiment, best: Saving) -> String {
     };
     let mut text = match describe(best.case) {
         _ if best.quantity != best.case.lead() => String::new(),
-        Some(tail) => format!(" It takes the {tail}."),
+        Some(tail) => format!(" It changes the {tail}."),
         None => " Its tail had too few samples.".into(),
     };
     for case in experiment.cases().filter(|case| case.regressed()) {
@@ -158,8 +158,8 @@ pub fn findings(host: &Host, experiments: &[Experiment]) -> Vec<Worded> {
             [best.change.a, best.change.b, best.amount()].map(|value| figure(best.quantity, value));
         let (action, permanent, cost) = remedy(experiment, host);
         let evidence = format!(
-            "That saves {saved} in {}: its {} goes from {before} to {after}.{} The cost: {cost}. \
-             To keep it: {permanent}.",
+            "That saves {saved} in {}: its {} goes from {before} to {after}.{} The drawback is that {cost}. \
+ To make it permanent: {permanent}.",
             best.case.name.id,
             name(best.quantity),
             tails(experiment, best)
@@ -200,10 +200,10 @@ fn why_no_advice(experiments: &[Experiment]) -> &'static str {
 
 pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
     let mut table = Table::new(
-        "Each remedy, interleaved with the machine as it is",
+        "Each remedy, measured in turns with the machine as it is",
         &[
             "case",
-            "by?",
+            "figure?",
             ">without",
             ">with",
             "verdict",

@@ -1,6 +1,5 @@
 //! A fleet.
 
-use super::text::shorten_within;
 use crate::analyse::facts::Facts;
 use crate::analyse::fleet::{FEWEST_HOSTS, FiguresByCase, Fleet, FleetCase, HostGroup, Member};
 use crate::figure::series::SeriesBasis;
@@ -9,7 +8,7 @@ use latfloor::record::Kind;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::summary::{machine, mitigated};
-use latfloor::term::text::shorten;
+use latfloor::term::text::bounded_name;
 use latfloor::term::units::{number, plural, some_of, time, time_or_dash};
 
 const HOSTS_IN_GRID: usize = 6;
@@ -71,11 +70,11 @@ fn basis(fleet: &Fleet) -> String {
         return "p50s".into();
     }
 
-    let mut text = "floors, at one distance for each case".to_owned();
+    let mut text = "floors, which are medians with the CPU core to itself".to_owned();
     if !by_p50.is_empty() {
         text += &format!(", but p50s for {}", some_of(&by_p50));
     }
-    text + ". A host without that floor has its p50 in brackets, which is held against the others' \
+    text + ". Where a host lacks the floor, its p50 stands in brackets, and is compared with the others' \
             p50s"
 }
 
@@ -104,9 +103,10 @@ fn facts(facts: &Facts) -> String {
             .position(|first| key.starts_with(first))
             .unwrap_or(FIRST.len())
     });
-    some_of(&Vec::from_iter(all.iter().map(|(key, value)| {
-        format!("{key} is \"{}\"", shorten(value, 60))
-    })))
+    some_of(&Vec::from_iter(
+        all.iter()
+            .map(|(key, value)| format!("{key} is \"{value}\"")),
+    ))
 }
 
 fn titled(figures: &FiguresByCase) -> Vec<(String, f64)> {
@@ -143,7 +143,7 @@ fn outlier(host: &Member, fleet: &Fleet) -> String {
     let sides: Vec<String> = sides.into_iter().filter(|side| !side.is_empty()).collect();
     let mut text = format!("{}: {}.", host.name, sides.join("; but faster in "));
     if !host.own_facts.is_empty() {
-        text += &format!(" Only there, {}.", facts(&host.own_facts));
+        text += &format!(" Only on this host, {}.", facts(&host.own_facts));
     }
     text
 }
@@ -157,7 +157,7 @@ fn group((number, group): (usize, &HostGroup)) -> String {
     text += &if group.facts.is_empty() {
         " No recorded fact sets it apart.".into()
     } else {
-        format!(" There, {}.", facts(&group.facts))
+        format!(" On these hosts, {}.", facts(&group.facts))
     };
 
     let (slower, faster): (Vec<_>, Vec<_>) = titled(&group.differences)
@@ -178,17 +178,20 @@ pub fn overview(fleet: &Fleet) -> Document {
         .iter()
         .filter(|host| host.stands_out())
         .partition(|host| host.is_worse());
-    let mut verdict = plural(fleet.hosts.len() as u64, "host");
+    let mut verdict = format!(
+        "This fleet has {}",
+        plural(fleet.hosts.len() as u64, "host")
+    );
     if !fleet.groups.is_empty() {
-        verdict += &format!(" in {} groups", fleet.groups.len());
+        verdict += &format!(", which fall into {} groups", fleet.groups.len());
     }
     verdict += &match slower.len() + faster.len() {
         _ if fleet.hosts.len() < FEWEST_HOSTS => {
-            ", too few to have outliers; see latfloor compare.".into()
+            ". That is too few for one to stand out; use latfloor compare.".into()
         }
-        0 => ", 0 outlying.".into(),
-        all => format!(
-            ", {all} outlying: {} slower, {} only faster.",
+        0 => ". None stands out from those like it.".into(),
+        _ => format!(
+            ". Some stand out: {} slower than the others, and {} only faster.",
             slower.len(),
             faster.len()
         ),
@@ -251,7 +254,7 @@ pub fn group_medians(fleet: &Fleet) -> Document {
             }
         };
         table.row(
-            [shorten_within(&case.id, 32).into()]
+            [bounded_name(&case.id).into()]
                 .into_iter()
                 .chain(fleet.groups.iter().map(median)),
         );
@@ -272,12 +275,12 @@ pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
     for (position, host) in shown.iter().enumerate() {
         grid.columns.push(Column {
             is_optional: position >= ALWAYS_SHOWN,
-            ..Column::of_figures(&shorten_within(&host.name, 32))
+            ..Column::of_figures(&bounded_name(&host.name))
         });
     }
     for case in &fleet.cases {
         let first = [
-            shorten_within(&case.id, 32).into(),
+            bounded_name(&case.id).into(),
             Tone::Strong.cell(time(case.median)),
         ];
         grid.row(

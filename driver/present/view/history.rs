@@ -1,7 +1,6 @@
 //! A machine's history.
 
 use super::comparison::{figure, name, ratio};
-use super::text::shorten_within;
 use crate::analyse::compare::hosts::Difference;
 use crate::analyse::history::steps::FEWEST_AFTER;
 use crate::analyse::history::{CaseHistory, FEWEST_RUNS, History, LevelChange};
@@ -9,6 +8,7 @@ use crate::present::json::with_keys;
 use latfloor::statistics::order::median;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
+use latfloor::term::text::bounded_name;
 use latfloor::term::units::{percent, plural, some_of};
 use serde_json::json;
 
@@ -97,7 +97,7 @@ fn event(history: &History, changes: &[LevelChange]) -> String {
     let mut text = format!("On {}", when(history, nearest.run));
     if nearest.run_before + 1 < nearest.run {
         text += &format!(
-            ", or on one since run {} that lacks the figure",
+            ", or on an earlier one since run {}, as those lack the figure",
             nearest.run_before + 1
         );
     }
@@ -108,8 +108,8 @@ fn event(history: &History, changes: &[LevelChange]) -> String {
     match some_of(&Vec::from_iter(
         nearest.host_differences.iter().map(difference),
     )) {
-        none if none.is_empty() => text + "Nothing that is recorded changed then.",
-        all => text + &format!("Then too, {all}."),
+        none if none.is_empty() => text + "No recorded setting changed at that time.",
+        all => text + &format!("At the same time, {all}."),
     }
 }
 
@@ -158,7 +158,7 @@ fn cautions(history: &History) -> Vec<String> {
     let unconfirmed: Vec<String> = unconfirmed.collect();
     if !unconfirmed.is_empty() {
         cautions.push(format!(
-            "The latest run is slower than its level in {}. It takes {FEWEST_AFTER} runs to make a step.",
+            "The latest run is slower than usual in {}. That counts as a step once it has lasted for {FEWEST_AFTER} runs.",
             some_of(&unconfirmed)
         ));
     }
@@ -220,23 +220,32 @@ pub fn answer(history: &History) -> Document {
     let verdict = match history.regressions().len() {
         _ if !history.can_be_judged() => {
             format!(
-                "{runs}: too few to find a step, which takes {FEWEST_RUNS} of a case that is \
-                 still measured."
+                "There are too few runs to find a lasting change. That takes {FEWEST_RUNS} runs of a case \
+                 that is still measured, and this history has {runs} in all."
             )
         }
         0 if events.is_empty() => format!(
-            "{runs}, and no step in {}.",
+            "Over {runs}, there was no lasting change (a step) in any of {}.",
             plural(history.cases.len() as u64, "case")
         ),
         worse if events.is_empty() => format!(
-            "{runs}, and no single step, but the latest runs are worse than before in {}.",
+            "Over {runs} there was no sudden change (a step), but the latest runs are worse than earlier ones in {}.",
             plural(worse as u64, "case")
         ),
         worse => format!(
-            "{runs}, with {} on {} of them. The latest runs are worse than before in {}.",
-            plural(history.changes.len() as u64, "step"),
-            events.len(),
-            plural(worse as u64, "case")
+            "Over {runs}, figures moved to a new level (a step) {}. {}",
+            if events.len() == 1 {
+                "once".into()
+            } else {
+                format!("{} times", events.len())
+            },
+            match worse {
+                0 => "No case is now worse than before.".into(),
+                _ => format!(
+                    "The latest runs are worse than earlier ones in {}.",
+                    plural(worse as u64, "case")
+                ),
+            }
         ),
     };
 
@@ -252,7 +261,7 @@ pub fn answer(history: &History) -> Document {
         latest.iter().map(|changes| event(history, changes)),
     );
     document.list(
-        "Above the level that earlier runs established",
+        "Slower than in earlier runs, with no single step",
         above_established(history),
     );
     document.list("Warnings", cautions(history));
@@ -264,12 +273,12 @@ pub fn steps(history: &History) -> Document {
     for changes in events(history) {
         let mut table = Table::new(
             format!("The steps on {}", when(history, changes[0].run)),
-            &["case", "by", ">before", ">after", ">step"],
+            &["case", "figure", ">before", ">after", ">step"],
         );
         for change in changes {
             let quantity = change.basis.quantity();
             table.row([
-                shorten_within(&change.id, 36).into(),
+                bounded_name(&change.id).into(),
                 Tone::Quiet.cell(name(quantity)),
                 figure(quantity, change.before).into(),
                 figure(quantity, change.after).into(),
@@ -302,7 +311,7 @@ pub fn describe(history: &History) -> Document {
         "Each case over the runs",
         &[
             "case",
-            "by?",
+            "figure?",
             ">level",
             ">scatter?",
             "oldest to latest",
@@ -311,7 +320,7 @@ pub fn describe(history: &History) -> Document {
     );
     for case in &history.cases {
         table.row([
-            shorten_within(&case.id, 25).into(),
+            bounded_name(&case.id).into(),
             Tone::Quiet.cell(name(case.basis.quantity())),
             Tone::Strong.cell(latest_level(case)),
             Tone::Quiet.cell(percent(case.scatter)),
@@ -324,8 +333,9 @@ pub fn describe(history: &History) -> Document {
     document.lead_with(answer(history));
     document.table(table);
     document.paragraph(Tone::Quiet.cell(
-        "The level is the median since the last step. A step must be about four times the scatter \
-         between runs to be seen. A dot is a run without the figure.",
+        "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
+ last step, and the scatter is how much it moves from run to run. A step shows only if it is about four times the \
+ scatter. A dot is a run without the figure.",
     ));
     document.append(steps(history));
     document

@@ -1,7 +1,7 @@
 //! The prices of mitigations.
 
 use super::cautions::case_title;
-use super::comparison::{figure, ratio, sides, tables};
+use super::comparison::{figure, ratio, sides};
 use super::conclusion::conclusion;
 use super::mechanisms::{title, when_paid};
 use crate::analyse::compare::CaseChange;
@@ -24,10 +24,10 @@ pub fn why_unpriced(why: &Unpriced) -> String {
             "it can't be run from user space, so only a reboot prices it".into()
         }
         Unpriced::Unpaid => "no probe pays for it".into(),
-        Unpriced::Emulated => "the CPU is emulated, so its sequence has no real cost".into(),
-        Unpriced::NotMeasured(Some(reason)) => format!("its sequence was not measured: {reason}"),
-        Unpriced::NotMeasured(None) => "its sequence was not measured".into(),
-        Unpriced::NoSlowerThanPlain => "its sequence is no slower than the plain form".into(),
+        Unpriced::Emulated => "the CPU is emulated, so its instructions have no real cost".into(),
+        Unpriced::NotMeasured(Some(reason)) => format!("its instructions were not timed: {reason}"),
+        Unpriced::NotMeasured(None) => "its instructions were not timed".into(),
+        Unpriced::NoSlowerThanPlain => "its instructions take no measurable time".into(),
     }
 }
 
@@ -35,7 +35,7 @@ pub fn getpid(estimate: &CostEstimate) -> Option<String> {
     let getpid = estimate.getpid_ns?;
     let Some(explained) = estimate.explained_ns() else {
         return Some(format!(
-            "getpid/loop takes {}, and the sequences can't tell how much of that is theirs.",
+            "A system call takes {}, and only a reboot can tell how much of that they cost.",
             time(getpid)
         ));
     };
@@ -50,8 +50,8 @@ pub fn getpid(estimate: &CostEstimate) -> Option<String> {
     };
     let parts: Vec<String> = estimate.in_getpid().into_iter().map(part).collect();
     Some(format!(
-        "Of getpid/loop's {}, an estimated {}. The other {} is unexplained, and includes the call \
-         itself.",
+        "A system call takes {}, of which about {}. The other {} is the call itself, and any \
+         mitigation that only a reboot can price.",
         time(getpid),
         parts.join(", and "),
         time(getpid - explained)
@@ -60,7 +60,7 @@ pub fn getpid(estimate: &CostEstimate) -> Option<String> {
 
 pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
     let mut document = Document::default();
-    document.heading("What is paid today");
+    document.heading("What the running mitigations cost");
     if estimate.all.is_empty() {
         document.paragraph(if host.vulnerabilities.is_empty() {
             "Unknown: the kernel's list can't be read."
@@ -90,8 +90,8 @@ pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
     }
     document.facts(facts);
     document.paragraph(Tone::Quiet.cell(
-        "A sequence is timed in a tight loop in user space, less its plain form. Inside the \
-         kernel it also disturbs the code around it.",
+        "Each time is an estimate: the mitigation's own instructions, timed in a loop in user space. In the \
+         kernel they also slow the code around them, so the real cost may be higher.",
     ));
     if let Some(sentence) = getpid(estimate) {
         document.paragraph(sentence);
@@ -132,7 +132,7 @@ pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
         let mechanism = priced.running.mechanism;
         match priced.ns {
             Ok(ns) => lines.push(format!(
-                "Today, {}: {} {}.",
+                "As the machine runs now, {} costs about {} {}.",
                 title(mechanism),
                 time(ns),
                 when_paid(mechanism)
@@ -164,7 +164,7 @@ pub fn describe(host: &Host, estimate: &CostEstimate, prices: &[Price]) -> Docum
             document.paragraph(format!("Not measured: {reason}."));
         }
         if let Some(comparison) = &price.comparison {
-            for part in [conclusion, sides, tables] {
+            for part in [conclusion, sides, super::changes::describe] {
                 document.append(part(comparison));
             }
         }

@@ -2,11 +2,13 @@
 
 pub mod campaign;
 pub mod cautions;
+pub mod changes;
 pub mod comparison;
 pub mod conclusion;
 pub mod cost;
 pub mod experiments;
 pub mod fleet;
+mod headlines;
 pub mod history;
 pub mod host;
 mod left_out;
@@ -16,6 +18,7 @@ pub mod mechanisms;
 pub mod mitigations;
 pub mod night;
 pub mod record;
+pub mod references;
 pub mod subjects;
 pub mod summary;
 pub mod sweep;

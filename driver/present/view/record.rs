@@ -5,13 +5,18 @@ use crate::analyse::limits::Judged;
 use crate::analyse::reference::ReferenceMachine;
 use crate::analyse::sweep::curves;
 use crate::present::findings;
-use latfloor::record::{Case, CpuStalls, Kind, Record, Run, Stalls, Status, StopReason, Stopping};
-use latfloor::term::document::{Block, Document};
+use latfloor::record::{
+    Case, CpuStalls, Kind, Record, Run, SavedWarning, Stalls, Status, StopReason, Stopping,
+};
+use latfloor::term::document::Document;
 use latfloor::term::naming::Named;
 use latfloor::term::summary;
 use latfloor::term::units::{percent, plural, some_of, time};
 use latfloor::term::{causes, matrix};
 use std::collections::{BTreeMap, BTreeSet};
+
+/// A run with no more cases than this is short enough to print whole.
+const MOST_SHOWN_IN_FULL: usize = 20;
 
 fn losses(case: &Case) -> Option<String> {
     let first = case.lost.first()?;
@@ -61,11 +66,18 @@ pub fn notes(line: &ShownCase) -> Vec<String> {
         let runs = plural(case.samples, "run");
         let cpus = latfloor::system::cpus::format_list(&case.cpus);
         notes.push(format!(
-            "{} had {runs}, on CPU {cpus}. The average one used {usage}.",
+            "{} had {runs}, and could use the CPUs {cpus}. The average one used {usage}.",
             case.id
         ));
     }
-    notes.extend([case].into_iter().chain(line.reference).filter_map(losses));
+    notes.extend(troubles(line));
+    notes
+}
+
+/// Lost rounds, and a C reference that gave no figure.
+fn troubles(line: &ShownCase) -> Vec<String> {
+    let case = line.case;
+    let mut notes = Vec::from_iter([case].into_iter().chain(line.reference).filter_map(losses));
     let reference = line.reference.filter(|reference| {
         reference.status != Status::Ok
             && (case.status == Status::Ok || reference.status == Status::Failed)
@@ -93,7 +105,8 @@ fn floor_notes<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
     let mut notes = Vec::new();
     if !latencies.is_empty() {
         notes.push(format!(
-            "A floor on two CPUs is for the distance at which a cache line crosses in: {}.",
+            "A case on two CPUs depends on the core-to-core latency between them, which a VM's host can change. This is \
+ what it was, for a store and a load, when each floor was measured: {}.",
             latencies.join(", ")
         ));
     }
@@ -124,18 +137,18 @@ fn why_stopped(stopping: &Stopping) -> String {
     let limit = match stopping.reason {
         StopReason::Precision => {
             return format!(
-                "on precision: every steady case's floor is within {precision} in cycles"
+                "once each floor that repeats from run to run was known to {precision}, in cycles"
             );
         }
-        StopReason::Floorless => return "early, with no floor to settle".into(),
+        StopReason::Floorless => return "early, because no case can have a floor here".into(),
         StopReason::Budget => format!(
-            "the end of its budget of {}",
+            "at the end of its budget of {}",
             time(stopping.budget_ms as f64 * 1e6)
         ),
-        StopReason::Rounds => "the most rounds that a case gets".into(),
+        StopReason::Rounds => "after the most rounds that a case gets".into(),
     };
     format!(
-        "at {limit}, with {} short of rounds or not within {precision} in cycles ({})",
+        "{limit}. More rounds could have sharpened {} or their C references: {}",
         plural(stopping.unsettled.len() as u64, "case"),
         some_of(&stopping.unsettled)
     )
@@ -145,7 +158,7 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
     let mut facts = summary::header(record);
     if let Some(run) = &record.run {
         let mut parts = vec![format!(
-            "{} in {}",
+            "{} (fresh processes) for each case, in {}",
             rounds(record, run),
             time(record.duration_ms as f64 * 1e6)
         )];
@@ -177,12 +190,78 @@ pub fn answer(
     reference_machines: &[ReferenceMachine],
     limits: Option<&Judged>,
 ) -> Document {
-    let mut answer = Document(vec![Block::Lines(super::summary::lines(
-        record,
-        reference_machines,
-    ))]);
+    let mut answer = super::summary::describe(record, reference_machines);
     answer.append(limits.map(super::limits::answer).unwrap_or_default());
     answer
+}
+
+/// A warning that several cases have is given once.
+fn warnings_in_brief(record: &Record) -> Vec<String> {
+    let mut messages = Vec::new();
+    for (position, warning) in record.warnings.iter().enumerate() {
+        let is_alike = |other: &&SavedWarning| {
+            other.code == warning.code && other.case.is_some() && warning.case.is_some()
+        };
+        if record.warnings[..position]
+            .iter()
+            .any(|earlier| is_alike(&earlier))
+        {
+            continue;
+        }
+        let later = record.warnings[position + 1..].iter().filter(is_alike);
+        messages.push(
+            match Vec::from_iter(later.filter_map(|other| other.case.clone())) {
+                none if none.is_empty() => warning.message.clone(),
+                cases => format!(
+                    "{} There is a like warning for {}.",
+                    warning.message,
+                    some_of(&cases)
+                ),
+            },
+        );
+    }
+    messages
+}
+
+fn in_brief(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
+    let mut table = super::table::in_brief(record, subjects);
+    table.legend += " Use --verbose for the causes of stalls, all advice and its evidence.";
+    let mut document = Document::default();
+    document.table(table);
+
+    let lines = subjects.iter().flat_map(|(_, lines)| lines);
+    let troubled = lines
+        .filter(|line| line.case.had_trouble() || line.reference.is_some_and(Case::had_trouble));
+    let mut warnings = warnings_in_brief(record);
+    warnings.extend(troubled.flat_map(troubles));
+    if !warnings.is_empty() {
+        document.facts(warnings.into_iter().map(|warning| ("Warning", warning)));
+    }
+    document
+}
+
+fn in_full(
+    record: &Record,
+    subjects: &[(&str, Vec<ShownCase>)],
+    reference_machines: &[ReferenceMachine],
+) -> Document {
+    let mut document = Document::default();
+    document.facts(header(record));
+    document.append(super::table::describe(record, subjects));
+    document.append(super::references::table(record, reference_machines));
+
+    let lines = || subjects.iter().flat_map(|(_, lines)| lines);
+    let mut all_notes = floor_notes(lines().map(|line| line.case));
+    all_notes.extend(lines().flat_map(notes));
+    document.list("Notes", all_notes);
+
+    for case in &record.cases {
+        document.append(causes::describe(case));
+        document.append(matrix::describe(case));
+    }
+    summary::warnings(record, &mut document);
+    document.append(findings::lists(&findings::of(record)));
+    document
 }
 
 pub fn describe(
@@ -191,9 +270,8 @@ pub fn describe(
     limits: Option<&Judged>,
 ) -> Document {
     let mut document = Document::default();
-    let subjects = by_subject(record);
-    document.facts(header(record));
     if let Some(sweep) = &record.sweep {
+        document.facts(header(record));
         for curve in curves(record) {
             document.append(super::sweep::describe(sweep, &curve));
         }
@@ -201,23 +279,13 @@ pub fn describe(
         return document;
     }
 
-    document.lead_with(answer(record, reference_machines, limits));
-    document.append(super::table::describe(record, &subjects));
-
-    document.append(super::summary::beside_reference_machines(
-        record,
-        reference_machines,
-    ));
-
-    let lines = || subjects.iter().flat_map(|(_, lines)| lines);
-    let mut all_notes = floor_notes(lines().map(|line| line.case));
-    all_notes.extend(lines().flat_map(notes));
-    document.list("Notes", all_notes);
-    for case in &record.cases {
-        document.append(causes::describe(case));
-        document.append(matrix::describe(case));
+    let subjects = by_subject(record);
+    let full = in_full(record, &subjects, reference_machines);
+    if subjects.iter().map(|(_, lines)| lines.len()).sum::<usize>() <= MOST_SHOWN_IN_FULL {
+        document.append(full);
+    } else {
+        document.details(in_brief(record, &subjects), full);
     }
-    summary::warnings(record, &mut document);
-    document.append(findings::lists(&findings::of(record)));
+    document.lead_with(answer(record, reference_machines, limits));
     document
 }

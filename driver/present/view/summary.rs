@@ -1,336 +1,284 @@
-//! A run in twelve lines, and its headline cases beside reference machines.
+//! A run in a few lines that can be pasted to someone who has read no docs.
 
-use super::text::shorten_within;
+use super::{headlines, references};
 use crate::analyse::figures::WATCHERS;
 use crate::analyse::findings::{self as analysed, Finding};
-use crate::analyse::reference::{self, Ranking, ReferenceFigures, ReferenceMachine};
+use crate::analyse::reference::{self, ReferenceMachine};
 use crate::present::findings::{self, Worded};
-use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
-use latfloor::statistics::order::median;
-use latfloor::statistics::sorting::Sorting;
-use latfloor::term::document::{Column, Document, SummaryLine, Table, Tone};
+use latfloor::record::{Case, Floor, Hypervisor, Implementation, Record};
+use latfloor::term::causes::title;
+use latfloor::term::document::{Column, Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
-use latfloor::term::summary::machine;
-use latfloor::term::text::shorten;
-use latfloor::term::units::{number, percent, plural, time};
+use latfloor::term::summary::mitigated;
+use latfloor::term::units::{percent, plural, time, time_or_dash};
+use serde_json::{Value, json};
 
-/// A system call, a switch, a wake, a sleep, a process start and a round trip.
-const HEADLINES: [&str; 6] = [
-    "getpid/syscall",
-    "yield/process",
-    "wake/idle",
-    "sleep/default",
-    "exec/main",
-    "tcp/blocking",
-];
 const TOP_FINDINGS: usize = 3;
-const MOST_MACHINES_SHOWN: usize = 8;
-/// Fewer than this are too few to call a figure good or bad.
-const MANY_MACHINES: usize = 10;
 
-fn line(name: &str, text: String, brief: Option<String>) -> SummaryLine {
-    SummaryLine {
-        name: name.into(),
-        text,
-        brief,
-    }
-}
-
-fn latencies(record: &Record) -> impl Iterator<Item = &Case> {
-    record
-        .cases
-        .iter()
-        .filter(|case| case.implementation == Implementation::Rust && case.kind == Kind::Latency)
-}
-
-/// A run that lacks some of the six fills their places with its own cases.
-fn headlines(record: &Record) -> Vec<&Case> {
-    let mut cases: Vec<&Case> = latencies(record).collect();
-    cases.order_by_key(|case| {
-        HEADLINES
-            .iter()
-            .position(|id| *id == case.id)
-            .unwrap_or(HEADLINES.len())
-    });
-    cases.truncate(HEADLINES.len());
-    cases
-}
-
-fn machine_line(record: &Record) -> SummaryLine {
+/// The machine, and anything that colours the run.
+fn machine(record: &Record) -> String {
     let host = &record.host;
-    let mut conditions = Vec::from_iter(record.partial.then(|| "a partial run".to_owned()));
+    let cpu = ["(R)", "(TM)", " Processor", " CPU"]
+        .iter()
+        .fold(host.cpu.clone(), |cpu, noise| cpu.replace(noise, ""));
+    let cpus = host.topology.split(',').next().unwrap_or_default();
+    let kind = match host.runs_on() {
+        Hypervisor::Absent => "bare metal".into(),
+        Hypervisor::Unknown => "perhaps a guest".into(),
+        Hypervisor::Emulator => "emulated".into(),
+        Hypervisor::Named(name) => format!("{name} guest"),
+    };
+
+    let mut parts = Vec::from_iter(record.label.clone());
+    parts.push(format!("{cpu}, {cpus}, {kind}, Linux {}", host.kernel));
+    parts.extend(record.partial.then(|| "a partial run".into()));
     let failed = record
         .cases
         .iter()
         .filter(|case| case.had_trouble())
         .count();
-    conditions.extend((failed > 0).then(|| format!("{} failed", plural(failed as u64, "case"))));
-    conditions.extend(
-        record
-            .run
-            .as_ref()
-            .and_then(|run| run.load.as_ref())
-            .map(|load| format!("beside a {load} load")),
-    );
-    conditions.extend(latfloor::term::summary::mitigated(host).map(|on| format!("{on} on")));
-    // The conditions come first, so that a narrow terminal does not cut them off.
-    let conditions: String = conditions
-        .iter()
-        .map(|condition| format!("{condition}; "))
-        .collect();
-
-    let cpu = ["(R)", "(TM)", " Processor", " CPU"]
-        .iter()
-        .fold(host.cpu.clone(), |cpu, noise| cpu.replace(noise, ""));
-    let cpus = host.topology.split(',').next().unwrap_or_default();
-    let brief = format!(
-        "{conditions}{cpu}, {cpus}, {}, Linux {}",
-        guest(record),
-        host.kernel
-    );
-    line("machine", conditions + &machine(host), Some(brief))
+    parts.extend((failed > 0).then(|| format!("{} failed", plural(failed as u64, "case"))));
+    if let Some(run) = &record.run {
+        parts.extend(run.load.iter().map(|load| format!("beside a {load} load")));
+        parts.extend(run.wrapper.iter().map(|wrapper| format!("under {wrapper}")));
+    }
+    parts.extend(mitigated(host).map(|on| format!("{on} on")));
+    parts.join("; ")
 }
 
-fn guest(record: &Record) -> String {
-    match record.host.runs_on() {
-        Hypervisor::Absent => "bare metal".into(),
-        Hypervisor::Unknown => "perhaps a guest".into(),
-        Hypervisor::Emulator => "emulated".into(),
-        Hypervisor::Named(name) => name,
+fn floor(floor: Option<&Floor>) -> String {
+    match floor {
+        Some(floor) if floor.is_very_wide() => "unsure".into(),
+        other => time_or_dash(other.map(|floor| floor.ns)),
     }
 }
 
-/// The floor, or else the p50 in brackets.
-fn floor_or_p50(figures: &ReferenceFigures) -> String {
-    figures
+/// Whether the floor is above the p50 by enough to show in three digits.
+pub fn floor_exceeds_p50(case: &Case) -> bool {
+    let figures = case
         .floor
-        .map_or(format!("({})", time(figures.p50)), time)
+        .as_ref()
+        .zip(case.figures().and_then(|ns| ns.p50));
+    figures.is_some_and(|(floor, p50)| floor.ns > p50 && time(floor.ns) != time(p50))
 }
 
-fn rank(ranking: &Ranking) -> String {
-    match (ranking.faster_than, ranking.slower_than) {
-        (0, 0) => format!("like {}", ranking.machines),
-        (faster, 0) => format!("faster than {faster}"),
-        (0, slower) => format!("slower than {slower}"),
-        (faster, slower) => format!("faster than {faster}, slower than {slower}"),
+pub const WHY_A_FLOOR_EXCEEDS: &str =
+    " A floor is taken at other moments, so it can be above the typical time.";
+
+fn legend(cases: &[&Case], has_floors: bool, has_references: bool) -> String {
+    let mut legend = match has_floors {
+        true => "The floor is the median while no other thread shared the CPU core. Typical (the median) and p99 are of all samples.",
+        false => "Typical is the median of all samples.",
     }
-}
+    .to_owned();
+    if has_references {
+        legend += " The references' floors are examples, not targets.";
+    }
 
-fn headline(record: &Record, case: &Case, reference_machines: &[ReferenceMachine]) -> SummaryLine {
-    let name = shorten(&case.id, 25);
-    let own = match (&case.floor, case.figures().and_then(|ns| ns.p50)) {
-        (_, None) => return line(&name, case.excuse(), None),
-        (Some(floor), _) if floor.low.is_none() => {
-            format!("floor {:>7} from one round", time(floor.ns))
-        }
-        (Some(floor), _) => format!("floor {:>7}", time(floor.ns)),
-        (None, Some(p50)) => format!("no floor, p50 {}", time(p50)),
-    };
-    if let Some(floor) = case.floor.as_ref().filter(|floor| floor.is_very_wide())
-        && let Some((low, high)) = floor.low.zip(floor.high)
+    if cases
+        .iter()
+        .any(|case| floor_exceeds_p50(case) && floor(case.floor.as_ref()) != "unsure")
     {
-        let uncertain = format!("{own}: unsure, from {} to {}", time(low), time(high));
-        return line(
-            &name,
-            format!("{uncertain}, and so not ranked"),
-            Some(uncertain),
-        );
+        legend += WHY_A_FLOOR_EXCEEDS;
     }
-    let Some(ranking) = reference::ranking(record, case, reference_machines) else {
-        return line(&name, own, None);
-    };
-
-    // A floor is at most about its p50.
-    let at_most = if case.floor.is_some() { "≤" } else { "" };
-    let end = |figures: &ReferenceFigures| {
-        figures
-            .floor
-            .map_or(format!("{at_most}{}", time(figures.p50)), time)
-    };
-    let range = match ranking.machines {
-        1 => end(&ranking.fastest),
-        _ => format!("{} to {}", end(&ranking.fastest), end(&ranking.slowest)),
-    };
-    let only = if ranking.machines < MANY_MACHINES {
-        "only "
-    } else {
-        ""
-    };
-    let among = |only| {
-        format!(
-            "{own}: {} of {only}{} known",
-            rank(&ranking),
-            ranking.machines
-        )
-    };
-    line(&name, format!("{} ({range})", among(only)), Some(among("")))
-}
-
-/// The longest delay that any watching case saw, in its rounds or in the search for causes.
-fn longest_delay(record: &Record) -> Option<(f64, &Case)> {
-    let watching = record.cases.iter().filter(|case| case.stalls.is_some());
-    let longest = watching.map(|case| (case.longest_ns(), case));
-    longest
-        .filter(|(ns, _)| *ns > 0.0)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-}
-
-fn tail(record: &Record) -> SummaryLine {
-    let tail_ratio = |case: &Case| {
-        Some(case.figures()?.p99? / case.figures()?.p50?)
-            .filter(|ratio| ratio.is_finite() && case.batch == 1)
-    };
-    let usual = median(latencies(record).filter_map(tail_ratio)).map(number);
-    let mut parts = Vec::from_iter(usual.map(|ratio| format!("p99 {ratio}× the p50")));
-
-    let watcher = WATCHERS.iter().find_map(|id| {
-        record
-            .case(id, Implementation::Rust)
-            .filter(|case| case.stalls.is_some())
-    });
-    let mut watched = String::new();
-    if let Some((case, stalls)) = watcher.and_then(|case| Some((case, case.stalls.as_ref()?))) {
-        let cpu_ns = stalls.observed_ns.max(1.0) * stalls.per_cpu.len().max(1) as f64;
-        parts.extend(
-            stalls
-                .lost_ns()
-                .map(|ns| format!("{} of time lost", percent(ns / cpu_ns))),
-        );
-        parts.extend(longest_delay(record).map(|(ns, _)| format!("worst delay {}", time(ns))));
-        watched = format!(
-            " in {}",
-            longest_delay(record).map_or(case, |(_, case)| case).id
-        );
+    if cases
+        .iter()
+        .any(|case| case.floor.as_ref().is_some_and(Floor::is_very_wide))
+    {
+        legend += " An unsure floor varied by over 25 %.";
     }
-    if parts.is_empty() {
-        return line(
-            "tail",
-            "no case timed enough single operations for a p99".into(),
-            None,
-        );
+    let lacking = cases
+        .iter()
+        .filter(|case| case.floor.is_none() && case.figures().is_some());
+    if let Some((case, reason)) = lacking
+        .filter_map(|case| Some((case, case.floor_reason.as_ref()?)))
+        .next()
+    {
+        legend += &format!(" {} has no floor: {reason}.", headlines::name(case));
     }
-    line("tail", parts.join("; ") + &watched, Some(parts.join("; ")))
+    legend
 }
 
-fn neighbour(record: &Record) -> SummaryLine {
-    let cost = analysed::witnessed::neighbour(record).and_then(|finding| match finding {
-        Finding::Neighbour { cost, .. } => cost,
-        _ => None,
-    });
-    let text = match record.witnesses.as_ref().map(|seen| seen.shared) {
-        None => "unknown: this run had no witnesses".into(),
-        Some(None) => "unknown: the core was never seen empty".into(),
-        Some(Some(share)) => {
-            let cost = cost.map(|cost| format!(", costing {}×", number(cost.typical)));
-            let peers = record.witnesses.as_ref().and_then(|seen| seen.peer_shared);
-            let peers = peers.map(|share| format!(", on the peer's {}", percent(share)));
-            format!(
-                "on the measuring core {} of the time{}{}",
-                percent(share),
-                peers.unwrap_or_default(),
-                cost.unwrap_or_default()
-            )
-        }
-    };
-    line("neighbour", text, None)
-}
+fn table(record: &Record, machines: &[ReferenceMachine]) -> Table {
+    let cases = headlines::cases(record);
+    let range = |case: &Case| reference::range(record, case, machines);
+    let has_floors = cases.iter().any(|case| case.floor.is_some());
+    let has_references = cases.iter().any(|case| range(case).is_some());
 
-fn finding((rank, finding): (usize, &Worded)) -> SummaryLine {
-    let effect = finding
-        .effect_ns
-        .map(|ns| format!(" At stake: {}.", time(ns)));
-    // A narrow terminal cuts off the end of the line, so the brief form says "untested" first.
-    let brief = finding
-        .action
-        .strip_suffix(findings::UNTESTED)
-        .map(|action| format!("Untested: {action}."));
-    line(
-        &format!("finding {rank}"),
-        finding.action.clone() + &effect.unwrap_or_default(),
-        brief.or(Some(finding.action.clone())),
-    )
-}
-
-pub fn lines(record: &Record, reference_machines: &[ReferenceMachine]) -> Vec<SummaryLine> {
-    let mut lines = vec![machine_line(record)];
-    lines.extend(
-        headlines(record)
-            .into_iter()
-            .map(|case| headline(record, case, reference_machines)),
-    );
-    lines.extend([tail(record), neighbour(record)]);
-    lines.extend((1..=TOP_FINDINGS).zip(&findings::of(record)).map(finding));
-    lines
-}
-
-/// The document is empty if no reference machine ran any of the headline cases.
-pub fn beside_reference_machines(
-    record: &Record,
-    reference_machines: &[ReferenceMachine],
-) -> Document {
-    let mut document = Document::default();
-    let mut cases = headlines(record);
-    cases.retain(|case| reference::ranking(record, case, reference_machines).is_some());
-    if cases.is_empty() {
-        return document;
-    }
-
-    let shown = &reference_machines[..reference_machines.len().min(MOST_MACHINES_SHOWN)];
-    let of_all = if shown.len() < reference_machines.len() {
-        format!("{} of ", shown.len())
-    } else {
-        String::new()
-    };
     let mut table = Table::new(
-        format!(
-            "Floors beside {of_all}{}",
-            plural(reference_machines.len() as u64, "known machine")
-        ),
-        &["case", ">this run"],
+        machine(record),
+        &["operation", ">floor", ">typical", ">p99"],
     );
-    table.columns.extend(shown.iter().map(|machine| Column {
-        is_optional: true,
-        ..Column::of_figures(&shorten_within(&machine.name, 32))
-    }));
-    for case in cases {
-        let own = ReferenceFigures {
-            floor: case.floor.as_ref().and_then(|floor| floor.firm_ns()),
-            p50: case.ns.and_then(|ns| ns.p50).unwrap_or(0.0),
-        };
-        let theirs = shown.iter().map(|machine| {
-            machine
-                .figures(case)
-                .map_or("-".into(), floor_or_p50)
-                .into()
+    if has_references {
+        table.columns.push(Column {
+            is_optional: true,
+            ..Column::of_figures(&references::counted(machines))
         });
-        table.row(
-            [
-                shorten(&case.id, 25).into(),
-                Tone::Strong.cell(floor_or_p50(&own)),
-            ]
-            .into_iter()
-            .chain(theirs),
-        );
+    }
+    for case in &cases {
+        let name = headlines::name(case);
+        let Some(ns) = case.figures() else {
+            table.rows.push(Row::Remark(name, case.excuse().into()));
+            continue;
+        };
+        let mut cells = vec![name.into(), Tone::Strong.cell(floor(case.floor.as_ref()))];
+        cells.extend([ns.p50, ns.p99].map(|ns| time_or_dash(ns).into()));
+        cells.extend(has_references.then(|| {
+            Tone::Quiet.cell(
+                range(case)
+                    .as_ref()
+                    .map_or("-".into(), |range| references::range(range, machines)),
+            )
+        }));
+        table.rows.push(Row::Cells(cells));
     }
 
-    let few = if reference_machines.len() < MANY_MACHINES {
-        " So few machines give a scale, and no norm; name your own with --against."
-    } else {
-        ""
+    if cases.iter().any(|case| case.figures().is_some()) {
+        table.legend = legend(&cases, has_floors, has_references);
+    }
+    if cases
+        .iter()
+        .filter_map(|case| range(case))
+        .any(|range| !range.is_of_floors)
+    {
+        table.legend += " A range in brackets is of typical times, for want of floors.";
+    }
+    table
+}
+
+/// The longest delay that any watching case saw, and its cause if the search for causes saw it.
+fn longest_stall(record: &Record) -> Option<String> {
+    let watching = record.cases.iter().filter(|case| case.stalls.is_some());
+    let case = watching.max_by(|a, b| a.longest_ns().total_cmp(&b.longest_ns()))?;
+    let longest_ns = Some(case.longest_ns()).filter(|ns| *ns > 0.0)?;
+
+    let gaps = case
+        .cause_report()
+        .into_iter()
+        .flat_map(|report| &report.explained);
+    let parts = gaps
+        .filter(|gap| gap.length_ns >= longest_ns)
+        .flat_map(|gap| &gap.parts);
+    let cause = match parts.max_by(|a, b| a.ns.total_cmp(&b.ns)) {
+        Some(part) if part.culprit.kind != latfloor::record::CauseKind::Unexplained => {
+            format!("mostly because of {}", title(&part.culprit))
+        }
+        _ => "for an unknown reason".into(),
     };
-    document.table(table);
-    document.paragraph(Tone::Quiet.cell(format!(
-        "A p50 in brackets stands in for a missing or very uncertain floor.{few}"
-    )));
-    document.facts(shown.iter().map(|reference| {
-        (
-            reference.name.clone(),
-            format!(
-                "{}; {}",
-                reference.machine,
-                plural(reference.runs as u64, "run")
-            ),
-        )
-    }));
+    Some(format!(
+        "The longest single delay was {}, {cause}.",
+        time(longest_ns)
+    ))
+}
+
+fn stalls(record: &Record) -> Option<String> {
+    let spinner = record
+        .case(WATCHERS[0], Implementation::Rust)
+        .and_then(|case| case.stalls.as_ref());
+    let lost = spinner.and_then(|stalls| {
+        let cpu_ns = stalls.observed_ns.max(1.0) * stalls.per_cpu.len().max(1) as f64;
+        Some(format!(
+            "Interruptions took {} of a busy thread's time.",
+            percent(stalls.lost_ns()? / cpu_ns)
+        ))
+    });
+    lost.into_iter()
+        .chain(longest_stall(record))
+        .reduce(|lost, longest| format!("{lost} {longest}"))
+}
+
+fn neighbour(record: &Record) -> Option<String> {
+    let Some(share) = record.witnesses.as_ref()?.shared else {
+        return Some(
+            "The CPU core was never seen free of other threads, so there are no floors.".into(),
+        );
+    };
+    let who = match record.host.runs_on() {
+        Hypervisor::Named(_) => "Another tenant",
+        _ => "Another hardware thread",
+    };
+    let effect = match analysed::witnessed::neighbour(record) {
+        Some(Finding::Neighbour {
+            cost: Some(cost), ..
+        }) => format!(", and code then ran {:.1} times slower", cost.typical),
+        _ => String::new(),
+    };
+    Some(match share {
+        ..0.005 => "Nothing else shared this CPU core.".into(),
+        _ => format!(
+            "{who} shared this CPU core {} of the time{effect}.",
+            percent(share)
+        ),
+    })
+}
+
+/// The first cause of stalls has a place, however many lasting costs there are.
+fn top_findings(record: &Record) -> Vec<Worded> {
+    let (mut stalls, mut lasting): (Vec<_>, Vec<_>) = findings::of(record)
+        .into_iter()
+        .partition(|finding| finding.stalls);
+    lasting.truncate(TOP_FINDINGS - stalls.len().min(1));
+    stalls.truncate(TOP_FINDINGS - lasting.len());
+    lasting.extend(stalls);
+    lasting
+}
+
+pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
+    let mut facts = Vec::new();
+    facts.extend(references::explain_gaps(record, machines).map(|text| ("The gap", text)));
+    facts.extend(stalls(record).map(|text| ("Stalls", text)));
+    facts.extend(neighbour(record).map(|text| ("Neighbour", text)));
+    facts.extend(
+        top_findings(record)
+            .iter()
+            .map(|finding| ("Try", finding.in_brief())),
+    );
+
+    let mut document = Document::default();
+    document.table(table(record, machines));
+    if !facts.is_empty() {
+        document.facts(facts);
+    }
     document
+}
+
+/// The same as lines of text, under the names that `report --json` has always given them.
+pub fn lines(record: &Record, machines: &[ReferenceMachine]) -> Vec<Value> {
+    let mut lines = vec![("machine".to_owned(), machine(record))];
+    for case in headlines::cases(record) {
+        let mut text = case.figures().map_or(case.excuse(), |ns| {
+            format!(
+                "floor {}, typical {}, p99 {}",
+                floor(case.floor.as_ref()),
+                time_or_dash(ns.p50),
+                time_or_dash(ns.p99)
+            )
+        });
+        if let Some(range) = reference::range(record, case, machines) {
+            text += &format!(
+                "; {}: {}",
+                references::counted(machines),
+                references::range(&range, machines)
+            );
+        }
+        lines.push((
+            case.id.clone(),
+            format!("{}: {text}", headlines::name(case)),
+        ));
+    }
+
+    for (name, text) in [("tail", stalls(record)), ("neighbour", neighbour(record))] {
+        lines.push((
+            name.into(),
+            text.unwrap_or("This run did not measure it.".into()),
+        ));
+    }
+    for (rank, finding) in (1..).zip(top_findings(record)) {
+        lines.push((format!("finding {rank}"), finding.in_brief()));
+    }
+    Vec::from_iter(
+        lines
+            .into_iter()
+            .map(|(name, text)| json!({ "name": name, "text": text })),
+    )
 }

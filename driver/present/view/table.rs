@@ -1,9 +1,10 @@
 //! The table of a run.
 
 use super::subjects::ShownCase;
+use super::summary::{WHY_A_FLOOR_EXCEEDS, floor_exceeds_p50};
 use crate::analyse::figures::round_spread;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::{Case, Record, Status};
+use latfloor::record::{Case, Implementation, Record, Status};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::units::{percent, time_or_dash};
@@ -46,15 +47,15 @@ struct ColumnSet {
 
 const WITHOUT_FLOORS: ColumnSet = ColumnSet {
     titles: &[
-        ">p50",
+        ">typical",
         ">p99",
         ">max",
         ">spread",
         "min to max (log)?",
-        ">C p50?",
+        ">typical in C?",
     ],
     cells: without_floor,
-    legend: "Spread is how far the p50 moves between rounds.",
+    legend: "Spread is how far the typical time moves between rounds, each of which is a fresh process.",
 };
 
 const WITH_FLOORS: ColumnSet = ColumnSet {
@@ -62,14 +63,13 @@ const WITH_FLOORS: ColumnSet = ColumnSet {
         ">floor",
         ">±",
         ">cycles?",
-        ">p50",
+        ">typical",
         ">p99",
         ">max",
-        ">C floor?",
+        ">floor in C?",
     ],
     cells: with_floor,
-    legend: "The floor is the median with the core to itself, ± its 95 % interval; its cycles are \
-             estimated. The p50, p99 and max are of the machine as found.",
+    legend: "± is the floor's 95 % interval.",
 };
 
 fn without_floor(line: &ShownCase) -> Vec<Cell> {
@@ -115,7 +115,7 @@ fn with_floor(line: &ShownCase) -> Vec<Cell> {
 
 fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     let case = line.case;
-    let mut name = text::shorten(&case.title(), 25);
+    let mut name = text::bounded_name(&case.title());
     if case.batch > 1 {
         name += "*";
     }
@@ -134,7 +134,7 @@ fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     let mut cells = vec![name.into()];
     cells.extend((columns.cells)(line));
     let per = case.per.split(',').next().unwrap_or_default();
-    cells.push(Tone::Quiet.cell(text::shorten(per, 12)));
+    cells.push(Tone::Quiet.cell(text::bounded_name(per)));
     Row::Cells(cells)
 }
 
@@ -150,33 +150,79 @@ fn reasons_for_varying(subjects: &[(&str, Vec<ShownCase>)]) -> Vec<String> {
     cases_by_cause.into_iter().map(describe).collect()
 }
 
-pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
+fn columns(record: &Record) -> ColumnSet {
     let has_floors = record.cases.iter().any(|case| case.floor.is_some());
-    let columns = if has_floors {
+    if has_floors {
         WITH_FLOORS
     } else {
         WITHOUT_FLOORS
-    };
+    }
+}
+
+fn empty_table(record: &Record) -> Table {
+    let columns = columns(record);
     let mut table = Table::new(
-        "Every case",
+        "Every case (one measured operation)",
         &[&["case"], columns.titles, &["per"]].concat(),
     );
+    let any = |holds: fn(&Case) -> bool| {
+        record
+            .cases
+            .iter()
+            .any(|case| case.figures().is_some() && holds(case))
+    };
+
+    table.legend = columns.legend.into();
+    if any(|case| case.batch > 1) {
+        table.legend += " A case with * is timed in batches, which hides its tail.";
+    }
+    if any(|case| case.varies_with.is_some()) {
+        table.legend += " A case with ~ varies more from run to run than within one.";
+    }
+    if any(floor_exceeds_p50) {
+        table.legend += WHY_A_FLOOR_EXCEEDS;
+    }
+    if any(|case| case.id == "wake/spin") && any(|case| case.id == "cores/pairs") {
+        table.legend += " In wake/spin the cache line crosses twice, and in cores/pairs once.";
+    }
+    table
+}
+
+/// Has no headings, and gives each reason for being unsupported once.
+pub fn in_brief(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Table {
+    let mut table = empty_table(record);
+    let mut unsupported = BTreeMap::<String, Vec<&str>>::new();
+    for line in subjects.iter().flat_map(|(_, lines)| lines) {
+        match (line.case.status, line.case.implementation) {
+            (Status::Unsupported, Implementation::C) => {}
+            (Status::Unsupported, Implementation::Rust) => unsupported
+                .entry(line.case.excuse())
+                .or_default()
+                .push(&line.case.id),
+            _ => table.rows.push(row(line, &columns(record))),
+        }
+    }
+    for (excuse, ids) in unsupported {
+        table
+            .rows
+            .push(Row::Group(format!("{}: {excuse}", ids.join(", "))));
+    }
+    table
+}
+
+pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
+    let mut table = empty_table(record);
     for (subject, lines) in subjects {
         table.rows.push(Row::Group((*subject).into()));
         table
             .rows
-            .extend(lines.iter().map(|line| row(line, &columns)));
+            .extend(lines.iter().map(|line| row(line, &columns(record))));
     }
 
-    let mut legend = columns.legend.to_owned();
-    if record.cases.iter().any(|case| case.batch > 1) {
-        legend += " A case marked * is timed in batches, so its figures are of batch averages.";
-    }
     let mut document = Document::default();
     document.table(table);
-    document.paragraph(Tone::Quiet.cell(legend));
     document.list(
-        "A case marked ~ moves between runs by more than its interval, because it varies with",
+        "What the cases with ~ vary with",
         reasons_for_varying(subjects),
     );
     document

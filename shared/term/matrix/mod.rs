@@ -115,7 +115,10 @@ fn describe_tier(matrix: &Matrix, tier: &Tier, shared: Option<SharedHardware>) -
         None => "a group that the kernel's topology does not show".to_owned(),
     };
     let groups = lists(matrix, &tier.groups);
-    let mut text = format!("{} within {groups}: {what}.", time(tier.ns));
+    let mut text = format!(
+        "A hand-over takes {} within CPUs {groups}: {what}.",
+        time(tier.ns)
+    );
 
     if let Some(slowest) = tier.indirect_ns.iter().copied().reduce(f64::max) {
         let count = plural(tier.indirect_ns.len() as u64, "pair");
@@ -168,7 +171,10 @@ pub fn describe(case: &Case) -> Document {
     };
 
     let map = HeatMap::of(matrix);
-    document.table(map.table(format!("From CPU to CPU in {}, in ns", case.id)));
+    document.table(map.table(format!(
+        "The core-to-core latency in {}, by compare-and-swap, in ns",
+        case.id
+    )));
     if matrix.cpus.len() > 2 {
         document.paragraph(Tone::Quiet.cell(format!(
             "{} runs from {} to {}, with near CPUs side by side.",

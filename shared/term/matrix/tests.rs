@@ -104,7 +104,11 @@ fn fast_cores_are_set_apart_from_slow_ones() {
     );
     assert_says(
         &mixed,
-        &["within [0-3]: a group", "[0-11]: one cache", "a producer"],
+        &[
+            "within CPUs [0-3]: a group",
+            "[0-11]: one cache",
+            "a producer",
+        ],
     );
     assert!(pairs::fastest_on_two_cores(&mixed).unwrap().column < 4);
 }
