@@ -4,6 +4,8 @@ use latfloor::clock::align_code;
 use latfloor::harness::probe::Given;
 use latfloor::harness::{parse, watchdog};
 use latfloor::prelude::*;
+use latfloor::statistics::order::median;
+use latfloor::system::children::Descendants;
 use latfloor::system::{process, signals};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::io::Write;
@@ -99,12 +101,14 @@ fn make_room_for_users_code(timeout: Duration) {
 fn check(library: &str, name: &str, timeout: Duration) -> std::result::Result<(), String> {
     let failed = |error| format!("can't start a process to load {library}: {error}");
     let (reader, mut writer) = std::io::pipe().map_err(failed)?;
+    let descendants = Descendants::from_now_on();
     let child = process::fork(move || {
         make_room_for_users_code(timeout);
         let why = load(library, name).err().unwrap_or_default();
         i32::from(writer.write_all(why.as_bytes()).is_err())
     });
     let status = child.and_then(process::reap).map_err(failed)?;
+    drop(descendants);
 
     match std::io::read_to_string(reader).map_err(failed)? {
         why if !why.is_empty() => Err(why),
@@ -141,16 +145,19 @@ fn is_short(bench: &Bench, function: Function) -> Result<bool> {
     let clock = survey.to_record(survey.rough_hz);
     let short_ns = (4.0 * clock.floor_ns).max(8.0 * clock.step_ns);
 
+    // The first call may load or initialise something.
+    call_untimed(Some(function), "function")?;
+    watchdog::feed();
+
     let began = std::time::Instant::now();
-    while began.elapsed() < Duration::from_millis(1) {
+    let mut times = Vec::new();
+    while times.is_empty() || began.elapsed() < Duration::from_millis(1) {
         let (ticks, returned) = timed(|| call(function));
         succeeded(returned, "function")?;
-        if ticks as f64 * 1e9 / survey.rough_hz < short_ns {
-            return Ok(true);
-        }
+        times.push(ticks as f64 * 1e9 / survey.rough_hz);
     }
     watchdog::feed();
-    Ok(false)
+    Ok(median(times) < Some(short_ns))
 }
 
 fn sample(bench: &mut Bench, functions: &Functions) -> Result {
@@ -217,6 +224,7 @@ fn case(
     let [library, function] = [library, name].map(String::from);
     let measure = move |bench: &mut Bench| {
         make_room_for_users_code(timeout);
+        let _descendants = Descendants::from_now_on();
         // The loader's own words hold a path, which a record must not.
         let functions = load(&library, &function)
             .map_err(|_| Stop::Failed("its library can no longer be loaded".into()))?;

@@ -8,7 +8,8 @@ use latfloor::harness::runs::Run;
 use latfloor::harness::usage::Usage;
 use latfloor::harness::{parse, watchdog};
 use latfloor::prelude::*;
-use latfloor::system::{children, process, signals};
+use latfloor::system::children::{self, Descendants};
+use latfloor::system::{inherited, process, signals};
 use latfloor::term::units::long_time;
 use latfloor::term::warning::Warning;
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -119,7 +120,8 @@ fn measure(
     if let Some(prepare) = prepare {
         bench.setting("prepare", prepare.digest());
     }
-    children::adopt_orphans();
+    inherited::restore_for_another_program();
+    let descendants = Descendants::from_now_on();
     // If the probe is killed, this process has to live long enough to end the command.
     let _ = set_parent_process_death_signal(Some(Signal::TERM));
 
@@ -128,12 +130,15 @@ fn measure(
         if let Some(prepare) = prepare {
             prepare.run(timeout)?;
         }
-        let run = command.run(timeout)?;
-        // What was prepared may be a server that the command needs.
-        left_running |= children::end_all() && prepare.is_none();
+        let mut run = command.run(timeout)?;
+        let leftovers = descendants.end();
+        // What was prepared may be a server, which is no part of the command.
+        if prepare.is_none() {
+            left_running |= leftovers.were_running;
+            run.usage = run.usage.with_leftovers(&leftovers);
+        }
         Ok(run)
     });
-    children::end_all();
 
     if left_running {
         bench.warn(Warning::LeftRunning);
@@ -141,12 +146,23 @@ fn measure(
     outcome
 }
 
-/// The first word that sets no variable, without its folder.
-fn program_name(text: &str) -> String {
+/// The program without its folder. It must never be an argument, which a record does not show.
+fn program_name(text: &str, uses_shell: bool) -> String {
     let words = shell_words::split(text).unwrap_or_default();
-    let first = words.iter().find(|word| !word.contains('='));
-    first
-        .and_then(|word| word.trim_matches(['(', ';']).rsplit('/').next())
+    let sets_variable = |word: &&String| {
+        word.split_once('=')
+            .is_some_and(|(name, _)| !name.contains('/'))
+    };
+    let first = words
+        .iter()
+        .find(|word| !(uses_shell && sets_variable(word)))
+        .map_or("", String::as_str);
+
+    let ends_a_name = |letter| uses_shell && "<>|&;()$`".contains(letter);
+    let path = first.split(ends_a_name).next().unwrap_or_default();
+    path.rsplit('/')
+        .next()
+        .filter(|name| !name.is_empty())
         .unwrap_or("sh")
         .into()
 }
@@ -184,13 +200,15 @@ fn case(
     };
 
     let about = "one run of your command, from its start to its exit";
-    Ok(
-        CaseSpec::users_own([&program_name(text), "run", about], timeout, measure)
-            .whole_runs()
-            .varies_with(Unseen::OtherWork)
-            .blocks()
-            .weight(10),
+    Ok(CaseSpec::users_own(
+        [&program_name(text, uses_shell), "run", about],
+        timeout,
+        measure,
     )
+    .whole_runs()
+    .varies_with(Unseen::OtherWork)
+    .blocks()
+    .weight(10))
 }
 
 fn main() -> ExitCode {

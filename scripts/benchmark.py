@@ -171,7 +171,9 @@ def runs() -> Rows:
     slowest = max(run(TOOL, "run", "--out", name).seconds for name in names)
     yield at_most("Default run, the slowest of 30", slowest, 60, "s")
     codes = [[finding["code"] for finding in json_of(TOOL, "report", name)["findings"]] for name in names]
-    yield at_least("Default runs that blame no task, with none planted", ["busy-task" not in each for each in codes], 100)
+    yield at_least(
+        "Default runs that blame no task, with none planted", ["busy-task" not in each for each in codes], 100
+    )
     yield from gate.judge(folder)
     yield from nights.judge(folder)
 

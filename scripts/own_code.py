@@ -38,11 +38,12 @@ def percent_apart(ratios: list[float]) -> float:
 
 
 def medians() -> Rows:
-    for milliseconds, runs in ((1, 200), (300, 3)):
+    """Many short turns, because a neighbour changes both figures by a third from one second to the next."""
+    for milliseconds, runs, turns in ((1, 40, 101), (300, 2, 15)):
         command = lasting(milliseconds)
         ratios = []
-        for _ in range(9):
-            ours = json_of(TOOL, "run", "--command", command, "--rounds", min(runs, 6))["cases"][0]["ns"]["p50"]
+        for _ in range(turns):
+            ours = json_of(TOOL, "run", "--command", command, "--rounds", 2)["cases"][0]["ns"]["p50"]
             ratios.append(ours / statistics.median(hyperfine("-r", runs, command)[0]))
         what = f"The median of a command of {milliseconds} ms, apart from `hyperfine -N`'s"
         yield at_most(what, percent_apart(ratios), 3, "%")
@@ -90,17 +91,23 @@ def calls() -> Rows:
 def counts() -> Rows:
     command = ["sh", "-c", "for i in $(seq 200); do ./work count; sleep 0.001; done"]
     run("strace", "-c", "-f", "-o", "strace.txt", *command)
-    run("perf", "stat", "-x,", "-e", "faults,cs", "-o", "perf.txt", *command)
-    total = Path("strace.txt").read_text().splitlines()[-1].split()
-    perf = {name: int(count) for count, name in re.findall(r"^(\d+),,(\w+)", Path("perf.txt").read_text(), re.M)}
+    total = int(Path("strace.txt").read_text().splitlines()[-1].split()[3])
 
-    cost = [TOOL, "cost", "--floors", ROOT / "results/reference.json", "--json", "--", *command]
+    cost = [TOOL, "cost", "--floors", ROOT / "results/reference.json", "--json", "--"]
     for way, wrapper in (("ptrace", FILTER.split()), ("tracepoints", [])):
-        ours = json.loads(run(*wrapper, *cost).output)["counts"]
-        what = f"System calls by {way}, apart from `strace -c -f`"
-        yield at_most(what, percent_apart([ours["syscalls"] / int(total[3])]), 1, "%")
-    for key, event in (("faults", "faults"), ("switches", "cs")):
-        yield at_most(f"{key.title()}, apart from `perf stat`", percent_apart([ours[key] / perf[event]]), 1, "%")
+        ours = json.loads(run(*wrapper, *cost, *command).output)["counts"]["syscalls"]
+        yield at_most(f"System calls by {way}, apart from `strace -c -f`", percent_apart([ours / total]), 1, "%")
+
+    ping_pong = "taskset -c 1 perf bench sched pipe -l 20000".split()
+    for what, key, event, counted in (
+        ("Page faults", "faults", "faults", command),
+        ("Switches in a ping-pong through pipes", "switches", "cs", ping_pong),
+        ("Switches in a script of 1,200 short processes and threads", "switches", "cs", command),
+    ):
+        run("perf", "stat", "-x,", "-e", event, "-o", "perf.txt", *counted)
+        theirs = int(re.findall(r"^(\d+),", Path("perf.txt").read_text(), re.M)[0])
+        ours = json.loads(run(*cost, *counted).output)["counts"][key]
+        yield at_most(f"{what}: {ours} against {theirs} by `perf stat`", percent_apart([ours / theirs]), 1, "%")
 
 
 def prediction() -> Rows:

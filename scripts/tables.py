@@ -33,13 +33,13 @@ class Example(NamedTuple):
 
 
 EXAMPLES = {
-    "headline": Example("report results/reference.json", [r".*Linux \d", "The gap|Stalls"]),
+    "headline": Example("report results/reference.json", [r".*Linux \d", "Compared|Stalls"]),
     "causes": Example("report results/reference.json --only jitter", ["Who took the time"], 7),
     "gate-example": Example(COMPARE, ["B is slower", "Next"], 6),
     "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
     "limits": Example(LIMITS, ["Limits"]),
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),
-    "fleet": Example("report results/machines/*/*-1.json.gz", ["This fleet", "Groups|Slower"], 12),
+    "fleet": Example("report results/machines/*/*-1.json.gz", ["This fleet", "Groups|Slower"], 10),
     "watch-report": Example("report tests/fixtures/watch-format-1.jsonl", ["There were", "Who took"]),
 }
 

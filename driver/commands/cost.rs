@@ -15,6 +15,7 @@ use clap::{ArgGroup, Args, FromArgMatches};
 use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
+use latfloor::system::signals;
 use latfloor::term::{self, summary::machine};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -92,12 +93,22 @@ fn measure_floors() -> Checked<Record> {
         .remove(0))
 }
 
+fn options_to_measure(command: &str, prepare: Option<&str>) -> String {
+    let mut words = vec!["--command", command];
+    words.extend(
+        prepare
+            .into_iter()
+            .flat_map(|prepare| ["--prepare", prepare]),
+    );
+    shell_words::join(words)
+}
+
 fn subject(arguments: &Arguments) -> Checked<Subject> {
     let words = Vec::from_iter(arguments.command.iter().map(|word| word.to_string_lossy()));
     Ok(match (words.first(), arguments.pid) {
         (Some(program), _) => Subject::Command {
             name: program.rsplit('/').next().unwrap_or_default().into(),
-            line: shell_words::join(&words),
+            options: options_to_measure(&shell_words::join(&words), arguments.prepare.as_deref()),
         },
         (None, Some(pid)) => Subject::Process {
             name: running::find_process(pid)?,
@@ -149,7 +160,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let prepare = prepare.map_err(|error| format!("can't read --prepare: {error}"))?;
     let subject = subject(arguments)?;
 
-    let activity = match count(&subject, arguments, prepare) {
+    let counted = count(&subject, arguments, prepare);
+    if let Some(signal) = signals::interruption() {
+        return Ok(Exit::Interrupted { signal });
+    }
+    let activity = match counted {
         Ok(activity) => activity,
         Err(why) => return Ok(term::fail(&why)),
     };

@@ -2,6 +2,7 @@
 
 use super::showing::{Kept, Showing};
 use crate::analyse::compare::{self, Comparison};
+use crate::figure::verdict::Verdict;
 use crate::present::view::cautions;
 use crate::present::{html, json, view};
 use clap::Args;
@@ -47,10 +48,11 @@ pub fn gate(comparison: &Comparison) -> Exit {
         ));
         exit = Exit::Regression;
     }
+    let slower = view::changes::with_verdict(comparison, Verdict::Slower);
     let regressions = Vec::from_iter(
-        comparison
-            .regressions()
-            .map(|case| cautions::case_title(&case.name)),
+        slower
+            .iter()
+            .map(|each| cautions::case_title(&each.case.name)),
     );
     if !regressions.is_empty() {
         term::note(&format!(

@@ -47,7 +47,7 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// The C references and older probes know fewer spellings than the driver does. All of them read a
+/// The C references, and the probes of an older build under `ab --a-dir`, know fewer spellings than the driver does. All of them read a
 /// size in plain bytes, and a time as a whole number with a short unit.
 ///
 /// `None` if the value is no size or time. It is then passed on as typed, for the probe to judge.
@@ -58,7 +58,7 @@ fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
             Some(bytes.to_string())
         }
         SweptUnit::Ns => {
-            // A time that overflows is read as the longest, which is not what was typed.
+            // The parser turns an overflow into `u64::MAX`, so that value is left out of the range.
             let range = Duration::ZERO..=Duration::from_nanos(u64::MAX - 1);
             parse::duration(value, &range).ok().map(parse::spell)
         }
@@ -68,7 +68,8 @@ fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
 
 /// `None` if the probe does not work. Its cases then fail, which says more than a refusal would.
 fn find_option(suite: &Suite, setting: &ProbeOption) -> Checked<Option<OptionInfo>> {
-    let Ok(catalogue) = suite.catalogue(setting.probe, &[])? else {
+    let listing = suite.catalogue(setting.probe, &[])?;
+    let Ok(catalogue) = listing else {
         return Ok(None);
     };
     let options = &catalogue.options;

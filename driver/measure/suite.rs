@@ -4,7 +4,7 @@ use super::process::{self, Ending};
 use crate::refusal::Checked;
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::Catalogue;
-use latfloor::system::network;
+use latfloor::system::{inherited, network};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -179,6 +179,14 @@ impl Suite {
             .chain([self.folder.join(format!("lat-{probe}")).into()]);
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words);
+        if PROBES_OF_OWN_CASES.contains(&probe) {
+            let restore = || {
+                inherited::restore_for_another_program();
+                Ok(())
+            };
+            // SAFETY: the function is async-signal-safe.
+            unsafe { command.pre_exec(restore) };
+        }
         if self.has_empty_network {
             // SAFETY: the function is async-signal-safe.
             unsafe { command.pre_exec(network::enter_empty_namespace) };

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 /// With fewer, a comparison has hardly any power.
 const FEWEST_ROUNDS: u32 = 6;
-/// A first run may have done work that later ones find done. Up to this length, a second is tried.
+/// A first run may be slow because caches are cold, so a trial that is shorter than this is run again.
 const LONGEST_REPEATED: Duration = Duration::from_secs(5);
 
 /// The time for the rounds of one command, on all sides.

@@ -1,5 +1,5 @@
 //! The warnings about a run that only the driver can give. A variant's name is its code in a
-//! record.
+//! record, unless it is given another.
 
 use latfloor::record::SavedWarning;
 use latfloor::term::units::some_of;
@@ -42,7 +42,7 @@ impl RunWarning {
                  Choose one with --clock."
             ),
             Self::LoadShared { cases } => format!(
-                "The load shared a CPU with {}, so their tails show time slices. Move it with \
+                "The load shared a CPU with {}, so their slowest samples include waiting for it. Move it with \
                  --load-cpus, if there is room.",
                 some_of(cases)
             ),
@@ -52,8 +52,8 @@ impl RunWarning {
                 some_of(cases)
             ),
             Self::MeasuredAgain { cases } => format!(
-                "{} looked slower than the baseline, and had a second measurement. These are its \
-                 figures.",
+                "{} looked slower than the baseline, and was measured again. The figures are \
+ those of the second measurement.",
                 some_of(cases)
             ),
             Self::NoReferences => "The C references were not found, so only the Rust probes ran. \

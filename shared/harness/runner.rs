@@ -17,9 +17,11 @@ use crate::floor::{self, CoreKind, HardwareStates};
 use crate::record::{
     self, Implementation, Method, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
 };
+use crate::system::children::{self, Descendants};
 use crate::system::scheduling::{self, Policy};
 use crate::system::{cpus, host, process, sandbox, settings, signals};
 use crate::term::warning::Warning;
+use rustix::process::{Pid, WaitId};
 use serde::{Deserialize, Serialize};
 use std::io::{Read, Write};
 use std::time::Duration;
@@ -378,6 +380,9 @@ impl Runner<'_> {
 
 /// Keeps one case's state, and its crash, from the others. `None` if no process can be had.
 fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Option<CaseResult> {
+    extern "C" fn end_the_read(_: libc::c_int) {}
+    // The user's code may fork, and then crash. What it leaves would hold the pipe open for ever.
+    let descendants = case.info.is_users_own().then(Descendants::from_now_on);
     let (mut reader, mut writer) = std::io::pipe().ok()?;
     let child = process::fork(move || {
         i32::from(
@@ -387,6 +392,12 @@ fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Op
         )
     })
     .ok()?;
+    if descendants.is_some() {
+        // SAFETY: the handler does nothing.
+        unsafe { signals::handle(libc::SIGCHLD, end_the_read) };
+    }
+
+    let mut status = None;
     let mut json = Vec::new();
     let mut chunk = [0; 4096];
     // The child's watchdog bounds this wait.
@@ -394,12 +405,22 @@ fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Op
         match reader.read(&mut chunk) {
             Ok(count @ 1..) => json.extend(&chunk[..count]),
             Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
-                process::send_signal(child, libc::SIGINT)
+                let has_ended =
+                    || Pid::from_raw(child).and_then(|pid| children::has_ended(WaitId::Pid(pid)));
+                match &descendants {
+                    _ if status.is_some() => {}
+                    Some(descendants) if has_ended() == Some(true) => {
+                        status = process::reap(child).ok();
+                        descendants.end();
+                    }
+                    Some(_) if signals::interruption().is_none() => {}
+                    _ => process::send_signal(child, libc::SIGINT),
+                }
             }
             _ => break,
         }
     }
-    let status = process::reap(child).ok()?;
+    let status = status.or_else(|| process::reap(child).ok())?;
     Some(
         serde_json::from_str(&String::from_utf8_lossy(&json))
             .unwrap_or_else(|_| CaseResult::stopped(case, &(case.explain_silence)(status))),

@@ -1,6 +1,7 @@
 //! The CPU time, switches and faults that the kernel charges to a process.
 
 use crate::record::rounded;
+use crate::system::children::Leftovers;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,6 +38,15 @@ impl Usage {
 
     pub fn cpu_ns(self) -> i64 {
         self.user_ns + self.system_ns
+    }
+
+    /// Adds what processes used that nobody had waited for.
+    pub fn with_leftovers(self, leftovers: &Leftovers) -> Self {
+        leftovers
+            .usages
+            .iter()
+            .map(Self::of_rusage)
+            .fold(self, Self::plus)
     }
 
     pub fn plus(self, other: Self) -> Self {

@@ -3,6 +3,9 @@
 use super::scheduling::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack, use_ordinary_policy};
 use super::signals;
 use rustix::process::{self, Resource, Rlimit};
+use std::sync::OnceLock;
+
+static LIMIT_ON_OPEN_FILES: OnceLock<Rlimit> = OnceLock::new();
 
 /// Undoes what a parent may have left behind. Rust's runtime has already reopened any closed
 /// standard stream.
@@ -20,7 +23,9 @@ pub fn reset() {
     if Policy::current().delays_wake_ups() {
         use_ordinary_policy();
     }
-    let most_files = process::getrlimit(Resource::Nofile).maximum;
+    let most_files = LIMIT_ON_OPEN_FILES
+        .get_or_init(|| process::getrlimit(Resource::Nofile))
+        .maximum;
     let _ = process::setrlimit(
         Resource::Nofile,
         Rlimit {
@@ -28,6 +33,14 @@ pub fn reset() {
             maximum: most_files,
         },
     );
+}
+
+/// Takes back what `reset` did for latfloor's own sake, before another program inherits it. Async-signal-safe.
+pub fn restore_for_another_program() {
+    signals::restore_default(libc::SIGXFSZ);
+    if let Some(limit) = LIMIT_ON_OPEN_FILES.get() {
+        let _ = process::setrlimit(Resource::Nofile, *limit);
+    }
 }
 
 /// What `prctl` answers, or 0 where the kernel lacks the request.

@@ -5,7 +5,8 @@ use crate::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
 
 pub const TIMER: &str = "timer tick";
-/// The timer's interrupt, where it comes more often than the tick does.
+/// What the timer's interrupt is called instead when it comes more often than the tick, since other timers
+/// then cause most of it.
 pub const ALL_TIMERS: &str = "timer interrupts";
 pub const FUNCTION_CALLS: &str = "Function call interrupts";
 
@@ -20,14 +21,15 @@ pub struct InterruptCount {
     pub count: u64,
 }
 
-/// A network device's interrupt is named after its interface, which may hold its address.
+/// A network device's interrupt is named after its interface, which may hold its MAC address.
 pub fn public_name(name: &str) -> String {
+    const DIGITS_OF_A_MAC_ADDRESS: usize = 12;
     let longest_hexadecimal = name
         .split(|c: char| !c.is_ascii_hexdigit())
         .map(str::len)
         .max();
     match name {
-        _ if longest_hexadecimal >= Some(12) => "network device".into(),
+        _ if longest_hexadecimal >= Some(DIGITS_OF_A_MAC_ADDRESS) => "network device".into(),
         "arch_timer" | "Local timer interrupts" => TIMER.into(),
         _ => name.into(),
     }

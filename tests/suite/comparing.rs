@@ -22,7 +22,7 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
     let ran = lab
         .run("latfloor compare a slow --check")
         .expect(4)
-        .says("slower than the baseline A in 2 of")
+        .says("slower than the baseline A in 1 of")
         .says("+60.0 %");
     assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
     lab.run("latfloor compare a slow --markdown --verbose")
@@ -30,7 +30,7 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
         .says("| **▲ slower** |");
     lab.run("latfloor compare slow a --check")
         .expect(0)
-        .says("faster in 2");
+        .says("faster in 1 of");
     lab.run("latfloor compare a slow --check --threshold 80")
         .expect(0);
     lab.run("latfloor compare a incomplete --check")
@@ -189,7 +189,7 @@ fn filters_narrow_a_comparison_a_history_and_a_report_and_a_misspelt_one_is_refu
         .says("can see a slowdown of");
     lab.run("latfloor compare a slow sleep --check")
         .expect(4)
-        .says("B is slower in 1 of 3 cases: sleep/default");
+        .says("than the baseline A in 1 of 3 cases: sleep/default");
     for line in ["compare a slow", "history a --only", "report a --only"] {
         let chosen = lab.json(&format!("latfloor {line} sleep/tight"));
         assert!(

@@ -123,6 +123,22 @@ fn a_failure_gives_no_figure_and_nothing_is_left_running() {
 }
 
 #[test]
+fn an_interruption_ends_the_command_but_not_a_child_that_was_inherited() {
+    let lab = Lab::new();
+    let child = lab.start(&format!(
+        "{COST} -- sh -c 'setsid sleep 99 & touch began; sleep 99'"
+    ));
+    eventually("the command begins", || lab.path("began").exists());
+    signal(child.id(), libc::SIGTERM);
+    finish(child).expect(128 + libc::SIGTERM);
+    assert!(lab.processes().is_empty());
+
+    lab.run(&format!("(sleep 2; touch survived) & exec {COST} -- true"))
+        .expect(0);
+    assert!(lab.path("survived").exists());
+}
+
+#[test]
 fn without_tracepoints_a_running_process_has_faults_and_the_rest_is_unknown() {
     let lab = with_work();
     for subject in ["--pid $!", "--system"] {

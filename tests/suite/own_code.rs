@@ -60,6 +60,19 @@ fn there_is_no_shell_unless_it_is_asked_for() {
 }
 
 #[test]
+fn a_command_is_never_named_after_an_argument_and_keeps_its_limits() {
+    let lab = Lab::new();
+    let record = lab.json(&format!(
+        "latfloor run --shell --command 'cat</etc/passwd' --command '(true)' {BRIEF}"
+    ));
+    assert_eq!(ids(&record), ["command/cat", "command/sh"]);
+    lab.run(&format!(
+        "ulimit -Sn 99; latfloor run --shell --command 'test $(ulimit -n) = 99' {BRIEF}"
+    ))
+    .expect(0);
+}
+
+#[test]
 fn each_run_is_prepared_and_stays_on_its_cpus() {
     let lab = Lab::new();
     lab.run(&format!(
@@ -184,6 +197,7 @@ fn a_function_that_fails_crashes_or_hangs_gives_the_reason() {
     for (name, words) in [
         ("fail_once", "returned 7"),
         ("crash", "crashed, with signal 11"),
+        ("fork_and_crash", "crashed"),
         ("leave", "instead of returning"),
         ("hang", "hung"),
     ] {

@@ -36,3 +36,6 @@ int hooked_setup(void) { return is_set_up++ || log_word("setup"); }
 int hooked_prepare(void) { return !is_set_up || is_prepared++; }
 int hooked(void) { return is_prepared-- != 1 || usleep(10); }
 int hooked_teardown(void) { return log_word("teardown"); }
+
+/* Its child holds every descriptor open, long after the crash. */
+int fork_and_crash(void) { return fork() ? crash() : hang(); }

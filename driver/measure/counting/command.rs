@@ -7,7 +7,8 @@ use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::harness::usage::Usage;
-use latfloor::system::{children, process};
+use latfloor::system::children::{self, Descendants};
+use latfloor::system::{inherited, process, signals};
 use rustix::fs::{FileType, SeekFrom, fstat, seek};
 use rustix::stdio::stdin;
 use std::ffi::OsString;
@@ -52,11 +53,13 @@ fn trace(command: Command) -> io::Result<Traced> {
     })
 }
 
-/// Whether two runs did the same work, as far as their page faults tell.
+/// Whether two runs did the same work, as far as their page faults and CPU time tell. Counting only adds time.
 fn are_alike(first: Usage, second: Usage) -> bool {
     const BY_CHANCE: i64 = 30;
-    (first.page_faults - second.page_faults).abs()
-        <= BY_CHANCE + first.page_faults.max(second.page_faults) / 5
+    const NS_BY_CHANCE: i64 = 3_000_000;
+    second.cpu_ns() + NS_BY_CHANCE >= first.cpu_ns() / 2
+        && (first.page_faults - second.page_faults).abs()
+            <= BY_CHANCE + first.page_faults.max(second.page_faults) / 5
 }
 
 impl Counted<'_> {
@@ -93,13 +96,15 @@ impl Counted<'_> {
     pub fn count(&self) -> Checked<Activity> {
         let name = self.words[0].to_string_lossy();
         let input = start_of_input();
-        children::adopt_orphans();
+        signals::catch_interruptions();
+        inherited::restore_for_another_program();
+        let descendants = Descendants::from_now_on();
 
         let command = self.prepared(input)?;
         let began = Instant::now();
         let ending = finish(command);
         let wall = began.elapsed();
-        children::end_all();
+        let leftovers = descendants.end();
         let (status, usage) =
             ending.map_err(|error| format!("can't start {name}: {}", cause(&error)))?;
         if !status.success() {
@@ -116,7 +121,12 @@ impl Counted<'_> {
             Ok(traced) if traced.status.success() && are_alike(usage, traced.usage) => Ok(traced),
             Ok(_) => Err(Unknown::SecondRunDiffered),
         };
-        children::end_all();
+        // What was prepared may be a server, which is no part of the command.
+        let usage = if self.prepare.is_none() {
+            usage.with_leftovers(&leftovers)
+        } else {
+            usage
+        };
 
         Ok(Activity {
             cpu_ns: usage.cpu_ns() as f64,

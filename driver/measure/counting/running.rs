@@ -4,7 +4,8 @@ use super::tracepoints::{Counter, Event, Scope};
 use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::system::files::{self, Root};
-use latfloor::system::{perf, processes, tasks};
+use latfloor::system::processes::{self, Totals};
+use latfloor::system::{perf, tasks};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -17,9 +18,32 @@ struct Reading {
     switches: BTreeMap<u32, u64>,
     /// This grows when a child ends, which takes its count of switches with it.
     faults_of_ended_children: u64,
+    members: BTreeMap<u32, Totals>,
 }
 
 impl Reading {
+    /// The earlier CPU time of the processes that have gone, unless a parent waited for them and so inherited it.
+    fn taken_away_since(&self, earlier: &Self) -> u64 {
+        let gone = || {
+            earlier
+                .members
+                .iter()
+                .filter(|(pid, _)| !self.members.contains_key(pid))
+                .map(|(_, totals)| totals)
+        };
+        let inherited_faults = self
+            .faults_of_ended_children
+            .saturating_sub(earlier.faults_of_ended_children);
+        let own_faults: u64 = gone()
+            .map(|totals| totals.faults - totals.faults_of_children)
+            .sum();
+        if inherited_faults < own_faults {
+            gone().map(|totals| totals.cpu_ns).sum()
+        } else {
+            0
+        }
+    }
+
     /// `None` if a thread is known to have ended meanwhile.
     fn switches_since(&self, earlier: &Self) -> Option<u64> {
         let is_whole = self.faults_of_ended_children == earlier.faults_of_ended_children
@@ -54,6 +78,7 @@ fn read_family(root: &Root, pid: u32) -> Option<Reading> {
         let Some(totals) = processes::totals(root, member) else {
             continue;
         };
+        reading.members.insert(member, totals);
         reading.cpu_ns += totals.cpu_ns;
         *reading.faults.get_or_insert(0) += totals.faults;
         reading.faults_of_ended_children += totals.faults_of_children;
@@ -92,7 +117,7 @@ fn read_machine(root: &Root) -> Option<Reading> {
         cpu_ns: busy * (1_000_000_000 / rustix::param::clock_ticks_per_second()),
         faults: numbers("proc/vmstat", "pgfault").and_then(|mut numbers| numbers.pop()),
         switches: BTreeMap::from([(0, numbers("proc/stat", "ctxt")?.pop()?)]),
-        faults_of_ended_children: 0,
+        ..Reading::default()
     })
 }
 
@@ -114,7 +139,8 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
         std::array::from_fn(|event| last[event]?.checked_sub(first[event]?));
     let is_traced = syscalls.is_some() && processes.is_some();
     Some(Activity {
-        cpu_ns: after.cpu_ns.saturating_sub(before.cpu_ns) as f64,
+        cpu_ns: (after.cpu_ns + after.taken_away_since(&before)).saturating_sub(before.cpu_ns)
+            as f64,
         wall_ns: wall.as_nanos() as f64,
         counts: Counts {
             syscalls,
@@ -122,7 +148,8 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
             faults: after
                 .faults
                 .zip(before.faults)
-                .and_then(|(after, before)| after.checked_sub(before)),
+                .and_then(|(last, first)| last.checked_sub(first))
+                .filter(|_| after.taken_away_since(&before) == 0),
             processes,
         },
         unknown: (!is_traced)
@@ -141,11 +168,6 @@ pub fn find_process(pid: u32) -> Checked<String> {
 
 pub fn process(pid: u32, time: Duration) -> Checked<Activity> {
     let root = Root::system();
-    // Each thread takes three descriptors.
-    let mut files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    files.current = files.maximum;
-    let _ = rustix::process::setrlimit(rustix::process::Resource::Nofile, files);
-
     let threads = family(&root, pid)
         .into_iter()
         .flat_map(|member| tasks::ids_in(&root, &format!("proc/{member}/task")));

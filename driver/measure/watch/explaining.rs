@@ -2,7 +2,7 @@
 
 use super::counters::Growth;
 use super::message::Delay;
-use latfloor::harness::causes::live::{Taker, TracedPart, TracedTask};
+use latfloor::harness::causes::live::{TracedCause, TracedPart, TracedTask};
 use latfloor::record::watch::StallCause;
 use latfloor::record::{CauseKind, Culprit};
 use latfloor::system::files::Root;
@@ -56,15 +56,17 @@ pub fn from_trace(parts: &[TracedPart], may_look_up: bool) -> Vec<StallCause> {
     let root = Root::system();
     let all_ns: f64 = parts.iter().map(|part| part.ns).sum();
     let of_part = |part: &TracedPart| {
-        let cause = match &part.taker {
-            Taker::Other(culprit) => StallCause {
+        let cause = match &part.cause {
+            TracedCause::Other(culprit) => StallCause {
                 culprit: culprit.clone(),
                 ..StallCause::default()
             },
-            Taker::Task(task) if may_look_up && part.ns >= LEAST_SHARE_NAMED * all_ns => {
+            TracedCause::Task(task) if may_look_up && part.ns >= LEAST_SHARE_NAMED * all_ns => {
                 identify(&root, task)
             }
-            Taker::Task(task) => processes::identify_absent(&root, &task.name, task.pid, None),
+            TracedCause::Task(task) => {
+                processes::identify_absent(&root, &task.name, task.pid, None)
+            }
         };
         StallCause {
             lost_ns: part.ns as u64,

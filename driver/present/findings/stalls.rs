@@ -42,7 +42,7 @@ pub fn advice(seen: &ObservedStalls, host: &Host) -> Advice {
     Advice::untested(action, evidence)
 }
 
-const WATCH_LONGER: &str = "Find what causes the stalls, with latfloor watch --priority idle";
+const WATCH_LONGER: &str = "To list every stall with its cause, run latfloor watch --priority idle";
 
 /// What to do about stalls that come from beneath the kernel. A larger cause inside the machine goes
 /// first, because it is easier to mend and may be behind them too.

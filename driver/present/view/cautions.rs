@@ -187,8 +187,8 @@ fn message(warning: &ComparisonWarning) -> String {
             titles(cases)
         ),
         ComparisonWarning::OneBoot { a, b } => format!(
-            "Figures also vary from one boot to the next, which this can't show: A has {} and B has {}. For a change that \
-             needs a reboot, compare folders with {FEWEST_RUNS} or more boots each.",
+            "Figures also vary from one boot to the next, which this can't show: A has {} and B has {}. If your change \
+ needs a reboot, give each side a folder of records from {FEWEST_RUNS} or more boots.",
             plural(*a as u64, "boot"),
             plural(*b as u64, "boot")
         ),

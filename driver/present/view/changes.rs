@@ -142,7 +142,7 @@ fn count_the_rest(comparison: &Comparison) -> String {
     if !lone.is_empty() {
         text += &format!("Only one side has figures for {}. ", some_of(&lone));
     }
-    text + "Use --verbose to see every case."
+    text + "Use --verbose to see every figure, and latfloor list to see what each case measures."
 }
 
 /// What changed, or with `--verbose` every figure.

@@ -161,14 +161,14 @@ pub fn sides(comparison: &Comparison) -> Document {
                 format!("A and B took turns, for {units} (fresh processes) each. ")
             }
             SamplingUnit::Rounds => {
-                format!("Each side had up to {units} (fresh processes) for each case. ")
+                format!("Each side had about {units} (fresh processes) for each case. ")
             }
             SamplingUnit::Runs | SamplingUnit::Boots => format!("Each side had {units}. "),
         }
     });
     let has_tails = comparison.cases.iter().any(|case| case.tail.is_some());
     let for_tails = if has_tails {
-        format!(", or {p99} % for a p99 and for stalls")
+        format!(", or {p99} % for a tail such as the p99")
     } else {
         String::new()
     };

@@ -115,7 +115,7 @@ fn together(comparison: &Comparison) -> Vec<(&'static str, String)> {
     {
         let [middle, low, high] = [overall.ratio, overall.low, overall.high].map(ratio);
         let cases = overall.cases;
-        facts.push(("Overall", format!("The {cases} steady cases, whose floors repeat from run to run, changed by {middle} on average ({low} to {high}).")));
+        facts.push(("Overall", format!("The {cases} steady cases, which are those whose floors usually repeat well, changed by {middle} on average (95 % interval {low} to {high}).")));
     }
     if let Some(frequency) = comparison
         .frequency
@@ -166,15 +166,25 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
     let tails = comparison
         .gating()
         .filter_map(|case| case.of(Quantity::P99)?.detectable);
-    parts.extend(median(tails).map(|size| format!("{} in a typical p99", slowdown(size))));
+    let tails = median(tails).map(|size| {
+        format!(
+            " For a p99 it usually takes a slowdown of {}.",
+            slowdown(size)
+        )
+    });
+    let tails = tails.unwrap_or_default();
 
     let largest_unit = comparison.gating().map(|case| case.usual.unit).max()?;
+    let is_at_threshold = |case: &CaseChange| {
+        case.leading().detectable <= Some(1.001 + comparison.threshold_percent / 100.0)
+    };
     let advice = match largest_unit {
-        SamplingUnit::PairedRounds => {
-            "To see smaller ones, lower --threshold or give more --rounds.".into()
+        _ if comparison.gating().all(is_at_threshold) => {
+            "Smaller ones are below the --threshold.".into()
         }
+        SamplingUnit::PairedRounds => "To see smaller ones, give more --rounds.".into(),
         SamplingUnit::Rounds => format!(
-            "To see smaller ones, compare {FEWEST_RUNS} or more runs a side, or use latfloor ab."
+            "To see smaller ones, give compare a folder of {FEWEST_RUNS} or more runs for each side."
         ),
         SamplingUnit::Runs | SamplingUnit::Boots => {
             "To see smaller ones, compare more runs a side.".into()
@@ -182,8 +192,8 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
     };
     (!parts.is_empty()).then(|| {
         format!(
-            "This comparison can see a slowdown of {}. {advice}",
-            super::text::with_and(&Vec::from_iter(parts.iter().map(String::as_str)))
+            "This comparison can see a slowdown of {}. {advice}{tails}",
+            parts.join(", and of ")
         )
     })
 }

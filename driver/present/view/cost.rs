@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 /// What was counted.
 pub enum Subject {
-    /// `line` is the whole command, quoted for a shell.
+    /// `options` are those that have `latfloor run` measure it, quoted for a shell.
     Command {
         name: String,
-        line: String,
+        options: String,
     },
     Process {
         name: String,
@@ -41,7 +41,8 @@ fn why_unknown(unknown: &Unknown) -> String {
              ptrace, or run as root."
         ),
         Unknown::SecondRunDiffered => "System calls and new processes are unknown, because the second run, which counts \
-             them, failed or did other work than the first. Use --prepare to reset what the command changes."
+             them, failed or did other work than the first. If the first only filled the caches, try again. \
+ Otherwise use --prepare to reset what the command changes."
             .into(),
     }
 }
@@ -120,13 +121,16 @@ fn table(cost: &Cost, subject: &Subject) -> Table {
         if let Some(count) = part.count.filter(|_| part.operation == Operation::Syscalls) {
             for (mechanism, ns) in &cost.mitigations {
                 add(
-                    format!("  of which {}", title(*mechanism)),
+                    format!("  of which {}*", title(*mechanism)),
                     count,
                     *ns,
                     Tone::Quiet,
                 );
             }
         }
+    }
+    if cost.activity.counts.syscalls.is_some() && !cost.mitigations.is_empty() {
+        table.legend = "* A CPU mitigation that runs in every system call.".into();
     }
     table.rows.extend(
         remarks
@@ -170,12 +174,10 @@ pub fn describe(cost: &Cost, subject: &Subject, are_built_in: bool) -> Document 
     document.paragraph(Tone::Strong.cell(opening(cost, subject)));
     document.table(table(cost, subject));
 
-    let mut caveat = "These are lower bounds. Each price is this machine's floor: the cheapest operation of its kind, with \
-                      the core to itself. That leaves out the work of a real call, and what it evicts from the caches."
+    let mut caveat = "These are lower bounds. Each price is what the simplest operation of its kind takes on this machine, with \
+ the core to itself. That leaves out the work of a real call, and what it evicts from the caches."
         .to_owned();
-    if cost.activity.counts.syscalls.is_some() && !cost.mitigations.is_empty() {
-        caveat += " An indented row is a CPU mitigation that runs in every system call.";
-    }
+
     let typical = cost.parts.iter().filter(|part| part.is_typical);
     let typical = Vec::from_iter(typical.map(|part| name(part.operation).to_lowercase()));
     if !typical.is_empty() {
@@ -202,20 +204,17 @@ pub fn describe(cost: &Cost, subject: &Subject, are_built_in: bool) -> Document 
             .map(|other| on_other_machine(other, place, seconds)),
     );
 
-    let line = match subject {
-        Subject::Command { line, .. } => line,
-        _ => "YOUR BENCHMARK",
+    let options = match subject {
+        Subject::Command { options, .. } => options,
+        _ => "--command 'YOUR BENCHMARK'",
     };
-    let line = shell_words::quote(line);
     document
         .heading("To measure the price of each mitigation instead of estimating it, by rebooting:");
-    document.command(format!(
-        "latfloor boots start prices --each -- --command {line}"
-    ));
+    document.command(format!("latfloor boots start prices --each -- {options}"));
     document.heading(
         "To measure another machine, run this on both, and give the records to latfloor compare:",
     );
-    document.command(format!("latfloor run --command {line}"));
+    document.command(format!("latfloor run {options}"));
     document
 }
 

@@ -132,9 +132,9 @@ pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
         let mechanism = priced.running.mechanism;
         match priced.ns {
             Ok(ns) => lines.push(format!(
-                "As the machine runs now, {} costs about {} {}.",
-                title(mechanism),
+                "You pay about {} for {}, {}.",
                 time(ns),
+                title(mechanism),
                 when_paid(mechanism)
             )),
             Err(Unpriced::NeedsReboot) => unpriced.push(title(mechanism)),

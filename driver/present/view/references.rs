@@ -39,7 +39,7 @@ pub fn range(range: &Range, machines: &[ReferenceMachine]) -> String {
         format!("{low} to {high}")
     };
     let text = if range.count == 1 && machines.len() > 1 {
-        format!("{text} on one")
+        format!("{text} (1 of {})", machines.len())
     } else {
         text
     };
@@ -81,13 +81,13 @@ fn gap_in_system_calls(record: &Record, machines: &[ReferenceMachine]) -> Option
     if ours > WIDE_GAP * fastest.1 {
         let extra = extra_mitigations(&own, &fastest.0.mitigations)?;
         return Some(format!(
-            "The reference with the fastest system calls lacks CPU mitigations that run here: {extra}."
+            "System calls are slower here than on the fastest reference. One reason may be that it lacks these CPU mitigations: {extra}."
         ));
     }
     let extra =
         extra_mitigations(&slowest.0.mitigations, &own).filter(|_| slowest.1 > WIDE_GAP * ours)?;
     Some(format!(
-        "The reference with the slowest system calls runs CPU mitigations that this machine does not: {extra}."
+        "System calls are faster here than on the slowest reference. One reason may be that it runs these CPU mitigations too: {extra}."
     ))
 }
 

@@ -72,7 +72,7 @@ fn legend(cases: &[&Case], has_floors: bool, has_references: bool) -> String {
     }
     .to_owned();
     if has_references {
-        legend += " The references' floors are examples, not targets.";
+        legend += " The last column has the floors of other machines, as examples and not targets.";
     }
 
     if cases
@@ -85,7 +85,7 @@ fn legend(cases: &[&Case], has_floors: bool, has_references: bool) -> String {
         .iter()
         .any(|case| case.floor.as_ref().is_some_and(Floor::is_very_wide))
     {
-        legend += " An unsure floor varied by over 25 %.";
+        legend += " An unsure floor differed by over 25 % within this run.";
     }
     let lacking = cases
         .iter()
@@ -200,7 +200,10 @@ fn neighbour(record: &Record) -> Option<String> {
     let effect = match analysed::witnessed::neighbour(record) {
         Some(Finding::Neighbour {
             cost: Some(cost), ..
-        }) => format!(", and code then ran {:.1} times slower", cost.typical),
+        }) => format!(
+            ", and a typical operation then took {:.1} times as long",
+            cost.typical
+        ),
         _ => String::new(),
     };
     Some(match share {
@@ -225,7 +228,7 @@ fn top_findings(record: &Record) -> Vec<Worded> {
 
 pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
     let mut facts = Vec::new();
-    facts.extend(references::explain_gaps(record, machines).map(|text| ("The gap", text)));
+    facts.extend(references::explain_gaps(record, machines).map(|text| ("Compared", text)));
     facts.extend(stalls(record).map(|text| ("Stalls", text)));
     facts.extend(neighbour(record).map(|text| ("Neighbour", text)));
     facts.extend(

@@ -31,7 +31,7 @@ pub fn what_it_sees(header: &Header) -> String {
         ),
         (false, Priority::Idle) => format!(
             "A thread on each CPU wakes every {interval} at idle priority, so it waits for whatever else wants \
-             the CPU. Your own service would be delayed less, and its own work shows as stalls too."
+             the CPU. A service at normal priority would be delayed less. Any busy program shows here, your own service too."
         ),
     }
 }
@@ -58,7 +58,7 @@ fn opening(header: &Header) -> String {
         time(header.threshold_ns as f64)
     ));
     document.paragraph(format!("{} {causes}{disk}", what_it_sees(header)));
-    document.paragraph("Each line is one stall: when it began (UTC), where, how long it was, and who took the time.");
+    document.paragraph("Each line is one stall: when it began (UTC), where, how long it was, and which program or other cause took the time. A program outside this container has no PID.");
     document.for_terminal() + "\n"
 }
 
@@ -70,7 +70,7 @@ pub fn who(cause: &StallCause) -> String {
         cause
             .parent
             .iter()
-            .map(|parent| format!("started by {}, PID {}", parent.name, parent.pid)),
+            .map(|parent| format!("started by {} with PID {}", parent.name, parent.pid)),
     );
     details.extend(
         cause

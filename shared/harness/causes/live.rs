@@ -6,11 +6,12 @@ use super::tracing::{self, Trace, Tracepoint};
 use crate::record::{CauseKind, Culprit, Hypervisor};
 use crate::system::{host, sandbox};
 
-/// The rings of all CPUs together stay within this, however many there are.
+/// The rings of all CPUs together stay within this, unless that would leave one with less than the least.
 const ALL_RINGS_BYTES: usize = 8 << 20;
 const LEAST_RING_BYTES: usize = 64 << 10;
 
-/// Who is to blame for time in which the kernel saw nothing happen.
+/// Who is to blame for time in which the kernel saw nothing happen. `spins` says whether the watching thread
+/// busy-waits, which keeps its CPU out of idle states.
 pub fn below_kernel(spins: bool) -> Culprit {
     let name = match host::hypervisor() {
         Hypervisor::Absent if spins => "the firmware",
@@ -21,15 +22,16 @@ pub fn below_kernel(spins: bool) -> Culprit {
     Culprit::new(CauseKind::Host, name)
 }
 
+/// Who took part of a delay. A task is kept apart because it has a PID and a parent.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Taker {
+pub enum TracedCause {
     Task(TracedTask),
     Other(Culprit),
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TracedPart {
-    pub taker: Taker,
+    pub cause: TracedCause,
     pub ns: f64,
 }
 
@@ -42,7 +44,8 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    /// `None` without access to the tracepoints, or under a seccomp filter, which might kill for the call.
+    /// `None` without access to the tracepoints, under a seccomp filter that might kill us for `perf_event_open`,
+    /// or in a time namespace, whose clock is not that of the events.
     pub fn new(cpus: usize, spins: bool) -> Option<Self> {
         if sandbox::has_seccomp() || tracing::has_shifted_clock() {
             return None;
@@ -57,7 +60,8 @@ impl Tracer {
 
     /// `None` without the privilege.
     pub fn open(&self, cpu: usize) -> Option<LiveTrace> {
-        // The caller rules out a quota and a stop by their own counters, before it looks at a trace.
+        // `held_back` is blamed when the CPU idled while our thread was ready. That is usually a CPU quota or
+        // SIGSTOP, but the caller has ruled those out by the cgroup's throttled time and the thread's switches.
         let fallbacks = FallbackCauses {
             below_kernel: below_kernel(self.spins),
             held_back: below_kernel(self.spins),
@@ -82,7 +86,8 @@ impl LiveTrace {
         self.trace.skip();
     }
 
-    /// Splits a delay of the calling thread among its causes. `None` if events were lost.
+    /// Splits a delay of the calling thread, given as its start and end on `CLOCK_MONOTONIC`, among its causes.
+    /// `None` if events were lost.
     pub fn explain(&mut self, delay: (i64, i64)) -> Option<Vec<TracedPart>> {
         let (events, mut tasks) = self
             .trace
@@ -93,9 +98,10 @@ impl LiveTrace {
 
         let mut parts = Vec::new();
         for part in Replay::default().split(delay, events, &self.fallbacks) {
+            // In these events a task is named by a unique key, since two tasks can have one name.
             let task = tasks.by_key.remove(&part.culprit.name);
             parts.push(TracedPart {
-                taker: task.map_or(Taker::Other(part.culprit), Taker::Task),
+                cause: task.map_or(TracedCause::Other(part.culprit), TracedCause::Task),
                 ns: part.ns,
             });
         }
