@@ -121,7 +121,8 @@ impl Measuring {
         }
     }
 
-    /// A configuration that has only the options which all sides share.
+    /// A configuration that has only the options which all sides share. `name` is that of its side, and is empty
+    /// where there is only one.
     pub fn configuration(&self, name: &str) -> Checked<Configuration> {
         Ok(Configuration {
             name: name.into(),

@@ -111,12 +111,14 @@ pub fn decode(text: &str) -> Result<Bins, Damage> {
 pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), Damage> {
     let plain = inflate(text)?;
     let field = |at, length| big_endian(&plain, at, length);
+    // Only a histogram that was shifted in memory has an offset, and ours never are.
+    let index_offset = field(8, 4)?;
     let digits = field(12, 4)?;
     let lowest = field(16, 8)?;
     let counts = plain.get(HEADER_BYTES..).ok_or(Damage::CutShort)?;
     if field(0, 4)? != PLAIN_COOKIE
         || field(4, 4)? != counts.len() as u64
-        || field(8, 4)? != 0
+        || index_offset != 0
         || digits > 5
         || lowest == 0
     {

@@ -88,9 +88,11 @@ fn a_gap_to_the_reference_machines_names_the_mitigations_that_differ() {
             "latfloor report {machines}/zen3/zen3-1.json.gz --against {machines}/{other}"
         ))
     };
-    against("icelake").says("lacks these CPU mitigations: buffer clearing, retpolines");
-    against("skylake").says("CPU mitigations too: page-table isolation");
-    assert!(!against("zen3").output.contains("One reason"));
+    against("icelake")
+        .says("lacks these CPU mitigations, which may be why: buffer clearing, retpolines");
+    against("skylake")
+        .says("also runs these CPU mitigations, which may be why: page-table isolation");
+    assert!(!against("zen3").output.contains("which may be why"));
 }
 
 #[test]

@@ -114,6 +114,7 @@ fn announce(folder: &Folder, campaign: &Campaign) -> Checked {
         )
     };
     let each_s = SECONDS_TO_BOOT + measuring_s;
+    // One more restart brings back the ordinary system.
     term::note(&format!(
         "This stops every service and session now, and restarts the machine {} by kexec, which \
          may take {bound}{}.",
@@ -171,7 +172,7 @@ fn by_kexec(folder: &Folder, campaign: &Campaign, planned: &Kexec, yes: bool) ->
         return Ok(Exit::Measured);
     };
 
-    // No boot has happened, so none was lost.
+    // This replaces the note that was left in case the machine never came back.
     let _ = folder.note_trouble(&format!("the machine was not restarted, because {why}"));
     Ok(term::fail(&why))
 }

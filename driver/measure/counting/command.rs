@@ -56,8 +56,10 @@ fn trace(command: Command) -> io::Result<Traced> {
 /// Whether two runs did the same work, as far as their page faults and CPU time tell. Counting only adds time.
 fn are_alike(first: Usage, second: Usage) -> bool {
     const BY_CHANCE: i64 = 30;
+    /// The same work can take several times the CPU time when its files must come from the disk.
+    const FOR_COLD_CACHES: i64 = 6;
     const NS_BY_CHANCE: i64 = 3_000_000;
-    second.cpu_ns() + NS_BY_CHANCE >= first.cpu_ns() / 2
+    second.cpu_ns() + NS_BY_CHANCE >= first.cpu_ns() / FOR_COLD_CACHES
         && (first.page_faults - second.page_faults).abs()
             <= BY_CHANCE + first.page_faults.max(second.page_faults) / 5
 }

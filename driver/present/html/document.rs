@@ -31,7 +31,9 @@ fn row(row: &Row, columns: &[Column]) -> Markup {
             @match row {
                 Row::Cells(cells) => {
                     @for (cell, column) in cells.iter().zip(columns) {
-                        td class=[class(cell)] data-left[!column.is_aligned_right] { (cell.text) }
+                        td class=[class(cell)] data-left[!column.is_aligned_right] {
+                            @if cell.text.contains(" to ") { (prose(&cell.text)) } @else { (cell.text) }
+                        }
                     }
                 }
                 Row::Group(title) => { th data-left colspan=(columns.len()) { (title) } }

@@ -72,7 +72,7 @@ pub fn stalls(stalls: &Stalls) -> Markup {
         }
         p.quiet {
             "The " (stalls.worst.len()) " longest samples, with the rounds laid end to end. "
-            "Taller is longer, and a thick mark is a stall above " (time(stalls.threshold_ns)) "."
+            "Taller is longer, and a thick mark is a stall above " span.whole { (time(stalls.threshold_ns)) } "."
         }
     }
 }

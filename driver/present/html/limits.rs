@@ -41,7 +41,7 @@ pub fn page(records: &[Judged]) -> String {
         (render(&describe(records)))
         h2 { "Each figure and its interval, against the limit" }
         @for (position, first) in rules {
-            h3 { (first.rule.text) }
+            h3 { (super::document::prose(&first.rule.text)) }
             div.ladder.changes {
                 (ladder::heading("", &axis, &[]))
                 @for record in records { (rung(&record.name, &record.judgements[position], &axis)) }

@@ -1,5 +1,6 @@
 //! A matrix as a heat map.
 
+use super::document::prose;
 use latfloor::record::Case;
 use latfloor::term::matrix::{HeatMap, conclusions};
 use latfloor::term::units::{number, time};
@@ -30,8 +31,13 @@ pub fn chart(case: &Case) -> Option<Markup> {
         }
     };
 
+    let range = format!(
+        "The core-to-core latency runs from {} to {}.",
+        time(map.fastest_ns),
+        time(map.slowest_ns)
+    );
     Some(html! {
-        p.quiet { "From CPU to CPU: " (time(map.fastest_ns)) " to " (time(map.slowest_ns)) ". Stronger is slower, and near CPUs are side by side." }
+        p.quiet { (prose(&range)) " A stronger colour is slower, and near CPUs are side by side." }
         svg.matrix role="img" aria-label="From CPU to CPU" width=(size + 70) viewBox=(format!("-70 0 {} {size}", size + 70)) {
             @for (row, cells) in map.ns.iter().enumerate() {
                 @if row % count.div_ceil(MOST_LABELS) == 0 {
@@ -42,6 +48,6 @@ pub fn chart(case: &Case) -> Option<Markup> {
                 }
             }
         }
-        ul { @for line in conclusions(matrix) { li { (line) } } }
+        ul { @for line in conclusions(matrix) { li { (prose(&line)) } } }
     })
 }

@@ -32,7 +32,7 @@ fn page(title: &str, subtitle: &str, body: Markup) -> String {
         title { (title) ": " (subtitle) }
         main {
             h1 { (title) }
-            p.lead { (subtitle) }
+            p.lead { (document::prose(subtitle)) }
             (body)
             footer { "Made by latfloor " (env!("CARGO_PKG_VERSION")) }
         }

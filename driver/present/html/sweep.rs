@@ -65,7 +65,7 @@ pub fn charts(record: &Record) -> Markup {
             @for curve in curves(record) {
                 article.curves {
                     h3 { (curve.id) }
-                    p { (conclusion(sweep, &curve)) }
+                    p { (super::document::prose(&conclusion(sweep, &curve))) }
                     @if let Some(figure) = figure(sweep, &curve) { (figure) }
                 }
             }

@@ -168,7 +168,7 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
         .filter_map(|case| case.of(Quantity::P99)?.detectable);
     let tails = median(tails).map(|size| {
         format!(
-            " For a p99 it usually takes a slowdown of {}.",
+            " A p99 is noisier, and usually shows only a slowdown of {}.",
             slowdown(size)
         )
     });

@@ -99,7 +99,7 @@ mod tests {
     use latfloor::record::Host;
 
     #[test]
-    fn two_mitigations_are_not_the_same_in_other_words() {
+    fn two_statuses_that_both_say_mitigation_are_told_apart_by_their_code() {
         let host = Host::default();
         let said =
             |name, statuses| meaning(&ProtectionDifference::between(name, statuses, [&host; 2]));

@@ -16,18 +16,18 @@ const MOST_MACHINES_SHOWN: usize = 8;
 /// Figures that differ by less than this factor need no explanation.
 const WIDE_GAP: f64 = 1.3;
 
-/// "4 reference VMs".
-pub fn counted(machines: &[ReferenceMachine]) -> String {
+fn noun(machines: &[ReferenceMachine]) -> &'static str {
     let are_guests = machines
         .iter()
         .all(|machine| machine.machine.contains(", under "));
+    if are_guests { "VM" } else { "machine" }
+}
+
+/// "4 reference VMs".
+pub fn counted(machines: &[ReferenceMachine]) -> String {
     plural(
         machines.len() as u64,
-        if are_guests {
-            "reference VM"
-        } else {
-            "reference machine"
-        },
+        &format!("reference {}", noun(machines)),
     )
 }
 
@@ -39,7 +39,7 @@ pub fn range(range: &Range, machines: &[ReferenceMachine]) -> String {
         format!("{low} to {high}")
     };
     let text = if range.count == 1 && machines.len() > 1 {
-        format!("{text} (1 of {})", machines.len())
+        format!("{text} (one {})", noun(machines))
     } else {
         text
     };
@@ -81,13 +81,13 @@ fn gap_in_system_calls(record: &Record, machines: &[ReferenceMachine]) -> Option
     if ours > WIDE_GAP * fastest.1 {
         let extra = extra_mitigations(&own, &fastest.0.mitigations)?;
         return Some(format!(
-            "System calls are slower here than on the fastest reference. One reason may be that it lacks these CPU mitigations: {extra}."
+            "System calls are slower here than on the fastest reference. That machine lacks these CPU mitigations, which may be why: {extra}."
         ));
     }
     let extra =
         extra_mitigations(&slowest.0.mitigations, &own).filter(|_| slowest.1 > WIDE_GAP * ours)?;
     Some(format!(
-        "System calls are faster here than on the slowest reference. One reason may be that it runs these CPU mitigations too: {extra}."
+        "System calls are faster here than on the slowest reference. That machine also runs these CPU mitigations, which may be why: {extra}."
     ))
 }
 

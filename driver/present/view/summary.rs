@@ -194,14 +194,14 @@ fn neighbour(record: &Record) -> Option<String> {
         );
     };
     let who = match record.host.runs_on() {
-        Hypervisor::Named(_) => "Another tenant",
+        Hypervisor::Named(_) => "Another thread, probably another tenant's,",
         _ => "Another hardware thread",
     };
     let effect = match analysed::witnessed::neighbour(record) {
         Some(Finding::Neighbour {
             cost: Some(cost), ..
         }) => format!(
-            ", and a typical operation then took {:.1} times as long",
+            ". A typical operation then took {:.1} times as long",
             cost.typical
         ),
         _ => String::new(),
@@ -209,7 +209,7 @@ fn neighbour(record: &Record) -> Option<String> {
     Some(match share {
         ..0.005 => "Nothing else shared this CPU core.".into(),
         _ => format!(
-            "{who} shared this CPU core {} of the time{effect}.",
+            "{who} shared this core {} of the time{effect}.",
             percent(share)
         ),
     })

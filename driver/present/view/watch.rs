@@ -58,7 +58,7 @@ fn opening(header: &Header) -> String {
         time(header.threshold_ns as f64)
     ));
     document.paragraph(format!("{} {causes}{disk}", what_it_sees(header)));
-    document.paragraph("Each line is one stall: when it began (UTC), where, how long it was, and which program or other cause took the time. A program outside this container has no PID.");
+    document.paragraph("Each line is one stall: when it began (UTC), where, how long it was, and which program or other cause took the time.");
     document.for_terminal() + "\n"
 }
 
