@@ -36,7 +36,7 @@ static void set_up(unsigned flags)
 {
 	const char *remedy = remedy_for_refusal("kernel", "io_uring_disabled", geteuid() ? 1 : 2);
 	struct io_uring_params layout = {.flags = flags, .sq_thread_cpu = flags ? (unsigned)peer_cpu : 0, .sq_thread_idle = 1000};
-	ring = (int)need(syscall(SYS_io_uring_setup, ENTRIES, &layout), "set up a ring", remedy);
+	ring = (int)need(syscall(SYS_io_uring_setup, ENTRIES, &layout), "set up io_uring", remedy);
 	need(enter(0, 0, 0), "enter a ring", remedy);
 	char *submit = map(layout.sq_off.array + ENTRIES * sizeof(unsigned), IORING_OFF_SQ_RING);
 	char *complete = map(layout.cq_off.cqes + layout.cq_entries * sizeof *completions, IORING_OFF_CQ_RING);

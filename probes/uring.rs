@@ -40,7 +40,7 @@ impl Ring {
                 )));
             }
         }
-        let mut ring = IoUring::new(8).or_advise("set up a ring", remedy)?;
+        let mut ring = IoUring::new(8).or_advise("set up io_uring", remedy)?;
         if let Some(cpu) = polling_cpu {
             let polled = IoUring::builder()
                 .setup_sqpoll(1000)

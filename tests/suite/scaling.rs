@@ -158,6 +158,6 @@ fn the_matrix_has_every_pair_and_survives_merging() {
     lab.run("grep -q '0 to 1: ' page.html").expect(0);
     lab.run("lat-cores --cpus 0-1 --time 3ms")
         .expect(0)
-        .says("From CPU to CPU");
+        .says("The core-to-core latency in");
     lab.run("lat-cores --cpus 0").expect(3).says("two CPUs");
 }

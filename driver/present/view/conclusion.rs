@@ -168,7 +168,7 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
         .filter_map(|case| case.of(Quantity::P99)?.detectable);
     let tails = median(tails).map(|size| {
         format!(
-            " A p99 is noisier, and usually shows only a slowdown of {}.",
+            " A p99 is noisier, so it would usually have to slow by {} before that could be seen.",
             slowdown(size)
         )
     });
