@@ -102,7 +102,7 @@ def counts() -> Rows:
     for what, key, event, counted in (
         ("Page faults", "faults", "faults", command),
         ("Switches in a ping-pong through pipes", "switches", "cs", ping_pong),
-        ("Switches in a script of 1,200 short processes and threads", "switches", "cs", command),
+        ("Switches in a script of 1,000 short processes", "switches", "cs", command),
     ):
         run("perf", "stat", "-x,", "-e", event, "-o", "perf.txt", *counted)
         theirs = int(re.findall(r"^(\d+),", Path("perf.txt").read_text(), re.M)[0])

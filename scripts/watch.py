@@ -141,7 +141,6 @@ def cost() -> Rows:
             what = f"CPU time at {interval_us // 1000} ms, {title}: {percent:.2f} % against a C sleeper's {least:.2f} %"
             yield at_most(what, percent / least, 1.3, "times")
 
-    # These take longer, because a watch begins with some CPU time saved up, which a night does not notice.
     crowds = {
         "with both CPUs busy": [["sh", "-c", "while :; do :; done"]] * 3,
         "beside 10,000 threads": [["./sleeper", "900000", "60", "10000"], ["./bursts", "200"]],
@@ -150,7 +149,7 @@ def cost() -> Rows:
         others = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
         time.sleep(1.5)
         for title, user in USERS:
-            percent = max(watch_percent(user, 12, f"--priority={priority}") for priority in ("normal", "idle"))
+            percent = max(watch_percent(user, seconds, f"--priority={priority}") for priority in ("normal", "idle"))
             yield at_most(f"CPU time for each CPU {crowd}, {title}", percent, 3, "%")
         for other in others:
             other.kill()
