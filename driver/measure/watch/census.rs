@@ -17,6 +17,9 @@ const MOST_CANDIDATES: usize = 16;
 /// A thread gets the CPU now and then even from a busy task, and is then held up by the same task again.
 const BETWEEN_PIECES_NS: i64 = 2_500_000;
 
+/// Many a process runs for a few milliseconds between two censuses, so a shorter wait would fit one by chance.
+const LEAST_WAIT_TO_INFER_NS: f64 = 8e6;
+
 /// Each process's CPU time, in the order of their ids.
 type CpuTimes = Vec<(u32, u64)>;
 
@@ -48,7 +51,7 @@ fn share_out(waited_ns: f64, window_ns: f64, mut candidates: Vec<Candidate>) -> 
             .into_iter()
             .filter(|each| weight(each) >= 0.2 * waited_ns),
     );
-    if named.is_empty() && candidates.len() == 1 {
+    if named.is_empty() && candidates.len() == 1 && waited_ns >= LEAST_WAIT_TO_INFER_NS {
         named = candidates;
     }
 
