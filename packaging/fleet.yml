@@ -1,6 +1,6 @@
 # Measures each host with the tarball, and brings its record back as RESULTS/HOST.json. It leaves nothing on the hosts.
 #
-#   ansible-playbook -i hosts packaging/fleet.yml -e tarball=$PWD/dist/latfloor-0.1.0-x86_64.tar.gz -e results=$PWD/fleet
+#   ansible-playbook -i hosts packaging/fleet.yml -e tarball=$PWD/dist/latfloor-0.4.0-x86_64.tar.gz -e results=$PWD/fleet
 #
 # Add -e '{"arguments": ["--quick"]}' for the arguments of latfloor run.
 - name: Measure the latency floor of each host

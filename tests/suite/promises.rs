@@ -5,7 +5,7 @@ use crate::support::*;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
-const RELEASES: [&str; 2] = ["release-455cc90", "release-d051046"];
+const RELEASES: [&str; 3] = ["release-455cc90", "release-d051046", "release-1d17eed"];
 
 fn released_file(release: &str, name: &str) -> String {
     std::fs::read_to_string(format!("{FIXTURES}/{release}/{name}")).unwrap()
@@ -49,7 +49,7 @@ fn every_program_keeps_its_flags() {
 #[test]
 fn every_enumerated_flag_keeps_its_values() {
     let lab = Lab::new();
-    for (program, arguments) in promised("release-d051046", "values") {
+    for (program, arguments) in promised("release-1d17eed", "values") {
         let arguments = arguments.as_str().unwrap();
         let refused = lab.run(&format!(
             "for each in {arguments}; do {program} $each --help >/dev/null || echo $each; done"
@@ -174,6 +174,9 @@ fn the_records_of_each_release_open_whole() {
     assert_opens_whole(&lab, "format-1.json");
     assert_opens_whole(&lab, "release-d051046/run.json.gz");
     assert_opens_whole(&lab, "release-d051046/sweep.json.gz");
+    for name in ["run", "sweep", "own", "campaign/on/boot-1"] {
+        assert_opens_whole(&lab, &format!("release-1d17eed/{name}.json.gz"));
+    }
 }
 
 #[test]

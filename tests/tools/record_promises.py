@@ -30,6 +30,12 @@ CAMPAIGN = f"{SAVED}/campaign"
 # The slowed runs take ten times as long, so that every sound test of a difference gives the same verdict.
 BEFORE, SLOWED, RESTORED = (f"{SAVED}/history/{name}" for name in ["before", "slowed", "restored"])
 ONE = f"{BEFORE}/1.json.gz"
+LOG = f"{SAVED}/watch.jsonl"
+# Two runs of one command and one function, which took ten times as long in the second.
+OWN, OWN_SLOWED = f"{SAVED}/own.json.gz", f"{SAVED}/own-slowed.json.gz"
+FUNCTIONS = "cc -O2 -shared -fPIC -o mine.so $ROOT/tests/tools/functions.c"
+COST = f"latfloor cost --floors {RUN}"
+AS_ONE_LIST = "sed '1s/^/[/; $!s/$/,/; $s/$/]/'"
 MET = "--max 'getpid/parent.p50 < 1s'"
 EXCEEDED = "--max 'getpid/parent.p50 < 1ns'"
 
@@ -71,6 +77,30 @@ STATUSES = [
     "latfloor boots step missing",
     f"cp -r {CAMPAIGN} copy && latfloor boots cancel copy",
     f"cp -r {CAMPAIGN} cancelled && latfloor boots cancel cancelled; latfloor boots step cancelled",
+    "latfloor watch --for 20ms --log night.log --metrics watch.prom --html night.html",
+    "latfloor watch --for 20s --threshold 1us --stop-after 1 --on-stall 'echo $LATFLOOR_CPUS >cpus'",
+    "latfloor watch --for 20s --threshold 1us --stop-after 1 --on-stall 'echo $LATFLOOR_CPUS >cpus'; grep [0-9] cpus",
+    "latfloor watch --cpus 9999",
+    f"echo 1700000000 >events && latfloor report {LOG} --events events",
+    f"latfloor report {LOG} --events missing",
+    f"{COST} -- true",
+    f"{COST} --prepare 'mkdir folder' -- rmdir folder",
+    f"{COST} -- false",
+    f"{COST} --pid 4194303",
+    f"{COST} --system --for 20ms",
+    "lat-command true --samples 2",
+    "lat-command false",
+    f"latfloor run --command 'rmdir folder' --prepare 'mkdir folder' --timeout 1m --command-cpus 0 {BRIEF}",
+    f"latfloor run --shell --command 'true | true' command/true {BRIEF}",
+    f"latfloor run --command false {BRIEF}",
+    "latfloor run --command no-such-program",
+    "latfloor run --command true --rounds 6 --max 'command/true.p50 < 1ns'",
+    f"{FUNCTIONS} && lat-call ./mine.so:empty --batch 10 --time 3ms",
+    f"{FUNCTIONS} && latfloor run --call ./mine.so:hooked call/hooked {BRIEF}",
+    f"{FUNCTIONS} && latfloor run --call ./mine.so:crash {BRIEF}",
+    f"{FUNCTIONS} && latfloor run --call ./mine.so:missing",
+    f"latfloor check {OWN} --max 'command/nap.p50 < 1s' --max 'call/parent.p50 < 1s'",
+    f"latfloor compare {OWN} {OWN_SLOWED} --check",
 ]
 # These measure, so the keys in DEPEND_ON_THE_MACHINE are left out of them.
 LIVE_KEYS = [
@@ -84,6 +114,12 @@ LIVE_KEYS = [
     f"latfloor mitigations signal/self {BRIEF} --json",
     f"latfloor sweep tcp/local --over tcp.size=1K,2K {BRIEF} --json",
     f"latfloor explain slack {BRIEF} --json",
+    f"latfloor watch --for 20s --threshold 1us --stop-after 1 --json | {AS_ONE_LIST}",
+    f"{COST} --json --prepare true -- true",
+    f"{COST} --json --system --for 20ms",
+    f"latfloor run --command true --prepare true {BRIEF} --json",
+    "latfloor ab --command true --b-wrap 'nice -n 1' --rounds 5 --json",
+    f"{FUNCTIONS} && latfloor run --call ./mine.so:empty {BRIEF} --json",
 ]
 SAVED_KEYS = [
     f"latfloor report {RUN} --json",
@@ -94,6 +130,8 @@ SAVED_KEYS = [
     f"latfloor check {ONE} {MET} --json",
     f"latfloor history {BEFORE} {SLOWED} --json",
     f"latfloor boots report {CAMPAIGN} --json",
+    f"latfloor compare {OWN} {OWN_SLOWED} --json",
+    f"head -n 1 {LOG} | grep -o '20[^\"]*Z' >events && latfloor report {LOG} --events events --json",
 ]
 PRINTED = {
     "export.csv": f"latfloor export {RUN} --format csv",
@@ -103,15 +141,18 @@ PRINTED = {
     "export.benchstat": f"latfloor export {ONE} --format benchstat",
     "export.openmetrics": f"latfloor export {RUN} --format openmetrics --case tcp/local",
     "export-stalls.openmetrics": f"latfloor export {RUN} --format openmetrics --case jitter/gaps",
+    "export-own.csv": f"latfloor export {OWN} --format csv",
+    "export-watch.hlog": f"latfloor export {LOG} --format hlog",
+    "report-watch.json": f"latfloor report {LOG} --json",
 }
 
 # These keys are always there, but what is inside them depends on the machine.
 OPEN_ENDED = {"vulnerabilities", "boot_parameters", "activity", "usage", "findings", "reboot_only"}
-OPEN_ENDED |= {"active", "mitigations/comparison", "settings", "floor", "line"}
+OPEN_ENDED |= {"active", "mitigations/comparison", "settings", "floor", "line", "overall", "frequency"}
 DEPEND_ON_THE_MACHINE = {"cases/floor", "floor_reason", "other_floors", "populations", "floor_rounds_max_ns"}
 DEPEND_ON_THE_MACHINE |= {"witnesses", "rounds/shared", "distance_ns", "lost", "kernel_options", "preloaded"}
 DEPEND_ON_THE_MACHINE |= {"node", "peer_node", "peer_shares_cache", "peer_is_same_type", "causes", "explained"}
-DEPEND_ON_THE_MACHINE |= {"method", "causes_observed_ns", "lost_events"}
+DEPEND_ON_THE_MACHINE |= {"method", "causes_observed_ns", "lost_events", "waited_ns"}
 
 SLOW_GETPPID = """
 #include <sys/syscall.h>
@@ -130,6 +171,7 @@ def shell(line: str) -> subprocess.CompletedProcess[str]:
         "PATH": f"{BINARIES}:{REFERENCES}:{os.environ['PATH']}",
         "FIXTURES": str(FOLDER.parent),
         "REFS": str(REFERENCES),
+        "ROOT": str(Path(__file__).resolve().parents[2]),
     }
     with tempfile.TemporaryDirectory() as folder:
         return subprocess.run(["sh", "-c", line], env=environment, cwd=folder, capture_output=True, encoding="utf-8")
@@ -172,7 +214,23 @@ def measure_campaign() -> None:
         output(with_getppid_slowed(factor, f"{write}; unshare -rm sh -c '{' && '.join([*mounts, step])}'"))
 
 
+def measure_own_cases() -> None:
+    function = "echo 'int getppid(void); int parent(void) { return getppid() < 0; }' | cc -xc -shared -fPIC -o own.so -"
+    for name, factor in [("own", 1), ("own-slowed", 10)]:
+        command = f"printf '#!/bin/sh\\nexec sleep {0.02 * factor}' >nap && chmod +x nap"
+        cases = "--command './nap for a while' --prepare 'touch prepared' --call ./own.so:parent --set call.batch=10"
+        run = f"latfloor run {cases} --rounds 6 --out {SAVED}/{name}.json"
+        output(with_getppid_slowed(factor, f"{function} && {command} && {run}"))
+
+
 def measure_what_is_missing() -> None:
+    if not (FOLDER / "own.json.gz").exists():
+        measure_own_cases()
+    if not (FOLDER / "watch.jsonl").exists():
+        bursts = "for burst in 1 2 3; do sleep 1; timeout 0.05 sha1sum /dev/zero; done"
+        # The namespace keeps the path of this machine's cgroup out of the log.
+        watch = f"unshare -C latfloor watch --for 4s --priority idle --threshold 5ms --log {LOG}"
+        output(f"({bursts}) & {watch}; wait")
     if not (FOLDER / "sweep.json.gz").exists():
         output(f"latfloor sweep tcp/local --over tcp.size=1K..4K --time 20ms --out {SAVED}/sweep.json")
     if not (FOLDER / "history").exists():
@@ -181,7 +239,7 @@ def measure_what_is_missing() -> None:
         measure_campaign()
 
     for record in list(FOLDER.rglob("*.json")):
-        if record.name not in ["campaign.json", "promises.json"]:
+        if record.name not in ["campaign.json", "promises.json", *PRINTED]:
             record.with_suffix(".json.gz").write_bytes(gzip.compress(record.read_bytes(), mtime=0))
             record.unlink()
 
