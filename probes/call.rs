@@ -1,19 +1,25 @@
 //! The time that the user's own function takes, from a shared library.
 
 use latfloor::clock::align_code;
+use latfloor::harness::hints::Trial;
 use latfloor::harness::probe::Given;
-use latfloor::harness::{parse, watchdog};
+use latfloor::harness::usage::Usage;
+use latfloor::harness::{own_command, parse, watchdog};
 use latfloor::prelude::*;
 use latfloor::statistics::order::median;
 use latfloor::system::children::Descendants;
-use latfloor::system::{process, signals};
+use latfloor::system::supervisor::child::{Child, Ending, Patience};
+use latfloor::system::{cpus, inherited, process, signals};
+use rustix::time::{ClockId, clock_gettime};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+/// How long a function is called to see whether it is short, and whether it uses threads.
+const TIME_TO_LOOK: Duration = Duration::from_millis(5);
 const USUAL_BATCH: u64 = 1000;
 /// The watchdog is fed only this often, which must not come out of a call's time.
 const BETWEEN_FEEDS: Duration = Duration::from_millis(300);
@@ -25,6 +31,16 @@ struct Functions {
     setup: Option<Function>,
     prepare: Option<Function>,
     teardown: Option<Function>,
+}
+
+/// The handle of the loaded library that holds an address.
+fn library_of(address: *mut c_void) -> Option<*mut c_void> {
+    // SAFETY: all zeros is a valid `Dl_info`.
+    let mut place: libc::Dl_info = unsafe { std::mem::zeroed() };
+    // SAFETY: the address is only looked up.
+    let is_known = unsafe { libc::dladdr(address, &mut place) } != 0;
+    // SAFETY: the name is the loader's own, and this loads nothing.
+    is_known.then(|| unsafe { libc::dlopen(place.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD) })
 }
 
 fn load(library: &str, name: &str) -> std::result::Result<Functions, String> {
@@ -46,17 +62,16 @@ fn load(library: &str, name: &str) -> std::result::Result<Functions, String> {
 
     let find = |suffix: &str| {
         let symbol = CString::new(format!("{name}{suffix}")).unwrap_or_default();
-        // SAFETY: the handle is open. The user vouches for the function's type, and null becomes `None`.
-        unsafe {
-            std::mem::transmute::<*mut c_void, Option<Function>>(libc::dlsym(
-                handle,
-                symbol.as_ptr(),
-            ))
-        }
+        // SAFETY: the handle is open.
+        let address = unsafe { libc::dlsym(handle, symbol.as_ptr()) };
+        // The loader also looks in the libraries that this one needs, such as libc.
+        let is_own = library_of(address) == Some(handle);
+        // SAFETY: the user vouches for the function's type.
+        is_own.then(|| unsafe { std::mem::transmute::<*mut c_void, Function>(address) })
     };
     Ok(Functions {
         timed: find("").ok_or_else(|| {
-            format!("{library} has no function '{name}'; it must not be static, and in C++ or Rust it must be extern \"C\" and unmangled")
+            format!("{library} has no function '{name}' of its own; it must not be static, and in C++ or Rust it must be extern \"C\" and unmangled")
         })?,
         setup: find("_setup"),
         prepare: find("_prepare"),
@@ -100,17 +115,17 @@ fn make_room_for_users_code(timeout: Duration) {
 /// Loads the library in a process of its own, since loading runs some of its code.
 fn check(library: &str, name: &str, timeout: Duration) -> std::result::Result<(), String> {
     let failed = |error| format!("can't start a process to load {library}: {error}");
-    let (reader, mut writer) = std::io::pipe().map_err(failed)?;
     let descendants = Descendants::from_now_on();
-    let child = process::fork(move || {
+    let child = Child::fork(move |mut pipe| {
         make_room_for_users_code(timeout);
         let why = load(library, name).err().unwrap_or_default();
-        i32::from(writer.write_all(why.as_bytes()).is_err())
+        i32::from(pipe.write_all(why.as_bytes()).is_err())
     });
-    let status = child.and_then(process::reap).map_err(failed)?;
-    drop(descendants);
+    let ending = child.and_then(|mut child| child.wait(Patience::of(2 * timeout + BETWEEN_FEEDS)));
+    descendants.end();
+    let Ending { status, output, .. } = ending.map_err(failed)?;
 
-    match std::io::read_to_string(reader).map_err(failed)? {
+    match String::from_utf8_lossy(&output).into_owned() {
         why if !why.is_empty() => Err(why),
         _ if status.success() => Ok(()),
         _ => Err(format!(
@@ -139,40 +154,98 @@ fn call_untimed(function: Option<Function>, role: &str) -> Result {
     function.map_or(Ok(()), |function| succeeded(call(function), role))
 }
 
-/// Whether reading the clock would be much of a single call's time.
-fn is_short(bench: &Bench, function: Function) -> Result<bool> {
+/// The CPU time of this thread, and of the process's other threads and children, even those that have ended.
+#[derive(Clone, Copy)]
+struct CpuTimes {
+    own_ns: i64,
+    others_ns: i64,
+}
+
+impl CpuTimes {
+    fn now() -> Self {
+        let all_ns = Usage::so_far().map_or(0, Usage::cpu_ns);
+        let own = clock_gettime(ClockId::ThreadCPUTime);
+        let own_ns = own.tv_sec * 1_000_000_000 + own.tv_nsec;
+        Self {
+            own_ns,
+            others_ns: all_ns - own_ns,
+        }
+    }
+
+    /// Whether threads or processes have done enough since then for a pin to change the function's time.
+    fn have_others_worked(self) -> bool {
+        const ERROR_OF_READING_NS: i64 = 100_000;
+        let now = Self::now();
+        now.others_ns - self.others_ns > ERROR_OF_READING_NS + (now.own_ns - self.own_ns) / 10
+    }
+}
+
+fn time_one_call(bench: &Bench, functions: &Functions) -> Result<f64> {
+    call_untimed(functions.prepare, "_prepare function")?;
+    let (ticks, returned) = timed(|| call(functions.timed));
+    succeeded(returned, "function").map(|()| ticks as f64 * 1e9 / bench.clock().rough_hz)
+}
+
+/// Calls the function for a moment, and says whether reading the clock would be much of a single call's time.
+fn is_short(bench: &mut Bench, functions: &Functions) -> Result<bool> {
     let survey = bench.clock();
     let clock = survey.to_record(survey.rough_hz);
     let short_ns = (4.0 * clock.floor_ns).max(8.0 * clock.step_ns);
 
-    // The first call may load or initialise something.
-    call_untimed(Some(function), "function")?;
-    watchdog::feed();
-
-    let began = std::time::Instant::now();
+    let began = Instant::now();
     let mut times = Vec::new();
-    while times.is_empty() || began.elapsed() < Duration::from_millis(1) {
-        let (ticks, returned) = timed(|| call(function));
-        succeeded(returned, "function")?;
-        times.push(ticks as f64 * 1e9 / survey.rough_hz);
+    while times.is_empty() || began.elapsed() < TIME_TO_LOOK {
+        times.push(time_one_call(bench, functions)?);
     }
     watchdog::feed();
+    bench.note_warm_up(times.iter().copied().fold(0.0, f64::max));
     Ok(median(times) < Some(short_ns))
 }
 
-fn sample(bench: &mut Bench, functions: &Functions) -> Result {
-    let function = functions.timed;
-    let batch = match (bench.option::<u64>("batch").ok(), functions.prepare) {
-        (Some(2..), Some(_)) => {
-            return Err(Stop::Failed(
-                "a function with a _prepare can't be timed in batches".into(),
-            ));
-        }
-        (Some(batch), _) => batch,
-        (None, None) if is_short(bench, function)? => USUAL_BATCH,
-        (None, _) => 1,
+fn measure(bench: &mut Bench, functions: &Functions) -> Result {
+    // The first call may load or initialise something.
+    let first_ns = time_one_call(bench, functions)?;
+    bench.note_first(first_ns);
+    watchdog::feed();
+
+    // The driver passes what its trial has found on to every round.
+    let before = CpuTimes::now();
+    let is_short = bench.trial() != Trial::Over && is_short(bench, functions)?;
+    let batch = match bench.option::<u64>("batch") {
+        // A batch would include the preparing.
+        _ if functions.prepare.is_some() => 1,
+        Ok(batch) => batch,
+        Err(_) if is_short => USUAL_BATCH,
+        Err(_) => 1,
     };
 
+    let may_spread = !has_chosen_cpus(bench) && inherited::cpus().len() > 1;
+    if bench.cpus().len() > 1 {
+        bench.spread_over(bench.cpus().into())?;
+    } else if may_spread && before.have_others_worked() {
+        bench.spread_over(inherited::cpus().into())?;
+    } else {
+        cpus::pin(bench.cpus()[0])?;
+    }
+
+    let before = CpuTimes::now();
+    sample(bench, functions, batch)?;
+    if may_spread && bench.cpus().len() == 1 && before.have_others_worked() {
+        return Err(Stop::Failed(
+            "your function began to use threads or processes after it had been pinned to one CPU, which slows them; \
+             give it every CPU with --set call.cpus=all, or one with --cpu"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
+fn has_chosen_cpus(bench: &Bench) -> bool {
+    bench.option::<usize>("cpu").is_ok() || bench.option::<String>("cpus").is_ok()
+}
+
+fn sample(bench: &mut Bench, functions: &Functions, batch: u64) -> Result {
+    let function = functions.timed;
     if batch == 1 {
         return bench.sample(|| {
             call_untimed(functions.prepare, "_prepare function")?;
@@ -205,6 +278,7 @@ fn case(
         text,
         options,
         must_check,
+        ..
     }: Given,
 ) -> std::result::Result<CaseSpec, String> {
     let timeout = options
@@ -224,15 +298,26 @@ fn case(
     let [library, function] = [library, name].map(String::from);
     let measure = move |bench: &mut Bench| {
         make_room_for_users_code(timeout);
-        let _descendants = Descendants::from_now_on();
+        own_command::forget_the_driver();
+        // A library may size its pool of threads by the CPUs that it sees when it starts.
+        let _ = cpus::set_affinity(if has_chosen_cpus(bench) {
+            bench.cpus()
+        } else {
+            inherited::cpus()
+        });
+
+        let descendants = Descendants::from_now_on();
         // The loader's own words hold a path, which a record must not.
         let functions = load(&library, &function)
             .map_err(|_| Stop::Failed("its library can no longer be loaded".into()))?;
         call_untimed(functions.setup, "_setup function")?;
         watchdog::feed();
-        let sampled = sample(bench, &functions);
+        let measured = measure(bench, &functions);
         watchdog::feed();
-        sampled.and(call_untimed(functions.teardown, "_teardown function"))
+        let torn_down = call_untimed(functions.teardown, "_teardown function");
+        watchdog::stop();
+        descendants.end();
+        measured.and(torn_down)
     };
 
     Ok(CaseSpec::users_own(
@@ -241,6 +326,7 @@ fn case(
         measure,
     )
     .explains_silence(explain_silence)
+    .chosen_cpus(1)
     .varies_with(Unseen::UsersCode)
     .weight(3))
 }
@@ -264,5 +350,6 @@ fn main() -> ExitCode {
             "The longest that one call may take",
             parse::measuring_time,
         )
+        .cpus_option("The CPUs that the function may use [default: one, or all if it is seen to use threads]")
         .main()
 }

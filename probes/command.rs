@@ -1,230 +1,306 @@
 //! The time that the user's own command takes, from its start to its exit.
 
 use clap::builder::ValueParser;
-use latfloor::clock::monotonic_ns;
 use latfloor::error::cause;
+use latfloor::harness::own_command::{self, Output};
 use latfloor::harness::probe::Given;
 use latfloor::harness::runs::Run;
 use latfloor::harness::usage::Usage;
 use latfloor::harness::{parse, watchdog};
 use latfloor::prelude::*;
-use latfloor::system::children::{self, Descendants};
-use latfloor::system::{inherited, process, signals};
-use latfloor::term::units::long_time;
+use latfloor::system::children::Descendants;
+use latfloor::system::command_line::{self, CommandLine, without_folder};
+use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
+use latfloor::system::supervisor::script::{self, Failure};
+use latfloor::system::supervisor::timed::Stopwatch;
+use latfloor::system::{cpus, inherited, process, signals};
 use latfloor::term::warning::Warning;
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Signal, getppid};
+use std::fs::File;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-const SHELL: &str = "/bin/sh";
+const ROLE: &str = "the command";
+/// How long the next run waits for what the last one left running.
+const TIME_FOR_LEFTOVERS: Duration = Duration::from_secs(1);
 
-/// A program and its arguments.
-struct CommandLine {
-    /// What a reason calls it, since a record must hold no path.
-    role: &'static str,
-    words: Vec<String>,
+type Outcome<T = ()> = std::result::Result<T, Failure>;
+
+struct Task {
+    command: CommandLine,
+    uses_shell: bool,
+    input: Option<String>,
+    output: Output,
+    good_statuses: Vec<u8>,
+    setup: Option<String>,
+    prepare: Option<String>,
+    cleanup: Option<String>,
+    timeout: Duration,
 }
 
-impl CommandLine {
-    fn read(role: &'static str, text: &str, uses_shell: bool) -> std::result::Result<Self, String> {
-        if text.trim().is_empty() {
-            return Err(format!("{role} is empty"));
+/// What stays the same from one run to the next.
+struct Runs<'a> {
+    task: &'a Task,
+    stopwatch: Stopwatch,
+    cpus: Vec<usize>,
+    has_left_running: bool,
+}
+
+fn check_program(program: &str) -> std::result::Result<(), String> {
+    let search_path = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+    let exists = if program.contains('/') {
+        Path::new(program).is_file()
+    } else {
+        std::env::split_paths(&search_path).any(|folder| folder.join(program).is_file())
+    };
+    if exists {
+        return Ok(());
+    }
+    Err(format!(
+        "there is no program '{program}'; check its name, or add --shell if the command needs a shell"
+    ))
+}
+
+fn open_input(path: &str) -> std::result::Result<File, String> {
+    let unreadable = |error| format!("can't read the file of --input: {}", cause(&error));
+    let kind = std::fs::metadata(path).map_err(unreadable)?.file_type();
+    // These name a descriptor of whoever opens them, which under the driver is not the user's.
+    let is_descriptor = ["/dev/stdin", "/dev/fd/", "/proc/self/"]
+        .iter()
+        .any(|start| path.starts_with(start));
+    if is_descriptor || !(kind.is_file() || kind.is_char_device() || kind.is_block_device()) {
+        return Err("--input must name a file that every run can read from its start, and not a pipe or a folder".into());
+    }
+    File::open(path).map_err(unreadable)
+}
+
+impl Task {
+    fn check(&self) -> std::result::Result<(), String> {
+        // The program and its input may be made by what comes before.
+        if self.setup.is_none() && self.prepare.is_none() {
+            check_program(&self.command.words[0])?;
+            self.input.as_deref().map(open_input).transpose()?;
         }
-        let words = if uses_shell {
-            Ok([SHELL, "-c", text].map(String::from).into())
-        } else {
-            shell_words::split(text).map_err(|error| format!("can't read {role}: {error}"))
-        };
-        match words? {
-            words if words.is_empty() => Err(format!("{role} is only a comment")),
-            words => Ok(Self { role, words }),
-        }
+        Ok(())
     }
 
-    fn check_program(&self) -> std::result::Result<(), String> {
-        let program = &self.words[0];
-        let search_path = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
-        let exists = if program.contains('/') {
-            Path::new(program).is_file()
-        } else {
-            std::env::split_paths(&search_path).any(|folder| folder.join(program).is_file())
-        };
-        if exists {
-            return Ok(());
+    /// Whatever changes the work, so that only like is compared with like.
+    fn describe(&self, bench: &mut Bench) {
+        bench.setting("arguments", self.command.digest());
+        for (name, script) in [("prepare", &self.prepare), ("cleanup", &self.cleanup)] {
+            let read = |text: &String| {
+                CommandLine::read(name, text, self.uses_shell)
+                    .or_else(|_| CommandLine::read(name, text, true))
+            };
+            if let Some(Ok(script)) = script.as_ref().map(read) {
+                bench.setting(name, script.digest());
+            }
         }
-        Err(format!(
-            "there is no program '{program}'; check its name, or add --shell if the command needs a shell"
-        ))
+        if let Some(path) = self.input.as_deref().filter(|path| *path != "/dev/null") {
+            bench.setting("input", command_line::digest(without_folder(path)));
+        }
+        if let Output::File(_) = self.output {
+            bench.setting("output", "file");
+        }
+        // Revision 0 is a command whose output goes to /dev/null, where some programs skip most of their work.
+        bench.revision(u32::from(self.output != Output::Null));
     }
 
-    /// Tells commands apart without showing them. The program's folder is left out, so that two builds of
-    /// one program can be compared.
-    fn digest(&self) -> String {
-        let name = self.words[0].rsplit('/').next().unwrap_or_default();
-        let text = [name, &self.words[1..].join("\0")].join("\0");
-        sha1_smol::Sha1::from(text).digest().to_string()[..12].into()
-    }
-
-    fn run(&self, timeout: Duration) -> Result<Run> {
-        let role = self.role;
-        let mut command = Command::new(&self.words[0]);
-        command
-            .args(&self.words[1..])
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        watchdog::allow(timeout);
-
-        let start_ns = monotonic_ns();
-        let child = command
-            .spawn()
-            .map_err(|error| Stop::Failed(format!("can't start {role}: {}", cause(&error))))?;
-        let (_, status, usage) = loop {
-            if signals::interruption().is_some() {
-                return Err(Stop::Failed("interrupted".into()));
-            }
-            if watchdog::check().is_err() {
-                let timeout = long_time(timeout.as_nanos() as f64);
-                return Err(Stop::Failed(format!(
-                    "{role} timed out after {timeout}, and was killed; raise --timeout if it needs longer"
-                )));
-            }
-            match children::wait_with_usage(child.id() as libc::pid_t) {
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
-                other => break other.or_fail("wait for the command")?,
-            }
+    fn run_script(
+        &self,
+        option: &str,
+        script: &Option<String>,
+        passes_interruption_on: bool,
+    ) -> Outcome {
+        let patience = Patience {
+            passes_interruption_on,
+            ..Patience::of(self.timeout)
         };
-        let wall_ns = monotonic_ns() - start_ns;
+        script
+            .as_ref()
+            .map_or(Ok(()), |script| script::run(option, script, patience))
+    }
 
-        if !status.success() {
-            return Err(Stop::Failed(format!(
-                "{role} {}; run it by hand to see why",
-                process::describe_end(status)
+    fn command(&self) -> std::result::Result<Command, String> {
+        let input = self.input.as_deref().map(open_input).transpose()?;
+        let output = match &self.output {
+            Output::Pipe => Stdio::piped(),
+            Output::Null => Stdio::null(),
+            Output::File(path) => File::create(path)
+                .map_err(|error| format!("can't write the file of --output: {}", cause(&error)))?
+                .into(),
+        };
+
+        let mut command = Command::new(&self.command.words[0]);
+        command.args(&self.command.words[1..]);
+        command.stdin(input.map_or_else(Stdio::null, Stdio::from));
+        command.stdout(output).stderr(Stdio::piped());
+        Ok(command)
+    }
+}
+
+impl Runs<'_> {
+    fn time(&self) -> Outcome<(Child, Ending)> {
+        if signals::interruption().is_some() {
+            return Err(Failure::interrupted());
+        }
+        let failed = |error| Failure::to_start(ROLE, &error);
+        let started = self
+            .stopwatch
+            .start(self.task.command()?, Owner::User, &self.cpus);
+        let mut child = started.map_err(failed)?;
+        let ending = child
+            .wait(Patience::of(self.task.timeout))
+            .map_err(failed)?;
+
+        ending.check(ROLE, &self.task.good_statuses)?;
+        Ok((child, ending))
+    }
+
+    fn one(&mut self, is_first: bool) -> Outcome<Run> {
+        let task = self.task;
+        task.run_script("--prepare", &task.prepare, true)?;
+        let leftovers = Descendants::from_now_on();
+        let timed = self.time();
+        let cleaned = task.run_script("--cleanup", &task.cleanup, false);
+        let (mut child, ending) = timed?;
+        cleaned?;
+
+        // Nothing is killed, since the next run may rely on it, as a build does on the server that the first started.
+        self.has_left_running |= task.cleanup.is_none() && !leftovers.children().is_empty();
+        let have_ended = child.wait_for_leftovers(&leftovers, TIME_FOR_LEFTOVERS);
+        if !is_first && !have_ended.unwrap_or(false) {
+            return Err(Failure::from(String::from(
+                "the command leaves processes running, which would pile up and slow its later runs; start a server \
+                 once with --setup, or end them with --cleanup",
             )));
         }
+
+        let mut usage = Usage::of_rusage(&ending.usage);
+        // An orphan may otherwise be a server that was started for the command, and no part of it.
+        if task.setup.is_none() && task.prepare.is_none() {
+            usage = usage.with_orphans(&child.usage_of_orphans);
+        }
         Ok(Run {
-            wall_ns,
-            usage: Usage::of_rusage(&usage),
+            wall_ns: self.stopwatch.time_until(ending.ended).as_nanos() as i64,
+            usage,
+            peak_memory_bytes: ending.usage.ru_maxrss * 1024,
         })
     }
 }
 
-fn measure(
-    bench: &mut Bench,
-    command: &CommandLine,
-    prepare: Option<&CommandLine>,
-    timeout: Duration,
-) -> Result {
-    bench.setting("arguments", command.digest());
-    if let Some(prepare) = prepare {
-        bench.setting("prepare", prepare.digest());
-    }
-    inherited::restore_for_another_program();
-    let descendants = Descendants::from_now_on();
+fn measure(bench: &mut Bench, task: &Task) -> Result {
+    task.describe(bench);
+    // Every wait here has the supervisor's deadline.
+    watchdog::stop();
     // If the probe is killed, this process has to live long enough to end the command.
-    let _ = set_parent_process_death_signal(Some(Signal::TERM));
+    process::end_with(getppid(), Signal::TERM);
+    // Only the command is held to its CPUs, so that reading its output need not take one from it.
+    let _ = cpus::set_affinity(inherited::cpus());
+    own_command::forget_the_driver();
+    Descendants::from_now_on();
 
-    let mut left_running = false;
-    let outcome = bench.sample_runs(|| {
-        if let Some(prepare) = prepare {
-            prepare.run(timeout)?;
-        }
-        let mut run = command.run(timeout)?;
-        let leftovers = descendants.end();
-        // What was prepared may be a server, which is no part of the command.
-        if prepare.is_none() {
-            left_running |= leftovers.were_running;
-            run.usage = run.usage.with_leftovers(&leftovers);
-        }
-        Ok(run)
-    });
+    let fail = |failure| Stop::Failed(own_command::show_last_words(failure));
+    if bench.must_set_up() {
+        task.run_script("--setup", &task.setup, true)
+            .map_err(fail)?;
+    }
+    let mut runs = Runs {
+        task,
+        stopwatch: Stopwatch::new()?,
+        cpus: bench.cpus().into(),
+        has_left_running: false,
+    };
+    bench.sample_runs(|is_first| runs.one(is_first).map_err(fail))?;
 
-    if left_running {
+    if runs.has_left_running {
         bench.warn(Warning::LeftRunning);
     }
-    outcome
+    Ok(())
 }
 
-/// The program without its folder. It must never be an argument, which a record does not show.
-fn program_name(text: &str, uses_shell: bool) -> String {
-    let words = shell_words::split(text).unwrap_or_default();
-    let sets_variable = |word: &&String| {
-        word.split_once('=')
-            .is_some_and(|(name, _)| !name.contains('/'))
-    };
-    let first = words
-        .iter()
-        .find(|word| !(uses_shell && sets_variable(word)))
-        .map_or("", String::as_str);
-
-    let ends_a_name = |letter| uses_shell && "<>|&;()$`".contains(letter);
-    let path = first.split(ends_a_name).next().unwrap_or_default();
-    path.rsplit('/')
-        .next()
-        .filter(|name| !name.is_empty())
-        .unwrap_or("sh")
-        .into()
-}
-
-fn case(
-    Given {
-        text,
-        options,
-        must_check,
-    }: Given,
-) -> std::result::Result<CaseSpec, String> {
+fn case(given: Given) -> std::result::Result<CaseSpec, String> {
+    let options = given.options;
+    let text = |name| options.get_one::<String>(name).cloned();
     let uses_shell = options.get_flag("shell");
-    let timeout = options
-        .get_one::<Duration>("timeout")
-        .copied()
-        .unwrap_or_default();
-    let command = CommandLine::read("the command", text, uses_shell)?;
-    let prepare = options.get_one::<String>("prepare");
-    let prepare = prepare
-        .map(|text| CommandLine::read("the command of --prepare", text, uses_shell))
-        .transpose()?;
-    if must_check {
-        // The program itself may be made by what prepares it.
-        prepare.as_ref().unwrap_or(&command).check_program()?;
+    let task = Task {
+        command: CommandLine::read(ROLE, given.text, uses_shell)?,
+        uses_shell,
+        input: text("input"),
+        output: options.get_one("output").cloned().unwrap_or(Output::Pipe),
+        good_statuses: options.get_one("ok-status").cloned().unwrap_or_default(),
+        setup: text("setup"),
+        prepare: text("prepare"),
+        cleanup: text("cleanup"),
+        timeout: options.get_one("timeout").copied().unwrap_or_default(),
+    };
+    if given.must_check {
+        task.check()?;
+    }
+    if given.is_alone {
+        own_command::check_output(&task.output, &task.command.words, task.input.as_deref())?;
+        if task.input.is_none() {
+            own_command::check_no_input_is_lost()?;
+        }
     }
 
-    let is_quoted = text.contains(['\'', '"', '\\']);
-    let wants_shell =
-        !uses_shell && !is_quoted && text.contains(['|', '&', ';', '<', '>', '$', '`']);
-    let measure = move |bench: &mut Bench| {
-        if wants_shell {
-            bench.warn(Warning::NoShell);
-        }
-        measure(bench, &command, prepare.as_ref(), timeout)
-    };
-
+    let name = task.command.name.clone();
     let about = "one run of your command, from its start to its exit";
-    Ok(CaseSpec::users_own(
-        [&program_name(text, uses_shell), "run", about],
-        timeout,
-        measure,
+    let timeout = task.timeout;
+    Ok(
+        CaseSpec::users_own([&name, "run", about], timeout, move |bench| {
+            measure(bench, &task)
+        })
+        .whole_runs()
+        .varies_with(Unseen::OtherWork)
+        .blocks()
+        .weight(10),
     )
-    .whole_runs()
-    .varies_with(Unseen::OtherWork)
-    .blocks()
-    .weight(10))
 }
 
 fn main() -> ExitCode {
-    Probe::new("command", "Your own code", "Your own command")
+    let mut probe = Probe::new("command", "Your own code", "Your own command")
         .given_cases(["command", "CMD"], "A command to time, in quotes", case)
         .option(
             ["shell", ""],
             None,
             "Run the commands with /bin/sh, whose start is timed too",
             ValueParser::bool(),
+        );
+    for (names, help) in [
+        (
+            ["input", "FILE"],
+            "Give every run this file as its standard input [default: none]",
+        ),
+        (
+            ["setup", "CMD"],
+            "A shell command to run once, untimed, before all runs",
+        ),
+        (
+            ["prepare", "CMD"],
+            "A shell command to run, untimed, before each run",
+        ),
+        (
+            ["cleanup", "CMD"],
+            "A shell command to run, untimed, after each run",
+        ),
+    ] {
+        probe = probe.option(names, None, help, ValueParser::string());
+    }
+    probe
+        .option(
+            ["output", "pipe|null|FILE"],
+            Some("pipe"),
+            "Where the standard output goes; the pipe is read and thrown away",
+            own_command::output,
         )
         .option(
-            ["prepare", "CMD"],
-            None,
-            "A command to run, untimed, before each sample",
-            ValueParser::string(),
+            ["ok-status", "LIST"],
+            Some("0"),
+            "The exit statuses that mean that the work was done, such as 0,1",
+            own_command::statuses,
         )
         .option(
             ["timeout", "TIME"],

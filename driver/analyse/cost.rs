@@ -1,10 +1,11 @@
-//! What a program's system calls, switches, faults and new processes cost at the least: their counts, times a
+//! What a program's system calls, switches, faults and new processes cost: their counts, times a
 //! machine's floors.
 
 use super::mitigations::estimate::CostEstimate;
 use super::mitigations::mechanism::Mechanism;
 use super::reference::{ReferenceFigures, ReferenceMachine, ReferenceRun};
-use latfloor::record::{Implementation, Record};
+use crate::figure::case::is_same_cpu_model;
+use latfloor::record::{Host, Implementation, Record, UNKNOWN};
 use serde::Serialize;
 
 /// A batch of system calls, because a single one's time includes reading the clock.
@@ -32,6 +33,8 @@ pub enum Unknown {
     /// With the privilege that they take.
     NoTracepoints(&'static str),
     TracingRefused(String),
+    NeedsSecondRun,
+    InputIsGone,
     SecondRunDiffered,
 }
 
@@ -40,6 +43,8 @@ pub struct Activity {
     pub cpu_ns: f64,
     pub wall_ns: f64,
     pub counts: Counts,
+    /// Whether pages that were mapped in bulk, which cost far less, count as faults.
+    pub may_include_mapped_pages: bool,
     pub unknown: Option<Unknown>,
 }
 
@@ -95,6 +100,8 @@ pub struct Cost {
     /// What each mitigation takes of one system call. This is within that part, and not beside it.
     pub mitigations: Vec<(Mechanism, f64)>,
     pub elsewhere: Vec<Elsewhere>,
+    /// What sets the machine of the prices apart from the one that counted, if anything does.
+    pub machines_differ_in: Vec<&'static str>,
 }
 
 /// The faults and switches of one fork, which are counted under their own names.
@@ -140,9 +147,34 @@ fn comparable([own, other]: [&ReferenceMachine; 2], id: &str) -> Option<f64> {
     Some(other.figures_of(id)?.floor.and(*floor).unwrap_or(*p50))
 }
 
+/// The facts that move the prices, and that are known to differ.
+fn differences(a: &Host, b: &Host) -> Vec<&'static str> {
+    let differ = |a: &str, b: &str| a != b && a != UNKNOWN && b != UNKNOWN;
+    let list_mitigations = !a.vulnerabilities.is_empty() && !b.vulnerabilities.is_empty();
+    let facts = [
+        ("CPU", !is_same_cpu_model(a, b)),
+        ("hypervisor", differ(&a.hypervisor, &b.hypervisor)),
+        ("kernel", differ(&a.kernel, &b.kernel)),
+        (
+            "mitigations",
+            list_mitigations && a.vulnerabilities != b.vulnerabilities,
+        ),
+    ];
+    facts
+        .into_iter()
+        .filter(|(_, differs)| *differs)
+        .map(|(name, _)| name)
+        .collect()
+}
+
 impl Cost {
-    /// `record` is of this machine.
-    pub fn of(activity: Activity, record: &Record, others: &[ReferenceMachine]) -> Self {
+    /// `record` gives the prices, and `host` is the machine that counted.
+    pub fn of(
+        activity: Activity,
+        host: &Host,
+        record: &Record,
+        others: &[ReferenceMachine],
+    ) -> Self {
         let here =
             ReferenceMachine::new(String::new(), &[ReferenceRun::new(record, String::new())]);
         let within_fork = WithinFork::of(record);
@@ -190,6 +222,7 @@ impl Cost {
         Self {
             activity,
             elsewhere: others.iter().map(on_other).collect(),
+            machines_differ_in: differences(host, &record.host),
             parts,
             mitigations: CostEstimate::of(record).in_getpid(),
         }
@@ -202,11 +235,12 @@ impl Cost {
             .fold(0.0, |sum, ns| sum + ns)
     }
 
-    /// The share of the CPU time. `None` if the parts add up to more than all of it, since the prices are then
-    /// plainly not this program's.
+    /// The share of the CPU time. `None` if the prices are another machine's, or if the parts add up to more than
+    /// all of it, since the prices are then plainly not this program's.
     pub fn share_of(&self, ns: f64) -> Option<f64> {
         let cpu_ns = self.activity.cpu_ns;
-        (cpu_ns > 0.0 && self.total_ns() <= 1.1 * cpu_ns).then(|| ns / cpu_ns)
+        (self.machines_differ_in.is_empty() && cpu_ns > 0.0 && self.total_ns() <= 1.1 * cpu_ns)
+            .then(|| ns / cpu_ns)
     }
 }
 
@@ -246,6 +280,7 @@ mod tests {
                 counts,
                 ..Activity::default()
             },
+            &machine(400.0).host,
             &machine(400.0),
             &[there],
         )

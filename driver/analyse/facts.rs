@@ -33,6 +33,9 @@ pub fn of(record: &Record) -> Facts {
     for name in host.kernel_options.iter().flatten() {
         add(&format!("kernel_options.{name}"), "set");
     }
+    for (name, value) in &host.process.inherited {
+        add(&format!("process.inherited.{name}"), value);
+    }
     add("process.seccomp", &host.process.seccomp);
     if let Some(libraries) = &host.process.preloaded {
         let list = libraries.join(", ");
@@ -73,6 +76,18 @@ pub fn of(record: &Record) -> Facts {
             .and_then(|run| run.wrapper.as_deref())
             .unwrap_or("none"),
     );
+    if let Some(run) = &record.run {
+        if let Some(digest) = &run.wrapper_arguments {
+            add("wrapper.arguments", &format!("digest {digest}"));
+        }
+        if run.pairing.is_some() {
+            let other = run
+                .probes_folder
+                .as_ref()
+                .map(|digest| format!("digest {digest}"));
+            add("build.folder", other.as_deref().unwrap_or("latfloor's own"));
+        }
+    }
     if let Some(build) = &record.build {
         add(
             "build",

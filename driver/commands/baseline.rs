@@ -13,7 +13,7 @@ use crate::store::selection::Selection;
 use latfloor::record::{Quantity, Record};
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, units::some_of};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The ids of the cases that would fail the check by their figures, or that might with more of a floor.
 fn suspects(comparison: &Comparison) -> Vec<String> {
@@ -39,15 +39,8 @@ pub fn execute(
     showing: &Showing,
 ) -> Checked<Exit> {
     let files = folders::files_in_all(std::slice::from_ref(path))?;
-    showing.check(&files)?;
-    if measuring
-        .out
-        .as_ref()
-        .is_some_and(|out| files.iter().any(|file| is_same_file(file, out)))
-    {
-        return Err("--out would overwrite the baseline; name another file".into());
-    }
-    let request = measuring.request();
+    let mut request = measuring.request();
+    request.inputs.extend(files.iter().cloned());
     let selection = Selection::new(&request.filters);
     let baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
     for record in &baseline {
@@ -62,7 +55,7 @@ pub fn execute(
     };
     let configurations = [measuring.configuration("")?];
     let session = Session::new(&request, &configurations)?;
-    let measured = measuring.keep(&[""], showing, || {
+    let measured = measuring.keep(&[""], &request.inputs, showing, || {
         let mut records = session.measure();
         let suspects = suspects(&compare(&records));
         if !suspects.is_empty() && !records[0].partial {
@@ -95,9 +88,4 @@ pub fn execute(
         _ => judging::gate(&comparison),
     };
     Ok(exit.or(shown))
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize()
-        .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -33,7 +33,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
     let (limits, _) = limiting.read(&[])?;
     let files = folders::files_below_all(records)?;
-    showing.check(&files)?;
+    showing.check(&[&files[..], &limiting.limits].concat())?;
 
     // No unreadable record is skipped, because its host would then pass without being judged.
     let read = folders::each(&files, Skip::Nothing, |path, record| {

@@ -1,6 +1,6 @@
 //! `latfloor compare`.
 
-use super::judging::Judging;
+use super::judging::{Judging, Names};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
@@ -18,6 +18,8 @@ pub struct Arguments {
     /// A probe, such as tcp, or a case, such as tcp/spinning [default: all]
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
+    #[command(flatten)]
+    names: Names,
     #[command(flatten)]
     judging: Judging,
 }
@@ -48,5 +50,5 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let b = folders::each(&files_b, skip, keep)?.kept;
     selection.check()?;
 
-    Ok(judging.compare_and_show(&a, &b, &arguments.filters, None))
+    Ok(judging.compare_and_show([&a, &b], &arguments.filters, &arguments.names, None))
 }

@@ -4,8 +4,9 @@ use super::against::Against;
 use super::measuring::Measuring;
 use super::showing::Showing;
 use crate::analyse::cost::{self, Activity, Cost};
-use crate::measure::counting::command::{Counted, start_of_input};
+use crate::measure::counting::command::Counted;
 use crate::measure::counting::running;
+use crate::measure::own_cases::files_named_by;
 use crate::measure::session::Session;
 use crate::present::view::cost::{self as view, Subject};
 use crate::present::{html, json};
@@ -14,8 +15,11 @@ use crate::store::folders::{self, Skip};
 use clap::{ArgGroup, Args, FromArgMatches};
 use latfloor::harness::parse;
 use latfloor::record::Record;
+use latfloor::system::command_line::{files_named_in, is_assignment, without_folder};
 use latfloor::system::exit::Exit;
-use latfloor::system::signals;
+use latfloor::system::placement::Machine;
+use latfloor::system::supervisor::guard;
+use latfloor::system::{host, signals};
 use latfloor::term::{self, summary::machine};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -45,12 +49,15 @@ pub struct Arguments {
     /// How long to count a process or the machine
     #[arg(long = "for", value_name = "TIME", default_value = "5s", conflicts_with = "command", value_parser = parse::measuring_time)]
     time: Duration,
-    /// A command to run before each of the command's two runs
+    /// Run the command a second time, to count its system calls without root and without slowing the first run
+    #[arg(long, requires = "command")]
+    twice: bool,
+    /// A shell command to run before each run of the command; it allows a second run where counting needs one
     #[arg(long, value_name = "CMD", requires = "command")]
     prepare: Option<String>,
     #[command(flatten)]
     showing: Showing,
-    /// The command to count, which will run twice
+    /// The command to count, which runs once, with this standard input
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -103,12 +110,14 @@ fn options_to_measure(command: &str, prepare: Option<&str>) -> String {
     shell_words::join(words)
 }
 
-fn subject(arguments: &Arguments) -> Checked<Subject> {
-    let words = Vec::from_iter(arguments.command.iter().map(|word| word.to_string_lossy()));
+fn subject(words: &[String], arguments: &Arguments) -> Checked<Subject> {
     Ok(match (words.first(), arguments.pid) {
+        (Some(program), _) if is_assignment(program) => {
+            return Err("the command begins with a variable, which only a shell understands; put env in front of it".into());
+        }
         (Some(program), _) => Subject::Command {
-            name: program.rsplit('/').next().unwrap_or_default().into(),
-            options: options_to_measure(&shell_words::join(&words), arguments.prepare.as_deref()),
+            name: without_folder(program).into(),
+            options: options_to_measure(&shell_words::join(words), arguments.prepare.as_deref()),
         },
         (None, Some(pid)) => Subject::Process {
             name: running::find_process(pid)?,
@@ -118,27 +127,19 @@ fn subject(arguments: &Arguments) -> Checked<Subject> {
     })
 }
 
-fn count(
-    subject: &Subject,
-    arguments: &Arguments,
-    prepare: Option<Vec<String>>,
-) -> Checked<Activity> {
+fn count(subject: &Subject, arguments: &Arguments) -> Checked<Activity> {
     match subject {
         Subject::Command { name, .. } => {
-            let input = if start_of_input().is_some() {
-                ""
-            } else {
-                " It gets no input unless that is a file."
-            };
-            term::note(&format!(
-                "{name} will run twice: once to be timed, and once to have its system calls counted, which slows it. \
-                 Its output is thrown away.{input}"
-            ));
-            Counted {
+            guard::start()?;
+            let counted = Counted {
+                name,
                 words: &arguments.command,
-                prepare,
-            }
-            .count()
+                prepare: arguments.prepare.as_deref(),
+                twice: arguments.twice,
+            };
+            let activity = counted.count();
+            guard::end_leftovers();
+            activity
         }
         Subject::Process { pid, .. } => running::process(*pid, arguments.time),
         Subject::Machine => running::machine(arguments.time),
@@ -149,18 +150,26 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         against, showing, ..
     } = arguments;
-    showing.check(&[arguments.floors.as_slice(), &against.against].concat())?;
+    let words = Vec::from_iter(
+        arguments
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned()),
+    );
+    let mut inputs = [arguments.floors.as_slice(), &against.against].concat();
+    inputs.extend(files_named_in(&words));
+    inputs.extend(
+        arguments
+            .prepare
+            .iter()
+            .flat_map(|script| files_named_by(script)),
+    );
+    showing.check(&inputs)?;
     let saved = arguments.floors.as_ref().map(read_floors).transpose()?;
     let others = against.read()?;
-    let prepare = arguments
-        .prepare
-        .as_deref()
-        .map(shell_words::split)
-        .transpose();
-    let prepare = prepare.map_err(|error| format!("can't read --prepare: {error}"))?;
-    let subject = subject(arguments)?;
+    let subject = subject(&words, arguments)?;
 
-    let counted = count(&subject, arguments, prepare);
+    let counted = count(&subject, arguments);
     if let Some(signal) = signals::interruption() {
         return Ok(Exit::Interrupted { signal });
     }
@@ -173,12 +182,17 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Ok(Exit::of(&record));
     }
 
-    let cost = Cost::of(activity, &record, &others);
-    let document = || view::describe(&cost, &subject, against.against.is_empty());
+    let host = match saved {
+        Some(_) => host::read(Machine::this().place(None, None)?.cpu),
+        None => record.host.clone(),
+    };
+    let cost = Cost::of(activity, &host, &record, &others);
+    let document =
+        |for_terminal| view::describe(&cost, &subject, against.against.is_empty(), for_terminal);
     Ok(showing.show(
-        document,
+        || document(!showing.markdown),
         || json::line(&view::json(&cost)),
-        || html::plain_page("What the floor costs", &machine(&record.host), &document()),
+        || html::plain_page("What the floor costs", &machine(&host), &document(false)),
         None,
     ))
 }

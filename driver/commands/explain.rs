@@ -37,6 +37,12 @@ fn chosen(names: &[String]) -> Checked<Vec<Remedy>> {
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments { measuring, judging } = arguments;
+    measuring.own_cases.check(false)?;
+    if let Some(probe) = measuring.own_cases.probes().first() {
+        return Err(format!(
+            "explain tries its remedies on latfloor's own cases, and can't use --{probe}; try a change on your own with latfloor ab"
+        ));
+    }
     let remedies = chosen(&measuring.filters)?;
     let placement =
         Machine::this().place(measuring.conditions.cpu, measuring.conditions.peer_cpu)?;
@@ -73,7 +79,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             remedy,
             baseline,
             measured.records.remove(0),
-            judging.threshold,
+            judging.threshold(false),
         ));
     }
     remedies::rank(&mut tried);

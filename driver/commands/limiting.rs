@@ -3,11 +3,12 @@
 use crate::analyse::figures::WATCHERS;
 use crate::analyse::limits::{Judged, LimitVerdict, Limits, RequiredOption};
 use crate::measure::settings::Settings;
-use crate::measure::suite::{PROBES_OF_OWN_CASES, Suite};
+use crate::measure::suite::Suite;
 use crate::measure::sweep;
 use crate::refusal::Checked;
 use crate::store::limits::{self, Declaration, Written};
 use crate::store::rule::{Figure, Rule, Term};
+use crate::store::selection::is_users_own;
 use clap::Args;
 use latfloor::harness::catalogue::CaseInfo;
 use latfloor::record::SweptUnit;
@@ -24,7 +25,7 @@ pub struct Limiting {
     max: Vec<String>,
     /// A TOML file of such rules, and of the probes' options that they are for
     #[arg(long, value_name = "FILE")]
-    limits: Vec<PathBuf>,
+    pub limits: Vec<PathBuf>,
 }
 
 /// Each probe's cases, since asking for them starts a process.
@@ -35,7 +36,7 @@ fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
     let id = term.id.split('@').next().unwrap_or_default();
     let probe = id.split('/').next().unwrap_or_default();
     // Only a record can tell whether it has a case of the user's own.
-    if PROBES_OF_OWN_CASES.contains(&probe) {
+    if is_users_own(id) {
         return Ok(());
     }
     if !known.contains_key(probe) {

@@ -1,14 +1,16 @@
 //! The options of every command that measures.
 
 use super::showing::{Kept, Showing};
+use crate::analyse::limits::Limits;
 use crate::measure::load::Load;
 use crate::measure::own_cases::OwnCases;
 use crate::measure::pace::MOST_ROUNDS;
-use crate::measure::request::{Configuration, Effort, Request};
+use crate::measure::request::{Configuration, Effort, Question, Request};
 use crate::measure::session::Session;
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::destination::{Destination, page_beside};
+use crate::store::outputs::{self, Content};
 use crate::store::save;
 use crate::store::selection::probe_of;
 use clap::Args;
@@ -16,6 +18,7 @@ use latfloor::harness::cli::Conditions;
 use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
+use latfloor::system::supervisor::guard;
 use latfloor::term::naming::hide_programs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -105,7 +108,6 @@ impl Measuring {
 
         Request {
             filters,
-            own_cases: self.own_cases.clone(),
             effort,
             rounds: self.rounds.map(|rounds| rounds as u32),
             precision_percent: self.precision,
@@ -116,8 +118,12 @@ impl Measuring {
             settings: self.set.clone(),
             references: self.references.clone(),
             label: self.label.clone(),
+            limits: Limits::default(),
             deciding: None,
             wants_references: true,
+            question: Question::HowLong,
+            inputs: self.own_cases.inputs(),
+            is_set_up: false,
         }
     }
 
@@ -126,7 +132,9 @@ impl Measuring {
     pub fn configuration(&self, name: &str) -> Checked<Configuration> {
         Ok(Configuration {
             name: name.into(),
+            title: None,
             suite: Suite::new(None, None)?,
+            own_cases: self.own_cases.clone(),
             mitigate: self.conditions.mitigate.clone(),
             load: self.load,
             cpu: None,
@@ -161,33 +169,42 @@ impl Measuring {
             .iter()
             .map(|side| side.name.as_str())
             .collect();
-        self.keep(&names, showing, || session.measure())
+        self.keep(&names, &request.inputs, showing, || session.measure())
     }
 
     /// Checks where the output will go, and then saves what `measure` gives: a record for each
-    /// name.
+    /// name. `inputs` are the files and folders that the command reads.
     pub fn keep(
         &self,
         names: &[&str],
+        inputs: &[PathBuf],
         showing: &Showing,
         measure: impl FnOnce() -> Vec<Record>,
     ) -> Checked<MeasuredRun> {
         let destination = Destination::new(self.out.as_deref(), self.results.as_deref())?;
-        let paths: Vec<PathBuf> = names
-            .iter()
-            .filter_map(|name| destination.path(name))
-            .collect();
-        showing.check(&paths)?;
         let named_page = self
             .out
             .as_deref()
             .filter(|out| self.page && !save::is_stream(out))
             .map(page_beside);
-        if let Some(page) = &named_page {
-            save::check_page("--page", page, &paths)?;
-        }
+        let records = names.iter().filter_map(|name| destination.path(name));
+        let mut files = Vec::from_iter(records.map(|path| Content::Record.to("--out", path)));
+        files.extend(
+            named_page
+                .iter()
+                .map(|path| Content::Other.to("--page", path)),
+        );
+        // One page may be asked for in both ways.
+        files.extend(showing.page().filter(|_| showing.html != named_page));
+        files.extend(
+            self.own_cases
+                .output_file()
+                .map(|path| Content::Other.to("--output", path)),
+        );
+        outputs::check(&files, inputs)?;
 
         let mut records = measure();
+        guard::end_leftovers();
         let with_names = records[0].clone();
         if !self.conditions.names {
             records.iter_mut().for_each(hide_programs);

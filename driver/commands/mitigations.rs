@@ -13,6 +13,7 @@ use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
 use latfloor::system::speculation::Mitigation;
+use latfloor::term::units::some_of;
 use std::time::Duration;
 
 const BUDGET_FOR_SEQUENCES: Duration = Duration::from_secs(8);
@@ -108,9 +109,16 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         measuring, judging, ..
     } = arguments;
+    measuring.own_cases.check(false)?;
     let (mut prices, configurations) = plan(arguments)?;
     // This checks the arguments before anything is measured, even if no mitigation can be switched.
-    Session::new(&measuring.request(), &configurations)?;
+    let own_cases = Session::new(&measuring.request(), &configurations)?.own_cases();
+    // With nothing to turn on, the user's own cases are not run, and each price has to say so.
+    if configurations.len() == 1 && !own_cases.is_empty() {
+        for reason in prices.iter_mut().filter_map(|price| price.reason.as_mut()) {
+            *reason += &format!(", so {} did not run", some_of(&own_cases));
+        }
+    }
 
     let sequences = measure_sequences(measuring, judging)?;
     let host = &sequences.records[0].host;
@@ -122,7 +130,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let mut baseline = Vec::new();
     if configurations.len() > 1 && signals::interruption().is_none() {
-        let run = measuring.measure(&configurations, &judging.showing, Some(judging.threshold))?;
+        let run = measuring.measure(
+            &configurations,
+            &judging.showing,
+            Some(judging.threshold(false)),
+        )?;
         baseline = run.records;
         exit = if exit == Exit::NothingSupported {
             run.exit
@@ -134,15 +146,25 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         let measured = prices.iter_mut().filter(|price| price.reason.is_none());
         for (price, record) in measured.zip(baseline.split_off(1)) {
             let mitigated = std::slice::from_ref(&record);
-            price.comparison = Some(compare::compare(&baseline, mitigated, judging.threshold));
+            price.comparison = Some(compare::compare(
+                &baseline,
+                mitigated,
+                judging.threshold(false),
+            ));
             price.record = Some(record);
         }
-    } else if !any_is_priced {
+    } else if !any_is_priced || !own_cases.is_empty() {
         exit = exit.or(Exit::NothingSupported);
     }
 
     let shown = judging.showing.show(
-        || view::mitigations::describe(host, &estimate, &prices),
+        || {
+            let mut document = view::mitigations::describe(host, &estimate, &prices);
+            if configurations.len() == 1 {
+                document.append(view::mitigations::not_run(&own_cases));
+            }
+            document
+        },
         || json::prices(host, &estimate, &prices),
         || html::comparison::mitigations_page(host, &baseline, &prices, &estimate),
         Some(kept),

@@ -95,6 +95,7 @@ fn show_record(
             json::with_keys(
                 record,
                 [
+                    ("ratios", json::ratios(record)),
                     ("findings", json!(findings::of(record))),
                     (
                         "summary",

@@ -5,7 +5,9 @@ use super::limiting::{self, Limiting};
 use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
+use crate::analyse::compare::versus;
 use crate::analyse::limits::{Judged, Limits};
+use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::measure::pace::budget_for_limits;
 use crate::measure::request::{LimitGoal, Request};
 use crate::present::{html, json, view};
@@ -41,6 +43,7 @@ fn hold_to(limits: &Limits, options: Vec<String>, measuring: &Measuring, request
         request.conditions.causes.get_or_insert(Duration::ZERO);
     }
     request.settings.extend(options);
+    request.limits = limits.clone();
     if request.rounds.is_none() {
         request.deciding = Some(LimitGoal {
             limits: limits.clone(),
@@ -59,13 +62,22 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         against,
         showing,
     } = arguments;
+    measuring.own_cases.check(false)?;
     if let Some(path) = baseline {
-        return baseline::execute(path, threshold.unwrap_or(5.0), measuring, showing);
+        return baseline::execute(
+            path,
+            threshold.unwrap_or(USUAL_THRESHOLD_PERCENT),
+            measuring,
+            showing,
+        );
     }
 
     let reference_machines = against.read()?;
     let (limits, options) = limiting.read(&measuring.set)?;
     let mut request = measuring.request();
+    request
+        .inputs
+        .extend([&limiting.limits[..], &against.against].concat());
     if !limiting.is_empty() {
         hold_to(&limits, options, measuring, &mut request);
     }
@@ -84,11 +96,16 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     };
     let shown = showing.show(
         || view::record::describe(to_read, &reference_machines, judged.as_ref()),
-        || match &judged {
-            Some(_) => {
-                json::with_keys(record, [("limits", json::limits(judged.as_slice()).into())])
+        || {
+            let limits = judged
+                .iter()
+                .map(|_| ("limits", json::limits(judged.as_slice()).into()));
+            let ratios =
+                (!versus::ratios(record).is_empty()).then(|| ("ratios", json::ratios(record)));
+            match Vec::from_iter(limits.chain(ratios)) {
+                none if none.is_empty() => record.to_json(),
+                more => json::with_keys(record, more),
             }
-            None => record.to_json(),
         },
         || html::record::page(record, &reference_machines, judged.as_ref()),
         Some(measured.kept),

@@ -2,7 +2,7 @@
 
 use crate::present::markdown;
 use crate::refusal::Checked;
-
+use crate::store::outputs::{self, Content, Output};
 use crate::store::save::{self, WriteOutcome};
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -44,13 +44,15 @@ impl Kept {
 }
 
 impl Showing {
-    /// Checks that the page can be written, and that it would not overwrite one of `records`, the
-    /// files that the command reads or will write.
-    pub fn check(&self, records: &[PathBuf]) -> Checked {
-        match &self.html {
-            Some(path) => save::check_page("--html", path, records),
-            None => Ok(()),
-        }
+    pub fn page(&self) -> Option<Output> {
+        self.html
+            .as_ref()
+            .map(|path| Content::Other.to("--html", path))
+    }
+
+    /// For a command whose only output is the page. `inputs` are the files and folders that it reads.
+    pub fn check(&self, inputs: &[PathBuf]) -> Checked {
+        outputs::check(self.page().as_slice(), inputs)
     }
 
     /// Writes the pages that were asked for, and only then prints, which may block. `kept` is what

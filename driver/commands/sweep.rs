@@ -33,6 +33,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         measuring,
         showing,
     } = arguments;
+    measuring.own_cases.check(false)?;
     let plain = measuring.configuration("")?;
     let mut request = measuring.request();
     let (sweep, filters) = sweep::plan(over, &request.filters, &plain.suite)?;
@@ -53,7 +54,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let session = Session::new(&request, &configurations)?;
 
     let mut points = Vec::new();
-    let measured = measuring.keep(&[""], showing, || {
+    let measured = measuring.keep(&[""], &request.inputs, showing, || {
         points = session.measure();
         vec![Record {
             label: request.label.clone(),

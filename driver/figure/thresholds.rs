@@ -2,6 +2,9 @@
 
 use latfloor::record::Quantity;
 
+/// The smallest change that matters, unless the user chooses another.
+pub const USUAL_THRESHOLD_PERCENT: f64 = 5.0;
+
 /// With this many runs a side, their own scatter shows how far a figure moves between runs.
 pub const FEWEST_RUNS: usize = 3;
 pub const FEWEST_ROUNDS: usize = 5;

@@ -45,6 +45,10 @@ fn replace_cases(record: &mut Record, later: Record) {
     record.warnings.retain(|warning| !is_about_one(warning));
     record.warn(later.warnings.into_iter().filter(is_about_one));
     record.duration_ms += later.duration_ms;
+    // The later rounds took no turns with the earlier.
+    if let Some(run) = &mut record.run {
+        run.versus = false;
+    }
     record.warn([RunWarning::MeasuredAgain { cases: replaced }]);
 }
 
@@ -61,6 +65,7 @@ pub fn measure_again(
     };
     request.settings.retain(is_for_one);
     request.filters = ids;
+    request.is_set_up = true;
     request.conditions.causes = Some(Duration::ZERO);
 
     for later in Session::new(&request, configurations)?.measure() {

@@ -71,7 +71,7 @@ impl LimitGoal {
     ) -> Option<Duration> {
         let mut due: Vec<&mut CaseGroup> = groups
             .iter_mut()
-            .filter(|group| open.contains(&group.info.id) && group.can_go_on(sides))
+            .filter(|group| group.has_case(sides, open) && group.can_go_on(sides))
             .collect();
         let share = self.budget / PASSES_IN_A_BUDGET / due.len().max(1) as u32;
         let mut planned = Duration::ZERO;
@@ -101,11 +101,17 @@ impl LimitGoal {
         // the run was stopped does not count against the budget.
         let watches_a_max = self.limits.rules.iter().any(has_max);
         let mut stopped = Duration::ZERO;
+        // A probe's rounds are short, but a few of the user's own could take many times the budget.
+        let has_own_cases = done.groups.iter().any(|group| group.info.is_users_own());
+        let assured_passes = if has_own_cases {
+            1
+        } else {
+            FEWEST_ROUNDS as u32
+        };
         for halvings in (0..LOOKS).rev() {
             let moment = self.budget / (1 << halvings);
-            let is_due = |elapsed, passes| {
-                elapsed < moment || halvings == 0 && passes < FEWEST_ROUNDS as u32
-            };
+            let is_due =
+                |elapsed, passes| elapsed < moment || halvings == 0 && passes < assured_passes;
             while is_due(launcher.elapsed() - stopped, done.passes) && !launcher.is_interrupted() {
                 let start = launcher.elapsed();
                 progress.show((start - stopped).div_duration_f64(self.budget));

@@ -1,5 +1,5 @@
-//! The jobs that measure one case: Rust and C, or the sides of a comparison. They run next to each
-//! other, and stop together, so that their rounds stay in pairs.
+//! The jobs that are to be compared: Rust and C, the sides of a comparison, or the user's own cases. They run next
+//! to each other, and stop together, so that their rounds stay in pairs.
 
 use super::launch::Launcher;
 use super::merge::{Merged, RoundLabel};
@@ -24,6 +24,8 @@ struct JobPosition {
 }
 
 pub struct CaseGroup {
+    name: String,
+    /// That of its first job.
     pub info: CaseInfo,
     positions: Vec<JobPosition>,
     /// What any of its jobs still needs.
@@ -48,9 +50,10 @@ pub fn groups(sides: &[Side]) -> Vec<CaseGroup> {
                 index,
                 sits_out: false,
             };
-            match groups.iter_mut().find(|group| group.info.id == job.group) {
+            match groups.iter_mut().find(|group| group.name == job.group) {
                 Some(group) => group.positions.push(position),
                 None => groups.push(CaseGroup {
+                    name: job.group.clone(),
                     info: job.info.clone(),
                     positions: vec![position],
                     needs: Needs {
@@ -133,14 +136,9 @@ impl CaseGroup {
         self.rounds < MOST_ROUNDS && self.results(sides).any(|merged| !merged.has_stopped())
     }
 
-    /// For a command. Once it has failed on one side, there is nothing left to compare.
-    pub fn has_planned_rounds_left(&self, sides: &[Side]) -> bool {
-        let is_due = |state: &JobState| self.rounds < state.job.planned_rounds.max(1);
-        let mut states = self
-            .positions
-            .iter()
-            .map(|position| &sides[position.side].jobs[position.index]);
-        states.all(|state| is_due(state) && (self.rounds == 0 || !state.merged.has_stopped()))
+    pub fn has_case(&self, sides: &[Side], ids: &[String]) -> bool {
+        self.results(sides)
+            .any(|merged| ids.contains(&merged.so_far().id))
     }
 
     /// Lengthens the next round if the last was too short for its case, as for a slow disk.
@@ -151,7 +149,7 @@ impl CaseGroup {
         let fewest = latest
             .map(|round| round.samples)
             .min()
-            .filter(|_| self.info.kind.makes_samples());
+            .filter(|_| self.info.kind.makes_samples() && !self.info.whole_runs);
         if let Some(samples) = fewest {
             let per_sample = pace
                 .time_at_least(&self.info, self.least_time)

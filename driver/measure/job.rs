@@ -2,20 +2,23 @@
 
 use latfloor::clock::trust::Choice;
 use latfloor::harness::catalogue::CaseInfo;
+use latfloor::harness::hints::Trial;
 use latfloor::record::{Case, CaseLoad, Implementation};
 use std::path::PathBuf;
 
 #[derive(Debug, Clone)]
 pub struct Job {
     pub info: CaseInfo,
-    /// The id of the case that it takes turns with: its own, unless it stands in for another.
+    /// Jobs with the same group take turns. It is the case's id, or that of the case that it stands in for. For the
+    /// user's own cases it is their probe, so that they can be compared with each other.
     pub group: String,
     pub program: Program,
     pub arguments: Vec<String>,
     pub clock: Choice,
     pub load: Option<CaseLoad>,
-    /// For a command: how many rounds its trial has shown to fit.
-    pub planned_rounds: u32,
+    /// For a command: how many runs its next round has, unless the user has fixed a round's time.
+    pub runs: Option<u32>,
+    pub trial: Trial,
 }
 
 #[derive(Debug, Clone)]

@@ -5,8 +5,7 @@ use crate::refusal::Checked;
 use latfloor::error::{Result, Stop};
 use latfloor::record::CaseLoad;
 use latfloor::system::memory::Mapping;
-use latfloor::system::scheduling::use_idle_policy;
-use latfloor::system::scheduling::{Policy, use_ordinary_policy};
+use latfloor::system::scheduling::{Policy, use_policy};
 use latfloor::system::threads;
 use latfloor::system::{cgroup, files::Root};
 use std::hint::black_box;
@@ -114,11 +113,11 @@ impl Generator {
 /// Says why the calling thread may not spin, if it may not.
 fn take_policy(load: Load) -> Option<&'static str> {
     if load == Load::Awake {
-        use_idle_policy();
+        use_policy(Policy::Idle);
         return (Policy::current() != Policy::Idle)
             .then_some("the spinner was refused idle priority");
     }
-    use_ordinary_policy();
+    use_policy(Policy::Other);
     Policy::current()
         .is_real_time()
         .then_some("the load would spin under a real-time policy")

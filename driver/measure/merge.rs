@@ -3,7 +3,7 @@
 use latfloor::error::{Result, Stop};
 use latfloor::record::Matrix;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, Loss, Round, rounded};
+use latfloor::record::{Case, Loss, PEAK_MEMORY_KEY, Round, rounded};
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy)]
@@ -41,9 +41,26 @@ impl Merged {
         &self.case
     }
 
+    /// Of all its samples so far.
+    pub fn quantile(&self, share: f64) -> Option<f64> {
+        self.distribution.quantile(share)
+    }
+
+    /// Takes what the trial of one of the user's own cases has shown.
+    pub fn learn_from(&mut self, trial: &Case) {
+        self.case.cpus = trial.cpus.clone();
+        self.case.first_ns = trial.first_ns.or(trial.ns.and_then(|ns| ns.max));
+        // A function's trial is all warm-up.
+        self.case.warm_up_max_ns = trial.warm_up_max_ns;
+    }
+
     /// Whether it is to get no more rounds, which says nothing of those that it had.
     pub fn has_stopped(&self) -> bool {
         self.given_up
+    }
+
+    pub fn last_stop(&self) -> Option<&Stop> {
+        self.last_stop.as_ref()
     }
 
     pub fn has_succeeded(&self) -> bool {
@@ -96,14 +113,15 @@ impl Merged {
             loss.recovered |= loss.round == number;
         }
 
+        let slowest =
+            |own: Option<f64>, other: Option<f64>| own.into_iter().chain(other).reduce(f64::max);
+        self.case.first_ns = slowest(self.case.first_ns, round.first_ns);
+        self.case.warm_up_max_ns = slowest(self.case.warm_up_max_ns, round.warm_up_max_ns);
+
         let entry = Round::take_from(&mut round, number, start_ms);
         if label.wait.is_some() {
-            let maxima = [
-                self.case.floor_rounds_max_ns,
-                round.floor_rounds_max_ns,
-                entry.ns.max,
-            ];
-            self.case.floor_rounds_max_ns = maxima.into_iter().flatten().reduce(f64::max);
+            let of_round = slowest(round.floor_rounds_max_ns, entry.ns.max);
+            self.case.floor_rounds_max_ns = slowest(self.case.floor_rounds_max_ns, of_round);
             return self.case.floor_rounds.push(entry);
         }
         self.distribution.add(&Distribution::of_case(&round));
@@ -113,6 +131,8 @@ impl Merged {
                 rounds: Vec::new(),
                 load: self.case.load.take(),
                 lost: std::mem::take(&mut self.case.lost),
+                first_ns: self.case.first_ns,
+                warm_up_max_ns: self.case.warm_up_max_ns,
                 ..round
             };
         } else {
@@ -126,10 +146,13 @@ impl Merged {
         case.samples += round.samples;
 
         let share = round.samples as f64 / case.samples.max(1) as f64;
-        for (key, mean) in std::mem::take(&mut case.usage) {
-            if let Some(latest) = round.usage.get(&key) {
-                case.usage.insert(key, mean + (latest - mean) * share);
-            }
+        for (key, earlier) in std::mem::take(&mut case.usage) {
+            let all = match round.usage.get(&key) {
+                Some(latest) if key == PEAK_MEMORY_KEY => latest.max(earlier),
+                Some(latest) => earlier + (latest - earlier) * share,
+                None => continue,
+            };
+            case.usage.insert(key, all);
         }
         for (name, count) in &round.counts {
             *case.counts.entry(name.clone()).or_default() += count;

@@ -31,5 +31,6 @@ mod stopping;
 pub mod suite;
 pub mod sweep;
 mod trials;
+mod turns;
 mod warning;
 pub mod watch;

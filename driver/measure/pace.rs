@@ -1,6 +1,7 @@
 //! How long each round is, and what decides how many there are.
 
-use super::request::{Effort, Request};
+use super::request::{Effort, Question, Request};
+use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use latfloor::harness::catalogue::CaseInfo;
 use latfloor::harness::cli::Conditions;
 use latfloor::record::{Case, Kind};
@@ -17,8 +18,8 @@ const BUDGET_PER_WEIGHT: Duration = Duration::from_secs(2);
 const LEAST_BUDGET: Duration = Duration::from_secs(10);
 /// Many short rounds tell more than a few long ones, since each sees the host in another state.
 const ADAPTIVE_TIME: Duration = Duration::from_millis(7);
-/// A round of a command is one run unless that is shorter than this, so that the sides stay close in time.
-const TIME_FOR_RUNS: Duration = Duration::from_millis(30);
+/// With the first runs, the answer to "which is faster?" comes within half a minute.
+const BUDGET_FOR_A_PAIR: Duration = Duration::from_secs(28);
 const ADAPTIVE_ROUNDS: u32 = 6;
 const ADAPTIVE_ROUNDS_INTERLEAVED: u32 = 14;
 const MOST_FLOOR_ROUNDS: usize = 14;
@@ -30,6 +31,7 @@ pub struct Pace {
     pub rounds: u32,
     pub goal: Option<Goal>,
     pub is_quick: bool,
+    pub turns: Turns,
     time_per_weight: Duration,
     /// The same for every case, whatever its weight.
     fixed_time: Option<Duration>,
@@ -48,6 +50,54 @@ pub struct Goal {
     pub includes_variable_cases: bool,
 }
 
+/// What decides the number of rounds of the user's commands.
+#[derive(Debug, Clone, Copy)]
+pub struct Turns {
+    /// Set if the user has fixed it.
+    pub rounds: Option<u32>,
+    pub budget: Duration,
+    pub is_budget_given: bool,
+    pub has_limits: bool,
+    pub question: Question,
+    pub threshold_percent: f64,
+}
+
+impl Turns {
+    const USUAL: Self = Self {
+        rounds: None,
+        budget: Duration::from_secs(10),
+        is_budget_given: false,
+        has_limits: false,
+        question: Question::HowLong,
+        threshold_percent: USUAL_THRESHOLD_PERCENT,
+    };
+
+    /// `commands` counts those of every side.
+    fn new(request: &Request, commands: u32) -> Self {
+        let threshold_percent = request.threshold_percent.unwrap_or(USUAL_THRESHOLD_PERCENT);
+        let for_small_changes = (USUAL_THRESHOLD_PERCENT / threshold_percent).clamp(1.0, 2.5);
+        let usual_budget = match (request.effort, request.question) {
+            (Effort::Quick, _) => Duration::from_secs(2) * commands,
+            (Effort::Usual, Question::WhichIsFaster) => BUDGET_FOR_A_PAIR,
+            (Effort::Usual, _) => Self::USUAL.budget.mul_f64(for_small_changes) * commands,
+            (Effort::Thorough, _) => Duration::from_secs(120) * commands,
+        };
+        let may_end_early = request.rounds.is_none() && request.effort != Effort::Thorough;
+        Self {
+            rounds: request.rounds,
+            budget: request.budget.unwrap_or(usual_budget),
+            is_budget_given: request.budget.is_some(),
+            has_limits: request.deciding.is_some(),
+            question: if may_end_early {
+                request.question
+            } else {
+                Question::HowLong
+            },
+            threshold_percent,
+        }
+    }
+}
+
 impl Pace {
     pub fn fixed(effort: Effort, interleaved: bool) -> Self {
         let (rounds, milliseconds) = match (effort, interleaved) {
@@ -62,14 +112,18 @@ impl Pace {
             rounds,
             goal: None,
             is_quick: effort == Effort::Quick,
+            turns: Turns::USUAL,
             time_per_weight: Duration::from_millis(milliseconds),
             fixed_time: None,
         }
     }
 
-    /// `weight` is that of all the sides' jobs together.
-    pub fn new(request: &Request, sides: u32, weight: u32) -> Self {
+    /// `cases` has those of every side.
+    pub fn new(request: &Request, sides: u32, cases: &[&CaseInfo]) -> Self {
+        let weight: u32 = cases.iter().map(|case| case.weight.min(100)).sum();
+        let commands = cases.iter().filter(|case| case.whole_runs).count();
         let mut pace = Self::fixed(request.effort, sides > 1);
+        pace.turns = Turns::new(request, commands as u32);
         pace.rounds = request.rounds.unwrap_or(pace.rounds);
         pace.fixed_time = request.conditions.time;
 
@@ -132,7 +186,12 @@ impl Pace {
         if let Some(goal) = &mut self.goal {
             goal.budget = goal.budget.min(budget);
         }
+        self.turns.budget = self.turns.budget.min(budget);
         self
+    }
+
+    pub fn has_fixed_time(&self) -> bool {
+        self.fixed_time.is_some()
     }
 
     pub fn time(&self, case: &CaseInfo) -> Duration {
@@ -141,10 +200,7 @@ impl Pace {
 
     /// The length of a round, which is at least `least` unless the user has fixed it.
     pub fn time_at_least(&self, case: &CaseInfo, least: Duration) -> Duration {
-        let by_weight = match case.whole_runs {
-            true => TIME_FOR_RUNS,
-            false => self.time_per_weight * case.weight.clamp(1, 100),
-        };
+        let by_weight = self.time_per_weight * case.weight.clamp(1, 100);
         self.fixed_time.unwrap_or(by_weight.max(least))
     }
 

@@ -7,11 +7,12 @@ use super::load::Load;
 use super::request::{Configuration, Request};
 use super::settings::Settings;
 use super::side::JobState;
-use super::suite::{PROBES_OF_OWN_CASES, all_probes, check_probe};
+use super::suite::{all_probes, check_probe};
 use crate::refusal::Checked;
-use crate::store::selection::{probe_of, selects};
+use crate::store::selection::{PROBES_OF_OWN_CASES, probe_of, selects};
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::{CaseInfo, Catalogue};
+use latfloor::harness::hints::Trial;
 use latfloor::record::ProbeInfo;
 use latfloor::system::placement::Machine;
 use latfloor::system::speculation::Mitigation;
@@ -126,7 +127,7 @@ impl Planner<'_> {
 
         let arguments = [
             self.common_arguments(),
-            self.request.own_cases.arguments_for(probe),
+            self.configuration.own_cases.arguments_for(probe),
             options,
         ]
         .concat();
@@ -225,12 +226,17 @@ impl Planner<'_> {
         };
         Job {
             load: self.configuration.load.map(place),
+            group: if info.is_users_own() {
+                info.probe().into()
+            } else {
+                group
+            },
             info,
-            group,
             program: Program::Probe,
             arguments: arguments.into(),
             clock: self.request.conditions.clock,
-            planned_rounds: 0,
+            runs: None,
+            trial: Trial::Over,
         }
     }
 

@@ -4,20 +4,23 @@ use super::job::{Job, Program};
 use super::launch::Pass;
 use super::launch::{Launcher, RoundRequest};
 use super::load::{Generator, Load};
-use super::process::{self, Ending};
+use super::process;
 use super::raw;
 use super::request::Configuration;
 use super::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::read;
 use latfloor::error::Result;
-use latfloor::harness::hints;
+use latfloor::harness::hints::{self, Trial};
 use latfloor::harness::parse::spell;
 use latfloor::harness::recording::HostDetail;
 use latfloor::harness::recording::conclusions;
+use latfloor::harness::runner;
 
 use latfloor::record::{Record, SavedWarning, Status};
 use latfloor::system::signals;
+use latfloor::system::supervisor::child::{Ending, Patience};
+use latfloor::term;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -58,12 +61,7 @@ impl Launcher for Programs {
             .generators
             .iter_mut()
             .find(|each| Some(each.load) == *load);
-        // A round visits every pair of its CPUs once, however short it is.
-        let expected =
-            order.time + order.wait + TIME_FOR_A_PAIR * order.job.info.cpus.len().pow(2) as u32 / 2;
-        // The user's own code may take its whole timeout to set up, to warm up, and for the last sample.
-        let expected = expected + 3 * Duration::from_millis(order.job.info.timeout_ms.unwrap_or(0));
-        let run = || process::run(command(suite, order), expected);
+        let run = || process::run(command(suite, order), patience(order));
         let ending = match (generator, &order.job.load) {
             (Some(generator), Some(load)) => generator.beside(&load.cpus, run)?,
             _ => run()?,
@@ -84,6 +82,23 @@ impl Launcher for Programs {
     }
 }
 
+fn patience(order: RoundRequest) -> Patience {
+    let job = order.job;
+    // A round visits every pair of its CPUs once, however short it is.
+    let expected =
+        order.time + order.wait + TIME_FOR_A_PAIR * job.info.cpus.len().pow(2) as u32 / 2;
+    let Some(timeout_ms) = job.info.timeout_ms else {
+        return process::patience(expected);
+    };
+
+    // The user's code may take its whole timeout for each step before, in and after each run.
+    let steps = 3 * (job.runs.unwrap_or(1) + 1);
+    Patience {
+        grace: runner::TIME_TO_STOP + Duration::from_secs(1),
+        ..process::patience(expected + steps * Duration::from_millis(timeout_ms))
+    }
+}
+
 fn command(suite: &Suite, order: RoundRequest) -> Command {
     let job = order.job;
     let mut command = match &job.program {
@@ -92,7 +107,10 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
     };
     command.arg(job.info.name()).args(&job.arguments);
     command.arg(format!("--clock={}", job.clock));
-    command.arg(format!("--time={}", spell(order.time)));
+    match job.runs {
+        Some(runs) => command.arg(format!("--samples={runs}")),
+        None => command.arg(format!("--time={}", spell(order.time))),
+    };
 
     match order.wait {
         Duration::ZERO => command.env(hints::WAIT, "none"),
@@ -112,6 +130,9 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
                 Pass::Causes => command.arg("--inquire"),
             };
             command.env(HostDetail::VARIABLE, order.host.to_string());
+            if job.info.is_users_own() {
+                command.env(Trial::VARIABLE, job.trial.to_string());
+            }
         }
         Program::Reference(_) => {
             command.arg("--raw");
@@ -137,11 +158,19 @@ fn understand(ending: &Ending, job: &Job) -> Result<Record> {
         [case] => case.id == job.info.id && (ending.status.success() || case.status != Status::Ok),
         _ => false,
     };
-    record.filter(is_an_answer).ok_or_else(|| ending.explain())
+    let record = record
+        .filter(is_an_answer)
+        .ok_or_else(|| process::explain(ending))?;
+
+    // The probe has printed the end of the command's standard error, which no record may hold.
+    if job.info.is_users_own() && record.cases[0].status == Status::Failed {
+        ending.errors.lines().for_each(term::note);
+    }
+    Ok(record)
 }
 
 fn probes_record(ending: &Ending) -> Option<Record> {
-    let mut record = read::parse(ending.json()).ok()?;
+    let mut record = read::parse(process::json(ending)).ok()?;
 
     // A probe of the first release, as `ab --a-dir` may run, draws conclusions from its one round.
     for drawn in conclusions(&record).into_iter().map(SavedWarning::from) {

@@ -12,7 +12,6 @@ use std::time::Duration;
 /// What all sides of a run have in common.
 pub struct Request {
     pub filters: Vec<String>,
-    pub own_cases: OwnCases,
     pub effort: Effort,
     pub rounds: Option<u32>,
     pub precision_percent: Option<f64>,
@@ -25,9 +24,26 @@ pub struct Request {
     pub settings: Vec<String>,
     pub references: Option<PathBuf>,
     pub label: Option<String>,
+    /// What the record will be held to.
+    pub limits: Limits,
     /// Where limits say when to stop.
     pub deciding: Option<LimitGoal>,
     pub wants_references: bool,
+    pub question: Question,
+    /// The files that the command reads, which none of its outputs may replace.
+    pub inputs: Vec<PathBuf>,
+    /// Whether the user's commands have had their `--setup` in an earlier measurement.
+    pub is_set_up: bool,
+}
+
+/// What the user wants to know of their own commands, which decides when enough has been measured.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Question {
+    HowLong,
+    /// Whether the same command differs between two sides, in its time or its CPU time.
+    AnyChange,
+    /// Each of two sides has a command or a function of its own.
+    WhichIsFaster,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +66,10 @@ pub struct LimitGoal {
 pub struct Configuration {
     /// Empty where there is only one side.
     pub name: String,
+    /// What a reader is to call the side. It holds none of the user's arguments.
+    pub title: Option<String>,
     pub suite: Suite,
+    pub own_cases: OwnCases,
     pub mitigate: Vec<Mitigation>,
     pub load: Option<Load>,
     /// In place of the request's CPU, for cases that use only one.

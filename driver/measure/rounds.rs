@@ -6,6 +6,7 @@ use super::group::{CaseGroup, groups};
 use super::launch::Launcher;
 use super::pace::Pace;
 use super::side::Side;
+use super::turns;
 use latfloor::floor::HardwareStates;
 use latfloor::record::{StopReason, Stopping};
 use latfloor::term::progress::Progress;
@@ -137,30 +138,6 @@ impl Schedule<'_> {
     }
 }
 
-/// The commands take turns, for as many rounds as their trials have planned.
-fn run_commands(
-    commands: &mut [CaseGroup],
-    sides: &mut [Side],
-    pace: &Pace,
-    launcher: &mut impl Launcher,
-) {
-    let jobs = sides.iter().flat_map(|side| &side.jobs);
-    let most = jobs.map(|state| state.job.planned_rounds).fold(1, u32::max);
-    let mut progress = Progress::new("");
-    for pass in 1..=most {
-        for group in commands.iter_mut() {
-            if group.has_planned_rounds_left(sides) {
-                progress.label = format!("round {pass}, {}", group.info.id);
-                progress.show(f64::from(pass - 1) / f64::from(most));
-                group.run_round(sides, launcher, pace, None);
-            }
-        }
-        if launcher.is_interrupted() {
-            return;
-        }
-    }
-}
-
 pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
     let (mut commands, others): (Vec<_>, Vec<_>) = groups(sides)
         .into_iter()
@@ -168,14 +145,20 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Rou
     let mut done = if others.is_empty() && !commands.is_empty() {
         RoundsDone::default()
     } else {
-        run_passes(others, sides, pace, launcher)
+        // A budget that the user has set is for both kinds together.
+        let shares = !commands.is_empty() && pace.turns.is_budget_given;
+        let own = if shares {
+            pace.within(pace.turns.budget / 2)
+        } else {
+            *pace
+        };
+        run_passes(others, sides, &own, launcher)
     };
 
-    run_commands(&mut commands, sides, pace, launcher);
-    done.passes = commands
-        .iter()
-        .map(|group| group.rounds)
-        .fold(done.passes, u32::max);
+    for group in &mut commands {
+        turns::run(group, sides, pace, launcher);
+        done.passes = done.passes.max(group.rounds);
+    }
     done.groups.extend(commands);
     done
 }

@@ -6,6 +6,7 @@ use latfloor::clock::trust::Choice;
 use latfloor::error::Result;
 use latfloor::floor::{CoreKind, lacks_quiet_slices};
 use latfloor::harness::catalogue::CaseInfo;
+use latfloor::harness::hints::Trial;
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{Case, PeerReading, Reading, Record, Slice};
 use std::time::Duration;
@@ -67,7 +68,12 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
         self.launches.push(launch);
         let round = case.as_ref().ok().and_then(|case| case.rounds.first());
         let waited_ns = round.and_then(|round| round.waited_ns).unwrap_or(0.0);
-        self.elapsed += self.start_up + order.time + Duration::from_nanos(waited_ns as u64);
+        let mean_ns = case.as_ref().ok().and_then(|case| case.ns?.mean);
+        let time = match order.job.runs.zip(mean_ns) {
+            Some((runs, ns)) => runs * Duration::from_nanos(ns as u64),
+            None => order.time,
+        };
+        self.elapsed += self.start_up + time + Duration::from_nanos(waited_ns as u64);
         Ok(Record {
             cases: vec![case?],
             ..Record::default()
@@ -107,7 +113,8 @@ pub fn probe_job(id: &str, weight: u32) -> Job {
         arguments: Vec::new(),
         clock: Choice::Auto,
         load: None,
-        planned_rounds: 0,
+        runs: None,
+        trial: Trial::Over,
     }
 }
 

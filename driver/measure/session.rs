@@ -5,7 +5,7 @@ use super::load::Load;
 use super::pace::Pace;
 use super::plan::{self, References};
 use super::programs::Programs;
-use super::request::{Configuration, Request};
+use super::request::{Configuration, Question, Request};
 use super::rounds;
 use super::side::Side;
 use super::suite::find_references;
@@ -13,13 +13,15 @@ use super::trials;
 use super::warning::RunWarning;
 
 use crate::refusal::Checked;
+use crate::store::selection::is_users_own;
 use latfloor::floor;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
 use latfloor::harness::witness::core_kind;
 use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
 use latfloor::system::placement::Machine;
-use latfloor::system::{host, signals};
+use latfloor::system::supervisor::guard;
+use latfloor::system::{command_line, host, signals};
 use latfloor::term::naming::Named;
 use std::hash::{BuildHasher, RandomState};
 
@@ -63,8 +65,11 @@ impl<'a> Session<'a> {
         }
 
         let jobs = sides.iter().flat_map(|side| &side.jobs);
-        let weight = jobs.map(|task| task.job.info.weight.min(100)).sum();
-        let pace = Pace::new(request, sides.len() as u32, weight);
+        let cases = Vec::from_iter(jobs.map(|task| &task.job.info));
+        let pace = Pace::new(request, sides.len() as u32, &cases);
+        if cases.iter().any(|case| case.is_users_own()) {
+            guard::start()?;
+        }
         let launcher = Programs::new(configurations)?;
         Ok(Self {
             request,
@@ -78,12 +83,22 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// The ids of the user's own cases.
+    pub fn own_cases(&self) -> Vec<String> {
+        let cases = self.sides[0].jobs.iter().map(|state| &state.job.info);
+        Vec::from_iter(
+            cases
+                .filter(|case| case.is_users_own())
+                .map(|case| case.id.clone()),
+        )
+    }
+
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
         trials::run(
             &mut self.sides,
+            self.configurations,
             self.request,
-            &self.pace,
             &mut self.launcher,
         );
         self.launcher.restart_clock();
@@ -147,9 +162,21 @@ impl<'a> Session<'a> {
             (Some(label), side) => Some(format!("{label} ({side})")),
             (None, side) => Some(side.into()),
         };
+        let wrapper = configuration.suite.wrapper();
+        let own_cases = record
+            .cases
+            .iter()
+            .filter(|case| is_users_own(&case.id))
+            .count();
         record.run = Some(Run {
             load: configuration.load.map(|load| load.to_string()),
-            wrapper: configuration.suite.wrapper_name(),
+            wrapper: wrapper.map(|wrapper| wrapper.name.clone()),
+            wrapper_arguments: wrapper
+                .map(|wrapper| command_line::digest(&wrapper.words.join("\0"))),
+            probes_folder: configuration.suite.folder_digest(),
+            side: configuration.title.clone(),
+            versus: self.request.question == Question::WhichIsFaster
+                || self.configurations.len() == 1 && own_cases > 1,
             ..run
         });
 
@@ -161,7 +188,7 @@ impl<'a> Session<'a> {
 
         record.warn(lost_rounds(record));
         record.warn(shared_load(record, configuration.load));
-        if self.references == References::NotFound && self.request.own_cases.probes().is_empty() {
+        if self.references == References::NotFound && configuration.own_cases.probes().is_empty() {
             record.warn([RunWarning::NoReferences]);
         }
     }

@@ -10,6 +10,7 @@ use latfloor::error::{Result, Stop};
 use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
 use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
+use latfloor::harness::hints::Trial;
 use latfloor::harness::recording::HostDetail;
 use latfloor::record::{Case, Implementation, Placement, Record};
 use latfloor::term::warning::Warning;
@@ -111,21 +112,26 @@ impl Side {
         }
     }
 
-    /// Runs a round that does not count. A job that fails it is given up.
+    /// Runs one of the user's own cases for the first time, which does not count. A job that fails is given up.
     pub fn try_out(
         &mut self,
         launcher: &mut impl Launcher,
         index: usize,
-        time: Duration,
+        trial: Trial,
     ) -> Option<Case> {
-        if self.jobs[index].merged.has_stopped() || launcher.is_interrupted() {
+        let JobState { job, merged } = &mut self.jobs[index];
+        if merged.has_stopped() || launcher.is_interrupted() {
             return None;
         }
-        let outcome = self.attempt(launcher, index, time, Duration::ZERO);
-        if let Err(stop) = &outcome
-            && !launcher.is_interrupted()
-        {
-            self.jobs[index].merged.stop(stop);
+        (job.trial, job.runs) = (trial, Some(1));
+        let outcome = self.attempt(launcher, index, Duration::ZERO, Duration::ZERO);
+
+        let JobState { job, merged } = &mut self.jobs[index];
+        (job.trial, job.runs) = (Trial::Over, None);
+        match &outcome {
+            Ok(case) => merged.learn_from(case),
+            Err(_) if launcher.is_interrupted() => {}
+            Err(stop) => merged.stop(stop),
         }
         outcome.ok()
     }
@@ -175,7 +181,10 @@ impl Side {
         self.observations
             .learn(round, &job.info.id, job.implementation());
         case.stopped().map_or(Ok(()), Err)?;
-        self.jobs[index].merged.check(&case)?;
+        // It is the trial that chooses the CPUs of the user's function.
+        if self.jobs[index].job.trial == Trial::Over {
+            self.jobs[index].merged.check(&case)?;
+        }
         Ok(case)
     }
 

@@ -1,9 +1,12 @@
 //! Finding the probes and the references, and asking the probes what they can do.
 
-use super::process::{self, Ending};
+use super::process;
 use crate::refusal::Checked;
+use crate::store::selection::PROBES_OF_OWN_CASES;
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::Catalogue;
+use latfloor::system::command_line::{self, CommandLine, SHELL};
+use latfloor::system::supervisor::child::Ending;
 use latfloor::system::{inherited, network};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -37,9 +40,6 @@ pub const PROBES: &[&str] = &[
     "fsync",
 ];
 
-/// These have no cases until the user gives some.
-pub const PROBES_OF_OWN_CASES: [&str; 2] = ["command", "call"];
-
 pub fn all_probes() -> impl Iterator<Item = &'static str> {
     PROBES_OF_OWN_CASES
         .into_iter()
@@ -50,7 +50,7 @@ pub fn all_probes() -> impl Iterator<Item = &'static str> {
 #[derive(Clone)]
 pub struct Suite {
     folder: PathBuf,
-    wrapper: Vec<String>,
+    wrapper: Option<CommandLine>,
     is_another_build: bool,
     has_empty_network: bool,
 }
@@ -114,8 +114,23 @@ pub fn find_references(named: Option<&Path>) -> Checked<Option<PathBuf>> {
     }))
 }
 
+/// With the shell, the probe and its arguments come after the whole text.
+pub fn read_wrapper(option: &str, text: &str, may_use_shell: bool) -> Checked<CommandLine> {
+    let role = format!("the command of {option}");
+    match CommandLine::read(&role, text, false) {
+        Err(_) if may_use_shell => {
+            let script = format!("{} \"$@\"", text.trim());
+            Ok(CommandLine {
+                words: [SHELL, "-c", &script, "sh"].map(String::from).into(),
+                ..CommandLine::read(&role, text, true)?
+            })
+        }
+        read => read,
+    }
+}
+
 impl Suite {
-    pub fn new(folder: Option<&Path>, wrapper: Option<&str>) -> Checked<Self> {
+    pub fn new(folder: Option<&Path>, wrapper: Option<CommandLine>) -> Checked<Self> {
         let is_another_build = folder.is_some();
         let folder = folder.map_or_else(own_folder, Into::into);
         let Some(probe) = PROBES
@@ -127,19 +142,18 @@ impl Suite {
                 folder.display()
             ));
         };
-        let words = shell_words::split(wrapper.unwrap_or_default());
         let suite = Self {
             folder,
             is_another_build,
             has_empty_network: false,
-            wrapper: words.map_err(|error| format!("can't read the wrapper command: {error}"))?,
+            wrapper,
         };
-        if !suite.wrapper.is_empty()
+        if let Some(wrapper) = &suite.wrapper
             && let Err(stop) = suite.catalogue(probe, &[])?
         {
             return Err(format!(
                 "the wrapper '{}' can't run a probe: {}",
-                suite.wrapper.join(" "),
+                wrapper.words.join(" "),
                 stop.reason()
             ));
         }
@@ -163,18 +177,25 @@ impl Suite {
         self.is_another_build && !self.folder.join(format!("lat-{probe}")).exists()
     }
 
-    /// Without its folder and arguments, which a record must not hold.
-    pub fn wrapper_name(&self) -> Option<String> {
-        self.wrapper
-            .first()
-            .and_then(|program| program.rsplit('/').next())
-            .map(Into::into)
+    pub fn wrapper(&self) -> Option<&CommandLine> {
+        self.wrapper.as_ref()
+    }
+
+    /// Tells one other build from another, without the path, which a record must not hold.
+    pub fn folder_digest(&self) -> Option<String> {
+        let folder = self
+            .folder
+            .canonicalize()
+            .ok()
+            .filter(|_| self.is_another_build)?;
+        Some(command_line::digest(&folder.to_string_lossy()))
     }
 
     pub fn command(&self, probe: &str) -> Command {
         let mut words = self
             .wrapper
             .iter()
+            .flat_map(|wrapper| &wrapper.words)
             .map(OsString::from)
             .chain([self.folder.join(format!("lat-{probe}")).into()]);
         let mut command = Command::new(words.next().unwrap_or_default());
@@ -199,20 +220,23 @@ impl Suite {
     pub fn catalogue(&self, probe: &str, arguments: &[String]) -> Checked<Result<Catalogue, Stop>> {
         let mut command = self.command(probe);
         command.args(["--list", "--json"]).args(arguments);
-        Ok(match process::run(command, Duration::ZERO) {
-            Ok(Ending { status, errors, .. })
-                if status.code() == Some(2) && errors.starts_with("error: ") =>
-            {
-                return Err(errors
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ")
-                    .into());
-            }
-            Ok(ending) => serde_json::from_slice(ending.json()).map_err(|_| ending.explain()),
-            Err(stop) => Err(stop),
-        })
+        Ok(
+            match process::run(command, process::patience(Duration::ZERO)) {
+                Ok(Ending { status, errors, .. })
+                    if status.code() == Some(2) && errors.starts_with("error: ") =>
+                {
+                    return Err(errors
+                        .lines()
+                        .next()
+                        .unwrap_or_default()
+                        .trim_start_matches("error: ")
+                        .into());
+                }
+                Ok(ending) => serde_json::from_slice(process::json(&ending))
+                    .map_err(|_| process::explain(&ending)),
+                Err(stop) => Err(stop),
+            },
+        )
     }
 
     /// With no arguments, where a probe that does not work is a refusal too.

@@ -1,112 +1,102 @@
-//! The trial that each of the user's own cases gets before its rounds. It shows how many rounds of a command
-//! fit, and whether a function is to be timed in batches. Its times are thrown away.
+//! The trial that each of the user's own cases gets on each side, before its rounds. It is a command's first run,
+//! which fills the caches, and it shows whether a function is to be timed in batches or uses threads.
 
 use super::launch::Launcher;
-use super::pace::{MOST_ROUNDS, Pace};
-use super::request::{Effort, Request};
+use super::request::{Configuration, Request};
 use super::side::Side;
-use latfloor::harness::catalogue::CaseInfo;
-use latfloor::record::Case;
+use crate::store::rule::Figure;
+use latfloor::harness::hints::Trial;
+use latfloor::harness::own_command;
+use latfloor::system::cpus::format_list;
 use latfloor::term::note;
-use latfloor::term::units::{long_time, plural};
-use std::time::Duration;
 
-/// With fewer, a comparison has hardly any power.
-const FEWEST_ROUNDS: u32 = 6;
-/// A first run may be slow because caches are cold, so a trial that is shorter than this is run again.
-const LONGEST_REPEATED: Duration = Duration::from_secs(5);
-
-/// The time for the rounds of one command, on all sides.
-fn budget(request: &Request, sides: u32, commands: u32) -> Duration {
-    let for_small_changes = request
-        .threshold_percent
-        .map_or(1.0, |percent| (5.0 / percent).clamp(1.0, 2.5));
-    let each_side = match request.effort {
-        Effort::Quick => Duration::from_secs(2),
-        Effort::Usual => Duration::from_secs(10).mul_f64(for_small_changes),
-        Effort::Thorough => Duration::from_secs(120),
-    };
-    request
-        .budget
-        .map_or(each_side * sides, |budget| budget / commands)
+/// Whether a limit is on the function's slow calls, which a batch's average would hide.
+fn needs_single_calls(request: &Request, id: &str) -> bool {
+    let terms = request.limits.rules.iter().flat_map(|rule| &rule.terms);
+    let figures = Vec::from_iter(terms.filter(|term| term.id == id).map(|term| term.figure));
+    // A limit on the typical call needs batches, since a single call's time includes reading the clock.
+    !figures.is_empty() && figures.iter().all(Figure::is_of_tail)
 }
 
-/// The number is fixed beforehand, so that no result can decide when to stop.
-fn rounds_that_fit(budget: Duration, on_all_sides: Duration) -> u32 {
-    (budget.div_duration_f64(on_all_sides) as u32).clamp(FEWEST_ROUNDS, MOST_ROUNDS)
+/// Functions that are compared get the same size of batch, since it changes what reading the clock adds to each. It
+/// is the largest, unless a batch of the slowest would take too long.
+fn shared_batch(trials: &[(u64, f64)]) -> Option<u64> {
+    const LONGEST_BATCH_NS: f64 = 1e6;
+    let batch = trials.iter().map(|(batch, _)| *batch).max()?;
+    let fits = |(_, ns): &(u64, f64)| ns * batch as f64 <= LONGEST_BATCH_NS;
+    trials.iter().all(fits).then_some(batch)
 }
 
-/// Tries the case on the first side where it works. Returns its result, and how long the round took.
-fn try_out(
-    info: &CaseInfo,
+/// `configurations` has an entry for each side.
+pub fn run(
     sides: &mut [Side],
-    pace: &Pace,
+    configurations: &[Configuration],
+    request: &Request,
     launcher: &mut impl Launcher,
-) -> Option<(Case, Duration)> {
-    sides.iter_mut().find_map(|side| {
-        let index = side
-            .jobs
-            .iter()
-            .position(|state| state.job.info.id == info.id)?;
-        let start = launcher.elapsed();
-        let case = side.try_out(launcher, index, pace.time(info))?;
-        Some((case, launcher.elapsed() - start))
-    })
-}
+) {
+    // A wrapper may give its side another view of the machine, which needs its own setting up.
+    let mut wrappers_set_up = Vec::new();
+    let mut functions = Vec::new();
+    for (position, side) in sides.iter_mut().enumerate() {
+        let wrapper = configurations[position].suite.wrapper();
+        for index in 0..side.jobs.len() {
+            let info = side.jobs[index].job.info.clone();
+            if !info.is_users_own() {
+                continue;
+            }
+            if !info.whole_runs {
+                let tried = side.try_out(launcher, index, Trial::First);
+                functions.extend(tried.map(|case| (position, index, case)));
+                continue;
+            }
 
-pub fn run(sides: &mut [Side], request: &Request, pace: &Pace, launcher: &mut impl Launcher) {
-    let mut cases: Vec<CaseInfo> = Vec::new();
-    for state in sides.iter().flat_map(|side| &side.jobs) {
-        let info = &state.job.info;
-        if info.is_users_own() && cases.iter().all(|known| known.id != info.id) {
-            cases.push(info.clone());
+            let must_set_up = !request.is_set_up && !wrappers_set_up.contains(&wrapper);
+            let trial = if must_set_up {
+                Trial::FirstWithSetup
+            } else {
+                Trial::First
+            };
+            if position == 0 && index == 0 {
+                note(
+                    "Each command runs once first, to fill the caches. That run is kept out of the figures.",
+                );
+            }
+            side.try_out(launcher, index, trial);
+            // Nothing may run without what was to be set up for it.
+            if let Some(stop) = side.jobs[index].merged.last_stop().cloned()
+                && own_command::is_failure_of_setup(&stop)
+            {
+                let jobs = sides.iter_mut().flat_map(|side| &mut side.jobs);
+                for state in jobs.filter(|state| state.job.info.is_users_own()) {
+                    state.merged.stop(&stop);
+                }
+                return;
+            }
+            wrappers_set_up.push(wrapper);
         }
     }
-    let commands = cases.iter().filter(|info| info.whole_runs).count() as u32;
-    let side_count = sides.len() as u32;
 
-    for info in &cases {
-        if info.whole_runs {
-            note(&format!(
-                "Trying {} first, to see how long it takes.",
-                info.id
-            ));
-        }
-        let mut trial = try_out(info, sides, pace, launcher);
-        if info.whole_runs
-            && trial
-                .as_ref()
-                .is_some_and(|(_, took)| *took < LONGEST_REPEATED)
-        {
-            trial = try_out(info, sides, pace, launcher);
-        }
-        let Some((case, took)) = trial else {
-            continue;
+    let sizes = functions
+        .iter()
+        .map(|(.., case)| (case.batch, case.ns.and_then(|ns| ns.max).unwrap_or(0.0)));
+    let shared = shared_batch(&Vec::from_iter(sizes));
+    for (position, index, case) in functions {
+        let job = &mut sides[position].jobs[index].job;
+        let was_chosen = job
+            .arguments
+            .iter()
+            .any(|argument| argument.starts_with("--batch="));
+        let batch = match shared {
+            _ if was_chosen => case.batch,
+            _ if needs_single_calls(request, &case.id) => 1,
+            Some(batch) if configurations.len() > 1 => batch,
+            _ => case.batch,
         };
-
-        let jobs = sides
-            .iter_mut()
-            .flat_map(|side| &mut side.jobs)
-            .map(|state| &mut state.job);
-        let jobs = jobs.filter(|job| job.info.id == info.id);
-        if !info.whole_runs {
-            for job in jobs {
-                job.arguments.push(format!("--batch={}", case.batch));
-            }
-            continue;
+        job.arguments.push(format!("--batch={batch}"));
+        if case.cpus.len() > 1 {
+            job.arguments
+                .push(format!("--cpus={}", format_list(&case.cpus)));
         }
-
-        let fitting = rounds_that_fit(budget(request, side_count, commands), took * side_count);
-        let rounds = request.rounds.unwrap_or(fitting);
-        for job in jobs {
-            job.planned_rounds = rounds;
-        }
-        note(&format!(
-            "It gets {}{}, which will take about {}.",
-            plural(rounds.into(), "round"),
-            if side_count > 1 { " on each side" } else { "" },
-            long_time((took * side_count * rounds).as_nanos() as f64)
-        ));
     }
 }
 
@@ -115,8 +105,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_rounds_fill_the_budget_but_are_never_too_few_to_compare() {
-        let fitting = |ms| rounds_that_fit(Duration::from_secs(20), Duration::from_millis(ms));
-        assert_eq!([1, 250, 60_000].map(fitting), [1000, 80, 6]);
+    fn functions_share_a_size_of_batch_unless_one_is_too_slow_for_it() {
+        assert_eq!(shared_batch(&[(1000, 5.0), (1, 200.0)]), Some(1000));
+        assert_eq!(shared_batch(&[(1000, 5.0), (1, 2e6)]), None);
     }
 }

@@ -11,7 +11,7 @@ use crate::analyse::campaign::costs::{CaseCosts, Costs, MeasuredCost};
 use crate::analyse::campaign::{BootConfiguration, Campaign};
 use crate::analyse::compare::hosts::Difference;
 use crate::analyse::compare::warning::ComparisonWarning;
-use crate::analyse::compare::{CaseChange, Comparison, Unmatched};
+use crate::analyse::compare::{CaseChange, Comparison, Unmatched, versus};
 use crate::analyse::limits::{Judged, Judgement};
 use crate::analyse::mitigations::estimate::CostEstimate;
 use crate::analyse::mitigations::mechanism::Pricing;
@@ -30,9 +30,9 @@ pub fn line(value: &impl Serialize) -> String {
 }
 
 /// `value`'s own keys, and some more.
-pub fn with_keys<const COUNT: usize>(
+pub fn with_keys<'a>(
     value: &impl Serialize,
-    more: [(&str, Value); COUNT],
+    more: impl IntoIterator<Item = (&'a str, Value)>,
 ) -> String {
     let mut object = serde_json::to_value(value).unwrap_or_default();
     for (key, value) in more {
@@ -57,6 +57,17 @@ fn change(change: &Change) -> Value {
         "rounds_needed": change.rounds_needed,
         "note": change.note.map(cautions::note),
     })
+}
+
+/// Each later case of the user's own against the first.
+pub fn ratios(record: &Record) -> Value {
+    let describe = |ratio: &versus::Ratio| {
+        let mut object = change(&ratio.change);
+        object["id"] = ratio.case.id.clone().into();
+        object["against"] = ratio.first.id.clone().into();
+        object
+    };
+    versus::ratios(record).iter().map(describe).collect()
 }
 
 fn case_change(case: &CaseChange) -> Value {

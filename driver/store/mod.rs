@@ -8,6 +8,7 @@ pub mod folders;
 pub mod limits;
 pub mod log;
 mod migrate;
+pub mod outputs;
 pub mod read;
 pub mod rule;
 pub mod save;

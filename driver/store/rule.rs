@@ -16,6 +16,13 @@ pub enum Figure {
     TimeLost,
 }
 
+impl Figure {
+    /// Whether it is about the slow operations, which an average of many would hide.
+    pub fn is_of_tail(&self) -> bool {
+        matches!(self, Self::Max | Self::Percentile(0.51..))
+    }
+}
+
 /// The unit of a limit. The two rates are per CPU.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum LimitUnit {

@@ -1,13 +1,10 @@
 //! Writing files atomically: whole or not at all.
 
-use super::log;
-use super::read::{self, Unreadable};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::system::signals;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -63,35 +60,6 @@ pub fn check_folder(flag: &str, folder: &Path) -> Checked {
             cause(&error)
         )
     })
-}
-
-/// Whether two paths name one file, even through a link, or before the file exists.
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let place = |path: &Path| {
-        Some((
-            identity(&path.with_file_name("."))?,
-            path.file_name()?.to_owned(),
-        ))
-    };
-    identity(a).is_some_and(|file| Some(file) == identity(b))
-        || place(a).is_some_and(|file| Some(file) == place(b))
-}
-
-/// Refuses a page that would replace a record, or one of `others` that the command reads or writes.
-pub fn check_page(flag: &str, page: &Path, others: &[PathBuf]) -> Checked {
-    check_writable(flag, page)?;
-    if is_stream(page) {
-        return Ok(());
-    }
-    let holds_record = page.is_file() && !matches!(read::file(page), Err(Unreadable::NoRecord(_)));
-    if holds_record || log::is_log(page) || others.iter().any(|other| is_same_file(page, other)) {
-        return Err(format!(
-            "{flag}: that would replace {}, which holds results; name another file",
-            page.display()
-        ));
-    }
-    Ok(())
 }
 
 pub fn replace(path: &Path, text: &str) -> io::Result<()> {

@@ -5,6 +5,13 @@ use latfloor::record::Record;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+/// These have no cases until the user gives some.
+pub const PROBES_OF_OWN_CASES: [&str; 2] = ["command", "call"];
+
+pub fn is_users_own(id: &str) -> bool {
+    PROBES_OF_OWN_CASES.contains(&probe_of(id))
+}
+
 pub fn probe_of(filter: &str) -> &str {
     filter.split_once('/').map_or(filter, |(probe, _)| probe)
 }

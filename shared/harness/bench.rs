@@ -1,6 +1,7 @@
 //! What a case is handed to measure with.
 
 use super::events::EventCounters;
+use super::hints::Trial;
 use super::histogram::TickHistogram;
 use super::idle_time::IdleTimeCheck;
 use super::peer::{On, Peers};
@@ -14,10 +15,11 @@ use super::watchdog;
 use super::witness::Witness;
 use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
-use crate::error::{Result, Stop, prove};
+use crate::error::{Explain, Result, Stop, prove};
 use crate::floor::CoreKind;
+use crate::floor::reason::NoFloor;
 use crate::record::{self, DiskActivity, Method, SavedWarning, encoding, rounded};
-use crate::system::cpus::Pinned;
+use crate::system::cpus::{self, Pinned};
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
 use crate::term::warning::Warning;
@@ -38,6 +40,10 @@ pub struct Bench<'a> {
     pub(super) budget: Budget,
     pub(super) options: &'a clap::ArgMatches,
     pub(super) shows_progress: bool,
+    pub(super) trial: Trial,
+    pub(super) is_first_case: bool,
+    /// False once the case has left its CPU.
+    pub(super) is_pinned: bool,
     pub(super) counters: EventCounters,
     pub(super) idle_time: Option<IdleTimeCheck>,
     pub(super) kept_busy: bool,
@@ -70,6 +76,38 @@ impl Bench<'_> {
         cpu.copied().ok_or_else(|| {
             Stop::Failed("the case uses a second CPU that it did not declare".into())
         })
+    }
+
+    pub fn cpus(&self) -> &[usize] {
+        &self.case.cpus
+    }
+
+    pub fn trial(&self) -> Trial {
+        self.trial
+    }
+
+    /// Whether what is done once for all of the user's own cases has to be done now.
+    pub fn must_set_up(&self) -> bool {
+        self.trial == Trial::FirstWithSetup || self.trial == Trial::Alone && self.is_first_case
+    }
+
+    /// Has the samples taken on any of these CPUs, which leaves no core to give a floor for.
+    pub fn spread_over(&mut self, cpus: Vec<usize>) -> Result {
+        cpus::set_affinity(&cpus).or_unsupported("move to the case's CPUs")?;
+        self.case.cpus = cpus;
+        self.case.floor_reason = Some(NoFloor::SeveralCpus.to_string());
+        self.floor_plan = None;
+        self.is_pinned = false;
+        Ok(())
+    }
+
+    /// Records how long the user's code took when it was cold. The warm-up's slowest sample is then kept too.
+    pub fn note_first(&mut self, ns: f64) {
+        self.case.first_ns = Some(rounded(ns));
+    }
+
+    pub fn note_warm_up(&mut self, ns: f64) {
+        self.case.warm_up_max_ns = Some(self.case.warm_up_max_ns.unwrap_or(0.0).max(rounded(ns)));
     }
 
     pub fn clock(&self) -> Survey {
@@ -187,10 +225,11 @@ impl Bench<'_> {
     #[inline(never)]
     fn sample_from(&mut self, one: &mut dyn FnMut() -> Result<Ticks>) -> Result {
         let slicer = self.new_slicer()?;
-        let mut pinned = vec![Pinned {
+        let own = Pinned {
             thread: 0,
             cpu: self.cpu(On::SameCpu)?,
-        }];
+        };
+        let mut pinned = Vec::from_iter(self.is_pinned.then_some(own));
         pinned.extend(&self.peers.pinned);
         let mut sampler = Sampler::new(
             self.budget,
@@ -213,6 +252,10 @@ impl Bench<'_> {
         self.end_peers(outcome)?;
         let operations = sampler.samples_taken() * self.case.batch;
         let usage = self.usage_since(usage_before, operations);
+        if self.case.first_ns.is_some() {
+            let ns = sampler.slowest_of_warm_up as f64 * 1e9 / self.survey.rough_hz;
+            self.note_warm_up(ns / self.case.batch as f64);
+        }
         self.sampled = Some(Sampled {
             longest_pause: sampler.longest_pause(),
             waited: sampler.waited,

@@ -7,6 +7,7 @@ use super::spec::{CaseSpec, Cpus};
 use crate::record::ProbeInfo;
 use crate::system::exit::Exit;
 use crate::system::placement::Machine;
+use crate::system::supervisor::guard;
 use crate::system::{cpus, inherited, signals};
 use crate::term;
 use clap::FromArgMatches;
@@ -19,6 +20,8 @@ pub struct Given<'a> {
     pub options: &'a clap::ArgMatches,
     /// False in a round, since the driver has had the case checked when it listed it.
     pub must_check: bool,
+    /// Whether the probe was started by the user, to measure.
+    pub is_alone: bool,
 }
 
 /// The error is for the user, and may hold a path.
@@ -140,6 +143,7 @@ impl Probe {
                 text,
                 options,
                 must_check: !flags.round,
+                is_alone: !flags.round && !flags.list,
             })?;
             let name = case.info.id.clone();
             let mut copy = 1;
@@ -179,6 +183,10 @@ impl Probe {
 
     pub fn main(self) -> ExitCode {
         inherited::reset();
+        // The user's code is to run as it would without latfloor.
+        if self.given.is_some() {
+            inherited::restore_for_another_program();
+        }
         self.run()
             .unwrap_or_else(|message| term::refuse(&message))
             .into()
@@ -236,12 +244,16 @@ impl Probe {
                 named.iter().any(|name| is_called(case, name))
             }
         });
+        if self.given.is_some() && !flags.round {
+            guard::start()?;
+        }
         let mut record = Runner {
             cases: &self.cases,
             flags: &flags,
             options: &matches,
         }
         .record(self.info, placement);
+        guard::end_leftovers();
         if flags.json && !flags.round && !flags.conditions.names {
             term::naming::hide_programs(&mut record);
         }

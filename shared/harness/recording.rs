@@ -98,6 +98,9 @@ impl FinishedRecording {
         record.warn(self.quota.clone());
         record.warn(warnings);
         record.warn(conclusions(&record));
+        record.warn(Vec::from_iter(
+            record.cases.iter().filter_map(Warning::if_first_was_slow),
+        ));
         record
     }
 }

@@ -4,6 +4,7 @@ use super::bench::{Bench, FloorPlan};
 use super::causes::OpenTracepoints;
 use super::cli::Flags;
 use super::events::{EventCounters, Events};
+use super::hints::Trial;
 use super::phases::{Budget, Margins};
 use super::recording::HostDetail;
 use super::recording::{Recording, this_build};
@@ -17,13 +18,13 @@ use crate::floor::{self, CoreKind, HardwareStates};
 use crate::record::{
     self, Implementation, Method, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
 };
-use crate::system::children::{self, Descendants};
+use crate::system::children::GRACE;
 use crate::system::scheduling::{self, Policy};
+use crate::system::supervisor::child::{Child, Patience};
 use crate::system::{cpus, host, process, sandbox, settings, signals};
 use crate::term::warning::Warning;
-use rustix::process::{Pid, WaitId};
 use serde::{Deserialize, Serialize};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::time::Duration;
 
 const TIME_PER_WEIGHT: Duration = Duration::from_millis(200);
@@ -32,6 +33,9 @@ const TIME_FOR_ALL_CASES: Duration = Duration::from_secs(2);
 
 const TIME_FOR_WATCHING: Duration = Duration::from_millis(1000);
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
+
+/// After an interruption, the user's command has its grace, and then so has the command that cleans up.
+pub const TIME_TO_STOP: Duration = Duration::from_secs(2 * GRACE.as_secs() + 1);
 
 /// For all cases together.
 const USUAL_WAIT: Duration = Duration::from_secs(4);
@@ -169,6 +173,11 @@ impl Runner<'_> {
                 Ok(()) if self.flags.inquire => self.search_for_causes(case, self.budget(case)),
                 // A lone case stays in this process, where the user's signals reach it.
                 Ok(()) if self.cases.len() == 1 && !case.info.is_users_own() => measure(),
+                // The user's code must not be run a second time, or in this process.
+                Ok(()) if case.info.is_users_own() => in_fresh_process(case, measure)
+                    .unwrap_or_else(|| {
+                        CaseResult::stopped(case, &Stop::unsupported("can't start a process"))
+                    }),
                 Ok(()) => in_fresh_process(case, measure).unwrap_or_else(measure),
             };
 
@@ -343,6 +352,13 @@ impl Runner<'_> {
             budget,
             options: self.options,
             shows_progress: !self.flags.round,
+            trial: if self.flags.round {
+                Trial::of_round()
+            } else {
+                Trial::Alone
+            },
+            is_first_case: case.info.id == self.cases[0].info.id,
+            is_pinned: true,
             counters,
             idle_time: None,
             kept_busy: false,
@@ -380,50 +396,21 @@ impl Runner<'_> {
 
 /// Keeps one case's state, and its crash, from the others. `None` if no process can be had.
 fn in_fresh_process(case: &CaseSpec, measure: impl FnOnce() -> CaseResult) -> Option<CaseResult> {
-    extern "C" fn end_the_read(_: libc::c_int) {}
-    // The user's code may fork, and then crash. What it leaves would hold the pipe open for ever.
-    let descendants = case.info.is_users_own().then(Descendants::from_now_on);
-    let (mut reader, mut writer) = std::io::pipe().ok()?;
-    let child = process::fork(move || {
-        i32::from(
-            writer
-                .write_all(&serde_json::to_vec(&measure()).unwrap_or_default())
-                .is_err(),
-        )
-    })
-    .ok()?;
-    if descendants.is_some() {
-        // SAFETY: the handler does nothing.
-        unsafe { signals::handle(libc::SIGCHLD, end_the_read) };
-    }
-
-    let mut status = None;
-    let mut json = Vec::new();
-    let mut chunk = [0; 4096];
-    // The child's watchdog bounds this wait.
-    loop {
-        match reader.read(&mut chunk) {
-            Ok(count @ 1..) => json.extend(&chunk[..count]),
-            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
-                let has_ended =
-                    || Pid::from_raw(child).and_then(|pid| children::has_ended(WaitId::Pid(pid)));
-                match &descendants {
-                    _ if status.is_some() => {}
-                    Some(descendants) if has_ended() == Some(true) => {
-                        status = process::reap(child).ok();
-                        descendants.end();
-                    }
-                    Some(_) if signals::interruption().is_none() => {}
-                    _ => process::send_signal(child, libc::SIGINT),
-                }
-            }
-            _ => break,
-        }
-    }
-    let status = status.or_else(|| process::reap(child).ok())?;
+    let report = |mut pipe: std::io::PipeWriter| {
+        let json = serde_json::to_vec(&measure()).unwrap_or_default();
+        i32::from(pipe.write_all(&json).is_err())
+    };
+    let patience = Patience {
+        grace: TIME_TO_STOP,
+        // The child's watchdog bounds this wait.
+        ..Patience::of(Duration::MAX)
+    };
+    let ending = Child::fork(report)
+        .and_then(|mut child| child.wait(patience))
+        .ok()?;
     Some(
-        serde_json::from_str(&String::from_utf8_lossy(&json))
-            .unwrap_or_else(|_| CaseResult::stopped(case, &(case.explain_silence)(status))),
+        serde_json::from_str(&String::from_utf8_lossy(&ending.output))
+            .unwrap_or_else(|_| CaseResult::stopped(case, &(case.explain_silence)(ending.status))),
     )
 }
 

@@ -2,22 +2,21 @@
 //! are timed by `CLOCK_MONOTONIC`.
 
 use super::bench::{Bench, Sampled};
+use super::hints::Trial;
 use super::histogram::TickHistogram;
 use super::phases::Budget;
 use super::usage::Usage;
-use crate::error::{Explain, Result};
+use crate::error::Result;
 use crate::floor::reason::NoFloor;
-use crate::record::{Round, encoding};
+use crate::record::{PEAK_MEMORY_KEY, Round, encoding};
 use crate::statistics::order::median;
-use crate::system::{cpus, signals};
-use std::time::{Duration, Instant};
-
-/// A run that ends this soon after the first began is part of the warm-up.
-const WARM_UP: Duration = Duration::from_millis(10);
+use crate::system::signals;
+use std::time::Instant;
 
 pub struct Run {
     pub wall_ns: i64,
     pub usage: Usage,
+    pub peak_memory_bytes: i64,
 }
 
 fn share_done(budget: Budget, began: Instant, runs: u64) -> f64 {
@@ -28,36 +27,40 @@ fn share_done(budget: Budget, began: Instant, runs: u64) -> f64 {
 }
 
 impl Bench<'_> {
-    /// Takes samples from `one`, on any of the case's CPUs.
-    pub fn sample_runs(&mut self, mut one: impl FnMut() -> Result<Run>) -> Result {
-        cpus::set_affinity(&self.case.cpus).or_unsupported("move to the command's CPUs")?;
+    /// Takes samples from `one`, which is told whether its run is the very first. That run fills the caches, so it is
+    /// kept apart. Every later one counts, whatever its length.
+    pub fn sample_runs(&mut self, mut one: impl FnMut(bool) -> Result<Run>) -> Result {
         let mut progress = self.progress();
-        // The driver has filled the page cache with a trial run. A lone probe has to do that itself.
-        if progress.is_some() {
-            one()?;
+        // The driver has a round of its own for the first run.
+        if self.trial == Trial::Alone {
+            self.note_first(one(true)?.wall_ns as f64);
         }
 
         let mut histogram = TickHistogram::new(encoding::DIGITS)?;
         let mut cpu_times = Vec::new();
         let mut total = Usage::default();
-        let warm_at = Instant::now() + WARM_UP;
-        while cpu_times.is_empty() || share_done(self.budget, warm_at, histogram.count()) < 1.0 {
-            let run = match one() {
+        let mut peak_memory_bytes = 0;
+        let began = Instant::now();
+        while cpu_times.is_empty() || share_done(self.budget, began, histogram.count()) < 1.0 {
+            let run = match one(matches!(self.trial, Trial::First | Trial::FirstWithSetup)) {
                 Err(_) if signals::interruption().is_some() && !cpu_times.is_empty() => break,
                 other => other?,
             };
-            if Instant::now() >= warm_at {
-                histogram.add(&[run.wall_ns])?;
-                cpu_times.push(run.usage.cpu_ns() as f64);
-                total = total.plus(run.usage);
-            }
+            histogram.add(&[run.wall_ns])?;
+            cpu_times.push(run.usage.cpu_ns() as f64);
+            total = total.plus(run.usage);
+            peak_memory_bytes = peak_memory_bytes.max(run.peak_memory_bytes);
+
             if let Some(progress) = &mut progress {
-                progress.show(share_done(self.budget, warm_at, histogram.count()).min(1.0));
+                progress.show(share_done(self.budget, began, histogram.count()).min(1.0));
             }
         }
 
         let runs = histogram.count();
         self.case.usage = total.per(runs);
+        self.case
+            .usage
+            .insert(PEAK_MEMORY_KEY.into(), peak_memory_bytes as f64);
         self.case.floor_reason = Some(NoFloor::WholeRuns.to_string());
         self.case.rounds = vec![Round {
             cpu_ns: median(cpu_times),

@@ -42,9 +42,10 @@ pub struct Sampler {
     longest_turn: Ticks,
     /// The samples of the warm-up and of the wait, which are not in the histogram.
     other_samples: u64,
+    pub slowest_of_warm_up: Ticks,
     pub waited: Option<Waited>,
     pub histogram: TickHistogram,
-    /// This thread first, and then the peers.
+    /// This thread first, and then the peers. Empty for a case that may run anywhere.
     pinned: Vec<Pinned>,
     pub slicer: Option<Slicer>,
     /// The spacing of the values that samples can have.
@@ -80,6 +81,7 @@ impl Sampler {
             shortest_turn: Ticks::MAX,
             longest_turn: 0,
             other_samples: 0,
+            slowest_of_warm_up: 0,
             waited: None,
             histogram: TickHistogram::new(digits)?,
             pinned,
@@ -120,7 +122,9 @@ impl Sampler {
     #[cold]
     fn between_slices(&mut self, time: Ticks, deadline_ns: Option<i64>) -> Result<bool> {
         watchdog::check()?;
-        self.pinned[0].check_quickly()?;
+        self.pinned
+            .first()
+            .map_or(Ok(()), |own| own.check_quickly())?;
         let has_cut = self.cut_slice(time, deadline_ns)?;
 
         // A drain loses the slice that is under way, so an early one comes only right after a cut.
@@ -191,6 +195,10 @@ impl Sampler {
         match phase {
             Phase::WarmUp => {
                 self.other_samples += samples.len() as u64;
+                self.slowest_of_warm_up = samples
+                    .iter()
+                    .copied()
+                    .fold(self.slowest_of_warm_up, Ticks::max);
                 let median = (!samples.is_empty()).then(|| grouped_median(samples, self.step));
                 self.phases.after_warm_up_block(time, median);
             }

@@ -1,7 +1,6 @@
 //! The CPU time, switches and faults that the kernel charges to a process.
 
 use crate::record::rounded;
-use crate::system::children::Leftovers;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -40,13 +39,9 @@ impl Usage {
         self.user_ns + self.system_ns
     }
 
-    /// Adds what processes used that nobody had waited for.
-    pub fn with_leftovers(self, leftovers: &Leftovers) -> Self {
-        leftovers
-            .usages
-            .iter()
-            .map(Self::of_rusage)
-            .fold(self, Self::plus)
+    /// Adds what processes used that their parents had not waited for.
+    pub fn with_orphans(self, orphans: &[libc::rusage]) -> Self {
+        orphans.iter().map(Self::of_rusage).fold(self, Self::plus)
     }
 
     pub fn plus(self, other: Self) -> Self {

@@ -10,6 +10,13 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub const CPU_TIME_KEYS: [&str; 2] = ["user_ns", "system_ns"];
+/// Unlike the other keys of `usage`, this is the greatest of all runs, and not their mean.
+pub const PEAK_MEMORY_KEY: &str = "peak_memory_bytes";
+/// The number of hexadecimal digits in a digest. Sixteen bits tell two commands apart, and can't confirm a guess at a
+/// password in one.
+pub const DIGEST_DIGITS: usize = 4;
+/// The settings of a command that are digests of what the user typed.
+const DIGESTS: [&str; 2] = ["arguments", "prepare"];
 
 #[derive(
     Debug,
@@ -104,6 +111,12 @@ pub struct Case {
     /// The slowest sample of those rounds, and of any wait for an empty core.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor_rounds_max_ns: Option<f64>,
+    /// The first run of the user's command, or the slowest first call of their function in any round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_ns: Option<f64>,
+    /// The slowest sample of the user's function during its warm-ups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warm_up_max_ns: Option<f64>,
     /// The attempts that gave no result, where others did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<Loss>,
@@ -159,13 +172,18 @@ impl Case {
         self.stalls.as_ref()?.cause_report.as_ref()
     }
 
-    /// Its slowest sample, counting the rounds for the floor and the search for causes.
+    /// Its slowest sample, counting the first, the warm-ups, the rounds for the floor and the search for causes.
     pub fn longest_ns(&self) -> f64 {
         let gaps = self
             .cause_report()
             .into_iter()
             .flat_map(|report| &report.explained);
-        let maxima = [self.ns.and_then(|ns| ns.max), self.floor_rounds_max_ns];
+        let maxima = [
+            self.ns.and_then(|ns| ns.max),
+            self.floor_rounds_max_ns,
+            self.first_ns,
+            self.warm_up_max_ns,
+        ];
         let all = maxima
             .into_iter()
             .flatten()
@@ -201,8 +219,24 @@ impl Case {
         }];
     }
 
+    /// Its settings as they are compared. Earlier releases saved more digits of the same digests.
+    pub fn comparable_settings(&self) -> BTreeMap<String, serde_json::Value> {
+        let mut settings = self.settings.clone();
+        for (name, value) in &mut settings {
+            let digest = value.as_str().filter(|_| DIGESTS.contains(&name.as_str()));
+            if let Some(start) = digest.and_then(|digest| digest.get(..DIGEST_DIGITS)) {
+                *value = start.into();
+            }
+        }
+        settings
+    }
+
     pub fn settings_text(&self) -> String {
-        self.settings
+        Self::text_of(&self.comparable_settings())
+    }
+
+    pub fn text_of(settings: &BTreeMap<String, serde_json::Value>) -> String {
+        settings
             .iter()
             .map(|(name, value)| format!("{name}={value}"))
             .collect::<Vec<_>>()
@@ -223,6 +257,8 @@ impl Case {
         self.reason = Some(stop.reason().into());
         self.samples = 0;
         self.ns = None;
+        self.first_ns = None;
+        self.warm_up_max_ns = None;
         self.floor_reason = None;
         self.histogram = None;
         self.stalls = None;

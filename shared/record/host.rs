@@ -98,6 +98,9 @@ pub struct Process {
     /// The file names of the preloaded libraries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preloaded: Option<Vec<String>>,
+    /// What else it has from its parent that can change a program's speed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inherited: BTreeMap<String, String>,
 }
 
 impl Default for Process {
@@ -108,6 +111,7 @@ impl Default for Process {
             policy: UNKNOWN.into(),
             nice: None,
             preloaded: None,
+            inherited: BTreeMap::new(),
         }
     }
 }

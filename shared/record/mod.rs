@@ -17,7 +17,8 @@ mod stalls;
 pub mod watch;
 
 pub use case::{
-    CPU_TIME_KEYS, Case, CaseLoad, Implementation, Loss, Round, Status, Summary, Watch,
+    CPU_TIME_KEYS, Case, CaseLoad, DIGEST_DIGITS, Implementation, Loss, PEAK_MEMORY_KEY, Round,
+    Status, Summary, Watch,
 };
 pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
 pub use disk::{DiskActivity, Writer};
@@ -148,6 +149,19 @@ pub struct Run {
     pub load: Option<String>,
     /// The name of the wrapper command, without its folder or arguments.
     pub wrapper: Option<String>,
+    /// A digest of the wrapper's arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrapper_arguments: Option<String>,
+    /// A digest of the path of the probes, if they were another build's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probes_folder: Option<String>,
+    /// What set this side apart from the other, or the name that the user gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side: Option<String>,
+    /// Whether the user's own cases took turns in order to be compared with each other: those of this record, or
+    /// the one on each side.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub versus: bool,
     /// Records with the same value were interleaved, so their rounds pair up by number.
     pub pairing: Option<String>,
     /// Present where the number of rounds was left to the figures.

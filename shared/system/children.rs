@@ -1,21 +1,43 @@
-//! Waiting for the user's own programs, and ending whatever they leave behind.
+//! Finding, reaping and ending the processes that descend from this one.
 
 use super::files::Root;
-use super::tasks;
+use super::{process, processes, tasks};
 use crate::error::checked;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, waitid};
+use libc::{c_int, pid_t};
+use rustix::process::{Pid, WaitId, WaitIdOptions, getpid, waitid};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-/// One `wait4`, which a signal may interrupt. The usage includes the children that it waited for.
-pub fn wait_with_usage(pid: libc::pid_t) -> io::Result<(libc::pid_t, ExitStatus, libc::rusage)> {
+/// How long a program has to clean up, between the request to end and being killed.
+pub const GRACE: Duration = Duration::from_secs(5);
+
+/// The process that adopts orphans. A forked child does not, and can tell by its own id.
+static ADOPTER: AtomicI32 = AtomicI32::new(0);
+
+/// A child has ended or stopped.
+pub struct Report {
+    pub pid: pid_t,
+    pub status: ExitStatus,
+    /// It includes the children that it waited for.
+    pub usage: libc::rusage,
+}
+
+/// One `wait4` that does not wait. `pid` is -1 for any child.
+pub fn next_report(pid: pid_t) -> io::Result<Option<Report>> {
+    let options = libc::__WALL | libc::WNOHANG | libc::WUNTRACED;
     let mut status = 0;
     // SAFETY: all zeros is a valid `rusage`.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers are valid for the call.
-    let pid = checked(unsafe { libc::wait4(pid, &mut status, libc::__WALL, &mut usage) })?;
-    Ok((pid, ExitStatus::from_raw(status), usage))
+    let pid = checked(unsafe { libc::wait4(pid, &mut status, options, &mut usage) })?;
+    Ok((pid != 0).then(|| Report {
+        pid,
+        status: ExitStatus::from_raw(status),
+        usage,
+    }))
 }
 
 /// Says whether it has ended, and leaves it unreaped. `None` if it is no child of ours.
@@ -25,64 +47,86 @@ pub fn has_ended(id: WaitId) -> Option<bool> {
 }
 
 /// The kernel confirms each, because the numbers in `/proc` may be those of another namespace.
-fn all() -> Vec<Pid> {
+fn all() -> Vec<pid_t> {
     if has_ended(WaitId::All).is_none() {
         return Vec::new();
     }
-    let ids = tasks::ids_in(&Root::system(), "proc").filter_map(|id| Pid::from_raw(id as i32));
-    ids.filter(|pid| has_ended(WaitId::Pid(*pid)).is_some())
-        .collect()
+    let is_child = |id: &pid_t| {
+        Pid::from_raw(*id)
+            .and_then(|pid| has_ended(WaitId::Pid(pid)))
+            .is_some()
+    };
+    let ids = tasks::ids_in(&Root::system(), "proc").map(|id| id as pid_t);
+    ids.filter(is_child).collect()
 }
 
-#[derive(Default)]
-pub struct Leftovers {
-    pub were_running: bool,
-    /// Of each one, whether it was running or had ended as an orphan.
-    pub usages: Vec<libc::rusage>,
+pub fn adopts_orphans() -> bool {
+    ADOPTER.load(Relaxed) == getpid().as_raw_nonzero().get()
 }
 
-/// All that this process goes on to start, even daemons. None of them outlives this value.
-pub struct Descendants {
-    /// A process that came to be by `exec` may have children that are not its own to end.
-    earlier: Vec<Pid>,
-}
+/// Signals some children and all that descend from them.
+pub fn signal_families(children: &[pid_t], signal: c_int) {
+    let root = Root::system();
+    let own_number = std::fs::read_link(root.path("proc/self"));
+    let is_our_namespace =
+        own_number.is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str());
 
-impl Descendants {
-    pub fn from_now_on() -> Self {
-        let _ = rustix::process::set_child_subreaper(Some(getpid()));
-        Self { earlier: all() }
-    }
-
-    /// Kills and reaps every child, and then the orphans that this leaves.
-    pub fn end(&self) -> Leftovers {
-        let mut leftovers = Leftovers::default();
-        loop {
-            let ended_before = leftovers.usages.len();
-            for pid in all().into_iter().filter(|pid| !self.earlier.contains(pid)) {
-                leftovers.were_running |= has_ended(WaitId::Pid(pid)) == Some(false);
-                // This fails for one that has become another user's.
-                if rustix::process::kill_process(pid, Signal::KILL).is_ok() {
-                    leftovers.usages.extend(reap_with_usage(pid));
-                }
-            }
-            if leftovers.usages.len() == ended_before {
-                return leftovers;
-            }
+    for child in children {
+        let family = if is_our_namespace {
+            processes::family(&root, *child as u32)
+        } else {
+            vec![*child as u32]
+        };
+        for member in family {
+            process::send_signal(member as pid_t, signal);
         }
     }
 }
 
-impl Drop for Descendants {
-    fn drop(&mut self) {
-        self.end();
-    }
+/// All that this process goes on to start, even daemons, which it adopts when their parents end.
+pub struct Descendants {
+    earlier: Vec<pid_t>,
 }
 
-fn reap_with_usage(pid: Pid) -> Option<libc::rusage> {
-    loop {
-        match wait_with_usage(pid.as_raw_nonzero().get()) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            other => return other.ok().map(|(.., usage)| usage),
+impl Descendants {
+    /// Those of a process that has started every child that it has.
+    pub const ALL: Self = Self {
+        earlier: Vec::new(),
+    };
+
+    pub fn from_now_on() -> Self {
+        let _ = rustix::process::set_child_subreaper(Some(getpid()));
+        ADOPTER.store(getpid().as_raw_nonzero().get(), Relaxed);
+        Self { earlier: all() }
+    }
+
+    /// Those that are this process's children by now, and not yet reaped.
+    pub fn children(&self) -> Vec<pid_t> {
+        let mut children = all();
+        children.retain(|pid| !self.earlier.contains(pid));
+        children
+    }
+
+    /// Asks them all to end, kills those that have not done so within the grace, and reaps them.
+    pub fn end(&self) {
+        let children = self.children();
+        signal_families(&children, libc::SIGTERM);
+        signal_families(&children, libc::SIGCONT);
+
+        let asked = Instant::now();
+        // One that has become another user's can't be killed, so this wait has an end too.
+        while asked.elapsed() < GRACE + Duration::from_secs(1) {
+            let children = self.children();
+            if children.is_empty() {
+                return;
+            }
+            for child in children {
+                if asked.elapsed() > GRACE {
+                    process::send_signal(child, libc::SIGKILL);
+                }
+                let _ = next_report(child);
+            }
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::error::{self, Explain};
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone)]
@@ -118,4 +119,17 @@ pub fn file_system(folder: &Path) -> error::Result<String> {
         .iter()
         .find(|(number, _)| *number == magic)
         .map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
+}
+
+/// Whether two paths name one file, even through a link, or before the file exists.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let place = |path: &Path| {
+        Some((
+            identity(&path.with_file_name("."))?,
+            path.file_name()?.to_owned(),
+        ))
+    };
+    identity(a).is_some_and(|file| Some(file) == identity(b))
+        || place(a).is_some_and(|file| Some(file) == place(b))
 }

@@ -208,6 +208,7 @@ fn this_process(root: &Root) -> Process {
         } else {
             sandbox::preloaded(root)
         }),
+        inherited: super::inherited::state(root),
     }
 }
 

@@ -16,12 +16,17 @@ pub fn fork_depth() -> u32 {
     FORK_DEPTH.load(Relaxed)
 }
 
-/// Has the kernel kill this process when `parent` ends. Async-signal-safe.
-pub fn die_with(parent: Option<Pid>) {
-    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+/// Has the kernel signal this process when `parent` ends. Async-signal-safe.
+pub fn end_with(parent: Option<Pid>, signal: Signal) {
+    let _ = process::set_parent_process_death_signal(Some(signal));
     if process::getppid() != parent {
         exit_now(1);
     }
+}
+
+/// Has the kernel kill this process when `parent` ends. Async-signal-safe.
+pub fn die_with(parent: Option<Pid>) {
+    end_with(parent, Signal::KILL);
 }
 
 /// Exits without running destructors or flushing buffers, which in a forked child belong to the

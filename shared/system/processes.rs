@@ -44,7 +44,7 @@ impl Stat {
 }
 
 /// Every process that can be seen, and its parent.
-pub fn parents(root: &Root) -> BTreeMap<u32, u32> {
+fn parents(root: &Root) -> BTreeMap<u32, u32> {
     const PARENT: usize = 4;
     let parent_of = |pid| {
         Some((
@@ -53,6 +53,20 @@ pub fn parents(root: &Root) -> BTreeMap<u32, u32> {
         ))
     };
     tasks::ids_in(root, "proc").filter_map(parent_of).collect()
+}
+
+/// The process and its descendants, but not this one, which may be among them.
+pub fn family(root: &Root, pid: u32) -> Vec<u32> {
+    let mut parents = parents(root);
+    parents.remove(&std::process::id());
+    let mut family = vec![pid];
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        let children = parents.iter().filter(|(_, parent)| **parent == member);
+        family.extend(children.map(|(child, _)| *child));
+        next += 1;
+    }
+    family
 }
 
 /// What a process has used, with the children that it has waited for.

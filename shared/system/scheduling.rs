@@ -52,28 +52,15 @@ impl Policy {
     }
 }
 
-/// Puts the calling thread under the ordinary scheduling policy, where that is allowed.
-pub fn use_ordinary_policy() {
-    // SAFETY: the parameter is valid for the call.
-    unsafe {
-        libc::sched_setscheduler(
-            0,
-            libc::SCHED_OTHER,
-            &libc::sched_param { sched_priority: 0 },
-        )
+/// Puts the calling thread under a policy that is not a real-time one, where that is allowed.
+pub fn use_policy(policy: Policy) {
+    let number = match policy {
+        Policy::Batch => libc::SCHED_BATCH,
+        Policy::Idle => libc::SCHED_IDLE,
+        _ => libc::SCHED_OTHER,
     };
-}
-
-/// Has the calling thread run only when nothing else wants its CPU, where that is allowed.
-pub fn use_idle_policy() {
     // SAFETY: the parameter is valid for the call.
-    unsafe {
-        libc::sched_setscheduler(
-            0,
-            libc::SCHED_IDLE,
-            &libc::sched_param { sched_priority: 0 },
-        )
-    };
+    unsafe { libc::sched_setscheduler(0, number, &libc::sched_param { sched_priority: 0 }) };
 }
 
 /// Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes.

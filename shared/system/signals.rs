@@ -1,9 +1,24 @@
 //! Signal handlers and masks, and the user's request to stop.
 
 use libc::c_int;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 pub type Handler = extern "C" fn(c_int);
+pub type DetailedHandler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
+
+/// What a signal did before it was given a new handler.
+pub struct Action(c_int, libc::sigaction);
+
+impl Action {
+    pub fn put_back(&self) {
+        // SAFETY: the kernel gave this action for this signal.
+        unsafe { libc::sigaction(self.0, &self.1, std::ptr::null_mut()) };
+    }
+
+    fn was_to_ignore(&self) -> bool {
+        self.1.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 fn set_of(signals: &[c_int]) -> libc::sigset_t {
     // SAFETY: all zeros is the empty set on Linux.
@@ -15,38 +30,51 @@ fn set_of(signals: &[c_int]) -> libc::sigset_t {
     set
 }
 
-/// Sets a disposition and returns the old one. Without `SA_RESTART`, so that a signal ends a
+/// Sets a disposition and returns the old one. Without `SA_RESTART` among the flags, a signal ends a
 /// blocking call.
 ///
 /// # Safety
-/// `handler` must be `SIG_IGN`, `SIG_DFL` or an async-signal-safe `Handler`.
-unsafe fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+/// `handler` must be `SIG_IGN`, `SIG_DFL` or an async-signal-safe function of the type that `flags` say.
+unsafe fn set_action(signal: c_int, handler: libc::sighandler_t, flags: c_int) -> Action {
     // SAFETY: all zeros is a valid `sigaction`.
     let [mut new, mut old]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
     new.sa_sigaction = handler;
-    new.sa_flags = libc::SA_NOCLDSTOP;
+    new.sa_flags = flags;
     // SAFETY: both structures are valid, and the caller vouches for the handler.
     unsafe { libc::sigaction(signal, &new, &mut old) };
-    old.sa_sigaction
+    Action(signal, old)
 }
 
 /// # Safety
 /// `handler` can interrupt any code, so it must be async-signal-safe.
 pub unsafe fn handle(signal: c_int, handler: Handler) {
     // SAFETY: the caller's promise.
-    unsafe { set_action(signal, handler as libc::sighandler_t) };
+    unsafe { set_action(signal, handler as libc::sighandler_t, libc::SA_NOCLDSTOP) };
+}
+
+/// # Safety
+/// As for `handle`.
+pub unsafe fn handle_with_details(signal: c_int, handler: DetailedHandler, flags: c_int) -> Action {
+    // SAFETY: the caller's promise.
+    unsafe {
+        set_action(
+            signal,
+            handler as libc::sighandler_t,
+            flags | libc::SA_SIGINFO,
+        )
+    }
 }
 
 /// Returns whether it was ignored already.
 pub fn ignore(signal: c_int) -> bool {
     // SAFETY: no handler is installed.
-    unsafe { set_action(signal, libc::SIG_IGN) == libc::SIG_IGN }
+    unsafe { set_action(signal, libc::SIG_IGN, 0) }.was_to_ignore()
 }
 
 /// Returns whether it was ignored until now.
 pub fn restore_default(signal: c_int) -> bool {
     // SAFETY: no handler is installed.
-    unsafe { set_action(signal, libc::SIG_DFL) == libc::SIG_IGN }
+    unsafe { set_action(signal, libc::SIG_DFL, 0) }.was_to_ignore()
 }
 
 /// Makes `signals` the only ones that the calling thread blocks.
@@ -82,14 +110,28 @@ pub fn name(signal: c_int) -> String {
 
 static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 
-extern "C" fn note_interruption(signal: c_int) {
+static CAME_FROM_TERMINAL: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_interruption(
+    signal: c_int,
+    details: *mut libc::siginfo_t,
+    _: *mut libc::c_void,
+) {
+    // SAFETY: the kernel passes valid details.
+    let sender = unsafe { (*details).si_code };
+    CAME_FROM_TERMINAL.store(signal == libc::SIGINT && sender == libc::SI_KERNEL, Relaxed);
     INTERRUPTION.store(signal, Relaxed);
+}
+
+/// Whether the interruption was a Ctrl-C, which every process of this one's group has had too.
+pub fn came_from_terminal() -> bool {
+    CAME_FROM_TERMINAL.load(Relaxed)
 }
 
 /// Turns Ctrl-C, `kill` and a hang-up into a request that `interruption` reports.
 pub fn catch_interruptions() {
-    // SAFETY: the handler only stores a number.
-    let catch = |signal| unsafe { handle(signal, note_interruption) };
+    // SAFETY: the handler only stores into atomics.
+    let catch = |signal| unsafe { handle_with_details(signal, note_interruption, 0) };
     catch(libc::SIGINT);
     catch(libc::SIGTERM);
 

@@ -57,6 +57,8 @@ fn describe_case(case: &Case, document: &mut Document) {
         };
         ("  uses", usage + caveat)
     }));
+    facts
+        .extend(summary::peak_memory(case).map(|size| ("  memory", format!("{size} at its peak"))));
     facts.extend(
         Some(summary::counts(case).join(", "))
             .filter(|counts| !counts.is_empty())

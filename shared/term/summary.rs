@@ -1,8 +1,10 @@
 //! The sentences and small tables about a record that a probe and the driver both show.
 
 use super::document::{Document, Table};
-use super::units::{number, percent, plural, thousands, time, time_or_dash};
-use crate::record::{CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, Record, Stalls, UNKNOWN};
+use super::units::{memory, number, percent, plural, thousands, time, time_or_dash};
+use crate::record::{
+    CPU_TIME_KEYS, Case, Host, Hypervisor, Kind, PEAK_MEMORY_KEY, Record, Stalls, UNKNOWN,
+};
 use crate::system::cpus::format_list;
 use crate::system::speculation::State;
 
@@ -130,6 +132,11 @@ pub fn counts(case: &Case) -> Vec<String> {
         .collect()
 }
 
+/// The most memory that any one process of a command had, in any run.
+pub fn peak_memory(case: &Case) -> Option<String> {
+    case.usage.get(PEAK_MEMORY_KEY).copied().map(memory)
+}
+
 /// CPU time is one sum, because the kernel's split into user and system time is too rough to show
 /// for short runs.
 pub fn usage(case: &Case) -> Option<String> {
@@ -140,7 +147,8 @@ pub fn usage(case: &Case) -> Option<String> {
     let others = case
         .usage
         .iter()
-        .filter(|(key, value)| **value >= 0.01 && !CPU_TIME_KEYS.contains(&key.as_str()));
+        .filter(|(key, _)| !CPU_TIME_KEYS.contains(&key.as_str()) && *key != PEAK_MEMORY_KEY)
+        .filter(|(_, value)| **value >= 0.01);
     let cpu_time = case.cpu_ns().map(|ns| format!("{} of CPU time", time(ns)));
     cpu_time
         .into_iter()

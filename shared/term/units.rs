@@ -39,6 +39,14 @@ pub fn time_or_dash(ns: Option<f64>) -> String {
     ns.map_or("-".into(), time)
 }
 
+pub fn memory(bytes: f64) -> String {
+    let mebibytes = bytes / 1_048_576.0;
+    match mebibytes {
+        ..999.5 => format!("{} MiB", number(mebibytes)),
+        _ => format!("{} GiB", number(mebibytes / 1024.0)),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     let decimals = [0.00995, 0.0995]
         .iter()

@@ -4,7 +4,7 @@
 use super::units::{some_of, time};
 use crate::clock::trust::CounterProblem;
 use crate::error::Stop;
-use crate::record::{SavedWarning, rounded};
+use crate::record::{Case, SavedWarning, rounded};
 use crate::system::scheduling::Policy;
 use crate::system::signals;
 
@@ -59,8 +59,11 @@ pub enum Warning {
         sweep: &'static str,
     },
     NoDevice,
-    NoShell,
     LeftRunning,
+    SlowFirstRun {
+        first_ns: f64,
+        p50_ns: f64,
+    },
     Tmpfs {
         file_system: String,
         probe: String,
@@ -92,6 +95,16 @@ impl Warning {
     pub fn if_paused(pause_ns: f64) -> Option<Self> {
         const WORTH_A_WARNING_NS: f64 = 5e8;
         (pause_ns > WORTH_A_WARNING_NS).then_some(Self::Paused { ns: pause_ns })
+    }
+
+    /// For a case of the user's own whose first run or call lies far outside what the later ones took.
+    pub fn if_first_was_slow(case: &Case) -> Option<SavedWarning> {
+        const WORTH_A_WARNING_NS: f64 = 1e6;
+        let (first_ns, ns) = case.first_ns.zip(case.figures())?;
+        let p50_ns = ns.p50?;
+        let usual_ns = (2.0 * p50_ns).max(1.5 * ns.p90.or(ns.max)?);
+        let is_slow = first_ns > usual_ns && first_ns > p50_ns + WORTH_A_WARNING_NS;
+        is_slow.then(|| Self::SlowFirstRun { first_ns, p50_ns }.about(&case.id))
     }
 
     /// For a search for causes that gave nothing. `None` if the user ended it.
@@ -160,8 +173,8 @@ impl Warning {
                  chrt for all."
             ),
             Self::Policy(policy) => format!(
-                "The scheduling policy {policy} could not be reset, and delays wake-ups. Start \
-                 from another shell."
+                "The scheduling policy {policy} was inherited, and delays wake-ups. Unless that is what you are \
+                 testing, start from another shell."
             ),
             Self::Nice(nice) => format!(
                 "The run had nice {nice}, so other tasks went first and lengthen the tails. Run \
@@ -190,12 +203,15 @@ impl Warning {
                                the figure is not a disk's. Name a folder on one with --dir, and \
                                preload no library."
                 .into(),
-            Self::NoShell => "there was no shell, so characters such as |, > and $ reached the program as \
-                              plain text. If that is not what you meant, add --shell."
+            Self::LeftRunning => "it left processes running when it exited, so their work is not in its time. \
+                                  If that work is what you want timed, have the command wait for it."
                 .into(),
-            Self::LeftRunning => "it left processes running when it exited. They were killed, and their \
-                                  work is not in the figures."
-                .into(),
+            Self::SlowFirstRun { first_ns, p50_ns } => format!(
+                "it took {} the first time, and typically {} after that. The figures are those of the later times, \
+                 which may have found the work done or the caches full. To time the first, undo its work with --prepare.",
+                time(*first_ns),
+                time(*p50_ns)
+            ),
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()
             }

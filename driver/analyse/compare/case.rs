@@ -137,6 +137,13 @@ impl CaseChange {
         self.of(self.lead()).unwrap_or(&self.usual)
     }
 
+    /// Leaves only the figure that says which is faster. Of two programs, the faster may well use more CPU time.
+    pub(super) fn keep_one_verdict(&mut self) {
+        self.cpu_time = None;
+        self.tail = None;
+        self.floors = None;
+    }
+
     /// Takes away all of its verdicts, because the sides did not measure the same thing.
     pub fn withhold(&mut self, why: Note) {
         let floor = self.floors.as_mut().map(|floors| &mut floors.change);

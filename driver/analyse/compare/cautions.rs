@@ -8,6 +8,7 @@ use super::warning::ComparisonWarning;
 use crate::figure::runs;
 use crate::figure::thresholds::FEWEST_RUNS;
 use crate::figure::verdict::Note;
+use crate::store::selection::is_users_own;
 use latfloor::record::{Hypervisor, Record};
 
 fn names_where(cases: &[CaseChange], holds: impl Fn(&CaseChange) -> bool) -> Vec<ComparedCase> {
@@ -91,6 +92,11 @@ pub fn about_sides(comparison: &mut Comparison, a: &[Record], b: &[Record], inte
     for (side, records) in [(SideName::A, a), (SideName::B, b)] {
         if records.iter().any(|record| record.partial) {
             warnings.push(ComparisonWarning::Partial(side));
+        }
+        let saved = records.iter().take(1).flat_map(|record| &record.warnings);
+        for warning in saved.filter(|warning| warning.case.as_deref().is_some_and(is_users_own)) {
+            let message = warning.message.clone();
+            warnings.push(ComparisonWarning::OwnCase { side, message });
         }
         if was_throttled(records) {
             warnings.push(ComparisonWarning::Throttled(side));

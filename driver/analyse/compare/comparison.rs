@@ -25,6 +25,8 @@ pub struct Comparison {
     pub b: SideSummary,
     /// The threshold of a floor or a p50. `threshold_of` gives the others.
     pub threshold_percent: f64,
+    /// Whether its one case is a command or function of the user's on side A, against another on side B.
+    pub is_versus: bool,
     pub cases: Vec<CaseChange>,
     pub unmatched: Vec<Unmatched>,
     pub host_differences: Vec<Difference>,
@@ -35,6 +37,18 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// For sides that have no name or label, and differ in one thing.
+    pub(super) fn name_sides_by_their_difference(&mut self) {
+        let [only] = &self.host_differences[..] else {
+            return;
+        };
+        for (side, value) in [(&mut self.a, &only.a), (&mut self.b, &only.b)] {
+            if side.name.is_none() && side.label.as_ref().is_none_or(|label| label.len() == 1) {
+                side.name = Some(format!("{}: {value}", only.key));
+            }
+        }
+    }
+
     /// The cases whose leading figure really changed, the largest change first.
     pub fn largest_changes(&self) -> Vec<&CaseChange> {
         let mut changed: Vec<&CaseChange> = self

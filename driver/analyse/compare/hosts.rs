@@ -73,9 +73,12 @@ const CONFOUNDERS: [(&[&str], ComparisonWarning); 6] = [
     ),
 ];
 
-/// The facts that may vary within a side. Runs of one configuration may be placed on different
+/// The beginnings of the facts that may vary within a side. Runs of one configuration may be placed on different
 /// CPUs, and these settings change without anyone's doing.
-const MAY_VARY: [&str; 9] = [
+const MAY_VARY: [&str; 12] = [
+    "build.folder",
+    "wrapper.arguments",
+    "process.inherited.",
     "settings.cgroup_depth",
     "settings.file_scanners",
     "settings.inherited",
@@ -118,7 +121,7 @@ pub fn compare(
         // An unknown value is ignored, since an older release may not have recorded the fact.
         let varies =
             |values: &BTreeSet<&str>| values.iter().filter(|value| **value != UNKNOWN).count() > 1;
-        if values.iter().any(varies) && !MAY_VARY.contains(&key.as_str()) {
+        if values.iter().any(varies) && !MAY_VARY.iter().any(|start| key.starts_with(start)) {
             mixed.push(key.clone());
         }
         // A fact that one side could not read is no difference. But a kernel that lists the other

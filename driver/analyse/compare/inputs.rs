@@ -12,6 +12,8 @@ pub enum SideName {
 /// What a side is made of.
 #[derive(Debug)]
 pub struct SideSummary {
+    /// What sets it apart from the other side, if that is known.
+    pub name: Option<String>,
     /// The label, if all of its records have the same one.
     pub label: Option<String>,
     /// When its first record started.
@@ -31,7 +33,12 @@ impl SideSummary {
         let label = side.first().and_then(|first| first.label.clone());
         let all_share_it = side.iter().all(|record| record.label == label);
         let all_name_a_boot = side.iter().all(|record| record.host.boot_id != UNKNOWN);
+        let name_of = |record: &Record| record.run.as_ref()?.side.clone();
+        let name = side.first().and_then(name_of);
         Self {
+            name: name
+                .clone()
+                .filter(|_| side.iter().all(|record| name_of(record) == name)),
             label: label.filter(|_| all_share_it),
             started: side.first().and_then(|first| first.started.clone()),
             records: side.len(),
@@ -76,10 +83,8 @@ pub struct CaseSettings {
 
 impl CaseSettings {
     pub fn of(case: &Case) -> Self {
-        let options = case
-            .settings
-            .iter()
-            .map(|(name, value)| (name.clone(), value.to_string()));
+        let options = case.comparable_settings().into_iter();
+        let options = options.map(|(name, value)| (name, value.to_string()));
         Self {
             options: options.collect(),
             batch: case.batch,

@@ -12,6 +12,7 @@ pub mod overall;
 mod recorded_tests;
 #[cfg(test)]
 mod tests;
+pub mod versus;
 pub mod warning;
 
 pub use case::CaseChange;
@@ -22,9 +23,9 @@ use crate::figure::change::judge;
 use crate::figure::runs::{self, pairing};
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Note;
-use crate::store::selection::selects;
+use crate::store::selection::{is_users_own, selects};
 use entries::{Entries, gather};
-use inputs::{ComparedCase, SideName, SideSummary};
+use inputs::{CaseSettings, ComparedCase, SideName, SideSummary};
 use latfloor::record::Record;
 use obstacle::Obstacle;
 use overall::{FrequencyChange, Overall};
@@ -49,7 +50,12 @@ fn add_failures(comparison: &mut Comparison, side: SideName, entries: &Entries) 
 }
 
 /// Withholds the verdicts of a case whose records did not all measure the same work.
-fn check_same_work(comparison: &mut Comparison, change: &mut CaseChange, [a, b]: &[Entries; 2]) {
+fn check_same_work(
+    comparison: &mut Comparison,
+    change: &mut CaseChange,
+    [a, b]: &[Entries; 2],
+    interleaved: bool,
+) {
     let case = change.name.clone();
 
     // This is no obstacle, so that a gate with an older baseline keeps passing. The settings are
@@ -62,8 +68,18 @@ fn check_same_work(comparison: &mut Comparison, change: &mut CaseChange, [a, b]:
         return;
     }
 
+    // A side's wrapper may give the user's code other CPUs, and that is then what is compared.
+    let is_own_choice = interleaved && is_users_own(&case.id);
     let [a, b] = [a, b].map(Entries::settings);
-    if a != b || a.len() > 1 {
+    let options = |side: &BTreeSet<CaseSettings>| {
+        BTreeSet::from_iter(side.iter().map(|each| each.options.clone()))
+    };
+    let differ = if is_own_choice {
+        options(&a) != options(&b)
+    } else {
+        a != b
+    };
+    if differ || a.len() > 1 {
         change.withhold(Note::DifferentSettings);
         comparison
             .obstacles
@@ -118,7 +134,11 @@ fn add_case(
         });
     }
 
-    check_same_work(comparison, &mut change, sides);
+    if comparison.is_versus {
+        change.keep_one_verdict();
+    } else {
+        check_same_work(comparison, &mut change, sides, criteria.interleaved);
+    }
     comparison.cases.push(change);
 }
 
@@ -183,7 +203,9 @@ fn compare_runs(
     filters: &[String],
 ) -> Comparison {
     let interleaved = are_interleaved(a, b);
-    let (host_differences, warnings) = hosts::compare(a, b, interleaved);
+    let is_versus = versus::is_pair(a, b);
+    let (host_differences, mut warnings) = hosts::compare(a, b, interleaved);
+    warnings.retain(|warning| !(is_versus && *warning == ComparisonWarning::NoDifference));
     let is_mixed = warnings
         .iter()
         .any(|warning| matches!(warning, ComparisonWarning::MixedSide { .. }));
@@ -192,6 +214,7 @@ fn compare_runs(
         a: SideSummary::of(a),
         b: SideSummary::of(b),
         threshold_percent,
+        is_versus,
         cases: Vec::new(),
         unmatched: Vec::new(),
         host_differences,
@@ -240,6 +263,7 @@ fn compare_runs(
     comparison.overall = Overall::of(&comparison.cases);
     comparison.frequency = FrequencyChange::of(&comparison.cases);
 
+    comparison.name_sides_by_their_difference();
     cautions::about_cases(&mut comparison);
     cautions::about_sides(&mut comparison, a, b, interleaved);
     comparison

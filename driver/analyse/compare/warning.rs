@@ -53,6 +53,11 @@ pub enum ComparisonWarning {
         records: usize,
     },
     FewRounds(Vec<ComparedCase>),
+    /// What a side's record says of the user's own case, such as that its first run was far slower.
+    OwnCase {
+        side: SideName,
+        message: String,
+    },
 }
 
 impl ComparisonWarning {

@@ -23,6 +23,8 @@ pub enum Unbounded {
     NoDisk,
     MissedCache,
     Interrupted,
+    /// The user's function was timed in batches, and the rule is about its slow calls.
+    Batched,
     OtherOption {
         option: String,
     },

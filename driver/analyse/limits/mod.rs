@@ -8,6 +8,7 @@ mod tests;
 
 use crate::figure::case::missed_its_cache;
 use crate::store::rule::{Figure, Rule, Term};
+use crate::store::selection::is_users_own;
 use bounds::{Bounds, Unbounded};
 use latfloor::record::{Case, Implementation, Record, SavedWarning, Status};
 use latfloor::statistics::estimate::USUAL_RISK;
@@ -129,6 +130,18 @@ impl Limits {
         }
 
         let mut bounds = bounds::of(case, term.figure, risk);
+        if case.batch > 1 && term.figure.is_of_tail() && is_users_own(&case.id) {
+            // Some call took at least as long as its batch's average, and no more can be said.
+            let low = if term.figure == Figure::Max {
+                bounds.low
+            } else {
+                0.0
+            };
+            bounds = Bounds {
+                low,
+                ..Bounds::unknown(None, Unbounded::Batched)
+            };
+        }
         // A round that hung may have been the slowest of all.
         if case.had_trouble() {
             bounds.high = Err(Unbounded::LostWork);

@@ -11,6 +11,7 @@ use crate::store::campaign::{Folder, Terms};
 use crate::store::destination::save_elsewhere;
 use clap::Parser;
 use latfloor::record::{Record, Status};
+use latfloor::system::supervisor::guard;
 use latfloor::term::{self, naming::hide_programs};
 
 #[derive(Parser)]
@@ -73,6 +74,7 @@ pub fn this_boot(terms: &Terms) -> Checked<Record> {
     let mut record = Session::new(&measuring.request(), &[measuring.configuration("")?])?
         .measure()
         .remove(0);
+    guard::end_leftovers();
     if !measuring.conditions.names {
         hide_programs(&mut record);
     }

@@ -161,6 +161,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         // Only the guest can tell whether it has these CPUs.
         (measuring.conditions.cpu, measuring.conditions.peer_cpu) = (None, None);
     }
+    measuring.own_cases.check(false)?;
     Session::new(&measuring.request(), &[measuring.configuration("")?])?;
     arguments.showing.check(&[])?;
     if arguments.guest.is_none()

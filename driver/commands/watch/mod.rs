@@ -10,7 +10,7 @@ use crate::measure::watch::outlet::Outlet;
 use crate::present::view;
 use crate::refusal::Checked;
 use crate::store::log::LogFile;
-use crate::store::save;
+use crate::store::outputs::Content;
 use clap::Args;
 use latfloor::error::cause;
 use latfloor::harness::parse;
@@ -18,6 +18,7 @@ use latfloor::record::watch::{FORMAT, Header, Line, Priority, Stall};
 use latfloor::system::exit::Exit;
 use latfloor::system::placement::Machine;
 use latfloor::system::scheduling::Policy;
+use latfloor::system::supervisor::guard;
 use latfloor::system::{host, signals};
 use latfloor::term;
 use outputs::{MetricsFile, StandardOutput};
@@ -243,9 +244,20 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         markdown: arguments.markdown,
         html: arguments.html.clone(),
     };
-    showing.check(arguments.log.as_slice())?;
-    if let Some(path) = &arguments.metrics {
-        save::check_page("--metrics", path, arguments.log.as_slice())?;
+    let files = [
+        arguments
+            .log
+            .as_ref()
+            .map(|path| Content::Log.to("--log", path)),
+        arguments
+            .metrics
+            .as_ref()
+            .map(|path| Content::Other.to("--metrics", path)),
+        showing.page(),
+    ];
+    crate::store::outputs::check(&Vec::from_iter(files.into_iter().flatten()), &[])?;
+    if arguments.on_stall.is_some() {
+        guard::start()?;
     }
     let log = arguments.log.as_deref().map(LogFile::open).transpose();
     let log = log.map_err(|why| format!("--log: {why}"))?;

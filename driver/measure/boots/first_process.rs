@@ -58,9 +58,9 @@ impl FirstProcess {
     pub fn measure(&self, folder: &Folder) -> Result<Record, String> {
         let mut command = Command::new(self.suite.join("latfloor"));
         command.args(["boots", "record"]).arg(&folder.path);
-        let ending = process::run(command, Duration::from_secs(folder.terms.patience_s) / 2)
-            .map_err(|stop| stop.reason().to_owned())?;
-        read::parse(ending.json()).map_err(|_| {
+        let patience = process::patience(Duration::from_secs(folder.terms.patience_s) / 2);
+        let ending = process::run(command, patience).map_err(|stop| stop.reason().to_owned())?;
+        read::parse(process::json(&ending)).map_err(|_| {
             ending
                 .errors
                 .lines()

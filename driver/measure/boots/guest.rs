@@ -24,7 +24,9 @@ pub fn check(guest: &Guest) -> Result<(), String> {
     if !cfg!(target_arch = "x86_64") {
         return Err("--guest needs an x86-64 host; boot by hand, or use --kexec".into());
     }
-    if Command::new(QEMU).arg("--version").output().is_err() {
+    let mut qemu = Command::new(QEMU);
+    qemu.arg("--version");
+    if process::run(qemu, process::patience(Duration::ZERO)).is_err() {
         return Err(format!(
             "--guest needs {QEMU}; on Debian, install qemu-system-x86"
         ));
@@ -37,10 +39,10 @@ pub fn check(guest: &Guest) -> Result<(), String> {
 
 /// A dynamic build needs its own, and `exec/main` needs the loader and libc in any case.
 fn libraries(tool: &Path) -> Vec<PathBuf> {
-    let listed = Command::new("ldd")
-        .args([tool, Path::new("/bin/sh")])
-        .output();
-    let listed = listed.map(|listed| listed.stdout).unwrap_or_default();
+    let mut ldd = Command::new("ldd");
+    ldd.args([tool, Path::new("/bin/sh")]);
+    let listed = process::run(ldd, process::patience(Duration::ZERO));
+    let listed = listed.map(|listed| listed.output).unwrap_or_default();
     let words = String::from_utf8_lossy(&listed);
     let paths = words
         .split_whitespace()
@@ -113,7 +115,7 @@ impl VirtualMachine {
 
         let read = |name| fs::read(self.work.path().join(name)).unwrap_or_default();
         let _ = fs::remove_file(self.work.path().join("answer"));
-        let ending = process::run(qemu, self.timeout / 2)
+        let ending = process::run(qemu, process::patience(self.timeout / 2))
             .map_err(|stop| format!("the guest gave no record: {}", stop.reason()))?;
 
         read::parse(&read("answer")).map_err(|_| {

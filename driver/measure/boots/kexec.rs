@@ -121,6 +121,7 @@ pub fn load_as_it_was(folder: &Folder, kexec: &Kexec) -> Result<(), String> {
 
 /// Has systemd stop everything, and start the kernel that is loaded.
 pub fn leave_the_running_system() -> Result<(), String> {
+    // This is not supervised, because the shutdown ends this process, and that must not cancel the request.
     if Command::new("systemctl")
         .arg("kexec")
         .status()

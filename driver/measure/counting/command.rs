@@ -1,56 +1,63 @@
-//! Counting what a command does. It runs twice: once undisturbed for its times, switches and faults, and once
-//! for its system calls and processes, because counting those slows it.
+//! Counting what a command does. It runs once, unless the user has allowed a second run.
 
-use super::ptrace::{self, Traced};
-use super::tracepoints::{Counter, Event, Scope};
+use super::counter::{Counter, Event, Scope};
+use super::ptrace::Tracer;
 use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::error::cause;
+use latfloor::harness::own_command::show_last_words;
 use latfloor::harness::usage::Usage;
-use latfloor::system::children::{self, Descendants};
-use latfloor::system::{inherited, process, signals};
-use rustix::fs::{FileType, SeekFrom, fstat, seek};
-use rustix::stdio::stdin;
+use latfloor::system::input::{self, Input};
+use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience, is_in_foreground};
+use latfloor::system::supervisor::script;
+use latfloor::system::supervisor::timed::Stopwatch;
+use latfloor::system::{inherited, signals};
+use latfloor::term;
+use rustix::fs::{SeekFrom, seek};
+use rustix::stdio::{dup2_stdin, stdin};
 use std::ffi::OsString;
-use std::io;
-use std::process::{Command, ExitStatus, Stdio};
-use std::time::Instant;
+use std::io::{self, Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+const MOST_KEPT_INPUT_BYTES: u64 = 256 << 20;
+/// A pipe that has had nothing for this long is taken to be one that the command does not need, as under `ssh`.
+const TIME_FOR_THE_WRITER: Duration = Duration::from_secs(1);
 
 pub struct Counted<'a> {
+    pub name: &'a str,
     pub words: &'a [OsString],
-    /// The words of a command to run before each of the two runs.
-    pub prepare: Option<Vec<String>>,
+    /// A shell command to run before each run. It allows a second one.
+    pub prepare: Option<&'a str>,
+    pub twice: bool,
 }
 
-/// Where standard input begins, if it is a file, which can be given to both runs.
-pub fn start_of_input() -> Option<u64> {
-    let is_file = FileType::from_raw_mode(fstat(stdin()).ok()?.st_mode) == FileType::RegularFile;
-    seek(stdin(), SeekFrom::Current(0)).ok().filter(|_| is_file)
+/// The kernel's counters of system calls and of new processes, for the next command.
+struct Tracepoints([Counter; 2]);
+
+impl Tracepoints {
+    fn open() -> Option<Self> {
+        let open = |event| Counter::open(event, &Scope::NextCommand);
+        Some(Self([open(Event::SystemCall)?, open(Event::NewProcess)?]))
+    }
+
+    fn read(&self) -> Result<[u64; 2], Unknown> {
+        let [syscalls, processes] = self.0.each_ref().map(Counter::read);
+        let counts = syscalls.zip(processes).map(Into::into);
+        counts.ok_or(Unknown::TracingRefused("its counters can't be read".into()))
+    }
 }
 
-fn finish(mut command: Command) -> io::Result<(ExitStatus, Usage)> {
-    let (_, status, usage) = children::wait_with_usage(command.spawn()?.id() as libc::pid_t)?;
-    Ok((status, Usage::of_rusage(&usage)))
-}
-
-fn trace(command: Command) -> io::Result<Traced> {
-    let open = |event| Counter::open(event, &Scope::NextCommand);
-    let Some((syscalls, processes)) =
-        open(Event::SystemCall).and_then(|first| Some((first, open(Event::NewProcess)?)))
-    else {
-        return ptrace::run(command);
-    };
-    let (status, usage) = finish(command)?;
-    let (syscalls, processes) = syscalls
-        .read()
-        .zip(processes.read())
-        .ok_or(io::ErrorKind::InvalidData)?;
-    Ok(Traced {
-        status,
-        usage,
-        syscalls,
-        processes,
-    })
+/// Puts a copy of piped input in the pipe's place, since a pipe can be read only once.
+fn keep_piped_input() -> io::Result<()> {
+    let mut copy = tempfile::tempfile()?;
+    if io::copy(&mut io::stdin().take(MOST_KEPT_INPUT_BYTES + 1), &mut copy)?
+        > MOST_KEPT_INPUT_BYTES
+    {
+        return Err(io::Error::other("it is longer than the limit of 256 MiB"));
+    }
+    copy.rewind()?;
+    Ok(dup2_stdin(&copy)?)
 }
 
 /// Whether two runs did the same work, as far as their page faults and CPU time tell. Counting only adds time.
@@ -64,82 +71,131 @@ fn are_alike(first: Usage, second: Usage) -> bool {
             <= BY_CHANCE + first.page_faults.max(second.page_faults) / 5
 }
 
+fn owner() -> Owner {
+    match is_in_foreground() {
+        Some(true) => Owner::UserAtTerminal,
+        _ => Owner::User,
+    }
+}
+
+/// The user is at hand to end a command that takes too long.
+fn patience() -> Patience {
+    Patience::of(Duration::MAX)
+}
+
 impl Counted<'_> {
     /// Prepares a run, and returns the command that makes it.
-    fn prepared(&self, input: Option<u64>) -> Checked<Command> {
-        if let Some([program, arguments @ ..]) = self.prepare.as_deref() {
-            let status = Command::new(program)
-                .args(arguments)
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .status();
-            let status = status.map_err(|error| {
-                format!("can't start the command of --prepare: {}", cause(&error))
-            })?;
-            if !status.success() {
-                return Err(format!(
-                    "the command of --prepare {}",
-                    process::describe_end(status)
-                ));
-            }
+    fn prepared(&self) -> Checked<Command> {
+        if let Some(prepare) = self.prepare {
+            script::run("--prepare", prepare, patience()).map_err(show_last_words)?;
         }
-
+        if signals::interruption().is_some() {
+            return Err("interrupted".into());
+        }
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).stdout(Stdio::null());
-        if input
-            .and_then(|start| seek(stdin(), SeekFrom::Start(start)).ok())
-            .is_none()
-        {
-            command.stdin(Stdio::null());
-        }
+        command.args(&self.words[1..]).stdout(Stdio::piped());
         Ok(command)
     }
 
+    /// Counts the system calls and new processes of a second run, which is to do what the first did.
+    fn count_again(&self, first: Usage) -> Checked<Result<[u64; 2], Unknown>> {
+        let mut command = self.prepared()?;
+        command.stderr(Stdio::null());
+
+        let traced =
+            |tracepoints: Option<Tracepoints>| -> io::Result<(Ending, Result<[u64; 2], Unknown>)> {
+                let Some(tracepoints) = tracepoints else {
+                    let mut tracer = Tracer::default();
+                    let ending = tracer.run(command, owner(), patience())?;
+                    return Ok((ending, Ok([tracer.syscalls, tracer.processes])));
+                };
+                let ending = Child::start(command, owner())?.wait(patience())?;
+                Ok((ending, tracepoints.read()))
+            };
+        Ok(match traced(Tracepoints::open()) {
+            Err(error) => Err(Unknown::TracingRefused(cause(&error))),
+            Ok((ending, counts))
+                if ending.status.success() && are_alike(first, Usage::of_rusage(&ending.usage)) =>
+            {
+                counts
+            }
+            Ok(_) => Err(Unknown::SecondRunDiffered),
+        })
+    }
+
     pub fn count(&self) -> Checked<Activity> {
-        let name = self.words[0].to_string_lossy();
-        let input = start_of_input();
+        let name = self.name;
+        let runs_twice = self.twice || self.prepare.is_some() && Tracepoints::open().is_none();
+        let mut input = Input::Nothing;
+        if runs_twice {
+            term::note(&format!(
+                "{name} will run twice: once to be timed, and once to have its system calls counted, which slows it. \
+                 Its output is thrown away."
+            ));
+            input = input::waiting(TIME_FOR_THE_WRITER);
+        } else {
+            term::note(&format!("{name} will run once. Its output is thrown away."));
+        }
+        if input == Input::Piped {
+            let advice = "put it in a file, and give that with <";
+            keep_piped_input().map_err(|error| {
+                format!(
+                    "can't keep the input for a second run: {}; {advice}",
+                    cause(&error)
+                )
+            })?;
+        }
+        let start_of_input = seek(stdin(), SeekFrom::Current(0));
         signals::catch_interruptions();
         inherited::restore_for_another_program();
-        let descendants = Descendants::from_now_on();
 
-        let command = self.prepared(input)?;
-        let began = Instant::now();
-        let ending = finish(command);
-        let wall = began.elapsed();
-        let leftovers = descendants.end();
-        let (status, usage) =
-            ending.map_err(|error| format!("can't start {name}: {}", cause(&error)))?;
-        if !status.success() {
-            return Err(format!(
-                "{name} {}, so nothing was counted",
-                process::describe_end(status)
-            ));
-        }
+        let command = self.prepared()?;
+        let tracepoints = if runs_twice {
+            None
+        } else {
+            Tracepoints::open()
+        };
+        let faults = Counter::open(Event::Fault, &Scope::NextCommand);
+        let stopwatch = Stopwatch::new().map_err(|stop| stop.reason().to_owned())?;
+        let failed = |error| format!("can't start {name}: {}", cause(&error));
+        let mut child = stopwatch.start(command, owner(), &[]).map_err(failed)?;
+        let ending = child.wait(patience()).map_err(failed)?;
+        let faults = faults.and_then(|counter| counter.read());
+        let counted = tracepoints.map(|tracepoints| tracepoints.read());
+        ending
+            .check(name, &[0])
+            .map_err(|failure| format!("{}, so nothing was counted", failure.reason))?;
 
-        let mut command = self.prepared(input)?;
-        command.stderr(Stdio::null());
-        let traced = match trace(command) {
-            Err(error) => Err(Unknown::TracingRefused(cause(&error))),
-            Ok(traced) if traced.status.success() && are_alike(usage, traced.usage) => Ok(traced),
-            Ok(_) => Err(Unknown::SecondRunDiffered),
+        let own_usage = Usage::of_rusage(&ending.usage);
+        let traced = match counted {
+            Some(counts) => counts,
+            None if !runs_twice => Err(Unknown::NeedsSecondRun),
+            // The first run has had input that came too late to be kept.
+            None if input == Input::Silent && input::waiting(Duration::ZERO) != Input::Silent => {
+                Err(Unknown::InputIsGone)
+            }
+            None => {
+                let _ = start_of_input.and_then(|start| seek(stdin(), SeekFrom::Start(start)));
+                self.count_again(own_usage)?
+            }
         };
         // What was prepared may be a server, which is no part of the command.
-        let usage = if self.prepare.is_none() {
-            usage.with_leftovers(&leftovers)
-        } else {
-            usage
+        let usage = match self.prepare {
+            None => own_usage.with_orphans(&child.usage_of_orphans),
+            Some(_) => own_usage,
         };
 
         Ok(Activity {
             cpu_ns: usage.cpu_ns() as f64,
-            wall_ns: wall.as_nanos() as f64,
+            wall_ns: stopwatch.time_until(ending.ended).as_nanos() as f64,
             counts: Counts {
                 // Counting began only after the call that started the program.
-                syscalls: traced.as_ref().ok().map(|traced| traced.syscalls + 1),
+                syscalls: traced.as_ref().ok().map(|[syscalls, _]| syscalls + 1),
                 switches: Some((usage.voluntary_switches + usage.involuntary_switches) as u64),
-                faults: Some(usage.page_faults as u64),
-                processes: traced.as_ref().ok().map(|traced| traced.processes),
+                faults: faults.or(Some(usage.page_faults as u64)),
+                processes: traced.as_ref().ok().map(|[_, processes]| *processes),
             },
+            may_include_mapped_pages: faults.is_none(),
             unknown: traced.err(),
         })
     }

@@ -1,6 +1,6 @@
 //! Counting the system calls, switches, faults and new processes of other programs.
 
 pub mod command;
+mod counter;
 mod ptrace;
 pub mod running;
-mod tracepoints;

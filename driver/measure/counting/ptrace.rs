@@ -2,12 +2,13 @@
 //! and slows it many times over.
 
 use latfloor::error::checked;
-use latfloor::harness::usage::Usage;
-use latfloor::system::{children, process};
+use latfloor::system::children::Report;
+use latfloor::system::process;
+use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
 use std::collections::HashMap;
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 const OPTIONS: libc::c_int = libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_TRACEFORK
@@ -17,9 +18,11 @@ const OPTIONS: libc::c_int = libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_EXITKILL;
 const AT_SYSTEM_CALL: libc::c_int = libc::SIGTRAP | 0x80;
 
-pub struct Traced {
-    pub status: ExitStatus,
-    pub usage: Usage,
+#[derive(Default)]
+pub struct Tracer {
+    /// A thread stops as it enters a call and again as it leaves it. This has each that is inside one.
+    is_inside: HashMap<libc::pid_t, bool>,
+    has_begun: bool,
     pub syscalls: u64,
     pub processes: u64,
 }
@@ -29,42 +32,28 @@ fn request(request: libc::c_uint, thread: libc::pid_t, data: libc::c_int) -> io:
     checked(unsafe { libc::ptrace(request, thread, 0usize, data as usize) }).map(drop)
 }
 
-pub fn run(mut command: Command) -> io::Result<Traced> {
-    // SAFETY: `ptrace` is async-signal-safe.
-    unsafe { command.pre_exec(|| request(libc::PTRACE_TRACEME, 0, 0)) };
-    let first = command.spawn()?.id() as libc::pid_t;
-    process::reap(first)?;
-    request(libc::PTRACE_SETOPTIONS, first, OPTIONS)?;
-    request(libc::PTRACE_SYSCALL, first, 0)?;
-
-    // A thread stops as it enters a call and again as it leaves it. This has each that is inside one.
-    let mut is_inside = HashMap::from([(first, false)]);
-    let mut syscalls = 0;
-    let mut processes = 0;
-    let mut ending = None;
-    while !is_inside.is_empty() {
-        let (thread, status, usage) = children::wait_with_usage(-1)?;
-        let Some(signal) = status.stopped_signal() else {
-            is_inside.remove(&thread);
-            if thread == first {
-                ending = Some((status, Usage::of_rusage(&usage)));
-                for left in is_inside.keys() {
-                    process::send_signal(*left, libc::SIGKILL);
-                }
-            }
-            continue;
+impl Tracer {
+    /// Counts a stop, and lets its thread go on.
+    fn take(&mut self, report: &Report) {
+        let thread = report.pid;
+        let Some(signal) = report.status.stopped_signal() else {
+            self.is_inside.remove(&thread);
+            return;
         };
 
-        let is_new = !is_inside.contains_key(&thread);
-        let inside = is_inside.entry(thread).or_default();
+        let is_new = !self.is_inside.contains_key(&thread);
+        let inside = self.is_inside.entry(thread).or_default();
         let mut passed_on = 0;
-        match (signal, status.into_raw() >> 16) {
-            _ if ending.is_some() => process::send_signal(thread, libc::SIGKILL),
+        match (signal, report.status.into_raw() >> 16) {
+            // The first stop is at the end of the call that started the program.
+            (libc::SIGTRAP, _) if !self.has_begun => {
+                self.has_begun = request(libc::PTRACE_SETOPTIONS, thread, OPTIONS).is_ok()
+            }
             (AT_SYSTEM_CALL, _) => {
                 *inside = !*inside;
-                syscalls += u64::from(*inside);
+                self.syscalls += u64::from(*inside);
             }
-            (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK) => processes += 1,
+            (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK) => self.processes += 1,
             // Any thread that calls exec takes the id of the process's first.
             (_, libc::PTRACE_EVENT_EXEC) => {
                 *inside = true;
@@ -72,7 +61,7 @@ pub fn run(mut command: Command) -> io::Result<Traced> {
                 // SAFETY: the request writes one word.
                 unsafe { libc::ptrace(libc::PTRACE_GETEVENTMSG, thread, 0usize, &mut former) };
                 if former as libc::pid_t != thread {
-                    is_inside.remove(&(former as libc::pid_t));
+                    self.is_inside.remove(&(former as libc::pid_t));
                 }
             }
             (_, 1..) => {}
@@ -83,11 +72,25 @@ pub fn run(mut command: Command) -> io::Result<Traced> {
         let _ = request(libc::PTRACE_SYSCALL, thread, passed_on);
     }
 
-    let (status, usage) = ending.ok_or(io::ErrorKind::NotFound)?;
-    Ok(Traced {
-        status,
-        usage,
-        syscalls,
-        processes,
-    })
+    pub fn run(
+        &mut self,
+        command: Command,
+        owner: Owner,
+        patience: Patience,
+    ) -> io::Result<Ending> {
+        // SAFETY: `ptrace` is async-signal-safe.
+        let mut child =
+            unsafe { Child::start_after(command, owner, || request(libc::PTRACE_TRACEME, 0, 0)) }?;
+        let ending = child.wait_tracing(patience, Some(&mut |report| self.take(report)))?;
+
+        // What is left can't go on without its tracer.
+        for thread in self.is_inside.keys() {
+            process::send_signal(*thread, libc::SIGKILL);
+        }
+        if self.has_begun {
+            Ok(ending)
+        } else {
+            Err(io::ErrorKind::PermissionDenied.into())
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! Counting what a running process, or the whole machine, does in a given time.
 
-use super::tracepoints::{Counter, Event, Scope};
+use super::counter::{Counter, Event, Scope};
 use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::system::files::{self, Root};
-use latfloor::system::processes::{self, Totals};
+use latfloor::system::processes::{self, Totals, family};
 use latfloor::system::{perf, tasks};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -55,20 +55,6 @@ impl Reading {
         let total = |reading: &Self| reading.switches.values().sum::<u64>();
         total(self).checked_sub(total(earlier)).filter(|_| is_whole)
     }
-}
-
-/// The process and its descendants, but not this one, which may be among them.
-fn family(root: &Root, pid: u32) -> Vec<u32> {
-    let mut parents = processes::parents(root);
-    parents.remove(&std::process::id());
-    let mut family = vec![pid];
-    let mut next = 0;
-    while let Some(&member) = family.get(next) {
-        let children = parents.iter().filter(|(_, parent)| **parent == member);
-        family.extend(children.map(|(child, _)| *child));
-        next += 1;
-    }
-    family
 }
 
 fn read_family(root: &Root, pid: u32) -> Option<Reading> {
@@ -123,8 +109,13 @@ fn read_machine(root: &Root) -> Option<Reading> {
 
 /// `None` if there was nothing left to read at the end.
 fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> Option<Activity> {
-    let counters = [Event::SystemCall, Event::Switch, Event::NewProcess]
-        .map(|event| Counter::open(event, scope));
+    let counters = [
+        Event::SystemCall,
+        Event::Switch,
+        Event::NewProcess,
+        Event::Fault,
+    ]
+    .map(|event| Counter::open(event, scope));
     let read_counters = || counters.each_ref().map(|counter| counter.as_ref()?.read());
 
     let before = read()?;
@@ -135,21 +126,23 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
     let wall = began.elapsed();
     let after = read()?;
 
-    let [syscalls, switches, processes] =
+    let [syscalls, switches, processes, faults] =
         std::array::from_fn(|event| last[event]?.checked_sub(first[event]?));
     let is_traced = syscalls.is_some() && processes.is_some();
+    let pages = after
+        .faults
+        .zip(before.faults)
+        .and_then(|(last, first)| last.checked_sub(first));
+    let pages = pages.filter(|_| after.taken_away_since(&before) == 0);
     Some(Activity {
+        may_include_mapped_pages: faults.is_none() && pages.is_some(),
         cpu_ns: (after.cpu_ns + after.taken_away_since(&before)).saturating_sub(before.cpu_ns)
             as f64,
         wall_ns: wall.as_nanos() as f64,
         counts: Counts {
             syscalls,
             switches: switches.or(after.switches_since(&before)),
-            faults: after
-                .faults
-                .zip(before.faults)
-                .and_then(|(last, first)| last.checked_sub(first))
-                .filter(|_| after.taken_away_since(&before) == 0),
+            faults: faults.or(pages),
             processes,
         },
         unknown: (!is_traced)

@@ -2,10 +2,11 @@
 
 use latfloor::record::watch::{Line, Stall};
 use latfloor::system::cpus::format_list;
+use latfloor::system::supervisor::child::{Child, Owner, Patience};
+use latfloor::system::supervisor::{guard, script};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Duration;
 
 /// The facts go into the environment and never into the command's text, because any user can choose a task's name.
 fn environment(stall: &Stall) -> Vec<(&'static str, String)> {
@@ -53,11 +54,7 @@ impl Hook {
 
     /// Reaps the command if it has ended.
     pub fn poll(&mut self) -> Vec<HookTrouble> {
-        let Some(status) = self
-            .running
-            .as_mut()
-            .and_then(|child| child.try_wait().ok()?)
-        else {
+        let Some(status) = self.running.as_mut().and_then(Child::status) else {
             return Vec::new();
         };
         self.running = None;
@@ -80,12 +77,10 @@ impl Hook {
 
         // Its output must not come between the lines of JSON.
         let errors = std::io::stderr().as_fd().try_clone_to_owned();
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", &self.script]).envs(environment(stall));
-        command
-            .stdin(Stdio::null())
-            .stdout(errors.map_or(Stdio::null(), Stdio::from));
-        match command.process_group(0).spawn() {
+        let mut command = script::shell(&self.script);
+        command.envs(environment(stall));
+        command.stdout(errors.map_or(Stdio::null(), Stdio::from));
+        match Child::start(command, Owner::User) {
             Ok(child) => self.running = Some(child),
             Err(error) => troubles.push(HookTrouble::Failed(format!(
                 "could not start: {}",
@@ -95,17 +90,13 @@ impl Hook {
         troubles
     }
 
-    /// Gives a running command this long to end, and then ends it.
-    pub fn finish(&mut self, patience: Duration) -> Vec<HookTrouble> {
-        let start = Instant::now();
-        let mut troubles = Vec::new();
-        while let Some(child) = &self.running {
-            if start.elapsed() > patience {
-                latfloor::system::process::send_signal(-(child.id() as libc::pid_t), libc::SIGKILL);
-            }
-            std::thread::sleep(Duration::from_millis(5));
-            troubles.extend(self.poll());
+    /// Gives a running command this long to end, and then ends it and whatever the commands have left running.
+    pub fn finish(&mut self, time: Duration) -> Vec<HookTrouble> {
+        if let Some(child) = &mut self.running {
+            let _ = child.wait(Patience::of(time));
         }
+        let troubles = self.poll();
+        guard::end_leftovers();
         troubles
     }
 }

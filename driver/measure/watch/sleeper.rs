@@ -250,7 +250,7 @@ pub fn start(
         let _ = scheduling::set_timer_slack(1);
         sleeper.schedstat = Schedstat::of_this_thread();
         if priority == Priority::Idle {
-            scheduling::use_idle_policy();
+            scheduling::use_policy(scheduling::Policy::Idle);
         }
         sleeper.run();
         Ok(())

@@ -38,7 +38,7 @@ fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
     let texts = [
         &case.per,
         &cpus.join(" "),
-        &case.settings_text(),
+        &Case::text_of(&case.settings),
         case.reason.as_deref().unwrap_or_default(),
         record.label.as_deref().unwrap_or_default(),
         &record.host.kernel,

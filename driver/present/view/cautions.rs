@@ -141,6 +141,12 @@ fn message(warning: &ComparisonWarning) -> String {
             settings(a),
             settings(b)
         ),
+        ComparisonWarning::OwnCase { side, message } => format!("In {side}, {message}"),
+        ComparisonWarning::DifferentRevision(case) if case.id.starts_with("command/") => {
+            "not compared, because its output went to /dev/null on one side only, where some programs skip most of \
+             their work. Measure the baseline again, or match it with --output null."
+                .into()
+        }
         ComparisonWarning::DifferentRevision(_) => {
             "not compared, because latfloor's own timed code for this case changed between the \
              builds that made these records. Measure the baseline again with the newer build."
@@ -182,8 +188,8 @@ fn message(warning: &ComparisonWarning) -> String {
             format!("measured in only {measured} of B's {records} records.")
         }
         ComparisonWarning::FewRounds(cases) => format!(
-            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer. Use latfloor run, \
-             with more --rounds.",
+            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer. Measure again \
+             with more --rounds or a longer --budget.",
             titles(cases)
         ),
         ComparisonWarning::OneBoot { a, b } => format!(

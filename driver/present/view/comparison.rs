@@ -139,9 +139,16 @@ pub fn side(side: &SideSummary) -> String {
         None => records,
     };
     // The sides of `ab` are labelled with just their letters.
-    match side.label.as_ref().filter(|label| label.len() > 1) {
-        Some(label) => format!("{label}, {size}"),
-        None => size,
+    let label = side.label.clone().filter(|label| label.len() > 1);
+    let parts = [side.name.clone(), label, Some(size)];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
+
+/// A side's letter, with its name if it has one.
+pub fn called(letter: &str, side: &SideSummary) -> String {
+    match &side.name {
+        Some(name) => format!("{letter} ({})", bounded_name(name)),
+        None => letter.into(),
     }
 }
 
@@ -182,6 +189,13 @@ pub fn sides(comparison: &Comparison) -> Document {
         ("B", side(&comparison.b)),
         ("method", method),
     ]);
+    document.append(qualifications(comparison));
+    document
+}
+
+/// What differs between the sides, and the warnings.
+pub fn qualifications(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
     if !comparison.host_differences.is_empty() {
         let mut facts = Vec::new();
         for difference in &comparison.host_differences {

@@ -2,7 +2,7 @@
 
 use super::cautions::case_title;
 use super::changes::{self, ShownChange, with_verdict};
-use super::comparison::{name, ratio, sides, size};
+use super::comparison::{called, name, ratio, sides, size};
 use crate::analyse::compare::{CaseChange, Comparison};
 use crate::figure::change::Change;
 use crate::figure::thresholds::FEWEST_RUNS;
@@ -52,22 +52,23 @@ fn headline(comparison: &Comparison) -> String {
         }
     };
 
+    let [a, b] = [called("A", &comparison.a), called("B", &comparison.b)];
     let mut text = if !slower.is_empty() {
         format!(
-            "B is slower than the baseline A{}: {}.",
+            "{b} is slower than the baseline {a}{}: {}.",
             of_all(slower.len().to_string()),
             largest(&slower)
         )
     } else if comparison.frequency_regression().is_some() {
-        "B is slower than the baseline A, because its core ran at a lower frequency.".into()
+        format!("{b} is slower than the baseline {a}, because its core ran at a lower frequency.")
     } else if let Some(obstacle) = comparison.obstacles.first() {
         format!(
-            "B was not shown to be slower than the baseline A, but it can't pass: {}.",
+            "{b} was not shown to be slower than the baseline {a}, but it can't pass: {}.",
             super::cautions::obstacle(obstacle)
         )
     } else {
         format!(
-            "B was not found slower than the baseline A{}.",
+            "{b} was not found slower than the baseline {a}{}.",
             of_all("any".into())
         )
     };
@@ -222,6 +223,9 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
 
 /// Counts the verdicts in a sentence or two, for the JSON.
 pub fn sum_up(comparison: &Comparison) -> String {
+    if comparison.is_versus {
+        return super::versus::sentence(comparison);
+    }
     let same = "the same";
     let count = |quantity, verdict| {
         comparison
@@ -277,6 +281,9 @@ pub fn sum_up(comparison: &Comparison) -> String {
 }
 
 pub fn conclusion(comparison: &Comparison) -> Document {
+    if comparison.is_versus {
+        return super::versus::verdict(comparison);
+    }
     let mut facts = Vec::from_iter(next_step(comparison).map(|text| ("Next", text)));
     facts.extend(together(comparison));
     facts.extend(sensitivity(comparison).map(|text| ("Sensitivity", text)));

@@ -40,6 +40,13 @@ fn why_unknown(unknown: &Unknown) -> String {
             "System calls and new processes are unknown, because the command could not be traced ({cause}). Allow \
              ptrace, or run as root."
         ),
+        Unknown::NeedsSecondRun => "System calls and new processes are unknown, because without root, counting them \
+             takes a second run of the command. If it is safe to run twice, add --twice. If something has to be reset \
+             first, give that as --prepare."
+            .into(),
+        Unknown::InputIsGone => "System calls and new processes are unknown, because the command's input came too late \
+             to be kept for a second run. Put it in a file, and give that with <."
+            .into(),
         Unknown::SecondRunDiffered => "System calls and new processes are unknown, because the second run, which counts \
              them, failed or did other work than the first. If the first only filled the caches, try again. \
  Otherwise use --prepare to reset what the command changes."
@@ -66,8 +73,16 @@ fn opening(cost: &Cost, subject: &Subject) -> String {
     };
     match cost.share_of(cost.total_ns()) {
         Some(share) => format!(
-            "{used} At least {} of that CPU time went to the operations below.",
+            "{used} At the prices below, these operations took about {} of that CPU time.",
             percent(share)
+        ),
+        None if !cost.machines_differ_in.is_empty() => format!(
+            "{used} The prices below are not this machine's: the record of --floors is from one with another {}. So \
+             they say what the same operations would take there, and no shares are given. Leave out --floors for this \
+             machine's.",
+            cost.machines_differ_in
+                .join(" and ")
+                .replace("mitigations", "set of mitigations")
         ),
         None => format!(
             "{used} At these prices the operations below would take longer than that, so no shares are given."
@@ -169,14 +184,28 @@ fn on_other_machine(other: &Elsewhere, place: &str, seconds: Option<f64>) -> Str
 }
 
 /// `are_built_in` says whether the other machines are latfloor's reference machines.
-pub fn describe(cost: &Cost, subject: &Subject, are_built_in: bool) -> Document {
+/// The user's arguments are shown only `for_terminal`.
+pub fn describe(
+    cost: &Cost,
+    subject: &Subject,
+    are_built_in: bool,
+    for_terminal: bool,
+) -> Document {
     let mut document = Document::default();
     document.paragraph(Tone::Strong.cell(opening(cost, subject)));
     document.table(table(cost, subject));
 
-    let mut caveat = "These are lower bounds. Each price is what the simplest operation of its kind takes on this machine, with \
- the core to itself. That leaves out the work of a real call, and what it evicts from the caches."
-        .to_owned();
+    let is_here = cost.machines_differ_in.is_empty();
+    let mut caveat = format!(
+        "These are estimates. Each price is what the simplest operation of its kind takes on {} machine, with the core \
+         to itself. Most real ones take longer, since that leaves out their work and what they evict from the caches. A \
+         fault on a page that is only read can take less.",
+        if is_here { "this" } else { "the record's" }
+    );
+    if cost.activity.may_include_mapped_pages {
+        caveat += " The faults here include any pages that were mapped in bulk, as by MAP_POPULATE, which cost far less; \
+                   as root they would be left out.";
+    }
 
     let typical = cost.parts.iter().filter(|part| part.is_typical);
     let typical = Vec::from_iter(typical.map(|part| name(part.operation).to_lowercase()));
@@ -198,14 +227,19 @@ pub fn describe(cost: &Cost, subject: &Subject, are_built_in: bool) -> Document 
     };
     let seconds = seconds(cost, subject);
     document.list(
-        "Elsewhere",
+        if is_here {
+            "Elsewhere"
+        } else {
+            "Elsewhere, against the record's machine"
+        },
         cost.elsewhere
             .iter()
             .map(|other| on_other_machine(other, place, seconds)),
     );
 
     let options = match subject {
-        Subject::Command { options, .. } => options,
+        Subject::Command { options, .. } if for_terminal => options,
+        Subject::Command { .. } => "--command 'YOUR COMMAND'",
         _ => "--command 'YOUR BENCHMARK'",
     };
     document
@@ -265,6 +299,7 @@ pub fn json(cost: &Cost) -> Value {
         "counts": cost.activity.counts,
         "per_second": serde_json::Map::from_iter(cost.parts.iter().map(rate)),
         "reason": cost.activity.unknown.as_ref().map(why_unknown),
+        "floors_differ_in": cost.machines_differ_in,
         "parts": Vec::from_iter(cost.parts.iter().filter(|part| part.ns().is_some()).map(describe)),
         "against": Vec::from_iter(cost.elsewhere.iter().map(elsewhere)),
     })

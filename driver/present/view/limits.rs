@@ -29,6 +29,9 @@ pub fn reason(judgement: &Judgement) -> Option<String> {
             None => format!("{id} is {status}"),
         },
         Err((id, Unbounded::LostWork)) => format!("{id} failed in some rounds, or lost them"),
+        Err((id, Unbounded::Batched)) => format!(
+            "{id} was timed in batches, whose averages hide a slow call; run it with --set call.batch=1"
+        ),
         Err((id, Unbounded::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
         Err((id, Unbounded::MissedCache)) => {
             format!("{id} missed the cache that it is meant to measure; run it again")

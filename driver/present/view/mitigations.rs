@@ -10,7 +10,7 @@ use crate::analyse::price::Price;
 use crate::figure::verdict::Verdict;
 use latfloor::record::Host;
 use latfloor::term::document::{Document, Tone};
-use latfloor::term::units::{percent, time};
+use latfloor::term::units::{percent, some_of, time};
 
 pub const ALWAYS_ON: &str = "none: it always stays on";
 
@@ -151,6 +151,19 @@ pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
 
     let mut document = Document::default();
     document.list("In short", lines);
+    document
+}
+
+/// For the user's own cases, where no mitigation could be turned on for them.
+pub fn not_run(own_cases: &[String]) -> Document {
+    let mut document = Document::default();
+    if !own_cases.is_empty() {
+        document.paragraph(format!(
+            "There is no price for {}, because no mitigation can be turned on here without a reboot. To estimate what \
+             those that are on cost it, use latfloor cost; to measure that, use latfloor boots.",
+            some_of(own_cases)
+        ));
+    }
     document
 }
 

@@ -24,4 +24,5 @@ pub mod summary;
 pub mod sweep;
 mod table;
 pub mod text;
+pub mod versus;
 pub mod watch;

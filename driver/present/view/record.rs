@@ -65,8 +65,10 @@ pub fn notes(line: &ShownCase) -> Vec<String> {
     if let Some(usage) = summary::usage(case).filter(|_| case.is_of_runs()) {
         let runs = plural(case.samples, "run");
         let cpus = latfloor::system::cpus::format_list(&case.cpus);
+        let peak = summary::peak_memory(case).map(|size| format!(" Its peak memory was {size}."));
+        let peak = peak.unwrap_or_default();
         notes.push(format!(
-            "{} had {runs}, and could use the CPUs {cpus}. The average one used {usage}.",
+            "{} had {runs}, and could use the CPUs {cpus}. The average one used {usage}.{peak}",
             case.id
         ));
     }
@@ -191,6 +193,7 @@ pub fn answer(
     limits: Option<&Judged>,
 ) -> Document {
     let mut answer = super::summary::describe(record, reference_machines);
+    answer.append(super::versus::ratios(record));
     answer.append(limits.map(super::limits::answer).unwrap_or_default());
     answer
 }

@@ -1,4 +1,4 @@
-//! Counting at the kernel's tracepoints, which takes privileges.
+//! Having the kernel count events. Its tracepoints take privileges.
 
 use latfloor::error::checked;
 use latfloor::system::perf::{Attributes, TRACEPOINT};
@@ -7,8 +7,11 @@ use std::ffi::CStr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 // From <linux/perf_event.h>.
+const SOFTWARE: u32 = 1;
+const PAGE_FAULTS: u64 = 2;
 const DISABLED: u64 = 1;
 const INHERIT: u64 = 1 << 1;
+const EXCLUDE_KERNEL: u64 = 1 << 5;
 const ENABLE_ON_EXEC: u64 = 1 << 12;
 const SET_FILTER: libc::c_ulong = 0x4008_2406;
 
@@ -17,6 +20,8 @@ pub enum Event {
     SystemCall,
     Switch,
     NewProcess,
+    /// Unlike the count in `/proc` and in `rusage`, it leaves out pages that were mapped in bulk, as by `MAP_POPULATE`.
+    Fault,
 }
 
 pub enum Scope {
@@ -28,13 +33,17 @@ pub enum Scope {
 }
 
 impl Event {
-    fn tracepoint(self) -> (&'static str, Option<&'static CStr>) {
-        match self {
+    /// Its kind and number for `perf_event_open`, and the filter that it needs.
+    fn find(self) -> Option<(u32, u64, Option<&'static CStr>)> {
+        let (name, filter) = match self {
+            Self::Fault => return Some((SOFTWARE, PAGE_FAULTS, None)),
             Self::SystemCall => ("raw_syscalls/sys_enter", None),
             Self::Switch => ("sched/sched_switch", None),
             // The flag is CLONE_THREAD.
             Self::NewProcess => ("task/task_newtask", Some(c"!(clone_flags & 65536)")),
-        }
+        };
+        let format = tracefs::read_events(&[format!("{name}/format")])?.pop()??;
+        Some((TRACEPOINT, tracefs::id(&format)?.into(), filter))
     }
 }
 
@@ -47,9 +56,7 @@ impl Counter {
         if sandbox::has_seccomp() {
             return None;
         }
-        let (name, filter) = event.tracepoint();
-        let format = tracefs::read_events(&[format!("{name}/format")])?.pop()??;
-        let config = tracefs::id(&format)?.into();
+        let (kind, config, filter) = event.find()?;
 
         let (flags, targets): (u64, Vec<(libc::pid_t, Option<usize>)>) = match scope {
             Scope::NextCommand => (DISABLED | INHERIT | ENABLE_ON_EXEC, vec![(0, None)]),
@@ -62,13 +69,24 @@ impl Counter {
 
         let mut counters = Vec::new();
         for (pid, cpu) in targets {
-            let attributes = Attributes {
-                kind: TRACEPOINT,
-                config,
-                flags,
-                ..Attributes::default()
+            let open = |flags| {
+                Attributes {
+                    kind,
+                    config,
+                    flags,
+                    ..Attributes::default()
+                }
+                .open_for(pid, cpu)
             };
-            let counter = match attributes.open_for(pid, cpu) {
+            // An ordinary user may count the faults that a program takes in its own code.
+            let in_user_code = |error| {
+                if kind == SOFTWARE {
+                    open(flags | EXCLUDE_KERNEL)
+                } else {
+                    Err(error)
+                }
+            };
+            let counter = match open(flags).or_else(in_user_code) {
                 // The thread has ended since it was listed.
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                 other => other.ok()?,

@@ -1,0 +1,146 @@
+//! Naming the two sides by what differs between them.
+
+use crate::measure::load::Load;
+use crate::measure::own_cases::OwnCases;
+use latfloor::system::command_line::{CommandLine, without_folder};
+use std::path::Path;
+
+/// A longer text is cut down to its first word and the words that differ.
+const LONGEST_SHOWN_WHOLE: usize = 36;
+
+/// All that can set a side apart.
+#[derive(PartialEq)]
+pub struct Traits<'a> {
+    /// Set if the side has a command or a function of its own.
+    pub own_case: Option<&'a OwnCases>,
+    pub wrapper: Option<&'a str>,
+    pub folder: Option<&'a Path>,
+    pub load: Option<Load>,
+}
+
+impl Traits<'_> {
+    fn own_text(&self) -> Option<&str> {
+        let own = self.own_case?;
+        own.command
+            .first()
+            .or(own.call.first())
+            .map(|text| text.trim())
+    }
+}
+
+fn what_differs(text: &str, other: &str) -> String {
+    let words = Vec::from_iter(text.split_whitespace());
+    if text.len().max(other.len()) <= LONGEST_SHOWN_WHOLE {
+        return words.join(" ");
+    }
+
+    let others = Vec::from_iter(other.split_whitespace());
+    let mut shown: Vec<&str> = Vec::new();
+    for (position, word) in words.iter().enumerate() {
+        if position == 0 || !others.contains(word) {
+            shown.push(word);
+        } else if shown.last() != Some(&"…") {
+            shown.push("…");
+        }
+    }
+    shown.join(" ")
+}
+
+/// `quote` is given a side's text and the other's.
+fn name(
+    side: &Traits,
+    other: &Traits,
+    quote: impl Fn(&str, &str) -> String,
+    folder: impl Fn(&Path) -> String,
+) -> Option<String> {
+    let mut parts = Vec::new();
+    parts.extend(
+        side.own_text()
+            .map(|text| quote(text, other.own_text().unwrap_or_default())),
+    );
+    if side.wrapper != other.wrapper {
+        let under = |text| format!("under {}", quote(text, other.wrapper.unwrap_or_default()));
+        parts.push(side.wrapper.map_or("with no wrapper".into(), under));
+    }
+    if side.folder != other.folder {
+        parts.push(side.folder.map_or("with this build".into(), folder));
+    }
+    if side.load != other.load {
+        parts.push(side.load.map_or("with no load".into(), |load| {
+            format!("beside a {load} load")
+        }));
+    }
+    (!parts.is_empty()).then(|| parts.join(" "))
+}
+
+/// Two sides must not have one name.
+fn told_apart([a, b]: [Option<String>; 2]) -> [Option<String>; 2] {
+    if a != b {
+        return [a, b];
+    }
+    [(a, "first"), (b, "second")].map(|(name, which)| Some(format!("{}, the {which}", name?)))
+}
+
+/// With the user's arguments, for the terminal.
+pub fn typed([a, b]: &[Traits; 2]) -> [Option<String>; 2] {
+    let folder = |path: &Path| format!("with the build in {}", path.display());
+    told_apart([
+        name(a, b, what_differs, folder),
+        name(b, a, what_differs, folder),
+    ])
+}
+
+/// With no argument and no path, for records and pages.
+pub fn public([a, b]: &[Traits; 2]) -> [Option<String>; 2] {
+    let is_function = |text: &str| {
+        [a, b].iter().any(|side| {
+            side.own_case
+                .is_some_and(|own| own.call.iter().any(|call| call.trim() == text))
+        })
+    };
+    let program = |text: &str, _: &str| match CommandLine::read("", text, true) {
+        Ok(command) if !is_function(text) => command.name,
+        _ => without_folder(text).into(),
+    };
+    let folder = |_: &Path| "with another build".into();
+    told_apart([name(a, b, program, folder), name(b, a, program, folder)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(wrapper: Option<&str>) -> Traits<'_> {
+        Traits {
+            own_case: None,
+            wrapper,
+            folder: None,
+            load: None,
+        }
+    }
+
+    #[test]
+    fn a_long_command_is_cut_down_to_what_differs() {
+        let [old, new] = ["-1", "-9"]
+            .map(|level| format!("gzip --keep --force {level} some/long/path/to/the/data"));
+        assert_eq!(what_differs(&new, &old), "gzip … -9 …");
+        assert_eq!(what_differs("sleep  0.1", "sleep 0.2"), "sleep 0.1");
+    }
+
+    #[test]
+    fn only_the_terminals_names_hold_arguments() {
+        let sides = [
+            wrapped(Some("env KEY=one")),
+            wrapped(Some("/bin/env KEY=two")),
+        ];
+        assert_eq!(
+            typed(&sides).map(Option::unwrap),
+            ["under env KEY=one", "under /bin/env KEY=two"]
+        );
+        assert_eq!(
+            public(&sides).map(Option::unwrap),
+            ["under env, the first", "under env, the second"]
+        );
+        assert_eq!(public(&[wrapped(None), wrapped(None)]), [None, None]);
+    }
+}

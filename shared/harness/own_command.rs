@@ -1,0 +1,109 @@
+//! What the driver and `lat-command` both know of the user's command, and what they tell the user of it.
+
+use super::hints::{self, Trial};
+use super::recording::HostDetail;
+use crate::error::Stop;
+use crate::system::input::{self, Input};
+use crate::system::supervisor::script::Failure;
+use crate::system::{command_line, files, threads};
+use crate::term::{self, text};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Takes what the driver has added out of the environment, before the user's code sees it.
+pub fn forget_the_driver() {
+    assert!(
+        !threads::any_running(),
+        "change the environment before threads"
+    );
+    for name in [
+        hints::WAIT,
+        hints::FULL_WINDOW,
+        HostDetail::VARIABLE,
+        Trial::VARIABLE,
+    ] {
+        // SAFETY: there is no other thread.
+        unsafe { std::env::remove_var(name) };
+    }
+}
+
+/// Where the command's standard output goes.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Output {
+    Pipe,
+    Null,
+    File(PathBuf),
+}
+
+pub fn output(text: &str) -> Result<Output, String> {
+    match text {
+        "" => Err("give pipe, null or the name of a file".into()),
+        "inherit" => {
+            Err("give pipe, null or the name of a file; for the terminal, give /dev/tty".into())
+        }
+        "pipe" => Ok(Output::Pipe),
+        "null" | "/dev/null" => Ok(Output::Null),
+        file => Ok(Output::File(file.into())),
+    }
+}
+
+/// Refuses an `--output` that would empty a file which the command reads.
+pub fn check_output(output: &Output, words: &[String], input: Option<&str>) -> Result<(), String> {
+    let Output::File(path) = output else {
+        return Ok(());
+    };
+    let mut inputs = command_line::files_named_in(words).chain(input.map(PathBuf::from));
+    match inputs.find(|input| input.is_file() && files::is_same_file(input, path)) {
+        Some(input) => Err(format!(
+            "--output: that would replace {}, which the command reads; name another file",
+            input.display()
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn statuses(list: &str) -> Result<Vec<u8>, String> {
+    let numbers = list.split(',').map(|number| number.trim().parse());
+    let statuses: Result<_, _> = numbers.collect();
+    statuses.map_err(|_| {
+        "give exit statuses from 0 to 255 with commas between them, such as 0,1".into()
+    })
+}
+
+/// For when there is no `--input`. Every run needs the input anew, so what is waiting on ours can't be passed on.
+pub fn check_no_input_is_lost() -> Result<(), String> {
+    const TIME_FOR_THE_WRITER: Duration = Duration::from_millis(100);
+    match input::waiting(TIME_FOR_THE_WRITER) {
+        Input::Nothing => {}
+        Input::File | Input::Piped if !input::is_parents_too() => {
+            return Err("there is input on standard input, but the command runs many times and would get none of it. \
+                        Put it in a file, and name that with --input; or give --input /dev/null if it needs none"
+                .into());
+        }
+        _ => term::note(
+            "The command gets nothing from this standard input. If it needs input, name a file with --input.",
+        ),
+    }
+    Ok(())
+}
+
+pub fn is_failure_of_setup(stop: &Stop) -> bool {
+    stop.reason().contains("the command of --setup")
+}
+
+/// Shows the end of a failed program's standard error, and returns the reason that a record may hold.
+pub fn show_last_words(failure: Failure) -> String {
+    const MOST_LINES: usize = 10;
+    let lines = failure.last_words.split(['\n', '\r']);
+    let lines = Vec::from_iter(lines.filter(|line| !line.trim().is_empty()));
+    if !lines.is_empty() {
+        term::note(&format!(
+            "This is the end of its standard error, since {}:",
+            failure.reason.split(';').next().unwrap_or_default()
+        ));
+    }
+    for line in &lines[lines.len().saturating_sub(MOST_LINES)..] {
+        term::note(&format!("  {}", text::shorten(line, 300)));
+    }
+    failure.reason
+}

@@ -1,0 +1,50 @@
+//! A descriptor that becomes readable when a child stops or ends, so that one `poll` waits for that and for pipes.
+//! A pidfd would need Linux 5.3, and tells nothing of stops.
+
+use crate::system::signals::{self, Action};
+use rustix::event::{EventfdFlags, eventfd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+static CURRENT: AtomicI32 = AtomicI32::new(-1);
+
+extern "C" fn wake(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    let descriptor = CURRENT.load(Relaxed);
+    if descriptor >= 0 {
+        // SAFETY: the descriptor is open for as long as it is current, and the write can't fail, so `errno` stays.
+        unsafe { libc::eventfd_write(descriptor, 1) };
+    }
+}
+
+/// The handler is there only during a wait, so that it interrupts nothing else.
+pub struct Waker {
+    event: OwnedFd,
+    earlier: Action,
+}
+
+impl Waker {
+    pub fn new() -> io::Result<Self> {
+        let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        CURRENT.store(event.as_raw_fd(), Relaxed);
+        // SAFETY: the handler only writes.
+        let earlier =
+            unsafe { signals::handle_with_details(libc::SIGCHLD, wake, libc::SA_RESTART) };
+        Ok(Self { event, earlier })
+    }
+
+    pub fn pipe(&self) -> BorrowedFd<'_> {
+        self.event.as_fd()
+    }
+
+    pub fn clear(&self) {
+        let _ = rustix::io::read(&self.event, &mut [0; 8]);
+    }
+}
+
+impl Drop for Waker {
+    fn drop(&mut self) {
+        self.earlier.put_back();
+        CURRENT.store(-1, Relaxed);
+    }
+}
