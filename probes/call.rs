@@ -219,6 +219,10 @@ fn measure(bench: &mut Bench, functions: &Functions) -> Result {
         Err(_) => 1,
     };
 
+    if matches!(bench.option::<u64>("batch"), Ok(1)) {
+        bench.keep_for_tail();
+    }
+
     let may_spread = !has_chosen_cpus(bench) && inherited::cpus().len() > 1;
     if bench.cpus().len() > 1 {
         bench.spread_over(bench.cpus().into())?;

@@ -156,7 +156,9 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Rou
     };
 
     for group in &mut commands {
-        turns::run(group, sides, pace, launcher);
+        if group.can_go_on(sides) {
+            turns::run(group, sides, pace, launcher);
+        }
         done.passes = done.passes.max(group.rounds);
     }
     done.groups.extend(commands);

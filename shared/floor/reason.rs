@@ -8,6 +8,8 @@ pub enum NoFloor {
     WholeRuns,
     #[strum(to_string = "it runs on several CPUs, so it has no one core to itself")]
     SeveralCpus,
+    #[strum(to_string = "a single call is too short for the clock")]
+    TooShort,
     #[strum(to_string = "each pair has its own figure, in the matrix")]
     Matrix,
     #[strum(to_string = "the CPU is emulated, so there is no real core to have to itself")]

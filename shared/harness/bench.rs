@@ -44,6 +44,8 @@ pub struct Bench<'a> {
     pub(super) is_first_case: bool,
     /// False once the case has left its CPU.
     pub(super) is_pinned: bool,
+    /// Whether the samples are wanted even if most of them are too short for the clock.
+    pub(super) is_for_tail: bool,
     pub(super) counters: EventCounters,
     pub(super) idle_time: Option<IdleTimeCheck>,
     pub(super) kept_busy: bool,
@@ -99,6 +101,11 @@ impl Bench<'_> {
         self.floor_plan = None;
         self.is_pinned = false;
         Ok(())
+    }
+
+    /// Keeps the samples however short they typically are, since the slow ones are what is asked for.
+    pub fn keep_for_tail(&mut self) {
+        self.is_for_tail = true;
     }
 
     /// Records how long the user's code took when it was cold. The warm-up's slowest sample is then kept too.
@@ -388,11 +395,21 @@ impl Bench<'_> {
         let batch = self.case.batch as f64;
         let ns_per_unit = sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch;
         let (distribution, exact) = sampled.histogram.to_time(ns_per_unit);
-        if let Some(median) = distribution.quantile(0.5) {
-            check_resolvable(median * batch, &self.survey.to_record(hz))?;
+        let clock = self.survey.to_record(hz);
+        let mut slicer = sampled.slicer;
+        if let Some(median) = distribution.quantile(0.5)
+            && let Err(too_short) = check_resolvable(median * batch, &clock)
+        {
+            if !self.is_for_tail {
+                return Err(too_short);
+            }
+            self.warn(Warning::MostlyClock);
+            self.case.floor_reason = Some(NoFloor::TooShort.to_string());
+            slicer = None;
         }
+
         distribution.fill(&mut self.case, exact);
-        if let Some(slicer) = sampled.slicer {
+        if let Some(slicer) = slicer {
             let mut slices = slicer.finish(ns_per_unit, 1e9 / hz);
             for slice in &mut slices {
                 slice.crowded |= self.kept_busy;

@@ -75,7 +75,7 @@ pub fn check_no_input_is_lost() -> Result<(), String> {
     const TIME_FOR_THE_WRITER: Duration = Duration::from_millis(100);
     match input::waiting(TIME_FOR_THE_WRITER) {
         Input::Nothing => {}
-        Input::File | Input::Piped if !input::is_parents_too() => {
+        Input::File | Input::Piped if !input::may_be_parents() => {
             return Err("there is input on standard input, but the command runs many times and would get none of it. \
                         Put it in a file, and name that with --input; or give --input /dev/null if it needs none"
                 .into());

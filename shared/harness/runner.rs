@@ -359,6 +359,7 @@ impl Runner<'_> {
             },
             is_first_case: case.info.id == self.cases[0].info.id,
             is_pinned: true,
+            is_for_tail: false,
             counters,
             idle_time: None,
             kept_busy: false,

@@ -1,7 +1,7 @@
 //! What is waiting on this process's standard input. Nothing here reads any of it.
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{FileType, fstat, stat};
+use rustix::fs::{FileType, fstat, stat, tell};
 use rustix::process::{Pid, getppid};
 use rustix::stdio::stdin;
 use std::time::Duration;
@@ -33,9 +33,11 @@ pub fn waiting(patience: Duration) -> Input {
     }
 }
 
-/// Whether the parent has the same input, which may then be its script, or the list of a `while read` loop.
-pub fn is_parents_too() -> bool {
+/// Whether it may be the parent's own input: its script, or the list of a `while read` loop.
+pub fn may_be_parents() -> bool {
     let identity = |file: rustix::fs::Stat| (file.st_dev, file.st_ino);
     let parents = stat(format!("/proc/{}/fd/0", Pid::as_raw(getppid())));
-    parents.is_ok_and(|file| Ok(identity(file)) == fstat(stdin()).map(identity))
+    // Some shells open the file of a `<` in their own process, but then they have read none of it.
+    let is_unread = tell(stdin()) == Ok(0);
+    !is_unread && parents.is_ok_and(|file| Ok(identity(file)) == fstat(stdin()).map(identity))
 }

@@ -60,6 +60,7 @@ pub enum Warning {
     },
     NoDevice,
     LeftRunning,
+    MostlyClock,
     SlowFirstRun {
         first_ns: f64,
         p50_ns: f64,
@@ -99,7 +100,8 @@ impl Warning {
 
     /// For a case of the user's own whose first run or call lies far outside what the later ones took.
     pub fn if_first_was_slow(case: &Case) -> Option<SavedWarning> {
-        const WORTH_A_WARNING_NS: f64 = 1e6;
+        /// Merely loading a program's pages can take a few milliseconds.
+        const WORTH_A_WARNING_NS: f64 = 5e6;
         let (first_ns, ns) = case.first_ns.zip(case.figures())?;
         let p50_ns = ns.p50?;
         let usual_ns = (2.0 * p50_ns).max(1.5 * ns.p90.or(ns.max)?);
@@ -206,9 +208,14 @@ impl Warning {
             Self::LeftRunning => "it left processes running when it exited, so their work is not in its time. \
                                   If that work is what you want timed, have the command wait for it."
                 .into(),
+            Self::MostlyClock => "its calls were timed one by one, so that a slow one shows. A typical one is shorter than \
+                                  reading the clock, so only the slow figures are the function's. For its typical \
+                                  time, run it with no limit on its tail, and no size of batch."
+                .into(),
             Self::SlowFirstRun { first_ns, p50_ns } => format!(
                 "it took {} the first time, and typically {} after that. The figures are those of the later times, \
-                 which may have found the work done or the caches full. To time the first, undo its work with --prepare.",
+                 which may have found the work done or the caches full. To time the first, undo its work with \
+                 --prepare, or for a function in FUNCTION_prepare.",
                 time(*first_ns),
                 time(*p50_ns)
             ),

@@ -234,7 +234,7 @@ fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
 
     lab.run(&format!("{gate} now.json"))
         .expect(2)
-        .says("would overwrite the baseline");
+        .says("would replace now.json");
     lab.run(&format!("{gate} missing"))
         .expect(2)
         .says("missing: No such file");

@@ -36,11 +36,11 @@ fn assert_counts_of_work(cost: &Value) {
 #[test]
 fn a_commands_children_and_threads_are_counted_with_and_without_tracepoints() {
     let lab = with_work();
-    let plain = json_of(&lab, &format!("{COST} --json -- ./work count"));
+    let plain = json_of(&lab, &format!("{COST} --twice --json -- ./work count"));
     // Under a seccomp filter no tracepoint is opened.
     let traced = json_of(
         &lab,
-        &format!("./surround seccomp {COST} --json -- ./work count"),
+        &format!("./surround seccomp {COST} --twice --json -- ./work count"),
     );
     assert_counts_of_work(&plain);
     assert_counts_of_work(&traced);
@@ -58,34 +58,72 @@ fn a_commands_children_and_threads_are_counted_with_and_without_tracepoints() {
 }
 
 #[test]
-fn it_says_that_it_runs_twice_and_ends_with_the_command_that_measures() {
+fn a_command_runs_once_with_its_input_unless_a_second_run_is_allowed() {
+    let lab = with_work();
+    for (wrapper, option, runs) in [
+        ("", "", 1),
+        ("./surround seccomp", "", 1),
+        ("", "--twice", 2),
+        ("./surround seccomp", "--twice", 2),
+        ("./surround seccomp", "--prepare true", 2),
+    ] {
+        for input in ["seq 3 |", "seq 3 >in; <in"] {
+            let line = format!("rm -f out; {input} {wrapper} {COST} {option} --json -- tee -a out");
+            let cost = json_of(&lab, &line);
+            assert_eq!(lab.text("out"), "1\n2\n3\n".repeat(runs), "{line}");
+            if !wrapper.is_empty() {
+                assert_eq!(cost["counts"]["syscalls"].is_null(), runs == 1, "{cost}");
+                assert_eq!(cost["reason"].to_string().contains("--twice"), runs == 1);
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and tracepoints"]
+fn with_tracepoints_the_one_run_is_counted_and_pages_mapped_in_bulk_are_no_faults() {
+    let lab = with_work();
+    let line = format!("mkdir t; (cd t; seq 3000 | xargs touch); {COST} --json -- rm -rf t");
+    assert!(number(&json_of(&lab, &line)["counts"]["syscalls"]) >= 3000.0);
+
+    let cost = json_of(&lab, &format!("{COST} --json -- ./work map 64"));
+    assert!(number(&cost["counts"]["faults"]) < 1000.0, "{cost}");
+}
+
+#[test]
+fn it_ends_with_the_command_that_measures() {
     let lab = Lab::new();
-    let ran = lab
-        .run("echo input >in; latfloor cost --html page.html -- sh -c 'cat >>out; : \"<b>\"' <in");
-    let ran = ran
-        .expect(0)
-        .says("will run twice")
-        .says("lower bounds")
-        .says("On the reference machine");
-    assert_eq!(
-        std::fs::read_to_string(lab.path("out")).unwrap(),
-        "input\ninput\n"
-    );
-    assert!(
-        !std::fs::read_to_string(lab.path("page.html"))
-            .unwrap()
-            .contains("<b>")
-    );
+    let ran = lab.run("latfloor cost -- sh -c 'echo \"<b>\" >out'");
+    let ran = ran.expect(0).says("On the reference machine");
 
     let suggested = ran.output.lines().last().unwrap();
     let record = lab.json(&format!("rm out; {suggested} {BRIEF}"));
-    assert!(case(&record, "command/sh", "rust")["status"] == "ok" && lab.path("out").exists());
+    assert!(case(&record, "command/sh", "rust")["status"] == "ok" && lab.text("out") == "<b>\n");
+}
+
+#[test]
+fn another_machines_floors_are_called_that_and_give_no_shares() {
+    let lab = Lab::new();
+    let mut record = fixture();
+    record["host"]["kernel"] = "3.10.0-elsewhere".into();
+    lab.write("other.json", &record);
+    let ran = lab.run("latfloor cost --floors other.json -- true");
+    let ran = ran.expect(0).says("not this machine's");
+    assert!(!ran.output.contains("of that CPU time"));
+
+    let cost = json_of(&lab, "latfloor cost --floors other.json --json -- true");
+    assert!(items(&cost["floors_differ_in"]).contains(&"kernel".into()));
+    assert!(
+        items(&cost["parts"])
+            .iter()
+            .all(|part| part["share"].is_null())
+    );
 }
 
 #[test]
 fn a_second_run_that_does_other_work_counts_nothing_unless_it_is_prepared() {
     let lab = with_work();
-    let once = "--json -- sh -c 'test -e done || ./work count; : >done'";
+    let once = "--twice --json -- sh -c 'test -e done || ./work count; : >done'";
     let cost = json_of(&lab, &format!("{COST} {once}"));
     assert!(
         cost["counts"]["syscalls"].is_null()

@@ -162,6 +162,10 @@ impl Lab {
         serde_json::from_slice(&std::fs::read(self.path(name)).unwrap()).unwrap()
     }
 
+    pub fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn write(&self, name: &str, value: &Value) {
         std::fs::write(self.path(name), value.to_string()).unwrap();
     }
@@ -191,6 +195,12 @@ impl Lab {
             "cc -O2 -Wall -Wextra -Werror -o {name} $ROOT/tests/tools/{name}.c"
         ))
         .expect(0);
+    }
+
+    /// Compiles the functions for `--call`, as `mine.so`.
+    pub fn build_functions(&self) {
+        self.run("cc -O2 -Wall -Wextra -Werror -shared -fPIC -pthread -o mine.so $ROOT/tests/tools/functions.c")
+            .expect(0);
     }
 
     /// Runs `line` while `background` runs.
@@ -339,6 +349,15 @@ pub fn assert_unsupported(record: &Value, id: &str, words: &str) {
         !cases.is_empty() && cases.iter().all(explained),
         "{id}: {cases:?}"
     );
+}
+
+/// Asserts that a run's first case failed, for this reason and with no figure.
+#[track_caller]
+pub fn assert_failed(ran: Ran, words: &str) {
+    let record = ran.expect(1).json();
+    let case = &record["cases"][0];
+    assert!(case["status"] == "failed" && case["ns"].is_null(), "{case}");
+    assert!(case["reason"].as_str().unwrap().contains(words), "{case}");
 }
 
 pub fn fixture() -> Value {

@@ -174,6 +174,25 @@ fn the_command_gets_its_facts_as_text_and_ends_before_the_watch_does() {
 }
 
 #[test]
+fn the_command_is_asked_to_end_with_the_watch_however_that_ends() {
+    for how in [libc::SIGTERM, libc::SIGKILL] {
+        let lab = Lab::new();
+        let command = "sleep 99 & trap \"touch cleaned; kill $!\" TERM; touch began; wait";
+        let watch = start_watch(
+            &lab,
+            "",
+            &format!("--threshold 250ms --on-stall '{command}'"),
+        );
+        pause(&watch);
+        eventually("the command begins", || lab.path("began").exists());
+        signal(watch.id(), how);
+        finish(watch);
+        lab.assert_no_process_is_left();
+        assert!(lab.path("cleaned").exists());
+    }
+}
+
+#[test]
 fn the_log_survives_rotation_and_a_kill() {
     let lab = Lab::new();
     let mut watch = start_watch(&lab, "", "");

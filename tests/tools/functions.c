@@ -1,4 +1,5 @@
 /* Functions for `--call`, well and badly behaved. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,3 +40,32 @@ int hooked_teardown(void) { return log_word("teardown"); }
 
 /* Its child holds every descriptor open, long after the crash. */
 int fork_and_crash(void) { return fork() ? crash() : hang(); }
+
+/* One call in 100,000 takes 5 ms. */
+int rarely_slow(void)
+{
+    static int calls;
+    return ++calls % 100000 == 0 ? usleep(5000) : 0;
+}
+
+int slow_at_first(void)
+{
+    static int calls;
+    return calls++ ? 0 : usleep(300000);
+}
+
+int nap(void) { return usleep(100); }
+int long_nap(void) { return usleep(5000); }
+
+static void *count_up(void *unused)
+{
+    for (volatile int i = 0; i < 300000; i++)
+        continue;
+    return unused;
+}
+
+int two_threads(void)
+{
+    pthread_t other;
+    return pthread_create(&other, NULL, count_up, NULL) || count_up(NULL) || pthread_join(other, NULL);
+}

@@ -18,7 +18,6 @@ use latfloor::record::watch::{FORMAT, Header, Line, Priority, Stall};
 use latfloor::system::exit::Exit;
 use latfloor::system::placement::Machine;
 use latfloor::system::scheduling::Policy;
-use latfloor::system::supervisor::guard;
 use latfloor::system::{host, signals};
 use latfloor::term;
 use outputs::{MetricsFile, StandardOutput};
@@ -256,9 +255,6 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         showing.page(),
     ];
     crate::store::outputs::check(&Vec::from_iter(files.into_iter().flatten()), &[])?;
-    if arguments.on_stall.is_some() {
-        guard::start()?;
-    }
     let log = arguments.log.as_deref().map(LogFile::open).transpose();
     let log = log.map_err(|why| format!("--log: {why}"))?;
 

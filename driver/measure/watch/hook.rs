@@ -1,9 +1,10 @@
 //! The user's command for each stall.
 
 use latfloor::record::watch::{Line, Stall};
+use latfloor::system::children::Descendants;
 use latfloor::system::cpus::format_list;
 use latfloor::system::supervisor::child::{Child, Owner, Patience};
-use latfloor::system::supervisor::{guard, script};
+use latfloor::system::supervisor::script;
 use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::Duration;
@@ -34,6 +35,8 @@ pub struct Hook {
     script: String,
     running: Option<Child>,
     skipped: u64,
+    /// The watch has no guard, because the process that the user pauses or confines must be the one that watches.
+    descendants: Descendants,
 }
 
 /// What the user should hear of the command.
@@ -49,6 +52,7 @@ impl Hook {
             script,
             running: None,
             skipped: 0,
+            descendants: Descendants::from_now_on(),
         }
     }
 
@@ -96,7 +100,7 @@ impl Hook {
             let _ = child.wait(Patience::of(time));
         }
         let troubles = self.poll();
-        guard::end_leftovers();
+        self.descendants.end();
         troubles
     }
 }

@@ -1,0 +1,337 @@
+//! The user's own commands, as cases.
+
+use crate::support::*;
+use serde_json::Value;
+
+fn ids(record: &Value) -> Vec<&str> {
+    Vec::from_iter(
+        items(&record["cases"])
+            .iter()
+            .filter_map(|case| case["id"].as_str()),
+    )
+}
+
+#[test]
+fn a_command_is_the_only_case_and_its_record_holds_no_argument() {
+    let ran = Lab::new().run(
+        "latfloor run --command '/bin/sleep 0.0123' --command 'sleep 0.001' --rounds 2 --json",
+    );
+    let ran = ran.expect(0);
+    assert!(!ran.output.contains("0.0123") && !ran.output.contains("/bin/"));
+
+    let record = ran.json();
+    assert_eq!(ids(&record), ["command/sleep", "command/sleep-2"]);
+    let [long, short] = items(&record["cases"]) else {
+        panic!()
+    };
+    assert!(number(&long["ns"]["min"]) >= 12.3e6 && long["floor"].is_null());
+    assert!(
+        number(&long["usage"]["page_faults"]) > 10.0
+            && number(&long["usage"]["voluntary_switches"]) >= 1.0
+    );
+    assert!(items(&long["rounds"]).len() == 2 && number(&long["rounds"][0]["cpu_ns"]) > 0.0);
+    assert_ne!(long["settings"], short["settings"]);
+}
+
+#[test]
+fn a_command_is_never_named_after_an_argument_and_keeps_its_limits() {
+    let lab = Lab::new();
+    let record = lab.json(&format!(
+        "latfloor run --shell --command 'cat</etc/passwd' --command '(true)' {BRIEF}"
+    ));
+    assert_eq!(ids(&record), ["command/cat", "command/sh"]);
+    lab.run(&format!(
+        "ulimit -Sn 99; latfloor run --shell --command 'test $(ulimit -n) = 99' {BRIEF}"
+    ))
+    .expect(0);
+}
+
+#[test]
+fn each_run_is_prepared_and_stays_on_its_cpus() {
+    let lab = Lab::new();
+    lab.run(&format!(
+        "latfloor run --prepare 'mkdir folder' --command 'rmdir folder' {BRIEF}"
+    ))
+    .expect(0);
+    let only_0 = "'grep -qx Cpus_allowed_list:.0 /proc/self/status'";
+    lab.run(&format!(
+        "latfloor run --command-cpus 0 --command {only_0} {BRIEF}"
+    ))
+    .expect(0);
+    lab.run(&format!("lat-command {only_0} --cpu 0 --samples 2"))
+        .expect(0);
+    lab.run("lat-command --shell --samples 1 \"test \\$(nproc) = $(nproc)\"")
+        .expect(0);
+}
+
+#[test]
+fn a_command_inherits_what_latfloor_did_and_nothing_of_its_own() {
+    let lab = Lab::new();
+    let show = "grep -E '^(SigIgn|SigBlk|Cpus_allowed_list)' /proc/self/status; cat /proc/self/limits /proc/self/timerslack_ns; \
+                ls /proc/self/fd; env | grep -v ^_= | sort";
+    std::fs::write(lab.path("show.sh"), show).unwrap();
+    lab.run(&format!(
+        "unset LATFLOOR_WAIT; ulimit -Sn 99; echo 7000 >/proc/self/timerslack_ns; sh show.sh >plain; \
+         latfloor run --command 'sh show.sh' --output timed {BRIEF} && \
+         latfloor cost --floors $ROOT/results/reference.json -- sh -c 'sh show.sh >counted'"
+    ))
+    .expect(0);
+    assert_eq!(lab.text("timed"), lab.text("plain"));
+    assert_eq!(lab.text("counted"), lab.text("plain"));
+}
+
+#[test]
+fn what_a_process_inherits_is_among_a_comparisons_differences() {
+    let comparison = Lab::new().json(&format!(
+        "latfloor ab --command true --b-wrap 'env LC_ALL=POSIX MALLOC_CONF=secret taskset -c 0 prlimit --stack=1000000' {BRIEF}"
+    ));
+    let differences = comparison["host_differences"].to_string();
+    for name in ["variables", "cpus", "limits"] {
+        let name = format!("process.inherited.{name}");
+        assert!(differences.contains(&name), "{differences}");
+    }
+    assert!(!comparison.to_string().contains("secret"));
+}
+
+#[test]
+fn set_up_comes_once_and_each_run_is_between_its_preparing_and_its_cleaning_up() {
+    let lab = Lab::new();
+    let record = lab.json(
+        "latfloor run --shell --rounds 3 --setup 'printf s >>log' --prepare 'printf p >>log' --cleanup 'printf c >>log' \
+         --command 'printf r >>log'",
+    );
+    // The first run is kept out of the figures.
+    let runs = number(&record["cases"][0]["samples"]) as usize + 1;
+    assert_eq!(lab.text("log"), format!("s{}", "prc".repeat(runs)));
+
+    let ran = lab
+        .run("latfloor run --setup false --command 'touch ran' --command 'touch ran too' --json");
+    assert_failed(ran, "--setup exited");
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn a_server_that_was_set_up_lasts_for_all_runs_and_no_longer() {
+    let lab = Lab::new();
+    lab.run("latfloor run --shell --rounds 3 --setup 'sleep 99 & echo $! >pid' --command 'kill -0 $(cat pid)'")
+        .expect(0);
+    assert!(lab.processes().is_empty());
+}
+
+#[test]
+fn every_run_gets_the_whole_input_and_writes_to_a_pipe_that_is_drained() {
+    let lab = Lab::new();
+    lab.run(&format!(
+        "seq 100000 >in; latfloor run --command 'cmp - in' --input in --rounds 2 && \
+         latfloor run --command cat --input in --output out {BRIEF} && cmp in out"
+    ))
+    .expect(0);
+
+    let record = lab.json(&format!(
+        "latfloor run --shell --command 'test -p /dev/stdout && cat in in >&2 && cat in in' {BRIEF}"
+    ));
+    assert_eq!(record["cases"][0]["revision"], 1);
+    lab.run(&format!(
+        "latfloor run --command 'test -c /dev/stdout' --output null {BRIEF}"
+    ))
+    .expect(0);
+
+    for line in ["cat in | latfloor run --command", "<in lat-command"] {
+        lab.run(&format!("{line} 'touch ran'"))
+            .expect(2)
+            .says("--input");
+    }
+    assert!(!lab.path("ran").exists());
+
+    lab.run(
+        "seq 2 >list; while read n; do lat-command \"touch $n\" --samples 1; done <list; ls 1 2",
+    )
+    .expect(0);
+}
+
+#[test]
+fn a_command_that_fails_even_once_or_overruns_gives_no_figure_and_leaves_nothing() {
+    let lab = Lab::new();
+    let run = |options| lab.run(&format!("latfloor run --shell --json --rounds 6 {options}"));
+    assert_failed(
+        run("--command 'sleep 0.04; echo >>runs; test $(wc -l <runs) != 6'"),
+        "exited with status 1",
+    );
+    assert_failed(run("--command true --prepare false"), "--prepare exited");
+    assert_failed(run("--command true --cleanup false"), "--cleanup exited");
+    assert_failed(run("--command 'exit 2' --ok-status 0,1"), "status 2");
+    run("--command 'exit 1' --ok-status 0,1").expect(0);
+    assert_failed(
+        run("--command 'setsid sleep 99 & sleep 99' --timeout 200ms"),
+        "timed out",
+    );
+    assert_failed(
+        run("--command 'setsid sleep 99 &'"),
+        "leaves processes running",
+    );
+    assert!(lab.processes().is_empty());
+}
+
+#[test]
+fn what_a_command_leaves_for_its_next_run_is_not_killed() {
+    let lab = Lab::new();
+    let record = lab.json(
+        "latfloor run --shell --rounds 3 --command \
+         'if test -e pid; then kill -0 $(cat pid); else setsid sleep 99 & echo $! >pid; fi'",
+    );
+    assert_eq!(record["cases"][0]["status"], "ok");
+    assert!(lab.processes().is_empty());
+}
+
+#[test]
+fn no_run_is_left_out_for_its_length() {
+    let lab = Lab::new();
+    std::fs::write(
+        lab.path("uneven.sh"),
+        "printf x >>runs; read runs <runs; test $((${#runs} % 5)) != 0 || sleep 0.3",
+    )
+    .unwrap();
+    for starter in [
+        "latfloor run --rounds 5 --command",
+        "lat-command --samples 15",
+    ] {
+        let record = lab.json(&format!("rm -f runs; {starter} 'sh uneven.sh'"));
+        let case = &record["cases"][0];
+        assert_eq!(case["samples"], lab.text("runs").len() - 1);
+        assert!(number(&case["ns"]["p50"]) < 3e8 && number(&case["ns"]["max"]) >= 3e8);
+    }
+}
+
+#[test]
+fn a_command_whose_slow_runs_become_the_rule_fails_the_check() {
+    let lab = Lab::new();
+    std::fs::write(
+        lab.path("uneven.sh"),
+        "printf x >>runs$SLOW; read runs <runs$SLOW; test $((${#runs} * 3 % 10)) -ge $SLOW || sleep 0.06",
+    )
+    .unwrap();
+    lab.run("latfloor ab --command 'sh uneven.sh' --a-wrap 'env SLOW=3' --b-wrap 'env SLOW=10' --rounds 12 --check")
+        .expect(4);
+}
+
+#[test]
+fn a_slow_first_run_is_shown_and_counts_towards_the_max() {
+    let lab = Lab::new();
+    lab.run(
+        "latfloor run --shell --command 'test -e made || { sleep 1; touch made; }' --rounds 6 --out a.json \
+         --max 'command/test.max < 900ms'",
+    )
+    .expect(4)
+    .says("the first time");
+    assert!(number(&lab.read("a.json")["cases"][0]["first_ns"]) >= 1e9);
+}
+
+#[test]
+fn peak_memory_is_the_commands_own() {
+    let lab = Lab::new();
+    lab.build_tool("work");
+    let record = lab.json(&format!(
+        "latfloor run --command './work hold 64' --command './work hold 16' {BRIEF}"
+    ));
+    for (case, held) in items(&record["cases"]).iter().zip([64.0, 16.0]) {
+        let mebibytes = number(&case["usage"]["peak_memory_bytes"]) / 1024.0 / 1024.0;
+        assert!((held - 1.0..held + 4.0).contains(&mebibytes), "{mebibytes}");
+    }
+}
+
+#[test]
+fn commands_are_compared_and_held_to_limits_but_never_with_another_command() {
+    let lab = Lab::new();
+    lab.run("echo 'exec sleep ${PAUSE:-0.01}' >nap.sh; chmod +x nap.sh")
+        .expect(0);
+    let comparison =
+        lab.json("latfloor ab --shell --command ./nap.sh --b-wrap 'env PAUSE=0.1' --rounds 8");
+    let change = case(&comparison, "command/nap.sh", "rust");
+    assert!(
+        change["p50"]["verdict"] == "slower" && change["cpu_time"]["ratio"].is_number(),
+        "{change}"
+    );
+
+    lab.run("latfloor run --command 'sleep 0.01' --rounds 6 --out a.json --max 'command/sleep.p50 < 5ms'").expect(4);
+    lab.run("latfloor check a.json --max 'command/sleep.p50 < 5s'")
+        .expect(0);
+    lab.run("latfloor run --command 'sleep 0.03' --rounds 6 --out b.json")
+        .expect(0);
+    lab.run("latfloor compare a.json b.json --check")
+        .expect(1)
+        .says("arguments");
+}
+
+#[test]
+fn a_command_is_compared_with_the_record_of_a_release_whose_output_was_the_same() {
+    let lab = Lab::new();
+    lab.run("ln -s /bin/true nap").expect(0);
+    let old = "$FIXTURES/release-1d17eed/own.json.gz";
+    let compared = |options| {
+        lab.run(&format!(
+            "latfloor run --command './nap for a while' --prepare 'touch prepared' {options} --rounds 6 --out new.json"
+        ))
+        .expect(0);
+        lab.json(&format!("latfloor compare {old} new.json command"))
+    };
+    assert_eq!(items(&compared("--output null")["cases"]).len(), 1);
+    assert!(codes(&compared("")["warnings"]).contains(&"different-revision"));
+}
+
+#[test]
+fn mitigations_measures_a_command_or_says_that_it_did_not() {
+    let lab = Lab::new();
+    lab.run(&format!(
+        "latfloor mitigations --command true {BRIEF} --verbose"
+    ))
+    .says("command/true");
+}
+
+#[test]
+fn what_cannot_be_run_is_refused_beforehand() {
+    let lab = Lab::new();
+    lab.build_functions();
+    for (arguments, words) in [
+        ("run --command no-such-program", "there is no program"),
+        ("run --command ' '", "is empty"),
+        ("run --command \"echo 'a\"", "closing quote"),
+        ("run command", "with --command"),
+        ("run --call mine.so", "LIBRARY:FUNCTION"),
+        ("run --call ./other.so:empty", "can't load"),
+        ("run --call mine.so:missing", "has no function 'missing'"),
+        ("run --call mine.so:sync", "has no function 'sync'"),
+        ("run getpid --prepare true", "give one with --command"),
+        ("run --command true --input missing", "--input"),
+        ("run --command true --ok-status 0-1", "such as 0,1"),
+        ("ab --command a --command b --command c", "latfloor run"),
+        (
+            "boots start c --guest /bin/sh -- --command true",
+            "can't carry",
+        ),
+        (
+            "boots start c --kexec -- --call mine.so:empty",
+            "can't carry",
+        ),
+    ] {
+        lab.run(&format!("latfloor {arguments}"))
+            .expect(2)
+            .says(words);
+    }
+    assert!(!lab.path("c").exists());
+}
+
+#[test]
+fn a_chain_has_its_limits_file_and_a_sum_says_what_it_covers() {
+    let lab = Lab::new();
+    lab.run("latfloor run --limits $ROOT/limits/request-path.toml --rounds 5 --time 20ms --out chain.json").says("wake/chain.p99");
+    assert_eq!(
+        case(&lab.read("chain.json"), "wake/chain", "rust")["settings"]["hops"],
+        4
+    );
+    lab.run("latfloor check chain.json --max '4 * wake/chain.p99 < 1s'")
+        .says("covers at least 96 %");
+
+    let record = lab.json("lat-wake chain --hops 7 --idle 100us --samples 50");
+    let switches = number(&record["cases"][0]["usage"]["voluntary_switches"]);
+    assert!(switches >= 7.0, "{switches}");
+}
