@@ -20,7 +20,7 @@ for program in usr/lib/latfloor/lat*; do
     ln -s "../${program#usr/}" usr/bin
 done
 cp -r "$folder/share/man" usr/share
-cp -r "$folder/README.md" "$folder/docs" usr/share/doc/latfloor
+cp -r "$folder/README.md" "$folder/CHANGELOG.md" "$folder/docs" usr/share/doc/latfloor
 cp "$folder/LICENSE" usr/share/doc/latfloor/copyright
 cp -r "$folder/examples" "$folder/limits" usr/share/latfloor
 cp "$folder"/packaging/*.service "$folder"/packaging/*.timer lib/systemd/system

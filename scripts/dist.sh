@@ -33,7 +33,7 @@ rm -rf "$folder"
 mkdir -p "$folder/bin"
 find "$build/$triple/release" "$build/$triple/references" -maxdepth 1 -type f -perm -u+x -exec cp {} "$folder/bin" \;
 cp "$build/dynamic/$triple/release/lat-call" "$folder/bin"
-cp -r run-all.sh README.md LICENSE docs examples limits packaging "$folder"
+cp -r run-all.sh README.md CHANGELOG.md LICENSE docs examples limits packaging "$folder"
 if [ -z "$prefix" ]; then
     "$folder/bin/latfloor" manuals "$folder/share"
 else

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Measures `--command`, `--call` and `cost` beside hyperfine, strace and perf, as a table in Markdown.
 
-Usage: scripts/own_code.py [medians] [changes] [calls] [counts] [prediction]
-It needs root, a release build and those three tools. `changes` takes 40 minutes; TRIALS=4 shortens it.
+Usage: scripts/own_code.py [medians] [changes] [clear] [calls] [counts] [prediction]
+It needs root, a release build and those three tools, with hyperfine 2.0 or later. `changes` takes 20 minutes;
+TRIALS=4 shortens it.
 """
 
 import json
@@ -12,6 +13,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 from targets import ROOT, TOOL, Rows, at_least, at_most, json_of, print_rows, run
@@ -21,60 +23,82 @@ FILTER = "./surround seccomp"
 
 
 def hyperfine(*arguments: object) -> list[list[float]]:
-    """Each command's times, in nanoseconds."""
-    run("hyperfine", "-N", "--warmup", 1, "--export-json", "times.json", *arguments)
+    """Each command's times, in nanoseconds, with its output drained as latfloor drains it."""
+    run("hyperfine", "--warmup", 1, "--output=pipe", "--export-json", "times.json", *arguments)
     results = json.loads(Path("times.json").read_text())["results"]
-    return [[1e9 * seconds for seconds in result["times"]] for result in results]
+    return [[1e9 * one["time_wall_clock"]["value"] for one in result["measurements"]] for result in results]
 
 
-def lasting(milliseconds: float) -> str:
-    """A command that computes for about so long."""
+def lasting(*milliseconds: float) -> list[str]:
+    """Commands that compute for about so long, their start included. One calibration keeps their ratios exact."""
     start_ns, long_ns = (statistics.median(times) for times in hyperfine("-r", 9, "./work spin 0", "./work spin 50"))
-    return f"./work spin {50 * max(0, milliseconds * 1e6 - start_ns) / (long_ns - start_ns):.3f}"
+    return [f"./work spin {50 * max(0, time * 1e6 - start_ns) / (long_ns - start_ns):.3f}" for time in milliseconds]
 
 
 def percent_apart(ratios: list[float]) -> float:
     return 100 * abs(statistics.median(ratios) - 1)
 
 
+def scatter_percent(medians: list[float]) -> float:
+    """How far a tool's median typically moves from one turn to the next."""
+    return 100 * statistics.median(abs(later / earlier - 1) for earlier, later in pairwise(medians))
+
+
 def medians() -> Rows:
     """Many short turns, because a neighbour changes both figures by a third from one second to the next."""
-    for milliseconds, runs, turns in ((1, 40, 101), (300, 2, 15)):
-        command = lasting(milliseconds)
-        ratios = []
+    Path("lines").write_text("a line that matches\n" * 500_000)
+    for what, command, budget, runs, turns in (
+        ("a command of 1 ms", lasting(1)[0], "200ms", 150, 101),
+        ("a command of 10 ms", lasting(10)[0], "400ms", 35, 61),
+        ("a command of 300 ms", lasting(300)[0], "1s", 3, 31),
+        ("a command of 1 ms, with one run in five of 60 ms", "./work uneven 20", "1500ms", 100, 31),
+        ("`grep` with 10 MB of output", "grep line lines", "600ms", 15, 51),
+    ):
+        ours, theirs = [], []
         for _ in range(turns):
-            ours = json_of(TOOL, "run", "--command", command, "--rounds", 2)["cases"][0]["ns"]["p50"]
-            ratios.append(ours / statistics.median(hyperfine("-r", runs, command)[0]))
-        what = f"The median of a command of {milliseconds} ms, apart from `hyperfine -N`'s"
-        yield at_most(what, percent_apart(ratios), 3, "%")
+            ours.append(json_of(TOOL, "run", "--command", command, "--budget", budget)["cases"][0]["ns"]["p50"])
+            theirs.append(statistics.median(hyperfine("-r", runs, command)[0]))
+        scatter = max(scatter_percent(ours), scatter_percent(theirs))
+        apart = percent_apart([a / b for a, b in zip(ours, theirs, strict=True)])
+        yield at_most(f"The median of {what}, apart from hyperfine's", apart, max(3, round(scatter, 1)), "%")
 
 
-def is_slower_by_hyperfine(command: str, percent: int) -> bool:
+def is_slower_by_hyperfine(first: str, second: str) -> bool:
     """It gives no verdict, so this takes its ratio as slower if that exceeds 1 by more than its ± does."""
-    a, b = hyperfine("-r", 100, f"env WORK_PERCENT=100 {command}", f"env WORK_PERCENT={percent} {command}")
+    a, b = hyperfine("-r", 100, first, second)
     ratio = statistics.mean(b) / statistics.mean(a)
     spread: float = sum((statistics.stdev(times) / statistics.mean(times)) ** 2 for times in (a, b)) ** 0.5
     return ratio * (1 - spread) > 1
 
 
+def verdict_and_seconds(first: str, second: str) -> tuple[str, float]:
+    ran = run(TOOL, "ab", "--a-command", first, "--b-command", second, "--json")
+    return json.loads(ran.output)["cases"][0]["p50"]["verdict"], ran.seconds
+
+
 def changes() -> Rows:
     trials = int(os.environ.get("TRIALS", "10"))
-    command = lasting(100)
-    longest = 0.0
-    for percent, count in ((103, trials), (100, 2 * trials)):
+    seconds = []
+    for percent, count in ((3, trials), (0, 2 * trials)):
+        commands = lasting(100, 100 + percent)
         ours, theirs = [], []
         for _ in range(count):
-            sides = ["--a-wrap", "env WORK_PERCENT=100", "--b-wrap", f"env WORK_PERCENT={percent}"]
-            ran = run(TOOL, "ab", "--command", command, "--threshold", 1, *sides, "--json")
-            case = json.loads(ran.output)["cases"][0]
-            verdicts = {case[figure]["verdict"] for figure in ("p50", "cpu_time")}
-            ours.append("slower" in verdicts if percent > 100 else not verdicts & {"slower", "faster"})
-            theirs.append(is_slower_by_hyperfine(command, percent) == (percent > 100))
-            longest = max(longest, ran.seconds)
-        what = "A change of 3 % found" if percent > 100 else "No false alarm"
-        what += f" in a command of 100 ms, by `ab --threshold 1`; by hyperfine in {sum(theirs)} of {count}"
-        yield at_least(what, ours, 90 if percent > 100 else 95)
-    yield at_most("The longest of those runs", longest, 60, "s")
+            verdict, took = verdict_and_seconds(*commands)
+            ours.append(verdict == "slower" if percent else verdict in ("same", "unclear"))
+            theirs.append(is_slower_by_hyperfine(*commands) == bool(percent))
+            seconds.append(took)
+        what = "A difference of 3 % found" if percent else "No false alarm"
+        what += f" between two commands of 100 ms; by hyperfine in {sum(theirs)} of {count}"
+        yield at_least(what, ours, 90 if percent else 95)
+    yield at_most(f"The longest of those runs; the median took {statistics.median(seconds):.1f} s", max(seconds), 30, "s")
+
+
+def clear() -> Rows:
+    commands = lasting(10, 12)
+    results = [verdict_and_seconds(*commands) for _ in range(20)]
+    typical = statistics.median(seconds for _, seconds in results)
+    what = f"A difference of 20 % at 10 ms found within 3 s; the median took {typical:.1f} s"
+    yield at_least(what, [verdict == "slower" and seconds <= 3 for verdict, seconds in results], 100)
 
 
 def calls() -> Rows:
@@ -93,7 +117,7 @@ def counts() -> Rows:
     run("strace", "-c", "-f", "-o", "strace.txt", *command)
     total = int(Path("strace.txt").read_text().splitlines()[-1].split()[3])
 
-    cost = [TOOL, "cost", "--floors", ROOT / "results/reference.json", "--json", "--"]
+    cost = [TOOL, "cost", "--floors", ROOT / "results/reference.json", "--twice", "--json", "--"]
     for way, wrapper in (("ptrace", FILTER.split()), ("tracepoints", [])):
         ours = json.loads(run(*wrapper, *cost, *command).output)["counts"]["syscalls"]
         yield at_most(f"System calls by {way}, apart from `strace -c -f`", percent_apart([ours / total]), 1, "%")
@@ -123,7 +147,7 @@ def prediction() -> Rows:
 
 def main() -> None:
     parts: dict[str, Callable[[], Rows]] = {
-        part.__name__: part for part in (medians, changes, calls, counts, prediction)
+        part.__name__: part for part in (medians, changes, clear, calls, counts, prediction)
     }
     wanted = sys.argv[1:] or list(parts)
     if not set(wanted) <= set(parts) or not TOOL.exists():

@@ -3,8 +3,8 @@
 # A figure is the median over the rounds, and a ratio the median of each round's ours / theirs.
 #
 # Usage: scripts/peers.sh [ROUNDS]      Needs a release build; Debian: linux-perf rt-tests sockperf fio
-# libboost-context-dev hyperfine strace; and cargo install core-to-core-latency
-# The second table is that of scripts/own_code.py, which takes 40 minutes.
+# libboost-context-dev strace; and cargo install core-to-core-latency hyperfine
+# The second table is that of scripts/own_code.py, which takes half an hour.
 set -eu
 export LC_ALL=C
 cd "$(dirname "$0")/.."

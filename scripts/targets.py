@@ -27,7 +27,8 @@ def run(*command: object, statuses: tuple[int, ...] = (0,)) -> Finished:
     """The peak is never below this script's own size, which the child has until it execs."""
     start = time.monotonic()
     with tempfile.TemporaryFile("w+") as output:
-        child = subprocess.Popen([str(word) for word in command], stdout=output, stderr=subprocess.DEVNULL)
+        words = [str(word) for word in command]
+        child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         if os.waitstatus_to_exitcode(status) not in statuses:
             sys.exit(f"error: {command} ended with status {os.waitstatus_to_exitcode(status)}")

@@ -50,7 +50,7 @@ pub struct Goal {
     pub includes_variable_cases: bool,
 }
 
-/// What decides the number of rounds of the user's commands.
+/// What decides the number of rounds of the cases that need no floor.
 #[derive(Debug, Clone, Copy)]
 pub struct Turns {
     /// Set if the user has fixed it.
@@ -71,6 +71,11 @@ impl Turns {
         question: Question::HowLong,
         threshold_percent: USUAL_THRESHOLD_PERCENT,
     };
+
+    /// A command can have no floor, and the verdict on a pair of functions does not use theirs.
+    pub fn include(&self, case: &CaseInfo) -> bool {
+        case.whole_runs || self.question == Question::WhichIsFaster
+    }
 
     /// `commands` counts those of every side.
     fn new(request: &Request, commands: u32) -> Self {

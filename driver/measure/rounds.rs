@@ -141,7 +141,7 @@ impl Schedule<'_> {
 pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
     let (mut commands, others): (Vec<_>, Vec<_>) = groups(sides)
         .into_iter()
-        .partition(|group| group.info.whole_runs);
+        .partition(|group| pace.turns.include(&group.info));
     let mut done = if others.is_empty() && !commands.is_empty() {
         RoundsDone::default()
     } else {

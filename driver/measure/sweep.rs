@@ -98,6 +98,11 @@ pub fn plan(over: &str, filters: &[String], suite: &Suite) -> Checked<(Sweep, Ve
     }
 
     let changed = catalogue.ids_changed_by(option);
+    if changed.is_empty() {
+        return Err(format!(
+            "--over: a sweep is for the built-in cases, and {name} changes none of them"
+        ));
+    }
     if let Some(filter) = filters
         .iter()
         .find(|filter| *filter != probe && !changed.contains(filter))

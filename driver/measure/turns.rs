@@ -1,4 +1,4 @@
-//! The rounds of the user's commands, which take turns until the budget ends or the answer is clear.
+//! The rounds of the user's commands, or of a pair of functions, which take turns until the budget ends or the answer is clear.
 
 use super::group::CaseGroup;
 use super::launch::Launcher;
@@ -31,22 +31,23 @@ const TIME_BEFORE_A_LOOK: Duration = Duration::from_secs(1);
 /// There are a dozen looks at most, so together they take little of the verdict's 5 %.
 const RISK_OF_A_LOOK: f64 = 0.001;
 
-fn commands(side: &Side) -> impl Iterator<Item = &Merged> {
-    let states = side.jobs.iter().filter(|state| state.job.info.whole_runs);
-    states.map(|state| &state.merged)
-}
-
-/// Each command's results on every side. Once it has failed on one, there is nothing left to compare.
-fn still_working(sides: &[Side]) -> Vec<Vec<&Merged>> {
-    let count = sides
-        .iter()
-        .map(|side| commands(side).count())
-        .max()
-        .unwrap_or(0);
-    let on_all_sides =
-        |place| Vec::from_iter(sides.iter().filter_map(|side| commands(side).nth(place)));
-    let works = |results: &Vec<&Merged>| results.iter().all(|merged| !merged.has_stopped());
-    (0..count).map(on_all_sides).filter(works).collect()
+/// Each case's results on every side. Once it has failed on one, there is nothing left to compare.
+fn still_working<'a>(turns: &Turns, sides: &'a [Side]) -> Vec<Vec<&'a Merged>> {
+    let mut cases: Vec<Vec<&Merged>> = Vec::new();
+    for side in sides {
+        let included = side
+            .jobs
+            .iter()
+            .filter(|state| turns.include(&state.job.info));
+        for (place, state) in included.enumerate() {
+            match cases.get_mut(place) {
+                Some(results) => results.push(&state.merged),
+                None => cases.push(vec![&state.merged]),
+            }
+        }
+    }
+    cases.retain(|results| results.iter().all(|merged| !merged.has_stopped()));
+    cases
 }
 
 fn mean_ns(merged: &Merged) -> Option<f64> {
@@ -64,13 +65,8 @@ fn has_two_speeds(merged: &Merged) -> bool {
 }
 
 /// Fixes the number of runs in each command's next round. A round that ended by the clock would end on a slow run.
-fn plan_runs(sides: &mut [Side], budget: Duration) {
-    let results = Vec::from_iter(
-        sides
-            .iter()
-            .flat_map(commands)
-            .filter(|merged| !merged.has_stopped()),
-    );
+fn plan_runs(turns: &Turns, sides: &mut [Side], budget: Duration) {
+    let results = still_working(turns, sides).concat();
     let means = Vec::from_iter(results.iter().filter_map(|merged| mean_ns(merged)));
     let slowest_ns = means.iter().copied().fold(0.0, f64::max);
     let longest_round_ns = budget.as_nanos() as f64 / ROUNDS_TO_FIT / means.len() as f64;
@@ -120,7 +116,7 @@ fn is_clear(results: &[&Merged], value: fn(&Round) -> Option<f64>, threshold_per
 }
 
 fn is_answered(turns: &Turns, sides: &[Side]) -> bool {
-    still_working(sides).iter().all(|results| {
+    still_working(turns, sides).iter().all(|results| {
         let is_clear_in = |value| is_clear(results, value, turns.threshold_percent);
         match turns.question {
             Question::HowLong => false,
@@ -142,7 +138,7 @@ fn announce(turns: &Turns, budget: Duration) {
             )
         }
         (None, Question::HowLong) => format!("Timing runs for up to about {time}."),
-        (None, _) => format!("Timing runs until the answer is clear, for up to about {time}."),
+        (None, _) => format!("Measuring until the answer is clear, for up to about {time}."),
     });
 }
 
@@ -158,14 +154,8 @@ pub fn run(group: &mut CaseGroup, sides: &mut [Side], pace: &Pace, launcher: &mu
     let mut progress = Progress::new("");
     loop {
         if !pace.has_fixed_time() {
-            plan_runs(
-                sides,
-                if turns.rounds.is_some() {
-                    Duration::MAX
-                } else {
-                    budget
-                },
-            );
+            let time = turns.rounds.map_or(budget, |_| Duration::MAX);
+            plan_runs(turns, sides, time);
         }
         let start = launcher.elapsed();
         progress.label = format!("round {}", group.rounds + 1);
@@ -176,7 +166,7 @@ pub fn run(group: &mut CaseGroup, sides: &mut [Side], pace: &Pace, launcher: &mu
         group.run_round(sides, launcher, pace, None);
         let took = launcher.elapsed() - start;
         let spent = launcher.elapsed() - began;
-        if launcher.is_interrupted() || still_working(sides).is_empty() {
+        if launcher.is_interrupted() || still_working(turns, sides).is_empty() {
             return;
         }
 

@@ -64,6 +64,7 @@ pub enum Warning {
     SlowFirstRun {
         first_ns: f64,
         p50_ns: f64,
+        is_command: bool,
     },
     Tmpfs {
         file_system: String,
@@ -106,7 +107,14 @@ impl Warning {
         let p50_ns = ns.p50?;
         let usual_ns = (2.0 * p50_ns).max(1.5 * ns.p90.or(ns.max)?);
         let is_slow = first_ns > usual_ns && first_ns > p50_ns + WORTH_A_WARNING_NS;
-        is_slow.then(|| Self::SlowFirstRun { first_ns, p50_ns }.about(&case.id))
+        is_slow.then(|| {
+            Self::SlowFirstRun {
+                first_ns,
+                p50_ns,
+                is_command: case.is_of_runs(),
+            }
+            .about(&case.id)
+        })
     }
 
     /// For a search for causes that gave nothing. `None` if the user ended it.
@@ -212,12 +220,12 @@ impl Warning {
                                   reading the clock, so only the slow figures are the function's. For its typical \
                                   time, run it with no limit on its tail, and no size of batch."
                 .into(),
-            Self::SlowFirstRun { first_ns, p50_ns } => format!(
+            Self::SlowFirstRun { first_ns, p50_ns, is_command } => format!(
                 "it took {} the first time, and typically {} after that. The figures are those of the later times, \
-                 which may have found the work done or the caches full. To time the first, undo its work with \
-                 --prepare, or for a function in FUNCTION_prepare.",
+                 which may have found the work done or the caches full. To time the first, undo its work with {}.",
                 time(*first_ns),
-                time(*p50_ns)
+                time(*p50_ns),
+                if *is_command { "--prepare" } else { "a _prepare function" }
             ),
             Self::Partial => {
                 "The run was interrupted, so this record is partial. Run it again for all.".into()

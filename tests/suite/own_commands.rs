@@ -301,6 +301,10 @@ fn what_cannot_be_run_is_refused_beforehand() {
         ("run --call mine.so:missing", "has no function 'missing'"),
         ("run --call mine.so:sync", "has no function 'sync'"),
         ("run getpid --prepare true", "give one with --command"),
+        (
+            "sweep --call mine.so:empty --over call.batch=1,2",
+            "built-in cases",
+        ),
         ("run --command true --input missing", "--input"),
         ("run --command true --ok-status 0-1", "such as 0,1"),
         ("ab --command a --command b --command c", "latfloor run"),
