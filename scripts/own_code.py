@@ -90,7 +90,9 @@ def changes() -> Rows:
         what = "A difference of 3 % found" if percent else "No false alarm"
         what += f" between two commands of 100 ms; by hyperfine in {sum(theirs)} of {count}"
         yield at_least(what, ours, 90 if percent else 95)
-    yield at_most(f"The longest of those runs; the median took {statistics.median(seconds):.1f} s", max(seconds), 30, "s")
+    yield at_most(
+        f"The longest of those runs; the median took {statistics.median(seconds):.1f} s", max(seconds), 30, "s"
+    )
 
 
 def clear() -> Rows:

@@ -54,7 +54,7 @@ enum Command {
     /// Say which cases differ between two records, or two folders of records
     Compare(compare::Arguments),
     /// Interleave two configurations and compare them; with no difference given, measure the noise
-    Ab(ab::Arguments),
+    Ab(Box<ab::Arguments>),
     /// Price the CPU mitigations that are on, and those that a process can turn on, with no reboot
     Mitigations(mitigations::Arguments),
     /// Price the mitigations by rebooting: by hand, under QEMU, or unattended by kexec
