@@ -8,17 +8,15 @@ use latfloor::harness::runs::Run;
 use latfloor::harness::usage::Usage;
 use latfloor::harness::{parse, watchdog};
 use latfloor::prelude::*;
-use latfloor::system::children::Descendants;
+use latfloor::system::children::{Descendants, GRACE};
 use latfloor::system::command_line::{self, CommandLine, without_folder};
 use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
 use latfloor::system::supervisor::script::{self, Failure};
 use latfloor::system::supervisor::timed::Stopwatch;
 use latfloor::system::{cpus, inherited, process, signals};
-use latfloor::term::warning::Warning;
+use latfloor::term::{self, warning::Warning};
 use rustix::process::{Signal, getppid};
 use std::fs::File;
-use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -48,42 +46,24 @@ struct Runs<'a> {
     has_left_running: bool,
 }
 
-fn check_program(program: &str) -> std::result::Result<(), String> {
-    let search_path = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
-    let exists = if program.contains('/') {
-        Path::new(program).is_file()
-    } else {
-        std::env::split_paths(&search_path).any(|folder| folder.join(program).is_file())
-    };
-    if exists {
-        return Ok(());
-    }
-    Err(format!(
-        "there is no program '{program}'; check its name, or add --shell if the command needs a shell"
-    ))
-}
-
 fn open_input(path: &str) -> std::result::Result<File, String> {
-    let unreadable = |error| format!("can't read the file of --input: {}", cause(&error));
-    let kind = std::fs::metadata(path).map_err(unreadable)?.file_type();
-    // These name a descriptor of whoever opens them, which under the driver is not the user's.
-    let is_descriptor = ["/dev/stdin", "/dev/fd/", "/proc/self/"]
-        .iter()
-        .any(|start| path.starts_with(start));
-    if is_descriptor || !(kind.is_file() || kind.is_char_device() || kind.is_block_device()) {
+    if !own_command::is_for_every_run(path) {
         return Err("--input must name a file that every run can read from its start, and not a pipe or a folder".into());
     }
-    File::open(path).map_err(unreadable)
+    File::open(path).map_err(|error| format!("can't read the file of --input: {}", cause(&error)))
 }
 
 impl Task {
     fn check(&self) -> std::result::Result<(), String> {
         // The program and its input may be made by what comes before.
-        if self.setup.is_none() && self.prepare.is_none() {
-            check_program(&self.command.words[0])?;
-            self.input.as_deref().map(open_input).transpose()?;
+        if self.setup.is_some() || self.prepare.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let program = &self.command.words[0];
+        command_line::find_program(program).ok_or_else(|| {
+            format!("there is no program '{program}'; check its name, or add --shell if the command needs a shell")
+        })?;
+        self.input.as_deref().map(open_input).transpose().map(drop)
     }
 
     /// Whatever changes the work, so that only like is compared with like.
@@ -108,14 +88,9 @@ impl Task {
         bench.revision(u32::from(self.output != Output::Null));
     }
 
-    fn run_script(
-        &self,
-        option: &str,
-        script: &Option<String>,
-        passes_interruption_on: bool,
-    ) -> Outcome {
+    fn run_script(&self, option: &str, script: &Option<String>, reprieve: Duration) -> Outcome {
         let patience = Patience {
-            passes_interruption_on,
+            reprieve,
             ..Patience::of(self.timeout)
         };
         script
@@ -146,7 +121,7 @@ impl Runs<'_> {
         if signals::interruption().is_some() {
             return Err(Failure::interrupted());
         }
-        let failed = |error| Failure::to_start(ROLE, &error);
+        let failed = |error| Failure::to_start_program(ROLE, &self.task.command.words[0], &error);
         let started = self
             .stopwatch
             .start(self.task.command()?, Owner::User, &self.cpus);
@@ -155,33 +130,64 @@ impl Runs<'_> {
             .wait(Patience::of(self.task.timeout))
             .map_err(failed)?;
 
-        ending.check(ROLE, &self.task.good_statuses)?;
+        let checked = ending.check(ROLE, &self.task.good_statuses);
+        checked.map_err(|mut failure| {
+            // This is how grep and diff say that they have found no match or a difference.
+            if ending.status.code() == Some(1) && ending.errors.is_empty() {
+                failure.reason += "; if that is no failure, give --ok-status 0,1";
+            }
+            failure
+        })?;
+        if ending.was_suspended {
+            let reason = "latfloor was suspended during a run, and so did not see when it ended";
+            return Err(Failure::from(String::from(reason)));
+        }
         Ok((child, ending))
     }
 
+    /// What the first run leaves running stays, since later ones may rely on it, as a build does on its server.
     fn one(&mut self, is_first: bool) -> Outcome<Run> {
+        let started = Descendants::from_now_on();
+        let run = self.prepare_and_run(is_first);
+        if !is_first || run.is_err() {
+            started.end();
+        }
+        run
+    }
+
+    fn prepare_and_run(&mut self, is_first: bool) -> Outcome<Run> {
         let task = self.task;
-        task.run_script("--prepare", &task.prepare, true)?;
+        task.run_script("--prepare", &task.prepare, Duration::ZERO)?;
         let leftovers = Descendants::from_now_on();
         let timed = self.time();
-        let cleaned = task.run_script("--cleanup", &task.cleanup, false);
+        let cleaned = task.run_script("--cleanup", &task.cleanup, GRACE);
+        if let Err(failure) = &cleaned
+            && (timed.is_err() || signals::interruption().is_some())
+        {
+            term::note(&format!(
+                "The cleaning up may be unfinished: {}.",
+                failure.reason
+            ));
+        }
         let (mut child, ending) = timed?;
         cleaned?;
 
-        // Nothing is killed, since the next run may rely on it, as a build does on the server that the first started.
         self.has_left_running |= task.cleanup.is_none() && !leftovers.children().is_empty();
-        let have_ended = child.wait_for_leftovers(&leftovers, TIME_FOR_LEFTOVERS);
-        if !is_first && !have_ended.unwrap_or(false) {
-            return Err(Failure::from(String::from(
-                "the command leaves processes running, which would pile up and slow its later runs; start a server \
-                 once with --setup, or end them with --cleanup",
-            )));
+        let have_ended = child
+            .wait_for_leftovers(&leftovers, TIME_FOR_LEFTOVERS)
+            .unwrap_or(false);
+        if !is_first && !have_ended {
+            return Err(Failure::from(String::from(own_command::LEAVES_PROCESSES)));
         }
 
         let mut usage = Usage::of_rusage(&ending.usage);
         // An orphan may otherwise be a server that was started for the command, and no part of it.
         if task.setup.is_none() && task.prepare.is_none() {
             usage = usage.with_orphans(&child.usage_of_orphans);
+        }
+        if !have_ended {
+            let drained = child.keep_draining();
+            drained.map_err(|error| Failure::to_start("a reader of its output", &error))?;
         }
         Ok(Run {
             wall_ns: self.stopwatch.time_until(ending.ended).as_nanos() as i64,
@@ -204,7 +210,7 @@ fn measure(bench: &mut Bench, task: &Task) -> Result {
 
     let fail = |failure| Stop::Failed(own_command::show_last_words(failure));
     if bench.must_set_up() {
-        task.run_script("--setup", &task.setup, true)
+        task.run_script("--setup", &task.setup, Duration::ZERO)
             .map_err(fail)?;
     }
     let mut runs = Runs {

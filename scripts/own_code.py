@@ -135,6 +135,12 @@ def counts() -> Rows:
         ours = json.loads(run(*cost, *counted).output)["counts"][key]
         yield at_most(f"{what}: {ours} against {theirs} by `perf stat`", percent_apart([ours / theirs]), 1, "%")
 
+    def cpu_ns(*options: str) -> float:
+        return float(json.loads(run(*cost[:4], *options, "--json", "--", *DD.split()).output)["cpu_ns"])
+
+    ratios = [cpu_ns() / cpu_ns("--twice") for _ in range(15)]
+    yield at_most("The CPU time of `dd bs=1` in its counted run, apart from `--twice`", percent_apart(ratios), 10, "%")
+
 
 def prediction() -> Rows:
     sides = ["--a-wrap", "env", "--b-wrap", FILTER]

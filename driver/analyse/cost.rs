@@ -42,6 +42,8 @@ pub enum Unknown {
 pub struct Activity {
     pub cpu_ns: f64,
     pub wall_ns: f64,
+    /// What counting is estimated to have added, which has been taken off the times.
+    pub counting_ns: f64,
     pub counts: Counts,
     /// Whether pages that were mapped in bulk, which cost far less, count as faults.
     pub may_include_mapped_pages: bool,

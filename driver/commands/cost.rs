@@ -17,6 +17,7 @@ use latfloor::harness::parse;
 use latfloor::record::Record;
 use latfloor::system::command_line::{files_named_in, is_assignment, without_folder};
 use latfloor::system::exit::Exit;
+use latfloor::system::input::{self, Input};
 use latfloor::system::placement::Machine;
 use latfloor::system::supervisor::guard;
 use latfloor::system::{host, signals};
@@ -107,6 +108,9 @@ fn options_to_measure(command: &str, prepare: Option<&str>) -> String {
             .into_iter()
             .flat_map(|prepare| ["--prepare", prepare]),
     );
+    if matches!(input::waiting(Duration::ZERO), Input::File | Input::Piped) {
+        words.extend(["--input", "FILE"]);
+    }
     shell_words::join(words)
 }
 

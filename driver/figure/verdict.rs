@@ -31,6 +31,10 @@ pub enum Note {
     Zero,
     DifferentSettings,
     DifferentRevision,
+    /// Only one of two functions was timed in batches.
+    DifferentBatches,
+    /// The averages contradict the typical times.
+    UnevenRuns,
     MissedCache,
     MixedSide,
     WithinStep,

@@ -97,22 +97,30 @@ impl LimitGoal {
 
         let mut open = self.limits.ids();
         let mut progress = Progress::new("until the limits are decided");
-        // A maximum is only as good as the time for which it was watched, so there the time in which
-        // the run was stopped does not count against the budget.
-        let watches_a_max = self.limits.rules.iter().any(has_max);
-        let mut stopped = Duration::ZERO;
-        // A probe's rounds are short, but a few of the user's own could take many times the budget.
+        // A probe's rounds are short, but one of the user's own can take many times as long as was planned.
         let has_own_cases = done.groups.iter().any(|group| group.info.is_users_own());
         let assured_passes = if has_own_cases {
             1
         } else {
             FEWEST_ROUNDS as u32
         };
+        // A maximum is only as good as the time for which it was watched, so there the time in which
+        // the run was stopped does not count against the budget.
+        let watches_a_max = self.limits.rules.iter().any(has_max);
+        let mut stopped = Duration::ZERO;
+        let mut last_own_pass = launcher
+            .elapsed()
+            .checked_div(done.passes)
+            .filter(|_| has_own_cases);
         for halvings in (0..LOOKS).rev() {
             let moment = self.budget / (1 << halvings);
-            let is_due =
-                |elapsed, passes| elapsed < moment || halvings == 0 && passes < assured_passes;
-            while is_due(launcher.elapsed() - stopped, done.passes) && !launcher.is_interrupted() {
+            let is_due = |elapsed: Duration, pass: Option<Duration>, passes| {
+                let has_room = elapsed + pass.unwrap_or_default() <= self.budget;
+                elapsed < moment && has_room || halvings == 0 && passes < assured_passes
+            };
+            while is_due(launcher.elapsed() - stopped, last_own_pass, done.passes)
+                && !launcher.is_interrupted()
+            {
                 let start = launcher.elapsed();
                 progress.show((start - stopped).div_duration_f64(self.budget));
                 let Some(planned) = self.pass(&open, &mut done.groups, sides, pace, launcher)
@@ -120,9 +128,11 @@ impl LimitGoal {
                     return done;
                 };
 
-                let overrun = (launcher.elapsed() - start).saturating_sub(planned);
-                if watches_a_max && overrun > LONGEST_OVERRUN {
-                    stopped += overrun - LONGEST_OVERRUN;
+                let took = launcher.elapsed() - start;
+                if has_own_cases {
+                    last_own_pass = Some(took);
+                } else if watches_a_max {
+                    stopped += took.saturating_sub(planned + LONGEST_OVERRUN);
                 }
                 done.passes += 1;
             }

@@ -4,7 +4,7 @@
 use super::launch::Launcher;
 use super::merge::{Merged, RoundLabel};
 use super::pace::{MOST_ROUNDS, Pace};
-use super::side::{JobState, Side};
+use super::side::{JobState, Side, fail_own_cases_if_spoilt};
 use super::stopping::{self, Needs};
 use latfloor::floor::HardwareStates;
 use latfloor::harness::catalogue::CaseInfo;
@@ -115,6 +115,7 @@ impl CaseGroup {
             let may_run = !merged.has_stopped() && is_of_use;
             if may_run && !launcher.is_interrupted() {
                 side.run_round(launcher, position.index, time, label);
+                fail_own_cases_if_spoilt(sides);
             }
         }
 

@@ -120,17 +120,19 @@ impl OwnCases {
 
     /// The files that the user's code is seen to need.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let scripts = [&self.setup, &self.prepare, &self.cleanup]
-            .into_iter()
-            .flatten();
-        let mut files = Vec::from_iter(scripts.flat_map(|script| files_named_by(script)));
-        // It is usual for a script to remove or check what the command has written.
+        let mut files = Vec::from_iter(
+            self.cleanup
+                .iter()
+                .flat_map(|script| files_named_by(script)),
+        );
+        // It is usual for the cleaning up to remove or check what the command has written.
         files.retain(|file| {
             self.output_file()
                 .is_none_or(|output| !is_same_file(file, &output))
         });
 
-        files.extend(self.command.iter().flat_map(|text| files_named_by(text)));
+        let texts = self.command.iter().chain(&self.setup).chain(&self.prepare);
+        files.extend(texts.flat_map(|text| files_named_by(text)));
         files.extend(self.input.iter().map(PathBuf::from));
         let libraries = self.call.iter().filter_map(|text| text.rsplit_once(':'));
         files.extend(libraries.map(|(library, _)| PathBuf::from(library)));

@@ -156,7 +156,7 @@ pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> Rou
     };
 
     for group in &mut commands {
-        if group.can_go_on(sides) {
+        if group.can_go_on(sides) && !launcher.is_interrupted() {
             turns::run(group, sides, pace, launcher);
         }
         done.passes = done.passes.max(group.rounds);

@@ -13,7 +13,7 @@ use super::trials;
 use super::warning::RunWarning;
 
 use crate::refusal::Checked;
-use crate::store::selection::is_users_own;
+use crate::store::selection::{is_users_own, probe_of};
 use latfloor::floor;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
@@ -22,7 +22,7 @@ use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
 use latfloor::system::placement::Machine;
 use latfloor::system::supervisor::guard;
 use latfloor::system::{command_line, host, signals};
-use latfloor::term::naming::Named;
+use latfloor::term::{self, naming::Named};
 use std::hash::{BuildHasher, RandomState};
 
 pub struct Session<'a> {
@@ -93,8 +93,21 @@ impl<'a> Session<'a> {
         )
     }
 
+    /// Ids hold no arguments, so those of one program differ only in a number.
+    fn say_which_command_is_which(&self) {
+        let texts = &self.configurations[0].own_cases.command;
+        let ids = self.own_cases();
+        let ids = Vec::from_iter(ids.iter().filter(|id| probe_of(id) == "command"));
+        if ids.len() == texts.len() && ids.iter().any(|id| id.ends_with("-2")) {
+            for (id, text) in ids.iter().zip(texts) {
+                term::note(&format!("{id} is: {}", term::text::shorten(text, 200)));
+            }
+        }
+    }
+
     pub fn measure(mut self) -> Vec<Record> {
         signals::catch_interruptions();
+        self.say_which_command_is_which();
         trials::run(
             &mut self.sides,
             self.configurations,

@@ -11,6 +11,7 @@ use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
 use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
 use latfloor::harness::hints::Trial;
+use latfloor::harness::own_command;
 use latfloor::harness::recording::HostDetail;
 use latfloor::record::{Case, Implementation, Placement, Record};
 use latfloor::term::warning::Warning;
@@ -53,6 +54,20 @@ pub struct Side {
     /// Set while pauses have not helped, so that a lasting fault does not make every case pause
     /// again.
     is_failing: bool,
+}
+
+/// Leaves none of the user's own cases a figure if one has failed in a way that affects them all.
+pub fn fail_own_cases_if_spoilt(sides: &mut [Side]) {
+    let jobs = sides.iter().flat_map(|side| &side.jobs);
+    let mut stops = jobs.filter_map(|state| state.merged.last_stop());
+    let Some(stop) = stops.find(|stop| own_command::spoils_all(stop)).cloned() else {
+        return;
+    };
+    for state in sides.iter_mut().flat_map(|side| &mut side.jobs) {
+        if state.job.info.is_users_own() {
+            *state = JobState::stopped(state.job.clone(), &stop);
+        }
+    }
 }
 
 impl Side {

@@ -60,7 +60,7 @@ pub fn check_probe(name: &str) -> Checked {
         return Ok(());
     }
     Err(format!(
-        "there is no probe '{name}'; choose from {}",
+        "there is no probe '{name}'; give a command of your own with --command, or choose from {}",
         PROBES.join(", ")
     ))
 }

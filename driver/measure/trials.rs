@@ -3,10 +3,9 @@
 
 use super::launch::Launcher;
 use super::request::{Configuration, Request};
-use super::side::Side;
+use super::side::{Side, fail_own_cases_if_spoilt};
 use crate::store::rule::Figure;
 use latfloor::harness::hints::Trial;
-use latfloor::harness::own_command;
 use latfloor::system::cpus::format_list;
 use latfloor::term::note;
 
@@ -37,9 +36,10 @@ pub fn run(
     // A wrapper may give its side another view of the machine, which needs its own setting up.
     let mut wrappers_set_up = Vec::new();
     let mut functions = Vec::new();
-    for (position, side) in sides.iter_mut().enumerate() {
-        let wrapper = configurations[position].suite.wrapper();
-        for index in 0..side.jobs.len() {
+    for (position, configuration) in configurations.iter().enumerate() {
+        let wrapper = configuration.suite.wrapper();
+        for index in 0..sides[position].jobs.len() {
+            let side = &mut sides[position];
             let info = side.jobs[index].job.info.clone();
             if !info.is_users_own() {
                 continue;
@@ -62,16 +62,7 @@ pub fn run(
                 );
             }
             side.try_out(launcher, index, trial);
-            // Nothing may run without what was to be set up for it.
-            if let Some(stop) = side.jobs[index].merged.last_stop().cloned()
-                && own_command::is_failure_of_setup(&stop)
-            {
-                let jobs = sides.iter_mut().flat_map(|side| &mut side.jobs);
-                for state in jobs.filter(|state| state.job.info.is_users_own()) {
-                    state.merged.stop(&stop);
-                }
-                return;
-            }
+            fail_own_cases_if_spoilt(sides);
             wrappers_set_up.push(wrapper);
         }
     }

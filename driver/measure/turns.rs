@@ -6,6 +6,7 @@ use super::merge::Merged;
 use super::pace::{MOST_ROUNDS, Pace, Turns};
 use super::request::Question;
 use super::side::{JobState, Side};
+use crate::analyse::compare::means::{Means, mean_ns};
 use crate::figure::thresholds::Allowance;
 use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;
@@ -50,15 +51,6 @@ fn still_working<'a>(turns: &Turns, sides: &'a [Side]) -> Vec<Vec<&'a Merged>> {
     cases
 }
 
-fn mean_ns(merged: &Merged) -> Option<f64> {
-    let case = merged.so_far();
-    let totals = case
-        .rounds
-        .iter()
-        .map(|round| Some(round.ns.mean? * round.samples as f64));
-    Some(totals.sum::<Option<f64>>()? / case.samples as f64).filter(|ns| ns.is_finite())
-}
-
 fn has_two_speeds(merged: &Merged) -> bool {
     let ends = merged.quantile(0.1).zip(merged.quantile(0.9));
     ends.is_some_and(|(fast, slow)| slow > 2.0 * fast)
@@ -67,7 +59,7 @@ fn has_two_speeds(merged: &Merged) -> bool {
 /// Fixes the number of runs in each command's next round. A round that ended by the clock would end on a slow run.
 fn plan_runs(turns: &Turns, sides: &mut [Side], budget: Duration) {
     let results = still_working(turns, sides).concat();
-    let means = Vec::from_iter(results.iter().filter_map(|merged| mean_ns(merged)));
+    let means = Vec::from_iter(results.iter().filter_map(|merged| mean_ns(merged.so_far())));
     let slowest_ns = means.iter().copied().fold(0.0, f64::max);
     let longest_round_ns = budget.as_nanos() as f64 / ROUNDS_TO_FIT / means.len() as f64;
     let fewest = if results.iter().copied().any(has_two_speeds) {
@@ -79,7 +71,7 @@ fn plan_runs(turns: &Turns, sides: &mut [Side], budget: Duration) {
     let jobs = sides.iter_mut().flat_map(|side| &mut side.jobs);
     for JobState { job, merged } in jobs.filter(|state| state.job.info.whole_runs) {
         // Commands of about the same length get the same number, since a round's first run is a little slower.
-        let ns = mean_ns(merged).map(|ns| {
+        let ns = mean_ns(merged.so_far()).map(|ns| {
             if 3.0 * ns > slowest_ns {
                 slowest_ns
             } else {
@@ -103,6 +95,10 @@ fn is_clear(results: &[&Merged], value: fn(&Round) -> Option<f64>, threshold_per
     let [a, b] = results else {
         return false;
     };
+    // More rounds will tell whether the slow runs that were seen are the program's or the machine's.
+    if Means::apart(a.so_far(), b.so_far()).is_some_and(|means| !means.is_sure) {
+        return false;
+    }
     let pairs = a.so_far().rounds.iter().zip(&b.so_far().rounds);
     let changes = pairs
         .filter(|(a, b)| a.number == b.number)

@@ -7,6 +7,7 @@ use crate::system::input::{self, Input};
 use crate::system::supervisor::script::Failure;
 use crate::system::{command_line, files, threads};
 use crate::term::{self, text};
+use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,15 +36,24 @@ pub enum Output {
     File(PathBuf),
 }
 
+/// Whether every run can open it anew. That rules out a pipe, and the name of a descriptor, which under the driver is
+/// not the user's.
+pub fn is_for_every_run(path: &str) -> bool {
+    let is_descriptor = ["/dev/std", "/dev/fd/", "/proc/self/"]
+        .iter()
+        .any(|start| path.starts_with(start));
+    let kind = std::fs::metadata(path).map(|file| file.file_type());
+    !is_descriptor && !kind.is_ok_and(|kind| kind.is_fifo() || kind.is_socket() || kind.is_dir())
+}
+
 pub fn output(text: &str) -> Result<Output, String> {
-    match text {
-        "" => Err("give pipe, null or the name of a file".into()),
-        "inherit" => {
-            Err("give pipe, null or the name of a file; for the terminal, give /dev/tty".into())
-        }
+    match text.to_lowercase().as_str() {
         "pipe" => Ok(Output::Pipe),
         "null" | "/dev/null" => Ok(Output::Null),
-        file => Ok(Output::File(file.into())),
+        word if ["", "inherit"].contains(&word) || !is_for_every_run(text) => Err(
+            "give pipe, null or a file that every run can write anew; for the terminal, give /dev/tty".into(),
+        ),
+        _ => Ok(Output::File(text.into())),
     }
 }
 
@@ -53,7 +63,7 @@ pub fn check_output(output: &Output, words: &[String], input: Option<&str>) -> R
         return Ok(());
     };
     let mut inputs = command_line::files_named_in(words).chain(input.map(PathBuf::from));
-    match inputs.find(|input| input.is_file() && files::is_same_file(input, path)) {
+    match inputs.find(|input| files::is_same_file(input, path)) {
         Some(input) => Err(format!(
             "--output: that would replace {}, which the command reads; name another file",
             input.display()
@@ -75,7 +85,7 @@ pub fn check_no_input_is_lost() -> Result<(), String> {
     const TIME_FOR_THE_WRITER: Duration = Duration::from_millis(100);
     match input::waiting(TIME_FOR_THE_WRITER) {
         Input::Nothing => {}
-        Input::File | Input::Piped if !input::may_be_parents() => {
+        Input::File | Input::Piped if !input::may_be_a_shells() => {
             return Err("there is input on standard input, but the command runs many times and would get none of it. \
                         Put it in a file, and name that with --input; or give --input /dev/null if it needs none"
                 .into());
@@ -87,8 +97,12 @@ pub fn check_no_input_is_lost() -> Result<(), String> {
     Ok(())
 }
 
-pub fn is_failure_of_setup(stop: &Stop) -> bool {
-    stop.reason().contains("the command of --setup")
+pub const LEAVES_PROCESSES: &str = "a command leaves processes running, which would pile up and slow all later runs; \
+                                    start a server once with --setup, or end them with --cleanup";
+
+/// Whether one command's failure leaves the user's other cases no right figure either.
+pub fn spoils_all(stop: &Stop) -> bool {
+    stop.reason().contains("the command of --setup") || stop.reason() == LEAVES_PROCESSES
 }
 
 /// Shows the end of a failed program's standard error, and returns the reason that a record may hold.

@@ -34,8 +34,9 @@ const TIME_FOR_ALL_CASES: Duration = Duration::from_secs(2);
 const TIME_FOR_WATCHING: Duration = Duration::from_millis(1000);
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
 
-/// After an interruption, the user's command has its grace, and then so has the command that cleans up.
-pub const TIME_TO_STOP: Duration = Duration::from_secs(2 * GRACE.as_secs() + 1);
+/// After an interruption, the user's command has its grace. Then the command that cleans up has its reprieve and its
+/// grace, and what is left has a grace too.
+pub const TIME_TO_STOP: Duration = Duration::from_secs(4 * GRACE.as_secs() + 1);
 
 /// For all cases together.
 const USUAL_WAIT: Duration = Duration::from_secs(4);

@@ -72,12 +72,13 @@ fn first_program(text: &str) -> Option<String> {
     let mut passed = Vec::new();
     for word in shell_words::split(text).ok()? {
         if !is_assignment(&word) {
-            // Past a substitution, a word may be a part of the variable's value.
+            // Past a substitution, a word may be a part of the variable's value, and past an operator, an argument.
             let is_plain = !passed
                 .iter()
-                .any(|word: &String| word.contains(['(', '`', '{']));
+                .any(|word: &String| word.contains(['(', '`', '{', ';', '&', '|', '<', '>']));
             let path = word.split(|letter| "<>|&;()$`=".contains(letter)).next()?;
-            return (is_plain && !word.contains('=')).then(|| path.into());
+            let is_descriptor = path.parse::<u8>().is_ok();
+            return (is_plain && !is_descriptor && !word.contains('=')).then(|| path.into());
         }
         passed.push(word);
     }
@@ -88,12 +89,25 @@ pub fn without_folder(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
+pub fn find_program(program: &str) -> Option<PathBuf> {
+    if program.contains('/') {
+        return Some(PathBuf::from(program)).filter(|path| path.is_file());
+    }
+    let search_path = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+    let mut places = std::env::split_paths(&search_path).map(|folder| folder.join(program));
+    places.find(|path| path.is_file())
+}
+
 /// The files that a command's words name, as in `sort data`, `dd if=data` or `sh -c 'wc <data'`.
 pub fn files_named_in(words: &[String]) -> impl Iterator<Item = PathBuf> {
     let ends_a_name = |letter: char| letter.is_whitespace() || "=<>|&;()'\"".contains(letter);
     let parts = words.iter().flat_map(move |word| word.split(ends_a_name));
     let names = words.iter().map(String::as_str).chain(parts);
-    names.map(PathBuf::from).filter(|path| path.is_file())
+    let program = words.first().and_then(|program| find_program(program));
+    names
+        .map(PathBuf::from)
+        .filter(|path| path.is_file())
+        .chain(program)
 }
 
 /// Tells texts apart without showing them.
@@ -202,6 +216,9 @@ mod tests {
             ("A=$(echo secret) prog", "sh"),
             ("A=`echo secret` prog", "sh"),
             ("A=secret", "sh"),
+            ("A=1;echo secret", "sh"),
+            ("A=1&&mysql -psecret", "sh"),
+            ("2>errors prog", "sh"),
             ("1A=x/secret prog", "sh"),
             ("$PROGRAM secret", "sh"),
         ] {

@@ -43,16 +43,17 @@ impl Stat {
     }
 }
 
+pub fn parent_of(root: &Root, pid: u32) -> Option<u32> {
+    const PARENT: usize = 4;
+    Some(Stat(root.text(&format!("proc/{pid}/stat"))?).number(PARENT)? as u32)
+}
+
 /// Every process that can be seen, and its parent.
 fn parents(root: &Root) -> BTreeMap<u32, u32> {
-    const PARENT: usize = 4;
-    let parent_of = |pid| {
-        Some((
-            pid,
-            Stat(root.text(&format!("proc/{pid}/stat"))?).number(PARENT)? as u32,
-        ))
-    };
-    tasks::ids_in(root, "proc").filter_map(parent_of).collect()
+    let with_parent = |pid| Some((pid, parent_of(root, pid)?));
+    tasks::ids_in(root, "proc")
+        .filter_map(with_parent)
+        .collect()
 }
 
 /// The process and its descendants, but not this one, which may be among them.

@@ -128,10 +128,14 @@ pub fn came_from_terminal() -> bool {
     CAME_FROM_TERMINAL.load(Relaxed)
 }
 
-/// Turns Ctrl-C, `kill` and a hang-up into a request that `interruption` reports.
-pub fn catch_interruptions() {
+/// Turns a signal into a request that `interruption` reports.
+pub fn catch(signal: c_int) {
     // SAFETY: the handler only stores into atomics.
-    let catch = |signal| unsafe { handle_with_details(signal, note_interruption, 0) };
+    unsafe { handle_with_details(signal, note_interruption, 0) };
+}
+
+/// Catches Ctrl-C, `kill` and a hang-up.
+pub fn catch_interruptions() {
     catch(libc::SIGINT);
     catch(libc::SIGTERM);
 

@@ -28,7 +28,9 @@ pub fn header(record: &Record) -> Vec<(&'static str, String)> {
         .map(|label| ("label", label.clone()))
         .collect();
     facts.push(("machine", machine(&record.host)));
-    if let Some(placement) = record.placement {
+    // A command has CPUs of its own.
+    let has_only_commands = !record.cases.is_empty() && record.cases.iter().all(Case::is_of_runs);
+    if let Some(placement) = record.placement.filter(|_| !has_only_commands) {
         let isolated = if placement.isolated {
             " (isolated)"
         } else {

@@ -86,8 +86,27 @@ fn with_tracepoints_the_one_run_is_counted_and_pages_mapped_in_bulk_are_no_fault
     let line = format!("mkdir t; (cd t; seq 3000 | xargs touch); {COST} --json -- rm -rf t");
     assert!(number(&json_of(&lab, &line)["counts"]["syscalls"]) >= 3000.0);
 
+    let line = format!("{COST} --json -- dd if=/dev/zero of=/dev/null bs=1 count=200000");
+    assert!(number(&json_of(&lab, &line)["counting_ns"]) > 0.0);
+
     let cost = json_of(&lab, &format!("{COST} --json -- ./work map 64"));
     assert!(number(&cost["counts"]["faults"]) < 1000.0, "{cost}");
+}
+
+#[test]
+fn late_input_reaches_both_runs_and_what_they_leave_may_clean_up() {
+    let lab = with_work();
+    let daemon = "trap 'echo >>cleaned; exit' TERM; touch ready; sleep 99 & wait";
+    std::fs::write(lab.path("daemon.sh"), daemon).unwrap();
+    lab.run(&format!(
+        "(sleep 1.2; echo late; until test -e over; do sleep 0.1; done) | {{ ./surround seccomp {COST} --twice -- \
+         sh -c 'head -1 >>out; sh daemon.sh & until rm ready; do sleep 0.1; done'; touch over; }}"
+    ))
+    .expect(0);
+    assert_eq!(
+        [lab.text("out"), lab.text("cleaned")],
+        ["late\nlate\n", "\n\n"]
+    );
 }
 
 #[test]

@@ -102,6 +102,7 @@ fn no_output_replaces_an_input_or_a_log() {
         "run --command cat --input data --output link",
         "run --command 'sort data' --output data",
         "run --command 'sort data' --out data",
+        "run --command true --prepare 'cp data copy' --output data",
         "run --command true --output a.json",
         "run --call ./mine.so:empty --out mine.so",
         "ab --a-command true --b-command 'cat data' --html data",
@@ -113,6 +114,12 @@ fn no_output_replaces_an_input_or_a_log() {
         lab.run(&format!("latfloor {arguments}"))
             .expect(2)
             .says("would replace");
+    }
+    for line in [
+        "PATH=$PWD:$PATH latfloor run --command data --output ./link",
+        "lat-command cat --setup 'cp data new' --input new --output new",
+    ] {
+        lab.run(line).expect(2).says("would replace");
     }
     lab.run("cksum $(cut -d' ' -f3 sums) | cmp - sums")
         .expect(0);
@@ -172,6 +179,20 @@ fn nothing_but_the_cleaning_up_runs_after_an_interruption() {
     signal(child.id(), libc::SIGINT);
     finish(child).expect(128 + libc::SIGINT);
     assert!(!lab.path("began").exists());
+}
+
+#[test]
+fn a_cleaning_up_that_takes_too_long_is_asked_to_end_and_the_user_is_told() {
+    let lab = Lab::new();
+    let child = lab.start(
+        "latfloor run --command true --cleanup 'trap \"touch asked\" TERM; touch began; sleep 99 & wait'",
+    );
+    eventually("the cleaning up begins", || lab.path("began").exists());
+    signal(child.id(), libc::SIGTERM);
+    finish(child)
+        .expect(128 + libc::SIGTERM)
+        .says("may be unfinished");
+    assert!(lab.path("asked").exists());
 }
 
 #[test]

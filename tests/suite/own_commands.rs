@@ -136,7 +136,11 @@ fn every_run_gets_the_whole_input_and_writes_to_a_pipe_that_is_drained() {
     ))
     .expect(0);
 
-    for line in ["cat in | latfloor run --command", "<in lat-command"] {
+    for line in [
+        "cat in | timeout 60 latfloor run --command",
+        "<in lat-command",
+        "truncate -s 4G big; <big lat-command",
+    ] {
         lab.run(&format!("{line} 'touch ran'"))
             .expect(2)
             .says("--input");
@@ -144,7 +148,7 @@ fn every_run_gets_the_whole_input_and_writes_to_a_pipe_that_is_drained() {
     assert!(!lab.path("ran").exists());
 
     lab.run(
-        "seq 2 >list; while read n; do lat-command \"touch $n\" --samples 1; done <list; ls 1 2",
+        "seq 2 >list; while read n; do timeout 60 lat-command \"touch $n\" --samples 1; done <list; ls 1 2",
     )
     .expect(0);
 }
@@ -173,14 +177,49 @@ fn a_command_that_fails_even_once_or_overruns_gives_no_figure_and_leaves_nothing
 }
 
 #[test]
-fn what_a_command_leaves_for_its_next_run_is_not_killed() {
+fn a_server_that_the_first_run_starts_lives_on_and_may_write() {
     let lab = Lab::new();
-    let record = lab.json(
-        "latfloor run --shell --rounds 3 --command \
-         'if test -e pid; then kill -0 $(cat pid); else setsid sleep 99 & echo $! >pid; fi'",
-    );
-    assert_eq!(record["cases"][0]["status"], "ok");
-    assert!(lab.processes().is_empty());
+    let script = "test -e pid || { while echo log && echo log >&2; do sleep 0.01; done & echo $! >pid; }; \
+                  sleep 0.05; kill -0 $(cat pid)";
+    std::fs::write(lab.path("client.sh"), script).unwrap();
+    for starter in [
+        "latfloor run --rounds 4 --command",
+        "lat-command --samples 4",
+    ] {
+        lab.run(&format!("rm -f pid; {starter} 'sh client.sh'"))
+            .expect(0);
+        assert!(lab.processes().is_empty());
+    }
+}
+
+#[test]
+fn nothing_piles_up_beside_the_runs() {
+    let lab = Lab::new();
+    // The first run's stays, and each later run has its own.
+    lab.run(
+        "latfloor run --shell --rounds 4 --prepare 'sleep 99 & echo $! >>pids' \
+         --command 'for pid in $(sed \"1d;\\$d\" pids); do ! kill -0 $pid || exit; done; kill -0 $(tail -1 pids)'",
+    )
+    .expect(0);
+
+    let ran = lab.run("latfloor run --shell --command true --command 'sleep 99 &' --json");
+    assert_failed(ran, "leaves processes running");
+}
+
+#[test]
+fn a_run_whose_end_was_not_seen_gives_no_figure() {
+    let ran = Lab::new().run("lat-command --json --samples 2 --shell 'sleep 0.5; kill -STOP $PPID; kill -CONT $PPID; sleep 0.5'");
+    assert_failed(ran, "suspended");
+}
+
+#[test]
+fn a_script_saved_with_crlf_is_not_called_missing() {
+    let lab = Lab::new();
+    lab.run("printf '#!/bin/sh\\r\\ntrue\\r\\n' >job; chmod +x job")
+        .expect(0);
+    for line in ["run --command ./job", "cost -- ./job"] {
+        lab.run(&format!("latfloor {line}")).expect(1).says("CRLF");
+    }
 }
 
 #[test]
@@ -291,6 +330,7 @@ fn mitigations_measures_a_command_or_says_that_it_did_not() {
 fn what_cannot_be_run_is_refused_beforehand() {
     let lab = Lab::new();
     lab.build_functions();
+    lab.run("mkfifo fifo").expect(0);
     for (arguments, words) in [
         ("run --command no-such-program", "there is no program"),
         ("run --command ' '", "is empty"),
@@ -305,6 +345,8 @@ fn what_cannot_be_run_is_refused_beforehand() {
             "sweep --call mine.so:empty --over call.batch=1,2",
             "built-in cases",
         ),
+        ("run --command true --output /dev/stdout", "/dev/tty"),
+        ("run --command true --output fifo", "every run can write"),
         ("run --command true --input missing", "--input"),
         ("run --command true --ok-status 0-1", "such as 0,1"),
         ("ab --command a --command b --command c", "latfloor run"),
@@ -338,4 +380,12 @@ fn a_chain_has_its_limits_file_and_a_sum_says_what_it_covers() {
     let record = lab.json("lat-wake chain --hops 7 --idle 100us --samples 50");
     let switches = number(&record["cases"][0]["usage"]["voluntary_switches"]);
     assert!(switches >= 7.0, "{switches}");
+}
+
+#[test]
+fn a_budget_holds_while_limits_are_decided() {
+    let record = Lab::new()
+        .run("latfloor run --command 'sleep 1.5' --budget 2500ms --max 'command/sleep.max < 1h' --json")
+        .json();
+    assert_eq!(record["cases"][0]["samples"], 1);
 }

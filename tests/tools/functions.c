@@ -54,6 +54,15 @@ int slow_at_first(void)
     return calls++ ? 0 : usleep(300000);
 }
 
+/* It is long enough to be timed alone, and far shorter than ten readings of the clock. */
+int prepared_prepare(void) { return 0; }
+int prepared(void)
+{
+    for (volatile int i = 0; i < 100; i++)
+        continue;
+    return 0;
+}
+
 int nap(void) { return usleep(100); }
 int long_nap(void) { return usleep(5000); }
 

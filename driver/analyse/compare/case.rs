@@ -1,12 +1,14 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
 use super::inputs::ComparedCase;
+use super::means::Means;
 use crate::figure::case::{is_steady, missed_its_cache};
 use crate::figure::change::Change;
 use crate::figure::sample::{Figure, Measured, Unit};
 use crate::figure::thresholds::Criteria;
 use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::{Note, Verdict};
+use crate::store::selection::is_users_own;
 use latfloor::record::{Kind, Quantity};
 
 #[derive(Debug)]
@@ -35,6 +37,8 @@ pub struct CaseChange {
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
     pub p99s: [f64; 2],
+    /// For the user's own case, where they surely differ more than the typical times do.
+    means: Option<Means>,
 }
 
 /// The floors at the lowest core-to-core latency that both sides met, or else at each side's lowest.
@@ -107,6 +111,8 @@ impl CaseChange {
             tail: change(sides, kind.tail(), criteria).filter(|_| !first.is_of_runs()),
             cpu_time: change(sides, Quantity::CpuTime, criteria),
             floors: floors(sides, criteria),
+            means: Means::apart(first, sides[1].first()?.1)
+                .filter(|means| means.is_sure && is_users_own(&first.id)),
         })
     }
 
@@ -142,6 +148,20 @@ impl CaseChange {
         self.cpu_time = None;
         self.tail = None;
         self.floors = None;
+    }
+
+    /// Takes away a verdict on the typical time that the averages contradict, where no tail is judged to show that. Of
+    /// one program on two sides, only a rise of the average counts.
+    pub(super) fn check_means(&mut self, is_versus: bool) -> Option<Means> {
+        let means = self
+            .means
+            .filter(|_| self.tail.is_none() && self.usual.was_tested())?;
+        if means.verdict() == self.usual.verdict || !is_versus && means.verdict() == Verdict::Faster
+        {
+            return None;
+        }
+        self.usual.withhold(Note::UnevenRuns);
+        Some(means)
     }
 
     /// Takes away all of its verdicts, because the sides did not measure the same thing.

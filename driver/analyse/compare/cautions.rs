@@ -17,6 +17,11 @@ fn names_where(cases: &[CaseChange], holds: impl Fn(&CaseChange) -> bool) -> Vec
 }
 
 pub fn about_cases(comparison: &mut Comparison) {
+    for case in &mut comparison.cases {
+        let means = case.check_means(comparison.is_versus);
+        let obstacle = means.map(|means| Obstacle::UnevenRuns(case.name.clone(), means));
+        comparison.obstacles.extend(obstacle);
+    }
     let cases = &comparison.cases;
     let obstacles = &mut comparison.obstacles;
 

@@ -6,6 +6,7 @@ mod comparison;
 mod entries;
 pub mod hosts;
 pub mod inputs;
+pub mod means;
 pub mod obstacle;
 pub mod overall;
 #[cfg(test)]
@@ -135,7 +136,10 @@ fn add_case(
     }
 
     if comparison.is_versus {
-        change.keep_one_verdict();
+        let cases = [a, b].map(|side| side.measured()[0]);
+        if !versus::keep_fair_verdict(&mut change, cases) {
+            comparison.obstacles.push(Obstacle::DifferentBatches);
+        }
     } else {
         check_same_work(comparison, &mut change, sides, criteria.interleaved);
     }

@@ -1,6 +1,7 @@
 //! What keeps `--check` from passing, apart from regressions.
 
 use super::inputs::{ComparedCase, Presence, SideName};
+use super::means::Means;
 use latfloor::record::{Case, Loss};
 
 #[derive(Debug)]
@@ -27,6 +28,9 @@ pub enum Obstacle {
         records: usize,
     },
     DifferentSettings(ComparedCase),
+    UnevenRuns(ComparedCase, Means),
+    /// Of a pair of functions, only one was timed in batches.
+    DifferentBatches,
 
     // About several cases.
     FewRounds(Vec<ComparedCase>),

@@ -4,7 +4,9 @@ use super::case::CaseChange;
 use super::inputs::ComparedCase;
 use crate::figure::change::{Change, judge};
 use crate::figure::runs::pairing;
+use crate::figure::sample::Measured;
 use crate::figure::thresholds::Criteria;
+use crate::figure::verdict::Note;
 use crate::store::selection::{is_users_own, probe_of};
 use latfloor::record::{Case, Record, Run, Status};
 
@@ -45,6 +47,22 @@ pub fn as_one_case(a: &[Record], b: &[Record]) -> Option<[Record; 2]> {
     Some(records)
 }
 
+/// Leaves one verdict, or none if reading the clock is much of one function's time and not of the other's.
+pub(super) fn keep_fair_verdict(change: &mut CaseChange, sides: [Measured; 2]) -> bool {
+    const MOST_SHARE_OF_THE_CLOCK: f64 = 0.1;
+    let is_mostly_own = |(record, case): Measured| {
+        let sample_ns = case.ns.and_then(|ns| ns.p50).unwrap_or(0.0) * case.batch as f64;
+        record.clock.floor_ns < MOST_SHARE_OF_THE_CLOCK * sample_ns
+    };
+    let is_fair = sides[0].1.batch == sides[1].1.batch || sides.into_iter().all(is_mostly_own);
+
+    change.keep_one_verdict();
+    if !is_fair {
+        change.withhold(Note::DifferentBatches);
+    }
+    is_fair
+}
+
 /// A later case of a run against the first of its kind.
 pub struct Ratio<'a> {
     pub first: &'a Case,
@@ -75,7 +93,7 @@ pub fn ratios(record: &Record) -> Vec<Ratio<'_>> {
     };
 
     let own = Vec::from_iter(record.cases.iter().filter(|case| is_users_own(&case.id)));
-    let mut ratios = Vec::new();
+    let mut changes = Vec::new();
     for alike in own.chunk_by(|a, b| probe_of(&a.id) == probe_of(&b.id)) {
         let measured = Vec::from_iter(
             alike
@@ -87,15 +105,29 @@ pub fn ratios(record: &Record) -> Vec<Ratio<'_>> {
             continue;
         };
         for &case in others {
-            let sides = [&[(&paired, first)][..], &[(&paired, case)]];
-            let change = CaseChange::between(&ComparedCase::of(case), sides, true, criteria);
-            ratios.extend(change.map(|all| Ratio {
-                first,
-                case,
-                change: all.usual,
-            }));
+            let sides = [(&paired, first), (&paired, case)];
+            let change = CaseChange::between(
+                &ComparedCase::of(case),
+                [&sides[..1], &sides[1..]],
+                true,
+                criteria,
+            );
+            if let Some(mut change) = change {
+                keep_fair_verdict(&mut change, sides);
+                changes.push((first, case, change));
+            }
         }
     }
-    judge(ratios.iter_mut().map(|ratio| &mut ratio.change));
+
+    judge(changes.iter_mut().map(|(.., change)| &mut change.usual));
+    let mut ratios = Vec::new();
+    for (first, case, mut change) in changes {
+        change.check_means(true);
+        ratios.push(Ratio {
+            first,
+            case,
+            change: change.usual,
+        });
+    }
     ratios
 }

@@ -132,15 +132,10 @@ impl Limits {
         let mut bounds = bounds::of(case, term.figure, risk);
         if case.batch > 1 && term.figure.is_of_tail() && is_users_own(&case.id) {
             // Some call took at least as long as its batch's average, and no more can be said.
-            let low = if term.figure == Figure::Max {
-                bounds.low
-            } else {
-                0.0
-            };
-            bounds = Bounds {
-                low,
-                ..Bounds::unknown(None, Unbounded::Batched)
-            };
+            bounds.high = Err(Unbounded::Batched);
+            if term.figure != Figure::Max {
+                bounds = Bounds::unknown(None, Unbounded::Batched);
+            }
         }
         // A round that hung may have been the slowest of all.
         if case.had_trouble() {

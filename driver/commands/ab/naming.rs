@@ -78,7 +78,7 @@ fn told_apart([a, b]: [Option<String>; 2]) -> [Option<String>; 2] {
     if a != b {
         return [a, b];
     }
-    [(a, "first"), (b, "second")].map(|(name, which)| Some(format!("{}, the {which}", name?)))
+    [(a, "first"), (b, "second")].map(|(name, which)| Some(format!("{} ({which})", name?)))
 }
 
 /// With the user's arguments, for the terminal.
@@ -139,7 +139,7 @@ mod tests {
         );
         assert_eq!(
             public(&sides).map(Option::unwrap),
-            ["under env, the first", "under env, the second"]
+            ["under env (first)", "under env (second)"]
         );
         assert_eq!(public(&[wrapped(None), wrapped(None)]), [None, None]);
     }

@@ -1,28 +1,23 @@
 //! Counting what a command does. It runs once, unless the user has allowed a second run.
 
 use super::counter::{Counter, Event, Scope};
+use super::overhead;
 use super::ptrace::Tracer;
+use super::replay::Replay;
 use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::harness::own_command::show_last_words;
 use latfloor::harness::usage::Usage;
-use latfloor::system::input::{self, Input};
 use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience, is_in_foreground};
-use latfloor::system::supervisor::script;
+use latfloor::system::supervisor::script::{self, Failure};
 use latfloor::system::supervisor::timed::Stopwatch;
 use latfloor::system::{inherited, signals};
 use latfloor::term;
-use rustix::fs::{SeekFrom, seek};
-use rustix::stdio::{dup2_stdin, stdin};
 use std::ffi::OsString;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
-
-const MOST_KEPT_INPUT_BYTES: u64 = 256 << 20;
-/// A pipe that has had nothing for this long is taken to be one that the command does not need, as under `ssh`.
-const TIME_FOR_THE_WRITER: Duration = Duration::from_secs(1);
 
 pub struct Counted<'a> {
     pub name: &'a str,
@@ -46,18 +41,6 @@ impl Tracepoints {
         let counts = syscalls.zip(processes).map(Into::into);
         counts.ok_or(Unknown::TracingRefused("its counters can't be read".into()))
     }
-}
-
-/// Puts a copy of piped input in the pipe's place, since a pipe can be read only once.
-fn keep_piped_input() -> io::Result<()> {
-    let mut copy = tempfile::tempfile()?;
-    if io::copy(&mut io::stdin().take(MOST_KEPT_INPUT_BYTES + 1), &mut copy)?
-        > MOST_KEPT_INPUT_BYTES
-    {
-        return Err(io::Error::other("it is longer than the limit of 256 MiB"));
-    }
-    copy.rewind()?;
-    Ok(dup2_stdin(&copy)?)
 }
 
 /// Whether two runs did the same work, as far as their page faults and CPU time tell. Counting only adds time.
@@ -85,7 +68,7 @@ fn patience() -> Patience {
 
 impl Counted<'_> {
     /// Prepares a run, and returns the command that makes it.
-    fn prepared(&self) -> Checked<Command> {
+    fn prepared(&self, input: Stdio) -> Checked<Command> {
         if let Some(prepare) = self.prepare {
             script::run("--prepare", prepare, patience()).map_err(show_last_words)?;
         }
@@ -93,13 +76,16 @@ impl Counted<'_> {
             return Err("interrupted".into());
         }
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).stdout(Stdio::piped());
+        command
+            .args(&self.words[1..])
+            .stdin(input)
+            .stdout(Stdio::piped());
         Ok(command)
     }
 
     /// Counts the system calls and new processes of a second run, which is to do what the first did.
-    fn count_again(&self, first: Usage) -> Checked<Result<[u64; 2], Unknown>> {
-        let mut command = self.prepared()?;
+    fn count_again(&self, first: Usage, input: Stdio) -> Checked<Result<[u64; 2], Unknown>> {
+        let mut command = self.prepared(input)?;
         command.stderr(Stdio::null());
 
         let traced =
@@ -126,30 +112,27 @@ impl Counted<'_> {
     pub fn count(&self) -> Checked<Activity> {
         let name = self.name;
         let runs_twice = self.twice || self.prepare.is_some() && Tracepoints::open().is_none();
-        let mut input = Input::Nothing;
-        if runs_twice {
+        let failed = |error| {
+            Failure::to_start_program(name, &self.words[0].to_string_lossy(), &error).reason
+        };
+        let (replay, input) = if runs_twice {
             term::note(&format!(
                 "{name} will run twice: once to be timed, and once to have its system calls counted, which slows it. \
                  Its output is thrown away."
             ));
-            input = input::waiting(TIME_FOR_THE_WRITER);
+            let kept = Replay::begin();
+            let (replay, input) = kept.map_err(|error| {
+                format!("can't keep the input for a second run: {}", cause(&error))
+            })?;
+            (Some(replay), input)
         } else {
             term::note(&format!("{name} will run once. Its output is thrown away."));
-        }
-        if input == Input::Piped {
-            let advice = "put it in a file, and give that with <";
-            keep_piped_input().map_err(|error| {
-                format!(
-                    "can't keep the input for a second run: {}; {advice}",
-                    cause(&error)
-                )
-            })?;
-        }
-        let start_of_input = seek(stdin(), SeekFrom::Current(0));
+            (None, Stdio::inherit())
+        };
         signals::catch_interruptions();
         inherited::restore_for_another_program();
 
-        let command = self.prepared()?;
+        let command = self.prepared(input)?;
         let tracepoints = if runs_twice {
             None
         } else {
@@ -157,7 +140,6 @@ impl Counted<'_> {
         };
         let faults = Counter::open(Event::Fault, &Scope::NextCommand);
         let stopwatch = Stopwatch::new().map_err(|stop| stop.reason().to_owned())?;
-        let failed = |error| format!("can't start {name}: {}", cause(&error));
         let mut child = stopwatch.start(command, owner(), &[]).map_err(failed)?;
         let ending = child.wait(patience()).map_err(failed)?;
         let faults = faults.and_then(|counter| counter.read());
@@ -167,17 +149,10 @@ impl Counted<'_> {
             .map_err(|failure| format!("{}, so nothing was counted", failure.reason))?;
 
         let own_usage = Usage::of_rusage(&ending.usage);
-        let traced = match counted {
-            Some(counts) => counts,
-            None if !runs_twice => Err(Unknown::NeedsSecondRun),
-            // The first run has had input that came too late to be kept.
-            None if input == Input::Silent && input::waiting(Duration::ZERO) != Input::Silent => {
-                Err(Unknown::InputIsGone)
-            }
-            None => {
-                let _ = start_of_input.and_then(|start| seek(stdin(), SeekFrom::Start(start)));
-                self.count_again(own_usage)?
-            }
+        let traced = match replay.map(Replay::again) {
+            None => counted.unwrap_or(Err(Unknown::NeedsSecondRun)),
+            Some(None) => Err(Unknown::InputIsGone),
+            Some(Some(input)) => self.count_again(own_usage, input)?,
         };
         // What was prepared may be a server, which is no part of the command.
         let usage = match self.prepare {
@@ -185,7 +160,7 @@ impl Counted<'_> {
             Some(_) => own_usage,
         };
 
-        Ok(Activity {
+        let mut activity = Activity {
             cpu_ns: usage.cpu_ns() as f64,
             wall_ns: stopwatch.time_until(ending.ended).as_nanos() as f64,
             counts: Counts {
@@ -197,6 +172,14 @@ impl Counted<'_> {
             },
             may_include_mapped_pages: faults.is_none(),
             unknown: traced.err(),
-        })
+            counting_ns: 0.0,
+        };
+        if !runs_twice {
+            overhead::take_off(&mut activity);
+            // Threads that ran side by side were also slowed side by side.
+            let cpus = (usage.cpu_ns() as f64 / activity.wall_ns).max(1.0);
+            activity.wall_ns -= (activity.counting_ns / cpus).round();
+        }
+        Ok(activity)
     }
 }

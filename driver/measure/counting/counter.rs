@@ -11,7 +11,6 @@ const SOFTWARE: u32 = 1;
 const PAGE_FAULTS: u64 = 2;
 const DISABLED: u64 = 1;
 const INHERIT: u64 = 1 << 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
 const ENABLE_ON_EXEC: u64 = 1 << 12;
 const SET_FILTER: libc::c_ulong = 0x4008_2406;
 
@@ -69,24 +68,14 @@ impl Counter {
 
         let mut counters = Vec::new();
         for (pid, cpu) in targets {
-            let open = |flags| {
-                Attributes {
-                    kind,
-                    config,
-                    flags,
-                    ..Attributes::default()
-                }
-                .open_for(pid, cpu)
+            // An ordinary user could count faults in user code only, which leaves out those of a `read`.
+            let attributes = Attributes {
+                kind,
+                config,
+                flags,
+                ..Attributes::default()
             };
-            // An ordinary user may count the faults that a program takes in its own code.
-            let in_user_code = |error| {
-                if kind == SOFTWARE {
-                    open(flags | EXCLUDE_KERNEL)
-                } else {
-                    Err(error)
-                }
-            };
-            let counter = match open(flags).or_else(in_user_code) {
+            let counter = match attributes.open_for(pid, cpu) {
                 // The thread has ended since it was listed.
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                 other => other.ok()?,

@@ -2,5 +2,7 @@
 
 pub mod command;
 mod counter;
+mod overhead;
 mod ptrace;
+mod replay;
 pub mod running;

@@ -2,13 +2,14 @@
 //! and slows it many times over.
 
 use latfloor::error::checked;
-use latfloor::system::children::Report;
+use latfloor::system::children::{self, GRACE, Report};
 use latfloor::system::process;
 use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 const OPTIONS: libc::c_int = libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_TRACEFORK
@@ -72,6 +73,25 @@ impl Tracer {
         let _ = request(libc::PTRACE_SYSCALL, thread, passed_on);
     }
 
+    /// What the command has left running can clean up only while it is still traced.
+    fn end_leftovers(&mut self) {
+        let signal_all = |tracer: &Self, signal| {
+            for thread in tracer.is_inside.keys() {
+                process::send_signal(*thread, signal);
+            }
+        };
+        signal_all(self, libc::SIGTERM);
+        let asked = Instant::now();
+        while !self.is_inside.is_empty() && asked.elapsed() < GRACE {
+            match children::next_report(-1) {
+                Ok(Some(report)) => self.take(&report),
+                Ok(None) => std::thread::sleep(Duration::from_micros(100)),
+                Err(_) => break,
+            }
+        }
+        signal_all(self, libc::SIGKILL);
+    }
+
     pub fn run(
         &mut self,
         command: Command,
@@ -83,10 +103,9 @@ impl Tracer {
             unsafe { Child::start_after(command, owner, || request(libc::PTRACE_TRACEME, 0, 0)) }?;
         let ending = child.wait_tracing(patience, Some(&mut |report| self.take(report)))?;
 
-        // What is left can't go on without its tracer.
-        for thread in self.is_inside.keys() {
-            process::send_signal(*thread, libc::SIGKILL);
-        }
+        let counts = (self.syscalls, self.processes);
+        self.end_leftovers();
+        (self.syscalls, self.processes) = counts;
         if self.has_begun {
             Ok(ending)
         } else {

@@ -1,6 +1,7 @@
 //! Counting what a running process, or the whole machine, does in a given time.
 
 use super::counter::{Counter, Event, Scope};
+use super::overhead;
 use crate::analyse::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::system::files::{self, Root};
@@ -134,7 +135,8 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
         .zip(before.faults)
         .and_then(|(last, first)| last.checked_sub(first));
     let pages = pages.filter(|_| after.taken_away_since(&before) == 0);
-    Some(Activity {
+    let mut activity = Activity {
+        counting_ns: 0.0,
         may_include_mapped_pages: faults.is_none() && pages.is_some(),
         cpu_ns: (after.cpu_ns + after.taken_away_since(&before)).saturating_sub(before.cpu_ns)
             as f64,
@@ -147,7 +149,10 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
         },
         unknown: (!is_traced)
             .then(|| Unknown::NoTracepoints(perf::privilege_needed(&Root::system()))),
-    })
+    };
+    drop(counters);
+    overhead::take_off(&mut activity);
+    Some(activity)
 }
 
 /// Returns its name.

@@ -6,7 +6,7 @@ use crate::analyse::compare::warning::ComparisonWarning;
 use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_RUNS};
 use crate::figure::verdict::Note;
 use latfloor::term::naming::{self, Named};
-use latfloor::term::units::{plural, some_of};
+use latfloor::term::units::{plural, some_of, time};
 use std::collections::BTreeSet;
 
 pub fn case_title(case: &ComparedCase) -> String {
@@ -30,6 +30,8 @@ pub fn note(note: Note) -> &'static str {
         Note::Zero => "a time of zero",
         Note::DifferentSettings => "different settings",
         Note::DifferentRevision => "different timed code",
+        Note::DifferentBatches => "only one was batched",
+        Note::UnevenRuns => "the averages disagree",
         Note::WithinStep => "within a clock step",
         Note::NeedsRuns => "needs 3 runs a side",
         Note::NearThreshold => "near the threshold",
@@ -66,6 +68,18 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
         ),
         Obstacle::DifferentSettings(case) => {
             format!("{} was measured with different settings", case_title(case))
+        }
+        Obstacle::UnevenRuns(case, means) => {
+            let [typical, mean] = [means.typical_ns, means.mean_ns].map(|both| both.map(time).join(" and "));
+            format!(
+                "in {}, the typical times are {typical}, but occasional slow ones make the averages {mean}",
+                case_title(case)
+            )
+        }
+        Obstacle::DifferentBatches => {
+            "only one was timed in batches, and reading the clock is much of the other's time. Give both or neither a \
+             _prepare function, and the same --set call.batch=N"
+                .into()
         }
         Obstacle::FewRounds(cases) => format!(
             "A verdict needs {FEWEST_ROUNDS} rounds a side, and {} had fewer",

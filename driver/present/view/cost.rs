@@ -44,8 +44,8 @@ fn why_unknown(unknown: &Unknown) -> String {
              takes a second run of the command. If it is safe to run twice, add --twice. If something has to be reset \
              first, give that as --prepare."
             .into(),
-        Unknown::InputIsGone => "System calls and new processes are unknown, because the command's input came too late \
-             to be kept for a second run. Put it in a file, and give that with <."
+        Unknown::InputIsGone => "System calls and new processes are unknown, because the command's input could not be \
+             kept for a second run; the limit is 256 MiB. Put it in a file, and give that with <."
             .into(),
         Unknown::SecondRunDiffered => "System calls and new processes are unknown, because the second run, which counts \
              them, failed or did other work than the first. If the first only filled the caches, try again. \
@@ -207,6 +207,16 @@ pub fn describe(
                    as root they would be left out.";
     }
 
+    if cost.activity.counting_ns > 0.0 {
+        caveat += &format!(
+            " Counting the calls added about {} in all, which has been taken off the time used.",
+            time(cost.activity.counting_ns)
+        );
+        if matches!(subject, Subject::Command { .. }) {
+            caveat += " --twice would time a run without counting.";
+        }
+    }
+
     let typical = cost.parts.iter().filter(|part| part.is_typical);
     let typical = Vec::from_iter(typical.map(|part| name(part.operation).to_lowercase()));
     if !typical.is_empty() {
@@ -296,6 +306,7 @@ pub fn json(cost: &Cost) -> Value {
     json!({
         "cpu_ns": cost.activity.cpu_ns,
         "wall_ns": cost.activity.wall_ns,
+        "counting_ns": cost.activity.counting_ns,
         "counts": cost.activity.counts,
         "per_second": serde_json::Map::from_iter(cost.parts.iter().map(rate)),
         "reason": cost.activity.unknown.as_ref().map(why_unknown),

@@ -54,7 +54,7 @@ pub fn sentence(comparison: &Comparison) -> String {
         Verdict::Slower => wins(&a, &b, ratio, change),
         Verdict::Faster => wins(&b, &a, ratio, change),
         Verdict::Same => format!(
-            "{a} and {b} take the same time, to within {threshold} % (95 % interval of the difference {interval})."
+            "{a} and {b} typically take the same time, to within {threshold} % (95 % interval of the difference {interval})."
         ),
         Verdict::Unclear => format!(
             "Neither was shown to be faster by {threshold} % or more. The time of {b} differs from that of {a} by \
@@ -80,6 +80,7 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
         &[
             "",
             ">typical",
+            ">mean",
             ">fastest?",
             ">slowest?",
             ">CPU time",
@@ -108,7 +109,7 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
             time_or_dash(typical.or(ns.p50)),
         ];
         if is_of_runs {
-            cells.extend([ns.min, ns.max, case.cpu_ns()].map(time_or_dash));
+            cells.extend([ns.mean, ns.min, ns.max, case.cpu_ns()].map(time_or_dash));
             cells.push(summary::peak_memory(case).unwrap_or("-".into()));
         } else {
             let floor = case.floor.as_ref().map(|floor| floor.ns);
@@ -118,8 +119,8 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
         table.row(cells);
 
         if case.batch > 1 {
-            table.legend = format!(
-                "Calls were timed {} at once, so the figures are of such averages. ",
+            table.legend += &format!(
+                "{letter}'s figures are averages over {} calls. ",
                 thousands(case.batch)
             );
         }

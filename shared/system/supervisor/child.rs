@@ -3,13 +3,14 @@
 use super::stream::Stream;
 use super::waker::Waker;
 use crate::system::children::{self, Descendants, GRACE, Report};
+use crate::system::command_line::SHELL;
 use crate::system::{process, signals};
 use libc::{c_int, pid_t};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, getpid};
 use std::io::{self, PipeWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -42,8 +43,8 @@ pub struct Patience {
     pub timeout: Duration,
     /// From the timeout, or from the user's interruption, until it is killed.
     pub grace: Duration,
-    /// False for a program that cleans up, which an interruption should not reach.
-    pub passes_interruption_on: bool,
+    /// How long an interruption is kept from it. A program that cleans up needs that time to finish.
+    pub reprieve: Duration,
 }
 
 impl Patience {
@@ -51,7 +52,7 @@ impl Patience {
         Self {
             timeout,
             grace: GRACE,
-            passes_interruption_on: true,
+            reprieve: Duration::ZERO,
         }
     }
 }
@@ -69,6 +70,8 @@ pub struct Ending {
     pub cut: Option<Cut>,
     /// When its end was seen.
     pub ended: Instant,
+    /// Whether this process was stopped meanwhile, as by Ctrl-Z, and so may have seen the end late.
+    pub was_suspended: bool,
     pub usage: libc::rusage,
     pub output: Vec<u8>,
     /// The end of its standard error, if that was a pipe.
@@ -180,6 +183,7 @@ impl Child {
         let waker = Waker::new()?;
         let mut waited = Duration::ZERO;
         let mut cut: Option<(Cut, Instant)> = None;
+        let mut interrupted: Option<Instant> = None;
         loop {
             let may_have_more = self.reap(&mut tracer)?;
             let is_out_of_grace = cut.is_some_and(|(_, asked)| asked.elapsed() > patience.grace);
@@ -192,12 +196,15 @@ impl Child {
                     status: report.status,
                     cut: cut.map(|(why, _)| why),
                     ended: *ended,
+                    was_suspended: waker.has_been_resumed(),
                     usage: report.usage,
                     output: self.output.take(),
                     errors: String::from_utf8_lossy(&self.errors.take()).into(),
                 });
             }
-            if cut.is_none() {
+            interrupted = interrupted.or(signals::interruption().map(|_| Instant::now()));
+            let has_reprieve = interrupted.is_some_and(|since| since.elapsed() < patience.reprieve);
+            if cut.is_none() && !has_reprieve {
                 cut = self
                     .ask_to_end_if_due(patience, waited)
                     .map(|why| (why, Instant::now()));
@@ -233,6 +240,21 @@ impl Child {
         }
     }
 
+    /// Has its pipes read for as long as what it left running holds them, since a write would otherwise kill that.
+    pub fn keep_draining(self) -> io::Result<()> {
+        for pipe in [self.output, self.errors]
+            .into_iter()
+            .filter_map(Stream::into_pipe)
+        {
+            // In the background, it outlives this process.
+            let mut reader = Command::new(SHELL);
+            reader.args(["-c", "exec 3<&0; cat <&3 &"]).stdin(pipe);
+            reader.stdout(Stdio::null()).stderr(Stdio::null());
+            Self::start(reader, Owner::User)?.wait(Patience::of(GRACE))?;
+        }
+        Ok(())
+    }
+
     /// Signals the child, and what it has started.
     pub fn signal(&self, signal: c_int) {
         match self.reach {
@@ -247,8 +269,7 @@ impl Child {
         let (why, signal) = match signals::interruption() {
             Some(signal) => {
                 // The terminal signals its whole foreground group, and a second Ctrl-C often means "don't clean up".
-                let has_had_it = self.reach != Reach::Group && signals::came_from_terminal();
-                if has_had_it || !patience.passes_interruption_on {
+                if self.reach != Reach::Group && signals::came_from_terminal() {
                     return Some(Cut::Interrupted);
                 }
                 (Cut::Interrupted, signal)

@@ -41,6 +41,8 @@ fn split() -> io::Result<()> {
     }
 
     signals::catch_interruptions();
+    // Ctrl-\ reaches both, and ends the worker at once.
+    signals::catch(libc::SIGQUIT);
     let for_ever = Patience {
         grace: Duration::MAX,
         ..Patience::of(Duration::MAX)

@@ -2,7 +2,7 @@
 
 use super::child::{Child, Cut, Ending, MOST_ERROR_BYTES, Owner, Patience};
 use crate::error::cause;
-use crate::system::command_line::SHELL;
+use crate::system::command_line::{SHELL, find_program};
 use crate::system::{process, signals};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::fs::File;
@@ -26,6 +26,16 @@ impl Failure {
 
     pub fn to_start(role: &str, error: &io::Error) -> Self {
         Self::from(format!("can't start {role}: {}", cause(error)))
+    }
+
+    /// The kernel gives the same error for a program that is missing, and for one whose interpreter is.
+    pub fn to_start_program(role: &str, program: &str, error: &io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotFound && find_program(program).is_some() {
+            return Self::from(format!(
+                "can't start {role}, because its interpreter is missing; check its #! line, which must not end in CRLF"
+            ));
+        }
+        Self::to_start(role, error)
     }
 }
 
@@ -75,7 +85,7 @@ pub fn shell(script: &str) -> Command {
 /// Runs the command of an option such as `--prepare`. What it leaves running goes on, since that may be a server.
 pub fn run(option: &str, script: &str, patience: Patience) -> Result<(), Failure> {
     let role = format!("the command of {option}");
-    if signals::interruption().is_some() && patience.passes_interruption_on {
+    if signals::interruption().is_some() && patience.reprieve.is_zero() {
         return Err(Failure::interrupted());
     }
 
@@ -94,7 +104,14 @@ pub fn run(option: &str, script: &str, patience: Patience) -> Result<(), Failure
             ..ending
         })
     };
-    attempt()
-        .map_err(|error| Failure::to_start(&role, &error))?
-        .check(&role, &[0])
+    let ending = attempt().map_err(|error| Failure::to_start(&role, &error))?;
+    match ending.cut {
+        _ if patience.reprieve.is_zero() => ending.check(&role, &[0]),
+        Some(Cut::Interrupted) => Err(Failure::from(format!(
+            "{role} was ended, {} s after the interruption",
+            patience.reprieve.as_secs()
+        ))),
+        None if ending.status.success() => Ok(()),
+        _ => ending.check(&role, &[0]),
+    }
 }

@@ -39,6 +39,12 @@ impl Stream {
         self.pipe.as_ref().map(AsFd::as_fd)
     }
 
+    /// The pipe, for another reader, unless its end has been read.
+    pub fn into_pipe(self) -> Option<OwnedFd> {
+        let pipe = self.pipe?;
+        fcntl_setfl(&pipe, OFlags::empty()).ok().map(|()| pipe)
+    }
+
     /// Takes what the pipe has without waiting, and says whether it had anything.
     pub fn read_some(&mut self) -> bool {
         let Some(pipe) = &self.pipe else {

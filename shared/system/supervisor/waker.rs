@@ -5,11 +5,13 @@ use crate::system::signals::{self, Action};
 use rustix::event::{EventfdFlags, eventfd};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 static CURRENT: AtomicI32 = AtomicI32::new(-1);
+static HAS_BEEN_RESUMED: AtomicBool = AtomicBool::new(false);
 
-extern "C" fn wake(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+extern "C" fn wake(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    HAS_BEEN_RESUMED.fetch_or(signal == libc::SIGCONT, Relaxed);
     let descriptor = CURRENT.load(Relaxed);
     if descriptor >= 0 {
         // SAFETY: the descriptor is open for as long as it is current, and the write can't fail, so `errno` stays.
@@ -20,17 +22,23 @@ extern "C" fn wake(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void
 /// The handler is there only during a wait, so that it interrupts nothing else.
 pub struct Waker {
     event: OwnedFd,
-    earlier: Action,
+    earlier: [Action; 2],
 }
 
 impl Waker {
     pub fn new() -> io::Result<Self> {
         let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         CURRENT.store(event.as_raw_fd(), Relaxed);
+        HAS_BEEN_RESUMED.store(false, Relaxed);
         // SAFETY: the handler only writes.
-        let earlier =
-            unsafe { signals::handle_with_details(libc::SIGCHLD, wake, libc::SA_RESTART) };
+        let handle =
+            |signal| unsafe { signals::handle_with_details(signal, wake, libc::SA_RESTART) };
+        let earlier = [libc::SIGCHLD, libc::SIGCONT].map(handle);
         Ok(Self { event, earlier })
+    }
+
+    pub fn has_been_resumed(&self) -> bool {
+        HAS_BEEN_RESUMED.load(Relaxed)
     }
 
     pub fn pipe(&self) -> BorrowedFd<'_> {
@@ -44,7 +52,7 @@ impl Waker {
 
 impl Drop for Waker {
     fn drop(&mut self) {
-        self.earlier.put_back();
+        self.earlier.iter().for_each(Action::put_back);
         CURRENT.store(-1, Relaxed);
     }
 }
