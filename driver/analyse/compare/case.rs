@@ -38,7 +38,7 @@ pub struct CaseChange {
     pub p50s: [f64; 2],
     pub p99s: [f64; 2],
     /// For the user's own case, where they surely differ more than the typical times do.
-    means: Option<Means>,
+    pub means: Option<Means>,
 }
 
 /// The floors at the lowest core-to-core latency that both sides met, or else at each side's lowest.

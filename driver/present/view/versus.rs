@@ -3,9 +3,10 @@
 use super::cautions;
 use super::comparison::{self, qualifications};
 use crate::analyse::compare::inputs::SideSummary;
+use crate::analyse::compare::means::mean_ns;
 use crate::analyse::compare::{Comparison, versus};
 use crate::figure::change::Change;
-use crate::figure::verdict::Verdict;
+use crate::figure::verdict::{Note, Verdict};
 use latfloor::record::Record;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary;
@@ -50,9 +51,16 @@ pub fn sentence(comparison: &Comparison) -> String {
 
     let interval = comparison::interval(change);
     let threshold = comparison.threshold_percent;
+    let on_average = comparison.cases[0].means.map_or(String::new(), |means| {
+        let [a, b] = means.mean_ns;
+        format!(
+            " On average it is {:.1} times as fast, since the other has occasional slow runs.",
+            (a / b).max(b / a)
+        )
+    });
     match change.verdict {
-        Verdict::Slower => wins(&a, &b, ratio, change),
-        Verdict::Faster => wins(&b, &a, ratio, change),
+        Verdict::Slower => wins(&a, &b, ratio, change) + &on_average,
+        Verdict::Faster => wins(&b, &a, ratio, change) + &on_average,
         Verdict::Same => format!(
             "{a} and {b} typically take the same time, to within {threshold} % (95 % interval of the difference {interval})."
         ),
@@ -146,7 +154,14 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
 pub fn ratios(record: &Record) -> Document {
     let mut table = Table::new(
         "Each against the first of its kind, in typical time",
-        &["case", "against", ">ratio", ">95 % interval", "verdict"],
+        &[
+            "case",
+            "against",
+            ">ratio",
+            ">95 % interval",
+            ">of the means",
+            "verdict",
+        ],
     );
     let factor = |ratio: f64| {
         format!(
@@ -168,11 +183,16 @@ pub fn ratios(record: &Record) -> Document {
             .low
             .zip(change.high)
             .map(|(low, high)| format!("{} to {}", factor(low), factor(high)));
+        let of_means = mean_ns(case)
+            .zip(mean_ns(first))
+            .filter(|_| change.note != Some(Note::DifferentBatches))
+            .map(|(own, first)| own / first);
         table.row([
             Cell::from(bounded_name(&case.id)),
             bounded_name(&first.id).into(),
             change.ratio.map_or("-".into(), factor).into(),
             interval.unwrap_or("-".into()).into(),
+            of_means.map_or("-".into(), factor).into(),
             comparison::verdict(&change),
         ]);
     }
