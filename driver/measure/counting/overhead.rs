@@ -2,36 +2,36 @@
 
 use super::counter::{Counter, Event, Scope};
 use crate::analyse::cost::Activity;
+use latfloor::statistics::order::median;
 use std::time::Instant;
 
 /// A tracepoint adds well under this to a call, so a program with few calls needs no correction.
 const MOST_NS_A_CALL: f64 = 1000.0;
 const LEAST_SHARE: f64 = 0.02;
-/// The fastest of several tries is the likeliest to have had the core to itself.
-const TRIES: usize = 4;
+/// A neighbour may come or go between the two halves of a try.
+const TRIES: usize = 5;
 
-fn fastest_call_ns() -> f64 {
+/// The typical time, and not the floor, since the program met the neighbour too.
+fn call_ns() -> Option<f64> {
     const CALLS: u32 = 100;
-    let mut fastest_ns = f64::MAX;
-    for _ in 0..200 {
+    let time_batch = |_| {
         let began = Instant::now();
         for _ in 0..CALLS {
             std::hint::black_box(rustix::process::getppid());
         }
-        fastest_ns = fastest_ns.min(began.elapsed().as_nanos() as f64 / f64::from(CALLS));
-    }
-    fastest_ns
+        began.elapsed().as_nanos() as f64 / f64::from(CALLS)
+    };
+    median(Vec::from_iter((0..200).map(time_batch)))
 }
 
 fn added_to_a_call_ns() -> Option<f64> {
-    let mut plain_ns = f64::MAX;
-    let mut counted_ns = f64::MAX;
+    let mut differences = Vec::new();
     for _ in 0..TRIES {
-        plain_ns = plain_ns.min(fastest_call_ns());
+        let plain_ns = call_ns()?;
         let _counter = Counter::open(Event::SystemCall, &Scope::Threads(vec![std::process::id()]))?;
-        counted_ns = counted_ns.min(fastest_call_ns());
+        differences.push(call_ns()? - plain_ns);
     }
-    Some(counted_ns - plain_ns)
+    median(differences)
 }
 
 /// Takes it off the CPU time of an activity that was timed while it was counted. No tracepoint may be open.

@@ -209,7 +209,8 @@ pub fn describe(
 
     if cost.activity.counting_ns > 0.0 {
         caveat += &format!(
-            " Counting the calls added about {} in all, which has been taken off the time used.",
+            " Counting the calls slowed them. An estimate of that, {} in all, has been taken off the time used, which \
+             may still be too high.",
             time(cost.activity.counting_ns)
         );
         if matches!(subject, Subject::Command { .. }) {
