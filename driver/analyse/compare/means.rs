@@ -64,8 +64,8 @@ pub fn mean_ns(case: &Case) -> Option<f64> {
         .rounds
         .iter()
         .map(|round| Some(round.ns.mean? * round.samples as f64));
-    let samples: u64 = case.rounds.iter().map(|round| round.samples).sum();
-    Some(totals.sum::<Option<f64>>()? / samples as f64).filter(|ns| ns.is_finite())
+    let samples: f64 = case.rounds.iter().map(|round| round.samples as f64).sum();
+    Some(totals.sum::<Option<f64>>()? / samples).filter(|ns| ns.is_finite())
 }
 
 #[cfg(test)]

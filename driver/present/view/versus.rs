@@ -123,7 +123,7 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
             let floor = case.floor.as_ref().map(|floor| floor.ns);
             cells.extend([floor, ns.p99, ns.max].map(time_or_dash));
         }
-        cells.push(thousands(case.samples * case.batch));
+        cells.push(thousands(case.samples.saturating_mul(case.batch)));
         table.row(cells);
 
         if case.batch > 1 {
