@@ -95,7 +95,7 @@ fn show_record(
             json::with_keys(
                 record,
                 [
-                    ("ratios", json::ratios(record)),
+                    ("ratios", json::ratios(record).into()),
                     ("findings", json!(findings::of(record))),
                     (
                         "summary",

@@ -5,7 +5,6 @@ use super::limiting::{self, Limiting};
 use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
-use crate::analyse::compare::versus;
 use crate::analyse::limits::{Judged, Limits};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::measure::pace::budget_for_limits;
@@ -100,8 +99,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             let limits = judged
                 .iter()
                 .map(|_| ("limits", json::limits(judged.as_slice()).into()));
-            let ratios =
-                (!versus::ratios(record).is_empty()).then(|| ("ratios", json::ratios(record)));
+            let ratios = json::ratios(record);
+            let ratios = (!ratios.is_empty()).then(|| ("ratios", ratios.into()));
             match Vec::from_iter(limits.chain(ratios)) {
                 none if none.is_empty() => record.to_json(),
                 more => json::with_keys(record, more),

@@ -9,7 +9,7 @@ use super::settings::Settings;
 use super::side::JobState;
 use super::suite::{all_probes, check_probe};
 use crate::refusal::Checked;
-use crate::store::selection::{PROBES_OF_OWN_CASES, probe_of, selects};
+use crate::store::selection::{PROBES_OF_OWN_CASES, is_users_own, probe_of, selects};
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::{CaseInfo, Catalogue};
 use latfloor::harness::hints::Trial;
@@ -87,7 +87,7 @@ fn check_offered(filter: &str, plans: &[Plan]) -> Checked {
             choices.push(id);
         }
     }
-    if choices.is_empty() && PROBES_OF_OWN_CASES.contains(&probe_of(filter)) {
+    if choices.is_empty() && is_users_own(filter) {
         return Err(format!(
             "there is no case '{filter}' until you give one, with --{}",
             probe_of(filter)

@@ -60,7 +60,7 @@ fn change(change: &Change) -> Value {
 }
 
 /// Each later case of the user's own against the first.
-pub fn ratios(record: &Record) -> Value {
+pub fn ratios(record: &Record) -> Vec<Value> {
     let describe = |ratio: &versus::Ratio| {
         let mut object = change(&ratio.change);
         object["id"] = ratio.case.id.clone().into();

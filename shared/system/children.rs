@@ -40,22 +40,18 @@ pub fn next_report(pid: pid_t) -> io::Result<Option<Report>> {
     }))
 }
 
-/// Says whether it has ended, and leaves it unreaped. `None` if it is no child of ours.
-pub fn has_ended(id: WaitId) -> Option<bool> {
+/// It leaves the child unreaped.
+fn has_child(id: WaitId) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    waitid(id, options).ok().map(|status| status.is_some())
+    waitid(id, options).is_ok()
 }
 
 /// The kernel confirms each, because the numbers in `/proc` may be those of another namespace.
 fn all() -> Vec<pid_t> {
-    if has_ended(WaitId::All).is_none() {
+    if !has_child(WaitId::All) {
         return Vec::new();
     }
-    let is_child = |id: &pid_t| {
-        Pid::from_raw(*id)
-            .and_then(|pid| has_ended(WaitId::Pid(pid)))
-            .is_some()
-    };
+    let is_child = |id: &pid_t| Pid::from_raw(*id).is_some_and(|pid| has_child(WaitId::Pid(pid)));
     let ids = tasks::ids_in(&Root::system(), "proc").map(|id| id as pid_t);
     ids.filter(is_child).collect()
 }

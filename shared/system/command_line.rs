@@ -2,6 +2,7 @@
 
 use crate::record::DIGEST_DIGITS;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 pub const SHELL: &str = "/bin/sh";
 
@@ -11,6 +12,12 @@ pub struct CommandLine {
     pub words: Vec<String>,
     /// The program without its folder. It is never an argument or a variable, which a record must not show.
     pub name: String,
+}
+
+pub fn shell(script: &str) -> Command {
+    let mut command = Command::new(SHELL);
+    command.args(["-c", script]).stdin(Stdio::null());
+    command
 }
 
 pub fn is_assignment(word: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Surroundings in which a call does less than it seems to.
 
+use super::command_line::without_folder;
 use super::files::{Root, field};
 
 /// gVisor accepts a pin and reads it back, and leaves its threads to the host's scheduler. It has
@@ -57,11 +58,7 @@ pub fn preloaded(root: &Root) -> Vec<String> {
             .next()
             .unwrap_or_default()
             .split([' ', '\t', ':']);
-        names.extend(
-            paths
-                .filter_map(|path| path.rsplit('/').next())
-                .map(String::from),
-        );
+        names.extend(paths.map(without_folder).map(String::from));
     }
     names.retain(|name| !name.is_empty());
     names

@@ -96,6 +96,11 @@ impl CaseChange {
         };
 
         let usual = change(sides, kind.usual(), criteria)?;
+        let means = if is_users_own(&first.id) {
+            Means::apart(first, sides[1].first()?.1)
+        } else {
+            None
+        };
         Some(Self {
             name: name.clone(),
             kind,
@@ -111,8 +116,7 @@ impl CaseChange {
             tail: change(sides, kind.tail(), criteria).filter(|_| !first.is_of_runs()),
             cpu_time: change(sides, Quantity::CpuTime, criteria),
             floors: floors(sides, criteria),
-            means: Means::apart(first, sides[1].first()?.1)
-                .filter(|means| means.is_sure && is_users_own(&first.id)),
+            means: means.filter(|means| means.is_sure),
         })
     }
 

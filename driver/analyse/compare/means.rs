@@ -100,4 +100,13 @@ mod tests {
         assert_eq!(is_sure(case(20.0, 90.0, 2)), None);
         assert_eq!(is_sure(case(10.0, 12.0, 1)), None);
     }
+
+    #[test]
+    fn the_counts_of_a_damaged_record_do_not_overflow() {
+        let mut damaged = case(8.0, 8.0, 1);
+        for round in &mut damaged.rounds {
+            round.samples = u64::MAX;
+        }
+        assert_eq!(mean_ns(&damaged), Some(8.0));
+    }
 }

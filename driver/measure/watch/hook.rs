@@ -2,9 +2,9 @@
 
 use latfloor::record::watch::{Line, Stall};
 use latfloor::system::children::Descendants;
+use latfloor::system::command_line::shell;
 use latfloor::system::cpus::format_list;
 use latfloor::system::supervisor::child::{Child, Owner, Patience};
-use latfloor::system::supervisor::script;
 use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::Duration;
@@ -81,7 +81,7 @@ impl Hook {
 
         // Its output must not come between the lines of JSON.
         let errors = std::io::stderr().as_fd().try_clone_to_owned();
-        let mut command = script::shell(&self.script);
+        let mut command = shell(&self.script);
         command.envs(environment(stall));
         command.stdout(errors.map_or(Stdio::null(), Stdio::from));
         match Child::start(command, Owner::User) {

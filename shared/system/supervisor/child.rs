@@ -3,7 +3,7 @@
 use super::stream::Stream;
 use super::waker::Waker;
 use crate::system::children::{self, Descendants, GRACE, Report};
-use crate::system::command_line::SHELL;
+use crate::system::command_line::shell;
 use crate::system::{process, signals};
 use libc::{c_int, pid_t};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -247,9 +247,11 @@ impl Child {
             .filter_map(Stream::into_pipe)
         {
             // In the background, it outlives this process.
-            let mut reader = Command::new(SHELL);
-            reader.args(["-c", "exec 3<&0; cat <&3 &"]).stdin(pipe);
-            reader.stdout(Stdio::null()).stderr(Stdio::null());
+            let mut reader = shell("exec 3<&0; cat <&3 &");
+            reader
+                .stdin(pipe)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             Self::start(reader, Owner::User)?.wait(Patience::of(GRACE))?;
         }
         Ok(())

@@ -2,13 +2,13 @@
 
 use super::child::{Child, Cut, Ending, MOST_ERROR_BYTES, Owner, Patience};
 use crate::error::cause;
-use crate::system::command_line::{SHELL, find_program};
+use crate::system::command_line::{find_program, shell};
 use crate::system::{process, signals};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 /// Why a program of the user's gave nothing.
 #[derive(Debug, Default)]
@@ -74,12 +74,6 @@ impl Ending {
             last_words: self.errors.clone(),
         })
     }
-}
-
-pub fn shell(script: &str) -> Command {
-    let mut command = Command::new(SHELL);
-    command.args(["-c", script]).stdin(Stdio::null());
-    command
 }
 
 /// Runs the command of an option such as `--prepare`. What it leaves running goes on, since that may be a server.
