@@ -1,10 +1,11 @@
 //! The `latfloor` tool: it runs the probes, and reads, compares and shows their records.
 
-mod analyse;
 mod commands;
 mod figure;
+mod jobs;
+mod machine;
 mod measure;
-mod present;
+mod output;
 mod refusal;
 #[cfg(test)]
 mod specimen;

@@ -3,8 +3,8 @@
 use crate::store::folders::{self, Skip};
 use latfloor::record::distribution::{Distribution, Exact};
 use latfloor::record::{
-    Case, CpuStalls, FORMAT, Floor, Kind, Population, Populations, Record, Round, RoundFloor,
-    SavedWarning, Stalls, Summary,
+    Case, CpuStalls, FORMAT, Floor, Kind, Notice, Population, Populations, Record, Round,
+    RoundFloor, Stalls, Summary,
 };
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -189,8 +189,9 @@ pub fn interruptions(each_round: &[(u64, f64)]) -> Case {
 }
 
 /// A saved warning about one case.
-pub fn warning(code: &str, case: &str) -> SavedWarning {
-    SavedWarning {
+pub fn warning(code: &str, case: &str) -> Notice {
+    Notice {
+        action: None,
         code: code.into(),
         message: String::new(),
         case: Some(case.into()),

@@ -17,7 +17,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
 MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-MACHINES = ROOT / "driver/analyse/reference/machines.json"
+MACHINES = ROOT / "driver/jobs/summary/reference/machines.json"
 
 
 COMPARE = "compare results/reference.json results/reference-seccomp.json.gz getpid yield"

@@ -1,10 +1,10 @@
 //! The option of every command that shows a run beside reference machines.
 
-use crate::analyse::campaign::UNFILED;
-use crate::analyse::origin::RecordOrigin;
-use crate::analyse::reference::{ReferenceMachine, ReferenceRun};
+use crate::jobs::boots::UNFILED;
+use crate::jobs::summary::reference::{ReferenceMachine, ReferenceRun};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::origin::RecordOrigin;
 use clap::Args;
 use latfloor::record::{Record, UNKNOWN};
 use latfloor::term::summary::machine;

@@ -3,10 +3,10 @@
 use super::judging;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::analyse::compare::{CaseChange, Comparison, compare_chosen};
+use crate::jobs::compare::{CaseChange, Comparison, compare_chosen};
 use crate::measure::again::measure_again;
 use crate::measure::session::Session;
-use crate::present::{html, json, view};
+use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
@@ -78,9 +78,17 @@ pub fn execute(
     let records = &measured.records;
     let comparison = compare(records);
     let shown = showing.show(
-        || view::conclusion::describe(&comparison),
-        || json::with_keys(&records[0], [("comparison", json::comparison(&comparison))]),
-        || html::comparison::page(&comparison, &baseline, records),
+        || crate::jobs::compare::conclusion::describe(&comparison),
+        || {
+            json::with_keys(
+                &records[0],
+                [(
+                    "comparison",
+                    crate::jobs::compare::json::comparison(&comparison),
+                )],
+            )
+        },
+        || crate::jobs::compare::charts::page(&comparison, &baseline, records),
         Some(measured.kept),
     );
     let exit = match measured.exit {

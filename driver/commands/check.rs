@@ -2,11 +2,11 @@
 
 use super::limiting::{self, Limiting};
 use super::showing::Showing;
-use crate::analyse::limits::Judged;
-use crate::analyse::origin::RecordOrigin;
-use crate::present::{html, json, view};
+use crate::jobs::limits::Judged;
+use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::origin::RecordOrigin;
 use clap::Args;
 use latfloor::system::exit::Exit;
 use std::path::PathBuf;
@@ -46,9 +46,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         .collect();
 
     let shown = showing.show(
-        || view::limits::describe(&judged),
-        || json::line(&serde_json::json!({ "limits": json::limits(&judged) })),
-        || html::limits::page(&judged),
+        || crate::jobs::limits::view::describe(&judged),
+        || json::line(&serde_json::json!({ "limits": crate::jobs::limits::json::limits(&judged) })),
+        || crate::jobs::limits::charts::page(&judged),
         None,
     );
     Ok(limiting::exit(&judged).or(shown))

@@ -3,13 +3,15 @@
 use super::against::Against;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::analyse::cost::{self, Activity, Cost};
-use crate::measure::counting::command::Counted;
-use crate::measure::counting::running;
+use crate::jobs::cost;
+use crate::jobs::cost::counting::command::Counted;
+use crate::jobs::cost::counting::running;
+use crate::jobs::cost::view;
+use crate::jobs::cost::view::Subject;
+use crate::jobs::cost::{Activity, Cost};
 use crate::measure::own_cases::files_named_by;
 use crate::measure::session::Session;
-use crate::present::view::cost::{self as view, Subject};
-use crate::present::{html, json};
+use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::{ArgGroup, Args, FromArgMatches};
@@ -196,7 +198,13 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     Ok(showing.show(
         || document(!showing.markdown),
         || json::line(&view::json(&cost)),
-        || html::plain_page("What the floor costs", &machine(&host), &document(false)),
+        || {
+            crate::output::page::plain_page(
+                "What the floor costs",
+                &machine(&host),
+                &document(false),
+            )
+        },
         None,
     ))
 }

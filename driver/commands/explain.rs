@@ -3,10 +3,10 @@
 use super::judging::Judging;
 use super::measuring::Measuring;
 use super::showing::Kept;
-use crate::analyse::remedies::{self, Experiment, NotTried, Remedy};
-use crate::measure::experiments;
+use crate::jobs::explain::experiments;
+use crate::jobs::explain::remedies;
+use crate::jobs::explain::remedies::{Experiment, NotTried, Remedy};
 use crate::measure::session::Session;
-use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use clap::{Args, ValueEnum};
 use latfloor::system::exit::Exit;
@@ -87,9 +87,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut host = host::read(placement.cpu);
     settings::add_to(&mut host, placement.cpu);
     let shown = judging.showing.show(
-        || view::experiments::describe(&host, &tried),
-        || json::experiments(&host, &tried),
-        || html::experiments::page(&host, &tried),
+        || crate::jobs::explain::view::describe(&host, &tried),
+        || crate::jobs::explain::json::experiments(&host, &tried),
+        || crate::jobs::explain::charts::page(&host, &tried),
         Some(kept),
     );
 

@@ -3,12 +3,13 @@
 //! The files are read twice: first to check them all and to name them, and then a few at a time to write
 //! them, so that memory does not grow with their number.
 
-use crate::analyse::origin::RecordOrigin;
-use crate::present::export::records::{self, NamedRecord};
-use crate::present::export::{Export, Format};
+use crate::jobs::export::records;
+use crate::jobs::export::records::NamedRecord;
+use crate::jobs::export::{Export, Format};
+use crate::jobs::watch::log;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
-use crate::store::log;
+use crate::store::origin::RecordOrigin;
 use clap::Args;
 use latfloor::record::{Implementation, Record};
 use latfloor::statistics::sorting::Sorting;

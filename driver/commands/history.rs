@@ -1,11 +1,10 @@
 //! `latfloor history`.
 
 use super::showing::Showing;
-use crate::analyse::history::{FEWEST_RUNS, History, HistoryRun};
-use crate::analyse::origin::Exclusion;
-use crate::present::{html, view};
+use crate::jobs::history::{FEWEST_RUNS, History, HistoryRun};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::origin::Exclusion;
 use crate::store::selection::Selection;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -108,14 +107,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     if history.runs.is_empty() {
         return Err(format!(
             "no record has a place in time: {}",
-            some_of(&view::history::skipped(&history))
+            some_of(&crate::jobs::history::view::skipped(&history))
         ));
     }
 
     let shown = showing.show(
-        || view::history::describe(&history),
-        || view::history::as_json(&history),
-        || html::history::page(&history),
+        || crate::jobs::history::view::describe(&history),
+        || crate::jobs::history::view::as_json(&history),
+        || crate::jobs::history::charts::page(&history),
         None,
     );
     Ok(if *check {

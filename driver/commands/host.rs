@@ -1,7 +1,7 @@
 //! `latfloor host`.
 
 use crate::measure::background;
-use crate::present::{json, view};
+use crate::output::json;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -28,7 +28,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         )));
     }
 
-    let mut document = view::host::describe(&host);
-    document.append(view::host::background(&background));
+    let mut document = crate::jobs::summary::host::describe(&host);
+    document.append(crate::jobs::summary::host::background(&background));
     Ok(term::print(&document.for_terminal()))
 }

@@ -1,11 +1,12 @@
 //! The options of every command that compares.
 
 use super::showing::{Kept, Showing};
-use crate::analyse::compare::{self, Comparison, versus};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::figure::verdict::Verdict;
-use crate::present::view::cautions;
-use crate::present::{html, json, view};
+use crate::jobs::compare;
+use crate::jobs::compare::caution_words as cautions;
+use crate::jobs::compare::{Comparison, versus};
+use crate::output::json;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use latfloor::harness::parse;
@@ -70,7 +71,7 @@ pub fn gate(comparison: &Comparison) -> Exit {
         ));
         exit = Exit::Regression;
     }
-    let slower = view::changes::with_verdict(comparison, Verdict::Slower);
+    let slower = crate::jobs::compare::changes::with_verdict(comparison, Verdict::Slower);
     let regressions = Vec::from_iter(
         slower
             .iter()
@@ -132,15 +133,15 @@ impl Judging {
             let comparison = for_terminal.as_ref().unwrap_or(&comparison);
             match &pair {
                 Some(records) if !self.showing.verbose => {
-                    view::versus::describe(comparison, records)
+                    crate::jobs::compare::versus_view::describe(comparison, records)
                 }
-                _ => view::conclusion::describe(comparison),
+                _ => crate::jobs::compare::conclusion::describe(comparison),
             }
         };
         let shown = self.showing.show(
             document,
-            || json::line(&json::comparison(&comparison)),
-            || html::comparison::page(&comparison, a, b),
+            || json::line(&crate::jobs::compare::json::comparison(&comparison)),
+            || crate::jobs::compare::charts::page(&comparison, a, b),
             kept,
         );
         self.gate(&comparison).or(shown)

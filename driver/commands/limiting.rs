@@ -1,13 +1,14 @@
 //! The options of every command that holds a record to limits.
 
-use crate::analyse::figures::WATCHERS;
-use crate::analyse::limits::{Judged, LimitVerdict, Limits, RequiredOption};
+use crate::figure::lookup::WATCHERS;
+use crate::jobs::limits::file as limits;
+use crate::jobs::limits::file::{Declaration, Written};
+use crate::jobs::limits::rule::{Figure, Rule, Term};
+use crate::jobs::limits::{Judged, LimitVerdict, Limits, RequiredOption};
+use crate::jobs::sweep::values as sweep;
 use crate::measure::settings::Settings;
 use crate::measure::suite::Suite;
-use crate::measure::sweep;
 use crate::refusal::Checked;
-use crate::store::limits::{self, Declaration, Written};
-use crate::store::rule::{Figure, Rule, Term};
 use crate::store::selection::is_users_own;
 use clap::Args;
 use latfloor::harness::catalogue::CaseInfo;

@@ -1,7 +1,7 @@
 //! `latfloor list`.
 
 use crate::measure::suite::Suite;
-use crate::present::{json, view};
+use crate::output::json;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -19,7 +19,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let text = if arguments.json {
         json::line(&catalogues)
     } else {
-        view::list::describe(&catalogues).for_terminal()
+        crate::jobs::summary::list::describe(&catalogues).for_terminal()
     };
     Ok(term::print(&text))
 }

@@ -1,7 +1,7 @@
 //! The options of every command that measures.
 
 use super::showing::{Kept, Showing};
-use crate::analyse::limits::Limits;
+use crate::jobs::limits::Limits;
 use crate::measure::load::Load;
 use crate::measure::own_cases::OwnCases;
 use crate::measure::pace::MOST_ROUNDS;

@@ -2,12 +2,11 @@
 
 use super::judging::Judging;
 use super::measuring::{MeasuredRun, Measuring};
-use crate::analyse::compare;
-use crate::analyse::mitigations::estimate::CostEstimate;
-use crate::analyse::price::Price;
+use crate::jobs::compare;
+use crate::jobs::mitigations::estimate::CostEstimate;
+use crate::jobs::mitigations::price::Price;
 use crate::measure::request::{Configuration, Effort};
 use crate::measure::session::Session;
-use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -159,14 +158,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let shown = judging.showing.show(
         || {
-            let mut document = view::mitigations::describe(host, &estimate, &prices);
+            let mut document = crate::jobs::mitigations::view::describe(host, &estimate, &prices);
             if configurations.len() == 1 {
-                document.append(view::mitigations::not_run(&own_cases));
+                document.append(crate::jobs::mitigations::view::not_run(&own_cases));
             }
             document
         },
-        || json::prices(host, &estimate, &prices),
-        || html::comparison::mitigations_page(host, &baseline, &prices, &estimate),
+        || crate::jobs::mitigations::json::prices(host, &estimate, &prices),
+        || crate::jobs::compare::charts::mitigations_page(host, &baseline, &prices, &estimate),
         Some(kept),
     );
     for comparison in prices.iter().filter_map(|price| price.comparison.as_ref()) {

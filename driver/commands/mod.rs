@@ -25,7 +25,7 @@ mod showing;
 mod sweep;
 mod watch;
 
-use crate::measure::boots::first_process::FirstProcess;
+use crate::jobs::boots::booting::first_process::FirstProcess;
 use crate::refusal::Checked;
 use clap::{CommandFactory, Parser, Subcommand};
 use latfloor::system::exit::Exit;

@@ -1,12 +1,13 @@
 //! `latfloor report` and `latfloor export`, for the logs of a watch.
 
 use super::showing::Showing;
-use crate::analyse::night::Night;
-use crate::analyse::night::coincidence::EventCounter;
-use crate::present::export::watch::IntervalLog;
-use crate::present::{html, view};
+use crate::jobs::export::watch::IntervalLog;
+use crate::jobs::watch::log;
+use crate::jobs::watch::night::Night;
+use crate::jobs::watch::night::coincidence::EventCounter;
+use crate::jobs::watch::night::events;
 use crate::refusal::Checked;
-use crate::store::{events, log, save};
+use crate::store::save;
 use latfloor::record::watch::Line;
 use latfloor::system::exit::Exit;
 use latfloor::term;
@@ -41,21 +42,21 @@ pub fn report(
     let counted = counted.as_ref();
 
     // The terminal and JSON are for the log's owner, so they are made before the names are hidden.
-    let for_owner = view::night::describe(&night, counted);
-    let json = view::night::as_json(&night, counted);
+    let for_owner = crate::jobs::watch::night::view::describe(&night, counted);
+    let json = crate::jobs::watch::night::view::as_json(&night, counted);
     if !names {
-        view::night::hide_names(&mut night);
+        crate::jobs::watch::night::view::hide_names(&mut night);
     }
     Ok(showing.show(
         || {
             if showing.markdown {
-                view::night::describe(&night, counted)
+                crate::jobs::watch::night::view::describe(&night, counted)
             } else {
                 for_owner
             }
         },
         || json,
-        || html::night::page(&night, counted),
+        || crate::jobs::watch::night::charts::page(&night, counted),
         None,
     ))
 }
@@ -66,14 +67,16 @@ pub fn after_watch(logs: &[PathBuf], showing: &Showing) -> Checked<Exit> {
         return report(logs, None, false, showing);
     };
     let mut night = read(logs)?;
-    view::night::hide_names(&mut night);
-    Ok(match save::page(page, &html::night::page(&night, None)) {
-        Ok(message) => {
-            term::note(&message);
-            Exit::Measured
-        }
-        Err(why) => term::fail(&why),
-    })
+    crate::jobs::watch::night::view::hide_names(&mut night);
+    Ok(
+        match save::page(page, &crate::jobs::watch::night::charts::page(&night, None)) {
+            Ok(message) => {
+                term::note(&message);
+                Exit::Measured
+            }
+            Err(why) => term::fail(&why),
+        },
+    )
 }
 
 pub fn export(logs: &[PathBuf]) -> Checked<Exit> {

@@ -3,13 +3,15 @@
 use super::against::Against;
 use super::night;
 use super::showing::Showing;
-use crate::analyse::fleet::{Fleet, Member};
-use crate::analyse::reference::ReferenceMachine;
-use crate::present::{findings, html, json, view};
+use crate::jobs::fleet::{Fleet, Member};
+use crate::jobs::summary::finding_words as findings;
+use crate::jobs::summary::reference::ReferenceMachine;
+use crate::jobs::watch::log;
+use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
+use crate::store::read;
 use crate::store::selection::Selection;
-use crate::store::{log, read};
 use clap::Args;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
@@ -77,9 +79,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Err("none of the records measured a case".into());
     }
     Ok(showing.show(
-        || view::fleet::describe(&fleet, !showing.markdown),
-        || view::fleet::as_json(&fleet),
-        || html::fleet::page(&fleet),
+        || crate::jobs::fleet::view::describe(&fleet, !showing.markdown),
+        || crate::jobs::fleet::view::as_json(&fleet),
+        || crate::jobs::fleet::charts::page(&fleet),
         None,
     ))
 }
@@ -90,21 +92,24 @@ fn show_record(
     reference_machines: &[ReferenceMachine],
 ) -> Exit {
     showing.show(
-        || view::record::describe(record, reference_machines, None),
+        || crate::jobs::summary::view::describe(record, reference_machines, None),
         || {
             json::with_keys(
                 record,
                 [
-                    ("ratios", json::ratios(record).into()),
+                    ("ratios", crate::jobs::compare::json::ratios(record).into()),
                     ("findings", json!(findings::of(record))),
                     (
                         "summary",
-                        json!(view::summary::lines(record, reference_machines)),
+                        json!(crate::jobs::summary::brief::lines(
+                            record,
+                            reference_machines
+                        )),
                     ),
                 ],
             )
         },
-        || html::record::page(record, reference_machines, None),
+        || crate::jobs::summary::charts::page(record, reference_machines, None),
         None,
     )
 }

@@ -5,11 +5,11 @@ use super::limiting::{self, Limiting};
 use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
-use crate::analyse::limits::{Judged, Limits};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
+use crate::jobs::limits::{Judged, Limits};
 use crate::measure::pace::budget_for_limits;
 use crate::measure::request::{LimitGoal, Request};
-use crate::present::{html, json, view};
+use crate::output::json;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -94,19 +94,22 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         &measured.with_names
     };
     let shown = showing.show(
-        || view::record::describe(to_read, &reference_machines, judged.as_ref()),
+        || crate::jobs::summary::view::describe(to_read, &reference_machines, judged.as_ref()),
         || {
-            let limits = judged
-                .iter()
-                .map(|_| ("limits", json::limits(judged.as_slice()).into()));
-            let ratios = json::ratios(record);
+            let limits = judged.iter().map(|_| {
+                (
+                    "limits",
+                    crate::jobs::limits::json::limits(judged.as_slice()).into(),
+                )
+            });
+            let ratios = crate::jobs::compare::json::ratios(record);
             let ratios = (!ratios.is_empty()).then(|| ("ratios", ratios.into()));
             match Vec::from_iter(limits.chain(ratios)) {
                 none if none.is_empty() => record.to_json(),
                 more => json::with_keys(record, more),
             }
         },
-        || html::record::page(record, &reference_machines, judged.as_ref()),
+        || crate::jobs::summary::charts::page(record, &reference_machines, judged.as_ref()),
         Some(measured.kept),
     );
 

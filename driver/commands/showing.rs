@@ -1,6 +1,7 @@
 //! The options of every command that shows results.
 
-use crate::present::markdown;
+use crate::output::report::Report;
+use crate::output::{json, markdown, page};
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content, Output};
 use crate::store::save::{self, WriteOutcome};
@@ -55,6 +56,14 @@ impl Showing {
         outputs::check(self.page().as_slice(), inputs)
     }
 
+    pub fn report(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
+        let page = || {
+            let (title, subtitle) = report.title();
+            page::plain_page(title, &subtitle, &report.document())
+        };
+        self.show(|| report.document(), || json::line(report), page, kept)
+    }
+
     /// Writes the pages that were asked for, and only then prints, which may block. `kept` is what
     /// a command that measures has saved.
     pub fn show(
@@ -85,13 +94,7 @@ impl Showing {
                 Err(message) => exit = term::fail(message),
             }
         }
-        let document = || {
-            if self.verbose {
-                document()
-            } else {
-                document().in_brief()
-            }
-        };
+        let document = || document().into_text(self.verbose);
         exit.or(term::print(&match (self.json, self.markdown) {
             (true, _) => json(),
             (_, true) => markdown::render(&document()),

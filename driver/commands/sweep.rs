@@ -2,11 +2,9 @@
 
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::analyse;
+use crate::jobs::sweep::values as sweep;
 use crate::measure::request::{Configuration, Effort};
 use crate::measure::session::Session;
-use crate::measure::sweep;
-use crate::present::{html, json, view};
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::record::Record;
@@ -58,7 +56,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         points = session.measure();
         vec![Record {
             label: request.label.clone(),
-            ..analyse::sweep::join(sweep, &points)
+            ..crate::jobs::sweep::curves::join(sweep, &points)
         }]
     })?;
 
@@ -67,9 +65,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
     let record = &measured.records[0];
     let shown = showing.show(
-        || view::record::describe(record, &[], None),
-        || json::sweep(record, &points),
-        || html::record::page(record, &[], None),
+        || crate::jobs::summary::view::describe(record, &[], None),
+        || crate::jobs::sweep::json::sweep(record, &points),
+        || crate::jobs::summary::charts::page(record, &[], None),
         Some(measured.kept),
     );
     Ok(measured.exit.or(shown))

@@ -8,6 +8,8 @@ pub mod case;
 pub mod change;
 pub mod digest;
 mod evidence;
+pub mod lookup;
+pub mod means;
 pub mod runs;
 pub mod sample;
 pub mod series;

@@ -5,7 +5,7 @@ use super::session::Session;
 use super::warning::RunWarning;
 use crate::refusal::Checked;
 use crate::store::selection::probe_of;
-use latfloor::record::{Record, SavedWarning, Status};
+use latfloor::record::{Notice, Record, Status};
 use std::time::Duration;
 
 /// Puts the later figures in place of the earlier. They are not pooled: the earlier ones were
@@ -36,7 +36,7 @@ fn replace_cases(record: &mut Record, later: Record) {
     }
     replaced.dedup();
 
-    let is_about_one = |warning: &SavedWarning| {
+    let is_about_one = |warning: &Notice| {
         warning
             .case
             .as_ref()

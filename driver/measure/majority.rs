@@ -1,24 +1,24 @@
 //! The warnings that hold only if most of a case's rounds give them.
 
-use latfloor::record::SavedWarning;
+use latfloor::record::Notice;
 use latfloor::term::warning::Warning;
 use std::collections::BTreeMap;
 
 /// For each case, what each of its rounds said.
 #[derive(Default)]
-pub struct MajorityWarnings(BTreeMap<String, Vec<Option<SavedWarning>>>);
+pub struct MajorityWarnings(BTreeMap<String, Vec<Option<Notice>>>);
 
 impl MajorityWarnings {
     /// A false cache size shows in every round, and a neighbour that fills the cache only in some.
-    pub fn needs_majority(warning: &SavedWarning) -> bool {
+    pub fn needs_majority(warning: &Notice) -> bool {
         Warning::is_missed_level(warning)
     }
 
-    pub fn count(&mut self, id: &str, mut warnings: Vec<SavedWarning>) {
+    pub fn count(&mut self, id: &str, mut warnings: Vec<Notice>) {
         self.0.entry(id.into()).or_default().push(warnings.pop());
     }
 
-    pub fn upheld(self) -> impl Iterator<Item = SavedWarning> {
+    pub fn upheld(self) -> impl Iterator<Item = Notice> {
         self.0.into_values().filter_map(|rounds| {
             let is_upheld = 2 * rounds.iter().flatten().count() > rounds.len();
             rounds.into_iter().flatten().find(|_| is_upheld)

@@ -3,7 +3,7 @@
 use super::majority::MajorityWarnings;
 use super::warning::RunWarning;
 use latfloor::harness::recording::this_build;
-use latfloor::record::{Clock, Host, Implementation, Placement, Record, SavedWarning, rounded};
+use latfloor::record::{Clock, Host, Implementation, Notice, Placement, Record, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 
@@ -25,7 +25,7 @@ impl MachineObservations {
         self.with_settings.is_some()
     }
 
-    pub fn warn(&mut self, warning: Option<SavedWarning>) {
+    pub fn warn(&mut self, warning: Option<Notice>) {
         self.record.warn(warning);
     }
 

@@ -17,7 +17,7 @@ use latfloor::harness::recording::HostDetail;
 use latfloor::harness::recording::conclusions;
 use latfloor::harness::runner;
 
-use latfloor::record::{Record, SavedWarning, Status};
+use latfloor::record::{Notice, Record, Status};
 use latfloor::system::signals;
 use latfloor::system::supervisor::child::{Ending, Patience};
 use latfloor::term;
@@ -173,7 +173,7 @@ fn probes_record(ending: &Ending) -> Option<Record> {
     let mut record = read::parse(process::json(ending)).ok()?;
 
     // A probe of the first release, as `ab --a-dir` may run, draws conclusions from its one round.
-    for drawn in conclusions(&record).into_iter().map(SavedWarning::from) {
+    for drawn in conclusions(&record).into_iter().map(Notice::from) {
         record.warnings.retain(|warning| !warning.is_like(&drawn));
     }
     Some(record)

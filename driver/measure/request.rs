@@ -3,7 +3,7 @@
 use super::load::Load;
 use super::own_cases::OwnCases;
 use super::suite::Suite;
-use crate::analyse::limits::Limits;
+use crate::jobs::limits::Limits;
 use latfloor::harness::cli::Conditions;
 use latfloor::system::speculation::Mitigation;
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! The probes' own options, as `--set` gives them.
 
 use super::suite::{Suite, check_probe};
-use super::sweep::unit_of;
+use crate::jobs::sweep::values::unit_of;
 use crate::refusal::Checked;
 use latfloor::harness::catalogue::OptionInfo;
 use latfloor::harness::parse;

@@ -4,7 +4,7 @@
 use super::launch::Launcher;
 use super::request::{Configuration, Request};
 use super::side::{Side, fail_own_cases_if_spoilt};
-use crate::store::rule::Figure;
+use crate::jobs::limits::rule::Figure;
 use latfloor::harness::hints::Trial;
 use latfloor::system::cpus::format_list;
 use latfloor::term::note;

@@ -6,7 +6,7 @@ use super::merge::Merged;
 use super::pace::{MOST_ROUNDS, Pace, Turns};
 use super::request::Question;
 use super::side::{JobState, Side};
-use crate::analyse::compare::means::{Means, mean_ns};
+use crate::figure::means::{Means, mean_ns};
 use crate::figure::thresholds::Allowance;
 use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;

@@ -1,7 +1,7 @@
 //! The warnings about a run that only the driver can give. A variant's name is its code in a
 //! record, unless it is given another.
 
-use latfloor::record::SavedWarning;
+use latfloor::record::Notice;
 use latfloor::term::units::some_of;
 
 #[derive(strum::IntoStaticStr)]
@@ -24,12 +24,12 @@ pub enum RunWarning {
     NoReferences,
 }
 
-impl From<RunWarning> for SavedWarning {
+impl From<RunWarning> for Notice {
     fn from(warning: RunWarning) -> Self {
         Self {
             code: <&str>::from(&warning).into(),
             message: warning.message(),
-            case: None,
+            ..Self::default()
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The one check that a command's outputs replace nothing that the user needs.
 
-use super::log;
 use super::read::{self, Unreadable};
 use super::save::{check_writable, is_stream};
+use crate::jobs::watch::log;
 use crate::refusal::Checked;
 use latfloor::system::files::is_same_file;
 use std::path::{Path, PathBuf};

@@ -18,7 +18,7 @@ use crate::clock::{Ticks, timed};
 use crate::error::{Explain, Result, Stop, prove};
 use crate::floor::CoreKind;
 use crate::floor::reason::NoFloor;
-use crate::record::{self, DiskActivity, Method, SavedWarning, encoding, rounded};
+use crate::record::{self, DiskActivity, Method, Notice, encoding, rounded};
 use crate::system::cpus::{self, Pinned};
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
@@ -55,7 +55,7 @@ pub struct Bench<'a> {
     pub(super) floor_plan: Option<FloorPlan>,
     pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
-    pub(super) warnings: Vec<SavedWarning>,
+    pub(super) warnings: Vec<Notice>,
     pub(super) sampled: Option<Sampled>,
 }
 

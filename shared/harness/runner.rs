@@ -16,7 +16,7 @@ use crate::clock::trust::{self, Choice, CounterProblem, Selected};
 use crate::error::{Result, Stop};
 use crate::floor::{self, CoreKind, HardwareStates};
 use crate::record::{
-    self, Implementation, Method, Placement, ProbeInfo, Record, Round, SavedWarning, Status,
+    self, Implementation, Method, Notice, Placement, ProbeInfo, Record, Round, Status,
 };
 use crate::system::children::GRACE;
 use crate::system::scheduling::{self, Policy};
@@ -51,7 +51,7 @@ const QUIET_SLICES_ALONE: usize = 12;
 struct CaseResult {
     case: record::Case,
     clock: Option<record::Clock>,
-    warnings: Vec<SavedWarning>,
+    warnings: Vec<Notice>,
 }
 
 impl CaseResult {
@@ -269,7 +269,7 @@ impl Runner<'_> {
     }
 
     /// Returns a warning for each search that failed.
-    fn find_causes(&self, results: &mut [record::Case]) -> Vec<SavedWarning> {
+    fn find_causes(&self, results: &mut [record::Case]) -> Vec<Notice> {
         let mut failures = Vec::new();
         let mut open_tracepoints = None;
         for (case, result) in self.cases.iter().zip(results) {

@@ -63,7 +63,7 @@ pub struct Record {
     pub witnesses: Option<Witnesses>,
     pub probes: Vec<ProbeInfo>,
     pub cases: Vec<Case>,
-    pub warnings: Vec<SavedWarning>,
+    pub warnings: Vec<Notice>,
 }
 
 impl Record {
@@ -75,7 +75,7 @@ impl Record {
 
     /// Adds the warnings that are new. Rounds repeat theirs with other figures, so the first of
     /// each kind stands.
-    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<SavedWarning>>) {
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Notice>>) {
         for warning in warnings {
             let warning = warning.into();
             if !self.warnings.iter().any(|known| known.is_like(&warning)) {
@@ -248,17 +248,35 @@ pub struct ProbeInfo {
     pub about: String,
 }
 
-/// A warning as text, because the record may come from a release that knows others.
+/// A warning, a finding or an obstacle. It is text, because a record may come from a release that knows other codes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct SavedWarning {
+pub struct Notice {
     pub code: String,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
+    /// What to try, where it stands apart from the rest of the message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
 }
 
-impl SavedWarning {
+impl Notice {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            code: code.into(),
+            message: message.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn about(self, case: impl Into<String>) -> Self {
+        Self {
+            case: Some(case.into()),
+            ..self
+        }
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         self.code == other.code && self.case == other.case
     }

@@ -106,6 +106,11 @@ pub enum Block {
         brief: Document,
         full: Document,
     },
+    /// Markup that only a page can show, and what stands in its place elsewhere, which may be nothing.
+    Chart {
+        markup: String,
+        text: Document,
+    },
 }
 
 #[derive(Debug, Clone, Default)]
@@ -157,13 +162,30 @@ impl Document {
         self.0.push(Block::Details { brief, full });
     }
 
-    /// The same document, with the short form of each part that has one.
-    pub fn in_brief(self) -> Self {
-        let shorten = |block| match block {
-            Block::Details { brief, .. } => brief.0,
-            other => vec![other],
-        };
-        Self(self.0.into_iter().flat_map(shorten).collect())
+    /// `markup` is not escaped again, so it must come from a template.
+    pub fn chart(&mut self, markup: impl Into<String>) {
+        self.chart_or(markup, Self::default());
+    }
+
+    pub fn chart_or(&mut self, markup: impl Into<String>, text: Self) {
+        let markup = markup.into();
+        self.0.push(Block::Chart { markup, text });
+    }
+
+    /// The same document for a terminal or Markdown: without its charts, and with one form of each part that has two.
+    pub fn into_text(self, verbose: bool) -> Self {
+        let mut plain = Self::default();
+        for block in self.0 {
+            match block {
+                Block::Details { full, .. } if verbose => plain.append(full.into_text(verbose)),
+                Block::Details { brief: part, .. } | Block::Chart { text: part, .. } => {
+                    plain.append(part.into_text(verbose))
+                }
+                Block::Lead(part) => plain.0.push(Block::Lead(part.into_text(verbose))),
+                other => plain.0.push(other),
+            }
+        }
+        plain
     }
 
     pub fn lead_with(&mut self, answer: Self) {

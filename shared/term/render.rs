@@ -41,9 +41,9 @@ fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
             }
             Block::Command(line) => screen.line(&format!("  {}", printable(line))),
             Block::Table(table) => grid::draw(table, screen),
-            Block::Lead(part) | Block::Details { full: part, .. } => {
-                draw_blocks(&Vec::from_iter(&part.0), screen)
-            }
+            Block::Lead(part)
+            | Block::Details { full: part, .. }
+            | Block::Chart { text: part, .. } => draw_blocks(&Vec::from_iter(&part.0), screen),
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::units::{some_of, time};
 use crate::clock::trust::CounterProblem;
 use crate::error::Stop;
-use crate::record::{Case, SavedWarning, rounded};
+use crate::record::{Case, Notice, rounded};
 use crate::system::scheduling::Policy;
 use crate::system::signals;
 
@@ -72,19 +72,19 @@ pub enum Warning {
     },
 }
 
-impl From<Warning> for SavedWarning {
+impl From<Warning> for Notice {
     fn from(warning: Warning) -> Self {
         Self {
             code: warning.code().into(),
             message: warning.message(),
-            case: None,
+            ..Self::default()
         }
     }
 }
 
 impl Warning {
     /// Whether a saved warning says that its case missed the cache level that it was meant to time.
-    pub fn is_missed_level(saved: &SavedWarning) -> bool {
+    pub fn is_missed_level(saved: &Notice) -> bool {
         saved.code
             == Self::MissedLevel {
                 like: "",
@@ -100,7 +100,7 @@ impl Warning {
     }
 
     /// For a case of the user's own whose first run or call lies far outside what the later ones took.
-    pub fn if_first_was_slow(case: &Case) -> Option<SavedWarning> {
+    pub fn if_first_was_slow(case: &Case) -> Option<Notice> {
         /// Merely loading a program's pages can take a few milliseconds.
         const WORTH_A_WARNING_NS: f64 = 5e6;
         let (first_ns, ns) = case.first_ns.zip(case.figures())?;
@@ -118,7 +118,7 @@ impl Warning {
     }
 
     /// For a search for causes that gave nothing. `None` if the user ended it.
-    pub fn of_search(stop: &Stop, case: &str) -> Option<SavedWarning> {
+    pub fn of_search(stop: &Stop, case: &str) -> Option<Notice> {
         let reason = stop.reason().into();
         let warning = match stop {
             _ if signals::interruption().is_some() => return None,
@@ -128,8 +128,9 @@ impl Warning {
         Some(warning.about(case))
     }
 
-    pub fn about(self, case: &str) -> SavedWarning {
-        SavedWarning {
+    pub fn about(self, case: &str) -> Notice {
+        Notice {
+            action: None,
             code: self.code().into(),
             message: format!("{case}: {}", self.message()),
             case: Some(case.into()),

@@ -15,8 +15,8 @@ const SHARED: [&str; 9] = [
     "term",
     "harness",
 ];
-const DRIVER: [&str; 8] = [
-    "refusal", "store", "specimen", "figure", "analyse", "measure", "present", "commands",
+const DRIVER: [&str; 9] = [
+    "refusal", "store", "specimen", "figure", "machine", "measure", "output", "jobs", "commands",
 ];
 
 pub fn sources(path: &Path) -> Vec<PathBuf> {

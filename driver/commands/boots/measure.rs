@@ -1,13 +1,13 @@
 //! Measuring one boot with the campaign's arguments, and saving its record.
 
 use super::state::read;
-use crate::analyse::campaign::UNFILED;
 use crate::commands::measuring::Measuring;
 use crate::commands::showing::Showing;
+use crate::jobs::boots::UNFILED;
+use crate::jobs::boots::folder::{Folder, Terms};
+use crate::jobs::boots::view::why_unrecognised;
 use crate::measure::session::Session;
-use crate::present::view::campaign::why_unrecognised;
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Terms};
 use crate::store::destination::save_elsewhere;
 use clap::Parser;
 use latfloor::record::{Record, Status};

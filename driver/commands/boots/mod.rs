@@ -8,8 +8,8 @@ mod step;
 pub mod unattended;
 
 use super::showing::Showing;
+use crate::jobs::boots::folder::Folder;
 use crate::refusal::Checked;
-use crate::store::campaign::Folder;
 use clap::{Args, Subcommand};
 use latfloor::system::exit::Exit;
 use latfloor::term;

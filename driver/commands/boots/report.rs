@@ -1,11 +1,10 @@
 //! Telling the user how far a campaign has got and what it has found.
 
 use super::state::{campaign_of, command_line, intact_boots};
-use crate::analyse::campaign::costs;
 use crate::commands::showing::Showing;
-use crate::present::{html, json, view};
+use crate::jobs::boots::costs;
+use crate::jobs::boots::folder::{Folder, Way, command};
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Way, command};
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, document::Tone};
 
@@ -37,10 +36,10 @@ pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exi
     let next = campaign.next().filter(|_| !folder.terms.cancelled);
 
     let document = || {
-        let mut document = view::campaign::progress(&campaign);
+        let mut document = crate::jobs::boots::view::progress(&campaign);
         if with_costs || next.is_none() {
-            document.append(view::campaign::costs(&campaign, &costs));
-            if let Some(verdict) = view::campaign::verdict(&campaign, &costs) {
+            document.append(crate::jobs::boots::view::costs(&campaign, &costs));
+            if let Some(verdict) = crate::jobs::boots::view::verdict(&campaign, &costs) {
                 document.lead_with(verdict);
             }
         }
@@ -50,7 +49,7 @@ pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exi
         // The next steps name a local path, so they are left out of Markdown, which gets posted.
         match folder.terms.way {
             _ if showing.markdown => {}
-            Way::ByHand => document.append(view::campaign::what_next(
+            Way::ByHand => document.append(crate::jobs::boots::view::what_next(
                 &campaign,
                 next,
                 &command_line(),
@@ -70,8 +69,8 @@ pub fn show(folder: &Folder, showing: &Showing, with_costs: bool) -> Checked<Exi
     let trouble = folder.trouble().filter(|_| next.is_some());
     Ok(showing.show(
         document,
-        || json::campaign(&campaign, &costs, trouble),
-        || html::campaign::page(&campaign, &costs),
+        || crate::jobs::boots::json::campaign(&campaign, &costs, trouble),
+        || crate::jobs::boots::charts::page(&campaign, &costs),
         None,
     ))
 }

@@ -3,12 +3,12 @@
 use super::report::unsupported;
 use super::state::command_line;
 use super::{measure, step};
-use crate::analyse::mitigations::running::{Running, running};
 use crate::commands::showing::Showing;
-use crate::measure::boots::{guest, preflight};
+use crate::jobs::boots::booting::{guest, preflight};
+use crate::jobs::boots::folder::{Folder, Guest, Terms, Way};
+use crate::machine::mitigations::running::{Running, running};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Guest, Terms, Way};
 use clap::Args;
 use latfloor::harness::parse;
 use latfloor::system::exit::Exit;

@@ -1,8 +1,8 @@
 //! The present state of a campaign, and of the kernel that is running.
 
-use crate::analyse::campaign::Campaign;
+use crate::jobs::boots::Campaign;
+use crate::jobs::boots::folder::{Boots, Folder};
 use crate::refusal::Checked;
-use crate::store::campaign::{Boots, Folder};
 use crate::store::read::Unreadable;
 use latfloor::system::files::Root;
 

@@ -3,13 +3,13 @@
 use super::measure;
 use super::report::{show, unsupported};
 use super::state::{command_line, read};
-use crate::analyse::campaign::{Campaign, survives_kexec};
 use crate::commands::showing::Showing;
-use crate::measure::boots::{guest, kexec, preflight};
+use crate::jobs::boots::booting::{guest, kexec, preflight};
+use crate::jobs::boots::folder::{Folder, Guest, Kexec, Way, command};
+use crate::jobs::boots::view::{NOT_UNDONE_BY_KEXEC, why_unrecognised};
+use crate::jobs::boots::{Campaign, survives_kexec};
 use crate::measure::suite;
-use crate::present::view::campaign::{NOT_UNDONE_BY_KEXEC, why_unrecognised};
 use crate::refusal::Checked;
-use crate::store::campaign::{Folder, Guest, Kexec, Way, command};
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use latfloor::system::files::Root;

@@ -2,9 +2,9 @@
 
 use super::measure;
 use super::state::{command_line, read};
-use crate::measure::boots::first_process::FirstProcess;
-use crate::measure::boots::kexec;
-use crate::store::campaign::{Folder, Kexec, Way};
+use crate::jobs::boots::booting::first_process::FirstProcess;
+use crate::jobs::boots::booting::kexec;
+use crate::jobs::boots::folder::{Folder, Kexec, Way};
 use latfloor::system::exit::Exit;
 use latfloor::term;
 use std::time::Duration;

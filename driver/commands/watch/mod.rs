@@ -4,12 +4,11 @@ mod outputs;
 
 use super::night;
 use super::showing::Showing;
-use crate::measure::watch::collector::{Collector, Observation};
-use crate::measure::watch::hook::{Hook, HookTrouble};
-use crate::measure::watch::outlet::Outlet;
-use crate::present::view;
+use crate::jobs::watch::collector::{Collector, Observation};
+use crate::jobs::watch::hook::{Hook, HookTrouble};
+use crate::jobs::watch::log::LogFile;
+use crate::jobs::watch::outlet::Outlet;
 use crate::refusal::Checked;
-use crate::store::log::LogFile;
 use crate::store::outputs::Content;
 use clap::Args;
 use latfloor::error::cause;
@@ -130,7 +129,7 @@ impl Reporter {
 
     fn tell_of_hook(&mut self, collector: &Collector, troubles: Option<Vec<HookTrouble>>) {
         for trouble in troubles.unwrap_or_default() {
-            self.write(&view::watch::hook_trouble(
+            self.write(&crate::jobs::watch::view::hook_trouble(
                 collector.time_of_day(),
                 &trouble,
             ));
@@ -163,9 +162,10 @@ impl Reporter {
                 Observation::Stall { stall, is_listed } => self.count(collector, stall, is_listed),
                 Observation::Storm(storm) => self.write(&Line::Storm(storm)),
                 Observation::Interval(interval) => self.write(&Line::Interval(interval)),
-                Observation::Gap(gap) => {
-                    self.write(&view::watch::gap(collector.time_of_day(), &gap))
-                }
+                Observation::Gap(gap) => self.write(&crate::jobs::watch::view::gap(
+                    collector.time_of_day(),
+                    &gap,
+                )),
             }
         }
         let troubles = self.hook.as_mut().map(Hook::poll);
@@ -223,7 +223,7 @@ impl Arguments {
         match reporter.screen.map(Outlet::finish) {
             Some(Err(why)) => term::fail(&format!("the output lacks its last lines: {why}")),
             Some(Ok(())) if !self.json => {
-                let closing = view::watch::closing(
+                let closing = crate::jobs::watch::view::closing(
                     watched.as_nanos() as f64,
                     reporter.stalls,
                     reporter.longest.as_ref(),

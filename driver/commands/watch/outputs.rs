@@ -1,9 +1,8 @@
 //! The places that a watch writes to.
 
-use crate::measure::watch::outlet::Destination;
-use crate::present::export::watch::WatchMetrics;
-use crate::present::view;
-use crate::store::log::LogFile;
+use crate::jobs::export::watch::WatchMetrics;
+use crate::jobs::watch::log::LogFile;
+use crate::jobs::watch::outlet::Destination;
 use crate::store::save;
 use latfloor::error::cause;
 use latfloor::record::watch::Line;
@@ -36,13 +35,13 @@ impl Destination for StandardOutput {
         let text = if self.is_json {
             line.to_json()
         } else {
-            view::watch::for_terminal(line)
+            crate::jobs::watch::view::for_terminal(line)
         };
         self.file.write_all(text.as_bytes())
     }
 
     fn loss(&self, time: String, lines: u64, why: &str) -> Line {
-        view::watch::lost_lines(time, lines, why)
+        crate::jobs::watch::view::lost_lines(time, lines, why)
     }
 }
 
@@ -52,7 +51,7 @@ impl Destination for LogFile {
     }
 
     fn loss(&self, time: String, lines: u64, why: &str) -> Line {
-        view::watch::lost_lines(time, lines, why)
+        crate::jobs::watch::view::lost_lines(time, lines, why)
     }
 }
 

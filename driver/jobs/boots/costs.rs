@@ -1,0 +1,145 @@
+//! What each mitigation costs in each case: the baseline, less the boots without it.
+
+use super::configuration::BootConfiguration;
+use super::plan::Campaign;
+use crate::figure::change::Change;
+use crate::figure::values::SamplingUnit;
+use crate::figure::verdict::Verdict;
+use crate::jobs::compare;
+use crate::jobs::compare::{CaseChange, Comparison};
+use crate::machine::mitigations::mechanism::Mechanism;
+use latfloor::record::{Implementation, Kind, Quantity, rounded};
+use std::collections::BTreeSet;
+
+#[derive(Debug)]
+pub struct MeasuredCost {
+    /// The name of the configuration that was booted without the mitigation.
+    pub name: String,
+    /// All the mitigations that were off there, which may be more than its name says.
+    pub without: BTreeSet<Mechanism>,
+    pub ns: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// `Slower` means that the baseline is slower, so the mitigation has a cost.
+    pub verdict: Verdict,
+    pub unit: SamplingUnit,
+}
+
+#[derive(Debug)]
+pub struct CaseCosts {
+    pub id: String,
+    /// The floor or the p50. All of a case's costs are in the same one, so that they can be added.
+    pub quantity: Quantity,
+    pub baseline_ns: f64,
+    pub total: MeasuredCost,
+    pub parts: Vec<MeasuredCost>,
+    /// The total less the sum of the parts.
+    pub difference_ns: Option<f64>,
+}
+
+pub struct Costs {
+    pub cases: Vec<CaseCosts>,
+    /// The other side as A, and the baseline as B.
+    pub overall: Option<Comparison>,
+}
+
+fn cost(configuration: &BootConfiguration, change: &Change) -> MeasuredCost {
+    // Boots differ by more than rounds do, so an interval over rounds would be far too narrow.
+    let has_boots = change.unit == SamplingUnit::Boots;
+    // A change in cycles is priced at the baseline's frequency.
+    let without_ns = change.cycles.map_or(change.a, |[a, b]| change.b * a / b);
+    let at = |ratio: Option<f64>| {
+        ratio
+            .filter(|_| has_boots)
+            .map(|ratio| rounded(without_ns * (ratio - 1.0)))
+    };
+    let removed = &configuration.removes - &configuration.left_on();
+    MeasuredCost {
+        name: configuration.name.clone(),
+        without: &removed | &configuration.also_removed,
+        ns: rounded(change.b - without_ns),
+        low: at(change.low),
+        high: at(change.high),
+        verdict: if has_boots {
+            change.verdict
+        } else {
+            Verdict::Unclear
+        },
+        unit: change.unit,
+    }
+}
+
+/// The first of `changes` gives the total, and each of the others gives one part.
+fn of_case(changes: &[(&BootConfiguration, &CaseChange)]) -> Option<CaseCosts> {
+    let has_floors = changes
+        .iter()
+        .all(|(_, case)| case.lead() == Quantity::Floor);
+    let quantity = if has_floors {
+        Quantity::Floor
+    } else {
+        Quantity::P50
+    };
+    let costs = changes
+        .iter()
+        .map(|(configuration, case)| Some(cost(configuration, case.of(quantity)?)));
+    let mut parts: Vec<MeasuredCost> = costs.collect::<Option<_>>()?;
+
+    let total = parts.remove(0);
+    let (_, overall) = changes[0];
+    let sum = parts.iter().map(|part| part.ns).reduce(|sum, ns| sum + ns);
+    Some(CaseCosts {
+        id: overall.name.id.clone(),
+        quantity,
+        baseline_ns: overall.of(quantity)?.b,
+        difference_ns: sum.map(|sum| rounded(total.ns - sum)),
+        total,
+        parts,
+    })
+}
+
+pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
+    let baseline = &campaign.configurations[0].records;
+    let has_figures = |each: &&BootConfiguration| !each.records.is_empty() && !each.had_no_effect();
+    if !campaign.configurations[..2]
+        .iter()
+        .all(|each| has_figures(&each))
+    {
+        return Costs {
+            cases: Vec::new(),
+            overall: None,
+        };
+    }
+
+    let others = campaign.configurations[1..].iter().filter(has_figures);
+    let mut compared: Vec<_> = others
+        .map(|each| {
+            (
+                each,
+                compare::compare(&each.records, baseline, threshold_percent),
+            )
+        })
+        .collect();
+
+    let is_priced = |case: &&CaseChange| {
+        case.name.implementation == Implementation::Rust
+            && case.kind == Kind::Latency
+            && !case.was_revised()
+    };
+    let mut cases = Vec::new();
+    for case in compared[0].1.cases.iter().filter(is_priced) {
+        let mut changes = Vec::new();
+        for (configuration, comparison) in &compared {
+            let same = comparison
+                .cases
+                .iter()
+                .filter(is_priced)
+                .find(|other| other.name == case.name);
+            changes.extend(same.map(|change| (*configuration, change)));
+        }
+        cases.extend(of_case(&changes));
+    }
+    Costs {
+        cases,
+        overall: Some(compared.swap_remove(0).1),
+    }
+}

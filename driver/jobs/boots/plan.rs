@@ -1,0 +1,197 @@
+//! A campaign's configurations, and the order in which they are booted.
+
+use super::configuration::{
+    BootConfiguration, changed_no_status, mechanisms, removed_by, survives_kexec, worth_a_boot,
+};
+use super::folder::{Terms, Way};
+use super::parameters::{ALL_OFF, has};
+use crate::figure::runs::each_once;
+use crate::machine::mitigations::mechanism::Mechanism;
+use crate::machine::mitigations::table::all_off;
+use latfloor::record::{Host, Record, UNKNOWN};
+use std::collections::BTreeMap;
+
+/// The folder that keeps the record of a boot which matches none of the configurations.
+pub const UNFILED: &str = "unfiled";
+
+pub struct Campaign {
+    /// The baseline, then the other side, then with `--each` one for each mitigation.
+    pub configurations: Vec<BootConfiguration>,
+    pub boots: usize,
+    pub unfiled: usize,
+    pub(super) has_two_kernels: bool,
+    /// The command line of the machine when the campaign began.
+    pub(super) began_with: String,
+    /// The words of that command line that belong to the machine, and stay in every configuration.
+    pub(super) own_words: Vec<String>,
+}
+
+/// The words of the first command line, less those that a side put there. A campaign by hand may
+/// begin on a machine that is already booted with one side's parameters.
+fn own_words(terms: &Terms, sides: &[(String, String)]) -> Vec<String> {
+    let began_in = |parameters: &str| {
+        let mut words = parameters.split_whitespace();
+        terms.way == Way::ByHand && words.all(|word| has(&terms.began_with, word))
+    };
+    let belongs_to_a_side = |word: &str| {
+        let mut giving = sides.iter().filter(|(_, parameters)| has(parameters, word));
+        giving.any(|(_, parameters)| word == ALL_OFF || began_in(parameters))
+    };
+    let words = terms.began_with.split_whitespace();
+    words
+        .filter(|word| !belongs_to_a_side(word))
+        .map(Into::into)
+        .collect()
+}
+
+/// A name and the parameters for a configuration without each mitigation. A mitigation gets none if
+/// an earlier configuration has all of its parameters, since the two can't be told apart.
+fn each_in_turn(baseline: &Host) -> Vec<(String, String)> {
+    let mut turns: Vec<(String, String)> = Vec::new();
+    for running in worth_a_boot(baseline)
+        .into_iter()
+        .filter(|running| running.mechanism != Mechanism::Unknown)
+    {
+        let is_covered = |(_, parameters): &(String, String)| {
+            running.parameters.iter().all(|word| has(parameters, word))
+        };
+        if !turns.iter().any(is_covered) {
+            turns.push((
+                format!("no-{}", running.mechanism),
+                running.parameters.join(" "),
+            ));
+        }
+    }
+    turns
+}
+
+impl Campaign {
+    /// `arch` is that of the machine that boots.
+    pub fn new(terms: &Terms, mut records: BTreeMap<String, Vec<Record>>, arch: &str) -> Self {
+        let has_two_kernels = matches!(&terms.way, Way::Guest(guest) if guest.b_kernel.is_some());
+        let [a, b] = if terms.a.is_some() || terms.b.is_some() || has_two_kernels {
+            ["a", "b"]
+        } else {
+            ["on", "off"]
+        };
+        let baseline = records
+            .get(a)
+            .and_then(|records| records.first())
+            .map(|record| record.host.clone());
+        let arch = baseline.as_ref().map_or(arch, |host| &host.arch);
+
+        let of_a = terms.a.clone().unwrap_or_default();
+        let usual_b = if has_two_kernels {
+            &of_a
+        } else {
+            all_off(arch)
+        };
+        let mut sides = vec![
+            (a.to_owned(), of_a.clone()),
+            (b.into(), terms.b.clone().unwrap_or(usual_b.into())),
+        ];
+        let own_words = own_words(terms, &sides);
+        sides.extend(
+            baseline
+                .iter()
+                .filter(|_| terms.each)
+                .flat_map(each_in_turn),
+        );
+
+        let mut configurations = Vec::new();
+        for (name, parameters) in sides {
+            let removes = baseline
+                .as_ref()
+                .filter(|_| name != a)
+                .map(|host| removed_by(&parameters, host));
+            // A copy of a record is no further boot.
+            let records = each_once(&records.remove(&name).unwrap_or_default()).into_owned();
+            let removes = removes.unwrap_or_default();
+            let hosts = baseline
+                .as_ref()
+                .zip(records.first().map(|first| &first.host));
+            let gone = hosts.map(|(baseline, host)| &mechanisms(baseline) - &mechanisms(host));
+            let is_the_only_change = of_a.is_empty() && !has_two_kernels;
+            let changed_no_status = is_the_only_change
+                && hosts
+                    .is_some_and(|(baseline, host)| changed_no_status(&parameters, baseline, host));
+            let also_removed = &gone.unwrap_or_default() - &removes;
+            let by_kexec = baseline
+                .as_ref()
+                .filter(|_| matches!(terms.way, Way::Kexec(_)));
+            configurations.push(BootConfiguration {
+                stuck: &by_kexec.map(survives_kexec).unwrap_or_default() & &removes,
+                name,
+                parameters,
+                removes,
+                also_removed,
+                records,
+                changed_no_status,
+            });
+        }
+        Self {
+            configurations,
+            boots: terms.boots as usize,
+            unfiled: records.get(UNFILED).map_or(0, Vec::len),
+            has_two_kernels,
+            began_with: terms.began_with.clone(),
+            own_words,
+        }
+    }
+
+    pub(super) fn is_own(&self, word: &str) -> bool {
+        self.own_words.iter().any(|own| own == word)
+    }
+
+    pub fn baseline(&self) -> Option<&Host> {
+        self.configurations[0]
+            .records
+            .first()
+            .map(|record| &record.host)
+    }
+
+    /// The boots still to come, as positions in `configurations`. Every other pass runs backwards,
+    /// and each pair of passes starts one further on, so that a slow drift affects all
+    /// configurations equally.
+    pub fn to_come(&self) -> Vec<usize> {
+        let count = self.configurations.len();
+        let mut order = Vec::new();
+        for pass in 0..self.boots {
+            let mut turn: Vec<usize> = (0..count).map(|place| (place + pass / 2) % count).collect();
+            if pass % 2 == 1 {
+                turn.reverse();
+            }
+            let is_due = |configuration: &BootConfiguration| {
+                configuration.records.len() <= pass && !configuration.had_no_effect()
+            };
+            order.extend(
+                turn.into_iter()
+                    .filter(|position| is_due(&self.configurations[*position])),
+            );
+        }
+
+        let has_nothing_to_compare = self.configurations[0].had_no_effect()
+            || self.configurations[1..]
+                .iter()
+                .all(BootConfiguration::had_no_effect);
+        if has_nothing_to_compare {
+            Vec::new()
+        } else {
+            order
+        }
+    }
+
+    pub fn next(&self) -> Option<&BootConfiguration> {
+        self.to_come()
+            .first()
+            .map(|position| &self.configurations[*position])
+    }
+
+    pub fn has_measured(&self, host: &Host) -> bool {
+        let mut records = self
+            .configurations
+            .iter()
+            .flat_map(|configuration| &configuration.records);
+        host.boot_id != UNKNOWN && records.any(|record| record.host.boot_id == host.boot_id)
+    }
+}

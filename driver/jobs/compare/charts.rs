@@ -1,0 +1,177 @@
+//! The page of a comparison.
+
+use super::caution_words::case_title;
+use super::conclusion::conclusion;
+use super::view;
+use super::view::{ratio, verdict};
+use super::{CaseChange, Comparison};
+use crate::jobs::mitigations::estimate::CostEstimate;
+use crate::jobs::mitigations::price::Price;
+use crate::jobs::mitigations::view as mitigations;
+use crate::output::axis::{Axis, percent};
+use crate::output::html::{class, render};
+use crate::output::{chart, ladder};
+use latfloor::record::distribution::Distribution;
+use latfloor::record::{Host, Record};
+use latfloor::term::summary::machine;
+use latfloor::term::units::time;
+use maud::{Markup, html};
+
+/// Wide enough for every change and the threshold. Longer intervals are cut off at its ends.
+fn ratio_axis(comparison: &Comparison) -> Axis {
+    let ratios = || {
+        comparison
+            .cases
+            .iter()
+            .filter_map(|case| case.leading().ratio)
+            .map(|ratio| ratio.clamp(1e-3, 1e3))
+    };
+    let margin = 1.1 + comparison.threshold_percent / 100.0;
+    let low = ratios().fold(1.0, f64::min) / margin;
+    let high = ratios().fold(1.0, f64::max) * margin;
+    let mut axis = Axis::log(low, high, vec![(1.0, "0".into())]);
+    for value in [
+        10.0, 0.1, 100.0, 0.01, 2.0, 0.5, 5.0, 0.2, 3.0, 1.5, 1.2, 0.8, 1.1, 0.9,
+    ] {
+        let has_room = axis
+            .ticks
+            .iter()
+            .all(|(other, _)| (axis.at(*other) - axis.at(value)).abs() > 18.0);
+        if (low..high).contains(&value) && has_room {
+            axis.ticks.push((
+                value,
+                if (0.5..2.0).contains(&value) {
+                    format!("{:+.0} %", (value - 1.0) * 100.0)
+                } else {
+                    format!("{value}×")
+                },
+            ));
+        }
+    }
+    axis
+}
+
+fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
+    let change = case.leading();
+    let from = axis.at(1.0 / threshold);
+    let to = axis.at(threshold);
+    let colour = change.verdict.to_string();
+    let fill = if change.verdict.is_change() {
+        &colour
+    } else {
+        "hollow"
+    };
+    let marks = html! {
+        rect.band x=(percent(from)) width=(percent(to - from)) height="100%" {}
+        @if let (Some(low), Some(high)) = (change.low, change.high) {
+            (ladder::span(&format!("thick {colour}"), axis.at(low), axis.at(high)))
+        }
+        @if let Some(size) = change.ratio { (ladder::dot(fill, axis.at(size))) }
+    };
+
+    let word = view::bare_verdict(change);
+    let figures = html! {
+        b { (change.ratio.map_or("-".into(), ratio)) }
+        b class=[class(&word)] { (word.text) }
+    };
+    ladder::rung(case_title(&case.name), axis, marks, figures)
+}
+
+fn changed_first(comparison: &Comparison) -> Vec<&CaseChange> {
+    let mut cases = comparison.largest_changes();
+    let unchanged = |case: &&CaseChange| !case.leading().verdict.is_change();
+    cases.extend(comparison.cases.iter().filter(unchanged));
+    cases
+}
+
+fn changes(comparison: &Comparison) -> Markup {
+    let axis = ratio_axis(comparison);
+    let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.lead()) / 100.0;
+    let legend = [
+        "● a real change",
+        "○ within the threshold, or unclear",
+        "━ 95 % interval",
+        "shaded: within the threshold",
+    ];
+    html! {
+        h2 { "How much each case changed from A to B" }
+        p.legend-text { "Each is the change in the floor, which is the median with the core to itself. A case without one shows its p50." }
+        (ladder::legend(&legend))
+        div.ladder.changes {
+            @for cases in changed_first(comparison).chunks(20) {
+                section {
+                    (ladder::heading("", &axis, &[]))
+                    @for case in cases { (rung(case, &axis, threshold(case))) }
+                }
+            }
+        }
+    }
+}
+
+fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
+    let series = sides.map(|side| {
+        let mut all = Distribution::default();
+        for case in side
+            .iter()
+            .filter_map(|record| record.case(&case.name.id, case.name.implementation))
+        {
+            all.add(&Distribution::of_case(case));
+        }
+        all
+    });
+    if series.iter().any(|distribution| distribution.count() == 0) {
+        return Markup::default();
+    }
+
+    let [a, b] = case.p50s.map(time);
+    let judged = verdict(case.leading());
+    html! {
+        article {
+            h3 { (case_title(&case.name)) " " small class=[class(&judged)] { (judged.text) } }
+            (chart::legend(&[&format!("A: p50 {a}"), &format!("B: p50 {b}")]))
+            div.charts { (chart::histogram(&series)) (chart::percentiles(&series)) }
+        }
+    }
+}
+
+pub fn body(comparison: &Comparison, a: &[Record], b: &[Record]) -> Markup {
+    html! {
+        section.answer { (render(&conclusion(comparison))) }
+        (render(&view::sides(comparison)))
+        (changes(comparison))
+        h2 { "The figures" }
+        (render(&view::tables(comparison)))
+        h2 { "The distributions, largest change first" }
+        @for case in changed_first(comparison) { (overlay(case, [a, b])) }
+    }
+}
+
+pub fn page(comparison: &Comparison, a: &[Record], b: &[Record]) -> String {
+    crate::output::page::page(
+        "Latency comparison",
+        &b.first()
+            .map(|record| machine(&record.host))
+            .unwrap_or_default(),
+        body(comparison, a, b),
+    )
+}
+
+pub fn mitigations_page(
+    host: &Host,
+    baseline: &[Record],
+    prices: &[Price],
+    estimate: &CostEstimate,
+) -> String {
+    let sections = html! {
+        (render(&mitigations::paid_today(host, estimate)))
+        @for price in prices {
+            h2.part { (mitigations::heading(price)) }
+            @if let Some(reason) = &price.reason { p { "Not measured: " (reason) "." } }
+            @if let Some(comparison) = &price.comparison {
+                (body(comparison, baseline, price.record.as_slice()))
+            }
+        }
+        (render(&mitigations::in_short(estimate, prices)))
+    };
+    crate::output::page::page("The price of mitigations", &machine(host), sections)
+}

@@ -1,0 +1,210 @@
+//! Which of the user's own commands or functions is faster.
+
+use super::caution_words as cautions;
+use super::inputs::SideSummary;
+use super::view as comparison;
+use super::view::qualifications;
+use super::{Comparison, versus};
+use crate::figure::change::Change;
+use crate::figure::means::mean_ns;
+use crate::figure::verdict::{Note, Verdict};
+use latfloor::record::Record;
+use latfloor::term::document::{Cell, Document, Table, Tone};
+use latfloor::term::summary;
+use latfloor::term::text::bounded_name;
+use latfloor::term::units::{plural, thousands, time, time_or_dash};
+
+fn name(letter: &str, side: &SideSummary) -> String {
+    side.name.as_deref().map_or(letter.into(), bounded_name)
+}
+
+/// `ratio` is the change's, whichever side is the faster.
+fn wins(faster: &str, slower: &str, ratio: f64, change: &Change) -> String {
+    let [mut low, mut high] = [change.low, change.high].map(|end| end.unwrap_or(ratio));
+    if ratio < 1.0 {
+        (low, high) = (1.0 / high, 1.0 / low);
+    }
+    let factor = ratio.max(1.0 / ratio);
+    let decimals = match factor {
+        ..1.1 => 3,
+        ..10.0 => 2,
+        _ => 1,
+    };
+    format!(
+        "{faster} is {factor:.decimals$} times as fast as {slower} (95 % interval {low:.decimals$} to {high:.decimals$})."
+    )
+}
+
+pub fn sentence(comparison: &Comparison) -> String {
+    let [a, b] = [name("A", &comparison.a), name("B", &comparison.b)];
+    let change = comparison
+        .cases
+        .first()
+        .map(|case| &case.usual)
+        .filter(|change| change.was_tested());
+    let Some((change, ratio)) = change.and_then(|change| Some((change, change.ratio?))) else {
+        let why = comparison.obstacles.first().map(cautions::obstacle);
+        return format!(
+            "There is no verdict on {a} and {b}: {}.",
+            why.unwrap_or("nothing was measured".into())
+        );
+    };
+
+    let interval = comparison::interval(change);
+    let threshold = comparison.threshold_percent;
+    let on_average = comparison.cases[0].means.map_or(String::new(), |means| {
+        let [a, b] = means.mean_ns;
+        format!(
+            " On average it is {:.1} times as fast, since the other has occasional slow runs.",
+            (a / b).max(b / a)
+        )
+    });
+    match change.verdict {
+        Verdict::Slower => wins(&a, &b, ratio, change) + &on_average,
+        Verdict::Faster => wins(&b, &a, ratio, change) + &on_average,
+        Verdict::Same => format!(
+            "{a} and {b} typically take the same time, to within {threshold} % (95 % interval of the difference {interval})."
+        ),
+        Verdict::Unclear => format!(
+            "Neither was shown to be faster by {threshold} % or more. The time of {b} differs from that of {a} by \
+             {interval} (95 % interval). A longer --budget would narrow that."
+        ),
+    }
+}
+
+pub fn verdict(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    document.paragraph(Tone::Strong.cell(sentence(comparison)));
+    document
+}
+
+/// `records` has that of each side.
+pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
+    let change = comparison.cases.first().map(|case| &case.usual);
+    let is_of_runs = records
+        .iter()
+        .flat_map(|record| &record.cases)
+        .any(|case| case.is_of_runs());
+    let columns: &[&str] = if is_of_runs {
+        &[
+            "",
+            ">typical",
+            ">mean",
+            ">fastest?",
+            ">slowest?",
+            ">CPU time",
+            ">peak memory",
+            ">runs?",
+        ]
+    } else {
+        &["", ">typical", ">floor", ">p99", ">slowest?", ">calls?"]
+    };
+    let mut table = Table::new(if is_of_runs { "One run" } else { "One call" }, columns);
+
+    let sides = [
+        ("A", &comparison.a, change.map(|change| change.a)),
+        ("B", &comparison.b, change.map(|change| change.b)),
+    ];
+    for ((letter, side, typical), record) in sides.into_iter().zip(records) {
+        let Some((case, ns)) = record
+            .cases
+            .first()
+            .and_then(|case| Some((case, case.figures()?)))
+        else {
+            continue;
+        };
+        let mut cells = vec![
+            format!("{letter}  {}", name("", side)),
+            time_or_dash(typical.or(ns.p50)),
+        ];
+        if is_of_runs {
+            cells.extend([ns.mean, ns.min, ns.max, case.cpu_ns()].map(time_or_dash));
+            cells.push(summary::peak_memory(case).unwrap_or("-".into()));
+        } else {
+            let floor = case.floor.as_ref().map(|floor| floor.ns);
+            cells.extend([floor, ns.p99, ns.max].map(time_or_dash));
+        }
+        cells.push(thousands(case.samples.saturating_mul(case.batch)));
+        table.row(cells);
+
+        if case.batch > 1 {
+            table.legend += &format!(
+                "{letter}'s figures are averages over {} calls. ",
+                thousands(case.batch)
+            );
+        }
+    }
+    if let Some(change) = change {
+        table.legend += &format!(
+            "They took turns for {} (fresh processes) each, in {}. The typical time is a round's median.",
+            plural(change.units as u64, "round"),
+            time(records[0].duration_ms as f64 * 1e6)
+        );
+    }
+
+    let mut document = Document::default();
+    if !table.rows.is_empty() {
+        document.table(table);
+    }
+    document.append(qualifications(comparison));
+    document.lead_with(verdict(comparison));
+    document
+}
+
+/// Each later case of a run against the first. It is empty unless the run had several of the user's own.
+pub fn ratios(record: &Record) -> Document {
+    let mut table = Table::new(
+        "Each against the first of its kind, in typical time",
+        &[
+            "case",
+            "against",
+            ">ratio",
+            ">95 % interval",
+            ">of the means",
+            "verdict",
+        ],
+    );
+    let factor = |ratio: f64| {
+        format!(
+            "{ratio:.*}×",
+            if ratio < 0.1 {
+                4
+            } else {
+                2 + usize::from((ratio - 1.0).abs() < 0.1)
+            }
+        )
+    };
+    for versus::Ratio {
+        first,
+        case,
+        change,
+    } in versus::ratios(record)
+    {
+        let interval = change
+            .low
+            .zip(change.high)
+            .map(|(low, high)| format!("{} to {}", factor(low), factor(high)));
+        let of_means = mean_ns(case)
+            .zip(mean_ns(first))
+            .filter(|_| change.note != Some(Note::DifferentBatches))
+            .map(|(own, first)| own / first);
+        table.row([
+            Cell::from(bounded_name(&case.id)),
+            bounded_name(&first.id).into(),
+            change.ratio.map_or("-".into(), factor).into(),
+            interval.unwrap_or("-".into()).into(),
+            of_means.map_or("-".into(), factor).into(),
+            comparison::verdict(&change),
+        ]);
+    }
+    table.legend = format!(
+        "A difference of less than {} % does not count.",
+        versus::THRESHOLD_PERCENT
+    );
+
+    let mut document = Document::default();
+    if !table.rows.is_empty() {
+        document.table(table);
+    }
+    document
+}

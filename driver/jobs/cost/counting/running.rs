@@ -1,0 +1,180 @@
+//! Counting what a running process, or the whole machine, does in a given time.
+
+use super::counter::{Counter, Event, Scope};
+use super::overhead;
+use crate::jobs::cost::{Activity, Counts, Unknown};
+use crate::refusal::Checked;
+use latfloor::system::files::{self, Root};
+use latfloor::system::processes::{self, Totals, family};
+use latfloor::system::{perf, tasks};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// What `/proc` says at one moment.
+#[derive(Default)]
+struct Reading {
+    cpu_ns: u64,
+    faults: Option<u64>,
+    /// For each thread, or under 0 for the machine.
+    switches: BTreeMap<u32, u64>,
+    /// This grows when a child ends, which takes its count of switches with it.
+    faults_of_ended_children: u64,
+    members: BTreeMap<u32, Totals>,
+}
+
+impl Reading {
+    /// The earlier CPU time of the processes that have gone, unless a parent waited for them and so inherited it.
+    fn taken_away_since(&self, earlier: &Self) -> u64 {
+        let gone = || {
+            earlier
+                .members
+                .iter()
+                .filter(|(pid, _)| !self.members.contains_key(pid))
+                .map(|(_, totals)| totals)
+        };
+        let inherited_faults = self
+            .faults_of_ended_children
+            .saturating_sub(earlier.faults_of_ended_children);
+        let own_faults: u64 = gone()
+            .map(|totals| totals.faults - totals.faults_of_children)
+            .sum();
+        if inherited_faults < own_faults {
+            gone().map(|totals| totals.cpu_ns).sum()
+        } else {
+            0
+        }
+    }
+
+    /// `None` if a thread is known to have ended meanwhile.
+    fn switches_since(&self, earlier: &Self) -> Option<u64> {
+        let is_whole = self.faults_of_ended_children == earlier.faults_of_ended_children
+            && !self.switches.is_empty()
+            && earlier
+                .switches
+                .keys()
+                .all(|thread| self.switches.contains_key(thread));
+        let total = |reading: &Self| reading.switches.values().sum::<u64>();
+        total(self).checked_sub(total(earlier)).filter(|_| is_whole)
+    }
+}
+
+fn read_family(root: &Root, pid: u32) -> Option<Reading> {
+    processes::totals(root, pid)?;
+    let mut reading = Reading::default();
+    for member in family(root, pid) {
+        let Some(totals) = processes::totals(root, member) else {
+            continue;
+        };
+        reading.members.insert(member, totals);
+        reading.cpu_ns += totals.cpu_ns;
+        *reading.faults.get_or_insert(0) += totals.faults;
+        reading.faults_of_ended_children += totals.faults_of_children;
+
+        for thread in tasks::ids_in(root, &format!("proc/{member}/task")) {
+            let status = root
+                .text(&format!("proc/{member}/task/{thread}/status"))
+                .unwrap_or_default();
+            let count = |key| files::field(&status, key)?.parse::<u64>().ok();
+            let switches =
+                count("voluntary_ctxt_switches").zip(count("nonvoluntary_ctxt_switches"));
+            reading
+                .switches
+                .extend(switches.map(|(voluntary, forced)| (thread, voluntary + forced)));
+        }
+    }
+    Some(reading)
+}
+
+fn read_machine(root: &Root) -> Option<Reading> {
+    /// User, nice, system, interrupts and soft interrupts, among the columns of `/proc/stat`.
+    const BUSY: [usize; 5] = [0, 1, 2, 5, 6];
+    let numbers = |file: &str, key: &str| -> Option<Vec<u64>> {
+        let text = root.text(file)?;
+        let rest = text
+            .lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))?;
+        rest.split_whitespace()
+            .map(|word| word.parse().ok())
+            .collect()
+    };
+
+    let ticks = numbers("proc/stat", "cpu")?;
+    let busy: u64 = BUSY.iter().filter_map(|column| ticks.get(*column)).sum();
+    Some(Reading {
+        cpu_ns: busy * (1_000_000_000 / rustix::param::clock_ticks_per_second()),
+        faults: numbers("proc/vmstat", "pgfault").and_then(|mut numbers| numbers.pop()),
+        switches: BTreeMap::from([(0, numbers("proc/stat", "ctxt")?.pop()?)]),
+        ..Reading::default()
+    })
+}
+
+/// `None` if there was nothing left to read at the end.
+fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> Option<Activity> {
+    let counters = [
+        Event::SystemCall,
+        Event::Switch,
+        Event::NewProcess,
+        Event::Fault,
+    ]
+    .map(|event| Counter::open(event, scope));
+    let read_counters = || counters.each_ref().map(|counter| counter.as_ref()?.read());
+
+    let before = read()?;
+    let first = read_counters();
+    let began = Instant::now();
+    std::thread::sleep(time);
+    let last = read_counters();
+    let wall = began.elapsed();
+    let after = read()?;
+
+    let [syscalls, switches, processes, faults] =
+        std::array::from_fn(|event| last[event]?.checked_sub(first[event]?));
+    let is_traced = syscalls.is_some() && processes.is_some();
+    let pages = after
+        .faults
+        .zip(before.faults)
+        .and_then(|(last, first)| last.checked_sub(first));
+    let pages = pages.filter(|_| after.taken_away_since(&before) == 0);
+    let mut activity = Activity {
+        counting_ns: 0.0,
+        may_include_mapped_pages: faults.is_none() && pages.is_some(),
+        cpu_ns: (after.cpu_ns + after.taken_away_since(&before)).saturating_sub(before.cpu_ns)
+            as f64,
+        wall_ns: wall.as_nanos() as f64,
+        counts: Counts {
+            syscalls,
+            switches: switches.or(after.switches_since(&before)),
+            faults: faults.or(pages),
+            processes,
+        },
+        unknown: (!is_traced)
+            .then(|| Unknown::NoTracepoints(perf::privilege_needed(&Root::system()))),
+    };
+    drop(counters);
+    overhead::take_off(&mut activity);
+    Some(activity)
+}
+
+/// Returns its name.
+pub fn find_process(pid: u32) -> Checked<String> {
+    let root = Root::system();
+    let name = processes::totals(&root, pid).and(root.text(&format!("proc/{pid}/comm")));
+    name.ok_or(format!(
+        "there is no process with PID {pid} that you can see"
+    ))
+}
+
+pub fn process(pid: u32, time: Duration) -> Checked<Activity> {
+    let root = Root::system();
+    let threads = family(&root, pid)
+        .into_iter()
+        .flat_map(|member| tasks::ids_in(&root, &format!("proc/{member}/task")));
+    count(&Scope::Threads(threads.collect()), || read_family(&root, pid), time)
+        .ok_or(format!("process {pid} ended before the time was up; give a shorter --for, or let latfloor cost start it"))
+}
+
+pub fn machine(time: Duration) -> Checked<Activity> {
+    let root = Root::system();
+    let cpus = root.cpu_list("online").unwrap_or_default();
+    count(&Scope::Cpus(cpus), || read_machine(&root), time).ok_or("can't read /proc/stat".into())
+}

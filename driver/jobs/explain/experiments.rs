@@ -1,0 +1,121 @@
+//! How each of `explain`'s remedies is tried.
+
+use super::remedies::Remedy;
+use crate::measure::load::Load;
+use crate::measure::request::{Configuration, Effort, Request};
+use latfloor::record::Placement;
+use latfloor::system::activity::unused_ms;
+use latfloor::system::files::Root;
+use latfloor::system::interrupts;
+use latfloor::system::placement::Machine;
+use std::time::Duration;
+
+/// Long enough for deep idle states, and for a hypervisor to stop polling.
+const SLEEP_INTERVAL: &str = "sleep.interval=2ms";
+/// Enough of those sleeps for a p99.
+const SLOW_ROUND: Duration = Duration::from_millis(250);
+const FAST_ROUND: Duration = Duration::from_millis(30);
+
+/// The share of `experiments` that one gets of what the user asked for.
+pub fn request(remedy: Remedy, mut request: Request, experiments: u32) -> Request {
+    request.filters = remedy.cases().iter().map(|id| (*id).into()).collect();
+    request.settings.insert(0, SLEEP_INTERVAL.into());
+
+    let time = match remedy {
+        Remedy::Slack | Remedy::Awake | Remedy::Cpu => SLOW_ROUND,
+        Remedy::Netns | Remedy::Local => FAST_ROUND,
+    };
+    request.conditions.time.get_or_insert(time);
+    if request.precision_percent.is_some() || request.budget.is_some() {
+        request.budget = Some(request.budget.unwrap_or(Duration::from_secs(80)) / experiments);
+    } else {
+        request.rounds.get_or_insert(match request.effort {
+            Effort::Quick => 5,
+            Effort::Usual => 16,
+            Effort::Thorough => 60,
+        });
+    }
+    request
+}
+
+/// What a CPU does when we leave it alone. The least is the best.
+#[derive(PartialEq, PartialOrd)]
+struct Disturbance {
+    /// In tenths of the time.
+    busy: u32,
+    /// In hundreds a second.
+    interrupts: u64,
+    device_interrupts_since_boot: u64,
+}
+
+fn quietest(cpus: &[usize]) -> Option<usize> {
+    const WATCHED_MS: u64 = 300;
+    let root = Root::system();
+    let read = || ["proc/stat", "proc/interrupts"].map(|file| root.text(file).unwrap_or_default());
+    let before = read();
+    std::thread::sleep(Duration::from_millis(WATCHED_MS));
+    let after = read();
+
+    let disturbance = |cpu: usize| {
+        let unused = |[stat, _]: &[String; 2]| unused_ms(stat, cpu).unwrap_or(0.0);
+        let taken = |[_, table]: &[String; 2]| {
+            interrupts::of_cpu(table, cpu)
+                .values()
+                .map(|line| line.count)
+                .sum::<u64>()
+        };
+        let devices = interrupts::of_cpu(&after[1], cpu)
+            .into_values()
+            .filter(|line| line.is_device);
+        Disturbance {
+            busy: (10.0 * (1.0 - (unused(&after) - unused(&before)) / WATCHED_MS as f64)) as u32,
+            interrupts: taken(&after).saturating_sub(taken(&before)) * 10 / WATCHED_MS,
+            device_interrupts_since_boot: devices.map(|line| line.count).sum(),
+        }
+    };
+    let all = cpus.iter().map(|cpu| (disturbance(*cpu), *cpu));
+    all.reduce(|best, next| if next.0 < best.0 { next } else { best })
+        .map(|(_, cpu)| cpu)
+}
+
+/// The baseline and the remedy, or why the remedy can't be tried here.
+pub fn sides(
+    remedy: Remedy,
+    plain: Configuration,
+    placement: Placement,
+) -> Result<[Configuration; 2], String> {
+    let mut baseline = Configuration {
+        name: format!("without-{remedy}"),
+        ..plain.clone()
+    };
+    let mut tried = Configuration {
+        name: remedy.to_string(),
+        stand_ins: remedy.stand_ins().into(),
+        ..plain
+    };
+    if placement.peer_cpu.is_none() && matches!(remedy, Remedy::Cpu | Remedy::Local) {
+        return Err("it needs two CPUs, and only one is allowed".into());
+    }
+
+    match remedy {
+        Remedy::Slack | Remedy::Local => {}
+        Remedy::Awake if tried.load.is_some() => {
+            return Err("its spinner can't run beside another --load".into());
+        }
+        Remedy::Awake => tried.load = Some(Load::Awake),
+        Remedy::Netns => tried.suite = tried.suite.in_empty_network()?,
+        Remedy::Cpu => {
+            let mut others = Machine::this().usable;
+            others.retain(|cpu| *cpu != placement.cpu);
+            let cpu = quietest(&others)
+                .or(placement.peer_cpu)
+                .unwrap_or(placement.cpu);
+            tried.cpu = Some(cpu);
+            tried.settings.push(format!("jitter.cpus={cpu}"));
+            baseline
+                .settings
+                .push(format!("jitter.cpus={}", placement.cpu));
+        }
+    }
+    Ok([baseline, tried])
+}

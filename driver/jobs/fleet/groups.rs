@@ -1,0 +1,156 @@
+//! Whether a fleet falls into groups, by its figures, and which facts set them apart.
+
+use crate::figure::digest::BoundedValue;
+use crate::figure::series::SeriesFigures;
+use crate::machine::facts::Facts;
+use latfloor::record::UNKNOWN;
+use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.
+const NOT_SET: &str = "not set";
+
+const LEAST_GAP: f64 = 1.1;
+/// A gap must be this many times the median gap between hosts that are adjacent in sorted order.
+const GAP_OVER_USUAL: f64 = 4.0;
+/// This many cases must split the hosts the same way, because one or two can be bimodal on
+/// identical machines.
+const CASES_THAT_AGREE: usize = 3;
+
+/// Positions in the fleet.
+pub type HostSet = BTreeSet<usize>;
+
+/// The hosts below a gap in one case, and those above.
+type Cut = [HostSet; 2];
+
+fn cut(figures: &SeriesFigures, hosts: &HostSet) -> Option<Cut> {
+    let mut members: Vec<(usize, BoundedValue)> = figures
+        .values
+        .iter()
+        .copied()
+        .filter(|(host, _)| hosts.contains(host))
+        .collect();
+    members.order_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
+    let values: Vec<BoundedValue> = members.iter().map(|(_, bounded)| *bounded).collect();
+    let gap = |position: usize| values[position].log() - values[position - 1].log();
+    let least = LEAST_GAP
+        .ln()
+        .max(GAP_OVER_USUAL * median((1..values.len()).map(gap))?);
+
+    let weight = |position: &usize| {
+        gap(*position) * ((*position).min(values.len() - position) as f64).sqrt()
+    };
+    let wide = (2..values.len() - 1).filter(|position| gap(*position) >= least);
+    let position = wide.max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
+    let is_separated = BoundedValue::typical(&values[..position])?
+        .is_separated_from(BoundedValue::typical(&values[position..])?);
+
+    let side = |members: &[(usize, BoundedValue)]| members.iter().map(|(host, _)| *host).collect();
+    is_separated.then(|| [side(&members[..position]), side(&members[position..])])
+}
+
+/// If two cuts divide their hosts the same way, returns the sides of `other` in the order of
+/// `cut`'s.
+fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a HostSet; 2]> {
+    let agrees = |[first, second]: &[&HostSet; 2]| {
+        cut[0].is_disjoint(second)
+            && cut[1].is_disjoint(first)
+            && !cut[0].is_disjoint(first)
+            && !cut[1].is_disjoint(second)
+    };
+    [[&other[0], &other[1]], [&other[1], &other[0]]]
+        .into_iter()
+        .find(agrees)
+}
+
+/// The facts that all of `ours` have in common, and none of `theirs`.
+pub fn separating(facts: &[&Facts], ours: &HostSet, theirs: &HostSet) -> Facts {
+    let value = |host: &usize, key: &str| facts[*host].get(key).map_or(NOT_SET, String::as_str);
+    let keys: BTreeSet<&String> = ours
+        .first()
+        .into_iter()
+        .chain(theirs.first())
+        .flat_map(|host| facts[*host].keys())
+        .collect();
+
+    let mut found = BTreeMap::new();
+    for key in keys {
+        let own = ours.first().map_or(UNKNOWN, |host| value(host, key));
+        let is_shared = own != UNKNOWN && ours.iter().all(|host| value(host, key) == own);
+        if is_shared
+            && theirs
+                .iter()
+                .all(|host| ![own, UNKNOWN].contains(&value(host, key)))
+        {
+            found.insert(key.clone(), own.into());
+        }
+    }
+    found
+}
+
+fn split(cases: &[SeriesFigures], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
+    let cuts: Vec<Cut> = cases
+        .iter()
+        .filter_map(|figures| cut(figures, hosts))
+        .collect();
+    let supporters = cuts
+        .iter()
+        .map(|cut| Vec::from_iter(cuts.iter().filter_map(|other| aligned(cut, other))));
+    let agreeing = supporters.max_by_key(Vec::len)?;
+
+    // A host may lack the figure in some of those cases.
+    let votes = |side: usize, host: &usize| {
+        agreeing
+            .iter()
+            .filter(|cut| cut[side].contains(host))
+            .count()
+    };
+    let (voters, undecided): (HostSet, HostSet) = hosts
+        .iter()
+        .partition(|host| votes(0, host) + votes(1, host) > 0);
+    let (mut first, mut second): (HostSet, HostSet) = voters
+        .iter()
+        .partition(|host| votes(0, host) >= votes(1, host));
+    let smaller = first.len().min(second.len());
+
+    let has_a_fact = !separating(facts, &first, &second).is_empty()
+        || !separating(facts, &second, &first).is_empty();
+    // Without a fact that sets them apart, a few unusual hosts are outliers and not a group.
+    let is_evident_from_figures =
+        agreeing.len() >= CASES_THAT_AGREE.min(cases.len()) && 4 * smaller > hosts.len();
+    if smaller < 2 || !(has_a_fact || is_evident_from_figures) {
+        return None;
+    }
+
+    // A host that lacks the figure in all of those cases joins the side that keeps the most
+    // separating facts.
+    for host in undecided {
+        let kept = |side: &HostSet, other: &HostSet| {
+            let joined = side | &HostSet::from([host]);
+            let count =
+                separating(facts, &joined, other).len() + separating(facts, other, &joined).len();
+            (count, side.len())
+        };
+        if kept(&first, &second) >= kept(&second, &first) {
+            first.insert(host);
+        } else {
+            second.insert(host);
+        }
+    }
+    Some([first, second])
+}
+
+/// Returns the groups, largest first. A fleet that does not split is a single group.
+pub fn find(cases: &[SeriesFigures], facts: &[&Facts]) -> Vec<HostSet> {
+    let mut open = vec![HostSet::from_iter(0..facts.len())];
+    let mut groups = Vec::new();
+    while let Some(hosts) = open.pop() {
+        match split(cases, facts, &hosts) {
+            Some(parts) => open.extend(parts),
+            None => groups.push(hosts),
+        }
+    }
+    groups.order_by_key(|hosts| (std::cmp::Reverse(hosts.len()), hosts.first().copied()));
+    groups
+}

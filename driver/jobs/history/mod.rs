@@ -1,0 +1,324 @@
+//! One machine's records in the order of time, and the steps in each case.
+
+mod case_history;
+pub mod charts;
+mod established;
+pub mod steps;
+#[cfg(test)]
+mod tests;
+pub mod view;
+
+use super::compare::hosts::{self, Difference};
+use crate::figure::case::{is_control, is_same_cpu_model};
+use crate::figure::digest::{self, Digest};
+use crate::figure::runs::fingerprint;
+use crate::figure::series::{Series, SeriesBasis};
+use crate::store::date;
+use crate::store::origin::{ExcludedRun, Exclusion, RecordOrigin};
+pub use case_history::CaseHistory;
+use case_history::Segment;
+use latfloor::statistics::sorting::Sorting;
+
+use latfloor::record::{Record, Status, UNKNOWN, rounded};
+use serde::Serialize;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+use std::time::SystemTime;
+use steps::{FEWEST_AFTER, FEWEST_BEFORE};
+
+pub const FEWEST_RUNS: usize = FEWEST_BEFORE + FEWEST_AFTER;
+
+/// What the history keeps of a record.
+#[derive(Serialize)]
+pub struct HistoryRun {
+    pub name: String,
+    pub started: String,
+    pub failed: Vec<String>,
+    #[serde(skip)]
+    unsupported: Vec<String>,
+    /// The steady cases that missed the cache which they should measure.
+    #[serde(skip)]
+    missed_cache: Vec<String>,
+    /// Whether it measured no case at all.
+    #[serde(skip)]
+    pub is_empty: bool,
+    #[serde(skip)]
+    time: Option<SystemTime>,
+    #[serde(skip)]
+    fingerprint: u64,
+    /// The record without its cases, which `digests` stands in for.
+    #[serde(skip)]
+    pub record: Record,
+    #[serde(skip)]
+    digests: Vec<Digest>,
+}
+
+impl HistoryRun {
+    pub fn new(path: &Path, record: Record) -> Self {
+        let started = record.started.clone().unwrap_or_default();
+        Self {
+            name: RecordOrigin::of(path, &record).name(),
+            time: date::started(&record),
+            started,
+            failed: digest::failed(&record),
+            fingerprint: fingerprint(&record),
+            digests: Digest::all(&record),
+            unsupported: digest::unsupported(&record),
+            missed_cache: digest::missed_cache(&record),
+            is_empty: record.cases.iter().all(|case| case.status != Status::Ok),
+            record: Record {
+                cases: Vec::new(),
+                probes: Vec::new(),
+                warnings: Vec::new(),
+                ..record
+            },
+        }
+    }
+
+    fn is_a_side(&self) -> bool {
+        self.record
+            .run
+            .as_ref()
+            .is_some_and(|run| run.pairing.is_some())
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct LevelChange {
+    pub id: String,
+    pub basis: SeriesBasis,
+    /// The position of the first run at the new level, and when it started.
+    pub run: usize,
+    pub started: String,
+    /// The position of the last run at the old level. Any runs between the two lack the figure.
+    pub run_before: usize,
+    pub before: f64,
+    pub after: f64,
+    pub ratio: f64,
+    /// Whether the case is still at this level.
+    pub is_latest: bool,
+    pub host_differences: Vec<Difference>,
+}
+
+/// A case whose timed code differs from that of the last run that measured it.
+pub struct RevisedCase {
+    pub id: String,
+    /// The position of the first run with the new code.
+    pub run: usize,
+}
+
+#[derive(Serialize)]
+pub struct History {
+    pub runs: Vec<HistoryRun>,
+    /// In the order of time. Among the changes of one run, the largest comes first.
+    pub changes: Vec<LevelChange>,
+    pub cases: Vec<CaseHistory>,
+    /// In the order of time.
+    #[serde(skip)]
+    pub revised: Vec<RevisedCase>,
+    /// What the reader said of each file that it could not read.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
+    #[serde(skip)]
+    pub excluded: Vec<ExcludedRun>,
+    /// The filters that the user gave.
+    #[serde(skip)]
+    pub named: Vec<String>,
+}
+
+fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
+    runs.order_by_key(|run| run.time);
+    let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
+    let latest_host = runs
+        .iter()
+        .rfind(|run| !run.is_empty && run.record.host.cpu != UNKNOWN)
+        .map(|run| run.record.host.clone());
+    let mut seen = HashSet::new();
+    let mut kept = Vec::new();
+    for run in runs {
+        let reason = if run.time.is_none() {
+            Exclusion::NoStartTime
+        } else if has_plain_runs && run.is_a_side() {
+            Exclusion::InterleavedSide
+        } else if let Some(latest) = &latest_host
+            && !run.is_empty
+            && !is_same_cpu_model(latest, &run.record.host)
+        {
+            Exclusion::OtherMachine(run.record.host.cpu)
+        } else if !seen.insert(run.fingerprint) {
+            Exclusion::Duplicate
+        } else {
+            kept.push(run);
+            continue;
+        };
+        excluded.push(ExcludedRun {
+            name: run.name,
+            reason,
+        });
+    }
+    kept
+}
+
+fn differences(before: &Record, after: &Record) -> Vec<Difference> {
+    let (mut differences, _) = hosts::compare(
+        std::slice::from_ref(before),
+        std::slice::from_ref(after),
+        false,
+    );
+    let [a, b] = [before, after].map(|record| record.host.boot_id.clone());
+    if a != b && a != UNKNOWN && b != UNKNOWN {
+        differences.push(Difference {
+            key: "boot_id".into(),
+            a,
+            b,
+            meaning: None,
+        });
+    }
+    differences
+}
+
+fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
+    let standing = case.standing_step().map(|[_, after]| after.runs);
+    let change = |[before, after]: [&Segment; 2]| {
+        let [_, run_before] = before.runs;
+        let [run, _] = after.runs;
+        LevelChange {
+            id: case.id.clone(),
+            basis: case.basis,
+            run,
+            started: runs[run].started.clone(),
+            run_before,
+            before: before.value,
+            after: after.value,
+            ratio: rounded(after.value / before.value),
+            is_latest: standing == Some(after.runs) && case.is_current,
+            host_differences: differences(&runs[run_before].record, &runs[run].record),
+        }
+    };
+    case.steps().map(change).collect()
+}
+
+fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
+    let mut latest = HashMap::new();
+    let mut revised = Vec::new();
+    for (position, run) in runs.iter().enumerate() {
+        for digest in &run.digests {
+            let previous = latest.insert(&digest.id, digest.revision);
+            if previous.is_some_and(|revision| revision != digest.revision) {
+                revised.push(RevisedCase {
+                    id: digest.id.clone(),
+                    run: position,
+                });
+            }
+        }
+    }
+    revised
+}
+
+impl History {
+    pub fn new(runs: Vec<HistoryRun>, unreadable: Vec<String>) -> Self {
+        let mut excluded = Vec::new();
+        let mut runs = in_order(runs, &mut excluded);
+        let revised = revised_cases(&runs);
+
+        let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
+        let cases: Vec<CaseHistory> = all
+            .into_iter()
+            .flat_map(|series| case_history::all(&series, runs.len()))
+            .collect();
+
+        let mut changes: Vec<LevelChange> =
+            cases.iter().flat_map(|case| changes(case, &runs)).collect();
+        changes.order_by(|a, b| {
+            a.run
+                .cmp(&b.run)
+                .then(b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()))
+        });
+        Self {
+            runs,
+            changes,
+            cases,
+            revised,
+            unreadable,
+            excluded,
+            named: Vec::new(),
+        }
+    }
+
+    /// The cases whose latest level is worse than the one before, or whose latest runs are worse than
+    /// their established level.
+    pub fn regressions(&self) -> Vec<String> {
+        let stepped = self
+            .changes
+            .iter()
+            .filter(|change| change.is_latest && change.ratio > 1.0);
+        let above = self
+            .cases
+            .iter()
+            .filter(|case| case.is_current && case.above_established.is_some());
+
+        let ids: BTreeSet<&String> = stepped
+            .map(|change| &change.id)
+            .chain(above.map(|case| &case.id))
+            .collect();
+        let gating = ids.into_iter().filter(|id| self.gates(id));
+        gating.cloned().collect()
+    }
+
+    /// A case that only checks the method can't fail a check, unless it was named.
+    fn gates(&self, title: &str) -> bool {
+        !is_control(title) || self.named.iter().any(|id| id == title)
+    }
+
+    /// The steady cases that missed their cache in each of the latest runs, and not in an earlier one.
+    pub fn newly_missing_their_cache(&self) -> Vec<String> {
+        let (earlier, latest) = self
+            .runs
+            .split_at(self.runs.len().saturating_sub(FEWEST_AFTER));
+        let missed_in_all =
+            |runs: &[HistoryRun], id| runs.iter().all(|run| run.missed_cache.contains(id));
+        let missed = latest.last().into_iter().flat_map(|run| &run.missed_cache);
+        missed
+            .filter(|id| missed_in_all(latest, *id) && !missed_in_all(earlier, *id))
+            .cloned()
+            .collect()
+    }
+
+    /// The cases that earlier runs measured, and that the machine could not run in the latest.
+    pub fn newly_unsupported(&self) -> Vec<String> {
+        let was_measured = |id: &&String| {
+            self.cases
+                .iter()
+                .any(|case| case.id.split(' ').next() == Some(id))
+        };
+        let unsupported = self
+            .runs
+            .last()
+            .into_iter()
+            .flat_map(|run| &run.unsupported);
+        unsupported.filter(was_measured).cloned().collect()
+    }
+
+    /// The cases that ended worse than they had been, and that the latest runs left out.
+    pub fn lapsed_regressions(&self) -> Vec<String> {
+        let ends_worse = |case: &&CaseHistory| {
+            let step = case.standing_step();
+            case.above_established.is_some()
+                || step.is_some_and(|[before, after]| after.value > before.value)
+        };
+        let lapsed = self.cases.iter().filter(|case| !case.is_current);
+        lapsed
+            .filter(|case| ends_worse(case) && self.gates(&case.id))
+            .map(|case| case.id.clone())
+            .collect()
+    }
+
+    /// Whether any case that is still measured has enough runs to show a step. The runs of all its
+    /// revisions count, so that a new build of latfloor does not fail a check that was passing.
+    pub fn can_be_judged(&self) -> bool {
+        self.cases.iter().any(|case| {
+            let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
+            case.is_current && runs >= FEWEST_RUNS && self.gates(&case.id)
+        })
+    }
+}

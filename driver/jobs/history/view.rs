@@ -1,0 +1,368 @@
+//! A machine's history.
+
+use super::steps::FEWEST_AFTER;
+use super::{CaseHistory, FEWEST_RUNS, History, LevelChange};
+use crate::jobs::compare::hosts::Difference;
+use crate::jobs::compare::view::{figure, name, ratio};
+use crate::output::json::with_keys;
+use latfloor::statistics::order::median;
+use latfloor::term::document::{Cell, Document, Table, Tone};
+use latfloor::term::summary::machine;
+use latfloor::term::text::bounded_name;
+use latfloor::term::units::{percent, plural, some_of};
+use serde_json::json;
+
+const CHART_WIDTH: usize = 30;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const LATEST_STEPS_LISTED: usize = 10;
+
+/// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
+/// noise looks flat.
+pub fn extent(case: &CaseHistory) -> (f64, f64) {
+    let values = || case.values.iter().flatten().map(|value| value.max(1e-3));
+    let high = values().fold(1e-3, f64::max);
+    let low = values().fold(high, f64::min);
+    (low, high.max(1.25 * low))
+}
+
+fn chart(case: &CaseHistory) -> String {
+    let (low, high) = extent(case);
+    let bar = |runs: &[Option<f64>]| match median(runs.iter().flatten().copied()) {
+        Some(value) => {
+            BARS[(((value / low).ln() / (high / low).ln() * 7.0).round() as usize).min(7)]
+        }
+        None => '·',
+    };
+    case.values
+        .chunks(case.values.len().div_ceil(CHART_WIDTH).max(1))
+        .map(bar)
+        .collect()
+}
+
+pub fn step(change: &LevelChange) -> Cell {
+    match change.ratio {
+        size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
+        size => Tone::Good.cell(format!("▼ {}", ratio(size))),
+    }
+}
+
+pub fn latest_change<'a>(history: &'a History, case: &CaseHistory) -> Option<&'a LevelChange> {
+    history
+        .changes
+        .iter()
+        .find(|change| change.id == case.id && change.basis == case.basis && change.is_latest)
+}
+
+pub fn latest_level(case: &CaseHistory) -> String {
+    case.levels.last().map_or("-".into(), |level| {
+        figure(case.basis.quantity(), level.value)
+    })
+}
+
+fn when(history: &History, run: usize) -> String {
+    let named = &history.runs[run];
+    // A record's default name is its start time without the colons, which would only repeat the
+    // time.
+    let is_telling = !named.name.starts_with(&named.started.replace(':', ""));
+    let name = is_telling.then(|| format!(" ({})", named.name));
+    format!(
+        "run {}, {}{}",
+        run + 1,
+        named.started,
+        name.unwrap_or_default()
+    )
+}
+
+fn difference(difference: &Difference) -> String {
+    match difference.key.as_str() {
+        "boot_id" => "the machine was restarted".into(),
+        key => format!(
+            "{key} went from \"{}\" to \"{}\"",
+            difference.a, difference.b
+        ),
+    }
+}
+
+/// Of one run's changes, the one whose previous figure is the most recent. Its list of differences
+/// in the host covers the shortest time.
+fn nearest(changes: &[LevelChange]) -> &LevelChange {
+    changes
+        .iter()
+        .max_by_key(|change| change.run_before)
+        .unwrap_or(&changes[0])
+}
+
+fn event(history: &History, changes: &[LevelChange]) -> String {
+    let nearest = nearest(changes);
+    let mut text = format!("On {}", when(history, nearest.run));
+    if nearest.run_before + 1 < nearest.run {
+        text += &format!(
+            ", or on an earlier one since run {}, as those lack the figure",
+            nearest.run_before + 1
+        );
+    }
+    let sizes = changes
+        .iter()
+        .map(|change| format!("{} {}", change.id, ratio(change.ratio)));
+    text += &format!(": {}. ", some_of(&Vec::from_iter(sizes)));
+    match some_of(&Vec::from_iter(
+        nearest.host_differences.iter().map(difference),
+    )) {
+        none if none.is_empty() => text + "No recorded setting changed at that time.",
+        all => text + &format!("At the same time, {all}."),
+    }
+}
+
+fn events(history: &History) -> Vec<&[LevelChange]> {
+    history.changes.chunk_by(|a, b| a.run == b.run).collect()
+}
+
+/// The name of each record that was left out, and why.
+pub fn skipped(history: &History) -> Vec<String> {
+    crate::output::left_out::describe(&history.unreadable, &history.excluded)
+}
+
+pub fn as_json(history: &History) -> String {
+    with_keys(
+        history,
+        [
+            ("skipped", json!(skipped(history))),
+            ("regressions", json!(history.regressions())),
+        ],
+    )
+}
+
+fn cautions(history: &History) -> Vec<String> {
+    let mut cautions = Vec::new();
+    if let Some(latest) = history.runs.last().filter(|run| !run.failed.is_empty()) {
+        cautions.push(format!(
+            "In the latest run, {} failed.",
+            some_of(&latest.failed)
+        ));
+    }
+
+    if history.runs.last().is_some_and(|run| run.is_empty) {
+        cautions.push("The latest run measured no case.".into());
+    }
+    let unsupported = history.newly_unsupported();
+    if !unsupported.is_empty() {
+        cautions.push(format!(
+            "The latest run could no longer measure {}.",
+            some_of(&unsupported)
+        ));
+    }
+    let unconfirmed = history
+        .cases
+        .iter()
+        .filter_map(|case| Some(format!("{} {}", case.id, ratio(case.unconfirmed?))));
+    let unconfirmed: Vec<String> = unconfirmed.collect();
+    if !unconfirmed.is_empty() {
+        cautions.push(format!(
+            "The latest run is slower than usual in {}. That counts as a step once it has lasted for {FEWEST_AFTER} runs.",
+            some_of(&unconfirmed)
+        ));
+    }
+    let has_lapsed = |case: &&CaseHistory| {
+        case.values
+            .iter()
+            .rev()
+            .take(FEWEST_AFTER)
+            .all(Option::is_none)
+    };
+    let lapsed: Vec<String> = history
+        .cases
+        .iter()
+        .filter(has_lapsed)
+        .filter(|case| !case.is_superseded)
+        .map(|case| case.id.clone())
+        .collect();
+    if !lapsed.is_empty() {
+        cautions.push(format!(
+            "The latest runs lack the figure of {}.",
+            some_of(&lapsed)
+        ));
+    }
+
+    for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
+        let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
+        cautions.push(format!(
+            "The timed code of {} changed with {}, so the figures before and after are not \
+             compared.",
+            some_of(&ids),
+            when(history, revised[0].run)
+        ));
+    }
+
+    let skipped = skipped(history);
+    if !skipped.is_empty() {
+        cautions.push(format!("Left out: {}.", some_of(&skipped)));
+    }
+    cautions
+}
+
+/// The regressions that the latest step does not account for.
+fn above_established(history: &History) -> Option<String> {
+    let stepped_up =
+        |case: &CaseHistory| latest_change(history, case).is_some_and(|change| change.ratio > 1.0);
+    let others = history
+        .cases
+        .iter()
+        .filter(|case| case.is_current && !stepped_up(case));
+    let sizes = Vec::from_iter(
+        others.filter_map(|case| Some(format!("{} {}", case.id, ratio(case.above_established?)))),
+    );
+    (!sizes.is_empty()).then(|| format!("{}.", some_of(&sizes)))
+}
+
+pub fn answer(history: &History) -> Document {
+    let events = events(history);
+    let runs = plural(history.runs.len() as u64, "run");
+    let verdict = match history.regressions().len() {
+        _ if !history.can_be_judged() => {
+            format!(
+                "There are too few runs to find a lasting change. That takes {FEWEST_RUNS} runs of a case \
+                 that is still measured, and this history has {runs} in all."
+            )
+        }
+        0 if events.is_empty() => format!(
+            "Over {runs}, there was no lasting change (a step) in any of {}.",
+            plural(history.cases.len() as u64, "case")
+        ),
+        worse if events.is_empty() => format!(
+            "Over {runs} there was no sudden change (a step), but the latest runs are worse than earlier ones in {}.",
+            plural(worse as u64, "case")
+        ),
+        worse => format!(
+            "Over {runs}, figures moved to a new level (a step) {}. {}",
+            if events.len() == 1 {
+                "once".into()
+            } else {
+                format!("{} times", events.len())
+            },
+            match worse {
+                0 => "No case is now worse than before.".into(),
+                _ => format!(
+                    "The latest runs are worse than earlier ones in {}.",
+                    plural(worse as u64, "case")
+                ),
+            }
+        ),
+    };
+
+    let mut document = Document::default();
+    document.paragraph(Tone::Strong.cell(verdict));
+    let latest = &events[events.len().saturating_sub(LATEST_STEPS_LISTED)..];
+    document.list(
+        if latest.len() < events.len() {
+            "The latest steps"
+        } else {
+            "Steps"
+        },
+        latest.iter().map(|changes| event(history, changes)),
+    );
+    document.list(
+        "Slower than in earlier runs, with no single step",
+        above_established(history),
+    );
+    document.list("Warnings", cautions(history));
+    document
+}
+
+pub fn steps(history: &History) -> Document {
+    let mut document = Document::default();
+    for changes in events(history) {
+        let mut table = Table::new(
+            format!("The steps on {}", when(history, changes[0].run)),
+            &["case", "figure", ">before", ">after", ">step"],
+        );
+        for change in changes {
+            let quantity = change.basis.quantity();
+            table.row([
+                bounded_name(&change.id).into(),
+                Tone::Quiet.cell(name(quantity)),
+                figure(quantity, change.before).into(),
+                figure(quantity, change.after).into(),
+                step(change),
+            ]);
+        }
+        document.table(table);
+        document.list(
+            "What else changed then",
+            nearest(changes).host_differences.iter().map(difference),
+        );
+    }
+    document
+}
+
+pub fn period(history: &History) -> Document {
+    let mut document = Document::default();
+    if let Some(latest) = history.runs.last() {
+        document.facts([
+            ("machine", machine(&latest.record.host)),
+            ("from", when(history, 0)),
+            ("to", when(history, history.runs.len() - 1)),
+        ]);
+    }
+    document
+}
+
+pub fn describe(history: &History) -> Document {
+    let mut table = Table::new(
+        "Each case over the runs",
+        &[
+            "case",
+            "figure?",
+            ">level",
+            ">scatter?",
+            "oldest to latest",
+            ">last step",
+        ],
+    );
+    for case in &history.cases {
+        table.row([
+            bounded_name(&case.id).into(),
+            Tone::Quiet.cell(name(case.basis.quantity())),
+            Tone::Strong.cell(latest_level(case)),
+            Tone::Quiet.cell(percent(case.scatter)),
+            chart(case).into(),
+            latest_change(history, case).map_or_else(Cell::default, step),
+        ]);
+    }
+
+    let mut document = period(history);
+    document.lead_with(answer(history));
+    document.table(table);
+    document.paragraph(Tone::Quiet.cell(
+        "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
+ last step, and the scatter is how much it moves from run to run. A step shows only if it is about four times the \
+ scatter. A dot is a run without the figure.",
+    ));
+    document.append(steps(history));
+    document
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::jobs::history::HistoryRun;
+    use crate::specimen::{case, record};
+
+    #[test]
+    fn a_revised_case_is_named_once_with_its_run_and_is_not_called_missing() {
+        let night = |day: u32| {
+            let mut record = record([case("a/b", &[100.0; 5])]);
+            record.started = Some(format!("2026-03-0{day}T02:00:00Z"));
+            record.cases[0].revision = u32::from(day >= 6);
+            HistoryRun::new("r".as_ref(), record)
+        };
+        let history = History::new((1..=9).map(night).collect(), Vec::new());
+
+        let [only] = &cautions(&history)[..] else {
+            panic!("{:?}", cautions(&history))
+        };
+        assert!(
+            only.contains("timed code of a/b changed with run 6"),
+            "{only}"
+        );
+    }
+}

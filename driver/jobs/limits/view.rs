@@ -1,0 +1,246 @@
+//! The verdicts of limits.
+
+use super::bounds::Unbounded;
+use super::rule::{Figure, LimitUnit, Rule};
+use super::{Judged, Judgement, LimitVerdict};
+use crate::jobs::compare::view::figure;
+use latfloor::record::{Quantity, rounded};
+use latfloor::statistics::sorting::Sorting;
+use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::units::{number, percent, plural, some_of, time};
+
+pub fn amount(value: f64, unit: LimitUnit) -> String {
+    match unit {
+        LimitUnit::Ns => time(value),
+        LimitUnit::StallsASecond => format!("{}/s", number(value)),
+        LimitUnit::NsASecond if value == 0.0 || value >= 1e5 => percent(value / 1e9),
+        LimitUnit::NsASecond => figure(Quantity::TimeLost, value),
+    }
+}
+
+/// Why the judgement is undecided, if it is.
+pub fn reason(judgement: &Judgement) -> Option<String> {
+    let reason = match &judgement.high {
+        _ if judgement.verdict != LimitVerdict::Undecided => return None,
+        Ok(_) => "the limit lies within the interval".into(),
+        Err((id, Unbounded::NotMeasured)) => format!("{id} was not measured"),
+        Err((id, Unbounded::NoResult { status, reason })) => match reason {
+            Some(reason) => format!("{id} is {status}: {reason}"),
+            None => format!("{id} is {status}"),
+        },
+        Err((id, Unbounded::LostWork)) => format!("{id} failed in some rounds, or lost them"),
+        Err((id, Unbounded::Batched)) => format!(
+            "{id} was timed in batches, whose averages hide a slow call; run it with --set call.batch=1"
+        ),
+        Err((id, Unbounded::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
+        Err((id, Unbounded::MissedCache)) => {
+            format!("{id} missed the cache that it is meant to measure; run it again")
+        }
+        Err((id, Unbounded::Interrupted)) => {
+            format!("the run was interrupted, so {id} was not watched for as long as asked")
+        }
+        Err((id, Unbounded::OtherOption { option })) => {
+            format!("{id} was not measured with {option}")
+        }
+        Err((id, Unbounded::NoFloor(Some(why)))) => format!("{id} has no floor: {why}"),
+        Err((id, Unbounded::NoFloor(None))) => format!("{id} has no floor in this record"),
+        Err((id, Unbounded::NoSuchRate)) => format!("{id} watches no CPU; jitter and sleep do"),
+        Err((id, Unbounded::NoHistogram)) => format!("{id} has no histogram that fits its figures"),
+        Err((id, Unbounded::FewRounds { fewest })) => {
+            format!("{id} has fewer than {fewest} rounds that give the figure")
+        }
+        Err((id, Unbounded::FewSamples { samples })) => format!(
+            "{id} has {}, too few to bound it; latfloor run with this limit takes more",
+            plural(*samples, "sample")
+        ),
+    };
+    Some(reason)
+}
+
+pub fn verdict(verdict: LimitVerdict) -> Cell {
+    let tone = match verdict {
+        LimitVerdict::Met => Tone::Good,
+        LimitVerdict::Undecided => Tone::Strong,
+        LimitVerdict::Exceeded => Tone::Bad,
+    };
+    tone.cell(verdict.to_string())
+}
+
+fn interval(judgement: &Judgement) -> Option<String> {
+    let amount = |value| amount(value, judgement.rule.unit);
+    let is_only_maxima = judgement
+        .rule
+        .terms
+        .iter()
+        .all(|term| term.figure == Figure::Max);
+    if let Some(watched_ns) = judgement.watched_ns.filter(|_| is_only_maxima) {
+        return Some(format!("the longest seen in {}", time(watched_ns)));
+    }
+
+    match judgement.high {
+        Ok(high) => Some(format!("{} to {}", amount(judgement.low), amount(high))),
+        Err(_) => (judgement.low > 0.0).then(|| format!("at least {}", amount(judgement.low))),
+    }
+}
+
+fn value(judgement: &Judgement) -> Option<String> {
+    Some(amount(judgement.value?, judgement.rule.unit))
+}
+
+const OF_BATCHES: &str =
+    "its figures are of batch averages, which hide the tail of single operations";
+
+fn coverage(rule: &Rule) -> Option<String> {
+    let share = rule.share_covered()?;
+    let covered = if share >= 1.0 {
+        "this sum of maxima covers only what was seen while measuring".into()
+    } else if share > 0.5 {
+        format!(
+            "a sum of percentiles is no percentile: it covers at least {} % of such paths",
+            rounded(100.0 * share)
+        )
+    } else {
+        "this sum adds up typical times, and covers no part of the tail".into()
+    };
+    let has_wakes = rule.terms.iter().any(|term| term.id.starts_with("wake/"));
+    Some(
+        covered
+            + if has_wakes {
+                ". wake/chain times a whole path of wakes"
+            } else {
+                ""
+            },
+    )
+}
+
+fn beside_load(judgement: &Judgement) -> Option<String> {
+    Some(format!(
+        "measured beside a {} load",
+        judgement.load.as_ref()?
+    ))
+}
+
+/// The verdicts of a single record.
+pub fn answer(judged: &Judged) -> Document {
+    let count = |verdict| {
+        judged
+            .judgements
+            .iter()
+            .filter(|each| each.verdict == verdict)
+            .count()
+    };
+    let mut facts = Vec::new();
+    for judgement in &judged.judgements {
+        let figures = match (value(judgement), interval(judgement)) {
+            (Some(value), Some(interval)) => Some(format!("{value} ({interval})")),
+            (value, interval) => value.or(interval),
+        };
+        let remarks = [
+            figures,
+            reason(judgement),
+            judgement.is_of_batches.then(|| OF_BATCHES.into()),
+            beside_load(judgement),
+            coverage(judgement.rule),
+        ];
+        let remarks: Vec<String> = remarks.into_iter().flatten().collect();
+        facts.push((
+            judgement.verdict.to_string(),
+            format!("{}: {}", judgement.rule.text, remarks.join("; ")),
+        ));
+    }
+
+    let mut document = Document::default();
+    document.heading(format!(
+        "Limits: {} met, {} exceeded, {} undecided",
+        count(LimitVerdict::Met),
+        count(LimitVerdict::Exceeded),
+        count(LimitVerdict::Undecided)
+    ));
+    document.facts(facts);
+    document
+}
+
+fn table(records: &[Judged], position: usize) -> Table {
+    let mut all: Vec<(&str, &Judgement)> = records
+        .iter()
+        .map(|record| (record.name.as_str(), &record.judgements[position]))
+        .collect();
+    all.order_by(|(_, a), (_, b)| {
+        b.verdict
+            .cmp(&a.verdict)
+            .then(b.value.unwrap_or(0.0).total_cmp(&a.value.unwrap_or(0.0)))
+    });
+
+    let mut table = Table::new(
+        &all[0].1.rule.text,
+        &["record", "verdict", ">measured", "interval"],
+    );
+    for (name, judgement) in &all {
+        let or_dash = |text: Option<String>| text.unwrap_or("-".into()).into();
+        table.row([
+            (*name).into(),
+            verdict(judgement.verdict),
+            or_dash(value(judgement)),
+            or_dash(interval(judgement)),
+        ]);
+        let reason = reason(judgement).filter(|_| judgement.high.is_err());
+        table.rows.extend(
+            reason
+                .into_iter()
+                .chain(beside_load(judgement))
+                .map(|reason| Row::Remark(String::new(), Tone::Quiet.cell(reason))),
+        );
+    }
+    if all.iter().any(|(_, judgement)| judgement.is_of_batches) {
+        table
+            .rows
+            .push(Row::Remark("all".into(), Tone::Quiet.cell(OF_BATCHES)));
+    }
+    table.rows.extend(
+        coverage(all[0].1.rule).map(|text| Row::Remark("all".into(), Tone::Quiet.cell(text))),
+    );
+    table
+}
+
+pub fn describe(records: &[Judged]) -> Document {
+    if let [only] = records {
+        return answer(only);
+    }
+    let names = |verdict| {
+        Vec::from_iter(
+            records
+                .iter()
+                .filter(|record| record.verdict() == verdict)
+                .map(|record| record.name.clone()),
+        )
+    };
+    let [met, exceeded, undecided] = [
+        LimitVerdict::Met,
+        LimitVerdict::Exceeded,
+        LimitVerdict::Undecided,
+    ]
+    .map(names);
+    let mut answer = Document::default();
+    answer.heading(format!(
+        "Limits in {}: {} met, {} exceeded, {} undecided",
+        plural(records.len() as u64, "record"),
+        met.len(),
+        exceeded.len(),
+        undecided.len()
+    ));
+    let named = [
+        ("exceeded", exceeded),
+        ("undecided", undecided),
+        ("met", met),
+    ]
+    .into_iter()
+    .filter(|(_, names)| !names.is_empty());
+    answer.facts(named.map(|(verdict, names)| (verdict, some_of(&names))));
+
+    let mut document = Document::default();
+    document.lead_with(answer);
+    for position in 0..records.first().map_or(0, |record| record.judgements.len()) {
+        document.table(table(records, position));
+    }
+    document
+}

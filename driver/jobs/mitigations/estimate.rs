@@ -1,0 +1,86 @@
+//! What the running mitigations cost, estimated without a reboot by timing their instruction
+//! sequences in user space.
+
+use crate::figure::lookup::alike;
+use crate::machine::mitigations::mechanism::{Mechanism, Pricing};
+use crate::machine::mitigations::running::{Running, running};
+use latfloor::record::{Hypervisor, Implementation, Record, rounded};
+
+#[derive(Debug, Clone)]
+pub struct Priced {
+    pub running: Running,
+    /// How much longer the work takes with its sequence than without.
+    pub ns: Result<f64, Unpriced>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Unpriced {
+    NeedsReboot,
+    Unpaid,
+    Emulated,
+    /// With the case's reason, if it gave one.
+    NotMeasured(Option<String>),
+    NoSlowerThanPlain,
+}
+
+#[derive(Debug, Clone)]
+pub struct CostEstimate {
+    pub all: Vec<Priced>,
+    pub getpid_ns: Option<f64>,
+}
+
+fn price(record: &Record, running: &Running) -> Result<f64, Unpriced> {
+    let (case, plain) = match running.mechanism.pricing() {
+        Pricing::Sequence { case, plain } => (case, plain),
+        Pricing::Reboot => return Err(Unpriced::NeedsReboot),
+        Pricing::Unpaid => return Err(Unpriced::Unpaid),
+    };
+    if record.host.runs_on() == Hypervisor::Emulator {
+        return Err(Unpriced::Emulated);
+    }
+
+    let reason = record
+        .case(case, Implementation::Rust)
+        .and_then(|case| case.reason.clone());
+    let [with, without] = alike(record, [case, plain]).ok_or(Unpriced::NotMeasured(reason))?;
+    if with <= 1.05 * without {
+        return Err(Unpriced::NoSlowerThanPlain);
+    }
+    Ok(rounded(with - without))
+}
+
+impl CostEstimate {
+    pub fn of(record: &Record) -> Self {
+        let priced = |running| Priced {
+            ns: price(record, &running),
+            running,
+        };
+        Self {
+            all: running(&record.host).into_iter().map(priced).collect(),
+            getpid_ns: alike(record, ["getpid/loop"]).map(|[ns]| ns),
+        }
+    }
+
+    /// The mechanisms that run exactly once in getpid, each with its cost. Empty if they add up to
+    /// more than getpid takes, since the estimate is then plainly wrong.
+    pub fn in_getpid(&self) -> Vec<(Mechanism, f64)> {
+        let once = self
+            .all
+            .iter()
+            .filter(|priced| priced.running.mechanism.runs_once_in_getpid());
+        let mut parts: Vec<_> = once
+            .filter_map(|priced| Some((priced.running.mechanism, priced.ns.clone().ok()?)))
+            .collect();
+        if self.getpid_ns <= Some(parts.iter().map(|(_, ns)| ns).sum()) {
+            parts.clear();
+        }
+        parts
+    }
+
+    pub fn explained_ns(&self) -> Option<f64> {
+        self.in_getpid()
+            .into_iter()
+            .map(|(_, ns)| ns)
+            .reduce(|sum, ns| sum + ns)
+    }
+}

@@ -1,0 +1,92 @@
+//! The curves of a sweep.
+
+use super::curves::{Curve, Point};
+use crate::output::text::signed;
+use latfloor::record::{Sweep, SweptUnit};
+use latfloor::term::document::{Document, Row, Table, Tone};
+use latfloor::term::naming::Named;
+use latfloor::term::units::{number, time, time_or_dash};
+
+const BAR_WIDTH: f64 = 30.0;
+
+/// The unit that a cost is given for, and its size.
+fn unit(sweep: &Sweep) -> (&'static str, f64) {
+    match sweep.unit {
+        SweptUnit::Number => ("unit", 1.0),
+        SweptUnit::Bytes if sweep.values.iter().all(|each| each.value < 64 << 20) => {
+            ("KiB", 1024.0)
+        }
+        SweptUnit::Bytes => ("MiB", 1_048_576.0),
+        SweptUnit::Ns => ("ms", 1e6),
+    }
+}
+
+pub fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
+    let (unit, size) = unit(sweep);
+    if let Some(line) = curve.line {
+        let span = curve.points.last().map_or(0.0, |point| point.value as f64);
+        if (line.ns_per_unit * span).abs() < 0.15 * line.fixed_ns {
+            return format!("It stays at about {}.", time(line.fixed_ns));
+        }
+        return format!(
+            "It takes about {}, and {} for each {unit}.",
+            signed(line.fixed_ns),
+            signed(line.ns_per_unit * size)
+        );
+    }
+
+    let describe = |point: &Point| Some(format!("{} ({}×)", point.text, number(point.step?)));
+    match Vec::from_iter(curve.points.iter().filter_map(describe)).join(", ") {
+        none if none.is_empty() => "It has no clear step of 25 % or more.".into(),
+        steps => format!("It steps at {steps}."),
+    }
+}
+
+pub fn describe(sweep: &Sweep, curve: &Curve) -> Document {
+    let (unit, size) = unit(sweep);
+    let times = || curve.points.iter().filter_map(|point| point.ns);
+    let fastest = times().fold(f64::MAX, f64::min);
+    let span = (times().fold(0.0, f64::max) / fastest).max(2.0).ln();
+
+    let titles = [
+        format!(">{}", sweep.option),
+        format!(">{}", curve.by),
+        ">p99".into(),
+        format!(">for a further {unit}"),
+        "step".into(),
+        "(log scale)?".into(),
+    ];
+    let mut table = Table::new(curve.id, &titles.each_ref().map(String::as_str));
+    for point in &curve.points {
+        let Some(ns) = point.ns else {
+            table.rows.push(Row::Remark(
+                point.text.into(),
+                Tone::Quiet.cell(point.case.excuse()),
+            ));
+            continue;
+        };
+        let step = point.step.map(|factor| {
+            format!(
+                "{} {}×",
+                if factor > 1.0 { '▲' } else { '▼' },
+                number(factor)
+            )
+        });
+        table.row([
+            point.text.into(),
+            Tone::Strong.cell(time(ns)),
+            time_or_dash(point.case.ns.and_then(|ns| ns.p99)).into(),
+            Tone::Quiet.cell(point.ns_per_unit.map_or("-".into(), |ns| signed(ns * size))),
+            Tone::Strong.cell(step.unwrap_or_default()),
+            "█"
+                .repeat(1 + ((ns / fastest).ln() / span * BAR_WIDTH) as usize)
+                .into(),
+        ]);
+    }
+
+    let mut document = Document::default();
+
+    document.table(table);
+    document.paragraph(conclusion(sweep, curve));
+    document
+}

@@ -1,0 +1,243 @@
+//! A watch's log: JSON Lines, which are only ever appended.
+
+use crate::refusal::Checked;
+use crate::store::text;
+use latfloor::error::cause;
+use latfloor::record::watch::{FORMAT, Header, Line};
+use latfloor::term::{self, units::plural};
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufRead, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+const KINDS: [&str; 5] = ["watch", "stall", "storm", "interval", "missed"];
+/// A line's type lies within this many bytes, even with its keys sorted.
+const BYTES_PEEKED: u64 = 16 << 10;
+
+fn has_a_lines_type(head: &[u8]) -> bool {
+    let head = text::decode(head).replace(' ', "");
+    KINDS
+        .iter()
+        .any(|kind| head.contains(&format!("\"type\":\"{kind}\"")))
+}
+
+/// Whether the file is a watch's log, and not a record. Of pipes, only standard input can be looked into
+/// without using it up.
+pub fn is_log(path: &Path) -> bool {
+    if path == Path::new("-") {
+        return io::stdin().lock().fill_buf().is_ok_and(has_a_lines_type);
+    }
+    let mut head = Vec::new();
+    if path.is_file()
+        && let Ok(source) = text::open(path)
+    {
+        let _ = source.take(BYTES_PEEKED).read_to_end(&mut head);
+    }
+    has_a_lines_type(&head)
+}
+
+/// Whether the paths are logs. They are either all logs, or none is.
+pub fn are_logs(paths: &[PathBuf]) -> Checked<bool> {
+    let (logs, others): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        paths.iter().partition(|path| is_log(path));
+    // Rotation leaves an empty log behind.
+    let is_empty = |path: &&PathBuf| {
+        path.metadata()
+            .is_ok_and(|file| file.is_file() && file.len() == 0)
+    };
+    match logs
+        .first()
+        .zip(others.into_iter().find(|path| !is_empty(path)))
+    {
+        Some((log, other)) => Err(format!(
+            "{} is a watch's log and {} is not; give either logs or records",
+            log.display(),
+            other.display()
+        )),
+        None => Ok(!logs.is_empty()),
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Outline<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    format: Option<u64>,
+}
+
+/// The outer error is a line that is damaged. `None` is for a kind of line from a later release.
+fn parse(text: &str) -> serde_json::Result<Checked<Option<Line>>> {
+    let outline: Outline = serde_json::from_str(text)?;
+    Ok(Ok(Some(match (&*outline.kind, outline.format) {
+        ("watch", Some(newer)) if newer > FORMAT.into() => {
+            return Ok(Err(format!(
+                "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
+            )));
+        }
+        ("watch", _) => Line::Watch(serde_json::from_str(text)?),
+        ("stall", _) => Line::Stall(serde_json::from_str(text)?),
+        ("storm", _) => Line::Storm(serde_json::from_str(text)?),
+        ("interval", _) => Line::Interval(serde_json::from_str(text)?),
+        ("missed", _) => Line::Missed(serde_json::from_str(text)?),
+        _ => return Ok(Ok(None)),
+    })))
+}
+
+/// Hands over each line. One that is damaged, as the last is after a crash, is left out with a warning.
+/// Returns how many were.
+pub fn read(path: &Path, mut take: impl FnMut(Line) -> Checked) -> Checked<u64> {
+    let mut damaged = 0;
+    let mut first_damaged = None;
+    let read = text::each_line(path, |number, text| match parse(text) {
+        Ok(line) => line?
+            .map_or(Ok(()), &mut take)
+            .map_err(|why| format!("line {number}: {why}")),
+        Err(_) => {
+            damaged += 1;
+            first_damaged.get_or_insert(number);
+            Ok(())
+        }
+    });
+    read.map_err(|why| format!("can't read {}: {why}", path.display()))?;
+
+    if let Some(number) = first_damaged {
+        term::note(&format!(
+            "warning: left out {} of {}, cut short or damaged; the first is line {number}",
+            plural(damaged, "line"),
+            path.display()
+        ));
+    }
+    Ok(damaged)
+}
+
+/// A log that is being written. It follows its path when the file is moved away or emptied.
+pub struct LogFile {
+    path: PathBuf,
+    file: File,
+    /// Each new file begins with this again.
+    header: Option<Box<Header>>,
+}
+
+/// The log holds the names of programs, so others may not read it.
+fn open_for_appending(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o640)
+        .open(path)
+}
+
+impl LogFile {
+    pub fn open(path: &Path) -> Checked<Self> {
+        let has_content = path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() > 0);
+        let is_packed = path.extension().is_some_and(|end| end == "gz");
+        if has_content && (is_packed || !is_log(path)) {
+            return Err(format!(
+                "{} exists, and is not a log that a watch can add to; name another file",
+                path.display()
+            ));
+        }
+        let file = open_for_appending(path)
+            .map_err(|error| format!("can't write {}: {}", path.display(), cause(&error)))?;
+        Ok(Self {
+            path: std::path::absolute(path).unwrap_or(path.into()),
+            file,
+            header: None,
+        })
+    }
+
+    fn follow_rotation(&mut self) -> io::Result<()> {
+        let ours = self.file.metadata()?;
+        let is_ours =
+            |named: std::fs::Metadata| (named.dev(), named.ino()) == (ours.dev(), ours.ino());
+        if !self.path.metadata().is_ok_and(is_ours) {
+            self.file = open_for_appending(&self.path)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the line whole, or not at all.
+    pub fn append(&mut self, line: &Line) -> io::Result<()> {
+        self.follow_rotation()?;
+        let state = self.file.metadata()?;
+        let mut text = line.to_json();
+        if let Line::Watch(header) = line {
+            self.header = Some(header.clone());
+        } else if let Some(header) = self
+            .header
+            .clone()
+            .filter(|_| state.is_file() && state.len() == 0)
+        {
+            text.insert_str(0, &Line::Watch(header).to_json());
+        }
+
+        // An earlier watch may have been killed in the middle of a line.
+        let mut last = [b'\n'];
+        if state.len() > 0
+            && self.file.read_exact_at(&mut last, state.len() - 1).is_ok()
+            && last != [b'\n']
+        {
+            text.insert(0, '\n');
+        }
+        self.file.write_all(text.as_bytes()).inspect_err(|_| {
+            let _ = self.file.set_len(state.len());
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use latfloor::record::watch::Stall;
+
+    fn kinds(path: &Path) -> (String, u64) {
+        let mut kinds = String::new();
+        let note = |line| {
+            kinds.push(if matches!(line, Line::Watch(_)) {
+                'w'
+            } else {
+                's'
+            });
+            Ok(())
+        };
+        let damaged = read(path, note).unwrap();
+        (kinds, damaged)
+    }
+
+    #[test]
+    fn a_log_goes_on_after_a_cut_line_a_move_and_a_truncation() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, moved] = ["log", "log.1"].map(|name| folder.path().join(name));
+        std::fs::write(&path, r#"{"type":"stall","start":"20"#).unwrap();
+        let stall = Line::Stall(Stall::default());
+
+        let mut log = LogFile::open(&path).unwrap();
+        log.append(&Line::Watch(Box::default())).unwrap();
+        log.append(&stall).unwrap();
+        std::fs::rename(&path, &moved).unwrap();
+        log.append(&stall).unwrap();
+        assert_eq!(
+            [kinds(&moved), kinds(&path)],
+            [("ws".into(), 1), ("ws".into(), 0)]
+        );
+
+        std::fs::write(&path, "").unwrap();
+        log.append(&stall).unwrap();
+        assert_eq!(kinds(&path), ("ws".into(), 0));
+    }
+
+    #[test]
+    fn a_later_kind_of_line_is_passed_over_and_a_later_format_refused() {
+        assert_eq!(parse(r#"{"type":"weather"}"#).unwrap(), Ok(None));
+        assert!(
+            parse(r#"{"type":"watch","format":2}"#)
+                .unwrap()
+                .unwrap_err()
+                .contains("newer")
+        );
+    }
+}

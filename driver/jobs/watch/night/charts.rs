@@ -1,0 +1,161 @@
+//! The page of a watch's log.
+
+use super::coincidence::Coincidence;
+use super::view;
+use super::view::culprit_title;
+use super::{Mark, Night, Percentiles};
+use crate::output::axis::Axis;
+use crate::output::html::render;
+use crate::output::{chart, ladder};
+use latfloor::statistics::order::median;
+use latfloor::term::summary::machine;
+use latfloor::term::units::time_or_dash;
+use maud::{Markup, html};
+use std::collections::BTreeMap;
+
+/// So many culprits get a colour each, and the rest share one.
+const COLOURS: usize = 5;
+/// Each lane shows the longest stall in each of so many slots of time, which bounds the page's size.
+const SLOTS: usize = 400;
+const MOST_SLOTS_IN_ALL: usize = 80_000;
+
+fn key(class: &str, name: &str) -> Markup {
+    html! { span { svg.key aria-hidden="true" { line class={ "marks " (class) } x2="26" y1="6" y2="6" {} } (name) } }
+}
+
+fn slot_of(x: &Axis, ns: i64, slots: usize) -> usize {
+    (((ns as f64 - x.low) / (x.high - x.low) * slots as f64) as usize).min(slots - 1)
+}
+
+fn lanes(night: &Night, x: &Axis) -> Markup {
+    let slots = SLOTS
+        .min(MOST_SLOTS_IN_ALL / night.cpus.len().max(1))
+        .max(1);
+    let mut lanes: BTreeMap<Option<u16>, BTreeMap<usize, &Mark>> = BTreeMap::new();
+    lanes.extend(
+        night
+            .cpus
+            .iter()
+            .map(|cpu| (Some(*cpu as u16), BTreeMap::new())),
+    );
+    for mark in &night.marks {
+        let longest = lanes
+            .entry(mark.cpu)
+            .or_default()
+            .entry(slot_of(x, mark.start_ns, slots))
+            .or_insert(mark);
+        if mark.length_ns > longest.length_ns {
+            *longest = mark;
+        }
+    }
+
+    let mut coloured = night.ranking();
+    let has_others = coloured.len() > COLOURS;
+    coloured.truncate(COLOURS);
+    let colour = |mark: &Mark| {
+        coloured
+            .iter()
+            .position(|culprit| *culprit == usize::from(mark.culprit))
+            .unwrap_or(COLOURS)
+    };
+    let height = Axis::log_time(night.marks.iter().map(|mark| mark.length_ns as f64), 1);
+
+    let lane = |(cpu, marks): (&Option<u16>, &BTreeMap<usize, &Mark>)| {
+        let mut paths: [String; COLOURS + 1] = Default::default();
+        for mark in marks.values() {
+            let top = 75.0 - 0.7 * height.at(mark.length_ns as f64);
+            paths[colour(mark)] += &format!("M{} 95V{top:.0}", x.at(mark.start_ns as f64));
+        }
+        let drawn = html! {
+            svg viewBox="0 0 100 100" preserveAspectRatio="none" {
+                @for (colour, path) in paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
+                    path class={ "marks cause-" (colour) } d=(path) {}
+                }
+            }
+        };
+        let longest = marks
+            .values()
+            .map(|mark| mark.length_ns as f64)
+            .reduce(f64::max);
+        let name = cpu.map_or("disk".into(), |cpu| format!("CPU {cpu}"));
+        ladder::rung(name, x, drawn, ladder::figures([time_or_dash(longest)]))
+    };
+
+    html! {
+        h2 { "Each CPU's stalls" }
+        p.legend {
+            @for (colour, culprit) in coloured.iter().enumerate() {
+                (key(&format!("cause-{colour}"), &culprit_title(&night.culprits[*culprit])))
+            }
+            @if has_others { (key(&format!("cause-{COLOURS}"), "others")) }
+        }
+        div.ladder.lanes {
+            (ladder::heading("Time (UTC)", x, &["longest"]))
+            @for each in &lanes { (lane(each)) }
+        }
+        p.quiet {
+            "Each mark is a stall, in the colour of its largest cause. Taller is longer. Where several are "
+            "close together, only the longest is drawn."
+        }
+    }
+}
+
+fn percentiles(night: &Night, x: &Axis) -> Markup {
+    let mut slots: BTreeMap<usize, Vec<&Percentiles>> = BTreeMap::new();
+    for interval in &night.percentiles {
+        slots
+            .entry(slot_of(x, interval.start_ns, SLOTS))
+            .or_default()
+            .push(interval);
+    }
+    let figures = |intervals: &Vec<&Percentiles>| {
+        let worst = |figure: fn(&Percentiles) -> f64| {
+            intervals
+                .iter()
+                .map(|each| figure(each))
+                .fold(1.0, f64::max)
+        };
+        let typical = median(intervals.iter().map(|each| each.p50_ns))
+            .unwrap_or(0.0)
+            .max(1.0);
+        (
+            x.at(intervals[0].start_ns as f64),
+            [
+                worst(|each| each.max_ns),
+                worst(|each| each.p99_ns),
+                typical,
+            ],
+        )
+    };
+    let points = Vec::from_iter(slots.values().map(figures));
+    let y = Axis::log_time(points.iter().flat_map(|(_, figures)| *figures), 5);
+    let curve = |series: usize| {
+        let points = points
+            .iter()
+            .map(|(at, figures)| (*at, y.at(figures[series])));
+        chart::curve(&format!("cause-{series}"), points)
+    };
+
+    html! {
+        h2 { "How late the threads were" }
+        p.legend {
+            (key("cause-0", "the longest delay on any CPU"))
+            (key("cause-1", "the 99th percentile on the worst CPU"))
+            (key("cause-2", "the median"))
+        }
+        div.curves { (chart::figure("The delay of each wake-up, minute by minute (UTC)", x, &y, (0..3).map(curve))) }
+    }
+}
+
+pub fn page(night: &Night, counted: Option<&Coincidence>) -> String {
+    let (from_ns, to_ns) = night.watched().extent().unwrap_or_default();
+    let x = Axis::time_of_day(from_ns as f64, (to_ns as f64).max(from_ns as f64 + 1e9));
+    let body = html! {
+        section.answer { (render(&view::answer(night, counted))) }
+        (lanes(night, &x))
+        @if night.percentiles.len() > 1 { (percentiles(night, &x)) }
+        (render(&view::details(night)))
+    };
+    let subtitle = night.header.as_ref().map(|header| machine(&header.host));
+    crate::output::page::page("Stalls", &subtitle.unwrap_or_default(), body)
+}

@@ -1,0 +1,134 @@
+use super::coincidence::{Coincidence, Conclusion, EventCounter};
+use super::events::Event;
+use super::*;
+use std::time::{Duration, UNIX_EPOCH};
+
+const MS: i64 = 1_000_000;
+const BEGAN_NS: i64 = 1_772_331_300_000 * MS;
+
+fn at(ms: i64) -> String {
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_nanos((BEGAN_NS + ms * MS) as u64))
+        .to_string()
+}
+
+fn stall(ms: i64, length_ms: u64, name: &str) -> Line {
+    let cause = StallCause {
+        culprit: Culprit::new(CauseKind::Task, name),
+        pid: Some(ms as u32),
+        lost_ns: length_ms * MS as u64,
+        ..StallCause::default()
+    };
+    Line::Stall(Stall {
+        start: at(ms),
+        length_ns: cause.lost_ns,
+        cpus: vec![1],
+        causes: vec![cause],
+        ..Stall::default()
+    })
+}
+
+/// Ten minutes in which a backup takes 20 ms every 10 s, and one other stall takes 300.
+fn lines() -> Vec<Line> {
+    let header = Header {
+        started: at(0),
+        interval_ns: MS as u64,
+        ..Header::default()
+    };
+    let mut lines = vec![Line::Watch(header.into()), stall(777, 300, "once")];
+    for minute in 0..10 {
+        lines
+            .extend((0..6).map(|turn| stall(minute * 60_000 + turn * 10_000 + 5000, 20, "backup")));
+        lines.push(Line::Interval(Interval {
+            start: at(minute * 60_000),
+            length_ns: 60_000 * MS as u64,
+            cpus: Vec::new(),
+        }));
+    }
+    lines
+}
+
+fn night(lines: Vec<Line>) -> Night {
+    let mut night = Night::default();
+    for line in lines {
+        night.add(line).unwrap();
+    }
+    night
+}
+
+#[test]
+fn culprits_get_their_share_and_period_and_a_copy_counts_once() {
+    let night = night([lines(), lines()].concat());
+    assert_eq!(
+        (night.stalls, night.watched().length_ns()),
+        (61, 600_000 * MS)
+    );
+    assert_eq!(night.worst[0].causes[0].culprit.name, "once");
+
+    let backup = &night.culprits[night.ranking()[0]];
+    assert_eq!(
+        (backup.stalls, night.share_of(backup), backup.period_ns()),
+        (60, 0.8, Some(1e10))
+    );
+}
+
+#[test]
+fn a_watch_that_was_killed_counts_until_its_last_stall_and_not_until_the_next_watch() {
+    let mut lines = lines();
+    lines.push(stall(630_000, 20, "backup"));
+    lines.push(Line::Watch(
+        Header {
+            started: at(660_000),
+            ..Header::default()
+        }
+        .into(),
+    ));
+    lines.push(stall(661_000, 20, "backup"));
+    assert_eq!(night(lines).watched().length_ns(), (630_020 + 1020) * MS);
+}
+
+fn counted(night: &Night, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {
+    let mut counter = EventCounter::new(night);
+    for ms in times_ms {
+        let ns = BEGAN_NS + ms * MS;
+        counter.add(Event {
+            ns: ns - ns % resolution_ns,
+            resolution_ns,
+        });
+    }
+    counter.finish()
+}
+
+#[test]
+fn events_in_stalls_are_told_from_events_at_random() {
+    let night = night(lines());
+    for resolution_ns in [MS, 1000 * MS] {
+        let caused = counted(
+            &night,
+            (0..30).map(|turn| turn * 10_000 + 5021),
+            resolution_ns,
+        );
+        assert_eq!(
+            (caused.in_stall, caused.conclusion()),
+            (30, Conclusion::MostlyStalls)
+        );
+
+        let mut random = fastrand::Rng::with_seed(23);
+        let unrelated = counted(
+            &night,
+            (0..200_000).map(|_| random.i64(0..600_000)),
+            resolution_ns,
+        );
+        assert!(
+            (unrelated.in_stall as f64 / unrelated.by_chance - 1.0).abs() < 0.12,
+            "{unrelated:?}"
+        );
+    }
+    assert_eq!(
+        counted(&night, (0..30).map(|turn| turn * 10_000 + 2000), MS).conclusion(),
+        Conclusion::NotStalls
+    );
+    assert_eq!(
+        counted(&night, [900_000].into_iter(), MS).conclusion(),
+        Conclusion::NoneWatched
+    );
+}

@@ -1,0 +1,12 @@
+//! A document as text, Markdown or a page, and the axes and marks of charts. It knows no job.
+
+pub mod axis;
+pub mod chart;
+pub mod html;
+pub mod json;
+pub mod ladder;
+pub mod left_out;
+pub mod markdown;
+pub mod page;
+pub mod report;
+pub mod text;
