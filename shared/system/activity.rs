@@ -1,30 +1,19 @@
 //! What else went on during a run: steal time and quota throttling.
 
 use super::cgroup::{Quota, Throttling};
-use super::files::{Root, field};
+use super::files::Root;
+use super::proc_stat::ProcStat;
 use crate::record::{Activity, rounded};
 use std::time::Instant;
 
-/// The milliseconds stolen from a CPU since boot. `cpu` is its name in `/proc/stat`. `None` if that
-/// has never been any, which is how a hypervisor that reports none looks.
+/// `CpuTimes::steal_ms`, from the text of `/proc/stat`.
 pub fn steal_ms(proc_stat: &str, cpu: &str) -> Option<f64> {
-    let ticks: f64 = field(proc_stat, cpu)?
-        .split_whitespace()
-        .nth(7)?
-        .parse()
-        .ok()?;
-    (ticks > 0.0).then(|| ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
+    ProcStat(proc_stat.into()).times(cpu)?.steal_ms
 }
 
-/// The milliseconds for which a CPU has run no task, in steps of 10: it was idle, or stolen.
+/// `CpuTimes::unused_ms`, from the text of `/proc/stat`.
 pub fn unused_ms(proc_stat: &str, cpu: usize) -> Option<f64> {
-    let columns = field(proc_stat, &format!("cpu{cpu}"))?.split_whitespace();
-    const IDLE_WAITING_STOLEN: [usize; 3] = [3, 4, 7];
-    let unused = columns
-        .enumerate()
-        .filter(|(column, _)| IDLE_WAITING_STOLEN.contains(column))
-        .map(|(_, ticks)| ticks.parse::<f64>().ok());
-    Some(unused.sum::<Option<f64>>()? * 1e3 / rustix::param::clock_ticks_per_second() as f64)
+    Some(ProcStat(proc_stat.into()).cpu(cpu)?.unused_ms)
 }
 
 /// What was stolen from a CPU between two readings, unless the counter fell or outran the clock, as
@@ -64,12 +53,8 @@ impl Meter {
 
     fn totals(&self) -> Activity {
         let root = Root::system();
-        let stat = root.text("proc/stat").unwrap_or_default();
-        let steal: Option<f64> = self
-            .cpus
-            .iter()
-            .map(|cpu| steal_ms(&stat, &format!("cpu{cpu}")))
-            .sum();
+        let stat = ProcStat::read(&root);
+        let steal: Option<f64> = self.cpus.iter().map(|cpu| stat.cpu(*cpu)?.steal_ms).sum();
         let throttling = self.throttling.as_ref();
         Activity {
             steal_ms: steal.map(|total| total / self.cpus.len() as f64),
@@ -107,12 +92,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn steal_that_is_impossible_or_never_reported_is_unknown() {
+    fn steal_that_is_impossible_is_unknown() {
         let between = |before, after| steal_between(Some(before), Some(after), 1000.0);
         assert_eq!(between(500.0, 530.0), Some(30.0));
         assert_eq!(between(500.0, 500.0), Some(0.0));
         assert_eq!(between(500.0, 490.0), None);
         assert_eq!(between(500.0, 7e9), None);
-        assert_eq!(steal_ms("cpu0 5 0 5 9 0 0 0 0 0 0", "cpu0"), None);
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel's counters of a disk's traffic, and of who writes.
 
 use super::files::{Root, field};
-use super::tasks;
+use super::tasks::{self, Stat};
 use crate::record::{DiskActivity, Writer};
 use crate::statistics::sorting::Sorting;
 use std::collections::BTreeMap;
@@ -47,8 +47,7 @@ impl WriteTotals {
             let counters = root.text(&format!("proc/{process}/io"))?;
             Some((process, field(&counters, "write_bytes")?.parse().ok()?))
         };
-        let others = tasks::ids_in(root, "proc").filter(|process| *process != std::process::id());
-        Self(others.filter_map(total).collect())
+        Self(tasks::other_processes(root).filter_map(total).collect())
     }
 
     /// The ids of the programs that have written since `earlier` and what they wrote, the most first.
@@ -58,13 +57,13 @@ impl WriteTotals {
         for (process, total) in &self.0 {
             let bytes = total.saturating_sub(*earlier.0.get(process).unwrap_or(&0));
             if bytes > 0
-                && let Some(task) = tasks::read(root, &format!("proc/{process}"))
+                && let Some(task) = Stat::of_process(root, *process)
                 && !task.is_kernels
             {
                 writers.push((
                     *process,
                     Writer {
-                        culprit: task.culprit(),
+                        culprit: tasks::culprit(&task.name, false),
                         bytes,
                     },
                 ));

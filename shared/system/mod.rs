@@ -26,6 +26,7 @@ pub mod network;
 pub mod pages;
 pub mod perf;
 pub mod placement;
+pub mod proc_stat;
 pub mod process;
 pub mod processes;
 pub mod sandbox;

@@ -1,10 +1,9 @@
 //! Other processes: who they are, and how much CPU time they have used. None of this needs privileges.
 
 use super::files::Root;
-use super::tasks;
+use super::tasks::{self, Stat};
 use crate::record::watch::{Parent, StallCause};
 use rustix::time::{ClockId, clock_gettime};
-use std::collections::BTreeMap;
 
 /// A process that is younger than this says less than its parent does.
 const SHORT_LIVED_S: f64 = 5.0;
@@ -25,45 +24,19 @@ pub fn cpu_time_ns(pid: u32) -> Option<u64> {
     (!failed).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-/// A `stat` file of a process or a thread.
-struct Stat(String);
-
-impl Stat {
-    fn name(&self) -> Option<&str> {
-        Some(self.0.split_once('(')?.1.rsplit_once(") ")?.0)
-    }
-
-    /// As proc(5) numbers them.
-    fn field(&self, number: usize) -> Option<&str> {
-        self.0.rsplit_once(") ")?.1.split(' ').nth(number - 3)
-    }
-
-    fn number(&self, number: usize) -> Option<u64> {
-        self.field(number)?.parse().ok()
-    }
-}
-
 pub fn parent_of(root: &Root, pid: u32) -> Option<u32> {
-    const PARENT: usize = 4;
-    Some(Stat(root.text(&format!("proc/{pid}/stat"))?).number(PARENT)? as u32)
-}
-
-/// Every process that can be seen, and its parent.
-fn parents(root: &Root) -> BTreeMap<u32, u32> {
-    let with_parent = |pid| Some((pid, parent_of(root, pid)?));
-    tasks::ids_in(root, "proc")
-        .filter_map(with_parent)
-        .collect()
+    Some(Stat::of_process(root, pid)?.parent)
 }
 
 /// The process and its descendants, but not this one, which may be among them.
 pub fn family(root: &Root, pid: u32) -> Vec<u32> {
-    let mut parents = parents(root);
-    parents.remove(&std::process::id());
+    let with_parent = |pid| Some((pid, parent_of(root, pid)?));
+    let others = Vec::from_iter(tasks::other_processes(root).filter_map(with_parent));
+
     let mut family = vec![pid];
     let mut next = 0;
     while let Some(&member) = family.get(next) {
-        let children = parents.iter().filter(|(_, parent)| **parent == member);
+        let children = others.iter().filter(|(_, parent)| *parent == member);
         family.extend(children.map(|(child, _)| *child));
         next += 1;
     }
@@ -80,17 +53,12 @@ pub struct Totals {
 }
 
 pub fn totals(root: &Root, pid: u32) -> Option<Totals> {
-    const FAULTS: [usize; 2] = [10, 12];
-    const CHILDRENS_FAULTS: [usize; 2] = [11, 13];
-    const CHILDRENS_TICKS: [usize; 2] = [16, 17];
-
-    let stat = Stat(root.text(&format!("proc/{pid}/stat"))?);
-    let sum = |[first, second]: [usize; 2]| Some(stat.number(first)? + stat.number(second)?);
+    let stat = Stat::of_process(root, pid)?;
     let ns_per_tick = 1_000_000_000 / rustix::param::clock_ticks_per_second();
     Some(Totals {
-        cpu_ns: cpu_time_ns(pid)? + sum(CHILDRENS_TICKS)? * ns_per_tick,
-        faults: sum(FAULTS)? + sum(CHILDRENS_FAULTS)?,
-        faults_of_children: sum(CHILDRENS_FAULTS)?,
+        cpu_ns: cpu_time_ns(pid)? + stat.ticks_of_children * ns_per_tick,
+        faults: stat.faults + stat.faults_of_children,
+        faults_of_children: stat.faults_of_children,
     })
 }
 
@@ -103,8 +71,6 @@ pub enum Presence {
 }
 
 pub fn presence(root: &Root, pid: u32, cpu: usize) -> Presence {
-    const STATE: usize = 3;
-    const PROCESSOR: usize = 39;
     let folder = format!("proc/{pid}/task");
     let threads = root
         .path(&folder)
@@ -118,10 +84,9 @@ pub fn presence(root: &Root, pid: u32, cpu: usize) -> Presence {
         if position == MOST_THREADS_READ {
             return Presence::WasThere;
         }
-        let file = format!("{folder}/{}/stat", thread.file_name().to_string_lossy());
-        let stat = Stat(root.text(&file).unwrap_or_default());
-        if stat.number(PROCESSOR) == Some(cpu as u64) {
-            if stat.field(STATE) == Some("R") {
+        let stat = Stat::read(root, &format!("{folder}/{}", thread.file_name().display()));
+        if let Some(stat) = stat.filter(|stat| stat.cpu == cpu) {
+            if stat.is_runnable {
                 return Presence::Running;
             }
             found = Presence::WasThere;
@@ -146,20 +111,15 @@ fn parent(root: &Root, pid: u32) -> Option<Parent> {
 
 /// A process as the cause of a stall, with no time yet. `None` if it has gone.
 pub fn identify(root: &Root, pid: u32) -> Option<StallCause> {
-    const PARENT: usize = 4;
-    const FLAGS: usize = 9;
-    const START_TIME: usize = 22;
-    let stat = Stat(root.text(&format!("proc/{pid}/stat"))?);
-    let is_kernels = stat.number(FLAGS)? & tasks::KERNEL_THREAD != 0;
-    let started_s =
-        stat.number(START_TIME)? as f64 / rustix::param::clock_ticks_per_second() as f64;
+    let stat = Stat::of_process(root, pid)?;
+    let started_s = stat.started as f64 / rustix::param::clock_ticks_per_second() as f64;
     let is_young = (clock_gettime(ClockId::Boottime).tv_sec as f64) < started_s + SHORT_LIVED_S;
 
     Some(StallCause {
-        culprit: tasks::culprit(stat.name()?, is_kernels),
+        culprit: tasks::culprit(&stat.name, stat.is_kernels),
         pid: Some(pid),
-        cgroup: cgroup(root, pid).filter(|_| !is_kernels),
-        parent: parent(root, stat.number(PARENT)? as u32).filter(|_| is_young && !is_kernels),
+        cgroup: cgroup(root, pid).filter(|_| !stat.is_kernels),
+        parent: parent(root, stat.parent).filter(|_| is_young && !stat.is_kernels),
         ..StallCause::default()
     })
 }

@@ -4,7 +4,7 @@ use super::files::{self, Root};
 use crate::record::{CauseKind, Culprit};
 use std::collections::BTreeMap;
 
-pub const KERNEL_THREAD: u64 = 0x0020_0000;
+const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Kernel threads that are known by name, for a thread that has ended or lies outside our
 /// namespace.
 const KERNEL_NAMES: [&str; 9] = [
@@ -18,6 +18,47 @@ const KERNEL_NAMES: [&str; 9] = [
     "kswapd0",
     "jbd2",
 ];
+
+/// The `stat` file of a process or a thread.
+pub struct Stat {
+    pub name: String,
+    pub is_runnable: bool,
+    pub parent: u32,
+    pub is_kernels: bool,
+    pub faults: u64,
+    /// These two are of the children that it has waited for.
+    pub faults_of_children: u64,
+    pub ticks_of_children: u64,
+    /// In ticks since boot.
+    pub started: u64,
+    /// Where it last ran.
+    pub cpu: usize,
+}
+
+impl Stat {
+    pub fn read(root: &Root, folder: &str) -> Option<Self> {
+        let text = root.text(&format!("{folder}/stat"))?;
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<&str> = rest.split(' ').collect();
+        // As proc(5) numbers them.
+        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        Some(Self {
+            name: name.into(),
+            is_runnable: rest.starts_with('R'),
+            parent: field(4)? as u32,
+            is_kernels: field(9)? & KERNEL_THREAD != 0,
+            faults: field(10)? + field(12)?,
+            faults_of_children: field(11)? + field(13)?,
+            ticks_of_children: field(16)? + field(17)?,
+            started: field(22)?,
+            cpu: field(39)? as usize,
+        })
+    }
+
+    pub fn of_process(root: &Root, pid: u32) -> Option<Self> {
+        Self::read(root, &format!("proc/{pid}"))
+    }
+}
 
 pub struct Task {
     pub name: String,
@@ -58,18 +99,15 @@ pub fn is_known_kernel_name(name: &str) -> bool {
 }
 
 pub fn read(root: &Root, folder: &str) -> Option<Task> {
-    let stat = root.text(&format!("{folder}/stat"))?;
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    // As proc(5) numbers them.
-    let field = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
+    let stat = Stat::read(root, folder)?;
     let schedstat = root
         .text(&format!("{folder}/schedstat"))
         .unwrap_or_default();
     let status = root.text(&format!("{folder}/status")).unwrap_or_default();
     Some(Task {
-        name: name.into(),
-        is_kernels: field(9)? & KERNEL_THREAD != 0,
-        cpu: field(39)? as usize,
+        name: stat.name,
+        is_kernels: stat.is_kernels,
+        cpu: stat.cpu,
         ran_ns: schedstat.split(' ').next()?.parse().unwrap_or(0),
         sleeps: files::field(&status, "voluntary_ctxt_switches")
             .and_then(|count| count.parse().ok()),
@@ -82,10 +120,15 @@ pub fn ids_in(root: &Root, folder: &str) -> impl Iterator<Item = u32> + use<> {
     names.filter_map(|name| name.parse().ok())
 }
 
+pub fn other_processes(root: &Root) -> impl Iterator<Item = u32> + use<> {
+    let own = std::process::id();
+    ids_in(root, "proc").filter(move |process| *process != own)
+}
+
 /// Every thread but this process's, by its id.
 pub fn others(root: &Root) -> BTreeMap<u32, Task> {
     let mut tasks = BTreeMap::new();
-    for process in ids_in(root, "proc").filter(|process| *process != std::process::id()) {
+    for process in other_processes(root) {
         let folder = format!("proc/{process}/task");
         for thread in ids_in(root, &folder) {
             tasks.extend(read(root, &format!("{folder}/{thread}")).map(|task| (thread, task)));

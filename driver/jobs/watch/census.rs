@@ -81,7 +81,7 @@ impl Census {
     }
 
     pub fn take(&mut self, needed_from_ns: i64) {
-        let others = tasks::ids_in(&self.root, "proc").filter(|pid| *pid != std::process::id());
+        let others = tasks::other_processes(&self.root);
         let mut times =
             Vec::from_iter(others.filter_map(|pid| Some((pid, processes::cpu_time_ns(pid)?))));
         times.order_by(Ord::cmp);

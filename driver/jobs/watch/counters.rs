@@ -2,10 +2,10 @@
 //! reading from before it began.
 
 use latfloor::clock::monotonic_ns;
-use latfloor::system::activity::steal_ms;
 use latfloor::system::cgroup::Throttling;
 use latfloor::system::disk::pressure_ns;
-use latfloor::system::files::{Root, field};
+use latfloor::system::files::Root;
+use latfloor::system::proc_stat::ProcStat;
 use std::collections::VecDeque;
 
 /// The latest few readings of something, each with its time.
@@ -44,8 +44,7 @@ struct Reading {
     throttled_ms: f64,
     memory_pressure_ns: f64,
     reclaims: u64,
-    /// `/proc/stat`, without its long lines about interrupts.
-    cpu_times: String,
+    stat: ProcStat,
 }
 
 /// What the counters grew by, from before a delay until after it.
@@ -59,14 +58,6 @@ pub struct Growth {
     /// These two are for the delay's CPU, and move in steps of 10 ms.
     pub stolen_ns: f64,
     pub in_interrupts_ns: f64,
-}
-
-fn interrupts_ms(cpu_times: &str, cpu: &str) -> Option<f64> {
-    let hard_and_soft = field(cpu_times, cpu)?.split_whitespace().skip(5).take(2);
-    let ticks: f64 = hard_and_soft
-        .filter_map(|ticks| ticks.parse::<f64>().ok())
-        .sum();
-    Some(ticks * 1e3 / rustix::param::clock_ticks_per_second() as f64)
 }
 
 pub struct Counters {
@@ -92,7 +83,6 @@ impl Counters {
             .lines()
             .filter(|line| line.starts_with("allocstall") || line.starts_with("compact_stall"))
             .filter_map(|line| line.split_once(' ')?.1.parse::<u64>().ok());
-        let stat = root.text("proc/stat").unwrap_or_default();
 
         let reading = Reading {
             throttled_ms: self
@@ -102,7 +92,7 @@ impl Counters {
                 .unwrap_or(0.0),
             memory_pressure_ns: pressure_ns(root, "memory").unwrap_or(0.0),
             reclaims: reclaims.sum(),
-            cpu_times: stat.split("\nintr").next().unwrap_or_default().into(),
+            stat: ProcStat::read(root),
         };
         self.readings.push(monotonic_ns(), reading, needed_from_ns);
     }
@@ -117,18 +107,14 @@ impl Counters {
         else {
             return Growth::default();
         };
-        let name = format!("cpu{cpu}");
-        let grown_ns = |ms: fn(&str, &str) -> Option<f64>| {
-            let [before, after] =
-                [before, after].map(|reading| ms(&reading.cpu_times, &name).unwrap_or(0.0));
-            (after - before) * 1e6
-        };
+        let earlier = before.stat.cpu(cpu).unwrap_or_default();
+        let later = after.stat.cpu(cpu).unwrap_or_default();
         Growth {
             throttled_ns: (after.throttled_ms - before.throttled_ms) * 1e6,
             memory_pressure_ns: after.memory_pressure_ns - before.memory_pressure_ns,
             reclaims: after.reclaims.saturating_sub(before.reclaims),
-            stolen_ns: grown_ns(steal_ms),
-            in_interrupts_ns: grown_ns(interrupts_ms),
+            stolen_ns: (later.steal_ms.unwrap_or(0.0) - earlier.steal_ms.unwrap_or(0.0)) * 1e6,
+            in_interrupts_ns: (later.in_interrupts_ms - earlier.in_interrupts_ms) * 1e6,
         }
     }
 }
