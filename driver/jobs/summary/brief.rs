@@ -1,9 +1,6 @@
 //! A run in a few lines that can be pasted to someone who has read no docs.
 
-use super::finding_words as findings;
-use super::finding_words::Worded;
-use super::findings as analysed;
-use super::findings::Finding;
+use super::findings::{self, Finding};
 use super::reference;
 use super::reference::ReferenceMachine;
 use super::{headlines, references};
@@ -200,15 +197,12 @@ fn neighbour(record: &Record) -> Option<String> {
         Hypervisor::Named(_) => "Another thread, probably another tenant's,",
         _ => "Another hardware thread",
     };
-    let effect = match analysed::witnessed::neighbour(record) {
-        Some(Finding::Neighbour {
-            cost: Some(cost), ..
-        }) => format!(
+    let effect = findings::witnessed::cost_of_neighbour(record).map_or(String::new(), |cost| {
+        format!(
             ". A typical operation then took {:.1} times as long",
             cost.typical
-        ),
-        _ => String::new(),
-    };
+        )
+    });
     Some(match share {
         ..0.005 => "Nothing else shared this CPU core.".into(),
         _ => format!(
@@ -219,7 +213,7 @@ fn neighbour(record: &Record) -> Option<String> {
 }
 
 /// The first cause of stalls has a place, however many lasting costs there are.
-fn top_findings(record: &Record) -> Vec<Worded> {
+fn top_findings(record: &Record) -> Vec<Finding> {
     let (mut stalls, mut lasting): (Vec<_>, Vec<_>) = findings::of(record)
         .into_iter()
         .partition(|finding| finding.stalls);
@@ -237,7 +231,7 @@ pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
     facts.extend(
         top_findings(record)
             .iter()
-            .map(|finding| ("Try", finding.in_brief())),
+            .map(|finding| ("Try", finding.in_brief.clone())),
     );
 
     let mut document = Document::default();
@@ -280,7 +274,7 @@ pub fn lines(record: &Record, machines: &[ReferenceMachine]) -> Vec<Value> {
         ));
     }
     for (rank, finding) in (1..).zip(top_findings(record)) {
-        lines.push((format!("finding {rank}"), finding.in_brief()));
+        lines.push((format!("finding {rank}"), finding.in_brief.clone()));
     }
     Vec::from_iter(
         lines

@@ -1,6 +1,6 @@
 //! One record: the table of a run, and what follows from it.
 
-use super::finding_words as findings;
+use super::findings;
 use super::reference::ReferenceMachine;
 use super::subjects::{ShownCase, by_subject};
 use crate::jobs::limits::Judged;
@@ -247,6 +247,23 @@ fn in_brief(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
     document
 }
 
+/// The lasting costs and the causes of stalls, each under its own heading.
+pub fn advice(record: &Record) -> Document {
+    let findings = findings::of(record);
+    let mut document = Document::default();
+    for (heading, stalls) in [
+        ("What slows every operation", false),
+        ("What causes stalls", true),
+    ] {
+        let of_kind = findings.iter().filter(|finding| finding.stalls == stalls);
+        document.list(
+            heading,
+            of_kind.map(|finding| finding.notice.message.clone()),
+        );
+    }
+    document
+}
+
 fn in_full(
     record: &Record,
     subjects: &[(&str, Vec<ShownCase>)],
@@ -267,7 +284,7 @@ fn in_full(
         document.append(matrix::describe(case));
     }
     summary::warnings(record, &mut document);
-    document.append(findings::lists(&findings::of(record)));
+    document.append(advice(record));
     document
 }
 

@@ -4,7 +4,6 @@ pub mod causes;
 pub mod matrix;
 pub mod witnesses;
 
-use super::finding_words as findings;
 use super::reference::ReferenceMachine;
 use super::subjects::{ShownCase, by_subject};
 use super::view::{header, notes};
@@ -209,7 +208,7 @@ pub fn page(
     }
 
     summary::warnings(record, &mut rest);
-    rest.append(findings::lists(&findings::of(record)));
+    rest.append(super::view::advice(record));
     rest.append(crate::jobs::summary::references::table(
         record,
         reference_machines,

@@ -1,11 +1,13 @@
 //! The tasks and the devices that took enough of a CPU to be blamed.
 
-use super::evidence::{Blamed, LargerCause};
-use super::finding::Finding;
+use super::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
-use latfloor::record::{Cause, CauseKind, CauseReport, Culprit, Record, Setting};
+use latfloor::record::{Case, Cause, CauseKind, CauseReport, Culprit, Record, Setting};
 use latfloor::statistics::sorting::Sorting;
-use latfloor::system::interrupts::TIMER;
+use latfloor::system::cpus::format_list;
+use latfloor::system::interrupts::{ALL_TIMERS, FUNCTION_CALLS, TIMER};
+use latfloor::term::causes::title;
+use latfloor::term::units::{percent, plural, thousands, time};
 
 /// The share of a CPU's time from which a task is blamed. An idle machine's own housekeeping stays
 /// below it.
@@ -23,36 +25,67 @@ const MOST_TASKS: usize = 3;
 /// Anything that is seen less often than this may be chance.
 pub const FEWEST_TO_RECUR: usize = 3;
 
-/// The share of the stalls' time from which a culprit is named.
-const STALLS_SHARE: f64 = 0.15;
+struct Blamed<'a> {
+    report: &'a CauseReport,
+    /// Of the CPU where the culprit took the most.
+    cause: &'a Cause,
+    /// Every CPU on which it took enough to be blamed.
+    cpus: Vec<usize>,
+}
 
-fn above(cause_report: &CauseReport, kind: CauseKind, share: f64) -> impl Iterator<Item = Blamed> {
-    let observed_ns = cause_report.causes_observed_ns;
-    let blame = move |cause: &Cause| {
-        let parts = cause_report
-            .explained
-            .iter()
-            .filter(|gap| gap.cpu == cause.cpu)
-            .flat_map(|gap| &gap.parts);
-        let own = parts.filter(|part| part.culprit == cause.culprit);
-        Blamed {
-            cause: cause.clone(),
-            observed_ns,
-            longest_ns: own
-                .map(|part| part.ns)
-                .reduce(f64::max)
-                .filter(|_| !cause.inferred),
-            cpus: vec![cause.cpu],
+impl Blamed<'_> {
+    fn share(&self) -> f64 {
+        self.cause.lost_ns / self.report.causes_observed_ns
+    }
+
+    /// The time that it takes each time it runs. Both estimates can be too low, so the larger is
+    /// used: one turn may be split into several gaps, and a task may exist for only part of the
+    /// search.
+    fn turn_ns(&self) -> f64 {
+        let per_gap = self.cause.lost_ns / self.cause.count as f64;
+        per_gap.max(self.share() * self.cause.period_ns.unwrap_or(0.0))
+    }
+
+    fn named_cpus(&self) -> String {
+        let noun = if self.cpus.len() == 1 { "CPU" } else { "CPUs" };
+        format!("{noun} {}", format_list(&self.cpus))
+    }
+
+    fn evidence(&self) -> String {
+        let Self { report, cause, .. } = self;
+        let mut text = match cause.period_ns {
+            Some(ns) => format!("It takes {} every {}", time(self.turn_ns()), time(ns)),
+            None => format!(
+                "It came {} in {}",
+                plural(cause.count, "time"),
+                time(report.causes_observed_ns)
+            ),
+        };
+        text += &format!(", which is {} of CPU {}", percent(self.share()), cause.cpu);
+        if cause.inferred {
+            return text + ". Its name is inferred from the kernel's counters.";
         }
-    };
-    // A cause must recur, because one appearance says nothing about how often it comes.
-    let recurring = cause_report
-        .causes
-        .iter()
-        .filter(move |cause| cause.culprit.kind == kind && cause.count >= FEWEST_TO_RECUR as u64);
-    recurring
-        .map(blame)
-        .filter(move |blamed| observed_ns > 0.0 && blamed.share() >= share)
+
+        let gaps = report.explained.iter().filter(|gap| gap.cpu == cause.cpu);
+        let parts = gaps.flat_map(|gap| &gap.parts);
+        let own = parts.filter(|part| part.culprit == cause.culprit);
+        if let Some(ns) = own.map(|part| part.ns).reduce(f64::max) {
+            text += &format!(", and held it for up to {}", time(ns));
+        }
+        text + "."
+    }
+
+    fn rank(&self, finding: Finding) -> Finding {
+        let gain = format!("It takes {} of a CPU.", percent(self.share()));
+        finding
+            .with_effect(self.turn_ns())
+            .with_gain(&gain)
+            .of_stalls()
+    }
+}
+
+pub fn shared_with_load(case: &Case) -> bool {
+    case.load.as_ref().is_some_and(|load| load.shared)
 }
 
 /// The search for causes of the first watching case that has one. The spinning case is preferred,
@@ -62,117 +95,146 @@ fn cause_report(record: &Record) -> Option<&CauseReport> {
     // Skip a case that shared its CPU with latfloor's own load, which would be named as the
     // culprit.
     watchers
-        .filter(|case| case.load.as_ref().is_none_or(|load| !load.shared))
-        .find_map(|case| case.cause_report())
+        .filter(|case| !shared_with_load(case))
+        .find_map(Case::cause_report)
 }
 
-/// Makes one of each culprit's entries for its several CPUs. The largest must come first.
-fn once_each(all: impl Iterator<Item = Blamed>) -> Vec<Blamed> {
+/// The culprits of these kinds that `is_to_blame` holds for, each once however many CPUs it ran on.
+/// Within a kind, the largest comes first.
+fn blamed<'a>(
+    record: &'a Record,
+    kinds: &[CauseKind],
+    is_to_blame: impl Fn(&Cause, f64) -> bool,
+) -> Vec<Blamed<'a>> {
     let mut culprits: Vec<Blamed> = Vec::new();
-    for blamed in all {
-        let mut known = culprits.iter_mut();
-        match known.find(|known| known.cause.culprit == blamed.cause.culprit) {
-            Some(known) => known.cpus.push(blamed.cause.cpu),
-            None => culprits.push(blamed),
+    let Some(report) = cause_report(record).filter(|report| report.causes_observed_ns > 0.0) else {
+        return culprits;
+    };
+
+    let of_kind = |kind| {
+        report
+            .causes
+            .iter()
+            .filter(move |cause| cause.culprit.kind == kind)
+    };
+    for cause in kinds.iter().copied().flat_map(of_kind) {
+        let share = cause.lost_ns / report.causes_observed_ns;
+        // A cause must recur, because one appearance says nothing about how often it comes.
+        if cause.count < FEWEST_TO_RECUR as u64 || !is_to_blame(cause, share) {
+            continue;
         }
-    }
-    for blamed in &mut culprits {
-        blamed.cpus.order_by(Ord::cmp);
+        match culprits
+            .iter_mut()
+            .find(|known| known.cause.culprit == cause.culprit)
+        {
+            Some(known) => {
+                known.cpus.push(cause.cpu);
+                known.cpus.order_by(Ord::cmp);
+            }
+            None => culprits.push(Blamed {
+                report,
+                cause,
+                cpus: vec![cause.cpu],
+            }),
+        }
     }
     culprits
 }
 
-pub fn tasks(record: &Record) -> Vec<Finding> {
-    let blamed = cause_report(record)
-        .into_iter()
-        .flat_map(|cause_report| above(cause_report, CauseKind::Task, TASKS_SHARE));
-    let is_to_blame = |blamed: &Blamed| match blamed.cause.period_ns {
-        _ if blamed.cause.culprit.is_kernel_thread() => blamed.share() >= KERNEL_THREADS_SHARE,
-        None => blamed.share() >= IRREGULAR_TASKS_SHARE,
-        Some(_) => true,
+fn busy_tasks(record: &Record) -> impl Iterator<Item = Blamed<'_>> {
+    let is_busy = |cause: &Cause, share| match cause.period_ns {
+        _ if cause.culprit.is_kernel_thread() => share >= KERNEL_THREADS_SHARE,
+        None => share >= IRREGULAR_TASKS_SHARE,
+        Some(_) => share >= TASKS_SHARE,
     };
-    once_each(blamed.filter(is_to_blame))
+    blamed(record, &[CauseKind::Task], is_busy)
         .into_iter()
         .take(MOST_TASKS)
-        .map(Finding::BusyTask)
-        .collect()
+}
+
+pub fn is_busy_task(record: &Record, culprit: &Culprit) -> bool {
+    busy_tasks(record).any(|task| task.cause.culprit == *culprit)
+}
+
+pub fn tasks(record: &Record) -> Vec<Finding> {
+    let machines_cpus = record.host.topology.split(' ').next();
+    let machines_cpus = machines_cpus.and_then(|count| count.parse::<usize>().ok());
+
+    let advise = |task: Blamed| {
+        let name = title(&task.cause.culprit);
+        // A kernel thread can't be stopped, and works for something else.
+        let action = if task.cause.culprit.is_kernel_thread() {
+            format!("Find what keeps {name} busy")
+        } else if machines_cpus.is_none_or(|count| count > task.cpus.len()) {
+            format!("Stop {name}, or move it off {}", task.named_cpus())
+        } else {
+            format!("Stop {name}, which runs on every CPU")
+        };
+        task.rank(Finding::new("busy-task", &action, &task.evidence()))
+    };
+    busy_tasks(record).map(advise).collect()
+}
+
+/// Whether it is the interrupt of a device that is routed to the measuring CPU.
+fn is_device(record: &Record, cause: &Cause) -> bool {
+    let devices = record.host.setting(Setting::DeviceInterrupts);
+    devices.is_some_and(|all| all.split(", ").any(|name| name == cause.culprit.name))
 }
 
 pub fn device(record: &Record) -> Option<Finding> {
-    let devices = record.host.setting(Setting::DeviceInterrupts)?;
-    let is_ours = |blamed: &Blamed| {
-        record
-            .placement
-            .is_some_and(|placement| placement.cpu == blamed.cause.cpu)
-            && devices
-                .split(", ")
-                .any(|name| name == blamed.cause.culprit.name)
+    let cpu = record.placement?.cpu;
+    let is_ours = |cause: &Cause, share| {
+        share >= DEVICES_SHARE && cause.cpu == cpu && is_device(record, cause)
     };
-    above(cause_report(record)?, CauseKind::Interrupt, DEVICES_SHARE)
-        .find(is_ours)
-        .map(Finding::DeviceInterrupts)
+    let device = blamed(record, &[CauseKind::Interrupt], is_ours)
+        .into_iter()
+        .next()?;
+
+    let name = &device.cause.culprit.name;
+    let action = format!("Keep your work off CPU {cpu}, or move the interrupt {name}");
+    let evidence = device.evidence()
+        + " latfloor explain cpu prices another CPU. Its smp_affinity_list moves it, unless the \
+           kernel manages it, as for most disks' queues.";
+    Some(device.rank(Finding::new("device-interrupts", &action, &evidence)))
 }
 
 /// Interrupts that come from no device of the measuring CPU, and take much more than the tick does.
 pub fn interrupts(record: &Record) -> Option<Finding> {
-    let report = cause_report(record)?;
-    let devices = record
-        .host
-        .setting(Setting::DeviceInterrupts)
-        .unwrap_or_default();
-    let is_other = |blamed: &Blamed| {
-        let name = &blamed.cause.culprit.name;
-        name != TIMER && devices.split(", ").all(|device| device != name)
+    let is_other = |cause: &Cause, share| {
+        share >= INTERRUPTS_SHARE && cause.culprit.name != TIMER && !is_device(record, cause)
     };
-    let kinds = [CauseKind::Interrupt, CauseKind::Softirq].into_iter();
-    let all = kinds.flat_map(|kind| above(report, kind, INTERRUPTS_SHARE));
-    let largest = once_each(all.filter(is_other)).into_iter().next();
-    largest.map(Finding::FrequentInterrupts)
-}
+    let kinds = [CauseKind::Interrupt, CauseKind::Softirq];
+    let largest = blamed(record, &kinds, is_other).into_iter().next()?;
+    let cause = largest.cause;
+    let cpus = largest.named_cpus();
 
-/// What took the most time in the search, if that was something inside the machine that can be changed.
-pub fn largest_inside(cause_report: &CauseReport) -> Option<LargerCause> {
-    let largest = cause_report.causes.first()?;
-    let is_inside = matches!(
-        largest.culprit.kind,
-        CauseKind::Task | CauseKind::Interrupt | CauseKind::Softirq
+    let rate = cause.count as f64 / largest.report.causes_observed_ns * 1e9;
+    let mut evidence = format!(
+        "CPU {} lost {} of its time to {}, {} times a second.",
+        cause.cpu,
+        percent(largest.share()),
+        title(&cause.culprit),
+        thousands(rate.round() as u64)
     );
-    let recurs = largest.count >= FEWEST_TO_RECUR as u64;
-    (is_inside && largest.culprit.name != TIMER).then(|| LargerCause {
-        culprit: largest.culprit.clone(),
-        recurs,
-    })
-}
-
-/// Who took the time of the longest stalls in the search for causes, largest share first. The list
-/// is empty unless the named culprits together took at least half. A culprit must have had a
-/// part in several stalls.
-pub fn of_stalls(cause_report: &CauseReport, threshold_ns: f64) -> Vec<(Culprit, f64)> {
-    let stalls = cause_report
-        .explained
-        .iter()
-        .filter(|gap| gap.length_ns > threshold_ns);
-    let parts: Vec<_> = stalls.flat_map(|gap| &gap.parts).collect();
-    let all_ns: f64 = parts.iter().map(|part| part.ns).sum();
-    let is_seen = |cause: &&Cause| {
-        (!cause.inferred || cause.period_ns.is_some())
-            && cause.culprit.kind != CauseKind::Unexplained
-    };
-
-    let mut shares: Vec<(Culprit, f64)> = Vec::new();
-    for cause in cause_report.causes.iter().filter(is_seen) {
-        let own = parts.iter().filter(|part| part.culprit == cause.culprit);
-        let recurs = own.clone().count() >= FEWEST_TO_RECUR;
-        let share = own.map(|part| part.ns).sum::<f64>() / all_ns;
-        let is_listed = shares.iter().any(|(listed, _)| *listed == cause.culprit);
-        if recurs && share >= STALLS_SHARE && !is_listed {
-            shares.push((cause.culprit.clone(), share));
+    let action = match (
+        cause.sender.as_ref().map(title),
+        cause.culprit.name.as_str(),
+    ) {
+        (Some(sender), _) => {
+            evidence += &format!(" {sender} sent most of them, from another CPU.");
+            format!("Stop {sender}, which keeps interrupting {cpus}")
         }
-    }
-    shares.order_by(|a, b| b.1.total_cmp(&a.1));
-
-    if shares.iter().map(|(_, share)| share).sum::<f64>() < 0.5 {
-        shares.clear();
-    }
-    shares
+        (None, FUNCTION_CALLS) => {
+            evidence += " Other CPUs send these to flush a TLB, to wake a task or to read a counter. \
+                         With tracepoints, on Linux 6.5 or later, latfloor names a sender of most of them.";
+            format!("Find what keeps interrupting {cpus}")
+        }
+        (None, ALL_TIMERS) => {
+            evidence += " That is more than the kernel's tick explains. A profiler or a program with \
+                         short timers could be the cause.";
+            format!("Find what sets timers on {cpus}")
+        }
+        (None, _) => format!("Keep your work off {cpus}"),
+    };
+    Some(largest.rank(Finding::untested("frequent-interrupts", &action, &evidence)))
 }

@@ -1,149 +1,65 @@
-//! The kinds of finding, and what they are ranked by.
+//! The form of every finding: what to do, and then the evidence for it.
 
-use super::evidence::{
-    Blamed, BusyDisk, Hook, ObservedStalls, SlowLoopback, Slowdown, TCP_PER_PIPE,
-};
-use crate::jobs::mitigations::estimate::CostEstimate;
-use latfloor::record::CoreToCoreLatency;
+use latfloor::record::{Notice, rounded};
+use latfloor::term::units::time;
+use serde::Serialize;
 
-/// A variant's name is its code. Times are in nanoseconds.
-#[derive(Debug, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Finding {
-    TimerSlack {
-        default: f64,
-        tight: f64,
-        slack: f64,
-    },
-    BlockingCost {
-        blocking: f64,
-        spinning: f64,
-    },
-    IdleWake {
-        idle: f64,
-        local: f64,
-        cache_line: Option<f64>,
-        /// Waking a CPU that has only just gone idle, where that is much faster.
-        recently_idle: Option<f64>,
-    },
-    MachineStalls(ObservedStalls),
-    CpuStalls(ObservedStalls),
-    BusyTask(Blamed),
-    DeviceInterrupts(Blamed),
-    FrequentInterrupts(Blamed),
-    BusyDisk(BusyDisk),
-    Firewall(SlowLoopback),
-    PacketSteering(SlowLoopback),
-    SyscallHooks {
-        hooks: Vec<Hook>,
-        getpid: f64,
-        getpid_cycles: Option<f64>,
-    },
-    DebugKernel {
-        options: Vec<String>,
-    },
-    IneffectiveParameters {
-        names: String,
-    },
-    IoLimit {
-        limits: String,
-        sync: f64,
-    },
-    Mitigations(CostEstimate),
-    Steal {
-        stolen: f64,
-        run: f64,
-    },
-    Throttling {
-        periods: Option<u64>,
-        /// For how long it held back each measuring CPU.
-        held: Option<f64>,
-        run: f64,
-    },
-    SlowClock {
-        usual: f64,
-        syscall: f64,
-    },
-    NestedVirtualization {
-        exit: f64,
-    },
-    Neighbour {
-        share: f64,
-        peer_share: Option<f64>,
-        cost: Option<Slowdown>,
-        beside_load: bool,
-    },
-    NoEmptyCore {
-        beside_load: bool,
-    },
-    Frequency {
-        low: f64,
-        high: f64,
-        has_cycles: bool,
-    },
-    #[strum(serialize = "distance")]
-    CoreToCoreLatency {
-        latencies: Vec<CoreToCoreLatency>,
-        cost: Option<Slowdown>,
-    },
-    HiddenSiblings {
-        share: f64,
-    },
-    NoisyRun {
-        noisy: Vec<String>,
-        cases: usize,
-        witnessed: bool,
-    },
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// Its action is also the first sentence of its message.
+    #[serde(flatten)]
+    pub notice: Notice,
+    /// The time that it adds to an operation each time it occurs, where that was measured.
+    pub effect_ns: Option<f64>,
+    /// Whether it delays a program now and then. The others cost time on every operation, and the two
+    /// kinds can't be ranked against each other.
+    pub stalls: bool,
+    /// The action, with what it would gain in place of the evidence.
+    #[serde(skip)]
+    pub in_brief: String,
+    #[serde(skip)]
+    bare_action: String,
 }
 
 impl Finding {
-    /// Whether it delays a program now and then. The others cost time on every operation, and the two
-    /// kinds can't be ranked against each other.
-    pub fn is_of_stalls(&self) -> bool {
-        matches!(
-            self,
-            Self::MachineStalls(_)
-                | Self::CpuStalls(_)
-                | Self::BusyTask(_)
-                | Self::DeviceInterrupts(_)
-                | Self::FrequentInterrupts(_)
-                | Self::BusyDisk(_)
-                | Self::Steal { .. }
-                | Self::Throttling { .. }
-        )
+    /// Advice whose saving the figures show, or which promises none and says how to find out more.
+    pub fn new(code: &str, action: &str, evidence: &str) -> Self {
+        Self {
+            notice: Notice {
+                action: Some(format!("{action}.")),
+                ..Notice::new(code, format!("{action}. {evidence}"))
+            },
+            effect_ns: None,
+            stalls: false,
+            in_brief: format!("{action}."),
+            bare_action: action.into(),
+        }
     }
 
-    /// The time that it adds to an operation each time it occurs, or `None` where that was not
-    /// measured.
-    pub fn effect_ns(&self) -> Option<f64> {
-        match self {
-            Self::TimerSlack { default, tight, .. } => Some(default - tight),
-            Self::BlockingCost { blocking, spinning } => Some(blocking - spinning),
-            Self::IdleWake { idle, local, .. } => Some(idle - local),
-            Self::MachineStalls(seen) | Self::CpuStalls(seen) => seen.usual_ns,
-            Self::BusyTask(blamed)
-            | Self::DeviceInterrupts(blamed)
-            | Self::FrequentInterrupts(blamed) => Some(blamed.turn_ns()),
-            Self::BusyDisk(disk) => Some(disk.slowest),
-            Self::Firewall(slow) | Self::PacketSteering(slow) => {
-                Some(slow.tcp - TCP_PER_PIPE * slow.pipe)
-            }
-            Self::Mitigations(estimate) => estimate.explained_ns(),
-            Self::IoLimit { sync, .. } => Some(*sync),
-            Self::Throttling { periods, held, .. } => Some((*held)? / (*periods)? as f64),
-            Self::SlowClock { usual, .. } => Some(*usual),
-            Self::NestedVirtualization { exit } => Some(*exit),
-            Self::Neighbour { cost, .. } | Self::CoreToCoreLatency { cost, .. } => {
-                cost.as_ref().map(|cost| cost.typical_ns)
-            }
-            Self::SyscallHooks { .. }
-            | Self::DebugKernel { .. }
-            | Self::IneffectiveParameters { .. }
-            | Self::Steal { .. }
-            | Self::NoEmptyCore { .. }
-            | Self::Frequency { .. }
-            | Self::HiddenSiblings { .. }
-            | Self::NoisyRun { .. } => None,
+    pub fn untested(code: &str, action: &str, evidence: &str) -> Self {
+        Self {
+            bare_action: action.into(),
+            ..Self::new(code, &format!("{action} (untested)"), evidence)
         }
+    }
+
+    pub fn with_effect(mut self, ns: impl Into<Option<f64>>) -> Self {
+        self.effect_ns = ns.into().map(rounded);
+        self
+    }
+
+    pub fn of_stalls(mut self) -> Self {
+        self.stalls = true;
+        self
+    }
+
+    pub fn with_gain(mut self, sentence: &str) -> Self {
+        self.in_brief = format!("{}. {sentence}", self.bare_action);
+        self
+    }
+
+    pub fn saving(self, ns: f64, operation: &str) -> Self {
+        let gain = format!("That saves about {} per {operation}.", time(ns));
+        self.with_effect(ns).with_gain(&gain)
     }
 }

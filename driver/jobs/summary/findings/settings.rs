@@ -1,99 +1,73 @@
 //! The settings that are in the way, where the figures bear that out.
 
-use super::evidence::{Hook, LoopbackSetting, SlowLoopback, TCP_PER_PIPE};
-use super::finding::Finding;
+use super::Finding;
+pub use super::evidence::on_loopback;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;
+use latfloor::term::floor::cycles;
+use latfloor::term::units::{plural, some_of, time};
 
 /// A bare system call, without mitigations, stays below this on every core that we know.
 const BARE_SYSCALL_CYCLES: f64 = 400.0;
 /// The least that a sync writes.
 const BLOCK_BYTES: u64 = 4096;
 
-/// The settings that are in effect on a host, and could slow its loopback.
-pub fn on_loopback(host: &Host) -> Vec<LoopbackSetting> {
+/// The names of what runs on every system call.
+fn hooks(host: &Host) -> Vec<String> {
     let is_on = |setting| host.setting(setting) == Some("on");
-    let rules = host.count(Setting::NetfilterRules);
-    let all = [
-        (rules > 0, LoopbackSetting::Firewall { rules }),
-        (
-            is_on(Setting::ConnectionTracking),
-            LoopbackSetting::ConnectionTracking,
-        ),
-        (
-            is_on(Setting::PacketSteering),
-            LoopbackSetting::PacketSteering,
-        ),
-        (
-            host.setting(Setting::NetfilterRules).is_none(),
-            LoopbackSetting::UnknownFirewall,
-        ),
+    let rules = host.count(Setting::Audit);
+    let has_no_rules = host.setting(Setting::Audit) == Some(AUDIT_WITHOUT_RULES);
+    let filters = host.count(Setting::SeccompFilters);
+    let hooks = [
+        is_on(Setting::Tracer).then(|| "a tracer".into()),
+        is_on(Setting::SyscallTracepoints).then(|| "the system call tracepoints".into()),
+        has_no_rules.then(|| "auditing (auditctl -a never,task)".into()),
+        (rules > 0).then(|| plural(rules, "audit rule")),
+        (filters > 0).then(|| plural(filters, "seccomp filter")),
     ];
-    all.into_iter()
-        .filter_map(|(holds, setting)| holds.then_some(setting))
-        .collect()
-}
-
-pub fn loopback(record: &Record) -> Option<Finding> {
-    let [tcp, pipe] = alike(record, ["tcp/local", "wake/pipe"])?;
-    let size = measured(record, "tcp/local")?.settings.get("size");
-    let is_small = size.and_then(|size| size.as_u64()) <= Some(1024);
-    if !is_small || tcp <= 1.2 * TCP_PER_PIPE * pipe {
-        return None;
-    }
-
-    let slow = SlowLoopback {
-        candidates: on_loopback(&record.host),
-        tcp,
-        pipe,
-    };
-    if record.host.count(Setting::NetfilterRules) >= 20 {
-        return Some(Finding::Firewall(slow));
-    }
-    let is_steered = slow.candidates.contains(&LoopbackSetting::PacketSteering);
-    is_steered.then_some(Finding::PacketSteering(slow))
+    hooks.into_iter().flatten().collect()
 }
 
 pub fn syscall_hooks(record: &Record) -> Option<Finding> {
-    let host = &record.host;
-    let is_on = |setting| host.setting(setting) == Some("on");
-    let rules = host.count(Setting::Audit);
-    let filters = host.count(Setting::SeccompFilters);
-    let hooks = [
-        is_on(Setting::Tracer).then_some(Hook::Tracer),
-        is_on(Setting::SyscallTracepoints).then_some(Hook::Tracepoints),
-        (rules > 0 || host.setting(Setting::Audit) == Some(AUDIT_WITHOUT_RULES))
-            .then_some(Hook::Audit { rules }),
-        (filters > 0).then_some(Hook::Seccomp { filters }),
-    ];
-    let hooks: Vec<Hook> = hooks.into_iter().flatten().collect();
-
+    let hooks = hooks(&record.host);
     let [getpid] = alike(record, ["getpid/loop"])?;
-    let getpid_cycles = measured(record, "getpid/loop")?
-        .floor
-        .as_ref()
-        .and_then(|floor| floor.cycles);
+    let floor = measured(record, "getpid/loop")?.floor.as_ref();
+    let getpid_cycles = floor.and_then(|floor| floor.cycles);
     let is_slow = getpid_cycles.unwrap_or(3.0 * getpid) > BARE_SYSCALL_CYCLES;
-    (is_slow && !hooks.is_empty()).then_some(Finding::SyscallHooks {
-        hooks,
-        getpid,
-        getpid_cycles,
-    })
+
+    let action = format!("Run without {}", hooks.join(" and "));
+    let in_cycles = getpid_cycles.map(|count| format!(", about {} cycles", cycles(count)));
+    let evidence = format!(
+        "Every system call pays for that, and getpid takes {}{}. Mitigations may be the larger part.",
+        time(getpid),
+        in_cycles.unwrap_or_default()
+    );
+    (is_slow && !hooks.is_empty()).then(|| Finding::untested("syscall-hooks", &action, &evidence))
 }
 
 /// These multiply the cost of whatever the kernel does, so they need no further evidence.
 pub fn debug_kernel(record: &Record) -> Option<Finding> {
     let mut options = record.host.kernel_options.clone()?;
     options.retain(|option| DEBUGGING.split(' ').any(|name| name == option));
-    (!options.is_empty()).then_some(Finding::DebugKernel { options })
+
+    let action = "Measure on a production kernel";
+    let evidence = format!(
+        "This one was built with {}, which slows all that it does.",
+        some_of(&options)
+    );
+    (!options.is_empty()).then(|| Finding::untested("debug-kernel", action, &evidence))
 }
 
 pub fn ineffective_parameters(record: &Record) -> Option<Finding> {
     let names = record.host.setting(Setting::IneffectiveParameters)?;
-    (names != "none").then(|| Finding::IneffectiveParameters {
-        names: names.into(),
-    })
+
+    let action = "Check the kernel's command line";
+    let evidence = format!(
+        "It was booted with {names}, to no effect: it may be built without that, or the value may \
+         be wrong."
+    );
+    (names != "none").then(|| Finding::untested("ineffective-parameters", action, &evidence))
 }
 
 /// Where the syncs came about as fast as the limit on writes allows.
@@ -117,8 +91,11 @@ pub fn io_limit(record: &Record) -> Option<Finding> {
         .split(", ")
         .filter_map(least_ns)
         .any(|ns| (0.5 * ns..5.0 * ns).contains(&sync));
-    binds.then(|| Finding::IoLimit {
-        limits: limits.into(),
-        sync,
-    })
+
+    let action = "Raise the cgroup's limit on writes";
+    let evidence = format!(
+        "A sync takes {} on average, which is about what {limits} allows.",
+        time(sync)
+    );
+    binds.then(|| Finding::untested("io-limit", action, &evidence).with_effect(sync))
 }

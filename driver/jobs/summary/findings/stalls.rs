@@ -1,15 +1,29 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
+use super::Finding;
 use super::culprits::{self, FEWEST_TO_RECUR};
-use super::evidence::{LikelyCause, ObservedStalls, Overlap};
-use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
-use latfloor::record::{Case, Culprit, Record, Stall, Stalls};
+use latfloor::record::{
+    Case, Cause, CauseKind, CauseReport, Culprit, Hypervisor, Record, Stall, Stalls,
+};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
+use latfloor::system::interrupts::TIMER;
+use latfloor::term::causes::title;
+use latfloor::term::units::{percent, plural, thousands, time};
 use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
+/// The share of the stalls' time from which a culprit is named.
+const STALLS_SHARE: f64 = 0.15;
+
+const WATCH_LONGER: &str = "To list every stall with its cause, run latfloor watch --priority idle";
+
+/// Those of the longest samples that are stalls.
+fn long_ones(stalls: &Stalls) -> impl Iterator<Item = &Stall> {
+    let worst = stalls.worst.iter();
+    worst.filter(|stall| stall.length_ns > stalls.threshold_ns)
+}
 
 /// Whether stalls on different CPUs overlap more often than independent ones would, by a Poisson
 /// test. Tasks that run on each CPU separately also overlap now and then.
@@ -30,11 +44,7 @@ fn coincide_beyond_chance(stalls: &Stalls) -> bool {
 /// The longest stall that hit every CPU and is far longer than the others. A count of overlaps
 /// would miss one such pause among many short stalls.
 fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
-    let mut long: Vec<&Stall> = stalls
-        .worst
-        .iter()
-        .filter(|stall| stall.length_ns > stalls.threshold_ns)
-        .collect();
+    let mut long = Vec::from_iter(long_ones(stalls));
     long.order_by(|a, b| b.length_ns.total_cmp(&a.length_ns));
 
     let shares_half = |stall: &Stall, other: &Stall| {
@@ -58,29 +68,25 @@ fn common_pause_ns(stalls: &Stalls) -> Option<f64> {
     (stalls.per_cpu.len() > 1).then_some(pause.length_ns)
 }
 
-fn overlap(stalls: &Stalls) -> Overlap {
-    match (stalls.coincident, common_pause_ns(stalls)) {
-        (Some(count), _) if coincide_beyond_chance(stalls) => Overlap::Often { stalls: count },
-        (_, Some(ns)) => Overlap::OnePause { ns },
-        (Some(0), _) => Overlap::Never,
-        (Some(count), _) => Overlap::ByChance { stalls: count },
-        (None, _) => Overlap::OneCpu,
-    }
+fn hit_the_machine(stalls: &Stalls) -> bool {
+    coincide_beyond_chance(stalls) || common_pause_ns(stalls).is_some()
 }
 
-fn likely_cause(case: &Case, stalls: &Stalls) -> LikelyCause {
-    let cpus = stalls.per_cpu.len();
-    let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
-    let crowded = lost_much && stalls.count > 10 * cpus as u64;
-
-    if case.load.as_ref().is_some_and(|load| load.shared) {
-        LikelyCause::Load
-    } else if crowded && common_pause_ns(stalls).is_none() {
-        LikelyCause::BusyTasks
-    } else if overlap(stalls).is_of_machine() {
-        LikelyCause::Host
-    } else {
-        LikelyCause::TasksOrHost
+/// A clause on how far the CPUs stalled together.
+fn overlap(stalls: &Stalls) -> String {
+    let cpus = stalls.per_cpu.len().max(1) as u64;
+    match (stalls.coincident, common_pause_ns(stalls)) {
+        (Some(count), _) if coincide_beyond_chance(stalls) => format!(
+            ", counting each CPU's; all {cpus} CPUs stalled at once {}",
+            plural(count.div_ceil(cpus), "time")
+        ),
+        (_, Some(ns)) => format!("; all {cpus} CPUs stalled at once for {}", time(ns)),
+        (Some(0), _) => "; none hit all CPUs at once".into(),
+        (Some(count), _) => format!(
+            "; {} hit all CPUs at once, which is no more than chance",
+            thousands(count)
+        ),
+        (None, _) => String::new(),
     }
 }
 
@@ -94,63 +100,188 @@ fn recur(case: &Case, stalls: &Stalls) -> bool {
         && rounds_with_stalls >= FEWEST_TO_RECUR.min(watches.count())
 }
 
-fn seen_by(record: &Record, id: &str) -> Option<ObservedStalls> {
-    let case = measured(record, id)?;
-    let stalls = case.stalls.as_ref().filter(|stalls| stalls.count > 0)?;
-    let overlap = overlap(stalls);
-    Some(ObservedStalls {
-        case: id.into(),
-        stalls: stalls.clone(),
-        longest_ns: case.ns?.max,
-        usual_ns: median(
-            stalls
-                .worst
-                .iter()
-                .map(|stall| stall.length_ns)
-                .filter(|ns| *ns > stalls.threshold_ns),
+/// The median length of a stall, if they recur.
+fn usual_ns(case: &Case, stalls: &Stalls) -> Option<f64> {
+    median(long_ones(stalls).map(|stall| stall.length_ns)).filter(|_| recur(case, stalls))
+}
+
+/// Who took the time of the longest stalls in the search for causes, largest share first. The list
+/// is empty unless the named culprits together took at least half. A culprit must have had a
+/// part in several stalls.
+fn shares(cause_report: &CauseReport, threshold_ns: f64) -> Vec<(&Culprit, f64)> {
+    let stalls = cause_report
+        .explained
+        .iter()
+        .filter(|gap| gap.length_ns > threshold_ns);
+    let parts: Vec<_> = stalls.flat_map(|gap| &gap.parts).collect();
+    let all_ns: f64 = parts.iter().map(|part| part.ns).sum();
+    let is_seen = |cause: &&Cause| {
+        (!cause.inferred || cause.period_ns.is_some())
+            && cause.culprit.kind != CauseKind::Unexplained
+    };
+
+    let mut shares: Vec<(&Culprit, f64)> = Vec::new();
+    for cause in cause_report.causes.iter().filter(is_seen) {
+        let own = parts.iter().filter(|part| part.culprit == cause.culprit);
+        let recurs = own.clone().count() >= FEWEST_TO_RECUR;
+        let share = own.map(|part| part.ns).sum::<f64>() / all_ns;
+        let is_listed = shares.iter().any(|(listed, _)| **listed == cause.culprit);
+        if recurs && share >= STALLS_SHARE && !is_listed {
+            shares.push((&cause.culprit, share));
+        }
+    }
+    shares.order_by(|a, b| b.1.total_cmp(&a.1));
+
+    if shares.iter().map(|(_, share)| share).sum::<f64>() < 0.5 {
+        shares.clear();
+    }
+    shares
+}
+
+/// What to do about stalls that come from beneath the kernel, and their `cause` in full. A larger
+/// cause inside the machine goes first, because it is easier to mend and may be behind them too.
+fn from_beneath(record: &Record, case: &Case, cause: String) -> (String, String) {
+    let is_inside = |largest: &&Cause| {
+        let kinds = [CauseKind::Task, CauseKind::Interrupt, CauseKind::Softirq];
+        kinds.contains(&largest.culprit.kind) && largest.culprit.name != TIMER
+    };
+    let largest = case.cause_report().and_then(|report| report.causes.first());
+    let Some(larger) = largest.filter(is_inside) else {
+        let action = match record.host.runs_on() {
+            Hypervisor::Absent => "Check the firmware's settings",
+            _ => "Try another host",
+        };
+        return (action.into(), cause);
+    };
+
+    let name = title(&larger.culprit);
+    let action = if larger.count >= FEWEST_TO_RECUR as u64 {
+        format!("Look again once {name} is dealt with")
+    } else {
+        WATCH_LONGER.into()
+    };
+    (
+        action,
+        format!("{cause}. Counting short interruptions too, {name} took the most time"),
+    )
+}
+
+/// The action and the cause, if the search for causes saw stalls too.
+fn by_culprit(
+    record: &Record,
+    case: &Case,
+    shares: &[(&Culprit, f64)],
+) -> Option<(String, String)> {
+    let (largest, _) = shares.first()?;
+    let describe = |&(culprit, share)| format!("{} ({})", title(culprit), percent(share));
+    let cause = format!(
+        "In a separate search for causes, the time of the longest stalls went to {}",
+        Vec::from_iter(shares.iter().map(describe)).join(", and to ")
+    );
+
+    let name = title(largest);
+    let action = match largest.kind {
+        CauseKind::Host => return Some(from_beneath(record, case, cause)),
+        CauseKind::Task if largest.is_kernel_thread() => format!("Find what keeps {name} busy"),
+        CauseKind::Throttled => "Lift the CPU quota".into(),
+        _ => format!("Keep {name} off these CPUs"),
+    };
+    Some((action, cause))
+}
+
+fn action_and_cause(
+    record: &Record,
+    case: &Case,
+    stalls: &Stalls,
+    shares: &[(&Culprit, f64)],
+) -> (String, String) {
+    let cpus = stalls.per_cpu.len();
+    let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
+    let is_crowded =
+        lost_much && stalls.count > 10 * cpus as u64 && common_pause_ns(stalls).is_none();
+    let is_paused = !is_crowded && hit_the_machine(stalls);
+    let below = match record.host.runs_on() {
+        Hypervisor::Absent => "the firmware",
+        _ => "the host",
+    };
+    let pause = format!(
+        "That suggests {below} pausing the machine, or something that stopped or froze the process"
+    );
+
+    let (action, cause) = if culprits::shared_with_load(case) {
+        (
+            "Run without the load to judge the host",
+            "The background load shared these CPUs, so it is the likely cause",
         )
-        .filter(|_| recur(case, stalls)),
-        recur: recur(case, stalls),
-        largest_inside: case.cause_report().and_then(culprits::largest_inside),
-        culprits: case
-            .cause_report()
-            .map(|cause_report| culprits::of_stalls(cause_report, stalls.threshold_ns))
-            .unwrap_or_default(),
-        overlap,
-        likely_cause: likely_cause(case, stalls),
-    })
+    } else if !recur(case, stalls) && is_paused {
+        (WATCH_LONGER, &*format!("{pause}, but it did not recur"))
+    } else if !recur(case, stalls) {
+        (WATCH_LONGER, "They did not recur, and may be chance")
+    } else if let Some(named) = by_culprit(record, case, shares) {
+        return named;
+    } else if is_paused {
+        return from_beneath(record, case, pause);
+    } else if is_crowded {
+        (
+            "Find what else uses these CPUs",
+            "So much lost time suggests other busy tasks, or a CPU quota that can't be seen from here",
+        )
+    } else {
+        (WATCH_LONGER, "No one cause was seen behind them")
+    };
+    (action.into(), cause.into())
 }
 
 /// Reports the stalls of one watching case. It prefers a case that saw the whole machine stall,
 /// then one with enough stalls for a median, and then any that saw a stall.
-pub fn finding(record: &Record) -> Option<Finding> {
-    let all = WATCHERS.into_iter().filter_map(|id| seen_by(record, id));
-    let seen = all.min_by_key(|seen| (!seen.overlap.is_of_machine(), seen.usual_ns.is_none()))?;
-    let largest = seen.culprits.first().map(|(culprit, _)| culprit);
-    let is_blamed = |culprit: Option<&Culprit>| {
-        let blames = |finding: &Finding| matches!(finding, Finding::BusyTask(blamed) if Some(&blamed.cause.culprit) == culprit);
-        culprits::tasks(record).iter().any(blames)
-    };
+pub fn stalls(record: &Record) -> Option<Finding> {
+    let watchers = WATCHERS.into_iter().filter_map(|id| measured(record, id));
+    let (case, stalls) = watchers
+        .filter_map(|case| Some((case, case.stalls.as_ref()?)))
+        .filter(|(_, stalls)| stalls.count > 0)
+        .min_by_key(|(case, stalls)| {
+            (!hit_the_machine(stalls), usual_ns(case, stalls).is_none())
+        })?;
+    let is_of_machine = hit_the_machine(stalls);
+    let shares = case
+        .cause_report()
+        .map(|report| shares(report, stalls.threshold_ns));
+    let shares = shares.unwrap_or_default();
 
     // A quota that held the run back for much of the stalls' time has its own finding, and so has a task
     // that took much time.
-    let stalled_ns: f64 = seen
-        .stalls
-        .worst
-        .iter()
-        .map(|stall| stall.length_ns)
-        .filter(|ns| *ns > seen.stalls.threshold_ns)
-        .sum();
+    let stalled_ns: f64 = long_ones(stalls).map(|stall| stall.length_ns).sum();
     let throttled_ns = record.activity.throttled_ms.unwrap_or(0.0) * 1e6;
     let is_quotas = record.activity.was_throttled() && throttled_ns >= stalled_ns / 2.0;
-    let is_a_tasks = !seen.overlap.is_of_machine() && is_blamed(largest);
-    if is_quotas || is_a_tasks {
+    let is_a_tasks = shares
+        .first()
+        .is_some_and(|(largest, _)| culprits::is_busy_task(record, largest));
+    if is_quotas || is_a_tasks && !is_of_machine {
         return None;
     }
 
-    Some(if seen.overlap.is_of_machine() {
-        Finding::MachineStalls(seen)
+    let (action, cause) = action_and_cause(record, case, stalls, &shares);
+    let longest = case
+        .ns?
+        .max
+        .map(|ns| format!(", the longest of them {}", time(ns)));
+    let evidence = format!(
+        "{} saw {} above {} in {}{}{}. {cause}.",
+        case.id,
+        plural(stalls.count, "stall"),
+        time(stalls.threshold_ns),
+        time(stalls.observed_ns),
+        longest.unwrap_or_default(),
+        overlap(stalls)
+    );
+    let code = if is_of_machine {
+        "machine-stalls"
     } else {
-        Finding::CpuStalls(seen)
-    })
+        "cpu-stalls"
+    };
+    let finding = match action.as_str() {
+        WATCH_LONGER => Finding::new(code, &action, &evidence),
+        _ => Finding::untested(code, &action, &evidence),
+    };
+    Some(finding.with_effect(usual_ns(case, stalls)).of_stalls())
 }

@@ -1,44 +1,48 @@
 //! What the witnesses say moved the figures, and what they leave unexplained.
 
-use super::evidence::{Slowdown, SlowedCase};
-use super::finding::Finding;
+use super::Finding;
 use crate::figure::lookup::{round_spread, spread};
 use latfloor::floor::THROTTLED;
-use latfloor::record::{Case, Implementation, Record};
+use latfloor::record::{Case, Hypervisor, Implementation, Record, Setting, Witnesses};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
+use latfloor::term::units::{percent, plural, some_of, time};
 
 /// A state of the hardware that lasted for a smaller share of the time than this hardly moves a
 /// median.
 const WORTH_A_FINDING: f64 = 0.05;
+
+const WITHOUT_LOAD: &str = "Run without the load, which may be the neighbour";
 
 fn probes_cases(record: &Record) -> impl Iterator<Item = &Case> {
     let cases = record.cases.iter();
     cases.filter(|case| case.implementation == Implementation::Rust && case.figures().is_some())
 }
 
-fn cost(record: &Record, other: impl Fn(&Case) -> Option<f64>) -> Option<Slowdown> {
-    let slowed = |case: &Case| {
-        let floor = Some(case.floor.as_ref()?.ns).filter(|ns| *ns > 0.0)?;
-        Some(SlowedCase {
-            case: case.id.clone(),
-            floor,
-            other: other(case)?,
-        })
-    };
-    let slowed_cases: Vec<SlowedCase> = probes_cases(record).filter_map(slowed).collect();
-    let factor = |slowed: &SlowedCase| slowed.other / slowed.floor;
-    let worst = slowed_cases
-        .iter()
-        .max_by(|a, b| factor(a).total_cmp(&factor(b)))?;
+/// What another state of the hardware did to the cases' floors.
+pub struct Slowdown<'a> {
+    /// The factor by which the median case was slowed.
+    pub typical: f64,
+    /// The time that the median case lost.
+    typical_ns: f64,
+    /// The case that was slowed most, its floor, and what it took in that state.
+    worst: (&'a str, f64, f64),
+}
+
+fn slowdown(record: &Record, other: fn(&Case) -> Option<f64>) -> Option<Slowdown<'_>> {
+    let mut slowed = Vec::new();
+    for case in probes_cases(record) {
+        let floor = case.floor.as_ref().map(|floor| floor.ns);
+        if let Some((floor, other)) = floor.filter(|ns| *ns > 0.0).zip(other(case)) {
+            slowed.push((case.id.as_str(), floor, other));
+        }
+    }
+
+    slowed.order_by_number(|(_, floor, other)| other / floor);
     Some(Slowdown {
-        typical: median(slowed_cases.iter().map(factor))?,
-        typical_ns: median(
-            slowed_cases
-                .iter()
-                .map(|slowed| slowed.other - slowed.floor),
-        )?,
-        worst: worst.clone(),
+        typical: median(slowed.iter().map(|(_, floor, other)| other / floor))?,
+        typical_ns: median(slowed.iter().map(|(_, floor, other)| other - floor))?,
+        worst: slowed.pop()?,
     })
 }
 
@@ -46,53 +50,132 @@ fn has_load(record: &Record) -> bool {
     record.run.as_ref().is_some_and(|run| run.load.is_some())
 }
 
-pub fn neighbour(record: &Record) -> Option<Finding> {
+pub fn no_empty_core(record: &Record) -> Option<Finding> {
+    let was_free = record.witnesses.as_ref()?.shared.is_some();
+    let has_floor = record.cases.iter().any(|case| case.floor.is_some());
+
+    let action = if has_load(record) {
+        WITHOUT_LOAD
+    } else {
+        "Measure for longer with --budget, or on another CPU with --cpu"
+    };
+    let evidence = "The measuring core was never seen free. Either the run gave too few readings, or a \
+                    neighbour never rests. There are no floors, and the other figures may be well above them.";
+    (!was_free && !has_floor).then(|| Finding::untested("no-empty-core", action, evidence))
+}
+
+/// What the witnesses saw, if either core had a neighbour for long enough to matter.
+fn often_shared(record: &Record) -> Option<&Witnesses> {
     let seen = record.witnesses.as_ref()?;
-    let Some(share) = seen.shared else {
-        let has_floor = record.cases.iter().any(|case| case.floor.is_some());
-        return (!has_floor).then_some(Finding::NoEmptyCore {
-            beside_load: has_load(record),
-        });
-    };
-    let well_seen = |case: &Case| {
-        case.shared()
-            .filter(|shared| shared.share >= 0.02)
-            .map(|shared| shared.ns)
-    };
-    (share.max(seen.peer_shared.unwrap_or(0.0)) >= WORTH_A_FINDING).then(|| Finding::Neighbour {
-        share,
-        peer_share: seen.peer_shared,
-        cost: cost(record, well_seen),
-        beside_load: has_load(record),
+    (seen.shared?.max(seen.peer_shared.unwrap_or(0.0)) >= WORTH_A_FINDING).then_some(seen)
+}
+
+pub fn cost_of_neighbour(record: &Record) -> Option<Slowdown<'_>> {
+    often_shared(record)?;
+    slowdown(record, |case| {
+        let well_seen = case.shared().filter(|shared| shared.share >= 0.02);
+        well_seen.map(|shared| shared.ns)
     })
+}
+
+pub fn neighbour(record: &Record) -> Option<Finding> {
+    let seen = often_shared(record)?;
+    let cost = cost_of_neighbour(record);
+
+    let mut evidence = format!(
+        "A neighbour, on the core's other hardware thread, shared the measuring core for {} of the time",
+        percent(seen.shared?)
+    );
+    if let Some(share) = seen.peer_shared {
+        evidence += &format!(", and the second CPU's core for {}", percent(share));
+    }
+    if let Some(Slowdown { typical, worst, .. }) = cost {
+        let (case, floor, shared) = worst;
+        evidence += &format!(
+            ". A typical case then took {typical:.2} times as long. The worst was {case}, with {} in place of {}",
+            time(shared),
+            time(floor)
+        );
+    }
+    evidence += ". The floors leave that time out, and the percentiles include it.";
+
+    let action = match record.host.runs_on() {
+        _ if has_load(record) => WITHOUT_LOAD,
+        Hypervisor::Absent if record.host.smt == "on" => {
+            "Keep the core's other hardware thread idle, or turn SMT off"
+        }
+        Hypervisor::Absent | Hypervisor::Unknown => {
+            "Find what shares this core, since no hypervisor or SMT sibling shows"
+        }
+        _ => "Use a guest with whole cores to itself",
+    };
+    let finding = Finding::new("neighbour", action, &evidence);
+    Some(finding.with_effect(cost.map(|cost| cost.typical_ns)))
 }
 
 pub fn frequency(record: &Record) -> Option<Finding> {
     let [low, _, high] = record.witnesses.as_ref()?.ghz;
     let mut floors = record.cases.iter().filter_map(|case| case.floor.as_ref());
     let has_cycles = floors.any(|floor| floor.cycles.is_some());
-    (low < THROTTLED * high).then_some(Finding::Frequency {
-        low,
-        high,
-        has_cycles,
-    })
+
+    let action = match record.host.setting(Setting::Turbo) {
+        Some("on") => "For steadier figures, check turbo, the governor and the cooling",
+        _ if has_cycles => "Compare cycles, which move least",
+        _ => "Compare with latfloor ab, whose sides meet the same frequency",
+    };
+    let evidence = format!(
+        "The core's frequency moved between {low:.2} and {high:.2} GHz, through power limits, \
+         heat or a governor. Each floor leaves out the moments when it was well below the usual \
+         frequency."
+    );
+    (low < THROTTLED * high).then(|| Finding::untested("frequency", action, &evidence))
 }
 
 pub fn core_to_core_latency(record: &Record) -> Option<Finding> {
-    let mut latencies = record.witnesses.as_ref()?.core_to_core.clone();
-    latencies.retain(|latency| latency.share >= WORTH_A_FINDING);
-    let farthest = |case: &Case| Some(case.other_floors.last()?.ns);
-    (latencies.len() > 1).then(|| Finding::CoreToCoreLatency {
-        latencies,
-        cost: cost(record, farthest),
-    })
+    let latencies = record.witnesses.as_ref()?.core_to_core.iter();
+    let lasting = latencies.filter(|latency| latency.share >= WORTH_A_FINDING);
+    let seen: Vec<String> = lasting
+        .map(|latency| format!("{} for {}", time(latency.ns), percent(latency.share)))
+        .collect();
+    if seen.len() < 2 {
+        return None;
+    }
+
+    let cost = slowdown(record, |case| Some(case.other_floors.last()?.ns));
+    let mut evidence = format!(
+        "The core-to-core latency between the two CPUs changed during the run: it was {} of the time.",
+        seen.join(", and ")
+    );
+    if let Some((case, nearest, farthest)) = cost.as_ref().map(|cost| cost.worst) {
+        evidence += &format!(
+            " {case} takes {} at the lowest, and {} at a higher one.",
+            time(nearest),
+            time(farthest)
+        );
+    }
+
+    let finding = if let Hypervisor::Named(_) = record.host.runs_on() {
+        Finding::new("distance", "Have the host pin this guest's CPUs", &evidence)
+    } else {
+        let action = "Check the power management of the caches and the interconnect";
+        Finding::untested("distance", action, &evidence)
+    };
+    Some(finding.with_effect(cost.map(|cost| cost.typical_ns)))
 }
 
 pub fn hidden_siblings(record: &Record) -> Option<Finding> {
     let share = record.witnesses.as_ref()?.siblings?;
+
+    let action = "Choose another --peer-cpu, if there is one";
+    let evidence = format!(
+        "The two CPUs were threads of one physical core for {} of the time, though the kernel's \
+         topology shows two cores: work on one slowed the other. They then share its caches and \
+         its pipeline.",
+        percent(share)
+    );
     // An intermittent neighbour can look like a sibling for a few per cent of the time.
     (share >= 0.15 && !record.placement?.peer_is_sibling)
-        .then_some(Finding::HiddenSiblings { share })
+        .then(|| Finding::untested("hidden-siblings", action, &evidence))
 }
 
 /// How far a case moved between rounds that the witnesses can't tell apart.
@@ -115,10 +198,23 @@ pub fn noise(record: &Record) -> Option<Finding> {
     spreads.order_by(|(a, _), (b, _)| b.total_cmp(a));
 
     let noisy: Vec<String> = spreads.into_iter().map(|(_, id)| id.clone()).collect();
-    let witnessed = record.witnesses.is_some();
-    (!noisy.is_empty() && noisy.len() * 4 >= cases).then_some(Finding::NoisyRun {
-        noisy,
-        cases,
-        witnessed,
-    })
+    if noisy.is_empty() || noisy.len() * 4 < cases {
+        return None;
+    }
+
+    let moved = format!(
+        "in {} of {} the median moved by more than ±10 % between rounds ({})",
+        noisy.len(),
+        plural(cases as u64, "case"),
+        some_of(&noisy)
+    );
+    let evidence = match record.witnesses {
+        Some(_) => format!(
+            "Some noise is unexplained: {moved}, with no change in the neighbour, the \
+             core-to-core latency or the frequency."
+        ),
+        None => format!("This run is too noisy to trust in detail: {moved}."),
+    };
+    let action = "Stop other work, and compare with latfloor ab";
+    Some(Finding::untested("noisy-run", action, &evidence))
 }

@@ -1,6 +1,6 @@
 //! Each rule, from the record that sets it off to its words.
 
-use super::of;
+use super::{Finding, of};
 use crate::specimen::{beside_neighbour, case, floor, record};
 use latfloor::record::{
     AUDIT_WITHOUT_RULES, Activity, CaseLoad, Cause, CauseKind, CauseReport, CoreToCoreLatency,
@@ -12,10 +12,14 @@ fn with(medians: &[(&str, f64)]) -> Record {
     record(medians.iter().map(|(id, ns)| case(id, &[*ns; 5])))
 }
 
+fn action(finding: &Finding) -> &str {
+    finding.notice.action.as_ref().unwrap()
+}
+
 fn assert_finds(record: &Record, code: &str, words: &str) {
     let findings = of(record);
     assert!(
-        matches!(&findings[..], [only] if only.code == code && only.message.contains(words)),
+        matches!(&findings[..], [only] if only.notice.code == code && only.notice.message.contains(words)),
         "{findings:?}"
     );
 }
@@ -291,7 +295,7 @@ fn a_moving_core_to_core_latency_a_throttled_core_and_hidden_siblings_are_named(
 #[test]
 fn a_machine_is_told_of_a_hypervisor_only_if_it_shows_one() {
     let mut record = with(&[("sleep/default", 64e3), ("sleep/tight", 20e3)]);
-    assert!(!of(&record)[0].message.contains("hypervisor"));
+    assert!(!of(&record)[0].notice.message.contains("hypervisor"));
     record.host.hypervisor = "KVM".into();
     assert_finds(
         &record,
@@ -358,7 +362,7 @@ fn a_task_without_a_period_must_take_more_to_be_blamed() {
         stalls.cause_report.as_mut().unwrap().causes[0].period_ns = period_ns;
         of(&record)
             .iter()
-            .any(|finding| finding.code == "busy-task")
+            .any(|finding| finding.notice.code == "busy-task")
     };
     assert!(is_blamed(1.4e6, Some(2e8)) && is_blamed(3e6, None));
     assert!(!is_blamed(1.4e6, None));
@@ -516,13 +520,12 @@ fn lasting_costs_come_before_stalls_and_each_opens_with_what_to_do() {
 
     let findings = of(&record);
     assert_eq!(
-        Vec::from_iter(findings.iter().map(|finding| finding.code)),
+        Vec::from_iter(findings.iter().map(|finding| finding.notice.code.as_str())),
         ["blocking-cost", "timer-slack", "busy-task"]
     );
     assert!(
-        findings.iter().all(
-            |finding| finding.action.len() < 80 && finding.message.starts_with(&finding.action)
-        )
+        findings.iter().all(|finding| action(finding).len() < 80
+            && finding.notice.message.starts_with(action(finding)))
     );
 }
 
@@ -572,7 +575,7 @@ fn a_quota_is_named_once_and_for_no_longer_than_the_run() {
     assert_finds(&record, "throttling", "about 1.70 s of its 2.00 s");
 
     record.activity.throttled_ms = Some(9000.0);
-    assert!(!of(&record)[0].message.contains(" s "));
+    assert!(!of(&record)[0].notice.message.contains(" s "));
 }
 
 #[test]
@@ -587,7 +590,7 @@ fn another_host_is_not_advised_over_a_larger_cause_inside_the_machine() {
         ..Cause::default()
     };
     cause_report(&mut record).causes.insert(0, larger);
-    assert!(of(&record)[0].action.contains("kswapd0"));
+    assert!(action(&of(&record)[0]).contains("kswapd0"));
 }
 
 #[test]
@@ -601,7 +604,7 @@ fn stalls_in_one_round_of_many_get_no_remedy() {
         });
     }
     assert_finds(&record, "cpu-stalls", "did not recur");
-    assert!(!of(&record)[0].action.contains("host"));
+    assert!(!action(&of(&record)[0]).contains("host"));
 }
 
 #[test]

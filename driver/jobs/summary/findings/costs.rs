@@ -1,0 +1,135 @@
+//! What every operation of some kind pays, as the figures of a few cases show it.
+
+use super::Finding;
+use crate::figure::lookup::{alike, measured};
+use crate::jobs::mitigations::{self, estimate::CostEstimate};
+use crate::machine::mitigations::words::title;
+use latfloor::record::{Hypervisor, Record, Setting, UNKNOWN};
+use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
+use latfloor::term::units::time;
+
+pub fn timer_slack(record: &Record) -> Option<Finding> {
+    let [default, tight] = alike(record, ["sleep/default", "sleep/tight"])?;
+    let settings = &measured(record, "sleep/default")?.settings;
+    let slack = settings.get("timer_slack_ns").and_then(|ns| ns.as_f64());
+    let slack = slack.unwrap_or(DEFAULT_TIMER_SLACK_NS as f64);
+    let saved = default - tight;
+    // Real-time threads get no slack, so any difference is something else.
+    if slack <= 0.0 || saved <= 0.1 * slack {
+        return None;
+    }
+
+    let mut evidence = format!(
+        "A sleep ends {} late, and {} of that is timer slack, by which the kernel may delay a timer.",
+        time(default),
+        time(slack.min(saved))
+    );
+    if saved - slack > 0.02 * slack {
+        evidence += &format!(
+            " Without the slack it is another {} sooner, which suggests that the longer sleep lets the CPU idle more deeply.",
+            time(saved - slack)
+        );
+    }
+    let rest = match record.host.runs_on() {
+        Hypervisor::Absent => "idle states",
+        Hypervisor::Unknown => "what lies under it",
+        Hypervisor::Emulator | Hypervisor::Named(_) => "the hypervisor",
+    };
+    evidence += &format!(
+        " The remaining {} goes to the kernel and {rest}.",
+        time(tight)
+    );
+
+    let action = "Lower the timer slack in your program, with prctl(PR_SET_TIMERSLACK, 1)";
+    Some(Finding::new("timer-slack", action, &evidence).saving(saved, "sleep"))
+}
+
+pub fn blocking(record: &Record) -> Option<Finding> {
+    let [blocking, spinning] = alike(record, ["tcp/blocking", "tcp/spinning"])?;
+    let saved = blocking - spinning;
+
+    let action = "Busy-poll your sockets, if you can spare the CPUs";
+    let evidence = format!(
+        "Blocking adds {} to a loopback round trip: {} against {} spinning. Spinning keeps both \
+         CPUs fully busy, even while nothing arrives.",
+        time(saved),
+        time(blocking),
+        time(spinning)
+    );
+    (blocking > spinning * 1.1)
+        .then(|| Finding::new("blocking-cost", action, &evidence).saving(saved, "round trip"))
+}
+
+pub fn idle_wake(record: &Record) -> Option<Finding> {
+    let [idle, local] = alike(record, ["wake/idle", "wake/futex"])?;
+    let beside = |id| alike(record, ["wake/idle", "wake/futex", id]).map(|[.., ns]| ns);
+
+    let mut evidence = format!(
+        "Waking a thread on an idle CPU takes {}, which is {} more than on the same CPU.",
+        time(idle),
+        time(idle - local)
+    );
+    if let Some(ns) = beside("wake/spin") {
+        evidence += &format!(" A spinning thread would need only {}.", time(ns));
+    }
+    if let Some(ns) = beside("wake/futex-cross").filter(|ns| idle > 1.5 * ns) {
+        let why = match record.host.setting(Setting::IdleStates) {
+            Some(states) if states.contains(',') => format!("the idle states ({states})"),
+            _ => "deep idle states or the end of halt polling".into(),
+        };
+        evidence += &format!(
+            " A CPU that has only just gone idle takes {}, so the rest is probably {why}. To see what \
+             keeping it awake would save, run latfloor explain awake.",
+            time(ns)
+        );
+    }
+
+    let action = "Keep threads that wake each other on one CPU";
+    (idle > local * 1.1)
+        .then(|| Finding::new("idle-wake", action, &evidence).saving(idle - local, "wake"))
+}
+
+pub fn slow_clock(record: &Record) -> Option<Finding> {
+    let [usual, syscall] = alike(record, ["clock/vdso", "clock/syscall"])?;
+    let source = match record.host.clocksource.as_str() {
+        UNKNOWN => String::new(),
+        source => format!(" ({source})"),
+    };
+
+    let action = "Boot with another clocksource=";
+    let evidence = format!(
+        "clock_gettime takes {}, and {} as a system call, which suggests that the clock \
+         source{source} is off the fast path. The kernel's log says why.",
+        time(usual),
+        time(syscall)
+    );
+    (usual > 0.8 * syscall)
+        .then(|| Finding::untested("slow-clock", action, &evidence).with_effect(usual))
+}
+
+/// With one level of virtualisation, a VM exit takes 1 to 3 µs when the host has its mitigations
+/// on. Each exit of a nested guest takes several of those.
+pub fn nesting(record: &Record) -> Option<Finding> {
+    let [exit] = alike(record, ["vmexit/cpuid"])?;
+
+    let action = "Use a guest that runs on the hardware";
+    let evidence = format!(
+        "Leaving the guest takes {}, where one level of virtualisation needs 1 to 3 µs. That \
+         suggests nested virtualisation, which slows every timer and cross-CPU wake.",
+        time(exit)
+    );
+    (exit > 5000.0)
+        .then(|| Finding::untested("nested-virtualization", action, &evidence).with_effect(exit))
+}
+
+pub fn mitigations(record: &Record) -> Option<Finding> {
+    let estimate = CostEstimate::of(record);
+    let running = estimate.all.iter().map(|priced| &priced.running);
+    let paid = running.filter(|running| running.is_worth_a_boot());
+    let titles = Vec::from_iter(paid.map(|running| title(running.mechanism)));
+    let getpid = mitigations::view::getpid(&estimate).filter(|_| !titles.is_empty())?;
+
+    let action = "Measure what the CPU mitigations cost, with latfloor boots";
+    let evidence = format!("The kernel runs {}. {getpid}", titles.join(", "));
+    Some(Finding::new("mitigations", action, &evidence).with_effect(estimate.explained_ns()))
+}
