@@ -74,16 +74,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         Member::new(path, selection.narrow(record))
     })?;
     selection.check()?;
-    let fleet = Fleet::new(members.kept, members.skipped);
+    let mut fleet = Fleet::new(members.kept, members.skipped);
+    fleet.shows_paths = !showing.markdown;
     if fleet.hosts.is_empty() {
         return Err("none of the records measured a case".into());
     }
-    Ok(showing.show(
-        || crate::jobs::fleet::view::describe(&fleet, !showing.markdown),
-        || crate::jobs::fleet::view::as_json(&fleet),
-        || crate::jobs::fleet::charts::page(&fleet),
-        None,
-    ))
+    Ok(showing.report(&fleet, None))
 }
 
 fn show_record(

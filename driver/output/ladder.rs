@@ -1,9 +1,13 @@
 //! Charts that have a row for each thing, all on one axis.
 
 use super::axis::{Axis, percent};
+use super::html::class;
 use latfloor::record::{CpuStalls, Stall, Stalls};
+use latfloor::term::document::Cell;
 use latfloor::term::units::{time, time_or_dash};
 use maud::{Markup, Render, html};
+
+const RUNGS_UNDER_AN_AXIS: usize = 20;
 
 pub fn legend(entries: &[&str]) -> Markup {
     html! { p.legend { @for entry in entries { span { (entry) } } } }
@@ -25,6 +29,28 @@ pub fn rung(name: impl Render, axis: &Axis, marks: Markup, figures: Markup) -> M
             span { (figures) }
         }
     }
+}
+
+/// The rungs under their axis, which is repeated so that it stays in view. `class` chooses the widths of the columns.
+pub fn in_sections(
+    class: &str,
+    axis: &Axis,
+    columns: &[&str],
+    rungs: impl Iterator<Item = Markup>,
+) -> Markup {
+    let rungs: Vec<Markup> = rungs.collect();
+    html! {
+        div class={ "ladder " (class) } {
+            @for some in rungs.chunks(RUNGS_UNDER_AN_AXIS) {
+                section { (heading("", axis, columns)) @for rung in some { (rung) } }
+            }
+        }
+    }
+}
+
+/// A figure or a verdict at the end of a rung, in its colour.
+pub fn toned(cell: &Cell) -> Markup {
+    html! { b class=[class(cell)] { (cell.text) } }
 }
 
 pub fn span(class: &str, from: f64, to: f64) -> Markup {

@@ -5,7 +5,6 @@ pub mod chart;
 pub mod html;
 pub mod json;
 pub mod ladder;
-pub mod left_out;
 pub mod markdown;
 pub mod page;
 pub mod report;

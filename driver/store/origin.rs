@@ -1,10 +1,11 @@
-//! Names for records that are shown side by side, and for those that are left out.
+//! Names for records that are shown side by side.
 
 use latfloor::record::Record;
 use std::collections::HashMap;
 use std::path::Path;
 
 /// Where a record came from. A record holds no host name, so its label or its file name is used.
+#[derive(Default)]
 pub struct RecordOrigin {
     label: Option<String>,
     stem: String,
@@ -50,20 +51,4 @@ impl RecordOrigin {
         }
         names
     }
-}
-
-/// A record that was read, and has no place in a history or a fleet.
-pub struct ExcludedRun {
-    pub name: String,
-    pub reason: Exclusion,
-}
-
-pub enum Exclusion {
-    NoStartTime,
-    /// It is one side of an interleaved run, and other records are ordinary runs.
-    InterleavedSide,
-    Duplicate,
-    NothingMeasured,
-    /// It is from this CPU, which is not that of the latest run.
-    OtherMachine(String),
 }

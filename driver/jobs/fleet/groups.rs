@@ -24,6 +24,17 @@ pub type HostSet = BTreeSet<usize>;
 /// The hosts below a gap in one case, and those above.
 type Cut = [HostSet; 2];
 
+pub fn within(
+    values: &[(usize, BoundedValue)],
+    group: &HostSet,
+) -> (Vec<usize>, Vec<BoundedValue>) {
+    values
+        .iter()
+        .copied()
+        .filter(|(host, _)| group.contains(host))
+        .unzip()
+}
+
 fn cut(figures: &SeriesFigures, hosts: &HostSet) -> Option<Cut> {
     let mut members: Vec<(usize, BoundedValue)> = figures
         .values

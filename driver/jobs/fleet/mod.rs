@@ -1,127 +1,26 @@
 //! Many records side by side, with their groups and the hosts that stand out.
 
-pub mod charts;
+mod charts;
+mod grids;
 mod groups;
+mod member;
+mod outliers;
 #[cfg(test)]
 mod tests;
-pub mod view;
+mod view;
 
-use crate::figure::digest::{self, BoundedValue, Digest};
-use crate::figure::runs::fingerprint;
-use crate::figure::series::{Series, SeriesBasis, SeriesFigures};
-use crate::figure::thresholds::{LEAST_SHARE_OF_A_NEIGHBOUR, Repeatability};
-use crate::machine::facts;
+use crate::figure::digest::BoundedValue;
+use crate::figure::series::{Series, SeriesFigures};
 use crate::machine::facts::Facts;
-use crate::store::origin::{ExcludedRun, Exclusion, RecordOrigin};
-use groups::HostSet;
-use latfloor::record::{Host, Kind, Record, rounded};
-use latfloor::statistics::order::{median, quantile};
+use crate::store::origin::RecordOrigin;
+use groups::{HostSet, within};
+use latfloor::record::{Kind, rounded};
+use member::FiguresByCase;
+pub use member::Member;
+use outliers::{FEWEST_HOSTS, FleetCase, judge_case};
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
-
-/// With fewer hosts than this, none can be called an outlier.
-pub const FEWEST_HOSTS: usize = 3;
-/// An outlier is at least this many standard deviations from the median, where the standard
-/// deviation is estimated from the median absolute deviation (MAD). It must also differ by a least
-/// ratio.
-const LEAST_STANDARD_DEVIATIONS: f64 = 3.5;
-const STANDARD_DEVIATIONS_PER_MAD: f64 = 1.4826;
-/// Hosts are compared in time, so this allows for their frequencies too. Other figures must differ
-/// by more than two runs of one machine can.
-const RATIO_OF_A_STEADY_FLOOR: f64 = 1.15;
-
-/// A figure for each case, keyed by the title of its series.
-pub type FiguresByCase = BTreeMap<String, f64>;
-
-#[derive(Serialize)]
-pub struct Member {
-    pub name: String,
-    #[serde(skip)]
-    pub was_renamed: bool,
-    pub file: String,
-    #[serde(skip)]
-    pub host: Host,
-    /// The background load of the run, which may be why the host stands out.
-    #[serde(skip)]
-    pub load: Option<String>,
-    /// The number of its group, counted from 1, if the fleet has groups.
-    pub group: Option<usize>,
-    pub p50: FiguresByCase,
-    /// Its floors, in the cases that the fleet compares by floor.
-    pub floor: FiguresByCase,
-    pub failed: Vec<String>,
-    /// The ratio to its group's median, in the cases where this host stands out.
-    pub outliers: FiguresByCase,
-    /// The ratio to its group's median, where its p99 or its time lost stands out.
-    pub tail_outliers: FiguresByCase,
-    /// For a host that stands out, the facts that no other in its group has.
-    pub own_facts: Facts,
-    #[serde(skip)]
-    origin: RecordOrigin,
-    #[serde(skip)]
-    fingerprint: u64,
-    #[serde(skip)]
-    facts: Facts,
-    #[serde(skip)]
-    digests: Vec<Digest>,
-}
-
-impl Member {
-    pub fn new(path: &Path, record: Record) -> Self {
-        let origin = RecordOrigin::of(path, &record);
-        Self {
-            name: origin.name(),
-            was_renamed: false,
-            file: path.to_string_lossy().into(),
-            group: None,
-            p50: FiguresByCase::new(),
-            floor: FiguresByCase::new(),
-            failed: digest::failed(&record),
-            outliers: FiguresByCase::new(),
-            tail_outliers: FiguresByCase::new(),
-            own_facts: Facts::new(),
-            origin,
-            fingerprint: fingerprint(&record),
-            facts: facts::of(&record),
-            digests: Digest::all(&record),
-            load: record.run.and_then(|run| run.load),
-            host: record.host,
-        }
-    }
-
-    fn ratios(&self) -> impl Iterator<Item = f64> {
-        self.outliers
-            .values()
-            .chain(self.tail_outliers.values())
-            .copied()
-    }
-
-    pub fn stands_out(&self) -> bool {
-        self.is_worse() || self.ratios().next().is_some()
-    }
-
-    pub fn is_worse(&self) -> bool {
-        !self.failed.is_empty() || self.ratios().any(|ratio| ratio > 1.0)
-    }
-}
-
-#[derive(Serialize)]
-pub struct FleetCase {
-    /// The case's id, with its settings if the records differ in them.
-    pub id: String,
-    #[serde(skip)]
-    pub kind: Kind,
-    pub basis: SeriesBasis,
-    #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
-    pub core_to_core_ns: Option<f64>,
-    pub hosts: usize,
-    pub min: f64,
-    pub median: f64,
-    pub max: f64,
-    pub outliers: usize,
-}
+use std::collections::HashSet;
 
 #[derive(Serialize)]
 pub struct HostGroup {
@@ -140,142 +39,29 @@ pub struct Fleet {
     pub cases: Vec<FleetCase>,
     /// The groups, largest first. The list is empty unless there are several.
     pub groups: Vec<HostGroup>,
-    /// What the reader said of each file that it could not read.
+    /// The name of each record that was left out, and why.
+    pub skipped: Vec<String>,
+    /// Paths are for the terminal, because the other forms are often posted in public.
     #[serde(skip)]
-    pub unreadable: Vec<String>,
-    #[serde(skip)]
-    pub excluded: Vec<ExcludedRun>,
+    pub shows_paths: bool,
 }
 
 /// Leaves out the records that would count as hosts without telling of one.
-fn real_hosts(members: Vec<Member>, excluded: &mut Vec<ExcludedRun>) -> Vec<Member> {
+fn real_hosts(members: Vec<Member>, skipped: &mut Vec<String>) -> Vec<Member> {
     let mut seen = HashSet::new();
     let mut hosts = Vec::new();
     for member in members {
         let reason = if member.digests.is_empty() && member.failed.is_empty() {
-            Exclusion::NothingMeasured
+            "it measured no case"
         } else if !seen.insert(member.fingerprint) {
-            Exclusion::Duplicate
+            "it is a copy of another"
         } else {
             hosts.push(member);
             continue;
         };
-        excluded.push(ExcludedRun {
-            name: member.name,
-            reason,
-        });
+        skipped.push(format!("{}: {reason}", member.name));
     }
     hosts
-}
-
-fn within(values: &[(usize, BoundedValue)], group: &HostSet) -> (Vec<usize>, Vec<BoundedValue>) {
-    values
-        .iter()
-        .copied()
-        .filter(|(host, _)| group.contains(host))
-        .unzip()
-}
-
-/// The hosts of a group that stand out, each with its ratio to the median.
-fn outliers(
-    values: &[(usize, BoundedValue)],
-    group: &HostSet,
-    least_ratio: impl Fn(usize) -> f64,
-) -> Vec<(usize, f64)> {
-    let (hosts, values) = within(values, group);
-    let Some(typical) = BoundedValue::typical(&values).filter(|_| values.len() >= FEWEST_HOSTS)
-    else {
-        return Vec::new();
-    };
-    let residual = |bounded: &BoundedValue| bounded.log() - typical.log();
-    let mad = median(values.iter().map(|bounded| residual(bounded).abs())).unwrap_or(0.0);
-    let limit = |host: usize| {
-        least_ratio(host)
-            .ln()
-            .max(LEAST_STANDARD_DEVIATIONS * STANDARD_DEVIATIONS_PER_MAD * mad)
-    };
-
-    let far = hosts.into_iter().zip(values).filter(|(host, bounded)| {
-        residual(bounded).abs() > limit(*host) && bounded.is_separated_from(typical)
-    });
-    far.map(|(host, bounded)| (host, rounded(residual(&bounded).exp())))
-        .collect()
-}
-
-/// Summarises one case, and records in each host its figure and whether it is an outlier.
-fn judge_case(series: &Series, groups: &[HostSet], hosts: &mut [Member]) -> FleetCase {
-    let figures = series.figures();
-    let id = &series.title;
-    for (host, digest) in &series.digests {
-        hosts[*host].p50.insert(id.clone(), digest.p50.value);
-    }
-    for (host, bounded) in figures
-        .values
-        .iter()
-        .filter(|_| figures.basis == SeriesBasis::Floor)
-    {
-        hosts[*host].floor.insert(id.clone(), bounded.value);
-    }
-
-    let case = series.first();
-    let has_neighbour = |host: usize| {
-        let position = series
-            .digests
-            .binary_search_by_key(&host, |(host, _)| *host);
-        position.is_ok_and(|position| {
-            series.digests[position].1.share_beside_neighbour > LEAST_SHARE_OF_A_NEIGHBOUR
-        })
-    };
-    let least_ratio = |host: usize| match series.repeatability(figures.basis) {
-        // The length of an interruption means nothing without their number, so only the time lost
-        // is judged.
-        _ if case.kind == Kind::Interruptions => f64::INFINITY,
-        Repeatability::Steady => RATIO_OF_A_STEADY_FLOOR,
-        other if has_neighbour(host) => other.ratio_beside_neighbour(),
-        other => other.ratio_between_runs(),
-    };
-    // A host that lacks a floor which the others have probably had a busy neighbour.
-    let least_without_floor =
-        |host| least_ratio(host).max(Repeatability::Variable.ratio_beside_neighbour());
-    let least_of_tail = |_| Repeatability::Tail.ratio_beside_neighbour();
-
-    let tails = series.tails();
-    let p50s = series.p50s();
-    let mut count = 0;
-    for group in groups {
-        let mut without_floor = outliers(&p50s.values, group, least_without_floor);
-        let (judged, _) = within(&figures.values, group);
-        without_floor.retain(|(host, _)| judged.len() < FEWEST_HOSTS || !judged.contains(host));
-        for (host, ratio) in outliers(&figures.values, group, least_ratio)
-            .into_iter()
-            .chain(without_floor)
-        {
-            hosts[host].outliers.insert(id.clone(), ratio);
-            count += 1;
-        }
-        for (host, ratio) in outliers(&tails, group, least_of_tail) {
-            hosts[host].tail_outliers.insert(id.clone(), ratio);
-        }
-    }
-
-    let at = |share| {
-        quantile(
-            figures.values.iter().map(|(_, bounded)| bounded.value),
-            share,
-        )
-        .unwrap_or(0.0)
-    };
-    FleetCase {
-        id: id.clone(),
-        kind: case.kind,
-        basis: figures.basis,
-        core_to_core_ns: figures.core_to_core_ns.map(rounded),
-        hosts: figures.values.len(),
-        min: at(0.0),
-        median: rounded(at(0.5)),
-        max: at(1.0),
-        outliers: count,
-    }
 }
 
 /// The floors if at least four fifths of the hosts have one, and otherwise the p50s, because the
@@ -344,9 +130,9 @@ fn place_in_groups(groups: &[HostSet], hosts: &mut [Member]) {
 }
 
 impl Fleet {
-    pub fn new(members: Vec<Member>, unreadable: Vec<String>) -> Self {
-        let mut excluded = Vec::new();
-        let mut hosts = real_hosts(members, &mut excluded);
+    /// `skipped` has the files that could not be read.
+    pub fn new(members: Vec<Member>, mut skipped: Vec<String>) -> Self {
+        let mut hosts = real_hosts(members, &mut skipped);
 
         let names = RecordOrigin::names(hosts.iter().map(|host| &host.origin));
         for (host, name) in hosts.iter_mut().zip(names) {
@@ -396,8 +182,8 @@ impl Fleet {
             hosts,
             cases,
             groups,
-            unreadable,
-            excluded,
+            skipped,
+            shows_paths: false,
         }
     }
 }

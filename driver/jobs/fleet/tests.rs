@@ -1,5 +1,8 @@
 use super::*;
+use crate::output::report::Report;
 use crate::specimen::{beside_neighbour, case, record, runs_with_floors, sampled, zen3_runs};
+use latfloor::record::Record;
+use std::path::Path;
 
 fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
     let member = |(index, ns): (usize, &f64)| {
@@ -225,6 +228,30 @@ fn copies_and_empty_records_are_no_hosts() {
 
     let fleet = fleet_of(healthy.into_iter().chain(slow).chain([record([])]));
 
-    assert_eq!((fleet.hosts.len(), fleet.excluded.len()), (4, 3));
+    assert_eq!((fleet.hosts.len(), fleet.skipped.len()), (4, 3));
     assert_eq!(outlying(&fleet), ["host3"]);
+}
+
+#[test]
+fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
+    let mut loaded = record([]);
+    assert!(
+        Member::new(Path::new("quiet"), loaded.clone())
+            .conditions
+            .is_empty()
+    );
+
+    loaded.run.get_or_insert_default().load = Some("cpu".into());
+    loaded
+        .host
+        .process
+        .speculation
+        .insert("store-bypass".into(), "on".into());
+    loaded.cases = vec![case("a/b", &[100.0; 5])];
+    let fleet = Fleet::new(vec![Member::new(Path::new("loaded"), loaded)], Vec::new());
+    let text = crate::output::markdown::render(&fleet.document().into_text(false));
+    assert!(
+        text.contains(", beside a cpu load, with store-bypass mitigated"),
+        "{text}"
+    );
 }

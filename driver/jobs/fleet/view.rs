@@ -1,83 +1,14 @@
-//! A fleet.
+//! A fleet's groups and outliers, in words.
 
-use super::{FEWEST_HOSTS, FiguresByCase, Fleet, FleetCase, HostGroup, Member};
-use crate::figure::series::SeriesBasis;
+use super::{FEWEST_HOSTS, FiguresByCase, Fleet, HostGroup, Member, charts, grids};
 use crate::machine::facts::Facts;
-use crate::output::json;
+use crate::output::report::Report;
 use latfloor::record::Kind;
 use latfloor::statistics::sorting::Sorting;
-use latfloor::term::document::{Cell, Column, Document, Table, Tone};
-use latfloor::term::summary::{machine, mitigated};
-use latfloor::term::text::bounded_name;
-use latfloor::term::units::{number, plural, some_of, time, time_or_dash};
+use latfloor::term::document::{Document, Tone};
+use latfloor::term::units::{number, plural, some_of};
 
-const HOSTS_IN_GRID: usize = 6;
 const OUTLIERS_LISTED: usize = 30;
-
-/// What was done to the run on purpose, which may be why it stands out.
-fn conditions(member: &Member) -> Vec<String> {
-    let load = member
-        .load
-        .as_ref()
-        .map(|load| format!("beside a {load} load"));
-    let mitigations = mitigated(&member.host).map(|on| format!("with {on} mitigated"));
-    load.into_iter().chain(mitigations).collect()
-}
-
-fn machine_and_conditions(member: &Member) -> String {
-    let mut parts = vec![machine(&member.host)];
-    parts.extend(conditions(member));
-    parts.join(", ")
-}
-
-pub fn as_json(fleet: &Fleet) -> String {
-    let mut object = serde_json::json!(fleet);
-    object["skipped"] =
-        crate::output::left_out::describe(&fleet.unreadable, &fleet.excluded).into();
-    for (position, member) in fleet.hosts.iter().enumerate() {
-        let entry = &mut object["hosts"][position];
-        entry["machine"] = machine(&member.host).into();
-        entry["conditions"] = conditions(member).into();
-    }
-    json::line(&object)
-}
-
-pub fn cell(host: &Member, case: &FleetCase) -> Cell {
-    let id = &case.id;
-    let figures = match case.basis {
-        SeriesBasis::Floor => &host.floor,
-        SeriesBasis::P50 | SeriesBasis::TimeLost => &host.p50,
-    };
-    match (figures.get(id), host.outliers.get(id)) {
-        (Some(ns), Some(ratio)) if *ratio > 1.0 => Tone::Bad.cell(format!("▲ {}", time(*ns))),
-        (Some(ns), Some(_)) => Tone::Good.cell(format!("▼ {}", time(*ns))),
-        (Some(ns), None) => time(*ns).into(),
-        (None, _) if host.failed.iter().any(|failed| failed == id) => Tone::Bad.cell("failed"),
-        (None, outlier) => match host.p50.get(id) {
-            Some(ns) if outlier > Some(&1.0) => Tone::Bad.cell(format!("▲ ({})", time(*ns))),
-            Some(ns) => Tone::Quiet.cell(format!("({})", time(*ns))),
-            None => "-".into(),
-        },
-    }
-}
-
-fn basis(fleet: &Fleet) -> String {
-    let by_p50 = fleet
-        .cases
-        .iter()
-        .filter(|case| case.basis == SeriesBasis::P50);
-    let by_p50: Vec<String> = by_p50.map(|case| case.id.clone()).collect();
-    if by_p50.len() == fleet.cases.len() {
-        return "p50s".into();
-    }
-
-    let mut text = "floors, which are medians with the CPU core to itself".to_owned();
-    if !by_p50.is_empty() {
-        text += &format!(", but p50s for {}", some_of(&by_p50));
-    }
-    text + ". Where a host lacks the floor, its p50 stands in brackets, and is compared with the others' \
-            p50s"
-}
 
 /// Formats the ratios, starting with the one that is furthest from 1.
 fn ratios(mut figures: Vec<(String, f64)>) -> Vec<String> {
@@ -173,7 +104,7 @@ fn group((number, group): (usize, &HostGroup)) -> String {
     text
 }
 
-pub fn overview(fleet: &Fleet) -> Document {
+fn overview(fleet: &Fleet) -> Document {
     let (slower, faster): (Vec<&Member>, Vec<&Member>) = fleet
         .hosts
         .iter()
@@ -220,117 +151,24 @@ pub fn overview(fleet: &Fleet) -> Document {
                 .chain(more),
         );
     }
-    document.list(
-        "Left out",
-        crate::output::left_out::describe(&fleet.unreadable, &fleet.excluded),
-    );
+    document.list("Left out", fleet.skipped.clone());
     document
 }
 
-pub fn legend(fleet: &Fleet) -> Document {
-    let mut document = Document::default();
-    document.paragraph(Tone::Quiet.cell(format!(
-        "Figures are {}; ▲ marks a slow outlier, and ▼ a fast one.",
-        basis(fleet)
-    )));
-    document
-}
-
-/// Empty for a fleet without groups.
-pub fn group_medians(fleet: &Fleet) -> Document {
-    let mut table = Table::new(
-        "Each group's median floor, or p50 where a fifth of the hosts lack one",
-        &["case"],
-    );
-    table.columns.extend(
-        (1..=fleet.groups.len()).map(|number| Column::of_figures(&format!("group {number}"))),
-    );
-    for case in &fleet.cases {
-        let median = |group: &HostGroup| {
-            let text = time_or_dash(group.medians.get(&case.id).copied());
-            match group.differences.get(&case.id) {
-                Some(ratio) if *ratio > 1.0 => Tone::Bad.cell(text),
-                Some(_) => Tone::Good.cell(text),
-                None => text.into(),
-            }
-        };
-        table.row(
-            [bounded_name(&case.id).into()]
-                .into_iter()
-                .chain(fleet.groups.iter().map(median)),
-        );
+impl Report for Fleet {
+    fn title(&self) -> (&'static str, String) {
+        let hosts = plural(self.hosts.len() as u64, "host");
+        ("Latency floor of a fleet", hosts)
     }
 
-    let mut document = Document::default();
-    if !fleet.groups.is_empty() {
-        document.table(table);
-    }
-    document
-}
-
-/// Paths are shown only on the terminal, because the other formats are often posted in public.
-pub fn describe(fleet: &Fleet, with_paths: bool) -> Document {
-    const ALWAYS_SHOWN: usize = 2;
-    let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_GRID)];
-    let mut grid = Table::new("Cases against hosts", &["case", ">median"]);
-    for (position, host) in shown.iter().enumerate() {
-        grid.columns.push(Column {
-            is_optional: position >= ALWAYS_SHOWN,
-            ..Column::of_figures(&bounded_name(&host.name))
-        });
-    }
-    for case in &fleet.cases {
-        let first = [
-            bounded_name(&case.id).into(),
-            Tone::Strong.cell(time(case.median)),
-        ];
-        grid.row(
-            first
-                .into_iter()
-                .chain(shown.iter().map(|host| cell(host, case))),
-        );
-    }
-
-    let introduce = |host: &Member| {
-        let mut text = machine_and_conditions(host);
-        text.extend(host.group.map(|number| format!("; group {number}")));
-        text.extend((with_paths && host.was_renamed).then(|| format!("; in {}", host.file)));
-        (host.name.clone(), text)
-    };
-    let mut document = Document::default();
-    document.lead_with(overview(fleet));
-    document.facts(shown.iter().map(introduce));
-    document.table(grid);
-    document.append(legend(fleet));
-    if shown.len() < fleet.hosts.len() {
-        document.paragraph(Tone::Quiet.cell(format!(
-            "These are the {HOSTS_IN_GRID} most unusual hosts; --html and --json have all."
-        )));
-    }
-    document.append(group_medians(fleet));
-    document
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::specimen::record;
-    use std::path::Path;
-
-    #[test]
-    fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
-        let mut loaded = record([]);
-        assert!(conditions(&Member::new(Path::new("quiet"), loaded.clone())).is_empty());
-        loaded.run.get_or_insert_default().load = Some("cpu".into());
-        loaded
-            .host
-            .process
-            .speculation
-            .insert("store-bypass".into(), "on".into());
-        let setting = machine_and_conditions(&Member::new(Path::new("loaded"), loaded));
-        assert!(
-            setting.ends_with(", beside a cpu load, with store-bypass mitigated"),
-            "{setting}"
-        );
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.lead_with(overview(self));
+        grids::hosts_and_cases(self, &mut document);
+        if !self.groups.is_empty() {
+            document.table(grids::group_medians(self));
+        }
+        document.chart(charts::ranges(self));
+        document
     }
 }

@@ -1,16 +1,87 @@
-//! The page of a machine's history.
+//! Each case over the runs, as bars in text and as a curve on a page.
 
-use super::view;
-use super::view::extent;
-use super::{CaseHistory, History};
+use super::{CaseHistory, History, LevelChange};
+use crate::jobs::compare::view::{figure, name, ratio};
 use crate::output::axis::{Axis, percent};
-use crate::output::html::{class, render};
 use crate::output::{chart, ladder};
 use latfloor::statistics::order::median;
-use latfloor::term::units::plural;
+use latfloor::term::document::{Cell, Document, Table, Tone};
+use latfloor::term::text::bounded_name;
+use latfloor::term::units;
 use maud::{Markup, html};
 
+const MOST_BARS: usize = 30;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MOST_POINTS: usize = 200;
+
+/// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
+/// noise looks flat.
+fn extent(case: &CaseHistory) -> (f64, f64) {
+    let values = || case.values.iter().flatten().map(|value| value.max(1e-3));
+    let high = values().fold(1e-3, f64::max);
+    let low = values().fold(high, f64::min);
+    (low, high.max(1.25 * low))
+}
+
+fn bars(case: &CaseHistory) -> String {
+    let (low, high) = extent(case);
+    let bar = |runs: &[Option<f64>]| match median(runs.iter().flatten().copied()) {
+        Some(value) => {
+            BARS[(((value / low).ln() / (high / low).ln() * 7.0).round() as usize).min(7)]
+        }
+        None => '·',
+    };
+    case.values
+        .chunks(case.values.len().div_ceil(MOST_BARS).max(1))
+        .map(bar)
+        .collect()
+}
+
+pub fn step(change: &LevelChange) -> Cell {
+    match change.ratio {
+        size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
+        size => Tone::Good.cell(format!("▼ {}", ratio(size))),
+    }
+}
+
+fn latest_level(case: &CaseHistory) -> String {
+    case.levels.last().map_or("-".into(), |level| {
+        figure(case.basis.quantity(), level.value)
+    })
+}
+
+pub fn in_text(history: &History) -> Document {
+    let mut table = Table::new(
+        "Each case over the runs",
+        &[
+            "case",
+            "figure?",
+            ">level",
+            ">scatter?",
+            "oldest to latest",
+            ">last step",
+        ],
+    );
+    for case in &history.cases {
+        table.row([
+            bounded_name(&case.id).into(),
+            Tone::Quiet.cell(name(case.basis.quantity())),
+            Tone::Strong.cell(latest_level(case)),
+            Tone::Quiet.cell(units::percent(case.scatter)),
+            bars(case).into(),
+            history.latest_change(case).map_or_else(Cell::default, step),
+        ]);
+    }
+
+    let mut document = Document::default();
+    document.table(table);
+    document.paragraph(Tone::Quiet.cell(
+        "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
+ last step, and the scatter is how much it moves from run to run. A step shows only if it is about four times the \
+ scatter. A dot is a run without the figure.",
+    ));
+    document
+}
 
 fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
     let (low, high) = extent(case);
@@ -36,37 +107,21 @@ fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
         }
         (chart::curve("first", case.values.chunks(stride).enumerate().filter_map(point)))
     };
-    let step = view::latest_change(history, case)
-        .map(view::step)
-        .unwrap_or_default();
-    let figures = html! { b { (view::latest_level(case)) } b class=[class(&step)] { (step.text) } };
+    let step = history.latest_change(case).map(step).unwrap_or_default();
+    let figures = html! { b { (latest_level(case)) } (ladder::toned(&step)) };
     ladder::rung(&case.id, x, marks, figures)
 }
 
-pub fn page(history: &History) -> String {
+pub fn on_a_page(history: &History) -> Markup {
     let dates = history
         .runs
         .iter()
         .map(|run| run.started.get(..10).unwrap_or_default());
     let x = Axis::runs(&Vec::from_iter(dates));
-    let body = html! {
-        section.answer { (render(&view::answer(history))) }
-        (render(&view::period(history)))
+    let rungs = history.cases.iter().map(|case| rung(history, case, &x));
+    html! {
         h2 { "Each case over the runs" }
         (ladder::legend(&["thin: each run", "thick: its level", "dashed: a step", "each chart has its own scale"]))
-        div.ladder.courses {
-            @for cases in history.cases.chunks(20) {
-                section {
-                    (ladder::heading("", &x, &["level", "last step"]))
-                    @for case in cases { (rung(history, case, &x)) }
-                }
-            }
-        }
-        (render(&view::steps(history)))
-    };
-    crate::output::page::page(
-        "History of the latency floor",
-        &plural(history.runs.len() as u64, "run"),
-        body,
-    )
+        (ladder::in_sections("courses", &x, &["level", "last step"], rungs))
+    }
 }

@@ -1,27 +1,28 @@
 //! One machine's records in the order of time, and the steps in each case.
 
 mod case_history;
-pub mod charts;
+mod charts;
 mod established;
-pub mod steps;
+mod gate;
+mod steps;
 #[cfg(test)]
 mod tests;
-pub mod view;
+mod view;
 
 use super::compare::hosts::{self, Difference};
-use crate::figure::case::{is_control, is_same_cpu_model};
+use crate::figure::case::is_same_cpu_model;
 use crate::figure::digest::{self, Digest};
 use crate::figure::runs::fingerprint;
 use crate::figure::series::{Series, SeriesBasis};
 use crate::store::date;
-use crate::store::origin::{ExcludedRun, Exclusion, RecordOrigin};
+use crate::store::origin::RecordOrigin;
 pub use case_history::CaseHistory;
 use case_history::Segment;
 use latfloor::statistics::sorting::Sorting;
 
 use latfloor::record::{Record, Status, UNKNOWN, rounded};
 use serde::Serialize;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 use steps::{FEWEST_AFTER, FEWEST_BEFORE};
@@ -116,17 +117,20 @@ pub struct History {
     /// In the order of time.
     #[serde(skip)]
     pub revised: Vec<RevisedCase>,
-    /// What the reader said of each file that it could not read.
+    /// The name of each record that was left out, and why.
+    pub skipped: Vec<String>,
+    /// The cases whose latest level is worse than the one before, or whose latest runs are worse than
+    /// their established level.
+    pub regressions: Vec<String>,
+    /// The name of a record that does not say when it started.
     #[serde(skip)]
-    pub unreadable: Vec<String>,
-    #[serde(skip)]
-    pub excluded: Vec<ExcludedRun>,
+    undated: Option<String>,
     /// The filters that the user gave.
     #[serde(skip)]
-    pub named: Vec<String>,
+    named: Vec<String>,
 }
 
-fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<HistoryRun> {
+fn in_order(mut runs: Vec<HistoryRun>, skipped: &mut Vec<String>) -> Vec<HistoryRun> {
     runs.order_by_key(|run| run.time);
     let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
     let latest_host = runs
@@ -137,24 +141,22 @@ fn in_order(mut runs: Vec<HistoryRun>, excluded: &mut Vec<ExcludedRun>) -> Vec<H
     let mut kept = Vec::new();
     for run in runs {
         let reason = if run.time.is_none() {
-            Exclusion::NoStartTime
+            "it does not say when it started"
         } else if has_plain_runs && run.is_a_side() {
-            Exclusion::InterleavedSide
+            "it is one side of an interleaved run"
         } else if let Some(latest) = &latest_host
             && !run.is_empty
             && !is_same_cpu_model(latest, &run.record.host)
         {
-            Exclusion::OtherMachine(run.record.host.cpu)
+            let cpu = &run.record.host.cpu;
+            &format!("it is from another kind of machine than the latest run ({cpu})")
         } else if !seen.insert(run.fingerprint) {
-            Exclusion::Duplicate
+            "it is a copy of another"
         } else {
             kept.push(run);
             continue;
         };
-        excluded.push(ExcludedRun {
-            name: run.name,
-            reason,
-        });
+        skipped.push(format!("{}: {reason}", run.name));
     }
     kept
 }
@@ -216,9 +218,11 @@ fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
 }
 
 impl History {
-    pub fn new(runs: Vec<HistoryRun>, unreadable: Vec<String>) -> Self {
-        let mut excluded = Vec::new();
-        let mut runs = in_order(runs, &mut excluded);
+    /// `skipped` has the files that could not be read, and `named` the user's filters.
+    pub fn new(runs: Vec<HistoryRun>, mut skipped: Vec<String>, named: &[String]) -> Self {
+        let undated = runs.iter().find(|run| run.time.is_none());
+        let undated = undated.map(|run| run.name.clone());
+        let mut runs = in_order(runs, &mut skipped);
         let revised = revised_cases(&runs);
 
         let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
@@ -234,91 +238,23 @@ impl History {
                 .cmp(&b.run)
                 .then(b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()))
         });
-        Self {
+        let mut history = Self {
             runs,
             changes,
             cases,
             revised,
-            unreadable,
-            excluded,
-            named: Vec::new(),
-        }
-    }
-
-    /// The cases whose latest level is worse than the one before, or whose latest runs are worse than
-    /// their established level.
-    pub fn regressions(&self) -> Vec<String> {
-        let stepped = self
-            .changes
-            .iter()
-            .filter(|change| change.is_latest && change.ratio > 1.0);
-        let above = self
-            .cases
-            .iter()
-            .filter(|case| case.is_current && case.above_established.is_some());
-
-        let ids: BTreeSet<&String> = stepped
-            .map(|change| &change.id)
-            .chain(above.map(|case| &case.id))
-            .collect();
-        let gating = ids.into_iter().filter(|id| self.gates(id));
-        gating.cloned().collect()
-    }
-
-    /// A case that only checks the method can't fail a check, unless it was named.
-    fn gates(&self, title: &str) -> bool {
-        !is_control(title) || self.named.iter().any(|id| id == title)
-    }
-
-    /// The steady cases that missed their cache in each of the latest runs, and not in an earlier one.
-    pub fn newly_missing_their_cache(&self) -> Vec<String> {
-        let (earlier, latest) = self
-            .runs
-            .split_at(self.runs.len().saturating_sub(FEWEST_AFTER));
-        let missed_in_all =
-            |runs: &[HistoryRun], id| runs.iter().all(|run| run.missed_cache.contains(id));
-        let missed = latest.last().into_iter().flat_map(|run| &run.missed_cache);
-        missed
-            .filter(|id| missed_in_all(latest, *id) && !missed_in_all(earlier, *id))
-            .cloned()
-            .collect()
-    }
-
-    /// The cases that earlier runs measured, and that the machine could not run in the latest.
-    pub fn newly_unsupported(&self) -> Vec<String> {
-        let was_measured = |id: &&String| {
-            self.cases
-                .iter()
-                .any(|case| case.id.split(' ').next() == Some(id))
+            skipped,
+            regressions: Vec::new(),
+            undated,
+            named: named.into(),
         };
-        let unsupported = self
-            .runs
-            .last()
-            .into_iter()
-            .flat_map(|run| &run.unsupported);
-        unsupported.filter(was_measured).cloned().collect()
+        history.regressions = history.find_regressions();
+        history
     }
 
-    /// The cases that ended worse than they had been, and that the latest runs left out.
-    pub fn lapsed_regressions(&self) -> Vec<String> {
-        let ends_worse = |case: &&CaseHistory| {
-            let step = case.standing_step();
-            case.above_established.is_some()
-                || step.is_some_and(|[before, after]| after.value > before.value)
-        };
-        let lapsed = self.cases.iter().filter(|case| !case.is_current);
-        lapsed
-            .filter(|case| ends_worse(case) && self.gates(&case.id))
-            .map(|case| case.id.clone())
-            .collect()
-    }
-
-    /// Whether any case that is still measured has enough runs to show a step. The runs of all its
-    /// revisions count, so that a new build of latfloor does not fail a check that was passing.
-    pub fn can_be_judged(&self) -> bool {
-        self.cases.iter().any(|case| {
-            let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
-            case.is_current && runs >= FEWEST_RUNS && self.gates(&case.id)
-        })
+    /// The step to the level that the case is still at.
+    fn latest_change(&self, case: &CaseHistory) -> Option<&LevelChange> {
+        let mut latest = self.changes.iter().filter(|change| change.is_latest);
+        latest.find(|change| change.id == case.id && change.basis == case.basis)
     }
 }

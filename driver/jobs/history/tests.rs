@@ -32,6 +32,7 @@ fn history(records: impl IntoIterator<Item = Record>) -> History {
             .map(|record| HistoryRun::new(Path::new("r"), record))
             .collect(),
         Vec::new(),
+        &[],
     )
 }
 
@@ -56,13 +57,13 @@ fn a_step_has_its_night_its_size_and_what_else_changed() {
         Vec::from_iter(change.host_differences.iter().map(|each| &each.key)),
         ["kernel", "boot_id"]
     );
-    assert_eq!(history.regressions(), ["a/b"]);
+    assert_eq!(history.regressions, ["a/b"]);
 }
 
 #[test]
 fn a_regression_that_was_mended_or_is_too_new_is_none() {
     let mended = history(nights(&[[100.0; 4], [150.0; 4], [100.0; 4]].concat()));
-    assert!(mended.changes.len() == 2 && mended.regressions().is_empty());
+    assert!(mended.changes.len() == 2 && mended.regressions.is_empty());
 
     let new = history(nights(&[100.0, 100.0, 100.0, 100.0, 100.0, 200.0]));
     assert!(new.changes.is_empty());
@@ -112,7 +113,7 @@ fn copies_sides_and_undated_records_are_left_out() {
     records[4].run.get_or_insert_default().pairing = Some("1".into());
 
     let history = history(records);
-    assert_eq!((history.runs.len(), history.excluded.len()), (3, 4));
+    assert_eq!((history.runs.len(), history.skipped.len()), (3, 4));
     assert!(!history.can_be_judged());
 }
 
@@ -156,7 +157,7 @@ fn a_slowdown_that_takes_the_floors_with_it_shows_in_the_p50() {
         ),
         [(6, SeriesBasis::P50)]
     );
-    assert_eq!(history.regressions(), ["a/b"]);
+    assert_eq!(history.regressions, ["a/b"]);
 }
 
 #[test]
@@ -176,7 +177,7 @@ fn the_p50_counts_only_where_the_floors_do_not_refute_it() {
             record
         }));
         let steps = Vec::from_iter(history.changes.iter().map(|change| change.run));
-        (steps, history.regressions().len())
+        (steps, history.regressions.len())
     };
     assert_eq!(
         judged([(3, 170.0, false), (9, 101.0, true), (3, 170.0, true)]),
@@ -200,7 +201,7 @@ fn a_case_that_is_no_longer_measured_neither_fails_nor_passes() {
     }
     let history = history(records);
     assert!(
-        history.changes.len() == 1 && history.regressions().is_empty() && !history.can_be_judged()
+        history.changes.len() == 1 && history.regressions.is_empty() && !history.can_be_judged()
     );
     assert_eq!(history.lapsed_regressions(), ["a/b"]);
 }
@@ -228,7 +229,7 @@ fn a_new_revision_is_no_step_and_fails_no_check() {
 #[test]
 fn a_step_within_a_revision_is_still_found() {
     let history = revised_from(4, &[[100.0; 4], [50.0; 4], [80.0; 4]].concat());
-    assert_eq!(history.regressions(), ["a/b revision=1"]);
+    assert_eq!(history.regressions, ["a/b revision=1"]);
 }
 
 #[test]
@@ -241,15 +242,11 @@ fn what_no_single_step_shows_is_held_against_the_established_level() {
         [[100.0; 5], [300.0; 5], [270.0; 5]].concat(),
     ];
     for floors in worse {
-        assert_eq!(
-            history(nights(&floors)).regressions(),
-            ["a/b"],
-            "{floors:?}"
-        );
+        assert_eq!(history(nights(&floors)).regressions, ["a/b"], "{floors:?}");
     }
 
     let mended = [vec![100.0; 20], comes_and_goes, vec![100.0; 2]].concat();
-    assert!(history(nights(&mended)).regressions().is_empty());
+    assert!(history(nights(&mended)).regressions.is_empty());
 }
 
 #[test]
@@ -270,7 +267,7 @@ fn another_kind_of_machine_is_left_out_and_makes_no_step() {
 
     let history = history(records);
 
-    assert_eq!((history.runs.len(), history.excluded.len()), (5, 5));
+    assert_eq!((history.runs.len(), history.skipped.len()), (5, 5));
     assert!(history.changes.is_empty());
 }
 
@@ -295,7 +292,7 @@ fn real_runs_show_no_step_until_one_is_put_in() {
             let mut nights = rotated(&runs, first);
             let unchanged = history(nights.clone());
             assert!(unchanged.changes.is_empty(), "{:?}", unchanged.changes);
-            assert_eq!(unchanged.regressions(), [""; 0]);
+            assert_eq!(unchanged.regressions, [""; 0]);
 
             let is_chosen = |case: &Case| {
                 crate::figure::case::is_steady(case) && case.implementation == Implementation::Rust
@@ -338,7 +335,7 @@ fn slow_nights_without_a_floor_are_a_regression_too() {
         record.cases[0].floor.take_if(|_| slow.contains(&day));
         record
     });
-    assert_eq!(history(records).regressions(), ["a/b"]);
+    assert_eq!(history(records).regressions, ["a/b"]);
 }
 
 #[test]
@@ -357,10 +354,10 @@ fn a_control_fails_a_check_only_when_it_is_named() {
         record.cases[0].id = "getpid/empty".into();
     }
     let mut history = history(records);
-    assert!(history.regressions().is_empty() && !history.can_be_judged());
+    assert!(history.regressions.is_empty() && !history.can_be_judged());
 
     history.named = vec!["getpid/empty".into()];
-    assert_eq!(history.regressions(), ["getpid/empty"]);
+    assert_eq!(history.find_regressions(), ["getpid/empty"]);
 }
 
 #[test]

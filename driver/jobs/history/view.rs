@@ -1,63 +1,17 @@
-//! A machine's history.
+//! A history's steps and cautions, in words.
 
+use super::charts::{self, step};
 use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, LevelChange};
 use crate::jobs::compare::hosts::Difference;
 use crate::jobs::compare::view::{figure, name, ratio};
-use crate::output::json::with_keys;
-use latfloor::statistics::order::median;
-use latfloor::term::document::{Cell, Document, Table, Tone};
+use crate::output::report::Report;
+use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::text::bounded_name;
-use latfloor::term::units::{percent, plural, some_of};
-use serde_json::json;
+use latfloor::term::units::{plural, some_of};
 
-const CHART_WIDTH: usize = 30;
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LATEST_STEPS_LISTED: usize = 10;
-
-/// The bottom and the top of a case's chart. The top is at least 25 % above the bottom, so that
-/// noise looks flat.
-pub fn extent(case: &CaseHistory) -> (f64, f64) {
-    let values = || case.values.iter().flatten().map(|value| value.max(1e-3));
-    let high = values().fold(1e-3, f64::max);
-    let low = values().fold(high, f64::min);
-    (low, high.max(1.25 * low))
-}
-
-fn chart(case: &CaseHistory) -> String {
-    let (low, high) = extent(case);
-    let bar = |runs: &[Option<f64>]| match median(runs.iter().flatten().copied()) {
-        Some(value) => {
-            BARS[(((value / low).ln() / (high / low).ln() * 7.0).round() as usize).min(7)]
-        }
-        None => '·',
-    };
-    case.values
-        .chunks(case.values.len().div_ceil(CHART_WIDTH).max(1))
-        .map(bar)
-        .collect()
-}
-
-pub fn step(change: &LevelChange) -> Cell {
-    match change.ratio {
-        size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
-        size => Tone::Good.cell(format!("▼ {}", ratio(size))),
-    }
-}
-
-pub fn latest_change<'a>(history: &'a History, case: &CaseHistory) -> Option<&'a LevelChange> {
-    history
-        .changes
-        .iter()
-        .find(|change| change.id == case.id && change.basis == case.basis && change.is_latest)
-}
-
-pub fn latest_level(case: &CaseHistory) -> String {
-    case.levels.last().map_or("-".into(), |level| {
-        figure(case.basis.quantity(), level.value)
-    })
-}
 
 fn when(history: &History, run: usize) -> String {
     let named = &history.runs[run];
@@ -115,21 +69,6 @@ fn event(history: &History, changes: &[LevelChange]) -> String {
 
 fn events(history: &History) -> Vec<&[LevelChange]> {
     history.changes.chunk_by(|a, b| a.run == b.run).collect()
-}
-
-/// The name of each record that was left out, and why.
-pub fn skipped(history: &History) -> Vec<String> {
-    crate::output::left_out::describe(&history.unreadable, &history.excluded)
-}
-
-pub fn as_json(history: &History) -> String {
-    with_keys(
-        history,
-        [
-            ("skipped", json!(skipped(history))),
-            ("regressions", json!(history.regressions())),
-        ],
-    )
 }
 
 fn cautions(history: &History) -> Vec<String> {
@@ -193,17 +132,19 @@ fn cautions(history: &History) -> Vec<String> {
         ));
     }
 
-    let skipped = skipped(history);
-    if !skipped.is_empty() {
-        cautions.push(format!("Left out: {}.", some_of(&skipped)));
+    if !history.skipped.is_empty() {
+        cautions.push(format!("Left out: {}.", some_of(&history.skipped)));
     }
     cautions
 }
 
 /// The regressions that the latest step does not account for.
 fn above_established(history: &History) -> Option<String> {
-    let stepped_up =
-        |case: &CaseHistory| latest_change(history, case).is_some_and(|change| change.ratio > 1.0);
+    let stepped_up = |case: &CaseHistory| {
+        history
+            .latest_change(case)
+            .is_some_and(|change| change.ratio > 1.0)
+    };
     let others = history
         .cases
         .iter()
@@ -214,10 +155,10 @@ fn above_established(history: &History) -> Option<String> {
     (!sizes.is_empty()).then(|| format!("{}.", some_of(&sizes)))
 }
 
-pub fn answer(history: &History) -> Document {
+fn answer(history: &History) -> Document {
     let events = events(history);
     let runs = plural(history.runs.len() as u64, "run");
-    let verdict = match history.regressions().len() {
+    let verdict = match history.regressions.len() {
         _ if !history.can_be_judged() => {
             format!(
                 "There are too few runs to find a lasting change. That takes {FEWEST_RUNS} runs of a case \
@@ -268,8 +209,7 @@ pub fn answer(history: &History) -> Document {
     document
 }
 
-pub fn steps(history: &History) -> Document {
-    let mut document = Document::default();
+fn steps(history: &History, document: &mut Document) {
     for changes in events(history) {
         let mut table = Table::new(
             format!("The steps on {}", when(history, changes[0].run)),
@@ -291,54 +231,28 @@ pub fn steps(history: &History) -> Document {
             nearest(changes).host_differences.iter().map(difference),
         );
     }
-    document
 }
 
-pub fn period(history: &History) -> Document {
-    let mut document = Document::default();
-    if let Some(latest) = history.runs.last() {
-        document.facts([
-            ("machine", machine(&latest.record.host)),
-            ("from", when(history, 0)),
-            ("to", when(history, history.runs.len() - 1)),
-        ]);
-    }
-    document
-}
-
-pub fn describe(history: &History) -> Document {
-    let mut table = Table::new(
-        "Each case over the runs",
-        &[
-            "case",
-            "figure?",
-            ">level",
-            ">scatter?",
-            "oldest to latest",
-            ">last step",
-        ],
-    );
-    for case in &history.cases {
-        table.row([
-            bounded_name(&case.id).into(),
-            Tone::Quiet.cell(name(case.basis.quantity())),
-            Tone::Strong.cell(latest_level(case)),
-            Tone::Quiet.cell(percent(case.scatter)),
-            chart(case).into(),
-            latest_change(history, case).map_or_else(Cell::default, step),
-        ]);
+impl Report for History {
+    fn title(&self) -> (&'static str, String) {
+        let runs = plural(self.runs.len() as u64, "run");
+        ("History of the latency floor", runs)
     }
 
-    let mut document = period(history);
-    document.lead_with(answer(history));
-    document.table(table);
-    document.paragraph(Tone::Quiet.cell(
-        "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
- last step, and the scatter is how much it moves from run to run. A step shows only if it is about four times the \
- scatter. A dot is a run without the figure.",
-    ));
-    document.append(steps(history));
-    document
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.lead_with(answer(self));
+        if let Some(latest) = self.runs.last() {
+            document.facts([
+                ("machine", machine(&latest.record.host)),
+                ("from", when(self, 0)),
+                ("to", when(self, self.runs.len() - 1)),
+            ]);
+        }
+        document.chart_or(charts::on_a_page(self), charts::in_text(self));
+        steps(self, &mut document);
+        document
+    }
 }
 
 #[cfg(test)]
@@ -355,7 +269,7 @@ mod tests {
             record.cases[0].revision = u32::from(day >= 6);
             HistoryRun::new("r".as_ref(), record)
         };
-        let history = History::new((1..=9).map(night).collect(), Vec::new());
+        let history = History::new((1..=9).map(night).collect(), Vec::new(), &[]);
 
         let [only] = &cautions(&history)[..] else {
             panic!("{:?}", cautions(&history))
