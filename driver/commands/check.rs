@@ -1,9 +1,8 @@
 //! `latfloor check`.
 
-use super::limiting::{self, Limiting};
+use super::limiting::Limiting;
 use super::showing::Showing;
-use crate::jobs::limits::Judged;
-use crate::output::json;
+use crate::jobs::limits::{Checks, Judged};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::origin::RecordOrigin;
@@ -45,11 +44,6 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         .map(|(name, judgements)| Judged { name, judgements })
         .collect();
 
-    let shown = showing.show(
-        || crate::jobs::limits::view::describe(&judged),
-        || json::line(&serde_json::json!({ "limits": crate::jobs::limits::json::limits(&judged) })),
-        || crate::jobs::limits::charts::page(&judged),
-        None,
-    );
-    Ok(limiting::exit(&judged).or(shown))
+    let checks = Checks::new(&judged);
+    Ok(checks.exit().or(showing.report(&checks, None)))
 }

@@ -1,23 +1,9 @@
 //! The options of every command that holds a record to limits.
 
-use crate::figure::lookup::WATCHERS;
-use crate::jobs::limits::file as limits;
-use crate::jobs::limits::file::{Declaration, Written};
-use crate::jobs::limits::rule::{Figure, Rule, Term};
-use crate::jobs::limits::{Judged, LimitVerdict, Limits, RequiredOption};
-use crate::jobs::sweep::values as sweep;
-use crate::measure::settings::Settings;
-use crate::measure::suite::Suite;
+use crate::jobs::limits::{Limits, loading};
 use crate::refusal::Checked;
-use crate::store::selection::is_users_own;
 use clap::Args;
-use latfloor::harness::catalogue::CaseInfo;
-use latfloor::record::SweptUnit;
-use latfloor::system::exit::Exit;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-
-const MOST_TERMS: usize = 1000;
 
 #[derive(Args)]
 pub struct Limiting {
@@ -29,150 +15,12 @@ pub struct Limiting {
     pub limits: Vec<PathBuf>,
 }
 
-/// Each probe's cases, since asking for them starts a process.
-type CasesByProbe = BTreeMap<String, Vec<CaseInfo>>;
-
-fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
-    // The id of a sweep's case ends in `@` and the swept value.
-    let id = term.id.split('@').next().unwrap_or_default();
-    let probe = id.split('/').next().unwrap_or_default();
-    // Only a record can tell whether it has a case of the user's own.
-    if is_users_own(id) {
-        return Ok(());
-    }
-    if !known.contains_key(probe) {
-        let mut cases = suite.plain_catalogue(probe)?.cases;
-        cases.retain(|case| case.rust);
-        known.insert(probe.into(), cases);
-    }
-
-    let cases = &known[probe];
-    let Some(case) = cases.iter().find(|case| case.id == id) else {
-        let ids = Vec::from_iter(cases.iter().map(|case| case.id.as_str()));
-        return Err(format!(
-            "there is no case '{id}'; choose from {}",
-            ids.join(", ")
-        ));
-    };
-
-    match (term.figure, case.kind.makes_samples()) {
-        (Figure::Floor, false) => Err(format!(
-            "{id} has no floor; choose from stall_rate, time_lost, max"
-        )),
-        (Figure::TimeLost, true) => Err(format!("{id} has no time lost; jitter/gaps does")),
-        (Figure::StallRate, _) if !WATCHERS.contains(&id) => Err(format!(
-            "{id} has no stall rate; choose from {}",
-            WATCHERS.join(", ")
-        )),
-        _ => Ok(()),
-    }
-}
-
-fn rule(suite: &Suite, known: &mut CasesByProbe, text: &str) -> Checked<Rule> {
-    let rule = Rule::parse(text)?;
-    for term in &rule.terms {
-        check_term(suite, known, term)?;
-    }
-    Ok(rule)
-}
-
-/// `None` for an option that a record does not hold, such as a folder, which need not exist here.
-fn required_option(suite: &Suite, text: &String) -> Checked<Option<RequiredOption>> {
-    let (probe, rest) = text.split_once('.').unwrap_or_default();
-    let (name, value) = rest.split_once('=').unwrap_or_default();
-    let arguments = Settings::parse(std::slice::from_ref(text))?.options_for(suite, probe)?;
-
-    let catalogue = suite.plain_catalogue(probe)?;
-    let option = catalogue.options.iter().find(|option| option.name == name);
-    let Some((option, unit)) = option.zip(option.and_then(sweep::unit_of)) else {
-        return Ok(None);
-    };
-    let _ = suite.catalogue(probe, &arguments)?;
-    Ok(Some(RequiredOption {
-        text: text.clone(),
-        ids: catalogue.ids_changed_by(option),
-        key: if unit == SweptUnit::Ns {
-            format!("{name}_ns")
-        } else {
-            name.into()
-        },
-        value: sweep::read(value, unit)?,
-        default: option
-            .default
-            .as_ref()
-            .and_then(|text| sweep::read(text, unit).ok()),
-    }))
-}
-
 impl Limiting {
     pub fn is_empty(&self) -> bool {
         self.max.is_empty() && self.limits.is_empty()
     }
 
-    /// Reads the limits, and the options that their files set. An option that is also in
-    /// `overridden` is left out.
     pub fn read(&self, overridden: &[String]) -> Checked<(Limits, Vec<String>)> {
-        let mut all = Written::default();
-        for path in &self.limits {
-            let written = limits::read(path)?;
-            all.rules.extend(written.rules);
-            all.options.extend(written.options);
-        }
-        all.rules.extend(self.max.iter().map(|text| Declaration {
-            text: text.clone(),
-            place: format!("--max '{text}'"),
-        }));
-        let terms: usize = all
-            .rules
-            .iter()
-            .map(|rule| rule.text.split('+').count())
-            .sum();
-        if terms > MOST_TERMS {
-            return Err(format!(
-                "the rules have {terms} terms in all, and the limit is {MOST_TERMS}"
-            ));
-        }
-        let name = |text: &str| text.split('=').next().map(str::to_owned);
-        all.options.retain(|option| {
-            overridden
-                .iter()
-                .all(|other| name(other) != name(&option.text))
-        });
-
-        let suite = Suite::new(None, None)?;
-        let mut limits = Limits::default();
-        let mut known = CasesByProbe::new();
-        for Declaration { text, place } in &all.rules {
-            limits
-                .rules
-                .push(rule(&suite, &mut known, text).map_err(|why| format!("{place}: {why}"))?);
-        }
-        for Declaration { text, place } in &all.options {
-            if let Some(other) = all
-                .options
-                .iter()
-                .find(|other| name(&other.text) == name(text) && other.text != *text)
-            {
-                return Err(format!(
-                    "{place}: {} gives this option another value; use the two files one at a time",
-                    other.place
-                ));
-            }
-            limits
-                .required_options
-                .extend(required_option(&suite, text).map_err(|why| format!("{place}: {why}"))?);
-        }
-        Ok((
-            limits,
-            all.options.into_iter().map(|option| option.text).collect(),
-        ))
-    }
-}
-
-pub fn exit(records: &[Judged]) -> Exit {
-    match records.iter().map(Judged::verdict).max() {
-        None | Some(LimitVerdict::Met) => Exit::Measured,
-        Some(LimitVerdict::Undecided) => Exit::Failed,
-        Some(LimitVerdict::Exceeded) => Exit::Regression,
+        loading::load(&self.limits, &self.max, overridden)
     }
 }

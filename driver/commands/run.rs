@@ -1,12 +1,12 @@
 //! `latfloor run`.
 
 use super::against::Against;
-use super::limiting::{self, Limiting};
+use super::limiting::Limiting;
 use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
-use crate::jobs::limits::{Judged, Limits};
+use crate::jobs::limits::{Checks, Judged, Limits};
 use crate::measure::pace::budget_for_limits;
 use crate::measure::request::{LimitGoal, Request};
 use crate::output::json;
@@ -96,12 +96,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let shown = showing.show(
         || crate::jobs::summary::view::describe(to_read, &reference_machines, judged.as_ref()),
         || {
-            let limits = judged.iter().map(|_| {
-                (
-                    "limits",
-                    crate::jobs::limits::json::limits(judged.as_slice()).into(),
-                )
-            });
+            let limits = judged
+                .iter()
+                .map(|judged| ("limits", serde_json::json!(judged.entries())));
             let ratios = crate::jobs::compare::json::ratios(record);
             let ratios = (!ratios.is_empty()).then(|| ("ratios", ratios.into()));
             match Vec::from_iter(limits.chain(ratios)) {
@@ -115,7 +112,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let exit = match measured.exit {
         Exit::Interrupted { .. } => measured.exit,
-        other => limiting::exit(judged.as_slice()).or(other),
+        other => Checks::new(judged.as_slice()).exit().or(other),
     };
     Ok(exit.or(shown))
 }

@@ -6,6 +6,7 @@ pub mod html;
 pub mod json;
 pub mod ladder;
 pub mod markdown;
+pub mod metrics;
 pub mod page;
 pub mod report;
 pub mod text;

@@ -1,87 +1,10 @@
-//! OpenMetrics, kept to what Prometheus's older text format reads too. It has no timestamps, which
-//! node_exporter refuses in a text file.
+//! Records as OpenMetrics.
 
 use super::records::{NamedRecord, start_s};
 use crate::figure::amounts::{self, Amount};
+use crate::output::metrics::{Family, Labels};
 use latfloor::record::{Case, Floor, Quantity, Record, Status};
-use latfloor::term::text::printable;
-use std::io::{self, BufWriter, Seek, Write};
-use tempfile::SpooledTempFile;
-
-/// A family's samples go to a temporary file past this size.
-const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
-
-/// The format wants all samples of a family together, so they are held back until the end.
-pub struct Family {
-    name: &'static str,
-    kind: &'static str,
-    help: &'static str,
-    samples: BufWriter<SpooledTempFile>,
-    is_empty: bool,
-    /// The first failure to hold a sample back.
-    held: io::Result<()>,
-}
-
-type Labels<'a> = Vec<(&'static str, &'a str)>;
-
-impl Family {
-    pub fn new(name: &'static str, kind: &'static str, help: &'static str) -> Self {
-        Self {
-            name,
-            kind,
-            help,
-            samples: BufWriter::new(SpooledTempFile::new(MOST_BYTES_IN_MEMORY)),
-            is_empty: true,
-            held: Ok(()),
-        }
-    }
-
-    pub fn gauge(name: &'static str, help: &'static str) -> Self {
-        Self::new(name, "gauge", help)
-    }
-
-    /// A figure that is missing has no sample.
-    pub fn add(&mut self, suffix: &str, labels: &Labels, value: Option<f64>) {
-        let label = |(name, value): &(&str, &str)| {
-            format!(
-                "{name}=\"{}\"",
-                printable(value).replace('\\', "\\\\").replace('"', "\\\"")
-            )
-        };
-        let labels = match Vec::from_iter(labels.iter().map(label)).join(",") {
-            none if none.is_empty() => none,
-            all => format!("{{{all}}}"),
-        };
-        if let Some(value) = value.filter(|value| value.is_finite() && self.held.is_ok()) {
-            self.is_empty = false;
-            self.held = writeln!(
-                self.samples,
-                "latfloor_{}{suffix}{labels} {value}",
-                self.name
-            );
-        }
-    }
-
-    pub fn write(self, output: &mut impl Write) -> io::Result<()> {
-        if self.is_empty {
-            return Ok(());
-        }
-        self.held?;
-
-        let name = format!("latfloor_{}", self.name);
-        writeln!(
-            output,
-            "# HELP {name} {}\n# TYPE {name} {}",
-            self.help, self.kind
-        )?;
-        if name.ends_with("_seconds") {
-            writeln!(output, "# UNIT {name} seconds")?;
-        }
-        let mut samples = self.samples.into_inner()?;
-        samples.rewind()?;
-        io::copy(&mut samples, output).map(drop)
-    }
-}
+use std::io::{self, Write};
 
 /// Converts by way of whole picoseconds, so that the result prints with no stray digits.
 fn seconds(ns: f64) -> f64 {
@@ -165,7 +88,7 @@ fn add_percentiles(summary: &mut Family, labels: &Labels, case: &Case) {
     ] {
         summary.add(
             "",
-            &[&labels[..], &[("quantile", quantile)]].concat(),
+            &[labels, &[("quantile", quantile)]].concat(),
             ns.map(seconds),
         );
     }
@@ -203,7 +126,7 @@ impl Metrics {
     pub fn add(&mut self, NamedRecord { name, record }: &NamedRecord) {
         // A single record gets no name label, so that the records of successive nights continue one
         // series.
-        let own: Labels = Vec::from_iter(
+        let own = Vec::from_iter(
             self.has_several_records
                 .then_some(("record", name.as_str())),
         );

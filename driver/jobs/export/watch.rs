@@ -1,7 +1,7 @@
 //! A watch, in other tools' formats.
 
 use super::histograms;
-use super::openmetrics::Family;
+use crate::output::metrics::Family;
 use crate::store::date;
 use latfloor::record::CauseKind;
 use latfloor::record::watch::{Interval, Source, Stall};
@@ -136,7 +136,7 @@ impl WatchMetrics {
             let source = source.to_string();
             for kind in KINDS {
                 let name = kind.to_string();
-                let labels = vec![("source", &*source), ("kind", &name)];
+                let labels = [("source", &*source), ("kind", &name)];
                 stalls.add(
                     "",
                     &labels,
@@ -152,18 +152,18 @@ impl WatchMetrics {
                 let limit = limit_s.to_string().replace("inf", "+Inf");
                 lengths.add(
                     "_bucket",
-                    &vec![("source", &source), ("le", &limit)],
+                    &[("source", &source), ("le", &limit)],
                     Some(*count as f64),
                 );
             }
             lengths.add(
                 "_sum",
-                &vec![("source", &source)],
+                &[("source", &source)],
                 Some(totals.length_ns as f64 / 1e9),
             );
             lengths.add(
                 "_count",
-                &vec![("source", &source)],
+                &[("source", &source)],
                 totals.within.last().map(|all| *all as f64),
             );
         }
@@ -190,7 +190,7 @@ impl WatchMetrics {
         ];
         let lone = lone.map(|(name, kind, help, value)| {
             let mut family = Family::new(name, kind, help);
-            family.add("", &Vec::new(), Some(value));
+            family.add("", &[], Some(value));
             family
         });
 

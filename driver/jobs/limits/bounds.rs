@@ -7,44 +7,35 @@ use crate::figure::amounts::{self, Amount};
 use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR};
 use latfloor::floor::interval::log_interval;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::{Case, Quantity, Round, Status};
+use latfloor::record::{Case, Quantity, Round};
 use latfloor::statistics::estimate::normal_critical_value;
+use latfloor::term::units::plural;
 
 /// Why a figure has no upper bound.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Unbounded {
-    NotMeasured,
-    /// The case failed or is unsupported.
-    NoResult {
-        status: Status,
-        reason: Option<String>,
-    },
-    LostWork,
-    NoDisk,
-    MissedCache,
-    Interrupted,
-    /// The user's function was timed in batches, and the rule is about its slow calls.
-    Batched,
-    OtherOption {
-        option: String,
-    },
-    NoFloor(Option<String>),
-    NoSuchRate,
-    NoHistogram,
-    FewRounds {
-        fewest: usize,
-    },
-    FewSamples {
-        samples: u64,
-    },
+pub struct Unbounded {
+    pub reason: String,
+    pub is_passing: bool,
 }
 
 impl Unbounded {
+    /// For what more rounds can't mend. `predicate` goes on from the case's id.
+    pub fn lasting(case: &str, predicate: &str) -> Self {
+        Self {
+            reason: format!("{case} {predicate}"),
+            is_passing: false,
+        }
+    }
+
+    fn so_far(case: &Case, predicate: &str) -> Self {
+        Self {
+            is_passing: true,
+            ..Self::lasting(&case.id, predicate)
+        }
+    }
+
     pub fn may_pass_with_time(&self) -> bool {
-        matches!(
-            self,
-            Self::NoFloor(_) | Self::FewRounds { .. } | Self::FewSamples { .. }
-        )
+        self.is_passing
     }
 }
 
@@ -65,13 +56,20 @@ impl Bounds {
     }
 }
 
-const FEW_ROUNDS: Unbounded = Unbounded::FewRounds {
-    fewest: FEWEST_ROUNDS,
-};
+fn few_rounds(case: &Case, fewest: usize) -> Unbounded {
+    Unbounded::so_far(
+        case,
+        &format!("has fewer than {fewest} rounds that give the figure"),
+    )
+}
 
 fn floor(case: &Case, risk: f64) -> Bounds {
     let Some(floor) = &case.floor else {
-        return Bounds::unknown(None, Unbounded::NoFloor(case.floor_reason.clone()));
+        let why = match &case.floor_reason {
+            Some(why) => format!("has no floor: {why}"),
+            None => "has no floor in this record".into(),
+        };
+        return Bounds::unknown(None, Unbounded::so_far(case, &why));
     };
     let rounds: Vec<f64> = floor.rounds.iter().map(|round| round.ns).collect();
     match log_interval(rounds, risk).filter(|_| floor.rounds.len() >= FEWEST_ROUNDS_OF_A_FLOOR) {
@@ -80,19 +78,16 @@ fn floor(case: &Case, risk: f64) -> Bounds {
             low: low.min(floor.ns),
             high: Ok(high.max(floor.ns)),
         },
-        None => Bounds::unknown(
-            Some(floor.ns),
-            Unbounded::FewRounds {
-                fewest: FEWEST_ROUNDS_OF_A_FLOOR,
-            },
-        ),
+        None => Bounds::unknown(Some(floor.ns), few_rounds(case, FEWEST_ROUNDS_OF_A_FLOOR)),
     }
 }
 
 fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
-    let few_samples = Unbounded::FewSamples {
-        samples: case.samples,
-    };
+    let samples = plural(case.samples, "sample");
+    let few_samples = Unbounded::so_far(
+        case,
+        &format!("has {samples}, too few to bound it; latfloor run with this limit takes more"),
+    );
     let figures = case.ns.unwrap_or_default();
     let Some((p50, (min, max))) = figures.p50.zip(figures.min.zip(figures.max)) else {
         return Bounds::unknown(None, few_samples);
@@ -102,7 +97,8 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
         .quantile(0.5)
         .is_none_or(|ns| (ns - p50).abs() > 0.02 * p50)
     {
-        return Bounds::unknown(None, Unbounded::NoHistogram);
+        let why = Unbounded::lasting(&case.id, "has no histogram that fits its figures");
+        return Bounds::unknown(None, why);
     }
 
     let exact = |ns: f64| ns.max(min).min(max);
@@ -114,7 +110,7 @@ fn percentile(case: &Case, share: f64, risk: f64) -> Bounds {
         .filter(|round| round.samples > 0)
         .collect();
     if rounds.len() < FEWEST_ROUNDS {
-        return Bounds::unknown(value, FEW_ROUNDS);
+        return Bounds::unknown(value, few_rounds(case, FEWEST_ROUNDS));
     }
 
     let (low, high) = percentile::interval(&all, &rounds, share, risk);
@@ -134,7 +130,7 @@ fn max(case: &Case) -> Bounds {
     let threshold = case.settings.get("threshold_ns");
     let unseen = threshold.and_then(|ns| ns.as_f64()).unwrap_or(0.0);
     let high = if case.rounds.len() < FEWEST_ROUNDS {
-        Err(FEW_ROUNDS)
+        Err(few_rounds(case, FEWEST_ROUNDS))
     } else {
         Ok(seen.max(unseen))
     };
@@ -165,11 +161,15 @@ fn poisson_bound(events: f64, deviations: f64) -> f64 {
 fn rate(case: &Case, quantity: Quantity, risk: f64) -> Bounds {
     let Some((rounds, stalls)) = amounts::per_round(case, quantity).zip(case.stalls.as_ref())
     else {
-        return Bounds::unknown(None, Unbounded::NoSuchRate);
+        let why = Unbounded::lasting(&case.id, "watches no CPU; jitter and sleep do");
+        return Bounds::unknown(None, why);
     };
     let sum = Amount::sum(&rounds);
     if rounds.len() < FEWEST_ROUNDS {
-        return Bounds::unknown(Some(sum.rate()).filter(|rate| rate.is_finite()), FEW_ROUNDS);
+        return Bounds::unknown(
+            Some(sum.rate()).filter(|rate| rate.is_finite()),
+            few_rounds(case, FEWEST_ROUNDS),
+        );
     }
 
     // Even if the rounds hardly varied, the next event may be a whole stall, so an event counts as

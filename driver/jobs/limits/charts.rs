@@ -1,16 +1,14 @@
-//! The page of `check`.
+//! Each figure and its interval, against its limit.
 
-use super::view::{describe, verdict};
+use super::view::verdict;
 use super::{Judged, Judgement};
 use crate::output::axis::Axis;
-use crate::output::html::{class, render};
+use crate::output::html::prose;
 use crate::output::ladder;
-use latfloor::term::units::plural;
 use maud::{Markup, html};
 
 fn rung(name: &str, judgement: &Judgement, axis: &Axis) -> Markup {
     let at = |value: f64| axis.at(value / judgement.rule.limit);
-    let word = verdict(judgement.verdict);
     let marks = html! {
         @if let Some(value) = judgement.value {
             (ladder::span("thick", at(judgement.low), judgement.high.as_ref().map_or(100.0, |high| at(*high))))
@@ -21,11 +19,11 @@ fn rung(name: &str, judgement: &Judgement, axis: &Axis) -> Markup {
         name,
         axis,
         marks,
-        html! { b class=[class(&word)] { (word.text) } },
+        ladder::toned(&verdict(judgement.verdict)),
     )
 }
 
-pub fn page(records: &[Judged]) -> String {
+pub fn against_limits(records: &[Judged]) -> Markup {
     let ticks = [(0.1, "a tenth"), (1.0, "the limit"), (10.0, "10×")];
     let axis = Axis::log(
         0.02,
@@ -37,16 +35,12 @@ pub fn page(records: &[Judged]) -> String {
         .take(1)
         .flat_map(|record| &record.judgements)
         .enumerate();
-    let body = html! {
-        (render(&describe(records)))
+    html! {
         h2 { "Each figure and its interval, against the limit" }
         @for (position, first) in rules {
-            h3 { (crate::output::html::prose(&first.rule.text)) }
-            div.ladder.changes {
-                (ladder::heading("", &axis, &[]))
-                @for record in records { (rung(&record.name, &record.judgements[position], &axis)) }
-            }
+            h3 { (prose(&first.rule.text)) }
+            @let rungs = records.iter().map(|record| rung(&record.name, &record.judgements[position], &axis));
+            (ladder::in_sections("changes", &axis, &[], rungs))
         }
-    };
-    crate::output::page::page("Limits", &plural(records.len() as u64, "record"), body)
+    }
 }

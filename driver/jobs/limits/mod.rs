@@ -1,12 +1,13 @@
 //! Holding a record to limits. `docs/limits.md` explains the intervals.
 
-pub mod bounds;
-pub mod charts;
+mod bounds;
+mod charts;
 mod clusters;
 pub mod deciding;
-pub mod file;
-pub mod json;
+mod file;
+pub mod loading;
 mod percentile;
+mod report;
 pub mod rule;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use bounds::{Bounds, Unbounded};
 use latfloor::record::{Case, Implementation, Notice, Record, Status};
 use latfloor::statistics::estimate::USUAL_RISK;
 use latfloor::statistics::sorting::Sorting;
+pub use report::{Checks, Judged};
 use serde::Serialize;
 
 /// A probe's option that the limits were written for.
@@ -66,19 +68,13 @@ pub struct Judgement<'a> {
     pub load: Option<String>,
 }
 
-/// One record's judgements.
-pub struct Judged<'a> {
-    pub name: String,
-    pub judgements: Vec<Judgement<'a>>,
-}
-
-impl Judged<'_> {
-    pub fn verdict(&self) -> LimitVerdict {
-        self.judgements
-            .iter()
-            .map(|judgement| judgement.verdict)
-            .max()
-            .unwrap_or(LimitVerdict::Undecided)
+impl Judgement<'_> {
+    /// Why it is undecided, if it is.
+    pub fn reason(&self) -> Option<String> {
+        (self.verdict == LimitVerdict::Undecided).then(|| match &self.high {
+            Ok(_) => "the limit lies within the interval".into(),
+            Err((_, unbounded)) => unbounded.reason.clone(),
+        })
     }
 }
 
@@ -108,54 +104,51 @@ impl Limits {
     }
 
     fn bounds(&self, record: &Record, term: &Term, risk: f64) -> Bounds {
-        let Some(case) = record.case(&term.id, Implementation::Rust) else {
-            return Bounds::unknown(None, Unbounded::NotMeasured);
+        let id = &term.id;
+        let lasting = |predicate: &str| Unbounded::lasting(id, predicate);
+        let unknown = |predicate: &str| Bounds::unknown(None, lasting(predicate));
+
+        let Some(case) = record.case(id, Implementation::Rust) else {
+            return unknown("was not measured");
         };
         if case.status != Status::Ok {
-            let why = Unbounded::NoResult {
-                status: case.status,
-                reason: case.reason.clone(),
-            };
-            return Bounds::unknown(None, why);
+            let why = case.reason.as_ref().map(|why| format!(": {why}"));
+            return unknown(&format!("is {}{}", case.status, why.unwrap_or_default()));
         }
-        if let Some(required) = self
-            .required_options
-            .iter()
-            .find(|required| required.is_unmet_by(case))
-        {
-            return Bounds::unknown(
-                None,
-                Unbounded::OtherOption {
-                    option: required.text.clone(),
-                },
-            );
+        let mut required = self.required_options.iter();
+        if let Some(unmet) = required.find(|option| option.is_unmet_by(case)) {
+            return unknown(&format!("was not measured with {}", unmet.text));
         }
-
         if missed_its_cache(record, case) {
-            return Bounds::unknown(None, Unbounded::MissedCache);
+            return unknown("missed the cache that it is meant to measure; run it again");
         }
 
         let mut bounds = bounds::of(case, term.figure, risk);
-        if case.batch > 1 && term.figure.is_of_tail() && is_users_own(&case.id) {
+        if case.batch > 1 && term.figure.is_of_tail() && is_users_own(id) {
+            let batched = "was timed in batches, whose averages hide a slow call; run it with --set call.batch=1";
             // Some call took at least as long as its batch's average, and no more can be said.
-            bounds.high = Err(Unbounded::Batched);
+            bounds.high = Err(lasting(batched));
             if term.figure != Figure::Max {
-                bounds = Bounds::unknown(None, Unbounded::Batched);
+                bounds = unknown(batched);
             }
         }
         // A round that hung may have been the slowest of all.
         if case.had_trouble() {
-            bounds.high = Err(Unbounded::LostWork);
+            bounds.high = Err(lasting("failed in some rounds, or lost them"));
         }
         let is_of_memory = |warning: &Notice| {
-            ["tmpfs", "no-device"].contains(&&*warning.code)
-                && warning.case.as_ref() == Some(&case.id)
+            ["tmpfs", "no-device"].contains(&&*warning.code) && warning.case.as_ref() == Some(id)
         };
         if record.warnings.iter().any(is_of_memory) {
-            bounds.high = Err(Unbounded::NoDisk);
+            bounds.high = Err(lasting("reached no disk; name a folder on one"));
         }
         if record.partial && term.figure == Figure::Max {
-            bounds.high = Err(Unbounded::Interrupted);
+            bounds.high = Err(Unbounded {
+                reason: format!(
+                    "the run was interrupted, so {id} was not watched for as long as asked"
+                ),
+                is_passing: false,
+            });
         }
         bounds
     }

@@ -1,6 +1,5 @@
 //! The verdicts of limits.
 
-use super::bounds::Unbounded;
 use super::rule::{Figure, LimitUnit, Rule};
 use super::{Judged, Judgement, LimitVerdict};
 use crate::jobs::compare::view::figure;
@@ -9,52 +8,13 @@ use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::units::{number, percent, plural, some_of, time};
 
-pub fn amount(value: f64, unit: LimitUnit) -> String {
+fn amount(value: f64, unit: LimitUnit) -> String {
     match unit {
         LimitUnit::Ns => time(value),
         LimitUnit::StallsASecond => format!("{}/s", number(value)),
         LimitUnit::NsASecond if value == 0.0 || value >= 1e5 => percent(value / 1e9),
         LimitUnit::NsASecond => figure(Quantity::TimeLost, value),
     }
-}
-
-/// Why the judgement is undecided, if it is.
-pub fn reason(judgement: &Judgement) -> Option<String> {
-    let reason = match &judgement.high {
-        _ if judgement.verdict != LimitVerdict::Undecided => return None,
-        Ok(_) => "the limit lies within the interval".into(),
-        Err((id, Unbounded::NotMeasured)) => format!("{id} was not measured"),
-        Err((id, Unbounded::NoResult { status, reason })) => match reason {
-            Some(reason) => format!("{id} is {status}: {reason}"),
-            None => format!("{id} is {status}"),
-        },
-        Err((id, Unbounded::LostWork)) => format!("{id} failed in some rounds, or lost them"),
-        Err((id, Unbounded::Batched)) => format!(
-            "{id} was timed in batches, whose averages hide a slow call; run it with --set call.batch=1"
-        ),
-        Err((id, Unbounded::NoDisk)) => format!("{id} reached no disk; name a folder on one"),
-        Err((id, Unbounded::MissedCache)) => {
-            format!("{id} missed the cache that it is meant to measure; run it again")
-        }
-        Err((id, Unbounded::Interrupted)) => {
-            format!("the run was interrupted, so {id} was not watched for as long as asked")
-        }
-        Err((id, Unbounded::OtherOption { option })) => {
-            format!("{id} was not measured with {option}")
-        }
-        Err((id, Unbounded::NoFloor(Some(why)))) => format!("{id} has no floor: {why}"),
-        Err((id, Unbounded::NoFloor(None))) => format!("{id} has no floor in this record"),
-        Err((id, Unbounded::NoSuchRate)) => format!("{id} watches no CPU; jitter and sleep do"),
-        Err((id, Unbounded::NoHistogram)) => format!("{id} has no histogram that fits its figures"),
-        Err((id, Unbounded::FewRounds { fewest })) => {
-            format!("{id} has fewer than {fewest} rounds that give the figure")
-        }
-        Err((id, Unbounded::FewSamples { samples })) => format!(
-            "{id} has {}, too few to bound it; latfloor run with this limit takes more",
-            plural(*samples, "sample")
-        ),
-    };
-    Some(reason)
 }
 
 pub fn verdict(verdict: LimitVerdict) -> Cell {
@@ -137,7 +97,7 @@ pub fn answer(judged: &Judged) -> Document {
         };
         let remarks = [
             figures,
-            reason(judgement),
+            judgement.reason(),
             judgement.is_of_batches.then(|| OF_BATCHES.into()),
             beside_load(judgement),
             coverage(judgement.rule),
@@ -183,7 +143,7 @@ fn table(records: &[Judged], position: usize) -> Table {
             or_dash(value(judgement)),
             or_dash(interval(judgement)),
         ]);
-        let reason = reason(judgement).filter(|_| judgement.high.is_err());
+        let reason = judgement.reason().filter(|_| judgement.high.is_err());
         table.rows.extend(
             reason
                 .into_iter()

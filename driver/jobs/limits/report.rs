@@ -1,0 +1,97 @@
+//! The verdicts of some records, and the exit status that follows from them.
+
+use super::rule::LimitUnit;
+use super::{Judgement, LimitVerdict, charts, view};
+use crate::output::report::Report;
+use latfloor::record::rounded;
+use latfloor::system::exit::Exit;
+use latfloor::term::document::Document;
+use latfloor::term::units::plural;
+use serde::Serialize;
+
+/// One record's judgements.
+pub struct Judged<'a> {
+    pub name: String,
+    pub judgements: Vec<Judgement<'a>>,
+}
+
+/// One rule in one record, as `--json` has it.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    record: &'a str,
+    rule: &'a str,
+    verdict: LimitVerdict,
+    ns: Option<f64>,
+    value: Option<f64>,
+    low: f64,
+    high: Option<f64>,
+    watched_ns: Option<f64>,
+    limit: f64,
+    covers: Option<f64>,
+    unit: LimitUnit,
+    reason: Option<String>,
+}
+
+impl Judged<'_> {
+    pub fn verdict(&self) -> LimitVerdict {
+        let verdicts = self.judgements.iter().map(|judgement| judgement.verdict);
+        verdicts.max().unwrap_or(LimitVerdict::Undecided)
+    }
+
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let mut entries = Vec::new();
+        for judgement in &self.judgements {
+            let rule = judgement.rule;
+            let value = judgement.value.map(rounded);
+            entries.push(Entry {
+                record: &self.name,
+                rule: &rule.text,
+                verdict: judgement.verdict,
+                ns: value.filter(|_| rule.unit != LimitUnit::StallsASecond),
+                value,
+                low: rounded(judgement.low),
+                high: judgement.high.as_ref().ok().copied().map(rounded),
+                watched_ns: judgement.watched_ns.map(rounded),
+                limit: rule.limit,
+                covers: rule.share_covered().map(rounded),
+                unit: rule.unit,
+                reason: judgement.reason(),
+            });
+        }
+        entries
+    }
+}
+
+#[derive(Serialize)]
+pub struct Checks<'a> {
+    limits: Vec<Entry<'a>>,
+    #[serde(skip)]
+    records: &'a [Judged<'a>],
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(records: &'a [Judged]) -> Self {
+        let limits = records.iter().flat_map(Judged::entries).collect();
+        Self { limits, records }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.records.iter().map(Judged::verdict).max() {
+            None | Some(LimitVerdict::Met) => Exit::Measured,
+            Some(LimitVerdict::Undecided) => Exit::Failed,
+            Some(LimitVerdict::Exceeded) => Exit::Regression,
+        }
+    }
+}
+
+impl Report for Checks<'_> {
+    fn title(&self) -> (&'static str, String) {
+        ("Limits", plural(self.records.len() as u64, "record"))
+    }
+
+    fn document(&self) -> Document {
+        let mut document = view::describe(self.records);
+        document.chart(charts::against_limits(self.records));
+        document
+    }
+}
