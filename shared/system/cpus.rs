@@ -1,6 +1,7 @@
 //! Sets of CPUs, and pinning to one.
 
 use crate::error::{Explain, Result, Stop, checked};
+use crate::statistics::sorting::Sorting;
 use std::io;
 
 /// The kernel's own ceiling. libc's `cpu_set_t` stops at 1,024, so the masks here are built by
@@ -17,9 +18,18 @@ pub fn mask_of(cpus: &[usize]) -> Mask {
 }
 
 fn cpus_in(mask: &Mask) -> Vec<usize> {
-    (0..MAX_CPUS)
+    let words_in_use = mask
+        .iter()
+        .rposition(|word| *word != 0)
+        .map_or(0, |last| last + 1);
+    (0..words_in_use * 64)
         .filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0)
         .collect()
+}
+
+/// The CPUs of either list, sorted and without repeats.
+pub fn union(some: &[usize], others: &[usize]) -> Vec<usize> {
+    cpus_in(&mask_of(&[some, others].concat()))
 }
 
 /// The CPUs that a thread may run on. Thread 0 is the caller.
@@ -111,7 +121,7 @@ pub fn pin(cpu: usize) -> Result {
 
 /// Reads the kernel's list syntax, such as `0-3,8`. The result is sorted and has no repeats.
 pub fn parse_list(text: &str) -> Option<Vec<usize>> {
-    let mut cpus = std::collections::BTreeSet::new();
+    let mut mask = mask_of(&[]);
     for part in text.trim().split(',').filter(|_| !text.trim().is_empty()) {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         let first: usize = first.trim().parse().ok()?;
@@ -119,14 +129,16 @@ pub fn parse_list(text: &str) -> Option<Vec<usize>> {
         if first > last || last >= MAX_CPUS {
             return None;
         }
-        cpus.extend(first..=last);
+        for cpu in first..=last {
+            mask[cpu / 64] |= 1 << (cpu % 64);
+        }
     }
-    Some(cpus.into_iter().collect())
+    Some(cpus_in(&mask))
 }
 
 pub fn format_list(cpus: &[usize]) -> String {
     let mut sorted = cpus.to_vec();
-    sorted.sort_unstable();
+    sorted.order_by(Ord::cmp);
     let runs = sorted
         .chunk_by(|a, b| a.checked_add(1) == Some(*b))
         .map(|run| match run {

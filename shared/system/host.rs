@@ -7,7 +7,6 @@ use super::speculation::Mitigation;
 use super::topology::{self, CoreTypes};
 use super::{arm_parts, boot, cgroup, sandbox};
 use crate::record::{Host, Process, UNKNOWN, rounded};
-use std::collections::BTreeSet;
 
 fn known(fact: Option<impl Into<String>>) -> String {
     fact.map(Into::into)
@@ -119,7 +118,7 @@ fn cpu_id(cpuinfo: &str) -> Option<String> {
 fn counts(root: &Root) -> Option<String> {
     let online = root.cpu_list("online")?;
     let groups = |file| {
-        let mut seen = BTreeSet::new();
+        let mut seen = Vec::new();
         let mut groups = 0;
         for cpu in &online {
             if !seen.contains(cpu) {

@@ -118,10 +118,12 @@ pub fn kept() -> Vec<String> {
     set.map(|(_, name)| name.into()).collect()
 }
 
-fn or_none(items: impl Iterator<Item = String>) -> String {
-    items
-        .reduce(|all, one| format!("{all}, {one}"))
-        .unwrap_or("none".into())
+pub(super) fn list(items: Vec<String>) -> String {
+    if items.is_empty() {
+        "none".into()
+    } else {
+        items.join(", ")
+    }
 }
 
 /// A value is shown only if it is a locale or a small number, since any other may hold a path or a secret.
@@ -144,11 +146,10 @@ fn variables_of_speed() -> String {
         };
         variables.insert(name.into_owned(), shown);
     }
-    or_none(
-        variables
-            .iter()
-            .map(|(name, value)| format!("{name}={value}")),
-    )
+    let settings = variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    list(settings.collect())
 }
 
 fn limits() -> String {
@@ -160,7 +161,7 @@ fn limits() -> String {
     ];
     let limit =
         |(resource, name)| Some(format!("{name} {}", process::getrlimit(resource).current?));
-    or_none(resources.into_iter().filter_map(limit))
+    list(resources.into_iter().filter_map(limit).collect())
 }
 
 /// Whatever else this process has from its parent that can change a program's speed. It is read from files where it

@@ -86,7 +86,6 @@ impl Region {
     }
 
     pub fn bind_to_node(&self, node: u64) -> Result {
-        const BIND: libc::c_long = 2;
         let mask = super::cpus::mask_of(&[node as usize]);
         // SAFETY: the range is ours, and the mask has more than this many bits.
         let bound = checked(unsafe {
@@ -94,7 +93,7 @@ impl Region {
                 libc::SYS_mbind,
                 self.start,
                 self.bytes,
-                BIND,
+                libc::MPOL_BIND as libc::c_long,
                 mask.as_ptr(),
                 1025usize,
                 0usize,
@@ -108,11 +107,10 @@ impl Region {
 
     /// Writes to the first byte of every page.
     pub fn touch(&self) {
-        const POPULATE_WRITE: libc::c_int = 23;
         // Since Linux 5.14, this saves the faults.
         if self.page_bytes == page_size() {
             // SAFETY: the range is ours, and its contents stay.
-            unsafe { libc::madvise(self.start.cast(), self.bytes, POPULATE_WRITE) };
+            unsafe { libc::madvise(self.start.cast(), self.bytes, libc::MADV_POPULATE_WRITE) };
         }
         for offset in (0..self.bytes).step_by(self.page_bytes) {
             // SAFETY: it lies within the mapping.

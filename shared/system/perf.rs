@@ -3,39 +3,51 @@
 use super::files::Root;
 use super::memory::Mapping;
 use crate::error::checked;
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr, perf_event_mmap_page};
+use perf_event_open_sys::{ioctls, perf_event_open};
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-// From <linux/perf_event.h>.
-pub const TRACEPOINT: u32 = 2;
-const CLOSE_ON_EXEC: libc::c_ulong = 8;
-const USE_CLOCK_ID: u64 = 1 << 25;
-const REPORT_TASKS: u64 = 1 << 13;
-const SAMPLE_THREAD_TIME_AND_RAW: u64 = 1 << 1 | 1 << 2 | 1 << 10;
-const SET_OUTPUT: libc::c_ulong = 0x2405;
-const RECORD_LOST: u32 = 2;
-const RECORD_EXIT: u32 = 4;
-const RECORD_SAMPLE: u32 = 9;
-const HEAD_OFFSET: usize = 1024;
-const TAIL_OFFSET: usize = 1032;
+pub const TRACEPOINT: u32 = abi::PERF_TYPE_TRACEPOINT;
 
 const LARGEST_RECORD: u64 = 256;
 
-/// `perf_event_attr` as of Linux 4.1.
-#[repr(C)]
+/// An event of one of the kernel's `PERF_TYPE_` kinds, with no option set.
+pub fn event(kind: u32, config: u64) -> perf_event_attr {
+    perf_event_attr {
+        type_: kind,
+        config,
+        // A kernel that knows a smaller structure accepts this one, as long as the fields that it lacks are zero.
+        size: size_of::<perf_event_attr>() as u32,
+        ..Default::default()
+    }
+}
+
+/// `pid` is a thread's, or 0 for the caller, or -1 for all that runs on `cpu`.
+pub fn open(
+    mut event: perf_event_attr,
+    pid: libc::pid_t,
+    cpu: Option<usize>,
+) -> io::Result<OwnedFd> {
+    let cpu = cpu.map_or(-1, |cpu| cpu as libc::c_int);
+    let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: `event` is valid for the size that it states.
+    let fd = checked(unsafe { perf_event_open(&mut event, pid, cpu, -1, flags) })?;
+    // SAFETY: the descriptor is new and ours.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+/// An event whose options are given as the bits of one word.
 #[derive(Default)]
 pub struct Attributes {
     pub kind: u32,
-    pub size: u32,
     pub config: u64,
-    pub sample_period: u64,
     pub sample_type: u64,
     pub read_format: u64,
     pub flags: u64,
-    pub unused: [u32; 11],
-    pub clock: libc::clockid_t,
 }
 
 impl Attributes {
@@ -44,23 +56,12 @@ impl Attributes {
         self.open_for(if cpu.is_some() { -1 } else { 0 }, cpu)
     }
 
-    /// `pid` is a thread's, or 0 for the caller, or -1 for all.
-    pub fn open_for(mut self, pid: libc::pid_t, cpu: Option<usize>) -> io::Result<OwnedFd> {
-        self.size = size_of::<Self>() as u32;
-        let cpu = cpu.map_or(-1, |cpu| cpu as libc::c_int);
-        // SAFETY: `self` is valid for the size that it states.
-        let fd = checked(unsafe {
-            libc::syscall(
-                libc::SYS_perf_event_open,
-                &self,
-                pid,
-                cpu,
-                -1,
-                CLOSE_ON_EXEC,
-            )
-        })?;
-        // SAFETY: the descriptor is new and ours.
-        Ok(unsafe { OwnedFd::from_raw_fd(fd as libc::c_int) })
+    pub fn open_for(self, pid: libc::pid_t, cpu: Option<usize>) -> io::Result<OwnedFd> {
+        let mut event = event(self.kind, self.config);
+        event.sample_type = self.sample_type;
+        event.read_format = self.read_format;
+        event._bitfield_1.set(0, 64, self.flags);
+        open(event, pid, cpu)
     }
 }
 
@@ -100,12 +101,12 @@ pub fn bytes_at<const COUNT: usize>(bytes: &[u8], offset: usize) -> Option<[u8; 
 
 fn parse(record: &[u8]) -> Option<RingEntry<'_>> {
     match u32::from_ne_bytes(bytes_at(record, 0)?) {
-        RECORD_LOST => Some(RingEntry::Lost(u64::from_ne_bytes(bytes_at(record, 16)?))),
-        RECORD_EXIT => Some(RingEntry::Exit {
+        abi::PERF_RECORD_LOST => Some(RingEntry::Lost(u64::from_ne_bytes(bytes_at(record, 16)?))),
+        abi::PERF_RECORD_EXIT => Some(RingEntry::Exit {
             process: i32::from_ne_bytes(bytes_at(record, 8)?),
             parent: i32::from_ne_bytes(bytes_at(record, 12)?),
         }),
-        RECORD_SAMPLE => Some(RingEntry::Sample {
+        abi::PERF_RECORD_SAMPLE => Some(RingEntry::Sample {
             process: i32::from_ne_bytes(bytes_at(record, 8)?),
             thread: i32::from_ne_bytes(bytes_at(record, 12)?),
             time_ns: i64::from_ne_bytes(bytes_at(record, 16)?),
@@ -123,23 +124,23 @@ pub struct SampleRing {
     events: Vec<OwnedFd>,
 }
 
-fn open_tracepoint(id: u16, cpu: usize, hits_to_a_sample: u64, flags: u64) -> io::Result<OwnedFd> {
-    let attributes = Attributes {
-        kind: TRACEPOINT,
-        config: id.into(),
-        sample_period: hits_to_a_sample,
-        sample_type: SAMPLE_THREAD_TIME_AND_RAW,
-        flags: USE_CLOCK_ID | flags,
-        clock: libc::CLOCK_MONOTONIC,
-        ..Attributes::default()
-    };
-    attributes.open(Some(cpu))
+fn sampled_tracepoint(id: u16, hits_to_a_sample: u64) -> perf_event_attr {
+    let mut event = event(TRACEPOINT, id.into());
+    event.sample_period = hits_to_a_sample;
+    event.sample_type =
+        (abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_RAW).into();
+    event.clockid = libc::CLOCK_MONOTONIC;
+    event.set_use_clockid(1);
+    event
 }
 
 impl SampleRing {
     /// `bytes` is a power of two, and at least a page.
     pub fn open(id: u16, cpu: usize, hits_to_a_sample: u64, bytes: usize) -> Option<Self> {
-        let first = open_tracepoint(id, cpu, hits_to_a_sample, REPORT_TASKS).ok()?;
+        let mut event = sampled_tracepoint(id, hits_to_a_sample);
+        // This adds the entries for tasks that end.
+        event.set_task(1);
+        let first = open(event, -1, Some(cpu)).ok()?;
         let mapping =
             Mapping::shared_file(first.as_fd(), rustix::param::page_size() + bytes).ok()?;
         Some(Self {
@@ -151,9 +152,9 @@ impl SampleRing {
     }
 
     pub fn add(&mut self, id: u16, cpu: usize) -> Option<()> {
-        let event = open_tracepoint(id, cpu, 1, 0).ok()?;
+        let event = open(sampled_tracepoint(id, 1), -1, Some(cpu)).ok()?;
         // SAFETY: the request takes a descriptor.
-        checked(unsafe { libc::ioctl(event.as_raw_fd(), SET_OUTPUT, self.events[0].as_raw_fd()) })
+        checked(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), self.events[0].as_raw_fd()) })
             .ok()?;
         self.events.push(event);
         Some(())
@@ -162,10 +163,11 @@ impl SampleRing {
     /// Where the kernel writes next, and where we read next.
     fn head_and_tail<'a>(&self) -> [&'a AtomicU64; 2] {
         let start = self.mapping.start();
+        let head = offset_of!(perf_event_mmap_page, data_head);
+        let tail = offset_of!(perf_event_mmap_page, data_tail);
         // SAFETY: both words lie in the first page, aligned, and the kernel treats them as atomic. Only
         // this type's methods use them, while the mapping lives.
-        [HEAD_OFFSET, TAIL_OFFSET]
-            .map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) })
+        [head, tail].map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) })
     }
 
     /// Forgets all that has arrived, without reading it.

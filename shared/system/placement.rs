@@ -40,13 +40,9 @@ impl Machine {
             .iter()
             .any(|cpu| !usable.contains(cpu) && !isolated.contains(cpu));
         if !narrowed {
-            let missing: Vec<usize> = isolated
-                .iter()
-                .copied()
-                .filter(|cpu| !usable.contains(cpu))
-                .collect();
-            usable.extend(missing.into_iter().filter(|cpu| accepts_pin(*cpu)));
-            usable.sort_unstable();
+            let mut missing = isolated.clone();
+            missing.retain(|cpu| !usable.contains(cpu) && accepts_pin(*cpu));
+            usable = cpus::union(&usable, &missing);
         }
         Self {
             usable,
@@ -67,12 +63,9 @@ impl Machine {
             ["possible", "online"].map(|file| self.root.cpu_list(file).unwrap_or_default());
         let mut valid = listed.concat();
         valid.retain(|cpu| (self.accepts_pin)(*cpu));
-        valid.extend(&self.usable);
-        valid.sort_unstable();
-        valid.dedup();
         Err(format!(
             "{flag}: CPU {cpu} is not allowed here; choose from {}",
-            format_list(&valid)
+            format_list(&cpus::union(&valid, &self.usable))
         ))
     }
 
@@ -114,7 +107,7 @@ impl Machine {
             .unwrap_or_default();
         let partners_type = partner.map(|cpu| self.core_types.rank(cpu));
         // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
-        let first_core = topology::group(root, 0, "thread_siblings_list");
+        let first_core = topology::core(root, 0);
 
         // The drawbacks, with the most serious first.
         let drawbacks = |cpu: &usize| {
@@ -146,9 +139,8 @@ impl Machine {
     /// two, a sibling, and adjacent CPUs at places spread over the machine.
     pub fn sample(&self, placement: Placement) -> Vec<usize> {
         const SPOTS: usize = 4;
-        let mut cpus = placement.cpus();
-        let siblings = topology::group(&self.root, placement.cpu, "thread_siblings_list");
-        cpus.extend(
+        let siblings = topology::core(&self.root, placement.cpu);
+        let mut cpus = Vec::from_iter(
             siblings
                 .into_iter()
                 .filter(|cpu| self.usable.contains(cpu))
@@ -158,7 +150,7 @@ impl Machine {
         // A core's second thread is often numbered after all the first threads, so spreading over
         // the numbers would pick the same cores twice.
         let is_first_of_core = |cpu: &usize| {
-            let core = topology::group(&self.root, *cpu, "thread_siblings_list");
+            let core = topology::core(&self.root, *cpu);
             !core
                 .iter()
                 .any(|other| other < cpu && self.usable.contains(other))
@@ -167,9 +159,7 @@ impl Machine {
         for spot in cores.chunks(cores.len().div_ceil(SPOTS).max(1)) {
             cpus.extend(spot.iter().take(2));
         }
-        cpus.sort_unstable();
-        cpus.dedup();
-        cpus
+        cpus::union(&placement.cpus(), &cpus)
     }
 
     pub fn place(&self, cpu: Option<usize>, peer_cpu: Option<usize>) -> Result<Placement, String> {
@@ -185,7 +175,7 @@ impl Machine {
             ));
         };
         let peer_cpu = peer_cpu.or_else(|| self.best(Some(cpu)));
-        let siblings = topology::group(&self.root, cpu, "thread_siblings_list");
+        let siblings = topology::core(&self.root, cpu);
         let same_cache = topology::cache_group(&self.root, cpu);
         let rank = |cpu| self.core_types.rank(cpu);
         Ok(Placement {

@@ -6,31 +6,24 @@ use std::io;
 /// The kernel's default. Asking for 0 would give what the parent had, which may be anything.
 pub const DEFAULT_TIMER_SLACK_NS: u64 = 50_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::FromRepr)]
 #[strum(serialize_all = "lowercase")]
+#[repr(i32)]
 pub enum Policy {
-    Other,
-    Fifo,
-    Rr,
-    Batch,
-    Idle,
-    Deadline,
-    Unknown,
+    Other = libc::SCHED_OTHER,
+    Fifo = libc::SCHED_FIFO,
+    Rr = libc::SCHED_RR,
+    Batch = libc::SCHED_BATCH,
+    Idle = libc::SCHED_IDLE,
+    Deadline = libc::SCHED_DEADLINE,
+    Unknown = -1,
 }
 
 impl Policy {
     pub fn current() -> Self {
         // SAFETY: no pointers.
         let policy = unsafe { libc::sched_getscheduler(0) };
-        match policy & !libc::SCHED_RESET_ON_FORK {
-            libc::SCHED_OTHER => Self::Other,
-            libc::SCHED_FIFO => Self::Fifo,
-            libc::SCHED_RR => Self::Rr,
-            libc::SCHED_BATCH => Self::Batch,
-            libc::SCHED_IDLE => Self::Idle,
-            libc::SCHED_DEADLINE => Self::Deadline,
-            _ => Self::Unknown,
-        }
+        Self::from_repr(policy & !libc::SCHED_RESET_ON_FORK).unwrap_or(Self::Unknown)
     }
 
     pub fn is_real_time(self) -> bool {
@@ -54,13 +47,8 @@ impl Policy {
 
 /// Puts the calling thread under a policy that is not a real-time one, where that is allowed.
 pub fn use_policy(policy: Policy) {
-    let number = match policy {
-        Policy::Batch => libc::SCHED_BATCH,
-        Policy::Idle => libc::SCHED_IDLE,
-        _ => libc::SCHED_OTHER,
-    };
     // SAFETY: the parameter is valid for the call.
-    unsafe { libc::sched_setscheduler(0, number, &libc::sched_param { sched_priority: 0 }) };
+    unsafe { libc::sched_setscheduler(0, policy as i32, &libc::sched_param { sched_priority: 0 }) };
 }
 
 /// Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes.

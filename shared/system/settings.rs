@@ -1,6 +1,7 @@
 //! The settings that may be in a case's way. They are slow to gather, so a run does it once.
 
 use super::files::{Root, chosen, field};
+use super::inherited::list;
 use super::kernel_options::Options;
 use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, tracefs};
 use crate::error::checked;
@@ -9,14 +10,6 @@ use crate::statistics::sorting::Sorting;
 
 fn on_or_off(is_on: bool) -> String {
     if is_on { "on" } else { "off" }.into()
-}
-
-fn list(items: Vec<String>) -> String {
-    if items.is_empty() {
-        "none".into()
-    } else {
-        items.join(", ")
-    }
 }
 
 fn idle_states(root: &Root, cpu: usize) -> Option<String> {
@@ -224,33 +217,27 @@ pub fn add_to(host: &mut Host, cpu: usize) {
     let mut settings = from_files(&root, host, cpu, options.as_ref());
 
     // A filter might kill the process for these calls.
-    let may_ask = host.process.seccomp == "off";
+    let ask =
+        |question: &dyn Fn() -> Option<String>| (host.process.seccomp == "off").then(question)?;
     let has_nftables = options.as_ref().map(|options| options.has("NF_TABLES"));
-    let firewall = || network::firewall_rules(&root, has_nftables).map(|rules| rules.to_string());
-    settings.push((Setting::NetfilterRules, may_ask.then(firewall).flatten()));
-    let tracking = || network::tracks_connections(&root).map(on_or_off);
-    settings.push((
-        Setting::ConnectionTracking,
-        may_ask.then(tracking).flatten(),
-    ));
+    let firewall = ask(&|| Some(network::firewall_rules(&root, has_nftables)?.to_string()));
+    let tracking = ask(&|| network::tracks_connections(&root).map(on_or_off));
     let modules = root
         .text("sys/kernel/security/lsm")
-        .or_else(|| may_ask.then(security_modules).flatten());
+        .or_else(|| ask(&security_modules));
     let landlock = match &modules {
-        Some(modules) if !modules.contains("landlock") => Some(0),
-        _ => may_ask.then(file_hooks::landlock_layers).flatten(),
+        Some(modules) if !modules.contains("landlock") => Some("0".into()),
+        _ => ask(&|| Some(file_hooks::landlock_layers()?.to_string())),
     };
-    settings.push((
-        Setting::LandlockLayers,
-        landlock.map(|layers| layers.to_string()),
-    ));
-    settings.push((Setting::SecurityModules, modules));
-    settings.push((Setting::Inherited, Some(list(inherited::kept()))));
-    settings.push((Setting::Audit, may_ask.then(netlink::audit).flatten()));
-    settings.push((
-        Setting::SyscallTracepoints,
-        may_ask.then(syscall_tracepoints).flatten(),
-    ));
+    settings.extend([
+        (Setting::NetfilterRules, firewall),
+        (Setting::ConnectionTracking, tracking),
+        (Setting::LandlockLayers, landlock),
+        (Setting::SecurityModules, modules),
+        (Setting::Inherited, Some(list(inherited::kept()))),
+        (Setting::Audit, ask(&netlink::audit)),
+        (Setting::SyscallTracepoints, ask(&syscall_tracepoints)),
+    ]);
 
     for (setting, value) in settings {
         host.settings

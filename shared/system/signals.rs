@@ -1,105 +1,68 @@
 //! Signal handlers and masks, and the user's request to stop.
 
 use libc::c_int;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
+pub use nix::unistd::pause;
+
 pub type Handler = extern "C" fn(c_int);
-pub type DetailedHandler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
 
-/// What a signal did before it was given a new handler.
-pub struct Action(c_int, libc::sigaction);
-
-impl Action {
-    pub fn put_back(&self) {
-        // SAFETY: the kernel gave this action for this signal.
-        unsafe { libc::sigaction(self.0, &self.1, std::ptr::null_mut()) };
-    }
-
-    fn was_to_ignore(&self) -> bool {
-        self.1.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-fn set_of(signals: &[c_int]) -> libc::sigset_t {
-    // SAFETY: all zeros is the empty set on Linux.
-    let mut set = unsafe { std::mem::zeroed() };
-    for signal in signals {
-        // SAFETY: `set` is a valid set.
-        unsafe { libc::sigaddset(&mut set, *signal) };
-    }
-    set
-}
-
-/// Sets a disposition and returns the old one. Without `SA_RESTART` among the flags, a signal ends a
-/// blocking call.
+/// Sets a disposition, and returns the old one if it could. Without `SA_RESTART` among the flags, a signal
+/// ends a blocking call.
 ///
 /// # Safety
-/// `handler` must be `SIG_IGN`, `SIG_DFL` or an async-signal-safe function of the type that `flags` say.
-unsafe fn set_action(signal: c_int, handler: libc::sighandler_t, flags: c_int) -> Action {
-    // SAFETY: all zeros is a valid `sigaction`.
-    let [mut new, mut old]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
-    new.sa_sigaction = handler;
-    new.sa_flags = flags;
-    // SAFETY: both structures are valid, and the caller vouches for the handler.
-    unsafe { libc::sigaction(signal, &new, &mut old) };
-    Action(signal, old)
+/// A handler can interrupt any code, so it must be async-signal-safe.
+unsafe fn set_action(signal: c_int, handler: SigHandler, flags: SaFlags) -> Option<SigAction> {
+    let action = SigAction::new(handler, flags, SigSet::empty());
+    // SAFETY: the caller's promise.
+    unsafe { sigaction(signal.try_into().ok()?, &action) }.ok()
 }
 
 /// # Safety
-/// `handler` can interrupt any code, so it must be async-signal-safe.
+/// As for `set_action`.
 pub unsafe fn handle(signal: c_int, handler: Handler) {
     // SAFETY: the caller's promise.
-    unsafe { set_action(signal, handler as libc::sighandler_t, libc::SA_NOCLDSTOP) };
-}
-
-/// # Safety
-/// As for `handle`.
-pub unsafe fn handle_with_details(signal: c_int, handler: DetailedHandler, flags: c_int) -> Action {
-    // SAFETY: the caller's promise.
-    unsafe {
-        set_action(
-            signal,
-            handler as libc::sighandler_t,
-            flags | libc::SA_SIGINFO,
-        )
-    }
-}
-
-/// Returns whether it was ignored already.
-pub fn ignore(signal: c_int) -> bool {
-    // SAFETY: no handler is installed.
-    unsafe { set_action(signal, libc::SIG_IGN, 0) }.was_to_ignore()
+    unsafe { set_action(signal, SigHandler::Handler(handler), SaFlags::SA_NOCLDSTOP) };
 }
 
 /// Returns whether it was ignored until now.
-pub fn restore_default(signal: c_int) -> bool {
-    // SAFETY: no handler is installed.
-    unsafe { set_action(signal, libc::SIG_DFL, 0) }.was_to_ignore()
+fn set_ignored(signal: c_int, is_ignored: bool) -> bool {
+    let handler = if is_ignored {
+        SigHandler::SigIgn
+    } else {
+        SigHandler::SigDfl
+    };
+    // SAFETY: no function is installed.
+    let earlier = unsafe { set_action(signal, handler, SaFlags::empty()) };
+    earlier.is_some_and(|action| matches!(action.handler(), SigHandler::SigIgn))
+}
+
+pub fn ignore(signal: c_int) {
+    set_ignored(signal, true);
+}
+
+pub fn restore_default(signal: c_int) {
+    set_ignored(signal, false);
 }
 
 /// Makes `signals` the only ones that the calling thread blocks.
 pub fn block_only(signals: &[c_int]) {
-    // SAFETY: the set is valid.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &set_of(signals), std::ptr::null_mut()) };
+    let known = signals.iter().flat_map(|signal| Signal::try_from(*signal));
+    let _ = SigSet::from_iter(known).thread_set_mask();
 }
 
-/// Unblocks every signal and sleeps until a handler has run.
+/// Unblocks every signal and sleeps until a handler has run. This is timed, so it makes no other call.
 #[inline]
 pub fn suspend() {
-    // SAFETY: the set is valid.
-    unsafe { libc::sigsuspend(&set_of(&[])) };
+    // SAFETY: all zeros is the empty set on Linux.
+    unsafe { libc::sigsuspend(&std::mem::zeroed()) };
 }
 
 /// Callers name a thread of their own, or of a child that is not yet reaped.
 pub fn send_to_thread(process: libc::pid_t, thread: libc::pid_t, signal: c_int) {
     // SAFETY: no pointers.
     unsafe { libc::syscall(libc::SYS_tgkill, process, thread, signal) };
-}
-
-/// Sleeps until a handler has run.
-pub fn pause() {
-    // SAFETY: no arguments.
-    unsafe { libc::pause() };
 }
 
 pub fn name(signal: c_int) -> String {
@@ -131,7 +94,13 @@ pub fn came_from_terminal() -> bool {
 /// Turns a signal into a request that `interruption` reports.
 pub fn catch(signal: c_int) {
     // SAFETY: the handler only stores into atomics.
-    unsafe { handle_with_details(signal, note_interruption, 0) };
+    unsafe {
+        set_action(
+            signal,
+            SigHandler::SigAction(note_interruption),
+            SaFlags::empty(),
+        )
+    };
 }
 
 /// Catches Ctrl-C, `kill` and a hang-up.
@@ -139,7 +108,7 @@ pub fn catch_interruptions() {
     catch(libc::SIGINT);
     catch(libc::SIGTERM);
 
-    let is_under_nohup = ignore(libc::SIGHUP);
+    let is_under_nohup = set_ignored(libc::SIGHUP, true);
     if !is_under_nohup {
         catch(libc::SIGHUP);
     }
@@ -149,7 +118,8 @@ pub fn catch_interruptions() {
 /// already come takes effect after a moment's grace.
 pub fn stop_catching() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        if restore_default(signal) {
+        let was_ignored = set_ignored(signal, false);
+        if was_ignored {
             ignore(signal);
         }
     }
@@ -161,8 +131,7 @@ pub fn stop_catching() {
     if interruption().is_some() {
         // SAFETY: `_exit` is async-signal-safe.
         unsafe { handle(libc::SIGALRM, give_up) };
-        // SAFETY: no pointers.
-        unsafe { libc::alarm(3) };
+        nix::unistd::alarm::set(3);
     }
 }
 

@@ -2,16 +2,11 @@
 //! inherit them.
 
 use super::files::Root;
-use crate::error::{Explain, Result, Stop, checked};
-use libc::{c_int, c_ulong};
-
-// From <linux/prctl.h>; the libc crate has them for x86-64 only.
-const PR_GET_SPECULATION_CTRL: c_int = 52;
-const PR_SET_SPECULATION_CTRL: c_int = 53;
-const PR_SPEC_PRCTL: c_int = 1;
-const PR_SPEC_ENABLE: c_int = 2;
-const PR_SPEC_DISABLE: c_int = 4;
-const PR_SPEC_FORCE_DISABLE: c_int = 8;
+use crate::error::{Explain, Result, Stop};
+use rustix::process::{
+    SpeculationFeature as Feature, SpeculationFeatureControl as Control,
+    SpeculationFeatureState as Bits, control_speculative_feature, speculative_feature_state,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -38,11 +33,13 @@ pub enum State {
 }
 
 impl State {
-    fn from_kernel(bits: c_int) -> Self {
-        match (bits & PR_SPEC_PRCTL != 0, bits & PR_SPEC_ENABLE != 0) {
-            _ if bits < 0 => Self::Unknown,
-            _ if bits == 0 => Self::NotAffected,
-            _ if bits & PR_SPEC_FORCE_DISABLE != 0 => Self::ForcedOn,
+    fn from_kernel(answer: Option<Bits>) -> Self {
+        let Some(bits) = answer else {
+            return Self::Unknown;
+        };
+        match (bits.contains(Bits::PRCTL), bits.contains(Bits::ENABLE)) {
+            _ if bits.is_empty() => Self::NotAffected,
+            _ if bits.contains(Bits::FORCE_DISABLE) => Self::ForcedOn,
             (true, true) => Self::Off,
             (true, false) => Self::On,
             (false, true) => Self::AlwaysOff,
@@ -80,21 +77,15 @@ impl Mitigation {
             .join(",")
     }
 
-    fn control(self, request: c_int, value: c_int) -> c_int {
-        // SAFETY: these requests take numbers only.
-        unsafe {
-            libc::prctl(
-                request,
-                self as c_ulong,
-                value as c_ulong,
-                0 as c_ulong,
-                0 as c_ulong,
-            )
+    fn feature(self) -> Feature {
+        match self {
+            Self::StoreBypass => Feature::SpeculativeStoreBypass,
+            Self::IndirectBranch => Feature::IndirectBranchSpeculation,
         }
     }
 
     pub fn state(self) -> State {
-        let state = State::from_kernel(self.control(PR_GET_SPECULATION_CTRL, 0));
+        let state = State::from_kernel(speculative_feature_state(self.feature()).unwrap_or(None));
         // Arm also answers "not affected" when it keeps the mitigation on for everyone.
         let is_forced = || {
             Root::system()
@@ -115,9 +106,9 @@ impl Mitigation {
     pub fn switch(self, on: bool) -> Result {
         let doing = format!("turn {} {self}", if on { "on" } else { "off" });
         let (wanted, value) = if on {
-            (State::On, PR_SPEC_DISABLE)
+            (State::On, Control::DISABLE)
         } else {
-            (State::Off, PR_SPEC_ENABLE)
+            (State::Off, Control::ENABLE)
         };
         let state = self.state();
         if on && matches!(state, State::ForcedOn | State::AlwaysOn) {
@@ -126,7 +117,7 @@ impl Mitigation {
         if let Some(why) = state.why_fixed() {
             return Err(Stop::Unsupported(format!("can't {doing}: {why}")));
         }
-        checked(self.control(PR_SET_SPECULATION_CTRL, value)).or_unsupported(&doing)?;
+        control_speculative_feature(self.feature(), value).or_unsupported(&doing)?;
         if self.state() == wanted {
             return Ok(());
         }
@@ -142,7 +133,8 @@ mod tests {
 
     #[test]
     fn the_kernels_answers_are_told_apart() {
-        let states = [-1, 0, 2, 3, 4, 5, 9, 17].map(|bits| State::from_kernel(bits).to_string());
+        let states = [u32::MAX, 0, 2, 3, 4, 5, 9, 17]
+            .map(|bits| State::from_kernel(Bits::from_bits(bits)).to_string());
         assert_eq!(
             states,
             [

@@ -1,7 +1,7 @@
 //! What sets one CPU apart from another.
 
 use super::cgroup;
-use super::cpus::parse_list;
+use super::cpus::{parse_list, union};
 use super::files::Root;
 
 /// The kernel's capacity of its fastest CPUs.
@@ -11,6 +11,11 @@ const FULL_CAPACITY: u32 = 1024;
 pub fn group(root: &Root, cpu: usize, file: &str) -> Vec<usize> {
     root.cpu_list(&format!("cpu{cpu}/topology/{file}"))
         .unwrap_or_else(|| vec![cpu])
+}
+
+/// The threads of the CPU's core.
+pub fn core(root: &Root, cpu: usize) -> Vec<usize> {
+    group(root, cpu, "thread_siblings_list")
 }
 
 /// The CPUs that share its last-level cache.
@@ -34,10 +39,7 @@ pub fn isolated(root: &Root) -> Option<Vec<usize>> {
     if at_boot.is_none() && partitions.is_empty() {
         return None;
     }
-    let mut all = [at_boot.unwrap_or_default(), partitions].concat();
-    all.sort_unstable();
-    all.dedup();
-    Some(all)
+    Some(union(&at_boot.unwrap_or_default(), &partitions))
 }
 
 /// The cores of a machine that may mix fast and slow ones.

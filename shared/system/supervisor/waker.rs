@@ -1,7 +1,7 @@
 //! A descriptor that becomes readable when a child stops or ends, so that one `poll` waits for that and for pipes.
 //! A pidfd would need Linux 5.3, and tells nothing of stops.
 
-use crate::system::signals::{self, Action};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use rustix::event::{EventfdFlags, eventfd};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 static CURRENT: AtomicI32 = AtomicI32::new(-1);
 static HAS_BEEN_RESUMED: AtomicBool = AtomicBool::new(false);
 
-extern "C" fn wake(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+extern "C" fn wake(signal: libc::c_int) {
     HAS_BEEN_RESUMED.fetch_or(signal == libc::SIGCONT, Relaxed);
     let descriptor = CURRENT.load(Relaxed);
     if descriptor >= 0 {
@@ -22,7 +22,7 @@ extern "C" fn wake(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c
 /// The handler is there only during a wait, so that it interrupts nothing else.
 pub struct Waker {
     event: OwnedFd,
-    earlier: [Action; 2],
+    earlier: [(Signal, nix::Result<SigAction>); 2],
 }
 
 impl Waker {
@@ -30,10 +30,14 @@ impl Waker {
         let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         CURRENT.store(event.as_raw_fd(), Relaxed);
         HAS_BEEN_RESUMED.store(false, Relaxed);
+        let action = SigAction::new(
+            SigHandler::Handler(wake),
+            SaFlags::SA_RESTART,
+            SigSet::empty(),
+        );
         // SAFETY: the handler only writes.
-        let handle =
-            |signal| unsafe { signals::handle_with_details(signal, wake, libc::SA_RESTART) };
-        let earlier = [libc::SIGCHLD, libc::SIGCONT].map(handle);
+        let handle = |signal| (signal, unsafe { sigaction(signal, &action) });
+        let earlier = [Signal::SIGCHLD, Signal::SIGCONT].map(handle);
         Ok(Self { event, earlier })
     }
 
@@ -52,7 +56,10 @@ impl Waker {
 
 impl Drop for Waker {
     fn drop(&mut self) {
-        self.earlier.iter().for_each(Action::put_back);
+        for (signal, action) in self.earlier {
+            // SAFETY: the kernel gave this action for this signal.
+            let _ = action.and_then(|action| unsafe { sigaction(signal, &action) });
+        }
         CURRENT.store(-1, Relaxed);
     }
 }
