@@ -1,35 +1,51 @@
-//! Reading dates and times.
+//! Reading and writing dates and times.
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
 use latfloor::record::Record;
-use std::time::{Duration, SystemTime};
-use toml_datetime::{Datetime, Offset};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// Reads an RFC 3339 time with any offset. One without an offset is taken as UTC.
-pub fn started(record: &Record) -> Option<SystemTime> {
-    moment(record.started.as_deref()?.parse().ok()?)
+const EPOCH: DateTime = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+
+/// Reads an RFC 3339 time from 1970 on, with any offset. One without an offset is taken as UTC.
+fn moment(text: &str) -> Option<SystemTime> {
+    // RFC 3339 allows any number of decimals, and jiff only nine.
+    let mut text = text.to_owned();
+    if let Some(point) = text.find('.') {
+        let decimals = text[point + 1..]
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count();
+        text.drain(point + 1 + decimals.min(9)..point + 1 + decimals);
+    }
+
+    let written = Pieces::parse(&text).ok()?;
+    let local = written.date().to_datetime(written.time()?);
+    let offset = written.to_numeric_offset().unwrap_or(Offset::UTC);
+    let local_epoch = SystemTime::try_from(offset.to_timestamp(EPOCH).ok()?).ok()?;
+    Some(local_epoch + Duration::try_from(local.duration_since(EPOCH)).ok()?)
 }
 
-/// The same in nanoseconds since 1970.
-pub fn unix_ns(written: Datetime) -> Option<i64> {
-    let since_1970 = moment(written)?
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .ok()?;
+pub fn started(record: &Record) -> Option<SystemTime> {
+    moment(record.started.as_deref()?)
+}
+
+/// Reads a time as nanoseconds since 1970.
+pub fn ns_since_1970(text: &str) -> Option<i64> {
+    let since_1970 = moment(text)?.duration_since(UNIX_EPOCH).ok()?;
     since_1970.as_nanos().try_into().ok()
 }
 
-fn moment(written: Datetime) -> Option<SystemTime> {
-    let local =
-        humantime::parse_rfc3339_weak(&format!("{}T{}", written.date?, written.time?)).ok()?;
+pub fn unix_ns(written: toml_datetime::Datetime) -> Option<i64> {
+    ns_since_1970(&written.to_string())
+}
 
-    let Some(Offset::Custom { minutes }) = written.offset else {
-        return Some(local);
-    };
-    let offset = Duration::from_secs(60 * u64::from(minutes.unsigned_abs()));
-    if minutes < 0 {
-        local.checked_add(offset)
-    } else {
-        local.checked_sub(offset)
-    }
+/// Writes nanoseconds since 1970 as an RFC 3339 time in UTC, cut off after so many decimals of a second.
+pub fn utc(ns: i64, decimals: usize) -> String {
+    let moment = Timestamp::UNIX_EPOCH + Duration::from_nanos(ns.max(0) as u64);
+    format!("{moment:.decimals$}")
 }
 
 #[cfg(test)]
@@ -49,11 +65,45 @@ mod tests {
         for text in [
             "1970-01-02T00:30:00Z",
             "1970-01-02 00:30:00",
+            "1970-01-02t00:30:00.000000000999z",
             "1970-01-02T01:30:00+01:00",
             "1970-01-01T19:00:00.000-05:30",
         ] {
             assert_eq!(read(text), Some(moment), "{text}");
         }
         assert_eq!(read("last night"), None);
+    }
+
+    #[test]
+    fn the_edges_of_the_calendar_are_read_or_refused() {
+        assert_eq!(
+            moment("2016-12-31T23:59:60Z"),
+            moment("2016-12-31T23:59:59Z")
+        );
+        for text in ["9999-12-31T23:59:59-23:59", "1970-01-01T00:00:00+01:00"] {
+            assert!(
+                moment(text).is_some() && ns_since_1970(text).is_none(),
+                "{text}"
+            );
+        }
+        for text in [
+            "2026-03-01",
+            "2026-02-29T00:00:00Z",
+            "1969-12-31T23:59:59Z",
+            ".",
+        ] {
+            assert_eq!(moment(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_is_written_in_utc_and_never_rounded_up() {
+        assert_eq!(
+            utc(1_772_331_307_999_900_000, 3),
+            "2026-03-01T02:15:07.999Z"
+        );
+        assert_eq!(utc(1_772_331_307_999_900_000, 0), "2026-03-01T02:15:07Z");
+        assert_eq!(utc(-1, 3), "1970-01-01T00:00:00.000Z");
+        assert_eq!(utc(i64::MAX, 0), "2262-04-11T23:47:16Z");
     }
 }

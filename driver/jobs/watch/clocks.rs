@@ -1,7 +1,7 @@
 //! The time of day, which may be stepped, and the time that a suspend hides.
 
+use crate::store::date;
 use rustix::time::{ClockId, clock_gettime};
-use std::time::{Duration, UNIX_EPOCH};
 
 /// A smaller change is the clock being slewed, or a delay between two readings.
 const LEAST_JUMP_NS: i64 = 100_000_000;
@@ -47,8 +47,7 @@ impl Offsets {
 
     /// In UTC, to the millisecond.
     pub fn time_of_day(self, monotonic_ns: i64) -> String {
-        let since_1970 = Duration::from_nanos((monotonic_ns + self.real_ns).max(0) as u64);
-        humantime::format_rfc3339_millis(UNIX_EPOCH + since_1970).to_string()
+        date::utc(monotonic_ns + self.real_ns, 3)
     }
 }
 

@@ -5,7 +5,6 @@ use crate::store::{date, text};
 use latfloor::term::text::shorten;
 use serde_json::Value;
 use std::path::Path;
-use toml_datetime::Datetime;
 
 const TIME_KEYS: [&str; 7] = [
     "time",
@@ -30,12 +29,17 @@ pub struct Event {
     pub resolution_ns: i64,
 }
 
-/// The value of the digits after a decimal point, and that of their last place.
-fn fraction(text: &str) -> (i64, i64) {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).take(9);
-    digits.fold((0, SECOND_NS), |(ns, place), digit| {
-        (ns + i64::from(digit - b'0') * place / 10, place / 10)
-    })
+impl Event {
+    /// `decimals` begins with the digits after the decimal point, if there are any.
+    fn at(whole_ns: i64, decimals: &str) -> Self {
+        let mut ns = whole_ns;
+        let mut resolution_ns = SECOND_NS;
+        for digit in decimals.bytes().take_while(u8::is_ascii_digit).take(9) {
+            resolution_ns /= 10;
+            ns = ns.saturating_add(i64::from(digit - b'0') * resolution_ns);
+        }
+        Self { ns, resolution_ns }
+    }
 }
 
 fn from_unix_seconds(word: &str) -> Checked<Event> {
@@ -49,11 +53,7 @@ fn from_unix_seconds(word: &str) -> Checked<Event> {
     if !UNIX_SECONDS.contains(&seconds) {
         return Err(NO_TIME.into());
     }
-    let (part_ns, resolution_ns) = fraction(decimals);
-    Ok(Event {
-        ns: seconds * SECOND_NS + part_ns,
-        resolution_ns,
-    })
+    Ok(Event::at(seconds * SECOND_NS, decimals))
 }
 
 /// `text` begins with the date, and may go on after the time.
@@ -73,28 +73,22 @@ fn from_date(text: &str) -> Checked<Event> {
         .next()
         .unwrap_or_default();
     let digits = zone.replace(':', "");
-    let zone = match zone.trim_end_matches(':') {
-        "Z" | "z" | "UTC" | "GMT" => "Z".into(),
-        _ if zone.starts_with(['+', '-']) && digits.len() == 5 && digits.is_ascii() => {
-            format!("{}:{}", &digits[..3], &digits[3..])
-        }
-        _ if zone.starts_with(['+', '-']) && digits.len() == 3 => format!("{digits}:00"),
-        _ => String::new(),
+    let offset = match zone.trim_end_matches(':') {
+        "Z" | "z" | "UTC" | "GMT" => "Z",
+        _ if zone.starts_with(['+', '-']) && matches!(digits.len(), 3 | 5) => &digits,
+        _ => "",
     };
 
-    let written: Datetime = format!("{day}T{clock}{zone}")
-        .parse()
-        .map_err(|_| NO_TIME)?;
-    if written.offset.is_none() {
+    let whole_ns = date::ns_since_1970(&format!("{day}T{clock}{offset}"));
+    let whole_ns = whole_ns
+        .filter(|_| clock.matches(':').count() == 2)
+        .ok_or(NO_TIME)?;
+    if offset.is_empty() {
         return Err(format!(
             "the time {day} {clock} has no zone; add Z if it is UTC, or an offset such as +01:00"
         ));
     }
-    let (part_ns, resolution_ns) = fraction(decimals);
-    Ok(Event {
-        ns: date::unix_ns(written).ok_or(NO_TIME)? + part_ns,
-        resolution_ns,
-    })
+    Ok(Event::at(whole_ns, decimals))
 }
 
 fn from_text(line: &str) -> Checked<Event> {

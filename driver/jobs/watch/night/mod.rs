@@ -103,7 +103,7 @@ pub struct Night {
 }
 
 fn span(start: &str, length_ns: u64) -> Checked<(i64, i64)> {
-    let start_ns = start.parse().ok().and_then(date::unix_ns);
+    let start_ns = date::ns_since_1970(start);
     let start_ns = start_ns.ok_or_else(|| format!("'{start}' is not a time"))?;
     let end_ns = start_ns
         .checked_add(length_ns as i64)

@@ -1,14 +1,12 @@
 use super::coincidence::{Coincidence, Conclusion, EventCounter};
 use super::events::Event;
 use super::*;
-use std::time::{Duration, UNIX_EPOCH};
 
 const MS: i64 = 1_000_000;
 const BEGAN_NS: i64 = 1_772_331_300_000 * MS;
 
 fn at(ms: i64) -> String {
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_nanos((BEGAN_NS + ms * MS) as u64))
-        .to_string()
+    date::utc(BEGAN_NS + ms * MS, 3)
 }
 
 fn stall(ms: i64, length_ms: u64, name: &str) -> Line {

@@ -11,15 +11,13 @@ use latfloor::term::naming::Aliases;
 use latfloor::term::summary::machine;
 use latfloor::term::units::{long_time, number, percent, plural, thousands, time};
 use serde_json::json;
-use std::time::{Duration, UNIX_EPOCH};
 
 const CULPRITS_SHOWN: usize = 6;
 const WORST_SHOWN: usize = 5;
 const CULPRITS_IN_JSON: usize = 20;
 
 pub fn date(ns: i64) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_nanos(ns.max(0) as u64))
-        .to_string()
+    crate::store::date::utc(ns, 0)
 }
 
 /// Takes out all that could identify a program, for a page or Markdown that may be posted.
