@@ -1,13 +1,12 @@
 //! The option of every command that shows a run beside reference machines.
 
 use crate::jobs::boots::UNFILED;
-use crate::jobs::summary::reference::{ReferenceMachine, ReferenceRun};
+use crate::jobs::summary::reference::ReferenceMachine;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::origin::RecordOrigin;
 use clap::Args;
-use latfloor::record::{Record, UNKNOWN};
-use latfloor::term::summary::machine;
+use latfloor::record::UNKNOWN;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -17,20 +16,16 @@ pub struct Against {
     pub against: Vec<PathBuf>,
 }
 
-fn summarise(record: &Record) -> ReferenceRun {
-    ReferenceRun::new(record, machine(&record.host))
-}
-
 /// Makes one machine of the records that share a boot.
 fn of_files(files: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
     let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
         (
             record.host.boot_id.clone(),
             RecordOrigin::of(path, &record),
-            summarise(&record),
+            ReferenceMachine::of_run(&record),
         )
     })?;
-    let mut machines: Vec<(String, RecordOrigin, Vec<ReferenceRun>)> = Vec::new();
+    let mut machines: Vec<(String, RecordOrigin, Vec<ReferenceMachine>)> = Vec::new();
     for (boot, origin, run) in read.kept {
         match machines
             .iter_mut()
@@ -58,7 +53,9 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
         let is_campaign = path.join("campaign.json").is_file();
         folders.retain(|name, _| !(is_campaign && name == UNFILED));
         for (name, files) in &folders {
-            let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| summarise(&record))?;
+            let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| {
+                ReferenceMachine::of_run(&record)
+            })?;
             reference_machines.push(ReferenceMachine::new(name.clone(), &runs.kept));
         }
         match folders::files_in(path) {

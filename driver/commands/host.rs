@@ -1,13 +1,10 @@
 //! `latfloor host`.
 
-use crate::measure::background;
-use crate::output::json;
+use super::showing::Showing;
+use crate::jobs::summary::host::HostReport;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
-use latfloor::system::settings;
-use latfloor::system::{host, placement::Machine};
-use latfloor::term;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -16,19 +13,17 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn execute(arguments: &Arguments) -> Checked<Exit> {
-    let cpu = Machine::this().place(None, None)?.cpu;
-    let mut host = host::read(cpu);
-    settings::add_to(&mut host, cpu);
-    let background = background::sample();
-    if arguments.json {
-        return Ok(term::print(&json::with_keys(
-            &host,
-            [("background", serde_json::json!(background))],
-        )));
+impl Arguments {
+    pub fn showing(&self) -> Showing {
+        Showing {
+            json: self.json,
+            markdown: false,
+            verbose: false,
+            html: None,
+        }
     }
+}
 
-    let mut document = crate::jobs::summary::host::describe(&host);
-    document.append(crate::jobs::summary::host::background(&background));
-    Ok(term::print(&document.for_terminal()))
+pub fn execute(arguments: &Arguments) -> Checked<Exit> {
+    Ok(arguments.showing().report(&HostReport::read()?, None))
 }

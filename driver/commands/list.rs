@@ -1,25 +1,11 @@
 //! `latfloor list`.
 
+pub use super::host::Arguments;
 use crate::measure::suite::Suite;
-use crate::output::json;
 use crate::refusal::Checked;
-use clap::Args;
 use latfloor::system::exit::Exit;
-use latfloor::term;
-
-#[derive(Args)]
-pub struct Arguments {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let catalogues = Suite::new(None, None)?.catalogues()?;
-    let text = if arguments.json {
-        json::line(&catalogues)
-    } else {
-        crate::jobs::summary::list::describe(&catalogues).for_terminal()
-    };
-    Ok(term::print(&text))
+    Ok(arguments.showing().report(&catalogues, None))
 }

@@ -1,19 +1,28 @@
 //! A run in a few lines that can be pasted to someone who has read no docs.
 
+use super::beside_references::explain_gap;
 use super::findings::{self, Finding};
-use super::reference;
-use super::reference::ReferenceMachine;
-use super::{headlines, references};
+use super::headlines::{self, Headline};
+use super::reference::{self, ReferenceMachine};
 use crate::figure::lookup::WATCHERS;
-use latfloor::record::{Case, Floor, Hypervisor, Implementation, Record};
+use latfloor::record::{Case, CauseKind, Hypervisor, Implementation, Record};
 use latfloor::term::causes::title;
 use latfloor::term::document::{Column, Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::summary::mitigated;
 use latfloor::term::units::{percent, plural, time, time_or_dash};
-use serde_json::{Value, json};
 
 const TOP_FINDINGS: usize = 3;
+
+/// The load that the run was measured beside, and the program that it ran under.
+pub fn conditions(record: &Record) -> Vec<String> {
+    let mut conditions = Vec::new();
+    if let Some(run) = &record.run {
+        conditions.extend(run.load.iter().map(|load| format!("beside a {load} load")));
+        conditions.extend(run.wrapper.iter().map(|wrapper| format!("under {wrapper}")));
+    }
+    conditions
+}
 
 /// The machine, and anything that colours the run.
 fn machine(record: &Record) -> String {
@@ -38,19 +47,25 @@ fn machine(record: &Record) -> String {
         .filter(|case| case.had_trouble())
         .count();
     parts.extend((failed > 0).then(|| format!("{} failed", plural(failed as u64, "case"))));
-    if let Some(run) = &record.run {
-        parts.extend(run.load.iter().map(|load| format!("beside a {load} load")));
-        parts.extend(run.wrapper.iter().map(|wrapper| format!("under {wrapper}")));
-    }
+    parts.extend(conditions(record));
     parts.extend(mitigated(host).map(|on| format!("{on} on")));
     parts.join("; ")
 }
 
-fn floor(floor: Option<&Floor>) -> String {
-    match floor {
-        Some(floor) if floor.is_very_wide() => "unsure".into(),
-        other => time_or_dash(other.map(|floor| floor.ns)),
-    }
+fn has_unsure_floor(case: &Case) -> bool {
+    case.floor
+        .as_ref()
+        .is_some_and(|floor| floor.is_very_wide())
+}
+
+/// The floor, the typical time and the p99.
+fn figures(case: &Case) -> Option<[String; 3]> {
+    let ns = case.figures()?;
+    let floor = match &case.floor {
+        _ if has_unsure_floor(case) => "unsure".into(),
+        floor => time_or_dash(floor.as_ref().map(|floor| floor.ns)),
+    };
+    Some([floor, time_or_dash(ns.p50), time_or_dash(ns.p99)])
 }
 
 /// Whether the floor is above the p50 by enough to show in three digits.
@@ -65,83 +80,72 @@ pub fn floor_exceeds_p50(case: &Case) -> bool {
 pub const WHY_A_FLOOR_EXCEEDS: &str =
     " A floor is taken at other moments, so it can be above the typical time.";
 
-fn legend(cases: &[&Case], has_floors: bool, has_references: bool) -> String {
-    let mut legend = match has_floors {
-        true => "The floor is the median while no other thread shared the CPU core. Typical (the median) and p99 are of all samples.",
+fn legend(headlines: &[Headline]) -> String {
+    let any = |holds: fn(&Case) -> bool| headlines.iter().any(|headline| holds(headline.case));
+    let mut ranges = headlines.iter().flat_map(|headline| &headline.range);
+
+    let mut legend = String::from(match any(|case| case.floor.is_some()) {
+        true => {
+            "The floor is the median while no other thread shared the CPU core. Typical (the median) and p99 are of all samples."
+        }
         false => "Typical is the median of all samples.",
-    }
-    .to_owned();
-    if has_references {
+    });
+    if ranges.clone().next().is_some() {
         legend += " The last column has the floors of other machines, as examples and not targets.";
     }
-
-    if cases
-        .iter()
-        .any(|case| floor_exceeds_p50(case) && floor(case.floor.as_ref()) != "unsure")
-    {
+    if any(|case| floor_exceeds_p50(case) && !has_unsure_floor(case)) {
         legend += WHY_A_FLOOR_EXCEEDS;
     }
-    if cases
-        .iter()
-        .any(|case| case.floor.as_ref().is_some_and(Floor::is_very_wide))
-    {
+    if any(has_unsure_floor) {
         legend += " An unsure floor differed by over 25 % within this run.";
     }
-    let lacking = cases
-        .iter()
-        .filter(|case| case.floor.is_none() && case.figures().is_some());
-    if let Some((case, reason)) = lacking
-        .filter_map(|case| Some((case, case.floor_reason.as_ref()?)))
-        .next()
-    {
-        legend += &format!(" {} has no floor: {reason}.", headlines::name(case));
+    for Headline { case, name, .. } in headlines {
+        if let (None, Some(_), Some(reason)) = (&case.floor, case.figures(), &case.floor_reason) {
+            legend += &format!(" {name} has no floor: {reason}.");
+            break;
+        }
+    }
+    if ranges.any(|range| !range.is_of_floors) {
+        legend += " A range in brackets is of typical times, for want of floors.";
     }
     legend
 }
 
-fn table(record: &Record, machines: &[ReferenceMachine]) -> Table {
-    let cases = headlines::cases(record);
-    let range = |case: &Case| reference::range(record, case, machines);
-    let has_floors = cases.iter().any(|case| case.floor.is_some());
-    let has_references = cases.iter().any(|case| range(case).is_some());
-
+fn table(record: &Record, headlines: &[Headline], machines: &[ReferenceMachine]) -> Table {
     let mut table = Table::new(
         machine(record),
         &["operation", ">floor", ">typical", ">p99"],
     );
+    let has_references = headlines.iter().any(|headline| headline.range.is_some());
     if has_references {
         table.columns.push(Column {
             is_optional: true,
-            ..Column::of_figures(&references::counted(machines))
+            ..Column::of_figures(&reference::counted(machines))
         });
     }
-    for case in &cases {
-        let name = headlines::name(case);
-        let Some(ns) = case.figures() else {
-            table.rows.push(Row::Remark(name, case.excuse().into()));
+
+    for Headline { case, name, range } in headlines {
+        let Some([floor, p50, p99]) = figures(case) else {
+            table
+                .rows
+                .push(Row::Remark(name.clone(), case.excuse().into()));
             continue;
         };
-        let mut cells = vec![name.into(), Tone::Strong.cell(floor(case.floor.as_ref()))];
-        cells.extend([ns.p50, ns.p99].map(|ns| time_or_dash(ns).into()));
-        cells.extend(has_references.then(|| {
-            Tone::Quiet.cell(
-                range(case)
-                    .as_ref()
-                    .map_or("-".into(), |range| references::range(range, machines)),
-            )
-        }));
-        table.rows.push(Row::Cells(cells));
+        let range = Tone::Quiet.cell(range.as_ref().map_or("-", |range| &range.text));
+        let cells = [
+            name.into(),
+            Tone::Strong.cell(floor),
+            p50.into(),
+            p99.into(),
+        ];
+        table.row(cells.into_iter().chain(has_references.then_some(range)));
     }
 
-    if cases.iter().any(|case| case.figures().is_some()) {
-        table.legend = legend(&cases, has_floors, has_references);
-    }
-    if cases
+    if headlines
         .iter()
-        .filter_map(|case| range(case))
-        .any(|range| !range.is_of_floors)
+        .any(|headline| headline.case.figures().is_some())
     {
-        table.legend += " A range in brackets is of typical times, for want of floors.";
+        table.legend = legend(headlines);
     }
     table
 }
@@ -160,7 +164,7 @@ fn longest_stall(record: &Record) -> Option<String> {
         .filter(|gap| gap.length_ns >= longest_ns)
         .flat_map(|gap| &gap.parts);
     let cause = match parts.max_by(|a, b| a.ns.total_cmp(&b.ns)) {
-        Some(part) if part.culprit.kind != latfloor::record::CauseKind::Unexplained => {
+        Some(part) if part.culprit.kind != CauseKind::Unexplained => {
             format!("mostly because of {}", title(&part.culprit))
         }
         _ => "for an unknown reason".into(),
@@ -171,20 +175,23 @@ fn longest_stall(record: &Record) -> Option<String> {
     ))
 }
 
+fn time_lost(record: &Record) -> Option<String> {
+    let spinner = record.case(WATCHERS[0], Implementation::Rust)?;
+    let stalls = spinner.stalls.as_ref()?;
+    let cpu_ns = stalls.observed_ns.max(1.0) * stalls.per_cpu.len().max(1) as f64;
+    let share = percent(stalls.lost_ns()? / cpu_ns);
+    Some(format!(
+        "Interruptions took {share} of a busy thread's time."
+    ))
+}
+
+fn in_a_row(sentences: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    let sentences = sentences.into_iter().flatten();
+    sentences.reduce(|earlier, next| format!("{earlier} {next}"))
+}
+
 fn stalls(record: &Record) -> Option<String> {
-    let spinner = record
-        .case(WATCHERS[0], Implementation::Rust)
-        .and_then(|case| case.stalls.as_ref());
-    let lost = spinner.and_then(|stalls| {
-        let cpu_ns = stalls.observed_ns.max(1.0) * stalls.per_cpu.len().max(1) as f64;
-        Some(format!(
-            "Interruptions took {} of a busy thread's time.",
-            percent(stalls.lost_ns()? / cpu_ns)
-        ))
-    });
-    lost.into_iter()
-        .chain(longest_stall(record))
-        .reduce(|lost, longest| format!("{lost} {longest}"))
+    in_a_row([time_lost(record), longest_stall(record)])
 }
 
 fn neighbour(record: &Record) -> Option<String> {
@@ -193,23 +200,22 @@ fn neighbour(record: &Record) -> Option<String> {
             "The CPU core was never seen free of other threads, so there are no floors.".into(),
         );
     };
+    if share < 0.005 {
+        return Some("Nothing else shared this CPU core.".into());
+    }
+
     let who = match record.host.runs_on() {
         Hypervisor::Named(_) => "Another thread, probably another tenant's,",
         _ => "Another hardware thread",
     };
-    let effect = findings::witnessed::cost_of_neighbour(record).map_or(String::new(), |cost| {
-        format!(
-            ". A typical operation then took {:.1} times as long",
+    let mut text = format!("{who} shared this core {} of the time.", percent(share));
+    if let Some(cost) = findings::witnessed::cost_of_neighbour(record) {
+        text += &format!(
+            " A typical operation then took {:.1} times as long.",
             cost.typical
-        )
-    });
-    Some(match share {
-        ..0.005 => "Nothing else shared this CPU core.".into(),
-        _ => format!(
-            "{who} shared this core {} of the time{effect}.",
-            percent(share)
-        ),
-    })
+        );
+    }
+    Some(text)
 }
 
 /// The first cause of stalls has a place, however many lasting costs there are.
@@ -224,61 +230,59 @@ fn top_findings(record: &Record) -> Vec<Finding> {
 }
 
 pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
+    let headlines = headlines::of(record, machines);
+    let gaps = headlines
+        .iter()
+        .map(|headline| explain_gap(&record.host, headline));
+
     let mut facts = Vec::new();
-    facts.extend(references::explain_gaps(record, machines).map(|text| ("Compared", text)));
+    facts.extend(in_a_row(gaps).map(|text| ("Compared", text)));
     facts.extend(stalls(record).map(|text| ("Stalls", text)));
     facts.extend(neighbour(record).map(|text| ("Neighbour", text)));
-    facts.extend(
-        top_findings(record)
-            .iter()
-            .map(|finding| ("Try", finding.in_brief.clone())),
-    );
+    for finding in top_findings(record) {
+        facts.push(("Try", finding.in_brief));
+    }
 
     let mut document = Document::default();
-    document.table(table(record, machines));
+    document.table(table(record, &headlines, machines));
     if !facts.is_empty() {
         document.facts(facts);
     }
     document
 }
 
-/// The same as lines of text, under the names that `report --json` has always given them.
-pub fn lines(record: &Record, machines: &[ReferenceMachine]) -> Vec<Value> {
-    let mut lines = vec![("machine".to_owned(), machine(record))];
-    for case in headlines::cases(record) {
-        let mut text = case.figures().map_or(case.excuse(), |ns| {
-            format!(
-                "floor {}, typical {}, p99 {}",
-                floor(case.floor.as_ref()),
-                time_or_dash(ns.p50),
-                time_or_dash(ns.p99)
-            )
-        });
-        if let Some(range) = reference::range(record, case, machines) {
-            text += &format!(
-                "; {}: {}",
-                references::counted(machines),
-                references::range(&range, machines)
-            );
-        }
-        lines.push((
-            case.id.clone(),
-            format!("{}: {text}", headlines::name(case)),
-        ));
-    }
+#[derive(serde::Serialize)]
+pub struct Line {
+    name: String,
+    text: String,
+}
 
+/// The same as lines of text, under the names that `report --json` promises.
+pub fn lines(record: &Record, machines: &[ReferenceMachine]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut add = |name: &str, text| {
+        lines.push(Line {
+            name: name.into(),
+            text,
+        })
+    };
+
+    add("machine", machine(record));
+    for Headline { case, name, range } in headlines::of(record, machines) {
+        let mut text = match figures(case) {
+            Some([floor, p50, p99]) => format!("{name}: floor {floor}, typical {p50}, p99 {p99}"),
+            None => format!("{name}: {}", case.excuse()),
+        };
+        if let Some(range) = range {
+            text += &format!("; {}: {}", reference::counted(machines), range.text);
+        }
+        add(&case.id, text);
+    }
     for (name, text) in [("tail", stalls(record)), ("neighbour", neighbour(record))] {
-        lines.push((
-            name.into(),
-            text.unwrap_or("This run did not measure it.".into()),
-        ));
+        add(name, text.unwrap_or("This run did not measure it.".into()));
     }
     for (rank, finding) in (1..).zip(top_findings(record)) {
-        lines.push((format!("finding {rank}"), finding.in_brief.clone()));
+        add(&format!("finding {rank}"), finding.in_brief);
     }
-    Vec::from_iter(
-        lines
-            .into_iter()
-            .map(|(name, text)| json!({ "name": name, "text": text })),
-    )
+    lines
 }

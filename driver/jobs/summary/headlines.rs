@@ -1,6 +1,7 @@
-//! The few cases that stand for a whole run.
+//! The few cases that stand for a whole run, each with its place among the reference machines.
 
-use latfloor::record::{Case, Implementation, Kind, Record};
+use super::reference::{Range, ReferenceMachine};
+use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::text::bounded_name;
 
@@ -13,23 +14,28 @@ const HEADLINES: [(&str, &str); 6] = [
     ("tcp/blocking", "TCP round trip, loopback"),
 ];
 
+pub struct Headline<'a> {
+    pub case: &'a Case,
+    /// In everyday words, or else its id.
+    pub name: String,
+    pub range: Option<Range<'a>>,
+}
+
 /// A run that lacks some of the six fills their places with its other cases.
-pub fn cases(record: &Record) -> Vec<&Case> {
+pub fn of<'a>(record: &'a Record, machines: &'a [ReferenceMachine]) -> Vec<Headline<'a>> {
+    let place = |case: &Case| HEADLINES.iter().position(|(id, _)| *id == case.id);
     let is_latency =
         |case: &&Case| case.implementation == Implementation::Rust && case.kind == Kind::Latency;
     let mut cases: Vec<&Case> = record.cases.iter().filter(is_latency).collect();
-    cases.order_by_key(|case| {
-        HEADLINES
-            .iter()
-            .position(|(id, _)| *id == case.id)
-            .unwrap_or(HEADLINES.len())
-    });
+    cases.order_by_key(|case| place(case).unwrap_or(HEADLINES.len()));
     cases.truncate(HEADLINES.len());
-    cases
-}
 
-/// In everyday words, or else its id.
-pub fn name(case: &Case) -> String {
-    let headline = HEADLINES.iter().find(|(id, _)| *id == case.id);
-    headline.map_or_else(|| bounded_name(&case.id), |(_, name)| (*name).into())
+    // An emulated run says nothing of hardware.
+    let is_emulated = record.host.runs_on() == Hypervisor::Emulator;
+    let headline = |case| Headline {
+        case,
+        name: bounded_name(place(case).map_or(&case.id, |place| HEADLINES[place].1)),
+        range: Range::of(case, machines).filter(|_| !is_emulated),
+    };
+    cases.into_iter().map(headline).collect()
 }

@@ -1,8 +1,12 @@
 //! A machine's facts.
 
-use crate::measure::background::Background;
+use crate::measure::background::{self, Background};
+use crate::output::report::Report;
+use crate::refusal::Checked;
 use latfloor::record::{Host, UNKNOWN};
+use latfloor::system::{host, placement::Machine, settings};
 use latfloor::term::document::Document;
+use latfloor::term::summary::machine;
 use latfloor::term::units::{list_or_none, percent, thousands};
 
 fn title(key: &str) -> String {
@@ -25,42 +29,36 @@ fn title(key: &str) -> String {
     title.replace('_', " ")
 }
 
+fn or_unknown<T>(fact: Option<T>, show: impl Fn(T) -> String) -> String {
+    fact.map_or(UNKNOWN.into(), show)
+}
+
+fn boot_parameters(host: &Host) -> String {
+    let word = |(name, value): (&String, &String)| match value.as_str() {
+        "" => name.clone(),
+        _ => format!("{name}={value}"),
+    };
+    match &host.boot_parameters {
+        None => UNKNOWN.into(),
+        Some(all) if all.is_empty() => "none that affect latency".into(),
+        Some(all) => Vec::from_iter(all.iter().map(word)).join(" "),
+    }
+}
+
 pub fn describe(host: &Host) -> Document {
     let mut document = Document::default();
-    let parameters = host
-        .boot_parameters
-        .as_ref()
-        .map_or(UNKNOWN.into(), |parameters| {
-            let words = parameters.iter().map(|(name, value)| {
-                if value.is_empty() {
-                    name.clone()
-                } else {
-                    format!("{name}={value}")
-                }
-            });
-            words
-                .reduce(|all, word| format!("{all} {word}"))
-                .unwrap_or("none that affect latency".into())
-        });
+
+    let parameters = boot_parameters(host);
+    let facts = host.facts().into_iter();
+    let facts = facts.chain([("boot_parameters", parameters.as_str())]);
     document.heading("Machine");
-    document.facts(
-        host.facts()
-            .into_iter()
-            .map(|(key, value)| (title(key), value))
-            .chain([("boot parameters".into(), parameters.as_str())]),
-    );
+    document.facts(facts.map(|(key, value)| (title(key), value)));
+
     if !host.settings.is_empty() {
-        let options = host
-            .kernel_options
-            .as_deref()
-            .map_or(UNKNOWN.into(), list_or_none);
+        let settings = host.settings.iter().map(|(key, value)| (title(key), value));
+        let options = or_unknown(host.kernel_options.as_deref(), list_or_none);
         document.heading("What else may be in the way");
-        document.facts(
-            host.settings
-                .iter()
-                .map(|(key, value)| (title(key), value))
-                .chain([("costly build options".into(), &options)]),
-        );
+        document.facts(settings.chain([("costly build options".into(), &options)]));
     }
 
     document.heading("Vulnerabilities, in the kernel's words");
@@ -69,48 +67,67 @@ pub fn describe(host: &Host) -> Document {
     } else {
         document.facts(&host.vulnerabilities);
     }
+
     let process = &host.process;
-    let speculation = process
-        .speculation
-        .iter()
-        .map(|(name, state)| (format!("{name} mitigation"), state.clone()));
-    let nice = process.nice.map_or(UNKNOWN.into(), |nice| nice.to_string());
-    let preloaded = process
-        .preloaded
-        .as_deref()
-        .map_or(UNKNOWN.into(), list_or_none);
+    let speculation = process.speculation.iter();
+    let speculation = speculation.map(|(name, state)| (format!("{name} mitigation"), state));
+    let nice = or_unknown(process.nice, |nice| nice.to_string());
+    let preloaded = or_unknown(process.preloaded.as_deref(), list_or_none);
     document.heading("The measuring process");
     document.facts(speculation.chain([
-        ("seccomp".into(), process.seccomp.clone()),
-        ("scheduling policy".into(), process.policy.clone()),
-        ("nice".into(), nice),
-        ("preloaded".into(), preloaded),
+        ("seccomp".into(), &process.seccomp),
+        ("scheduling policy".into(), &process.policy),
+        ("nice".into(), &nice),
+        ("preloaded".into(), &preloaded),
     ]));
     document
 }
 
-pub fn background(background: &Background) -> Document {
-    let rate = |rate: Option<f64>| {
-        rate.map_or(UNKNOWN.into(), |rate| {
-            format!("{} a second", thousands(rate.round() as u64))
-        })
-    };
-    let syscalls = background.syscalls_reason.as_ref().map_or_else(
-        || rate(background.syscalls_per_s),
-        |why| format!("{UNKNOWN} ({why})"),
-    );
-    let mut document = Document::default();
-    document.heading("In the background, over one second");
-    document.facts([
-        ("context switches", rate(background.context_switches_per_s)),
-        ("interrupts", rate(background.interrupts_per_s)),
-        ("system calls", syscalls),
-        (
-            "steal",
-            background
-                .steal_percent
-                .map_or(UNKNOWN.into(), |steal| percent(steal / 100.0)),
-        ),
-    ]);
-    document
+/// This machine, and a second of what it does in the background.
+#[derive(serde::Serialize)]
+pub struct HostReport {
+    #[serde(flatten)]
+    host: Host,
+    background: Background,
+}
+
+impl HostReport {
+    pub fn read() -> Checked<Self> {
+        let cpu = Machine::this().place(None, None)?.cpu;
+        let mut host = host::read(cpu);
+        settings::add_to(&mut host, cpu);
+
+        let background = background::sample();
+        Ok(Self { host, background })
+    }
+}
+
+impl Report for HostReport {
+    fn title(&self) -> (&'static str, String) {
+        ("Machine", machine(&self.host))
+    }
+
+    fn document(&self) -> Document {
+        let background = &self.background;
+        let rate = |rate| {
+            or_unknown(rate, |rate: f64| {
+                thousands(rate.round() as u64) + " a second"
+            })
+        };
+        let syscalls = match &background.syscalls_reason {
+            Some(why) => format!("{UNKNOWN} ({why})"),
+            None => rate(background.syscalls_per_s),
+        };
+        let steal = or_unknown(background.steal_percent, |steal| percent(steal / 100.0));
+
+        let mut document = describe(&self.host);
+        document.heading("In the background, over one second");
+        document.facts([
+            ("context switches", rate(background.context_switches_per_s)),
+            ("interrupts", rate(background.interrupts_per_s)),
+            ("system calls", syscalls),
+            ("steal", steal),
+        ]);
+        document
+    }
 }

@@ -1,25 +1,30 @@
 //! The list of cases.
 
+use crate::output::report::Report;
 use latfloor::harness::catalogue::Catalogue;
 use latfloor::term::document::{Document, Row, Table};
 
-pub fn describe(catalogues: &[Catalogue]) -> Document {
-    let mut table = Table::new("Cases", &["case"]);
-    for catalogue in catalogues {
-        table.rows.push(Row::Group(format!(
-            "lat-{}: {}",
-            catalogue.probe.name, catalogue.probe.about
-        )));
-        for case in &catalogue.cases {
-            let reference = if case.reference.is_some() { " [C]" } else { "" };
-            table.rows.push(Row::Remark(
-                case.id.clone(),
-                format!("{}{reference}", case.about).into(),
-            ));
-        }
+impl Report for Vec<Catalogue> {
+    fn title(&self) -> (&'static str, String) {
+        ("Cases", String::new())
     }
-    let mut document = Document::default();
-    document.table(table);
-    document.paragraph("[C] marks the cases that have a C reference.");
-    document
+
+    fn document(&self) -> Document {
+        let mut table = Table::new("Cases", &["case"]);
+        for Catalogue { probe, cases, .. } in self {
+            table
+                .rows
+                .push(Row::Group(format!("lat-{}: {}", probe.name, probe.about)));
+            for case in cases {
+                let reference = if case.reference.is_some() { " [C]" } else { "" };
+                let about = case.about.clone() + reference;
+                table.rows.push(Row::Remark(case.id.clone(), about.into()));
+            }
+        }
+
+        let mut document = Document::default();
+        document.table(table);
+        document.paragraph("[C] marks the cases that have a C reference.");
+        document
+    }
 }

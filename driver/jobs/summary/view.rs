@@ -264,6 +264,10 @@ pub fn advice(record: &Record) -> Document {
     document
 }
 
+pub fn references(record: &Record, machines: &[ReferenceMachine]) -> Document {
+    super::beside_references::table(&super::headlines::of(record, machines), machines)
+}
+
 fn in_full(
     record: &Record,
     subjects: &[(&str, Vec<ShownCase>)],
@@ -272,7 +276,7 @@ fn in_full(
     let mut document = Document::default();
     document.facts(header(record));
     document.append(super::table::describe(record, subjects));
-    document.append(super::references::table(record, reference_machines));
+    document.append(references(record, reference_machines));
 
     let lines = || subjects.iter().flat_map(|(_, lines)| lines);
     let mut all_notes = floor_notes(lines().map(|line| line.case));

@@ -209,10 +209,7 @@ pub fn page(
 
     summary::warnings(record, &mut rest);
     rest.append(super::view::advice(record));
-    rest.append(crate::jobs::summary::references::table(
-        record,
-        reference_machines,
-    ));
+    rest.append(super::view::references(record, reference_machines));
     rest.heading("The run");
     rest.facts(header(record));
 

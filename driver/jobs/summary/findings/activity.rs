@@ -1,6 +1,6 @@
 //! What else went on during the run: steal, a quota, and other work on the disk.
 
-use super::Finding;
+use super::finding::Finding;
 use latfloor::record::{Case, Record};
 use latfloor::term::causes::title;
 use latfloor::term::units::{number, percent, plural, time};

@@ -1,6 +1,6 @@
 //! What every operation of some kind pays, as the figures of a few cases show it.
 
-use super::Finding;
+use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use crate::jobs::mitigations::{self, estimate::CostEstimate};
 use crate::machine::mitigations::words::title;

@@ -1,6 +1,6 @@
 //! The tasks and the devices that took enough of a CPU to be blamed.
 
-use super::Finding;
+use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
 use latfloor::record::{Case, Cause, CauseKind, CauseReport, Culprit, Record, Setting};
 use latfloor::statistics::sorting::Sorting;

@@ -1,6 +1,6 @@
 //! The settings that may slow the packets on loopback. No figure can tell which of them is to blame.
 
-use super::Finding;
+use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{Host, Record, Setting};
 use latfloor::term::units::{number, plural, time};

@@ -1,7 +1,7 @@
 //! The settings that are in the way, where the figures bear that out.
 
-use super::Finding;
 pub use super::evidence::on_loopback;
+use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;

@@ -1,7 +1,7 @@
 //! Whether stalls hit the whole machine or single CPUs, and what that suggests.
 
-use super::Finding;
 use super::culprits::{self, FEWEST_TO_RECUR};
+use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
 use latfloor::record::{
     Case, Cause, CauseKind, CauseReport, Culprit, Hypervisor, Record, Stall, Stalls,

@@ -1,6 +1,6 @@
 //! What the witnesses say moved the figures, and what they leave unexplained.
 
-use super::Finding;
+use super::finding::Finding;
 use crate::figure::lookup::{round_spread, spread};
 use latfloor::floor::THROTTLED;
 use latfloor::record::{Case, Hypervisor, Implementation, Record, Setting, Witnesses};

@@ -3,20 +3,22 @@
 use crate::figure::digest::Digest;
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::running::{Running, running};
-use latfloor::record::{Case, Host, Hypervisor, Kind, Record, rounded};
+use latfloor::record::{Case, Floor, Host, Kind, Record, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
+use latfloor::term::summary::machine;
+use latfloor::term::units::{plural, time};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The medians over a machine's runs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ReferenceFigures {
     pub floor: Option<f64>,
     pub p50: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ReferenceMachine {
     pub name: String,
     pub machine: String,
@@ -27,12 +29,14 @@ pub struct ReferenceMachine {
     cases: BTreeMap<String, ReferenceFigures>,
 }
 
-/// The part of a record that a reference machine is built from.
-pub struct ReferenceRun {
-    machine: String,
-    mitigations: Vec<Mechanism>,
-    idle_driver: String,
-    digests: Vec<Digest>,
+/// Only for `jobs/cost`, until it calls `ReferenceMachine::of_run`.
+pub struct ReferenceRun;
+
+impl ReferenceRun {
+    #[allow(clippy::new_ret_no_self)]
+    pub fn new(record: &Record, _: String) -> ReferenceMachine {
+        ReferenceMachine::of_run(record)
+    }
 }
 
 /// The mitigations that slow a probe on this host.
@@ -41,27 +45,6 @@ pub fn paid_mitigations(host: &Host) -> Vec<Mechanism> {
     paid.map(|running| running.mechanism)
         .filter(|mechanism| !mechanism.is_a_catch_all())
         .collect()
-}
-
-impl ReferenceRun {
-    /// `machine` is the description that is saved with the figures.
-    pub fn new(record: &Record, machine: String) -> Self {
-        let mut digests = Digest::all(record);
-        // A matrix's median depends on which CPUs it has.
-        let is_matrix = |id: &str| {
-            record
-                .cases
-                .iter()
-                .any(|case| case.id == id && case.matrix.is_some())
-        };
-        digests.retain(|digest| digest.kind == Kind::Latency && !is_matrix(&digest.id));
-        Self {
-            machine,
-            mitigations: paid_mitigations(&record.host),
-            idle_driver: record.host.idle_driver.clone(),
-            digests,
-        }
-    }
 }
 
 /// Figures are comparable only under the same key. It leaves out revision 0, as a record does.
@@ -79,40 +62,43 @@ impl ReferenceMachine {
         serde_json::from_str(include_str!("machines.json")).unwrap_or_default()
     }
 
-    pub fn new(name: String, runs: &[ReferenceRun]) -> Self {
-        let mut by_case = BTreeMap::<String, Vec<&Digest>>::new();
-        for digest in runs.iter().flat_map(|run| &run.digests) {
-            by_case
-                .entry(key(&digest.id, &digest.settings, digest.revision))
-                .or_default()
-                .push(digest);
+    pub fn of_run(record: &Record) -> Self {
+        let mut cases = BTreeMap::new();
+        for digest in Digest::all(record) {
+            // A matrix's median depends on which CPUs it has.
+            let is_matrix = |case: &Case| case.id == digest.id && case.matrix.is_some();
+            if digest.kind == Kind::Latency && !record.cases.iter().any(is_matrix) {
+                let figures = ReferenceFigures {
+                    floor: digest.floors.first().and_then(Floor::firm_ns),
+                    p50: digest.p50.value,
+                };
+                cases.insert(key(&digest.id, &digest.settings, digest.revision), figures);
+            }
         }
-        let figures = |(key, digests): (String, Vec<&Digest>)| {
-            let floor = median(
-                digests
-                    .iter()
-                    .filter_map(|digest| digest.floors.first()?.firm_ns()),
-            )
-            .map(rounded);
-            let p50 = rounded(median(digests.iter().map(|digest| digest.p50.value))?);
-            Some((key, ReferenceFigures { floor, p50 }))
+        Self {
+            name: String::new(),
+            machine: machine(&record.host),
+            runs: 1,
+            mitigations: paid_mitigations(&record.host),
+            idle_driver: record.host.idle_driver.clone(),
+            cases,
+        }
+    }
+
+    /// Joins the runs of one machine, of which the last describes it.
+    pub fn new(name: String, runs: &[Self]) -> Self {
+        let medians = |key: &String| {
+            let all = runs.iter().filter_map(|run| run.cases.get(key));
+            let floor = median(all.clone().filter_map(|figures| figures.floor)).map(rounded);
+            let p50 = rounded(median(all.map(|figures| figures.p50))?);
+            Some((key.clone(), ReferenceFigures { floor, p50 }))
         };
+        let keys = BTreeSet::from_iter(runs.iter().flat_map(|run| run.cases.keys()));
         Self {
             name,
-            machine: runs
-                .last()
-                .map(|run| run.machine.clone())
-                .unwrap_or_default(),
             runs: runs.len(),
-            mitigations: runs
-                .last()
-                .map(|run| run.mitigations.clone())
-                .unwrap_or_default(),
-            idle_driver: runs
-                .last()
-                .map(|run| run.idle_driver.clone())
-                .unwrap_or_default(),
-            cases: by_case.into_iter().filter_map(figures).collect(),
+            cases: keys.into_iter().filter_map(medians).collect(),
+            ..runs.last().cloned().unwrap_or_default()
         }
     }
 
@@ -128,47 +114,72 @@ impl ReferenceMachine {
     }
 }
 
-/// The fastest and the slowest reference machine in one case, each with its figure.
-pub struct Range<'a> {
-    pub fastest: (&'a ReferenceMachine, f64),
-    pub slowest: (&'a ReferenceMachine, f64),
-    /// How many machines have a figure.
-    pub count: usize,
-    /// False if none of them has a floor, so that the figures are p50s.
-    pub is_of_floors: bool,
+fn noun(machines: &[ReferenceMachine]) -> &'static str {
+    let is_guest = |reference: &ReferenceMachine| reference.machine.contains(", under ");
+    if machines.iter().all(is_guest) {
+        "VM"
+    } else {
+        "machine"
+    }
 }
 
-/// `None` if no reference machine has the case, or if the run was emulated and so says nothing of hardware.
-pub fn range<'a>(
-    record: &Record,
-    case: &Case,
-    machines: &'a [ReferenceMachine],
-) -> Option<Range<'a>> {
-    case.figures()
-        .filter(|_| record.host.runs_on() != Hypervisor::Emulator)?;
-    let all = || {
-        machines
-            .iter()
-            .filter_map(|machine| Some((machine, machine.figures(case)?)))
-    };
-    let is_of_floors = all().any(|(_, figures)| figures.floor.is_some());
+/// "4 reference VMs".
+pub fn counted(machines: &[ReferenceMachine]) -> String {
+    plural(
+        machines.len() as u64,
+        &format!("reference {}", noun(machines)),
+    )
+}
 
-    let mut theirs = Vec::new();
-    for (machine, figures) in all() {
-        let ns = if is_of_floors {
-            figures.floor
-        } else {
-            Some(figures.p50)
+/// The fastest and the slowest reference machine in one case, and their figures.
+pub struct Range<'a> {
+    pub fastest: &'a ReferenceMachine,
+    pub slowest: &'a ReferenceMachine,
+    pub low: f64,
+    pub high: f64,
+    /// False if none of the machines has a floor, so that the figures are p50s.
+    pub is_of_floors: bool,
+    pub text: String,
+}
+
+impl<'a> Range<'a> {
+    /// `None` if the case has no figures, here or on every reference machine.
+    pub fn of(case: &Case, machines: &'a [ReferenceMachine]) -> Option<Self> {
+        case.figures()?;
+        let in_order = |figure: fn(&ReferenceFigures) -> Option<f64>| {
+            let of =
+                |machine: &'a ReferenceMachine| Some((machine, figure(machine.figures(case)?)?));
+            let mut all = Vec::from_iter(machines.iter().filter_map(of));
+            all.order_by_number(|(_, ns)| *ns);
+            all
         };
-        theirs.extend(ns.map(|ns| (machine, ns)));
+        let mut all = in_order(|figures| figures.floor);
+        let is_of_floors = !all.is_empty();
+        if !is_of_floors {
+            all = in_order(|figures| Some(figures.p50));
+        }
+        let (fastest, low) = *all.first()?;
+        let (slowest, high) = *all.last()?;
+
+        let mut text = time(low);
+        if time(high) != text {
+            text += &format!(" to {}", time(high));
+        }
+        if all.len() == 1 && machines.len() > 1 {
+            text += &format!(" (one {})", noun(machines));
+        }
+        if !is_of_floors {
+            text = format!("({text})");
+        }
+        Some(Self {
+            fastest,
+            slowest,
+            low,
+            high,
+            is_of_floors,
+            text,
+        })
     }
-    theirs.order_by_number(|(_, ns)| *ns);
-    Some(Range {
-        fastest: *theirs.first()?,
-        slowest: *theirs.last()?,
-        count: theirs.len(),
-        is_of_floors,
-    })
 }
 
 #[cfg(test)]
@@ -177,20 +188,12 @@ mod tests {
     use crate::specimen::{beside_neighbour, case, record};
 
     fn machine(case: Case) -> ReferenceMachine {
-        ReferenceMachine::new(
-            String::new(),
-            &[ReferenceRun::new(&record([case]), String::new())],
-        )
+        ReferenceMachine::new(String::new(), &[ReferenceMachine::of_run(&record([case]))])
     }
 
     fn ends(ours: Case, machines: &[ReferenceMachine]) -> Option<(f64, f64, bool)> {
-        let ours = record([ours]);
-        let range = range(&ours, &ours.cases[0], machines)?;
-        Some((
-            range.fastest.1.round(),
-            range.slowest.1.round(),
-            range.is_of_floors,
-        ))
+        let range = Range::of(&ours, machines)?;
+        Some((range.low.round(), range.high.round(), range.is_of_floors))
     }
 
     #[test]
