@@ -1,0 +1,183 @@
+//! What each command prints for the recorded runs in `tests/fixtures`, word for word.
+//!
+//! The exports of a release's own files are in `promises.rs`.
+
+use crate::golden::{assert_golden_text, readable};
+use crate::support::*;
+
+const RELEASE: &str = "$FIXTURES/release-1d17eed";
+const HISTORY: &str = "$FIXTURES/release-1d17eed/history";
+
+const TEXT: &str = "";
+const VERBOSE: &str = "--verbose";
+const MARKDOWN: &str = "--markdown";
+const JSON: &str = "--json";
+
+/// Holds one command, in each of these forms, to a golden file.
+#[track_caller]
+fn assert_prints(name: &str, status: i32, arguments: &str, forms: &[&str]) {
+    let line = |form| format!("latfloor {arguments} {form}");
+    let lines = Vec::from_iter(forms.iter().map(line));
+    let expected = Vec::from_iter(lines.iter().map(|line| (status, line.trim_end())));
+    Lab::sharing_the_cpus().assert_golden(name, &expected);
+}
+
+#[test]
+fn the_report_of_a_whole_run() {
+    let report = format!("report {RELEASE}/run.json.gz");
+    assert_prints("report-run", 0, &report, &[TEXT]);
+    assert_prints("report-run-verbose", 0, &report, &[VERBOSE]);
+}
+
+#[test]
+fn the_report_of_a_busy_machine() {
+    let cases = "--only getpid --only wake --only sleep --only jitter --only tcp --only fsync";
+    let report = format!("report $FIXTURES/zen3-d051046/busy-1.json.gz {cases}");
+    assert_prints("report-busy", 0, &report, &[VERBOSE, MARKDOWN]);
+}
+
+#[test]
+fn the_report_of_a_record_without_floors() {
+    let report = "report $FIXTURES/format-1.json";
+    assert_prints("report-first-format", 0, report, &[VERBOSE]);
+}
+
+#[test]
+fn the_report_of_an_emulated_machine() {
+    let report = "report $FIXTURES/boot-mitigations-auto.json";
+    assert_prints("report-emulated", 0, report, &[TEXT]);
+}
+
+#[test]
+fn the_report_of_the_users_own_code() {
+    let report = format!("report {RELEASE}/own.json.gz");
+    assert_prints("report-own-code", 0, &report, &[TEXT, MARKDOWN]);
+}
+
+/// The rest is the record itself, which `promises.rs` holds to its file.
+#[test]
+fn what_a_reports_json_adds_to_the_record() {
+    let lab = Lab::sharing_the_cpus();
+    let mut text = String::new();
+    for name in ["run", "own"] {
+        let record = format!("{RELEASE}/{name}.json.gz");
+        let saved = lab.run(&format!("gzip -dc {record}")).expect(0).json();
+        let mut report = lab.json(&format!("latfloor report {record}"));
+
+        let fields = report.as_object_mut().unwrap();
+        fields.retain(|key, _| saved.get(key).is_none());
+        text += &format!("{record}\n{}\n\n", readable(&report));
+    }
+    assert_golden_text("report-json", &text);
+}
+
+#[test]
+fn the_report_of_a_sweep() {
+    let report = format!("report {RELEASE}/sweep.json.gz");
+    assert_prints("report-sweep", 0, &report, &[TEXT, VERBOSE, MARKDOWN]);
+}
+
+#[test]
+fn the_report_of_a_fleet() {
+    let small = format!("report {HISTORY}/before {HISTORY}/slowed/1.json.gz");
+    assert_prints("report-fleet", 0, &small, &[TEXT, VERBOSE, MARKDOWN, JSON]);
+
+    let large = "report $FIXTURES/zen3-d051046";
+    assert_prints("report-fleet-of-whole-runs", 0, large, &[TEXT]);
+}
+
+#[test]
+fn the_report_of_a_watch() {
+    let first = "report $FIXTURES/watch-format-1.jsonl";
+    assert_prints("report-watch-first-format", 0, first, &[TEXT, MARKDOWN]);
+
+    let report = format!("report {RELEASE}/watch.jsonl");
+    let forms = [TEXT, VERBOSE, MARKDOWN, "--markdown --names", JSON];
+    assert_prints("report-watch", 0, &report, &forms);
+}
+
+#[test]
+fn the_report_of_a_watch_beside_slow_requests() {
+    let lab = Lab::sharing_the_cpus();
+    let events = "2026-12-30T05:50:34.600Z\n2026-12-30T05:50:35.000Z\n2026-12-30T05:50:35.650Z\n";
+    std::fs::write(lab.path("events"), events).unwrap();
+
+    let line = format!("latfloor report {RELEASE}/watch.jsonl --events events");
+    lab.assert_golden("report-watch-events", &[(0, &line)]);
+}
+
+#[test]
+fn the_comparison_of_two_boots() {
+    let compare =
+        "compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json";
+    assert_prints("compare-boots", 0, compare, &[TEXT, VERBOSE, MARKDOWN]);
+}
+
+#[test]
+fn the_comparison_of_two_folders() {
+    let compare = format!("compare {HISTORY}/before {HISTORY}/slowed --check");
+    assert_prints("compare-folders", 4, &compare, &[TEXT, MARKDOWN, JSON]);
+}
+
+#[test]
+fn the_comparison_of_a_quiet_and_a_busy_run() {
+    let runs = "$FIXTURES/zen3-d051046";
+    let whole = format!("compare {runs}/quiet-1.json.gz {runs}/busy-1.json.gz");
+    let forms = [TEXT, "getpid wake tcp --verbose"];
+    assert_prints("compare-quiet-and-busy", 0, &whole, &forms);
+}
+
+#[test]
+fn the_comparison_of_the_users_own_code() {
+    let compare = format!("compare {RELEASE}/own.json.gz {RELEASE}/own-slowed.json.gz");
+    let forms = [TEXT, "command --a-name old --b-name new", JSON];
+    assert_prints("compare-own-code", 0, &compare, &forms);
+}
+
+#[test]
+fn the_comparison_of_two_releases_sweeps() {
+    let compare =
+        format!("compare $FIXTURES/release-d051046/sweep.json.gz {RELEASE}/sweep.json.gz");
+    assert_prints("compare-sweeps", 0, &compare, &[TEXT]);
+}
+
+#[test]
+fn the_check_of_a_record() {
+    let rules = "--max 'getpid/syscall.p50 < 1us' --max '2 * tcp/local.p99 + wake/idle.p99 < 100us' \
+                 --max 'jitter/gaps.time_lost < 1%' --max 'fsync/append.p99 < 1ms'";
+    let check = format!("check {RELEASE}/run.json.gz {rules}");
+    assert_prints("check-record", 4, &check, &[TEXT, VERBOSE, MARKDOWN, JSON]);
+}
+
+#[test]
+fn the_check_of_a_fleet() {
+    let hosts = format!("{HISTORY}/before/1.json.gz {HISTORY}/slowed/2.json.gz");
+    let check = format!("check {hosts} --max 'getpid/parent.p50 < 1us'");
+    assert_prints("check-fleet", 4, &check, &[TEXT, MARKDOWN, JSON]);
+}
+
+#[test]
+fn the_history_of_a_case_that_slowed_and_recovered() {
+    let history = format!("history {HISTORY}/before {HISTORY}/slowed {HISTORY}/restored");
+    let forms = [TEXT, VERBOSE, MARKDOWN, JSON];
+    assert_prints("history-steps", 0, &history, &forms);
+}
+
+#[test]
+fn the_history_of_whole_runs() {
+    let history = "history $FIXTURES/zen3-455cc90";
+    assert_prints("history-of-whole-runs", 0, history, &[TEXT]);
+}
+
+#[test]
+fn the_report_of_a_campaign() {
+    let report = format!("boots report {RELEASE}/campaign");
+    assert_prints("boots-report", 0, &report, &[TEXT, VERBOSE, MARKDOWN, JSON]);
+}
+
+#[test]
+fn the_exports_of_one_case() {
+    let export = format!("export {RELEASE}/run.json.gz --case getpid/syscall --impl rust --format");
+    let formats = ["csv", "benchstat", "openmetrics", "hlog", "hgrm"];
+    assert_prints("export", 0, &export, &formats);
+}
