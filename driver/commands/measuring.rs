@@ -1,13 +1,12 @@
 //! The options of every command that measures.
 
 use super::showing::{Kept, Showing};
-use crate::jobs::limits::Limits;
+use crate::jobs::limits::deciding;
 use crate::measure::load::Load;
 use crate::measure::own_cases::OwnCases;
 use crate::measure::pace::MOST_ROUNDS;
-use crate::measure::request::{Configuration, Effort, Question, Request};
+use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
-use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::destination::{Destination, page_beside};
 use crate::store::outputs::{self, Content};
@@ -112,18 +111,13 @@ impl Measuring {
             rounds: self.rounds.map(|rounds| rounds as u32),
             precision_percent: self.precision,
             budget: self.budget,
-            threshold_percent: None,
             conditions: self.conditions.clone(),
             load_cpus: self.load_cpus.clone(),
             settings: self.set.clone(),
             references: self.references.clone(),
             label: self.label.clone(),
-            limits: Limits::default(),
-            deciding: None,
-            wants_references: true,
-            question: Question::HowLong,
             inputs: self.own_cases.inputs(),
-            is_set_up: false,
+            ..Request::default()
         }
     }
 
@@ -132,14 +126,10 @@ impl Measuring {
     pub fn configuration(&self, name: &str) -> Checked<Configuration> {
         Ok(Configuration {
             name: name.into(),
-            title: None,
-            suite: Suite::new(None, None)?,
             own_cases: self.own_cases.clone(),
             mitigate: self.conditions.mitigate.clone(),
             load: self.load,
-            cpu: None,
-            settings: Vec::new(),
-            stand_ins: Vec::new(),
+            ..Configuration::plain()?
         })
     }
 
@@ -164,12 +154,22 @@ impl Measuring {
         configurations: &[Configuration],
         showing: &Showing,
     ) -> Checked<MeasuredRun> {
+        let request = &Request {
+            single_calls: deciding::single_calls(&request.limits),
+            ..request.clone()
+        };
+        let sequel = request
+            .deciding
+            .clone()
+            .map(|goal| deciding::sequel(goal.limits, goal.budget, goal.is_alone));
         let session = Session::new(request, configurations)?;
         let names: Vec<&str> = configurations
             .iter()
             .map(|side| side.name.as_str())
             .collect();
-        self.keep(&names, &request.inputs, showing, || session.measure())
+        self.keep(&names, &request.inputs, showing, || {
+            session.measure_with(sequel)
+        })
     }
 
     /// Checks where the output will go, and then saves what `measure` gives: a record for each

@@ -1,10 +1,9 @@
 //! The jobs that are to be compared: Rust and C, the sides of a comparison, or the user's own cases. They run next
 //! to each other, and stop together, so that their rounds stay in pairs.
 
-use super::launch::Launcher;
-use super::merge::{Merged, RoundLabel};
+use super::merge::Merged;
 use super::pace::{MOST_ROUNDS, Pace};
-use super::side::{JobState, Side, fail_own_cases_if_spoilt};
+use super::side::{JobState, Side};
 use super::stopping::{self, Needs};
 use latfloor::floor::HardwareStates;
 use latfloor::harness::catalogue::CaseInfo;
@@ -16,13 +15,25 @@ const SAMPLES_A_ROUND: u32 = 30;
 const LONGEST_FOR_SAMPLES: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
-struct JobPosition {
-    side: usize,
-    index: usize,
+pub struct JobPosition {
+    pub side: usize,
+    pub index: usize,
     /// Set for a C reference whose floor needs no more rounds. Only the sides need to stay in pairs.
     sits_out: bool,
 }
 
+impl JobPosition {
+    fn result(self, sides: &[Side]) -> &Merged {
+        &sides[self.side].jobs[self.index].merged
+    }
+
+    pub fn takes_part(self, sides: &[Side], is_for_floor: bool) -> bool {
+        let merged = self.result(sides);
+        !merged.has_stopped() && (!is_for_floor || merged.has_succeeded() && !self.sits_out)
+    }
+}
+
+#[derive(Default)]
 pub struct CaseGroup {
     name: String,
     /// That of its first job.
@@ -37,7 +48,7 @@ pub struct CaseGroup {
     pub last_round: Duration,
     /// What its rounds for the floor have taken, for each job.
     pub floor_round_time: Duration,
-    /// The least length of its next regular round.
+    /// The least length of its next regular round, unless the user has fixed that.
     pub least_time: Duration,
 }
 
@@ -60,11 +71,7 @@ pub fn groups(sides: &[Side]) -> Vec<CaseGroup> {
                         regular_rounds: true,
                         ..Needs::default()
                     },
-                    rounds: 0,
-                    floor_rounds: 0,
-                    last_round: Duration::ZERO,
-                    floor_round_time: Duration::ZERO,
-                    least_time: Duration::ZERO,
+                    ..CaseGroup::default()
                 }),
             }
         }
@@ -78,59 +85,43 @@ impl CaseGroup {
     }
 
     pub fn cost(&self, pace: &Pace) -> Duration {
-        pace.time(&self.info) * self.positions.len() as u32
+        self.time_of_round(pace, false) * self.positions.len() as u32
     }
 
-    /// With a `wait`, the round counts for the floor only, and may wait that long for an empty core.
-    pub fn run_round(
-        &mut self,
-        sides: &mut [Side],
-        launcher: &mut impl Launcher,
-        pace: &Pace,
-        wait: Option<Duration>,
-    ) {
-        self.rounds += 1;
-        let label = RoundLabel {
-            number: self.rounds,
-            wait,
-        };
-        let is_for_floor = wait.is_some();
-        let time = if is_for_floor {
-            pace.floor_round_time(&self.info)
-        } else {
-            pace.time_at_least(&self.info, self.least_time)
-        };
-        let start = launcher.elapsed();
-        // The jobs take turns to go first, in each kind of round, so that the order favours none.
+    /// Rounds for the floor are shorter, so that more of them fit into a neighbour's pause.
+    pub fn time_of_round(&self, pace: &Pace, is_for_floor: bool) -> Duration {
+        let by_weight = pace.time_per_weight * self.info.weight.clamp(1, 100);
+        match pace.request.conditions.time {
+            Some(fixed) => fixed,
+            None if is_for_floor => by_weight / 2,
+            None => by_weight.max(self.least_time),
+        }
+    }
+
+    /// The jobs take turns to go first, in each kind of round, so that the order favours none.
+    pub fn in_turn(&self, is_for_floor: bool) -> Vec<JobPosition> {
         let earlier_of_kind = if is_for_floor {
             self.floor_rounds
         } else {
-            self.rounds - 1 - self.floor_rounds
+            self.rounds - self.floor_rounds
         };
-        let positions = self.positions.iter().cycle().skip(earlier_of_kind as usize);
-        for position in positions.take(self.positions.len()) {
-            let side = &mut sides[position.side];
-            let merged = &side.jobs[position.index].merged;
-            let is_of_use = !is_for_floor || merged.has_succeeded() && !position.sits_out;
-            let may_run = !merged.has_stopped() && is_of_use;
-            if may_run && !launcher.is_interrupted() {
-                side.run_round(launcher, position.index, time, label);
-                fail_own_cases_if_spoilt(sides);
-            }
-        }
+        let mut positions = self.positions.clone();
+        positions.rotate_left(earlier_of_kind as usize % self.positions.len());
+        positions
+    }
 
+    pub fn count_round(&mut self, is_for_floor: bool, start: Duration, end: Duration) {
+        self.rounds += 1;
         if is_for_floor {
             self.floor_rounds += 1;
-            self.floor_round_time += (launcher.elapsed() - start) / self.positions.len() as u32;
+            self.floor_round_time += (end - start) / self.positions.len() as u32;
         } else {
             self.last_round = start;
         }
     }
 
     fn results<'a>(&self, sides: &'a [Side]) -> impl Iterator<Item = &'a Merged> {
-        self.positions
-            .iter()
-            .map(|position| &sides[position.side].jobs[position.index].merged)
+        self.positions.iter().map(|position| position.result(sides))
     }
 
     pub fn can_go_on(&self, sides: &[Side]) -> bool {
@@ -152,8 +143,8 @@ impl CaseGroup {
             .min()
             .filter(|_| self.info.kind.makes_samples() && !self.info.whole_runs);
         if let Some(samples) = fewest {
-            let per_sample = pace
-                .time_at_least(&self.info, self.least_time)
+            let per_sample = self
+                .time_of_round(pace, false)
                 .div_f64(samples.max(1) as f64);
             self.least_time = (per_sample * SAMPLES_A_ROUND).min(LONGEST_FOR_SAMPLES);
         }
@@ -166,7 +157,7 @@ impl CaseGroup {
             ..Needs::default()
         };
         for position in &mut self.positions {
-            let merged = &sides[position.side].jobs[position.index].merged;
+            let merged = position.result(sides);
             if merged.has_stopped() {
                 continue;
             }

@@ -2,8 +2,9 @@
 
 pub mod again;
 pub mod background;
+mod dispatch;
 mod floor_search;
-pub mod group;
+mod group;
 mod job;
 pub mod launch;
 pub mod load;
@@ -12,12 +13,14 @@ mod merge;
 mod observations;
 pub mod own_cases;
 pub mod pace;
+mod passes;
 mod plan;
 pub mod process;
 mod programs;
 mod raw;
 pub mod request;
 pub mod rounds;
+pub mod schedule;
 #[cfg(test)]
 pub mod scripted;
 pub mod session;

@@ -4,12 +4,16 @@ use super::load::Load;
 use super::own_cases::OwnCases;
 use super::suite::Suite;
 use crate::jobs::limits::Limits;
+use crate::refusal::Checked;
+use latfloor::clock::trust::Choice;
 use latfloor::harness::cli::Conditions;
+use latfloor::harness::events::Events;
 use latfloor::system::speculation::Mitigation;
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// What all sides of a run have in common.
+#[derive(Clone)]
 pub struct Request {
     pub filters: Vec<String>,
     pub effort: Effort,
@@ -28,12 +32,56 @@ pub struct Request {
     pub limits: Limits,
     /// Where limits say when to stop.
     pub deciding: Option<LimitGoal>,
+    /// The ids of the functions whose calls are timed one at a time, since a batch's average would hide the slow ones.
+    pub single_calls: Vec<String>,
     pub wants_references: bool,
     pub question: Question,
     /// The files that the command reads, which none of its outputs may replace.
     pub inputs: Vec<PathBuf>,
     /// Whether the user's commands have had their `--setup` in an earlier measurement.
     pub is_set_up: bool,
+}
+
+impl Default for Request {
+    /// What `latfloor run` does without options.
+    fn default() -> Self {
+        Self {
+            filters: Vec::new(),
+            effort: Effort::Usual,
+            rounds: None,
+            precision_percent: None,
+            budget: None,
+            threshold_percent: None,
+            conditions: Conditions {
+                cpu: None,
+                peer_cpu: None,
+                time: None,
+                mitigate: Vec::new(),
+                clock: Choice::Auto,
+                events: Events::Hardware,
+                causes: None,
+                names: false,
+            },
+            load_cpus: None,
+            settings: Vec::new(),
+            references: None,
+            label: None,
+            limits: Limits::default(),
+            deciding: None,
+            single_calls: Vec::new(),
+            wants_references: true,
+            question: Question::HowLong,
+            inputs: Vec::new(),
+            is_set_up: false,
+        }
+    }
+}
+
+impl Request {
+    /// Whether the user has asked for a precision or a budget.
+    pub fn sets_a_goal(&self) -> bool {
+        self.precision_percent.is_some() || self.budget.is_some()
+    }
 }
 
 /// What the user wants to know of their own commands, which decides when enough has been measured.
@@ -54,6 +102,7 @@ pub enum Effort {
 }
 
 /// Has a run go on until its limits are decided.
+#[derive(Clone)]
 pub struct LimitGoal {
     pub limits: Limits,
     pub budget: Duration,
@@ -78,4 +127,21 @@ pub struct Configuration {
     pub settings: Vec<String>,
     /// Each is a case that was asked for, and the one that this side runs in its place.
     pub stand_ins: Vec<[&'static str; 2]>,
+}
+
+impl Configuration {
+    /// The tool's own probes, with nothing changed.
+    pub fn plain() -> Checked<Self> {
+        Ok(Self {
+            name: String::new(),
+            title: None,
+            suite: Suite::new(None, None)?,
+            own_cases: OwnCases::default(),
+            mitigate: Vec::new(),
+            load: None,
+            cpu: None,
+            settings: Vec::new(),
+            stand_ins: Vec::new(),
+        })
+    }
 }

@@ -1,210 +1,120 @@
-//! The order of rounds. Every case gets one before any gets its next, so that each is spread over
-//! the whole run. Between these passes, floors get further rounds while the core is empty.
+//! The one loop of rounds, and the schedules that a run goes through: passes over the probes' cases, turns of the
+//! user's commands, and any sequel that a job has handed in.
 
-use super::floor_search::FloorSearch;
-use super::group::{CaseGroup, groups};
+use super::dispatch;
+use super::floor_search;
+use super::group::groups;
 use super::launch::Launcher;
 use super::pace::Pace;
+use super::passes::{self, Passes};
+use super::schedule::{RunSoFar, Schedule};
 use super::side::Side;
-use super::turns;
-use latfloor::floor::HardwareStates;
-use latfloor::record::{StopReason, Stopping};
+use super::turns::Turns;
+use latfloor::record::{Run, Stopping};
+use latfloor::term::note;
 use latfloor::term::progress::Progress;
 use std::time::Duration;
 
-const LONGEST_SEARCH: Duration = Duration::from_secs(4);
-
-/// How far the rounds went.
-#[derive(Default)]
-pub struct RoundsDone {
-    pub groups: Vec<CaseGroup>,
-    pub passes: u32,
-    pub stopping: Option<Stopping>,
-    pub looks: Option<u32>,
+/// Has a run go on after its usual rounds, as it does until limits are decided.
+pub struct Sequel {
+    pub schedule: Box<dyn Schedule>,
+    /// The most that the usual rounds may take. `None` if there are to be none.
+    pub time_before: Option<Duration>,
+    /// How often the schedule may judge the figures, which the record has to say.
+    pub looks: u32,
 }
 
-fn why_stopped(groups: &[CaseGroup], pace: &Pace, elapsed: Duration) -> Option<Stopping> {
-    let goal = pace.goal?;
-    let wanting = groups.iter().filter(|group| group.is_unsettled());
-    let unsettled: Vec<String> = wanting.map(|group| group.info.id.clone()).collect();
-    let has_floors = groups.iter().any(|group| group.needs.has_floor);
-    let reason = if unsettled.is_empty() && has_floors {
-        StopReason::Precision
-    } else if unsettled.is_empty() {
-        StopReason::Floorless
-    } else if elapsed >= goal.budget {
-        StopReason::Budget
-    } else {
-        StopReason::Rounds
-    };
-    Some(Stopping {
-        reason,
-        precision_percent: goal.precision_percent,
-        budget_ms: goal.budget.as_millis() as u64,
-        unsettled,
-    })
-}
+fn follow(schedule: &mut dyn Schedule, run: &mut RunSoFar, launcher: &mut impl Launcher) {
+    let mut progress = Progress::new("");
+    while !launcher.is_interrupted() {
+        let step = schedule.next(run, launcher.elapsed());
+        if let Some(announcement) = run.announcement.take() {
+            // Dropping the bar clears its line.
+            progress = Progress::new("");
+            note(&announcement);
+        }
+        let Some(step) = step else { return };
 
-struct Schedule<'a> {
-    sides: &'a mut [Side],
-    pace: &'a Pace,
-    groups: Vec<CaseGroup>,
-    passes: u32,
-    progress: Progress,
-    /// Of the measuring time that fixed rounds will take in all.
-    share_done: f64,
-}
+        progress.label.clone_from(&step.label);
+        progress.show(step.share_done);
+        dispatch::run_round(&step, run, launcher);
 
-impl Schedule<'_> {
-    fn is_over_budget(&self, pass: u32, elapsed: Duration) -> bool {
-        self.pace
-            .goal
-            .is_some_and(|goal| pass > goal.assured_rounds && elapsed >= goal.budget)
-    }
-
-    fn pass(&mut self, launcher: &mut impl Launcher) {
-        self.passes += 1;
-        let pace = self.pace;
-        let planned = self
-            .groups
-            .iter()
-            .map(|group| group.cost(pace))
-            .sum::<Duration>()
-            * pace.rounds;
-        for position in 0..self.groups.len() {
-            let elapsed = launcher.elapsed();
-            let is_over_budget = self.is_over_budget(self.passes, elapsed);
-            let group = &mut self.groups[position];
-            // A settled case still gets a round now and then, so that it sees all of a long run.
-            let is_stale = pace.goal.is_some() && elapsed - group.last_round > elapsed / 3;
-            if is_over_budget || !(group.needs.regular_rounds || is_stale) {
-                continue;
-            }
-
-            let of_all = pace
-                .goal
-                .map_or(format!(" of {}", pace.rounds), |_| String::new());
-            self.progress.label = format!("round {}{of_all}, {}", self.passes, group.info.id);
-            self.progress
-                .show(pace.goal.map_or(self.share_done, |goal| {
-                    elapsed.div_duration_f64(goal.budget)
-                }));
-            group.run_round(self.sides, launcher, pace, None);
-            if pace.goal.is_some() {
-                group.allow_for_slow_samples(self.sides, pace);
-            }
-            self.share_done += group.cost(pace).div_duration_f64(planned);
+        if step.wait.is_some() {
+            floor_search::review(run, step.group);
+        } else if step.adapts_length {
+            run.groups[step.group].allow_for_slow_samples(run.sides, &run.pace);
         }
     }
-
-    fn review(&mut self) -> Vec<HardwareStates> {
-        let states: Vec<HardwareStates> = self.sides.iter_mut().map(Side::learn_states).collect();
-        for group in &mut self.groups {
-            group.review(self.sides, &states, self.pace);
-        }
-        states
-    }
-
-    /// Runs rounds for the floors, for an even share of the time that the remaining passes will
-    /// leave free. Returns whether any case could use more.
-    fn search(
-        &mut self,
-        states: Vec<HardwareStates>,
-        pass_took: Duration,
-        launcher: &mut impl Launcher,
-    ) -> bool {
-        let Some(goal) = self.pace.goal else {
-            return false;
-        };
-        let to_come = self.pace.rounds.saturating_sub(self.passes);
-        let spare = goal
-            .budget
-            .saturating_sub(launcher.elapsed() + pass_took * to_come);
-        let mut search = FloorSearch {
-            pace: self.pace,
-            states,
-            until: launcher.elapsed()
-                + (spare / (to_come + 1)).min(LONGEST_SEARCH.max(goal.budget / 20)),
-            passes: self.passes as usize,
-        };
-
-        self.progress.label = "measuring while the core is free".into();
-        self.progress
-            .show(launcher.elapsed().div_duration_f64(goal.budget));
-        search.run(&mut self.groups, self.sides, launcher);
-        self.groups
-            .iter()
-            .any(|group| group.needs.floor && group.can_go_on(self.sides))
-    }
 }
 
-pub fn run(sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
-    let (mut commands, others): (Vec<_>, Vec<_>) = groups(sides)
-        .into_iter()
-        .partition(|group| pace.turns.include(&group.info));
-    let mut done = if others.is_empty() && !commands.is_empty() {
-        RoundsDone::default()
-    } else {
-        // A budget that the user has set is for both kinds together.
-        let shares = !commands.is_empty() && pace.turns.is_budget_given;
-        let own = if shares {
-            pace.within(pace.turns.budget / 2)
-        } else {
-            *pace
-        };
-        run_passes(others, sides, &own, launcher)
-    };
-
-    for group in &mut commands {
-        if group.can_go_on(sides) && !launcher.is_interrupted() {
-            turns::run(group, sides, pace, launcher);
-        }
-        done.passes = done.passes.max(group.rounds);
-    }
-    done.groups.extend(commands);
-    done
-}
-
-fn run_passes(
-    groups: Vec<CaseGroup>,
-    sides: &mut [Side],
-    pace: &Pace,
+/// Returns why the passes ended, if they had a goal.
+fn usual_rounds(
+    run: &mut RunSoFar,
+    has_sequel: bool,
     launcher: &mut impl Launcher,
-) -> RoundsDone {
-    let mut schedule = Schedule {
-        groups,
+) -> Option<Stopping> {
+    let pace = run.pace;
+    let in_turns = run
+        .groups
+        .extract_if(.., |group| pace.takes_turns(&group.info));
+    let in_turns = Vec::from_iter(in_turns);
+
+    let mut stopping = None;
+    if in_turns.is_empty() || !run.groups.is_empty() {
+        // A budget that the user has set is for both kinds together.
+        if !in_turns.is_empty() && pace.request.budget.is_some() {
+            run.pace = pace.within(pace.budget_for_turns / 2);
+        }
+        follow(&mut Passes::default(), run, launcher);
+        stopping =
+            passes::why_stopped(run, launcher.elapsed()).filter(|_| !launcher.is_interrupted());
+    }
+
+    for group in in_turns {
+        let mut turns = Turns::new(run.groups.len(), &pace, has_sequel, launcher.elapsed());
+        run.groups.push(group);
+        follow(&mut turns, run, launcher);
+    }
+    stopping
+}
+
+/// Runs all rounds, and returns what a record says of how far they went.
+pub fn run(
+    sides: &mut [Side],
+    pace: Pace,
+    sequel: Option<Sequel>,
+    launcher: &mut impl Launcher,
+) -> Run {
+    let mut run = RunSoFar {
+        groups: groups(sides),
         sides,
         pace,
+        states: Vec::new(),
         passes: 0,
-        progress: Progress::new(""),
-        share_done: 0.0,
+        announcement: None,
     };
-    let most_passes = pace.rounds * if pace.goal.is_some() { 2 } else { 1 };
-    let mut goes_on = true;
-    while goes_on
-        && !launcher.is_interrupted()
-        && !schedule.is_over_budget(schedule.passes + 1, launcher.elapsed())
-    {
-        let start = launcher.elapsed();
-        schedule.pass(launcher);
-        let states = schedule.review();
-        let floors_want_more = schedule.search(states, launcher.elapsed() - start, launcher);
+    let mut done = Run::default();
 
-        let passes_want_more = schedule
-            .groups
-            .iter()
-            .any(|group| group.needs.regular_rounds);
-        goes_on = floors_want_more || passes_want_more && schedule.passes < most_passes;
+    let time_before = sequel
+        .as_ref()
+        .map_or(Some(Duration::MAX), |sequel| sequel.time_before);
+    if let Some(time) = time_before {
+        run.pace = pace.within(time);
+        done.stopping = usual_rounds(&mut run, sequel.is_some(), launcher);
+    }
+    if let Some(mut sequel) = sequel {
+        follow(&mut *sequel.schedule, &mut run, launcher);
+        done.looks = Some(sequel.looks);
     }
 
-    schedule.review();
-    let stopping = why_stopped(&schedule.groups, pace, launcher.elapsed());
-    RoundsDone {
-        groups: schedule.groups,
-        looks: None,
-        passes: schedule.passes,
-        stopping: stopping.filter(|_| !launcher.is_interrupted()),
-    }
+    let has_commands = run.groups.iter().any(|group| group.info.whole_runs);
+    let was_open_ended = pace.goal.is_some() || done.looks.is_some() || has_commands;
+    done.rounds = if was_open_ended || launcher.is_interrupted() {
+        run.passes
+    } else {
+        pace.rounds
+    };
+    done
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ use super::load::Load;
 use super::pace::Pace;
 use super::plan::{self, References};
 use super::programs::Programs;
-use super::request::{Configuration, Question, Request};
-use super::rounds;
+use super::request::{Configuration, Effort, Question, Request};
+use super::rounds::{self, Sequel};
 use super::side::Side;
 use super::suite::find_references;
 use super::trials;
@@ -30,7 +30,7 @@ pub struct Session<'a> {
     configurations: &'a [Configuration],
     placement: Placement,
     references: References,
-    pace: Pace,
+    pace: Pace<'a>,
     /// These two have an entry for each configuration.
     probes: Vec<Vec<ProbeInfo>>,
     sides: Vec<Side>,
@@ -105,7 +105,11 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn measure(mut self) -> Vec<Record> {
+    pub fn measure(self) -> Vec<Record> {
+        self.measure_with(None)
+    }
+
+    pub fn measure_with(mut self, sequel: Option<Sequel>) -> Vec<Record> {
         signals::catch_interruptions();
         self.say_which_command_is_which();
         trials::run(
@@ -117,10 +121,7 @@ impl<'a> Session<'a> {
         self.launcher.restart_clock();
 
         let recording = Recording::start(self.placement.cpus());
-        let done = match &self.request.deciding {
-            Some(deciding) => deciding.run(&mut self.sides, &self.pace, &mut self.launcher),
-            None => rounds::run(&mut self.sides, &self.pace, &mut self.launcher),
-        };
+        let mut run = rounds::run(&mut self.sides, self.pace, sequel, &mut self.launcher);
         let stopped = recording.stop();
 
         let events = self.request.conditions.events;
@@ -131,34 +132,18 @@ impl<'a> Session<'a> {
         }
 
         if let [side] = &mut self.sides[..] {
-            side.find_causes(&mut self.launcher, |case| {
-                self.pace.time_for_causes(case, &self.request.conditions)
-            });
+            side.find_causes(&mut self.launcher, |case| self.pace.time_for_causes(case));
         }
 
         let unique = RandomState::new().hash_one(self.launcher.elapsed());
-        let run = Run {
-            rounds: if self.pace.goal.is_some()
-                || done.looks.is_some()
-                || done.groups.iter().any(|group| group.info.whole_runs)
-                || self.launcher.is_interrupted()
-            {
-                done.passes
-            } else {
-                self.pace.rounds
-            },
-            pairing: (self.sides.len() > 1).then(|| format!("{unique:016x}")),
-            stopping: done.stopping,
-            looks: done.looks,
-            ..Run::default()
-        };
+        run.pairing = (self.sides.len() > 1).then(|| format!("{unique:016x}"));
 
         let mut records = Vec::new();
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
             let mut record = side.into_record(self.placement);
             self.describe_run(&mut record, position, run.clone());
             let mut record = stopped.whole(record);
-            if self.pace.is_quick && self.configurations.len() == 1 {
+            if self.request.effort == Effort::Quick && self.configurations.len() == 1 {
                 floor::withhold_unsettled(&mut record);
             }
             records.push(record);

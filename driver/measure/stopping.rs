@@ -24,6 +24,8 @@ pub struct Needs {
 
 /// A variable case that has a floor gets at most one part in this many of the budget for more.
 const SHARES_FOR_VARIABLE_CASES: u32 = 100;
+/// In a default run, a case whose floor rests on this many rounds gets no more for it, however wide its interval.
+const MOST_FLOOR_ROUNDS: usize = 14;
 
 /// A variable case moves between runs by more than its interval, so a narrower one would tell nothing.
 fn is_held_to_precision(case: &Case, goal: &Goal) -> bool {
@@ -55,8 +57,10 @@ pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace, spent: Duration)
         .is_ok_and(|floor| is_imprecise(case, floor, goal));
     let has_had_its_share =
         !is_held_to_precision(case, goal) && spent >= goal.budget / SHARES_FOR_VARIABLE_CASES;
+    let has_had_its_rounds =
+        !goal.includes_variable_cases && rounds_with_floor >= MOST_FLOOR_ROUNDS;
     let floor = match &nearest {
-        Ok(_) if has_had_its_share || rounds_with_floor >= goal.most_floor_rounds => false,
+        Ok(_) if has_had_its_share || has_had_its_rounds => false,
         Ok(floor) => is_imprecise || floor.rounds.len() < FEWEST_ROUNDS_TO_SETTLE,
         Err(NoFloor::NeverEmpty | NoFloor::Crowded | NoFloor::RarelyAlone) => true,
         // More rounds would not bring one.

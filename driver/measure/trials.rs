@@ -4,18 +4,9 @@
 use super::launch::Launcher;
 use super::request::{Configuration, Request};
 use super::side::{Side, fail_own_cases_if_spoilt};
-use crate::jobs::limits::rule::Figure;
 use latfloor::harness::hints::Trial;
 use latfloor::system::cpus::format_list;
 use latfloor::term::note;
-
-/// Whether a limit is on the function's slow calls, which a batch's average would hide.
-fn needs_single_calls(request: &Request, id: &str) -> bool {
-    let terms = request.limits.rules.iter().flat_map(|rule| &rule.terms);
-    let figures = Vec::from_iter(terms.filter(|term| term.id == id).map(|term| term.figure));
-    // A limit on the typical call needs batches, since a single call's time includes reading the clock.
-    !figures.is_empty() && figures.iter().all(Figure::is_of_tail)
-}
 
 /// Functions that are compared get the same size of batch, since it changes what reading the clock adds to each. It
 /// is the largest, unless a batch of the slowest would take too long.
@@ -79,7 +70,7 @@ pub fn run(
             .any(|argument| argument.starts_with("--batch="));
         let batch = match shared {
             _ if was_chosen => case.batch,
-            _ if needs_single_calls(request, &case.id) => 1,
+            _ if request.single_calls.contains(&case.id) => 1,
             Some(batch) if configurations.len() > 1 => batch,
             _ => case.batch,
         };

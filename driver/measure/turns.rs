@@ -1,18 +1,15 @@
 //! The rounds of the user's commands, or of a pair of functions, which take turns until the budget ends or the answer is clear.
 
-use super::group::CaseGroup;
-use super::launch::Launcher;
 use super::merge::Merged;
-use super::pace::{MOST_ROUNDS, Pace, Turns};
+use super::pace::Pace;
 use super::request::Question;
-use super::side::{JobState, Side};
+use super::schedule::{RunSoFar, Schedule, Step};
+use super::side::JobState;
 use crate::figure::means::{Means, mean_ns};
-use crate::figure::thresholds::Allowance;
+use crate::figure::thresholds::{Allowance, USUAL_THRESHOLD_PERCENT};
 use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;
 use latfloor::statistics::order::TRIM;
-use latfloor::term::note;
-use latfloor::term::progress::Progress;
 use latfloor::term::units::{long_time, plural};
 use std::time::Duration;
 
@@ -33,13 +30,13 @@ const TIME_BEFORE_A_LOOK: Duration = Duration::from_secs(1);
 const RISK_OF_A_LOOK: f64 = 0.001;
 
 /// Each case's results on every side. Once it has failed on one, there is nothing left to compare.
-fn still_working<'a>(turns: &Turns, sides: &'a [Side]) -> Vec<Vec<&'a Merged>> {
+fn still_working<'a>(run: &'a RunSoFar) -> Vec<Vec<&'a Merged>> {
     let mut cases: Vec<Vec<&Merged>> = Vec::new();
-    for side in sides {
+    for side in run.sides.iter() {
         let included = side
             .jobs
             .iter()
-            .filter(|state| turns.include(&state.job.info));
+            .filter(|state| run.pace.takes_turns(&state.job.info));
         for (place, state) in included.enumerate() {
             match cases.get_mut(place) {
                 Some(results) => results.push(&state.merged),
@@ -57,8 +54,8 @@ fn has_two_speeds(merged: &Merged) -> bool {
 }
 
 /// Fixes the number of runs in each command's next round. A round that ended by the clock would end on a slow run.
-fn plan_runs(turns: &Turns, sides: &mut [Side], budget: Duration) {
-    let results = still_working(turns, sides).concat();
+fn plan_runs(run: &mut RunSoFar, budget: Duration) {
+    let results = still_working(run).concat();
     let means = Vec::from_iter(results.iter().filter_map(|merged| mean_ns(merged.so_far())));
     let slowest_ns = means.iter().copied().fold(0.0, f64::max);
     let longest_round_ns = budget.as_nanos() as f64 / ROUNDS_TO_FIT / means.len() as f64;
@@ -68,7 +65,7 @@ fn plan_runs(turns: &Turns, sides: &mut [Side], budget: Duration) {
         1.0
     };
 
-    let jobs = sides.iter_mut().flat_map(|side| &mut side.jobs);
+    let jobs = run.sides.iter_mut().flat_map(|side| &mut side.jobs);
     for JobState { job, merged } in jobs.filter(|state| state.job.info.whole_runs) {
         // Commands of about the same length get the same number, since a round's first run is a little slower.
         let ns = mean_ns(merged.so_far()).map(|ns| {
@@ -111,10 +108,15 @@ fn is_clear(results: &[&Merged], value: fn(&Round) -> Option<f64>, threshold_per
     })
 }
 
-fn is_answered(turns: &Turns, sides: &[Side]) -> bool {
-    still_working(turns, sides).iter().all(|results| {
-        let is_clear_in = |value| is_clear(results, value, turns.threshold_percent);
-        match turns.question {
+fn is_answered(run: &RunSoFar) -> bool {
+    let threshold_percent = run
+        .pace
+        .request
+        .threshold_percent
+        .unwrap_or(USUAL_THRESHOLD_PERCENT);
+    still_working(run).iter().all(|results| {
+        let is_clear_in = |value| is_clear(results, value, threshold_percent);
+        match run.pace.question() {
             Question::HowLong => false,
             Question::AnyChange => {
                 is_clear_in(|round| round.ns.p50) && is_clear_in(|round| round.cpu_ns)
@@ -124,66 +126,91 @@ fn is_answered(turns: &Turns, sides: &[Side]) -> bool {
     })
 }
 
-fn announce(turns: &Turns, budget: Duration) {
-    let time = long_time(budget.as_nanos() as f64);
-    note(&match (turns.rounds, turns.question) {
-        (Some(rounds), _) => format!("Timing {} of runs.", plural(rounds.into(), "round")),
-        (None, Question::HowLong) if turns.has_limits => {
-            format!(
-                "Timing runs for about {time}, and then for as long as the limits need, within their budget."
-            )
-        }
-        (None, Question::HowLong) => format!("Timing runs for up to about {time}."),
-        (None, _) => format!("Measuring until the answer is clear, for up to about {time}."),
-    });
+pub struct Turns {
+    /// Its position among the run's groups.
+    group: usize,
+    has_sequel: bool,
+    began: Duration,
+    budget: Duration,
+    /// After how many rounds the answer is looked at next.
+    next_look: u32,
 }
 
-pub fn run(group: &mut CaseGroup, sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) {
-    let turns = &pace.turns;
-    let began = launcher.elapsed();
-    let mut budget = if turns.is_budget_given {
-        turns.budget.saturating_sub(began)
-    } else {
-        turns.budget
-    };
-    let mut next_look = ROUNDS_AT_THE_FIRST_LOOK;
-    let mut progress = Progress::new("");
-    loop {
-        if !pace.has_fixed_time() {
-            let time = turns.rounds.map_or(budget, |_| Duration::MAX);
-            plan_runs(turns, sides, time);
+impl Turns {
+    pub fn new(group: usize, pace: &Pace, has_sequel: bool, now: Duration) -> Self {
+        // A budget that the user has set is for the whole run.
+        let used = pace.request.budget.map_or(Duration::ZERO, |_| now);
+        Self {
+            group,
+            has_sequel,
+            began: now,
+            budget: pace.budget_for_turns.saturating_sub(used),
+            next_look: ROUNDS_AT_THE_FIRST_LOOK,
         }
-        let start = launcher.elapsed();
-        progress.label = format!("round {}", group.rounds + 1);
-        progress.show(match turns.rounds {
-            Some(rounds) => f64::from(group.rounds) / f64::from(rounds),
-            None => (start - began).div_duration_f64(budget).min(1.0),
-        });
-        group.run_round(sides, launcher, pace, None);
-        let took = launcher.elapsed() - start;
-        let spent = launcher.elapsed() - began;
-        if launcher.is_interrupted() || still_working(turns, sides).is_empty() {
-            return;
+    }
+
+    fn announcement(&self, pace: &Pace, first_round: Duration) -> String {
+        let time = long_time(self.budget.max(first_round).as_nanos() as f64);
+        match (pace.request.rounds, pace.question()) {
+            (Some(rounds), _) => format!("Timing {} of runs.", plural(rounds.into(), "round")),
+            (None, Question::HowLong) if self.has_sequel => format!(
+                "Timing runs for about {time}, and then for as long as the limits need, within their budget."
+            ),
+            (None, Question::HowLong) => format!("Timing runs for up to about {time}."),
+            (None, _) => format!("Measuring until the answer is clear, for up to about {time}."),
+        }
+    }
+
+    /// Whether the round that has just ended was the last.
+    fn is_over(&mut self, run: &mut RunSoFar, now: Duration) -> bool {
+        if still_working(run).is_empty() {
+            return true;
+        }
+        let rounds = run.groups[self.group].rounds;
+        let took = now - run.groups[self.group].last_round;
+        let spent = now - self.began;
+        if rounds == 1 {
+            if run.pace.request.budget.is_none() {
+                self.budget = self.budget.max(took.mul_f64(ROUNDS_IN_THE_LEAST_BUDGET));
+            }
+            run.announcement = Some(self.announcement(&run.pace, took));
         }
 
-        if group.rounds == 1 {
-            if !turns.is_budget_given {
-                budget = budget.max(took.mul_f64(ROUNDS_IN_THE_LEAST_BUDGET));
-            }
-            drop(progress);
-            announce(turns, budget.max(took));
-            progress = Progress::new("");
+        if let Some(fixed) = run.pace.request.rounds {
+            return rounds >= fixed;
         }
-        let has_room = turns.rounds.is_some() || spent + took <= budget;
-        if !has_room || group.rounds >= turns.rounds.unwrap_or(MOST_ROUNDS) {
-            return;
+        let is_look_due = rounds >= self.next_look && spent >= TIME_BEFORE_A_LOOK;
+        if is_look_due {
+            self.next_look = rounds + rounds / 2;
         }
-        if group.rounds >= next_look && spent >= TIME_BEFORE_A_LOOK {
-            next_look = group.rounds + group.rounds / 2;
-            if is_answered(turns, sides) {
-                return;
-            }
+        spent + took > self.budget || is_look_due && is_answered(run)
+    }
+}
+
+impl Schedule for Turns {
+    fn next(&mut self, run: &mut RunSoFar, now: Duration) -> Option<Step> {
+        let rounds = run.groups[self.group].rounds;
+        if rounds > 0 && self.is_over(run, now) || !run.groups[self.group].can_go_on(run.sides) {
+            return None;
         }
+
+        let (time, share_done) = match run.pace.request.rounds {
+            Some(fixed) => (Duration::MAX, f64::from(rounds) / f64::from(fixed)),
+            None => (
+                self.budget,
+                (now - self.began).div_duration_f64(self.budget).min(1.0),
+            ),
+        };
+        if run.pace.request.conditions.time.is_none() {
+            plan_runs(run, time);
+        }
+        run.passes = run.passes.max(rounds + 1);
+        Some(Step {
+            group: self.group,
+            label: format!("round {}", rounds + 1),
+            share_done,
+            ..Step::default()
+        })
     }
 }
 

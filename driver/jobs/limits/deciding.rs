@@ -5,17 +5,13 @@
 //! every round and stopping at the first verdict would give false ones.
 
 use super::rule::{Figure, Rule};
-use super::{Judgement, LimitVerdict};
+use super::{Judgement, LimitVerdict, Limits};
 use crate::figure::thresholds::FEWEST_ROUNDS;
-use crate::measure::group::{CaseGroup, groups};
-use crate::measure::launch::Launcher;
-use crate::measure::pace::Pace;
-use crate::measure::request::LimitGoal;
-use crate::measure::rounds;
-use crate::measure::rounds::RoundsDone;
+use crate::measure::rounds::Sequel;
+use crate::measure::schedule::{RunSoFar, Schedule, Step};
 use crate::measure::side::Side;
 use latfloor::record::{Record, Run};
-use latfloor::term::progress::Progress;
+use std::collections::VecDeque;
 use std::time::Duration;
 
 /// Each look comes at twice the time of the one before, and the last at the end of the budget.
@@ -44,9 +40,52 @@ fn wants_more(judgement: &Judgement) -> bool {
     }
 }
 
-impl LimitGoal {
+/// The ids of the cases that have limits on their slow samples only. A limit on a function's typical call needs
+/// batches, since a single call's time includes reading the clock.
+pub fn single_calls(limits: &Limits) -> Vec<String> {
+    let mut ids = limits.ids();
+    for term in limits.rules.iter().flat_map(|rule| &rule.terms) {
+        ids.retain(|id| *id != term.id || term.figure.is_of_tail());
+    }
+    ids
+}
+
+/// `is_alone` says whether only the rules' cases are measured, and only for their sake.
+pub fn sequel(limits: Limits, budget: Duration, is_alone: bool) -> Sequel {
+    let deciding = Deciding {
+        open: limits.ids(),
+        limits,
+        budget,
+        halvings: LOOKS - 1,
+        ..Deciding::default()
+    };
+    Sequel {
+        schedule: Box::new(deciding),
+        time_before: (!is_alone).then_some(budget / 2),
+        looks: LOOKS,
+    }
+}
+
+#[derive(Default)]
+struct Deciding {
+    limits: Limits,
+    budget: Duration,
     /// The cases of the rules that more rounds may decide.
-    fn look(&self, side: &Side) -> Vec<String> {
+    open: Vec<String>,
+    /// The next look comes at the budget, halved this often.
+    halvings: u32,
+    /// How long the run seems to have been stopped.
+    stopped: Duration,
+
+    /// When the latest pass began, and how long its rounds were meant to take.
+    began: Option<Duration>,
+    planned: Duration,
+    /// The positions of the groups that it has still to visit.
+    to_visit: VecDeque<usize>,
+}
+
+impl Deciding {
+    fn look(&mut self, side: &Side) {
         let record = Record {
             cases: side.cases_so_far(),
             run: Some(Run {
@@ -56,98 +95,84 @@ impl LimitGoal {
             ..Record::default()
         };
         let open = self.limits.judge(&record).into_iter().filter(wants_more);
-        open.flat_map(|judgement| &judgement.rule.terms)
-            .map(|term| term.id.clone())
-            .collect()
+        let terms = open.flat_map(|judgement| &judgement.rule.terms);
+        self.open = terms.map(|term| term.id.clone()).collect();
     }
 
-    /// Returns how long its rounds were meant to take, or `None` if no case could take one.
-    fn pass(
-        &self,
-        open: &[String],
-        groups: &mut [CaseGroup],
-        sides: &mut [Side],
-        pace: &Pace,
-        launcher: &mut impl Launcher,
-    ) -> Option<Duration> {
-        let mut due: Vec<&mut CaseGroup> = groups
-            .iter_mut()
-            .filter(|group| group.has_case(sides, open) && group.can_go_on(sides))
-            .collect();
-        let share = self.budget / PASSES_IN_A_BUDGET / due.len().max(1) as u32;
-        let mut planned = Duration::ZERO;
-        for group in &mut due {
-            group.least_time = group.least_time.max(share);
-            planned += pace.time_at_least(&group.info, group.least_time);
-            group.run_round(sides, launcher, pace, None);
-            group.allow_for_slow_samples(sides, pace);
-        }
-        (!due.is_empty()).then_some(planned)
-    }
-
-    pub fn run(&self, sides: &mut [Side], pace: &Pace, launcher: &mut impl Launcher) -> RoundsDone {
-        let mut done = if self.is_alone {
-            RoundsDone {
-                groups: groups(sides),
-                ..RoundsDone::default()
-            }
-        } else {
-            rounds::run(sides, &pace.within(self.budget / 2), launcher)
+    /// Takes the looks that are due between two passes. `None` once the last is.
+    fn look_if_due(&mut self, run: &RunSoFar, now: Duration) -> Option<()> {
+        let last_pass = match self.began {
+            Some(began) => now - began,
+            None => now.checked_div(run.passes).unwrap_or_default(),
         };
-        done.looks = Some(LOOKS);
-
-        let mut open = self.limits.ids();
-        let mut progress = Progress::new("until the limits are decided");
         // A probe's rounds are short, but one of the user's own can take many times as long as was planned.
-        let has_own_cases = done.groups.iter().any(|group| group.info.is_users_own());
-        let assured_passes = if has_own_cases {
-            1
+        let has_own_cases = run.groups.iter().any(|group| group.info.is_users_own());
+        let (room_needed, assured_passes) = if has_own_cases {
+            (last_pass, 1)
         } else {
-            FEWEST_ROUNDS as u32
+            (Duration::ZERO, FEWEST_ROUNDS as u32)
         };
         // A maximum is only as good as the time for which it was watched, so there the time in which
         // the run was stopped does not count against the budget.
-        let watches_a_max = self.limits.rules.iter().any(has_max);
-        let mut stopped = Duration::ZERO;
-        let mut last_own_pass = launcher
-            .elapsed()
-            .checked_div(done.passes)
-            .filter(|_| has_own_cases);
-        for halvings in (0..LOOKS).rev() {
-            let moment = self.budget / (1 << halvings);
-            let is_due = |elapsed: Duration, pass: Option<Duration>, passes| {
-                let has_room = elapsed + pass.unwrap_or_default() <= self.budget;
-                elapsed < moment && has_room || halvings == 0 && passes < assured_passes
-            };
-            while is_due(launcher.elapsed() - stopped, last_own_pass, done.passes)
-                && !launcher.is_interrupted()
-            {
-                let start = launcher.elapsed();
-                progress.show((start - stopped).div_duration_f64(self.budget));
-                let Some(planned) = self.pass(&open, &mut done.groups, sides, pace, launcher)
-                else {
-                    return done;
-                };
-
-                let took = launcher.elapsed() - start;
-                if has_own_cases {
-                    last_own_pass = Some(took);
-                } else if watches_a_max {
-                    stopped += took.saturating_sub(planned + LONGEST_OVERRUN);
-                }
-                done.passes += 1;
-            }
-            open = self.look(&sides[0]);
+        if !has_own_cases && self.began.is_some() && self.limits.rules.iter().any(has_max) {
+            self.stopped += last_pass.saturating_sub(self.planned + LONGEST_OVERRUN);
         }
-        done
+
+        let spent = now - self.stopped;
+        while spent >= self.budget / (1 << self.halvings) || spent + room_needed > self.budget {
+            if self.halvings == 0 {
+                return (run.passes < assured_passes).then_some(());
+            }
+            self.halvings -= 1;
+            self.look(&run.sides[0]);
+        }
+        Some(())
+    }
+
+    /// `None` if no case can take a round.
+    fn begin_pass(&mut self, run: &mut RunSoFar, now: Duration) -> Option<()> {
+        for (position, group) in run.groups.iter().enumerate() {
+            if group.has_case(run.sides, &self.open) && group.can_go_on(run.sides) {
+                self.to_visit.push_back(position);
+            }
+        }
+        let share = (self.budget / PASSES_IN_A_BUDGET).checked_div(self.to_visit.len() as u32)?;
+
+        run.passes += 1;
+        self.began = Some(now);
+        self.planned = Duration::ZERO;
+        for position in &self.to_visit {
+            let group = &mut run.groups[*position];
+            group.least_time = group.least_time.max(share);
+            self.planned += group.time_of_round(&run.pace, false);
+        }
+        Some(())
+    }
+}
+
+impl Schedule for Deciding {
+    fn next(&mut self, run: &mut RunSoFar, now: Duration) -> Option<Step> {
+        if self.to_visit.is_empty() {
+            self.look_if_due(run, now)?;
+            self.begin_pass(run, now)?;
+        }
+        Some(Step {
+            group: self.to_visit.pop_front()?,
+            wait: None,
+            adapts_length: true,
+            label: "until the limits are decided".into(),
+            share_done: (now - self.stopped).div_duration_f64(self.budget),
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jobs::limits::Limits;
-    use crate::measure::request::Effort;
+    use crate::measure::launch::Launcher;
+    use crate::measure::pace::Pace;
+    use crate::measure::request::Request;
+    use crate::measure::rounds;
     use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, round};
     use crate::measure::side::JobState;
     use latfloor::error::{Result, Stop};
@@ -155,23 +180,28 @@ mod tests {
 
     const BUDGET: Duration = Duration::from_secs(32);
 
+    fn limits(rules: &[&str]) -> Limits {
+        Limits {
+            rules: Vec::from_iter(rules.iter().map(|rule| Rule::parse(rule).unwrap())),
+            ..Limits::default()
+        }
+    }
+
+    fn measure(limits: &Limits, sides: &mut [Side], launcher: &mut impl Launcher) -> Run {
+        let request = Request {
+            rounds: Some(10),
+            ..Request::default()
+        };
+        let sequel = sequel(limits.clone(), BUDGET, true);
+        rounds::run(sides, Pace::new(&request, 1, &[]), Some(sequel), launcher)
+    }
+
     /// The verdicts, and when each of the cases `a/a` and `b/b` had its last round.
     fn decide(
         rules: &[&str],
         script: impl FnMut(&Launch) -> Result<Case>,
     ) -> (Vec<LimitVerdict>, [u64; 2]) {
-        let rules = rules
-            .iter()
-            .map(|rule| Rule::parse(rule).unwrap())
-            .collect();
-        let deciding = LimitGoal {
-            limits: Limits {
-                rules,
-                required_options: Vec::new(),
-            },
-            budget: BUDGET,
-            is_alone: true,
-        };
+        let limits = limits(rules);
         let ids = ["a/a", "b/b"];
         let mut sides = [Side::new(
             0,
@@ -179,24 +209,14 @@ mod tests {
             CORE,
         )];
         let mut launcher = Scripted::new(script);
-        let looks = deciding
-            .run(
-                &mut sides,
-                &Pace::fixed(Effort::Usual, false),
-                &mut launcher,
-            )
-            .looks;
+        let run = measure(&limits, &mut sides, &mut launcher);
 
         let record = Record {
             cases: sides[0].cases_so_far(),
-            run: Some(Run {
-                looks,
-                ..Run::default()
-            }),
+            run: Some(run),
             ..Record::default()
         };
-        let verdicts = deciding
-            .limits
+        let verdicts = limits
             .judge(&record)
             .iter()
             .map(|judgement| judgement.verdict)
@@ -226,23 +246,11 @@ mod tests {
 
     #[test]
     fn a_max_is_still_watched_for_its_budget_after_the_run_was_stopped() {
-        let deciding = LimitGoal {
-            limits: Limits {
-                rules: vec![Rule::parse("a/a.max < 2us").unwrap()],
-                required_options: Vec::new(),
-            },
-            budget: BUDGET,
-            is_alone: true,
-        };
         let mut sides = [Side::new(0, vec![JobState::new(probe_job("a/a", 1))], CORE)];
         let mut launcher = Scripted::new(|launch: &Launch| Ok(round(&launch.job, 1000, 500)));
         launcher.start_up = BUDGET;
 
-        deciding.run(
-            &mut sides,
-            &Pace::fixed(Effort::Usual, false),
-            &mut launcher,
-        );
+        measure(&limits(&["a/a.max < 2us"]), &mut sides, &mut launcher);
 
         // Each round was held up for a whole budget, of which only a second counts.
         assert!(
@@ -250,6 +258,12 @@ mod tests {
             "{}",
             launcher.launches.len()
         );
+    }
+
+    #[test]
+    fn only_a_function_whose_limits_are_all_on_its_tail_is_timed_call_by_call() {
+        let rules = ["call/a.p99 < 1us", "call/b.max < 1us", "call/b.p50 < 1us"];
+        assert_eq!(single_calls(&limits(&rules)), ["call/a"]);
     }
 
     #[test]

@@ -3,14 +3,14 @@
 use super::*;
 use crate::measure::job::Job;
 use crate::measure::pace::Goal;
-use crate::measure::request::Effort;
+use crate::measure::request::Request;
 use crate::measure::scripted::{
     CORE, Launch, Scripted, probe_job, reference_job, round, witnessed_round,
 };
 use crate::measure::side::JobState;
 use latfloor::error::Result;
 use latfloor::floor::add_floors;
-use latfloor::record::Case;
+use latfloor::record::{Case, StopReason};
 
 const BUDGET: Duration = Duration::from_secs(50);
 
@@ -32,18 +32,18 @@ fn pursue(jobs: &[Job], sides: usize, script: impl FnMut(&Launch) -> Result<Case
         )
     };
     let mut sides: Vec<Side> = (0..sides).map(side).collect();
-    let mut pace = Pace::fixed(Effort::Usual, false).adaptive(sides.len() as u32);
+    let request = Request::default();
+    let mut pace = Pace::new(&request, sides.len() as u32, &[]);
     pace.goal = Some(Goal {
         precision_percent: 1.5,
         budget: BUDGET,
         assured_rounds: pace.rounds,
-        most_floor_rounds: 14,
         includes_variable_cases: false,
     });
 
     let mut launcher = Scripted::new(script);
     launcher.start_up = Duration::from_millis(5);
-    let stopping = run(&mut sides, &pace, &mut launcher).stopping.unwrap();
+    let stopping = run(&mut sides, pace, None, &mut launcher).stopping.unwrap();
     assert!(launcher.elapsed() < BUDGET + Duration::from_secs(1));
 
     let mut records = Vec::from_iter(

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::measure::job::Job;
-use crate::measure::request::Effort;
+use crate::measure::request::Request;
 use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, reference_job, round};
 use crate::measure::side::JobState;
 use latfloor::clock::trust::Choice;
@@ -19,9 +19,11 @@ fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case
     let mut sides: Vec<Side> = (0..sides)
         .map(|side| Side::new(side, jobs(), CORE))
         .collect();
-    let mut pace = Pace::fixed(Effort::Usual, false);
-    pace.rounds = 3;
-    run(&mut sides, &pace, launcher);
+    let request = Request {
+        rounds: Some(3),
+        ..Request::default()
+    };
+    run(&mut sides, Pace::new(&request, 1, &[]), None, launcher);
     sides.remove(0).into_record(Default::default()).cases
 }
 
