@@ -48,5 +48,5 @@ SCRIPT
 chmod 755 DEBIAN/prerm
 
 package=$(dirname "$folder")/latfloor_${version}_$arch.deb
-dpkg-deb --root-owner-group -Zgzip -z6 --build . "$package" >/dev/null
+dpkg-deb --root-owner-group -Zxz --build . "$package" >/dev/null
 echo "Made $package" >&2

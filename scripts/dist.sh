@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes dist/latfloor-VERSION-ARCH.tar.gz: static probes and references, run-all.sh, man pages and completions.
+# Makes dist/latfloor-VERSION-ARCH.tar.xz, and the same as .tar.gz for machines without xz: static
+# probes and references, run-all.sh, man pages and completions.
 # Where there is dpkg-deb, it also makes dist/latfloor_VERSION_ARCH.deb. Prints the folder that it packed.
 #
 # Usage: scripts/dist.sh [x86_64|aarch64]
@@ -41,8 +42,11 @@ else
     [ -n "${NATIVE_LATFLOOR:-}" ] || cargo build --locked >&2
     "${NATIVE_LATFLOOR:-$build/debug/latfloor}" manuals "$folder/share"
 fi
-tar -C dist --owner=0 --group=0 --numeric-owner -czf "$folder.tar.gz" "$name"
-echo "Made $folder.tar.gz" >&2
+# The probes share most of their bytes, which xz's window is long enough to find, and gzip's is not.
+for suffix in xz gz; do
+    tar -C dist --owner=0 --group=0 --numeric-owner --sort=name -caf "$folder.tar.$suffix" "$name"
+    echo "Made $folder.tar.$suffix" >&2
+done
 if command -v dpkg-deb >/dev/null; then
     scripts/deb.sh "$folder" "$version" "$arch"
 fi

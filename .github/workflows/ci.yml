@@ -26,7 +26,7 @@ jobs:
         with:
           name: tarballs
           path: |
-            dist/*.tar.gz
+            dist/*.tar.*
             dist/*.deb
           if-no-files-found: error
 
@@ -53,4 +53,4 @@ jobs:
           name: tarballs
       - run: |
           gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --generate-notes
-          gh release upload --clobber "$GITHUB_REF_NAME" ./*.tar.gz ./*.deb
+          gh release upload --clobber "$GITHUB_REF_NAME" ./*.tar.* ./*.deb

@@ -57,11 +57,17 @@ impl<'a> Selection<'a> {
         record
     }
 
+    /// The ids of all the cases that were seen.
+    pub fn into_ids(self) -> BTreeSet<String> {
+        self.seen.into_inner().unwrap_or_default()
+    }
+
     /// Refuses a filter that chose nothing, since it is probably misspelt.
     pub fn check(self) -> Checked {
-        let seen = self.seen.into_inner().unwrap_or_default();
+        let filters = self.filters;
+        let seen = self.into_ids();
         let is_idle = |filter: &&String| !seen.iter().any(|id| selects(filter, id));
-        let Some(filter) = self.filters.iter().find(is_idle) else {
+        let Some(filter) = filters.iter().find(is_idle) else {
             return Ok(());
         };
 

@@ -2,16 +2,18 @@
 
 mod benchstat;
 mod csv;
+mod files;
 mod histograms;
 mod openmetrics;
-pub mod records;
+mod records;
 pub mod watch;
 
 use crate::refusal::Checked;
-use records::NamedRecord;
+pub use files::{Files, Wanted};
+use openmetrics::Metrics;
 use std::io::{self, Write};
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Csv,
     Hlog,
@@ -20,60 +22,45 @@ pub enum Format {
     Openmetrics,
 }
 
-/// An export that takes one record at a time.
-pub enum Export {
-    Csv,
-    Hlog { first_start_s: u64 },
-    Hgrm,
-    Benchstat,
-    Openmetrics(Box<openmetrics::Metrics>),
-}
+/// The outer error is of the input, and the inner one of the output.
+pub fn write(format: Format, mut files: Files, output: &mut impl Write) -> Checked<io::Result<()>> {
+    let mut metrics = Metrics::new(files.count());
+    let mut first_start_s = 0;
+    let head = match format {
+        Format::Csv => csv::head(),
+        Format::Hlog => {
+            first_start_s = files.sort_by_start().unwrap_or(0);
+            histograms::log_head(first_start_s)
+        }
+        Format::Hgrm if files.count() != 1 => {
+            return Err("hgrm holds one case of one record; for several, use hlog".into());
+        }
+        Format::Benchstat => benchstat::HEAD.into(),
+        Format::Hgrm | Format::Openmetrics => String::new(),
+    };
 
-impl Export {
-    pub fn new(format: Format, records: usize, first_start_s: Option<u64>) -> Checked<Self> {
-        Ok(match format {
-            Format::Csv => Self::Csv,
-            Format::Hlog => Self::Hlog {
-                first_start_s: first_start_s.unwrap_or(0),
-            },
-            Format::Hgrm if records == 1 => Self::Hgrm,
-            Format::Hgrm => {
-                return Err("hgrm holds one case of one record; for several, use hlog".into());
-            }
-            Format::Benchstat => Self::Benchstat,
-            Format::Openmetrics => Self::Openmetrics(openmetrics::Metrics::new(records).into()),
-        })
-    }
-
-    pub fn head(&self) -> String {
-        match self {
-            Self::Csv => csv::head(),
-            Self::Hlog { first_start_s } => histograms::log_head(*first_start_s),
-            Self::Benchstat => benchstat::HEAD.into(),
-            Self::Hgrm | Self::Openmetrics(_) => String::new(),
+    let mut written = output.write_all(head.as_bytes());
+    while written.is_ok()
+        && let Some(some) = files.read_some()?
+    {
+        for named in &some {
+            let text = match format {
+                Format::Csv => {
+                    csv::rows(named).map_err(|error| format!("can't write CSV: {error}"))?
+                }
+                Format::Hlog => histograms::log_interval(&named.record, first_start_s),
+                Format::Hgrm => histograms::percentile_table(&named.record)?,
+                Format::Benchstat => benchstat::lines(&named.record),
+                Format::Openmetrics => {
+                    metrics.add(named);
+                    continue;
+                }
+            };
+            written = written.and_then(|()| output.write_all(text.as_bytes()));
         }
     }
-
-    /// Returns as much of the record's text as can be written yet.
-    pub fn add(&mut self, named: &NamedRecord) -> Checked<String> {
-        match self {
-            Self::Csv => csv::rows(named).map_err(|error| format!("can't write CSV: {error}")),
-            Self::Hlog { first_start_s } => {
-                Ok(histograms::log_interval(&named.record, *first_start_s))
-            }
-            Self::Hgrm => histograms::percentile_table(&named.record),
-            Self::Benchstat => Ok(benchstat::lines(&named.record)),
-            Self::Openmetrics(metrics) => {
-                metrics.add(named);
-                Ok(String::new())
-            }
-        }
+    if format == Format::Openmetrics {
+        written = written.and_then(|()| metrics.write(output));
     }
-
-    pub fn finish(self, output: &mut impl Write) -> io::Result<()> {
-        match self {
-            Self::Openmetrics(metrics) => metrics.write(output),
-            _ => Ok(()),
-        }
-    }
+    Ok(written.and_then(|()| output.flush()))
 }
