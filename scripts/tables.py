@@ -35,7 +35,6 @@ class Example(NamedTuple):
 EXAMPLES = {
     "headline": Example("report results/reference.json", [r".*Linux \d", "Compared|Stalls"]),
     "causes": Example("report results/reference.json --only jitter", ["Who took the time"], 7),
-    "gate-example": Example(COMPARE, ["B is slower", "Next"], 6),
     "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
     "limits": Example(LIMITS, ["Limits"]),
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),
@@ -69,8 +68,6 @@ def generate(tool: str, name: str) -> str:
         return f"```\n{excerpt(tool, EXAMPLES[name])}\n```\n"
     if saved_output.exists():
         return f"```\n{saved_output.read_text(encoding='utf-8')}```\n"
-    if name == "reference":
-        return output(tool, "report results/reference.json --markdown")
     return (RESULTS / f"reference-{name}.md").read_text(encoding="utf-8")
 
 
