@@ -3,34 +3,17 @@
 use super::judging;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::jobs::compare::{CaseChange, Comparison, compare_chosen};
+use crate::jobs::compare::baseline::{ComparedRun, suspects};
+use crate::jobs::compare::{Names, compare_chosen};
 use crate::measure::again::measure_again;
 use crate::measure::session::Session;
-use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
-use latfloor::record::{Quantity, Record};
+use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use latfloor::term::{self, units::some_of};
 use std::path::PathBuf;
-
-/// The ids of the cases that would fail the check by their figures, or that might with more of a floor.
-fn suspects(comparison: &Comparison) -> Vec<String> {
-    let may_be_slower = |case: &CaseChange| {
-        let floor = case.of(Quantity::Floor).and_then(|floor| floor.ratio);
-        case.lacks_floors() && floor > Some(1.0 + comparison.threshold_percent / 100.0)
-    };
-    let failing = comparison.gating().filter(|case| {
-        case.regressed()
-            || case.looks_far_slower()
-            || case.may_hide_regression()
-            || may_be_slower(case)
-    });
-    let mut ids = Vec::from_iter(failing.map(|case| case.name.id.clone()));
-    ids.dedup();
-    ids
-}
 
 pub fn execute(
     path: &PathBuf,
@@ -51,7 +34,12 @@ pub fn execute(
         .map_err(|why| format!("--baseline: {why}"))?;
 
     let compare = |records: &[Record]| {
-        compare_chosen(&baseline, records, threshold_percent, &request.filters)
+        compare_chosen(
+            [baseline.clone(), records.into()],
+            threshold_percent,
+            &request.filters,
+            Names::default(),
+        )
     };
     let configurations = [measuring.configuration("")?];
     let session = Session::new(&request, &configurations)?;
@@ -75,25 +63,14 @@ pub fn execute(
         records
     })?;
 
-    let records = &measured.records;
-    let comparison = compare(records);
-    let shown = showing.show(
-        || crate::jobs::compare::conclusion::describe(&comparison),
-        || {
-            json::with_keys(
-                &records[0],
-                [(
-                    "comparison",
-                    crate::jobs::compare::json::comparison(&comparison),
-                )],
-            )
-        },
-        || crate::jobs::compare::charts::page(&comparison, &baseline, records),
-        Some(measured.kept),
-    );
+    let run = ComparedRun {
+        record: &measured.records[0],
+        comparison: compare(&measured.records),
+    };
+    let shown = showing.report(&run, Some(measured.kept));
     let exit = match measured.exit {
         Exit::Interrupted { .. } => measured.exit,
-        _ => judging::gate(&comparison),
+        _ => judging::gate(&run.comparison),
     };
     Ok(exit.or(shown))
 }

@@ -1,6 +1,7 @@
 //! `latfloor compare`.
 
-use super::judging::{Judging, Names};
+use super::judging::{Judging, Naming};
+use crate::jobs::compare::{compare_chosen, versus};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
@@ -19,7 +20,7 @@ pub struct Arguments {
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
     #[command(flatten)]
-    names: Names,
+    names: Naming,
     #[command(flatten)]
     judging: Judging,
 }
@@ -50,5 +51,13 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let b = folders::each(&files_b, skip, keep)?.kept;
     selection.check()?;
 
-    Ok(judging.compare_and_show([&a, &b], &arguments.filters, &arguments.names, None))
+    let threshold = judging.threshold(versus::is_pair(&a, &b));
+    let comparison = compare_chosen(
+        [a, b],
+        threshold,
+        &arguments.filters,
+        arguments.names.given(),
+    );
+    let shown = judging.showing.report(&comparison, None);
+    Ok(judging.gate([&comparison]).or(shown))
 }

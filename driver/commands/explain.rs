@@ -4,11 +4,11 @@ use super::judging::Judging;
 use super::measuring::Measuring;
 use super::showing::Kept;
 use crate::jobs::explain::experiments;
-use crate::jobs::explain::remedies;
-use crate::jobs::explain::remedies::{Experiment, NotTried, Remedy};
+use crate::jobs::explain::remedies::{Experiment, Remedy};
+use crate::jobs::explain::view::Experiments;
 use crate::measure::session::Session;
 use crate::refusal::Checked;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::placement::Machine;
 use latfloor::system::{host, settings, signals};
@@ -22,19 +22,6 @@ pub struct Arguments {
     judging: Judging,
 }
 
-fn chosen(names: &[String]) -> Checked<Vec<Remedy>> {
-    let all = Remedy::value_variants();
-    let known: Vec<String> = all.iter().map(Remedy::to_string).collect();
-    if let Some(name) = names.iter().find(|name| !known.contains(name)) {
-        return Err(format!(
-            "there is no experiment '{name}'; choose from {}",
-            known.join(", ")
-        ));
-    }
-    let is_chosen = |remedy: &Remedy| names.is_empty() || names.contains(&remedy.to_string());
-    Ok(all.iter().copied().filter(is_chosen).collect())
-}
-
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments { measuring, judging } = arguments;
     measuring.own_cases.check(false)?;
@@ -43,7 +30,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             "explain tries its remedies on latfloor's own cases, and can't use --{probe}; try a change on your own with latfloor ab"
         ));
     }
-    let remedies = chosen(&measuring.filters)?;
+    let remedies = Remedy::chosen(&measuring.filters)?;
     let placement =
         Machine::this().place(measuring.conditions.cpu, measuring.conditions.peer_cpu)?;
     judging.showing.check(&[])?;
@@ -58,7 +45,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
                 Session::new(&request, &sides)?;
                 plans.push((remedy, request, sides));
             }
-            Err(reason) => tried.push(Experiment::refused(remedy, NotTried::Impossible(reason))),
+            Err(reason) => tried.push(Experiment::refused(remedy, &reason)),
         }
     }
 
@@ -66,7 +53,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut kept = Kept::default();
     for (remedy, request, sides) in plans {
         if signals::interruption().is_some() {
-            tried.push(Experiment::refused(remedy, NotTried::NotStarted));
+            tried.push(Experiment::refused(remedy, "the run was interrupted"));
             continue;
         }
         let mut measured = measuring.carry_out(&request, &sides, &judging.showing)?;
@@ -82,28 +69,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             judging.threshold(false),
         ));
     }
-    remedies::rank(&mut tried);
+    if tried.iter().all(|each| each.comparison.is_none()) {
+        exit = exit.or(Exit::NothingSupported);
+    }
 
     let mut host = host::read(placement.cpu);
     settings::add_to(&mut host, placement.cpu);
-    let shown = judging.showing.show(
-        || crate::jobs::explain::view::describe(&host, &tried),
-        || crate::jobs::explain::json::experiments(&host, &tried),
-        || crate::jobs::explain::charts::page(&host, &tried),
-        Some(kept),
-    );
-
-    if tried
-        .iter()
-        .all(|experiment| experiment.comparison.is_none())
-    {
-        exit = exit.or(Exit::NothingSupported);
-    }
-    for comparison in tried
-        .iter()
-        .filter_map(|experiment| experiment.comparison.as_ref())
-    {
-        exit = exit.or(judging.gate(comparison));
-    }
-    Ok(exit.or(shown))
+    let report = Experiments::new(host, tried);
+    let shown = judging.showing.report(&report, Some(kept));
+    let gated = judging.gate(report.experiments.iter().flat_map(|each| &each.comparison));
+    Ok(exit.or(gated).or(shown))
 }

@@ -2,9 +2,9 @@
 
 use super::judging::Judging;
 use super::measuring::{MeasuredRun, Measuring};
-use crate::jobs::compare;
+use crate::jobs::compare::compare;
 use crate::jobs::mitigations::estimate::CostEstimate;
-use crate::jobs::mitigations::price::Price;
+use crate::jobs::mitigations::{price, report::Prices};
 use crate::measure::request::{Configuration, Effort};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
@@ -33,56 +33,6 @@ pub struct Arguments {
     judging: Judging,
 }
 
-/// Why this set can't be switched, if it can't. Each mitigation is turned on and off in the driver,
-/// which proves that the switch works and leaves it off for the baseline's probes to inherit.
-fn why_unswitchable(set: &[Mitigation]) -> Option<String> {
-    for mitigation in set {
-        if let Some(why) = mitigation.state().why_fixed() {
-            return Some(format!("{mitigation} can't be switched: {why}"));
-        }
-        if let Err(stop) = mitigation
-            .switch(true)
-            .and_then(|()| mitigation.switch(false))
-        {
-            return Some(stop.reason().into());
-        }
-    }
-    None
-}
-
-/// A price for each set, and the configurations to measure, with the baseline first.
-fn plan(arguments: &Arguments) -> Checked<(Vec<Price>, Vec<Configuration>)> {
-    let measuring = &arguments.measuring;
-    if !measuring.conditions.mitigate.is_empty() {
-        return Err("--mitigate would apply to the baseline too; choose with --enable".into());
-    }
-    let sets = if arguments.enable.is_empty() {
-        Mitigation::ALL.map(|one| vec![one]).to_vec()
-    } else {
-        vec![arguments.enable.clone()]
-    };
-
-    let mut prices = Vec::new();
-    let mut configurations = vec![measuring.configuration("off")?];
-    for mitigate in sets {
-        let name = Mitigation::list(&mitigate);
-        let reason = why_unswitchable(&mitigate);
-        if reason.is_none() {
-            configurations.push(Configuration {
-                mitigate,
-                ..measuring.configuration(&name)?
-            });
-        }
-        prices.push(Price {
-            name,
-            reason,
-            comparison: None,
-            record: None,
-        });
-    }
-    Ok((prices, configurations))
-}
-
 /// Times the mitigations' instruction sequences, and getpid as a system call to weigh them against.
 fn measure_sequences(measuring: &Measuring, judging: &Judging) -> Checked<MeasuredRun> {
     let mut request = measuring.request();
@@ -106,70 +56,60 @@ fn measure_sequences(measuring: &Measuring, judging: &Judging) -> Checked<Measur
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
-        measuring, judging, ..
+        enable,
+        measuring,
+        judging,
     } = arguments;
     measuring.own_cases.check(false)?;
-    let (mut prices, configurations) = plan(arguments)?;
-    // This checks the arguments before anything is measured, even if no mitigation can be switched.
-    let own_cases = Session::new(&measuring.request(), &configurations)?.own_cases();
-    // With nothing to turn on, the user's own cases are not run, and each price has to say so.
-    if configurations.len() == 1 && !own_cases.is_empty() {
-        for reason in prices.iter_mut().filter_map(|price| price.reason.as_mut()) {
-            *reason += &format!(", so {} did not run", some_of(&own_cases));
-        }
+    if !measuring.conditions.mitigate.is_empty() {
+        return Err("--mitigate would apply to the baseline too; choose with --enable".into());
     }
 
+    let mut prices = price::plan(enable);
+    let mut configurations = vec![measuring.configuration("off")?];
+    for price in prices.iter().filter(|price| price.reason.is_none()) {
+        configurations.push(Configuration {
+            mitigate: price.set.clone(),
+            ..measuring.configuration(&price.name)?
+        });
+    }
+    // This checks the arguments before anything is measured, even if no mitigation can be switched.
+    let own_cases = Session::new(&measuring.request(), &configurations)?.own_cases();
+
     let sequences = measure_sequences(measuring, judging)?;
-    let host = &sequences.records[0].host;
     let estimate = CostEstimate::of(&sequences.records[0]);
-    let any_is_priced =
-        arguments.enable.is_empty() && estimate.all.iter().any(|priced| priced.ns.is_ok());
+    let any_is_priced = enable.is_empty() && estimate.all.iter().any(|priced| priced.ns.is_ok());
     let mut exit = sequences.exit;
     let mut kept = sequences.kept;
 
-    let mut baseline = Vec::new();
     if configurations.len() > 1 && signals::interruption().is_none() {
-        let run = measuring.measure(
-            &configurations,
-            &judging.showing,
-            Some(judging.threshold(false)),
-        )?;
-        baseline = run.records;
-        exit = if exit == Exit::NothingSupported {
-            run.exit
-        } else {
-            exit.or(run.exit)
-        };
+        let threshold = judging.threshold(false);
+        let run = measuring.measure(&configurations, &judging.showing, Some(threshold))?;
+        if exit == Exit::NothingSupported {
+            exit = Exit::Measured;
+        }
+        exit = exit.or(run.exit);
         kept.add(run.kept);
 
         let measured = prices.iter_mut().filter(|price| price.reason.is_none());
-        for (price, record) in measured.zip(baseline.split_off(1)) {
-            let mitigated = std::slice::from_ref(&record);
-            price.comparison = Some(compare::compare(
-                &baseline,
-                mitigated,
-                judging.threshold(false),
-            ));
-            price.record = Some(record);
+        for (price, mitigated) in measured.zip(run.records[1..].chunks(1)) {
+            price.comparison = Some(compare(&run.records[..1], mitigated, threshold));
         }
     } else if !any_is_priced || !own_cases.is_empty() {
         exit = exit.or(Exit::NothingSupported);
     }
 
-    let shown = judging.showing.show(
-        || {
-            let mut document = crate::jobs::mitigations::view::describe(host, &estimate, &prices);
-            if configurations.len() == 1 {
-                document.append(crate::jobs::mitigations::view::not_run(&own_cases));
-            }
-            document
-        },
-        || crate::jobs::mitigations::json::prices(host, &estimate, &prices),
-        || crate::jobs::compare::charts::mitigations_page(host, &baseline, &prices, &estimate),
-        Some(kept),
-    );
-    for comparison in prices.iter().filter_map(|price| price.comparison.as_ref()) {
-        exit = exit.or(judging.gate(comparison));
+    // With nothing to turn on, the user's own cases are not run, and each price has to say so.
+    let mut not_run = Vec::new();
+    if configurations.len() == 1 && !own_cases.is_empty() {
+        for reason in prices.iter_mut().flat_map(|price| &mut price.reason) {
+            *reason += &format!(", so {} did not run", some_of(&own_cases));
+        }
+        not_run = own_cases;
     }
-    Ok(exit.or(shown))
+
+    let report = Prices::new(&sequences.records[0].host, estimate, &prices, not_run);
+    let shown = judging.showing.report(&report, Some(kept));
+    let gated = judging.gate(prices.iter().flat_map(|price| &price.comparison));
+    Ok(exit.or(gated).or(shown))
 }

@@ -1,19 +1,19 @@
 //! `latfloor boots`.
 
 mod measure;
-mod report;
 mod start;
-mod state;
 mod step;
-pub mod unattended;
+
+pub use crate::jobs::boots::unattended;
 
 use super::showing::Showing;
 use crate::jobs::boots::folder::Folder;
+use crate::jobs::boots::report::Progress;
+use crate::output::report::Report;
 use crate::refusal::Checked;
 use clap::{Args, Subcommand};
 use latfloor::system::exit::Exit;
 use latfloor::term;
-use report::show;
 use std::path::{Path, PathBuf};
 
 #[derive(Subcommand)]
@@ -63,13 +63,8 @@ fn cancel(path: &Path) -> Checked<Exit> {
         Err(why) => term::fail(&why),
     };
 
-    let showing = Showing {
-        json: false,
-        markdown: false,
-        verbose: false,
-        html: None,
-    };
-    Ok(saved.or(show(&folder, &showing, true)?))
+    let document = Progress::of(&folder, false)?.document().into_text(false);
+    Ok(saved.or(term::print(&document.for_terminal())))
 }
 
 pub fn execute(action: &Action) -> Checked<Exit> {
@@ -80,7 +75,8 @@ pub fn execute(action: &Action) -> Checked<Exit> {
         }
         Action::Report(campaign) => {
             campaign.showing.check(&[])?;
-            show(&Folder::open(&campaign.folder)?, &campaign.showing, true)
+            let progress = Progress::of(&Folder::open(&campaign.folder)?, false)?;
+            Ok(step::show(progress, &campaign.showing))
         }
         Action::Cancel { folder } => cancel(folder),
         Action::Record { folder } => Ok(term::print(

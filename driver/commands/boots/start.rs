@@ -1,19 +1,18 @@
 //! `latfloor boots start`.
 
-use super::report::unsupported;
-use super::state::command_line;
-use super::{measure, step};
+use super::measure::{self, RunArguments};
+use super::step;
 use crate::commands::showing::Showing;
 use crate::jobs::boots::booting::{guest, preflight};
 use crate::jobs::boots::folder::{Folder, Guest, Terms, Way};
-use crate::machine::mitigations::running::{Running, running};
+use crate::jobs::boots::parameters::{ALL_OFF, command_line, has};
+use crate::jobs::boots::{step::unsupported, worth_a_boot};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::harness::parse;
 use latfloor::system::exit::Exit;
-use latfloor::system::files::Root;
-use latfloor::system::host;
+use latfloor::system::{files::Root, host};
 use latfloor::term;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -82,23 +81,6 @@ fn image(text: &str) -> Result<PathBuf, String> {
     path.ok_or("give a kernel image that exists".into())
 }
 
-/// The path that a folder has, or will have once it is made.
-fn resolved(folder: &Path) -> PathBuf {
-    let folder = std::path::absolute(folder).unwrap_or(folder.into());
-    let resolve = |existing: &Path| {
-        Some(
-            existing
-                .canonicalize()
-                .ok()?
-                .join(folder.strip_prefix(existing).ok()?),
-        )
-    };
-    folder
-        .ancestors()
-        .find_map(resolve)
-        .unwrap_or(folder.clone())
-}
-
 /// The way of booting that the arguments ask for. The error says why it is impossible here.
 fn way(arguments: &Arguments) -> Result<Way, String> {
     if let Some(kernel) = arguments.guest.clone() {
@@ -111,15 +93,16 @@ fn way(arguments: &Arguments) -> Result<Way, String> {
     }
 
     let way = if arguments.kexec {
-        let kexec = preflight::check(&Root::system(), &resolved(&arguments.folder));
-        Way::Kexec(kexec.map_err(|reasons| format!("--kexec is refused: {}", reasons.join("; ")))?)
+        Way::Kexec(preflight::check(
+            &Root::system(),
+            &preflight::resolved(&arguments.folder),
+        )?)
     } else {
         Way::ByHand
     };
-    let is_off_already = command_line().contains("mitigations=off");
     if arguments.b.is_none()
-        && !is_off_already
-        && !running(&host::read(0)).iter().any(Running::is_worth_a_boot)
+        && !has(&command_line(), ALL_OFF)
+        && worth_a_boot(&host::read(0)).is_empty()
     {
         return Err(
             "the kernel reports no mitigation that a boot could turn off; name other parameters \
@@ -130,15 +113,20 @@ fn way(arguments: &Arguments) -> Result<Way, String> {
     Ok(way)
 }
 
-pub fn execute(arguments: &Arguments) -> Checked<Exit> {
-    let is_quick = arguments.run.is_empty() && arguments.guest.is_some();
-    let run = if is_quick {
-        vec!["--quick".into()]
-    } else {
-        arguments.run.clone()
-    };
-    let mut measuring = measure::parse(&run)?;
-    let ignored = measure::ignored_options(&run)?;
+fn warn_of_ignored_options(RunArguments { measuring, showing }: &RunArguments) {
+    let options = [
+        ("--out", measuring.out.is_some()),
+        ("--results", measuring.results.is_some()),
+        ("--page", measuring.page),
+        ("--json", showing.json),
+        ("--markdown", showing.markdown),
+        ("--html", showing.html.is_some()),
+    ];
+    let ignored = Vec::from_iter(
+        options
+            .into_iter()
+            .filter_map(|(name, given)| given.then_some(name)),
+    );
     if !ignored.is_empty() {
         term::note(&format!(
             "warning: a campaign ignores {} after the --. It keeps its records in its own folder, \
@@ -146,9 +134,20 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             ignored.join(" and ")
         ));
     }
-    if let Some(probe) = measuring.own_cases.probes().first()
-        && (arguments.kexec || arguments.guest.is_some())
-    {
+}
+
+pub fn execute(arguments: &Arguments) -> Checked<Exit> {
+    let is_guest = arguments.guest.is_some();
+    let is_unattended = arguments.kexec || is_guest;
+    let mut run = arguments.run.clone();
+    if is_guest && run.is_empty() {
+        run.push("--quick".into());
+    }
+    let parsed = measure::parse(&run)?;
+    warn_of_ignored_options(&parsed);
+
+    let mut measuring = parsed.measuring;
+    if is_unattended && let Some(probe) = measuring.own_cases.probes().first() {
         let lack = match arguments.guest {
             Some(_) => "a guest has none of your programs and files",
             None => "a --kexec boot has no users, no services and only the root file system",
@@ -157,32 +156,29 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             "this campaign can't carry your --{probe} into its boots, because {lack}; leave out --guest and --kexec, and reboot by hand"
         ));
     }
-    if arguments.guest.is_some() {
+    if is_guest {
         // Only the guest can tell whether it has these CPUs.
         (measuring.conditions.cpu, measuring.conditions.peer_cpu) = (None, None);
     }
     measuring.own_cases.check(false)?;
     Session::new(&measuring.request(), &[measuring.configuration("")?])?;
     arguments.showing.check(&[])?;
-    if arguments.guest.is_none()
-        && arguments.b.as_deref() == Some(arguments.a.as_deref().unwrap_or_default())
-    {
+    if !is_guest && arguments.b.as_deref() == Some(arguments.a.as_deref().unwrap_or_default()) {
         return Err("--a and --b are the same, so no boot could be told from another".into());
     }
 
-    let is_unattended = arguments.kexec || arguments.guest.is_some();
     if is_unattended && measuring.budget >= Some(arguments.patience) {
         return Err(
             "a boot that took all of --budget would count as hung; raise --patience".into(),
         );
     }
-    let began_with = match arguments.guest {
-        Some(_) => String::new(),
-        None => command_line(),
+    let began_with = if is_guest {
+        String::new()
+    } else {
+        command_line()
     };
-    let is_present = |word| began_with.split(' ').any(|had| had == word);
     if let Some(b) = arguments.b.as_ref().filter(|_| arguments.kexec)
-        && b.split(' ').all(is_present)
+        && b.split(' ').all(|word| has(&began_with, word))
     {
         return Err(format!(
             "this machine boots with {b} already, and --kexec can only add parameters"
@@ -193,25 +189,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         Ok(way) => way,
         Err(reason) => return Ok(unsupported(&reason)),
     };
-    // A kexec boot mounts only the root file system. A folder on another disk would be an empty
-    // mount point there, and the wrong disk would be measured.
     let mut working_folder = std::env::current_dir().unwrap_or_default();
     if arguments.kexec {
-        working_folder = resolved(&arguments.folder);
-        let is_out_of_reach = |folder: &&str| {
-            !folder.starts_with('/')
-                || !preflight::is_on_root_disk(&Root::system(), &resolved(Path::new(folder)))
-        };
-        if let Some(folder) = measuring
-            .set
-            .iter()
-            .filter_map(|setting| Some(setting.split_once(".dir=")?.1))
-            .find(is_out_of_reach)
-        {
-            return Err(format!(
-                "with --kexec, {folder} must be an absolute path on the root file system"
-            ));
-        }
+        // The folder that we are in may lie on a disk which those boots don't mount.
+        working_folder = preflight::resolved(&arguments.folder);
+        preflight::check_settings(&measuring.set)?;
     }
 
     let terms = Terms {

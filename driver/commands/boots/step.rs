@@ -1,184 +1,24 @@
-//! `latfloor boots step`, for each way to boot.
+//! `latfloor boots step`, and showing where a campaign stands.
 
 use super::measure;
-use super::report::{show, unsupported};
-use super::state::{command_line, read};
 use crate::commands::showing::Showing;
-use crate::jobs::boots::booting::{guest, kexec, preflight};
-use crate::jobs::boots::folder::{Folder, Guest, Kexec, Way, command};
-use crate::jobs::boots::view::{NOT_UNDONE_BY_KEXEC, why_unrecognised};
-use crate::jobs::boots::{Campaign, survives_kexec};
-use crate::measure::suite;
+use crate::jobs::boots::folder::{Folder, Way};
+use crate::jobs::boots::report::Progress;
+use crate::jobs::boots::{Campaign, step};
 use crate::refusal::Checked;
-use latfloor::record::Record;
 use latfloor::system::exit::Exit;
-use latfloor::system::files::Root;
-use latfloor::system::{host, signals};
-use latfloor::term::{self, units::plural};
-use std::io::IsTerminal;
-use std::path::PathBuf;
 
-const SECONDS_TO_BOOT: u64 = 30;
-
-fn programs(folder: &Folder) -> Checked<Vec<PathBuf>> {
-    suite::programs(
-        measure::parse(&folder.terms.arguments)?
-            .references
-            .as_deref(),
-    )
-}
-
-fn by_hand(folder: &Folder, campaign: &Campaign) -> Checked<Exit> {
-    let host = host::read(0);
-    if campaign.has_measured(&host) {
-        term::note("This boot has been measured already.");
-        return Ok(Exit::Measured);
+pub fn show(mut progress: Progress, showing: &Showing) -> Exit {
+    // Markdown gets posted.
+    if showing.markdown {
+        progress.next_steps.0.clear();
     }
-    if let Err(why) = campaign.recognise(&host, &command_line()) {
-        let why = why_unrecognised(why);
-        return Ok(term::fail(&format!("this boot was not measured: {why}")));
-    }
-
-    let record = measure::this_boot(&folder.terms)?;
-    let saved = measure::save(folder, &record, &command_line());
-    Ok(Exit::of(&record).or(saved.map_or_else(|why| term::fail(&why), |()| Exit::Measured)))
-}
-
-fn in_guests(folder: &Folder, guest: &Guest) -> Checked<Exit> {
-    if let Err(reason) = guest::check(guest) {
-        return Ok(unsupported(&reason));
-    }
-    let machine = guest::VirtualMachine::prepare(folder, guest, &programs(folder)?)?;
-    signals::catch_interruptions();
-
-    let mut exit = Exit::Measured;
-    while !Folder::open(&folder.path)?.terms.cancelled {
-        let campaign = read(folder)?;
-        let Some(next) = campaign.next() else { break };
-        term::note(&format!(
-            "Booting {}, with {} to go",
-            next.name,
-            plural(campaign.to_come().len() as u64, "boot")
-        ));
-
-        let kernel = guest
-            .b_kernel
-            .as_ref()
-            .filter(|_| next.name == "b")
-            .unwrap_or(&guest.kernel);
-        let save =
-            |record: Record| measure::save(folder, &record, &next.parameters).map(|()| record);
-        match machine.measure(kernel, &next.parameters).and_then(save) {
-            Ok(record) => exit = exit.or(Exit::of(&record)),
-            Err(why) => {
-                let failed = term::fail(&why);
-                return Ok(
-                    signals::interruption().map_or(failed, |signal| Exit::Interrupted { signal })
-                );
-            }
-        }
-    }
-    Ok(exit)
-}
-
-fn announce(folder: &Folder, campaign: &Campaign) -> Checked {
-    let mut boots = campaign.to_come().len();
-    if campaign.baseline().is_none() {
-        // The number of boots depends on the baseline's mitigations. No baseline has been measured
-        // yet, so the running kernel stands in for it.
-        let this_boot = Record {
-            host: host::read(0),
-            ..Record::default()
-        };
-        let records = [(campaign.configurations[0].name.clone(), vec![this_boot])];
-        boots = Campaign::new(&folder.terms, records.into(), std::env::consts::ARCH)
-            .to_come()
-            .len()
-            + 1;
-    }
-
-    let measuring = measure::parse(&folder.terms.arguments)?;
-    let usual_s = match (measuring.quick, measuring.thorough) {
-        (true, _) => 10,
-        (_, true) => 600,
-        _ => 60,
-    };
-    // With --rounds or --time the length of a run is unknown, and only --patience limits it.
-    let (measuring_s, bound) = if measuring.rounds.is_some() || measuring.conditions.time.is_some()
-    {
-        (folder.terms.patience_s, "up to ")
-    } else {
-        (
-            measuring.budget.map_or(usual_s, |budget| budget.as_secs()),
-            "",
-        )
-    };
-    let each_s = SECONDS_TO_BOOT + measuring_s;
-    // One more restart brings back the ordinary system.
-    term::note(&format!(
-        "This stops every service and session now, and restarts the machine {} by kexec, which \
-         may take {bound}{}.",
-        plural(boots as u64 + 1, "time"),
-        plural((boots as u64 * each_s).div_ceil(60), "minute")
-    ));
-    term::note("Until the last restart nothing but latfloor runs, and there is no network.");
-    term::note(
-        "The boot loader is left alone, so the machine comes back as it is now, also after a \
-         failure or a reset.",
-    );
-    if !survives_kexec(&host::read(0)).is_empty() {
-        term::note(&format!("This CPU's {NOT_UNDONE_BY_KEXEC}."));
-    }
-    term::note(&format!("Then run: {}", command("report", &folder.path)));
-    Ok(())
-}
-
-fn is_confirmed() -> Checked<bool> {
-    if !std::io::stdin().is_terminal() {
-        return Err("there is no terminal to ask on; give --yes".into());
-    }
-    term::note("Type yes to go on.");
-    let mut answer = String::new();
-    Ok(std::io::stdin().read_line(&mut answer).is_ok() && answer.trim() == "yes")
-}
-
-fn by_kexec(folder: &Folder, campaign: &Campaign, planned: &Kexec, yes: bool) -> Checked<Exit> {
-    match preflight::check(&Root::system(), &folder.path) {
-        Ok(now) if now == *planned => {}
-        Ok(_) => {
-            return Ok(unsupported(
-                "--kexec is refused: the kernel or its command line is not the one that the \
-                 campaign began with",
-            ));
-        }
-        Err(reasons) => {
-            return Ok(unsupported(&format!(
-                "--kexec is refused: {}",
-                reasons.join("; ")
-            )));
-        }
-    }
-    announce(folder, campaign)?;
-    if !yes && !is_confirmed()? {
-        return Ok(term::fail("nothing was restarted"));
-    }
-
-    let parameters = campaign.next().map_or("", |next| &next.parameters);
-    let begun = kexec::install(folder, &programs(folder)?)
-        .and_then(|()| folder.note_trouble(super::unattended::BOOT_WAS_LOST))
-        .and_then(|()| kexec::load_for_measuring(folder, planned, parameters))
-        .and_then(|()| kexec::leave_the_running_system());
-    let Err(why) = begun else {
-        return Ok(Exit::Measured);
-    };
-
-    // This replaces the note that was left in case the machine never came back.
-    let _ = folder.note_trouble(&format!("the machine was not restarted, because {why}"));
-    Ok(term::fail(&why))
+    showing.report(&progress, None)
 }
 
 pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {
-    if folder.terms.cancelled {
+    let terms = &folder.terms;
+    if terms.cancelled {
         return Err(format!(
             "the campaign in {} was cancelled; start another",
             folder.path.display()
@@ -193,12 +33,13 @@ pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {
     showing.check(&[])?;
     let _lock = folder.lock()?;
 
-    let campaign = read(folder)?;
-    let exit = match &folder.terms.way {
+    let campaign = Campaign::read(folder)?;
+    let request = || measure::parse(&terms.arguments).map(|run| run.measuring.request());
+    let exit = match &terms.way {
         _ if campaign.next().is_none() => Exit::Measured,
-        Way::ByHand => by_hand(folder, &campaign)?,
-        Way::Guest(guest) => in_guests(folder, guest)?,
-        Way::Kexec(planned) => return by_kexec(folder, &campaign, planned, yes),
+        Way::ByHand => step::by_hand(folder, &campaign, || measure::this_boot(terms))?,
+        Way::Guest(guest) => step::in_guests(folder, guest, &request()?)?,
+        Way::Kexec(planned) => return step::by_kexec(folder, &campaign, planned, &request()?, yes),
     };
-    Ok(exit.or(show(folder, showing, false)?))
+    Ok(exit.or(show(Progress::of(folder, true)?, showing)))
 }

@@ -1,14 +1,9 @@
-//! The page of a campaign.
+//! The chart of a campaign.
 
-use super::Campaign;
-use super::costs::{CaseCosts, Costs};
-use super::view;
-use super::view::part_title;
+use super::costs::{CaseCosts, Costs, MeasuredCost};
 use crate::output::axis::{Axis, percent};
-use crate::output::html::render;
 use crate::output::ladder;
 use crate::output::text::signed;
-use latfloor::term::summary::machine;
 use maud::{Markup, html};
 
 const SHADES: usize = 6;
@@ -28,12 +23,12 @@ fn stack(case: &CaseCosts, names: &[String], axis: &Axis) -> Markup {
         reached += part.ns / case.baseline_ns;
         let shade = names
             .iter()
-            .position(|name| *name == part_title(part))
+            .position(|name| *name == part.title())
             .unwrap_or(0);
         let width = axis.at(reached) - from;
         bars.push(html! {
             rect class={ "part shade-" (shade % SHADES) } x=(percent(from)) y="12%" width=(percent(width)) height="76%" {
-                title { (part_title(part)) ": " (signed(part.ns)) }
+                title { (part.title()) ": " (signed(part.ns)) }
             }
             @if width > 3.0 && !case.parts.is_empty() {
                 text.number x=(percent(from + width / 2.0)) y="70%" { (shade + 1) }
@@ -51,12 +46,12 @@ fn stack(case: &CaseCosts, names: &[String], axis: &Axis) -> Markup {
     )
 }
 
-fn chart(costs: &Costs) -> Markup {
+pub fn shares(costs: &Costs) -> Markup {
     let fullest = costs.cases.iter().max_by_key(|case| case.parts.len());
     let names: Vec<String> = fullest
         .iter()
         .flat_map(|case| &case.parts)
-        .map(part_title)
+        .map(MeasuredCost::title)
         .collect();
     let height = |case: &CaseCosts| {
         case.parts.iter().map(|part| part.ns.max(0.0)).sum::<f64>() / case.baseline_ns
@@ -79,20 +74,4 @@ fn chart(costs: &Costs) -> Markup {
             @for case in &costs.cases { (stack(case, &names, &axis)) }
         }
     }
-}
-
-pub fn page(campaign: &Campaign, costs: &Costs) -> String {
-    let body = html! {
-        @if let Some(verdict) = view::verdict(campaign, costs) {
-            section.answer { (render(&verdict)) }
-        }
-        (render(&view::progress(campaign)))
-        @if !costs.cases.is_empty() { (chart(costs)) }
-        (render(&view::costs(campaign, costs)))
-    };
-    crate::output::page::page(
-        "The price of mitigations, by rebooting",
-        &campaign.baseline().map(machine).unwrap_or_default(),
-        body,
-    )
 }

@@ -4,9 +4,14 @@ use super::parameters::{ALL_OFF, has, key};
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::running::{Running, running};
 use crate::machine::mitigations::table::shows_in_statuses;
+use crate::machine::mitigations::words::title;
 use latfloor::record::{Host, Record, Setting};
 use std::collections::BTreeSet;
 
+pub const NOT_UNDONE_BY_KEXEC: &str = "Automatic IBRS stays on across a kexec, whatever the kernel \
+    reports, so it is not priced; a campaign by hand, without --kexec, can price it";
+
+#[derive(Default)]
 pub struct BootConfiguration {
     pub name: String,
     pub parameters: String,
@@ -34,6 +39,10 @@ pub fn mechanisms(host: &Host) -> BTreeSet<Mechanism> {
         .into_iter()
         .map(|running| running.mechanism)
         .collect()
+}
+
+pub fn titles(mechanisms: &BTreeSet<Mechanism>) -> String {
+    Vec::from_iter(mechanisms.iter().copied().map(title)).join(", ")
 }
 
 /// AMD's Automatic IBRS is a bit in the EFER register. The kernel sets it and never clears it, and only a
@@ -85,7 +94,7 @@ impl BootConfiguration {
     }
 
     /// Whether it is there to price a mitigation that stays on, whose price would then read as zero.
-    pub fn is_stuck(&self) -> bool {
+    fn is_stuck(&self) -> bool {
         let is_named_after = |mechanism: &Mechanism| self.name == format!("no-{mechanism}");
         self.stuck.iter().any(is_named_after)
             || !self.stuck.is_empty() && self.stuck == self.removes
@@ -110,5 +119,27 @@ impl BootConfiguration {
             || self.is_stuck()
             || !self.removes.is_empty() && self.left_on() == self.removes
             || self.records.iter().any(ignores_all)
+    }
+
+    /// How its parameters failed to have their effect, if the kernel says that they did.
+    pub fn shortfall(&self) -> Option<String> {
+        if self.is_stuck() {
+            return Some(NOT_UNDONE_BY_KEXEC.into());
+        }
+        if self.had_no_effect() {
+            return Some(
+                "the kernel says that its parameters had no effect, so it has no figures".into(),
+            );
+        }
+
+        let mut parts = Vec::new();
+        let kept = &self.left_on() - &self.stuck;
+        if !kept.is_empty() {
+            parts.push(format!("the kernel kept {} on", titles(&kept)));
+        }
+        if !self.stuck.is_empty() {
+            parts.push(NOT_UNDONE_BY_KEXEC.into());
+        }
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 }

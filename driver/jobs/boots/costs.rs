@@ -3,20 +3,20 @@
 use super::configuration::BootConfiguration;
 use super::plan::Campaign;
 use crate::figure::change::Change;
+use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict;
-use crate::jobs::compare;
-use crate::jobs::compare::{CaseChange, Comparison};
-use crate::machine::mitigations::mechanism::Mechanism;
+use crate::jobs::compare::{CaseChange, Comparison, compare, view::name};
+use crate::machine::mitigations::words::title;
 use latfloor::record::{Implementation, Kind, Quantity, rounded};
-use std::collections::BTreeSet;
+use serde::Serialize;
 
-#[derive(Debug)]
+#[derive(Serialize)]
 pub struct MeasuredCost {
     /// The name of the configuration that was booted without the mitigation.
     pub name: String,
     /// All the mitigations that were off there, which may be more than its name says.
-    pub without: BTreeSet<Mechanism>,
+    pub without: Vec<&'static str>,
     pub ns: f64,
     pub low: Option<f64>,
     pub high: Option<f64>,
@@ -25,11 +25,11 @@ pub struct MeasuredCost {
     pub unit: SamplingUnit,
 }
 
-#[derive(Debug)]
+#[derive(Serialize)]
 pub struct CaseCosts {
     pub id: String,
     /// The floor or the p50. All of a case's costs are in the same one, so that they can be added.
-    pub quantity: Quantity,
+    pub by: &'static str,
     pub baseline_ns: f64,
     pub total: MeasuredCost,
     pub parts: Vec<MeasuredCost>,
@@ -37,10 +37,21 @@ pub struct CaseCosts {
     pub difference_ns: Option<f64>,
 }
 
+#[derive(Default, Serialize)]
 pub struct Costs {
     pub cases: Vec<CaseCosts>,
     /// The other side as A, and the baseline as B.
-    pub overall: Option<Comparison>,
+    pub comparison: Option<Comparison>,
+}
+
+impl MeasuredCost {
+    pub fn title(&self) -> String {
+        let name = self.name.trim_start_matches("no-");
+        match self.without.len() {
+            0 | 1 => name.into(),
+            count => format!("{name} and {} more", count - 1),
+        }
+    }
 }
 
 fn cost(configuration: &BootConfiguration, change: &Change) -> MeasuredCost {
@@ -56,7 +67,11 @@ fn cost(configuration: &BootConfiguration, change: &Change) -> MeasuredCost {
     let removed = &configuration.removes - &configuration.left_on();
     MeasuredCost {
         name: configuration.name.clone(),
-        without: &removed | &configuration.also_removed,
+        without: removed
+            .union(&configuration.also_removed)
+            .copied()
+            .map(title)
+            .collect(),
         ns: rounded(change.b - without_ns),
         low: at(change.low),
         high: at(change.high),
@@ -88,8 +103,8 @@ fn of_case(changes: &[(&BootConfiguration, &CaseChange)]) -> Option<CaseCosts> {
     let (_, overall) = changes[0];
     let sum = parts.iter().map(|part| part.ns).reduce(|sum, ns| sum + ns);
     Some(CaseCosts {
-        id: overall.name.id.clone(),
-        quantity,
+        id: overall.id.clone(),
+        by: name(quantity),
         baseline_ns: overall.of(quantity)?.b,
         difference_ns: sum.map(|sum| rounded(total.ns - sum)),
         total,
@@ -97,31 +112,23 @@ fn of_case(changes: &[(&BootConfiguration, &CaseChange)]) -> Option<CaseCosts> {
     })
 }
 
-pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
-    let baseline = &campaign.configurations[0].records;
-    let has_figures = |each: &&BootConfiguration| !each.records.is_empty() && !each.had_no_effect();
-    if !campaign.configurations[..2]
-        .iter()
-        .all(|each| has_figures(&each))
-    {
-        return Costs {
-            cases: Vec::new(),
-            overall: None,
-        };
+pub fn of(campaign: &Campaign) -> Costs {
+    let all = &campaign.configurations;
+    let has_figures = |each: &BootConfiguration| !each.records.is_empty() && !each.had_no_effect();
+    if !all[..2].iter().all(has_figures) {
+        return Costs::default();
     }
 
-    let others = campaign.configurations[1..].iter().filter(has_figures);
-    let mut compared: Vec<_> = others
-        .map(|each| {
-            (
-                each,
-                compare::compare(&each.records, baseline, threshold_percent),
-            )
-        })
-        .collect();
+    let mut compared = Vec::new();
+    for each in all[1..].iter().filter(|each| has_figures(each)) {
+        compared.push((
+            each,
+            compare(&each.records, &all[0].records, USUAL_THRESHOLD_PERCENT),
+        ));
+    }
 
     let is_priced = |case: &&CaseChange| {
-        case.name.implementation == Implementation::Rust
+        case.implementation == Implementation::Rust
             && case.kind == Kind::Latency
             && !case.was_revised()
     };
@@ -133,13 +140,13 @@ pub fn of(campaign: &Campaign, threshold_percent: f64) -> Costs {
                 .cases
                 .iter()
                 .filter(is_priced)
-                .find(|other| other.name == case.name);
+                .find(|other| other.id == case.id);
             changes.extend(same.map(|change| (*configuration, change)));
         }
         cases.extend(of_case(&changes));
     }
     Costs {
         cases,
-        overall: Some(compared.swap_remove(0).1),
+        comparison: Some(compared.swap_remove(0).1),
     }
 }

@@ -1,18 +1,14 @@
 //! What to change in the boot loader, for a campaign by hand.
 
 use super::configuration::BootConfiguration;
-use super::parameters::{ALL_OFF, has, key};
+use super::parameters::{ALL_OFF, command_line, has, key};
 use super::plan::Campaign;
 use crate::machine::mitigations::table::{all_off, shows_in_statuses};
+use latfloor::term::document::Document;
+use latfloor::term::units::plural;
 
-#[derive(Debug, PartialEq)]
-pub struct Edit {
-    pub take_out: String,
-    pub put_in: String,
-}
-
-/// The edit that turns any one of the `present` command lines into the `wanted` one.
-fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Edit {
+/// The steps that turn any one of the `present` command lines into the `wanted` one.
+fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Vec<String> {
     let mut take_out = Vec::new();
     for word in present.iter().flatten() {
         if !wanted.contains(word) && !take_out.contains(word) {
@@ -20,10 +16,31 @@ fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Edit {
         }
     }
     let is_missing = |word: &&str| present.iter().any(|line| !line.contains(word));
-    Edit {
-        take_out: take_out.join(" "),
-        put_in: Vec::from_iter(wanted.iter().copied().filter(is_missing)).join(" "),
+    let take_out = take_out.join(" ");
+    let put_in = Vec::from_iter(wanted.iter().copied().filter(is_missing)).join(" ");
+
+    let mut steps = Vec::new();
+    if !take_out.is_empty() {
+        steps.push(format!(
+            "Take {take_out} out of the kernel's command line. With grubby: grubby \
+             --update-kernel=ALL --remove-args={}",
+            shell_words::quote(&take_out)
+        ));
     }
+    if !put_in.is_empty() {
+        steps.push(format!(
+            "Add {put_in} to the kernel's command line. With grubby: grubby --update-kernel=ALL \
+             --args={}",
+            shell_words::quote(&put_in)
+        ));
+    }
+    if !steps.is_empty() {
+        steps.push(
+            "Without grubby, edit GRUB_CMDLINE_LINUX in /etc/default/grub, and run update-grub."
+                .into(),
+        );
+    }
+    steps
 }
 
 impl Campaign {
@@ -46,7 +63,7 @@ impl Campaign {
         [words, given].concat()
     }
 
-    pub fn edit_for(&self, next: &BootConfiguration, command_line: &str) -> Edit {
+    pub fn edit_for(&self, next: &BootConfiguration, command_line: &str) -> Vec<String> {
         let present = self.concerned(command_line.split_whitespace());
         edit(&[present], &self.words_for(next))
     }
@@ -54,13 +71,13 @@ impl Campaign {
     /// The edit that restores the command line with which the campaign began, except that a
     /// `mitigations=off` which belonged to a side is not put back. If the campaign was cut short,
     /// the boot loader may already hold a later boot's parameters, so those are taken out too.
-    pub fn edit_for_the_end(&self, command_line: &str) -> Edit {
+    pub fn edit_for_the_end(&self, command_line: &str) -> Vec<String> {
         let mut present = vec![self.concerned(command_line.split_whitespace())];
-        let to_come = self
-            .to_come()
-            .into_iter()
-            .map(|position| &self.configurations[position]);
-        present.extend(to_come.map(|configuration| self.words_for(configuration)));
+        present.extend(
+            self.to_come()
+                .into_iter()
+                .map(|configuration| self.words_for(configuration)),
+        );
 
         let began_off = has(&self.began_with, ALL_OFF);
         // Arm's parameters for turning everything off include those of x86, so they serve for both.
@@ -68,4 +85,38 @@ impl Campaign {
         wanted.retain(|word| self.is_own(word) || !(began_off && has(all_off("aarch64"), word)));
         edit(&present, &wanted)
     }
+}
+
+/// For a campaign by hand. `next` is `None` once it is over.
+pub fn what_next(campaign: &Campaign, next: Option<&BootConfiguration>) -> Document {
+    let mut document = Document::default();
+    let Some(next) = next else {
+        let mut steps = campaign.edit_for_the_end(&command_line());
+        steps.push(if steps.is_empty() {
+            "The kernel's command line needs no change. To see which mitigations are on, run latfloor host.".into()
+        } else {
+            "Restart, and check with latfloor host that the mitigations are back.".into()
+        });
+        document.list("To leave the machine as it was", steps);
+        return document;
+    };
+
+    let mut steps = campaign.edit_for(next, &command_line());
+    if !next.parameters.is_empty() {
+        steps.push(
+            "With a mitigation off, the machine is open to the attack that it stops: run no \
+             untrusted code."
+                .into(),
+        );
+    }
+    steps.push("Restart, wait until the machine is idle, and run:".into());
+    document.list(
+        &format!(
+            "Next, for {} ({} to go)",
+            next.name,
+            plural(campaign.to_come().len() as u64, "boot")
+        ),
+        steps,
+    );
+    document
 }

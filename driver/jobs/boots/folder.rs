@@ -2,20 +2,18 @@
 //! files are the campaign's whole state, so it can go on after any interruption.
 
 use crate::refusal::Checked;
-use crate::store::folders;
-use crate::store::read;
-use crate::store::read::Unreadable;
-use crate::store::save;
+use crate::store::read::{self, Unreadable};
+use crate::store::{folders, save};
 use latfloor::error::cause;
 use latfloor::record::Record;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-const TERMS: &str = "campaign.json";
+pub const TERMS: &str = "campaign.json";
 /// The version of that file's layout. A new key with a default needs no new version.
 const FORMAT: u64 = 1;
 /// The folder of the programs and the kernel that unattended boots run.
@@ -66,6 +64,11 @@ pub struct Kexec {
     pub kernel: PathBuf,
     pub initrd: Option<PathBuf>,
     pub command_line: String,
+}
+
+/// For `map_err`: "can't write PATH: the cause".
+pub fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| format!("can't {action} {}: {}", path.display(), cause(&error))
 }
 
 fn parse_terms(text: &[u8]) -> Checked<Terms> {
@@ -135,14 +138,10 @@ impl Folder {
         }
 
         // Of two starts at once, only one can make the file.
-        match save::create(&folder.terms_file(), &folder.terms_text()?) {
+        match save::create(&folder.path.join(TERMS), &folder.terms_text()?) {
             Ok(()) => Ok(folder),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(is_taken()),
-            Err(error) => Err(format!(
-                "can't write in {}: {}",
-                path.display(),
-                cause(&error)
-            )),
+            Err(error) => Err(cannot("write in", path)(error)),
         }
     }
 
@@ -163,13 +162,9 @@ impl Folder {
         })
     }
 
-    pub fn terms_file(&self) -> PathBuf {
-        self.path.join(TERMS)
-    }
-
-    fn write(path: &Path, text: &str) -> Checked {
-        save::replace(path, text)
-            .map_err(|error| format!("can't write {}: {}", path.display(), cause(&error)))
+    fn write(&self, name: &str, text: &str) -> Checked {
+        let path = self.path.join(name);
+        save::replace(&path, text).map_err(cannot("write", &path))
     }
 
     fn terms_text(&self) -> Checked<String> {
@@ -180,7 +175,7 @@ impl Folder {
     }
 
     pub fn save_terms(&self) -> Checked {
-        Self::write(&self.terms_file(), &self.terms_text()?)
+        self.write(TERMS, &self.terms_text()?)
     }
 
     /// Locks the folder until the result is dropped, so that two steps can't measure at once.
@@ -203,13 +198,7 @@ impl Folder {
             &format!("boot-{}", number + 1),
             &record.to_json(),
         );
-        saved.map_err(|error| {
-            format!(
-                "can't save the record in {}: {}",
-                folder.display(),
-                cause(&error)
-            )
-        })
+        saved.map_err(cannot("save the record in", &folder))
     }
 
     pub fn boots(&self) -> Boots {
@@ -225,6 +214,18 @@ impl Folder {
         boots
     }
 
+    /// A crash or a full disk can leave an empty file, whose boot is then simply due again. A damaged record
+    /// is an error, because leaving it out could change the result.
+    pub fn intact_boots(&self) -> Checked<Boots> {
+        let boots = self.boots();
+        for (file, fault) in &boots.unreadable {
+            if let Unreadable::Damaged(_) = fault {
+                return Err(fault.explain(file));
+            }
+        }
+        Ok(boots)
+    }
+
     /// Why an unattended campaign last stopped early. It is kept in a file because nobody was
     /// watching the console.
     pub fn trouble(&self) -> Option<String> {
@@ -236,6 +237,6 @@ impl Folder {
     }
 
     pub fn note_trouble(&self, text: &str) -> Checked {
-        Self::write(&self.path.join("trouble"), text)
+        self.write("trouble", text)
     }
 }

@@ -1,20 +1,20 @@
-//! A campaign of boots: its configurations, which comes next, and which one a boot turned out to
-//! be.
+//! A campaign of boots, which prices kernel parameters by measuring with them and without.
 
 pub mod booting;
-pub mod charts;
+mod charts;
 mod configuration;
-pub mod costs;
-pub mod editing;
+mod costs;
+mod editing;
 pub mod folder;
-pub mod json;
-mod parameters;
+pub mod parameters;
 mod plan;
 mod recognising;
+pub mod report;
+pub mod step;
 #[cfg(test)]
 mod tests;
-pub mod view;
+pub mod unattended;
+mod view;
 
-pub use configuration::{BootConfiguration, survives_kexec};
+pub use configuration::worth_a_boot;
 pub use plan::{Campaign, UNFILED};
-pub use recognising::Unrecognised;

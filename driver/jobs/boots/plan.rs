@@ -3,11 +3,12 @@
 use super::configuration::{
     BootConfiguration, changed_no_status, mechanisms, removed_by, survives_kexec, worth_a_boot,
 };
-use super::folder::{Terms, Way};
+use super::folder::{Folder, Terms, Way};
 use super::parameters::{ALL_OFF, has};
 use crate::figure::runs::each_once;
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::table::all_off;
+use crate::refusal::Checked;
 use latfloor::record::{Host, Record, UNKNOWN};
 use std::collections::BTreeMap;
 
@@ -66,6 +67,14 @@ fn each_in_turn(baseline: &Host) -> Vec<(String, String)> {
 }
 
 impl Campaign {
+    pub fn read(folder: &Folder) -> Checked<Self> {
+        Ok(Self::here(&folder.terms, folder.intact_boots()?.records))
+    }
+
+    pub fn here(terms: &Terms, records: BTreeMap<String, Vec<Record>>) -> Self {
+        Self::new(terms, records, std::env::consts::ARCH)
+    }
+
     /// `arch` is that of the machine that boots.
     pub fn new(terms: &Terms, mut records: BTreeMap<String, Vec<Record>>, arch: &str) -> Self {
         let has_two_kernels = matches!(&terms.way, Way::Guest(guest) if guest.b_kernel.is_some());
@@ -100,34 +109,29 @@ impl Campaign {
 
         let mut configurations = Vec::new();
         for (name, parameters) in sides {
-            let removes = baseline
-                .as_ref()
-                .filter(|_| name != a)
-                .map(|host| removed_by(&parameters, host));
-            // A copy of a record is no further boot.
-            let records = each_once(&records.remove(&name).unwrap_or_default()).into_owned();
-            let removes = removes.unwrap_or_default();
-            let hosts = baseline
-                .as_ref()
-                .zip(records.first().map(|first| &first.host));
-            let gone = hosts.map(|(baseline, host)| &mechanisms(baseline) - &mechanisms(host));
-            let is_the_only_change = of_a.is_empty() && !has_two_kernels;
-            let changed_no_status = is_the_only_change
-                && hosts
-                    .is_some_and(|(baseline, host)| changed_no_status(&parameters, baseline, host));
-            let also_removed = &gone.unwrap_or_default() - &removes;
-            let by_kexec = baseline
-                .as_ref()
-                .filter(|_| matches!(terms.way, Way::Kexec(_)));
-            configurations.push(BootConfiguration {
-                stuck: &by_kexec.map(survives_kexec).unwrap_or_default() & &removes,
+            let mut each = BootConfiguration {
+                // A copy of a record is no further boot.
+                records: each_once(&records.remove(&name).unwrap_or_default()).into_owned(),
                 name,
                 parameters,
-                removes,
-                also_removed,
-                records,
-                changed_no_status,
-            });
+                ..BootConfiguration::default()
+            };
+            if let Some(baseline) = &baseline {
+                if each.name != a {
+                    each.removes = removed_by(&each.parameters, baseline);
+                }
+                if let Way::Kexec(_) = terms.way {
+                    each.stuck = &survives_kexec(baseline) & &each.removes;
+                }
+                if let Some(Record { host, .. }) = each.records.first() {
+                    let is_the_only_change = of_a.is_empty() && !has_two_kernels;
+                    each.changed_no_status =
+                        is_the_only_change && changed_no_status(&each.parameters, baseline, host);
+                    each.also_removed =
+                        &(&mechanisms(baseline) - &mechanisms(host)) - &each.removes;
+                }
+            }
+            configurations.push(each);
         }
         Self {
             configurations,
@@ -150,41 +154,30 @@ impl Campaign {
             .map(|record| &record.host)
     }
 
-    /// The boots still to come, as positions in `configurations`. Every other pass runs backwards,
+    /// The boots still to come. Every other pass runs backwards,
     /// and each pair of passes starts one further on, so that a slow drift affects all
     /// configurations equally.
-    pub fn to_come(&self) -> Vec<usize> {
-        let count = self.configurations.len();
+    pub fn to_come(&self) -> Vec<&BootConfiguration> {
+        let all = &self.configurations;
         let mut order = Vec::new();
+        if all[0].had_no_effect() || all[1..].iter().all(BootConfiguration::had_no_effect) {
+            return order;
+        }
+
         for pass in 0..self.boots {
-            let mut turn: Vec<usize> = (0..count).map(|place| (place + pass / 2) % count).collect();
+            let mut turn = Vec::from_iter(all);
+            turn.rotate_left(pass / 2 % all.len());
             if pass % 2 == 1 {
                 turn.reverse();
             }
-            let is_due = |configuration: &BootConfiguration| {
-                configuration.records.len() <= pass && !configuration.had_no_effect()
-            };
-            order.extend(
-                turn.into_iter()
-                    .filter(|position| is_due(&self.configurations[*position])),
-            );
+            turn.retain(|each| each.records.len() <= pass && !each.had_no_effect());
+            order.extend(turn);
         }
-
-        let has_nothing_to_compare = self.configurations[0].had_no_effect()
-            || self.configurations[1..]
-                .iter()
-                .all(BootConfiguration::had_no_effect);
-        if has_nothing_to_compare {
-            Vec::new()
-        } else {
-            order
-        }
+        order
     }
 
     pub fn next(&self) -> Option<&BootConfiguration> {
-        self.to_come()
-            .first()
-            .map(|position| &self.configurations[*position])
+        self.to_come().first().copied()
     }
 
     pub fn has_measured(&self, host: &Host) -> bool {

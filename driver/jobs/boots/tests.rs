@@ -2,7 +2,7 @@
 
 use super::folder::{Kexec, Terms, Way};
 use super::parameters::{ALL_OFF, has};
-use super::{Campaign, costs, editing};
+use super::{Campaign, costs};
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::table::all_off;
 use crate::specimen::{case, record};
@@ -76,7 +76,7 @@ fn the_order_is_balanced() {
 #[test]
 fn each_mitigation_gets_its_cost_and_the_parts_need_not_add_up() {
     let (campaign, _) = carry_out(&terms(3, true), |parameters| parameters);
-    let getpid = &costs::of(&campaign, 5.0).cases[0];
+    let getpid = &costs::of(&campaign).cases[0];
 
     let parts: Vec<_> = getpid
         .parts
@@ -109,7 +109,7 @@ fn a_parameter_without_effect_gets_one_boot_and_no_figure() {
             .count(),
         1
     );
-    assert_eq!(costs::of(&campaign, 5.0).cases[0].parts.len(), 1);
+    assert_eq!(costs::of(&campaign).cases[0].parts.len(), 1);
 }
 
 #[test]
@@ -150,8 +150,8 @@ fn a_part_names_what_went_with_it() {
             .map_or(parameters, |_| "mitigations=off")
     });
     assert_eq!(
-        costs::of(&campaign, 5.0).cases[0].parts[1].without,
-        [Mechanism::PageTableIsolation, Mechanism::BufferClearing].into()
+        costs::of(&campaign).cases[0].parts[1].without,
+        ["page-table isolation", "buffer clearing"]
     );
 }
 
@@ -167,7 +167,7 @@ fn a_parameter_that_changes_no_status_ends_the_campaign_without_a_figure() {
     for parameters in ["mds=off", "retbleed=off"] {
         let (campaign, order) = carry_out(&against(parameters), |parameters| parameters);
         assert_eq!(order, ["a", "b"]);
-        assert!(costs::of(&campaign, 5.0).overall.is_none());
+        assert!(costs::of(&campaign).comparison.is_none());
     }
     let (_, order) = carry_out(&against("preempt=full"), |parameters| parameters);
     assert_eq!(order.len(), 6);
@@ -188,7 +188,7 @@ fn a_baseline_whose_parameter_is_ignored_ends_the_campaign() {
     ];
 
     let campaign = Campaign::new(&terms, records.into(), "x86_64");
-    assert!(campaign.next().is_none() && costs::of(&campaign, 5.0).overall.is_none());
+    assert!(campaign.next().is_none() && costs::of(&campaign).comparison.is_none());
 }
 
 #[test]
@@ -246,7 +246,17 @@ fn edits_keep_the_machines_own_parameters_and_undo_one_not_yet_booted() {
     let own = "quiet mitigations=auto,nosmt";
     let campaign = begun_with(own, false);
     let [on, off] = [0, 1].map(|side| &campaign.configurations[side]);
-    let said = |edit: editing::Edit| format!("-{} +{}", edit.take_out, edit.put_in);
+    let said = |steps: Vec<String>| {
+        let words_after = |flag| {
+            let quoted = steps.iter().find_map(|step| step.split_once(flag));
+            quoted.map_or("", |(_, words)| words.trim_matches('\''))
+        };
+        format!(
+            "-{} +{}",
+            words_after("--remove-args="),
+            words_after("--args=")
+        )
+    };
     let back = "-mitigations=off +mitigations=auto,nosmt";
 
     assert_eq!(
@@ -290,11 +300,10 @@ fn automatic_ibrs_is_not_priced_by_kexec() {
         Campaign::new(&terms, [("on".into(), vec![baseline])].into(), "x86_64")
     };
     let is_booted = |campaign: Campaign| {
-        let mut names = campaign
+        campaign
             .to_come()
-            .into_iter()
-            .map(|next| &campaign.configurations[next].name);
-        names.any(|name| name == "no-enhanced-ibrs")
+            .iter()
+            .any(|next| next.name == "no-enhanced-ibrs")
     };
     let kexec = || {
         Way::Kexec(Kexec {

@@ -1,6 +1,5 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
-use super::inputs::ComparedCase;
 use crate::figure::case::{is_steady, missed_its_cache};
 use crate::figure::change::Change;
 use crate::figure::means::Means;
@@ -9,18 +8,22 @@ use crate::figure::thresholds::Criteria;
 use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::{Note, Verdict};
 use crate::store::selection::is_users_own;
-use latfloor::record::{Kind, Quantity};
+use latfloor::record::{Implementation, Kind, Quantity};
+use latfloor::term::naming::title;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
-#[derive(Debug)]
+#[derive(serde::Serialize)]
 pub struct Floors {
+    #[serde(flatten)]
     pub change: Change,
     /// The core-to-core latency at each side's floor, for a case that uses two CPUs.
+    #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
     pub core_to_core_ns: Option<[f64; 2]>,
 }
 
-#[derive(Debug)]
 pub struct CaseChange {
-    pub name: ComparedCase,
+    pub id: String,
+    pub implementation: Implementation,
     pub kind: Kind,
     pub is_steady: bool,
     /// Whether it can fail a check. A case that only checks the method can't, unless it was named.
@@ -39,6 +42,13 @@ pub struct CaseChange {
     pub p99s: [f64; 2],
     /// For the user's own case, where they surely differ more than the typical times do.
     pub means: Option<Means>,
+}
+
+/// One of a case's figures.
+pub struct FigureChange<'a> {
+    pub case: &'a CaseChange,
+    pub quantity: Quantity,
+    pub change: &'a Change,
 }
 
 /// The floors at the lowest core-to-core latency that both sides met, or else at each side's lowest.
@@ -70,12 +80,7 @@ fn change([a, b]: [&[Measured]; 2], quantity: Quantity, criteria: Criteria) -> O
 
 impl CaseChange {
     /// `None` unless both sides have a result. The verdicts are yet to be given.
-    pub fn between(
-        name: &ComparedCase,
-        sides: [&[Measured]; 2],
-        gates: bool,
-        criteria: Criteria,
-    ) -> Option<Self> {
+    pub fn between(sides: [&[Measured]; 2], gates: bool, criteria: Criteria) -> Option<Self> {
         // The kind is taken from a measured case, because the first release did not record that of
         // a failed one.
         let (_, first) = sides[0].first()?;
@@ -102,7 +107,8 @@ impl CaseChange {
             None
         };
         Some(Self {
-            name: name.clone(),
+            id: first.id.clone(),
+            implementation: first.implementation,
             kind,
             is_steady: sides.concat().iter().all(|(_, case)| is_steady(case)),
             gates,
@@ -118,6 +124,10 @@ impl CaseChange {
             floors: floors(sides, criteria),
             means: means.filter(|means| means.is_sure),
         })
+    }
+
+    pub fn title(&self) -> String {
+        title(&self.id, self.implementation)
     }
 
     pub fn of(&self, quantity: Quantity) -> Option<&Change> {
@@ -145,13 +155,6 @@ impl CaseChange {
 
     pub fn leading(&self) -> &Change {
         self.of(self.lead()).unwrap_or(&self.usual)
-    }
-
-    /// Leaves only the figure that says which is faster. Of two programs, the faster may well use more CPU time.
-    pub(super) fn keep_one_verdict(&mut self) {
-        self.cpu_time = None;
-        self.tail = None;
-        self.floors = None;
     }
 
     /// Takes away a verdict on the typical time that the averages contradict, where no tail is judged to show that. Of
@@ -187,7 +190,15 @@ impl CaseChange {
         self.usual.note == Some(Note::DifferentRevision)
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = (Quantity, &Change)> {
+    pub fn figure(&self, quantity: Quantity) -> Option<FigureChange<'_>> {
+        Some(FigureChange {
+            case: self,
+            quantity,
+            change: self.of(quantity)?,
+        })
+    }
+
+    pub fn figures(&self) -> impl Iterator<Item = FigureChange<'_>> {
         let quantities = [
             Quantity::Floor,
             self.kind.usual(),
@@ -196,7 +207,12 @@ impl CaseChange {
         ];
         quantities
             .into_iter()
-            .filter_map(|quantity| Some((quantity, self.of(quantity)?)))
+            .filter_map(|quantity| self.figure(quantity))
+    }
+
+    /// Whether something holds for any of its figures.
+    pub fn any(&self, holds: fn(&Change) -> bool) -> bool {
+        self.figures().any(|figure| holds(figure.change))
     }
 
     /// Whether it is steady, and yet only its p50 could be judged, which takes a far larger change.
@@ -210,11 +226,40 @@ impl CaseChange {
     }
 
     pub fn regressed(&self) -> bool {
-        self.changes()
-            .any(|(_, change)| change.verdict == Verdict::Slower)
+        self.any(|change| change.verdict == Verdict::Slower)
     }
 
     pub fn looks_far_slower(&self) -> bool {
-        self.changes().any(|(_, change)| change.looks_far_slower())
+        self.any(Change::looks_far_slower)
+    }
+}
+
+/// This is not derived, because the keys depend on the case's kind.
+impl Serialize for CaseChange {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("id", &self.id)?;
+        map.serialize_entry("impl", &self.implementation)?;
+        map.serialize_entry("steady", &self.is_steady)?;
+        map.serialize_entry("gates", &self.gates)?;
+        map.serialize_entry("floor", &self.floors)?;
+        if let Some(cpu_time) = &self.cpu_time {
+            map.serialize_entry("cpu_time", cpu_time)?;
+        }
+
+        let mut p50 = self.usual.clone();
+        let mut p99 = self.tail.clone();
+        if self.kind == Kind::Interruptions {
+            map.serialize_entry("time_lost", &self.usual)?;
+            map.serialize_entry("stall_rate", &self.tail)?;
+
+            // A script may read the verdicts of `p50` and `p99` in every case. Here those figures
+            // are not judged, so they carry the two verdicts above.
+            p50 = p50.lend_verdict(self.p50s[0], self.p50s[1], Note::OfTimeLost);
+            p99 = p99.map(|tail| tail.lend_verdict(self.p99s[0], self.p99s[1], Note::OfStallRate));
+        }
+        map.serialize_entry("p50", &p50)?;
+        map.serialize_entry("p99", &p99)?;
+        map.end()
     }
 }

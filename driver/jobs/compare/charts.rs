@@ -1,19 +1,14 @@
-//! The page of a comparison.
+//! The charts of a comparison.
 
-use super::caution_words::case_title;
-use super::conclusion::conclusion;
-use super::view;
-use super::view::{ratio, verdict};
-use super::{CaseChange, Comparison};
-use crate::jobs::mitigations::estimate::CostEstimate;
-use crate::jobs::mitigations::price::Price;
-use crate::jobs::mitigations::view as mitigations;
+use super::case::CaseChange;
+use super::comparison::Comparison;
+use super::view::{bare_verdict, ratio, verdict};
+use crate::figure::thresholds::threshold_percent;
 use crate::output::axis::{Axis, percent};
-use crate::output::html::{class, render};
+use crate::output::html::class;
 use crate::output::{chart, ladder};
+use latfloor::record::Record;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::{Host, Record};
-use latfloor::term::summary::machine;
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
@@ -69,24 +64,19 @@ fn rung(case: &CaseChange, axis: &Axis, threshold: f64) -> Markup {
         @if let Some(size) = change.ratio { (ladder::dot(fill, axis.at(size))) }
     };
 
-    let word = view::bare_verdict(change);
+    let word = bare_verdict(change);
     let figures = html! {
         b { (change.ratio.map_or("-".into(), ratio)) }
         b class=[class(&word)] { (word.text) }
     };
-    ladder::rung(case_title(&case.name), axis, marks, figures)
+    ladder::rung(case.title(), axis, marks, figures)
 }
 
-fn changed_first(comparison: &Comparison) -> Vec<&CaseChange> {
-    let mut cases = comparison.largest_changes();
-    let unchanged = |case: &&CaseChange| !case.leading().verdict.is_change();
-    cases.extend(comparison.cases.iter().filter(unchanged));
-    cases
-}
-
-fn changes(comparison: &Comparison) -> Markup {
+pub fn changes(comparison: &Comparison) -> Markup {
     let axis = ratio_axis(comparison);
-    let threshold = |case: &CaseChange| 1.0 + comparison.threshold_of(case.lead()) / 100.0;
+    let threshold = |case: &CaseChange| {
+        1.0 + threshold_percent(case.lead(), comparison.threshold_percent) / 100.0
+    };
     let legend = [
         "● a real change",
         "○ within the threshold, or unclear",
@@ -98,22 +88,23 @@ fn changes(comparison: &Comparison) -> Markup {
         p.legend-text { "Each is the change in the floor, which is the median with the core to itself. A case without one shows its p50." }
         (ladder::legend(&legend))
         div.ladder.changes {
-            @for cases in changed_first(comparison).chunks(20) {
+            @for cases in comparison.changed_first().chunks(20) {
                 section {
                     (ladder::heading("", &axis, &[]))
                     @for case in cases { (rung(case, &axis, threshold(case))) }
                 }
             }
         }
+        h2 { "The figures" }
     }
 }
 
-fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
-    let series = sides.map(|side| {
+fn overlay(case: &CaseChange, sides: &[Vec<Record>; 2]) -> Markup {
+    let series = sides.each_ref().map(|side| {
         let mut all = Distribution::default();
         for case in side
             .iter()
-            .filter_map(|record| record.case(&case.name.id, case.name.implementation))
+            .filter_map(|record| record.case(&case.id, case.implementation))
         {
             all.add(&Distribution::of_case(case));
         }
@@ -127,51 +118,16 @@ fn overlay(case: &CaseChange, sides: [&[Record]; 2]) -> Markup {
     let judged = verdict(case.leading());
     html! {
         article {
-            h3 { (case_title(&case.name)) " " small class=[class(&judged)] { (judged.text) } }
+            h3 { (case.title()) " " small class=[class(&judged)] { (judged.text) } }
             (chart::legend(&[&format!("A: p50 {a}"), &format!("B: p50 {b}")]))
             div.charts { (chart::histogram(&series)) (chart::percentiles(&series)) }
         }
     }
 }
 
-pub fn body(comparison: &Comparison, a: &[Record], b: &[Record]) -> Markup {
+pub fn distributions(comparison: &Comparison) -> Markup {
     html! {
-        section.answer { (render(&conclusion(comparison))) }
-        (render(&view::sides(comparison)))
-        (changes(comparison))
-        h2 { "The figures" }
-        (render(&view::tables(comparison)))
         h2 { "The distributions, largest change first" }
-        @for case in changed_first(comparison) { (overlay(case, [a, b])) }
+        @for case in comparison.changed_first() { (overlay(case, &comparison.records)) }
     }
-}
-
-pub fn page(comparison: &Comparison, a: &[Record], b: &[Record]) -> String {
-    crate::output::page::page(
-        "Latency comparison",
-        &b.first()
-            .map(|record| machine(&record.host))
-            .unwrap_or_default(),
-        body(comparison, a, b),
-    )
-}
-
-pub fn mitigations_page(
-    host: &Host,
-    baseline: &[Record],
-    prices: &[Price],
-    estimate: &CostEstimate,
-) -> String {
-    let sections = html! {
-        (render(&mitigations::paid_today(host, estimate)))
-        @for price in prices {
-            h2.part { (mitigations::heading(price)) }
-            @if let Some(reason) = &price.reason { p { "Not measured: " (reason) "." } }
-            @if let Some(comparison) = &price.comparison {
-                (body(comparison, baseline, price.record.as_slice()))
-            }
-        }
-        (render(&mitigations::in_short(estimate, prices)))
-    };
-    crate::output::page::page("The price of mitigations", &machine(host), sections)
 }

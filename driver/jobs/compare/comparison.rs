@@ -1,68 +1,151 @@
 //! The result of comparing two sides.
 
-use super::case::CaseChange;
+use super::case::{CaseChange, FigureChange};
 use super::hosts::Difference;
-use super::inputs::{ComparedCase, Presence, SideSummary};
-use super::obstacle::Obstacle;
 use super::overall::{FrequencyChange, Overall};
-use super::warning::ComparisonWarning;
 use crate::figure::change::Change;
-use crate::figure::thresholds::threshold_percent;
-use latfloor::record::Quantity;
+use crate::figure::verdict::Verdict;
+use latfloor::record::{Implementation, Notice, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
+use latfloor::term::units::{number, plural, some_of};
+use serde::{Serialize, Serializer};
+use std::collections::BTreeSet;
 
-/// A case that has figures on one side at most.
-#[derive(Debug)]
+/// What sets each side apart from the other, if that is known.
+pub type Names = [Option<String>; 2];
+
+/// A case that has figures on one side at most, and what each side has for it.
+#[derive(Serialize)]
 pub struct Unmatched {
-    pub name: ComparedCase,
-    pub a: Presence,
-    pub b: Presence,
+    pub id: String,
+    #[serde(rename = "impl")]
+    pub implementation: Implementation,
+    pub a: String,
+    pub b: String,
 }
 
-#[derive(Debug)]
+#[derive(Default, Serialize)]
 pub struct Comparison {
-    pub a: SideSummary,
-    pub b: SideSummary,
-    /// The threshold of a floor or a p50. `threshold_of` gives the others.
+    /// Each side in words.
+    pub a: String,
+    pub b: String,
+    /// The threshold of a floor or a p50.
     pub threshold_percent: f64,
-    /// Whether its one case is a command or function of the user's on side A, against another on side B.
-    pub is_versus: bool,
+    pub p99_threshold_percent: f64,
     pub cases: Vec<CaseChange>,
     pub unmatched: Vec<Unmatched>,
     pub host_differences: Vec<Difference>,
-    pub warnings: Vec<ComparisonWarning>,
-    pub obstacles: Vec<Obstacle>,
+    /// What a reader should know before trusting it.
+    pub warnings: Vec<Notice>,
+    /// What keeps `--check` from passing, apart from regressions. Each message is a clause, with no full stop.
+    #[serde(serialize_with = "messages")]
+    pub obstacles: Vec<Notice>,
     pub overall: Option<Overall>,
     pub frequency: Option<FrequencyChange>,
+    pub sensitivity: Option<String>,
+    pub summary: String,
+    /// Whether its one case is a command or function of the user's on side A, against another on side B.
+    #[serde(skip)]
+    pub is_versus: bool,
+    /// Those of each side, with each run once.
+    #[serde(skip)]
+    pub records: [Vec<Record>; 2],
+    #[serde(skip)]
+    pub names: Names,
+    /// What the terminal calls the sides. Only these may quote the user's arguments.
+    #[serde(skip)]
+    pub typed_names: Names,
+}
+
+fn messages<S: Serializer>(notices: &[Notice], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(notices.iter().map(|notice| &notice.message))
+}
+
+pub fn count_boots(side: &[Record]) -> usize {
+    BTreeSet::from_iter(side.iter().map(|record| &record.host.boot_id)).len()
+}
+
+/// What all of a side's records agree on.
+fn common(side: &[Record], fact: fn(&Record) -> Option<&String>) -> Option<String> {
+    let first = fact(side.first()?)?;
+    let is_shared = side.iter().all(|record| fact(record) == Some(first));
+    is_shared.then(|| first.clone())
+}
+
+/// The sides of `ab` are labelled with just their letters, which say nothing.
+fn label(side: &[Record]) -> Option<String> {
+    common(side, |record| record.label.as_ref()).filter(|label| label.len() > 1)
+}
+
+pub fn describe_side(side: &[Record], name: &Option<String>) -> String {
+    let records = plural(side.len() as u64, "record");
+    let size = match side {
+        [only] => only.started.clone().unwrap_or(records),
+        _ if side.iter().any(|record| record.host.boot_id == UNKNOWN) => records,
+        _ => format!(
+            "{records} from {}",
+            plural(count_boots(side) as u64, "boot")
+        ),
+    };
+    let parts = [name.clone(), label(side), Some(size)];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
+
+/// For sorting the largest change first.
+fn by_size(change: &Change) -> f64 {
+    -change.ratio.map_or(f64::MAX, |ratio| ratio.ln().abs())
 }
 
 impl Comparison {
-    /// For sides that have no name or label, and differ in one thing.
-    pub(super) fn name_sides_by_their_difference(&mut self) {
-        let [only] = &self.host_differences[..] else {
-            return;
-        };
-        for (side, value) in [(&mut self.a, &only.a), (&mut self.b, &only.b)] {
-            if side.name.is_none() && side.label.as_ref().is_none_or(|label| label.len() == 1) {
-                side.name = Some(format!("{}: {value}", only.key));
-            }
+    /// One that could not be made, which has the keys of any other so that a script can read it.
+    pub fn impossible(reason: &str) -> Self {
+        Self {
+            warnings: vec![Notice::new("unsupported", reason)],
+            summary: reason.into(),
+            ..Self::default()
         }
     }
 
-    /// The cases whose leading figure really changed, the largest change first.
-    pub fn largest_changes(&self) -> Vec<&CaseChange> {
-        let mut changed: Vec<&CaseChange> = self
-            .cases
-            .iter()
-            .filter(|case| case.leading().verdict.is_change())
-            .collect();
-        let size = |case: &CaseChange| {
-            case.leading()
-                .ratio
-                .map_or(f64::INFINITY, |ratio| ratio.ln().abs())
-        };
-        changed.order_by(|a, b| size(b).total_cmp(&size(a)));
-        changed
+    pub(super) fn block(&mut self, mut warning: Notice) {
+        warning
+            .message
+            .truncate(warning.message.trim_end_matches('.').len());
+        self.obstacles.push(warning);
+    }
+
+    pub(super) fn warn_and_block(&mut self, warning: Option<Notice>) {
+        if let Some(warning) = warning {
+            self.warnings.push(warning.clone());
+            self.block(warning);
+        }
+    }
+
+    /// A side without a name or a label is called after the one thing in which it differs, if there is only one.
+    pub(super) fn name_sides(&mut self, given: Names) {
+        for (position, given) in given.into_iter().enumerate() {
+            let side = &self.records[position];
+            let saved = common(side, |record| record.run.as_ref()?.side.as_ref());
+            let found = match &self.host_differences[..] {
+                [Difference { key, a, b, .. }] if label(side).is_none() => {
+                    Some(format!("{key}: {}", [a, b][position]))
+                }
+                _ => None,
+            };
+            self.names[position] = given.or(saved).or(found);
+        }
+        self.typed_names = self.names.clone();
+        self.a = describe_side(&self.records[0], &self.names[0]);
+        self.b = describe_side(&self.records[1], &self.names[1]);
+    }
+
+    /// The cases whose leading figure really changed, the largest change first, and then the others.
+    pub fn changed_first(&self) -> Vec<&CaseChange> {
+        let mut cases = Vec::from_iter(&self.cases);
+        cases.order_by_number(|case| match case.leading() {
+            change if change.verdict.is_change() => by_size(change),
+            _ => 1.0,
+        });
+        cases
     }
 
     /// The cases that can fail a check.
@@ -70,8 +153,24 @@ impl Comparison {
         self.cases.iter().filter(|case| case.gates)
     }
 
-    pub fn regressions(&self) -> impl Iterator<Item = &CaseChange> {
-        self.gating().filter(|case| case.regressed())
+    /// The first few of those for which something holds, if it holds for any.
+    pub fn titles_where(&self, holds: impl Fn(&CaseChange) -> bool) -> Option<String> {
+        let chosen = self.gating().filter(|case| holds(case));
+        let titles = Vec::from_iter(chosen.map(CaseChange::title));
+        (!titles.is_empty()).then(|| some_of(&titles))
+    }
+
+    /// Each gating case's first figure that has this verdict, the largest change first. An unclear one counts only
+    /// if it is too large to let pass.
+    pub fn with_verdict(&self, verdict: Verdict) -> Vec<FigureChange<'_>> {
+        let counts = |figure: &FigureChange| match verdict {
+            Verdict::Unclear => figure.change.looks_far_slower() && !figure.case.regressed(),
+            _ => figure.change.verdict == verdict,
+        };
+        let mut found =
+            Vec::from_iter(self.gating().filter_map(|case| case.figures().find(counts)));
+        found.order_by_number(|figure| by_size(figure.change));
+        found
     }
 
     /// The change of frequency, if it is a fall that fails a check.
@@ -81,12 +180,19 @@ impl Comparison {
             .filter(|frequency| frequency.regressed)
     }
 
-    /// Changes beyond this many per cent count.
-    pub fn threshold_of(&self, quantity: Quantity) -> f64 {
-        threshold_percent(quantity, self.threshold_percent)
-    }
+    /// What got worse, in words.
+    pub fn regressions(&self) -> Vec<String> {
+        let mut regressions = Vec::new();
+        if let Some(frequency) = self.frequency_regression() {
+            let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
+            regressions.push(format!("the core's frequency fell from {a} to {b} GHz"));
+        }
 
-    pub fn changes_in(&self, quantity: Quantity) -> impl Iterator<Item = &Change> {
-        self.cases.iter().filter_map(move |case| case.of(quantity))
+        let slower = self.with_verdict(Verdict::Slower);
+        let titles = Vec::from_iter(slower.iter().map(|figure| figure.case.title()));
+        if !titles.is_empty() {
+            regressions.push(format!("slower in {}", some_of(&titles)));
+        }
+        regressions
     }
 }

@@ -1,9 +1,9 @@
 //! How a comparison opens: its verdict, the largest changes, and what it could have seen.
 
-use super::caution_words::case_title;
-use super::changes::{self, ShownChange, with_verdict};
-use super::view::{called, name, ratio, sides, size};
-use super::{CaseChange, Comparison};
+use super::case::{CaseChange, FigureChange};
+use super::comparison::{Comparison, Names};
+use super::versus_view;
+use super::view::{name, ratio, size};
 use crate::figure::change::Change;
 use crate::figure::thresholds::FEWEST_RUNS;
 use crate::figure::values::SamplingUnit;
@@ -11,35 +11,31 @@ use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::statistics::order::{median, quantile};
 use latfloor::term::document::{Document, Tone};
+use latfloor::term::text::bounded_name;
 use latfloor::term::units::{number, plural, some_of};
 
-fn titles<'a>(cases: impl Iterator<Item = &'a CaseChange>) -> Vec<String> {
-    cases.map(|case| case_title(&case.name)).collect()
-}
-
 /// The largest few, each with its size.
-fn largest(changes: &[ShownChange]) -> String {
-    let describe = |ShownChange {
-                        case,
-                        quantity,
-                        change,
-                    }: &ShownChange| {
-        let figure = if *quantity == case.lead() {
-            String::new()
-        } else {
-            format!(" in {}", name(*quantity))
-        };
-        format!(
-            "{} ({}{figure})",
-            case_title(&case.name),
-            size(change).unwrap_or("from or to none".into())
-        )
+fn largest(figures: &[FigureChange]) -> String {
+    let describe = |figure: &FigureChange| {
+        let mut size = size(figure.change).unwrap_or("from or to none".into());
+        if figure.quantity != figure.case.lead() {
+            size += &format!(" in {}", name(figure.quantity));
+        }
+        format!("{} ({size})", figure.case.title())
     };
-    some_of(&Vec::from_iter(changes.iter().map(describe)))
+    some_of(&Vec::from_iter(figures.iter().map(describe)))
 }
 
-fn headline(comparison: &Comparison) -> String {
-    let slower = with_verdict(comparison, Verdict::Slower);
+/// A side's letter, with its name if it has one.
+fn called(letter: &str, name: &Option<String>) -> String {
+    match name {
+        Some(name) => format!("{letter} ({})", bounded_name(name)),
+        None => letter.into(),
+    }
+}
+
+fn headline(comparison: &Comparison, names: &Names) -> String {
+    let slower = comparison.with_verdict(Verdict::Slower);
     let judged = comparison
         .gating()
         .filter(|case| case.leading().was_judged())
@@ -52,7 +48,7 @@ fn headline(comparison: &Comparison) -> String {
         }
     };
 
-    let [a, b] = [called("A", &comparison.a), called("B", &comparison.b)];
+    let [a, b] = [called("A", &names[0]), called("B", &names[1])];
     let mut text = if !slower.is_empty() {
         format!(
             "{b} is slower than the baseline {a}{}: {}.",
@@ -64,7 +60,7 @@ fn headline(comparison: &Comparison) -> String {
     } else if let Some(obstacle) = comparison.obstacles.first() {
         format!(
             "{b} was not shown to be slower than the baseline {a}, but it can't pass: {}.",
-            super::caution_words::obstacle(obstacle)
+            obstacle.message
         )
     } else {
         format!(
@@ -73,7 +69,7 @@ fn headline(comparison: &Comparison) -> String {
         )
     };
 
-    let faster = with_verdict(comparison, Verdict::Faster);
+    let faster = comparison.with_verdict(Verdict::Faster);
     if !faster.is_empty() {
         text += &format!(
             " It is faster{}: {}.",
@@ -81,22 +77,16 @@ fn headline(comparison: &Comparison) -> String {
             largest(&faster)
         );
     }
-    if !comparison.warnings.is_empty() {
-        text += &format!(
-            " Read the {} too.",
-            if comparison.warnings.len() == 1 {
-                "warning"
-            } else {
-                "warnings"
-            }
-        );
+    text + match comparison.warnings.len() {
+        0 => "",
+        1 => " Read the warning too.",
+        _ => " Read the warnings too.",
     }
-    text
 }
 
 /// Where to look for the cause of a regression.
 fn next_step(comparison: &Comparison) -> Option<String> {
-    comparison.regressions().next()?;
+    comparison.gating().find(|case| case.regressed())?;
     let keys = comparison
         .host_differences
         .iter()
@@ -107,27 +97,24 @@ fn next_step(comparison: &Comparison) -> Option<String> {
     })
 }
 
-fn together(comparison: &Comparison) -> Vec<(&'static str, String)> {
-    let mut facts = Vec::new();
-    if let Some(overall) = comparison
-        .overall
-        .as_ref()
-        .filter(|overall| overall.cases > 1)
-    {
-        let [middle, low, high] = [overall.ratio, overall.low, overall.high].map(ratio);
-        let cases = overall.cases;
-        facts.push(("Overall", format!("The {cases} steady cases, which are those whose floors usually repeat well, changed by {middle} on average (95 % interval {low} to {high}).")));
-    }
-    if let Some(frequency) = comparison
-        .frequency
-        .as_ref()
-        .filter(|frequency| (frequency.ratio - 1.0).abs() >= 0.02)
-    {
-        let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
-        let change = ratio(frequency.ratio);
-        facts.push(("Frequency", format!("The core ran at {a} GHz in A and {b} GHz in B ({change}). Steady cases are judged in cycles, which leaves that out.")));
-    }
-    facts
+fn overall(comparison: &Comparison) -> Option<String> {
+    let overall = comparison.overall.as_ref()?;
+    let [middle, low, high] = [overall.ratio, overall.low, overall.high].map(ratio);
+    let cases = overall.cases;
+    (cases > 1).then(|| format!(
+        "The {cases} steady cases, which are those whose floors usually repeat well, changed by {middle} on average \
+         (95 % interval {low} to {high})."
+    ))
+}
+
+fn frequency(comparison: &Comparison) -> Option<String> {
+    let frequency = comparison.frequency.as_ref()?;
+    let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
+    let change = ratio(frequency.ratio);
+    ((frequency.ratio - 1.0).abs() >= 0.02).then(|| format!(
+        "The core ran at {a} GHz in A and {b} GHz in B ({change}). Steady cases are judged in cycles, which leaves \
+         that out."
+    ))
 }
 
 /// A slowdown, as "5 %" or "2.4 times".
@@ -158,7 +145,7 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
         };
         let count = detectable.iter().filter(|own| **own <= size).count();
         let which = match cases.len() {
-            1 => case_title(&cases[0].name),
+            1 => cases[0].title(),
             all if all == count => format!("all {}", plural(all as u64, kind)),
             all => format!("{count} of the {}", plural(all as u64, kind)),
         };
@@ -167,13 +154,12 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
     let tails = comparison
         .gating()
         .filter_map(|case| case.of(Quantity::P99)?.detectable);
-    let tails = median(tails).map(|size| {
+    let tails = median(tails).map_or(String::new(), |size| {
         format!(
             " A p99 is noisier, so it would usually have to slow by {} before that could be seen.",
             slowdown(size)
         )
     });
-    let tails = tails.unwrap_or_default();
 
     let largest_unit = comparison.gating().map(|case| case.usual.unit).max()?;
     let is_at_threshold = |case: &CaseChange| {
@@ -201,21 +187,17 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
 
 /// The figures of which nothing can be said, not even that they are no slower.
 fn not_judged(comparison: &Comparison) -> Option<String> {
-    let is_open = |case: &&CaseChange| !case.leading().was_judged();
-    let lacks_tail = |case: &&CaseChange| {
-        !is_open(case)
-            && case.cpu_time.is_none()
-            && !case.tail.as_ref().is_some_and(Change::was_judged)
+    let is_judged = |case: &CaseChange| case.leading().was_judged();
+    let lacks_tail = |case: &CaseChange| {
+        case.cpu_time.is_none() && !case.tail.as_ref().is_some_and(Change::was_judged)
     };
-    let whole = titles(comparison.gating().filter(is_open));
-    let tails = titles(comparison.gating().filter(lacks_tail));
-    let lacks_floor = |case: &&CaseChange| !is_open(case) && case.lacks_floors();
-    let floors = titles(comparison.gating().filter(lacks_floor));
+    let floors = comparison.titles_where(|case| is_judged(case) && case.lacks_floors());
+    let tails = comparison.titles_where(|case| is_judged(case) && lacks_tail(case));
 
     let parts = [
-        (!whole.is_empty()).then(|| some_of(&whole)),
-        (!floors.is_empty()).then(|| format!("the floor of {}", some_of(&floors))),
-        (!tails.is_empty()).then(|| format!("the tail of {}", some_of(&tails))),
+        comparison.titles_where(|case| !is_judged(case)),
+        floors.map(|cases| format!("the floor of {cases}")),
+        tails.map(|cases| format!("the tail of {cases}")),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| format!("Nothing can be said of {}.", parts.join("; or of ")))
@@ -224,19 +206,24 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
 /// Counts the verdicts in a sentence or two, for the JSON.
 pub fn sum_up(comparison: &Comparison) -> String {
     if comparison.is_versus {
-        return super::versus_view::sentence(comparison);
+        return versus_view::sentence(comparison, &comparison.names);
     }
-    let same = "the same";
-    let count = |quantity, verdict| {
+    let changes = |quantity| {
         comparison
-            .changes_in(quantity)
+            .cases
+            .iter()
+            .filter_map(move |case| case.of(quantity))
+    };
+    let count = |quantity, verdict| {
+        changes(quantity)
             .filter(|change| change.verdict == verdict)
             .count()
     };
-    let tally = |quantity, name| {
+    let tally = |quantity| {
         format!(
-            "Of {}, B's {name} is slower in {}, faster in {}, {same} in {} and unclear in {}",
-            plural(comparison.changes_in(quantity).count() as u64, "case"),
+            "Of {}, B's {} is slower in {}, faster in {}, the same in {} and unclear in {}",
+            plural(changes(quantity).count() as u64, "case"),
+            name(quantity),
             count(quantity, Verdict::Slower),
             count(quantity, Verdict::Faster),
             count(quantity, Verdict::Same),
@@ -245,14 +232,13 @@ pub fn sum_up(comparison: &Comparison) -> String {
     };
 
     let mut summary = String::new();
-    if comparison.changes_in(Quantity::Floor).next().is_some() {
-        summary = tally(Quantity::Floor, "floor") + ". ";
+    if changes(Quantity::Floor).next().is_some() {
+        summary = tally(Quantity::Floor) + ". ";
     }
     summary += &format!(
         "{}; of {} that could be judged, its p99 is slower in {} and faster in {}.",
-        tally(Quantity::P50, "p50"),
-        comparison
-            .changes_in(Quantity::P99)
+        tally(Quantity::P50),
+        changes(Quantity::P99)
             .filter(|change| change.was_judged())
             .count(),
         count(Quantity::P99, Verdict::Slower),
@@ -262,7 +248,7 @@ pub fn sum_up(comparison: &Comparison) -> String {
     let word = |change: &Change| match change.verdict {
         Verdict::Slower => "higher",
         Verdict::Faster => "lower",
-        Verdict::Same => same,
+        Verdict::Same => "the same",
         Verdict::Unclear => "unclear",
     };
     for case in &comparison.cases {
@@ -271,7 +257,7 @@ pub fn sum_up(comparison: &Comparison) -> String {
         {
             summary += &format!(
                 " In {}, its time lost is {} and its rate of stalls is {}.",
-                case_title(&case.name),
+                case.title(),
                 word(lost),
                 word(stalls)
             );
@@ -280,26 +266,27 @@ pub fn sum_up(comparison: &Comparison) -> String {
     summary
 }
 
-pub fn conclusion(comparison: &Comparison) -> Document {
+pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
     if comparison.is_versus {
-        return super::versus_view::verdict(comparison);
+        return versus_view::verdict(comparison, names);
     }
-    let mut facts = Vec::from_iter(next_step(comparison).map(|text| ("Next", text)));
-    facts.extend(together(comparison));
-    facts.extend(sensitivity(comparison).map(|text| ("Sensitivity", text)));
-    facts.extend(not_judged(comparison).map(|text| ("Not judged", text)));
+    let facts = [
+        ("Next", next_step(comparison)),
+        ("Overall", overall(comparison)),
+        ("Frequency", frequency(comparison)),
+        ("Sensitivity", comparison.sensitivity.clone()),
+        ("Not judged", not_judged(comparison)),
+    ];
+    let facts = Vec::from_iter(
+        facts
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, text?))),
+    );
 
     let mut document = Document::default();
-    document.paragraph(Tone::Strong.cell(headline(comparison)));
+    document.paragraph(Tone::Strong.cell(headline(comparison, names)));
     if !facts.is_empty() {
         document.facts(facts);
     }
-    document
-}
-
-pub fn describe(comparison: &Comparison) -> Document {
-    let mut document = sides(comparison);
-    document.append(changes::describe(comparison));
-    document.lead_with(conclusion(comparison));
     document
 }

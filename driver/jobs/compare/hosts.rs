@@ -1,37 +1,22 @@
 //! What differs between the two sides' machines, and whether that confounds the comparison.
 
-use super::warning::ComparisonWarning;
 use crate::figure::runs;
-use crate::machine::facts;
-use crate::machine::facts::Facts;
-use crate::machine::mitigations::protection::ProtectionDifference;
-use latfloor::record::{Host, Record, UNKNOWN};
+use crate::machine::facts::{self, Facts};
+use crate::machine::mitigations::protection::meaning;
+use latfloor::record::{Notice, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
+use latfloor::term::units::some_of;
+use serde::Serialize;
 use std::collections::BTreeSet;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Difference {
     pub key: String,
     pub a: String,
     pub b: String,
     /// For a vulnerability, what the two statuses amount to.
-    pub meaning: Option<ProtectionDifference>,
-}
-
-impl Difference {
-    fn new(key: &str, values: [BTreeSet<&str>; 2], hosts: Option<[&Host; 2]>) -> Self {
-        let [a, b] = values.map(|values| Vec::from_iter(values.into_iter().take(5)).join(" | "));
-        let meaning = key
-            .strip_prefix("vulnerabilities.")
-            .zip(hosts)
-            .map(|(name, hosts)| ProtectionDifference::between(name, [&a, &b], hosts));
-        Self {
-            key: key.into(),
-            a,
-            b,
-            meaning,
-        }
-    }
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<String>,
 }
 
 fn values_of<'a>(side: &'a [(&Record, Facts)], key: &str) -> BTreeSet<&'a str> {
@@ -48,8 +33,8 @@ fn values_of<'a>(side: &'a [(&Record, Facts)], key: &str) -> BTreeSet<&'a str> {
         .collect()
 }
 
-/// The facts that move the figures by themselves, each group with the warning for a difference.
-const CONFOUNDERS: [(&[&str], ComparisonWarning); 6] = [
+/// The facts that move the figures by themselves, each group with the code and the words for a difference.
+const CONFOUNDERS: [(&[&str], &str, &str); 6] = [
     (
         &[
             "cpu",
@@ -59,18 +44,25 @@ const CONFOUNDERS: [(&[&str], ComparisonWarning); 6] = [
             "topology",
             "hypervisor",
         ],
-        ComparisonWarning::DifferentHardware,
+        "different-hardware",
+        "hardware",
     ),
-    (&["clock.source"], ComparisonWarning::DifferentClock),
-    (&["placement"], ComparisonWarning::DifferentPlacement),
-    (&["load", "load.cpus"], ComparisonWarning::DifferentLoad),
+    (
+        &["clock.source"],
+        "different-clock",
+        "clocks, which add different overheads to every sample",
+    ),
+    (&["placement"], "different-placement", "CPUs of the machine"),
+    (&["load", "load.cpus"], "different-load", "background loads"),
     (
         &["build", "build.references"],
-        ComparisonWarning::DifferentBuild,
+        "different-build",
+        "builds of latfloor",
     ),
     (
         &["governor", "cpu_quota", "process.policy", "process.nice"],
-        ComparisonWarning::DifferentScheduling,
+        "different-scheduling",
+        "governors, quotas or priorities",
     ),
 ];
 
@@ -91,19 +83,18 @@ const MAY_VARY: [&str; 12] = [
     "settings.swap",
 ];
 
-pub fn is_confounder(warning: &ComparisonWarning) -> bool {
-    CONFOUNDERS
-        .iter()
-        .any(|(_, confounder)| confounder == warning)
+pub fn is_confounder(warning: &Notice) -> bool {
+    CONFOUNDERS.iter().any(|(_, code, _)| *code == warning.code)
 }
 
-pub fn compare(
-    a: &[Record],
-    b: &[Record],
-    interleaved: bool,
-) -> (Vec<Difference>, Vec<ComparisonWarning>) {
+pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference>, Vec<Notice>) {
     let hosts = a.first().zip(b.first()).map(|(a, b)| [&a.host, &b.host]);
-    let mixes_sides = [a, b].into_iter().any(runs::holds_several_sides_of_one_run);
+    // These are the respects in which the records of one side differ among themselves.
+    let mut mixed = Vec::new();
+    if [a, b].into_iter().any(runs::holds_several_sides_of_one_run) {
+        mixed.push("their side of one interleaved run".into());
+    }
+
     let [a, b] = [a, b].map(|side| {
         side.iter()
             .map(|record| (record, facts::of(record)))
@@ -114,9 +105,8 @@ pub fn compare(
         .chain(&b)
         .flat_map(|(_, facts)| facts.keys())
         .collect();
-    let mut differences = Vec::new();
-    let mut mixed = Vec::new();
 
+    let mut differences = Vec::new();
     for key in keys {
         let values = [&a, &b].map(|side| values_of(side, key));
         // An unknown value is ignored, since an older release may not have recorded the fact.
@@ -140,46 +130,73 @@ pub fn compare(
         let has_unread = values.iter().zip([&a, &b]).any(is_unread);
         let is_comparable = !has_unread || known.iter().all(|values| !values.is_empty());
         if known[0] != known[1] && is_comparable {
-            differences.push(Difference::new(key, values, hosts));
+            let [a, b] =
+                values.map(|values| Vec::from_iter(values.into_iter().take(5)).join(" | "));
+            let vulnerability = key.strip_prefix("vulnerabilities.").zip(hosts);
+            differences.push(Difference {
+                key: key.clone(),
+                meaning: vulnerability.map(|(name, hosts)| meaning(name, [&a, &b], hosts)),
+                a,
+                b,
+            });
         }
     }
     differences.order_by_key(|difference| {
         !(difference.key.starts_with("vulnerabilities.") || difference.key.contains("speculation"))
     });
 
-    let mut warnings = warnings_for(&differences, interleaved);
-    if mixes_sides || !mixed.is_empty() {
-        warnings.push(ComparisonWarning::MixedSide {
-            keys: mixed,
-            holds_several_sides_of_one_run: mixes_sides,
-        });
-    }
-    if differences.is_empty() {
-        warnings.push(ComparisonWarning::NoDifference);
-    }
+    let warnings = warnings_for(&differences, &mixed, interleaved);
     (differences, warnings)
 }
 
-fn warnings_for(differences: &[Difference], interleaved: bool) -> Vec<ComparisonWarning> {
+fn warnings_for(differences: &[Difference], mixed: &[String], interleaved: bool) -> Vec<Notice> {
     let is_known = |difference: &&Difference| difference.a != UNKNOWN && difference.b != UNKNOWN;
     let known: Vec<&Difference> = differences.iter().filter(is_known).collect();
     let differs = |key: &str| known.iter().any(|difference| difference.key == key);
 
     let mut warnings = Vec::new();
-    for (keys, warning) in CONFOUNDERS {
+    let mut warn = |code: &str, message: &str| warnings.push(Notice::new(code, message));
+    for (keys, code, what) in CONFOUNDERS {
         // Choosing a load for one side is the point of that comparison.
-        let is_intended = interleaved && warning == ComparisonWarning::DifferentLoad;
+        let is_intended = interleaved && code == "different-load";
         if keys.iter().any(|key| differs(key)) && !is_intended {
-            warnings.push(warning);
+            warn(
+                code,
+                &format!(
+                    "The sides were measured with different {what}. Unless that is what you are testing, match them."
+                ),
+            );
         }
     }
 
     let mitigations_differ = known.iter().any(|difference| difference.meaning.is_some());
     if mitigations_differ && differs("kernel") {
-        warnings.push(ComparisonWarning::TwoChanges);
+        warn(
+            "two-changes",
+            "The kernel and its mitigations both differ, so a change can't be pinned on either. Change one at a time.",
+        );
     }
     if !mitigations_differ && differs("boot_parameters.mitigations") {
-        warnings.push(ComparisonWarning::ParameterHadNoEffect);
+        warn(
+            "parameter-had-no-effect",
+            "mitigations= differs, but the kernel reports no other mitigations. The CPU may not be affected, or the \
+             value may be misspelt.",
+        );
+    }
+    if !mixed.is_empty() {
+        let respects = some_of(mixed);
+        warn(
+            "mixed-side",
+            &format!(
+                "Records of one side differ among themselves in {respects}. Keep one configuration to a folder."
+            ),
+        );
+    }
+    if differences.is_empty() {
+        warn(
+            "no-difference",
+            "No recorded setting differs between A and B. Any change is noise, or has a cause that latfloor can't see.",
+        );
     }
     warnings
 }
@@ -187,16 +204,15 @@ fn warnings_for(differences: &[Difference], interleaved: bool) -> Vec<Comparison
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::machine::mitigations::protection::Protection;
     use crate::specimen::real;
 
-    fn after(change: impl Fn(&mut Record)) -> (Vec<Difference>, Vec<&'static str>) {
+    fn after(change: impl Fn(&mut Record)) -> (Vec<Difference>, Vec<String>) {
         let mut b = real();
         change(&mut b);
         let (differences, warnings) = compare(&[real()], &[b], false);
         (
             differences,
-            warnings.iter().map(ComparisonWarning::code).collect(),
+            warnings.into_iter().map(|warning| warning.code).collect(),
         )
     }
 
@@ -210,11 +226,8 @@ mod tests {
         });
         assert_eq!(differences[0].a, "unknown");
         assert_eq!(
-            differences[0].meaning,
-            Some(ProtectionDifference::DifferentProtection {
-                a: Protection::Unknown,
-                b: Protection::Mitigated
-            })
+            differences[0].meaning.as_deref(),
+            Some("unknown in A, mitigated in B")
         );
     }
 

@@ -1,153 +1,78 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
+pub mod baseline;
 mod case;
-pub mod caution_words;
-mod cautions;
-pub mod changes;
-pub mod charts;
+mod charts;
 mod comparison;
-pub mod conclusion;
+mod conclusion;
 mod entries;
 pub mod hosts;
-pub mod inputs;
 pub mod json;
-pub mod obstacle;
-pub mod overall;
+pub mod naming;
+mod notices;
+mod overall;
 #[cfg(test)]
 mod recorded_tests;
+mod report;
+mod tables;
 #[cfg(test)]
 mod tests;
 pub mod versus;
 pub mod versus_view;
 pub mod view;
-pub mod warning;
 
-pub use case::CaseChange;
-pub use comparison::{Comparison, Unmatched};
+pub use case::{CaseChange, FigureChange};
+pub use comparison::{Comparison, Names};
+pub use entries::MEASURED;
 
 use crate::figure::case::{checks_the_method, is_same_cpu_model};
 use crate::figure::change::judge;
-use crate::figure::runs::{self, pairing};
-use crate::figure::thresholds::Criteria;
+use crate::figure::runs::{each_once, pairing};
+use crate::figure::thresholds::{self, Criteria};
 use crate::figure::verdict::Note;
 use crate::store::selection::{is_users_own, selects};
+use comparison::Unmatched;
 use entries::{Entries, gather};
-use inputs::{CaseSettings, ComparedCase, SideName, SideSummary};
-use latfloor::record::Record;
-use obstacle::Obstacle;
+use latfloor::record::{Case, Quantity, Record};
 use overall::{FrequencyChange, Overall};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use warning::ComparisonWarning;
-
-fn add_failures(comparison: &mut Comparison, side: SideName, entries: &Entries) {
-    if let Some(failed) = entries.failure() {
-        let case = Box::new(failed.clone());
-        comparison.obstacles.push(Obstacle::Failed { side, case });
-    }
-
-    let failed_round = entries.measured().into_iter().find_map(|(_, case)| {
-        let loss = case.lost.iter().find(|loss| loss.failed)?;
-        Some(Obstacle::FailedRound {
-            side,
-            case: ComparedCase::of(case),
-            loss: loss.clone(),
-        })
-    });
-    comparison.obstacles.extend(failed_round);
-}
-
-/// Withholds the verdicts of a case whose records did not all measure the same work.
-fn check_same_work(
-    comparison: &mut Comparison,
-    change: &mut CaseChange,
-    [a, b]: &[Entries; 2],
-    interleaved: bool,
-) {
-    let case = change.name.clone();
-
-    // This is no obstacle, so that a gate with an older baseline keeps passing. The settings are
-    // not looked at, because new timed code may come with another batch size.
-    if a.revisions().union(&b.revisions()).count() > 1 {
-        change.withhold(Note::DifferentRevision);
-        comparison
-            .warnings
-            .push(ComparisonWarning::DifferentRevision(case));
-        return;
-    }
-
-    // A side's wrapper may give the user's code other CPUs, and that is then what is compared.
-    let is_own_choice = interleaved && is_users_own(&case.id);
-    let [a, b] = [a, b].map(Entries::settings);
-    let options = |side: &BTreeSet<CaseSettings>| {
-        BTreeSet::from_iter(side.iter().map(|each| each.options.clone()))
-    };
-    let differ = if is_own_choice {
-        options(&a) != options(&b)
-    } else {
-        a != b
-    };
-    if differ || a.len() > 1 {
-        change.withhold(Note::DifferentSettings);
-        comparison
-            .obstacles
-            .push(Obstacle::DifferentSettings(case.clone()));
-        comparison
-            .warnings
-            .push(ComparisonWarning::DifferentSettings { case, a, b });
-    }
-}
 
 fn add_case(
     comparison: &mut Comparison,
-    case: ComparedCase,
-    sides: &[Entries; 2],
+    case: &Case,
+    [a, b]: &[Entries; 2],
     gates: bool,
     criteria: Criteria,
 ) {
-    let [a, b] = sides;
-    add_failures(comparison, SideName::A, a);
-    add_failures(comparison, SideName::B, b);
+    comparison.obstacles.extend(notices::failures("A", a));
+    comparison.obstacles.extend(notices::failures("B", b));
 
-    let Some(mut change) =
-        CaseChange::between(&case, [&a.measured(), &b.measured()], gates, criteria)
-    else {
-        if a.has_result() && b.failure().is_none() {
-            comparison.obstacles.push(Obstacle::Missing {
-                case: case.clone(),
-                in_b: b.presence(),
-            });
-        }
+    let Some(mut change) = CaseChange::between([&a.measured, &b.measured], gates, criteria) else {
+        comparison.obstacles.extend(notices::missing(case, a, b));
         comparison.unmatched.push(Unmatched {
-            name: case,
+            id: case.id.clone(),
+            implementation: case.implementation,
             a: a.presence(),
             b: b.presence(),
         });
         return;
     };
+    comparison.warn_and_block(notices::partly_missing(case, a, b));
 
-    let measured = b.measured().len();
-    let records = comparison.b.records;
-    let is_in_all_of_a = a.measured().len() == comparison.a.records;
-    if is_in_all_of_a && measured < records && b.failure().is_none() {
-        comparison.warnings.push(ComparisonWarning::PartlyMissing {
-            case: case.clone(),
-            measured,
-            records,
-        });
-        comparison.obstacles.push(Obstacle::PartlyMissing {
-            case,
-            measured,
-            records,
-        });
-    }
-
+    // A side's wrapper may give the user's code other CPUs, and that is then what is compared.
+    let is_own_choice = criteria.interleaved && is_users_own(&case.id);
     if comparison.is_versus {
-        let cases = [a, b].map(|side| side.measured()[0]);
-        if !versus::keep_fair_verdict(&mut change, cases) {
-            comparison.obstacles.push(Obstacle::DifferentBatches);
-        }
-    } else {
-        check_same_work(comparison, &mut change, sides, criteria.interleaved);
+        let unfair = versus::keep_fair_verdict(&mut change, [a.measured[0], b.measured[0]]);
+        comparison.obstacles.extend(unfair);
+    } else if let Some(revised) = notices::different_revision(case, a, b) {
+        // This is no obstacle, so that a gate with an older baseline keeps passing. The settings are
+        // not looked at, because new timed code may come with another batch size.
+        change.withhold(Note::DifferentRevision);
+        comparison.warnings.push(revised);
+    } else if let Some(unlike) = notices::different_settings(case, a, b, is_own_choice) {
+        change.withhold(Note::DifferentSettings);
+        comparison.warn_and_block(Some(unlike));
     }
     comparison.cases.push(change);
 }
@@ -161,39 +86,11 @@ fn are_interleaved(a: &[Record], b: &[Record]) -> bool {
     runs(a).is_some() && runs(a) == runs(b)
 }
 
-pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
-    compare_chosen(a, b, threshold_percent, &[])
-}
-
-/// As `compare`, for the cases that the filters choose, if there are any. A case that only checks the
-/// method can fail a check too if a filter is its id.
-pub fn compare_chosen(
-    a: &[Record],
-    b: &[Record],
-    threshold_percent: f64,
-    filters: &[String],
-) -> Comparison {
-    let [once_a, once_b] = [a, b].map(runs::each_once);
-    let mut comparison = compare_runs(&once_a, &once_b, threshold_percent, filters);
-    for (side, all, once) in [(SideName::A, a, once_a), (SideName::B, b, once_b)] {
-        let copies = all.len() - once.len();
-        if copies > 0 {
-            comparison
-                .warnings
-                .push(ComparisonWarning::RepeatedRun { side, copies });
-        }
-    }
-    comparison
-}
-
 /// Each family has its own correction for the number of tests, so that the cases which can't show a
 /// small change, or can't fail a check, take no power from those that can.
 fn give_verdicts(cases: &mut [CaseChange]) {
     for gates in [true, false] {
-        let mut chosen: Vec<&mut CaseChange> = cases
-            .iter_mut()
-            .filter(|case| case.gates == gates)
-            .collect();
+        let mut chosen = Vec::from_iter(cases.iter_mut().filter(|case| case.gates == gates));
         for is_steady in [true, false] {
             let alike = chosen.iter_mut().filter(|case| case.is_steady == is_steady);
             judge(alike.filter_map(|case| Some(&mut case.floors.as_mut()?.change)));
@@ -206,7 +103,7 @@ fn give_verdicts(cases: &mut [CaseChange]) {
     }
 }
 
-fn compare_runs(
+fn judge_runs(
     a: &[Record],
     b: &[Record],
     threshold_percent: f64,
@@ -215,66 +112,89 @@ fn compare_runs(
     let interleaved = are_interleaved(a, b);
     let is_versus = versus::is_pair(a, b);
     let (host_differences, mut warnings) = hosts::compare(a, b, interleaved);
-    warnings.retain(|warning| !(is_versus && *warning == ComparisonWarning::NoDifference));
-    let is_mixed = warnings
+    warnings.retain(|warning| !(is_versus && warning.code == "no-difference"));
+    let mixed_side = warnings
         .iter()
-        .any(|warning| matches!(warning, ComparisonWarning::MixedSide { .. }));
-    let same_setup = !warnings.iter().any(hosts::is_confounder);
-    let mut comparison = Comparison {
-        a: SideSummary::of(a),
-        b: SideSummary::of(b),
-        threshold_percent,
-        is_versus,
-        cases: Vec::new(),
-        unmatched: Vec::new(),
-        host_differences,
-        warnings,
-        obstacles: Vec::new(),
-        overall: None,
-        frequency: None,
-    };
-
+        .find(|warning| warning.code == "mixed-side")
+        .cloned();
     let criteria = Criteria {
         threshold_percent,
         interleaved,
-        same_setup,
+        same_setup: !warnings.iter().any(hosts::is_confounder),
         same_cpu_model: a
             .iter()
             .zip(b)
             .all(|(a, b)| is_same_cpu_model(&a.host, &b.host)),
     };
-    for (case, sides) in &gather([a, b]) {
-        let is_chosen = filters.iter().any(|filter| selects(filter, &case.id));
-        if !is_chosen && !filters.is_empty() {
+    let mut comparison = Comparison {
+        threshold_percent,
+        p99_threshold_percent: thresholds::threshold_percent(Quantity::P99, threshold_percent),
+        is_versus,
+        host_differences,
+        warnings,
+        ..Comparison::default()
+    };
+
+    // The one case of a pair has an id of its own, which no filter knows.
+    let filters = if is_versus { &[] } else { filters };
+    for (case, sides) in gather([a, b]) {
+        if !filters.is_empty() && !filters.iter().any(|filter| selects(filter, &case.id)) {
             continue;
         }
 
         let gates = !checks_the_method(case) || filters.contains(&case.id);
         let earlier_obstacles = comparison.obstacles.len();
-        add_case(
-            &mut comparison,
-            ComparedCase::of(case),
-            sides,
-            gates,
-            criteria,
-        );
+        add_case(&mut comparison, case, &sides, gates, criteria);
         if !gates {
             comparison.obstacles.truncate(earlier_obstacles);
         }
     }
-    if is_mixed {
+    if let Some(notice) = mixed_side {
         for case in &mut comparison.cases {
             case.withhold(Note::MixedSide);
         }
-        comparison.obstacles.push(Obstacle::MixedSide);
+        comparison.block(notice);
     }
 
     give_verdicts(&mut comparison.cases);
     comparison.overall = Overall::of(&comparison.cases);
     comparison.frequency = FrequencyChange::of(&comparison.cases);
+    notices::about_cases(&mut comparison);
+    notices::about_sides(&mut comparison, a, b, interleaved);
+    comparison
+}
 
-    comparison.name_sides_by_their_difference();
-    cautions::about_cases(&mut comparison);
-    cautions::about_sides(&mut comparison, a, b, interleaved);
+pub fn compare(a: &[Record], b: &[Record], threshold_percent: f64) -> Comparison {
+    compare_chosen(
+        [a.into(), b.into()],
+        threshold_percent,
+        &[],
+        Names::default(),
+    )
+}
+
+/// As `compare`, for the cases that the filters choose, if there are any. A case that only checks the
+/// method can fail a check too if a filter is its id. `names` are those that the user gave.
+pub fn compare_chosen(
+    mut records: [Vec<Record>; 2],
+    threshold_percent: f64,
+    filters: &[String],
+    names: Names,
+) -> Comparison {
+    let mut repeats = Vec::new();
+    for (letter, side) in ["A", "B"].iter().zip(&mut records) {
+        if let Cow::Owned(once) = each_once(side) {
+            repeats.push(notices::repeated_run(letter, side.len() - once.len()));
+            *side = once;
+        }
+    }
+    versus::make_one_case(&mut records);
+
+    let mut comparison = judge_runs(&records[0], &records[1], threshold_percent, filters);
+    comparison.warnings.extend(repeats);
+    comparison.records = records;
+    comparison.name_sides(names);
+    comparison.sensitivity = conclusion::sensitivity(&comparison);
+    comparison.summary = conclusion::sum_up(&comparison);
     comparison
 }

@@ -7,9 +7,7 @@ use latfloor::record::{Quantity, Record};
 use std::slice::from_ref;
 
 fn passes(comparison: &Comparison) -> bool {
-    comparison.regressions().next().is_none()
-        && comparison.obstacles.is_empty()
-        && comparison.frequency_regression().is_none()
+    comparison.regressions().is_empty() && comparison.obstacles.is_empty()
 }
 
 fn share(outcomes: &[bool]) -> f64 {
@@ -65,7 +63,7 @@ fn single_runs_pass_unchanged_and_show_a_tenth_in_a_floor_or_ten_times_in_a_tail
 #[test]
 fn the_first_releases_runs_pass_without_floors_or_witnesses() {
     let pairs = every_pair(&zen3_runs());
-    assert!(pairs.iter().all(|pair| pair.regressions().next().is_none()));
+    assert!(pairs.iter().all(|pair| pair.regressions().is_empty()));
 
     // A wake on two CPUs can look far slower where nothing says how far apart they were.
     let passed = Vec::from_iter(pairs.iter().map(passes));

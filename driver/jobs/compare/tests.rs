@@ -1,12 +1,19 @@
 //! Whole comparisons, from records to verdicts.
 
-use super::obstacle::Obstacle;
-use super::{Comparison, compare, compare_chosen};
+use super::{Comparison, Names, compare, compare_chosen};
 use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict::{Faster, Same, Slower, Unclear};
 use crate::figure::verdict::{Note, Verdict};
+use crate::output::html::render;
+use crate::output::report::Report;
 use crate::specimen::{beside_neighbour, case, floor, interruptions, record, sampled, warning};
-use latfloor::record::{Case, Implementation, Quantity, Record, Run, Witnesses};
+use latfloor::record::{Case, Implementation, Notice, Quantity, Record, Run, Witnesses};
+use serde_json::{Value, json};
+
+fn obstacles(comparison: &Comparison) -> Vec<&str> {
+    let codes = comparison.obstacles.iter().map(|each| each.code.as_str());
+    codes.collect()
+}
 
 fn boot(id: usize, level: f64) -> Record {
     let mut record = record([case("a/b", &[level; 10])]);
@@ -39,7 +46,7 @@ fn with_enough_boots_their_variation_decides() {
         [&many, &one].map(|comparison| comparison
             .warnings
             .iter()
-            .any(|warning| warning.code() == "one-boot")),
+            .any(|warning| warning.code == "one-boot")),
         [false, true]
     );
 }
@@ -49,14 +56,10 @@ fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
     let mut lacking = [0, 1, 2].map(|id| boot(id, 100.0));
     let whole = lacking.clone();
     lacking[1].cases.clear();
-    assert!(matches!(
-        compare(&whole, &lacking, 5.0).obstacles[0],
-        Obstacle::PartlyMissing {
-            measured: 2,
-            records: 3,
-            ..
-        }
-    ));
+    assert_eq!(
+        compare(&whole, &lacking, 5.0).obstacles[0].message,
+        "a/b: measured in only 2 of B's 3 records"
+    );
     let among_many = |id, level| {
         let mut record = boot(id, level);
         record
@@ -76,7 +79,7 @@ fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
     );
     assert!(
         comparison.cases[0].usual.verdict == Unclear
-            && matches!(comparison.obstacles[0], Obstacle::LooksFarSlower(_))
+            && obstacles(&comparison)[0] == "looks-far-slower"
     );
 }
 
@@ -127,18 +130,21 @@ fn what_failed_went_missing_or_was_set_differently_is_an_obstacle() {
         comparison
             .unmatched
             .iter()
-            .map(|case| case.name.id.as_str())
+            .map(|case| case.id.as_str())
             .collect::<Vec<_>>(),
         ["x/gone", "x/broken", "x/new"]
     );
-    assert_eq!(comparison.obstacles.len(), 3);
+    assert_eq!(
+        obstacles(&comparison),
+        ["missing", "failed", "different-settings"]
+    );
 }
 
 fn has_warning(comparison: &Comparison, code: &str) -> bool {
     comparison
         .warnings
         .iter()
-        .any(|warning| warning.code() == code)
+        .any(|warning| warning.code == code)
 }
 
 #[test]
@@ -182,21 +188,18 @@ fn a_large_erratic_change_zeros_and_a_quota_do_not_pass() {
     let erratic = [
         100.0, 9000.0, 50.0, 7000.0, 60.0, 8000.0, 55.0, 6000.0, 260.0, 260.0,
     ];
-    assert!(matches!(
-        obstacles(record([case("a/b", &erratic)]))[0],
-        Obstacle::LooksFarSlower(_)
-    ));
-    assert!(matches!(obstacles(boot(0, 0.0))[0], Obstacle::ZeroTimes(_)));
+    assert_eq!(
+        obstacles(record([case("a/b", &erratic)]))[0].code,
+        "looks-far-slower"
+    );
+    assert_eq!(obstacles(boot(0, 0.0))[0].code, "zero-times");
 
     let mut throttled = boot(0, 100.0);
     assert!(obstacles(throttled.clone()).is_empty());
     throttled.activity.throttled_periods = Some(1);
     assert!(obstacles(throttled.clone()).is_empty());
     throttled.activity.throttled_periods = Some(3);
-    assert!(matches!(
-        obstacles(throttled)[0],
-        Obstacle::ThrottledUnevenly
-    ));
+    assert_eq!(obstacles(throttled)[0].code, "throttled-unevenly");
 }
 
 /// The verdicts on the time lost and on the stall rate.
@@ -437,9 +440,10 @@ fn controls_and_references_fail_a_check_only_when_named() {
         ])]
     };
     let failing = |named: &[String]| {
-        compare_chosen(&side(100.0), &side(300.0), 5.0, named)
-            .regressions()
-            .count()
+        let sides = [side(100.0).into(), side(300.0).into()];
+        compare_chosen(sides, 5.0, named, Names::default())
+            .with_verdict(Slower)
+            .len()
     };
 
     assert_eq!(failing(&[]), 0);
@@ -458,10 +462,7 @@ fn a_case_that_missed_its_cache_is_not_judged_and_alone_is_no_pass() {
         verdict(&comparison, Quantity::P50),
         (Unclear, Some(Note::MissedCache))
     );
-    assert!(matches!(
-        comparison.obstacles[..],
-        [Obstacle::MissedCache(_)]
-    ));
+    assert_eq!(obstacles(&comparison), ["missed-cache"]);
 }
 
 #[test]
@@ -476,10 +477,7 @@ fn a_steady_floor_that_is_surely_but_unevenly_slower_is_no_pass() {
     let comparison = compare(&[100.0; 3].map(run), &[115.0, 130.0, 190.0].map(run), 5.0);
 
     assert_eq!(verdict(&comparison, Quantity::Floor).0, Unclear);
-    assert!(matches!(
-        comparison.obstacles[..],
-        [Obstacle::LooksFarSlower(_)]
-    ));
+    assert_eq!(obstacles(&comparison), ["looks-far-slower"]);
 }
 
 fn revised(case: Case) -> Case {
@@ -526,10 +524,8 @@ fn a_case_whose_timed_code_changed_gets_no_verdict_and_is_no_obstacle() {
 fn a_comparison_of_nothing_but_revised_cases_does_not_pass() {
     let old = case("a/b", &[100.0; 10]);
     let comparison = separate(old.clone(), revised(old));
-    assert!(matches!(
-        comparison.obstacles[..],
-        [Obstacle::EveryCaseRevised]
-    ));
+    assert_eq!(obstacles(&comparison), ["nothing-judged"]);
+    assert!(comparison.obstacles[0].message.contains("timed code"));
 }
 
 #[test]
@@ -551,4 +547,52 @@ fn a_revised_case_does_not_count_in_the_correction_for_many_cases() {
         beside.cases[0].usual.p.unwrap(),
         alone.cases[0].usual.p.unwrap()
     );
+}
+
+#[test]
+fn the_percentiles_of_interruptions_carry_the_verdicts_on_time_lost_and_stalls() {
+    let verdicts = |a, b| {
+        let [a, b] = [a, b].map(|each_round| [record([interruptions(&[each_round])])]);
+        let case = json!(compare(&a, &b, 5.0).cases[0]);
+        ["p50", "time_lost", "p99", "stall_rate"].map(|key| case[key]["verdict"].clone())
+    };
+
+    assert_eq!(
+        verdicts((100, 5e3), (1000, 5e3)),
+        ["slower", "slower", "same", "same"]
+    );
+    assert_eq!(
+        verdicts((1000, 80e3), (40, 2e6)),
+        ["same", "same", "slower", "slower"]
+    );
+}
+
+#[test]
+fn a_comparison_that_could_not_be_made_has_the_keys_of_any_other() {
+    let keys = |value: Value| Vec::from_iter(value.as_object().unwrap().keys().cloned());
+    let made = json!(compare(&[record([])], &[record([])], 5.0));
+    assert_eq!(keys(json!(Comparison::impossible("no"))), keys(made));
+}
+
+#[test]
+fn a_fact_that_warns_and_blocks_has_one_sentence() {
+    let comparison = separate(case("a/b", &[100.0; 2]), case("a/b", &[101.0; 2]));
+    let obstacle = json!(comparison)["obstacles"][0].clone();
+    let is_same = |warning: &&Notice| obstacle == warning.message.trim_end_matches('.');
+
+    assert_eq!(
+        comparison.warnings.iter().find(is_same).unwrap().code,
+        "few-rounds"
+    );
+}
+
+#[test]
+fn only_the_terminal_has_the_typed_names() {
+    let mut comparison = separate(case("a/b", &[100.0; 10]), case("a/b", &[200.0; 10]));
+    comparison.typed_names[1] = Some("secret".into());
+    let document = comparison.document();
+
+    assert!(!render(&document).into_string().contains("secret"));
+    assert!(!json!(comparison).to_string().contains("secret"));
+    assert!(document.into_text(false).for_terminal().contains("secret"));
 }

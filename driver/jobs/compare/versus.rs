@@ -1,14 +1,14 @@
 //! Comparing two of the user's own commands or functions with each other, by the test that compares two sides.
 
 use super::case::CaseChange;
-use super::inputs::ComparedCase;
 use crate::figure::change::{Change, judge};
 use crate::figure::runs::pairing;
 use crate::figure::sample::Measured;
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Note;
 use crate::store::selection::{is_users_own, probe_of};
-use latfloor::record::{Case, Record, Run, Status};
+use latfloor::record::{Case, Notice, Record, Run, Status};
+use serde::{Serialize, Serializer};
 
 /// The smallest difference between two commands that is reported, unless the user chooses another. Two copies of one
 /// program can differ by less, through where their pages lie.
@@ -26,49 +26,56 @@ pub fn is_pair(a: &[Record], b: &[Record]) -> bool {
     is_versus(a) && pairing(a).is_some() && pairing(a) == pairing(b)
 }
 
-/// The records of a pair, with one id for both cases. `None` for any others.
-pub fn as_one_case(a: &[Record], b: &[Record]) -> Option<[Record; 2]> {
-    let mut records = is_pair(a, b).then(|| [a[0].clone(), b[0].clone()])?;
-    let mut ids = Vec::from_iter(
-        records
-            .iter()
-            .flat_map(|record| &record.cases)
-            .map(|case| case.id.clone()),
-    );
-    ids.dedup();
-    let id = match &ids[..] {
-        [first, second] => format!("{first}-vs-{}", second.split_once('/')?.1),
-        _ => ids.pop()?,
-    };
-
-    for case in records.iter_mut().flat_map(|record| &mut record.cases) {
-        case.id = id.clone();
+/// Gives both cases of a pair one id, and leaves any other records as they are.
+pub(super) fn make_one_case([a, b]: &mut [Vec<Record>; 2]) {
+    if is_pair(a, b)
+        && let ([first], [second]) = (&mut a[0].cases[..], &mut b[0].cases[..])
+        && first.id != second.id
+        && let Some((_, name)) = second.id.split_once('/')
+    {
+        first.id += &format!("-vs-{name}");
+        second.id = first.id.clone();
     }
-    Some(records)
 }
 
-/// Leaves one verdict, or none if reading the clock is much of one function's time and not of the other's.
-pub(super) fn keep_fair_verdict(change: &mut CaseChange, sides: [Measured; 2]) -> bool {
+/// Leaves one verdict, or gives an obstacle if reading the clock is much of one function's time and not of the other's.
+pub(super) fn keep_fair_verdict(change: &mut CaseChange, sides: [Measured; 2]) -> Option<Notice> {
     const MOST_SHARE_OF_THE_CLOCK: f64 = 0.1;
     let is_mostly_own = |(record, case): Measured| {
         let sample_ns = case.ns.and_then(|ns| ns.p50).unwrap_or(0.0) * case.batch as f64;
         record.clock.floor_ns < MOST_SHARE_OF_THE_CLOCK * sample_ns
     };
-    let is_fair = sides[0].1.batch == sides[1].1.batch || sides.into_iter().all(is_mostly_own);
 
-    change.keep_one_verdict();
-    if !is_fair {
-        change.withhold(Note::DifferentBatches);
+    // Only the typical time says which is faster. Of two programs, the faster may well use more CPU time.
+    change.cpu_time = None;
+    change.tail = None;
+    change.floors = None;
+    if sides[0].1.batch == sides[1].1.batch || sides.into_iter().all(is_mostly_own) {
+        return None;
     }
-    is_fair
+
+    change.withhold(Note::DifferentBatches);
+    Some(Notice::new(
+        "different-batches",
+        "only one was timed in batches, and reading the clock is much of the other's time. Give both or neither a \
+         _prepare function, and the same --set call.batch=N",
+    ))
 }
 
 /// A later case of a run against the first of its kind.
+#[derive(Serialize)]
 pub struct Ratio<'a> {
+    #[serde(rename = "against", serialize_with = "id")]
     pub first: &'a Case,
+    #[serde(rename = "id", serialize_with = "id")]
     pub case: &'a Case,
     /// In the typical time.
+    #[serde(flatten)]
     pub change: Change,
+}
+
+fn id<S: Serializer>(case: &Case, serializer: S) -> Result<S::Ok, S::Error> {
+    case.id.serialize(serializer)
 }
 
 /// Empty unless the record's own cases took turns.
@@ -92,27 +99,16 @@ pub fn ratios(record: &Record) -> Vec<Ratio<'_>> {
         same_cpu_model: true,
     };
 
-    let own = Vec::from_iter(record.cases.iter().filter(|case| is_users_own(&case.id)));
+    let is_chosen = |case: &&Case| is_users_own(&case.id) && case.status == Status::Ok;
+    let own = Vec::from_iter(record.cases.iter().filter(is_chosen));
     let mut changes = Vec::new();
     for alike in own.chunk_by(|a, b| probe_of(&a.id) == probe_of(&b.id)) {
-        let measured = Vec::from_iter(
-            alike
-                .iter()
-                .copied()
-                .filter(|case| case.status == Status::Ok),
-        );
-        let Some((&first, others)) = measured.split_first() else {
-            continue;
-        };
-        for &case in others {
+        let first = alike[0];
+        for &case in &alike[1..] {
             let sides = [(&paired, first), (&paired, case)];
-            let change = CaseChange::between(
-                &ComparedCase::of(case),
-                [&sides[..1], &sides[1..]],
-                true,
-                criteria,
-            );
-            if let Some(mut change) = change {
+            if let Some(mut change) =
+                CaseChange::between([&sides[..1], &sides[1..]], true, criteria)
+            {
                 keep_fair_verdict(&mut change, sides);
                 changes.push((first, case, change));
             }

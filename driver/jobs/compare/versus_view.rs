@@ -1,10 +1,7 @@
 //! Which of the user's own commands or functions is faster.
 
-use super::caution_words as cautions;
-use super::inputs::SideSummary;
-use super::view as comparison;
-use super::view::qualifications;
-use super::{Comparison, versus};
+use super::comparison::{Comparison, Names};
+use super::{versus, view};
 use crate::figure::change::Change;
 use crate::figure::means::mean_ns;
 use crate::figure::verdict::{Note, Verdict};
@@ -13,10 +10,6 @@ use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary;
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, thousands, time, time_or_dash};
-
-fn name(letter: &str, side: &SideSummary) -> String {
-    side.name.as_deref().map_or(letter.into(), bounded_name)
-}
 
 /// `ratio` is the change's, whichever side is the faster.
 fn wins(faster: &str, slower: &str, ratio: f64, change: &Change) -> String {
@@ -35,24 +28,25 @@ fn wins(faster: &str, slower: &str, ratio: f64, change: &Change) -> String {
     )
 }
 
-pub fn sentence(comparison: &Comparison) -> String {
-    let [a, b] = [name("A", &comparison.a), name("B", &comparison.b)];
-    let change = comparison
+pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
+    let a = bounded_name(a.as_deref().unwrap_or("A"));
+    let b = bounded_name(b.as_deref().unwrap_or("B"));
+    let tested = comparison
         .cases
         .first()
-        .map(|case| &case.usual)
-        .filter(|change| change.was_tested());
-    let Some((change, ratio)) = change.and_then(|change| Some((change, change.ratio?))) else {
-        let why = comparison.obstacles.first().map(cautions::obstacle);
-        return format!(
-            "There is no verdict on {a} and {b}: {}.",
-            why.unwrap_or("nothing was measured".into())
-        );
+        .filter(|case| case.usual.was_tested());
+    let Some((case, ratio)) = tested.and_then(|case| Some((case, case.usual.ratio?))) else {
+        let why = comparison
+            .obstacles
+            .first()
+            .map_or("nothing was measured", |obstacle| &obstacle.message);
+        return format!("There is no verdict on {a} and {b}: {why}.");
     };
 
-    let interval = comparison::interval(change);
+    let change = &case.usual;
+    let interval = view::interval(change);
     let threshold = comparison.threshold_percent;
-    let on_average = comparison.cases[0].means.map_or(String::new(), |means| {
+    let on_average = case.means.map_or(String::new(), |means| {
         let [a, b] = means.mean_ns;
         format!(
             " On average it is {:.1} times as fast, since the other has occasional slow runs.",
@@ -72,14 +66,15 @@ pub fn sentence(comparison: &Comparison) -> String {
     }
 }
 
-pub fn verdict(comparison: &Comparison) -> Document {
+pub fn verdict(comparison: &Comparison, names: &Names) -> Document {
     let mut document = Document::default();
-    document.paragraph(Tone::Strong.cell(sentence(comparison)));
+    document.paragraph(Tone::Strong.cell(sentence(comparison, names)));
     document
 }
 
-/// `records` has that of each side.
-pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
+/// The short form of a pair's comparison, which no page shows.
+pub fn describe(comparison: &Comparison) -> Document {
+    let records = comparison.records.each_ref().map(|side| &side[0]);
     let change = comparison.cases.first().map(|case| &case.usual);
     let is_of_runs = records
         .iter()
@@ -101,20 +96,18 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
     };
     let mut table = Table::new(if is_of_runs { "One run" } else { "One call" }, columns);
 
-    let sides = [
-        ("A", &comparison.a, change.map(|change| change.a)),
-        ("B", &comparison.b, change.map(|change| change.b)),
-    ];
-    for ((letter, side, typical), record) in sides.into_iter().zip(records) {
-        let Some((case, ns)) = record
+    for (side, letter) in ["A", "B"].iter().enumerate() {
+        let Some((case, ns)) = records[side]
             .cases
             .first()
             .and_then(|case| Some((case, case.figures()?)))
         else {
             continue;
         };
+        let name = comparison.typed_names[side].as_deref().unwrap_or_default();
+        let typical = change.map(|change| [change.a, change.b][side]);
         let mut cells = vec![
-            format!("{letter}  {}", name("", side)),
+            format!("{letter}  {}", bounded_name(name)),
             time_or_dash(typical.or(ns.p50)),
         ];
         if is_of_runs {
@@ -146,8 +139,7 @@ pub fn describe(comparison: &Comparison, records: &[Record; 2]) -> Document {
     if !table.rows.is_empty() {
         document.table(table);
     }
-    document.append(qualifications(comparison));
-    document.lead_with(verdict(comparison));
+    document.lead_with(verdict(comparison, &comparison.typed_names));
     document
 }
 
@@ -194,7 +186,7 @@ pub fn ratios(record: &Record) -> Document {
             change.ratio.map_or("-".into(), factor).into(),
             interval.unwrap_or("-".into()).into(),
             of_means.map_or("-".into(), factor).into(),
-            comparison::verdict(&change),
+            view::verdict(&change),
         ]);
     }
     table.legend = format!(

@@ -1,16 +1,10 @@
-//! A comparison.
+//! The words and numbers for one change.
 
-use super::caution_words as cautions;
-use super::caution_words::{case_title, presence};
-use super::inputs::SideSummary;
-use super::{CaseChange, Comparison};
 use crate::figure::change::Change;
 use crate::figure::values::SamplingUnit;
-use crate::figure::verdict::Verdict;
-use crate::machine::mitigations::words::meaning;
+use crate::figure::verdict::{Note, Verdict};
 use latfloor::record::Quantity;
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::text::bounded_name;
+use latfloor::term::document::{Cell, Tone};
 use latfloor::term::units::{number, percent, plural, thousands, time};
 
 pub fn name(quantity: Quantity) -> &'static str {
@@ -93,7 +87,7 @@ pub fn interval(change: &Change) -> String {
     }
 }
 
-fn unit(change: &Change) -> &'static str {
+pub fn unit(change: &Change) -> &'static str {
     match change.unit {
         SamplingUnit::Boots => "boot",
         SamplingUnit::Runs => "run",
@@ -119,6 +113,25 @@ pub fn bare_verdict(change: &Change) -> Cell {
     }
 }
 
+pub fn note(note: Note) -> &'static str {
+    match note {
+        Note::Zero => "a time of zero",
+        Note::DifferentSettings => "different settings",
+        Note::DifferentRevision => "different timed code",
+        Note::DifferentBatches => "only one was batched",
+        Note::UnevenRuns => "the averages disagree",
+        Note::WithinStep => "within a clock step",
+        Note::NeedsRuns => "needs 3 runs a side",
+        Note::NearThreshold => "near the threshold",
+        Note::DifferentConditions => "the host was busier",
+        Note::MissedCache => "missed its cache",
+        Note::MixedSide => "a mixed side",
+        Note::NoneSeen => "none seen",
+        Note::OfTimeLost => "the verdict is that of the time lost",
+        Note::OfStallRate => "the verdict is that of the stall rate",
+    }
+}
+
 /// The verdict, and for an unclear one its reason or the rounds that would settle it.
 pub fn verdict(change: &Change) -> Cell {
     let mut cell = bare_verdict(change);
@@ -126,196 +139,8 @@ pub fn verdict(change: &Change) -> Cell {
         (Verdict::Unclear, Some(needed), _) => {
             cell.text += &format!(": needs {}", plural(needed as u64, unit(change)))
         }
-        (Verdict::Unclear, _, Some(note)) => cell.text += &format!(": {}", cautions::note(note)),
+        (Verdict::Unclear, _, Some(why)) => cell.text += &format!(": {}", note(why)),
         _ => {}
     }
     cell
-}
-
-pub fn side(side: &SideSummary) -> String {
-    let records = plural(side.records as u64, "record");
-    let size = match side.boots {
-        _ if side.records == 1 => side.started.clone().unwrap_or(records),
-        Some(boots) => format!("{records} from {}", plural(boots as u64, "boot")),
-        None => records,
-    };
-    // The sides of `ab` are labelled with just their letters.
-    let label = side.label.clone().filter(|label| label.len() > 1);
-    let parts = [side.name.clone(), label, Some(size)];
-    Vec::from_iter(parts.into_iter().flatten()).join(", ")
-}
-
-/// A side's letter, with its name if it has one.
-pub fn called(letter: &str, side: &SideSummary) -> String {
-    match &side.name {
-        Some(name) => format!("{letter} ({})", bounded_name(name)),
-        None => letter.into(),
-    }
-}
-
-pub fn sides(comparison: &Comparison) -> Document {
-    let mut document = Document::default();
-    let p50 = comparison.threshold_percent;
-    let p99 = comparison.threshold_of(Quantity::P99);
-    let most = comparison
-        .cases
-        .iter()
-        .map(|case| &case.usual)
-        .max_by_key(|change| change.units);
-    let basis = most.map(|change| {
-        let units = plural(change.units as u64, unit(change));
-        match change.unit {
-            SamplingUnit::PairedRounds => {
-                format!("A and B took turns, for {units} (fresh processes) each. ")
-            }
-            SamplingUnit::Rounds => {
-                format!("Each side had about {units} (fresh processes) for each case. ")
-            }
-            SamplingUnit::Runs | SamplingUnit::Boots => format!("Each side had {units}. "),
-        }
-    });
-    let has_tails = comparison.cases.iter().any(|case| case.tail.is_some());
-    let for_tails = if has_tails {
-        format!(", or {p99} % for a tail such as the p99")
-    } else {
-        String::new()
-    };
-    let method = format!(
-        "{}The threshold, below which no change counts, is {p50} %{for_tails}.",
-        basis.unwrap_or_default()
-    );
-
-    document.facts([
-        ("A", side(&comparison.a)),
-        ("B", side(&comparison.b)),
-        ("method", method),
-    ]);
-    document.append(qualifications(comparison));
-    document
-}
-
-/// What differs between the sides, and the warnings.
-pub fn qualifications(comparison: &Comparison) -> Document {
-    let mut document = Document::default();
-    if !comparison.host_differences.is_empty() {
-        let mut facts = Vec::new();
-        for difference in &comparison.host_differences {
-            facts.extend([
-                (difference.key.clone(), format!("A: {}", difference.a)),
-                (String::new(), format!("B: {}", difference.b)),
-            ]);
-            facts.extend(
-                difference
-                    .meaning
-                    .as_ref()
-                    .map(|protection| (String::new(), format!("({})", meaning(protection)))),
-            );
-        }
-        document.heading("What differs between the sides");
-        document.facts(facts);
-    }
-    document.list(
-        "Warnings",
-        comparison.warnings.iter().map(cautions::warning),
-    );
-    document
-}
-
-fn core_to_core_latencies(comparison: &Comparison) -> Option<String> {
-    let describe = |case: &CaseChange| {
-        let [a, b] = case.floors.as_ref()?.core_to_core_ns?.map(time);
-        Some(format!("{} {a} and {b}", case_title(&case.name)))
-    };
-    let each: Vec<String> = comparison.cases.iter().filter_map(describe).collect();
-    (!each.is_empty()).then(|| format!("In A and in B: {}.", each.join(", ")))
-}
-
-fn table(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> Table {
-    let unit = if in_cycles { ", in cycles" } else { "" };
-    let mut table = Table::new(
-        format!("The change in {}{unit}", name(quantity)),
-        &[
-            "case",
-            ">A?",
-            ">B",
-            ">change",
-            ">95 % interval",
-            "verdict on B",
-        ],
-    );
-
-    for case in &comparison.cases {
-        let Some(change) = case
-            .of(quantity)
-            .filter(|change| change.cycles.is_some() == in_cycles)
-        else {
-            continue;
-        };
-        let verdict = verdict(change);
-        let size = size(change).unwrap_or("-".into());
-        let tone = if change.verdict.is_change() {
-            verdict.tone
-        } else {
-            Tone::Plain
-        };
-        let [a, b] = values(quantity, change);
-        let cells = vec![
-            bounded_name(&case_title(&case.name)).into(),
-            a.into(),
-            b.into(),
-            tone.cell(size),
-            interval(change).into(),
-            verdict,
-        ];
-        table.rows.push(Row::Cells(cells));
-    }
-    table
-}
-
-pub fn tables(comparison: &Comparison) -> Document {
-    let quantities = [
-        Quantity::Floor,
-        Quantity::P50,
-        Quantity::CpuTime,
-        Quantity::P99,
-        Quantity::TimeLost,
-        Quantity::StallRate,
-    ];
-    let mut document = Document::default();
-    for quantity in quantities {
-        for in_cycles in [true, false] {
-            let table = table(comparison, quantity, in_cycles);
-            if table.rows.is_empty() {
-                continue;
-            }
-            document.table(table);
-            if quantity == Quantity::P99 {
-                document.paragraph(Tone::Quiet.cell(
-                    "Each p99 is that of a typical round. Where a round had under 100 samples, its slowest stands in.",
-                ));
-            }
-        }
-    }
-
-    document.list(
-        "The core-to-core latency at each floor on two CPUs",
-        core_to_core_latencies(comparison),
-    );
-    document.append(not_compared(comparison));
-    document
-}
-
-fn not_compared(comparison: &Comparison) -> Document {
-    let mut document = Document::default();
-    let unmatched = comparison.unmatched.iter().map(|case| {
-        let title = case_title(&case.name);
-        let [a, b] = [&case.a, &case.b].map(presence);
-        if a == b {
-            format!("{title}: on both sides {a}")
-        } else {
-            format!("{title}: in A {a}; in B {b}")
-        }
-    });
-    document.list("Not compared", unmatched);
-    document
 }

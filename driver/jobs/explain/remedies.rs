@@ -1,18 +1,15 @@
 //! The remedies that a process can try without changing the machine, and what each one saved.
 
-use crate::figure::change::Change;
 use crate::figure::verdict::Verdict;
-use crate::jobs::compare;
-use crate::jobs::compare::warning::ComparisonWarning;
-use crate::jobs::compare::{CaseChange, Comparison};
+use crate::jobs::compare::{CaseChange, Comparison, FigureChange, Names, compare_chosen};
+use crate::refusal::Checked;
 use latfloor::record::{Implementation, Quantity, Record};
 use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
 use std::cmp::Reverse;
+use strum::VariantArray;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum, strum::Display, strum::IntoStaticStr,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, strum::Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Remedy {
@@ -24,6 +21,20 @@ pub enum Remedy {
 }
 
 impl Remedy {
+    /// All of them, if no name is given.
+    pub fn chosen(names: &[String]) -> Checked<Vec<Self>> {
+        let known = Vec::from_iter(Self::VARIANTS.iter().map(Self::to_string));
+        if let Some(name) = names.iter().find(|name| !known.contains(name)) {
+            return Err(format!(
+                "there is no experiment '{name}'; choose from {}",
+                known.join(", ")
+            ));
+        }
+        let mut chosen = Self::VARIANTS.to_vec();
+        chosen.retain(|remedy| names.is_empty() || names.contains(&remedy.to_string()));
+        Ok(chosen)
+    }
+
     /// The cases that it may help.
     pub fn cases(self) -> &'static [&'static str] {
         match self {
@@ -50,58 +61,36 @@ impl Remedy {
     }
 }
 
-/// Why an experiment has no comparison.
-pub enum NotTried {
-    /// It can't run here, for the reason that the machine or a case gave.
-    Impossible(String),
-    /// The run was interrupted before the experiment began.
-    NotStarted,
-    /// The run was interrupted before both of its sides had a result.
-    Unfinished,
-}
-
+#[derive(Serialize)]
 pub struct Experiment {
     pub name: Remedy,
-    pub reason: Option<NotTried>,
+    /// Why there is no comparison.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// A is the baseline and B has the remedy, with each stand-in under the id that it stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
-    /// The baseline's and the remedy's, with each stand-in under the id that it stands for.
-    pub records: Vec<Record>,
 }
 
 /// A remedy that cuts the time lost by this much in each second ranks above any saving on a single
 /// operation.
 const MUCH_TIME_LOST_NS: f64 = 1e7;
 
-/// A figure of a case that a remedy improved.
-#[derive(Clone, Copy)]
-pub struct Saving<'a> {
-    pub case: &'a CaseChange,
-    pub quantity: Quantity,
-    pub change: &'a Change,
+pub fn amount(saving: &FigureChange) -> f64 {
+    saving.change.a - saving.change.b
 }
 
-impl Saving<'_> {
-    pub fn amount(self) -> f64 {
-        self.change.a - self.change.b
-    }
-
-    /// The time saved on each operation. `None` if the saving is in a tail or in interruptions.
-    pub fn ns(self) -> Option<f64> {
-        matches!(self.quantity, Quantity::Floor | Quantity::P50).then(|| self.amount())
-    }
-
-    /// Savings of different quantities can't be weighed against each other, so they are ranked
-    /// by the class of their quantity first, and only then by their size.
-    fn worth(self) -> (u8, u64) {
-        let class = match self.quantity {
-            Quantity::TimeLost if self.amount() >= MUCH_TIME_LOST_NS => 4,
-            Quantity::Floor | Quantity::P50 | Quantity::CpuTime => 3,
-            Quantity::TimeLost => 2,
-            Quantity::P99 => 1,
-            Quantity::StallRate => 0,
-        };
-        (class, self.amount() as u64)
-    }
+/// Savings of different quantities can't be weighed against each other, so they are ranked
+/// by the class of their quantity first, and only then by their size.
+fn worth(saving: &FigureChange) -> (u8, u64) {
+    let class = match saving.quantity {
+        Quantity::TimeLost if amount(saving) >= MUCH_TIME_LOST_NS => 4,
+        Quantity::Floor | Quantity::P50 | Quantity::CpuTime => 3,
+        Quantity::TimeLost => 2,
+        Quantity::P99 => 1,
+        Quantity::StallRate => 0,
+    };
+    (class, amount(saving) as u64)
 }
 
 /// Gives each stand-in the id, settings and revision of the case that it stands for. The two differ
@@ -126,12 +115,11 @@ fn match_stand_ins(remedy: Remedy, baseline: &mut Record, tried: &mut Record) {
 }
 
 impl Experiment {
-    pub fn refused(name: Remedy, reason: NotTried) -> Self {
+    pub fn refused(name: Remedy, reason: &str) -> Self {
         Self {
             name,
-            reason: Some(reason),
+            reason: Some(reason.into()),
             comparison: None,
-            records: Vec::new(),
         }
     }
 
@@ -142,30 +130,30 @@ impl Experiment {
         threshold_percent: f64,
     ) -> Self {
         match_stand_ins(name, &mut baseline, &mut tried);
-        let records = vec![baseline, tried];
-        let mut comparison = compare::compare(&records[..1], &records[1..], threshold_percent);
+        let reason = baseline
+            .cases
+            .iter()
+            .chain(&tried.cases)
+            .find_map(|case| case.reason.clone());
+        let mut comparison = compare_chosen(
+            [vec![baseline], vec![tried]],
+            threshold_percent,
+            &[],
+            Names::default(),
+        );
         if comparison.cases.is_empty() {
-            let mut cases = records.iter().flat_map(|record| &record.cases);
-            let reason = cases.find_map(|case| case.reason.clone());
-            return Self::refused(
-                name,
-                reason.map_or(NotTried::Unfinished, NotTried::Impossible),
-            );
+            return Self::refused(name, reason.as_deref().unwrap_or("it was interrupted"));
         }
 
         // A remedy either moves the case to another CPU on purpose or changes nothing that a record
         // shows, so neither deserves a warning.
-        comparison.warnings.retain(|warning| {
-            !matches!(
-                warning,
-                ComparisonWarning::NoDifference | ComparisonWarning::DifferentPlacement
-            )
-        });
+        comparison
+            .warnings
+            .retain(|warning| !["no-difference", "different-placement"].contains(&&*warning.code));
         Self {
             name,
             reason: None,
             comparison: Some(comparison),
-            records,
         }
     }
 
@@ -173,32 +161,25 @@ impl Experiment {
         self.comparison
             .iter()
             .flat_map(|comparison| &comparison.cases)
-            .filter(|case| case.name.implementation == Implementation::Rust)
+            .filter(|case| case.implementation == Implementation::Rust)
     }
 
     /// Its most valuable saving.
-    pub fn best(&self) -> Option<Saving<'_>> {
-        let mut savings = Vec::new();
-        for case in self.cases() {
-            for quantity in [case.lead(), case.kind.tail()] {
-                let change = case
-                    .of(quantity)
-                    .filter(|change| change.verdict == Verdict::Faster);
-                savings.extend(change.map(|change| Saving {
-                    case,
-                    quantity,
-                    change,
-                }));
-            }
-        }
-        savings.into_iter().max_by_key(|saving| saving.worth())
+    pub fn best(&self) -> Option<FigureChange<'_>> {
+        let figures = self
+            .cases()
+            .flat_map(|case| [case.figure(case.lead()), case.figure(case.kind.tail())]);
+        let savings = figures
+            .flatten()
+            .filter(|figure| figure.change.verdict == Verdict::Faster);
+        savings.max_by_key(worth)
     }
 }
 
 /// The largest saving first, then those that saved nothing, then those that could not run.
 pub fn rank(experiments: &mut [Experiment]) {
     experiments.order_by_key(|experiment| {
-        let worth = experiment.best().map(Saving::worth);
+        let worth = experiment.best().as_ref().map(worth);
         Reverse((worth, experiment.comparison.is_some()))
     });
 }
@@ -222,7 +203,7 @@ mod tests {
     #[test]
     fn remedies_are_ranked_by_the_time_that_they_saved() {
         let mut all = [
-            Experiment::refused(Remedy::Cpu, NotTried::Impossible("one CPU".into())),
+            Experiment::refused(Remedy::Cpu, "one CPU"),
             tried(Remedy::Netns, [("tcp/local", 9e3), ("tcp/local", 12e3)]),
             tried(Remedy::Local, [("tcp/blocking", 20e3), ("tcp/local", 2e3)]),
             tried(
@@ -232,7 +213,7 @@ mod tests {
         ];
         rank(&mut all);
 
-        let savings = all.map(|each| (each.name, each.best().and_then(Saving::ns).map(f64::round)));
+        let savings = all.map(|each| (each.name, each.best().map(|best| amount(&best).round())));
         assert_eq!(
             savings,
             [

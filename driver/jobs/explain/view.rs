@@ -1,45 +1,47 @@
 //! What each remedy saved, what it costs, and how to keep it.
 
-use super::remedies::{Experiment, NotTried, Remedy, Saving};
+use super::remedies::{Experiment, Remedy, amount, rank};
 use crate::figure::verdict::Verdict;
-use crate::jobs::compare::CaseChange;
-use crate::jobs::compare::caution_words::presence;
-use crate::jobs::compare::inputs::Presence;
 use crate::jobs::compare::view::{bare_verdict, figure, name, ratio};
-use crate::jobs::summary::finding_words::settings::loopback_action;
-use crate::jobs::summary::finding_words::{Advice, Worded};
-use crate::jobs::summary::findings::evidence::LoopbackSetting;
-use crate::jobs::summary::findings::settings::on_loopback;
-use latfloor::record::Host;
+use crate::jobs::compare::{CaseChange, FigureChange, MEASURED};
+use crate::jobs::summary::findings::{Finding, loopback::Loopback};
+use crate::output::html::render;
+use crate::output::report::Report;
+use latfloor::record::{Host, Quantity, Record};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
+use maud::html;
+use serde::Serialize;
 
-fn cpu(experiment: &Experiment) -> usize {
-    let placement = experiment
-        .records
-        .last()
-        .and_then(|record| record.placement);
-    placement.map_or(0, |placement| placement.cpu)
+#[derive(Serialize)]
+pub struct Experiments {
+    /// The largest saving first.
+    pub experiments: Vec<Experiment>,
+    /// One for each remedy that helped.
+    findings: Vec<Finding>,
+    #[serde(skip)]
+    host: Host,
 }
 
-pub fn title(experiment: &Experiment) -> String {
+fn cpu(tried: &Record) -> usize {
+    tried.placement.map_or(0, |placement| placement.cpu)
+}
+
+fn title(experiment: &Experiment) -> String {
     let what = match experiment.name {
         Remedy::Slack => "no timer slack".into(),
         Remedy::Awake => "a spinner of idle priority on the CPUs".into(),
         Remedy::Netns => "an empty network namespace".into(),
-        Remedy::Cpu if experiment.records.is_empty() => "the quietest other CPU".into(),
-        Remedy::Cpu => format!("the quietest other CPU, which is CPU {}", cpu(experiment)),
+        Remedy::Cpu => match &experiment.comparison {
+            Some(comparison) => format!(
+                "the quietest other CPU, which is CPU {}",
+                cpu(&comparison.records[1][0])
+            ),
+            None => "the quietest other CPU".into(),
+        },
         Remedy::Local => "both ends on one CPU".into(),
     };
     format!("{}: {what}", experiment.name)
-}
-
-pub fn why_not_tried(why: &NotTried) -> &str {
-    match why {
-        NotTried::Impossible(reason) => reason,
-        NotTried::NotStarted => "the run was interrupted",
-        NotTried::Unfinished => "it was interrupted",
-    }
 }
 
 fn keep_awake(host: &Host) -> String {
@@ -58,32 +60,11 @@ fn keep_awake(host: &Host) -> String {
     format!("boot with {polling}{}", milder.unwrap_or_default())
 }
 
-/// How to undo each setting that may be slowing loopback. The experiment can't tell them apart.
-fn spare_loopback(candidates: &[LoopbackSetting]) -> String {
-    let step = |setting: &LoopbackSetting| match setting {
-        LoopbackSetting::Firewall { .. } => {
-            "accept loopback in the firewall's first rule, with iptables -I INPUT -i lo -j ACCEPT and \
-             iptables -I OUTPUT -o lo -j ACCEPT, or in nftables with iif lo accept and oif lo accept"
-        }
-        LoopbackSetting::ConnectionTracking => "iptables -t raw -I OUTPUT -o lo -j NOTRACK",
-        LoopbackSetting::PacketSteering => "write 0 to /sys/class/net/lo/queues/rx-0/rps_cpus",
-        LoopbackSetting::UnknownFirewall => {
-            "run this as root, which can see whether there is a firewall"
-        }
-    };
-    match Vec::from_iter(candidates.iter().map(step)).join("; ") {
-        none if none.is_empty() => "no firewall or packet steering was seen, so look for a packet \
-                                    capture, a tc qdisc on lo, or a sysctl under net"
-            .into(),
-        steps => steps,
-    }
-}
-
 /// What to do, how to make it permanent, and what it costs.
-fn remedy(experiment: &Experiment, host: &Host) -> (String, String, &'static str) {
-    let cpu = cpu(experiment);
+fn advice(remedy: Remedy, [baseline, tried]: [&Record; 2]) -> (String, String, &'static str) {
+    let cpu = cpu(tried);
     let affinity = format!("CPUAffinity={cpu} in the service's unit, or taskset -c {cpu}");
-    match experiment.name {
+    match remedy {
         Remedy::Slack => (
             "Drop the timer slack".into(),
             "TimerSlackNSec=1 in the service's unit, or prctl(PR_SET_TIMERSLACK, 1)".into(),
@@ -91,20 +72,15 @@ fn remedy(experiment: &Experiment, host: &Host) -> (String, String, &'static str
         ),
         Remedy::Awake => (
             "Keep the CPUs awake".into(),
-            keep_awake(host),
+            keep_awake(&baseline.host),
             "the CPUs are always busy, which takes power, a guest's CPU credits and some of a \
              sibling's speed",
         ),
         Remedy::Netns => {
-            let candidates = on_loopback(
-                experiment
-                    .records
-                    .first()
-                    .map_or(host, |baseline| &baseline.host),
-            );
+            let loopback = Loopback::of(&baseline.host);
             (
-                loopback_action(&candidates).into(),
-                spare_loopback(&candidates),
+                loopback.action().into(),
+                loopback.remedies(),
                 "loopback loses whatever those settings did for it",
             )
         }
@@ -121,7 +97,7 @@ fn remedy(experiment: &Experiment, host: &Host) -> (String, String, &'static str
     }
 }
 
-fn tails(experiment: &Experiment, best: Saving) -> String {
+fn tails(experiment: &Experiment, best: &FigureChange) -> String {
     let describe = |case: &CaseChange| {
         let quantity = case.kind.tail();
         let tail = case.tail.as_ref()?;
@@ -143,36 +119,42 @@ fn tails(experiment: &Experiment, best: Saving) -> String {
             .as_ref()
             .is_some_and(|tail| tail.verdict == Verdict::Slower);
         text += &match describe(case).filter(|_| is_tail) {
-            Some(tail) => format!(" It makes the tail of {} worse: the {tail}.", case.name.id),
-            None => format!(" It makes {} slower.", case.name.id),
+            Some(tail) => format!(" It makes the tail of {} worse: the {tail}.", case.id),
+            None => format!(" It makes {} slower.", case.id),
         };
     }
     text
 }
 
-/// A finding for each remedy that helped, in the order of `experiments`.
-pub fn findings(host: &Host, experiments: &[Experiment]) -> Vec<Worded> {
-    let word = |experiment: &Experiment| {
-        let best = experiment.best()?;
-        let [before, after, saved] =
-            [best.change.a, best.change.b, best.amount()].map(|value| figure(best.quantity, value));
-        let (action, permanent, cost) = remedy(experiment, host);
-        let evidence = format!(
-            "That saves {saved} in {}: its {} goes from {before} to {after}.{} The drawback is that {cost}. \
- To make it permanent: {permanent}.",
-            best.case.name.id,
-            name(best.quantity),
-            tails(experiment, best)
-        );
-        Some(Advice::measured(action, evidence).worded(experiment.name.into(), best.ns()))
-    };
-    experiments.iter().filter_map(word).collect()
+/// `None` unless the remedy helped.
+fn finding(experiment: &Experiment) -> Option<Finding> {
+    let best = experiment.best()?;
+    let records = experiment
+        .comparison
+        .as_ref()?
+        .records
+        .each_ref()
+        .map(|side| &side[0]);
+    let [before, after, saved] =
+        [best.change.a, best.change.b, amount(&best)].map(|value| figure(best.quantity, value));
+    let (action, permanent, cost) = advice(experiment.name, records);
+    let evidence = format!(
+        "That saves {saved} in {}: its {} goes from {before} to {after}.{} The drawback is that {cost}. \
+         To make it permanent: {permanent}.",
+        best.case.id,
+        name(best.quantity),
+        tails(experiment, &best)
+    );
+
+    // A saving in a tail or in interruptions is not one on each operation.
+    let effect_ns = matches!(best.quantity, Quantity::Floor | Quantity::P50).then(|| amount(&best));
+    Some(Finding::new(&experiment.name.to_string(), &action, &evidence).with_effect(effect_ns))
 }
 
 fn row(case: &CaseChange) -> Vec<Cell> {
     let change = case.leading();
     let mut cells: Vec<Cell> = vec![
-        case.name.id.as_str().into(),
+        case.id.as_str().into(),
         Tone::Quiet.cell(name(case.lead())),
         figure(case.lead(), change.a).into(),
         figure(case.lead(), change.b).into(),
@@ -198,7 +180,7 @@ fn why_no_advice(experiments: &[Experiment]) -> &'static str {
     }
 }
 
-pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
+fn table(experiments: &[Experiment]) -> Table {
     let mut table = Table::new(
         "Each remedy, measured in turns with the machine as it is",
         &[
@@ -213,49 +195,73 @@ pub fn describe(host: &Host, experiments: &[Experiment]) -> Document {
     );
     for experiment in experiments {
         table.rows.push(Row::Group(title(experiment)));
-        table
-            .rows
-            .extend(experiment.cases().map(|case| Row::Cells(row(case))));
-        table.rows.extend(experiment.reason.as_ref().map(|reason| {
-            Row::Remark("not tried".into(), Tone::Quiet.cell(why_not_tried(reason)))
-        }));
+        for case in experiment.cases() {
+            table.row(row(case));
+        }
+
+        let mut remark = |name: &str, why| {
+            table
+                .rows
+                .push(Row::Remark(name.into(), Tone::Quiet.cell(why)))
+        };
+        if let Some(reason) = &experiment.reason {
+            remark("not tried", reason);
+        }
         for case in experiment
             .comparison
             .iter()
             .flat_map(|comparison| &comparison.unmatched)
         {
-            let why = if matches!(case.a, Presence::Measured) {
-                &case.b
-            } else {
-                &case.a
-            };
-            table.rows.push(Row::Remark(
-                case.name.id.clone(),
-                Tone::Quiet.cell(presence(why)),
-            ));
+            remark(&case.id, if case.a == MEASURED { &case.b } else { &case.a });
         }
     }
+    table
+}
 
-    let mut document = Document::default();
-    document.facts([("machine", machine(host))]);
-
-    document.table(table);
-    document.paragraph(Tone::Quiet.cell(
-        "The tail is the p99, or for jitter/gaps the rate of stalls. Sleeps last 2 ms unless \
-         --set says otherwise.",
-    ));
-
-    let findings = findings(host, experiments);
-    let mut answer = Document::default();
-    if findings.is_empty() {
-        answer.paragraph(Tone::Strong.cell(why_no_advice(experiments)));
+impl Experiments {
+    pub fn new(host: Host, mut experiments: Vec<Experiment>) -> Self {
+        rank(&mut experiments);
+        Self {
+            findings: experiments.iter().filter_map(finding).collect(),
+            experiments,
+            host,
+        }
     }
-    answer.list(
-        "What would help, the largest saving first",
-        findings.into_iter().map(|finding| finding.message),
-    );
-    document.lead_with(answer);
-    document
+}
+
+impl Report for Experiments {
+    fn title(&self) -> (&'static str, String) {
+        ("What would help", machine(&self.host))
+    }
+
+    fn document(&self) -> Document {
+        let mut answer = Document::default();
+        if self.findings.is_empty() {
+            answer.paragraph(Tone::Strong.cell(why_no_advice(&self.experiments)));
+        }
+        let messages = self
+            .findings
+            .iter()
+            .map(|finding| finding.notice.message.clone());
+        answer.list("What would help, the largest saving first", messages);
+
+        let mut document = Document::default();
+        document.lead_with(answer);
+        document.facts([("machine", machine(&self.host))]);
+        document.table(table(&self.experiments));
+        document.paragraph(Tone::Quiet.cell(
+            "The tail is the p99, or for jitter/gaps the rate of stalls. Sleeps last 2 ms unless \
+             --set says otherwise.",
+        ));
+        for experiment in &self.experiments {
+            if let Some(comparison) = &experiment.comparison {
+                document.chart(
+                    html! { h2.part { (title(experiment)) } (render(&comparison.document())) },
+                );
+            }
+        }
+        document
+    }
 }
 
 #[cfg(test)]
@@ -273,7 +279,7 @@ mod tests {
                 .into();
             let tried = record([case("tcp/local", &[5e3; 8])]);
             let experiment = Experiment::judge(Remedy::Netns, baseline, tried, 5.0);
-            let message = findings(&Host::default(), &[experiment]).remove(0).message;
+            let message = finding(&experiment).unwrap().notice.message;
             (message.contains("iptables"), message.contains("rps_cpus"))
         };
         assert_eq!(
@@ -289,7 +295,7 @@ mod tests {
 
     #[test]
     fn nothing_is_said_of_remedies_that_were_not_tried() {
-        let refused = Experiment::refused(Remedy::Cpu, NotTried::Impossible("one CPU".into()));
+        let refused = Experiment::refused(Remedy::Cpu, "one CPU");
         assert!(why_no_advice(&[refused]).contains("could be tried"));
     }
 }

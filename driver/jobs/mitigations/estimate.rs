@@ -6,45 +6,38 @@ use crate::machine::mitigations::mechanism::{Mechanism, Pricing};
 use crate::machine::mitigations::running::{Running, running};
 use latfloor::record::{Hypervisor, Implementation, Record, rounded};
 
-#[derive(Debug, Clone)]
 pub struct Priced {
     pub running: Running,
-    /// How much longer the work takes with its sequence than without.
-    pub ns: Result<f64, Unpriced>,
+    /// How much longer the work takes with its sequence than without, or why that is not known.
+    pub ns: Result<f64, String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Unpriced {
-    NeedsReboot,
-    Unpaid,
-    Emulated,
-    /// With the case's reason, if it gave one.
-    NotMeasured(Option<String>),
-    NoSlowerThanPlain,
-}
-
-#[derive(Debug, Clone)]
 pub struct CostEstimate {
     pub all: Vec<Priced>,
     pub getpid_ns: Option<f64>,
 }
 
-fn price(record: &Record, running: &Running) -> Result<f64, Unpriced> {
+fn price(record: &Record, running: &Running) -> Result<f64, String> {
     let (case, plain) = match running.mechanism.pricing() {
         Pricing::Sequence { case, plain } => (case, plain),
-        Pricing::Reboot => return Err(Unpriced::NeedsReboot),
-        Pricing::Unpaid => return Err(Unpriced::Unpaid),
+        Pricing::Reboot => {
+            return Err("it can't be run from user space, so only a reboot prices it".into());
+        }
+        Pricing::Unpaid => return Err("no probe pays for it".into()),
     };
     if record.host.runs_on() == Hypervisor::Emulator {
-        return Err(Unpriced::Emulated);
+        return Err("the CPU is emulated, so its instructions have no real cost".into());
     }
 
-    let reason = record
-        .case(case, Implementation::Rust)
-        .and_then(|case| case.reason.clone());
-    let [with, without] = alike(record, [case, plain]).ok_or(Unpriced::NotMeasured(reason))?;
+    let Some([with, without]) = alike(record, [case, plain]) else {
+        let reason = record
+            .case(case, Implementation::Rust)
+            .and_then(|case| case.reason.as_ref());
+        let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
+        return Err(format!("its instructions were not timed{reason}"));
+    };
     if with <= 1.05 * without {
-        return Err(Unpriced::NoSlowerThanPlain);
+        return Err("its instructions take no measurable time".into());
     }
     Ok(rounded(with - without))
 }

@@ -1,6 +1,6 @@
 //! What the mitigations cost, found without a reboot.
 
 pub mod estimate;
-pub mod json;
 pub mod price;
+pub mod report;
 pub mod view;

@@ -1,35 +1,15 @@
-//! The prices of mitigations.
+//! The sentences for what mitigations cost.
 
-use super::estimate::{CostEstimate, Unpriced};
+use super::estimate::CostEstimate;
 use super::price::Price;
 use crate::figure::verdict::Verdict;
 use crate::jobs::compare::CaseChange;
-use crate::jobs::compare::caution_words::case_title;
-use crate::jobs::compare::conclusion::conclusion;
-use crate::jobs::compare::view::{figure, ratio, sides};
+use crate::jobs::compare::view::{figure, ratio};
+use crate::machine::mitigations::mechanism::Pricing;
 use crate::machine::mitigations::words::{title, when_paid};
 use latfloor::record::Host;
 use latfloor::term::document::{Document, Tone};
-use latfloor::term::units::{percent, some_of, time};
-
-pub const ALWAYS_ON: &str = "none: it always stays on";
-
-pub fn heading(price: &Price) -> String {
-    format!("The price of turning on {}", price.name)
-}
-
-pub fn why_unpriced(why: &Unpriced) -> String {
-    match why {
-        Unpriced::NeedsReboot => {
-            "it can't be run from user space, so only a reboot prices it".into()
-        }
-        Unpriced::Unpaid => "no probe pays for it".into(),
-        Unpriced::Emulated => "the CPU is emulated, so its instructions have no real cost".into(),
-        Unpriced::NotMeasured(Some(reason)) => format!("its instructions were not timed: {reason}"),
-        Unpriced::NotMeasured(None) => "its instructions were not timed".into(),
-        Unpriced::NoSlowerThanPlain => "its instructions take no measurable time".into(),
-    }
-}
+use latfloor::term::units::{percent, time};
 
 pub fn getpid(estimate: &CostEstimate) -> Option<String> {
     let getpid = estimate.getpid_ns?;
@@ -76,7 +56,7 @@ pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
         let paid = when_paid(running.mechanism);
         let cost = match &priced.ns {
             Ok(ns) => format!("{} {paid}", time(*ns)),
-            Err(why) => format!("paid {paid}; {}", why_unpriced(why)),
+            Err(why) => format!("paid {paid}; {why}"),
         };
         let off = match running.parameters.join(" ") {
             none if none.is_empty() => "it always stays on".into(),
@@ -107,12 +87,12 @@ fn largest_costs(price: &Price) -> Option<String> {
         format!(
             "{} to {}{}",
             figure(case.lead(), change.b - change.a),
-            case_title(&case.name),
+            case.title(),
             size.unwrap_or_default()
         )
     };
 
-    let mut slower = comparison.largest_changes();
+    let mut slower = comparison.changed_first();
     slower.retain(|case| case.leading().verdict == Verdict::Slower);
     Some(
         match Vec::from_iter(slower.iter().take(3).map(describe)).join(", ") {
@@ -125,7 +105,7 @@ fn largest_costs(price: &Price) -> Option<String> {
     )
 }
 
-pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
+pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Vec<String> {
     let mut lines = Vec::new();
     let mut unpriced = Vec::new();
     for priced in &estimate.all {
@@ -137,7 +117,7 @@ pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
                 title(mechanism),
                 when_paid(mechanism)
             )),
-            Err(Unpriced::NeedsReboot) => unpriced.push(title(mechanism)),
+            Err(_) if mechanism.pricing() == Pricing::Reboot => unpriced.push(title(mechanism)),
             Err(_) => {}
         }
     }
@@ -148,40 +128,5 @@ pub fn in_short(estimate: &CostEstimate, prices: &[Price]) -> Document {
         ));
     }
     lines.extend(prices.iter().filter_map(largest_costs));
-
-    let mut document = Document::default();
-    document.list("In short", lines);
-    document
-}
-
-/// For the user's own cases, where no mitigation could be turned on for them.
-pub fn not_run(own_cases: &[String]) -> Document {
-    let mut document = Document::default();
-    if !own_cases.is_empty() {
-        document.paragraph(format!(
-            "There is no price for {}, because no mitigation can be turned on here without a reboot. To estimate what \
-             those that are on cost it, use latfloor cost; to measure that, use latfloor boots.",
-            some_of(own_cases)
-        ));
-    }
-    document
-}
-
-pub fn describe(host: &Host, estimate: &CostEstimate, prices: &[Price]) -> Document {
-    let mut document = Document::default();
-    document.facts([("machine", latfloor::term::summary::machine(host))]);
-    document.append(paid_today(host, estimate));
-    for price in prices {
-        document.heading(heading(price));
-        if let Some(reason) = &price.reason {
-            document.paragraph(format!("Not measured: {reason}."));
-        }
-        if let Some(comparison) = &price.comparison {
-            for part in [conclusion, sides, crate::jobs::compare::changes::describe] {
-                document.append(part(comparison));
-            }
-        }
-    }
-    document.append(in_short(estimate, prices));
-    document
+    lines
 }

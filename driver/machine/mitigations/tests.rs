@@ -1,9 +1,9 @@
 //! The table, on the kernel's own strings.
 
 use super::mechanism::Mechanism;
-use super::protection::{Protection, protection};
+use super::protection::protection;
 use super::running::{Running, running};
-use crate::jobs::mitigations::estimate::{CostEstimate, Unpriced};
+use crate::jobs::mitigations::estimate::CostEstimate;
 use crate::specimen::{case, record};
 use latfloor::record::Host;
 
@@ -83,37 +83,33 @@ fn a_status_is_classed_by_its_start_and_by_what_runs() {
         (
             "spectre_v2",
             "Mitigation: Retpolines; BHI: Vulnerable",
-            Protection::Mitigated,
+            "mitigated",
         ),
         (
             "itlb_multihit",
             "KVM: Mitigation: VMX disabled",
-            Protection::Mitigated,
+            "mitigated",
         ),
-        (
-            "itlb_multihit",
-            "Processor vulnerable",
-            Protection::Vulnerable,
-        ),
+        ("itlb_multihit", "Processor vulnerable", "vulnerable"),
         (
             "spec_rstack_overflow",
             "Vulnerable: Safe RET, no microcode",
-            Protection::Attempted,
+            "partly mitigated",
         ),
         (
             "spec_rstack_overflow",
             "Vulnerable: Microcode, no safe RET",
-            Protection::Vulnerable,
+            "vulnerable",
         ),
         (
             "indirect_target_selection",
             "Mitigation: Vulnerable, KVM: Not affected",
-            Protection::Vulnerable,
+            "vulnerable",
         ),
         (
             "srbds",
             "Unknown: Dependent on hypervisor status",
-            Protection::Unknown,
+            "unknown",
         ),
     ] {
         assert_eq!(
@@ -150,7 +146,8 @@ fn getpid_is_charged_only_for_sequences_whose_count_is_known() {
         .into_iter()
         .map(|priced| priced.ns)
         .collect();
-    assert_eq!(prices, [Err(Unpriced::NeedsReboot), Ok(23.0), Ok(6.0)]);
+    assert!(prices[0].as_ref().unwrap_err().contains("only a reboot"));
+    assert_eq!(prices[1..], [Ok(23.0), Ok(6.0)]);
     assert_eq!(
         estimate(400.0).in_getpid(),
         [(Mechanism::BufferClearing, 23.0)]

@@ -1,8 +1,6 @@
 //! The words for the kernel's mitigations.
 
-use super::mechanism::Mechanism;
-use super::mechanism::Mechanism::*;
-use super::protection::{Protection, ProtectionDifference};
+use super::mechanism::Mechanism::{self, *};
 
 pub fn title(mechanism: Mechanism) -> &'static str {
     match mechanism {
@@ -53,68 +51,5 @@ pub fn when_paid(mechanism: Mechanism) -> &'static str {
         ForInstructions => "only by programs that use them",
         NoTsx => "only by programs that would use TSX",
         Unknown => "at unknown times",
-    }
-}
-
-fn state(protection: Protection) -> &'static str {
-    match protection {
-        Protection::NotAffected => "not affected",
-        Protection::Mitigated => "mitigated",
-        Protection::Attempted => "partly mitigated",
-        Protection::Vulnerable => "vulnerable",
-        Protection::Unknown => "unknown",
-    }
-}
-
-fn titles_or_nothing(mechanisms: &[Mechanism]) -> String {
-    if mechanisms.is_empty() {
-        return "nothing".into();
-    }
-    Vec::from_iter(mechanisms.iter().copied().map(title)).join(" and ")
-}
-
-pub fn meaning(difference: &ProtectionDifference) -> String {
-    match difference {
-        ProtectionDifference::DifferentProtection { a, b } => {
-            format!("{} in A, {} in B", state(*a), state(*b))
-        }
-        ProtectionDifference::DifferentMechanisms { protection, a, b } => format!(
-            "{} on both, but A runs {} and B runs {}",
-            state(*protection),
-            titles_or_nothing(a),
-            titles_or_nothing(b)
-        ),
-        ProtectionDifference::PerhapsDifferentCode(protection) => {
-            format!("{} on both, perhaps by different code", state(*protection))
-        }
-        ProtectionDifference::SameCode(protection) => format!(
-            "{} on both, and the same code runs unless a process asks for more",
-            state(*protection)
-        ),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use latfloor::record::Host;
-
-    #[test]
-    fn two_statuses_that_both_say_mitigation_are_told_apart_by_their_code() {
-        let host = Host::default();
-        let said =
-            |name, statuses| meaning(&ProtectionDifference::between(name, statuses, [&host; 2]));
-
-        assert_eq!(
-            said("spectre_v2", ["Mitigation: IBRS", "Mitigation: Retpolines"]),
-            "mitigated on both, but A runs IBRS and B runs retpolines"
-        );
-        assert_eq!(
-            said(
-                "gather_data_sampling",
-                ["Mitigation: Microcode", "Mitigation: AVX disabled"]
-            ),
-            "mitigated on both, perhaps by different code"
-        );
     }
 }

@@ -2,8 +2,7 @@
 
 use super::archive::Archive;
 use super::first_process::INIT;
-use crate::jobs::boots::folder::SUITE;
-use crate::jobs::boots::folder::{Folder, Guest};
+use crate::jobs::boots::folder::{Folder, Guest, SUITE, TERMS};
 use crate::measure::process;
 use crate::refusal::Checked;
 use crate::store::read;
@@ -20,7 +19,7 @@ const QEMU: &str = "qemu-system-x86_64";
 const CAMPAIGN: &str = "/campaign";
 
 /// The error says why no guest can be booted here.
-pub fn check(guest: &Guest) -> Result<(), String> {
+pub fn check(guest: &Guest) -> Checked {
     if !cfg!(target_arch = "x86_64") {
         return Err("--guest needs an x86-64 host; boot by hand, or use --kexec".into());
     }
@@ -58,10 +57,7 @@ fn pack(file: &Path, folder: &Folder, programs: &[PathBuf]) -> io::Result<()> {
 
     let tool = programs.first().ok_or(io::ErrorKind::NotFound)?;
     let suite = Path::new(CAMPAIGN).join(SUITE);
-    archive.copy(
-        &folder.terms_file(),
-        &Path::new(CAMPAIGN).join("campaign.json"),
-    )?;
+    archive.copy(&folder.path.join(TERMS), &Path::new(CAMPAIGN).join(TERMS))?;
     archive.copy(tool, &suite.join(INIT))?;
     for program in programs {
         archive.copy(

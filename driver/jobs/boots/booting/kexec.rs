@@ -1,8 +1,9 @@
 //! Loading the next kernel. The boot loader is never touched, so any ordinary restart undoes all.
 
 use super::first_process::INIT;
-use crate::jobs::boots::folder::{Folder, Kexec, SUITE};
-use latfloor::error::{cause, checked};
+use crate::jobs::boots::folder::{Folder, Kexec, SUITE, cannot};
+use crate::refusal::Checked;
+use latfloor::error::checked;
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
@@ -34,7 +35,7 @@ fn copy_whole(original: &Path, copy: &Path) -> io::Result<()> {
 
 /// Copies the programs into the campaign, where a boot with only its root file system finds them.
 /// `programs` begins with the tool.
-pub fn install(folder: &Folder, programs: &[PathBuf]) -> Result<(), String> {
+pub fn install(folder: &Folder, programs: &[PathBuf]) -> Checked {
     let suite = folder.path.join(SUITE);
     let copy_all = || -> io::Result<()> {
         fs::create_dir_all(&suite)?;
@@ -46,24 +47,33 @@ pub fn install(folder: &Folder, programs: &[PathBuf]) -> Result<(), String> {
 
     // A campaign that goes on keeps the build that it began with.
     if !suite.join(INIT).exists() {
-        copy_all().map_err(|error| {
-            format!(
-                "can't copy the programs into {}: {}",
-                suite.display(),
-                cause(&error)
-            )
-        })?;
+        copy_all().map_err(cannot("copy the programs into", &suite))?;
     }
     Ok(())
 }
 
-fn load(kexec: &Kexec, command_line: &str) -> Result<(), String> {
-    let attempt = || -> io::Result<()> {
-        let kernel = File::open(&kexec.kernel)?;
-        let initrd = kexec.initrd.as_ref().map(File::open).transpose()?;
-        let (initrd, flags) = initrd
-            .as_ref()
-            .map_or((-1, NO_INITRAMFS), |file| (file.as_raw_fd(), 0));
+/// `/boot` may be a partition of its own, which the campaign's boots don't mount.
+fn own_copy(folder: &Folder, original: &Path, name: &str) -> Checked<File> {
+    let copy = folder.path.join(SUITE).join(name);
+    if !copy.exists() {
+        copy_whole(original, &copy).map_err(cannot("copy", original))?;
+    }
+    File::open(&copy).map_err(cannot("load", &copy))
+}
+
+/// Loads the kernel that the machine normally runs, with this command line.
+pub fn load(folder: &Folder, kexec: &Kexec, command_line: &str) -> Checked {
+    let kernel = own_copy(folder, &kexec.kernel, "kernel")?;
+    let initrd = kexec
+        .initrd
+        .as_ref()
+        .map(|initrd| own_copy(folder, initrd, "initrd"))
+        .transpose()?;
+    let (initrd, flags) = initrd
+        .as_ref()
+        .map_or((-1, NO_INITRAMFS), |file| (file.as_raw_fd(), 0));
+
+    let attempt = || {
         let text = CString::new(command_line)?;
         let length = text.as_bytes_with_nul().len();
         // SAFETY: the descriptors are open, and the text is this long.
@@ -77,50 +87,22 @@ fn load(kexec: &Kexec, command_line: &str) -> Result<(), String> {
                 flags,
             )
         })
-        .map(drop)
     };
-    attempt().map_err(|error| format!("can't load {}: {}", kexec.kernel.display(), cause(&error)))
+    attempt().map(drop).map_err(cannot("load", &kexec.kernel))
 }
 
-/// `/boot` may be a partition of its own, which those boots don't mount.
-fn own_copy(folder: &Folder, kexec: &Kexec) -> Result<Kexec, String> {
-    let keep = |original: &PathBuf, name| {
-        let copy = folder.path.join(SUITE).join(name);
-        if !copy.exists() {
-            copy_whole(original, &copy)
-                .map_err(|error| format!("can't copy {}: {}", original.display(), cause(&error)))?;
-        }
-        Ok::<_, String>(copy)
-    };
-    Ok(Kexec {
-        kernel: keep(&kexec.kernel, "kernel")?,
-        initrd: kexec
-            .initrd
-            .as_ref()
-            .map(|initrd| keep(initrd, "initrd"))
-            .transpose()?,
-        command_line: kexec.command_line.clone(),
-    })
-}
-
-pub fn load_for_measuring(folder: &Folder, kexec: &Kexec, parameters: &str) -> Result<(), String> {
+pub fn load_for_measuring(folder: &Folder, kexec: &Kexec, parameters: &str) -> Checked {
     let init = folder.path.join(SUITE).join(INIT);
-    load(
-        &own_copy(folder, kexec)?,
-        &format!(
-            "{} {parameters} {NO_SPLASH} {ON_FAILURE} init={}",
-            kexec.command_line,
-            init.display()
-        ),
-    )
-}
-
-pub fn load_as_it_was(folder: &Folder, kexec: &Kexec) -> Result<(), String> {
-    load(&own_copy(folder, kexec)?, &kexec.command_line)
+    let line = format!(
+        "{} {parameters} {NO_SPLASH} {ON_FAILURE} init={}",
+        kexec.command_line,
+        init.display()
+    );
+    load(folder, kexec, &line)
 }
 
 /// Has systemd stop everything, and start the kernel that is loaded.
-pub fn leave_the_running_system() -> Result<(), String> {
+pub fn leave_the_running_system() -> Checked {
     // This is not supervised, because the shutdown ends this process, and that must not cancel the request.
     if Command::new("systemctl")
         .arg("kexec")

@@ -1,6 +1,7 @@
 //! Whether this machine can go through a campaign by kexec, and come back.
 
 use crate::jobs::boots::folder::Kexec;
+use crate::refusal::Checked;
 use latfloor::system::files::{Root, chosen, field};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ fn is_container(root: &Root) -> bool {
 }
 
 /// With nothing mounted but the root, the campaign must lie there.
-pub fn is_on_root_disk(root: &Root, folder: &Path) -> bool {
+fn is_on_root_disk(root: &Root, folder: &Path) -> bool {
     let mounts = root.text("proc/self/mounts").unwrap_or_default();
     let mounts = mounts.lines().filter_map(|line| {
         let mut fields = line.split(' ').skip(1);
@@ -71,9 +72,44 @@ fn is_compressed(root: &Root, kernel: &Path) -> bool {
         )
 }
 
+/// The path that a folder has, or will have once it is made.
+pub fn resolved(folder: &Path) -> PathBuf {
+    let folder = std::path::absolute(folder).unwrap_or(folder.into());
+    let resolve = |existing: &Path| {
+        Some(
+            existing
+                .canonicalize()
+                .ok()?
+                .join(folder.strip_prefix(existing).ok()?),
+        )
+    };
+    folder
+        .ancestors()
+        .find_map(resolve)
+        .unwrap_or(folder.clone())
+}
+
+/// A kexec boot mounts only the root file system. A folder on another disk would be an empty
+/// mount point there, and the wrong disk would be measured. Each setting is as `--set` gives it.
+pub fn check_settings(settings: &[String]) -> Checked {
+    for (_, folder) in settings
+        .iter()
+        .filter_map(|setting| setting.split_once(".dir="))
+    {
+        if !folder.starts_with('/')
+            || !is_on_root_disk(&Root::system(), &resolved(Path::new(folder)))
+        {
+            return Err(format!(
+                "with --kexec, {folder} must be an absolute path on the root file system"
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// How to boot the running kernel again, or every reason why a campaign must not. `folder` is
 /// absolute.
-pub fn check(root: &Root, folder: &Path) -> Result<Kexec, Vec<String>> {
+pub fn check(root: &Root, folder: &Path) -> Checked<Kexec> {
     let text = |path| root.text(path).unwrap_or_default();
     let release = text("proc/sys/kernel/osrelease");
     let command_line = text("proc/cmdline");
@@ -161,11 +197,11 @@ pub fn check(root: &Root, folder: &Path) -> Result<Kexec, Vec<String>> {
             "its command line has no room for a first process of ours",
         ),
     ];
-    let reasons: Vec<String> = faults
-        .into_iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, why)| why.into())
-        .collect();
+    let reasons = Vec::from_iter(
+        faults
+            .into_iter()
+            .filter_map(|(holds, why)| holds.then_some(why)),
+    );
 
     match kernel {
         Some(kernel) if reasons.is_empty() => Ok(Kexec {
@@ -173,7 +209,7 @@ pub fn check(root: &Root, folder: &Path) -> Result<Kexec, Vec<String>> {
             initrd,
             command_line,
         }),
-        _ => Err(reasons),
+        _ => Err(format!("--kexec is refused: {}", reasons.join("; "))),
     }
 }
 
@@ -195,7 +231,7 @@ mod tests {
         ("boot/initrd.img-6.1", ""),
     ];
 
-    fn with(change: (&str, &str), folder: &str) -> Result<Kexec, Vec<String>> {
+    fn with(change: (&str, &str), folder: &str) -> Checked<Kexec> {
         let files = tempfile::tempdir().unwrap();
         let root = Root::at(files.path().into());
         for (path, text) in FIT.into_iter().chain([change]) {
@@ -254,9 +290,11 @@ mod tests {
             (harmless, "/tmp/c", "may empty"),
             (harmless, "/var/a b", "path"),
         ] {
+            // Only that reason is given. The one about compression has a semicolon of its own.
             let reasons = with(change, folder).unwrap_err();
             assert!(
-                matches!(&reasons[..], [only] if only.contains(words)),
+                reasons.contains(words)
+                    && reasons.matches("; ").count() == usize::from(words == "compressed"),
                 "{reasons:?}"
             );
         }

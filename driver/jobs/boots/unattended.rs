@@ -1,10 +1,10 @@
 //! What a campaign does as the first process of one of its boots.
 
-use super::measure;
-use super::state::{command_line, read};
-use crate::jobs::boots::booting::first_process::FirstProcess;
-use crate::jobs::boots::booting::kexec;
-use crate::jobs::boots::folder::{Folder, Kexec, Way};
+use super::booting::{first_process::FirstProcess, kexec};
+use super::folder::{Folder, Kexec, Way};
+use super::parameters::command_line;
+use super::plan::Campaign;
+use super::recognising::save;
 use latfloor::system::exit::Exit;
 use latfloor::term;
 use std::time::Duration;
@@ -17,18 +17,18 @@ const TIME_TO_SAVE: Duration = Duration::from_secs(120);
 /// Measures this boot and saves its record. Then it loads the kernel for the next boot, or after
 /// the last one the kernel that the machine normally runs.
 fn advance(first: &FirstProcess, folder: &Folder, planned: &Kexec) -> Result<(), String> {
-    let expected = read(folder)?
+    let expected = Campaign::read(folder)?
         .next()
         .map(|next| (next.name.clone(), next.records.len()));
     let record = first
         .measure(folder)
         .map_err(|why| format!("a boot gave no record: {why}"))?;
-    measure::save(folder, &record, &command_line())?;
+    save(folder, &record, &command_line())?;
 
-    let campaign = read(folder)?;
+    let campaign = Campaign::read(folder)?;
     let Some(next) = campaign.next().filter(|_| !folder.terms.cancelled) else {
         folder.note_trouble("")?;
-        return kexec::load_as_it_was(folder, planned);
+        return kexec::load(folder, planned, &planned.command_line);
     };
     // If the boot that was due is still due, trying it again would loop for ever.
     if expected == Some((next.name.clone(), next.records.len())) {

@@ -1,5 +1,6 @@
-//! Naming the two sides by what differs between them.
+//! Naming the two sides of `ab` by what differs between them.
 
+use super::comparison::Names;
 use crate::measure::load::Load;
 use crate::measure::own_cases::OwnCases;
 use latfloor::system::command_line::{CommandLine, without_folder};
@@ -74,7 +75,7 @@ fn name(
 }
 
 /// Two sides must not have one name.
-fn told_apart([a, b]: [Option<String>; 2]) -> [Option<String>; 2] {
+fn told_apart([a, b]: Names) -> Names {
     if a != b {
         return [a, b];
     }
@@ -82,7 +83,7 @@ fn told_apart([a, b]: [Option<String>; 2]) -> [Option<String>; 2] {
 }
 
 /// With the user's arguments, for the terminal.
-pub fn typed([a, b]: &[Traits; 2]) -> [Option<String>; 2] {
+pub fn typed([a, b]: &[Traits; 2]) -> Names {
     let folder = |path: &Path| format!("with the build in {}", path.display());
     told_apart([
         name(a, b, what_differs, folder),
@@ -91,7 +92,7 @@ pub fn typed([a, b]: &[Traits; 2]) -> [Option<String>; 2] {
 }
 
 /// With no argument and no path, for records and pages.
-pub fn public([a, b]: &[Traits; 2]) -> [Option<String>; 2] {
+pub fn public([a, b]: &[Traits; 2]) -> Names {
     let is_function = |text: &str| {
         [a, b].iter().any(|side| {
             side.own_case

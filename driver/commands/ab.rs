@@ -1,9 +1,9 @@
 //! `latfloor ab`.
 
-mod naming;
-
-use super::judging::{Judging, Names};
+use super::judging::{Judging, Naming};
 use super::measuring::Measuring;
+use crate::jobs::compare::compare_chosen;
+use crate::jobs::compare::naming::{self, Traits};
 use crate::measure::load::Load;
 use crate::measure::own_cases::{OwnCases, files_named_by};
 use crate::measure::request::{Configuration, Question};
@@ -12,7 +12,6 @@ use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::term;
-use naming::Traits;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -48,7 +47,7 @@ pub struct Arguments {
     #[arg(long, value_name = "KIND")]
     b_load: Option<Load>,
     #[command(flatten)]
-    names: Names,
+    names: Naming,
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
@@ -111,7 +110,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     own_cases[0].check(traits.iter().any(|side| side.wrapper.is_some()))?;
 
     let mut request = measuring.request();
-    request.threshold_percent = Some(judging.threshold(pair.is_some()));
+    let threshold = judging.threshold(pair.is_some());
+    request.threshold_percent = Some(threshold);
     request.question = Question::AnyChange;
     if let Some(pair) = &pair {
         request.question = Question::WhichIsFaster;
@@ -121,10 +121,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         }
     }
 
-    let mut names = arguments.names.clone();
-    names.typed = naming::typed(&traits);
-    let titles = names.given().into_iter().zip(naming::public(&traits));
-    let titles = Vec::from_iter(titles.map(|(given, found)| given.or(found)));
+    let given = arguments.names.given();
+    let titles = naming::public(&traits);
 
     // Both wrappers are read first, so that neither runs if the other is refused.
     let read = |option, side: &Traits| {
@@ -144,7 +142,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             .inputs
             .extend(side.wrapper.into_iter().flat_map(files_named_by));
         sides.push(Configuration {
-            title: titles[position].clone(),
+            title: given[position].clone().or(titles[position].clone()),
             suite: Suite::new(side.folder, wrapper)?,
             own_cases: own_cases[position].clone(),
             load: side.load,
@@ -153,7 +151,16 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
 
     let measured = measuring.carry_out(&request, &sides, &judging.showing)?;
-    let (a, b) = measured.records.split_at(1);
-    let shown = judging.compare_and_show([a, b], &request.filters, &names, Some(measured.kept));
-    Ok(measured.exit.or(shown))
+    let mut a = measured.records;
+    let b = a.split_off(1);
+    let mut comparison = compare_chosen([a, b], threshold, &request.filters, given.clone());
+    for (side, typed) in naming::typed(&traits).into_iter().enumerate() {
+        // Markdown gets posted, so it has none of the user's arguments.
+        if typed.is_some() && given[side].is_none() && !judging.showing.markdown {
+            comparison.typed_names[side] = typed;
+        }
+    }
+
+    let shown = judging.showing.report(&comparison, Some(measured.kept));
+    Ok(measured.exit.or(judging.gate([&comparison]).or(shown)))
 }

@@ -1,0 +1,129 @@
+//! A comparison's document.
+
+use super::charts;
+use super::comparison::{Comparison, Names, describe_side};
+use super::conclusion::conclusion;
+use super::tables;
+use super::versus_view;
+use super::view::unit;
+use crate::figure::values::SamplingUnit;
+use crate::output::html::render;
+use crate::output::report::Report;
+use latfloor::term::document::Document;
+use latfloor::term::summary::machine;
+use latfloor::term::units::plural;
+
+fn method(comparison: &Comparison) -> String {
+    let changes = comparison.cases.iter().map(|case| &case.usual);
+    let mut text = String::new();
+    if let Some(fullest) = changes.max_by_key(|change| change.units) {
+        let units = plural(fullest.units as u64, unit(fullest));
+        text = match fullest.unit {
+            SamplingUnit::PairedRounds => {
+                format!("A and B took turns, for {units} (fresh processes) each. ")
+            }
+            SamplingUnit::Rounds => {
+                format!("Each side had about {units} (fresh processes) for each case. ")
+            }
+            SamplingUnit::Runs | SamplingUnit::Boots => format!("Each side had {units}. "),
+        };
+    }
+
+    text += &format!(
+        "The threshold, below which no change counts, is {} %",
+        comparison.threshold_percent
+    );
+    if comparison.cases.iter().any(|case| case.tail.is_some()) {
+        text += &format!(
+            ", or {} % for a tail such as the p99",
+            comparison.p99_threshold_percent
+        );
+    }
+    text + "."
+}
+
+fn sides(comparison: &Comparison, names: &Names) -> Document {
+    let mut document = Document::default();
+    document.facts([
+        ("A", describe_side(&comparison.records[0], &names[0])),
+        ("B", describe_side(&comparison.records[1], &names[1])),
+        ("method", method(comparison)),
+    ]);
+    document
+}
+
+/// What differs between the sides, and the warnings.
+fn qualifications(comparison: &Comparison) -> Document {
+    let mut facts = Vec::new();
+    for difference in &comparison.host_differences {
+        facts.push((difference.key.as_str(), format!("A: {}", difference.a)));
+        facts.push(("", format!("B: {}", difference.b)));
+        facts.extend(
+            difference
+                .meaning
+                .iter()
+                .map(|meaning| ("", format!("({meaning})"))),
+        );
+    }
+
+    let mut document = Document::default();
+    if !facts.is_empty() {
+        document.heading("What differs between the sides");
+        document.facts(facts);
+    }
+    document.list(
+        "Warnings",
+        comparison
+            .warnings
+            .iter()
+            .map(|warning| warning.message.clone()),
+    );
+    document
+}
+
+/// All that follows the verdict and the sides. It names neither side.
+fn findings(comparison: &Comparison) -> Document {
+    let mut document = qualifications(comparison);
+    document.chart(charts::changes(comparison));
+    document.append(tables::describe(comparison));
+    document.chart(charts::distributions(comparison));
+    document
+}
+
+impl Comparison {
+    /// Its document as a part of another, where its verdict stays in its place.
+    pub fn as_part(&self) -> Document {
+        let mut document = conclusion(self, &self.names);
+        document.append(sides(self, &self.names));
+        document.append(findings(self));
+        document
+    }
+}
+
+impl Report for Comparison {
+    fn title(&self) -> (&'static str, String) {
+        let machine = self.records[1].first().map(|record| machine(&record.host));
+        ("Latency comparison", machine.unwrap_or_default())
+    }
+
+    fn document(&self) -> Document {
+        let opening = |names| {
+            let mut document = sides(self, names);
+            document.lead_with(conclusion(self, names));
+            document
+        };
+        let mut full = Document::default();
+        // A page may be posted, so it never has the names that quote the user's arguments.
+        full.chart_or(render(&opening(&self.names)), opening(&self.typed_names));
+        full.append(findings(self));
+        if !self.is_versus {
+            return full;
+        }
+
+        let mut brief = versus_view::describe(self);
+        brief.append(qualifications(self));
+        let mut document = Document::default();
+        document.details(brief, full);
+        document
+    }
+}
