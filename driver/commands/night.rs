@@ -3,9 +3,9 @@
 use super::showing::Showing;
 use crate::jobs::export::watch::IntervalLog;
 use crate::jobs::watch::log;
-use crate::jobs::watch::night::Night;
-use crate::jobs::watch::night::coincidence::EventCounter;
-use crate::jobs::watch::night::events;
+use crate::jobs::watch::night::{self, Night};
+use crate::output::page;
+use crate::output::report::Report;
 use crate::refusal::Checked;
 use crate::store::save;
 use latfloor::record::watch::Line;
@@ -14,14 +14,7 @@ use latfloor::term;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-fn read(logs: &[PathBuf]) -> Checked<Night> {
-    let mut night = Night::default();
-    for path in logs {
-        night.damaged_lines += log::read(path, |line| night.add(line))?;
-    }
-    Ok(night)
-}
-
+/// The terminal and JSON are for the log's owner, and always have the names of programs.
 pub fn report(
     logs: &[PathBuf],
     events: Option<&Path>,
@@ -31,52 +24,36 @@ pub fn report(
     showing.check(&Vec::from_iter(
         logs.iter().cloned().chain(events.map(PathBuf::from)),
     ))?;
-    let mut night = read(logs)?;
-
-    let mut counted = None;
-    if let Some(path) = events {
-        let mut counter = EventCounter::new(&night);
-        events::read(path, |event| counter.add(event))?;
-        counted = Some(counter.finish());
+    let mut night = night::read(logs, events)?;
+    if showing.markdown && !names {
+        night.hide_names();
     }
-    let counted = counted.as_ref();
 
-    // The terminal and JSON are for the log's owner, so they are made before the names are hidden.
-    let for_owner = crate::jobs::watch::night::view::describe(&night, counted);
-    let json = crate::jobs::watch::night::view::as_json(&night, counted);
-    if !names {
-        crate::jobs::watch::night::view::hide_names(&mut night);
+    let Some(page) = showing
+        .html
+        .as_ref()
+        .filter(|_| !showing.markdown && !names)
+    else {
+        return Ok(showing.report(&night, None));
+    };
+    let exit = write_page_without_names(night.clone(), page);
+    Ok(exit.or(Showing {
+        html: None,
+        ..*showing
     }
-    Ok(showing.show(
-        || {
-            if showing.markdown {
-                crate::jobs::watch::night::view::describe(&night, counted)
-            } else {
-                for_owner
-            }
-        },
-        || json,
-        || crate::jobs::watch::night::charts::page(&night, counted),
-        None,
-    ))
+    .report(&night, None)))
 }
 
-/// The report that a watch ends with. Its standard output is already in use, unless it is for Markdown.
-pub fn after_watch(logs: &[PathBuf], showing: &Showing) -> Checked<Exit> {
-    let Some(page) = showing.html.as_ref().filter(|_| !showing.markdown) else {
-        return report(logs, None, false, showing);
-    };
-    let mut night = read(logs)?;
-    crate::jobs::watch::night::view::hide_names(&mut night);
-    Ok(
-        match save::page(page, &crate::jobs::watch::night::charts::page(&night, None)) {
-            Ok(message) => {
-                term::note(&message);
-                Exit::Measured
-            }
-            Err(why) => term::fail(&why),
-        },
-    )
+pub fn write_page_without_names(mut night: Night, path: &Path) -> Exit {
+    night.hide_names();
+    let (title, subtitle) = night.title();
+    match save::page(path, &page::plain_page(title, &subtitle, &night.document())) {
+        Ok(message) => {
+            term::note(&message);
+            Exit::Measured
+        }
+        Err(why) => term::fail(&why),
+    }
 }
 
 pub fn export(logs: &[PathBuf]) -> Checked<Exit> {

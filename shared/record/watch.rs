@@ -91,6 +91,9 @@ pub struct Stall {
     /// The largest first.
     #[serde(default)]
     pub causes: Vec<StallCause>,
+    /// Whether a storm stands for it, so that it is counted but gets no line.
+    #[serde(skip)]
+    pub is_in_storm: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -116,6 +119,14 @@ pub struct StallCause {
 }
 
 impl StallCause {
+    /// With no time yet, and nothing more known of it.
+    pub fn of(culprit: Culprit) -> Self {
+        Self {
+            culprit,
+            ..Self::default()
+        }
+    }
+
     /// A task's name changes when it starts another program, so its PID decides where there is one.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.pid == other.pid && (self.pid.is_some() || self.culprit == other.culprit)

@@ -2,12 +2,13 @@
 //! it, and from who was seen on the CPU while it lasted.
 
 use super::counters::Readings;
+use super::identity::{Presence, identify, presence};
 use super::message::Delay;
 use latfloor::clock::monotonic_ns;
 use latfloor::record::watch::StallCause;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::files::Root;
-use latfloor::system::processes::{self, Presence};
+use latfloor::system::processes;
 use latfloor::system::tasks;
 use std::collections::BTreeMap;
 
@@ -127,8 +128,8 @@ impl Census {
         let (busy, _) = self.busiest_since(from_ns);
         let running = busy
             .into_iter()
-            .filter(|(pid, _)| processes::presence(&self.root, *pid, cpu) == Presence::Running);
-        let causes = running.filter_map(|(pid, _)| processes::identify(&self.root, pid));
+            .filter(|(pid, _)| presence(&self.root, *pid, cpu) == Presence::Running);
+        let causes = running.filter_map(|(pid, _)| identify(&self.root, pid));
         self.note(cpu, monotonic_ns(), causes.collect());
     }
 
@@ -158,7 +159,7 @@ impl Census {
                 // It may have started another program since.
                 cause: cause
                     .pid
-                    .and_then(|pid| processes::identify(&self.root, pid))
+                    .and_then(|pid| identify(&self.root, pid))
                     .unwrap_or(cause),
                 was_caught: true,
             });
@@ -168,8 +169,8 @@ impl Census {
             .filter(|(_, ran_ns)| *ran_ns >= 0.6 * waited_ns)
         {
             let is_listed = candidates.iter().any(|each| each.cause.pid == Some(pid));
-            if !is_listed && processes::presence(&self.root, pid, delay.cpu) > Presence::Elsewhere {
-                let cause = processes::identify(&self.root, pid);
+            if !is_listed && presence(&self.root, pid, delay.cpu) > Presence::Elsewhere {
+                let cause = identify(&self.root, pid);
                 candidates.extend(cause.map(|cause| Candidate {
                     cause,
                     ran_ns: Some(ran_ns),

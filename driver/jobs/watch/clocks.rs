@@ -1,6 +1,8 @@
 //! The time of day, which may be stepped, and the time that a suspend hides.
 
 use crate::store::date;
+use latfloor::record::watch::{Line, Missed};
+use latfloor::term::units::long_time;
 use rustix::time::{ClockId, clock_gettime};
 
 /// A smaller change is the clock being slewed, or a delay between two readings.
@@ -13,36 +15,54 @@ pub struct Offsets {
     boot_ns: i64,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Jump {
-    Suspended { ns: i64 },
-    Stepped { ns: i64 },
+pub fn read_ns(clock: ClockId) -> i64 {
+    let time = clock_gettime(clock);
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// The line for something that the watch has just failed to see, or to pass on.
+pub fn missed(reason: &str, message: String) -> Line {
+    Line::Missed(Missed {
+        time: date::utc(read_ns(ClockId::Realtime), 3),
+        reason: reason.into(),
+        message,
+    })
 }
 
 impl Offsets {
     /// A stall between the readings would look like a step, so they are taken again after one.
     pub fn read() -> Self {
-        let read = |clock| {
-            let time = clock_gettime(clock);
-            time.tv_sec * 1_000_000_000 + time.tv_nsec
-        };
         loop {
-            let before_ns = read(ClockId::Monotonic);
-            let real_ns = read(ClockId::Realtime) - before_ns;
-            let boot_ns = read(ClockId::Boottime) - before_ns;
-            if read(ClockId::Monotonic) - before_ns < 500_000 {
+            let before_ns = read_ns(ClockId::Monotonic);
+            let real_ns = read_ns(ClockId::Realtime) - before_ns;
+            let boot_ns = read_ns(ClockId::Boottime) - before_ns;
+            if read_ns(ClockId::Monotonic) - before_ns < 500_000 {
                 return Self { real_ns, boot_ns };
             }
         }
     }
 
-    pub fn jumps_since(self, earlier: Self) -> Vec<Jump> {
+    pub fn jumps_since(self, earlier: Self) -> Vec<Line> {
+        let mut jumps = Vec::new();
         let suspended_ns = self.boot_ns - earlier.boot_ns;
+        if suspended_ns >= LEAST_JUMP_NS {
+            let message = format!(
+                "The machine was suspended for {}, which the watch did not see.",
+                long_time(suspended_ns as f64)
+            );
+            jumps.push(missed("suspend", message));
+        }
+
         let stepped_ns = self.real_ns - earlier.real_ns - suspended_ns;
-        let suspend =
-            (suspended_ns >= LEAST_JUMP_NS).then_some(Jump::Suspended { ns: suspended_ns });
-        let step = (stepped_ns.abs() >= LEAST_JUMP_NS).then_some(Jump::Stepped { ns: stepped_ns });
-        suspend.into_iter().chain(step).collect()
+        if stepped_ns.abs() >= LEAST_JUMP_NS {
+            let message = format!(
+                "The clock was set {} by {}. Later times follow the new clock, and no length is affected.",
+                if stepped_ns > 0 { "forward" } else { "back" },
+                long_time(stepped_ns.abs() as f64)
+            );
+            jumps.push(missed("clock-step", message));
+        }
+        jumps
     }
 
     /// In UTC, to the millisecond.
@@ -59,16 +79,26 @@ mod tests {
     fn a_suspend_is_told_from_a_step_and_slewing_is_neither() {
         const SECOND: i64 = 1_000_000_000;
         let jumps = |real_ns, boot_ns| {
-            Offsets { real_ns, boot_ns }.jumps_since(Offsets {
+            let lines = Offsets { real_ns, boot_ns }.jumps_since(Offsets {
                 real_ns: 0,
                 boot_ns: 0,
-            })
+            });
+            let describe = |line| match line {
+                Line::Missed(missed) => format!("{}: {}", missed.reason, missed.message),
+                other => panic!("{other:?}"),
+            };
+            Vec::from_iter(lines.into_iter().map(describe))
         };
         assert_eq!(
             jumps(60 * SECOND, 60 * SECOND),
-            [Jump::Suspended { ns: 60 * SECOND }]
+            ["suspend: The machine was suspended for 60.0 s, which the watch did not see."]
         );
-        assert_eq!(jumps(-SECOND, 0), [Jump::Stepped { ns: -SECOND }]);
-        assert_eq!(jumps(250_000, 0), []);
+        assert_eq!(
+            jumps(-SECOND, 0),
+            [
+                "clock-step: The clock was set back by 1.00 s. Later times follow the new clock, and no length is affected."
+            ]
+        );
+        assert_eq!(jumps(250_000, 0), [""; 0]);
     }
 }

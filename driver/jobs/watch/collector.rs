@@ -1,9 +1,9 @@
 //! The watch's main thread, which turns the other threads' messages into what the user is told.
 
 use super::census::Census;
-use super::clocks::{Jump, Offsets};
+use super::clocks::{Offsets, read_ns};
 use super::counters::Counters;
-use super::merging::{Merged, Merger, Piece};
+use super::merging::{Merger, Piece};
 use super::message::{Delay, Message};
 use super::sleeper::{self, WatchedCpu};
 use super::storms::Storms;
@@ -12,8 +12,8 @@ use latfloor::clock::monotonic_ns;
 use latfloor::error::{Explain, Result};
 use latfloor::harness::causes::live::Tracer;
 use latfloor::record::Method;
-use latfloor::record::watch::{Header, Interval, Source, Stall, Storm};
-use rustix::time::{ClockId, clock_gettime};
+use latfloor::record::watch::{Header, Interval, Line, Source, Stall};
+use rustix::time::ClockId;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,33 +31,6 @@ const SETTLING: Duration = Duration::from_millis(10);
 /// stalls. Without that time it leaves them unnamed.
 const SHARE_OF_A_CPU: f64 = 0.01;
 const MOST_SAVED_NS: f64 = 1e8;
-
-/// What the watch did not see.
-#[derive(Debug, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Gap {
-    Suspend { ns: i64 },
-    ClockStep { ns: i64 },
-    CpuOffline { cpu: usize },
-    CpuOnline { cpu: usize },
-    SyncFailed { why: String },
-}
-
-pub enum Observation {
-    /// `is_listed` is false for a stall that a storm will stand for.
-    Stall {
-        stall: Stall,
-        is_listed: bool,
-    },
-    Storm(Storm),
-    Interval(Interval),
-    Gap(Gap),
-}
-
-fn own_cpu_time_ns() -> i64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
-}
 
 /// A stretch of the collector's own work, which a thread of idle priority has to wait for like any other.
 #[derive(Clone, Copy, Default)]
@@ -95,7 +68,8 @@ pub struct Collector {
     allowed_at_ns: i64,
     /// The latest few, the newest last.
     own_work: [OwnWork; 8],
-    observations: Vec<Observation>,
+    /// What has been observed, and not yet handed on.
+    lines: Vec<Line>,
 }
 
 impl Collector {
@@ -150,12 +124,8 @@ impl Collector {
             allowance_ns: MOST_SAVED_NS,
             allowed_at_ns: began_ns,
             own_work: Default::default(),
-            observations: Vec::new(),
+            lines: Vec::new(),
         })
-    }
-
-    pub fn time_of_day(&self) -> String {
-        self.offsets.time_of_day(monotonic_ns())
     }
 
     fn reported(&self) -> Vec<(usize, i64)> {
@@ -216,71 +186,41 @@ impl Collector {
             cpus: vec![delay.cpu],
             memory_pressure: explaining::is_under_memory_pressure(delay, growth, &causes),
             causes,
+            was_at_once: false,
         });
     }
 
-    fn observe_stall(&mut self, source: Source, Merged { piece, was_at_once }: Merged) {
-        let stall = Stall {
+    fn observe_stall(&mut self, source: Source, piece: Piece) {
+        let mut stall = Stall {
             source,
             start: self.offsets.time_of_day(piece.from_ns),
             length_ns: piece.length_ns() as u64,
-            all_cpus: was_at_once && self.cpus.len() > 1 && piece.cpus.len() == self.cpus.len(),
+            all_cpus: piece.was_at_once
+                && self.cpus.len() > 1
+                && piece.cpus.len() == self.cpus.len(),
             cpus: piece.cpus,
             memory_pressure: piece.memory_pressure,
             causes: piece.causes,
+            is_in_storm: false,
         };
-        let is_listed = self.storms.admit(&stall, piece.from_ns);
-        self.observations
-            .push(Observation::Stall { stall, is_listed });
+        stall.is_in_storm = !self.storms.admit(&stall, piece.from_ns);
+        self.lines.push(Line::Stall(stall));
     }
 
-    fn handle(&mut self, message: Message, needed_from_ns: i64) {
-        let gap = match message {
-            Message::Delay(delay) => return self.explain(&delay, needed_from_ns),
-            Message::Overdue { cpu } => {
-                let since_ns = self
-                    .reported()
-                    .into_iter()
-                    .find(|(own, _)| *own == cpu)
-                    .map_or(0, |(_, ns)| ns);
-                if let Some(census) = self
-                    .census
-                    .as_mut()
-                    .filter(|_| self.allowance_ns > 0.0 && since_ns < i64::MAX)
-                {
-                    census.catch(cpu, since_ns, needed_from_ns);
-                }
-                return;
-            }
-            Message::SlowSync {
-                from_ns,
-                to_ns,
-                causes,
-            } => {
-                let piece = Piece {
-                    from_ns,
-                    to_ns,
-                    causes,
-                    ..Piece::default()
-                };
-                return self.observe_stall(
-                    Source::Disk,
-                    Merged {
-                        piece,
-                        was_at_once: false,
-                    },
-                );
-            }
-            Message::CpuGone { cpu } => Gap::CpuOffline { cpu },
-            Message::CpuBack { cpu } => Gap::CpuOnline { cpu },
-            Message::SyncFailed { why } => Gap::SyncFailed { why },
-        };
-        self.observations.push(Observation::Gap(gap));
+    fn catch_culprit(&mut self, cpu: usize, needed_from_ns: i64) {
+        let watched = self.cpus.iter().find(|watched| watched.cpu == cpu);
+        let since_ns = watched.map_or(0, |watched| watched.reported_until_ns.load(Relaxed));
+        if let Some(census) = &mut self.census
+            && self.allowance_ns > 0.0
+            && since_ns < i64::MAX
+        {
+            census.catch(cpu, since_ns, needed_from_ns);
+        }
     }
 
     fn end_interval(&mut self, now_ns: i64) {
         let began_ns = std::mem::replace(&mut self.interval_began_ns, now_ns);
-        self.observations.push(Observation::Interval(Interval {
+        self.lines.push(Line::Interval(Interval {
             start: self.offsets.time_of_day(began_ns),
             length_ns: (now_ns - began_ns) as u64,
             cpus: self
@@ -299,25 +239,19 @@ impl Collector {
             self.end_interval(now_ns);
         }
         self.offsets = offsets;
-
-        for jump in jumps {
-            self.observations.push(Observation::Gap(match jump {
-                Jump::Suspended { ns } => Gap::Suspend { ns },
-                Jump::Stepped { ns } => Gap::ClockStep { ns },
-            }));
-        }
+        self.lines.extend(jumps);
     }
 
     fn release_stalls(&mut self, now_ns: i64, reported: &[(usize, i64)]) {
-        for merged in self.merger.take_finished(now_ns, reported) {
-            self.observe_stall(Source::Cpu, merged);
+        for whole in self.merger.take_finished(now_ns, reported) {
+            self.observe_stall(Source::Cpu, whole);
         }
-        self.observations
-            .extend(self.storms.take_finished(now_ns).map(Observation::Storm));
+        self.lines
+            .extend(self.storms.take_finished(now_ns).map(Line::Storm));
     }
 
     /// Waits for at most `longest`, and returns what has been observed.
-    pub fn collect(&mut self, longest: Duration) -> Vec<Observation> {
+    pub fn collect(&mut self, longest: Duration) -> Vec<Line> {
         let longest = if self.merger.is_empty() {
             longest
         } else {
@@ -325,7 +259,7 @@ impl Collector {
         };
         let first = self.messages.recv_timeout(longest).ok();
         let from_ns = monotonic_ns();
-        let ran_before_ns = own_cpu_time_ns();
+        let ran_before_ns = read_ns(ClockId::ThreadCPUTime);
 
         // These times are read first, so that the messages include all that they vouch for.
         let reported = self.reported();
@@ -337,7 +271,12 @@ impl Collector {
         let needed_from_ns = reported.iter().map(|(_, ns)| *ns).min().unwrap_or(from_ns);
         self.follow_clocks(from_ns);
         for message in messages {
-            self.handle(message, needed_from_ns);
+            match message {
+                Message::Delay(delay) => self.explain(&delay, needed_from_ns),
+                Message::Overdue { cpu } => self.catch_culprit(cpu, needed_from_ns),
+                Message::SlowSync(piece) => self.observe_stall(Source::Disk, piece),
+                Message::Missed(line) => self.lines.push(line),
+            }
         }
         if self.allowance_ns > MOST_SAVED_NS / 2.0 {
             self.read_after(from_ns - COUNTERS_EVERY_NS, needed_from_ns);
@@ -347,7 +286,7 @@ impl Collector {
         self.release_stalls(from_ns, &reported);
 
         let to_ns = monotonic_ns();
-        let ran_ns = own_cpu_time_ns() - ran_before_ns;
+        let ran_ns = read_ns(ClockId::ThreadCPUTime) - ran_before_ns;
         self.own_work.rotate_left(1);
         self.own_work[self.own_work.len() - 1] = OwnWork {
             cpu: rustix::thread::sched_getcpu(),
@@ -359,14 +298,14 @@ impl Collector {
             (to_ns - self.allowed_at_ns) as f64 * SHARE_OF_A_CPU * self.cpus.len() as f64;
         self.allowance_ns = (self.allowance_ns + earned_ns).min(MOST_SAVED_NS) - ran_ns as f64;
         self.allowed_at_ns = to_ns;
-        std::mem::take(&mut self.observations)
+        std::mem::take(&mut self.lines)
     }
 
     /// Returns all that is still held back, and the last interval.
-    pub fn finish(&mut self) -> Vec<Observation> {
-        self.observations = self.collect(Duration::ZERO);
+    pub fn finish(&mut self) -> Vec<Line> {
+        self.lines = self.collect(Duration::ZERO);
         self.release_stalls(i64::MAX, &[]);
         self.end_interval(monotonic_ns());
-        std::mem::take(&mut self.observations)
+        std::mem::take(&mut self.lines)
     }
 }

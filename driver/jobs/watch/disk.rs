@@ -1,6 +1,9 @@
 //! The thread that makes a small sync a few times a second.
 
+use super::clocks::missed;
 use super::explaining::cause;
+use super::identity::identify;
+use super::merging::Piece;
 use super::message::Message;
 use latfloor::clock::monotonic_ns;
 use latfloor::error::{self, Result};
@@ -9,7 +12,6 @@ use latfloor::record::watch::StallCause;
 use latfloor::record::{CauseKind, Writer};
 use latfloor::system::disk::WriteTotals;
 use latfloor::system::files::{Root, file_system};
-use latfloor::system::processes;
 use latfloor::system::schedstat::Schedstat;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -49,11 +51,8 @@ fn causes(root: &Root, length_ns: i64, mut writers: Vec<(u32, Writer)>) -> Vec<S
         lost_ns: (length_ns as f64 * writer.bytes as f64 / all_bytes as f64) as u64,
         written_bytes: Some(writer.bytes),
         inferred: true,
-        ..processes::identify(root, pid).unwrap_or(StallCause {
-            culprit: writer.culprit,
-            pid: Some(pid),
-            ..StallCause::default()
-        })
+        pid: Some(pid),
+        ..identify(root, pid).unwrap_or(StallCause::of(writer.culprit))
     };
     writers.into_iter().map(of_writer).collect()
 }
@@ -106,20 +105,23 @@ pub fn watch(scratch: &ScratchFile, threshold_ns: i64, messages: &SyncSender<Mes
         let was_failing = std::mem::replace(&mut is_failing, synced.is_err());
         let message = match synced {
             Err(_) if was_failing => continue,
-            Err(error) => Message::SyncFailed {
-                why: error::cause(&error),
-            },
+            Err(error) => {
+                let why = error::cause(&error);
+                let message = format!("The disk is not watched until a sync works again: {why}.");
+                Message::Missed(missed("sync-failed", message))
+            }
             Ok(()) => {
                 fastest_ns = fastest_ns.min(to_ns - from_ns);
                 if length_ns <= threshold_ns.max(TIMES_THE_FASTEST * fastest_ns) {
                     continue;
                 }
                 let writers = WriteTotals::read(&root).since(&totals[0], &root);
-                Message::SlowSync {
+                Message::SlowSync(Piece {
                     from_ns,
                     to_ns,
                     causes: causes(&root, length_ns, writers),
-                }
+                    ..Piece::default()
+                })
             }
         };
         if messages.send(message).is_err() {

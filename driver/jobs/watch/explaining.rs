@@ -1,12 +1,12 @@
 //! From the evidence about one delay to its causes.
 
 use super::counters::Growth;
+use super::identity;
 use super::message::Delay;
 use latfloor::harness::causes::live::{TracedCause, TracedPart, TracedTask};
 use latfloor::record::watch::StallCause;
 use latfloor::record::{CauseKind, Culprit};
 use latfloor::system::files::Root;
-use latfloor::system::processes;
 
 const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];
 /// Looking a task up costs time, and a smaller part of a delay is not worth it.
@@ -14,10 +14,9 @@ const LEAST_SHARE_NAMED: f64 = 0.02;
 
 pub fn cause(kind: CauseKind, name: &str, ns: f64, inferred: bool) -> StallCause {
     StallCause {
-        culprit: Culprit::new(kind, name),
         lost_ns: ns as u64,
         inferred,
-        ..StallCause::default()
+        ..StallCause::of(Culprit::new(kind, name))
     }
 }
 
@@ -47,8 +46,8 @@ pub fn held_back(delay: &Delay, growth: Growth) -> Option<StallCause> {
 }
 
 fn identify(root: &Root, task: &TracedTask) -> StallCause {
-    let alive = task.pid.and_then(|pid| processes::identify(root, pid));
-    alive.unwrap_or_else(|| processes::identify_absent(root, &task.name, task.pid, task.parent))
+    let alive = task.pid.and_then(|pid| identity::identify(root, pid));
+    alive.unwrap_or_else(|| identity::identify_absent(root, &task.name, task.pid, task.parent))
 }
 
 /// `may_look_up` is false while the collector has no time to read `/proc`.
@@ -57,16 +56,11 @@ pub fn from_trace(parts: &[TracedPart], may_look_up: bool) -> Vec<StallCause> {
     let all_ns: f64 = parts.iter().map(|part| part.ns).sum();
     let of_part = |part: &TracedPart| {
         let cause = match &part.cause {
-            TracedCause::Other(culprit) => StallCause {
-                culprit: culprit.clone(),
-                ..StallCause::default()
-            },
+            TracedCause::Other(culprit) => StallCause::of(culprit.clone()),
             TracedCause::Task(task) if may_look_up && part.ns >= LEAST_SHARE_NAMED * all_ns => {
                 identify(&root, task)
             }
-            TracedCause::Task(task) => {
-                processes::identify_absent(&root, &task.name, task.pid, None)
-            }
+            TracedCause::Task(task) => identity::identify_absent(&root, &task.name, task.pid, None),
         };
         StallCause {
             lost_ns: part.ns as u64,

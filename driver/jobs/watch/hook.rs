@@ -1,10 +1,14 @@
 //! The user's command for each stall.
 
+use super::clocks::missed;
+use latfloor::error::cause;
 use latfloor::record::watch::{Line, Stall};
 use latfloor::system::children::Descendants;
 use latfloor::system::command_line::shell;
 use latfloor::system::cpus::format_list;
+use latfloor::system::process::describe_end;
 use latfloor::system::supervisor::child::{Child, Owner, Patience};
+use latfloor::term::units::plural;
 use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::Duration;
@@ -37,13 +41,8 @@ pub struct Hook {
     skipped: u64,
     /// The watch has no guard, because the process that the user pauses or confines must be the one that watches.
     descendants: Descendants,
-}
-
-/// What the user should hear of the command.
-#[derive(Debug, PartialEq)]
-pub enum HookTrouble {
-    Skipped(u64),
-    Failed(String),
+    /// What the user has yet to hear of the command.
+    pub troubles: Vec<Line>,
 }
 
 impl Hook {
@@ -53,30 +52,39 @@ impl Hook {
             running: None,
             skipped: 0,
             descendants: Descendants::from_now_on(),
+            troubles: Vec::new(),
         }
     }
 
+    fn tell(&mut self, what: String) {
+        let message = format!("The command of --on-stall {what}.");
+        self.troubles.push(missed("on-stall", message));
+    }
+
     /// Reaps the command if it has ended.
-    pub fn poll(&mut self) -> Vec<HookTrouble> {
+    pub fn poll(&mut self) {
         let Some(status) = self.running.as_mut().and_then(Child::status) else {
-            return Vec::new();
+            return;
         };
         self.running = None;
-        let failed = (!status.success())
-            .then(|| HookTrouble::Failed(latfloor::system::process::describe_end(status)));
-        let skipped = Some(std::mem::take(&mut self.skipped)).filter(|count| *count > 0);
-        failed
-            .into_iter()
-            .chain(skipped.map(HookTrouble::Skipped))
-            .collect()
+
+        if !status.success() {
+            self.tell(describe_end(status));
+        }
+        if self.skipped > 0 {
+            let stalls = plural(std::mem::take(&mut self.skipped), "stall");
+            self.tell(format!(
+                "was not run for {stalls}, because it was still running"
+            ));
+        }
     }
 
     /// Starts the command, unless it is still running for an earlier stall.
-    pub fn run(&mut self, stall: &Stall) -> Vec<HookTrouble> {
-        let mut troubles = self.poll();
+    pub fn run(&mut self, stall: &Stall) {
+        self.poll();
         if self.running.is_some() {
             self.skipped += 1;
-            return troubles;
+            return;
         }
 
         // Its output must not come between the lines of JSON.
@@ -86,21 +94,16 @@ impl Hook {
         command.stdout(errors.map_or(Stdio::null(), Stdio::from));
         match Child::start(command, Owner::User) {
             Ok(child) => self.running = Some(child),
-            Err(error) => troubles.push(HookTrouble::Failed(format!(
-                "could not start: {}",
-                latfloor::error::cause(&error)
-            ))),
+            Err(error) => self.tell(format!("could not start: {}", cause(&error))),
         }
-        troubles
     }
 
     /// Gives a running command this long to end, and then ends it and whatever the commands have left running.
-    pub fn finish(&mut self, time: Duration) -> Vec<HookTrouble> {
+    pub fn finish(&mut self, time: Duration) {
         if let Some(child) = &mut self.running {
             let _ = child.wait(Patience::of(time));
         }
-        let troubles = self.poll();
+        self.poll();
         self.descendants.end();
-        troubles
     }
 }

@@ -1,5 +1,6 @@
 //! A watch's log: JSON Lines, which are only ever appended.
 
+use super::outlet::Outlet;
 use crate::refusal::Checked;
 use crate::store::text;
 use latfloor::error::cause;
@@ -150,6 +151,10 @@ impl LogFile {
         })
     }
 
+    pub fn into_outlet(mut self) -> io::Result<Outlet> {
+        Outlet::start(Box::new(move |line| self.append(line)))
+    }
+
     fn follow_rotation(&mut self) -> io::Result<()> {
         let ours = self.file.metadata()?;
         let is_ours =
@@ -161,7 +166,7 @@ impl LogFile {
     }
 
     /// Writes the line whole, or not at all.
-    pub fn append(&mut self, line: &Line) -> io::Result<()> {
+    fn append(&mut self, line: &Line) -> io::Result<()> {
         self.follow_rotation()?;
         let state = self.file.metadata()?;
         let mut text = line.to_json();

@@ -2,6 +2,7 @@
 
 use latfloor::record::watch::StallCause;
 use latfloor::statistics::sorting::Sorting;
+use latfloor::system::cpus;
 
 /// A stall that goes on for longer is reported in parts, so that it is heard of while it lasts.
 const LONGEST_HELD_NS: i64 = 5_000_000_000;
@@ -17,6 +18,8 @@ pub struct Piece {
     pub cpus: Vec<usize>,
     pub causes: Vec<StallCause>,
     pub memory_pressure: bool,
+    /// For a finished stall, whether all of its CPUs were in it at one moment.
+    pub was_at_once: bool,
 }
 
 /// Adds to the same cause's time, or else lists it. The largest stays first.
@@ -54,9 +57,7 @@ impl Piece {
     fn absorb(&mut self, other: Self) {
         self.from_ns = self.from_ns.min(other.from_ns);
         self.to_ns = self.to_ns.max(other.to_ns);
-        self.cpus.extend(other.cpus);
-        self.cpus.sort_unstable();
-        self.cpus.dedup();
+        self.cpus = cpus::union(&self.cpus, &other.cpus);
         self.memory_pressure |= other.memory_pressure;
         for cause in other.causes {
             add_cause(&mut self.causes, cause);
@@ -69,12 +70,6 @@ pub struct Merger {
     join_ns: i64,
     /// Each is of one CPU.
     open: Vec<Piece>,
-}
-
-/// A stall, and whether all of its CPUs were in it at one moment.
-pub struct Merged {
-    pub piece: Piece,
-    pub was_at_once: bool,
 }
 
 impl Merger {
@@ -136,7 +131,7 @@ impl Merger {
 
     /// Takes the stalls that can get no further piece. `reported` has each CPU, and the time until which its
     /// thread has reported.
-    pub fn take_finished(&mut self, now_ns: i64, reported: &[(usize, i64)]) -> Vec<Merged> {
+    pub fn take_finished(&mut self, now_ns: i64, reported: &[(usize, i64)]) -> Vec<Piece> {
         let mut finished = Vec::new();
         let mut unfinished = Vec::new();
         while !self.open.is_empty() {
@@ -161,13 +156,11 @@ impl Merger {
             keep_largest(&mut whole.causes);
             let last_start = group.iter().map(|piece| piece.from_ns).max();
             let first_end = group.iter().map(|piece| piece.to_ns).min();
-            finished.push(Merged {
-                piece: whole,
-                was_at_once: last_start < first_end,
-            });
+            whole.was_at_once = last_start < first_end;
+            finished.push(whole);
         }
         self.open = unfinished;
-        finished.order_by_key(|merged| merged.piece.from_ns);
+        finished.order_by_key(|whole| whole.from_ns);
         finished
     }
 }
@@ -189,7 +182,7 @@ mod tests {
             to_ns: to_ms * MS,
             cpus: vec![cpu],
             causes: vec![cause],
-            memory_pressure: false,
+            ..Piece::default()
         }
     }
 
@@ -202,12 +195,13 @@ mod tests {
     }
 
     fn stalls(pieces: impl IntoIterator<Item = Piece>) -> Vec<String> {
-        let describe = |Merged { piece, was_at_once }: Merged| {
+        let describe = |piece: Piece| {
             format!(
-                "{}-{} on {:?}, {was_at_once}",
+                "{}-{} on {:?}, {}",
                 piece.from_ns / MS,
                 piece.to_ns / MS,
-                piece.cpus
+                piece.cpus,
+                piece.was_at_once
             )
         };
         merger(pieces)

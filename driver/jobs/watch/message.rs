@@ -1,7 +1,8 @@
 //! What the watching threads tell the collector. All times are on `CLOCK_MONOTONIC`.
 
+use super::merging::Piece;
 use latfloor::harness::causes::live::TracedPart;
-use latfloor::record::watch::StallCause;
+use latfloor::record::watch::Line;
 
 /// One late wake of a CPU's thread, and what that thread can tell of it.
 #[derive(Debug, Clone, Default)]
@@ -31,18 +32,7 @@ pub enum Message {
     Overdue {
         cpu: usize,
     },
-    CpuGone {
-        cpu: usize,
-    },
-    CpuBack {
-        cpu: usize,
-    },
-    SlowSync {
-        from_ns: i64,
-        to_ns: i64,
-        causes: Vec<StallCause>,
-    },
-    SyncFailed {
-        why: String,
-    },
+    SlowSync(Piece),
+    /// Something that the watch does not see, or sees again.
+    Missed(Line),
 }

@@ -1,5 +1,5 @@
-//! `latfloor watch`: a thread on each CPU reports its delays to one collector, which explains them,
-//! merges them into stalls and hands on the lines of the log.
+//! `latfloor watch`. A `sleeper` on each CPU reports its delays to one `collector`, which explains them and merges
+//! them into stalls. The `reporter` hands those on as the lines of a `log`, and `night` adds a log up.
 
 mod census;
 mod clocks;
@@ -9,11 +9,14 @@ mod delays;
 mod disk;
 mod explaining;
 pub mod hook;
+mod identity;
 pub mod log;
 mod merging;
 mod message;
+pub mod metrics;
 pub mod night;
-pub mod outlet;
+mod outlet;
+pub mod reporter;
 mod sleeper;
 mod storms;
 pub mod view;

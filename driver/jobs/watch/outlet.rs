@@ -1,10 +1,10 @@
 //! A place that lines go to. Each has a thread of its own, so that a blocked reader or a slow disk never
 //! holds up the watch.
 
-use super::clocks::Offsets;
-use latfloor::clock::monotonic_ns;
+use super::clocks::missed;
 use latfloor::error::cause;
 use latfloor::record::watch::Line;
+use latfloor::term::units::plural;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -15,12 +15,7 @@ use std::time::{Duration, Instant};
 const LINES_QUEUED: usize = 256;
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
-pub trait Destination: Send + 'static {
-    fn write(&mut self, line: &Line) -> io::Result<()>;
-
-    /// The line that says how many could not be written, and why.
-    fn loss(&self, time: String, lines: u64, why: &str) -> Line;
-}
+type Destination = Box<dyn FnMut(&Line) -> io::Result<()> + Send>;
 
 #[derive(Default)]
 struct Shared {
@@ -43,14 +38,14 @@ struct Losses {
 }
 
 impl Losses {
-    fn tell(&mut self, destination: &mut impl Destination) {
+    fn tell(&mut self, destination: &mut Destination) {
+        if self.lines == 0 {
+            return;
+        }
         let why = self.why.as_deref().unwrap_or("its reader did not keep up");
-        let time = || Offsets::read().time_of_day(monotonic_ns());
-        if self.lines > 0
-            && destination
-                .write(&destination.loss(time(), self.lines, why))
-                .is_ok()
-        {
+        let lines = plural(self.lines, "line");
+        let message = format!("{lines} before this could not be written here: {why}.");
+        if destination(&missed("lines-lost", message)).is_ok() {
             *self = Self::default();
         }
     }
@@ -58,7 +53,7 @@ impl Losses {
 
 /// Returns why lines were still being lost at the end, if they were.
 fn serve(
-    mut destination: impl Destination,
+    mut destination: Destination,
     lines: mpsc::Receiver<Line>,
     shared: &Shared,
 ) -> Option<String> {
@@ -66,7 +61,7 @@ fn serve(
     for line in lines {
         losses.lines += shared.dropped.swap(0, Relaxed);
         losses.tell(&mut destination);
-        match destination.write(&line) {
+        match destination(&line) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 shared.is_closed.store(true, Relaxed);
@@ -84,7 +79,7 @@ fn serve(
 }
 
 impl Outlet {
-    pub fn start(destination: impl Destination) -> io::Result<Self> {
+    pub fn start(destination: Destination) -> io::Result<Self> {
         let (queue, lines) = mpsc::sync_channel(LINES_QUEUED);
         let shared = Arc::new(Shared::default());
         let theirs = shared.clone();
@@ -125,35 +120,19 @@ impl Outlet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use latfloor::record::watch::{Missed, Stall};
-
-    /// Takes a line only when it is given leave to.
-    struct Gated {
-        leave: mpsc::Receiver<io::Result<()>>,
-        written: mpsc::Sender<Line>,
-    }
-
-    impl Destination for Gated {
-        fn write(&mut self, line: &Line) -> io::Result<()> {
-            self.leave.recv().unwrap_or(Ok(()))?;
-            self.written.send(line.clone()).map_err(io::Error::other)
-        }
-
-        fn loss(&self, time: String, lines: u64, why: &str) -> Line {
-            Line::Missed(Missed {
-                time,
-                reason: lines.to_string(),
-                message: why.into(),
-            })
-        }
-    }
+    use latfloor::record::watch::Stall;
 
     #[test]
     fn every_line_is_written_or_counted_behind_a_blocked_reader_or_a_full_disk() {
         for failures in [0, 3] {
             let (give_leave, leave) = mpsc::channel();
             let (written, lines) = mpsc::channel();
-            let outlet = Outlet::start(Gated { leave, written }).unwrap();
+            // It takes a line only when it is given leave to.
+            let gated = move |line: &Line| {
+                leave.recv().unwrap_or(Ok::<_, io::Error>(()))?;
+                written.send(line.clone()).map_err(io::Error::other)
+            };
+            let outlet = Outlet::start(Box::new(gated)).unwrap();
             for _ in 0..1000 {
                 outlet.send(&Line::Stall(Stall::default()));
             }
@@ -166,7 +145,14 @@ mod tests {
             outlet.finish().unwrap();
 
             let stands_for = |line| match line {
-                Line::Missed(missed) => missed.reason.parse().unwrap(),
+                Line::Missed(missed) => missed
+                    .message
+                    .split(' ')
+                    .next()
+                    .unwrap()
+                    .replace(',', "")
+                    .parse()
+                    .unwrap(),
                 _ => 1,
             };
             assert_eq!(lines.iter().map(stands_for).sum::<u64>(), 1000);

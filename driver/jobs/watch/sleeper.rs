@@ -1,6 +1,7 @@
 //! The thread that watches one CPU. It may have idle priority, so it does no more than it must, and
 //! leaves all reading of `/proc` to the collector.
 
+use super::clocks::missed;
 use super::delays::DelayHistogram;
 use super::message::{Delay, Message};
 use latfloor::clock::monotonic_ns;
@@ -154,14 +155,23 @@ impl Sleeper {
         let cpu = self.watched.cpu;
         self.watched.reported_until_ns.store(i64::MAX, Relaxed);
         self.trace = None;
-        let mut goes_on = self.messages.send(Message::CpuGone { cpu }).is_ok();
+
+        let tell = |reason, message| {
+            self.messages
+                .send(Message::Missed(missed(reason, message)))
+                .is_ok()
+        };
+        let mut goes_on = tell(
+            "cpu-offline",
+            format!("CPU {cpu} went offline or was taken from the watch, so it is not watched."),
+        );
         while goes_on && cpus::pin(cpu).is_err() {
             std::thread::sleep(Duration::from_millis(500));
             goes_on = Arc::strong_count(&self.watched) > 1;
         }
 
         self.trace = self.tracer.as_ref().and_then(|tracer| tracer.open(cpu));
-        goes_on && self.messages.send(Message::CpuBack { cpu }).is_ok()
+        goes_on && tell("cpu-online", format!("CPU {cpu} is watched again."))
     }
 
     fn run(mut self) {

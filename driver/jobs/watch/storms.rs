@@ -2,6 +2,7 @@
 
 use super::merging::{add_cause, keep_largest};
 use latfloor::record::watch::{Stall, Storm};
+use latfloor::system::cpus;
 
 /// So many stalls get a line each, however fast they come. After that the allowance comes back slowly.
 const MOST_AT_ONCE: f64 = 600.0;
@@ -57,9 +58,7 @@ impl Storms {
         storm.stalls += 1;
         storm.stalled_ns += stall.length_ns;
         storm.longest_ns = storm.longest_ns.max(stall.length_ns);
-        storm.cpus.extend(&stall.cpus);
-        storm.cpus.sort_unstable();
-        storm.cpus.dedup();
+        storm.cpus = cpus::union(&storm.cpus, &stall.cpus);
         for cause in &stall.causes {
             add_cause(&mut storm.causes, cause.clone());
         }

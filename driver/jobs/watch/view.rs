@@ -1,8 +1,6 @@
 //! What a watch prints while it runs.
 
-use super::collector::Gap;
-use super::hook::HookTrouble;
-use latfloor::record::watch::{Header, Line, Missed, Priority, Source, Stall, StallCause, Storm};
+use latfloor::record::watch::{Header, Line, Priority, Source, Stall, StallCause, Storm};
 use latfloor::record::{CauseKind, Method};
 use latfloor::system::cpus::format_list;
 use latfloor::term::causes::title;
@@ -162,58 +160,6 @@ pub fn for_terminal(line: &Line) -> String {
         Line::Missed(missed) => format!("{}  {}", missed.time, missed.message),
     };
     printable(&text) + "\n"
-}
-
-fn missed(time: String, reason: &str, message: String) -> Line {
-    Line::Missed(Missed {
-        time,
-        reason: reason.into(),
-        message,
-    })
-}
-
-pub fn gap(time: String, gap: &Gap) -> Line {
-    let message = match gap {
-        Gap::Suspend { ns } => format!(
-            "The machine was suspended for {}, which the watch did not see.",
-            long_time(*ns as f64)
-        ),
-        Gap::ClockStep { ns } => format!(
-            "The clock was set {} by {}. Later times follow the new clock, and no length is affected.",
-            if *ns > 0 { "forward" } else { "back" },
-            long_time(ns.abs() as f64)
-        ),
-        Gap::CpuOffline { cpu } => {
-            format!("CPU {cpu} went offline or was taken from the watch, so it is not watched.")
-        }
-        Gap::CpuOnline { cpu } => format!("CPU {cpu} is watched again."),
-        Gap::SyncFailed { why } => {
-            format!("The disk is not watched until a sync works again: {why}.")
-        }
-    };
-    missed(time, gap.into(), message)
-}
-
-pub fn hook_trouble(time: String, trouble: &HookTrouble) -> Line {
-    let message = match trouble {
-        HookTrouble::Failed(how) => format!("The command of --on-stall {how}."),
-        HookTrouble::Skipped(count) => format!(
-            "The command of --on-stall was not run for {}, because it was still running.",
-            plural(*count, "stall")
-        ),
-    };
-    missed(time, "on-stall", message)
-}
-
-pub fn lost_lines(time: String, lines: u64, why: &str) -> Line {
-    missed(
-        time,
-        "lines-lost",
-        format!(
-            "{} before this could not be written here: {why}.",
-            plural(lines, "line")
-        ),
-    )
 }
 
 pub fn closing(watched_ns: f64, stalls: u64, longest: Option<&Stall>) -> String {

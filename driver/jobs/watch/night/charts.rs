@@ -1,14 +1,9 @@
-//! The page of a watch's log.
+//! The charts of a watch's log.
 
-use super::coincidence::Coincidence;
-use super::view;
-use super::view::culprit_title;
-use super::{Mark, Night, Percentiles};
+use super::summary::{Mark, Night, Percentiles};
 use crate::output::axis::Axis;
-use crate::output::html::render;
 use crate::output::{chart, ladder};
 use latfloor::statistics::order::median;
-use latfloor::term::summary::machine;
 use latfloor::term::units::time_or_dash;
 use maud::{Markup, html};
 use std::collections::BTreeMap;
@@ -19,8 +14,8 @@ const COLOURS: usize = 5;
 const SLOTS: usize = 400;
 const MOST_SLOTS_IN_ALL: usize = 80_000;
 
-fn key(class: &str, name: &str) -> Markup {
-    html! { span { svg.key aria-hidden="true" { line class={ "marks " (class) } x2="26" y1="6" y2="6" {} } (name) } }
+fn key(colour: usize, name: &str) -> Markup {
+    html! { span { svg.key aria-hidden="true" { line class={ "marks cause-" (colour) } x2="26" y1="6" y2="6" {} } (name) } }
 }
 
 fn slot_of(x: &Axis, ns: i64, slots: usize) -> usize {
@@ -49,13 +44,10 @@ fn lanes(night: &Night, x: &Axis) -> Markup {
         }
     }
 
-    let mut coloured = night.ranking();
-    let has_others = coloured.len() > COLOURS;
-    coloured.truncate(COLOURS);
+    let coloured = || night.culprits.iter().take(COLOURS);
     let colour = |mark: &Mark| {
-        coloured
-            .iter()
-            .position(|culprit| *culprit == usize::from(mark.culprit))
+        coloured()
+            .position(|total| total.id == mark.culprit)
             .unwrap_or(COLOURS)
     };
     let height = Axis::log_time(night.marks.iter().map(|mark| mark.length_ns as f64), 1);
@@ -84,10 +76,8 @@ fn lanes(night: &Night, x: &Axis) -> Markup {
     html! {
         h2 { "Each CPU's stalls" }
         p.legend {
-            @for (colour, culprit) in coloured.iter().enumerate() {
-                (key(&format!("cause-{colour}"), &culprit_title(&night.culprits[*culprit])))
-            }
-            @if has_others { (key(&format!("cause-{COLOURS}"), "others")) }
+            @for (colour, total) in coloured().enumerate() { (key(colour, &total.title())) }
+            @if night.culprits.len() > COLOURS { (key(COLOURS, "others")) }
         }
         div.ladder.lanes {
             (ladder::heading("Time (UTC)", x, &["longest"]))
@@ -139,23 +129,19 @@ fn percentiles(night: &Night, x: &Axis) -> Markup {
     html! {
         h2 { "How late the threads were" }
         p.legend {
-            (key("cause-0", "the longest delay on any CPU"))
-            (key("cause-1", "the 99th percentile on the worst CPU"))
-            (key("cause-2", "the median"))
+            (key(0, "the longest delay on any CPU"))
+            (key(1, "the 99th percentile on the worst CPU"))
+            (key(2, "the median"))
         }
         div.curves { (chart::figure("The delay of each wake-up, minute by minute (UTC)", x, &y, (0..3).map(curve))) }
     }
 }
 
-pub fn page(night: &Night, counted: Option<&Coincidence>) -> String {
-    let (from_ns, to_ns) = night.watched().extent().unwrap_or_default();
+pub fn draw(night: &Night) -> Markup {
+    let (from_ns, to_ns) = night.watched.extent().unwrap_or_default();
     let x = Axis::time_of_day(from_ns as f64, (to_ns as f64).max(from_ns as f64 + 1e9));
-    let body = html! {
-        section.answer { (render(&view::answer(night, counted))) }
+    html! {
         (lanes(night, &x))
         @if night.percentiles.len() > 1 { (percentiles(night, &x)) }
-        (render(&view::details(night)))
-    };
-    let subtitle = night.header.as_ref().map(|header| machine(&header.host));
-    crate::output::page::page("Stalls", &subtitle.unwrap_or_default(), body)
+    }
 }

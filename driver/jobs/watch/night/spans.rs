@@ -57,11 +57,6 @@ impl Spans {
         }
         Self(left)
     }
-
-    /// The gaps between the spans.
-    pub fn gaps(&self) -> impl Iterator<Item = (i64, i64)> {
-        self.0.windows(2).map(|pair| (pair[0].1, pair[1].0))
-    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
-use super::coincidence::{Coincidence, Conclusion, EventCounter};
+use super::coincidence::Coincidence;
 use super::events::Event;
-use super::*;
+use super::tally::Tally;
+use crate::store::date;
+use latfloor::record::watch::{Header, Interval, Line, Stall, StallCause};
+use latfloor::record::{CauseKind, Culprit};
 
 const MS: i64 = 1_000_000;
 const BEGAN_NS: i64 = 1_772_331_300_000 * MS;
@@ -45,26 +48,23 @@ fn lines() -> Vec<Line> {
     lines
 }
 
-fn night(lines: Vec<Line>) -> Night {
-    let mut night = Night::default();
+fn tally(lines: Vec<Line>) -> Tally {
+    let mut tally = Tally::default();
     for line in lines {
-        night.add(line).unwrap();
+        tally.add(line).unwrap();
     }
-    night
+    tally
 }
 
 #[test]
 fn culprits_get_their_share_and_period_and_a_copy_counts_once() {
-    let night = night([lines(), lines()].concat());
-    assert_eq!(
-        (night.stalls, night.watched().length_ns()),
-        (61, 600_000 * MS)
-    );
+    let night = tally([lines(), lines()].concat()).finish();
+    assert_eq!((night.stalls, night.watched_ns), (61, 600_000 * MS));
     assert_eq!(night.worst[0].causes[0].culprit.name, "once");
 
-    let backup = &night.culprits[night.ranking()[0]];
+    let backup = &night.culprits[0];
     assert_eq!(
-        (backup.stalls, night.share_of(backup), backup.period_ns()),
+        (backup.stalls, backup.share, backup.period_ns),
         (60, 0.8, Some(1e10))
     );
 }
@@ -81,11 +81,11 @@ fn a_watch_that_was_killed_counts_until_its_last_stall_and_not_until_the_next_wa
         .into(),
     ));
     lines.push(stall(661_000, 20, "backup"));
-    assert_eq!(night(lines).watched().length_ns(), (630_020 + 1020) * MS);
+    assert_eq!(tally(lines).finish().watched_ns, (630_020 + 1020) * MS);
 }
 
-fn counted(night: &Night, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {
-    let mut counter = EventCounter::new(night);
+fn counted(tally: &Tally, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {
+    let mut counter = tally.event_counter();
     for ms in times_ms {
         let ns = BEGAN_NS + ms * MS;
         counter.add(Event {
@@ -98,21 +98,21 @@ fn counted(night: &Night, times_ms: impl Iterator<Item = i64>, resolution_ns: i6
 
 #[test]
 fn events_in_stalls_are_told_from_events_at_random() {
-    let night = night(lines());
+    let tally = tally(lines());
     for resolution_ns in [MS, 1000 * MS] {
         let caused = counted(
-            &night,
+            &tally,
             (0..30).map(|turn| turn * 10_000 + 5021),
             resolution_ns,
         );
         assert_eq!(
-            (caused.in_stall, caused.conclusion()),
-            (30, Conclusion::MostlyStalls)
+            (caused.in_stall, caused.verdict()),
+            (30, "Most of your events came with a stall of the machine.")
         );
 
         let mut random = fastrand::Rng::with_seed(23);
         let unrelated = counted(
-            &night,
+            &tally,
             (0..200_000).map(|_| random.i64(0..600_000)),
             resolution_ns,
         );
@@ -122,11 +122,11 @@ fn events_in_stalls_are_told_from_events_at_random() {
         );
     }
     assert_eq!(
-        counted(&night, (0..30).map(|turn| turn * 10_000 + 2000), MS).conclusion(),
-        Conclusion::NotStalls
+        counted(&tally, (0..30).map(|turn| turn * 10_000 + 2000), MS).verdict(),
+        "The stalls that this watch saw do not explain your events."
     );
     assert_eq!(
-        counted(&night, [900_000].into_iter(), MS).conclusion(),
-        Conclusion::NoneWatched
+        counted(&tally, [900_000].into_iter(), MS).verdict(),
+        "None of your events is from the time that was watched. Check their dates and their time zone."
     );
 }

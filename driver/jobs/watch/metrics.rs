@@ -1,59 +1,14 @@
-//! The places that a watch writes to.
+//! The counters that a watch keeps in a file.
 
 use crate::jobs::export::watch::WatchMetrics;
-use crate::jobs::watch::log::LogFile;
-use crate::jobs::watch::outlet::Destination;
 use crate::store::save;
 use latfloor::error::cause;
-use latfloor::record::watch::Line;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::io;
 use std::path::PathBuf;
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 const METRICS_EVERY: Duration = Duration::from_secs(5);
-
-/// It has a descriptor of its own, so that a write that blocks holds no lock.
-pub struct StandardOutput {
-    file: File,
-    is_json: bool,
-}
-
-impl StandardOutput {
-    pub fn new(is_json: bool) -> io::Result<Self> {
-        Ok(Self {
-            file: io::stdout().as_fd().try_clone_to_owned()?.into(),
-            is_json,
-        })
-    }
-}
-
-impl Destination for StandardOutput {
-    fn write(&mut self, line: &Line) -> io::Result<()> {
-        let text = if self.is_json {
-            line.to_json()
-        } else {
-            crate::jobs::watch::view::for_terminal(line)
-        };
-        self.file.write_all(text.as_bytes())
-    }
-
-    fn loss(&self, time: String, lines: u64, why: &str) -> Line {
-        crate::jobs::watch::view::lost_lines(time, lines, why)
-    }
-}
-
-impl Destination for LogFile {
-    fn write(&mut self, line: &Line) -> io::Result<()> {
-        self.append(line)
-    }
-
-    fn loss(&self, time: String, lines: u64, why: &str) -> Line {
-        crate::jobs::watch::view::lost_lines(time, lines, why)
-    }
-}
 
 /// The file for node_exporter, which is replaced whole, by a thread that may block.
 pub struct MetricsFile {

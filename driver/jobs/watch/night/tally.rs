@@ -1,0 +1,264 @@
+//! Adding a log up. It takes one line at a time, and keeps little of each, because a week of a large machine is
+//! hundreds of megabytes.
+
+use super::coincidence::EventCounter;
+use super::spans::Spans;
+use super::summary::{CULPRITS_IN_JSON, CulpritTotal, Mark, Night, Percentiles};
+use crate::refusal::Checked;
+use crate::store::date;
+use latfloor::harness::causes::period;
+use latfloor::record::watch::{Interval, Line, Source, Stall, StallCause, Storm};
+use latfloor::record::{CauseKind, Culprit, rounded};
+use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
+use std::collections::{BTreeMap, HashSet};
+
+const WORST_KEPT: usize = 10;
+const MOST_CULPRITS: usize = 2000;
+const STARTS_KEPT: usize = 256;
+const MISSED_KEPT: usize = 20;
+/// A log's times are rounded to the millisecond, and a clock is slewed by up to half of one a second.
+const SLACK_BETWEEN_INTERVALS_NS: i64 = 50_000_000;
+/// Only damage gives a longer stall or interval than a year.
+const LONGEST_NS: u64 = 366 * 86_400 * 1_000_000_000;
+
+#[derive(Default)]
+pub struct Tally {
+    pub night: Night,
+    stall_spans: Vec<(i64, i64)>,
+    storm_spans: Vec<(i64, i64)>,
+    positions: BTreeMap<(Source, CauseKind, String, Option<String>), usize>,
+    watched_spans: Vec<(i64, i64)>,
+    /// The time until which the watch that is being read is known to have run.
+    reached_ns: Option<i64>,
+    /// What has been read, by its start and its length, so that a file that is given twice counts once.
+    seen: HashSet<(i64, u64)>,
+}
+
+fn span(start: &str, length_ns: u64) -> Checked<(i64, i64)> {
+    let start_ns = date::ns_since_1970(start);
+    let start_ns = start_ns.ok_or_else(|| format!("'{start}' is not a time"))?;
+    let end_ns = start_ns
+        .checked_add(length_ns as i64)
+        .filter(|_| length_ns <= LONGEST_NS);
+    Ok((start_ns, end_ns.ok_or("its length is impossible")?))
+}
+
+impl Tally {
+    /// A cause's total, which is begun if the cause is new.
+    fn total_of(&mut self, source: Source, cause: &StallCause) -> &mut CulpritTotal {
+        let key = |cause: &StallCause| {
+            let Culprit { kind, name, .. } = cause.culprit.clone();
+            (source, kind, name, cause.cgroup.clone())
+        };
+        let culprits = &mut self.night.culprits;
+        let has_room = culprits.len() < MOST_CULPRITS || self.positions.contains_key(&key(cause));
+        let cause = if has_room {
+            cause
+        } else {
+            &StallCause::of(Culprit::new(cause.culprit.kind, "many others"))
+        };
+
+        let position = *self.positions.entry(key(cause)).or_insert(culprits.len());
+        if position == culprits.len() {
+            culprits.push(CulpritTotal {
+                id: position as u16,
+                source,
+                kind: cause.culprit.kind,
+                name: cause.culprit.name.clone(),
+                is_program: cause.culprit.program,
+                pid: cause.pid,
+                cgroup: cause.cgroup.clone(),
+                inferred: cause.inferred,
+                ..CulpritTotal::default()
+            });
+        }
+        &mut culprits[position]
+    }
+
+    /// Returns the total of the largest cause.
+    fn add_causes(&mut self, source: Source, causes: &[StallCause]) -> &mut CulpritTotal {
+        for cause in causes {
+            let total = self.total_of(source, cause);
+            total.pid = total.pid.filter(|pid| cause.pid == Some(*pid));
+            total.lost_ns = total.lost_ns.saturating_add(cause.lost_ns);
+            total.inferred &= cause.inferred;
+        }
+        let unknown = StallCause::of(Culprit::new(CauseKind::Unexplained, "no cause given"));
+        self.total_of(source, causes.first().unwrap_or(&unknown))
+    }
+
+    fn add_marks(&mut self, start_ns: i64, length_ns: u64, cpus: &[usize], culprit: u16) {
+        self.night.cpus.extend(cpus);
+        let mark = |cpu| Mark {
+            start_ns,
+            length_ns: length_ns as i64,
+            cpu,
+            culprit,
+        };
+        self.night
+            .marks
+            .extend(cpus.iter().map(|cpu| mark(Some(*cpu as u16))));
+        self.night.marks.extend(cpus.is_empty().then(|| mark(None)));
+    }
+
+    /// A watch that was killed has no last interval, so its stalls vouch for that time.
+    fn reach(&mut self, (from_ns, to_ns): (i64, i64)) {
+        const LONGEST_INTERVAL_NS: i64 = 61_000_000_000;
+        let reached_ns = self
+            .reached_ns
+            .filter(|ns| (0..LONGEST_INTERVAL_NS).contains(&(from_ns - ns)));
+        let from_ns = reached_ns.unwrap_or(from_ns);
+        match self.watched_spans.last_mut() {
+            Some((start, end)) if (*start..=*end).contains(&from_ns) => *end = to_ns.max(*end),
+            _ => self.watched_spans.push((from_ns, to_ns)),
+        }
+        self.reached_ns = Some(to_ns);
+    }
+
+    fn add_stall(&mut self, stall: Stall) -> Checked {
+        let span @ (start_ns, _) = span(&stall.start, stall.length_ns)?;
+        if !self.seen.insert((
+            start_ns,
+            stall.length_ns + stall.cpus.first().map_or(0, |cpu| *cpu as u64 % 4096),
+        )) {
+            return Ok(());
+        }
+        self.night.stalls += 1;
+        self.night.stalled_ns = self.night.stalled_ns.saturating_add(stall.length_ns);
+        self.night.disk_stalls += u64::from(stall.source == Source::Disk);
+        self.night.under_memory_pressure += u64::from(stall.memory_pressure);
+        self.stall_spans.push(span);
+        self.reach(span);
+
+        let total = self.add_causes(stall.source, &stall.causes);
+        total.stalls += 1;
+        total.longest_ns = total.longest_ns.max(stall.length_ns);
+        if total.starts.len() < STARTS_KEPT {
+            total.starts.push(start_ns);
+        }
+        let main = total.id;
+        self.add_marks(start_ns, stall.length_ns, &stall.cpus, main);
+
+        let rank = self
+            .night
+            .worst
+            .partition_point(|other| other.length_ns >= stall.length_ns);
+        self.night.worst.insert(rank, stall);
+        self.night.worst.truncate(WORST_KEPT);
+        Ok(())
+    }
+
+    fn add_storm(&mut self, storm: &Storm) -> Checked {
+        let span @ (start_ns, _) = span(&storm.start, storm.length_ns)?;
+        if !self.seen.insert((start_ns, !storm.length_ns)) {
+            return Ok(());
+        }
+        self.night.stalls = self.night.stalls.saturating_add(storm.stalls);
+        self.night.stalls_in_storms = self.night.stalls_in_storms.saturating_add(storm.stalls);
+        self.night.stalled_ns = self.night.stalled_ns.saturating_add(storm.stalled_ns);
+        self.night.longest_in_storms_ns = self.night.longest_in_storms_ns.max(storm.longest_ns);
+        self.storm_spans.push(span);
+        self.reach(span);
+
+        let main = self.add_causes(Source::Cpu, &storm.causes).id;
+        self.add_marks(
+            start_ns,
+            storm.longest_ns.min(LONGEST_NS),
+            &storm.cpus,
+            main,
+        );
+        Ok(())
+    }
+
+    fn add_interval(&mut self, interval: &Interval) -> Checked {
+        let span @ (start_ns, end_ns) = span(&interval.start, interval.length_ns)?;
+        self.watched_spans.push(span);
+        self.reached_ns = Some(end_ns);
+
+        let measured = || interval.cpus.iter().filter(|cpu| cpu.samples > 0);
+        if let Some(p50_ns) = median(measured().map(|cpu| cpu.p50_ns as f64)) {
+            self.night.percentiles.push(Percentiles {
+                start_ns,
+                p50_ns,
+                p99_ns: measured().map(|cpu| cpu.p99_ns).max().unwrap_or(0) as f64,
+                max_ns: measured().map(|cpu| cpu.max_ns).max().unwrap_or(0) as f64,
+            });
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, line: Line) -> Checked {
+        match line {
+            Line::Watch(header) => {
+                self.reached_ns = Some(span(&header.started, 0)?.0);
+                self.night.cpus.extend(&header.cpus);
+                if self
+                    .night
+                    .header
+                    .as_ref()
+                    .is_none_or(|latest| latest.started <= header.started)
+                {
+                    self.night.header = Some(*header);
+                }
+            }
+            Line::Stall(stall) => self.add_stall(stall)?,
+            Line::Storm(storm) => self.add_storm(&storm)?,
+            Line::Interval(interval) => self.add_interval(&interval)?,
+            Line::Missed(missed) => {
+                // The time since the last line may be what was missed.
+                self.reached_ns = None;
+                self.night.missed_count += 1;
+                self.night
+                    .missed
+                    .extend((self.night.missed.len() < MISSED_KEPT).then_some(missed));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn event_counter(&self) -> EventCounter<'_> {
+        let storms = Spans::union(self.storm_spans.clone(), 0);
+        let interval_ns = self
+            .night
+            .header
+            .as_ref()
+            .map_or(0, |header| header.interval_ns);
+        EventCounter::new(
+            self.watched().without(&storms),
+            &self.stall_spans,
+            interval_ns,
+        )
+    }
+
+    fn watched(&self) -> Spans {
+        Spans::union(self.watched_spans.clone(), SLACK_BETWEEN_INTERVALS_NS)
+    }
+
+    /// Ranks the culprits, and works out what needs the whole log.
+    pub fn finish(self) -> Night {
+        let watched = self.watched();
+        let mut night = self.night;
+        night.from = watched.extent().map(|(from, _)| date::utc(from, 0));
+        night.to = watched.extent().map(|(_, to)| date::utc(to, 0));
+        night.watched_ns = watched.length_ns();
+        night.watched = watched;
+        night.stalls_per_hour = night.hourly_rate().map(rounded);
+
+        night.culprits.retain(|total| total.lost_ns > 0);
+        night
+            .culprits
+            .order_by_number(|total| -(total.lost_ns as f64));
+        let all_ns: f64 = night
+            .culprits
+            .iter()
+            .map(|total| total.lost_ns as f64)
+            .sum();
+        for total in night.culprits.iter_mut().take(CULPRITS_IN_JSON) {
+            total.share = total.lost_ns as f64 / all_ns;
+            total.starts.sort_unstable();
+            total.period_ns = period::of(&total.starts);
+        }
+        night
+    }
+}

@@ -1,0 +1,151 @@
+//! Passing what the collector observes to the screen, the log, the metrics and the user's command.
+
+use super::collector::Collector;
+use super::hook::Hook;
+use super::metrics::MetricsFile;
+use super::outlet::Outlet;
+use super::view;
+use latfloor::record::watch::{Header, Line, Stall};
+use latfloor::system::exit::Exit;
+use latfloor::system::signals;
+use latfloor::term;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+/// A signal does not end the collector's wait, so this is how long Ctrl-C may take.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// The command for the last stall may be saving a trace, and gets this long to finish.
+const TIME_FOR_LAST_COMMAND: Duration = Duration::from_secs(60);
+
+/// Standard output. It has a descriptor of its own, so that a write that blocks holds no lock.
+pub fn screen(form: fn(&Line) -> String) -> io::Result<Outlet> {
+    let mut file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    Outlet::start(Box::new(move |line| file.write_all(form(line).as_bytes())))
+}
+
+#[derive(Default)]
+pub struct Reporter {
+    pub screen: Option<Outlet>,
+    pub is_json: bool,
+    pub log: Option<Outlet>,
+    pub metrics: Option<MetricsFile>,
+    pub hook: Option<Hook>,
+    pub stop_after: Option<u64>,
+    pub stalls: u64,
+    pub longest: Option<Stall>,
+}
+
+impl Reporter {
+    fn write(&mut self, line: &Line) {
+        if let (Line::Missed(_), Some(file)) = (line, &mut self.metrics) {
+            file.metrics.missed += 1;
+        }
+        for outlet in self.screen.iter().chain(&self.log) {
+            outlet.send(line);
+        }
+    }
+
+    fn has_enough_stalls(&self) -> bool {
+        self.stop_after.is_some_and(|most| self.stalls >= most)
+    }
+
+    /// With its reader gone and nowhere else to write, the watch is of no use.
+    fn is_unheard(&self) -> bool {
+        let has_other_use = self.log.is_some() || self.metrics.is_some() || self.hook.is_some();
+        !has_other_use && self.screen.as_ref().is_some_and(Outlet::is_closed)
+    }
+
+    fn count(&mut self, stall: Stall) {
+        self.stalls += 1;
+        if let Some(file) = &mut self.metrics {
+            file.metrics.add(&stall);
+        }
+        if !stall.is_in_storm {
+            self.write(&Line::Stall(stall.clone()));
+            if let Some(hook) = &mut self.hook {
+                hook.run(&stall);
+            }
+        }
+        if self
+            .longest
+            .as_ref()
+            .is_none_or(|longest| longest.length_ns < stall.length_ns)
+        {
+            self.longest = Some(stall);
+        }
+    }
+
+    fn pass_on(&mut self, lines: Vec<Line>) {
+        for line in lines {
+            match line {
+                Line::Stall(_) if self.has_enough_stalls() => {}
+                Line::Stall(stall) => self.count(stall),
+                other => self.write(&other),
+            }
+        }
+        if let Some(hook) = &mut self.hook {
+            hook.poll();
+            for trouble in std::mem::take(&mut hook.troubles) {
+                self.write(&trouble);
+            }
+        }
+        if let Some(file) = &mut self.metrics {
+            file.update();
+        }
+    }
+
+    /// Goes on for `length`, or until there is a reason to stop, and then closes every output.
+    pub fn follow(mut self, mut collector: Collector, header: Header, length: Duration) -> Exit {
+        let began = Instant::now();
+        self.write(&Line::Watch(header.into()));
+        while began.elapsed() < length
+            && signals::interruption().is_none()
+            && !self.has_enough_stalls()
+            && !self.is_unheard()
+        {
+            let left = length.saturating_sub(began.elapsed());
+            self.pass_on(collector.collect(left.min(LONGEST_WAIT)));
+        }
+        let last_lines = collector.finish();
+        let watched = began.elapsed();
+        self.pass_on(last_lines);
+
+        if let Some(hook) = &mut self.hook {
+            hook.finish(signals::interruption().map_or(TIME_FOR_LAST_COMMAND, |_| LONGEST_WAIT));
+            self.pass_on(Vec::new());
+        }
+        drop(collector);
+
+        let exit = match signals::interruption() {
+            _ if self.has_enough_stalls() => Exit::Regression,
+            Some(signal) => Exit::Interrupted { signal },
+            None => Exit::Measured,
+        };
+        exit.or(self.close(watched))
+    }
+
+    /// Flushes every output, and says which of them lost its last lines.
+    fn close(self, watched: Duration) -> Exit {
+        let mut exit = Exit::Measured;
+        if let Some(Err(why)) = self.log.map(Outlet::finish) {
+            exit = term::fail(&format!("the log lacks its last lines: {why}"));
+        }
+        if let Some(Err(why)) = self.metrics.map(MetricsFile::finish) {
+            exit = term::fail(&why);
+        }
+        match self.screen.map(Outlet::finish) {
+            Some(Err(why)) => term::fail(&format!("the output lacks its last lines: {why}")),
+            Some(Ok(())) if !self.is_json => {
+                let closing = view::closing(
+                    watched.as_nanos() as f64,
+                    self.stalls,
+                    self.longest.as_ref(),
+                );
+                exit.or(term::print(&closing))
+            }
+            _ => exit,
+        }
+    }
+}
