@@ -1,30 +1,55 @@
 //! Counting what a command does. It runs once, unless the user has allowed a second run.
 
+use super::activity::{Activity, Counts};
 use super::counter::{Counter, Event, Scope};
-use super::overhead;
-use super::ptrace::Tracer;
 use super::replay::Replay;
-use crate::jobs::cost::{Activity, Counts, Unknown};
+use super::{overhead, ptrace};
+use crate::measure::own_cases::files_named_by;
 use crate::refusal::Checked;
 use latfloor::error::cause;
 use latfloor::harness::own_command::show_last_words;
 use latfloor::harness::usage::Usage;
-use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience, is_in_foreground};
+use latfloor::system::command_line::{files_named_in, is_assignment, without_folder};
+use latfloor::system::input::{self, Input};
+use latfloor::system::supervisor::child::{Child, Owner, Patience, is_in_foreground};
+use latfloor::system::supervisor::guard;
 use latfloor::system::supervisor::script::{self, Failure};
 use latfloor::system::supervisor::timed::Stopwatch;
 use latfloor::system::{inherited, signals};
 use latfloor::term;
 use std::ffi::OsString;
-use std::io;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-pub struct Counted<'a> {
-    pub name: &'a str,
-    pub words: &'a [OsString],
-    /// A shell command to run before each run. It allows a second one.
-    pub prepare: Option<&'a str>,
-    pub twice: bool,
+/// The numbers of system calls and of new processes, or the end of a sentence that says why they are unknown.
+type Traced = Result<[u64; 2], String>;
+
+const NEEDS_SECOND_RUN: &str = "without root, counting them takes a second run of the command. If it is safe to run \
+                                twice, add --twice. If something has to be reset first, give that as --prepare.";
+const INPUT_IS_GONE: &str = "the command's input could not be kept for a second run; the limit is 256 MiB. Put it in a \
+                             file, and give that with <.";
+const SECOND_RUN_DIFFERED: &str = "the second run, which counts them, failed or did other work than the first. If the \
+                                   first only filled the caches, try again. Otherwise use --prepare to reset what the \
+                                   command changes.";
+
+fn tracing_refused(cause: &str) -> Traced {
+    Err(format!(
+        "the command could not be traced ({cause}). Allow ptrace, or run as root."
+    ))
+}
+
+#[derive(clap::Args)]
+pub struct CountedCommand {
+    /// Run the command a second time, to count its system calls without root and without slowing the first run
+    #[arg(long, requires = "command")]
+    twice: bool,
+    /// A shell command to run before each run of the command; it allows a second run where counting needs one
+    #[arg(long, value_name = "CMD", requires = "command")]
+    prepare: Option<String>,
+    /// The command to count, which runs once, with this standard input
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
 }
 
 /// The kernel's counters of system calls and of new processes, for the next command.
@@ -36,10 +61,11 @@ impl Tracepoints {
         Some(Self([open(Event::SystemCall)?, open(Event::NewProcess)?]))
     }
 
-    fn read(&self) -> Result<[u64; 2], Unknown> {
-        let [syscalls, processes] = self.0.each_ref().map(Counter::read);
-        let counts = syscalls.zip(processes).map(Into::into);
-        counts.ok_or(Unknown::TracingRefused("its counters can't be read".into()))
+    fn read(&self) -> Traced {
+        match self.0.each_ref().map(Counter::read) {
+            [Some(syscalls), Some(processes)] => Ok([syscalls, processes]),
+            _ => tracing_refused("its counters can't be read"),
+        }
     }
 }
 
@@ -66,54 +92,100 @@ fn patience() -> Patience {
     Patience::of(Duration::MAX)
 }
 
-impl Counted<'_> {
+impl CountedCommand {
+    fn words(&self) -> Vec<String> {
+        Vec::from_iter(
+            self.command
+                .iter()
+                .map(|word| word.to_string_lossy().into()),
+        )
+    }
+
+    /// The files that it is seen to need.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(files_named_in(&self.words()));
+        files.extend(
+            self.prepare
+                .as_deref()
+                .map(files_named_by)
+                .unwrap_or_default(),
+        );
+        files
+    }
+
+    /// What a message calls it.
+    pub fn name(&self) -> Checked<String> {
+        let program = &self.words()[0];
+        if is_assignment(program) {
+            return Err("the command begins with a variable, which only a shell understands; put env in front of it".into());
+        }
+        Ok(without_folder(program).into())
+    }
+
+    fn options_to_measure(&self) -> String {
+        let command = shell_words::join(self.words());
+        let mut words = vec!["--command", &command];
+        if let Some(prepare) = &self.prepare {
+            words.extend(["--prepare", prepare]);
+        }
+        if matches!(input::waiting(Duration::ZERO), Input::File | Input::Piped) {
+            words.extend(["--input", "FILE"]);
+        }
+        shell_words::join(words)
+    }
+
     /// Prepares a run, and returns the command that makes it.
     fn prepared(&self, input: Stdio) -> Checked<Command> {
-        if let Some(prepare) = self.prepare {
+        if let Some(prepare) = &self.prepare {
             script::run("--prepare", prepare, patience()).map_err(show_last_words)?;
         }
         if signals::interruption().is_some() {
             return Err("interrupted".into());
         }
-        let mut command = Command::new(&self.words[0]);
+        let mut command = Command::new(&self.command[0]);
         command
-            .args(&self.words[1..])
+            .args(&self.command[1..])
             .stdin(input)
             .stdout(Stdio::piped());
         Ok(command)
     }
 
     /// Counts the system calls and new processes of a second run, which is to do what the first did.
-    fn count_again(&self, first: Usage, input: Stdio) -> Checked<Result<[u64; 2], Unknown>> {
+    fn count_again(&self, first: Usage, input: Stdio) -> Checked<Traced> {
         let mut command = self.prepared(input)?;
         command.stderr(Stdio::null());
 
-        let traced =
-            |tracepoints: Option<Tracepoints>| -> io::Result<(Ending, Result<[u64; 2], Unknown>)> {
-                let Some(tracepoints) = tracepoints else {
-                    let mut tracer = Tracer::default();
-                    let ending = tracer.run(command, owner(), patience())?;
-                    return Ok((ending, Ok([tracer.syscalls, tracer.processes])));
-                };
-                let ending = Child::start(command, owner())?.wait(patience())?;
-                Ok((ending, tracepoints.read()))
-            };
-        Ok(match traced(Tracepoints::open()) {
-            Err(error) => Err(Unknown::TracingRefused(cause(&error))),
+        let outcome = match Tracepoints::open() {
+            Some(tracepoints) => Child::start(command, owner())
+                .and_then(|mut child| child.wait(patience()))
+                .map(|ending| (ending, tracepoints.read())),
+            None => ptrace::run(command, owner(), patience())
+                .map(|(ending, counts)| (ending, Ok(counts))),
+        };
+        Ok(match outcome {
+            Err(error) => tracing_refused(&cause(&error)),
             Ok((ending, counts))
                 if ending.status.success() && are_alike(first, Usage::of_rusage(&ending.usage)) =>
             {
                 counts
             }
-            Ok(_) => Err(Unknown::SecondRunDiffered),
+            Ok(_) => Err(SECOND_RUN_DIFFERED.into()),
         })
     }
 
-    pub fn count(&self) -> Checked<Activity> {
-        let name = self.name;
+    pub fn count(&self, name: &str) -> Checked<Activity> {
+        guard::start()?;
+        let activity = self.run(name);
+        guard::end_leftovers();
+        activity
+    }
+
+    fn run(&self, name: &str) -> Checked<Activity> {
+        // This looks at the input, so it comes before the command reads any.
+        let options = self.options_to_measure();
         let runs_twice = self.twice || self.prepare.is_some() && Tracepoints::open().is_none();
         let failed = |error| {
-            Failure::to_start_program(name, &self.words[0].to_string_lossy(), &error).reason
+            Failure::to_start_program(name, &self.command[0].to_string_lossy(), &error).reason
         };
         let (replay, input) = if runs_twice {
             term::note(&format!(
@@ -150,8 +222,8 @@ impl Counted<'_> {
 
         let own_usage = Usage::of_rusage(&ending.usage);
         let traced = match replay.map(Replay::again) {
-            None => counted.unwrap_or(Err(Unknown::NeedsSecondRun)),
-            Some(None) => Err(Unknown::InputIsGone),
+            None => counted.unwrap_or(Err(NEEDS_SECOND_RUN.into())),
+            Some(None) => Err(INPUT_IS_GONE.into()),
             Some(Some(input)) => self.count_again(own_usage, input)?,
         };
         // What was prepared may be a server, which is no part of the command.
@@ -161,6 +233,8 @@ impl Counted<'_> {
         };
 
         let mut activity = Activity {
+            subject: name.into(),
+            options: Some(options),
             cpu_ns: usage.cpu_ns() as f64,
             wall_ns: stopwatch.time_until(ending.ended).as_nanos() as f64,
             counts: Counts {
@@ -171,7 +245,9 @@ impl Counted<'_> {
                 processes: traced.as_ref().ok().map(|[_, processes]| *processes),
             },
             may_include_mapped_pages: faults.is_none(),
-            unknown: traced.err(),
+            reason: traced
+                .err()
+                .map(|why| format!("System calls and new processes are unknown, because {why}")),
             counting_ns: 0.0,
         };
         if !runs_twice {

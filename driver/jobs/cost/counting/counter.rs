@@ -1,20 +1,12 @@
 //! Having the kernel count events. Its tracepoints take privileges.
 
 use latfloor::error::checked;
-use latfloor::system::perf::{Attributes, TRACEPOINT};
-use latfloor::system::{sandbox, tracefs};
-use std::ffi::CStr;
+use latfloor::system::{perf, sandbox, tracefs};
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use perf_event_open_sys::ioctls;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-// From <linux/perf_event.h>.
-const SOFTWARE: u32 = 1;
-const PAGE_FAULTS: u64 = 2;
-const DISABLED: u64 = 1;
-const INHERIT: u64 = 1 << 1;
-const ENABLE_ON_EXEC: u64 = 1 << 12;
-const SET_FILTER: libc::c_ulong = 0x4008_2406;
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Event {
     SystemCall,
     Switch,
@@ -32,17 +24,24 @@ pub enum Scope {
 }
 
 impl Event {
-    /// Its kind and number for `perf_event_open`, and the filter that it needs.
-    fn find(self) -> Option<(u32, u64, Option<&'static CStr>)> {
-        let (name, filter) = match self {
-            Self::Fault => return Some((SOFTWARE, PAGE_FAULTS, None)),
-            Self::SystemCall => ("raw_syscalls/sys_enter", None),
-            Self::Switch => ("sched/sched_switch", None),
-            // The flag is CLONE_THREAD.
-            Self::NewProcess => ("task/task_newtask", Some(c"!(clone_flags & 65536)")),
+    fn find(self) -> Option<perf_event_attr> {
+        let name = match self {
+            // An ordinary user could count faults in user code only, which leaves out those of a `read`.
+            Self::Fault => {
+                return Some(perf::event(
+                    abi::PERF_TYPE_SOFTWARE,
+                    abi::PERF_COUNT_SW_PAGE_FAULTS.into(),
+                ));
+            }
+            Self::SystemCall => "raw_syscalls/sys_enter",
+            Self::Switch => "sched/sched_switch",
+            Self::NewProcess => "task/task_newtask",
         };
         let format = tracefs::read_events(&[format!("{name}/format")])?.pop()??;
-        Some((TRACEPOINT, tracefs::id(&format)?.into(), filter))
+        Some(perf::event(
+            abi::PERF_TYPE_TRACEPOINT,
+            tracefs::id(&format)?.into(),
+        ))
     }
 }
 
@@ -55,35 +54,30 @@ impl Counter {
         if sandbox::has_seccomp() {
             return None;
         }
-        let (kind, config, filter) = event.find()?;
-
-        let (flags, targets): (u64, Vec<(libc::pid_t, Option<usize>)>) = match scope {
-            Scope::NextCommand => (DISABLED | INHERIT | ENABLE_ON_EXEC, vec![(0, None)]),
-            Scope::Threads(ids) => (
-                INHERIT,
-                ids.iter().map(|id| (*id as libc::pid_t, None)).collect(),
-            ),
-            Scope::Cpus(cpus) => (0, cpus.iter().map(|cpu| (-1, Some(*cpu))).collect()),
+        let mut attributes = event.find()?;
+        attributes.set_inherit((!matches!(scope, Scope::Cpus(_))).into());
+        let targets = match scope {
+            Scope::NextCommand => {
+                attributes.set_disabled(1);
+                attributes.set_enable_on_exec(1);
+                vec![(0, None)]
+            }
+            Scope::Threads(ids) => ids.iter().map(|id| (*id as libc::pid_t, None)).collect(),
+            Scope::Cpus(cpus) => cpus.iter().map(|cpu| (-1, Some(*cpu))).collect(),
         };
 
         let mut counters = Vec::new();
         for (pid, cpu) in targets {
-            // An ordinary user could count faults in user code only, which leaves out those of a `read`.
-            let attributes = Attributes {
-                kind,
-                config,
-                flags,
-                ..Attributes::default()
-            };
-            let counter = match attributes.open_for(pid, cpu) {
+            let counter = match perf::open(attributes, pid, cpu) {
                 // The thread has ended since it was listed.
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                 other => other.ok()?,
             };
-            if let Some(filter) = filter {
-                // SAFETY: the request takes a C string.
-                checked(unsafe { libc::ioctl(counter.as_raw_fd(), SET_FILTER, filter.as_ptr()) })
-                    .ok()?;
+            if event == Event::NewProcess {
+                // The flag is CLONE_THREAD.
+                let filter = c"!(clone_flags & 65536)".as_ptr().cast_mut();
+                // SAFETY: the request takes a C string, which it only reads.
+                checked(unsafe { ioctls::SET_FILTER(counter.as_raw_fd(), filter) }).ok()?;
             }
             counters.push(counter);
         }

@@ -1,5 +1,6 @@
 //! Counting the system calls, switches, faults and new processes of other programs.
 
+pub mod activity;
 pub mod command;
 mod counter;
 mod overhead;

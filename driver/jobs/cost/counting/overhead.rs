@@ -1,7 +1,7 @@
 //! What counting system calls with a tracepoint adds to a program's time.
 
+use super::activity::Activity;
 use super::counter::{Counter, Event, Scope};
-use crate::jobs::cost::Activity;
 use latfloor::statistics::order::median;
 use std::time::Instant;
 

@@ -1,36 +1,36 @@
 //! Counting a command's system calls and new processes by stopping it at each. This takes no privileges,
 //! and slows it many times over.
 
-use latfloor::error::checked;
 use latfloor::system::children::{self, GRACE, Report};
 use latfloor::system::process;
 use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
+use nix::sys::ptrace::{self, Options};
+use nix::unistd::Pid;
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-const OPTIONS: libc::c_int = libc::PTRACE_O_TRACESYSGOOD
-    | libc::PTRACE_O_TRACEFORK
-    | libc::PTRACE_O_TRACEVFORK
-    | libc::PTRACE_O_TRACECLONE
-    | libc::PTRACE_O_TRACEEXEC
-    | libc::PTRACE_O_EXITKILL;
 const AT_SYSTEM_CALL: libc::c_int = libc::SIGTRAP | 0x80;
 
 #[derive(Default)]
-pub struct Tracer {
+struct Tracer {
     /// A thread stops as it enters a call and again as it leaves it. This has each that is inside one.
     is_inside: HashMap<libc::pid_t, bool>,
     has_begun: bool,
-    pub syscalls: u64,
-    pub processes: u64,
+    syscalls: u64,
+    processes: u64,
 }
 
-fn request(request: libc::c_uint, thread: libc::pid_t, data: libc::c_int) -> io::Result<()> {
-    // SAFETY: none of the requests that are made here takes a pointer.
-    checked(unsafe { libc::ptrace(request, thread, 0usize, data as usize) }).map(drop)
+fn follow_everything(thread: libc::pid_t) -> nix::Result<()> {
+    let options = Options::PTRACE_O_TRACESYSGOOD
+        | Options::PTRACE_O_TRACEFORK
+        | Options::PTRACE_O_TRACEVFORK
+        | Options::PTRACE_O_TRACECLONE
+        | Options::PTRACE_O_TRACEEXEC
+        | Options::PTRACE_O_EXITKILL;
+    ptrace::setoptions(Pid::from_raw(thread), options)
 }
 
 impl Tracer {
@@ -48,7 +48,7 @@ impl Tracer {
         match (signal, report.status.into_raw() >> 16) {
             // The first stop is at the end of the call that started the program.
             (libc::SIGTRAP, _) if !self.has_begun => {
-                self.has_begun = request(libc::PTRACE_SETOPTIONS, thread, OPTIONS).is_ok()
+                self.has_begun = follow_everything(thread).is_ok()
             }
             (AT_SYSTEM_CALL, _) => {
                 *inside = !*inside;
@@ -58,22 +58,23 @@ impl Tracer {
             // Any thread that calls exec takes the id of the process's first.
             (_, libc::PTRACE_EVENT_EXEC) => {
                 *inside = true;
-                let mut former: libc::c_ulong = 0;
-                // SAFETY: the request writes one word.
-                unsafe { libc::ptrace(libc::PTRACE_GETEVENTMSG, thread, 0usize, &mut former) };
-                if former as libc::pid_t != thread {
-                    self.is_inside.remove(&(former as libc::pid_t));
+                let former = ptrace::getevent(Pid::from_raw(thread)).unwrap_or(0) as libc::pid_t;
+                if former != thread {
+                    self.is_inside.remove(&former);
                 }
             }
             (_, 1..) => {}
             (libc::SIGSTOP, _) if is_new => {}
             _ => passed_on = signal,
         }
-        // It may have been killed meanwhile.
-        let _ = request(libc::PTRACE_SYSCALL, thread, passed_on);
+        // nix can't pass on a real-time signal, and glibc cancels threads with one. The thread may have been killed
+        // meanwhile, so a failure means nothing.
+        // SAFETY: the request takes no pointer.
+        unsafe { libc::ptrace(libc::PTRACE_SYSCALL, thread, 0usize, passed_on as usize) };
     }
 
-    /// What the command has left running can clean up only while it is still traced.
+    /// What the command has left running can clean up only while it is still traced, so the supervisor can't be left
+    /// to end it.
     fn end_leftovers(&mut self) {
         let signal_all = |tracer: &Self, signal| {
             for thread in tracer.is_inside.keys() {
@@ -91,25 +92,19 @@ impl Tracer {
         }
         signal_all(self, libc::SIGKILL);
     }
+}
 
-    pub fn run(
-        &mut self,
-        command: Command,
-        owner: Owner,
-        patience: Patience,
-    ) -> io::Result<Ending> {
-        // SAFETY: `ptrace` is async-signal-safe.
-        let mut child =
-            unsafe { Child::start_after(command, owner, || request(libc::PTRACE_TRACEME, 0, 0)) }?;
-        let ending = child.wait_tracing(patience, Some(&mut |report| self.take(report)))?;
+/// Returns how the command ended, and its numbers of system calls and of new processes.
+pub fn run(command: Command, owner: Owner, patience: Patience) -> io::Result<(Ending, [u64; 2])> {
+    let mut tracer = Tracer::default();
+    // SAFETY: `ptrace` is async-signal-safe.
+    let mut child = unsafe { Child::start_after(command, owner, || Ok(ptrace::traceme()?)) }?;
+    let ending = child.wait_tracing(patience, Some(&mut |report| tracer.take(report)))?;
 
-        let counts = (self.syscalls, self.processes);
-        self.end_leftovers();
-        (self.syscalls, self.processes) = counts;
-        if self.has_begun {
-            Ok(ending)
-        } else {
-            Err(io::ErrorKind::PermissionDenied.into())
-        }
+    let counts = [tracer.syscalls, tracer.processes];
+    tracer.end_leftovers();
+    if !tracer.has_begun {
+        return Err(io::ErrorKind::PermissionDenied.into());
     }
+    Ok((ending, counts))
 }

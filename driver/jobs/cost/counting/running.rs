@@ -1,10 +1,11 @@
 //! Counting what a running process, or the whole machine, does in a given time.
 
+use super::activity::{Activity, Counts};
 use super::counter::{Counter, Event, Scope};
 use super::overhead;
-use crate::jobs::cost::{Activity, Counts, Unknown};
 use crate::refusal::Checked;
 use latfloor::system::files::{self, Root};
+use latfloor::system::proc_stat::ProcStat;
 use latfloor::system::processes::{self, Totals, family};
 use latfloor::system::{perf, tasks};
 use std::collections::BTreeMap;
@@ -86,30 +87,31 @@ fn read_family(root: &Root, pid: u32) -> Option<Reading> {
 }
 
 fn read_machine(root: &Root) -> Option<Reading> {
-    /// User, nice, system, interrupts and soft interrupts, among the columns of `/proc/stat`.
-    const BUSY: [usize; 5] = [0, 1, 2, 5, 6];
-    let numbers = |file: &str, key: &str| -> Option<Vec<u64>> {
-        let text = root.text(file)?;
-        let rest = text
-            .lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))?;
-        rest.split_whitespace()
-            .map(|word| word.parse().ok())
-            .collect()
-    };
-
-    let ticks = numbers("proc/stat", "cpu")?;
-    let busy: u64 = BUSY.iter().filter_map(|column| ticks.get(*column)).sum();
+    let stat = ProcStat::read(root);
+    let vmstat = root.text("proc/vmstat").unwrap_or_default();
     Some(Reading {
-        cpu_ns: busy * (1_000_000_000 / rustix::param::clock_ticks_per_second()),
-        faults: numbers("proc/vmstat", "pgfault").and_then(|mut numbers| numbers.pop()),
-        switches: BTreeMap::from([(0, numbers("proc/stat", "ctxt")?.pop()?)]),
+        cpu_ns: (stat.times("cpu")?.busy_ms * 1e6) as u64,
+        faults: files::field(&vmstat, "pgfault").and_then(|count| count.parse().ok()),
+        switches: BTreeMap::from([(0, stat.total("ctxt")?)]),
         ..Reading::default()
     })
 }
 
+fn why_not_traced() -> String {
+    format!(
+        "The unknown counts need the kernel's tracepoints, which take {}, and no seccomp filter. A command that \
+         latfloor cost starts itself can be counted without them.",
+        perf::privilege_needed(&Root::system())
+    )
+}
+
 /// `None` if there was nothing left to read at the end.
-fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> Option<Activity> {
+fn count(
+    subject: String,
+    scope: &Scope,
+    read: impl Fn() -> Option<Reading>,
+    time: Duration,
+) -> Option<Activity> {
     let counters = [
         Event::SystemCall,
         Event::Switch,
@@ -134,12 +136,12 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
         .faults
         .zip(before.faults)
         .and_then(|(last, first)| last.checked_sub(first));
-    let pages = pages.filter(|_| after.taken_away_since(&before) == 0);
+    let taken_away_ns = after.taken_away_since(&before);
+    let pages = pages.filter(|_| taken_away_ns == 0);
     let mut activity = Activity {
-        counting_ns: 0.0,
+        subject,
         may_include_mapped_pages: faults.is_none() && pages.is_some(),
-        cpu_ns: (after.cpu_ns + after.taken_away_since(&before)).saturating_sub(before.cpu_ns)
-            as f64,
+        cpu_ns: (after.cpu_ns + taken_away_ns).saturating_sub(before.cpu_ns) as f64,
         wall_ns: wall.as_nanos() as f64,
         counts: Counts {
             syscalls,
@@ -147,16 +149,15 @@ fn count(scope: &Scope, read: impl Fn() -> Option<Reading>, time: Duration) -> O
             faults: faults.or(pages),
             processes,
         },
-        unknown: (!is_traced)
-            .then(|| Unknown::NoTracepoints(perf::privilege_needed(&Root::system()))),
+        reason: (!is_traced).then(why_not_traced),
+        ..Activity::default()
     };
     drop(counters);
     overhead::take_off(&mut activity);
     Some(activity)
 }
 
-/// Returns its name.
-pub fn find_process(pid: u32) -> Checked<String> {
+pub fn name_of(pid: u32) -> Checked<String> {
     let root = Root::system();
     let name = processes::totals(&root, pid).and(root.text(&format!("proc/{pid}/comm")));
     name.ok_or(format!(
@@ -164,17 +165,24 @@ pub fn find_process(pid: u32) -> Checked<String> {
     ))
 }
 
-pub fn process(pid: u32, time: Duration) -> Checked<Activity> {
+pub fn process(pid: u32, name: &str, time: Duration) -> Checked<Activity> {
     let root = Root::system();
     let threads = family(&root, pid)
         .into_iter()
         .flat_map(|member| tasks::ids_in(&root, &format!("proc/{member}/task")));
-    count(&Scope::Threads(threads.collect()), || read_family(&root, pid), time)
+    let subject = format!("{name} (PID {pid}) and its children");
+    count(subject, &Scope::Threads(threads.collect()), || read_family(&root, pid), time)
         .ok_or(format!("process {pid} ended before the time was up; give a shorter --for, or let latfloor cost start it"))
 }
 
 pub fn machine(time: Duration) -> Checked<Activity> {
     let root = Root::system();
     let cpus = root.cpu_list("online").unwrap_or_default();
-    count(&Scope::Cpus(cpus), || read_machine(&root), time).ok_or("can't read /proc/stat".into())
+    count(
+        "The machine".into(),
+        &Scope::Cpus(cpus),
+        || read_machine(&root),
+        time,
+    )
+    .ok_or("can't read /proc/stat".into())
 }
