@@ -37,7 +37,7 @@ pub struct Measuring {
     pub thorough: bool,
     /// How many fresh processes measure each case [default: until its floor and tail are known]
     #[arg(long, value_name = "N", value_parser = round_count)]
-    pub rounds: Option<u64>,
+    pub rounds: Option<u32>,
     /// Go on until every floor's 95 % interval is within this, or the budget ends [default: 1.5]
     #[arg(long, value_name = "PERCENT", conflicts_with = "rounds", value_parser = precision)]
     pub precision: Option<f64>,
@@ -73,11 +73,11 @@ pub struct Measuring {
     pub page: bool,
 }
 
-fn round_count(text: &str) -> Result<u64, String> {
-    parse::count(text, &(1..=MOST_ROUNDS.into()))
+fn round_count(text: &str) -> Checked<u32> {
+    Ok(parse::count(text, &(1..=MOST_ROUNDS.into()))? as u32)
 }
 
-fn precision(text: &str) -> Result<f64, String> {
+fn precision(text: &str) -> Checked<f64> {
     parse::percentage(text, &(0.01..=100.0))
 }
 
@@ -108,7 +108,7 @@ impl Measuring {
         Request {
             filters,
             effort,
-            rounds: self.rounds.map(|rounds| rounds as u32),
+            rounds: self.rounds,
             precision_percent: self.precision,
             budget: self.budget,
             conditions: self.conditions.clone(),

@@ -2,10 +2,10 @@
 
 use super::request::{Configuration, Request};
 use super::session::Session;
-use super::warning::RunWarning;
 use crate::refusal::Checked;
 use crate::store::selection::probe_of;
 use latfloor::record::{Notice, Record, Status};
+use latfloor::term::units::some_of;
 use std::time::Duration;
 
 /// Puts the later figures in place of the earlier. They are not pooled: the earlier ones were
@@ -49,7 +49,11 @@ fn replace_cases(record: &mut Record, later: Record) {
     if let Some(run) = &mut record.run {
         run.versus = false;
     }
-    record.warn([RunWarning::MeasuredAgain { cases: replaced }]);
+    let message = format!(
+        "{} looked slower than the baseline, and was measured again. The figures are those of the second measurement.",
+        some_of(&replaced)
+    );
+    record.warn([Notice::new("measured-again", message)]);
 }
 
 /// `request` and `configurations` are those that the record was made with.

@@ -2,9 +2,10 @@
 
 use latfloor::harness::events::Counter;
 use latfloor::record::rounded;
-use latfloor::system::activity::{steal_between, steal_ms};
-use latfloor::system::files::{Root, field};
+use latfloor::system::activity::steal_between;
+use latfloor::system::files::Root;
 use latfloor::system::perf::{TRACEPOINT, privilege_needed};
+use latfloor::system::proc_stat::ProcStat;
 use latfloor::system::tracefs;
 use std::time::{Duration, Instant};
 
@@ -40,51 +41,32 @@ fn count_syscalls(cpus: &[usize]) -> Result<Vec<Counter>, String> {
     })
 }
 
-/// What the machine has done since it booted. Steal is the average CPU's.
-struct Totals {
-    context_switches: Option<f64>,
-    interrupts: Option<f64>,
-    steal_ms: Option<f64>,
-    syscalls: Option<f64>,
-}
-
-fn totals(root: &Root, counters: Option<&[Counter]>) -> Totals {
-    let stat = root.text("proc/stat").unwrap_or_default();
-    let total = |key| field(&stat, key)?.split(' ').next()?.parse().ok();
-    let cpus = stat
-        .lines()
-        .skip(1)
-        .filter(|line| line.starts_with("cpu"))
-        .count();
-    let syscalls: Option<u64> = counters.and_then(|all| all.iter().map(Counter::read).sum());
-    Totals {
-        context_switches: total("ctxt"),
-        interrupts: total("intr"),
-        steal_ms: steal_ms(&stat, "cpu").map(|ms| ms / cpus.max(1) as f64),
-        syscalls: syscalls.map(|count| count as f64),
-    }
-}
-
 pub fn sample() -> Background {
     let root = Root::system();
     let cpus = root.cpu_list("online").unwrap_or_default();
     let counters = count_syscalls(&cpus);
+    let count_calls = || counters.as_ref().ok()?.iter().map(Counter::read).sum();
 
-    let before = totals(&root, counters.as_deref().ok());
+    let before = ProcStat::read(&root);
+    let calls_before = count_calls();
     let start = Instant::now();
     std::thread::sleep(Duration::from_secs(1));
-    let after = totals(&root, counters.as_deref().ok());
+    let after = ProcStat::read(&root);
+    let calls_after = count_calls();
     let seconds = start.elapsed().as_secs_f64();
 
-    let rate = |total: fn(&Totals) -> Option<f64>| {
-        Some(rounded((total(&after)? - total(&before)?) / seconds)).filter(|rate| *rate >= 0.0)
+    let rate = |before: Option<u64>, after: Option<u64>| {
+        Some(rounded(after?.checked_sub(before?)? as f64 / seconds))
     };
-    let stolen_ms = steal_between(before.steal_ms, after.steal_ms, seconds * 1e3);
+    // That of the average CPU.
+    let steal_ms =
+        |stat: &ProcStat| Some(stat.times("cpu")?.steal_ms? / stat.cpu_count().max(1) as f64);
+    let stolen_ms = steal_between(steal_ms(&before), steal_ms(&after), seconds * 1e3);
     Background {
-        context_switches_per_s: rate(|totals| totals.context_switches),
-        interrupts_per_s: rate(|totals| totals.interrupts),
+        context_switches_per_s: rate(before.total("ctxt"), after.total("ctxt")),
+        interrupts_per_s: rate(before.total("intr"), after.total("intr")),
         steal_percent: stolen_ms.map(|ms| rounded(ms / 10.0 / seconds)),
-        syscalls_per_s: rate(|totals| totals.syscalls),
+        syscalls_per_s: rate(calls_before, calls_after),
         syscalls_reason: counters.err(),
     }
 }

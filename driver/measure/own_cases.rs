@@ -97,18 +97,15 @@ impl OwnCases {
                 .as_ref()
                 .map_or_else(own_command::check_no_input_is_lost, |_| Ok(()));
         }
-        match self.options_of_commands().next() {
-            Some(("cpus", _)) => {
-                Err("--command-cpus is for a command; give one with --command".into())
-            }
-            Some((name, _)) => Err(format!(
-                "--{name} is for a command; give one with --command"
-            )),
-            None if self.shell && !has_wrapper => {
-                Err("--shell is for a command; give one with --command".into())
-            }
-            None => Ok(()),
-        }
+        let unused = match self.options_of_commands().next() {
+            Some(("cpus", _)) => "command-cpus",
+            Some((name, _)) => name,
+            None if self.shell && !has_wrapper => "shell",
+            None => return Ok(()),
+        };
+        Err(format!(
+            "--{unused} is for a command; give one with --command"
+        ))
     }
 
     pub fn output_file(&self) -> Option<PathBuf> {

@@ -2,14 +2,13 @@
 //! one is refused before anything is measured.
 
 use super::job::{Job, Program};
-use super::load;
-use super::load::Load;
+use super::load::{self, Load};
 use super::request::{Configuration, Request};
 use super::settings::Settings;
 use super::side::JobState;
 use super::suite::{all_probes, check_probe};
 use crate::refusal::Checked;
-use crate::store::selection::{PROBES_OF_OWN_CASES, is_users_own, probe_of, selects};
+use crate::store::selection::{is_users_own, probe_of, selects};
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::{CaseInfo, Catalogue};
 use latfloor::harness::hints::Trial;
@@ -78,28 +77,27 @@ pub fn plan(
 
 /// Another build may lack what was asked for, but some side must have it.
 fn check_offered(filter: &str, plans: &[Plan]) -> Checked {
+    let probe = probe_of(filter);
     let mut choices: Vec<&str> = Vec::new();
     for id in plans.iter().flat_map(|plan| &plan.offered) {
         if selects(filter, id) {
             return Ok(());
         }
-        if probe_of(id) == probe_of(filter) && !choices.contains(&id.as_str()) {
+        if probe_of(id) == probe && !choices.contains(&id.as_str()) {
             choices.push(id);
         }
     }
-    if choices.is_empty() && is_users_own(filter) {
-        return Err(format!(
-            "there is no case '{filter}' until you give one, with --{}",
-            probe_of(filter)
-        ));
-    }
-    if choices.is_empty() {
-        return Err(format!("no side's build has lat-{}", probe_of(filter)));
-    }
-    Err(format!(
-        "there is no case '{filter}'; choose from {}",
-        choices.join(", ")
-    ))
+
+    Err(if !choices.is_empty() {
+        format!(
+            "there is no case '{filter}'; choose from {}",
+            choices.join(", ")
+        )
+    } else if is_users_own(filter) {
+        format!("there is no case '{filter}' until you give one, with --{probe}")
+    } else {
+        format!("no side's build has lat-{probe}")
+    })
 }
 
 struct Planner<'a> {
@@ -117,8 +115,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let filters = &self.request.filters;
-        let is_usual = !PROBES_OF_OWN_CASES.contains(&probe);
-        let wanted = filters.is_empty() && is_usual
+        let wanted = filters.is_empty() && !is_users_own(probe)
             || filters.iter().any(|filter| probe_of(filter) == probe);
         let options = settings.options_for(suite, probe)?;
         if !wanted && options.is_empty() {
@@ -144,7 +141,7 @@ impl Planner<'_> {
             plan.offered.push(info.id.clone());
             if let Some(group) = self.asked_for_as(&info.id) {
                 let job = self.job(info, group, &arguments);
-                let reference = self.reference_task(&job);
+                let reference = self.reference_job(&job);
                 match &broken {
                     Some(stop) => plan.jobs.push(JobState::stopped(job, stop)),
                     None if job.info.rust => plan.jobs.push(JobState::new(job)),
@@ -172,14 +169,11 @@ impl Planner<'_> {
     fn common_arguments(&self) -> Vec<String> {
         let conditions = &self.request.conditions;
         let mitigate = &self.configuration.mitigate;
-        let mut arguments = Vec::new();
-        let moved_to = self.configuration.cpu;
-        let peer_cpu = conditions.peer_cpu.filter(|_| moved_to.is_none());
-        arguments.extend(
-            moved_to
-                .or(conditions.cpu)
-                .map(|cpu| format!("--cpu={cpu}")),
-        );
+        let (cpu, peer_cpu) = match self.configuration.cpu {
+            None => (conditions.cpu, conditions.peer_cpu),
+            moved_to => (moved_to, None),
+        };
+        let mut arguments = Vec::from_iter(cpu.map(|cpu| format!("--cpu={cpu}")));
         arguments.extend(peer_cpu.map(|cpu| format!("--peer-cpu={cpu}")));
         if !mitigate.is_empty() {
             arguments.push(format!("--mitigate={}", Mitigation::list(mitigate)));
@@ -189,15 +183,9 @@ impl Planner<'_> {
 
     /// For a probe that can't even list its cases: what was asked of it.
     fn stand_in(&self, probe: &str) -> Catalogue {
-        let mut ids = BTreeSet::new();
-        for filter in &self.request.filters {
-            if filter == probe {
-                ids.insert(format!("{probe}/*"));
-            } else if probe_of(filter) == probe {
-                ids.insert(filter.clone());
-            }
-        }
-        if ids.is_empty() {
+        let mut ids = BTreeSet::from_iter(self.request.filters.clone());
+        ids.retain(|filter| probe_of(filter) == probe);
+        if ids.remove(probe) || ids.is_empty() {
             ids.insert(format!("{probe}/*"));
         }
 
@@ -240,7 +228,7 @@ impl Planner<'_> {
         }
     }
 
-    fn reference_task(&self, probes_job: &Job) -> Option<JobState> {
+    fn reference_job(&self, probes_job: &Job) -> Option<JobState> {
         let info = &probes_job.info;
         let name = info.reference.as_ref()?;
         let job = |path| Job {

@@ -10,19 +10,17 @@ use super::rounds::{self, Sequel};
 use super::side::Side;
 use super::suite::find_references;
 use super::trials;
-use super::warning::RunWarning;
-
 use crate::refusal::Checked;
 use crate::store::selection::{is_users_own, probe_of};
 use latfloor::floor;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
 use latfloor::harness::witness::core_kind;
-use latfloor::record::{Implementation, Placement, ProbeInfo, Record, Run};
+use latfloor::record::{Implementation, Notice, Placement, ProbeInfo, Record, Run};
 use latfloor::system::placement::Machine;
 use latfloor::system::supervisor::guard;
 use latfloor::system::{command_line, host, signals};
-use latfloor::term::{self, naming::Named};
+use latfloor::term::{self, naming::Named, units::some_of};
 use std::hash::{BuildHasher, RandomState};
 
 pub struct Session<'a> {
@@ -187,28 +185,40 @@ impl<'a> Session<'a> {
         record.warn(lost_rounds(record));
         record.warn(shared_load(record, configuration.load));
         if self.references == References::NotFound && configuration.own_cases.probes().is_empty() {
-            record.warn([RunWarning::NoReferences]);
+            let message = "The C references were not found, so only the Rust probes ran. Build them with make -C \
+                           c-reference in a checkout, and pass --references c-reference/bin.";
+            record.warn([Notice::new("no-references", message)]);
         }
     }
 }
 
-fn shared_load(record: &Record, load: Option<Load>) -> Option<RunWarning> {
+fn shared_load(record: &Record, load: Option<Load>) -> Option<Notice> {
     let is_meant = load == Some(Load::Awake);
-    let mut cases = Vec::new();
+    let mut ids = Vec::new();
     for case in &record.cases {
         let shared = case.load.as_ref().is_some_and(|load| load.shared);
         if shared && !is_meant && case.implementation == Implementation::Rust {
-            cases.push(case.id.clone());
+            ids.push(case.id.clone());
         }
     }
-    (!cases.is_empty()).then_some(RunWarning::LoadShared { cases })
+    let message = format!(
+        "The load shared a CPU with {}, so their slowest samples include waiting for it. Move it with --load-cpus, \
+         if there is room.",
+        some_of(&ids)
+    );
+    (!ids.is_empty()).then(|| Notice::new("load-shared", message))
 }
 
-fn lost_rounds(record: &Record) -> Option<RunWarning> {
-    let first_loss = record.cases.iter().find_map(|case| case.lost.first())?;
+fn lost_rounds(record: &Record) -> Option<Notice> {
+    let reason = &record
+        .cases
+        .iter()
+        .find_map(|case| case.lost.first())?
+        .reason;
     let cases = record.cases.iter().filter(|case| !case.lost.is_empty());
-    Some(RunWarning::LostRounds {
-        cases: cases.map(Named::title).collect(),
-        reason: first_loss.reason.clone(),
-    })
+    let message = format!(
+        "Some attempts at {} gave no result ({reason}). The figures are of the good rounds.",
+        some_of(&Vec::from_iter(cases.map(Named::title)))
+    );
+    Some(Notice::new("lost-rounds", message))
 }

@@ -1,7 +1,6 @@
 //! The probes' own options, as `--set` gives them.
 
 use super::suite::{Suite, check_probe};
-use crate::jobs::sweep::values::unit_of;
 use crate::refusal::Checked;
 use latfloor::harness::catalogue::OptionInfo;
 use latfloor::harness::parse;
@@ -37,18 +36,32 @@ impl<'a> Settings<'a> {
     /// As arguments for the probe and for its reference.
     pub fn options_for(&self, suite: &Suite, probe: &str) -> Checked<Vec<String>> {
         let mut arguments = Vec::new();
-        for setting in self.0.iter().filter(|setting| setting.probe == probe) {
-            let value = find_option(suite, setting)?
-                .and_then(|option| canonical_spelling(&option, setting.value))
-                .unwrap_or_else(|| setting.value.into());
-            arguments.push(format!("--{}={value}", setting.option));
+        for ProbeOption { option, value, .. } in
+            self.0.iter().filter(|setting| setting.probe == probe)
+        {
+            let known = find_option(suite, probe, option)?;
+            let respelt = known.and_then(|known| canonical_spelling(&known, value));
+            arguments.push(format!(
+                "--{option}={}",
+                respelt.as_deref().unwrap_or(value)
+            ));
         }
         Ok(arguments)
     }
 }
 
-/// The C references, and the probes of an older build under `ab --a-dir`, know fewer spellings than the driver does. All of them read a
-/// size in plain bytes, and a time as a whole number with a short unit.
+/// `None` for an option that is no quantity.
+pub fn unit_of(option: &OptionInfo) -> Option<SweptUnit> {
+    match option.value_name.as_str() {
+        "N" => Some(SweptUnit::Number),
+        "BYTES" | "SIZE" => Some(SweptUnit::Bytes),
+        "TIME" => Some(SweptUnit::Ns),
+        _ => None,
+    }
+}
+
+/// The C references know fewer spellings than the driver does. They read a size in plain bytes, and a time as a whole
+/// number with a short unit.
 ///
 /// `None` if the value is no size or time. It is then passed on as typed, for the probe to judge.
 fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
@@ -67,24 +80,17 @@ fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
 }
 
 /// `None` if the probe does not work. Its cases then fail, which says more than a refusal would.
-fn find_option(suite: &Suite, setting: &ProbeOption) -> Checked<Option<OptionInfo>> {
-    let listing = suite.catalogue(setting.probe, &[])?;
-    let Ok(catalogue) = listing else {
+fn find_option(suite: &Suite, probe: &str, name: &str) -> Checked<Option<OptionInfo>> {
+    let Ok(catalogue) = suite.catalogue(probe, &[])? else {
         return Ok(None);
     };
-    let options = &catalogue.options;
-    if let Some(option) = options.iter().find(|option| option.name == setting.option) {
-        return Ok(Some(option.clone()));
+    let known = Vec::from_iter(catalogue.options.iter().map(|option| option.name.as_str()));
+    match known.iter().position(|known| *known == name) {
+        Some(position) => Ok(Some(catalogue.options[position].clone())),
+        None if known.is_empty() => Err(format!("{probe} has no option '{name}'; it has none")),
+        None => Err(format!(
+            "{probe} has no option '{name}'; choose from {}",
+            known.join(", ")
+        )),
     }
-
-    let known: Vec<&str> = options.iter().map(|option| option.name.as_str()).collect();
-    let choices = if known.is_empty() {
-        "it has none".into()
-    } else {
-        format!("choose from {}", known.join(", "))
-    };
-    Err(format!(
-        "{} has no option '{}'; {choices}",
-        setting.probe, setting.option
-    ))
 }
