@@ -5,7 +5,7 @@ use super::showing::Showing;
 use crate::jobs::watch::collector::Collector;
 use crate::jobs::watch::hook::Hook;
 use crate::jobs::watch::log::LogFile;
-use crate::jobs::watch::metrics::MetricsFile;
+use crate::jobs::watch::metrics::Metrics;
 use crate::jobs::watch::reporter::{self, Reporter};
 use crate::jobs::watch::view;
 use crate::refusal::Checked;
@@ -115,7 +115,7 @@ impl Arguments {
         } else {
             view::for_terminal
         };
-        let metrics = |path| MetricsFile::new(path, self.disk.is_some());
+        let metrics = |path| Metrics::new(path, self.disk.is_some());
         Ok(Reporter {
             screen: (!self.markdown)
                 .then(|| reporter::screen(form))

@@ -7,7 +7,7 @@ use latfloor::record::watch::Line;
 use latfloor::term::units::plural;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -17,90 +17,72 @@ const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
 type Destination = Box<dyn FnMut(&Line) -> io::Result<()> + Send>;
 
-#[derive(Default)]
-struct Shared {
-    /// The lines that found the queue full.
-    dropped: AtomicU64,
-    is_closed: AtomicBool,
-}
-
 pub struct Outlet {
     queue: SyncSender<Line>,
-    shared: Arc<Shared>,
+    /// The lines that found the queue full.
+    dropped: Arc<AtomicU64>,
     thread: JoinHandle<Option<String>>,
 }
 
-/// The lines that have been lost since the destination was last told.
-#[derive(Default)]
-struct Losses {
-    lines: u64,
-    why: Option<String>,
-}
-
-impl Losses {
-    fn tell(&mut self, destination: &mut Destination) {
-        if self.lines == 0 {
-            return;
-        }
-        let why = self.why.as_deref().unwrap_or("its reader did not keep up");
-        let lines = plural(self.lines, "line");
-        let message = format!("{lines} before this could not be written here: {why}.");
-        if destination(&missed("lines-lost", message)).is_ok() {
-            *self = Self::default();
-        }
-    }
-}
-
-/// Returns why lines were still being lost at the end, if they were.
+/// Returns why lines were still being lost at the end, if they were. It returns early if the reader has gone.
 fn serve(
     mut destination: Destination,
     lines: mpsc::Receiver<Line>,
-    shared: &Shared,
+    dropped: &AtomicU64,
 ) -> Option<String> {
-    let mut losses = Losses::default();
-    for line in lines {
-        losses.lines += shared.dropped.swap(0, Relaxed);
-        losses.tell(&mut destination);
+    // These two are since the destination was last told of a loss.
+    let mut lost = 0;
+    let mut failure = None;
+    loop {
+        let next = lines.recv();
+        lost += dropped.swap(0, Relaxed);
+        if lost > 0 {
+            let why = failure.as_deref().unwrap_or("its reader did not keep up");
+            let message = format!(
+                "{} before this could not be written here: {why}.",
+                plural(lost, "line")
+            );
+            if destination(&missed("lines-lost", message)).is_ok() {
+                lost = 0;
+                failure = None;
+            }
+        }
+
+        let Ok(line) = next else { return failure };
         match destination(&line) {
             Ok(()) => {}
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                shared.is_closed.store(true, Relaxed);
-                return None;
-            }
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return None,
             Err(error) => {
-                losses.lines += 1;
-                losses.why = Some(cause(&error));
+                lost += 1;
+                failure = Some(cause(&error));
             }
         }
     }
-    losses.lines += shared.dropped.swap(0, Relaxed);
-    losses.tell(&mut destination);
-    losses.why
 }
 
 impl Outlet {
     pub fn start(destination: Destination) -> io::Result<Self> {
         let (queue, lines) = mpsc::sync_channel(LINES_QUEUED);
-        let shared = Arc::new(Shared::default());
-        let theirs = shared.clone();
+        let dropped = Arc::new(AtomicU64::new(0));
+        let theirs = dropped.clone();
         let thread =
             std::thread::Builder::new().spawn(move || serve(destination, lines, &theirs))?;
         Ok(Self {
             queue,
-            shared,
+            dropped,
             thread,
         })
     }
 
     pub fn send(&self, line: &Line) {
         if self.queue.try_send(line.clone()).is_err() {
-            self.shared.dropped.fetch_add(1, Relaxed);
+            self.dropped.fetch_add(1, Relaxed);
         }
     }
 
     /// Whether its reader has gone for good.
     pub fn is_closed(&self) -> bool {
-        self.shared.is_closed.load(Relaxed)
+        self.thread.is_finished()
     }
 
     /// Writes what is queued. The error says why the last lines are lost.

@@ -2,13 +2,13 @@
 
 use super::collector::Collector;
 use super::hook::Hook;
-use super::metrics::MetricsFile;
+use super::metrics::Metrics;
 use super::outlet::Outlet;
-use super::view;
 use latfloor::record::watch::{Header, Line, Stall};
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
 use latfloor::term;
+use latfloor::term::units::{long_time, plural, time};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -30,7 +30,7 @@ pub struct Reporter {
     pub screen: Option<Outlet>,
     pub is_json: bool,
     pub log: Option<Outlet>,
-    pub metrics: Option<MetricsFile>,
+    pub metrics: Option<Metrics>,
     pub hook: Option<Hook>,
     pub stop_after: Option<u64>,
     pub stalls: u64,
@@ -39,8 +39,8 @@ pub struct Reporter {
 
 impl Reporter {
     fn write(&mut self, line: &Line) {
-        if let (Line::Missed(_), Some(file)) = (line, &mut self.metrics) {
-            file.metrics.missed += 1;
+        if let (Line::Missed(_), Some(metrics)) = (line, &mut self.metrics) {
+            metrics.missed += 1;
         }
         for outlet in self.screen.iter().chain(&self.log) {
             outlet.send(line);
@@ -59,8 +59,8 @@ impl Reporter {
 
     fn count(&mut self, stall: Stall) {
         self.stalls += 1;
-        if let Some(file) = &mut self.metrics {
-            file.metrics.add(&stall);
+        if let Some(metrics) = &mut self.metrics {
+            metrics.add(&stall);
         }
         if !stall.is_in_storm {
             self.write(&Line::Stall(stall.clone()));
@@ -91,8 +91,8 @@ impl Reporter {
                 self.write(&trouble);
             }
         }
-        if let Some(file) = &mut self.metrics {
-            file.update();
+        if let Some(metrics) = &mut self.metrics {
+            metrics.update_file();
         }
     }
 
@@ -132,18 +132,22 @@ impl Reporter {
         if let Some(Err(why)) = self.log.map(Outlet::finish) {
             exit = term::fail(&format!("the log lacks its last lines: {why}"));
         }
-        if let Some(Err(why)) = self.metrics.map(MetricsFile::finish) {
+        if let Some(Err(why)) = self.metrics.map(Metrics::finish) {
             exit = term::fail(&why);
         }
         match self.screen.map(Outlet::finish) {
             Some(Err(why)) => term::fail(&format!("the output lacks its last lines: {why}")),
             Some(Ok(())) if !self.is_json => {
-                let closing = view::closing(
-                    watched.as_nanos() as f64,
-                    self.stalls,
-                    self.longest.as_ref(),
+                let mut closing = format!(
+                    "\nThe watch saw {} in {}.",
+                    plural(self.stalls, "stall"),
+                    long_time(watched.as_nanos() as f64)
                 );
-                exit.or(term::print(&closing))
+                if let Some(stall) = self.longest {
+                    let length = time(stall.length_ns as f64);
+                    closing += &format!(" The longest was {length}, at {}.", stall.start);
+                }
+                exit.or(term::print(&(closing + "\n")))
             }
             _ => exit,
         }

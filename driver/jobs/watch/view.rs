@@ -7,7 +7,7 @@ use latfloor::term::causes::title;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
 use latfloor::term::text::printable;
-use latfloor::term::units::{long_time, number, percent, plural, time};
+use latfloor::term::units::{number, percent, plural, time};
 
 pub fn cpus(cpus: &[usize]) -> String {
     let noun = if cpus.len() == 1 { "CPU" } else { "CPUs" };
@@ -160,20 +160,4 @@ pub fn for_terminal(line: &Line) -> String {
         Line::Missed(missed) => format!("{}  {}", missed.time, missed.message),
     };
     printable(&text) + "\n"
-}
-
-pub fn closing(watched_ns: f64, stalls: u64, longest: Option<&Stall>) -> String {
-    let count = format!(
-        "\nThe watch saw {} in {}.",
-        plural(stalls, "stall"),
-        long_time(watched_ns)
-    );
-    let longest = longest.map(|stall| {
-        format!(
-            " The longest was {}, at {}.",
-            time(stall.length_ns as f64),
-            stall.start
-        )
-    });
-    count + &longest.unwrap_or_default() + "\n"
 }

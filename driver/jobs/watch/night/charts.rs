@@ -93,31 +93,20 @@ fn lanes(night: &Night, x: &Axis) -> Markup {
 fn percentiles(night: &Night, x: &Axis) -> Markup {
     let mut slots: BTreeMap<usize, Vec<&Percentiles>> = BTreeMap::new();
     for interval in &night.percentiles {
-        slots
-            .entry(slot_of(x, interval.start_ns, SLOTS))
-            .or_default()
-            .push(interval);
+        let slot = slot_of(x, interval.start_ns, SLOTS);
+        slots.entry(slot).or_default().push(interval);
     }
-    let figures = |intervals: &Vec<&Percentiles>| {
-        let worst = |figure: fn(&Percentiles) -> f64| {
-            intervals
-                .iter()
-                .map(|each| figure(each))
-                .fold(1.0, f64::max)
-        };
-        let typical = median(intervals.iter().map(|each| each.p50_ns))
-            .unwrap_or(0.0)
-            .max(1.0);
-        (
-            x.at(intervals[0].start_ns as f64),
-            [
-                worst(|each| each.max_ns),
-                worst(|each| each.p99_ns),
-                typical,
-            ],
-        )
-    };
-    let points = Vec::from_iter(slots.values().map(figures));
+    let mut points = Vec::new();
+    for intervals in slots.values() {
+        let each = || intervals.iter();
+        let figures = [
+            each().map(|one| one.max_ns).fold(1.0, f64::max),
+            each().map(|one| one.p99_ns).fold(1.0, f64::max),
+            median(each().map(|one| one.p50_ns)).unwrap_or(0.0).max(1.0),
+        ];
+        points.push((x.at(intervals[0].start_ns as f64), figures));
+    }
+
     let y = Axis::log_time(points.iter().flat_map(|(_, figures)| *figures), 5);
     let curve = |series: usize| {
         let points = points

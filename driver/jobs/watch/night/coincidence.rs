@@ -122,7 +122,7 @@ impl<'a> EventCounter<'a> {
             let widen =
                 |(from, to): &(i64, i64)| (from - before_ns, to.saturating_add(AFTER_A_STALL_NS));
             let windows = Spans::union(self.stalls.iter().map(widen).collect(), 0);
-            let share = windows.overlap_ns(&self.watched) as f64 / self.watched.length_ns() as f64;
+            let share = self.watched.overlap_ns(&windows) as f64 / self.watched.length_ns() as f64;
             (windows, share)
         });
         self.counted.in_stall += u64::from(windows.contains(event.ns));

@@ -37,13 +37,7 @@ impl Spans {
     }
 
     pub fn overlap_ns(&self, other: &Self) -> i64 {
-        let of_span = |(from, to): &(i64, i64)| {
-            let touching = other.from(*from).iter().take_while(|(start, _)| start < to);
-            touching
-                .map(|(start, end)| end.min(to) - start.max(from))
-                .sum::<i64>()
-        };
-        self.0.iter().map(of_span).sum()
+        self.length_ns() - self.without(other).length_ns()
     }
 
     pub fn without(&self, other: &Self) -> Self {
