@@ -121,8 +121,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         }
     }
 
-    let given = arguments.names.given();
-    let titles = naming::public(&traits);
+    let name_sides = |is_typed| {
+        let [a, b] = arguments.names.given();
+        let [found_a, found_b] = naming::names(&traits, is_typed);
+        [a.or(found_a), b.or(found_b)]
+    };
 
     // Both wrappers are read first, so that neither runs if the other is refused.
     let read = |option, side: &Traits| {
@@ -142,7 +145,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             .inputs
             .extend(side.wrapper.into_iter().flat_map(files_named_by));
         sides.push(Configuration {
-            title: given[position].clone().or(titles[position].clone()),
+            title: name_sides(false)[position].clone(),
             suite: Suite::new(side.folder, wrapper)?,
             own_cases: own_cases[position].clone(),
             load: side.load,
@@ -153,14 +156,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let measured = measuring.carry_out(&request, &sides, &judging.showing)?;
     let mut a = measured.records;
     let b = a.split_off(1);
-    let mut comparison = compare_chosen([a, b], threshold, &request.filters, given.clone());
-    for (side, typed) in naming::typed(&traits).into_iter().enumerate() {
-        // Markdown gets posted, so it has none of the user's arguments.
-        if typed.is_some() && given[side].is_none() && !judging.showing.markdown {
-            comparison.typed_names[side] = typed;
-        }
+    let mut comparison = compare_chosen([a, b], threshold, &request.filters, name_sides(false));
+    // Markdown gets posted, so it has none of the user's arguments.
+    if !judging.showing.markdown && name_sides(true) != name_sides(false) {
+        comparison.typed_names = name_sides(true);
     }
-
-    let shown = judging.showing.report(&comparison, Some(measured.kept));
-    Ok(measured.exit.or(judging.gate([&comparison]).or(shown)))
+    Ok(measured
+        .exit
+        .or(judging.show(&comparison, [&comparison], Some(measured.kept))))
 }

@@ -58,6 +58,5 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         &arguments.filters,
         arguments.names.given(),
     );
-    let shown = judging.showing.report(&comparison, None);
-    Ok(judging.gate([&comparison]).or(shown))
+    Ok(judging.show(&comparison, [&comparison], None))
 }

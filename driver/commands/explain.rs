@@ -5,13 +5,13 @@ use super::measuring::Measuring;
 use super::showing::Kept;
 use crate::jobs::explain::experiments;
 use crate::jobs::explain::remedies::{Experiment, Remedy};
-use crate::jobs::explain::view::Experiments;
+use crate::jobs::explain::report::Experiments;
 use crate::measure::session::Session;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::placement::Machine;
-use latfloor::system::{host, settings, signals};
+use latfloor::system::{host, signals};
 
 #[derive(Args)]
 #[command(mut_arg("filters", |filters| filters.value_name("EXPERIMENT").help("slack, awake, netns, cpu or local [default: all]")))]
@@ -73,10 +73,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         exit = exit.or(Exit::NothingSupported);
     }
 
-    let mut host = host::read(placement.cpu);
-    settings::add_to(&mut host, placement.cpu);
-    let report = Experiments::new(host, tried);
-    let shown = judging.showing.report(&report, Some(kept));
-    let gated = judging.gate(report.experiments.iter().flat_map(|each| &each.comparison));
-    Ok(exit.or(gated).or(shown))
+    let report = Experiments::new(host::read(placement.cpu), tried);
+    let comparisons = report.experiments.iter().flat_map(|each| &each.comparison);
+    Ok(exit.or(judging.show(&report, comparisons, Some(kept))))
 }

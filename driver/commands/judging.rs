@@ -1,8 +1,9 @@
 //! The options of every command that compares.
 
-use super::showing::Showing;
+use super::showing::{Kept, Showing};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::jobs::compare::{Comparison, Names, versus};
+use crate::output::report::Report;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use latfloor::harness::parse;
@@ -60,12 +61,19 @@ pub fn gate(comparison: &Comparison) -> Exit {
 }
 
 impl Judging {
-    pub fn gate<'a>(&self, comparisons: impl IntoIterator<Item = &'a Comparison>) -> Exit {
+    /// Shows a report, and with `--check` holds each of its comparisons to the gate.
+    pub fn show<'a>(
+        &self,
+        report: &impl Report,
+        comparisons: impl IntoIterator<Item = &'a Comparison>,
+        kept: Option<Kept>,
+    ) -> Exit {
+        let shown = self.showing.report(report, kept);
         let mut exit = Exit::Measured;
         for comparison in comparisons.into_iter().filter(|_| self.check) {
             exit = exit.or(gate(comparison));
         }
-        exit
+        exit.or(shown)
     }
 
     pub fn threshold(&self, is_versus: bool) -> f64 {

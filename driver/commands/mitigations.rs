@@ -109,7 +109,6 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     }
 
     let report = Prices::new(&sequences.records[0].host, estimate, &prices, not_run);
-    let shown = judging.showing.report(&report, Some(kept));
-    let gated = judging.gate(prices.iter().flat_map(|price| &price.comparison));
-    Ok(exit.or(gated).or(shown))
+    let comparisons = prices.iter().flat_map(|price| &price.comparison);
+    Ok(exit.or(judging.show(&report, comparisons, Some(kept))))
 }

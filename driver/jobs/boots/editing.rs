@@ -46,25 +46,25 @@ fn edit(present: &[Vec<&str>], wanted: &[&str]) -> Vec<String> {
 impl Campaign {
     /// The words that turn off a mitigation, or set what some configuration sets. All others are
     /// left alone.
-    fn concerned<'a>(&self, words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    fn concerned<'a>(&self, command_line: &'a str) -> Vec<&'a str> {
         let is_set = |word: &&str| {
             let parameters = self.configurations.iter().map(|each| &each.parameters);
             let mut ours = parameters.flat_map(|parameters| parameters.split_whitespace());
             shows_in_statuses(word) || ours.any(|ours| key(ours) == key(word))
         };
-        words.filter(is_set).collect()
+        command_line.split_whitespace().filter(is_set).collect()
     }
 
     /// A configuration's words replace the machine's own with the same key.
     fn words_for<'a>(&'a self, configuration: &'a BootConfiguration) -> Vec<&'a str> {
         let given = Vec::from_iter(configuration.parameters.split_whitespace());
-        let mut words = self.concerned(self.own_words.iter().map(String::as_str));
+        let mut words = self.concerned(&self.own_words);
         words.retain(|own| !given.iter().any(|word| key(word) == key(own)));
         [words, given].concat()
     }
 
     pub fn edit_for(&self, next: &BootConfiguration, command_line: &str) -> Vec<String> {
-        let present = self.concerned(command_line.split_whitespace());
+        let present = self.concerned(command_line);
         edit(&[present], &self.words_for(next))
     }
 
@@ -72,7 +72,7 @@ impl Campaign {
     /// `mitigations=off` which belonged to a side is not put back. If the campaign was cut short,
     /// the boot loader may already hold a later boot's parameters, so those are taken out too.
     pub fn edit_for_the_end(&self, command_line: &str) -> Vec<String> {
-        let mut present = vec![self.concerned(command_line.split_whitespace())];
+        let mut present = vec![self.concerned(command_line)];
         present.extend(
             self.to_come()
                 .into_iter()
@@ -81,8 +81,10 @@ impl Campaign {
 
         let began_off = has(&self.began_with, ALL_OFF);
         // Arm's parameters for turning everything off include those of x86, so they serve for both.
-        let mut wanted = self.concerned(self.began_with.split_whitespace());
-        wanted.retain(|word| self.is_own(word) || !(began_off && has(all_off("aarch64"), word)));
+        let mut wanted = self.concerned(&self.began_with);
+        wanted.retain(|word| {
+            has(&self.own_words, word) || !(began_off && has(all_off("aarch64"), word))
+        });
         edit(&present, &wanted)
     }
 }

@@ -6,6 +6,7 @@ use crate::store::read::{self, Unreadable};
 use crate::store::{folders, save};
 use latfloor::error::cause;
 use latfloor::record::Record;
+use latfloor::term;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -98,13 +99,6 @@ pub fn command(action: &str, folder: &Path) -> String {
         "latfloor boots {action} {}",
         shell_words::quote(&folder.to_string_lossy())
     )
-}
-
-/// The records so far, by the name of their configuration, and the files that could not be read.
-#[derive(Default)]
-pub struct Boots {
-    pub records: BTreeMap<String, Vec<Record>>,
-    pub unreadable: Vec<(PathBuf, Unreadable)>,
 }
 
 pub struct Folder {
@@ -201,29 +195,28 @@ impl Folder {
         saved.map_err(cannot("save the record in", &folder))
     }
 
-    pub fn boots(&self) -> Boots {
-        let mut boots = Boots::default();
+    /// The records so far, by the name of their configuration. A crash or a full disk can leave an empty file, whose
+    /// boot is then simply due again. A damaged record is an error, because leaving it out could change the result,
+    /// but nothing may keep a cancelled campaign from saying how to get the mitigations back.
+    pub fn records(&self, warns: bool) -> Checked<BTreeMap<String, Vec<Record>>> {
+        let mut records = BTreeMap::<_, Vec<_>>::new();
         for (name, files) in folders::folders_in(&self.path) {
             for file in files {
                 match read::file(&file) {
-                    Ok(record) => boots.records.entry(name.clone()).or_default().push(record),
-                    Err(fault) => boots.unreadable.push((file, fault)),
+                    Ok(record) => records.entry(name.clone()).or_default().push(record),
+                    Err(fault @ Unreadable::Damaged(_)) if !self.terms.cancelled => {
+                        return Err(fault.explain(&file));
+                    }
+                    Err(fault) if warns => term::note(&format!(
+                        "warning: left out {}: {}",
+                        file.display(),
+                        fault.why()
+                    )),
+                    Err(_) => {}
                 }
             }
         }
-        boots
-    }
-
-    /// A crash or a full disk can leave an empty file, whose boot is then simply due again. A damaged record
-    /// is an error, because leaving it out could change the result.
-    pub fn intact_boots(&self) -> Checked<Boots> {
-        let boots = self.boots();
-        for (file, fault) in &boots.unreadable {
-            if let Unreadable::Damaged(_) = fault {
-                return Err(fault.explain(file));
-            }
-        }
-        Ok(boots)
+        Ok(records)
     }
 
     /// Why an unattended campaign last stopped early. It is kept in a file because nobody was

@@ -14,7 +14,6 @@ pub mod step;
 #[cfg(test)]
 mod tests;
 pub mod unattended;
-mod view;
 
 pub use configuration::worth_a_boot;
 pub use plan::{Campaign, UNFILED};

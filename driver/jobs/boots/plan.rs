@@ -24,12 +24,12 @@ pub struct Campaign {
     /// The command line of the machine when the campaign began.
     pub(super) began_with: String,
     /// The words of that command line that belong to the machine, and stay in every configuration.
-    pub(super) own_words: Vec<String>,
+    pub(super) own_words: String,
 }
 
 /// The words of the first command line, less those that a side put there. A campaign by hand may
 /// begin on a machine that is already booted with one side's parameters.
-fn own_words(terms: &Terms, sides: &[(String, String)]) -> Vec<String> {
+fn own_words(terms: &Terms, sides: &[(String, String)]) -> String {
     let began_in = |parameters: &str| {
         let mut words = parameters.split_whitespace();
         terms.way == Way::ByHand && words.all(|word| has(&terms.began_with, word))
@@ -39,10 +39,7 @@ fn own_words(terms: &Terms, sides: &[(String, String)]) -> Vec<String> {
         giving.any(|(_, parameters)| word == ALL_OFF || began_in(parameters))
     };
     let words = terms.began_with.split_whitespace();
-    words
-        .filter(|word| !belongs_to_a_side(word))
-        .map(Into::into)
-        .collect()
+    Vec::from_iter(words.filter(|word| !belongs_to_a_side(word))).join(" ")
 }
 
 /// A name and the parameters for a configuration without each mitigation. A mitigation gets none if
@@ -68,7 +65,7 @@ fn each_in_turn(baseline: &Host) -> Vec<(String, String)> {
 
 impl Campaign {
     pub fn read(folder: &Folder) -> Checked<Self> {
-        Ok(Self::here(&folder.terms, folder.intact_boots()?.records))
+        Ok(Self::here(&folder.terms, folder.records(false)?))
     }
 
     pub fn here(terms: &Terms, records: BTreeMap<String, Vec<Record>>) -> Self {
@@ -143,10 +140,6 @@ impl Campaign {
         }
     }
 
-    pub(super) fn is_own(&self, word: &str) -> bool {
-        self.own_words.iter().any(|own| own == word)
-    }
-
     pub fn baseline(&self) -> Option<&Host> {
         self.configurations[0]
             .records
@@ -154,9 +147,8 @@ impl Campaign {
             .map(|record| &record.host)
     }
 
-    /// The boots still to come. Every other pass runs backwards,
-    /// and each pair of passes starts one further on, so that a slow drift affects all
-    /// configurations equally.
+    /// The boots still to come. Every other pass runs backwards, and each pair of passes starts one
+    /// further on, so that a slow drift affects all configurations equally.
     pub fn to_come(&self) -> Vec<&BootConfiguration> {
         let all = &self.configurations;
         let mut order = Vec::new();

@@ -36,7 +36,7 @@ impl Campaign {
                     .split_whitespace()
                     .filter(|word| shows_in_statuses(word)),
             )
-            .filter(|word| !self.is_own(word))
+            .filter(|word| !has(&self.own_words, word))
             .collect();
         let is_asked_for = |each: &&BootConfiguration| {
             all_words

@@ -1,15 +1,20 @@
 //! How far a campaign has got, and what it has found.
 
-use super::configuration::BootConfiguration;
-use super::costs::{self, Costs};
+use super::charts;
+use super::configuration::{BootConfiguration, NOT_UNDONE_BY_KEXEC, titles};
+use super::costs::{self, CaseCosts, Costs, MeasuredCost};
 use super::editing::what_next;
 use super::folder::{Folder, Way, command};
 use super::plan::Campaign;
-use super::view;
+use crate::figure::verdict::Verdict;
+use crate::jobs::compare::view::verdict_in_words;
 use crate::output::report::Report;
+use crate::output::text::signed;
 use crate::refusal::Checked;
-use latfloor::term::document::{Document, Tone};
-use latfloor::term::{self, summary::machine};
+use latfloor::statistics::sorting::Sorting;
+use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::summary::machine;
+use latfloor::term::units::{percent, plural, time};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -41,19 +46,7 @@ impl Progress {
     /// After a step, the costs are shown only if the campaign is over.
     pub fn of(folder: &Folder, is_after_step: bool) -> Checked<Self> {
         let terms = &folder.terms;
-        let boots = if terms.cancelled {
-            folder.boots()
-        } else {
-            folder.intact_boots()?
-        };
-        for (file, fault) in &boots.unreadable {
-            term::note(&format!(
-                "warning: left out {}: {}",
-                file.display(),
-                fault.why()
-            ));
-        }
-        let campaign = Campaign::here(terms, boots.records);
+        let campaign = Campaign::here(terms, folder.records(true)?);
         let next = campaign.next().filter(|_| !terms.cancelled);
 
         let mut next_steps = Document::default();
@@ -86,6 +79,175 @@ impl Progress {
     }
 }
 
+fn progress(campaign: &Campaign) -> Document {
+    let describe = |each: &BootConfiguration| {
+        let parameters = if each.parameters.is_empty() {
+            "no further parameter"
+        } else {
+            &each.parameters
+        };
+        let mut text = format!(
+            "{} of {}, with {parameters}",
+            each.records.len(),
+            plural(campaign.boots as u64, "boot")
+        );
+        if !each.removes.is_empty() {
+            text += &format!(": without {}", titles(&each.removes));
+        }
+        if !each.also_removed.is_empty() {
+            text += &format!("; the kernel dropped {} too", titles(&each.also_removed));
+        }
+        text.extend(each.shortfall().map(|words| format!("; {words}")));
+        (each.name.clone(), text)
+    };
+
+    let mut facts = Vec::from_iter(
+        campaign
+            .baseline()
+            .map(|host| ("machine".into(), machine(host))),
+    );
+    facts.extend(campaign.configurations.iter().map(describe));
+    if campaign.unfiled > 0 {
+        let boots = plural(campaign.unfiled as u64, "boot");
+        facts.push(("unfiled".into(), format!("{boots} of no configuration")));
+    }
+    let mut document = Document::default();
+    document.facts(facts);
+    document
+}
+
+fn row(case: &CaseCosts, title: &str, cost: &MeasuredCost) -> Vec<Cell> {
+    let interval = cost
+        .low
+        .zip(cost.high)
+        .map(|(low, high)| format!("{} to {}", signed(low), signed(high)));
+    let tone = if cost.verdict.is_change() {
+        Tone::Strong
+    } else {
+        Tone::Plain
+    };
+    vec![
+        title.into(),
+        tone.cell(signed(cost.ns)),
+        percent(cost.ns / case.baseline_ns).into(),
+        interval.unwrap_or("needs 3 boots".into()).into(),
+        Tone::Quiet.cell(verdict_in_words(cost.verdict)),
+    ]
+}
+
+fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
+    const LARGEST_SHOWN: usize = 5;
+    let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);
+    let with = |verdict| {
+        Vec::from_iter(
+            costs
+                .cases
+                .iter()
+                .filter(|case| case.total.verdict == verdict),
+        )
+    };
+    let share = |case: &CaseCosts| case.total.ns / case.baseline_ns;
+    let mut costly = with(Verdict::Slower);
+    costly.order_by_number(|case| -share(case));
+
+    let describe = |case: &&CaseCosts| {
+        let largest = case
+            .parts
+            .iter()
+            .filter(|part| part.verdict == Verdict::Slower)
+            .max_by(|a, b| a.ns.total_cmp(&b.ns));
+        let part = largest.map(|part| {
+            format!(
+                "; the largest part is {}, with {}",
+                part.title(),
+                time(part.ns)
+            )
+        });
+        format!(
+            "{}: {}, or {} of its time{}",
+            case.id,
+            time(case.total.ns),
+            percent(share(case)),
+            part.unwrap_or_default()
+        )
+    };
+
+    let mut document = Document::default();
+    document.paragraph(Tone::Strong.cell(format!(
+        "Of {}, the configuration \"{baseline}\" is slower than \"{other}\" in {}, faster in {}, within the threshold in {} \
+         and unclear in {}.",
+        plural(costs.cases.len() as u64, "case"),
+        with(Verdict::Slower).len(),
+        with(Verdict::Faster).len(),
+        with(Verdict::Same).len(),
+        with(Verdict::Unclear).len()
+    )));
+    if !campaign.configurations[1].stuck.is_empty() {
+        document.paragraph(format!("These costs are too low: {NOT_UNDONE_BY_KEXEC}."));
+    }
+    document.list(
+        "The largest costs",
+        costly.iter().take(LARGEST_SHOWN).map(describe),
+    );
+    document
+}
+
+fn with_costs(campaign: &Campaign, costs: &Costs) -> Document {
+    let mut document = progress(campaign);
+    let Some(overall) = &costs.comparison else {
+        document.paragraph(
+            "There are no figures: it takes a boot of each side, in which its parameters had \
+             their effect.",
+        );
+        return document;
+    };
+
+    let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);
+    let mut table = Table::new(
+        format!("What {baseline} costs, against {other}"),
+        &["case", ">cost", ">share", ">95 % interval", "verdict"],
+    );
+    for case in &costs.cases {
+        if case.parts.is_empty() {
+            table.row(row(case, &case.id, &case.total));
+            continue;
+        }
+        table.rows.push(Row::Group(format!(
+            "{}: its {} is {}",
+            case.id,
+            case.by,
+            time(case.baseline_ns)
+        )));
+        for part in &case.parts {
+            table.row(row(case, &part.title(), part));
+        }
+        let difference = case.difference_ns.unwrap_or(0.0);
+        table.row([
+            "difference".into(),
+            signed(difference),
+            percent(difference / case.baseline_ns),
+        ]);
+        table.row(row(case, "total", &case.total));
+    }
+
+    document.lead_with(verdict(campaign, costs));
+    if !costs.cases.is_empty() {
+        document.chart(charts::shares(costs));
+    }
+    document.list("Warnings", overall.warning_messages());
+    document.table(table);
+    let mut legend = format!(
+        "A cost is the time that \"{baseline}\" adds to a case's floor, or to its p50 if it has no floor. The share is \
+         that cost as a part of the case's whole time."
+    );
+    if campaign.configurations.len() > 2 {
+        legend += " Mitigations overlap and stand in for each other, so the parts need not add \
+                   up: the difference is the total less their sum.";
+    }
+    document.paragraph(Tone::Quiet.cell(legend));
+    document
+}
+
 impl Report for Progress {
     fn title(&self) -> (&'static str, String) {
         let machine = self.campaign.baseline().map(machine);
@@ -97,9 +259,9 @@ impl Report for Progress {
 
     fn document(&self) -> Document {
         let mut document = Document::default();
-        let full = view::with_costs(&self.campaign, &self.costs);
+        let full = with_costs(&self.campaign, &self.costs);
         if self.is_brief {
-            document.details(view::progress(&self.campaign), full);
+            document.details(progress(&self.campaign), full);
         } else {
             document.append(full);
         }

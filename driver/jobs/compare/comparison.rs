@@ -148,6 +148,10 @@ impl Comparison {
         cases
     }
 
+    pub fn warning_messages(&self) -> impl Iterator<Item = String> {
+        self.warnings.iter().map(|warning| warning.message.clone())
+    }
+
     /// The cases that can fail a check.
     pub fn gating(&self) -> impl Iterator<Item = &CaseChange> {
         self.cases.iter().filter(|case| case.gates)

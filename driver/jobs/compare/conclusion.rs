@@ -267,9 +267,13 @@ pub fn sum_up(comparison: &Comparison) -> String {
 }
 
 pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
+    let mut document = Document::default();
     if comparison.is_versus {
-        return versus_view::verdict(comparison, names);
+        document.paragraph(Tone::Strong.cell(versus_view::sentence(comparison, names)));
+        return document;
     }
+
+    document.paragraph(Tone::Strong.cell(headline(comparison, names)));
     let facts = [
         ("Next", next_step(comparison)),
         ("Overall", overall(comparison)),
@@ -282,9 +286,6 @@ pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
             .into_iter()
             .filter_map(|(name, text)| Some((name, text?))),
     );
-
-    let mut document = Document::default();
-    document.paragraph(Tone::Strong.cell(headline(comparison, names)));
     if !facts.is_empty() {
         document.facts(facts);
     }

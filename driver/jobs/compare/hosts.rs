@@ -95,11 +95,12 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         mixed.push("their side of one interleaved run".into());
     }
 
-    let [a, b] = [a, b].map(|side| {
+    let lists_vulnerabilities = [a, b].map(|side| {
         side.iter()
-            .map(|record| (record, facts::of(record)))
-            .collect::<Vec<_>>()
+            .all(|record| !record.host.vulnerabilities.is_empty())
     });
+    let [a, b] =
+        [a, b].map(|side| Vec::from_iter(side.iter().map(|record| (record, facts::of(record)))));
     let keys: BTreeSet<&String> = a
         .iter()
         .chain(&b)
@@ -110,25 +111,22 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
     for key in keys {
         let values = [&a, &b].map(|side| values_of(side, key));
         // An unknown value is ignored, since an older release may not have recorded the fact.
-        let varies =
-            |values: &BTreeSet<&str>| values.iter().filter(|value| **value != UNKNOWN).count() > 1;
-        if values.iter().any(varies) && !MAY_VARY.iter().any(|start| key.starts_with(start)) {
-            mixed.push(key.clone());
-        }
-        // A fact that one side could not read is no difference. But a kernel that lists the other
-        // vulnerabilities and not this one has no mitigation for it.
-        let is_unread = |(values, side): (&BTreeSet<&str>, &Vec<(&Record, Facts)>)| {
-            let lists_others = key.starts_with("vulnerabilities.")
-                && side
-                    .iter()
-                    .all(|(record, _)| !record.host.vulnerabilities.is_empty());
-            values.contains(UNKNOWN) && !lists_others
-        };
         let known = values
             .each_ref()
             .map(|values| values - &BTreeSet::from([UNKNOWN]));
-        let has_unread = values.iter().zip([&a, &b]).any(is_unread);
-        let is_comparable = !has_unread || known.iter().all(|values| !values.is_empty());
+        if known.iter().any(|values| values.len() > 1)
+            && !MAY_VARY.iter().any(|start| key.starts_with(start))
+        {
+            mixed.push(key.clone());
+        }
+
+        // A fact that one side could not read is no difference. But a kernel that lists the other
+        // vulnerabilities and not this one has no mitigation for it.
+        let is_unread = |side: usize| {
+            values[side].contains(UNKNOWN)
+                && !(key.starts_with("vulnerabilities.") && lists_vulnerabilities[side])
+        };
+        let is_comparable = !is_unread(0) && !is_unread(1) || !known.iter().any(BTreeSet::is_empty);
         if known[0] != known[1] && is_comparable {
             let [a, b] =
                 values.map(|values| Vec::from_iter(values.into_iter().take(5)).join(" | "));

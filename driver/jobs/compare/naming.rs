@@ -47,24 +47,32 @@ fn what_differs(text: &str, other: &str) -> String {
     shown.join(" ")
 }
 
-/// `quote` is given a side's text and the other's.
-fn name(
-    side: &Traits,
-    other: &Traits,
-    quote: impl Fn(&str, &str) -> String,
-    folder: impl Fn(&Path) -> String,
-) -> Option<String> {
+/// Only a typed name has arguments and paths.
+fn name(side: &Traits, other: &Traits, is_typed: bool) -> Option<String> {
+    let quote = |text: &str, other: Option<&str>, is_function: bool| match CommandLine::read(
+        "", text, true,
+    ) {
+        _ if is_typed => what_differs(text, other.unwrap_or_default()),
+        Ok(command) if !is_function => command.name,
+        _ => without_folder(text).into(),
+    };
+
     let mut parts = Vec::new();
+    let is_function = side.own_case.is_some_and(|own| own.command.is_empty());
     parts.extend(
         side.own_text()
-            .map(|text| quote(text, other.own_text().unwrap_or_default())),
+            .map(|text| quote(text, other.own_text(), is_function)),
     );
     if side.wrapper != other.wrapper {
-        let under = |text| format!("under {}", quote(text, other.wrapper.unwrap_or_default()));
+        let under = |text| format!("under {}", quote(text, other.wrapper, false));
         parts.push(side.wrapper.map_or("with no wrapper".into(), under));
     }
     if side.folder != other.folder {
-        parts.push(side.folder.map_or("with this build".into(), folder));
+        parts.push(match side.folder {
+            None => "with this build".into(),
+            Some(path) if is_typed => format!("with the build in {}", path.display()),
+            Some(_) => "with another build".into(),
+        });
     }
     if side.load != other.load {
         parts.push(side.load.map_or("with no load".into(), |load| {
@@ -74,37 +82,15 @@ fn name(
     (!parts.is_empty()).then(|| parts.join(" "))
 }
 
-/// Two sides must not have one name.
-fn told_apart([a, b]: Names) -> Names {
+/// With `is_typed` they have the user's arguments, and are for the terminal only. Without, they are fit for
+/// records and pages.
+pub fn names([a, b]: &[Traits; 2], is_typed: bool) -> Names {
+    let [a, b] = [name(a, b, is_typed), name(b, a, is_typed)];
     if a != b {
         return [a, b];
     }
+    // Two sides must not have one name.
     [(a, "first"), (b, "second")].map(|(name, which)| Some(format!("{} ({which})", name?)))
-}
-
-/// With the user's arguments, for the terminal.
-pub fn typed([a, b]: &[Traits; 2]) -> Names {
-    let folder = |path: &Path| format!("with the build in {}", path.display());
-    told_apart([
-        name(a, b, what_differs, folder),
-        name(b, a, what_differs, folder),
-    ])
-}
-
-/// With no argument and no path, for records and pages.
-pub fn public([a, b]: &[Traits; 2]) -> Names {
-    let is_function = |text: &str| {
-        [a, b].iter().any(|side| {
-            side.own_case
-                .is_some_and(|own| own.call.iter().any(|call| call.trim() == text))
-        })
-    };
-    let program = |text: &str, _: &str| match CommandLine::read("", text, true) {
-        Ok(command) if !is_function(text) => command.name,
-        _ => without_folder(text).into(),
-    };
-    let folder = |_: &Path| "with another build".into();
-    told_apart([name(a, b, program, folder), name(b, a, program, folder)])
 }
 
 #[cfg(test)]
@@ -135,13 +121,13 @@ mod tests {
             wrapped(Some("/bin/env KEY=two")),
         ];
         assert_eq!(
-            typed(&sides).map(Option::unwrap),
+            names(&sides, true).map(Option::unwrap),
             ["under env KEY=one", "under /bin/env KEY=two"]
         );
         assert_eq!(
-            public(&sides).map(Option::unwrap),
+            names(&sides, false).map(Option::unwrap),
             ["under env (first)", "under env (second)"]
         );
-        assert_eq!(public(&[wrapped(None), wrapped(None)]), [None, None]);
+        assert_eq!(names(&[wrapped(None), wrapped(None)], false), [None, None]);
     }
 }

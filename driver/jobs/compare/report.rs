@@ -42,18 +42,16 @@ fn method(comparison: &Comparison) -> String {
     text + "."
 }
 
-fn sides(comparison: &Comparison, names: &Names) -> Document {
-    let mut document = Document::default();
+fn add_sides(document: &mut Document, comparison: &Comparison, names: &Names) {
     document.facts([
         ("A", describe_side(&comparison.records[0], &names[0])),
         ("B", describe_side(&comparison.records[1], &names[1])),
         ("method", method(comparison)),
     ]);
-    document
 }
 
 /// What differs between the sides, and the warnings.
-fn qualifications(comparison: &Comparison) -> Document {
+fn add_qualifications(document: &mut Document, comparison: &Comparison) {
     let mut facts = Vec::new();
     for difference in &comparison.host_differences {
         facts.push((difference.key.as_str(), format!("A: {}", difference.a)));
@@ -66,37 +64,27 @@ fn qualifications(comparison: &Comparison) -> Document {
         );
     }
 
-    let mut document = Document::default();
     if !facts.is_empty() {
         document.heading("What differs between the sides");
         document.facts(facts);
     }
-    document.list(
-        "Warnings",
-        comparison
-            .warnings
-            .iter()
-            .map(|warning| warning.message.clone()),
-    );
-    document
+    document.list("Warnings", comparison.warning_messages());
 }
 
 /// All that follows the verdict and the sides. It names neither side.
-fn findings(comparison: &Comparison) -> Document {
-    let mut document = qualifications(comparison);
+fn add_findings(document: &mut Document, comparison: &Comparison) {
+    add_qualifications(document, comparison);
     document.chart(charts::changes(comparison));
-    document.append(tables::describe(comparison));
+    tables::add(document, comparison);
     document.chart(charts::distributions(comparison));
-    document
 }
 
 impl Comparison {
     /// Its document as a part of another, where its verdict stays in its place.
-    pub fn as_part(&self) -> Document {
-        let mut document = conclusion(self, &self.names);
-        document.append(sides(self, &self.names));
-        document.append(findings(self));
-        document
+    pub fn add_to(&self, document: &mut Document) {
+        document.append(conclusion(self, &self.names));
+        add_sides(document, self, &self.names);
+        add_findings(document, self);
     }
 }
 
@@ -108,20 +96,22 @@ impl Report for Comparison {
 
     fn document(&self) -> Document {
         let opening = |names| {
-            let mut document = sides(self, names);
+            let mut document = Document::default();
             document.lead_with(conclusion(self, names));
+            add_sides(&mut document, self, names);
             document
         };
         let mut full = Document::default();
         // A page may be posted, so it never has the names that quote the user's arguments.
         full.chart_or(render(&opening(&self.names)), opening(&self.typed_names));
-        full.append(findings(self));
+        add_findings(&mut full, self);
         if !self.is_versus {
             return full;
         }
 
         let mut brief = versus_view::describe(self);
-        brief.append(qualifications(self));
+        brief.lead_with(conclusion(self, &self.typed_names));
+        add_qualifications(&mut brief, self);
         let mut document = Document::default();
         document.details(brief, full);
         document

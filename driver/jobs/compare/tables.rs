@@ -1,4 +1,4 @@
-//! A comparison's figures: in short the cases that changed and a count of the rest, and in full a table for each quantity.
+//! A comparison's figures: in short the cases that changed, and in full a table for each quantity.
 
 use super::case::{CaseChange, FigureChange};
 use super::comparison::Comparison;
@@ -183,12 +183,12 @@ fn every_figure(comparison: &Comparison) -> Document {
 }
 
 /// What changed, or with `--verbose` every figure.
-pub fn describe(comparison: &Comparison) -> Document {
+pub fn add(document: &mut Document, comparison: &Comparison) {
     let full = every_figure(comparison);
     if comparison.gating().count() <= MOST_SHOWN_IN_FULL
         && comparison.unmatched.len() <= MOST_SHOWN_IN_FULL
     {
-        return full;
+        return document.append(full);
     }
 
     let mut brief = Document::default();
@@ -197,8 +197,5 @@ pub fn describe(comparison: &Comparison) -> Document {
         brief.table(table);
     }
     brief.paragraph(count_the_rest(comparison));
-
-    let mut document = Document::default();
     document.details(brief, full);
-    document
 }

@@ -2,22 +2,16 @@
 
 use super::comparison::{Comparison, Names};
 use super::{versus, view};
-use crate::figure::change::Change;
 use crate::figure::means::mean_ns;
 use crate::figure::verdict::{Note, Verdict};
 use latfloor::record::Record;
-use latfloor::term::document::{Cell, Document, Table, Tone};
+use latfloor::term::document::{Cell, Document, Table};
 use latfloor::term::summary;
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, thousands, time, time_or_dash};
 
-/// `ratio` is the change's, whichever side is the faster.
-fn wins(faster: &str, slower: &str, ratio: f64, change: &Change) -> String {
-    let [mut low, mut high] = [change.low, change.high].map(|end| end.unwrap_or(ratio));
-    if ratio < 1.0 {
-        (low, high) = (1.0 / high, 1.0 / low);
-    }
-    let factor = ratio.max(1.0 / ratio);
+/// `low` and `high` are the ends of the factor's interval.
+fn wins(faster: &str, slower: &str, [factor, low, high]: [f64; 3]) -> String {
     let decimals = match factor {
         ..1.1 => 3,
         ..10.0 => 2,
@@ -53,9 +47,10 @@ pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
             (a / b).max(b / a)
         )
     });
+    let [low, high] = [change.low, change.high].map(|end| end.unwrap_or(ratio));
     match change.verdict {
-        Verdict::Slower => wins(&a, &b, ratio, change) + &on_average,
-        Verdict::Faster => wins(&b, &a, ratio, change) + &on_average,
+        Verdict::Slower => wins(&a, &b, [ratio, low, high]) + &on_average,
+        Verdict::Faster => wins(&b, &a, [ratio, high, low].map(f64::recip)) + &on_average,
         Verdict::Same => format!(
             "{a} and {b} typically take the same time, to within {threshold} % (95 % interval of the difference {interval})."
         ),
@@ -66,13 +61,7 @@ pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
     }
 }
 
-pub fn verdict(comparison: &Comparison, names: &Names) -> Document {
-    let mut document = Document::default();
-    document.paragraph(Tone::Strong.cell(sentence(comparison, names)));
-    document
-}
-
-/// The short form of a pair's comparison, which no page shows.
+/// The figures in the short form of a pair's comparison, which no page shows.
 pub fn describe(comparison: &Comparison) -> Document {
     let records = comparison.records.each_ref().map(|side| &side[0]);
     let change = comparison.cases.first().map(|case| &case.usual);
@@ -139,7 +128,6 @@ pub fn describe(comparison: &Comparison) -> Document {
     if !table.rows.is_empty() {
         document.table(table);
     }
-    document.lead_with(verdict(comparison, &comparison.typed_names));
     document
 }
 

@@ -4,10 +4,10 @@ use super::remedies::Remedy;
 use crate::measure::load::Load;
 use crate::measure::request::{Configuration, Effort, Request};
 use latfloor::record::Placement;
-use latfloor::system::activity::unused_ms;
 use latfloor::system::files::Root;
 use latfloor::system::interrupts;
 use latfloor::system::placement::Machine;
+use latfloor::system::proc_stat::ProcStat;
 use std::time::Duration;
 
 /// Long enough for deep idle states, and for a hypervisor to stop polling.
@@ -39,7 +39,7 @@ pub fn request(remedy: Remedy, mut request: Request, experiments: u32) -> Reques
 }
 
 /// What a CPU does when we leave it alone. The least is the best.
-#[derive(PartialEq, PartialOrd)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Disturbance {
     /// In tenths of the time.
     busy: u32,
@@ -51,31 +51,30 @@ struct Disturbance {
 fn quietest(cpus: &[usize]) -> Option<usize> {
     const WATCHED_MS: u64 = 300;
     let root = Root::system();
-    let read = || ["proc/stat", "proc/interrupts"].map(|file| root.text(file).unwrap_or_default());
-    let before = read();
-    std::thread::sleep(Duration::from_millis(WATCHED_MS));
-    let after = read();
-
-    let disturbance = |cpu: usize| {
-        let unused = |[stat, _]: &[String; 2]| unused_ms(stat, cpu).unwrap_or(0.0);
-        let taken = |[_, table]: &[String; 2]| {
-            interrupts::of_cpu(table, cpu)
-                .values()
-                .map(|line| line.count)
-                .sum::<u64>()
-        };
-        let devices = interrupts::of_cpu(&after[1], cpu)
-            .into_values()
-            .filter(|line| line.is_device);
-        Disturbance {
-            busy: (10.0 * (1.0 - (unused(&after) - unused(&before)) / WATCHED_MS as f64)) as u32,
-            interrupts: taken(&after).saturating_sub(taken(&before)) * 10 / WATCHED_MS,
-            device_interrupts_since_boot: devices.map(|line| line.count).sum(),
-        }
+    let read = || {
+        (
+            ProcStat::read(&root),
+            root.text("proc/interrupts").unwrap_or_default(),
+        )
     };
-    let all = cpus.iter().map(|cpu| (disturbance(*cpu), *cpu));
-    all.reduce(|best, next| if next.0 < best.0 { next } else { best })
-        .map(|(_, cpu)| cpu)
+    let (stat_before, table_before) = read();
+    std::thread::sleep(Duration::from_millis(WATCHED_MS));
+    let (stat, table) = read();
+
+    cpus.iter().copied().min_by_key(|&cpu| {
+        let unused = |stat: &ProcStat| stat.cpu(cpu).map_or(0.0, |times| times.unused_ms);
+        let lines = |table| interrupts::of_cpu(table, cpu).into_values();
+        let taken = |table| lines(table).map(|line| line.count).sum::<u64>();
+        Disturbance {
+            busy: (10.0 * (1.0 - (unused(&stat) - unused(&stat_before)) / WATCHED_MS as f64))
+                as u32,
+            interrupts: taken(&table).saturating_sub(taken(&table_before)) * 10 / WATCHED_MS,
+            device_interrupts_since_boot: lines(&table)
+                .filter(|line| line.is_device)
+                .map(|line| line.count)
+                .sum(),
+        }
+    })
 }
 
 /// The baseline and the remedy, or why the remedy can't be tried here.

@@ -2,4 +2,4 @@
 
 pub mod experiments;
 pub mod remedies;
-pub mod view;
+pub mod report;

@@ -136,14 +136,14 @@ impl Report for Prices<'_> {
     fn document(&self) -> Document {
         let mut document = Document::default();
         document.facts([("machine", machine(self.host))]);
-        document.append(view::paid_today(self.host, &self.estimate));
+        view::add_running(&mut document, self.host, &self.estimate);
         for price in self.prices {
             document.heading(format!("The price of turning on {}", price.name));
             if let Some(reason) = &price.reason {
                 document.paragraph(format!("Not measured: {reason}."));
             }
             if let Some(comparison) = &price.comparison {
-                document.append(comparison.as_part());
+                comparison.add_to(&mut document);
             }
         }
 

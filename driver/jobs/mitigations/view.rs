@@ -38,8 +38,7 @@ pub fn getpid(estimate: &CostEstimate) -> Option<String> {
     ))
 }
 
-pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
-    let mut document = Document::default();
+pub fn add_running(document: &mut Document, host: &Host, estimate: &CostEstimate) {
     document.heading("What the running mitigations cost");
     if estimate.all.is_empty() {
         document.paragraph(if host.vulnerabilities.is_empty() {
@@ -47,7 +46,7 @@ pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
         } else {
             "Nothing: no mitigation runs unless a process asks for it."
         });
-        return document;
+        return;
     }
 
     let mut facts = Vec::new();
@@ -76,7 +75,6 @@ pub fn paid_today(host: &Host, estimate: &CostEstimate) -> Document {
     if let Some(sentence) = getpid(estimate) {
         document.paragraph(sentence);
     }
-    document
 }
 
 fn largest_costs(price: &Price) -> Option<String> {

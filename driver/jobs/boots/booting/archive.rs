@@ -1,19 +1,20 @@
 //! An initramfs: a cpio archive in the "newc" format.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const FOLDER: u32 = 0o040_755;
 const PROGRAM: u32 = 0o100_755;
 
-pub struct Archive<W> {
-    output: W,
+pub struct Archive {
+    output: File,
     written: BTreeSet<PathBuf>,
 }
 
-impl<W: Write> Archive<W> {
-    pub fn new(output: W) -> Self {
+impl Archive {
+    pub fn new(output: File) -> Self {
         Self {
             output,
             written: BTreeSet::new(),
@@ -48,9 +49,10 @@ impl<W: Write> Archive<W> {
             name.len() + 1,
             0,
         ];
-        let header = fields.iter().fold("070701".to_owned(), |header, field| {
-            header + &format!("{field:08x}")
-        });
+        let header = format!(
+            "070701{}",
+            fields.map(|field| format!("{field:08x}")).concat()
+        );
 
         for part in [&[header.as_bytes(), name, &[0]].concat(), contents] {
             self.output.write_all(part)?;
