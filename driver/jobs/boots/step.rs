@@ -49,8 +49,7 @@ pub fn in_guests(folder: &Folder, guest: &Guest, request: &Request) -> Checked<E
     if let Err(reason) = guest::check(guest) {
         return Ok(unsupported(&reason));
     }
-    let machine =
-        guest::VirtualMachine::prepare(folder, guest, &programs(request.references.as_deref())?)?;
+    let work = guest::prepare(folder, &programs(request.references.as_deref())?)?;
     signals::catch_interruptions();
 
     let mut exit = Exit::Measured;
@@ -63,12 +62,7 @@ pub fn in_guests(folder: &Folder, guest: &Guest, request: &Request) -> Checked<E
             plural(campaign.to_come().len() as u64, "boot")
         ));
 
-        let kernel = guest
-            .b_kernel
-            .as_ref()
-            .filter(|_| next.name == "b")
-            .unwrap_or(&guest.kernel);
-        let measured = machine.measure(kernel, &next.parameters);
+        let measured = guest::measure(work.path(), guest, next, folder.terms.patience_s);
         match measured.and_then(|record| save(folder, &record, &next.parameters).map(|()| record)) {
             Ok(record) => exit = exit.or(Exit::of(&record)),
             Err(why) => {

@@ -106,10 +106,12 @@ impl Comparison {
         }
     }
 
+    /// Makes an obstacle of a warning, whose sentence becomes a clause.
     pub(super) fn block(&mut self, mut warning: Notice) {
-        warning
-            .message
-            .truncate(warning.message.trim_end_matches('.').len());
+        warning.message = warning.message.trim_end_matches('.').into();
+        if let Some(first) = warning.message.get_mut(..1) {
+            first.make_ascii_lowercase();
+        }
         self.obstacles.push(warning);
     }
 

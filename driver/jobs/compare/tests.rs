@@ -7,7 +7,7 @@ use crate::figure::verdict::{Note, Verdict};
 use crate::output::html::render;
 use crate::output::report::Report;
 use crate::specimen::{beside_neighbour, case, floor, interruptions, record, sampled, warning};
-use latfloor::record::{Case, Implementation, Notice, Quantity, Record, Run, Witnesses};
+use latfloor::record::{Case, Implementation, Quantity, Record, Run, Witnesses};
 use serde_json::{Value, json};
 
 fn obstacles(comparison: &Comparison) -> Vec<&str> {
@@ -577,12 +577,14 @@ fn a_comparison_that_could_not_be_made_has_the_keys_of_any_other() {
 #[test]
 fn a_fact_that_warns_and_blocks_has_one_sentence() {
     let comparison = separate(case("a/b", &[100.0; 2]), case("a/b", &[101.0; 2]));
-    let obstacle = json!(comparison)["obstacles"][0].clone();
-    let is_same = |warning: &&Notice| obstacle == warning.message.trim_end_matches('.');
+    let json = json!(comparison);
+    let words = "verdict needs 5 rounds a side, and a/b had fewer. Measure again with more --rounds \
+                 or a longer --budget";
 
+    assert_eq!(json["obstacles"], json!([format!("a {words}")]));
     assert_eq!(
-        comparison.warnings.iter().find(is_same).unwrap().code,
-        "few-rounds"
+        json["warnings"][1],
+        json!({"code": "few-rounds", "message": format!("A {words}.")})
     );
 }
 

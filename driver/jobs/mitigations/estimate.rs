@@ -77,3 +77,44 @@ impl CostEstimate {
             .reduce(|sum, ns| sum + ns)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::specimen::{case, record};
+
+    #[test]
+    fn getpid_is_charged_only_for_sequences_whose_count_is_known() {
+        let estimate = |getpid_ns| {
+            let figures = [
+                ("getpid/loop", getpid_ns),
+                ("mitigation/plain", 2.0),
+                ("mitigation/clear-buffers", 25.0),
+                ("mitigation/return-thunk", 8.0),
+            ];
+            let mut record = record(figures.map(|(id, ns)| case(id, &[ns; 5])));
+            let statuses = [
+                ("meltdown", "Mitigation: PTI"),
+                ("spec_rstack_overflow", "Mitigation: Safe RET"),
+                ("tsa", "Mitigation: Clear CPU buffers"),
+            ];
+            record.host.vulnerabilities = statuses
+                .map(|(name, status)| (name.into(), status.into()))
+                .into();
+            CostEstimate::of(&record)
+        };
+
+        let prices: Vec<_> = estimate(400.0)
+            .all
+            .into_iter()
+            .map(|priced| priced.ns)
+            .collect();
+        assert!(prices[0].as_ref().unwrap_err().contains("only a reboot"));
+        assert_eq!(prices[1..], [Ok(23.0), Ok(6.0)]);
+        assert_eq!(
+            estimate(400.0).in_getpid(),
+            [(Mechanism::BufferClearing, 23.0)]
+        );
+        assert_eq!(estimate(20.0).explained_ns(), None);
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::archive::Archive;
 use super::first_process::INIT;
+use crate::jobs::boots::configuration::BootConfiguration;
 use crate::jobs::boots::folder::{Folder, Guest, SUITE, TERMS};
 use crate::measure::process;
 use crate::refusal::Checked;
@@ -71,61 +72,56 @@ fn pack(file: &Path, folder: &Folder, programs: &[PathBuf]) -> io::Result<()> {
     archive.finish()
 }
 
-pub struct VirtualMachine {
-    work: TempDir,
-    kvm: bool,
-    timeout: Duration,
+/// A folder to boot from, with the initramfs in it. `programs` begins with the tool.
+pub fn prepare(folder: &Folder, programs: &[PathBuf]) -> Checked<TempDir> {
+    let packed = tempfile::tempdir()
+        .and_then(|work| pack(&work.path().join("initramfs"), folder, programs).map(|()| work));
+    packed.map_err(|error| format!("can't make the guest's initramfs: {}", cause(&error)))
 }
 
-impl VirtualMachine {
-    /// `programs` begins with the tool.
-    pub fn prepare(folder: &Folder, guest: &Guest, programs: &[PathBuf]) -> Checked<Self> {
-        let packed = tempfile::tempdir()
-            .and_then(|work| pack(&work.path().join("initramfs"), folder, programs).map(|()| work));
-        let work = packed
-            .map_err(|error| format!("can't make the guest's initramfs: {}", cause(&error)))?;
-        Ok(Self {
-            work,
-            kvm: guest.kvm,
-            timeout: Duration::from_secs(folder.terms.patience_s),
-        })
-    }
+/// `work` is the folder that `prepare` made.
+pub fn measure(
+    work: &Path,
+    guest: &Guest,
+    next: &BootConfiguration,
+    patience_s: u64,
+) -> Checked<Record> {
+    let b_kernel = guest.b_kernel.as_ref().filter(|_| next.name == "b");
+    let parameters = &next.parameters;
+    // An emulated counter is steady, but the kernel's watchdog takes the emulator's pauses for
+    // drift.
+    let (processor, clock) = match guest.kvm {
+        true => ("-accel kvm -cpu host", ""),
+        false => ("-accel tcg -cpu Skylake-Client", "tsc=reliable"),
+    };
+    let mut qemu = Command::new(QEMU);
+    qemu.current_dir(work).args(processor.split(' '));
+    qemu.args("-smp 2 -m 1536 -nodefaults -nic none -display none -no-reboot".split(' '));
+    qemu.args("-serial file:console -serial file:answer -initrd initramfs".split(' '));
+    qemu.arg("-kernel")
+        .arg(b_kernel.unwrap_or(&guest.kernel))
+        .arg("-append");
+    // When its first process ends, the kernel panics, and with that QEMU ends.
+    qemu.arg(format!(
+        "console=ttyS0 quiet panic=-1 rdinit={CAMPAIGN}/{SUITE}/{INIT} {clock} {parameters}"
+    ));
 
-    pub fn measure(&self, kernel: &Path, parameters: &str) -> Result<Record, String> {
-        // An emulated counter is steady, but the kernel's watchdog takes the emulator's pauses for
-        // drift.
-        let (processor, clock) = match self.kvm {
-            true => ("-accel kvm -cpu host", ""),
-            false => ("-accel tcg -cpu Skylake-Client", "tsc=reliable"),
+    let read = |name| fs::read(work.join(name)).unwrap_or_default();
+    let _ = fs::remove_file(work.join("answer"));
+    let ending = process::run(qemu, process::patience(Duration::from_secs(patience_s) / 2))
+        .map_err(|stop| format!("the guest gave no record: {}", stop.reason()))?;
+
+    read::parse(&read("answer")).map_err(|_| {
+        let said = ending.errors + &String::from_utf8_lossy(&read("console"));
+        let is_telling = |line: &&str| {
+            line.starts_with("error")
+                || line.contains("panic")
+                || line.starts_with("qemu") && !line.contains("warning")
         };
-        let mut qemu = Command::new(QEMU);
-        qemu.current_dir(self.work.path())
-            .args(processor.split(' '));
-        qemu.args("-smp 2 -m 1536 -nodefaults -nic none -display none -no-reboot".split(' '));
-        qemu.args("-serial file:console -serial file:answer -initrd initramfs".split(' '));
-        qemu.arg("-kernel").arg(kernel).arg("-append");
-        // When its first process ends, the kernel panics, and with that QEMU ends.
-        qemu.arg(format!(
-            "console=ttyS0 quiet panic=-1 rdinit={CAMPAIGN}/{SUITE}/{INIT} {clock} {parameters}"
-        ));
-
-        let read = |name| fs::read(self.work.path().join(name)).unwrap_or_default();
-        let _ = fs::remove_file(self.work.path().join("answer"));
-        let ending = process::run(qemu, process::patience(self.timeout / 2))
-            .map_err(|stop| format!("the guest gave no record: {}", stop.reason()))?;
-
-        read::parse(&read("answer")).map_err(|_| {
-            let said = ending.errors + &String::from_utf8_lossy(&read("console"));
-            let is_telling = |line: &&str| {
-                line.starts_with("error")
-                    || line.contains("panic")
-                    || line.starts_with("qemu") && !line.contains("warning")
-            };
-            let words = said
-                .lines()
-                .find(is_telling)
-                .unwrap_or("nothing; it needs the serial console and devtmpfs built in");
-            format!("the guest gave no record, and said: {}", words.trim())
-        })
-    }
+        let words = said
+            .lines()
+            .find(is_telling)
+            .unwrap_or("nothing; it needs the serial console and devtmpfs built in");
+        format!("the guest gave no record, and said: {}", words.trim())
+    })
 }
