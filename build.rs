@@ -1,4 +1,4 @@
-//! Compiles the tiny programs that probes embed, and notes how this build was made.
+//! Compiles the tiny programs that probes embed, chooses how the probes are linked, and notes how this build was made.
 
 use std::env;
 use std::path::Path;
@@ -34,6 +34,49 @@ fn compile_child(name: &str, flags: &[&str]) {
     );
 }
 
+/// Whether a program that is linked with this option comes out, and runs where that can be tried.
+fn linker_takes(option: &str) -> bool {
+    let program = Path::new(&variable("OUT_DIR")).join("link-trial");
+    let source = program.with_extension("rs");
+    std::fs::write(&source, "fn main() {}").expect("the build's folder can be written");
+
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc
+        .arg(&source)
+        .args(["-Cpanic=abort", "-Cstrip=symbols"]);
+    rustc.args(["--target", &variable("TARGET")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.arg(format!("-Clink-arg={option}"));
+
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|ran| ran.status.success());
+    let is_foreign = variable("TARGET") != variable("HOST");
+    succeeds(rustc.arg("-o").arg(&program)) && (is_foreign || succeeds(&mut Command::new(program)))
+}
+
+/// A released probe aborts on a panic and is stripped, so nothing reads its unwind tables, which are a twelfth of it.
+/// `-Cforce-unwind-tables=no` does not remove them: the standard library comes with its own, and LLVM writes an entry
+/// for every function that has inlined any of its clean-up code. So the linker drops them, if it is one that can.
+fn drop_unwind_tables() {
+    let script = Path::new(&variable("OUT_DIR")).join("no-unwind-tables.ld");
+    let rule = "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table .gcc_except_table.*) } } INSERT AFTER .text;";
+    std::fs::write(&script, rule).expect("the build's folder can be written");
+
+    let option = format!("-Wl,--no-eh-frame-hdr,-T,{}", script.display());
+    if !linker_takes(&option) {
+        return;
+    }
+
+    for line in include_str!("Cargo.toml").lines() {
+        if let Some(probe) = line.strip_prefix("name = \"lat-") {
+            println!(
+                "cargo::rustc-link-arg-bin=lat-{}={option}",
+                probe.trim_end_matches('"')
+            );
+        }
+    }
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=probes/children");
     compile_child("main", &[]);
@@ -45,6 +88,10 @@ fn main() {
             "-Clink-args=-nostartfiles -nostdlib -static",
         ],
     );
+
+    if variable("PROFILE") == "release" {
+        drop_unwind_tables();
+    }
 
     // One shared library fewer for `fork` to copy, and for a probe that is copied alone to need.
     println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");

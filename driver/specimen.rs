@@ -72,7 +72,12 @@ pub fn sampled(id: &str, rounds: &[Vec<f64>]) -> Case {
         Distribution::new(samples.iter().map(|ns| ((ns * 1e3) as u64, 1))).fill(&mut case, exact);
         case
     };
-    let round = |(number, samples): (u32, &Vec<f64>)| Round::take_from(&mut of(samples), number, 0);
+    let round = |(number, samples): (u32, &Vec<f64>)| Round {
+        number: Some(number),
+        samples: samples.len() as u64,
+        ns: of(samples).ns.unwrap_or_default(),
+        ..Round::default()
+    };
     Case {
         rounds: (1..).zip(rounds).map(round).collect(),
         ..of(&rounds.concat())

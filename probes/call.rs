@@ -2,9 +2,9 @@
 
 use latfloor::clock::align_code;
 use latfloor::harness::hints::Trial;
-use latfloor::harness::probe::Given;
+use latfloor::harness::probe::{Errand, Given};
 use latfloor::harness::usage::Usage;
-use latfloor::harness::{own_command, parse, watchdog};
+use latfloor::harness::{parse, watchdog};
 use latfloor::prelude::*;
 use latfloor::statistics::order::median;
 use latfloor::system::children::Descendants;
@@ -281,8 +281,7 @@ fn case(
     Given {
         text,
         options,
-        must_check,
-        ..
+        errand,
     }: Given,
 ) -> std::result::Result<CaseSpec, String> {
     let timeout = options
@@ -295,14 +294,13 @@ fn case(
         .ok_or_else(|| {
             format!("write '{text}' as LIBRARY:FUNCTION, such as ./mine.so:make_folder")
         })?;
-    if must_check {
+    if errand != Errand::Round {
         check(library, name, timeout)?;
     }
 
     let [library, function] = [library, name].map(String::from);
     let measure = move |bench: &mut Bench| {
         make_room_for_users_code(timeout);
-        own_command::forget_the_driver();
         // A library may size its pool of threads by the CPUs that it sees when it starts.
         let _ = cpus::set_affinity(if has_chosen_cpus(bench) {
             bench.cpus()

@@ -3,7 +3,7 @@
 use clap::builder::ValueParser;
 use latfloor::error::cause;
 use latfloor::harness::own_command::{self, Output};
-use latfloor::harness::probe::Given;
+use latfloor::harness::probe::{Errand, Given};
 use latfloor::harness::runs::Run;
 use latfloor::harness::usage::Usage;
 use latfloor::harness::{parse, watchdog};
@@ -14,7 +14,7 @@ use latfloor::system::supervisor::child::{Child, Ending, Owner, Patience};
 use latfloor::system::supervisor::script::{self, Failure};
 use latfloor::system::supervisor::timed::Stopwatch;
 use latfloor::system::{cpus, inherited, process, signals};
-use latfloor::term::{self, warning::Warning};
+use latfloor::term;
 use rustix::process::{Signal, getppid};
 use std::fs::File;
 use std::process::{Command, Stdio};
@@ -44,6 +44,8 @@ struct Runs<'a> {
     stopwatch: Stopwatch,
     cpus: Vec<usize>,
     has_left_running: bool,
+    /// Whether what a run left running has outlasted the wait for it.
+    piles_up: bool,
 }
 
 fn open_input(path: &str) -> std::result::Result<File, String> {
@@ -177,7 +179,10 @@ impl Runs<'_> {
             .wait_for_leftovers(&leftovers, TIME_FOR_LEFTOVERS)
             .unwrap_or(false);
         if !is_first && !have_ended {
-            return Err(Failure::from(String::from(own_command::LEAVES_PROCESSES)));
+            self.piles_up = true;
+            let reason = "a command leaves processes running, which would pile up and slow all later runs; \
+                          start a server once with --setup, or end them with --cleanup";
+            return Err(Failure::from(String::from(reason)));
         }
 
         let mut usage = Usage::of_rusage(&ending.usage);
@@ -205,24 +210,32 @@ fn measure(bench: &mut Bench, task: &Task) -> Result {
     process::end_with(getppid(), Signal::TERM);
     // Only the command is held to its CPUs, so that reading its output need not take one from it.
     let _ = cpus::set_affinity(inherited::cpus());
-    own_command::forget_the_driver();
     Descendants::from_now_on();
 
-    let fail = |failure| Stop::Failed(own_command::show_last_words(failure));
     if bench.must_set_up() {
         task.run_script("--setup", &task.setup, Duration::ZERO)
-            .map_err(fail)?;
+            .map_err(|failure| Stop::FailedForAll(own_command::show_last_words(failure)))?;
     }
     let mut runs = Runs {
         task,
         stopwatch: Stopwatch::new()?,
         cpus: bench.cpus().into(),
         has_left_running: false,
+        piles_up: false,
     };
-    bench.sample_runs(|is_first| runs.one(is_first).map_err(fail))?;
+    bench.sample_runs(|is_first| {
+        match runs.one(is_first).map_err(own_command::show_last_words) {
+            Err(reason) if runs.piles_up => Err(Stop::FailedForAll(reason)),
+            run => run.map_err(Stop::Failed),
+        }
+    })?;
 
     if runs.has_left_running {
-        bench.warn(Warning::LeftRunning);
+        bench.warn(
+            "left-running",
+            "it left processes running when it exited, so their work is not in its time. \
+             If that work is what you want timed, have the command wait for it.",
+        );
     }
     Ok(())
 }
@@ -242,10 +255,10 @@ fn case(given: Given) -> std::result::Result<CaseSpec, String> {
         cleanup: text("cleanup"),
         timeout: options.get_one("timeout").copied().unwrap_or_default(),
     };
-    if given.must_check {
+    if given.errand != Errand::Round {
         task.check()?;
     }
-    if given.is_alone {
+    if given.errand == Errand::Alone {
         own_command::check_output(&task.output, &task.command.words, task.input.as_deref())?;
         if task.input.is_none() {
             own_command::check_no_input_is_lost()?;

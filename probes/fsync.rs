@@ -7,7 +7,6 @@ use latfloor::system::disk::DiskMeter;
 use latfloor::system::files::file_system;
 use latfloor::system::files::{Root, field};
 use latfloor::system::sandbox;
-use latfloor::term::warning::Warning;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -30,10 +29,13 @@ fn is_volatile(folder: &Path) -> bool {
 fn prove_device(bench: &mut Bench, file_system: &str) -> Result {
     let waited = bench.usage()?.voluntary_switches * 10 >= bench.operations() as i64;
     match file_system {
-        "tmpfs" | "ramfs" => bench.warn(Warning::Tmpfs {
-            file_system: file_system.into(),
-            probe: "fsync".into(),
-        }),
+        "tmpfs" | "ramfs" => {
+            let message = format!(
+                "the folder is on {file_system}, so no disk was measured. Name another with --dir, \
+                 or --set fsync.dir=DIR."
+            );
+            bench.warn("tmpfs", &message);
+        }
         _ if waited => {}
         "ext4" | "xfs" | "btrfs" | "f2fs" => {
             return Err(Stop::unsupported(
@@ -42,7 +44,9 @@ fn prove_device(bench: &mut Bench, file_system: &str) -> Result {
             ));
         }
         // It may well lie on memory.
-        _ => bench.warn(Warning::NoDevice),
+        _ => bench.warn("no-device",
+            "the syncs never waited, so they can't have reached a device, and the figure is not a disk's. \
+             Name a folder on one with --dir, and preload no library."),
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ fn main() -> ExitCode {
                 "the timer tick, interrupts, other tasks, and the host taking the CPU away",
             )
             .kind(Kind::Interruptions)
-            .chosen_cpus(2)
+            .watches_cpus(2)
             .varies_with(Unseen::OtherWork)
             .weight(20),
         )

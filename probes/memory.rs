@@ -5,11 +5,11 @@ mod loops;
 
 use chain::{Chain, LINE};
 use latfloor::harness::parse;
+use latfloor::harness::warnings::MISSED_LEVEL;
 use latfloor::prelude::*;
 use latfloor::system::files::Root;
 use latfloor::system::host::cache_bytes;
 use latfloor::system::pages::{Region, no_huge_pages};
-use latfloor::term::warning::Warning;
 
 const CACHED_BATCH: u64 = 1000;
 const UNCACHED_BATCH: u64 = 100;
@@ -107,17 +107,19 @@ fn cache<const LEVEL: u32>(bench: &mut Bench) -> Result {
         2 => ours > 6.0 * first_level,
         _ => ours > 0.7 * from_memory()?,
     };
-    if is_too_slow {
-        bench.warn(Warning::MissedLevel {
-            like: "the next level",
-            sweep: "memory.size=4K..256M",
-        });
+    let like = if is_too_slow {
+        "the next level"
     } else if LEVEL > 1 && ours < 1.3 * best_at(working_set(cpu, LEVEL - 1)?)? {
-        bench.warn(Warning::MissedLevel {
-            like: "the level before",
-            sweep: "memory.size=4K..256M",
-        });
-    }
+        "the level before"
+    } else {
+        return Ok(());
+    };
+    let message = format!(
+        "this test missed the cache level that it is meant for, and took about as long as {like}. A guest's cache \
+         sizes can be false, and others share the caches; see the real ones with \
+         latfloor sweep --over memory.size=4K..256M."
+    );
+    bench.warn(MISSED_LEVEL, &message);
     Ok(())
 }
 

@@ -73,7 +73,7 @@ fn main() -> ExitCode {
         CaseSpec::new(name, "sleep", about, measure)
             .moved_by(moved_by)
             .with_reference()
-            .chosen_cpus(1)
+            .watches_cpus(1)
             .blocks()
             .waits()
             .varies_with(Unseen::IdleStates)

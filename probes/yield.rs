@@ -2,7 +2,6 @@
 
 use latfloor::harness::wait::yield_until;
 use latfloor::prelude::*;
-use latfloor::term::warning::Warning;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
 #[derive(Default)]
@@ -42,7 +41,7 @@ fn switches(bench: &mut Bench, start_peer: fn(&mut Bench, &'static Turn) -> Resu
         ));
     }
     if repeated * 20 > switches {
-        bench.warn(Warning::YieldMissed);
+        bench.warn("yield-missed", "over 5 % of switches took more than one yield, which lengthens the tail. Use an idle CPU.");
     }
     Ok(())
 }

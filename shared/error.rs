@@ -1,15 +1,18 @@
 //! Why a case gives no figure.
 
 use rustix::process::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
 use std::io;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Stop {
     /// This machine can't run the case. The text gives the cause and, where there is one, the
     /// remedy.
     Unsupported(String),
     /// The case should have worked and did not.
     Failed(String),
+    /// A failure of one of the user's commands that leaves their other cases no right figure either.
+    FailedForAll(String),
     /// The program could not be started, so no work was done, and none failed.
     NotStarted(String),
     /// The clock went backwards or changed its rate, so the case may be worth another try on a
@@ -24,9 +27,17 @@ impl Stop {
         Self::Unsupported(reason.into())
     }
 
+    /// Whether the work ran and went wrong, as opposed to being refused.
+    pub fn is_failure(&self) -> bool {
+        !matches!(self, Self::Unsupported(_) | Self::NotStarted(_))
+    }
+
     pub fn reason(&self) -> &str {
         match self {
-            Self::Unsupported(reason) | Self::Failed(reason) | Self::NotStarted(reason) => reason,
+            Self::Unsupported(reason)
+            | Self::Failed(reason)
+            | Self::FailedForAll(reason)
+            | Self::NotStarted(reason) => reason,
             Self::UnsteadyClock => {
                 "the clock went backwards or changed its rate; try --clock monotonic"
             }

@@ -16,6 +16,7 @@ pub mod error;
 pub mod floor;
 pub mod harness;
 pub mod record;
+pub mod stalls;
 pub mod statistics;
 pub mod system;
 pub mod term;

@@ -22,6 +22,11 @@ double calibrated_hz(void);
 /* The length of a timed interval in nanoseconds, less the clock's overhead. */
 double net_ns(int64_t ticks);
 
+static inline const char *clock_name(void)
+{
+	return use_monotonic ? "monotonic" : COUNTER_NAME;
+}
+
 static inline int64_t monotonic_ns(void)
 {
 	struct timespec time;

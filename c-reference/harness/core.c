@@ -1,16 +1,6 @@
 #include "core.h"
 #include "files.h"
-#include <stdio.h>
 #include <string.h>
-
-/* False if the kernel names only the CPU itself as a thread of its core. */
-static bool kernel_may_know_a_sibling(int of_cpu)
-{
-	char path[80];
-	char list[64];
-	snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", of_cpu);
-	return !read_file(path, list, sizeof list) || strpbrk(list, ",-");
-}
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -23,27 +13,13 @@ bool is_emulated(void)
 	return !memcmp(name, "TCGTCGTCGTCG", sizeof name);
 }
 
-/* A guest's kernel doesn't know what the host puts on the core. */
-bool may_have_sibling(int of_cpu)
-{
-	unsigned a, b, features, d;
-	__cpuid(1, a, b, features, d);
-	bool is_guest = features >> 31;
-	return is_guest || kernel_may_know_a_sibling(of_cpu);
-}
-
-/* BMI2 came with Haswell, as did the fourth adder and a window of 192, and every Zen has all three. */
+/* BMI2 came with Haswell, as did the fourth adder, and every Zen has both. */
 double least_width(void)
 {
 	unsigned signature, b, c, d;
 	__cpuid(1, signature, b, c, d);
 	bool is_zen_5 = (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a;
 	return is_zen_5 ? 5 : __builtin_cpu_supports("bmi2") ? 4 : 3;
-}
-
-int least_window(void)
-{
-	return __builtin_cpu_supports("bmi2") ? 160 : 0;
 }
 #else
 #include <sys/auxv.h>
@@ -81,21 +57,8 @@ bool is_emulated(void)
 	return hz == 62500000 || (core.is_known && core.implementer == 0 && core.part == 'Q') || is_qemus_machine;
 }
 
-/* Arm's application cores, Apple's and Ampere's have one thread each. */
-bool may_have_sibling(int of_cpu)
-{
-	struct core_id core = core_id();
-	bool has_one_thread = core.implementer == 0x41 || core.implementer == APPLE || core.implementer == 0xc0;
-	return !has_one_thread || kernel_may_know_a_sibling(of_cpu);
-}
-
 double least_width(void)
 {
 	return 2;
-}
-
-int least_window(void)
-{
-	return 0;
 }
 #endif

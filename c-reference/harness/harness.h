@@ -5,8 +5,8 @@
  *
  *   running      main
  *                options, report
+ *                raw
  *   sampling     samples
- *                floor
  *                slices, histogram, watchdog
  *   peers        peer, run_queue, child
  *                peer_reading

@@ -40,9 +40,7 @@ __attribute__((noreturn)) static void run_case(const struct test_case *test_case
 
 	start_watchdog();
 	start_clock(request->clock_choice, on_two_cpus);
-	/* Run by hand, a case on two CPUs gets no floor, and so has nothing to wait for. */
-	int64_t wait_ns = on_two_cpus && !request->raw ? 0 : request->wait_ns;
-	prepare_sampling(request->time_ns, request->sample_limit, wait_ns, on_two_cpus);
+	prepare_sampling(request->time_ns, request->sample_limit, request->wait_ns, on_two_cpus);
 	test_case->measure();
 	stop_watchdog();
 

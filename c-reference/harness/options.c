@@ -2,6 +2,8 @@
 #include "cpus.h"
 #include "output.h"
 #include "parse.h"
+#include "raw.h"
+#include "window.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +50,8 @@ static void set_flag(struct request *request, const struct probe *probe, const c
 		request->time_ns = parse_in_range(flag, text, parse_time_ns, 1000000, 86400000000000);
 	else if (!strcmp(flag, "wait"))
 		request->wait_ns = strcmp(text, "none") ? parse_in_range(flag, text, parse_time_ns, 1000000, 86400000000000) : 0;
+	else if (!strcmp(flag, "window"))
+		full_window = (int)parse_in_range(flag, text, parse_count, 32, 1024);
 	else if (!strcmp(flag, "samples"))
 		request->sample_limit = parse_in_range(flag, text, parse_count, 1, 1000000000);
 	else if (!strcmp(flag, "clock") && !strcmp(text, "auto"))
@@ -79,7 +83,8 @@ static void print_help(const char *program, const struct probe *probe)
 	for (size_t i = 0; i < probe->option_count; i++)
 		if (probe->options[i].parse)
 			printf(" [--%s %s]", probe->options[i].name, probe->options[i].text);
-	printf("\n\nThe reference for lat-%s. Its cases:\n", probe->name);
+	printf("\n\nThe reference for lat-%s. For its floors, use latfloor run, which --raw and --wait are for. Its cases:\n",
+	       probe->name);
 	print_cases(stdout, probe);
 }
 
@@ -98,12 +103,7 @@ static size_t find_case(const struct probe *probe, const char *name)
 
 struct request read_command_line(int argc, char **argv, const struct probe *probe)
 {
-	struct request request = {.time_ns = 200000000, .wait_ns = 1000000000};
-	/* The driver says this in the environment, since a reference of an older release would refuse the flag. */
-	char *wait = getenv("LATFLOOR_WAIT");
-	if (wait)
-		set_flag(&request, probe, "wait", wait);
-
+	struct request request = {.time_ns = 200000000};
 	for (int i = 1; i < argc; i++) {
 		char *word = argv[i];
 		char *equals = strchr(word, '=');
@@ -111,6 +111,8 @@ struct request read_command_line(int argc, char **argv, const struct probe *prob
 			print_help(argv[0], probe);
 			exit(MEASURED);
 		} else if (!strcmp(word, "--list")) {
+			if (request.raw)
+				puts(PROTOCOL_LINE);
 			print_cases(stdout, probe);
 			exit(MEASURED);
 		} else if (!strcmp(word, "--raw")) {

@@ -8,13 +8,33 @@
 
 #define LONGEST_REASON 512
 
+/* Copies a text into a JSON string, and returns the end of the copy. */
+static char *copy_quoted(char *to, const char *text)
+{
+	*to++ = '"';
+	for (; *text; text++) {
+		if (*text == '"' || *text == '\\')
+			*to++ = '\\';
+		*to++ = (unsigned char)*text < ' ' ? ' ' : *text;
+	}
+	*to++ = '"';
+	return to;
+}
+
 void report_reason(enum exit_status status, const char *reason)
 {
-	char line[LONGEST_REASON + 32];
-	char *end = stpcpy(line, raw_output ? "" : "  ");
-	end = stpcpy(end, status == FAILED ? "failed: " : "unsupported: ");
-	end = stpcpy(end, reason);
-	end = stpcpy(end, "\n\n");
+	char line[2 * LONGEST_REASON + 64];
+	char *end = line;
+	if (raw_output) {
+		end = stpcpy(end, "{\"result\":{\"Err\":{");
+		end = stpcpy(end, status == FAILED ? "\"Failed\":" : "\"Unsupported\":");
+		end = copy_quoted(end, reason);
+		end = stpcpy(end, "}}}\n");
+	} else {
+		end = stpcpy(end, status == FAILED ? "  failed: " : "  unsupported: ");
+		end = stpcpy(end, reason);
+		end = stpcpy(end, "\n\n");
+	}
 	write_unbuffered(line, (size_t)(end - line));
 }
 
@@ -26,10 +46,12 @@ void give_up(enum exit_status status, const char *reason)
 
 void give_up_on_clock(void)
 {
-	if (raw_output)
-		say("unsteady: clock\n");
+	if (!raw_output)
+		give_up(FAILED, "the clock went backwards or changed its rate; try --clock monotonic");
+
+	say("{\"result\":{\"Err\":\"UnsteadyClock\"}}\n");
 	flush_output();
-	give_up(FAILED, "the clock went backwards or changed its rate; try --clock monotonic");
+	_exit(FAILED);
 }
 
 #define GIVE_UP_WITH_FORMAT(status)                          \

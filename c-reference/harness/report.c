@@ -1,56 +1,47 @@
 #include "report.h"
 #include "clock.h"
 #include "cpus.h"
-#include "floor.h"
 #include "histogram.h"
 #include "outcome.h"
 #include "output.h"
+#include "raw.h"
 #include "samples.h"
-#include "slices.h"
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
 #define CHART_ROWS 12
 
-static bool on_two_cpus;
-static char notes[LONGEST_TEXT / 2];
-static int case_revision;
+static struct round noted;
 
 void begin_report(const char *probe, const struct test_case *test_case)
 {
-	on_two_cpus = test_case->traits & TWO_CPUS;
+	noted.on_two_cpus = test_case->traits & TWO_CPUS;
 	if (!raw_output) {
 		say("%s/%s: %s\n", probe, test_case->name, test_case->about);
 		flush_output();
 	}
 }
 
-static void note(const char *key, const char *name, int64_t value)
+static void note(struct note note)
 {
-	size_t length = strlen(notes);
-	snprintf(notes + length, sizeof notes - length, "%s%s %" PRId64 "\n", raw_output ? key : "  ", name, value);
+	if (noted.note_count == LENGTH(noted.notes))
+		fail("the case has too many settings and counts");
+	noted.notes[noted.note_count++] = note;
 }
 
 void note_setting(const char *name, int64_t value)
 {
-	note("setting: ", name, value);
+	note((struct note){.name = name, .value = value, .is_setting = true});
 }
 
 void note_count(const char *name, int64_t value)
 {
-	note("count: ", name, value);
+	note((struct note){.name = name, .value = value});
 }
 
 void note_revision(int revision)
 {
-	case_revision = revision;
-}
-
-static const char *clock_name(void)
-{
-	return use_monotonic ? "monotonic" : COUNTER_NAME;
+	noted.revision = revision;
 }
 
 /* Prints three significant digits, in the unit that suits them. */
@@ -85,88 +76,29 @@ static void say_chart(const struct histogram *samples, double ns_per_unit)
 	}
 }
 
-static void say_floor(double ns_per_unit)
-{
-	struct floor floor = find_floor();
-	if (floor.reason) {
-		say("  no floor: %s\n", floor.reason);
-		return;
-	}
-
-	say_time("  floor ", floor.time * ns_per_unit);
-	if (!samples_are_ns)
-		say(", about %.*f cycles", floor.cycles * ns_per_unit < 100, floor.cycles * ns_per_unit);
-	say(", from %.0f %% of the time\n", floor.share * 100);
-}
-
-static void say_for_people(const struct histogram *samples, double hz, double unit_hz)
+static void say_for_people(const struct histogram *samples, double hz, double ns_per_unit)
 {
 	static const struct { const char *label; int64_t per_mille, least_samples; } percentiles[] = {
 		{"  p50 ", 500, 1}, {"  p90 ", 900, 10}, {"  p99 ", 990, 100}, {"  p99.9 ", 999, 1000},
 	};
-	double ns_per_unit = 1e9 / unit_hz / (double)batch;
 
 	say("  CPU %d", cpu);
-	if (on_two_cpus)
+	if (noted.on_two_cpus)
 		say(" and %d", peer_cpu);
 	say(", clock %s at %.3f MHz, overhead %.2f ns, step %.1f ns\n", clock_name(), hz / 1e6, clock_overhead * 1e9 / hz,
 	    clock_step * 1e9 / hz);
 	if (batch > 1)
 		say("  averaged over batches of %ld\n", batch);
-	say_floor(ns_per_unit);
-	if (waited.ticks) {
-		say_time("  waited ", (double)waited.ticks * 1e9 / hz);
-		say(" more, for the core to be free\n");
-	}
+	for (size_t i = 0; i < noted.note_count; i++)
+		say("  %s %" PRId64 "\n", noted.notes[i].name, noted.notes[i].value);
 
-	say("%s  %" PRId64 " samples", notes, samples->count);
+	say("  %" PRId64 " samples", samples->count);
 	say_time("  min ", (double)samples->min * ns_per_unit);
 	for (size_t i = 0; i < LENGTH(percentiles) && samples->count >= percentiles[i].least_samples; i++)
 		say_time(percentiles[i].label, quantile(samples, percentiles[i].per_mille) * ns_per_unit);
 	say_time("  max ", (double)samples->max * ns_per_unit);
 	say("\n");
 	say_chart(samples, ns_per_unit);
-}
-
-static void say_reading(struct reading reading)
-{
-	say(" %.4f %.4f", reading.width, reading.ghz);
-	say(" %.4f %.4f %.4f %.2f", reading.peer_width, reading.peer_ghz, reading.width_with_peer_paused, reading.core_to_core_ns);
-}
-
-static void say_slices(void)
-{
-	if (no_witness_code)
-		say("unwitnessed: %s\n", no_witness_code);
-
-	for (size_t i = 0; i < slice_count(); i++) {
-		const struct slice *slice = slice_at(i);
-		say("stretch: %.2f %.0f %d", slice->median, slice->length_ns, slice->crowded);
-		say_reading(slice->before);
-		say_reading(slice->after);
-		say(" %d %d %d %d\n", slice->before.window, slice->before.peer_window, slice->after.window, slice->after.peer_window);
-	}
-}
-
-/* The keys and the order of the numbers are an interface, which driver/measure/raw.rs reads. */
-static void say_for_driver(const struct histogram *samples, double hz, double unit_hz)
-{
-	say("compiler: %s\nclock: %s\nhz: %.1f\nbatch: %ld\n%s", __VERSION__, clock_name(), unit_hz, batch, notes);
-	if (case_revision)
-		say("revision: %d\n", case_revision);
-	say("cpus: %d", cpu);
-	if (on_two_cpus)
-		say(" %d", peer_cpu);
-	say("\nusage: %ld %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", operations(), used.user_ns,
-	    used.system_ns, used.voluntary_switches, used.involuntary_switches, used.page_faults);
-	say("pause_ns: %.0f\n", (double)longest_pause() * 1e9 / hz);
-	if (waited.ticks)
-		say("waited: %.0f %" PRId64 "\n", (double)waited.ticks * 1e9 / hz, waited.slowest_sample);
-	say_slices();
-
-	for (struct bin bin = {0}; next_bin(samples, &bin);)
-		say("ticks: %" PRId64 " %" PRId64 "\n", bin.ticks, bin.count);
-	say("exact: %" PRId64 " %" PRId64 " %.0f %" PRId64 "\n", samples->min, samples->max, samples->sum, samples->count);
 }
 
 void report_figures(void)
@@ -182,10 +114,12 @@ void report_figures(void)
 	if (median_ticks < 2 * clock_step || median_ticks < 1.5 * clock_overhead)
 		unsupported("too short to time with this clock's step and overhead; use a batched case or another --clock");
 
+	noted.hz = hz;
+	noted.ns_per_unit = 1e9 / unit_hz / (double)batch;
 	if (raw_output)
-		say_for_driver(samples, hz, unit_hz);
+		say_for_driver(&noted);
 	else
-		say_for_people(samples, hz, unit_hz);
+		say_for_people(samples, hz, noted.ns_per_unit);
 	say("\n");
 	flush_output();
 }

@@ -1,4 +1,4 @@
-/* Printing a case's figures: for people, or with --raw as lines of `key: value` for the driver. */
+/* Printing a case's figures: for people, or with --raw for the driver. */
 #pragma once
 #include "probe.h"
 

@@ -1,7 +1,6 @@
 #include "samples.h"
 #include "clock.h"
 #include "cpus.h"
-#include "floor.h"
 #include "outcome.h"
 #include "output.h"
 #include "peer.h"
@@ -25,7 +24,7 @@
 #define WARM_UP_BLOCK_NS 400000
 #define BLOCKS_WITHOUT_GAIN 3
 #define LONGEST_WARM_UP_NS 40000000
-/* While waiting for an empty core, the slices are looked at about this often, until so many are quiet. */
+/* While waiting for an empty core, the slices are looked at about this often, until so many look quiet. */
 #define FILL_WHILE_WAITING_NS 2000000
 #define QUIET_SLICES 6
 
@@ -33,12 +32,13 @@ long batch = 1;
 bool samples_are_ns;
 struct usage used;
 struct waited waited;
-const char *no_witness_code;
+const char *floor_reason;
 
 static int64_t time_ns;
 static int64_t sample_limit;
 static int64_t wait_ns;
 static bool has_peer_cpu;
+static bool has_witnesses;
 
 /* This has a mapping of its own, which is kept out of forked children so that it does not slow a fork. */
 static struct {
@@ -82,16 +82,19 @@ static void note_interruption(int signal)
 
 void prepare_sampling(int64_t ns, int64_t samples, int64_t longest_wait_ns, bool on_two_cpus)
 {
-	/* The driver passes Ctrl-C on, and keeps what the round has measured until then. */
-	if (raw_output)
-		sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESTART}, NULL);
-
 	time_ns = ns;
 	sample_limit = samples;
 	has_peer_cpu = on_two_cpus;
-	no_witness_code = start_witnesses();
-	wait_ns = no_witness_code ? 0 : longest_wait_ns;
-	prepare_floor(on_two_cpus);
+	if (!raw_output)
+		return;
+
+	/* The driver passes Ctrl-C on, and keeps what the round has measured until then. */
+	sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESTART}, NULL);
+
+	/* Only the driver finds floors, so only its rounds read the witnesses or wait for an empty core. */
+	floor_reason = start_witnesses();
+	has_witnesses = !floor_reason;
+	wait_ns = has_witnesses ? longest_wait_ns : 0;
 }
 
 static int64_t ticks_in(int64_t ns)
@@ -120,9 +123,9 @@ static void begin_sampling(void)
 	watch_run_queues(pinned_peer(), has_peer_cpu);
 	/* A case on two CPUs that has started no peer uses a kernel thread on the other one. That thread can't run a signal
 	 * handler, so a thread of ours must read the witnesses there. */
-	if (has_peer_cpu && !has_peer_readings() && !no_witness_code)
+	if (has_peer_cpu && !has_peer_readings() && has_witnesses)
 		start_idle_peer();
-	next_cut = no_witness_code ? INT64_MAX : 0;
+	next_cut = has_witnesses ? 0 : INT64_MAX;
 
 	at_start.busy_ns = samples_are_ns ? busy_ns() : 0;
 	at_start.monotonic_ns = monotonic_ns();
@@ -198,7 +201,7 @@ static void after_measuring(int64_t time)
 	if (is_interrupted && taken)
 		phase = DONE;
 	else if (sample_limit ? taken >= sample_limit : time >= phase_end && taken)
-		begin_phase(wait_ns && lacks_quiet_slices(QUIET_SLICES) ? WAITING : DONE, time, time + ticks_in(wait_ns));
+		begin_phase(wait_ns && promising_slices() < QUIET_SLICES ? WAITING : DONE, time, time + ticks_in(wait_ns));
 }
 
 static void after_waiting(int64_t time)
@@ -211,7 +214,7 @@ static void after_waiting(int64_t time)
 
 	/* Where the witnesses get no readings, waiting would bring none. */
 	bool may_get_slices = slice_count() || waited.ticks < ticks_in(LONGEST_FILL_NS);
-	if (is_interrupted || time >= phase_end || !may_get_slices || !lacks_quiet_slices(QUIET_SLICES))
+	if (is_interrupted || time >= phase_end || !may_get_slices || promising_slices() >= QUIET_SLICES)
 		phase = DONE;
 }
 
@@ -261,7 +264,7 @@ static bool between_slices(int64_t time, int64_t deadline_ns)
 		check_pin(0, cpu);
 
 	bool has_cut = false;
-	if (!no_witness_code && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns)) {
+	if (has_witnesses && (!deadline_ns || monotonic_ns() + 3 * witness_cost_ns() < deadline_ns)) {
 		next_cut = cut_slice(filled, time);
 		has_cut = next_cut > time;
 	}

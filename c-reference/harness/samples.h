@@ -13,8 +13,8 @@
 extern long batch;
 extern bool samples_are_ns;
 
-/* With a `sample_limit` of 0, measuring ends after `time_ns`. The case then goes on for up to `wait_ns`, until enough of
- * its slices have had the core to themselves. */
+/* With a `sample_limit` of 0, measuring ends after `time_ns`. With --raw the case then goes on for up to `wait_ns`, until
+ * enough of its slices have had the core to themselves. */
 void prepare_sampling(int64_t time_ns, int64_t sample_limit, int64_t wait_ns, bool on_two_cpus);
 
 bool wants_more(void);
@@ -37,5 +37,5 @@ extern struct waited {
 /* The ticks by which the longest turn of the sampling loop exceeded the shortest. It shows a pause of the process even
  * if that fell between two samples. */
 int64_t longest_pause(void);
-/* The code that `start_witnesses` returned. It is NULL if the witnesses worked. */
-extern const char *no_witness_code;
+/* Why the witnesses could not be read, or NULL. */
+extern const char *floor_reason;

@@ -2,6 +2,7 @@
 #include "clock.h"
 #include "peer_reading.h"
 #include "run_queue.h"
+#include "window.h"
 #include <math.h>
 
 #define MOST_ENDED 2048
@@ -169,6 +170,15 @@ struct slice *slice_at(size_t index)
 	for (; index >= group->count; group++)
 		index -= group->count;
 	return &group->slices[index];
+}
+
+size_t promising_slices(void)
+{
+	size_t count = 0;
+	for (const struct group *group = groups; group < groups + group_count; group++)
+		if (full_window ? group->least_window >= full_window : group->is_wide)
+			count += group->count;
+	return count;
 }
 
 void weigh_slices(void)

@@ -5,7 +5,6 @@
 /* Slices are kept in a few groups, by the worst of their readings, and each group has room for so many. */
 #define GROUPS 6
 #define MOST_IN_A_GROUP 256
-#define MOST_SLICES (GROUPS * MOST_IN_A_GROUP)
 
 struct slice {
 	/* The median of the slice's samples, in their own unit. */
@@ -20,6 +19,8 @@ struct slice {
 /* The finished slices. A long run keeps an evenly spaced selection of each group. */
 size_t slice_count(void);
 struct slice *slice_at(size_t index);
+/* How many slices look as if they had an empty core. This only ends a wait, and the driver judges each slice itself. */
+size_t promising_slices(void);
 /* Lengthens each slice to stand for those that were dropped. Call it once, when sampling is over. */
 void weigh_slices(void);
 

@@ -97,9 +97,6 @@ void find_window(double ghz, long scale)
 	for (int i = 0; i < SCANS; i++)
 		cycles_in_series = fmin(cycles_in_series, cycles_of(chains_in_series, ghz));
 
-	const char *told = getenv("LATFLOOR_WINDOW");
-	int told_size = told ? atoi(told) : 0;
-	full_window = told_size >= 32 && told_size <= 1024 ? told_size : 0;
 	size = full_window ? full_window : commonest_scan(ghz);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "basics.h"
 
-/* The window of an empty core, if the driver has said it, and otherwise 0. */
+/* The window of an empty core, if the driver has given it with --window, and otherwise 0. */
 extern int full_window;
 
 /* `ghz` is the core's present frequency, and the loops run `scale` times as long as they need to with a fine clock. */

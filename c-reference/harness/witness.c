@@ -59,13 +59,13 @@ static double read_ghz(void)
 const char *start_witnesses(void)
 {
 	if (is_emulated())
-		return "emulated";
+		return "the CPU is emulated, so there is no real core to have to itself";
 
 	/* The loops are long enough for a step of 12 ns and an overhead of four times that. A worse clock needs longer ones,
 	 * and beyond eight times the length they would disturb the case too much. */
 	scale = (long)fmax(ceil(fmax(clock_step, clock_overhead / 4) * 1e9 / rough_hz / 12), 1);
 	if (scale > 8)
-		return "coarse-clock";
+		return "the clock is too coarse or too slow to tell when the core is free";
 
 	least_empty_width = 0.9 * least_width();
 	find_window(fmax(read_ghz(), fmax(read_ghz(), read_ghz())), scale);

@@ -23,7 +23,7 @@ struct reading {
 /* An empty core keeps over nine tenths of its adders busy, and so is at least this wide. `start_witnesses` sets it. */
 extern double least_empty_width;
 
-/* Returns NULL, or a code that tells the driver why witnesses can't work on this machine. */
+/* Returns NULL, or the reason why witnesses can't work on this machine. */
 const char *start_witnesses(void);
 /* Measures the window, the width and the frequency of the caller's core. */
 struct reading read_witnesses(void);

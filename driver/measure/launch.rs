@@ -3,8 +3,8 @@
 use super::job::Job;
 use latfloor::error::Result;
 use latfloor::harness::events::Events;
-use latfloor::harness::recording::HostDetail;
-use latfloor::record::Record;
+use latfloor::harness::hints::HostDetail;
+use latfloor::record::Reply;
 use std::time::Duration;
 
 /// One round to run.
@@ -22,6 +22,21 @@ pub struct RoundRequest<'a> {
     pub host: HostDetail,
 }
 
+impl<'a> RoundRequest<'a> {
+    /// One that waits for no empty core, and finds out nothing about the host.
+    pub fn plain(side: usize, job: &'a Job, time: Duration, pass: Pass) -> Self {
+        Self {
+            side,
+            job,
+            time,
+            wait: Duration::ZERO,
+            full_window: None,
+            pass,
+            host: HostDetail::Nothing,
+        }
+    }
+}
+
 /// What a launch is for. Only the times of the first are published.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
@@ -31,8 +46,8 @@ pub enum Pass {
 }
 
 pub trait Launcher {
-    /// Runs a fresh process to its end. The record holds exactly the job's case.
-    fn launch(&mut self, order: RoundRequest) -> Result<Record>;
+    /// Runs a fresh process to its end. The error says why it gave no reply.
+    fn launch(&mut self, order: RoundRequest) -> Result<Reply>;
 
     /// Since the run began.
     fn elapsed(&self) -> Duration;

@@ -17,7 +17,6 @@ mod passes;
 mod plan;
 pub mod process;
 mod programs;
-mod raw;
 pub mod request;
 pub mod rounds;
 pub mod schedule;

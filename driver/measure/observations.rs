@@ -1,11 +1,16 @@
 //! What the rounds say of the machine, apart from their cases.
 
+use super::job::Job;
 use super::majority::MajorityWarnings;
-use super::warning::RunWarning;
+use latfloor::error::Result;
 use latfloor::harness::recording::this_build;
-use latfloor::record::{Clock, Host, Implementation, Notice, Placement, Record, rounded};
+use latfloor::harness::warnings;
+use latfloor::record::{
+    Clock, Host, Implementation, Notice, Placement, Record, Reply, RoundResult, rounded,
+};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
+use latfloor::term::naming::title;
 
 #[derive(Default)]
 pub struct MachineObservations {
@@ -29,41 +34,46 @@ impl MachineObservations {
         self.record.warn(warning);
     }
 
-    pub fn learn(&mut self, round: Record, id: &str, implementation: Implementation) {
-        let (disputed, certain): (Vec<_>, Vec<_>) = round
-            .warnings
-            .into_iter()
-            .partition(MajorityWarnings::needs_majority);
-        self.record.warn(certain);
-        match implementation {
-            Implementation::Rust => {
-                self.majority.count(id, disputed);
-                if !round.host.settings.is_empty() {
-                    self.with_settings = Some(round.host.clone());
-                }
-                // A probe's view is the one to keep, as it is from under the wrapper.
-                if let Some(placement) = round.placement
-                    && self.views.iter().all(|(known, _)| *known != placement)
-                {
-                    self.views.push((placement, round.host));
-                }
-                self.record.build = round.build;
-                if round.clock.hz > 0 {
-                    self.clocks.push(round.clock);
-                }
+    /// Takes all that is not about the job's case, and returns the rest.
+    pub fn learn(&mut self, reply: Reply, job: &Job) -> Result<RoundResult> {
+        let is_probe = job.implementation() == Implementation::Rust;
+        if let Ok(result) = &reply.result {
+            let mut notices =
+                warnings::of_round(result, &title(&job.info.id, job.implementation()));
+            if is_probe {
+                self.majority.count(&job.info.id, &mut notices);
+                self.clocks.push(result.clock.clone());
+            } else {
+                notices.extend(self.other_clock(&result.clock.source));
+                self.reference_compiler = reply.build.references.clone();
             }
-            Implementation::C => {
-                self.reference_compiler = round.build.and_then(|build| build.references);
-                let source = round.clock.source;
-                if self
-                    .clocks
-                    .last()
-                    .is_some_and(|clock| clock.source != source)
-                {
-                    self.record.warn([RunWarning::ReferenceClock { source }]);
-                }
+            self.record.warn(notices);
+        }
+        self.record.warn(reply.notices);
+
+        // A probe's view is the one to keep, as it is from under the wrapper.
+        if let Some(host) = reply.host {
+            self.record.build = Some(reply.build);
+            if !host.settings.is_empty() {
+                self.with_settings = Some(host.clone());
+            }
+            if self
+                .views
+                .iter()
+                .all(|(known, _)| *known != reply.placement)
+            {
+                self.views.push((reply.placement, host));
             }
         }
+        reply.result
+    }
+
+    /// For a reference that used another clock than the latest probe did.
+    fn other_clock(&self, source: &str) -> Option<Notice> {
+        let message = format!(
+            "A C reference fell back to another clock ({source}), with another overhead. Choose one with --clock."
+        );
+        (self.clocks.last()?.source != source).then(|| Notice::new("clock-fallback", message))
     }
 
     /// The host facts are those seen from the run's `placement`. Those of a probe with CPUs of its

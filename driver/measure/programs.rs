@@ -1,23 +1,16 @@
 //! Launching rounds for real: the probes and the references, beside any load.
 
 use super::job::{Job, Program};
-use super::launch::Pass;
-use super::launch::{Launcher, RoundRequest};
+use super::launch::{Launcher, Pass, RoundRequest};
 use super::load::{Generator, Load};
 use super::process;
-use super::raw;
 use super::request::Configuration;
 use super::suite::Suite;
 use crate::refusal::Checked;
-use crate::store::read;
-use latfloor::error::Result;
-use latfloor::harness::hints::{self, Trial};
+use latfloor::error::{Result, Stop};
 use latfloor::harness::parse::spell;
-use latfloor::harness::recording::HostDetail;
-use latfloor::harness::recording::conclusions;
 use latfloor::harness::runner;
-
-use latfloor::record::{Notice, Record, Status};
+use latfloor::record::Reply;
 use latfloor::system::signals;
 use latfloor::system::supervisor::child::{Ending, Patience};
 use latfloor::term;
@@ -55,7 +48,7 @@ impl Programs {
 }
 
 impl Launcher for Programs {
-    fn launch(&mut self, order: RoundRequest) -> Result<Record> {
+    fn launch(&mut self, order: RoundRequest) -> Result<Reply> {
         let (suite, load) = &self.sides[order.side];
         let generator = self
             .generators
@@ -112,27 +105,23 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
         None => command.arg(format!("--time={}", spell(order.time))),
     };
 
-    match order.wait {
-        Duration::ZERO => command.env(hints::WAIT, "none"),
-        wait => command.env(hints::WAIT, format!("{}ms", wait.as_millis().max(1))),
-    };
-    match order.full_window {
-        Some(window) => command.env(hints::FULL_WINDOW, window.to_string()),
-        None => command.env_remove(hints::FULL_WINDOW),
-    };
+    if !order.wait.is_zero() {
+        command.arg(format!("--wait={}ms", order.wait.as_millis().max(1)));
+    }
+    command.args(order.full_window.map(|window| format!("--window={window}")));
 
     match job.program {
         Program::Probe => {
-            command.args(["--json", "--round"]);
+            command.args([
+                "--round",
+                &format!("--host={}", order.host),
+                &format!("--trial={}", job.trial),
+            ]);
             match order.pass {
                 Pass::Times => command.arg("--events=none"),
                 Pass::Events(events) => command.arg(format!("--events={events}")),
                 Pass::Causes => command.arg("--inquire"),
             };
-            command.env(HostDetail::VARIABLE, order.host.to_string());
-            if job.info.is_users_own() {
-                command.env(Trial::VARIABLE, job.trial.to_string());
-            }
         }
         Program::Reference(_) => {
             command.arg("--raw");
@@ -145,36 +134,68 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
     command
 }
 
-fn understand(ending: &Ending, job: &Job) -> Result<Record> {
-    let record = match job.program {
-        Program::Probe => probes_record(ending),
-        Program::Reference(_) => {
-            raw::parse(&String::from_utf8_lossy(&ending.output), job.blank()).transpose()?
-        }
-    };
-    let is_an_answer = |record: &Record| match &record.cases[..] {
-        // A round that the user cut short counts. One that something else interrupted is tried again.
-        [case] if record.partial => case.id == job.info.id && signals::interruption().is_some(),
-        [case] => case.id == job.info.id && (ending.status.success() || case.status != Status::Ok),
-        _ => false,
-    };
-    let record = record
-        .filter(is_an_answer)
+fn understand(ending: &Ending, job: &Job) -> Result<Reply> {
+    // A round that the user cut short counts. One that something else interrupted is tried again.
+    let has_ended_well = ending.status.success() || signals::interruption().is_some();
+    let reply = serde_json::from_slice::<Reply>(process::json(ending))
+        .ok()
+        .filter(|reply| has_ended_well || reply.result.is_err())
         .ok_or_else(|| process::explain(ending))?;
 
     // The probe has printed the end of the command's standard error, which no record may hold.
-    if job.info.is_users_own() && record.cases[0].status == Status::Failed {
+    if job.info.is_users_own() && reply.result.as_ref().is_err_and(Stop::is_failure) {
         ending.errors.lines().for_each(term::note);
     }
-    Ok(record)
+    Ok(reply)
 }
 
-fn probes_record(ending: &Ending) -> Option<Record> {
-    let mut record = read::parse(process::json(ending)).ok()?;
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    // A probe of the first release, as `ab --a-dir` may run, draws conclusions from its one round.
-    for drawn in conclusions(&record).into_iter().map(Notice::from) {
-        record.warnings.retain(|warning| !warning.is_like(&drawn));
+    /// What `ref-tcp blocking --raw` prints, with fewer samples.
+    const FROM_C: &str = r#"{"build":{"references":"cc 12"},"result":{"Ok":{"cpus":[1,0],"batch":10,"revision":0,
+        "clock":{"source":"tsc"},"longest_pause_ns":9,"settings":{"size":64},"counts":{},"usage":{"system_ns":20.000},
+        "slices":[],"samples":{"ns_per_tick":0.05,"min":200,"max":600,"sum":1200,
+        "bins":[{"ticks":200,"count":3},{"ticks":600,"count":1}]}}}}"#;
+
+    fn read(text: &str) -> serde_json::Result<Reply> {
+        serde_json::from_str(text)
     }
-    Some(record)
+
+    #[test]
+    fn ticks_become_nanoseconds_per_operation() {
+        let result = read(FROM_C).unwrap().result.unwrap();
+        let (distribution, exact) = result.samples.to_time();
+        let ns = distribution.summary(exact).unwrap();
+        assert_eq!([ns.min, ns.max, ns.mean], [10.0, 30.0, 15.0].map(Some));
+        assert!((ns.p50.unwrap() - 10.0).abs() < 0.01);
+        assert_eq!((distribution.count(), result.cpus), (4, vec![1, 0]));
+        assert_eq!(result.settings["size"], 64);
+    }
+
+    #[test]
+    fn a_reply_that_lost_a_part_gives_no_figure() {
+        for part in [
+            r#""ns_per_tick":0.05,"#,
+            r#""sum":1200,"#,
+            r#","count":1"#,
+            "]}}}}",
+        ] {
+            assert!(read(&FROM_C.replace(part, "")).is_err(), "{part}");
+        }
+    }
+
+    #[test]
+    fn an_unsteady_clock_is_told_by_its_code_and_not_by_its_words() {
+        let stop = |text| read(text).unwrap().result.unwrap_err();
+        assert_eq!(
+            stop(r#"{"result":{"Err":"UnsteadyClock"}}"#),
+            Stop::UnsteadyClock
+        );
+        assert_eq!(
+            stop(r#"{"result":{"Err":{"Failed":"any words"}}}"#),
+            Stop::Failed("any words".into())
+        );
+    }
 }

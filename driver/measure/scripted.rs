@@ -8,7 +8,9 @@ use latfloor::floor::{CoreKind, lacks_quiet_slices};
 use latfloor::harness::catalogue::CaseInfo;
 use latfloor::harness::hints::Trial;
 use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{Case, PeerReading, Reading, Record, Slice};
+use latfloor::record::{
+    Bin, Case, PeerReading, Reading, Reply, Round, RoundResult, Samples, Slice,
+};
 use std::time::Duration;
 
 /// What the script is told of a launch.
@@ -49,7 +51,7 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
 }
 
 impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
-    fn launch(&mut self, order: RoundRequest) -> Result<Record> {
+    fn launch(&mut self, order: RoundRequest) -> Result<Reply> {
         let is_same = |launch: &&Launch| {
             launch.side == order.side
                 && launch.job.info.id == order.job.info.id
@@ -74,9 +76,12 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
             None => order.time,
         };
         self.elapsed += self.start_up + time + Duration::from_nanos(waited_ns as u64);
-        Ok(Record {
-            cases: vec![case?],
-            ..Record::default()
+        Ok(Reply {
+            result: case.map(result_of),
+            notices: Vec::new(),
+            build: Default::default(),
+            placement: Default::default(),
+            host: None,
         })
     }
 
@@ -90,6 +95,28 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
 
     fn is_interrupted(&self) -> bool {
         self.elapsed >= self.interruption
+    }
+}
+
+fn result_of(mut case: Case) -> RoundResult {
+    let round = case.rounds.pop().unwrap_or_default();
+    let ns = case.ns.and_then(|ns| ns.mean).unwrap_or(0.0);
+    RoundResult {
+        cpus: case.cpus,
+        batch: case.batch,
+        samples: Samples {
+            ns_per_tick: 1.0,
+            min: ns as i64,
+            max: ns as i64,
+            sum: ns * case.samples as f64,
+            bins: vec![Bin {
+                ticks: ns as u64,
+                count: case.samples,
+            }],
+        },
+        slices: round.slices,
+        waited_ns: round.waited_ns,
+        ..RoundResult::default()
     }
 }
 
@@ -210,6 +237,10 @@ pub fn witnessed_round(
 
     let mut case = round(&launch.job, ns_at(launch.start), 500);
     let waited = (!launch.wait.is_zero()).then(|| (time - end).as_nanos() as f64);
-    case.hold_slices(slices, waited);
+    case.rounds = vec![Round {
+        slices,
+        waited_ns: waited,
+        ..Round::default()
+    }];
     case
 }

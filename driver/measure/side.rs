@@ -1,20 +1,17 @@
 //! One configuration of a run: its jobs, and the record that their rounds add up to.
 
 use super::job::Job;
-use super::launch::Pass;
-use super::launch::{Launcher, RoundRequest};
+use super::launch::{Launcher, Pass, RoundRequest};
 use super::merge::{Merged, RoundLabel};
 use super::observations::MachineObservations;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
 use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
-use latfloor::harness::causes::OpenTracepoints;
 use latfloor::harness::events::Events;
-use latfloor::harness::hints::Trial;
-use latfloor::harness::own_command;
-use latfloor::harness::recording::HostDetail;
-use latfloor::record::{Case, Implementation, Placement, Record};
-use latfloor::term::warning::Warning;
+use latfloor::harness::hints::{HostDetail, Trial};
+use latfloor::harness::warnings;
+use latfloor::record::{Case, Implementation, Placement, Record, RoundResult};
+use latfloor::stalls::OpenTracepoints;
 use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(5);
@@ -40,9 +37,9 @@ impl JobState {
 
     /// For a job that is known not to work.
     pub fn stopped(job: Job, stop: &Stop) -> Self {
-        let mut index = Self::new(job);
-        index.merged.stop(stop);
-        index
+        let mut state = Self::new(job);
+        state.merged.stop(stop);
+        state
     }
 }
 
@@ -60,7 +57,10 @@ pub struct Side {
 pub fn fail_own_cases_if_spoilt(sides: &mut [Side]) {
     let jobs = sides.iter().flat_map(|side| &side.jobs);
     let mut stops = jobs.filter_map(|state| state.merged.last_stop());
-    let Some(stop) = stops.find(|stop| own_command::spoils_all(stop)).cloned() else {
+    let Some(stop) = stops
+        .find(|stop| matches!(stop, Stop::FailedForAll(_)))
+        .cloned()
+    else {
         return;
     };
     for state in sides.iter_mut().flat_map(|side| &mut side.jobs) {
@@ -95,13 +95,13 @@ impl Side {
             let outcome = self.attempt(launcher, index, time, wait);
             let JobState { job, merged } = &mut self.jobs[index];
             let stop = match outcome {
-                Ok(case) => {
+                Ok(result) => {
                     self.is_failing = false;
-                    return merged.add(case, label, start.as_millis() as u64);
+                    return merged.add(result, label, start.as_millis() as u64);
                 }
                 Err(_) if launcher.is_interrupted() => return,
                 // The runs that worked would be a biased sample, and another try might do harm.
-                Err(stop @ Stop::Failed(_)) if job.info.is_users_own() => {
+                Err(stop) if stop.is_failure() && job.info.is_users_own() => {
                     *merged = Merged::new(job.blank());
                     return merged.stop(&stop);
                 }
@@ -133,7 +133,7 @@ impl Side {
         launcher: &mut impl Launcher,
         index: usize,
         trial: Trial,
-    ) -> Option<Case> {
+    ) -> Option<RoundResult> {
         let JobState { job, merged } = &mut self.jobs[index];
         if merged.has_stopped() || launcher.is_interrupted() {
             return None;
@@ -144,7 +144,7 @@ impl Side {
         let JobState { job, merged } = &mut self.jobs[index];
         (job.trial, job.runs) = (Trial::Over, None);
         match &outcome {
-            Ok(case) => merged.learn_from(case),
+            Ok(result) => merged.learn_from(result),
             Err(_) if launcher.is_interrupted() => {}
             Err(stop) => merged.stop(stop),
         }
@@ -157,7 +157,7 @@ impl Side {
         index: usize,
         time: Duration,
         wait: Duration,
-    ) -> Result<Case> {
+    ) -> Result<RoundResult> {
         let round = self.launch(launcher, index, time, wait);
         // A probe falls back by itself; a reference has to be started again.
         let job = &mut self.jobs[index].job;
@@ -174,7 +174,7 @@ impl Side {
         index: usize,
         time: Duration,
         wait: Duration,
-    ) -> Result<Case> {
+    ) -> Result<RoundResult> {
         let JobState { job, merged } = &self.jobs[index];
         // A probe may have CPUs of its own, so each case's first round looks at the host from
         // there.
@@ -183,24 +183,18 @@ impl Side {
             (true, false) => HostDetail::Facts,
             (true, true) => HostDetail::Nothing,
         };
-        let mut round = launcher.launch(RoundRequest {
-            side: self.position,
-            job,
-            time,
+        let reply = launcher.launch(RoundRequest {
             wait,
             full_window: self.core.full_window,
-            pass: Pass::Times,
             host,
+            ..RoundRequest::plain(self.position, job, time, Pass::Times)
         })?;
-        let case = round.cases.remove(0);
-        self.observations
-            .learn(round, &job.info.id, job.implementation());
-        case.stopped().map_or(Ok(()), Err)?;
+        let result = self.observations.learn(reply, job)?;
         // It is the trial that chooses the CPUs of the user's function.
-        if self.jobs[index].job.trial == Trial::Over {
-            self.jobs[index].merged.check(&case)?;
+        if job.trial == Trial::Over {
+            merged.check(&result)?;
         }
-        Ok(case)
+        Ok(result)
     }
 
     /// The pass that counts events, whose times are thrown away.
@@ -213,19 +207,11 @@ impl Side {
             {
                 continue;
             }
-            let order = RoundRequest {
-                side: self.position,
-                job,
-                time: TIME_FOR_EVENTS,
-                wait: Duration::ZERO,
-                full_window: None,
-                pass: Pass::Events(events),
-                host: HostDetail::Nothing,
-            };
-            if let Ok(mut counted) = launcher.launch(order) {
-                let counted = counted.cases.remove(0);
+            let order =
+                RoundRequest::plain(self.position, job, TIME_FOR_EVENTS, Pass::Events(events));
+            if let Ok(counted) = launcher.launch(order).and_then(|reply| reply.result) {
                 offered |= !counted.usage.is_empty();
-                merged.add_usage(counted);
+                merged.sum.case.usage.extend(counted.usage);
             }
             // If the first case gets no counters, none will.
             if !offered {
@@ -248,30 +234,19 @@ impl Side {
             };
 
             open_tracepoints.get_or_insert_with(OpenTracepoints::open);
-            let order = RoundRequest {
-                side: self.position,
-                job,
-                time,
-                wait: Duration::ZERO,
-                full_window: None,
-                pass: Pass::Causes,
-                host: HostDetail::Nothing,
-            };
-            let searched = launcher
-                .launch(order)
-                .map(|mut record| record.cases.remove(0));
-            match searched.and_then(|case| case.stopped().map_or(Ok(case), Err)) {
-                Ok(case) => merged.add_cause_report(case),
+            let order = RoundRequest::plain(self.position, job, time, Pass::Causes);
+            match launcher.launch(order).and_then(|reply| reply.result) {
+                Ok(searched) => merged.sum.case.add_causes(searched.stalls),
                 Err(stop) => self
                     .observations
-                    .warn(Warning::of_search(&stop, &job.info.id)),
+                    .warn(warnings::of_search(&stop, &job.info.id)),
             }
         }
     }
 
     /// What its rounds have shown of the hardware so far.
     fn states(&self) -> HardwareStates {
-        let cases = self.jobs.iter().map(|index| index.merged.so_far());
+        let cases = self.jobs.iter().map(|state| state.merged.so_far());
         HardwareStates::seen_in(&slices_of(cases), self.core)
     }
 
@@ -288,7 +263,7 @@ impl Side {
         let mut cases: Vec<Case> = self
             .jobs
             .iter()
-            .filter_map(|index| index.merged.clone().finish())
+            .filter_map(|state| state.merged.clone().finish())
             .collect();
         for case in &mut cases {
             case.floor = nearest_floor(case, &states).ok();
@@ -300,7 +275,7 @@ impl Side {
         let cases = self
             .jobs
             .into_iter()
-            .filter_map(|index| index.merged.finish());
+            .filter_map(|state| state.merged.finish());
         Record {
             cases: cases.collect(),
             ..self.observations.into_record(placement)

@@ -5,8 +5,8 @@ use crate::refusal::Checked;
 use crate::store::selection::PROBES_OF_OWN_CASES;
 use latfloor::error::Stop;
 use latfloor::harness::catalogue::Catalogue;
+use latfloor::record::PROTOCOL;
 use latfloor::system::command_line::{self, CommandLine, SHELL};
-use latfloor::system::supervisor::child::Ending;
 use latfloor::system::{inherited, network};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -96,22 +96,48 @@ pub fn programs(references: Option<&Path>) -> Checked<Vec<PathBuf>> {
     Ok(programs)
 }
 
+fn of_another_release(programs: &str, folder: &Path) -> String {
+    format!(
+        "the {programs} in {} belong to another release of latfloor, and this one can't run them; \
+         save a run with each release, and give the two to latfloor compare",
+        folder.display()
+    )
+}
+
+/// Whether the folder's references are of this release. `None` if it has none.
+fn has_own_references(folder: &Path) -> Option<bool> {
+    let mut references = PROBES
+        .iter()
+        .map(|probe| folder.join(format!("ref-{probe}")));
+    let mut command = Command::new(references.find(|path| path.is_file())?);
+    command.args(["--raw", "--list"]);
+
+    // A reference that does not work gets to say so in its round.
+    let ending = process::run(command, process::patience(Duration::ZERO));
+    let listed = ending.ok().filter(|ending| ending.status.success());
+    Some(listed.is_none_or(|ending| {
+        serde_json::from_slice::<Catalogue>(process::json(&ending))
+            .is_ok_and(|listing| listing.protocol == Some(PROTOCOL))
+    }))
+}
+
 /// Beside the tool, as in a tarball, or in the checkout that it was built in.
 pub fn find_references(named: Option<&Path>) -> Checked<Option<PathBuf>> {
-    if let Some(folder) = named {
-        let found = [folder.join("bin"), folder.into()]
+    let Some(named) = named else {
+        let candidates = [own_folder(), own_folder().join("../../c-reference/bin")];
+        return Ok(candidates
             .into_iter()
-            .find(|folder| folder.is_dir());
-        return found
-            .map(Some)
-            .ok_or_else(|| format!("--references: {} is not a folder", folder.display()));
+            .find(|folder| has_own_references(folder) == Some(true)));
+    };
+
+    let folder = [named.join("bin"), named.into()]
+        .into_iter()
+        .find(|folder| folder.is_dir())
+        .ok_or_else(|| format!("--references: {} is not a folder", named.display()))?;
+    if has_own_references(&folder) == Some(false) {
+        return Err(of_another_release("references", &folder));
     }
-    let candidates = [own_folder(), own_folder().join("../../c-reference/bin")];
-    Ok(candidates.into_iter().find(|folder| {
-        PROBES
-            .iter()
-            .any(|probe| folder.join(format!("ref-{probe}")).is_file())
-    }))
+    Ok(Some(folder))
 }
 
 /// With the shell, the probe and its arguments come after the whole text.
@@ -148,6 +174,10 @@ impl Suite {
             has_empty_network: false,
             wrapper,
         };
+        // This refuses the probes of another release before an option that they lack does.
+        if is_another_build && suite.wrapper.is_none() {
+            let _ = suite.catalogue(probe, &[])?;
+        }
         if let Some(wrapper) = &suite.wrapper
             && let Err(stop) = suite.catalogue(probe, &[])?
         {
@@ -172,7 +202,7 @@ impl Suite {
         }
     }
 
-    /// Another build may be older than a probe. In the tool's own, a missing probe is a failure.
+    /// Another build may lack a probe. In the tool's own, a missing probe is a failure.
     pub fn predates(&self, probe: &str) -> bool {
         self.is_another_build && !self.folder.join(format!("lat-{probe}")).exists()
     }
@@ -215,28 +245,28 @@ impl Suite {
         command
     }
 
-    /// The outer error is an argument that the probe refuses, and the inner one a probe that does
-    /// not work.
+    /// The outer error is an argument that the probe refuses, or a probe of another release. The inner one is a probe
+    /// that does not work.
     pub fn catalogue(&self, probe: &str, arguments: &[String]) -> Checked<Result<Catalogue, Stop>> {
         let mut command = self.command(probe);
         command.args(["--list", "--json"]).args(arguments);
-        Ok(
-            match process::run(command, process::patience(Duration::ZERO)) {
-                Ok(Ending { status, errors, .. })
-                    if status.code() == Some(2) && errors.starts_with("error: ") =>
-                {
-                    return Err(errors
-                        .lines()
-                        .next()
-                        .unwrap_or_default()
-                        .trim_start_matches("error: ")
-                        .into());
-                }
-                Ok(ending) => serde_json::from_slice(process::json(&ending))
-                    .map_err(|_| process::explain(&ending)),
-                Err(stop) => Err(stop),
-            },
-        )
+        let ending = match process::run(command, process::patience(Duration::ZERO)) {
+            Ok(ending) => ending,
+            Err(stop) => return Ok(Err(stop)),
+        };
+        if ending.status.code() == Some(2)
+            && let Some(refusal) = ending.errors.strip_prefix("error: ")
+        {
+            return Err(refusal.lines().next().unwrap_or_default().into());
+        }
+
+        let Ok(mut catalogue) = serde_json::from_slice::<Catalogue>(process::json(&ending)) else {
+            return Ok(Err(process::explain(&ending)));
+        };
+        if catalogue.protocol.take() != Some(PROTOCOL) {
+            return Err(of_another_release("probes", &self.folder));
+        }
+        Ok(Ok(catalogue))
     }
 
     /// With no arguments, where a probe that does not work is a refusal too.

@@ -37,7 +37,7 @@ pub fn run(
             }
             if !info.whole_runs {
                 let tried = side.try_out(launcher, index, Trial::First);
-                functions.extend(tried.map(|case| (position, index, case)));
+                functions.extend(tried.map(|result| (position, index, result)));
                 continue;
             }
 
@@ -60,24 +60,24 @@ pub fn run(
 
     let sizes = functions
         .iter()
-        .map(|(.., case)| (case.batch, case.ns.and_then(|ns| ns.max).unwrap_or(0.0)));
+        .map(|(.., tried)| (tried.batch, tried.samples.max_ns()));
     let shared = shared_batch(&Vec::from_iter(sizes));
-    for (position, index, case) in functions {
+    for (position, index, tried) in functions {
         let job = &mut sides[position].jobs[index].job;
         let was_chosen = job
             .arguments
             .iter()
             .any(|argument| argument.starts_with("--batch="));
         let batch = match shared {
-            _ if was_chosen => case.batch,
-            _ if request.single_calls.contains(&case.id) => 1,
+            _ if was_chosen => tried.batch,
+            _ if request.single_calls.contains(&job.info.id) => 1,
             Some(batch) if configurations.len() > 1 => batch,
-            _ => case.batch,
+            _ => tried.batch,
         };
         job.arguments.push(format!("--batch={batch}"));
-        if case.cpus.len() > 1 {
+        if tried.cpus.len() > 1 {
             job.arguments
-                .push(format!("--cpus={}", format_list(&case.cpus)));
+                .push(format!("--cpus={}", format_list(&tried.cpus)));
         }
     }
 }

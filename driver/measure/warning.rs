@@ -1,5 +1,5 @@
 //! The warnings about a run that only the driver can give. A variant's name is its code in a
-//! record, unless it is given another.
+//! record.
 
 use latfloor::record::Notice;
 use latfloor::term::units::some_of;
@@ -7,20 +7,9 @@ use latfloor::term::units::some_of;
 #[derive(strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum RunWarning {
-    #[strum(serialize = "clock-fallback")]
-    ReferenceClock {
-        source: String,
-    },
-    LoadShared {
-        cases: Vec<String>,
-    },
-    LostRounds {
-        cases: Vec<String>,
-        reason: String,
-    },
-    MeasuredAgain {
-        cases: Vec<String>,
-    },
+    LoadShared { cases: Vec<String> },
+    LostRounds { cases: Vec<String>, reason: String },
+    MeasuredAgain { cases: Vec<String> },
     NoReferences,
 }
 
@@ -37,10 +26,6 @@ impl From<RunWarning> for Notice {
 impl RunWarning {
     fn message(&self) -> String {
         match self {
-            Self::ReferenceClock { source } => format!(
-                "A C reference fell back to another clock ({source}), with another overhead. \
-                 Choose one with --clock."
-            ),
             Self::LoadShared { cases } => format!(
                 "The load shared a CPU with {}, so their slowest samples include waiting for it. Move it with \
                  --load-cpus, if there is room.",

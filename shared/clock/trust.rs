@@ -3,6 +3,7 @@
 use super::survey::Survey;
 use super::{Source, Ticks, counter};
 use crate::error::{Result, Stop};
+use crate::record::Notice;
 use crate::system::files::Root;
 use crate::system::threads;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -19,30 +20,10 @@ pub enum Choice {
     Monotonic,
 }
 
-/// What speaks against the counter.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
-pub enum CounterProblem {
-    #[strum(to_string = "the kernel has rejected it as a clock source")]
-    Rejected,
-    #[strum(to_string = "the CPU does not promise that its rate is constant")]
-    RateNotPromised,
-    #[strum(to_string = "it goes backwards")]
-    GoesBackwards,
-    #[strum(to_string = "it does not advance")]
-    StandsStill,
-    #[strum(to_string = "it is out of step between the two CPUs")]
-    OutOfStep,
-    #[strum(to_string = "it went backwards or changed its rate during a case")]
-    Unsteady,
-    #[strum(to_string = "the two CPUs were too busy to check it against each other")]
-    Unchecked,
-}
-
-/// The clock in use, and what spoke against the counter, whether or not that is the one.
-#[derive(Debug, Clone, Copy)]
+/// The clock in use, with a warning if anything spoke against the counter.
 pub struct Selected {
     pub survey: Survey,
-    pub problem: Option<CounterProblem>,
+    pub warning: Option<Notice>,
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -56,7 +37,7 @@ fn has_invariant_counter() -> bool {
 
 /// What the CPU and the kernel say against the counter. A hypervisor may hide the CPU's promise; a
 /// kernel that keeps time with the counter has checked it anyway.
-fn reported_problem(root: &Root, invariant: bool) -> Option<CounterProblem> {
+fn reported_problem(root: &Root, invariant: bool) -> Option<&'static str> {
     let lists_it = |file| {
         let sources = root.text(&format!(
             "sys/devices/system/clocksource/clocksource0/{file}"
@@ -70,17 +51,17 @@ fn reported_problem(root: &Root, invariant: bool) -> Option<CounterProblem> {
     if lists_it("current_clocksource") == Some(true) {
         None
     } else if lists_it("available_clocksource") == Some(false) {
-        Some(CounterProblem::Rejected)
+        Some("the kernel has rejected it as a clock source")
     } else {
-        (!invariant).then_some(CounterProblem::RateNotPromised)
+        (!invariant).then_some("the CPU does not promise that its rate is constant")
     }
 }
 
-fn observed_problem(survey: &Survey) -> Option<CounterProblem> {
+fn observed_problem(survey: &Survey) -> Option<&'static str> {
     if survey.goes_backwards {
-        Some(CounterProblem::GoesBackwards)
+        Some("it goes backwards")
     } else if !(survey.step.is_finite() && survey.rough_hz.is_finite() && survey.rough_hz > 1e3) {
-        Some(CounterProblem::StandsStill)
+        Some("it does not advance")
     } else {
         None
     }
@@ -88,11 +69,8 @@ fn observed_problem(survey: &Survey) -> Option<CounterProblem> {
 
 /// Passes stamps back and forth with another CPU. A stamp from the future shows that their counters
 /// differ by more than the time that a cache line takes to cross. `read` is told which side is
-/// asking.
-fn problem_between_cpus(
-    peer_cpu: usize,
-    read: impl Fn(u32) -> Ticks + Sync,
-) -> Result<Option<CounterProblem>> {
+/// asking. `None` if the CPUs were too busy to tell.
+fn is_in_step_with(peer_cpu: usize, read: impl Fn(u32) -> Ticks + Sync) -> Result<Option<bool>> {
     const TURNS: u32 = 400;
     let turn = AtomicU32::new(0);
     let stamp = AtomicI64::new(read(0));
@@ -117,18 +95,29 @@ fn problem_between_cpus(
         let peer = threads::start_in(scope, peer_cpu, || Ok(play(1)))?;
         let agree_here = play(0);
         if !(threads::result_of(peer.join())? && agree_here) {
-            return Ok(Some(CounterProblem::OutOfStep));
+            return Ok(Some(false));
         }
         // Turns that each wait out a time slice would pass any skew.
-        Ok((turn.load(Acquire) < TURNS).then_some(CounterProblem::Unchecked))
+        Ok((turn.load(Acquire) >= TURNS).then_some(true))
     })
 }
 
-pub fn fall_back(problem: CounterProblem) -> Selected {
+/// `problem` is what is wrong with the counter.
+pub fn fall_back(problem: &str) -> Selected {
+    let message = format!(
+        "The CPU's counter was not used, because {problem}. Times come from clock_gettime, \
+         which adds more to each sample; --clock counter overrides this."
+    );
     Selected {
         survey: Survey::take(Source::Monotonic),
-        problem: Some(problem),
+        warning: Some(Notice::new("clock-fallback", message)),
     }
+}
+
+fn used_in_spite_of(doubt: &str) -> Notice {
+    let message =
+        format!("The counter was used as asked, though {doubt}. Check with --clock monotonic.");
+    Notice::new("doubtful-clock", message)
 }
 
 /// Picks the clock for the calling thread, which is pinned, and makes it current. `peer_cpu` is
@@ -137,39 +126,43 @@ pub fn select(choice: Choice, peer_cpu: Option<usize>) -> Result<Selected> {
     if choice == Choice::Monotonic {
         return Ok(Selected {
             survey: Survey::take(Source::Monotonic),
-            problem: None,
+            warning: None,
         });
     }
-    let suspicion = reported_problem(&Root::system(), has_invariant_counter());
-    if let (Some(problem), Choice::Auto) = (suspicion, choice) {
-        return Ok(fall_back(problem));
+    let mut doubt = reported_problem(&Root::system(), has_invariant_counter());
+    if let (Some(doubt), Choice::Auto) = (doubt, choice) {
+        return Ok(fall_back(doubt));
     }
+
     let survey = Survey::take(Source::Counter);
     let mut fault = observed_problem(&survey);
     if let (None, Some(peer_cpu)) = (fault, peer_cpu) {
-        fault = problem_between_cpus(peer_cpu, |_| counter::read())?;
+        match is_in_step_with(peer_cpu, |_| counter::read())? {
+            Some(true) => {}
+            Some(false) => fault = Some("it is out of step between the two CPUs"),
+            None => doubt = Some("the two CPUs were too busy to check it against each other"),
+        }
     }
-    match (fault, choice) {
-        (Some(fault), Choice::Auto) => Ok(fall_back(fault)),
-        (Some(CounterProblem::Unchecked), _) => Ok(Selected {
-            survey,
-            problem: fault,
-        }),
-        (Some(fault), _) => Err(Stop::Unsupported(format!(
+
+    if let (Some(problem), Choice::Auto) = (fault.or(doubt), choice) {
+        return Ok(fall_back(problem));
+    }
+    if let Some(fault) = fault {
+        return Err(Stop::Unsupported(format!(
             "the counter is unusable: {fault}; try --clock monotonic"
-        ))),
-        (None, _) => Ok(Selected {
-            survey,
-            problem: suspicion,
-        }),
+        )));
     }
+    Ok(Selected {
+        survey,
+        warning: doubt.map(used_in_spite_of),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn problem(current: &str, available: &str, invariant: bool) -> Option<CounterProblem> {
+    fn problem(current: &str, available: &str, invariant: bool) -> Option<&'static str> {
         let file = |name, text: &str| {
             (
                 format!("sys/devices/system/clocksource/clocksource0/{name}"),
@@ -189,11 +182,11 @@ mod tests {
         assert_eq!(problem("kvm-clock", "kvm-clock ours", true), None);
         assert_eq!(
             problem("kvm-clock", "kvm-clock ours", false),
-            Some(CounterProblem::RateNotPromised)
+            Some("the CPU does not promise that its rate is constant")
         );
         assert_eq!(
             problem("hpet", "hpet acpi_pm", true),
-            Some(CounterProblem::Rejected)
+            Some("the kernel has rejected it as a clock source")
         );
     }
 
@@ -203,8 +196,8 @@ mod tests {
         for skew in [0, 1000, -1000] {
             let time = AtomicI64::new(0);
             let read = |side| time.fetch_add(10, Relaxed) + skew * i64::from(side);
-            let problem = problem_between_cpus(cpu, read).unwrap();
-            assert_eq!(problem == Some(CounterProblem::OutOfStep), skew != 0);
+            let in_step = is_in_step_with(cpu, read).unwrap();
+            assert_eq!(in_step == Some(false), skew != 0);
         }
     }
 
@@ -215,9 +208,6 @@ mod tests {
             std::thread::sleep(Duration::from_millis(20));
             0
         };
-        assert_eq!(
-            problem_between_cpus(cpu, slow_read),
-            Ok(Some(CounterProblem::Unchecked))
-        );
+        assert_eq!(is_in_step_with(cpu, slow_read), Ok(None));
     }
 }

@@ -112,7 +112,7 @@ impl EmptyCore {
         match self.sign {
             Sign::Always => true,
             Sign::Window(full) if reading.window > 0 => is_as_large(reading.window, full),
-            // An older probe or reference measures no window.
+            // A round may have failed to measure the window.
             Sign::Window(_) | Sign::Width => width::is_at(self.width, reading.width),
         }
     }

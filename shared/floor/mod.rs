@@ -179,7 +179,9 @@ fn is_slower_alone(case: &Case, classifier: &SliceClassifier, floor: &Floor) -> 
 pub fn nearest_floor(case: &Case, states: &HardwareStates) -> Result<Floor, NoFloor> {
     let classifier = SliceClassifier::new(states, &slices_of([case]));
     match floors(case, &classifier).into_iter().next() {
-        Some((floor, _)) if is_slower_alone(case, &classifier, &floor) => Err(NoFloor::SlowerAlone),
+        Some((floor, _)) if is_slower_alone(case, &classifier, &floor) => Err(NoFloor::Lasting(
+            "it was slower with the core to itself, as when a neighbour keeps a core awake",
+        )),
         Some((floor, _)) => Ok(floor),
         None => Err(why_none(case, states)),
     }
@@ -201,7 +203,7 @@ fn population(slices: &[&Slice], belongs: impl Fn(&Slice) -> bool) -> Option<Pop
 fn why_none(case: &Case, states: &HardwareStates) -> NoFloor {
     let watches_its_cpus = case.stalls.is_some();
     if !case.kind.makes_samples() {
-        NoFloor::Interruptions
+        NoFloor::Lasting("it counts interruptions, and times no operation")
     } else if is_crowded(&slices_of([case])) {
         NoFloor::Crowded
     } else if !slices_of([case]).is_empty() {
@@ -211,9 +213,9 @@ fn why_none(case: &Case, states: &HardwareStates) -> NoFloor {
             NoFloor::NeverEmpty
         }
     } else if case.cpus.len() > 1 && !watches_its_cpus {
-        NoFloor::PeerAbsent
+        NoFloor::Lasting("the other CPU did not answer when asked whether its core was free")
     } else {
-        NoFloor::Unwitnessed
+        NoFloor::Lasting("there was no time between its samples to check whether the core was free")
     }
 }
 
@@ -279,7 +281,7 @@ pub fn withhold_unsettled(record: &mut Record) {
     };
     for case in &mut record.cases {
         if case.steady == Some(true) && case.floor.take_if(|floor| is_unsettled(floor)).is_some() {
-            case.floor_reason = Some(NoFloor::Unsettled.to_string());
+            case.floor_reason = Some("its short rounds disagreed; run without --quick".into());
         }
     }
 }

@@ -183,7 +183,7 @@ fn a_quick_run_gives_no_floor_where_some_rounds_were_not_yet_warm() {
     assert_true_floor(after_withholding(0));
     assert_eq!(
         after_withholding(2).floor_reason,
-        Some(NoFloor::Unsettled.to_string())
+        Some("its short rounds disagreed; run without --quick".into())
     );
 }
 

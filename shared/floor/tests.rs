@@ -276,7 +276,9 @@ fn a_wake_that_a_neighbour_speeds_up_has_no_floor_and_a_wait_no_cycles() {
     };
     assert_eq!(
         waiting(30e3).floor_reason,
-        Some(NoFloor::SlowerAlone.to_string())
+        Some(
+            "it was slower with the core to itself, as when a neighbour keeps a core awake".into()
+        )
     );
     assert_eq!(waiting(90e3).floor.unwrap().cycles, None);
 }

@@ -1,10 +1,11 @@
 //! What a case is handed to measure with.
 
+use super::catalogue::CaseInfo;
 use super::events::EventCounters;
 use super::hints::Trial;
 use super::histogram::TickHistogram;
 use super::idle_time::IdleTimeCheck;
-use super::peer::{On, Peers};
+use super::peer::{On, Peers, for_ever};
 use super::phases::{Budget, Margins};
 use super::resolution::check_resolvable;
 use super::run_queue::RunQueueCheck;
@@ -17,12 +18,10 @@ use crate::clock::survey::Survey;
 use crate::clock::{Ticks, timed};
 use crate::error::{Explain, Result, Stop, prove};
 use crate::floor::CoreKind;
-use crate::floor::reason::NoFloor;
-use crate::record::{self, DiskActivity, Method, Notice, encoding, rounded};
+use crate::record::{DiskActivity, Method, Notice, RoundResult, encoding, rounded};
 use crate::system::cpus::{self, Pinned};
 use crate::system::{scheduling, signals};
 use crate::term::progress::Progress;
-use crate::term::warning::Warning;
 use std::hint::black_box;
 
 /// How a measurement goes about getting a floor.
@@ -35,11 +34,11 @@ pub(super) struct FloorPlan {
 }
 
 pub struct Bench<'a> {
-    pub(super) case: record::Case,
+    pub(super) info: &'a CaseInfo,
+    pub(super) result: RoundResult,
     pub(super) survey: Survey,
     pub(super) budget: Budget,
     pub(super) options: &'a clap::ArgMatches,
-    pub(super) shows_progress: bool,
     pub(super) trial: Trial,
     pub(super) is_first_case: bool,
     /// False once the case has left its CPU.
@@ -55,7 +54,6 @@ pub struct Bench<'a> {
     pub(super) floor_plan: Option<FloorPlan>,
     pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
-    pub(super) warnings: Vec<Notice>,
     pub(super) sampled: Option<Sampled>,
 }
 
@@ -72,16 +70,31 @@ pub(super) struct Sampled {
     pub usage: Option<Usage>,
 }
 
+impl Sampled {
+    /// For samples in ticks that were taken without witnesses.
+    pub fn new(histogram: TickHistogram, operations: u64, usage: Option<Usage>) -> Self {
+        Self {
+            histogram,
+            slicer: None,
+            ns_per_unit: None,
+            longest_pause: 0,
+            waited: None,
+            operations,
+            usage,
+        }
+    }
+}
+
 impl Bench<'_> {
     pub fn cpu(&self, on: On) -> Result<usize> {
-        let cpu = self.case.cpus.get(usize::from(on == On::OtherCpu));
+        let cpu = self.result.cpus.get(usize::from(on == On::OtherCpu));
         cpu.copied().ok_or_else(|| {
             Stop::Failed("the case uses a second CPU that it did not declare".into())
         })
     }
 
     pub fn cpus(&self) -> &[usize] {
-        &self.case.cpus
+        &self.result.cpus
     }
 
     pub fn trial(&self) -> Trial {
@@ -96,8 +109,9 @@ impl Bench<'_> {
     /// Has the samples taken on any of these CPUs, which leaves no core to give a floor for.
     pub fn spread_over(&mut self, cpus: Vec<usize>) -> Result {
         cpus::set_affinity(&cpus).or_unsupported("move to the case's CPUs")?;
-        self.case.cpus = cpus;
-        self.case.floor_reason = Some(NoFloor::SeveralCpus.to_string());
+        self.result.cpus = cpus;
+        self.result.floor_reason =
+            Some("it runs on several CPUs, so it has no one core to itself".into());
         self.floor_plan = None;
         self.is_pinned = false;
         Ok(())
@@ -110,11 +124,12 @@ impl Bench<'_> {
 
     /// Records how long the user's code took when it was cold. The warm-up's slowest sample is then kept too.
     pub fn note_first(&mut self, ns: f64) {
-        self.case.first_ns = Some(rounded(ns));
+        self.result.first_ns = Some(rounded(ns));
     }
 
     pub fn note_warm_up(&mut self, ns: f64) {
-        self.case.warm_up_max_ns = Some(self.case.warm_up_max_ns.unwrap_or(0.0).max(rounded(ns)));
+        self.result.warm_up_max_ns =
+            Some(self.result.warm_up_max_ns.unwrap_or(0.0).max(rounded(ns)));
     }
 
     pub fn clock(&self) -> Survey {
@@ -129,22 +144,26 @@ impl Bench<'_> {
             .ok_or_else(|| Stop::Failed(format!("the probe has no option {name}")))
     }
 
-    /// Records something that changes what the figure means. Cases whose settings differ are not
-    /// compared.
+    /// Records something that changes what the figure means. It is a whole number or a text. Cases whose
+    /// settings differ are not compared.
     pub fn setting(&mut self, name: &str, value: impl Into<serde_json::Value>) {
-        self.case.settings.insert(name.into(), value.into());
+        self.result.settings.insert(name.into(), value.into());
     }
 
     pub fn count(&mut self, name: &str, count: u64) {
-        *self.case.counts.entry(name.into()).or_default() += count;
+        *self.result.counts.entry(name.into()).or_default() += count;
     }
 
     pub fn disk_activity(&mut self, activity: DiskActivity) {
-        self.case.disk = Some(activity);
+        self.result.disk = Some(activity);
     }
 
-    pub fn warn(&mut self, warning: Warning) {
-        self.warnings.push(warning.about(&self.case.id));
+    /// The message follows the case's id and a colon.
+    pub fn warn(&mut self, code: &str, message: &str) {
+        let notice = Notice::new(code, message);
+        self.result
+            .notices
+            .push(notice.under_name_of(&self.info.id));
     }
 
     /// Starts a pinned thread that calls `serve` again and again until sampling ends.
@@ -153,24 +172,26 @@ impl Bench<'_> {
         on: On,
         serve: impl FnMut() -> Result + Send + 'static,
     ) -> Result {
-        self.peers.start_thread(self.cpu(on)?, on, serve)
+        self.peers
+            .start_thread(self.cpu(on)?, on, Box::new(for_ever(serve)))
     }
 
     /// The same in a forked process. Start processes before threads.
     pub fn peer_process(&mut self, on: On, serve: impl FnMut() -> Result) -> Result<libc::pid_t> {
-        self.peers.start_process(self.cpu(on)?, on, serve)
+        self.peers
+            .start_process(self.cpu(on)?, on, Box::new(for_ever(serve)))
     }
 
     /// Says how often the case's timed code has been changed enough to move its figure. Figures of
     /// different revisions are not compared.
     pub fn revision(&mut self, revision: u32) -> &mut Self {
-        self.case.revision = revision;
+        self.result.revision = revision;
         self
     }
 
     /// Says that each sample spans this many operations.
     pub fn batch(&mut self, operations: u64) -> &mut Self {
-        self.case.batch = operations;
+        self.result.batch = operations;
         self
     }
 
@@ -257,20 +278,17 @@ impl Bench<'_> {
         };
         let outcome = run();
         self.end_peers(outcome)?;
-        let operations = sampler.samples_taken() * self.case.batch;
+        let operations = sampler.samples_taken() * self.result.batch;
         let usage = self.usage_since(usage_before, operations);
-        if self.case.first_ns.is_some() {
+        if self.result.first_ns.is_some() {
             let ns = sampler.slowest_of_warm_up as f64 * 1e9 / self.survey.rough_hz;
-            self.note_warm_up(ns / self.case.batch as f64);
+            self.note_warm_up(ns / self.result.batch as f64);
         }
         self.sampled = Some(Sampled {
             longest_pause: sampler.longest_pause(),
             waited: sampler.waited,
-            histogram: sampler.histogram,
             slicer: sampler.slicer,
-            ns_per_unit: None,
-            operations,
-            usage,
+            ..Sampled::new(sampler.histogram, operations, usage)
         });
         Ok(())
     }
@@ -307,13 +325,13 @@ impl Bench<'_> {
 
     /// `None` where there can be no witnesses.
     pub(super) fn new_slicer(&mut self) -> Result<Option<Slicer>> {
-        let Some(plan) = self.floor_plan.filter(|_| self.case.kind.makes_samples()) else {
+        let Some(plan) = self.floor_plan.filter(|_| self.info.kind.makes_samples()) else {
             return Ok(None);
         };
         let witness = match Witness::new(self.survey, plan.core) {
             Ok(witness) => witness,
             Err(why) => {
-                self.case.floor_reason = Some(why.to_string());
+                self.result.floor_reason = Some(why.to_string());
                 return Ok(None);
             }
         };
@@ -347,14 +365,14 @@ impl Bench<'_> {
     }
 
     pub(super) fn progress(&self) -> Option<Progress> {
-        self.shows_progress.then(|| Progress::new(&self.case.id))
+        (self.trial == Trial::Alone).then(|| Progress::new(&self.info.id))
     }
 
     pub(super) fn begin_counting(&mut self) -> Option<Usage> {
         self.idle_time = self
-            .case
+            .info
             .waits
-            .then(|| IdleTimeCheck::start(self.case.cpus.clone()));
+            .then(|| IdleTimeCheck::start(self.result.cpus.clone()));
         self.counters.begin();
         Usage::so_far()
     }
@@ -369,7 +387,7 @@ impl Bench<'_> {
             .take()
             .zip(usage)
             .is_some_and(|(idle_time, usage)| idle_time.was_kept_busy(usage));
-        self.case.usage = if self.counters.is_empty() {
+        self.result.usage = if self.counters.is_empty() {
             usage.map(|usage| usage.per(operations)).unwrap_or_default()
         } else {
             self.counters.per(operations)
@@ -384,44 +402,46 @@ impl Bench<'_> {
     }
 
     /// Converts the samples to time, with the clock's rate as calibrated across them.
-    pub(super) fn conclude(&mut self, hz: f64) -> Result {
+    pub(super) fn conclude(mut self, hz: f64) -> Result<RoundResult> {
         let sampled = self
             .sampled
             .take()
             .ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
-        if let Some(warning) = Warning::if_paused(sampled.longest_pause as f64 * 1e9 / hz) {
-            self.warn(warning);
-        }
-        let batch = self.case.batch as f64;
-        let ns_per_unit = sampled.ns_per_unit.unwrap_or(1e9 / hz) / batch;
-        let (distribution, exact) = sampled.histogram.to_time(ns_per_unit);
-        let clock = self.survey.to_record(hz);
-        let mut slicer = sampled.slicer;
+        let batch = self.result.batch as f64;
+        let ns_per_tick = 1e9 / hz;
+        let ns_per_unit = sampled.ns_per_unit.unwrap_or(ns_per_tick) / batch;
+        self.result.samples = sampled.histogram.to_samples(ns_per_unit);
+        self.result.clock = self.survey.to_record(hz);
+        self.result.longest_pause_ns = sampled.longest_pause as f64 * ns_per_tick;
+
+        let (distribution, _) = self.result.samples.to_time();
         if let Some(median) = distribution.quantile(0.5)
-            && let Err(too_short) = check_resolvable(median * batch, &clock)
+            && let Err(too_short) = check_resolvable(median * batch, &self.result.clock)
         {
             if !self.is_for_tail {
                 return Err(too_short);
             }
-            self.warn(Warning::MostlyClock);
-            self.case.floor_reason = Some(NoFloor::TooShort.to_string());
-            slicer = None;
+            self.warn(
+                "mostly-clock",
+                "its calls were timed one by one, so that a slow one shows. A typical one is shorter than \
+                 reading the clock, so only the slow figures are the function's. For its typical \
+                 time, run it with no limit on its tail, and no size of batch.",
+            );
+            self.result.floor_reason = Some("a single call is too short for the clock".into());
+            return Ok(self.result);
         }
 
-        distribution.fill(&mut self.case, exact);
-        if let Some(slicer) = slicer {
-            let mut slices = slicer.finish(ns_per_unit, 1e9 / hz);
-            for slice in &mut slices {
+        if let Some(slicer) = sampled.slicer {
+            self.result.slices = slicer.finish(ns_per_unit, ns_per_tick);
+            for slice in &mut self.result.slices {
                 slice.crowded |= self.kept_busy;
             }
-            let waited = sampled.waited;
-            self.case.floor_rounds_max_ns =
-                waited.map(|waited| rounded(waited.slowest_sample as f64 * ns_per_unit));
-            self.case.hold_slices(
-                slices,
-                waited.map(|waited| (waited.ticks as f64 * 1e9 / hz).round()),
-            );
         }
-        Ok(())
+        if let Some(waited) = sampled.waited {
+            self.result.waited_ns = Some((waited.ticks as f64 * ns_per_tick).round());
+            self.result.slowest_of_wait_ns =
+                Some(rounded(waited.slowest_sample as f64 * ns_per_unit));
+        }
+        Ok(self.result)
     }
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Catalogue {
+    /// The probe's `record::PROTOCOL`. The driver takes it out once it has checked it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<u32>,
     pub probe: ProbeInfo,
     pub options: Vec<OptionInfo>,
     pub cases: Vec<CaseInfo>,
@@ -37,7 +40,7 @@ pub struct CaseInfo {
     pub per: String,
     pub kind: Kind,
     pub waits: bool,
-    /// `None` from a probe of an older release.
+    /// `None` for a case whose probe could not list it.
     pub steady: Option<bool>,
     pub varies_with: Option<String>,
     /// Its share of a run's time, where a short operation has 1.

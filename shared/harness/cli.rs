@@ -2,6 +2,7 @@
 
 use super::catalogue::{CaseInfo, Catalogue};
 use super::events::Events;
+use super::hints::Hints;
 use crate::clock::trust::Choice;
 use crate::harness::parse;
 use crate::record::Case;
@@ -72,13 +73,12 @@ pub struct Flags {
     /// Take no readings between samples, and so no floor: for seeing what they do to a case
     #[arg(long, hide = true)]
     pub no_witnesses: bool,
-    /// For the driver: one pass only, which counts events unless --events is none, and end with
-    /// the parent
+    /// For the driver: measure one case once, counting events unless --events is none, print the plain result, and
+    /// end with the parent
     #[arg(long, hide = true)]
     pub round: bool,
-    /// For the driver: make this round the pass that looks for causes
-    #[arg(long, hide = true, requires = "round")]
-    pub inquire: bool,
+    #[command(flatten)]
+    pub hints: Hints,
 }
 
 fn sample_count(text: &str) -> Result<u64, String> {

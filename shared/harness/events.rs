@@ -1,6 +1,8 @@
 //! Counting events with `perf_event_open`. Open counters slow context switches, so this gets a pass
 //! of its own.
 
+use crate::error::{Result, Stop};
+use crate::record::rounded;
 use crate::system::perf::Attributes;
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -61,7 +63,7 @@ impl Counter {
 pub struct EventCounters(Vec<(&'static str, Counter, Option<u64>)>);
 
 impl EventCounters {
-    pub fn open(events: Events) -> Self {
+    pub fn open(events: Events) -> Result<Self> {
         let wanted: &[_] = match events {
             Events::Hardware => &[
                 ("user_cycles", HARDWARE, 0, EXCLUDE_KERNEL),
@@ -75,14 +77,18 @@ impl EventCounters {
             ],
             Events::None => &[],
         };
-        let open = |&(key, kind, config, exclude)| {
-            Some((
-                key,
-                Counter::open(kind, config, INHERIT | EXCLUDE_HYPERVISOR | exclude, None).ok()?,
-                None,
-            ))
-        };
-        Self(wanted.iter().filter_map(open).collect())
+        let mut counters = Vec::new();
+        for &(key, kind, config, exclude) in wanted {
+            if let Ok(counter) =
+                Counter::open(kind, config, INHERIT | EXCLUDE_HYPERVISOR | exclude, None)
+            {
+                counters.push((key, counter, None));
+            }
+        }
+        if counters.is_empty() {
+            return Err(Stop::unsupported("this machine offers none of the events"));
+        }
+        Ok(Self(counters))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,15 +103,17 @@ impl EventCounters {
 
     /// Some hypervisors offer hardware counters that never move; those are left out too.
     pub fn per(&self, operations: u64) -> BTreeMap<String, f64> {
-        let share = |(key, counter, start): &(&str, Counter, Option<u64>)| {
-            let end = counter.read().filter(|end| *end > 0)?;
-            Some((
-                (*key).into(),
-                crate::record::rounded(
-                    end.checked_sub((*start)?)? as f64 / operations.max(1) as f64,
-                ),
-            ))
-        };
-        self.0.iter().filter_map(share).collect()
+        let mut shares = BTreeMap::new();
+        for (key, counter, start) in &self.0 {
+            if let (Some(start), Some(end @ 1..)) = (*start, counter.read())
+                && let Some(count) = end.checked_sub(start)
+            {
+                shares.insert(
+                    (*key).into(),
+                    rounded(count as f64 / operations.max(1) as f64),
+                );
+            }
+        }
+        shares
     }
 }

@@ -1,25 +1,35 @@
-//! What the driver tells a round beyond its arguments. It goes in the environment, because a probe of
-//! an older release would refuse an unknown flag.
+//! What the driver tells a round, beyond the flags that a user may give.
 
-use super::parse;
-use std::time::Duration;
+use clap::{Args, ValueEnum};
 
-/// How long a case may wait for an empty core, as `--wait` takes it.
-pub const WAIT: &str = "LATFLOOR_WAIT";
-/// The window of an empty core, once the run has seen it.
-pub const FULL_WINDOW: &str = "LATFLOOR_WINDOW";
-
-pub fn wait() -> Option<Duration> {
-    parse::time_or_none(&std::env::var(WAIT).ok()?).ok()
+#[derive(Debug, Args)]
+pub struct Hints {
+    /// For the driver: make this round the pass that looks for causes
+    #[arg(long, hide = true, requires = "round")]
+    pub inquire: bool,
+    /// For the driver: the window of an empty core, once the run has seen it
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u16).range(32..=1024))]
+    pub window: Option<u16>,
+    /// For the driver: how much to find out about the host
+    #[arg(long, hide = true, default_value = "nothing")]
+    pub host: HostDetail,
+    /// For the driver: whether this is the first run of the user's code
+    #[arg(long, hide = true, default_value = "over")]
+    pub trial: Trial,
 }
 
-pub fn full_window() -> Option<u16> {
-    let window = std::env::var(FULL_WINDOW).ok()?.parse().ok()?;
-    (32..=1024).contains(&window).then_some(window)
+/// How much a round is to find out about the host, which takes longer than a short round does.
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum HostDetail {
+    Nothing,
+    Facts,
+    Settings,
 }
 
 /// Where a measurement stands among all of those of a case of the user's own.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Trial {
     /// There is no driver, so it is the only one.
     Alone,
@@ -27,14 +37,4 @@ pub enum Trial {
     /// The same, and `--setup` has yet to run.
     FirstWithSetup,
     Over,
-}
-
-impl Trial {
-    pub const VARIABLE: &str = "LATFLOOR_TRIAL";
-
-    pub fn of_round() -> Self {
-        let told = std::env::var(Self::VARIABLE).ok();
-        told.and_then(|name| name.parse().ok())
-            .unwrap_or(Self::Over)
-    }
 }

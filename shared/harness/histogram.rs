@@ -2,7 +2,7 @@
 
 use crate::clock::Ticks;
 use crate::error::{Result, Stop};
-use crate::record::distribution::{Distribution, Exact};
+use crate::record::{Bin, Samples};
 use hdrhistogram::Histogram;
 
 /// Samples in ticks: rounded in the histogram, and exact in the extremes and the sum.
@@ -50,22 +50,18 @@ impl TickHistogram {
         self.histogram.len()
     }
 
-    pub fn to_time(&self, ns_per_tick: f64) -> (Distribution, Exact) {
-        let histogram = &self.histogram;
-        let bins = histogram.iter_recorded().map(|bin| {
-            (
-                histogram.median_equivalent(bin.value_iterated_to()),
-                bin.count_at_value(),
-            )
+    pub fn to_samples(&self, ns_per_tick: f64) -> Samples {
+        let bins = self.histogram.iter_recorded().map(|bin| Bin {
+            ticks: self.histogram.median_equivalent(bin.value_iterated_to()),
+            count: bin.count_at_value(),
         });
-        let min = self.min as f64 * ns_per_tick;
-        let max = self.max as f64 * ns_per_tick;
-        let mean = self.sum / self.count().max(1) as f64 * ns_per_tick;
-
-        (
-            Distribution::of_ticks(bins, ns_per_tick),
-            Exact { min, max, mean },
-        )
+        Samples {
+            ns_per_tick,
+            min: self.min,
+            max: self.max,
+            sum: self.sum,
+            bins: bins.collect(),
+        }
     }
 }
 
@@ -77,7 +73,7 @@ mod tests {
     fn an_hour_long_sample_keeps_its_length_and_a_negative_one_stops_the_case() {
         let mut histogram = TickHistogram::new(3).unwrap();
         histogram.add(&[300, 300, 9_000_000_000_000]).unwrap();
-        let (distribution, exact) = histogram.to_time(0.4);
+        let (distribution, exact) = histogram.to_samples(0.4).to_time();
         assert_eq!(
             (exact.min, exact.max, distribution.count()),
             (120.0, 3.6e12, 3)

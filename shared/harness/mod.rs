@@ -1,8 +1,9 @@
 //! What turns a probe's few lines into a program.
 
+mod alone;
 pub mod bench;
 pub mod catalogue;
-pub mod causes;
+
 pub mod child;
 pub mod cli;
 mod coincidence;
@@ -12,6 +13,7 @@ pub mod hints;
 mod histogram;
 mod idle_time;
 pub mod own_command;
+mod packing;
 mod pairs;
 pub mod parse;
 pub mod peer;
@@ -19,6 +21,7 @@ mod phases;
 pub mod probe;
 pub mod recording;
 mod resolution;
+mod round;
 mod run_queue;
 pub mod runner;
 pub mod runs;
@@ -28,6 +31,9 @@ mod slicer;
 pub mod spec;
 pub mod usage;
 pub mod wait;
+pub mod warnings;
 pub mod watchdog;
 pub mod watching;
 pub mod witness;
+
+pub use crate::stalls as causes;

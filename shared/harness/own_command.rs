@@ -1,32 +1,12 @@
 //! What the driver and `lat-command` both know of the user's command, and what they tell the user of it.
 
-use super::hints::{self, Trial};
-use super::recording::HostDetail;
-use crate::error::Stop;
 use crate::system::input::{self, Input};
 use crate::system::supervisor::script::Failure;
-use crate::system::{command_line, files, threads};
+use crate::system::{command_line, files};
 use crate::term::{self, text};
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::time::Duration;
-
-/// Takes what the driver has added out of the environment, before the user's code sees it.
-pub fn forget_the_driver() {
-    assert!(
-        !threads::any_running(),
-        "change the environment before threads"
-    );
-    for name in [
-        hints::WAIT,
-        hints::FULL_WINDOW,
-        HostDetail::VARIABLE,
-        Trial::VARIABLE,
-    ] {
-        // SAFETY: there is no other thread.
-        unsafe { std::env::remove_var(name) };
-    }
-}
 
 /// Where the command's standard output goes.
 #[derive(Debug, Clone, PartialEq)]
@@ -95,14 +75,6 @@ pub fn check_no_input_is_lost() -> Result<(), String> {
         ),
     }
     Ok(())
-}
-
-pub const LEAVES_PROCESSES: &str = "a command leaves processes running, which would pile up and slow all later runs; \
-                                    start a server once with --setup, or end them with --cleanup";
-
-/// Whether one command's failure leaves the user's other cases no right figure either.
-pub fn spoils_all(stop: &Stop) -> bool {
-    stop.reason().contains("the command of --setup") || stop.reason() == LEAVES_PROCESSES
 }
 
 /// Shows the end of a failed program's standard error, and returns the reason that a record may hold.

@@ -8,7 +8,6 @@ use super::wait::spin_until;
 use super::watchdog;
 use crate::clock::{Ticks, now, opening_stamp};
 use crate::error::{Result, Stop};
-use crate::floor::reason::NoFloor;
 use crate::record::{Matrix, Sharing, encoding, rounded};
 use crate::statistics::order::median;
 use crate::system::files::Root;
@@ -119,7 +118,7 @@ impl Bench<'_> {
         shared: &SharedLines,
         histogram: &mut TickHistogram,
     ) -> Result<Vec<Vec<f64>>> {
-        let cpus = &self.case.cpus;
+        let cpus = &self.result.cpus;
         let (end, wanted) = match self.budget {
             Budget::Time(time) => (now() + self.survey.ticks_in(time), u64::MAX),
             Budget::Samples(count) => (Ticks::MAX, count),
@@ -159,7 +158,7 @@ impl Bench<'_> {
     }
 
     pub fn between_each_pair(&mut self) -> Result {
-        let cpus = self.case.cpus.clone();
+        let cpus = self.result.cpus.clone();
         if cpus.len() < 2 {
             return Err(Stop::unsupported(
                 "it needs two CPUs, and only one is allowed; widen the CPU set",
@@ -192,31 +191,23 @@ impl Bench<'_> {
             }
         })?;
 
-        self.case.batch = u64::from(2 * ROUND_TRIPS);
-        let ns_per_tick = 1e9 / self.survey.calibrated_hz() / self.case.batch as f64;
+        self.result.batch = u64::from(2 * ROUND_TRIPS);
+        let ns_per_tick = 1e9 / self.survey.calibrated_hz() / self.result.batch as f64;
         let mut ns = vec![vec![None; cpus.len()]; cpus.len()];
         for ((first, second), medians) in order(cpus.len()).zip(visits) {
             ns[first][second] = median(medians).map(|ticks| rounded(ticks * ns_per_tick));
             ns[second][first] = ns[first][second];
         }
-        self.case.matrix = Some(Matrix {
+        self.result.matrix = Some(Matrix {
             kernel: sharing(&cpus),
             cpus,
             ns,
         });
-        self.case.floor_reason = Some(NoFloor::Matrix.to_string());
+        self.result.floor_reason = Some("each pair has its own figure, in the matrix".into());
 
-        let operations = histogram.count() * self.case.batch;
+        let operations = histogram.count() * self.result.batch;
         let usage = self.usage_since(usage_before, operations);
-        self.sampled = Some(Sampled {
-            histogram,
-            slicer: None,
-            ns_per_unit: None,
-            longest_pause: 0,
-            waited: None,
-            operations,
-            usage,
-        });
+        self.sampled = Some(Sampled::new(histogram, operations, usage));
         Ok(())
     }
 }

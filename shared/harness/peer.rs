@@ -67,15 +67,23 @@ extern "C" fn on_child_end(_: libc::c_int) {
 
 extern "C" fn do_nothing(_: libc::c_int) {}
 
+/// Each peer gets its own copy of this loop, so that `serve` is inlined in it. The rest is compiled only once.
+pub(super) fn for_ever(mut serve: impl FnMut() -> Result) -> impl FnOnce() -> Result {
+    move || loop {
+        watchdog::check()?;
+        serve()?;
+    }
+}
+
 /// The whole work of a peer: it pins itself, says that it is ready, and serves until the case is
 /// over.
 fn peer_main(
     cpu: usize,
     peer_status: &'static PeerStatus,
-    mut serve: impl FnMut() -> Result,
+    serve_for_ever: impl FnOnce() -> Result,
 ) -> impl FnOnce() {
     let speculation = Mitigation::ALL.map(Mitigation::state);
-    let mut serve_until_stopped = move || -> Result {
+    let serve_until_stopped = move || -> Result {
         cpus::pin(cpu)?;
         if Mitigation::ALL.map(Mitigation::state) != speculation {
             return Err(Stop::unsupported(
@@ -90,10 +98,7 @@ fn peer_main(
             thread: rustix::thread::gettid().as_raw_pid(),
         });
         peer_status.ready.post(0)?;
-        loop {
-            watchdog::check()?;
-            serve()?;
-        }
+        serve_for_ever()
     };
     move || {
         if let (Err(stop), Ok(())) = (serve_until_stopped(), watchdog::check()) {
@@ -132,7 +137,7 @@ impl Peers {
         &mut self,
         cpu: usize,
         on: On,
-        serve: impl FnMut() -> Result + Send + 'static,
+        serve: Box<dyn FnOnce() -> Result + Send>,
     ) -> Result {
         let peer_witness = prepare(on)?;
         let peer_status = shared::<PeerStatus>()?;
@@ -152,7 +157,7 @@ impl Peers {
         &mut self,
         cpu: usize,
         on: On,
-        serve: impl FnMut() -> Result,
+        serve: Box<dyn FnOnce() -> Result + '_>,
     ) -> Result<libc::pid_t> {
         let peer_witness = prepare(on)?;
         let peer_status = shared::<PeerStatus>()?;

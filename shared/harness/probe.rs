@@ -2,13 +2,15 @@
 
 use super::catalogue::{Catalogue, OptionInfo};
 use super::cli::{self, Flags};
+use super::hints::Trial;
 use super::runner::Runner;
 use super::spec::{CaseSpec, Cpus};
-use crate::record::ProbeInfo;
+use super::{alone, round};
+use crate::record::{PROTOCOL, Placement, ProbeInfo};
 use crate::system::exit::Exit;
 use crate::system::placement::Machine;
 use crate::system::supervisor::guard;
-use crate::system::{cpus, inherited, signals};
+use crate::system::{cpus, inherited};
 use crate::term;
 use clap::FromArgMatches;
 use clap::builder::ValueParser;
@@ -18,10 +20,17 @@ use std::process::ExitCode;
 pub struct Given<'a> {
     pub text: &'a str,
     pub options: &'a clap::ArgMatches,
-    /// False in a round, since the driver has had the case checked when it listed it.
-    pub must_check: bool,
-    /// Whether the probe was started by the user, to measure.
-    pub is_alone: bool,
+    pub errand: Errand,
+}
+
+/// What the probe was started for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errand {
+    List,
+    /// The driver has had the cases checked when it listed them.
+    Round,
+    /// The user has started it, to measure.
+    Alone,
 }
 
 /// The error is for the user, and may hold a path.
@@ -113,6 +122,7 @@ impl Probe {
     fn catalogue(&self) -> Catalogue {
         let options = self.options.iter().map(|(info, _)| info.clone()).collect();
         Catalogue {
+            protocol: Some(PROTOCOL),
             probe: self.info.clone(),
             options,
             cases: self.cases.iter().map(|case| case.info.clone()).collect(),
@@ -124,7 +134,7 @@ impl Probe {
     fn add_given_cases<'a>(
         mut self,
         named: &mut Vec<&'a String>,
-        flags: &Flags,
+        errand: Errand,
         options: &'a clap::ArgMatches,
     ) -> Result<Self, String> {
         let Some((option, make)) = self.given.clone() else {
@@ -134,7 +144,7 @@ impl Probe {
             Some(texts) => texts.collect(),
             None => std::mem::take(named),
         };
-        if texts.is_empty() && !flags.list {
+        if texts.is_empty() && errand != Errand::List {
             return Err(format!("say what to measure, with --{option}"));
         }
 
@@ -142,8 +152,7 @@ impl Probe {
             let mut case = make(Given {
                 text,
                 options,
-                must_check: !flags.round,
-                is_alone: !flags.round && !flags.list,
+                errand,
             })?;
             let name = case.info.id.clone();
             let mut copy = 1;
@@ -192,49 +201,60 @@ impl Probe {
             .into()
     }
 
-    fn run(mut self) -> Result<Exit, String> {
-        let (flags, matches) = self.parse_arguments();
-        let mut named: Vec<&String> = matches.get_many("cases").into_iter().flatten().collect();
-        self = self.add_given_cases(&mut named, &flags, &matches)?;
-
+    /// Gives each case its CPUs.
+    fn place(
+        &mut self,
+        errand: Errand,
+        flags: &Flags,
+        options: &clap::ArgMatches,
+    ) -> Result<Placement, String> {
         let machine = Machine::this();
-        let chosen = matches
-            .try_get_one::<String>("cpus")
-            .ok()
-            .flatten()
+        let list = options.try_get_one::<String>("cpus").ok().flatten();
+        let chosen = list
             .map(|list| machine.select("--cpus", list))
             .transpose()?;
         let placement = match &chosen {
             Some(cpus) => machine.place(cpus.first().copied(), cpus.get(1).copied()),
             None => machine.place(flags.conditions.cpu, flags.conditions.peer_cpu),
         }?;
+
+        let first = |count| placement.cpus().into_iter().take(count).collect();
         for case in &mut self.cases {
-            let first = |count| placement.cpus().into_iter().take(count).collect();
-            case.info.cpus = match case.cpus {
-                Cpus::One => first(1),
-                Cpus::Two => first(2),
+            case.info.cpus = match (case.cpus, &chosen) {
+                (Cpus::One, _) => first(1),
+                (Cpus::Two, _) => first(2),
+                (_, Some(chosen)) => chosen.clone(),
+                (Cpus::Chosen { default }, _) => first(default),
+                (Cpus::Pairs, _) if errand == Errand::Alone => machine.usable.clone(),
                 // The driver has a minute for all of its cases.
-                Cpus::Pairs if flags.round || flags.list => {
-                    chosen.clone().unwrap_or_else(|| machine.sample(placement))
-                }
-                Cpus::Pairs => chosen.clone().unwrap_or_else(|| machine.usable.clone()),
-                Cpus::Inherited => {
-                    let inherited = cpus::affinity(0)
-                        .ok()
-                        .filter(|_| flags.conditions.cpu.is_none());
-                    chosen.clone().or(inherited).unwrap_or_else(|| first(1))
-                }
-                Cpus::Chosen { default } => chosen.clone().unwrap_or_else(|| first(default)),
+                (Cpus::Pairs, _) => machine.sample(placement),
+                (Cpus::Inherited, _) if flags.conditions.cpu.is_some() => first(1),
+                (Cpus::Inherited, _) => cpus::affinity(0).unwrap_or_else(|_| first(1)),
             };
         }
-        if flags.list {
-            let line = |case: &CaseSpec| format!("{:<13} {}\n", case.info.name(), case.info.about);
-            let json = || serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
-            return Ok(term::print(&if flags.json {
-                json()
-            } else {
-                self.cases.iter().map(line).collect()
-            }));
+        Ok(placement)
+    }
+
+    fn list(&self, as_json: bool) -> String {
+        if as_json {
+            return serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
+        }
+        let line = |case: &CaseSpec| format!("{:<13} {}\n", case.info.name(), case.info.about);
+        self.cases.iter().map(line).collect()
+    }
+
+    fn run(mut self) -> Result<Exit, String> {
+        let (flags, options) = self.parse_arguments();
+        let errand = match (flags.list, flags.round) {
+            (true, _) => Errand::List,
+            (_, true) => Errand::Round,
+            _ => Errand::Alone,
+        };
+        let mut named: Vec<&String> = options.get_many("cases").into_iter().flatten().collect();
+        self = self.add_given_cases(&mut named, errand, &options)?;
+        let placement = self.place(errand, &flags, &options)?;
+        if errand == Errand::List {
+            return Ok(term::print(&self.list(flags.json)));
         }
 
         self.cases.retain(|case| {
@@ -244,25 +264,21 @@ impl Probe {
                 named.iter().any(|name| is_called(case, name))
             }
         });
-        if self.given.is_some() && !flags.round {
-            guard::start()?;
-        }
-        let mut record = Runner {
+        let mut runner = Runner {
             cases: &self.cases,
             flags: &flags,
-            options: &matches,
+            options: &options,
+            placement,
+            trial: flags.hints.trial,
+        };
+        if errand == Errand::Round {
+            return Ok(round::run(&runner));
         }
-        .record(self.info, placement);
-        guard::end_leftovers();
-        if flags.json && !flags.round && !flags.conditions.names {
-            term::naming::hide_programs(&mut record);
+
+        if self.given.is_some() {
+            guard::start()?;
         }
-        signals::stop_catching();
-        let printed = term::print(&if flags.json {
-            record.to_json()
-        } else {
-            term::probe::describe(&record).for_terminal()
-        });
-        Ok(printed.or(Exit::of(&record)))
+        runner.trial = Trial::Alone;
+        Ok(alone::run(&runner, self.info))
     }
 }

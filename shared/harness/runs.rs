@@ -7,8 +7,7 @@ use super::histogram::TickHistogram;
 use super::phases::Budget;
 use super::usage::Usage;
 use crate::error::Result;
-use crate::floor::reason::NoFloor;
-use crate::record::{PEAK_MEMORY_KEY, Round, encoding};
+use crate::record::{PEAK_MEMORY_KEY, encoding};
 use crate::statistics::order::median;
 use crate::system::signals;
 use std::time::Instant;
@@ -57,23 +56,16 @@ impl Bench<'_> {
         }
 
         let runs = histogram.count();
-        self.case.usage = total.per(runs);
-        self.case
+        self.result.usage = total.per(runs);
+        self.result
             .usage
             .insert(PEAK_MEMORY_KEY.into(), peak_memory_bytes as f64);
-        self.case.floor_reason = Some(NoFloor::WholeRuns.to_string());
-        self.case.rounds = vec![Round {
-            cpu_ns: median(cpu_times),
-            ..Round::default()
-        }];
+        self.result.floor_reason =
+            Some("a command runs for too long to have the core to itself".into());
+        self.result.cpu_ns = median(cpu_times);
         self.sampled = Some(Sampled {
-            histogram,
-            slicer: None,
             ns_per_unit: Some(1.0),
-            longest_pause: 0,
-            waited: None,
-            operations: runs,
-            usage: Some(total),
+            ..Sampled::new(histogram, runs, Some(total))
         });
         Ok(())
     }

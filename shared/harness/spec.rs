@@ -4,7 +4,10 @@ use super::bench::Bench;
 use super::catalogue::CaseInfo;
 use crate::error::{Result, Stop};
 use crate::record::Kind;
+use crate::stalls::OpenTracepoints;
 use crate::system::process;
+use crate::term::probe::Details;
+use crate::term::{self, document::Document};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -51,6 +54,9 @@ pub struct CaseSpec {
     /// Why there is no result, if the process that measures ends without one.
     pub(super) explain_silence: fn(ExitStatus) -> Stop,
     pub(super) has_reference: bool,
+    /// These two are pointers, so that only the probes that need their code carry it.
+    pub(super) details: Details,
+    pub(super) open_tracepoints: Option<fn() -> OpenTracepoints>,
 }
 
 impl CaseSpec {
@@ -77,6 +83,8 @@ impl CaseSpec {
             measure,
             explain_silence: process::explain_silence,
             has_reference: false,
+            details: |_| Document::default(),
+            open_tracepoints: None,
         }
     }
 
@@ -156,9 +164,19 @@ impl CaseSpec {
         }
     }
 
+    /// The same, for a case that measures with `Bench::on_each_cpu`, and whose stalls get a search for their causes.
+    pub fn watches_cpus(self, default: usize) -> Self {
+        Self {
+            details: term::probe::stalls,
+            open_tracepoints: Some(OpenTracepoints::open),
+            ..self.chosen_cpus(default)
+        }
+    }
+
     /// For a probe with `Probe::cpus_option`.
     pub fn pairs_of_cpus(self) -> Self {
         Self {
+            details: term::matrix::describe,
             cpus: Cpus::Pairs,
             ..self
         }

@@ -73,16 +73,19 @@ impl Usage {
 
     /// One operation's share, under the record's keys.
     pub fn per(self, operations: u64) -> BTreeMap<String, f64> {
-        let share = |total: i64| rounded(total.max(0) as f64 / operations.max(1) as f64);
-        BTreeMap::from([
-            ("user_ns".into(), share(self.user_ns)),
-            ("system_ns".into(), share(self.system_ns)),
-            ("voluntary_switches".into(), share(self.voluntary_switches)),
-            (
-                "involuntary_switches".into(),
-                share(self.involuntary_switches),
-            ),
-            ("page_faults".into(), share(self.page_faults)),
-        ])
+        let mut shares = BTreeMap::new();
+        for (key, total) in [
+            ("user_ns", self.user_ns),
+            ("system_ns", self.system_ns),
+            ("voluntary_switches", self.voluntary_switches),
+            ("involuntary_switches", self.involuntary_switches),
+            ("page_faults", self.page_faults),
+        ] {
+            shares.insert(
+                key.into(),
+                rounded(total.max(0) as f64 / operations.max(1) as f64),
+            );
+        }
+        shares
     }
 }

@@ -1,7 +1,6 @@
 //! Watching several CPUs at once for delays.
 
 use super::bench::{Bench, Sampled};
-use super::causes::{CauseSearch, StallTracer};
 use super::coincidence::{TimeRange, coincidences};
 use super::histogram::TickHistogram;
 use super::phases::Budget;
@@ -11,10 +10,11 @@ use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
 use crate::record::{CpuStalls, Kind, Stall, Stalls, encoding, rounded};
+use crate::stalls::{CauseSearch, StallTracer};
 use crate::system::cpus::Pinned;
 use crate::system::threads;
 use crate::term::progress::Progress;
-use std::sync::mpsc;
+use std::sync::RwLock;
 
 /// The most stalls that are kept over all CPUs, so that memory stays flat however long the run.
 const STALLS_KEPT: usize = 65_536;
@@ -98,21 +98,23 @@ fn in_parallel(
     extras: FirstCpuExtras,
     work: impl Fn(usize, FirstCpuExtras) -> Result<CpuWatcher> + Sync,
 ) -> Result<Vec<CpuWatcher>> {
+    // The threads wait for this lock, so that they begin together, or not at all.
+    let have_all_started = RwLock::new(false);
+    let work_with_all = |cpu| {
+        if !have_all_started.read().is_ok_and(|started| *started) {
+            return Err(Stop::Failed("another CPU could not start".into()));
+        }
+        work(cpu, FirstCpuExtras::default())
+    };
+
     std::thread::scope(|scope| {
+        let mut started = have_all_started.write().expect("nobody else writes to it");
         let mut others = Vec::new();
-        let mut starters = Vec::new();
         for &cpu in &cpus[1..] {
-            let (starter, start) = mpsc::channel::<()>();
-            let work = &work;
-            others.push(threads::start_in(scope, cpu, move || match start.recv() {
-                Ok(()) => work(cpu, FirstCpuExtras::default()),
-                Err(_) => Err(Stop::Failed("another CPU could not start".into())),
-            })?);
-            starters.push(starter);
+            others.push(threads::start_in(scope, cpu, move || work_with_all(cpu))?);
         }
-        for starter in &starters {
-            let _ = starter.send(());
-        }
+        *started = true;
+        drop(started);
 
         let first = work(cpus[0], extras);
         if first.is_err() {
@@ -130,8 +132,8 @@ impl Bench<'_> {
     /// Runs `watch` on each of the case's CPUs at once. It loops while its watcher wants more.
     /// A latency is recorded in nanoseconds of `CLOCK_MONOTONIC`, and an interruption in ticks.
     pub fn on_each_cpu(&mut self, watch: &(dyn Fn(&mut CpuWatcher) -> Result + Sync)) -> Result {
-        let cpus = self.case.cpus.clone();
-        let kind = self.case.kind;
+        let cpus = self.result.cpus.clone();
+        let kind = self.info.kind;
         let survey = self.survey;
         let margins = self.margins();
         let budget = match self.budget {
@@ -185,7 +187,7 @@ impl Bench<'_> {
         let usage = self.usage_since(usage_before, operations);
         if !kind.makes_samples() {
             // An interruption is not something that the case does, so it has no cost per operation.
-            self.case.usage.clear();
+            self.result.usage.clear();
         }
 
         let mut histogram = TickHistogram::new(digits)?;
@@ -205,7 +207,7 @@ impl Bench<'_> {
             .filter_map(|watcher| watcher.tracer.take())
             .collect();
         stalls.cause_report = search.map(|search| search.conclude(tracers, stalls.observed_ns));
-        self.case.stalls = Some(stalls);
+        self.result.stalls = Some(stalls);
         self.sampled = Some(Sampled {
             histogram,
             slicer: watchers[0].sampler.slicer.take(),
@@ -258,7 +260,7 @@ fn gather_stalls(
         ..Stalls::default()
     };
     for (&cpu, watcher) in cpus.iter().zip(watchers) {
-        let (distribution, exact) = watcher.sampler.histogram.to_time(ns_per_unit);
+        let (distribution, exact) = watcher.sampler.histogram.to_samples(ns_per_unit).to_time();
         let samples = watcher.sampler.histogram.count();
         let lost_ns = (kind == Kind::Interruptions).then(|| (exact.mean * samples as f64).round());
         let ns = distribution.summary(exact).unwrap_or_default();

@@ -204,19 +204,14 @@ impl Case {
     }
 
     /// Takes the causes that a search found, and none of the times that it measured.
-    pub fn add_cause_report(&mut self, pass: Self) {
-        if let (Some(stalls), Some(found)) = (&mut self.stalls, pass.stalls) {
-            stalls.cause_report = found.cause_report;
+    pub fn add_causes(&mut self, searched: Option<Stalls>) {
+        if let (Some(stalls), Some(searched)) = (&mut self.stalls, searched) {
+            stalls.cause_report = searched.cause_report;
         }
     }
 
-    /// Keeps a measurement's slices until it gets its entry among the rounds.
-    pub fn hold_slices(&mut self, slices: Vec<Slice>, waited_ns: Option<f64>) {
-        self.rounds = vec![Round {
-            slices,
-            waited_ns,
-            ..Round::default()
-        }];
+    pub fn add_cause_report(&mut self, searched: Self) {
+        self.add_causes(searched.stalls);
     }
 
     /// Its settings as they are compared. Earlier releases saved more digits of the same digests.
@@ -255,17 +250,9 @@ impl Case {
             Status::Failed
         };
         self.reason = Some(stop.reason().into());
-        self.samples = 0;
         self.ns = None;
         self.first_ns = None;
         self.warm_up_max_ns = None;
-        self.floor_reason = None;
-        self.histogram = None;
-        self.stalls = None;
-        self.disk = None;
-        self.matrix = None;
-        self.counts.clear();
-        self.usage.clear();
     }
 
     /// Whether any of its work failed, or a round is missing. A round that the machine could not
@@ -273,16 +260,6 @@ impl Case {
     pub fn had_trouble(&self) -> bool {
         let is_trouble = |loss: &Loss| loss.failed || !(loss.recovered || loss.unsupported);
         self.status == Status::Failed || self.lost.iter().any(is_trouble)
-    }
-
-    /// The inverse of `stop`.
-    pub fn stopped(&self) -> Option<Stop> {
-        let reason = self.reason.clone().unwrap_or_default();
-        match self.status {
-            Status::Ok => None,
-            Status::Unsupported => Some(Stop::Unsupported(reason)),
-            Status::Failed => Some(Stop::Failed(reason)),
-        }
     }
 }
 
@@ -328,7 +305,8 @@ pub struct Round {
     pub shared: Option<f64>,
     #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
     pub core_to_core_ns: Option<f64>,
-    #[serde(rename = "stretches", skip_serializing_if = "Vec::is_empty")]
+    /// These last only until the floors have been found.
+    #[serde(skip)]
     pub slices: Vec<Slice>,
 }
 
@@ -353,24 +331,6 @@ pub struct Watch {
     pub observed_ns: f64,
     /// Summed over the CPUs.
     pub stalls: u64,
-}
-
-impl Round {
-    /// The entry for a case that has been measured once, which hands over its slices.
-    pub fn take_from(case: &mut Case, number: u32, start_ms: u64) -> Self {
-        let watch = case.stalls.as_ref().map(|stalls| Watch {
-            observed_ns: stalls.observed_ns,
-            stalls: stalls.count,
-        });
-        Self {
-            number: Some(number),
-            start_ms,
-            samples: case.samples,
-            ns: case.ns.unwrap_or_default(),
-            watch,
-            ..case.rounds.pop().unwrap_or_default()
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

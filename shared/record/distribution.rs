@@ -53,14 +53,6 @@ impl Distribution {
         Self { bins }
     }
 
-    pub fn of_ticks(values: impl IntoIterator<Item = (u64, u64)>, ns_per_tick: f64) -> Self {
-        Self::new(
-            values
-                .into_iter()
-                .map(|(ticks, count)| ((ticks as f64 * ns_per_tick * 1e3).round() as u64, count)),
-        )
-    }
-
     /// A case's histogram. Empty if it has none, or one that the reader would have refused.
     pub fn of_case(case: &Case) -> Self {
         Self::decode(case.histogram.as_deref())

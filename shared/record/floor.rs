@@ -124,9 +124,8 @@ pub struct CoreToCoreLatency {
     pub share: f64,
 }
 
-/// The samples between two readings of the witnesses. Only the record of a round holds these.
+/// The samples between two readings of the witnesses. No record holds these.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Slice {
     /// The median sample.
     pub ns: f64,
@@ -138,7 +137,6 @@ pub struct Slice {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Reading {
     /// Independent additions a cycle, which another thread on the core holds back.
     pub width: f32,
@@ -146,12 +144,10 @@ pub struct Reading {
     /// The instructions that the core can have in flight, which is half as many while its other thread
     /// is awake. 0 where it was not measured.
     pub window: u16,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<PeerReading>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct PeerReading {
     /// These three are the peer's, taken at the same time as ours.
     pub width: f32,
@@ -159,6 +155,5 @@ pub struct PeerReading {
     pub window: u16,
     /// Ours again, while the peer paused.
     pub width_apart: f32,
-    #[serde(rename = "distance_ns")]
     pub core_to_core_ns: f32,
 }

@@ -13,7 +13,9 @@ mod floor;
 mod host;
 mod kind;
 mod matrix;
+mod round;
 mod stalls;
+mod sum;
 pub mod watch;
 
 pub use case::{
@@ -29,8 +31,10 @@ pub use floor::{
 pub use host::{AUDIT_WITHOUT_RULES, Host, Hypervisor, Process, Setting};
 pub use kind::{Kind, Quantity};
 pub use matrix::{Matrix, Sharing};
+pub use round::{Bin, PROTOCOL, Reply, RoundResult, Samples};
 use serde::{Deserialize, Serialize};
 pub use stalls::{CpuStalls, Stall, Stalls};
+pub use sum::CaseSum;
 
 pub const FORMAT: u32 = 1;
 pub const UNKNOWN: &str = "unknown";
@@ -84,7 +88,7 @@ impl Record {
         }
     }
 
-    /// The parser is large, and this way it is compiled once, for the probes and the driver alike.
+    /// The parser is large, and this way it is compiled once, however many callers it has.
     pub fn from_json(text: &str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }
@@ -274,6 +278,14 @@ impl Notice {
         Self {
             case: Some(case.into()),
             ..self
+        }
+    }
+
+    /// As `about`, with the case named at the start of the message too.
+    pub fn under_name_of(self, case: &str) -> Self {
+        Self {
+            message: format!("{case}: {}", self.message),
+            ..self.about(case)
         }
     }
 

@@ -13,7 +13,6 @@ mod screen;
 pub mod summary;
 pub mod text;
 pub mod units;
-pub mod warning;
 
 use crate::system::exit::Exit;
 use std::io::{ErrorKind, Write};

@@ -10,7 +10,10 @@ use crate::record::{Case, Record, Status};
 const MOST_ROWS: usize = 14;
 const BAR_WIDTH: f64 = 44.0;
 
-pub fn describe(record: &Record) -> Document {
+/// What follows the figures of a case that has more to show.
+pub type Details = fn(&Case) -> Document;
+
+pub fn describe(record: &Record, details: Details) -> Document {
     let mut document = Document::default();
     for probe in &record.probes {
         document.heading(format!("lat-{}: {}", probe.name, probe.about));
@@ -20,6 +23,7 @@ pub fn describe(record: &Record) -> Document {
         document.heading(format!("{}: {}", case.id, case.about));
         if case.status == Status::Ok {
             describe_case(case, &mut document);
+            document.append(details(case));
         } else {
             document.paragraph(Tone::Bad.cell(case.excuse()));
         }
@@ -77,11 +81,16 @@ fn describe_case(case: &Case, document: &mut Document) {
         facts.extend(["  worst", "", ""].into_iter().zip(worst));
     }
     document.facts(facts);
+}
+
+/// The details of a case that watches its CPUs.
+pub fn stalls(case: &Case) -> Document {
+    let mut document = Document::default();
     if let Some(stalls) = summary::stalls_by_cpu(case) {
         document.table(summary::per_cpu(case.kind, stalls));
     }
     document.append(super::causes::describe(case));
-    document.append(super::matrix::describe(case));
+    document
 }
 
 /// Both axes are logarithmic, so that a single slow sample shows beside a million fast ones.

@@ -1,6 +1,7 @@
 //! Each probe and each reference, for real.
 
 use crate::support::*;
+use latfloor::record::Reply;
 use serde_json::Value;
 
 /// What a machine that runs these tests may lack. CI's lacks nothing.
@@ -98,6 +99,61 @@ fn a_reference_works_alone() {
         .says("p99 ")
         .says("####");
     assert!(!ran.output.contains("hello") && !ran.output.contains("p99.9"));
+}
+
+#[test]
+fn a_probe_and_its_reference_give_a_round_the_same_kind_of_result() {
+    let lab = Lab::new();
+    for line in ["lat-tcp local --round --events none", "ref-tcp local --raw"] {
+        let printed = lab
+            .run(&format!("{line} --samples 300 --size 100"))
+            .expect(0)
+            .output;
+        let result = serde_json::from_str::<Reply>(&printed)
+            .unwrap()
+            .result
+            .unwrap();
+
+        let (distribution, exact) = result.samples.to_time();
+        assert_eq!(distribution.count(), 300, "{line}");
+        assert!(
+            [1.0, exact.min, exact.mean, exact.max].is_sorted(),
+            "{exact:?}"
+        );
+        assert_eq!(result.settings["size"], 100);
+        assert_eq!(result.usage.len(), 5);
+    }
+}
+
+/// Earlier releases listed their cases in the same way, but without naming a protocol.
+#[test]
+fn the_programs_of_another_release_are_refused_before_any_round() {
+    let lab = Lab::new();
+    lab.run("mkdir old").expect(0);
+    for (name, listing) in [
+        (
+            "lat-getpid",
+            r#"$BIN/lat-getpid "$@" | sed 's/"protocol":[0-9]*,//'"#,
+        ),
+        ("ref-getpid", "$REFS/ref-getpid --list"),
+    ] {
+        let script =
+            format!("#!/bin/sh\ncase \"$*\" in *--list*) {listing};; *) touch ran;; esac\n");
+        std::fs::write(lab.path(&format!("old/{name}")), script).unwrap();
+    }
+    lab.run("chmod +x old/*").expect(0);
+
+    for line in [
+        "ab getpid --a-dir old",
+        "ab getpid --b-dir old --b-wrap env",
+        "run getpid --references old",
+    ] {
+        lab.run(&format!("latfloor {line}"))
+            .expect(2)
+            .says("in old belong to another release")
+            .says("latfloor compare");
+    }
+    assert_eq!(lab.run("ls -A").output, "old\n");
 }
 
 #[test]

@@ -11,7 +11,6 @@ mod window;
 use crate::clock::survey::Survey;
 use crate::clock::timed;
 use crate::floor::CoreKind;
-use crate::floor::reason::NoFloor;
 use crate::record::Hypervisor;
 use crate::record::Reading;
 use crate::system::host;
@@ -43,14 +42,15 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn new(survey: Survey, kind: CoreKind) -> Result<Self, NoFloor> {
+    /// The error says why there can be no floor.
+    pub fn new(survey: Survey, kind: CoreKind) -> Result<Self, &'static str> {
         if host::hypervisor() == Hypervisor::Emulator {
-            return Err(NoFloor::Emulated);
+            return Err("the CPU is emulated, so there is no real core to have to itself");
         }
         let resolution_ns = survey.ns(survey.step.max(survey.overhead / 4.0));
         let scale = (resolution_ns / FINE_CLOCK_NS).ceil().max(1.0);
         if scale > MOST_SCALE {
-            return Err(NoFloor::CoarseClock);
+            return Err("the clock is too coarse or too slow to tell when the core is free");
         }
         let mut witness = Self {
             survey,

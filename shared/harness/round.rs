@@ -1,0 +1,66 @@
+//! A probe as one round of the driver's: it measures one case once, and concludes nothing.
+
+use super::bench::FloorPlan;
+use super::events::Events;
+use super::hints::HostDetail;
+use super::phases::Margins;
+use super::recording::this_build;
+use super::runner::{Purpose, Runner};
+use super::spec::CaseSpec;
+use crate::error::Result;
+use crate::record::{Reply, RoundResult};
+use crate::system::exit::Exit;
+use crate::system::supervisor::guard;
+use crate::system::{process, signals};
+use crate::term;
+
+/// A round needs only its median, and no interval.
+const QUIET_SLICES: usize = 5;
+
+fn measure(runner: &Runner, case: &CaseSpec) -> Result<RoundResult> {
+    let flags = runner.flags;
+    runner.begin()?;
+    if flags.hints.inquire {
+        return runner.search_for_causes(case, runner.budget(case));
+    }
+
+    let purpose = match flags.conditions.events {
+        Events::None => Purpose::Times(FloorPlan {
+            core: runner.core_kind(case),
+            margins: Margins {
+                wait: flags.wait.unwrap_or_default(),
+                ..Margins::default()
+            },
+            quiet_slices: QUIET_SLICES,
+        }),
+        events => Purpose::Events(events),
+    };
+    runner.measure(case, purpose)
+}
+
+pub(super) fn run(runner: &Runner) -> Exit {
+    let [case] = runner.cases else {
+        return term::refuse("a round measures one case; name it");
+    };
+    process::die_with(rustix::process::getppid());
+    let result = measure(runner, case);
+    guard::end_leftovers();
+
+    let exit =
+        signals::interruption().map_or(Exit::Measured, |signal| Exit::Interrupted { signal });
+    // A case that an interruption has stopped has not failed.
+    if result.is_err() && exit != Exit::Measured {
+        return exit;
+    }
+
+    let detail = runner.flags.hints.host;
+    let reply = Reply {
+        notices: runner.warnings(),
+        build: this_build(),
+        placement: runner.placement,
+        host: (detail != HostDetail::Nothing).then(|| runner.host(detail, result.is_ok())),
+        result,
+    };
+    signals::stop_catching();
+    term::print(&(serde_json::to_string(&reply).unwrap_or_default() + "\n")).or(exit)
+}
