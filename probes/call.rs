@@ -329,7 +329,7 @@ fn case(
     )
     .explains_silence(explain_silence)
     .chosen_cpus(1)
-    .varies_with(Unseen::UsersCode)
+    .varies_with(unseen::USERS_CODE)
     .weight(3))
 }
 

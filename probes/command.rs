@@ -273,7 +273,7 @@ fn case(given: Given) -> std::result::Result<CaseSpec, String> {
             measure(bench, &task)
         })
         .whole_runs()
-        .varies_with(Unseen::OtherWork)
+        .varies_with(unseen::OTHER_WORK)
         .blocks()
         .weight(10),
     )

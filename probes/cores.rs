@@ -16,7 +16,7 @@ fn main() -> ExitCode {
             pairs
                 .moved_by("what the two CPUs share: a core, a cache, a socket or nothing")
                 .pairs_of_cpus()
-                .varies_with(Unseen::CacheLines)
+                .varies_with(unseen::CACHE_LINES)
                 .weight(2),
         )
         .main()

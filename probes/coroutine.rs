@@ -201,7 +201,7 @@ fn main() -> ExitCode {
                 cold,
             )
             .moved_by("the L3 cache, the TLB and nested paging")
-            .varies_with(Unseen::SharedMemory),
+            .varies_with(unseen::SHARED_MEMORY),
         )
         .main()
 }

@@ -219,7 +219,7 @@ fn main() -> ExitCode {
                 huge,
             )
             .moved_by("clearing the page, and in the tail compaction")
-            .varies_with(Unseen::SharedMemory)
+            .varies_with(unseen::SHARED_MEMORY)
             .weight(2),
         )
         .case(
@@ -245,7 +245,7 @@ fn main() -> ExitCode {
                 shootdown,
             )
             .moved_by("the interrupt that flushes the other CPU's TLB")
-            .varies_with(Unseen::CacheLines)
+            .varies_with(unseen::CACHE_LINES)
             .two_cpus(),
         )
         .main()

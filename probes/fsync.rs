@@ -123,7 +123,7 @@ fn main() -> ExitCode {
             .moved_by(moved_by)
             .blocks()
             .waits()
-            .varies_with(Unseen::Disk)
+            .varies_with(unseen::DISK)
             .weight(3)
     };
     let size = |text: &str| parse::size(text, &(8..=LARGEST_FILE / 2));

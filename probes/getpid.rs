@@ -59,7 +59,7 @@ fn main() -> ExitCode {
         .case(
             CaseSpec::new("empty", "turn", "a loop that only counts its turns", empty)
                 .moved_by("the CPU's speed only")
-                .varies_with(Unseen::FrontEnd)
+                .varies_with(unseen::FRONT_END)
                 .with_reference(),
         )
         .case(

@@ -59,7 +59,7 @@ fn main() -> ExitCode {
             )
             .kind(Kind::Interruptions)
             .watches_cpus(2)
-            .varies_with(Unseen::OtherWork)
+            .varies_with(unseen::OTHER_WORK)
             .weight(20),
         )
         .main()

@@ -190,7 +190,7 @@ fn main() -> ExitCode {
                 cache::<3>,
                 "the interconnect, and other users of the cache",
             )
-            .varies_with(Unseen::SharedMemory),
+            .varies_with(unseen::SHARED_MEMORY),
         )
         .case(
             case(
@@ -199,7 +199,7 @@ fn main() -> ExitCode {
                 |bench| dram(bench, Region::of_small_pages(DRAM_BYTES)?),
                 "the memory, the TLB and nested paging",
             )
-            .varies_with(Unseen::SharedMemory),
+            .varies_with(unseen::SHARED_MEMORY),
         )
         .case(
             case(
@@ -208,7 +208,7 @@ fn main() -> ExitCode {
                 |bench| dram(bench, Region::of_huge_pages(DRAM_BYTES)?),
                 "the memory, and the host's size of page",
             )
-            .varies_with(Unseen::SharedMemory),
+            .varies_with(unseen::SHARED_MEMORY),
         )
         .case(
             case(
@@ -217,7 +217,7 @@ fn main() -> ExitCode {
                 chase,
                 "the level that the working set fits in",
             )
-            .varies_with(Unseen::SharedMemory),
+            .varies_with(unseen::SHARED_MEMORY),
         )
         .main()
 }

@@ -55,7 +55,7 @@ fn main() -> ExitCode {
             "the same with the loop that clears the branch history",
             sequences::branch_history,
         )
-        .varies_with(Unseen::FrontEnd),
+        .varies_with(unseen::FRONT_END),
     )
     .case(case(
         "return-stack",

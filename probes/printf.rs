@@ -125,7 +125,7 @@ fn main() -> ExitCode {
                 |bench| buffered(bench, hello, HELLO),
                 libc,
             )
-            .varies_with(Unseen::FrontEnd)
+            .varies_with(unseen::FRONT_END)
             .with_reference(),
         )
         .case(
@@ -135,7 +135,7 @@ fn main() -> ExitCode {
                 |bench| buffered(bench, formatted, b"42 hello 1.25\n"),
                 libc,
             )
-            .varies_with(Unseen::FrontEnd)
+            .varies_with(unseen::FRONT_END)
             .with_reference(),
         )
         .case(
@@ -154,7 +154,7 @@ fn main() -> ExitCode {
                 |bench| line_buffered(bench, terminal()?, b"hello world\r\n"),
                 "the terminal layer, and waking the kernel worker that delivers the line",
             )
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .with_reference(),
         )
         .case(
@@ -164,7 +164,7 @@ fn main() -> ExitCode {
                 first,
                 "page faults in libc, and setting up the heap and the stream",
             )
-            .varies_with(Unseen::SharedMemory)
+            .varies_with(unseen::SHARED_MEMORY)
             .with_reference()
             .weight(3),
         )

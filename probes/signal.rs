@@ -89,7 +89,7 @@ fn main() -> ExitCode {
                 "inter-processor interrupts, idle states and halt polling",
             )
             .two_cpus()
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .blocks(),
         )
         .main()

@@ -76,7 +76,7 @@ fn main() -> ExitCode {
             .watches_cpus(1)
             .blocks()
             .waits()
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .weight(5)
     };
     let interval = |text: &str| {

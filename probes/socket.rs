@@ -34,7 +34,7 @@ fn main() -> ExitCode {
         CaseSpec::new(name, "round trip", about, measure)
             .moved_by(moved_by)
             .two_cpus()
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .blocks()
             .weight(2)
     };

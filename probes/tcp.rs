@@ -48,7 +48,7 @@ fn main() -> ExitCode {
                 |bench| round_trips(bench, On::OtherCpu, 0),
                 "two wakes of an idle CPU, and the network stack",
             )
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .two_cpus()
             .blocks(),
         )
@@ -59,7 +59,7 @@ fn main() -> ExitCode {
                 |bench| round_trips(bench, On::OtherCpu, libc::MSG_DONTWAIT),
                 "the network stack, netfilter, and the core-to-core latency",
             )
-            .varies_with(Unseen::CacheLines)
+            .varies_with(unseen::CACHE_LINES)
             .two_cpus(),
         )
         .case(

@@ -267,7 +267,7 @@ fn main() -> ExitCode {
             through_polling_thread,
             "the core-to-core latency",
         )
-        .varies_with(Unseen::CacheLines)
+        .varies_with(unseen::CACHE_LINES)
         .with_reference()
         .two_cpus(),
     )
@@ -278,7 +278,7 @@ fn main() -> ExitCode {
             |bench| reads(bench, Ring::new(None)?, || Ok(now())),
             "waking an idle CPU",
         )
-        .varies_with(Unseen::IdleStates)
+        .varies_with(unseen::IDLE_STATES)
         .with_reference()
         .two_cpus(),
     )
@@ -289,7 +289,7 @@ fn main() -> ExitCode {
             handoff,
             "the same, and a thread switch",
         )
-        .varies_with(Unseen::IdleStates)
+        .varies_with(unseen::IDLE_STATES)
         .two_cpus(),
     )
     .main()

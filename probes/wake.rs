@@ -232,7 +232,7 @@ fn main() -> ExitCode {
                 |bench| futex(bench, On::OtherCpu, let_it_sleep),
             )
             .moved_by(remote)
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .two_cpus()
             .blocks()
             .with_reference(),
@@ -256,7 +256,7 @@ fn main() -> ExitCode {
                 |bench| pipe(bench, On::OtherCpu),
             )
             .moved_by(remote)
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .two_cpus()
             .blocks(),
         )
@@ -268,7 +268,7 @@ fn main() -> ExitCode {
                 spin,
             )
             .moved_by("the core-to-core latency, which in a VM depends on where the host puts the CPUs")
-            .varies_with(Unseen::CacheLines)
+            .varies_with(unseen::CACHE_LINES)
             .two_cpus(),
         )
         .case(
@@ -282,7 +282,7 @@ fn main() -> ExitCode {
             .two_cpus()
             .blocks()
             .waits()
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .weight(10),
         )
         .case(
@@ -296,7 +296,7 @@ fn main() -> ExitCode {
             .two_cpus()
             .blocks()
             .waits()
-            .varies_with(Unseen::IdleStates)
+            .varies_with(unseen::IDLE_STATES)
             .weight(10),
         )
         .case(

@@ -28,7 +28,7 @@ pub mod prelude {
     pub use crate::harness::bench::Bench;
     pub use crate::harness::peer::On;
     pub use crate::harness::probe::Probe;
-    pub use crate::harness::spec::{CaseSpec, Unseen};
+    pub use crate::harness::spec::{CaseSpec, unseen};
     pub use crate::harness::wait::{Mailbox, blocking, settle, spin_until};
     pub use crate::system::memory::shared;
     pub use std::hint::black_box;

@@ -29,4 +29,3 @@ mod stopping;
 pub mod suite;
 mod trials;
 mod turns;
-mod warning;

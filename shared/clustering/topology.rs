@@ -3,26 +3,21 @@
 use super::tiers::{Partition, Tier, partition};
 use crate::record::Matrix;
 
-/// What several CPUs can have in common.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum SharedHardware {
-    Core,
-    Cache,
-    Socket,
-}
+pub const CORE: &str = "core";
 
 /// The groups of CPUs that share one kind of hardware, according to the kernel.
 pub struct KernelGroups {
-    pub hardware: SharedHardware,
+    /// What they share: a core, a cache or a socket.
+    pub hardware: &'static str,
     pub groups: Partition,
 }
 
 /// The kernel's groups from the smallest to the largest, without those that it does not report.
 pub fn reported(matrix: &Matrix) -> Vec<KernelGroups> {
     let kinds = [
-        (SharedHardware::Core, &matrix.kernel.core),
-        (SharedHardware::Cache, &matrix.kernel.cache),
-        (SharedHardware::Socket, &matrix.kernel.socket),
+        (CORE, &matrix.kernel.core),
+        ("cache", &matrix.kernel.cache),
+        ("socket", &matrix.kernel.socket),
     ];
     kinds
         .into_iter()
@@ -35,7 +30,7 @@ pub fn reported(matrix: &Matrix) -> Vec<KernelGroups> {
 }
 
 /// The hardware that each of the tier's groups shares, if the kernel reports the same groups.
-pub fn shared_within(tier: &Tier, reported: &[KernelGroups]) -> Option<SharedHardware> {
+pub fn shared_within(tier: &Tier, reported: &[KernelGroups]) -> Option<&'static str> {
     let same = reported.iter().find(|kernel| kernel.groups == tier.groups);
     same.map(|kernel| kernel.hardware)
 }

@@ -26,22 +26,14 @@ pub(super) enum Cpus {
 }
 
 /// What a case may depend on that no witness sees. Each completes "It varies with ...".
-#[derive(Debug, Clone, Copy, strum::Display)]
-pub enum Unseen {
-    #[strum(to_string = "the disk")]
-    Disk,
-    #[strum(to_string = "how deeply an idle CPU sleeps")]
-    IdleStates,
-    #[strum(to_string = "other cores' use of the shared cache and of memory")]
-    SharedMemory,
-    #[strum(to_string = "the path of its cache lines between the CPUs")]
-    CacheLines,
-    #[strum(to_string = "how fast the core fetches instructions at the moment")]
-    FrontEnd,
-    #[strum(to_string = "whatever else the machine and its host are doing")]
-    OtherWork,
-    #[strum(to_string = "whatever your function uses")]
-    UsersCode,
+pub mod unseen {
+    pub const DISK: &str = "the disk";
+    pub const IDLE_STATES: &str = "how deeply an idle CPU sleeps";
+    pub const SHARED_MEMORY: &str = "other cores' use of the shared cache and of memory";
+    pub const CACHE_LINES: &str = "the path of its cache lines between the CPUs";
+    pub const FRONT_END: &str = "how fast the core fetches instructions at the moment";
+    pub const OTHER_WORK: &str = "whatever else the machine and its host are doing";
+    pub const USERS_CODE: &str = "whatever your function uses";
 }
 
 type Measure = Box<dyn Fn(&mut Bench) -> Result>;
@@ -197,9 +189,10 @@ impl CaseSpec {
     }
 
     /// Says that it also depends on something that the witnesses don't see, and so moves between runs.
-    pub fn varies_with(mut self, unseen: Unseen) -> Self {
+    /// The usual words are in `unseen`.
+    pub fn varies_with(mut self, unseen: &str) -> Self {
         self.info.steady = Some(false);
-        self.info.varies_with = Some(unseen.to_string());
+        self.info.varies_with = Some(unseen.into());
         self
     }
 

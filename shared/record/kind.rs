@@ -48,9 +48,6 @@ impl Kind {
 
     /// Whether the case makes its samples, and does not just wait for them.
     pub fn makes_samples(self) -> bool {
-        match self {
-            Self::Latency => true,
-            Self::Interruptions => false,
-        }
+        self == Self::Latency
     }
 }

@@ -3,10 +3,8 @@
 use super::replay::Event;
 use crate::record::{CauseKind, Culprit};
 use crate::system::files::Root;
-use crate::system::perf::{Attributes, TRACEPOINT};
-use crate::system::perf::{RingEntry, SampleRing, bytes_at};
-use crate::system::sandbox;
-use crate::system::{interrupts, tasks, tracefs};
+use crate::system::perf::{self, RingEntry, SampleRing, TRACEPOINT, bytes_at};
+use crate::system::{interrupts, sandbox, tasks, tracefs};
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
@@ -311,12 +309,7 @@ impl OpenTracepoints {
     pub fn open() -> Self {
         let may_ask = !sandbox::has_seccomp();
         let open = |tracepoint: Tracepoint| {
-            let attributes = Attributes {
-                kind: TRACEPOINT,
-                config: tracepoint.id.into(),
-                ..Attributes::default()
-            };
-            attributes.open(None).ok()
+            perf::open(perf::event(TRACEPOINT, tracepoint.id.into()), 0, None).ok()
         };
         let all = may_ask.then(tracepoints).flatten().unwrap_or_default();
         Self {

@@ -166,9 +166,8 @@ pub fn stalls_by_cpu(case: &Case) -> Option<&Stalls> {
 
 pub fn per_cpu(kind: Kind, stalls: &Stalls) -> Table {
     let mut columns = vec![">CPU", ">samples", ">p50", ">p99", ">max", ">above 1 ms"];
-    match kind {
-        Kind::Interruptions => columns.push("time lost"),
-        Kind::Latency => {}
+    if kind == Kind::Interruptions {
+        columns.push("time lost");
     }
     let mut table = Table::new("Each CPU", &columns);
     for cpu in &stalls.per_cpu {

@@ -7,7 +7,7 @@ use super::document::{Block, Column, Document, Table, Tone};
 use super::units::{number, plural, some_of, time};
 use crate::clustering::pairs::{self, ONE_CORE_NS};
 use crate::clustering::tiers::{self, Partition, Tier};
-use crate::clustering::topology::{self, SharedHardware};
+use crate::clustering::topology::{self, CORE};
 use crate::record::{Case, Matrix};
 use crate::system::cpus::format_list;
 
@@ -97,20 +97,12 @@ fn lists(matrix: &Matrix, groups: &Partition) -> String {
     ))
 }
 
-fn noun(hardware: SharedHardware) -> &'static str {
-    match hardware {
-        SharedHardware::Core => "core",
-        SharedHardware::Cache => "cache",
-        SharedHardware::Socket => "socket",
-    }
-}
-
-fn describe_tier(matrix: &Matrix, tier: &Tier, shared: Option<SharedHardware>) -> String {
+fn describe_tier(matrix: &Matrix, tier: &Tier, shared: Option<&str>) -> String {
     let what = match shared {
-        _ if tier.ns < ONE_CORE_NS && shared != Some(SharedHardware::Core) => {
+        _ if tier.ns < ONE_CORE_NS && shared != Some(CORE) => {
             "as near as one core's threads, which the kernel's topology does not show".into()
         }
-        Some(hardware) => format!("one {}", noun(hardware)),
+        Some(hardware) => format!("one {hardware}"),
         None if tier.groups.len() == 1 => "the whole machine".into(),
         None => "a group that the kernel's topology does not show".to_owned(),
     };
@@ -142,7 +134,7 @@ pub fn conclusions(matrix: &Matrix) -> Vec<String> {
         if kernel.is_contradicted_by(&tiers) {
             lines.push(format!(
                 "The kernel gives one {} to each of {}, but the figures do not set those apart.",
-                noun(kernel.hardware),
+                kernel.hardware,
                 lists(matrix, &kernel.groups)
             ));
         }
