@@ -1,6 +1,5 @@
 //! The table, on the kernel's own strings.
 
-use super::mechanism::Mechanism;
 use super::protection::protection;
 use super::running::{Running, running};
 use latfloor::record::Host;
