@@ -22,18 +22,14 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
-    if log::are_logs(&arguments.records)? {
-        if arguments.format != Format::Hlog {
-            return Err("a watch's log can be exported only with --format hlog".into());
-        }
-        return super::night::export(&arguments.records);
-    }
-
-    let files = Files::list(&arguments.records, &arguments.wanted)?;
-    let written = export::write(
-        arguments.format,
-        files,
-        &mut BufWriter::new(io::stdout().lock()),
-    )?;
+    let output = &mut BufWriter::new(io::stdout().lock());
+    let written = if !log::are_logs(&arguments.records)? {
+        let files = Files::list(&arguments.records, &arguments.wanted)?;
+        export::write(arguments.format, files, output)?
+    } else if arguments.format == Format::Hlog {
+        export::watch::write(&arguments.records, output)?
+    } else {
+        return Err("a watch's log can be exported only with --format hlog".into());
+    };
     Ok(term::status_of_output(written))
 }

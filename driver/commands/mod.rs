@@ -18,7 +18,6 @@ mod machines;
 mod manuals;
 mod measuring;
 mod mitigations;
-mod night;
 mod report;
 mod run;
 mod showing;

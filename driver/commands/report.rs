@@ -1,8 +1,8 @@
 //! `latfloor report`.
 
 use super::against::Against;
-use super::night;
 use super::showing::Showing;
+use super::watch;
 use crate::jobs::fleet::{Fleet, Member};
 use crate::jobs::summary::finding_words as findings;
 use crate::jobs::summary::reference::ReferenceMachine;
@@ -45,7 +45,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         if !arguments.only.is_empty() || !arguments.against.against.is_empty() {
             return Err("--only and --against are for records, and this is a watch's log".into());
         }
-        return night::report(
+        return watch::report(
             &arguments.records,
             arguments.events.as_deref(),
             arguments.names,

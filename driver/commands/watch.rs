@@ -1,25 +1,28 @@
-//! `latfloor watch`.
+//! `latfloor watch`, and `latfloor report` for its logs.
 
-use super::night;
 use super::showing::Showing;
 use crate::jobs::watch::collector::Collector;
 use crate::jobs::watch::hook::Hook;
+use crate::jobs::watch::lines::{FORMAT, Header, Line, Priority};
 use crate::jobs::watch::log::LogFile;
 use crate::jobs::watch::metrics::Metrics;
+use crate::jobs::watch::night::{self, Night};
 use crate::jobs::watch::reporter::{self, Reporter};
 use crate::jobs::watch::view;
+use crate::output::page;
+use crate::output::report::Report;
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content};
+use crate::store::save;
 use clap::Args;
 use latfloor::error::cause;
 use latfloor::harness::parse;
-use latfloor::record::watch::{FORMAT, Header, Line, Priority};
 use latfloor::system::exit::Exit;
 use latfloor::system::placement::Machine;
 use latfloor::system::scheduling::Policy;
 use latfloor::system::{host, signals};
 use latfloor::term;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Args)]
@@ -165,12 +168,52 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
                 markdown: true,
                 html: arguments.html.clone(),
             };
-            night::report(logs, None, false, &showing)?
+            report(logs, None, false, &showing)?
         }
-        Some(page) => {
-            night::write_page_without_names(crate::jobs::watch::night::read(logs, None)?, page)
-        }
+        Some(page) => write_page_without_names(night::read(logs, None)?, page),
         None => Exit::Measured,
     };
     Ok(exit.or(reported))
+}
+
+/// The terminal and JSON are for the log's owner, and always have the names of programs.
+pub fn report(
+    logs: &[PathBuf],
+    events: Option<&Path>,
+    names: bool,
+    showing: &Showing,
+) -> Checked<Exit> {
+    showing.check(&Vec::from_iter(
+        logs.iter().cloned().chain(events.map(PathBuf::from)),
+    ))?;
+    let mut night = night::read(logs, events)?;
+    if showing.markdown && !names {
+        night.hide_names();
+    }
+
+    let Some(page) = showing
+        .html
+        .as_ref()
+        .filter(|_| !showing.markdown && !names)
+    else {
+        return Ok(showing.report(&night, None));
+    };
+    let exit = write_page_without_names(night.clone(), page);
+    Ok(exit.or(Showing {
+        html: None,
+        ..*showing
+    }
+    .report(&night, None)))
+}
+
+fn write_page_without_names(mut night: Night, path: &Path) -> Exit {
+    night.hide_names();
+    let (title, subtitle) = night.title();
+    match save::page(path, &page::plain_page(title, &subtitle, &night.document())) {
+        Ok(message) => {
+            term::note(&message);
+            Exit::Measured
+        }
+        Err(why) => term::fail(&why),
+    }
 }

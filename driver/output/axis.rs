@@ -1,6 +1,6 @@
 //! Axes. Positions are percentages, so that a chart can widen while its text keeps its size.
 
-use crate::jobs::watch::night::view::date;
+use crate::store::date;
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
@@ -160,7 +160,12 @@ impl Axis {
         let ticks = (0..5)
             .map(|index| (first + f64::from(index)) * step_s * 1e9)
             .filter(|ns| *ns <= high);
-        let label = |ns: f64| (ns, date(ns as i64 + 1_000_000)[shown.clone()].to_owned());
+        let label = |ns: f64| {
+            (
+                ns,
+                date::utc(ns as i64 + 1_000_000, 0)[shown.clone()].to_owned(),
+            )
+        };
         Self {
             low,
             high,

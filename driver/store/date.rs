@@ -38,10 +38,6 @@ pub fn ns_since_1970(text: &str) -> Option<i64> {
     since_1970.as_nanos().try_into().ok()
 }
 
-pub fn unix_ns(written: toml_datetime::Datetime) -> Option<i64> {
-    ns_since_1970(&written.to_string())
-}
-
 /// Writes nanoseconds since 1970 as an RFC 3339 time in UTC, cut off after so many decimals of a second.
 pub fn utc(ns: i64, decimals: usize) -> String {
     let moment = Timestamp::UNIX_EPOCH + Duration::from_nanos(ns.max(0) as u64);

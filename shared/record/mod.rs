@@ -16,7 +16,6 @@ mod matrix;
 mod round;
 mod stalls;
 mod sum;
-pub mod watch;
 
 pub use case::{
     CPU_TIME_KEYS, Case, CaseLoad, DIGEST_DIGITS, Implementation, Loss, PEAK_MEMORY_KEY, Round,

@@ -3,9 +3,9 @@
 
 use super::counters::Readings;
 use super::identity::{Presence, identify, presence};
+use super::lines::StallCause;
 use super::message::Delay;
 use latfloor::clock::monotonic_ns;
-use latfloor::record::watch::StallCause;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::files::Root;
 use latfloor::system::processes;

@@ -1,7 +1,7 @@
 //! The time of day, which may be stepped, and the time that a suspend hides.
 
+use super::lines::{Line, Missed};
 use crate::store::date;
-use latfloor::record::watch::{Line, Missed};
 use latfloor::term::units::long_time;
 use rustix::time::{ClockId, clock_gettime};
 

@@ -3,6 +3,7 @@
 use super::census::Census;
 use super::clocks::{Offsets, read_ns};
 use super::counters::Counters;
+use super::lines::{Header, Interval, Line, Source, Stall};
 use super::merging::{Merger, Piece};
 use super::message::{Delay, Message};
 use super::sleeper::{self, WatchedCpu};
@@ -12,7 +13,6 @@ use latfloor::clock::monotonic_ns;
 use latfloor::error::{Explain, Result};
 use latfloor::harness::causes::live::Tracer;
 use latfloor::record::Method;
-use latfloor::record::watch::{Header, Interval, Line, Source, Stall};
 use rustix::time::ClockId;
 use std::path::Path;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! A histogram that one thread adds to while another empties it.
 
+use super::lines::CpuDelays;
 use latfloor::record::encoding;
-use latfloor::record::watch::CpuDelays;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Sixteen bins to a doubling give 3 % of precision, and keep a line of the log short.

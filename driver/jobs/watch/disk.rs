@@ -3,12 +3,12 @@
 use super::clocks::missed;
 use super::explaining::cause;
 use super::identity::identify;
+use super::lines::StallCause;
 use super::merging::Piece;
 use super::message::Message;
 use latfloor::clock::monotonic_ns;
 use latfloor::error::{self, Result};
 use latfloor::harness::scratch::ScratchFile;
-use latfloor::record::watch::StallCause;
 use latfloor::record::{CauseKind, Writer};
 use latfloor::system::disk::WriteTotals;
 use latfloor::system::files::{Root, file_system};

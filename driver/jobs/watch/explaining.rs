@@ -2,9 +2,9 @@
 
 use super::counters::Growth;
 use super::identity;
+use super::lines::StallCause;
 use super::message::Delay;
 use latfloor::harness::causes::live::{TracedCause, TracedPart, TracedTask};
-use latfloor::record::watch::StallCause;
 use latfloor::record::{CauseKind, Culprit};
 use latfloor::system::files::Root;
 

@@ -1,8 +1,8 @@
 //! The user's command for each stall.
 
 use super::clocks::missed;
+use super::lines::{Line, Stall};
 use latfloor::error::cause;
-use latfloor::record::watch::{Line, Stall};
 use latfloor::system::children::Descendants;
 use latfloor::system::command_line::shell;
 use latfloor::system::cpus::format_list;

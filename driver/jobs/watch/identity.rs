@@ -1,6 +1,6 @@
 //! Who a process is, and on which CPUs it has been. None of this needs privileges.
 
-use latfloor::record::watch::{Parent, StallCause};
+use super::lines::{Parent, StallCause};
 use latfloor::system::files::Root;
 use latfloor::system::tasks::{self, Stat};
 use rustix::time::{ClockId, clock_gettime};

@@ -1,10 +1,10 @@
 //! A watch's log: JSON Lines, which are only ever appended.
 
+use super::lines::{FORMAT, Header, Line};
 use super::outlet::Outlet;
 use crate::refusal::Checked;
 use crate::store::text;
 use latfloor::error::cause;
-use latfloor::record::watch::{FORMAT, Header, Line};
 use latfloor::term::{self, units::plural};
 use std::borrow::Cow;
 use std::fs::File;
@@ -197,7 +197,7 @@ impl LogFile {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use latfloor::record::watch::Stall;
+    use crate::jobs::watch::lines::Stall;
 
     fn kinds(path: &Path) -> (String, u64) {
         let mut kinds = String::new();

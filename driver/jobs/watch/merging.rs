@@ -1,6 +1,6 @@
 //! Joining the pieces of one stall, in time and across CPUs. Times are on `CLOCK_MONOTONIC`.
 
-use latfloor::record::watch::StallCause;
+use super::lines::StallCause;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::cpus;
 

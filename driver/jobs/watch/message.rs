@@ -1,8 +1,8 @@
 //! What the watching threads tell the collector. All times are on `CLOCK_MONOTONIC`.
 
+use super::lines::Line;
 use super::merging::Piece;
 use latfloor::harness::causes::live::TracedPart;
-use latfloor::record::watch::Line;
 
 /// One late wake of a CPU's thread, and what that thread can tell of it.
 #[derive(Debug, Clone, Default)]

@@ -1,11 +1,11 @@
 //! Counters for Prometheus. Their labels are only the source and the kind of cause, so the number of series is
 //! fixed, and no program's name leaves the machine.
 
+use super::lines::{Source, Stall};
 use crate::output::metrics::Family;
 use crate::store::save;
 use latfloor::error::cause;
 use latfloor::record::CauseKind;
-use latfloor::record::watch::{Source, Stall};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
@@ -197,8 +197,8 @@ impl Metrics {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::jobs::watch::lines::StallCause;
     use latfloor::record::Culprit;
-    use latfloor::record::watch::StallCause;
 
     #[test]
     fn the_series_are_the_same_whoever_stalls() {

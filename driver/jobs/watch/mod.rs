@@ -10,6 +10,7 @@ mod disk;
 mod explaining;
 pub mod hook;
 mod identity;
+pub mod lines;
 pub mod log;
 mod merging;
 mod message;

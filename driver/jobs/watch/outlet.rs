@@ -2,8 +2,8 @@
 //! holds up the watch.
 
 use super::clocks::missed;
+use super::lines::Line;
 use latfloor::error::cause;
-use latfloor::record::watch::Line;
 use latfloor::term::units::plural;
 use std::io;
 use std::sync::Arc;
@@ -102,7 +102,7 @@ impl Outlet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use latfloor::record::watch::Stall;
+    use crate::jobs::watch::lines::Stall;
 
     #[test]
     fn every_line_is_written_or_counted_behind_a_blocked_reader_or_a_full_disk() {

@@ -2,9 +2,9 @@
 
 use super::collector::Collector;
 use super::hook::Hook;
+use super::lines::{Header, Line, Stall};
 use super::metrics::Metrics;
 use super::outlet::Outlet;
-use latfloor::record::watch::{Header, Line, Stall};
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
 use latfloor::term;

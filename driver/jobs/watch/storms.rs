@@ -1,7 +1,7 @@
 //! Summing up stalls that come too fast, so that the log's growth is bounded.
 
+use super::lines::{Stall, Storm};
 use super::merging::{add_cause, keep_largest};
-use latfloor::record::watch::{Stall, Storm};
 use latfloor::system::cpus;
 
 /// So many stalls get a line each, however fast they come. After that the allowance comes back slowly.

@@ -1,6 +1,6 @@
 //! What a watch prints while it runs.
 
-use latfloor::record::watch::{Header, Line, Priority, Source, Stall, StallCause, Storm};
+use super::lines::{Header, Line, Priority, Source, Stall, StallCause, Storm};
 use latfloor::record::{CauseKind, Method};
 use latfloor::system::cpus::format_list;
 use latfloor::term::causes::title;

@@ -8,7 +8,7 @@ mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
-pub mod view;
+mod view;
 
 pub use summary::Night;
 

@@ -2,8 +2,8 @@
 
 use super::coincidence::Coincidence;
 use super::spans::Spans;
+use crate::jobs::watch::lines::{Header, Missed, Source, Stall, StallCause};
 use crate::jobs::watch::view::who;
-use latfloor::record::watch::{Header, Missed, Source, Stall, StallCause};
 use latfloor::record::{CauseKind, Culprit, rounded};
 use latfloor::term::naming::Aliases;
 use serde::{Serialize, Serializer};

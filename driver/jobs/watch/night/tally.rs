@@ -4,10 +4,10 @@
 use super::coincidence::EventCounter;
 use super::spans::Spans;
 use super::summary::{CULPRITS_IN_JSON, CulpritTotal, Mark, Night, Percentiles};
+use crate::jobs::watch::lines::{Interval, Line, Source, Stall, StallCause, Storm};
 use crate::refusal::Checked;
 use crate::store::date;
 use latfloor::harness::causes::period;
-use latfloor::record::watch::{Interval, Line, Source, Stall, StallCause, Storm};
 use latfloor::record::{CauseKind, Culprit, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;

@@ -1,8 +1,8 @@
 use super::coincidence::Coincidence;
 use super::events::Event;
 use super::tally::Tally;
+use crate::jobs::watch::lines::{Header, Interval, Line, Stall, StallCause};
 use crate::store::date;
-use latfloor::record::watch::{Header, Interval, Line, Stall, StallCause};
 use latfloor::record::{CauseKind, Culprit};
 
 const MS: i64 = 1_000_000;

@@ -2,20 +2,16 @@
 
 use super::charts;
 use super::summary::{CulpritTotal, Night};
+use crate::jobs::watch::lines::Stall;
 use crate::jobs::watch::view::{cpus, place, what_it_sees, why};
 use crate::output::report::Report;
 use latfloor::record::Method;
-use latfloor::record::watch::Stall;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{long_time, number, percent, plural, thousands, time};
 
 const CULPRITS_SHOWN: usize = 6;
 const WORST_SHOWN: usize = 5;
-
-pub fn date(ns: i64) -> String {
-    crate::store::date::utc(ns, 0)
-}
 
 fn headline(night: &Night) -> String {
     let watched = long_time(night.watched_ns as f64);

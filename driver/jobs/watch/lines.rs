@@ -1,9 +1,9 @@
-//! The lines of a watch's log. `docs/watch-log.md` describes each key.
+//! The lines of a watch's log. `docs/record.md` describes each key.
 //!
 //! A saved log must open in every later release. Add keys with a default, and kinds of line freely;
 //! anything else needs a new `FORMAT`, a migration in the reader and a fixture.
 
-use super::{Culprit, Host, Method};
+use latfloor::record::{Culprit, Host, Method};
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
