@@ -3,6 +3,7 @@
 pub mod date;
 pub mod destination;
 pub mod folders;
+pub mod logs;
 mod migrate;
 pub mod origin;
 pub mod outputs;

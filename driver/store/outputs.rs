@@ -1,8 +1,8 @@
 //! The one check that a command's outputs replace nothing that the user needs.
 
+use super::logs::is_log;
 use super::read::{self, Unreadable};
 use super::save::{check_writable, is_stream};
-use crate::jobs::watch::log;
 use crate::refusal::Checked;
 use latfloor::system::files::is_same_file;
 use std::path::{Path, PathBuf};
@@ -60,7 +60,7 @@ impl Output {
         let holds_results = path.is_file()
             && match self.content {
                 Content::Log => false,
-                _ if log::is_log(path)
+                _ if is_log(path)
                     || path.ends_with("campaign.json") && read::file(path).is_err() =>
                 {
                     true

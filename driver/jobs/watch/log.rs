@@ -3,40 +3,15 @@
 use super::lines::{FORMAT, Header, Line};
 use super::outlet::Outlet;
 use crate::refusal::Checked;
+use crate::store::logs::is_log;
 use crate::store::text;
 use latfloor::error::cause;
 use latfloor::term::{self, units::plural};
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-
-const KINDS: [&str; 5] = ["watch", "stall", "storm", "interval", "missed"];
-/// A line's type lies within this many bytes, even with its keys sorted.
-const BYTES_PEEKED: u64 = 16 << 10;
-
-fn has_a_lines_type(head: &[u8]) -> bool {
-    let head = text::decode(head).replace(' ', "");
-    KINDS
-        .iter()
-        .any(|kind| head.contains(&format!("\"type\":\"{kind}\"")))
-}
-
-/// Whether the file is a watch's log, and not a record. Of pipes, only standard input can be looked into
-/// without using it up.
-pub fn is_log(path: &Path) -> bool {
-    if path == Path::new("-") {
-        return io::stdin().lock().fill_buf().is_ok_and(has_a_lines_type);
-    }
-    let mut head = Vec::new();
-    if path.is_file()
-        && let Ok(source) = text::open(path)
-    {
-        let _ = source.take(BYTES_PEEKED).read_to_end(&mut head);
-    }
-    has_a_lines_type(&head)
-}
 
 /// Whether the paths are logs. They are either all logs, or none is.
 pub fn are_logs(paths: &[PathBuf]) -> Checked<bool> {
