@@ -1,7 +1,6 @@
 //! The options of every command that measures.
 
 use super::showing::{Kept, Showing};
-use crate::jobs::limits::deciding;
 use crate::measure::load::Load;
 use crate::measure::own_cases::OwnCases;
 use crate::measure::pace::MOST_ROUNDS;
@@ -154,22 +153,12 @@ impl Measuring {
         configurations: &[Configuration],
         showing: &Showing,
     ) -> Checked<MeasuredRun> {
-        let request = &Request {
-            single_calls: deciding::single_calls(&request.limits),
-            ..request.clone()
-        };
-        let sequel = request
-            .deciding
-            .clone()
-            .map(|goal| deciding::sequel(goal.limits, goal.budget, goal.is_alone));
         let session = Session::new(request, configurations)?;
         let names: Vec<&str> = configurations
             .iter()
             .map(|side| side.name.as_str())
             .collect();
-        self.keep(&names, &request.inputs, showing, || {
-            session.measure_with(sequel)
-        })
+        self.keep(&names, &request.inputs, showing, || session.measure())
     }
 
     /// Checks where the output will go, and then saves what `measure` gives: a record for each

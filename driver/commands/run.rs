@@ -6,9 +6,10 @@ use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
-use crate::jobs::limits::{Checks, Judged, Limits};
-use crate::measure::pace::budget_for_limits;
-use crate::measure::request::{LimitGoal, Request};
+use crate::jobs::limits::{Checks, Judged, Limits, deciding};
+use crate::measure::request::Request;
+use crate::measure::rounds::Sequel;
+use crate::measure::session::Session;
 use crate::output::json;
 use crate::refusal::Checked;
 use clap::Args;
@@ -34,7 +35,12 @@ pub struct Arguments {
     showing: Showing,
 }
 
-fn hold_to(limits: &Limits, options: Vec<String>, measuring: &Measuring, request: &mut Request) {
+fn hold_to(
+    limits: &Limits,
+    options: Vec<String>,
+    measuring: &Measuring,
+    request: &mut Request,
+) -> Option<Sequel> {
     let is_alone = request.filters.is_empty();
     if measuring.filters.is_empty() {
         request.filters.extend(limits.ids());
@@ -42,14 +48,11 @@ fn hold_to(limits: &Limits, options: Vec<String>, measuring: &Measuring, request
         request.conditions.causes.get_or_insert(Duration::ZERO);
     }
     request.settings.extend(options);
-    request.limits = limits.clone();
-    if request.rounds.is_none() {
-        request.deciding = Some(LimitGoal {
-            limits: limits.clone(),
-            budget: budget_for_limits(request),
-            is_alone,
-        });
-    }
+    request.single_calls = deciding::single_calls(limits);
+    request
+        .rounds
+        .is_none()
+        .then(|| deciding::sequel(limits, request, is_alone))
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
@@ -77,11 +80,16 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     request
         .inputs
         .extend([&limiting.limits[..], &against.against].concat());
+    let mut sequel = None;
     if !limiting.is_empty() {
-        hold_to(&limits, options, measuring, &mut request);
+        sequel = hold_to(&limits, options, measuring, &mut request);
     }
 
-    let measured = measuring.carry_out(&request, &[measuring.configuration("")?], showing)?;
+    let configurations = [measuring.configuration("")?];
+    let session = Session::new(&request, &configurations)?;
+    let measured = measuring.keep(&[""], &request.inputs, showing, || {
+        session.measure_with(sequel)
+    })?;
     let record = &measured.records[0];
     let judged = (!limiting.is_empty()).then(|| Judged {
         name: record.label.clone().unwrap_or("this run".into()),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const USUAL_PRECISION_PERCENT: f64 = 1.5;
 /// With starting, the count of events, the search for causes, and saving, a run stays within its minute.
-const BUDGET_PER_SIDE: Duration = Duration::from_secs(50);
+pub const BUDGET_PER_SIDE: Duration = Duration::from_secs(50);
 /// Enough to find the period of a task that comes once a second.
 const TIME_FOR_INTERRUPTIONS: Duration = Duration::from_secs(4);
 
@@ -146,13 +146,4 @@ impl<'a> Pace<'a> {
             _ => time,
         })
     }
-}
-
-/// The most time to spend on deciding limits.
-pub fn budget_for_limits(request: &Request) -> Duration {
-    request.budget.unwrap_or(match request.effort {
-        Effort::Quick => Duration::from_secs(8),
-        Effort::Usual => BUDGET_PER_SIDE,
-        Effort::Thorough => 10 * BUDGET_PER_SIDE,
-    })
 }

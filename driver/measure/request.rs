@@ -3,7 +3,6 @@
 use super::load::Load;
 use super::own_cases::OwnCases;
 use super::suite::Suite;
-use crate::jobs::limits::Limits;
 use crate::refusal::Checked;
 use latfloor::clock::trust::Choice;
 use latfloor::harness::cli::Conditions;
@@ -13,7 +12,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// What all sides of a run have in common.
-#[derive(Clone)]
 pub struct Request {
     pub filters: Vec<String>,
     pub effort: Effort,
@@ -28,10 +26,6 @@ pub struct Request {
     pub settings: Vec<String>,
     pub references: Option<PathBuf>,
     pub label: Option<String>,
-    /// What the record will be held to.
-    pub limits: Limits,
-    /// Where limits say when to stop.
-    pub deciding: Option<LimitGoal>,
     /// The ids of the functions whose calls are timed one at a time, since a batch's average would hide the slow ones.
     pub single_calls: Vec<String>,
     pub wants_references: bool,
@@ -66,8 +60,6 @@ impl Default for Request {
             settings: Vec::new(),
             references: None,
             label: None,
-            limits: Limits::default(),
-            deciding: None,
             single_calls: Vec::new(),
             wants_references: true,
             question: Question::HowLong,
@@ -99,15 +91,6 @@ pub enum Effort {
     Quick,
     Usual,
     Thorough,
-}
-
-/// Has a run go on until its limits are decided.
-#[derive(Clone)]
-pub struct LimitGoal {
-    pub limits: Limits,
-    pub budget: Duration,
-    /// Whether only the rules' cases are measured, and only for their sake.
-    pub is_alone: bool,
 }
 
 /// What sets one side apart.

@@ -7,6 +7,8 @@
 use super::rule::{Figure, Rule};
 use super::{Judgement, LimitVerdict, Limits};
 use crate::figure::thresholds::FEWEST_ROUNDS;
+use crate::measure::pace::BUDGET_PER_SIDE;
+use crate::measure::request::{Effort, Request};
 use crate::measure::rounds::Sequel;
 use crate::measure::schedule::{RunSoFar, Schedule, Step};
 use crate::measure::side::Side;
@@ -51,10 +53,15 @@ pub fn single_calls(limits: &Limits) -> Vec<String> {
 }
 
 /// `is_alone` says whether only the rules' cases are measured, and only for their sake.
-pub fn sequel(limits: Limits, budget: Duration, is_alone: bool) -> Sequel {
+pub fn sequel(limits: &Limits, request: &Request, is_alone: bool) -> Sequel {
+    let budget = request.budget.unwrap_or(match request.effort {
+        Effort::Quick => Duration::from_secs(8),
+        Effort::Usual => BUDGET_PER_SIDE,
+        Effort::Thorough => 10 * BUDGET_PER_SIDE,
+    });
     let deciding = Deciding {
         open: limits.ids(),
-        limits,
+        limits: limits.clone(),
         budget,
         halvings: LOOKS - 1,
         ..Deciding::default()
@@ -171,7 +178,6 @@ mod tests {
     use super::*;
     use crate::measure::launch::Launcher;
     use crate::measure::pace::Pace;
-    use crate::measure::request::Request;
     use crate::measure::rounds;
     use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, round};
     use crate::measure::side::JobState;
@@ -189,10 +195,10 @@ mod tests {
 
     fn measure(limits: &Limits, sides: &mut [Side], launcher: &mut impl Launcher) -> Run {
         let request = Request {
-            rounds: Some(10),
+            budget: Some(BUDGET),
             ..Request::default()
         };
-        let sequel = sequel(limits.clone(), BUDGET, true);
+        let sequel = sequel(limits, &request, true);
         rounds::run(sides, Pace::new(&request, 1, &[]), Some(sequel), launcher)
     }
 
