@@ -12,7 +12,7 @@ use super::values::{SamplingUnit, Values, log_ratio, typical_values};
 use super::verdict::{Note, Test, Verdict, holm};
 use latfloor::record::{Quantity, SAME_CORE_TO_CORE_FACTOR, rounded};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Change {
     /// Each side's typical value, which for a time is in nanoseconds.
     pub a: f64,
@@ -33,6 +33,7 @@ pub struct Change {
     /// About how many units a side would settle an unclear case.
     pub rounds_needed: Option<usize>,
     pub note: Option<Note>,
+    #[serde(skip)]
     test: Option<Test>,
 }
 

@@ -26,26 +26,46 @@ impl Verdict {
 }
 
 /// What qualifies a verdict.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum Note {
+    #[serde(rename = "a time of zero")]
     Zero,
+    #[serde(rename = "different settings")]
     DifferentSettings,
+    #[serde(rename = "different timed code")]
     DifferentRevision,
     /// Only one of two functions was timed in batches.
+    #[serde(rename = "only one was batched")]
     DifferentBatches,
     /// The averages contradict the typical times.
+    #[serde(rename = "the averages disagree")]
     UnevenRuns,
+    #[serde(rename = "missed its cache")]
     MissedCache,
+    #[serde(rename = "a mixed side")]
     MixedSide,
+    #[serde(rename = "within a clock step")]
     WithinStep,
     /// It takes more runs, and not more rounds, to see so small a change.
+    #[serde(rename = "needs 3 runs a side")]
     NeedsRuns,
     /// One side had more of a neighbour, or its CPUs were farther apart.
+    #[serde(rename = "the host was busier")]
     DifferentConditions,
+    #[serde(rename = "near the threshold")]
     NearThreshold,
+    #[serde(rename = "none seen")]
     NoneSeen,
+    #[serde(rename = "the verdict is that of the time lost")]
     OfTimeLost,
+    #[serde(rename = "the verdict is that of the stall rate")]
     OfStallRate,
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 /// All that is needed for a verdict but the number of figures that are tested together.

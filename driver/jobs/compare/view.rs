@@ -2,7 +2,7 @@
 
 use crate::figure::change::Change;
 use crate::figure::values::SamplingUnit;
-use crate::figure::verdict::{Note, Verdict};
+use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Tone};
 use latfloor::term::units::{number, percent, plural, thousands, time};
@@ -113,25 +113,6 @@ pub fn bare_verdict(change: &Change) -> Cell {
     }
 }
 
-pub fn note(note: Note) -> &'static str {
-    match note {
-        Note::Zero => "a time of zero",
-        Note::DifferentSettings => "different settings",
-        Note::DifferentRevision => "different timed code",
-        Note::DifferentBatches => "only one was batched",
-        Note::UnevenRuns => "the averages disagree",
-        Note::WithinStep => "within a clock step",
-        Note::NeedsRuns => "needs 3 runs a side",
-        Note::NearThreshold => "near the threshold",
-        Note::DifferentConditions => "the host was busier",
-        Note::MissedCache => "missed its cache",
-        Note::MixedSide => "a mixed side",
-        Note::NoneSeen => "none seen",
-        Note::OfTimeLost => "the verdict is that of the time lost",
-        Note::OfStallRate => "the verdict is that of the stall rate",
-    }
-}
-
 /// The verdict, and for an unclear one its reason or the rounds that would settle it.
 pub fn verdict(change: &Change) -> Cell {
     let mut cell = bare_verdict(change);
@@ -139,7 +120,7 @@ pub fn verdict(change: &Change) -> Cell {
         (Verdict::Unclear, Some(needed), _) => {
             cell.text += &format!(": needs {}", plural(needed as u64, unit(change)))
         }
-        (Verdict::Unclear, _, Some(why)) => cell.text += &format!(": {}", note(why)),
+        (Verdict::Unclear, _, Some(why)) => cell.text += &format!(": {why}"),
         _ => {}
     }
     cell
