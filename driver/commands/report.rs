@@ -4,18 +4,15 @@ use super::against::Against;
 use super::showing::Showing;
 use super::watch;
 use crate::jobs::fleet::{Fleet, Member};
-use crate::jobs::summary::finding_words as findings;
-use crate::jobs::summary::reference::ReferenceMachine;
+use crate::jobs::summary::report::Summary;
+use crate::jobs::sweep::report::SweepReport;
 use crate::jobs::watch::log;
-use crate::output::json;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::read;
 use crate::store::selection::Selection;
 use clap::Args;
-use latfloor::record::Record;
 use latfloor::system::exit::Exit;
-use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -63,7 +60,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     if let [file] = &files[..] {
         let record = selection.narrow(read::record(file)?);
         selection.check()?;
-        return Ok(show_record(showing, &record, &arguments.against.read()?));
+        let machines = arguments.against.read()?;
+        let summary = Summary::of_saved(&record, &machines);
+        return Ok(match record.sweep {
+            Some(_) => showing.report(&SweepReport::of_saved(summary), None),
+            None => showing.report(&summary, None),
+        });
     }
     if !arguments.against.against.is_empty() {
         return Err(
@@ -80,32 +82,4 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Err("none of the records measured a case".into());
     }
     Ok(showing.report(&fleet, None))
-}
-
-fn show_record(
-    showing: &Showing,
-    record: &Record,
-    reference_machines: &[ReferenceMachine],
-) -> Exit {
-    showing.show(
-        || crate::jobs::summary::view::describe(record, reference_machines, None),
-        || {
-            json::with_keys(
-                record,
-                [
-                    ("ratios", crate::jobs::compare::json::ratios(record).into()),
-                    ("findings", json!(findings::of(record))),
-                    (
-                        "summary",
-                        json!(crate::jobs::summary::brief::lines(
-                            record,
-                            reference_machines
-                        )),
-                    ),
-                ],
-            )
-        },
-        || crate::jobs::summary::charts::page(record, reference_machines, None),
-        None,
-    )
 }

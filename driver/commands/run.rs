@@ -7,10 +7,10 @@ use super::showing::Showing;
 use super::{baseline, judging};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::jobs::limits::{Checks, Judged, Limits, deciding};
+use crate::jobs::summary::report::Summary;
 use crate::measure::request::Request;
 use crate::measure::rounds::Sequel;
 use crate::measure::session::Session;
-use crate::output::json;
 use crate::refusal::Checked;
 use clap::Args;
 use latfloor::system::exit::Exit;
@@ -96,27 +96,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         judgements: limits.judge(record),
     });
 
-    let to_read = if showing.markdown {
-        record
-    } else {
-        &measured.with_names
-    };
-    let shown = showing.show(
-        || crate::jobs::summary::view::describe(to_read, &reference_machines, judged.as_ref()),
-        || {
-            let limits = judged
-                .iter()
-                .map(|judged| ("limits", serde_json::json!(judged.entries())));
-            let ratios = crate::jobs::compare::json::ratios(record);
-            let ratios = (!ratios.is_empty()).then(|| ("ratios", ratios.into()));
-            match Vec::from_iter(limits.chain(ratios)) {
-                none if none.is_empty() => record.to_json(),
-                more => json::with_keys(record, more),
-            }
-        },
-        || crate::jobs::summary::charts::page(record, &reference_machines, judged.as_ref()),
-        Some(measured.kept),
-    );
+    let mut summary = Summary::of_run(record, &reference_machines, judged.as_ref());
+    if !showing.markdown {
+        summary.for_text = &measured.with_names;
+    }
+    let shown = showing.report(&summary, Some(measured.kept));
 
     let exit = match measured.exit {
         Exit::Interrupted { .. } => measured.exit,

@@ -2,7 +2,8 @@
 
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::jobs::sweep::values as sweep;
+use crate::jobs::sweep::report::SweepReport;
+use crate::jobs::sweep::{curves, values};
 use crate::measure::request::{Configuration, Effort};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
@@ -34,7 +35,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     measuring.own_cases.check(false)?;
     let plain = measuring.configuration("")?;
     let mut request = measuring.request();
-    let (sweep, filters) = sweep::plan(over, &request.filters, &plain.suite)?;
+    let (sweep, filters) = values::plan(over, &request.filters, &plain.suite)?;
     request.filters = filters;
     if request.effort != Effort::Thorough
         && request.precision_percent.is_none()
@@ -56,19 +57,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         points = session.measure();
         vec![Record {
             label: request.label.clone(),
-            ..crate::jobs::sweep::curves::join(sweep, &points)
+            ..curves::join(sweep, &points)
         }]
     })?;
 
     if !measuring.conditions.names {
         points.iter_mut().for_each(hide_programs);
     }
-    let record = &measured.records[0];
-    let shown = showing.show(
-        || crate::jobs::summary::view::describe(record, &[], None),
-        || crate::jobs::sweep::json::sweep(record, &points),
-        || crate::jobs::summary::charts::page(record, &[], None),
-        Some(measured.kept),
-    );
+    let report = SweepReport::of_run(&measured.records[0], &points);
+    let shown = showing.report(&report, Some(measured.kept));
     Ok(measured.exit.or(shown))
 }

@@ -2,6 +2,7 @@
 
 use super::beside_references::explain_gap;
 use super::findings::{self, Finding};
+use super::header::conditions;
 use super::headlines::{self, Headline};
 use super::reference::{self, ReferenceMachine};
 use crate::figure::lookup::WATCHERS;
@@ -13,16 +14,6 @@ use latfloor::term::summary::mitigated;
 use latfloor::term::units::{percent, plural, time, time_or_dash};
 
 const TOP_FINDINGS: usize = 3;
-
-/// The load that the run was measured beside, and the program that it ran under.
-pub fn conditions(record: &Record) -> Vec<String> {
-    let mut conditions = Vec::new();
-    if let Some(run) = &record.run {
-        conditions.extend(run.load.iter().map(|load| format!("beside a {load} load")));
-        conditions.extend(run.wrapper.iter().map(|wrapper| format!("under {wrapper}")));
-    }
-    conditions
-}
 
 /// The machine, and anything that colours the run.
 fn machine(record: &Record) -> String {

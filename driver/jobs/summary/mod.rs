@@ -1,15 +1,16 @@
-//! One run: its table, its findings, and its place among reference machines.
+//! One run: its table, its findings, and its place among reference machines. Also what `host` and
+//! `list` print.
 
 mod beside_references;
-pub mod brief;
+mod brief;
 pub mod charts;
-pub mod finding_words;
 pub mod findings;
+pub mod header;
 mod headlines;
 pub mod host;
-pub mod list;
+mod list;
+mod notes;
 pub mod reference;
-
+pub mod report;
 mod subjects;
 mod table;
-pub mod view;

@@ -4,11 +4,12 @@ use super::brief::{WHY_A_FLOOR_EXCEEDS, floor_exceeds_p50};
 use super::subjects::ShownCase;
 use crate::figure::lookup::round_spread;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::{Case, Implementation, Record, Status};
+use latfloor::record::{Case, Floor, Implementation, Record, Status};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::floor::cycles;
 use latfloor::term::naming::Named;
+use latfloor::term::text::bounded_name;
 use latfloor::term::units::{percent, time_or_dash};
-use latfloor::term::{floor, text};
 use std::collections::BTreeMap;
 
 const SHAPE_WIDTH: usize = 16;
@@ -30,61 +31,6 @@ fn shape(case: &Case) -> String {
     counts.iter().map(bar).collect()
 }
 
-fn reference(line: &ShownCase, figure: fn(&Case) -> Option<f64>) -> Cell {
-    match line.reference {
-        Some(reference) if reference.status == Status::Failed => Tone::Bad.cell("failed"),
-        Some(reference) => time_or_dash(reference.figures().and(figure(reference))).into(),
-        None => "".into(),
-    }
-}
-
-/// The columns that stand between a case's name and the operation that it times.
-struct ColumnSet {
-    titles: &'static [&'static str],
-    cells: fn(&ShownCase) -> Vec<Cell>,
-    legend: &'static str,
-}
-
-const WITHOUT_FLOORS: ColumnSet = ColumnSet {
-    titles: &[
-        ">typical",
-        ">p99",
-        ">max",
-        ">spread",
-        "min to max (log)?",
-        ">typical in C?",
-    ],
-    cells: without_floor,
-    legend: "Spread is how far the typical time moves between rounds, each of which is a fresh process.",
-};
-
-const WITH_FLOORS: ColumnSet = ColumnSet {
-    titles: &[
-        ">floor",
-        ">±",
-        ">cycles?",
-        ">typical",
-        ">p99",
-        ">max",
-        ">floor in C?",
-    ],
-    cells: with_floor,
-    legend: "± is the floor's 95 % interval.",
-};
-
-fn without_floor(line: &ShownCase) -> Vec<Cell> {
-    let ns = line.case.ns.unwrap_or_default();
-    let spread = round_spread(line.case).map(|spread| format!("±{}", percent(spread)));
-    vec![
-        Tone::Strong.cell(time_or_dash(ns.p50)),
-        time_or_dash(ns.p99).into(),
-        time_or_dash(ns.max).into(),
-        spread.unwrap_or("-".into()).into(),
-        Tone::Quiet.cell(shape(line.case)),
-        reference(line, |case| case.ns?.p50),
-    ]
-}
-
 fn uncertainty(share: f64) -> String {
     if share < 0.0995 {
         format!("{:.1} %", (share * 100.0).max(0.1))
@@ -95,27 +41,55 @@ fn uncertainty(share: f64) -> String {
     }
 }
 
-fn with_floor(line: &ShownCase) -> Vec<Cell> {
-    let ns = line.case.ns.unwrap_or_default();
-    let floor = line.case.floor.as_ref();
-    let leads = |is_first: bool| if is_first { Tone::Strong } else { Tone::Plain };
+/// The cells that stand between a case's name and the operation that it times.
+fn figures(
+    &ShownCase {
+        case, reference, ..
+    }: &ShownCase,
+    has_floors: bool,
+) -> Vec<Cell> {
+    let ns = case.ns.unwrap_or_default();
+    let floor = case.floor.as_ref();
     let or_dash = |text: Option<String>| text.unwrap_or("-".into());
-    vec![
-        leads(floor.is_some()).cell(time_or_dash(floor.map(|floor| floor.ns))),
-        Tone::Quiet.cell(or_dash(
-            floor.and_then(|floor| floor.uncertainty()).map(uncertainty),
-        )),
-        or_dash(floor.and_then(|floor| floor.cycles).map(floor::cycles)).into(),
-        leads(floor.is_none()).cell(time_or_dash(ns.p50)),
-        time_or_dash(ns.p99).into(),
-        time_or_dash(ns.max).into(),
-        reference(line, |case| Some(case.floor.as_ref()?.ns)),
-    ]
+    let leading = |is_first| if is_first { Tone::Strong } else { Tone::Plain };
+
+    let mut cells = Vec::new();
+    if has_floors {
+        let uncertainty = floor.and_then(Floor::uncertainty).map(uncertainty);
+        cells.extend([
+            leading(floor.is_some()).cell(time_or_dash(floor.map(|floor| floor.ns))),
+            Tone::Quiet.cell(or_dash(uncertainty)),
+            or_dash(floor.and_then(|floor| floor.cycles).map(cycles)).into(),
+        ]);
+    }
+    cells.push(leading(floor.is_none()).cell(time_or_dash(ns.p50)));
+    cells.extend([ns.p99, ns.max].map(|ns| time_or_dash(ns).into()));
+    if !has_floors {
+        let spread = round_spread(case).map(|spread| format!("±{}", percent(spread)));
+        cells.extend([or_dash(spread).into(), Tone::Quiet.cell(shape(case))]);
+    }
+
+    cells.push(match reference {
+        None => "".into(),
+        Some(in_c) if in_c.status == Status::Failed => Tone::Bad.cell("failed"),
+        Some(in_c) if has_floors => time_or_dash(
+            in_c.figures()
+                .and(in_c.floor.as_ref())
+                .map(|floor| floor.ns),
+        )
+        .into(),
+        Some(in_c) => time_or_dash(in_c.figures().and_then(|ns| ns.p50)).into(),
+    });
+    cells
 }
 
-fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
+fn has_floors(record: &Record) -> bool {
+    record.cases.iter().any(|case| case.floor.is_some())
+}
+
+fn row(record: &Record, line: &ShownCase) -> Row {
     let case = line.case;
-    let mut name = text::bounded_name(&case.title());
+    let mut name = bounded_name(&case.title());
     if case.batch > 1 {
         name += "*";
     }
@@ -132,39 +106,41 @@ fn row(line: &ShownCase, columns: &ColumnSet) -> Row {
     }
 
     let mut cells = vec![name.into()];
-    cells.extend((columns.cells)(line));
+    cells.extend(figures(line, has_floors(record)));
     let per = case.per.split(',').next().unwrap_or_default();
-    cells.push(Tone::Quiet.cell(text::bounded_name(per)));
+    cells.push(Tone::Quiet.cell(bounded_name(per)));
     Row::Cells(cells)
 }
 
-/// Each thing that some cases vary with, and those cases.
-fn reasons_for_varying(subjects: &[(&str, Vec<ShownCase>)]) -> Vec<String> {
-    let mut cases_by_cause = BTreeMap::<&str, Vec<&str>>::new();
-    for line in subjects.iter().flat_map(|(_, lines)| lines) {
-        if let Some(cause) = line.case.figures().and(line.case.varies_with.as_ref()) {
-            cases_by_cause.entry(cause).or_default().push(&line.case.id);
-        }
-    }
-    let describe = |(cause, cases): (&str, Vec<&str>)| format!("{cause}: {}", cases.join(", "));
-    cases_by_cause.into_iter().map(describe).collect()
-}
-
-fn columns(record: &Record) -> ColumnSet {
-    let has_floors = record.cases.iter().any(|case| case.floor.is_some());
-    if has_floors {
-        WITH_FLOORS
-    } else {
-        WITHOUT_FLOORS
-    }
-}
-
 fn empty_table(record: &Record) -> Table {
-    let columns = columns(record);
-    let mut table = Table::new(
-        "Every case (one measured operation)",
-        &[&["case"], columns.titles, &["per"]].concat(),
-    );
+    let (figures, legend): (&[&str], _) = if has_floors(record) {
+        (
+            &[
+                ">floor",
+                ">±",
+                ">cycles?",
+                ">typical",
+                ">p99",
+                ">max",
+                ">floor in C?",
+            ],
+            "± is the floor's 95 % interval.",
+        )
+    } else {
+        (
+            &[
+                ">typical",
+                ">p99",
+                ">max",
+                ">spread",
+                "min to max (log)?",
+                ">typical in C?",
+            ],
+            "Spread is how far the typical time moves between rounds, each of which is a fresh process.",
+        )
+    };
+    let columns = [&["case"], figures, &["per"]].concat();
+    let mut table = Table::new("Every case (one measured operation)", &columns);
     let any = |holds: fn(&Case) -> bool| {
         record
             .cases
@@ -172,7 +148,7 @@ fn empty_table(record: &Record) -> Table {
             .any(|case| case.figures().is_some() && holds(case))
     };
 
-    table.legend = columns.legend.into();
+    table.legend = legend.into();
     if any(|case| case.batch > 1) {
         table.legend += " A case with * is timed in batches, which hides its tail.";
     }
@@ -189,17 +165,16 @@ fn empty_table(record: &Record) -> Table {
 }
 
 /// Has no headings, and gives each reason for being unsupported once.
-pub fn in_brief(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Table {
+pub fn in_brief(record: &Record, lines: &[ShownCase]) -> Table {
     let mut table = empty_table(record);
+    table.legend += " Use --verbose for the causes of stalls, all advice and its evidence.";
+
     let mut unsupported = BTreeMap::<String, Vec<&str>>::new();
-    for line in subjects.iter().flat_map(|(_, lines)| lines) {
-        match (line.case.status, line.case.implementation) {
-            (Status::Unsupported, Implementation::C) => {}
-            (Status::Unsupported, Implementation::Rust) => unsupported
-                .entry(line.case.excuse())
-                .or_default()
-                .push(&line.case.id),
-            _ => table.rows.push(row(line, &columns(record))),
+    for line @ ShownCase { case, .. } in lines {
+        if case.status != Status::Unsupported {
+            table.rows.push(row(record, line));
+        } else if case.implementation == Implementation::Rust {
+            unsupported.entry(case.excuse()).or_default().push(&case.id);
         }
     }
     for (excuse, ids) in unsupported {
@@ -210,20 +185,27 @@ pub fn in_brief(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Table {
     table
 }
 
-pub fn describe(record: &Record, subjects: &[(&str, Vec<ShownCase>)]) -> Document {
+pub fn in_full(record: &Record, lines: &[ShownCase]) -> Document {
     let mut table = empty_table(record);
-    for (subject, lines) in subjects {
-        table.rows.push(Row::Group((*subject).into()));
+    for lines in lines.chunk_by(|a, b| a.subject == b.subject) {
+        table.rows.push(Row::Group(lines[0].subject.into()));
         table
             .rows
-            .extend(lines.iter().map(|line| row(line, &columns(record))));
+            .extend(lines.iter().map(|line| row(record, line)));
     }
+
+    let mut cases_by_cause = BTreeMap::<&str, Vec<&str>>::new();
+    for ShownCase { case, .. } in lines {
+        if let Some(cause) = case.figures().and(case.varies_with.as_ref()) {
+            cases_by_cause.entry(cause).or_default().push(&case.id);
+        }
+    }
+    let causes = cases_by_cause
+        .iter()
+        .map(|(cause, cases)| format!("{cause}: {}", cases.join(", ")));
 
     let mut document = Document::default();
     document.table(table);
-    document.list(
-        "What the cases with ~ vary with",
-        reasons_for_varying(subjects),
-    );
+    document.list("What the cases with ~ vary with", causes);
     document
 }

@@ -1,10 +1,9 @@
-//! The curves of a sweep.
+//! A curve as a chart.
 
-use super::curves::{Curve, curves};
-use super::view::conclusion;
+use super::curves::Curve;
 use crate::output::axis::{Axis, percent};
 use crate::output::chart;
-use latfloor::record::{Record, Sweep};
+use latfloor::record::Sweep;
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
@@ -21,7 +20,7 @@ fn place(sweep: &Sweep, value: u64) -> f64 {
     (value as f64).max(least.unwrap_or(1) as f64 / 2.0)
 }
 
-fn figure(sweep: &Sweep, curve: &Curve) -> Option<Markup> {
+pub fn figure(sweep: &Sweep, curve: &Curve) -> Option<Markup> {
     let points: Vec<_> = curve
         .points
         .iter()
@@ -55,20 +54,6 @@ fn figure(sweep: &Sweep, curve: &Curve) -> Option<Markup> {
         "Its {} against {}; a dashed line marks a step",
         curve.by, sweep.option
     );
-    Some(chart::figure(&caption, &x, &y, [marks].into_iter()))
-}
-
-/// Empty for a record that is no sweep.
-pub fn charts(record: &Record) -> Markup {
-    html! {
-        @if let Some(sweep) = &record.sweep {
-            @for curve in curves(record) {
-                article.curves {
-                    h3 { (curve.id) }
-                    p { (crate::output::html::prose(&conclusion(sweep, &curve))) }
-                    @if let Some(figure) = figure(sweep, &curve) { (figure) }
-                }
-            }
-        }
-    }
+    let figure = chart::figure(&caption, &x, &y, [marks].into_iter());
+    Some(html! { article.curves { h3 { (curve.id) } (figure) } })
 }

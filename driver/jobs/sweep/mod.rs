@@ -1,7 +1,6 @@
 //! Cases measured over the values of an option.
 
-pub mod charts;
+mod charts;
 pub mod curves;
-pub mod json;
+pub mod report;
 pub mod values;
-pub mod view;

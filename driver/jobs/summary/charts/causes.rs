@@ -1,11 +1,9 @@
 //! Who took the time, on the time axis of the search for causes.
 
 use crate::output::axis::{Axis, percent};
-use crate::output::html::render;
 use crate::output::ladder;
 use latfloor::record::{Case, Culprit, Gap};
-use latfloor::term::causes::{self, split, title};
-
+use latfloor::term::causes::{split, title};
 use latfloor::term::units::time;
 use maud::{Markup, html};
 
@@ -43,12 +41,10 @@ pub fn chart(case: &Case) -> Option<Markup> {
         ladder::rung(name, &x, marks, ladder::figures([time(gaps[0].length_ns)]))
     };
 
-    let figures = causes::describe(case);
     Some(html! {
         div.ladder.lanes.causes {
             (ladder::heading("The longest gaps", &x, &["longest"]))
             @for each in &lanes { (lane(each)) }
         }
-        (render(&figures))
     })
 }

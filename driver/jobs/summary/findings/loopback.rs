@@ -68,7 +68,6 @@ impl Loopback {
     }
 
     /// How to carry out the action.
-    #[allow(dead_code)]
     pub fn remedies(&self) -> String {
         let (_, remedies) = self.suspects();
         if remedies.is_empty() {

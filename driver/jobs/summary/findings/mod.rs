@@ -4,10 +4,9 @@
 mod activity;
 mod costs;
 mod culprits;
-pub mod evidence;
 mod finding;
 pub mod loopback;
-pub mod settings;
+mod settings;
 mod stalls;
 #[cfg(test)]
 mod tests;

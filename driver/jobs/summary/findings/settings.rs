@@ -1,6 +1,5 @@
 //! The settings that are in the way, where the figures bear that out.
 
-pub use super::evidence::on_loopback;
 use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};

@@ -1,11 +1,18 @@
-//! The curves of a sweep.
+//! A sweep's report: its curves, and then the page of any other run.
 
-use super::curves::{Curve, Point};
+use super::charts::figure;
+use super::curves::{Curve, Point, curves};
+use crate::jobs::summary::report::{Summary, notices};
+use crate::jobs::summary::{charts, header};
+use crate::output::html::render;
+use crate::output::report::Report;
 use crate::output::text::signed;
-use latfloor::record::{Sweep, SweptUnit};
+use latfloor::record::{Record, Sweep, SweptUnit, SweptValue};
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
+use latfloor::term::summary::warnings;
 use latfloor::term::units::{number, time, time_or_dash};
+use serde::Serialize;
 
 const BAR_WIDTH: f64 = 30.0;
 
@@ -21,7 +28,7 @@ fn unit(sweep: &Sweep) -> (&'static str, f64) {
     }
 }
 
-pub fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
+fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
     let (unit, size) = unit(sweep);
     if let Some(line) = curve.line {
         let span = curve.points.last().map_or(0.0, |point| point.value as f64);
@@ -42,7 +49,7 @@ pub fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
     }
 }
 
-pub fn describe(sweep: &Sweep, curve: &Curve) -> Document {
+fn table(sweep: &Sweep, curve: &Curve) -> Table {
     let (unit, size) = unit(sweep);
     let times = || curve.points.iter().filter_map(|point| point.ns);
     let fastest = times().fold(f64::MAX, f64::min);
@@ -83,10 +90,71 @@ pub fn describe(sweep: &Sweep, curve: &Curve) -> Document {
                 .into(),
         ]);
     }
+    table
+}
 
-    let mut document = Document::default();
+#[derive(Serialize)]
+struct Measured<'a> {
+    #[serde(flatten)]
+    value: &'a SweptValue,
+    record: &'a Record,
+}
 
-    document.table(table);
-    document.paragraph(conclusion(sweep, curve));
-    document
+#[derive(Serialize)]
+pub struct SweepReport<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    points: Option<Vec<Measured<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    curves: Option<Vec<Curve<'a>>>,
+}
+
+impl<'a> SweepReport<'a> {
+    /// `points` are the records that were joined, one for each value.
+    pub fn of_run(joined: &'a Record, points: &'a [Record]) -> Self {
+        let values = joined.sweep.iter().flat_map(|sweep| &sweep.values);
+        let points = values
+            .zip(points)
+            .map(|(value, record)| Measured { value, record });
+        Self {
+            summary: Summary::of_run(joined, &[], None),
+            points: Some(points.collect()),
+            curves: Some(curves(joined)),
+        }
+    }
+
+    pub fn of_saved(summary: Summary<'a>) -> Self {
+        Self {
+            summary,
+            points: None,
+            curves: None,
+        }
+    }
+}
+
+impl Report for SweepReport<'_> {
+    fn title(&self) -> (&'static str, String) {
+        self.summary.title()
+    }
+
+    fn document(&self) -> Document {
+        let record = self.summary.record;
+        let mut document = Document::default();
+        document.facts(header::facts(record));
+        if let Some(sweep) = &record.sweep {
+            for curve in curves(record) {
+                document.chart(figure(sweep, &curve).unwrap_or_default());
+                document.table(table(sweep, &curve));
+                document.paragraph(conclusion(sweep, &curve));
+            }
+        }
+
+        let mut text = Document::default();
+        warnings(record, &mut text);
+        document.chart(charts::overview(record));
+        document.chart_or(render(&notices(record)), text);
+        document.chart(charts::details(record));
+        document
+    }
 }
