@@ -3,10 +3,8 @@
 use crate::jobs::boots::UNFILED;
 use crate::jobs::summary::reference::ReferenceMachine;
 use crate::refusal::Checked;
-use crate::store::folders::{self, Skip};
-use crate::store::origin::RecordOrigin;
+use crate::store::folders;
 use clap::Args;
-use latfloor::record::UNKNOWN;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -16,47 +14,17 @@ pub struct Against {
     pub against: Vec<PathBuf>,
 }
 
-/// Makes one machine of the records that share a boot.
-fn of_files(files: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
-    let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
-        (
-            record.host.boot_id.clone(),
-            RecordOrigin::of(path, &record),
-            ReferenceMachine::of_run(&record),
-        )
-    })?;
-    let mut machines: Vec<(String, RecordOrigin, Vec<ReferenceMachine>)> = Vec::new();
-    for (boot, origin, run) in read.kept {
-        match machines
-            .iter_mut()
-            .find(|(earlier, ..)| *earlier == boot && boot != UNKNOWN)
-        {
-            Some((.., runs)) => runs.push(run),
-            None => machines.push((boot, origin, vec![run])),
-        }
-    }
-    let names = RecordOrigin::names(machines.iter().map(|(_, origin, _)| origin));
-    Ok(names
-        .into_iter()
-        .zip(machines)
-        .map(|(name, (.., runs))| ReferenceMachine::new(name, &runs))
-        .collect())
-}
-
 /// Makes a machine of each folder within a path, followed by the machines of all records outside
 /// those folders.
 fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
-    let mut reference_machines = Vec::new();
+    let mut machines = Vec::new();
     let mut loose = Vec::new();
     for path in paths {
         let mut folders = folders::folders_in(path);
         let is_campaign = path.join("campaign.json").is_file();
         folders.retain(|name, _| !(is_campaign && name == UNFILED));
         for (name, files) in &folders {
-            let runs = folders::each(files, Skip::WhatIsNoRecord, |_, record| {
-                ReferenceMachine::of_run(&record)
-            })?;
-            reference_machines.push(ReferenceMachine::new(name.clone(), &runs.kept));
+            machines.push(ReferenceMachine::of_folder(name, files)?);
         }
         match folders::files_in(path) {
             _ if is_campaign && !folders.is_empty() => {}
@@ -66,9 +34,9 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
         }
     }
     if !loose.is_empty() {
-        reference_machines.extend(of_files(&loose)?);
+        machines.extend(ReferenceMachine::by_boot(&loose)?);
     }
-    Ok(reference_machines)
+    Ok(machines)
 }
 
 impl Against {

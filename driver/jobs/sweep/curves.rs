@@ -178,21 +178,15 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
 
 /// A curve for each case. The list is empty for a record that is not a sweep.
 pub fn curves(record: &Record) -> Vec<Curve<'_>> {
-    let mut ids = Vec::new();
-    for (id, _) in record
-        .cases
-        .iter()
-        .filter_map(|case| case.id.split_once('@'))
-    {
-        if !ids.contains(&id) {
-            ids.push(id);
+    let mut curves: Vec<Curve> = Vec::new();
+    for case in &record.cases {
+        if let (Some(sweep), Some((id, _))) = (&record.sweep, case.id.split_once('@'))
+            && curves.iter().all(|known| known.id != id)
+        {
+            curves.push(curve(record, sweep, id));
         }
     }
-    record
-        .sweep
-        .iter()
-        .flat_map(|sweep| ids.iter().map(|id| curve(record, sweep, id)))
-        .collect()
+    curves
 }
 
 #[cfg(test)]

@@ -6,6 +6,8 @@ use latfloor::harness::catalogue::OptionInfo;
 use latfloor::harness::parse;
 use latfloor::record::{Sweep, SweptUnit, SweptValue};
 use latfloor::system::pages;
+use latfloor::term::units::list_or_none;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 const MOST_VALUES: usize = 64;
@@ -24,7 +26,7 @@ pub fn read(text: &str, unit: SweptUnit) -> Checked<u64> {
 
 /// A range doubles from its start, and has its end too.
 fn values(list: &str, unit: SweptUnit) -> Checked<Vec<SweptValue>> {
-    let mut values = std::collections::BTreeSet::new();
+    let mut values = BTreeSet::new();
     for item in list.split(',') {
         let (from, to) = item.split_once("..").unwrap_or((item, item));
         let [from, to] = [read(from.trim(), unit)?, read(to.trim(), unit)?];
@@ -75,19 +77,13 @@ pub fn plan(over: &str, filters: &[String], suite: &Suite) -> Checked<(Sweep, Ve
     let (name, list) = over.split_once('=').ok_or_else(malformed)?;
     let (probe, option) = name.split_once('.').ok_or_else(malformed)?;
     let catalogue = suite.plain_catalogue(probe)?;
-    let options: Vec<_> = catalogue
-        .options
-        .iter()
-        .filter_map(|option| Some((option, unit_of(option)?)))
-        .collect();
-    let Some(&(option, unit)) = options.iter().find(|(known, _)| known.name == option) else {
-        let names: Vec<String> = options
-            .iter()
-            .map(|(option, _)| option.name.clone())
-            .collect();
+    let options = catalogue.options.iter();
+    let options = options.filter_map(|option| Some((option, unit_of(option)?)));
+    let Some((option, unit)) = options.clone().find(|(known, _)| known.name == option) else {
+        let names = Vec::from_iter(options.map(|(option, _)| option.name.clone()));
         return Err(format!(
             "--over: {probe} has no option '{option}' to sweep; it has {}",
-            latfloor::term::units::list_or_none(&names)
+            list_or_none(&names)
         ));
     };
 

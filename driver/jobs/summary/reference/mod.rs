@@ -3,13 +3,17 @@
 use crate::figure::digest::Digest;
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::running::{Running, running};
-use latfloor::record::{Case, Floor, Host, Kind, Record, rounded};
+use crate::refusal::Checked;
+use crate::store::folders::{self, Skip};
+use crate::store::origin::RecordOrigin;
+use latfloor::record::{Case, Floor, Host, Kind, Record, UNKNOWN, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::summary::machine;
 use latfloor::term::units::{plural, time};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 /// The medians over a machine's runs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,6 +104,35 @@ impl ReferenceMachine {
             cases: keys.into_iter().filter_map(medians).collect(),
             ..runs.last().cloned().unwrap_or_default()
         }
+    }
+
+    pub fn of_folder(name: &str, files: &[PathBuf]) -> Checked<Self> {
+        let runs = folders::each(files, Skip::WhatIsNoRecord, |_, run| Self::of_run(&run))?;
+        Ok(Self::new(name.into(), &runs.kept))
+    }
+
+    /// Makes one machine of the records that share a boot.
+    pub fn by_boot(files: &[PathBuf]) -> Checked<Vec<Self>> {
+        let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
+            (
+                RecordOrigin::of(path, &record),
+                Self::of_run(&record),
+                record.host.boot_id,
+            )
+        })?;
+        let mut boots: Vec<(RecordOrigin, Vec<Self>, String)> = Vec::new();
+        for (origin, run, boot) in read.kept {
+            match boots.iter_mut().find(|(.., known)| *known == boot) {
+                Some((_, runs, _)) if boot != UNKNOWN => runs.push(run),
+                _ => boots.push((origin, vec![run], boot)),
+            }
+        }
+
+        let names = RecordOrigin::names(boots.iter().map(|(origin, ..)| origin));
+        let named = names.into_iter().zip(boots);
+        Ok(named
+            .map(|(name, (_, runs, _))| Self::new(name, &runs))
+            .collect())
     }
 
     /// For a case that has no settings and has never been revised.
