@@ -1,8 +1,8 @@
 //! From `--over` to the values of a sweep, and the cases that they change.
 
+pub use crate::measure::settings::unit_of;
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
-use latfloor::harness::catalogue::OptionInfo;
 use latfloor::harness::parse;
 use latfloor::record::{Sweep, SweptUnit, SweptValue};
 use latfloor::system::pages;
@@ -59,15 +59,6 @@ fn values(list: &str, unit: SweptUnit) -> Checked<Vec<SweptValue>> {
             text: spell(value),
         })
         .collect())
-}
-
-pub fn unit_of(option: &OptionInfo) -> Option<SweptUnit> {
-    match option.value_name.as_str() {
-        "N" => Some(SweptUnit::Number),
-        "BYTES" | "SIZE" => Some(SweptUnit::Bytes),
-        "TIME" => Some(SweptUnit::Ns),
-        _ => None,
-    }
 }
 
 /// The sweep, and the filters narrowed to the cases that its option changes.
