@@ -59,7 +59,8 @@ fn linker_takes(option: &str) -> bool {
 /// for every function that has inlined any of its clean-up code. So the linker drops them, if it is one that can.
 fn drop_unwind_tables() {
     let script = Path::new(&variable("OUT_DIR")).join("no-unwind-tables.ld");
-    let rule = "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table .gcc_except_table.*) } } INSERT AFTER .text;";
+    // The start-up code of a static program refers to its own tables, so those stay.
+    let rule = "SECTIONS { /DISCARD/ : { EXCLUDE_FILE(*crtbegin* *crtend*) *(.eh_frame .gcc_except_table .gcc_except_table.*) } } INSERT AFTER .text;";
     std::fs::write(&script, rule).expect("the build's folder can be written");
 
     let option = format!("-Wl,--no-eh-frame-hdr,-T,{}", script.display());
