@@ -211,7 +211,7 @@ impl Measuring {
         let mut exit = Exit::Measured;
         for (record, name) in records.iter().zip(names) {
             let saved = destination.save(record, name, !optional);
-            kept.reports.push(saved.report);
+            kept.outcomes.push(saved.report);
             if self.page && self.out.is_none() {
                 kept.page_beside = saved.path.as_deref().map(page_beside);
             }
@@ -222,7 +222,7 @@ impl Measuring {
             }
         }
         if self.page && self.out.is_some() && kept.page_beside.is_none() {
-            kept.reports
+            kept.outcomes
                 .push(Ok("There is no page, since --out is not a file; use \
                           --html."
                     .into()));

@@ -1,14 +1,14 @@
 //! The options of every command that shows results.
 
 use crate::output::report::Report;
-use crate::output::{json, markdown, page};
+use crate::output::{markdown, page};
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content, Output};
 use crate::store::save::{self, WriteOutcome};
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
-use latfloor::term::{self, document::Document};
+use latfloor::term;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub struct Showing {
 /// The outcome of saving a run's records, and the path of any page still to be written beside them.
 #[derive(Default)]
 pub struct Kept {
-    pub reports: Vec<WriteOutcome>,
+    pub outcomes: Vec<WriteOutcome>,
     pub page_beside: Option<PathBuf>,
     /// If set, a failure to save is reported but does not change the exit status.
     pub optional: bool,
@@ -39,7 +39,7 @@ pub struct Kept {
 impl Kept {
     /// Adds a later run of the same command, which still writes only one page.
     pub fn add(&mut self, later: Self) {
-        self.reports.extend(later.reports);
+        self.outcomes.extend(later.outcomes);
         self.page_beside = later.page_beside.or(self.page_beside.take());
     }
 }
@@ -56,47 +56,33 @@ impl Showing {
         outputs::check(self.page().as_slice(), inputs)
     }
 
-    pub fn report(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
-        let page = || {
-            let (title, subtitle) = report.title();
-            page::plain_page(title, &subtitle, &report.document())
-        };
-        self.show(|| report.document(), || json::line(report), page, kept)
-    }
-
     /// Writes the pages that were asked for, and only then prints, which may block. `kept` is what
     /// a command that measures has saved.
-    pub fn show(
-        &self,
-        document: impl FnOnce() -> Document,
-        json: impl FnOnce() -> String,
-        page: impl FnOnce() -> String,
-        kept: Option<Kept>,
-    ) -> Exit {
+    pub fn report(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
         let Kept {
-            mut reports,
+            mut outcomes,
             page_beside,
             optional,
         } = kept.unwrap_or_default();
-        let saves = reports.len();
+        let saves = outcomes.len();
         let pages: Vec<&PathBuf> = self.html.iter().chain(&page_beside).collect();
         if !pages.is_empty() {
-            let html = page();
-            reports.extend(pages.into_iter().map(|path| save::page(path, &html)));
+            let html = page::of(report);
+            outcomes.extend(pages.into_iter().map(|path| save::page(path, &html)));
         }
 
         signals::stop_catching();
         let mut exit = Exit::Measured;
-        for (position, report) in reports.iter().enumerate() {
-            match report {
+        for (position, outcome) in outcomes.iter().enumerate() {
+            match outcome {
                 Ok(message) => term::note(message),
                 Err(message) if optional && position < saves => _ = term::fail(message),
                 Err(message) => exit = term::fail(message),
             }
         }
-        let document = || document().into_text(self.verbose);
+        let document = || report.document().into_text(self.verbose);
         exit.or(term::print(&match (self.json, self.markdown) {
-            (true, _) => json(),
+            (true, _) => serde_json::to_string(report).unwrap_or_default() + "\n",
             (_, true) => markdown::render(&document()),
             _ => document().for_terminal(),
         }))

@@ -10,7 +10,6 @@ use crate::jobs::watch::night::{self, Night};
 use crate::jobs::watch::reporter::{self, Reporter};
 use crate::jobs::watch::view;
 use crate::output::page;
-use crate::output::report::Report;
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content};
 use crate::store::save;
@@ -208,8 +207,7 @@ pub fn report(
 
 fn write_page_without_names(mut night: Night, path: &Path) -> Exit {
     night.hide_names();
-    let (title, subtitle) = night.title();
-    match save::page(path, &page::plain_page(title, &subtitle, &night.document())) {
+    match save::page(path, &page::of(&night)) {
         Ok(message) => {
             term::note(&message);
             Exit::Measured

@@ -11,4 +11,6 @@ pub mod limits;
 pub mod mitigations;
 pub mod summary;
 pub mod sweep;
+#[cfg(test)]
+mod tests;
 pub mod watch;

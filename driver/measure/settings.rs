@@ -60,6 +60,16 @@ pub fn unit_of(option: &OptionInfo) -> Option<SweptUnit> {
     }
 }
 
+/// The value of an option with that unit, as a record holds it.
+pub fn read(text: &str, unit: SweptUnit) -> Checked<u64> {
+    let times = Duration::from_nanos(1)..=Duration::from_secs(3600);
+    match unit {
+        SweptUnit::Number => parse::count(text, &(0..=1 << 40)),
+        SweptUnit::Bytes => parse::size(text, &(0..=1 << 40)),
+        SweptUnit::Ns => parse::duration(text, &times).map(|time| time.as_nanos() as u64),
+    }
+}
+
 /// The C references know fewer spellings than the driver does. They read a size in plain bytes, and a time as a whole
 /// number with a short unit.
 ///

@@ -3,7 +3,6 @@
 pub mod axis;
 pub mod chart;
 pub mod html;
-pub mod json;
 pub mod ladder;
 pub mod markdown;
 pub mod metrics;

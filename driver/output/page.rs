@@ -1,21 +1,19 @@
 //! Self-contained pages: no script, and nothing fetched.
 
-use latfloor::term::document::Document;
+use super::html::{prose, render};
+use super::report::Report;
 use latfloor::term::text::printable;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-
-pub fn plain_page(title: &str, subtitle: &str, document: &Document) -> String {
-    page(title, subtitle, super::html::render(document))
-}
+use maud::{DOCTYPE, PreEscaped, html};
 
 /// The templates escape markup. Control characters in a record's text are dealt with here.
-pub fn page(title: &str, subtitle: &str, body: Markup) -> String {
+pub fn of(report: &impl Report) -> String {
+    let (title, subtitle) = report.title();
     let content = html! {
         title { (title) ": " (subtitle) }
         main {
             h1 { (title) }
-            p.lead { (super::html::prose(subtitle)) }
-            (body)
+            p.lead { (prose(&subtitle)) }
+            (render(&report.document()))
             footer { "Made by latfloor " (env!("CARGO_PKG_VERSION")) }
         }
     };

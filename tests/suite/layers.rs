@@ -18,6 +18,8 @@ const SHARED: [&str; 9] = [
 const DRIVER: [&str; 9] = [
     "refusal", "store", "specimen", "figure", "machine", "measure", "output", "jobs", "commands",
 ];
+/// The jobs that others may use, from the bottom up. No job uses any of the rest.
+const BASIC_JOBS: [&str; 5] = ["compare", "mitigations", "limits", "summary", "watch"];
 
 pub fn sources(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = path.read_dir() else {
@@ -88,4 +90,39 @@ fn an_upward_import_is_seen_however_it_is_written() {
         upward_imports(&lab.path(""), &SHARED),
         ["record/case uses term", "record/case uses clock"]
     );
+}
+
+/// The other jobs that a file of `job` names, and may not use.
+fn forbidden_jobs<'a>(job: &str, source: &'a str) -> Vec<&'a str> {
+    let rank = BASIC_JOBS.iter().position(|basic| *basic == job);
+    let below = &BASIC_JOBS[..rank.unwrap_or(BASIC_JOBS.len())];
+    let after_each = source.split("jobs::").skip(1);
+    let named = after_each.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next());
+    named
+        .filter(|used| *used != job && !below.contains(used))
+        .collect()
+}
+
+#[test]
+fn a_job_uses_only_the_basic_jobs_below_it() {
+    let planted =
+        "use crate::jobs::sweep::values; use crate::jobs::{a, b}; crate::jobs::compare::f();";
+    assert_eq!(forbidden_jobs("limits", planted), ["sweep", ""]);
+
+    let jobs = Path::new(ROOT).join("driver/jobs");
+    let files = sources(&jobs);
+    assert!(files.len() > 50);
+    for file in files.iter().filter(|file| file.parent() != Some(&jobs)) {
+        let module = file.strip_prefix(&jobs).unwrap().with_extension("");
+        let parts = Vec::from_iter(module.iter().filter(|part| *part != "mod"));
+        let source = std::fs::read_to_string(file).unwrap();
+        // Climbing out of the job's folder is another way to name a job.
+        let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let source = source.replace(&"super::".repeat(parts.len()), "jobs::");
+        assert_eq!(
+            forbidden_jobs(parts[0].to_str().unwrap(), &source),
+            [""; 0],
+            "{file:?}"
+        );
+    }
 }

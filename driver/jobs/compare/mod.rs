@@ -7,7 +7,6 @@ mod comparison;
 mod conclusion;
 mod entries;
 pub mod hosts;
-pub mod json;
 pub mod naming;
 mod notices;
 mod overall;

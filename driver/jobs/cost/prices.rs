@@ -4,7 +4,7 @@ use super::counting::activity::Activity;
 use super::floors::{FAULT, FORK, SWITCH, SYSTEM_CALL};
 use crate::figure::case::is_same_cpu_model;
 use crate::jobs::mitigations::estimate::CostEstimate;
-use crate::jobs::summary::reference::{ReferenceFigures, ReferenceMachine, ReferenceRun};
+use crate::jobs::summary::reference::{ReferenceFigures, ReferenceMachine};
 use crate::machine::mitigations::words::title;
 use latfloor::record::{Host, Implementation, Record, UNKNOWN, rounded};
 use serde::{Serialize, Serializer};
@@ -152,8 +152,7 @@ impl Cost {
         record: &Record,
         others: &[ReferenceMachine],
     ) -> Self {
-        let here =
-            ReferenceMachine::new(String::new(), &[ReferenceRun::new(record, String::new())]);
+        let here = ReferenceMachine::new(String::new(), &[ReferenceMachine::of_run(record)]);
         let each_ns = |case| price(case, [&here, &here], record);
         let counts = activity.counts;
         let operations = [
@@ -261,8 +260,7 @@ mod tests {
             faults: None,
             processes: Some(2),
         };
-        let there =
-            ReferenceMachine::new("there".into(), &[ReferenceRun::new(there, String::new())]);
+        let there = ReferenceMachine::new("there".into(), &[ReferenceMachine::of_run(there)]);
         Cost::of(
             Activity {
                 cpu_ns,

@@ -9,11 +9,11 @@ mod steps;
 mod tests;
 mod view;
 
-use super::compare::hosts::{self, Difference};
 use crate::figure::case::is_same_cpu_model;
 use crate::figure::digest::{self, Digest};
 use crate::figure::runs::fingerprint;
 use crate::figure::series::{Series, SeriesBasis};
+use crate::jobs::compare::hosts::{self, Difference};
 use crate::store::date;
 use crate::store::origin::RecordOrigin;
 pub use case_history::CaseHistory;

@@ -15,7 +15,7 @@ use latfloor::term::units::plural;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unbounded {
     pub reason: String,
-    pub is_passing: bool,
+    pub may_pass_with_time: bool,
 }
 
 impl Unbounded {
@@ -23,19 +23,15 @@ impl Unbounded {
     pub fn lasting(case: &str, predicate: &str) -> Self {
         Self {
             reason: format!("{case} {predicate}"),
-            is_passing: false,
+            may_pass_with_time: false,
         }
     }
 
     fn so_far(case: &Case, predicate: &str) -> Self {
         Self {
-            is_passing: true,
+            may_pass_with_time: true,
             ..Self::lasting(&case.id, predicate)
         }
-    }
-
-    pub fn may_pass_with_time(&self) -> bool {
-        self.is_passing
     }
 }
 

@@ -33,7 +33,7 @@ fn wants_more(judgement: &Judgement) -> bool {
         .high
         .as_ref()
         .err()
-        .is_none_or(|(_, doubt)| doubt.may_pass_with_time());
+        .is_none_or(|doubt| doubt.may_pass_with_time);
     match judgement.verdict {
         // A max can only grow, so it is watched for as long as the user allows.
         LimitVerdict::Met => has_max(judgement.rule),

@@ -4,8 +4,7 @@ use super::file::{self, Declaration, Written};
 use super::rule::{Figure, Rule, Term};
 use super::{Limits, RequiredOption};
 use crate::figure::lookup::WATCHERS;
-use crate::jobs::sweep::values as sweep;
-use crate::measure::settings::Settings;
+use crate::measure::settings::{self, Settings};
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use crate::store::selection::{is_users_own, probe_of, unswept};
@@ -70,7 +69,7 @@ fn required_option(suite: &Suite, text: &String) -> Checked<Option<RequiredOptio
 
     let catalogue = suite.plain_catalogue(probe)?;
     let option = catalogue.options.iter().find(|option| option.name == name);
-    let Some((option, unit)) = option.zip(option.and_then(sweep::unit_of)) else {
+    let Some((option, unit)) = option.zip(option.and_then(settings::unit_of)) else {
         return Ok(None);
     };
     let _ = suite.catalogue(probe, &arguments)?;
@@ -82,11 +81,11 @@ fn required_option(suite: &Suite, text: &String) -> Checked<Option<RequiredOptio
         } else {
             name.into()
         },
-        value: sweep::read(value, unit)?,
+        value: settings::read(value, unit)?,
         default: option
             .default
             .as_ref()
-            .and_then(|text| sweep::read(text, unit).ok()),
+            .and_then(|text| settings::read(text, unit).ok()),
     }))
 }
 

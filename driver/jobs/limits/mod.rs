@@ -57,8 +57,7 @@ pub struct Judgement<'a> {
     pub rule: &'a Rule,
     pub value: Option<f64>,
     pub low: f64,
-    /// The upper bound, or else the id of the case that has none, and why.
-    pub high: Result<f64, (&'a str, Unbounded)>,
+    pub high: Result<f64, Unbounded>,
     pub verdict: LimitVerdict,
     /// For a rule on a maximum, how long its case was watched. With several, the shortest time.
     pub watched_ns: Option<f64>,
@@ -73,7 +72,7 @@ impl Judgement<'_> {
     pub fn reason(&self) -> Option<String> {
         (self.verdict == LimitVerdict::Undecided).then(|| match &self.high {
             Ok(_) => "the limit lies within the interval".into(),
-            Err((_, unbounded)) => unbounded.reason.clone(),
+            Err(unbounded) => unbounded.reason.clone(),
         })
     }
 }
@@ -147,7 +146,7 @@ impl Limits {
                 reason: format!(
                     "the run was interrupted, so {id} was not watched for as long as asked"
                 ),
-                is_passing: false,
+                may_pass_with_time: false,
             });
         }
         bounds
@@ -165,8 +164,7 @@ impl Limits {
                 .zip(bounds.value)
                 .map(|(sum, value)| sum + term.factor * value);
             low += term.factor * bounds.low;
-            let own_high = bounds.high.map_err(|why| (term.id.as_str(), why));
-            high = high.and_then(|sum| Ok(sum + term.factor * own_high?));
+            high = high.and_then(|sum| Ok(sum + term.factor * bounds.high?));
         }
 
         let verdict = match high {

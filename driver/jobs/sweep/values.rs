@@ -1,6 +1,6 @@
 //! From `--over` to the values of a sweep, and the cases that they change.
 
-pub use crate::measure::settings::unit_of;
+use crate::measure::settings::{self, unit_of};
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use latfloor::harness::parse;
@@ -12,16 +12,8 @@ use std::time::Duration;
 
 const MOST_VALUES: usize = 64;
 
-pub fn read(text: &str, unit: SweptUnit) -> Checked<u64> {
-    match unit {
-        SweptUnit::Number => parse::count(text, &(0..=1 << 40)),
-        SweptUnit::Bytes => parse::size(text, &(0..=1 << 40)),
-        SweptUnit::Ns => {
-            parse::duration(text, &(Duration::from_nanos(1)..=Duration::from_secs(3600)))
-                .map(|time| time.as_nanos() as u64)
-        }
-    }
-    .map_err(|choices| format!("--over: '{text}': {choices}"))
+fn read(text: &str, unit: SweptUnit) -> Checked<u64> {
+    settings::read(text, unit).map_err(|choices| format!("--over: '{text}': {choices}"))
 }
 
 /// A range doubles from its start, and has its end too.

@@ -33,16 +33,6 @@ pub struct ReferenceMachine {
     cases: BTreeMap<String, ReferenceFigures>,
 }
 
-/// Only for `jobs/cost`, until it calls `ReferenceMachine::of_run`.
-pub struct ReferenceRun;
-
-impl ReferenceRun {
-    #[allow(clippy::new_ret_no_self)]
-    pub fn new(record: &Record, _: String) -> ReferenceMachine {
-        ReferenceMachine::of_run(record)
-    }
-}
-
 /// The mitigations that slow a probe on this host.
 pub fn paid_mitigations(host: &Host) -> Vec<Mechanism> {
     let paid = running(host).into_iter().filter(Running::is_worth_a_boot);
