@@ -26,11 +26,11 @@ fn huge_pages_that_a_parent_forbade_are_not_blamed_on_the_machine() {
 
 #[test]
 fn a_limit_on_memory_is_named_only_if_it_is_set() {
-    let said = Lab::new()
-        .run("ulimit -d 30000; lat-memory dram")
-        .expect(3)
-        .says("(ulimit -d)");
-    assert!(!said.output.contains("ulimit -v"));
+    let ran = Lab::new()
+        .run("ulimit -d 30000; lat-memory dram --json")
+        .expect(3);
+    assert_unsupported(&ran.json(), "memory/dram", "(ulimit -d)");
+    assert!(!ran.output.contains("ulimit -v"));
 }
 
 #[test]
@@ -42,8 +42,14 @@ fn a_comparison_names_a_scanner_landlock_and_deeper_cgroups() {
     lab.run(&run("a")).expect(0);
     let cgroup = Cgroup::new("cpu");
     // Landlock hides other processes' descriptors, so the scanner has a run of its own.
-    lab.run_beside("./surround scanner", &format!("sleep 0.2; {}", run("b")))
-        .expect(0);
+    let mut scanner = lab.start("./surround scanner");
+    let has_begun = format!("ls -l /proc/{}/fd | grep -q fanotify", scanner.id());
+    eventually("the scanner begins", || {
+        lab.run(&has_begun).status == Some(0)
+    });
+    lab.run(&run("b")).expect(0);
+    scanner.kill().unwrap();
+    scanner.wait().unwrap();
     lab.run(&cgroup.around(&format!("./surround landlock {}", run("c"))))
         .expect(0);
 
@@ -53,13 +59,8 @@ fn a_comparison_names_a_scanner_landlock_and_deeper_cgroups() {
         ("c", "landlock_layers"),
     ] {
         let comparison = lab.json(&format!("latfloor compare a.json {side}.json"));
-        let differences = items(&comparison["host_differences"]);
-        assert!(
-            differences
-                .iter()
-                .any(|each| each["key"] == format!("settings.{key}")),
-            "{differences:?}"
-        );
+        let [a, b] = difference(&comparison, &format!("settings.{key}"));
+        assert_ne!(a, b);
     }
 }
 
@@ -77,7 +78,8 @@ fn packet_steering_is_recorded_from_its_own_namespace() {
 #[ignore = "needs root, cgroups and Linux 6.6"]
 fn a_quota_that_a_container_cannot_see_is_found_and_named_once() {
     let lab = Lab::new();
-    let cgroup = Cgroup::new("cpu");
+    // On a busy machine, an ordinary cgroup never gets enough time to reach its quota.
+    let cgroup = Cgroup::favoured();
     cgroup.set([("cpu.cfs_quota_us", "30000"), ("cpu.max", "30000 100000")]);
     let (kind, place) = if cgroup.is_version_1 {
         ("cgroup -o cpu", "/sys/fs/cgroup/cpu")
@@ -101,13 +103,16 @@ fn a_quota_that_a_container_cannot_see_is_found_and_named_once() {
 }
 
 #[test]
-#[ignore = "needs root, two CPUs and Linux 6.5"]
+#[ignore = "needs root, cgroups, two CPUs and Linux 6.5"]
 fn function_call_interrupts_are_traced_to_their_sender() {
     let lab = Lab::new();
     lab.build_tool("surround");
     let line = "lat-jitter --cpus 1 --time 10ms --causes 1s --names --json";
+    // Beside busy tasks, the sender would seldom run, and the probe would be away for most of its calls.
+    let cgroup = Cgroup::favoured();
+    let sender = format!("{} taskset -c 0 ./surround interrupts 1", cgroup.wrapper());
     let record = lab
-        .run_beside("taskset -c 0 ./surround interrupts 1", line)
+        .run_beside(&sender, &cgroup.around(line))
         .expect(0)
         .json();
 
@@ -124,12 +129,18 @@ fn another_writer_to_the_disk_is_recorded_and_its_name_hidden() {
     let lab = Lab::new();
     let writer = "dd if=/dev/zero of=big bs=256K count=8000 oflag=dsync";
     let writers = |flags: &str| {
-        let line = format!("lat-fsync append --time 300ms --json {flags}");
+        let line = format!(
+            "until test -s big; do sleep 0.01; done; lat-fsync append --time 300ms --json {flags}"
+        );
         let record = lab.run_beside(writer, &line).expect(0).json();
-        record["cases"][0]["disk"]["writers"][0]["name"].clone()
+        lab.run("rm big").expect(0);
+
+        // Other programs may be writing too, and more.
+        let writers = items(&record["cases"][0]["disk"]["writers"]).iter();
+        Vec::from_iter(writers.map(|writer| writer["name"].as_str().unwrap().to_owned()))
     };
-    assert_eq!(writers("--names"), "dd");
-    assert!(writers("").as_str().is_some_and(|name| name != "dd"));
+    assert!(writers("--names").contains(&"dd".into()));
+    assert!(!writers("").contains(&"dd".into()));
 }
 
 #[test]

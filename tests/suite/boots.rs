@@ -1,7 +1,8 @@
 //! `latfloor boots`, and the mitigations' sequences. A kernel is loaded only inside an emulated
 //! guest.
 
-use crate::support::{BRIEF, Lab, Ran, guest_kernel, items, number, static_suite};
+use crate::golden::assert_golden_text;
+use crate::support::*;
 use serde_json::{Value, json};
 
 /// Runs a line where the kernel seems to have been booted so, with or without page-table isolation.
@@ -22,33 +23,46 @@ fn a_campaign_by_hand_files_what_was_booted_and_says_what_to_do() {
     let off = |id, line| as_booted(&lab, id, "quiet mitigations=off", "Vulnerable", line);
     let start = format!("latfloor boots start c --boots 2 -- getpid/loop {BRIEF}");
     let step = "latfloor boots step c";
+    let boots = || {
+        let report = lab.json("latfloor boots report c");
+        let configurations = items(&report["configurations"]).iter();
+        Vec::from_iter(configurations.map(|each| each["boots"].clone()))
+    };
 
-    on(1, &start)
-        .expect(0)
-        .says("Add mitigations=off to the kernel's command line");
-    on(1, "cp -r c early && latfloor boots cancel early")
-        .expect(0)
-        .says("Take mitigations=off out");
-    on(1, &start).expect(2).says("holds a campaign already");
-    on(1, step)
-        .expect(0)
-        .says("measured already")
-        .says("on 1 of 2 boots");
+    let began = on(1, &start).expect(0);
+    let cancelled = on(1, "cp -r c early && latfloor boots cancel early").expect(0);
+    let begun_again = on(1, &start).expect(2);
+    on(1, step).expect(0).says("measured already");
+    assert_eq!(boots(), [1, 0]);
+
     // The user forgot the parameter.
-    on(2, step)
-        .expect(0)
-        .says("on 2 of 2 boots")
-        .says("off 0 of 2 boots");
-    off(3, step).expect(0).says("Next, for off (1 boot to go)");
-    off(4, step)
-        .expect(0)
-        .says("What on costs, against off")
-        .says("Take mitigations=off out");
+    on(2, step).expect(0);
+    assert_eq!(boots(), [2, 0]);
+    let halfway = off(3, step).expect(0);
+    let ended = off(4, step).expect(0).says("What on costs, against off");
+    assert_eq!(boots(), [2, 2]);
 
     let report = lab.json("latfloor boots report c --html page.html");
     assert!(report["boots_to_come"] == 0 && report["cases"][0]["total"]["ns"].is_number());
     lab.run("latfloor boots cancel c").expect(0);
-    lab.run(step).expect(2).says("cancelled");
+    let too_late = lab.run(step).expect(2);
+
+    let told = [
+        format!("After the start:\n{}", instructions(&began)),
+        format!("After cancelling:\n{}", instructions(&cancelled)),
+        format!("After a second start:\n{}", begun_again.errors),
+        format!("After the third boot:\n{}", instructions(&halfway)),
+        format!("After the last boot:\n{}", instructions(&ended)),
+        format!("After a step of a cancelled campaign:\n{}", too_late.errors),
+    ];
+    let folder = lab.path("").display().to_string();
+    assert_golden_text("boots-by-hand", &told.join("\n").replace(&folder, "/lab/"));
+}
+
+/// What the user is told to do, which ends the output and holds no figure.
+fn instructions(ran: &Ran) -> &str {
+    let starts = ["Next, for", "To leave the machine"].map(|title| ran.output.find(title));
+    &ran.output[starts.into_iter().flatten().next().unwrap()..]
 }
 
 #[test]
@@ -64,7 +78,13 @@ fn a_campaign_prices_the_users_command_and_gives_cost_its_configurations() {
         "Vulnerable",
         "latfloor boots step c",
     );
-    step.expect(0).says("command/true");
+    step.expect(0);
+    let report = lab.json("latfloor boots report c");
+    assert!(
+        items(&report["cases"])
+            .iter()
+            .any(|case| case["id"] == "command/true")
+    );
 
     let cost = lab
         .run("latfloor cost --floors c/on/*.json* --against c --json -- true")
@@ -83,7 +103,9 @@ fn the_sequence_of_an_active_mitigation_is_priced_and_the_rest_has_its_reason() 
     )
     .expect(0);
     let line = format!("latfloor mitigations getpid/empty {BRIEF} --json");
-    let priced = as_booted(&lab, 1, "quiet", "Mitigation: PTI", &line).json();
+    let priced = as_booted(&lab, 1, "quiet", "Mitigation: PTI", &line)
+        .expect(0)
+        .json();
 
     let [isolation, returns] = items(&priced["active"]) else {
         panic!("{priced}")
@@ -141,7 +163,9 @@ fn of_several_starts_at_once_one_wins() {
         "for boots in 1 2 3 4 5 6; do (latfloor boots start c --boots $boots -- getpid/loop {BRIEF} \
          >/dev/null && echo $boots) & done; wait"
     );
-    let winners = as_booted(&lab, 1, "quiet", "Mitigation: PTI", &starts).output;
+    let winners = as_booted(&lab, 1, "quiet", "Mitigation: PTI", &starts)
+        .expect(0)
+        .output;
     assert_eq!(
         winners.trim(),
         lab.read("c/campaign.json")["boots"].to_string()
@@ -151,18 +175,17 @@ fn of_several_starts_at_once_one_wins() {
 #[test]
 fn wrong_arguments_begin_no_campaign() {
     let lab = Lab::new();
-    for (line, words) in [
-        ("start c -- nothing", "there is no probe"),
-        ("start c -- --rounds 0", "from 1 to 1000"),
-        ("start c --guest nowhere", "a kernel image"),
-        ("start c --b init=/bin/sh", "without init="),
-        ("start c --kexec -- --budget 1h", "raise --patience"),
-        ("step c", "no campaign"),
-    ] {
-        lab.run(&format!("latfloor boots {line}"))
-            .expect(2)
-            .says(words);
-    }
+    lab.assert_refused(
+        "boots-wrong-arguments",
+        &[
+            "latfloor boots start c -- nothing",
+            "latfloor boots start c -- --rounds 0",
+            "latfloor boots start c --guest nowhere",
+            "latfloor boots start c --b init=/bin/sh",
+            "latfloor boots start c --kexec -- --budget 1h",
+            "latfloor boots step c",
+        ],
+    );
     assert!(!lab.path("c").exists());
 }
 
@@ -180,23 +203,30 @@ fn a_campaign_without_a_format_has_the_first_and_a_later_one_is_refused() {
 
     let later = json!({ "format": 2, "boots": { "on": 3, "off": 3 } });
     lab.write("c/campaign.json", &later);
-    for action in ["report", "step", "cancel"] {
-        lab.run(&format!("latfloor boots {action} c"))
-            .expect(2)
-            .says("campaign.json: its format, 2, is newer");
-    }
+    lab.run("mkdir quoted").expect(0);
+    lab.write(
+        "quoted/campaign.json",
+        &json!({ "format": "1", "boots": 3 }),
+    );
+    lab.assert_refused(
+        "boots-wrong-formats",
+        &[
+            "latfloor boots report c",
+            "latfloor boots step c",
+            "latfloor boots cancel c",
+            "latfloor boots report quoted",
+        ],
+    );
     assert_eq!(lab.read("c/campaign.json"), later);
-
-    lab.write("c/campaign.json", &json!({ "format": "1", "boots": 3 }));
-    lab.run("latfloor boots report c")
-        .expect(2)
-        .says("whole number");
 }
 
 #[test]
 fn no_test_can_restart_this_machine() {
     let lab = Lab::new();
-    let mask = lab.run("sed -n 's/^CapEff:.//p' /proc/self/status").output;
+    let mask = lab
+        .run("sed -n 's/^CapEff:.//p' /proc/self/status")
+        .expect(0)
+        .output;
     assert_eq!(u64::from_str_radix(mask.trim(), 16).unwrap() >> 22 & 1, 0);
 
     lab.run("latfloor boots start c --kexec")
@@ -223,7 +253,7 @@ systemctl poweroff --force --force
 #[ignore = "needs root, QEMU, mmdebstrap and apt"]
 fn in_a_guest_kexec_runs_a_whole_campaign_and_always_comes_back_with_the_mitigations_on() {
     let lab = Lab::sharing_the_cpus();
-    std::fs::write(lab.path("script"), IN_GUEST).unwrap();
+    lab.write_text("script", IN_GUEST);
     let ran = lab
         .run(&format!(
             "$ROOT/tests/tools/debian-guest.sh $SCRATCH/debian {} {} script",

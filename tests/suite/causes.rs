@@ -1,13 +1,16 @@
 //! Naming who took the time, what else is in the way, and what would help.
 
-use crate::support::{BRIEF, Lab, Ran, case, codes, items, number};
+use crate::support::*;
 use serde_json::Value;
 
-/// Runs a line while a task called `planted` burns CPU 1.
+/// Runs a line while a task called `planted` burns CPU 1. Both are favoured, since the machine's own
+/// busy tasks would otherwise take far more time than the planted one.
 fn beside_planted(lab: &Lab, line: &str) -> Ran {
     lab.build_tool("plant");
     lab.run("mv plant planted").expect(0);
-    lab.run_beside("taskset -c 1 ./planted", line).expect(0)
+    let cgroup = Cgroup::favoured();
+    let planted = format!("{} taskset -c 1 ./planted", cgroup.wrapper());
+    lab.run_beside(&planted, &cgroup.around(line)).expect(0)
 }
 
 fn assert_names_planted(wrapper: &str, method: &str) {
@@ -20,7 +23,7 @@ fn assert_names_planted(wrapper: &str, method: &str) {
     let cause = items(&stalls["causes"])
         .iter()
         .find(|cause| cause["name"] == "planted")
-        .unwrap();
+        .unwrap_or_else(|| panic!("{}", stalls["causes"]));
     assert!(cause["kind"] == "task" && cause["cpu"] == 1, "{cause}");
     assert!(
         cause["period_ns"]
@@ -40,13 +43,13 @@ fn assert_names_planted(wrapper: &str, method: &str) {
 }
 
 #[test]
-#[ignore = "needs root, time namespaces and two CPUs"]
+#[ignore = "needs root, cgroups, time namespaces and two CPUs"]
 fn with_a_shifted_clock_the_counters_name_a_planted_task() {
     assert_names_planted("unshare --time --monotonic 100 --fork", "schedstat");
 }
 
 #[test]
-#[ignore = "needs root, tracepoints and two CPUs"]
+#[ignore = "needs root, cgroups, tracepoints and two CPUs"]
 fn tracepoints_name_a_planted_task_and_leave_nothing_mounted() {
     let mounts = || {
         std::fs::read_to_string("/proc/self/mountinfo")
@@ -60,13 +63,13 @@ fn tracepoints_name_a_planted_task_and_leave_nothing_mounted() {
 }
 
 #[test]
-#[ignore = "needs user namespaces and two CPUs"]
+#[ignore = "needs root, cgroups, user namespaces and two CPUs"]
 fn counters_name_a_planted_task_without_the_privilege() {
     assert_names_planted("unshare -U", "schedstat");
 }
 
 #[test]
-#[ignore = "needs two CPUs and taskset"]
+#[ignore = "needs root, cgroups, two CPUs and taskset"]
 fn only_the_terminal_shows_a_programs_name() {
     let lab = Lab::new();
     let line =
@@ -97,7 +100,7 @@ fn a_firewall_and_a_tracer_are_recorded_compared_and_priced() {
         "table inet t {{ chain c {{ type filter hook input priority 0; {} }}; }}\n",
         String::from_iter(rules)
     );
-    std::fs::write(lab.path("rules"), table).unwrap();
+    lab.write_text("rules", table);
     let walled = |line: &str| {
         format!("unshare -n sh -c 'ip link set lo up && nft -f rules && exec \"$@\"' - {line}")
     };
@@ -110,11 +113,14 @@ fn a_firewall_and_a_tracer_are_recorded_compared_and_priced() {
         "strace -fo /dev/null latfloor run getpid/loop {BRIEF} --out b.json"
     )))
     .expect(0);
-    lab.run("latfloor compare a.json b.json")
-        .expect(0)
-        .says("settings.netfilter_rules A: 0 B: 400")
-        .says("settings.connection_tracking A: off B: on")
-        .says("settings.tracer A: off B: on");
+    let comparison = lab.json("latfloor compare a.json b.json");
+    for (key, sides) in [
+        ("settings.netfilter_rules", ["0", "400"]),
+        ("settings.connection_tracking", ["off", "on"]),
+        ("settings.tracer", ["off", "on"]),
+    ] {
+        assert_eq!(difference(&comparison, key), sides);
+    }
     assert!(codes(&lab.json("latfloor report b.json")["findings"]).contains(&"syscall-hooks"));
 
     let explained = lab.json(&walled("latfloor explain netns --rounds 1 --time 3ms"));
@@ -150,16 +156,14 @@ fn every_experiment_gives_a_comparison_or_a_reason() {
     lab.run("grep -l '\"timer_slack_ns\":1[,}]' results/*Z-slack.json")
         .expect(0);
 
-    lab.run("latfloor explain nothing")
-        .expect(2)
-        .says("slack, awake, netns, cpu, local");
+    lab.assert_refused("explain-wrong-experiment", &["latfloor explain nothing"]);
 }
 
 #[test]
 #[ignore = "needs taskset"]
 fn an_experiment_that_cannot_run_says_why() {
-    Lab::new()
-        .run("taskset -c 0 latfloor explain local cpu")
-        .expect(3)
-        .says("not tried it needs two CPUs");
+    let line = "taskset -c 0 latfloor explain local cpu";
+    let lab = Lab::new();
+    lab.assert_golden("explain-on-one-cpu", &[(3, &format!("{line} --json"))]);
+    lab.run(line).expect(3).says("not tried it needs two CPUs");
 }

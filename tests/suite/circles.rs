@@ -62,6 +62,8 @@ fn modules_in_circles(folder: &Path) -> Vec<String> {
         }
     }
 
+    assert!(!sources_by_module.is_empty());
+
     let mut imports: BTreeMap<&Module, BTreeSet<Module>> = BTreeMap::new();
     for (module, source) in &sources_by_module {
         let used = imports.entry(module).or_default();

@@ -14,31 +14,20 @@ fn check_tells_a_regression_from_a_gain_and_from_a_missing_case() {
     ] {
         lab.write(name, &record);
     }
-    lab.run("latfloor compare a a --check")
-        .expect(1)
-        .says("one run is on both sides")
-        .says("No recorded setting differs")
-        .says("vary from one boot to the next");
-    let ran = lab
-        .run("latfloor compare a slow --check")
-        .expect(4)
-        .says("slower than the baseline A in 1 of")
-        .says("+60.0 %");
-    assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
-    lab.run("latfloor compare a slow --markdown --verbose")
-        .expect(0)
-        .says("| **▲ slower** |");
-    lab.run("latfloor compare slow a --check")
-        .expect(0)
-        .says("faster in 1 of");
-    lab.run("latfloor compare a slow --check --threshold 80")
-        .expect(0);
-    lab.run("latfloor compare a incomplete --check")
-        .expect(1)
-        .says("getpid/syscall was measured in A, and in B is absent");
-    lab.run("lat-signal self --time 3ms --json >one && latfloor compare one one --check")
-        .expect(1)
-        .says("needs 5 rounds");
+    lab.assert_golden(
+        "compare-check",
+        &[
+            (1, "latfloor compare a a --check"),
+            (4, "latfloor compare a slow --check"),
+            (0, "latfloor compare a slow sleep --markdown --verbose"),
+            (0, "latfloor compare slow a --check"),
+            (0, "latfloor compare a slow --check --threshold 80"),
+            (1, "latfloor compare a incomplete --check"),
+        ],
+    );
+
+    let line = "lat-signal self --time 3ms --json >one && latfloor compare one one --check --json";
+    assert_warns(&lab.run(line).expect(1).json(), "few-rounds");
 }
 
 #[test]
@@ -60,7 +49,7 @@ fn check_passes_a_case_that_was_timed_by_other_code() {
     let p50 = &case(&comparison, "sleep/default", "rust")["p50"];
     assert_eq!(p50["verdict"], "unclear");
     assert!(p50["ratio"].is_null());
-    assert!(codes(&comparison["warnings"]).contains(&"different-revision"));
+    assert_warns(&comparison, "different-revision");
 }
 
 #[test]
@@ -68,25 +57,19 @@ fn two_real_boots_show_the_kernels_words_and_the_price_of_pti() {
     let comparison = Lab::new().json(
         "latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json",
     );
-    let difference = |key: &str| {
-        items(&comparison["host_differences"])
-            .iter()
-            .find(|difference| difference["key"] == key)
-            .map(|found| [&found["a"], &found["b"]])
-    };
     assert_eq!(
-        difference("vulnerabilities.meltdown").unwrap(),
+        difference(&comparison, "vulnerabilities.meltdown"),
         ["Vulnerable", "Mitigation: PTI"]
     );
     assert_eq!(
-        difference("boot_parameters.mitigations").unwrap(),
+        difference(&comparison, "boot_parameters.mitigations"),
         ["off", "auto"]
     );
     assert_eq!(
         case(&comparison, "getpid/loop", "rust")["p50"]["verdict"],
         "slower"
     );
-    assert!(codes(&comparison["warnings"]).contains(&"emulated"));
+    assert_warns(&comparison, "emulated");
 }
 
 #[test]
@@ -97,17 +80,16 @@ fn an_unreadable_record_exits_2_with_its_name() {
          >mixed/cut.json && truncate -s 65M huge",
     )
     .expect(0);
-    for (path, words) in [
-        ("missing", "missing: No such file"),
-        ("empty", "no record (*.json) in empty"),
-        ("mixed", "cut.json: it is cut short"),
-        ("huge", "64 MiB"),
-        ("/dev/zero", "64 MiB"),
-    ] {
-        lab.run(&format!("latfloor compare $FIXTURES/format-1.json {path}"))
-            .expect(2)
-            .says(words);
-    }
+    lab.assert_refused(
+        "compare-unreadable",
+        &[
+            "latfloor compare $FIXTURES/format-1.json missing",
+            "latfloor compare $FIXTURES/format-1.json empty",
+            "latfloor compare $FIXTURES/format-1.json mixed",
+            "latfloor compare $FIXTURES/format-1.json huge",
+            "latfloor compare $FIXTURES/format-1.json /dev/zero",
+        ],
+    );
 }
 
 #[test]
@@ -150,7 +132,7 @@ fn mitigations_are_priced_only_where_they_can_be_switched() {
         let switched = serde_json::json!([{"key": key, "a": "off", "b": "on"}]);
         assert_eq!(
             (
-                items(&comparison["cases"]).len() == 1,
+                items_if_any(&comparison["cases"]).len() == 1,
                 comparison["host_differences"] == switched
             ),
             (switchable, switchable)
@@ -170,12 +152,13 @@ fn ab_compares_what_it_can_with_a_build_that_lacks_a_probe() {
     assert_eq!(comparison["unmatched"][0]["id"], "clock/vdso");
     assert_eq!(comparison["unmatched"][0]["a"], "absent");
 
-    lab.run(&format!("{line} --b-dir older --check"))
-        .expect(1)
-        .says("clock/vdso was measured in A, and in B is absent");
-    lab.run(&format!("{line} --a-dir older --b-dir older"))
-        .expect(2)
-        .says("no side's build has lat-clock");
+    let checked = lab.run(&format!("{line} --b-dir older --check --json"));
+    let checked = checked.expect(1).json();
+    assert_eq!(checked["unmatched"][0]["b"], "absent");
+    assert_mentions(&checked["obstacles"][0], "clock/vdso");
+
+    let on_neither_side = format!("{line} --a-dir older --b-dir older");
+    lab.assert_refused("ab-without-the-probe", &[&on_neither_side]);
 }
 
 #[test]
@@ -184,12 +167,16 @@ fn filters_narrow_a_comparison_a_history_and_a_report_and_a_misspelt_one_is_refu
     lab.write("a", &fixture());
     lab.write("slow", &slowed("sleep/default", 3.0));
 
-    lab.run("latfloor compare a slow getpid tcp/local --check")
-        .expect(0)
-        .says("can see a slowdown of");
-    lab.run("latfloor compare a slow sleep --check")
-        .expect(4)
-        .says("than the baseline A in 1 of 3 cases: sleep/default");
+    lab.assert_golden(
+        "filters",
+        &[
+            (0, "latfloor compare a slow getpid tcp/local --check"),
+            (4, "latfloor compare a slow sleep --check"),
+            (2, "latfloor compare a slow sleep/tigth"),
+            (2, "latfloor history a --only sleep/tigth"),
+            (2, "latfloor report a --only sleep/tigth"),
+        ],
+    );
     for line in ["compare a slow", "history a --only", "report a --only"] {
         let chosen = lab.json(&format!("latfloor {line} sleep/tight"));
         assert!(
@@ -197,10 +184,6 @@ fn filters_narrow_a_comparison_a_history_and_a_report_and_a_misspelt_one_is_refu
                 .iter()
                 .all(|case| case["id"] == "sleep/tight")
         );
-        assert!(!items(&chosen["cases"]).is_empty());
-        lab.run(&format!("latfloor {line} sleep/tigth"))
-            .expect(2)
-            .says("choose from sleep/default");
     }
 }
 
@@ -225,17 +208,16 @@ fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
         }
     }
     lab.write("fast.json", &fast);
+    // The user is told why the run goes on.
     lab.run(&format!("{gate} fast.json"))
         .expect(4)
         .says("measuring signal/self again");
-    assert!(codes(&lab.read("now.json")["warnings"]).contains(&"measured-again"));
+    assert_warns(&lab.read("now.json"), "measured-again");
     lab.run("latfloor compare fast.json now.json signal/self --threshold 900 --check")
         .expect(4);
 
-    lab.run(&format!("{gate} now.json"))
-        .expect(2)
-        .says("would replace now.json");
-    lab.run(&format!("{gate} missing"))
-        .expect(2)
-        .says("missing: No such file");
+    lab.assert_refused(
+        "run-wrong-baseline",
+        &[&format!("{gate} now.json"), &format!("{gate} missing")],
+    );
 }

@@ -1,7 +1,10 @@
 //! `latfloor cost`.
 
 use crate::support::*;
+use latfloor::system::files::Root;
 use serde_json::Value;
+use std::io::Write;
+use std::process::Stdio;
 
 const COST: &str = "latfloor cost --floors $ROOT/results/reference.json";
 
@@ -97,10 +100,10 @@ fn with_tracepoints_the_one_run_is_counted_and_pages_mapped_in_bulk_are_no_fault
 fn late_input_reaches_both_runs_and_what_they_leave_may_clean_up() {
     let lab = with_work();
     let daemon = "trap 'echo >>cleaned; exit' TERM; touch ready; sleep 99 & wait";
-    std::fs::write(lab.path("daemon.sh"), daemon).unwrap();
+    lab.write_text("daemon.sh", daemon);
     lab.run(&format!(
         "(sleep 1.2; echo late; until test -e over; do sleep 0.1; done) | {{ ./surround seccomp {COST} --twice -- \
-         sh -c 'head -1 >>out; sh daemon.sh & until rm ready; do sleep 0.1; done'; touch over; }}"
+         sh -c 'head -1 >>out; sh daemon.sh & until rm ready; do sleep 0.1; done'; status=$?; touch over; exit $status; }}"
     ))
     .expect(0);
     assert_eq!(
@@ -157,25 +160,20 @@ fn a_second_run_that_does_other_work_counts_nothing_unless_it_is_prepared() {
 #[test]
 fn a_failure_gives_no_figure_and_nothing_is_left_running() {
     let lab = with_work();
-    assert_eq!(
-        lab.run(&format!("{COST} -- false"))
-            .expect(1)
-            .says("status 1")
-            .output,
-        ""
+    let without_floors = "latfloor cost --floors $FIXTURES/release-1d17eed/own.json.gz -- true";
+    lab.assert_golden(
+        "cost-failures",
+        &[
+            (1, &format!("{COST} -- false")),
+            (2, &format!("{COST} --pid 4194303")),
+            (2, without_floors),
+        ],
     );
-    lab.run(&format!("{COST} --pid 4194303"))
-        .expect(2)
-        .says("no process");
-    lab.run(
-        "latfloor run clock --out clock.json --quick; latfloor cost --floors clock.json -- true",
-    )
-    .expect(2)
-    .says("getpid/loop");
-    lab.run(&format!(
-        "./surround seccomp {COST} -- sh -c 'setsid sleep 99 & sleep 0.05'"
-    ))
-    .expect(0);
+
+    let daemon =
+        "setsid sh -c \"touch began; exec sleep 99\" & until test -e began; do sleep 0.01; done";
+    lab.run(&format!("./surround seccomp {COST} -- sh -c '{daemon}'"))
+        .expect(0);
     assert!(lab.processes().is_empty());
 }
 
@@ -190,19 +188,40 @@ fn an_interruption_ends_the_command_but_not_a_child_that_was_inherited() {
     finish(child).expect(128 + libc::SIGTERM);
     assert!(lab.processes().is_empty());
 
-    lab.run(&format!("(sleep 2; touch survived) & exec {COST} -- true"))
-        .expect(0);
-    assert!(lab.path("survived").exists());
+    let inherited = "until test -e over; do sleep 0.05; done; touch survived";
+    lab.run(&format!(
+        "({inherited}) >/dev/null 2>&1 & exec {COST} -- true"
+    ))
+    .expect(0);
+    lab.write_text("over", "");
+    eventually("the child goes on", || lab.path("survived").exists());
+}
+
+/// The cost of a shell or the whole machine, for a time in which that shell runs `work count`.
+fn cost_while_working(lab: &Lab, wrapper: &str, subject: &str) -> Value {
+    let mut shell = lab.command("read go; ./work count; read end; true");
+    let mut shell = shell.stdin(Stdio::piped()).spawn().unwrap();
+    let subject = subject.replace("PID", &shell.id().to_string());
+    let cost = lab.start(&format!("{wrapper} {COST} {subject} --for 2s --json"));
+
+    // It sleeps from its first reading to its last, and at no other time.
+    let asleep = format!("{} ", libc::SYS_clock_nanosleep);
+    let call = || Root::system().text(&format!("proc/{}/syscall", cost.id()));
+    eventually("the counting begins", || {
+        call().unwrap().starts_with(&asleep)
+    });
+    writeln!(shell.stdin.as_mut().unwrap()).unwrap();
+
+    let cost = finish(cost).expect(0).json();
+    finish(shell).expect(0);
+    cost
 }
 
 #[test]
 fn without_tracepoints_a_running_process_has_faults_and_the_rest_is_unknown() {
     let lab = with_work();
-    for subject in ["--pid $!", "--system"] {
-        let ran = lab.run(&format!(
-            "(sleep 1; ./work count; sleep 1.3) & ./surround seccomp {COST} {subject} --for 2s --json; wait"
-        ));
-        let cost = ran.expect(0).json();
+    for subject in ["--pid PID", "--system"] {
+        let cost = cost_while_working(&lab, "./surround seccomp", subject);
         assert!(
             cost["counts"]["syscalls"].is_null() && number(&cost["counts"]["faults"]) >= 2000.0,
             "{cost}"
@@ -215,15 +234,10 @@ fn without_tracepoints_a_running_process_has_faults_and_the_rest_is_unknown() {
 #[ignore = "needs root and tracepoints"]
 fn with_tracepoints_a_running_process_is_counted_with_its_new_children() {
     let lab = with_work();
-    let counted = |subject| {
-        let line = format!(
-            "(sleep 1; ./work count; sleep 1.3; :) & {COST} {subject} --for 2s --json; wait"
-        );
-        lab.run(&line).expect(0).json()["counts"].clone()
-    };
-    let process = counted("--pid $!");
+    let counted = |subject| cost_while_working(&lab, "", subject)["counts"].clone();
+    let process = counted("--pid PID");
     assert!(
-        process["processes"] == 5 && (5000.0..6000.0).contains(&number(&process["syscalls"])),
+        process["processes"] == 4 && (5000.0..6000.0).contains(&number(&process["syscalls"])),
         "{process}"
     );
     assert!(number(&counted("--system")["syscalls"]) >= 5000.0);

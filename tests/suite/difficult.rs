@@ -238,9 +238,8 @@ fn resource_limits_are_raised_or_named() {
     for id in ["fsync/append", "exec/main"].iter() {
         assert_unsupported(&record, id, "file size");
     }
-    lab.run("ulimit -v 30000; lat-coroutine cold")
-        .expect(3)
-        .says("memory");
+    let ran = lab.run("ulimit -v 30000; lat-coroutine cold --json");
+    assert_unsupported(&ran.expect(3).json(), "coroutine/cold", "memory");
 }
 
 #[test]
@@ -273,12 +272,9 @@ fn a_bare_container_gives_reasons_and_unknowns() {
         ],
         ["unknown", "unknown", "ok"]
     );
-    lab.run(
-        "mkdir memory; unshare -rm sh -c 'mount -t tmpfs none memory; lat-fsync --dir memory \
-         --time 3ms'",
-    )
-    .expect(0)
-    .says("no disk was measured");
+    let in_memory = "mount -t tmpfs none memory; lat-fsync --dir memory --time 3ms --json";
+    let ran = lab.run(&format!("mkdir memory; unshare -rm sh -c '{in_memory}'"));
+    assert_warns(&ran.expect(0).json(), "tmpfs");
 }
 
 #[test]

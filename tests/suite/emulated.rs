@@ -83,10 +83,13 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
     let contents = lab
         .run("tar -tzf $ROOT/dist/latfloor-*-x86_64.tar.gz")
         .expect(0);
-    contents
-        .says("share/man/man1/lat-tcp.1")
-        .says("share/man/man1/latfloor-compare.1")
-        .says("completions/zsh/_latfloor");
+    for file in [
+        "share/man/man1/lat-tcp.1",
+        "share/man/man1/latfloor-compare.1",
+        "completions/zsh/_latfloor",
+    ] {
+        assert!(contents.output.contains(file), "{file}");
+    }
 }
 
 #[test]
@@ -136,7 +139,7 @@ fn a_counter_that_the_kernel_rejects_is_not_used() {
         ],
         ["monotonic", "ok"]
     );
-    assert!(codes(&record["warnings"]).contains(&"clock-fallback"));
+    assert_warns(&record, "clock-fallback");
     assert!(
         items(&prices["mitigations"])
             .iter()
@@ -154,12 +157,13 @@ fn a_cpu_that_hides_its_features_gets_the_safe_clock() {
              --time 3ms'"
         )
     };
-    lab.run(&hidden("$BIN/lat-getpid"))
-        .expect(0)
-        .says("does not promise that its rate is constant");
-    lab.run(&hidden("$BIN/lat-getpid --clock counter"))
-        .expect(0)
-        .says("used as asked");
+    for (line, code) in [
+        ("$BIN/lat-getpid --json", "clock-fallback"),
+        ("$BIN/lat-getpid --json --clock counter", "doubtful-clock"),
+    ] {
+        let record = lab.run(&hidden(line)).expect(0).json();
+        assert_mentions(&warning(&record, code)["message"], "its rate is constant");
+    }
     lab.run(&hidden("$REFS/ref-getpid"))
         .expect(0)
         .says("clock monotonic");

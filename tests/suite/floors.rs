@@ -9,6 +9,7 @@ fn every_case_has_a_floor_or_the_reason_for_none() {
         "latfloor run getpid/syscall sleep/tight fsync/append jitter --rounds 4 --time 20ms \
          --references $REFS",
     );
+    assert_eq!(items(&record["cases"]).len(), 6);
     for case in items(&record["cases"]) {
         let floor = &case["floor"];
         assert_ne!(floor.is_null(), case["floor_reason"].is_null(), "{case}");
@@ -31,16 +32,18 @@ fn every_case_has_a_floor_or_the_reason_for_none() {
 }
 
 #[test]
-#[ignore = "needs two real CPUs"]
+#[ignore = "needs root, cgroups and two real CPUs"]
 fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
     let lab = Lab::new();
+    // A peer that waits for its CPU gives no reading.
+    let cgroup = Cgroup::favoured();
     for (probe, name) in [
         ("tcp", "blocking"),
         ("tcp", "spinning"),
         ("signal", "cross"),
         ("uring", "sqpoll"),
     ] {
-        let record = lab.json(&format!("lat-{probe} {name} --round --events none"));
+        let record = lab.json(&cgroup.around(&format!("lat-{probe} {name} --round --events none")));
         let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
         assert!(
             slices
@@ -49,7 +52,7 @@ fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
         );
 
         let raw = lab
-            .run(&format!("ref-{probe} {name} --raw"))
+            .run(&cgroup.around(&format!("ref-{probe} {name} --raw")))
             .expect(0)
             .output;
         let slice = raw
@@ -87,12 +90,13 @@ fn a_run_says_whether_precision_or_its_budget_stopped_it() {
     let fixed = lab.json("latfloor run signal/self --time 2ms");
     assert!(fixed["run"]["stopping"].is_null());
     assert_eq!(items(&fixed["cases"][0]["rounds"]).len(), 10);
-    lab.run("latfloor run --rounds 3 --precision 1")
-        .expect(2)
-        .says("--rounds");
-    lab.run("latfloor run --precision 0")
-        .expect(2)
-        .says("from 0.01 to 100");
+    lab.assert_refused(
+        "run-wrong-precision",
+        &[
+            "latfloor run --rounds 3 --precision 1",
+            "latfloor run --precision 0",
+        ],
+    );
 }
 
 #[test]
@@ -101,29 +105,33 @@ fn the_table_the_page_and_the_exports_carry_the_floor() {
     lab.run("cp $ROOT/results/reference.json r").expect(0);
     let floor = case(&lab.read("r"), "getpid/syscall", "rust")["floor"].clone();
 
-    let ran = lab
+    let text = lab
         .run("latfloor report r --html page.html")
         .expect(0)
-        .says("case floor ± cycles typical p99 max");
-    assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
-    lab.run("cat page.html")
-        .says("Core to itself")
-        .says("a neighbour shared the core");
+        .output;
+    let heads = ["case", "floor", "±", "cycles", "typical", "p99", "max"];
+    assert!(
+        text.lines()
+            .any(|line| line.split_whitespace().take(7).eq(heads))
+    );
+    assert!(text.lines().all(|line| line.chars().count() <= 100));
+
+    let page = lab.text("page.html");
+    assert!(page.contains("Core to itself") && page.contains("a neighbour shared the core"));
 
     let ns = number(&floor["ns"]);
-    let export = |format| {
-        lab.run(&format!(
-            "latfloor export r --case getpid/syscall --format {format}"
-        ))
-        .expect(0)
-    };
-    export("csv").says(&format!(",{ns},{},", number(&floor["low"])));
-    export("hlog").says(&format!("#[Floor of getpid/syscall: {ns} ns]"));
-    export("hgrm").says(&format!("#[Floor = {ns:.3}]"));
-    export("benchstat").says(&format!(
-        " {} floor-ns/op",
-        number(&floor["rounds"][0]["ns"])
-    ));
+    let first_round_ns = number(&floor["rounds"][0]["ns"]);
+    for (format, expected) in [
+        ("csv", format!(",{ns},{},", number(&floor["low"]))),
+        ("hlog", format!("#[Floor of getpid/syscall: {ns} ns]")),
+        ("hgrm", format!("#[Floor = {ns:.3}]")),
+        ("benchstat", format!(" {first_round_ns} floor-ns/op")),
+    ] {
+        let line = format!("latfloor export r --case getpid/syscall --format {format}");
+        let exported = lab.run(&line).expect(0).output;
+        let words = Vec::from_iter(exported.split_whitespace()).join(" ");
+        assert!(words.contains(&expected), "{exported}");
+    }
 }
 
 /// The values of one witness in the slices of a round of the probe, and of its C reference.
@@ -184,10 +192,12 @@ fn the_frequency_witness_gives_a_load_its_known_cycles() {
 /// The driver's word on the window is taken as it is, so a size that no core has keeps a probe
 /// waiting for as long as it may. The floor is then left to the width, and so depends on the host.
 #[test]
-#[ignore = "needs a real x86-64 CPU in a guest"]
+#[ignore = "needs root, cgroups, and a real x86-64 CPU in a guest"]
 fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
     let lab = Lab::new();
-    let never_empty = "LATFLOOR_WINDOW=1024";
+    // A probe gives up waiting if another task is on its CPU.
+    let cgroup = Cgroup::favoured();
+    let never_empty = cgroup.around("LATFLOOR_WINDOW=1024");
     let record = lab.json(&format!(
         "{never_empty} lat-getpid empty --samples 100 --wait 200ms"
     ));

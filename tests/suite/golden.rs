@@ -10,10 +10,17 @@ use serde_json::Value;
 const JSON_COLUMNS: usize = 120;
 
 /// What comes from the machine that runs the tests, and what stands for it in a golden file.
-const FILTERS: [(&str, &str); 1] = [(
-    r"(To leave the machine as it was\n)([- ] .*\n)+",
-    "${1}[steps that depend on this kernel's command line]\n",
-)];
+const FILTERS: [(&str, &str); 3] = [
+    (
+        r"(To leave the machine as it was\n)([- ] .*\n)+",
+        "${1}[steps that depend on this kernel's command line]\n",
+    ),
+    (r"(it needs|can spare) \d+ MiB", "$1 [some] MiB"),
+    (
+        r"'all' or a list from \S+",
+        "'all' or a list from [this machine's CPUs]",
+    ),
+];
 
 impl Lab {
     /// Runs each line, which must exit with its status, and holds all that they print to a golden file.
@@ -33,7 +40,16 @@ impl Lab {
             transcript += &format!("$ {line}\n{shown}[exit {status}]\n\n");
             previous = printed;
         }
-        assert_golden_text(name, &transcript);
+        insta::with_settings!({ filters => FILTERS.to_vec() }, {
+            assert_golden_text(name, &transcript);
+        });
+    }
+
+    /// The same for lines that must all be refused as wrong.
+    #[track_caller]
+    pub fn assert_refused(&self, name: &str, lines: &[impl AsRef<str>]) {
+        let refused = Vec::from_iter(lines.iter().map(|line| (2, line.as_ref())));
+        self.assert_golden(name, &refused);
     }
 
     /// A path's length decides where a sentence wraps, so `$FIXTURES` is a link in the lab's folder.
@@ -59,7 +75,7 @@ pub fn assert_golden_text(name: &str, text: &str) {
     settings.set_snapshot_path(format!("{ROOT}/tests/golden"));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
-    settings.set_filters(FILTERS.to_vec());
+
     settings.bind(|| insta::assert_snapshot!(name, text));
 }
 

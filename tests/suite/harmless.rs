@@ -28,17 +28,16 @@ fn an_untimed_command_goes_through_the_shell() {
 #[test]
 fn shell_syntax_without_a_shell_is_refused_before_anything_runs() {
     let lab = Lab::new();
-    for arguments in [
-        "run --setup 'touch ran' --command 'touch ran' --command 'echo \"a\" >made'",
-        "ab --a-command 'touch ran' --b-command 'ls *'",
-        "ab --command 'touch ran' --a-wrap 'touch ran' --b-wrap 'A=1 env'",
-        "ab getpid --b-wrap 'touch ran && env'",
-    ] {
-        lab.run(&format!("latfloor {arguments}"))
-            .expect(2)
-            .says("--shell");
-    }
-    assert_eq!(lab.run("ls").output, "");
+    lab.assert_refused(
+        "shell-syntax",
+        &[
+            "latfloor run --setup 'touch ran' --command 'touch ran' --command 'echo \"a\" >made'",
+            "latfloor ab --a-command 'touch ran' --b-command 'ls *'",
+            "latfloor ab --command 'touch ran' --a-wrap 'touch ran' --b-wrap 'A=1 env'",
+            "latfloor ab getpid --b-wrap 'touch ran && env'",
+        ],
+    );
+    assert_eq!(lab.run("ls").expect(0).output, "fixtures\n");
 
     let record = lab.json(&format!(
         "latfloor run --shell --command 'A=1 echo a >made' getpid/loop {BRIEF}"
@@ -60,15 +59,13 @@ fn arguments_and_errors_appear_only_on_the_terminal() {
         for format in ["--json", "--markdown"] {
             let options = format!("{pace} {format} --html page.html");
             let ran = lab.run(&line.replace("COST", COST).replace("OPTIONS", &options));
+            let fails = line.contains("'ls ");
+            let ran = ran.expect(i32::from(fails));
             assert!(
                 !ran.output.is_empty() && !ran.output.contains("hunter2"),
                 "{line} {format}"
             );
-            assert_eq!(
-                ran.errors.contains("hunter2"),
-                line.contains("'ls "),
-                "{line}"
-            );
+            assert_eq!(ran.errors.contains("hunter2"), fails, "{line}");
             lab.run("test -s page.html && ! grep -r hunter2 . && rm page.html")
                 .expect(0);
         }
@@ -91,7 +88,7 @@ fn no_output_replaces_an_input_or_a_log() {
     )
     .expect(0);
 
-    for arguments in [
+    let arguments = [
         "run --limits limits.toml --html limits.toml",
         "run --limits limits.toml --out ./limits.toml",
         "check a.json --limits limits.toml --html limits.toml",
@@ -110,17 +107,11 @@ fn no_output_replaces_an_input_or_a_log() {
         "cost --html data -- cat <data",
         "report night.log --events data --html data",
         "watch --for 100ms --metrics a.json",
-    ] {
-        lab.run(&format!("latfloor {arguments}"))
-            .expect(2)
-            .says("would replace");
-    }
-    for line in [
-        "PATH=$PWD:$PATH latfloor run --command data --output ./link",
-        "lat-command cat --setup 'cp data new' --input new --output new",
-    ] {
-        lab.run(line).expect(2).says("would replace");
-    }
+    ];
+    let mut lines = Vec::from(arguments.map(|arguments| format!("latfloor {arguments}")));
+    lines.push("PATH=$PWD:$PATH latfloor run --command data --output ./link".into());
+    lines.push("lat-command cat --setup 'cp data new' --input new --output new".into());
+    lab.assert_refused("outputs-that-would-replace", &lines);
     lab.run("cksum $(cut -d' ' -f3 sums) | cmp - sums")
         .expect(0);
 }
@@ -139,7 +130,7 @@ fn a_command_cleans_up_and_ends_with_whatever_started_it() {
     ] {
         for how in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
             let lab = Lab::new();
-            std::fs::write(lab.path("tidy.sh"), TIDY).unwrap();
+            lab.write_text("tidy.sh", TIDY);
             let child = lab.start(&starter);
             eventually("the command begins", || lab.path("began").exists());
             signal(child.id(), how);

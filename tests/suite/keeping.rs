@@ -33,18 +33,17 @@ fn no_page_replaces_an_input_or_a_record() {
          old.html",
     )
     .expect(0);
-    for line in [
-        "report --html a.json b.json",
-        "report b.json --html link",
-        "compare a.json b.json --html ./b.json",
-        "ab signal/self --out x.json --html x-a.json",
-        "run signal/self --out x.json --html ./x.json",
-        "run signal/self --out old.json --page",
-    ] {
-        lab.run(&format!("latfloor {line}"))
-            .expect(2)
-            .says("would replace");
-    }
+    lab.assert_refused(
+        "pages-that-would-replace",
+        &[
+            "latfloor report --html a.json b.json",
+            "latfloor report b.json --html link",
+            "latfloor compare a.json b.json --html ./b.json",
+            "latfloor ab signal/self --out x.json --html x-a.json",
+            "latfloor run signal/self --out x.json --html ./x.json",
+            "latfloor run signal/self --out old.json --page",
+        ],
+    );
     lab.run("cmp a.json b.json && cmp a.json $FIXTURES/format-1.json && [ ! -e x-b.json ]")
         .expect(0);
     lab.run("for twice in 1 2; do latfloor report a.json --html page.html || exit; done")
@@ -65,18 +64,14 @@ fn a_page_is_written_beside_any_record() {
 
 #[test]
 fn a_bad_folder_for_results_is_refused_before_measuring() {
-    Lab::new()
-        .run("touch file; latfloor run --time 1h --results file/results")
-        .expect(2)
-        .says("--results: can't write");
+    let line = "touch file; latfloor run --time 1h --results file/results";
+    Lab::new().assert_refused("run-wrong-results", &[line]);
 }
 
 #[test]
 fn blocked_output_costs_neither_the_record_nor_the_power_to_end_the_run() {
     let lab = Lab::new();
-    let (_never_read, writer) = std::io::pipe().unwrap();
-    let size = rustix::pipe::fcntl_getpipe_size(&writer).unwrap();
-    rustix::io::write(&writer, &vec![0; size]).unwrap();
+    let (_never_read, writer) = full_pipe();
 
     let mut command = lab.command(&format!(
         "exec latfloor run signal/self --out run.json {BRIEF}"
@@ -95,18 +90,15 @@ fn a_file_that_is_no_record_is_named_and_stops_only_a_gate() {
          touch f/down.json; echo '{\"name\": 1}' >f/package.json",
     )
     .expect(0);
-    lab.run("latfloor report f")
-        .expect(0)
-        .says("1 host")
-        .says("b: it is a copy of another")
-        .says("down.json: it is empty")
-        .says("package.json");
-
     let compare = "latfloor compare $FIXTURES/boot-mitigations-auto.json f";
-    lab.run(compare).expect(0).says("left out f/down.json");
-    lab.run(&format!("{compare} --check"))
-        .expect(2)
-        .says("down.json");
+    lab.assert_golden(
+        "files-that-are-no-records",
+        &[
+            (0, "latfloor report f"),
+            (0, &format!("{compare} getpid/loop")),
+            (2, &format!("{compare} --check")),
+        ],
+    );
 }
 
 #[test]
@@ -116,7 +108,7 @@ fn a_fleets_folders_show_on_the_terminal_only() {
         .expect(0);
     lab.write("bob/r.json", &slowed("getpid/", 1.01));
     let report = "latfloor report alice/r.json bob/r.json";
-    lab.run(report).expect(0).says("alice/r.json");
+    assert!(lab.run(report).expect(0).output.contains("alice/r.json"));
 
     let posted = lab
         .run(&format!("{report} --markdown --html page && cat page"))
@@ -132,26 +124,18 @@ fn a_fleets_folders_show_on_the_terminal_only() {
 #[test]
 fn ordinary_input_is_accepted() {
     let lab = Lab::new();
-    let expected = lab.run("latfloor report $FIXTURES/format-1.json").output;
-    assert_eq!(
-        lab.run("gzip <$FIXTURES/format-1.json | latfloor report -")
-            .output,
-        expected
-    );
-    lab.run("head -c 70000000 /dev/zero | gzip -1 | latfloor report -")
-        .expect(2)
-        .says("64 MiB");
-    for kind in ["lat", "ref"] {
-        let ran = lab
-            .run(&format!("{kind}-tcp tcp/local --time 2000\u{3bc}s"))
-            .expect(0)
-            .says("tcp/local");
-        assert!(!ran.output.contains("tcp/spinning"));
-    }
+    let from_a_file = lab.run("latfloor report $FIXTURES/format-1.json");
+    let from_a_pipe = lab.run("gzip <$FIXTURES/format-1.json | latfloor report -");
+    assert_eq!(from_a_pipe.expect(0).output, from_a_file.expect(0).output);
 
-    let boots = "$FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json";
-    lab.run(&format!("latfloor compare {boots} --markdown"))
-        .says("meltdown** A: Vulnerable; B: Mitigation: PTI;");
+    let too_much = "head -c 70000000 /dev/zero | gzip -1 | latfloor report -";
+    lab.assert_refused("report-too-much-input", &[too_much]);
+
+    for kind in ["lat", "ref"] {
+        let ran = lab.run(&format!("{kind}-tcp tcp/local --time 2000\u{3bc}s"));
+        let output = ran.expect(0).output;
+        assert!(output.contains("tcp/local") && !output.contains("tcp/spinning"));
+    }
 }
 
 #[test]
@@ -159,7 +143,8 @@ fn both_sides_of_one_run_in_a_folder_are_not_judged() {
     let lab = Lab::new();
     lab.run("latfloor ab signal/self --rounds 5 --time 2ms --results both")
         .expect(0);
-    lab.run("latfloor compare both/*-a.json both --check")
-        .expect(1)
-        .says("mixes configurations");
+    let ran = lab.run("latfloor compare both/*-a.json both --check --json");
+    let comparison = ran.expect(1).json();
+    assert_warns(&comparison, "mixed-side");
+    assert_mentions(&comparison["obstacles"][0], "configuration");
 }

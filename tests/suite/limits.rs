@@ -27,122 +27,98 @@ fn each_verdict_has_its_exit_status_and_the_worst_decides() {
         let [low, ns, high] = ["low", "ns", "high"].map(|key| number(&output["limits"][0][key]));
         assert!(low < ns && ns == p99 && ns < high);
     }
-    lab.run(&format!("{CHECK} --max 'file/read.p50 < 1s'"))
-        .expect(1)
-        .says("file/read was not measured");
+    let unmeasured = format!("{CHECK} --max 'file/read.p50 < 1s'");
+    lab.assert_golden("check-unmeasured-case", &[(1, &unmeasured)]);
 }
 
 #[test]
-fn a_mistake_exits_2_with_its_line_and_the_choices() {
+fn a_mistake_in_a_rule_exits_2_with_its_line_and_the_choices() {
     let lab = Lab::new();
-    for (line, words) in [
-        (
-            "'fsync/apend.p99 < 1ms',]",
-            "choose from fsync/append, fsync/overwrite",
-        ),
-        ("'fsink/append.p99 < 1ms',]", "choose from getpid, clock"),
-        ("'fsync/append.p99 < 10',]", "ns, us, ms"),
-        ("'fsync/append.time_lost < 1%',]", "jitter/gaps does"),
-        ("10]", "rules in quotes"),
-        ("fsync/append.p99 < 1ms]", "not TOML"),
+    let mut lines = Vec::new();
+    for (name, rule) in [
+        ("case", "'fsync/apend.p99 < 1ms',]"),
+        ("probe", "'fsink/append.p99 < 1ms',]"),
+        ("unit", "'fsync/append.p99 < 10',]"),
+        ("figure", "'fsync/append.time_lost < 1%',]"),
+        ("number", "10]"),
+        ("quotes", "fsync/append.p99 < 1ms]"),
     ] {
-        std::fs::write(
-            lab.path("l.toml"),
-            format!("# a note\nmax = ['tcp/local.p50 < 1s',\n{line}\n"),
-        )
-        .unwrap();
-        for command in [CHECK, "latfloor run"] {
-            lab.run(&format!("{command} --limits l.toml"))
-                .expect(2)
-                .says("l.toml, line 3")
-                .says(line)
-                .says(words);
-        }
+        let text = format!("# a note\nmax = ['tcp/local.p50 < 1s',\n{rule}\n");
+        lab.write_text(&format!("{name}.toml"), text);
+        lines.push(format!("{CHECK} --limits {name}.toml"));
+        lines.push(format!("latfloor run --limits {name}.toml"));
     }
-    for (line, words) in [
-        ("set.fsync.sise = 1", "choose from dir, size"),
-        ("set.fsync.size = 'big'", "give a size"),
-        ("maxx = []", "choose from max, set"),
-        ("set.fsync.size =\u{a0}512", "no-break spaces"),
+
+    lines.push(format!("{CHECK} --limits /dev/null"));
+    lines.push(format!("{CHECK} --max 'tcp/local.stall_rate < 1/s'"));
+    lines.push(CHECK.into());
+    lab.assert_refused("limits-wrong-rules", &lines);
+}
+
+#[test]
+fn a_mistake_in_an_option_exits_2_with_its_line_and_the_choices() {
+    let lab = Lab::new();
+    let mut lines = Vec::new();
+    for (name, option) in [
+        ("option", "set.fsync.sise = 1"),
+        ("value", "set.fsync.size = 'big'"),
+        ("key", "maxx = []"),
+        ("space", "set.fsync.size =\u{a0}512"),
     ] {
-        std::fs::write(
-            lab.path("l.toml"),
-            format!("max = 'tcp/local.p50 < 1s'\n{line}\n"),
-        )
-        .unwrap();
-        lab.run(&format!("{CHECK} --limits l.toml"))
-            .expect(2)
-            .says("line 2")
-            .says(words);
+        let text = format!("max = 'tcp/local.p50 < 1s'\n{option}\n");
+        lab.write_text(&format!("{name}.toml"), text);
+        lines.push(format!("{CHECK} --limits {name}.toml"));
     }
-    lab.run(&format!("{CHECK} --limits /dev/null"))
-        .expect(2)
-        .says("has no rule");
-    lab.run(&format!("{CHECK} --max 'tcp/local.stall_rate < 1/s'"))
-        .expect(2)
-        .says("choose from jitter/gaps");
-    std::fs::write(
-        lab.path("l.toml"),
-        "max = 'tcp/local.p50 < 1s'\nset.fsync = { size = 512, dir = '/elsewhere' }",
-    )
-    .unwrap();
-    lab.run(&format!("{CHECK} --limits l.toml")).expect(0);
-    lab.run("latfloor run --limits l.toml")
-        .expect(2)
-        .says("give a folder that exists");
-    lab.run(&format!(
-        "{CHECK} --limits l.toml --limits $ROOT/limits/etcd.toml"
-    ))
-    .expect(2)
-    .says("another value");
-    lab.run(CHECK).expect(2).says("--max RULE or --limits FILE");
+
+    // Only a run needs the folder to exist.
+    let text = "max = 'tcp/local.p50 < 1s'\nset.fsync = { size = 512, dir = '/elsewhere' }";
+    lab.write_text("folder.toml", text);
+    lab.run(&format!("{CHECK} --limits folder.toml")).expect(0);
+    lines.push("latfloor run --limits folder.toml".into());
+
+    lab.run("cp $ROOT/limits/etcd.toml .").expect(0);
+    lines.push(format!("{CHECK} --limits folder.toml --limits etcd.toml"));
+    lab.assert_refused("limits-wrong-options", &lines);
 }
 
 #[test]
 fn a_file_reads_the_same_from_windows_and_holds_records_to_its_options() {
     let lab = Lab::new();
-    let text = std::fs::read_to_string(format!("{ROOT}/limits/etcd.toml")).unwrap();
-    std::fs::write(
-        lab.path("windows.toml"),
-        format!("\u{feff}{}", text.replace('\n', "\r\n")),
-    )
-    .unwrap();
-    let check = |file| {
-        lab.run(&format!("{CHECK} --limits {file}"))
-            .expect(1)
-            .says("not measured with fsync.size=2300")
-            .output
-    };
-    assert_eq!(check("windows.toml"), check("$ROOT/limits/etcd.toml"));
-    lab.run(&format!("{CHECK} --limits $ROOT/limits/low-latency.toml"))
-        .expect(4);
+    lab.run("cp $ROOT/limits/etcd.toml .").expect(0);
+    let with_crlf = lab.text("etcd.toml").replace('\n', "\r\n");
+    lab.write_text("windows.toml", format!("\u{feff}{with_crlf}"));
+
+    let check = |file| format!("{CHECK} --limits {file}");
+    let output = |file| lab.run(&check(file)).expect(1).output;
+    assert_eq!(output("windows.toml"), output("etcd.toml"));
+    lab.assert_golden("check-other-options", &[(1, &check("etcd.toml"))]);
+    lab.run(&check("$ROOT/limits/low-latency.toml")).expect(4);
 }
 
 #[test]
 fn a_file_in_another_encoding_is_read_or_refused_with_the_cause() {
     let lab = Lab::new();
-    let check = |bytes: &[u8]| {
-        std::fs::write(lab.path("l.toml"), bytes).unwrap();
-        lab.run(&format!("{CHECK} --limits l.toml --json"))
+    let check = |name: &str, bytes: &[u8]| {
+        lab.write_text(name, bytes);
+        format!("{CHECK} --limits {name}")
     };
-    let limit = |bytes: &[u8]| number(&check(bytes).expect(0).json()["limits"][0]["limit"]);
+    let limit = |bytes: &[u8]| number(&lab.json(&check("l.toml", bytes))["limits"][0]["limit"]);
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
 
     // Windows-1252 writes µ as the byte B5.
     assert_eq!(limit(b"# 900 \xb5s\nmax = 'tcp/local.p50 < 900us'"), 9e5);
-    check(b"\nmax = 'tcp/local.p50 < 900\xb5s'")
-        .expect(2)
-        .says("line 2")
-        .says("not UTF-8");
-    check(b"max = 'tcp/local.p50 < 1s'\nset.wake.idle = '50\xb5s'")
-        .expect(2)
-        .says("line 2")
-        .says("not UTF-8");
-
     assert_eq!(limit(&utf16("\u{feff}max = 'tcp/local.p50 < 900µs'")), 9e5);
-    check(&utf16("max = 'tcp/local.p50 < 900µs'"))
-        .expect(2)
-        .says("UTF-16 without a byte-order mark");
+    lab.assert_refused(
+        "limits-wrong-encodings",
+        &[
+            check("rule.toml", b"\nmax = 'tcp/local.p50 < 900\xb5s'"),
+            check(
+                "option.toml",
+                b"max = 'tcp/local.p50 < 1s'\nset.wake.idle = '50\xb5s'",
+            ),
+            check("no-mark.toml", &utf16("max = 'tcp/local.p50 < 900µs'")),
+        ],
+    );
 }
 
 #[test]
@@ -151,23 +127,17 @@ fn a_fleet_is_judged_host_by_host_and_no_host_is_skipped() {
     lab.run("cp -r $FIXTURES/zen3-455cc90 fleet; cp $FIXTURES/format-1.json fleet")
         .expect(0);
     let line = "latfloor check fleet --max 'getpid/syscall.p50 < 300ns'";
-    lab.run(line)
-        .expect(4)
-        .says("6 records: 1 met, 5 exceeded")
-        .says("met format-1");
-    lab.run(&format!("touch fleet/dead.json; {line}"))
-        .expect(2)
-        .says("dead.json");
+    let with_a_dead_host = format!("touch fleet/dead.json; {line}");
+    lab.assert_golden("check-every-host", &[(4, line), (2, &with_a_dead_host)]);
 }
 
 #[test]
 fn a_run_measures_only_what_its_rules_need_and_check_agrees() {
     let lab = Lab::new();
-    std::fs::write(
-        lab.path("l.toml"),
+    lab.write_text(
+        "l.toml",
         "max = ['2 * tcp/local.p50 + signal/self.p90 < 1s']\n[set]\ntcp.size = '1K'",
-    )
-    .unwrap();
+    );
     let limits = "--limits l.toml --max 'signal/self.p50 < 1ns' --json";
     let ran = lab
         .run(&format!(
@@ -189,7 +159,7 @@ fn a_run_measures_only_what_its_rules_need_and_check_agrees() {
 #[test]
 fn with_a_filter_the_rules_add_no_case() {
     let ran = Lab::new().run(
-        "latfloor run clock/vdso signal/self --budget 2s --max 'signal/self.p50 < 1s' --max \
+        "latfloor run clock/vdso signal/self --rounds 6 --time 3ms --max 'signal/self.p50 < 1s' --max \
          'tcp/local.p50 < 1s' --json",
     );
     assert_eq!(verdicts(&ran.expect(1).json()), ["met", "undecided"]);
@@ -207,22 +177,22 @@ fn check_looks_into_subfolders_and_other_commands_say_that_they_do_not() {
         &serde_json::json!({ "format": 1, "cases": [] }),
     );
 
-    lab.run("latfloor check fleet --max 'getpid/syscall.p50 < 1s'")
-        .expect(1)
-        .says("Limits in 3 records");
-    lab.run("latfloor report fleet")
-        .expect(0)
-        .says("left out the folders in fleet: rack");
+    lab.assert_golden(
+        "subfolders",
+        &[
+            (1, "latfloor check fleet --max 'getpid/syscall.p50 < 1s'"),
+            (0, "latfloor report fleet >/dev/null"),
+        ],
+    );
 }
 
 #[test]
 fn too_many_terms_are_refused_at_a_stated_limit() {
     let lab = Lab::new();
-    for (terms, words) in [(2000, "the limit is 1000"), (100_000, "limit of 128 KiB")] {
+    let lines = [2000, 100_000].map(|terms| {
         let rule = vec!["tcp/local.p99"; terms].join("+");
-        std::fs::write(lab.path("long.toml"), format!("max = ['{rule} < 1s']")).unwrap();
-        lab.run("latfloor check $FIXTURES/format-1.json --limits long.toml")
-            .expect(2)
-            .says(words);
-    }
+        lab.write_text(&format!("{terms}.toml"), format!("max = ['{rule} < 1s']"));
+        format!("{CHECK} --limits {terms}.toml")
+    });
+    lab.assert_refused("limits-too-many-terms", &lines);
 }

@@ -19,6 +19,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 #[test]
 fn every_table_has_a_title_and_every_column_a_name() {
+    let mut tables = 0;
     for (path, text) in pages() {
         let lines: Vec<&str> = text
             .lines()
@@ -36,12 +37,15 @@ fn every_table_has_a_title_and_every_column_a_name() {
                 "{path:?}: {}",
                 around[1]
             );
+            tables += 1;
         }
     }
+    assert!(tables > 0);
 }
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
+    let mut links = 0;
     for (path, text) in pages() {
         for link in text
             .split("](")
@@ -70,6 +74,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 anchor.is_empty() || headings.any(is_the_anchor),
                 "{path:?}: {link}"
             );
+            links += 1;
         }
     }
+    assert!(links > 0);
 }

@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// Builds a library for `LD_PRELOAD`, as `lie.so`.
 fn build_library(lab: &Lab, source: &str) {
-    std::fs::write(lab.path("lie.c"), source).unwrap();
+    lab.write_text("lie.c", source);
     lab.run("cc -shared -fPIC lie.c -o lie.so").expect(0);
 }
 
@@ -22,6 +22,7 @@ fn a_thread_that_is_moved_fails_its_round() {
             let probe = lab.start(&format!("{kind}-{program} --cpu 1 --time 1m"));
             await_sampling(&lab);
             for process in lab.processes() {
+                // A peer may have ended already, once the first move was noticed.
                 lab.run(&format!("taskset -apc {cpu} {process}"));
             }
             finish(probe).expect(1).says("was moved off CPU");
@@ -45,7 +46,7 @@ fn one_probes_own_cpus_are_not_taken_for_the_runs() {
 #[test]
 fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
     let lab = Lab::new();
-    let mut other = lab.start("lat-getpid loop --time 1m");
+    let mut other = lab.start("lat-getpid loop --time 10m");
     await_sampling(&lab);
     let ran = lab.run(
         "latfloor run yield/thread sleep/tight --rounds 2 --time 100ms --references $REFS --json",
@@ -55,23 +56,26 @@ fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
     other.wait().unwrap();
 
     let record = ran.expect(0).json();
-    assert!(codes(&record["warnings"]).contains(&"other-task"));
+    assert_warns(&record, "other-task");
     for case in items(&record["cases"]) {
         assert_eq!(
             case["floor_reason"], "another task was on its CPU",
             "{case}"
         );
     }
-    by_hand.says("no floor: another task");
+    by_hand.expect(0).says("no floor: another task");
 }
 
 #[test]
 fn a_sync_that_does_nothing_is_not_taken_for_a_disk() {
     let lab = Lab::new();
     build_library(&lab, "int fdatasync(int file) { return 0; }");
-    let record = lab
-        .run("LD_PRELOAD=$PWD/lie.so lat-fsync --time 20ms --json")
-        .json();
+    let ran = lab.run("LD_PRELOAD=$PWD/lie.so lat-fsync --time 20ms --json");
+    let record = ran.json();
+    let has_a_figure = items(&record["cases"])
+        .iter()
+        .any(|case| case["ns"].is_object());
+    ran.expect(if has_a_figure { 0 } else { 3 });
 
     assert_eq!(
         record["host"]["process"]["preloaded"],
@@ -97,7 +101,7 @@ fn under_gvisor_no_peer_is_placed() {
     );
     let record = lab.json(&line);
     assert_unsupported(&record, "yield/thread", "gVisor");
-    assert!(codes(&record["warnings"]).contains(&"unpinned"));
+    assert_warns(&record, "unpinned");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn a_command_inherits_what_latfloor_did_and_nothing_of_its_own() {
     let lab = Lab::new();
     let show = "grep -E '^(SigIgn|SigBlk|Cpus_allowed_list)' /proc/self/status; cat /proc/self/limits /proc/self/timerslack_ns; \
                 ls /proc/self/fd; env | grep -v ^_= | sort";
-    std::fs::write(lab.path("show.sh"), show).unwrap();
+    lab.write_text("show.sh", show);
     lab.run(&format!(
         "unset LATFLOOR_WAIT; ulimit -Sn 99; echo 7000 >/proc/self/timerslack_ns; sh show.sh >plain; \
          latfloor run --command 'sh show.sh' --output timed {BRIEF} && \
@@ -136,15 +136,15 @@ fn every_run_gets_the_whole_input_and_writes_to_a_pipe_that_is_drained() {
     ))
     .expect(0);
 
-    for line in [
-        "cat in | timeout 60 latfloor run --command",
-        "<in lat-command",
-        "truncate -s 4G big; <big lat-command",
-    ] {
-        lab.run(&format!("{line} 'touch ran'"))
-            .expect(2)
-            .says("--input");
-    }
+    // The pipe is full before latfloor looks at it.
+    lab.assert_refused(
+        "input-without-the-option",
+        &[
+            "cat in | { head -c 1 >/dev/null; timeout 60 latfloor run --command 'touch ran'; }",
+            "<in lat-command 'touch ran'",
+            "truncate -s 4G big; <big lat-command 'touch ran'",
+        ],
+    );
     assert!(!lab.path("ran").exists());
 
     lab.run(
@@ -181,7 +181,7 @@ fn a_server_that_the_first_run_starts_lives_on_and_may_write() {
     let lab = Lab::new();
     let script = "test -e pid || { while echo log && echo log >&2; do sleep 0.01; done & echo $! >pid; }; \
                   sleep 0.05; kill -0 $(cat pid)";
-    std::fs::write(lab.path("client.sh"), script).unwrap();
+    lab.write_text("client.sh", script);
     for starter in [
         "latfloor run --rounds 4 --command",
         "lat-command --samples 4",
@@ -217,19 +217,20 @@ fn a_script_saved_with_crlf_is_not_called_missing() {
     let lab = Lab::new();
     lab.run("printf '#!/bin/sh\\r\\ntrue\\r\\n' >job; chmod +x job")
         .expect(0);
-    for line in ["run --command ./job", "cost -- ./job"] {
-        lab.run(&format!("latfloor {line}")).expect(1).says("CRLF");
-    }
+    assert_failed(lab.run("latfloor run --command ./job --json"), "CRLF");
+    lab.assert_golden(
+        "cost-of-a-script-with-crlf",
+        &[(1, "latfloor cost -- ./job")],
+    );
 }
 
 #[test]
 fn no_run_is_left_out_for_its_length() {
     let lab = Lab::new();
-    std::fs::write(
-        lab.path("uneven.sh"),
+    lab.write_text(
+        "uneven.sh",
         "printf x >>runs; read runs <runs; test $((${#runs} % 5)) != 0 || sleep 0.3",
-    )
-    .unwrap();
+    );
     for starter in [
         "latfloor run --rounds 5 --command",
         "lat-command --samples 15",
@@ -244,11 +245,7 @@ fn no_run_is_left_out_for_its_length() {
 #[test]
 fn a_command_whose_slow_runs_become_the_rule_fails_the_check() {
     let lab = Lab::new();
-    std::fs::write(
-        lab.path("uneven.sh"),
-        "printf x >>runs$SLOW; read runs <runs$SLOW; test $((${#runs} * 3 % 10)) -ge $SLOW || sleep 0.06",
-    )
-    .unwrap();
+    lab.write_text("uneven.sh", "printf x >>runs$SLOW; read runs <runs$SLOW; test $((${#runs} * 3 % 10)) -ge $SLOW || sleep 0.06");
     lab.run("latfloor ab --command 'sh uneven.sh' --a-wrap 'env SLOW=3' --b-wrap 'env SLOW=10' --rounds 12 --check")
         .expect(4);
 }
@@ -296,9 +293,10 @@ fn commands_are_compared_and_held_to_limits_but_never_with_another_command() {
         .expect(0);
     lab.run("latfloor run --command 'sleep 0.03' --rounds 6 --out b.json")
         .expect(0);
-    lab.run("latfloor compare a.json b.json --check")
-        .expect(1)
-        .says("arguments");
+    let ran = lab.run("latfloor compare a.json b.json --check --json");
+    let comparison = ran.expect(1).json();
+    let warning = warning(&comparison, "different-settings");
+    assert_mentions(&warning["message"], "arguments");
 }
 
 #[test]
@@ -314,16 +312,21 @@ fn a_command_is_compared_with_the_record_of_a_release_whose_output_was_the_same(
         lab.json(&format!("latfloor compare {old} new.json command"))
     };
     assert_eq!(items(&compared("--output null")["cases"]).len(), 1);
-    assert!(codes(&compared("")["warnings"]).contains(&"different-revision"));
+    assert_warns(&compared(""), "different-revision");
 }
 
 #[test]
 fn mitigations_measures_a_command_or_says_that_it_did_not() {
     let lab = Lab::new();
-    lab.run(&format!(
+    let states = &lab.json("latfloor host")["process"]["speculation"];
+    let can_switch = |name| states[name] == "off" || states[name] == "on";
+
+    let ran = lab.run(&format!(
         "latfloor mitigations --command true {BRIEF} --verbose"
-    ))
-    .says("command/true");
+    ));
+    let was_measured = can_switch("store-bypass") || can_switch("indirect-branch");
+    ran.expect(if was_measured { 0 } else { 3 })
+        .says("command/true");
 }
 
 #[test]
@@ -331,51 +334,60 @@ fn what_cannot_be_run_is_refused_beforehand() {
     let lab = Lab::new();
     lab.build_functions();
     lab.run("mkfifo fifo").expect(0);
-    for (arguments, words) in [
-        ("run --command no-such-program", "there is no program"),
-        ("run --command ' '", "is empty"),
-        ("run --command \"echo 'a\"", "closing quote"),
-        ("run command", "with --command"),
-        ("run --call mine.so", "LIBRARY:FUNCTION"),
-        ("run --call ./other.so:empty", "can't load"),
-        ("run --call mine.so:missing", "has no function 'missing'"),
-        ("run --call mine.so:sync", "has no function 'sync'"),
-        ("run getpid --prepare true", "give one with --command"),
-        (
-            "sweep --call mine.so:empty --over call.batch=1,2",
-            "built-in cases",
-        ),
-        ("run --command true --output /dev/stdout", "/dev/tty"),
-        ("run --command true --output fifo", "every run can write"),
-        ("run --command true --input missing", "--input"),
-        ("run --command true --ok-status 0-1", "such as 0,1"),
-        ("ab --command a --command b --command c", "latfloor run"),
-        (
-            "boots start c --guest /bin/sh -- --command true",
-            "can't carry",
-        ),
-        (
-            "boots start c --kexec -- --call mine.so:empty",
-            "can't carry",
-        ),
-    ] {
-        lab.run(&format!("latfloor {arguments}"))
-            .expect(2)
-            .says(words);
-    }
+    lab.assert_refused(
+        "own-code-wrong-arguments",
+        &[
+            "latfloor run --command no-such-program",
+            "latfloor run --command ' '",
+            "latfloor run --command \"echo 'a\"",
+            "latfloor run command",
+            "latfloor run --call mine.so",
+            "latfloor run --call ./other.so:empty",
+            "latfloor run --call mine.so:missing",
+            "latfloor run --call mine.so:sync",
+            "latfloor run getpid --prepare true",
+            "latfloor sweep --call mine.so:empty --over call.batch=1,2",
+            "latfloor run --command true --output /dev/stdout",
+            "latfloor run --command true --output fifo",
+            "latfloor run --command true --input missing",
+            "latfloor run --command true --ok-status 0-1",
+            "latfloor ab --command a --command b --command c",
+            "latfloor boots start c --guest /bin/sh -- --command true",
+            "latfloor boots start c --kexec -- --call mine.so:empty",
+        ],
+    );
     assert!(!lab.path("c").exists());
+}
+
+/// For limits whose verdicts depend on the machine. Returns the limits.
+#[track_caller]
+fn expect_status_of_verdicts(ran: Ran) -> Value {
+    let limits = ran.json()["limits"].clone();
+    let any_is = |verdict| items(&limits).iter().any(|each| each["verdict"] == verdict);
+    let status = match (any_is("exceeded"), any_is("undecided")) {
+        (true, _) => 4,
+        (false, true) => 1,
+        (false, false) => 0,
+    };
+    ran.expect(status);
+    limits
 }
 
 #[test]
 fn a_chain_has_its_limits_file_and_a_sum_says_what_it_covers() {
     let lab = Lab::new();
-    lab.run("latfloor run --limits $ROOT/limits/request-path.toml --rounds 5 --time 20ms --out chain.json").says("wake/chain.p99");
+    let limits = "--limits $ROOT/limits/request-path.toml";
+    let ran = lab.run(&format!(
+        "latfloor run {limits} --rounds 5 --time 20ms --out chain.json --json"
+    ));
+    let judged = expect_status_of_verdicts(ran);
+    assert!(judged.to_string().contains("wake/chain.p99"), "{judged}");
     assert_eq!(
         case(&lab.read("chain.json"), "wake/chain", "rust")["settings"]["hops"],
         4
     );
-    lab.run("latfloor check chain.json --max '4 * wake/chain.p99 < 1s'")
-        .says("covers at least 96 %");
+    let checked = lab.run("latfloor check chain.json --max '4 * wake/chain.p99 < 1s' --json");
+    assert_eq!(expect_status_of_verdicts(checked)[0]["covers"], 0.96);
 
     let record = lab.json("lat-wake chain --hops 7 --idle 100us --samples 50");
     let switches = number(&record["cases"][0]["usage"]["voluntary_switches"]);
@@ -386,6 +398,8 @@ fn a_chain_has_its_limits_file_and_a_sum_says_what_it_covers() {
 fn a_budget_holds_while_limits_are_decided() {
     let record = Lab::new()
         .run("latfloor run --command 'sleep 1.5' --budget 2500ms --max 'command/sleep.max < 1h' --json")
+        .expect(1)
         .json();
+    assert_eq!(record["limits"][0]["verdict"], "undecided");
     assert_eq!(record["cases"][0]["samples"], 1);
 }

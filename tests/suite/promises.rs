@@ -249,8 +249,8 @@ fn assert_holds_all_of(now: &Value, released: &Value, path: &str) {
             }
         }
         Value::Array(entries) => {
-            assert_eq!(items(now).len(), entries.len(), "{path}");
-            for (kept, entry) in items(now).iter().zip(entries) {
+            assert_eq!(items_if_any(now).len(), entries.len(), "{path}");
+            for (kept, entry) in items_if_any(now).iter().zip(entries) {
                 assert_holds_all_of(kept, entry, path);
             }
         }

@@ -100,7 +100,7 @@ fn the_report_of_a_watch() {
 fn the_report_of_a_watch_beside_slow_requests() {
     let lab = Lab::sharing_the_cpus();
     let events = "2026-12-30T05:50:34.600Z\n2026-12-30T05:50:35.000Z\n2026-12-30T05:50:35.650Z\n";
-    std::fs::write(lab.path("events"), events).unwrap();
+    lab.write_text("events", events);
 
     let line = format!("latfloor report {RELEASE}/watch.jsonl --events events");
     lab.assert_golden("report-watch-events", &[(0, &line)]);

@@ -49,7 +49,7 @@ fn text_from_a_record_stays_text_everywhere() {
         let markdown = folds
             .iter()
             .fold(markdown, |text, tag| text.replace(tag, ""));
-        let page = std::fs::read_to_string(lab.path("page.html")).unwrap();
+        let page = lab.text("page.html");
         assert!(
             [&shown, &markdown, &page]
                 .iter()
@@ -106,8 +106,9 @@ fn benchstat_output_follows_the_format() {
     assert_eq!(configuration, ["goos: linux", "pkg: latfloor"]);
     let rounds: Vec<_> = items(&record["cases"])
         .iter()
-        .flat_map(|case| items(&case["rounds"]))
+        .flat_map(|case| items_if_any(&case["rounds"]))
         .collect();
+    assert!(!rounds.is_empty());
     assert_eq!(results.len(), rounds.len());
     for (line, round) in results.iter().zip(rounds) {
         let fields: Vec<&str> = line.split_whitespace().collect();
@@ -144,20 +145,15 @@ fn write_fleet(lab: &Lab) {
 fn a_fleet_marks_its_outlying_host() {
     let lab = Lab::new();
     write_fleet(&lab);
-    let ran = lab
-        .run("latfloor report fleet")
-        .expect(0)
-        .says("1 slower than the others, and 0 only faster")
-        .says("case median web-2 web-0")
-        .says("- web-2: tcp/");
-    assert_eq!(
-        ran.output
-            .lines()
-            .filter(|line| line.starts_with("  tcp/") && line.contains('▲'))
-            .count(),
-        3
+    lab.assert_golden(
+        "report-fleet-with-an-outlier",
+        &[(0, "latfloor report fleet")],
     );
-    assert!(ran.output.lines().all(|line| line.chars().count() <= 100));
+
+    let text = lab.run("latfloor report fleet").expect(0).output;
+    let is_marked = |line: &&str| line.starts_with("  tcp/") && line.contains('▲');
+    assert_eq!(text.lines().filter(is_marked).count(), 3, "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 100));
 }
 
 #[test]
@@ -192,12 +188,8 @@ fn pages_are_clean_in_a_browser() {
 #[test]
 fn an_export_of_many_records_names_and_dates_each() {
     let lab = Lab::new();
-    let export = |format| {
-        lab.run(&format!(
-            "latfloor export $FIXTURES/zen3-455cc90 --case tcp/local --impl rust --format \
-             {format}"
-        ))
-    };
+    let line = "latfloor export $FIXTURES/zen3-455cc90 --case tcp/local --impl rust --format";
+    let export = |format| lab.run(&format!("{line} {format}"));
     let text = export("csv").expect(0).output;
     let rows: Vec<std::collections::HashMap<String, String>> =
         csv::Reader::from_reader(text.as_bytes())
@@ -226,7 +218,7 @@ fn an_export_of_many_records_names_and_dates_each() {
         export("benchstat").expect(0).output.matches("goos").count(),
         1
     );
-    export("hgrm").expect(2).says("one record");
+    lab.assert_refused("export-many-as-hgrm", &[&format!("{line} hgrm")]);
 }
 
 #[test]

@@ -83,9 +83,9 @@ fn a_probe_that_crashes_or_hangs_fails_and_the_rest_still_run() {
         let lab = Lab::new();
         lab.sabotage("lat-clock", script);
         lab.run("suite/latfloor run clock/vdso signal/self --rounds 2 --time 3ms --out run.json")
-            .expect(1)
-            .says(reason);
+            .expect(1);
         let record = lab.read("run.json");
+        assert_mentions(&case(&record, "clock/vdso", "rust")["reason"], reason);
         assert_eq!(
             [
                 &case(&record, "clock/vdso", "rust")["status"],
@@ -148,17 +148,17 @@ fn a_load_is_recorded_with_whether_it_had_to_share() {
 #[test]
 fn list_and_host_describe_the_suite_and_the_machine() {
     let lab = Lab::new();
-    lab.run("latfloor list")
-        .expect(0)
-        .says("tcp/spinning")
-        .says("coroutine/boost");
-    lab.run("lat-sleep --help")
-        .expect(0)
-        .says("--interval")
-        .says("Moved by timer slack");
+    lab.assert_golden("help-of-a-probe", &[(0, "lat-sleep --help")]);
+
+    // The list says which references were built here, so it has no golden file.
+    let list = lab.run("latfloor list").expect(0).output;
+    assert!(list.contains("tcp/spinning") && list.contains("coroutine/boost"));
     let host = lab.json("latfloor host");
-    assert_eq!(host["kernel"], lab.run("uname -r").output.trim());
-    let files = lab.run("ls /sys/devices/system/cpu/vulnerabilities").output;
+    assert_eq!(host["kernel"], lab.run("uname -r").expect(0).output.trim());
+    let files = lab
+        .run("ls /sys/devices/system/cpu/vulnerabilities")
+        .expect(0)
+        .output;
     assert_eq!(
         host["vulnerabilities"].as_object().unwrap().len(),
         files.lines().count()
@@ -176,9 +176,8 @@ fn output_that_cannot_be_delivered_loses_nothing() {
     .says("No space left")
     .says("signal/self")
     .says("instead");
-    lab.run("latfloor report rescue")
-        .expect(0)
-        .says("signal/self");
+    let rescued = lab.json("latfloor report rescue");
+    assert_eq!(case(&rescued, "signal/self", "rust")["status"], "ok");
     lab.run(&format!(
         "latfloor run signal/self --out kept.json {BRIEF} >/dev/full"
     ))
@@ -232,7 +231,7 @@ fn a_reference_whose_clock_is_unsteady_is_started_again_on_the_other() {
                    sampling |= id == CLOCK_THREAD_CPUTIME_ID; int result = \
                    syscall(SYS_clock_gettime, id, time); if (id == CLOCK_MONOTONIC_RAW && \
                    sampling) time->tv_sec++; return result; }";
-    std::fs::write(lab.path("jump.c"), library).unwrap();
+    lab.write_text("jump.c", library);
     lab.run(
         "cc -shared -fPIC jump.c -o jump.so; mkdir refs; printf '#!/bin/sh\\nLD_PRELOAD=./jump.so \
          exec $REFS/ref-signal \"$@\"' >refs/ref-signal; chmod +x refs/*",
@@ -242,8 +241,13 @@ fn a_reference_whose_clock_is_unsteady_is_started_again_on_the_other() {
     let line = format!("latfloor run signal/self --references refs {BRIEF}");
     let record = lab.json(&line);
     assert_eq!(case(&record, "signal/self", "c")["status"], "ok");
-    assert!(codes(&record["warnings"]).contains(&"clock-fallback"));
-    lab.run(&format!("{line} --clock counter"))
+    assert_warns(&record, "clock-fallback");
+    let insisted = lab
+        .run(&format!("{line} --clock counter --json"))
         .expect(1)
-        .says("changed its rate");
+        .json();
+    assert_mentions(
+        &case(&insisted, "signal/self", "c")["reason"],
+        "changed its rate",
+    );
 }

@@ -1,6 +1,6 @@
 //! Sizes, sweeps, and the matrix of CPUs.
 
-use crate::support::{BRIEF, Lab, assert_unsupported, case, items};
+use crate::support::*;
 
 #[test]
 fn a_sweep_saves_shows_exports_and_compares() {
@@ -20,16 +20,13 @@ fn a_sweep_saves_shows_exports_and_compares() {
         );
     }
 
-    lab.run(&format!("{sweep} --out b.json"))
-        .expect(0)
-        .says("for a further KiB");
-    lab.run("latfloor report a.json")
-        .expect(0)
-        .says("memory.size")
-        .says("16K");
-    lab.run("latfloor export a.json --format csv")
-        .expect(0)
-        .says("memory/chase@1M,rust,ok");
+    // A saved sweep's text has a golden file, so this holds a live one's to the same.
+    let printed = lab.run(&format!("{sweep} --out b.json")).expect(0).output;
+    assert_eq!(lab.run("latfloor report b.json").expect(0).output, printed);
+    assert!(printed.contains("memory.size") && printed.contains("16K"));
+
+    let rows = lab.run("latfloor export a.json --format csv").expect(0);
+    assert!(rows.output.contains("\nmemory/chase@1M,rust,ok,"));
     assert_eq!(
         items(&lab.json("latfloor compare a.json b.json")["cases"]).len(),
         4
@@ -40,21 +37,17 @@ fn a_sweep_saves_shows_exports_and_compares() {
 #[test]
 fn a_wrong_sweep_is_refused_before_anything_is_measured() {
     let lab = Lab::new();
-    for (arguments, words) in [
-        ("--over memory.size=4K..1024G", "would not fit"),
-        ("--over memory.colour=1,2", "it has size, node"),
-        ("--over tcp.size=64,4M", "1048576"),
-        ("--over sleep.interval=1,2", "with a unit"),
-        (
-            "memory/l1 --over memory.size=4K,8K",
-            "choose from memory/chase",
-        ),
-        ("--over tcp", "PROBE.OPTION=VALUES"),
-    ] {
-        lab.run(&format!("latfloor sweep {arguments}"))
-            .expect(2)
-            .says(words);
-    }
+    lab.assert_refused(
+        "sweep-wrong-arguments",
+        &[
+            "latfloor sweep --over memory.size=4K..1024G",
+            "latfloor sweep --over memory.colour=1,2",
+            "latfloor sweep --over tcp.size=64,4M",
+            "latfloor sweep --over sleep.interval=1,2",
+            "latfloor sweep memory/l1 --over memory.size=4K,8K",
+            "latfloor sweep --over tcp",
+        ],
+    );
     assert!(!lab.path("results").exists());
 }
 
@@ -113,7 +106,7 @@ fn an_older_probe_is_given_a_size_in_plain_bytes() {
         "latfloor ab tcp/local --a-dir suite --set tcp.size=2kb {BRIEF}"
     ))
     .expect(0);
-    lab.run("cat arguments").says("--size=2048");
+    assert!(lab.text("arguments").contains("--size=2048"));
 }
 
 #[test]
@@ -133,12 +126,9 @@ fn a_false_cache_size_is_noticed() {
     let sizes = "/sys/devices/system/cpu/cpu0/cache/index0/size";
     let line = format!(
         "echo 32768K >size; unshare -rm sh -c 'mount --bind size {sizes} && lat-memory l1 --cpu 0 \
-         --time 5ms'"
+         --time 5ms --json'"
     );
-    Lab::new()
-        .run(&line)
-        .expect(0)
-        .says("missed the cache level");
+    assert_warns(&Lab::new().run(&line).expect(0).json(), "missed-level");
 }
 
 #[test]
@@ -159,5 +149,6 @@ fn the_matrix_has_every_pair_and_survives_merging() {
     lab.run("lat-cores --cpus 0-1 --time 3ms")
         .expect(0)
         .says("The core-to-core latency in");
-    lab.run("lat-cores --cpus 0").expect(3).says("two CPUs");
+    let alone = lab.run("lat-cores --cpus 0 --json").expect(3).json();
+    assert_unsupported(&alone, "cores/pairs", "two CPUs");
 }

@@ -5,6 +5,8 @@ use crate::support::*;
 const REPORT: &str = "latfloor report $ROOT/results/reference.json";
 const COMPARE: &str =
     "latfloor compare $FIXTURES/boot-mitigations-off.json $FIXTURES/boot-mitigations-auto.json";
+/// Keeps only the summary of a report, and its exit status.
+const SUMMARY: &str = ">report && sed '/^Every case/,$d' report";
 const OPERATIONS: [&str; 6] = [
     "System call",
     "Process switch",
@@ -49,7 +51,7 @@ fn text_markdown_and_the_page_begin_with_the_summary() {
         .expect(0)
         .output;
     assert_is_the_summary(page.split_once("Every case on one scale").unwrap().0);
-    let page = std::fs::read_to_string(lab.path("page.html")).unwrap();
+    let page = lab.text("page.html");
     assert_eq!(
         page.matches("<table>").count(),
         page.matches("<table><caption>").count()
@@ -73,26 +75,19 @@ fn a_whole_run_takes_at_most_130_lines_and_verbose_has_the_rest() {
             "{text}"
         );
     }
-    lab.run(&format!("{REPORT} --verbose"))
-        .expect(0)
-        .says("Who took the time")
-        .says("What slows every operation");
+    let verbose = lab.run(&format!("{REPORT} --verbose")).expect(0).output;
+    for heading in ["Who took the time", "What slows every operation"] {
+        assert!(verbose.contains(heading), "{verbose}");
+    }
 }
 
 #[test]
 fn a_gap_to_the_reference_machines_names_the_mitigations_that_differ() {
-    let machines = "$ROOT/results/machines";
     let lab = Lab::new();
-    let against = |other| {
-        lab.run(&format!(
-            "latfloor report {machines}/zen3/zen3-1.json.gz --against {machines}/{other}"
-        ))
-    };
-    against("icelake")
-        .says("lacks these CPU mitigations, which may be why: buffer clearing, retpolines");
-    against("skylake")
-        .says("also runs these CPU mitigations, which may be why: page-table isolation");
-    assert!(!against("zen3").output.contains("which may be why"));
+    lab.run("ln -s $ROOT/results/machines/* .").expect(0);
+    let [faster, slower, alike] = ["icelake", "skylake", "zen3"]
+        .map(|other| format!("latfloor report zen3/zen3-1.json.gz --against {other} {SUMMARY}"));
+    lab.assert_golden("summary-gaps", &[(0, &faster), (0, &slower), (0, &alike)]);
 }
 
 #[test]
@@ -103,9 +98,8 @@ fn a_very_uncertain_floor_is_not_given_in_the_summary() {
     let getpid = cases.iter_mut().find(|case| case["id"] == "getpid/syscall");
     getpid.unwrap()["floor"] = serde_json::json!({"ns": 100.0, "low": 50.0, "high": 200.0});
     lab.write("wide.json", &record);
-    lab.run("latfloor report wide.json")
-        .expect(0)
-        .says("System call unsure");
+    let line = format!("latfloor report wide.json {SUMMARY}");
+    lab.assert_golden("summary-unsure-floor", &[(0, &line)]);
 }
 
 #[test]
@@ -140,12 +134,10 @@ fn no_line_is_wider_than_columns_or_begins_with_half_a_figure() {
     ];
     for (setting, columns) in [("", 100), ("COLUMNS=80", 80), ("COLUMNS=45", 45)] {
         for command in commands {
-            for line in lab
-                .run(&format!("{setting} {command}"))
-                .expect(0)
-                .output
-                .lines()
-            {
+            let text = lab.run(&format!("{setting} {command}")).expect(0).output;
+            assert!(!text.is_empty(), "{command}");
+
+            for line in text.lines() {
                 let first = line.split_whitespace().next().unwrap_or_default();
                 assert!(
                     line.chars().count() <= columns && !["ns", "µs", "ms", "%"].contains(&first),
@@ -158,25 +150,17 @@ fn no_line_is_wider_than_columns_or_begins_with_half_a_figure() {
 
 #[test]
 fn a_comparison_opens_with_its_verdict_and_folds_its_long_tables() {
-    let lab = Lab::new();
     let line = "latfloor compare $FIXTURES/zen3-455cc90/zen3-1.json.gz \
                 $FIXTURES/zen3-455cc90/zen3-2.json.gz --threshold 50 --markdown --verbose";
-    let markdown = lab
-        .run(line)
-        .expect(0)
-        .says("<details> <summary>The change in p50</summary>")
-        .says("| within the threshold |")
-        .output;
-    assert!(
-        markdown.starts_with("**B was not found slower")
-            && !markdown.contains("| same |")
-            && !markdown.contains("the same in")
-    );
+    let lab = Lab::new();
+    lab.assert_golden("compare-folded", &[(0, line)]);
 
-    for row in markdown
-        .lines()
-        .filter(|line| line.starts_with("| ") && !line.contains("very wide"))
-    {
+    // A change and its interval are both factors, or both percentages.
+    let markdown = lab.run(line).expect(0).output;
+    let is_row = |line: &&str| line.starts_with("| ") && !line.contains("very wide");
+    let rows = Vec::from_iter(markdown.lines().filter(is_row));
+    assert!(!rows.is_empty());
+    for row in rows {
         let cells: Vec<&str> = row.split('|').collect();
         assert_eq!(cells[4].contains('×'), cells[5].contains('×'), "{row}");
     }
@@ -213,15 +197,16 @@ fn the_built_in_machines_are_the_published_records_and_against_takes_their_place
     );
 
     lab.write("slow-box.json", &slowed("tcp/", 3.0));
-    lab.run("latfloor report $FIXTURES/format-1.json --against slow-box.json")
-        .expect(0)
-        .says("1 reference VM")
-        .says("in brackets is of typical times");
-    lab.run("latfloor report $FIXTURES/format-1.json --verbose --against $FIXTURES/zen3-455cc90")
-        .expect(0)
-        .says("1 reference VM")
-        .says("5 runs");
-    lab.run("latfloor run --against missing")
-        .expect(2)
-        .says("--against: can't read missing");
+    let report = "latfloor report $FIXTURES/format-1.json";
+    lab.assert_golden(
+        "summary-against",
+        &[
+            (0, &format!("{report} --against slow-box.json {SUMMARY}")),
+            (
+                0,
+                &format!("{report} --against $FIXTURES/zen3-455cc90 --only getpid --verbose"),
+            ),
+            (2, "latfloor run --against missing"),
+        ],
+    );
 }

@@ -4,6 +4,7 @@ use latfloor::system::files::{Root, field};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 use serde_json::Value;
 use std::fs::File;
+use std::io::{PipeReader, PipeWriter};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -166,8 +167,12 @@ impl Lab {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn write_text(&self, name: &str, text: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
     pub fn write(&self, name: &str, value: &Value) {
-        std::fs::write(self.path(name), value.to_string()).unwrap();
+        self.write_text(name, value.to_string());
     }
 
     /// Makes `suite/` a copy of the build in which one probe runs `script` in place of a round.
@@ -233,6 +238,25 @@ impl Lab {
     }
 }
 
+/// A test that fails would otherwise leave its background work to disturb the tests that follow.
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for pid in self.processes() {
+                signal(pid, libc::SIGKILL);
+            }
+        }
+    }
+}
+
+/// The ends of a pipe that has no room for another byte.
+pub fn full_pipe() -> (PipeReader, PipeWriter) {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let size = rustix::pipe::fcntl_getpipe_size(&writer).unwrap();
+    rustix::io::write(&writer, &vec![0; size]).unwrap();
+    (reader, writer)
+}
+
 /// Waits until a process has run for 250 ms or slept 60 times, which no set-up or warm-up takes.
 pub fn await_sampling(lab: &Lab) {
     let is_sampling = |pid: &i32| {
@@ -275,7 +299,8 @@ impl Ran {
         self
     }
 
-    /// Asserts that either stream has the words, however they were wrapped.
+    /// Asserts that either stream has the words, however they were wrapped. It is for a live run whose
+    /// text is the subject. Text that is always the same belongs in a golden file.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
         let said = format!("{} {}", self.output, self.errors);
@@ -310,10 +335,20 @@ pub fn signal(pid: impl TryInto<i32>, signal: i32) {
     latfloor::system::process::send_signal(pid.try_into().ok().unwrap(), signal);
 }
 
+/// A list that must not be empty, since anything is true of all the items of an empty one.
+#[track_caller]
 pub fn items(value: &Value) -> &[Value] {
+    let items = items_if_any(value);
+    assert!(!items.is_empty(), "the list is empty");
+    items
+}
+
+#[track_caller]
+pub fn items_if_any(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
+#[track_caller]
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
@@ -327,10 +362,41 @@ pub fn case<'a>(record: &'a Value, id: &str, implementation: &str) -> &'a Value 
 }
 
 pub fn codes(list: &Value) -> Vec<&str> {
-    items(list)
+    items_if_any(list)
         .iter()
         .map(|entry| entry["code"].as_str().unwrap())
         .collect()
+}
+
+/// Asserts that a record or a comparison has a warning with this code.
+#[track_caller]
+pub fn assert_warns(output: &Value, code: &str) {
+    warning(output, code);
+}
+
+#[track_caller]
+pub fn warning<'a>(output: &'a Value, code: &str) -> &'a Value {
+    let warnings = &output["warnings"];
+    let found = items_if_any(warnings)
+        .iter()
+        .find(|each| each["code"] == code);
+    found.unwrap_or_else(|| panic!("no {code} in {warnings}"))
+}
+
+/// Asserts that a sentence in JSON has the words, where no code tells one reason from another.
+#[track_caller]
+pub fn assert_mentions(sentence: &Value, words: &str) {
+    let has_them = sentence.as_str().is_some_and(|text| text.contains(words));
+    assert!(has_them, "no '{words}' in {sentence}");
+}
+
+/// What a comparison says that A and B have for one setting.
+#[track_caller]
+pub fn difference<'a>(comparison: &'a Value, key: &str) -> [&'a Value; 2] {
+    let differences = &comparison["host_differences"];
+    let found = items(differences).iter().find(|each| each["key"] == key);
+    let found = found.unwrap_or_else(|| panic!("no {key} in {differences}"));
+    [&found["a"], &found["b"]]
 }
 
 /// Asserts that every implementation of a case is unsupported, for this reason and with no figure.
@@ -416,6 +482,13 @@ impl Cgroup {
         }
     }
 
+    /// One whose tasks get the CPUs before all others, so that a busy machine is nearly calm for them.
+    pub fn favoured() -> Self {
+        let cgroup = Self::new("cpu");
+        cgroup.set([("cpu.shares", "262144"), ("cpu.weight", "10000")]);
+        cgroup
+    }
+
     /// Writes one of two files, by the version.
     pub fn set(&self, [in_version_1, in_version_2]: [(&str, &str); 2]) {
         let (file, value) = if self.is_version_1 {
@@ -433,10 +506,21 @@ impl Cgroup {
             self.path.display()
         )
     }
+
+    /// The same, as words to put before a command.
+    pub fn wrapper(&self) -> String {
+        format!("sh -c '{}' -", self.around("exec \"$@\""))
+    }
 }
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
+        // Only a test that has failed leaves members, and they would keep the cgroup from being removed.
+        let members = || std::fs::read_to_string(self.path.join("inner/cgroup.procs"));
+        for pid in members().unwrap_or_default().lines() {
+            signal(pid.parse::<i32>().unwrap(), libc::SIGKILL);
+            std::thread::sleep(Duration::from_millis(100));
+        }
         let _ = std::fs::remove_dir(self.path.join("inner"));
         let _ = std::fs::remove_dir(&self.path);
     }

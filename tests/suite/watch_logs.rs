@@ -8,10 +8,10 @@ const LOG: &str = "$FIXTURES/watch-format-1.jsonl";
 
 fn saved_lines(kind: &str) -> Vec<Value> {
     let text = std::fs::read_to_string(format!("{FIXTURES}/watch-format-1.jsonl")).unwrap();
-    lines_of(&text)
-        .into_iter()
-        .filter(|line| line["type"] == kind)
-        .collect()
+    let mut lines = lines_of(&text);
+    lines.retain(|line| line["type"] == kind);
+    assert!(!lines.is_empty());
+    lines
 }
 
 #[test]
@@ -45,22 +45,22 @@ fn a_log_of_the_first_format_opens_whole_however_it_was_saved() {
 #[test]
 fn a_page_and_markdown_hide_names_unless_asked() {
     let lab = Lab::new();
-    lab.run(&format!("latfloor report {LOG} --html page.html"))
-        .expect(0)
-        .says("bursts");
-    lab.run(&format!(
-        "latfloor report {LOG} --markdown >notes.md; grep -q 'program A' notes.md page.html"
-    ))
-    .expect(0);
-    lab.run("grep -E 'bursts|PID|cgroup /' notes.md page.html")
-        .expect(1);
+    let report = |options| {
+        let line = format!("latfloor report {LOG} {options} --html page.html");
+        [lab.run(&line).expect(0).output, lab.text("page.html")]
+    };
 
-    lab.run(&format!(
-        "latfloor report {LOG} --names --markdown --html page.html"
-    ))
-    .expect(0)
-    .says("bursts");
-    lab.run("grep -q bursts page.html").expect(0);
+    let [terminal, page] = report("");
+    let [markdown, _] = report("--markdown");
+    assert!(terminal.contains("bursts"));
+    for posted in [page, markdown] {
+        let shows = |words| posted.contains(words);
+        assert!(shows("program A") && !["bursts", "PID", "cgroup /"].into_iter().any(shows));
+    }
+
+    for posted in report("--names --markdown") {
+        assert!(posted.contains("bursts"));
+    }
 }
 
 #[test]
@@ -71,31 +71,27 @@ fn events_are_counted_against_chance_and_a_bad_line_is_named() {
         .iter()
         .map(|stall| format!("{} GET /slow\n", stall["start"].as_str().unwrap()));
     let events = String::from_iter(during) + "2020-01-01T00:00:00Z long before\n";
-    std::fs::write(lab.path("events"), &events).unwrap();
+    lab.write_text("events", &events);
 
     let counted = &lab.json(&format!("latfloor report {LOG} --events events"))["events"];
     assert!(counted["count"] == stalls.len() + 1 && counted["in_stall"] == stalls.len());
     assert!(number(&counted["by_chance"]) < 0.2 * stalls.len() as f64);
 
-    std::fs::write(lab.path("events"), "\n2026-12-29 03:14:20 slow").unwrap();
-    lab.run(&format!("latfloor report {LOG} --events events"))
-        .expect(2)
-        .says("line 2")
-        .says("has no zone");
+    lab.write_text("events", "\n2026-12-29 03:14:20 slow");
+    let line = format!("latfloor report {LOG} --events events");
+    lab.assert_refused("report-wrong-events", &[line]);
 }
 
 #[test]
 fn a_log_is_not_taken_for_a_record() {
-    let lab = Lab::new();
-    lab.run(&format!("latfloor report {LOG} $FIXTURES/format-1.json"))
-        .expect(2)
-        .says("either logs or records");
-    lab.run(&format!("latfloor compare {LOG} {LOG}"))
-        .expect(2)
-        .says("a watch's log");
-    lab.run(&format!("latfloor export {LOG} --format csv"))
-        .expect(2)
-        .says("hlog");
+    Lab::new().assert_refused(
+        "logs-in-place-of-records",
+        &[
+            format!("latfloor report {LOG} $FIXTURES/format-1.json"),
+            format!("latfloor compare {LOG} {LOG}"),
+            format!("latfloor export {LOG} --format csv"),
+        ],
+    );
 }
 
 #[test]

@@ -22,10 +22,8 @@ fn node_exporter_serves_the_metrics_and_promtool_accepts_them() {
     let fetch = format!(
         "curl -s --noproxy '*' --retry 20 --retry-delay 1 --retry-connrefused http://{address}/metrics"
     );
-    let served = lab
-        .run_beside(&exporter, &fetch)
-        .expect(0)
-        .says("node_textfile_scrape_error 0");
+    let served = lab.run_beside(&exporter, &fetch).expect(0);
+    assert!(served.output.contains("node_textfile_scrape_error 0"));
 
     let count = served.output.lines().find_map(|line| {
         line.strip_prefix("latfloor_watch_stall_duration_seconds_count{source=\"cpu\"} ")
@@ -78,7 +76,7 @@ systemctl poweroff --force --force
 #[ignore = "needs root, QEMU, mmdebstrap and apt"]
 fn in_a_guest_the_packaged_service_survives_an_offline_cpu_and_a_clock_step() {
     let lab = Lab::sharing_the_cpus();
-    std::fs::write(lab.path("script"), IN_GUEST).unwrap();
+    lab.write_text("script", IN_GUEST);
     let line = format!(
         "GUEST_CPUS=2 $ROOT/tests/tools/debian-guest.sh $SCRATCH/debian {} {} script",
         guest_kernel(),

@@ -43,28 +43,27 @@ fn two_functions_are_compared_in_the_same_way() {
 fn functions_of_which_only_one_was_batched_get_no_verdict() {
     let lab = Lab::new();
     lab.build_functions();
-    lab.run("latfloor ab --a-call mine.so:empty --b-call mine.so:prepared --set call.batch=1000 --rounds 8 --check")
-        .expect(1)
-        .says("only one was timed in batches");
+    let sides = "--a-call mine.so:empty --b-call mine.so:prepared --set call.batch=1000";
+    let ran = lab.run(&format!("latfloor ab {sides} --rounds 8 --check --json"));
+    let comparison = ran.expect(1).json();
+    assert_eq!(comparison["cases"][0]["p50"]["verdict"], "unclear");
+    assert_mentions(&comparison["obstacles"][0], "only one was timed in batches");
 }
 
 #[test]
 fn occasional_slow_runs_are_not_passed_as_the_same_time() {
     let lab = Lab::new();
-    std::fs::write(
-        lab.path("uneven.sh"),
+    lab.write_text(
+        "uneven.sh",
         "printf x >>runs$SLOW; read runs <runs$SLOW; test $((${#runs} % 5)) != 0 || sleep $SLOW",
-    )
-    .unwrap();
+    );
     for sides in [
         "--a-command 'env SLOW=0 sh uneven.sh' --b-command 'env SLOW=0.2 sh uneven.sh'",
         "--command 'sh uneven.sh' --a-wrap 'env SLOW=0' --b-wrap 'env SLOW=0.2'",
     ] {
-        lab.run(&format!(
-            "latfloor ab {sides} --rounds 16 --threshold 200 --check"
-        ))
-        .expect(1)
-        .says("make the averages");
+        let line = format!("latfloor ab {sides} --rounds 16 --threshold 200 --check --json");
+        let comparison = lab.run(&line).expect(1).json();
+        assert_mentions(&comparison["obstacles"][0], "make the averages");
     }
 }
 
