@@ -29,7 +29,6 @@ case $target in
 esac
 quiet=
 [ ! -x "$target/release/latfloor" ] || quiet=yes
-# Cargo reads .cargo/config.toml only from its working folder.
 (cd "$here" && cargo build ${quiet:+--quiet} --release --locked --target-dir "$target") >&2 || exit 1
 
 if make -s -j2 -C "$here/c-reference" >&2; then

@@ -23,7 +23,7 @@ name=latfloor-$version-$arch
 folder=$PWD/dist/$name
 
 # glibc and not musl, so that printf and swapcontext stay the ones that programs use.
-RUSTFLAGS="-Ctarget-feature=+crt-static -Cforce-unwind-tables=no" cargo build --release --locked --target "$triple" \
+RUSTFLAGS="-Ctarget-feature=+crt-static" cargo build --release --locked --target "$triple" \
     --config "target.$triple.linker='${prefix}gcc'" >&2
 # A static program can't load the user's library, so this one probe is dynamic.
 RUSTFLAGS='' cargo build --release --locked --target "$triple" --target-dir "$build/dynamic" --bin lat-call \

@@ -27,7 +27,7 @@ fn replace_cases(record: &mut Record, later: Record) {
         for round in case.rounds.iter_mut().chain(&mut case.floor_rounds) {
             round.start_ms += record.duration_ms;
         }
-        case.add_cause_report(earlier.clone());
+        case.add_causes(earlier.stalls.take());
         // Work that failed stays on record, whatever the second measurement gave.
         case.lost
             .extend(earlier.lost.drain(..).filter(|loss| loss.failed));

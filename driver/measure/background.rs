@@ -4,7 +4,7 @@ use latfloor::harness::events::Counter;
 use latfloor::record::rounded;
 use latfloor::system::activity::steal_between;
 use latfloor::system::files::Root;
-use latfloor::system::perf::{TRACEPOINT, privilege_needed};
+use latfloor::system::perf::{self, TRACEPOINT, privilege_needed};
 use latfloor::system::proc_stat::ProcStat;
 use latfloor::system::tracefs;
 use std::time::{Duration, Instant};
@@ -30,7 +30,7 @@ fn count_syscalls(cpus: &[usize]) -> Result<Vec<Counter>, String> {
         .ok_or("it needs root, or tracefs mounted and readable")?;
     let counters = cpus
         .iter()
-        .map(|cpu| Counter::open(TRACEPOINT, id.into(), 0, Some(*cpu)))
+        .map(|cpu| Counter::open(perf::event(TRACEPOINT, id.into()), Some(*cpu)))
         .collect::<std::io::Result<_>>();
     counters.map_err(|error| {
         format!(

@@ -7,10 +7,7 @@ use latfloor::error::Result;
 use latfloor::floor::{CoreKind, lacks_quiet_slices};
 use latfloor::harness::catalogue::CaseInfo;
 use latfloor::harness::hints::Trial;
-use latfloor::record::distribution::{Distribution, Exact};
-use latfloor::record::{
-    Bin, Case, PeerReading, Reading, Reply, Round, RoundResult, Samples, Slice,
-};
+use latfloor::record::{Bin, PeerReading, Reading, Reply, RoundResult, Samples, Slice};
 use std::time::Duration;
 
 /// What the script is told of a launch.
@@ -37,7 +34,7 @@ pub struct Scripted<Script> {
     elapsed: Duration,
 }
 
-impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
+impl<Script: FnMut(&Launch) -> Result<RoundResult>> Scripted<Script> {
     pub fn new(script: Script) -> Self {
         Self {
             script,
@@ -50,7 +47,7 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Scripted<Script> {
     }
 }
 
-impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
+impl<Script: FnMut(&Launch) -> Result<RoundResult>> Launcher for Scripted<Script> {
     fn launch(&mut self, order: RoundRequest) -> Result<Reply> {
         let is_same = |launch: &&Launch| {
             launch.side == order.side
@@ -66,18 +63,18 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
             start: self.elapsed,
             earlier: self.launches.iter().filter(is_same).count(),
         };
-        let case = (self.script)(&launch);
+        let result = (self.script)(&launch);
         self.launches.push(launch);
-        let round = case.as_ref().ok().and_then(|case| case.rounds.first());
-        let waited_ns = round.and_then(|round| round.waited_ns).unwrap_or(0.0);
-        let mean_ns = case.as_ref().ok().and_then(|case| case.ns?.mean);
+        let measured = result.as_ref().ok();
+        let waited_ns = measured.and_then(|round| round.waited_ns).unwrap_or(0.0);
+        let mean_ns = measured.map(|round| round.samples.to_time().1.mean);
         let time = match order.job.runs.zip(mean_ns) {
             Some((runs, ns)) => runs * Duration::from_nanos(ns as u64),
             None => order.time,
         };
         self.elapsed += self.start_up + time + Duration::from_nanos(waited_ns as u64);
         Ok(Reply {
-            result: case.map(result_of),
+            result,
             notices: Vec::new(),
             build: Default::default(),
             placement: Default::default(),
@@ -95,28 +92,6 @@ impl<Script: FnMut(&Launch) -> Result<Case>> Launcher for Scripted<Script> {
 
     fn is_interrupted(&self) -> bool {
         self.elapsed >= self.interruption
-    }
-}
-
-fn result_of(mut case: Case) -> RoundResult {
-    let round = case.rounds.pop().unwrap_or_default();
-    let ns = case.ns.and_then(|ns| ns.mean).unwrap_or(0.0);
-    RoundResult {
-        cpus: case.cpus,
-        batch: case.batch,
-        samples: Samples {
-            ns_per_tick: 1.0,
-            min: ns as i64,
-            max: ns as i64,
-            sum: ns * case.samples as f64,
-            bins: vec![Bin {
-                ticks: ns as u64,
-                count: case.samples,
-            }],
-        },
-        slices: round.slices,
-        waited_ns: round.waited_ns,
-        ..RoundResult::default()
     }
 }
 
@@ -153,15 +128,19 @@ pub fn reference_job(id: &str, weight: u32) -> Job {
 }
 
 /// A round whose samples all took the same time.
-pub fn round(job: &Job, ns: u64, samples: u64) -> Case {
-    let mut case = job.blank();
-    let exact = Exact {
-        min: ns as f64,
-        max: ns as f64,
-        mean: ns as f64,
-    };
-    Distribution::new([(ns * 1000, samples)]).fill(&mut case, exact);
-    case
+pub fn round(job: &Job, ns: u64, count: u64) -> RoundResult {
+    RoundResult {
+        cpus: job.info.cpus.clone(),
+        batch: 1,
+        samples: Samples {
+            ns_per_tick: 1.0,
+            min: ns as i64,
+            max: ns as i64,
+            sum: (ns * count) as f64,
+            bins: vec![Bin { ticks: ns, count }],
+        },
+        ..RoundResult::default()
+    }
 }
 
 fn reading(cpus: usize, is_empty: impl Fn(usize) -> bool) -> Reading {
@@ -197,7 +176,7 @@ pub fn witnessed_round(
     launch: &Launch,
     floor_ns: u64,
     is_empty: impl Fn(usize, Duration) -> bool,
-) -> Case {
+) -> RoundResult {
     const QUIET_SLICES: usize = 5;
     let cpus = launch.job.info.cpus.len();
     let length = Duration::from_micros(if cpus > 1 { 1000 } else { 400 });
@@ -235,12 +214,9 @@ pub fn witnessed_round(
         time += length;
     }
 
-    let mut case = round(&launch.job, ns_at(launch.start), 500);
-    let waited = (!launch.wait.is_zero()).then(|| (time - end).as_nanos() as f64);
-    case.rounds = vec![Round {
+    RoundResult {
         slices,
-        waited_ns: waited,
-        ..Round::default()
-    }];
-    case
+        waited_ns: (!launch.wait.is_zero()).then(|| (time - end).as_nanos() as f64),
+        ..round(&launch.job, ns_at(launch.start), 500)
+    }
 }

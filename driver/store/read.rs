@@ -2,7 +2,7 @@
 
 use super::text;
 use crate::refusal::Checked;
-use latfloor::record::encoding::{self, Damage};
+use latfloor::record::encoding;
 use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
 use serde::de::IgnoredAny;
@@ -169,20 +169,6 @@ fn deserialize(text: &str) -> Result<Record, Unreadable> {
     Ok(parsed.map_err(|error| format!("it is damaged: {error}"))?)
 }
 
-fn describe(damage: Damage) -> &'static str {
-    match damage {
-        Damage::CutShort => "it is cut short",
-        Damage::NotBase64 => "it is not base64",
-        Damage::OtherEncoding => "it is not a compressed V2 HdrHistogram",
-        Damage::WrongLength => "its length is not the one that it states",
-        Damage::Corrupt => "its compressed data is corrupt",
-        Damage::TooLarge => "it inflates past the limit of 1 MiB",
-        Damage::WrongHeader => "its header is wrong",
-        Damage::ImpossibleValue => "it holds an impossible value",
-        Damage::ImpossibleCount => "it holds an impossible count",
-    }
-}
-
 fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
     let per_cpu = case
         .stalls
@@ -229,13 +215,7 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
         .flat_map(|population| &population.histogram)
         .chain(&case.histogram)
     {
-        let damaged = |why| {
-            format!(
-                "the histogram of {} is damaged: {}",
-                case.title(),
-                describe(why)
-            )
-        };
+        let damaged = |why| format!("the histogram of {} is damaged: {why}", case.title());
         *histogram_bytes += encoding::decode_counting_bytes(text).map_err(damaged)?.1;
     }
     if *histogram_bytes > MOST_HISTOGRAM_BYTES {

@@ -3,7 +3,8 @@
 
 use crate::error::{Result, Stop};
 use crate::record::rounded;
-use crate::system::perf::Attributes;
+use crate::system::perf;
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd};
 
@@ -15,29 +16,14 @@ pub enum Events {
     None,
 }
 
-// From <linux/perf_event.h>.
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-
-const INHERIT: u64 = 1 << 1;
-const EXCLUDE_USER: u64 = 1 << 4;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
-const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
-const READ_TIMES_ENABLED_AND_RUNNING: u64 = 3;
-
 pub struct Counter(OwnedFd);
 
 impl Counter {
     /// Counts on all of `cpu` if there is one, and otherwise in this process.
-    pub fn open(kind: u32, config: u64, flags: u64, cpu: Option<usize>) -> std::io::Result<Self> {
-        let attributes = Attributes {
-            kind,
-            config,
-            read_format: READ_TIMES_ENABLED_AND_RUNNING,
-            flags,
-            ..Default::default()
-        };
-        attributes.open(cpu).map(Self)
+    pub fn open(mut event: perf_event_attr, cpu: Option<usize>) -> std::io::Result<Self> {
+        event.read_format =
+            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        perf::open(event, if cpu.is_some() { -1 } else { 0 }, cpu).map(Self)
     }
 
     /// `None` if the counter had to share the hardware, which would make its value a guess.
@@ -64,26 +50,35 @@ pub struct EventCounters(Vec<(&'static str, Counter, Option<u64>)>);
 
 impl EventCounters {
     pub fn open(events: Events) -> Result<Self> {
-        let wanted: &[_] = match events {
-            Events::Hardware => &[
-                ("user_cycles", HARDWARE, 0, EXCLUDE_KERNEL),
-                ("kernel_cycles", HARDWARE, 0, EXCLUDE_USER),
-                ("user_instructions", HARDWARE, 1, EXCLUDE_KERNEL),
-                ("kernel_instructions", HARDWARE, 1, EXCLUDE_USER),
-            ],
-            Events::Software => &[
-                ("task_clock_ns", SOFTWARE, 1, EXCLUDE_KERNEL),
-                ("user_page_faults", SOFTWARE, 2, EXCLUDE_KERNEL),
-            ],
-            Events::None => &[],
+        let (kind, wanted): (_, &[_]) = match events {
+            Events::Hardware => (
+                abi::PERF_TYPE_HARDWARE,
+                &[
+                    ("user_cycles", abi::PERF_COUNT_HW_CPU_CYCLES),
+                    ("kernel_cycles", abi::PERF_COUNT_HW_CPU_CYCLES),
+                    ("user_instructions", abi::PERF_COUNT_HW_INSTRUCTIONS),
+                    ("kernel_instructions", abi::PERF_COUNT_HW_INSTRUCTIONS),
+                ],
+            ),
+            Events::Software => (
+                abi::PERF_TYPE_SOFTWARE,
+                &[
+                    ("task_clock_ns", abi::PERF_COUNT_SW_TASK_CLOCK),
+                    ("user_page_faults", abi::PERF_COUNT_SW_PAGE_FAULTS),
+                ],
+            ),
+            Events::None => return Ok(Self::default()),
         };
+
         let mut counters = Vec::new();
-        for &(key, kind, config, exclude) in wanted {
-            if let Ok(counter) =
-                Counter::open(kind, config, INHERIT | EXCLUDE_HYPERVISOR | exclude, None)
-            {
-                counters.push((key, counter, None));
-            }
+        for &(key, config) in wanted {
+            let is_kernels = key.starts_with("kernel_");
+            let mut event = perf::event(kind, config.into());
+            event.set_inherit(1);
+            event.set_exclude_hv(1);
+            event.set_exclude_user(is_kernels.into());
+            event.set_exclude_kernel((!is_kernels).into());
+            counters.extend(Counter::open(event, None).map(|counter| (key, counter, None)));
         }
         if counters.is_empty() {
             return Err(Stop::unsupported("this machine offers none of the events"));

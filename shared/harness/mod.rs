@@ -35,5 +35,3 @@ pub mod warnings;
 pub mod watchdog;
 pub mod watching;
 pub mod witness;
-
-pub use crate::stalls as causes;

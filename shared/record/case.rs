@@ -210,10 +210,6 @@ impl Case {
         }
     }
 
-    pub fn add_cause_report(&mut self, searched: Self) {
-        self.add_causes(searched.stalls);
-    }
-
     /// Its settings as they are compared. Earlier releases saved more digits of the same digests.
     pub fn comparable_settings(&self) -> BTreeMap<String, serde_json::Value> {
         let mut settings = self.settings.clone();

@@ -23,18 +23,9 @@ pub const MOST_INFLATED_BYTES: usize = 1 << 20;
 pub type Bins = Vec<(u64, u64)>;
 
 /// What is wrong with a text that does not decode.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Damage {
-    CutShort,
-    NotBase64,
-    OtherEncoding,
-    WrongLength,
-    Corrupt,
-    TooLarge,
-    WrongHeader,
-    ImpossibleValue,
-    ImpossibleCount,
-}
+type Damage = &'static str;
+
+const CUT_SHORT: Damage = "it is cut short";
 
 pub fn middle_of_bin(value: u64) -> u64 {
     let value = value.min(LARGEST - 1);
@@ -63,27 +54,27 @@ pub fn encode(bins: &[(u64, u64)]) -> Option<String> {
 fn big_endian(bytes: &[u8], at: usize, length: usize) -> Result<u64, Damage> {
     Ok(bytes
         .get(at..at + length)
-        .ok_or(Damage::CutShort)?
+        .ok_or(CUT_SHORT)?
         .iter()
         .fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }
 
 fn inflate(text: &str) -> Result<Vec<u8>, Damage> {
-    let bytes = STANDARD.decode(text).map_err(|_| Damage::NotBase64)?;
+    let bytes = STANDARD.decode(text).map_err(|_| "it is not base64")?;
     if big_endian(&bytes, 0, 4)? != COMPRESSED_COOKIE {
-        return Err(Damage::OtherEncoding);
+        return Err("it is not a compressed V2 HdrHistogram");
     }
     if big_endian(&bytes, 4, 4)? != bytes.len() as u64 - 8 {
-        return Err(Damage::WrongLength);
+        return Err("its length is not the one that it states");
     }
     let mut plain = Vec::with_capacity((bytes.len() * 4).min(MOST_INFLATED_BYTES));
     let mut inflater =
         flate2::bufread::ZlibDecoder::new(&bytes[8..]).take(MOST_INFLATED_BYTES as u64 + 1);
     inflater
         .read_to_end(&mut plain)
-        .map_err(|_| Damage::Corrupt)?;
+        .map_err(|_| "its compressed data is corrupt")?;
     if plain.len() > MOST_INFLATED_BYTES {
-        Err(Damage::TooLarge)
+        Err("it inflates past the limit of 1 MiB")
     } else {
         Ok(plain)
     }
@@ -93,7 +84,7 @@ fn inflate(text: &str) -> Result<Vec<u8>, Damage> {
 fn next_number(bytes: &mut std::slice::Iter<u8>) -> Result<i64, Damage> {
     let mut zigzag = 0u64;
     for position in 0..9 {
-        let byte = u64::from(*bytes.next().ok_or(Damage::CutShort)?);
+        let byte = u64::from(*bytes.next().ok_or(CUT_SHORT)?);
         zigzag |= if position < 8 { byte & 0x7f } else { byte } << (7 * position);
         if byte < 0x80 {
             break;
@@ -115,14 +106,14 @@ pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), Damage> {
     let index_offset = field(8, 4)?;
     let digits = field(12, 4)?;
     let lowest = field(16, 8)?;
-    let counts = plain.get(HEADER_BYTES..).ok_or(Damage::CutShort)?;
+    let counts = plain.get(HEADER_BYTES..).ok_or(CUT_SHORT)?;
     if field(0, 4)? != PLAIN_COOKIE
         || field(4, 4)? != counts.len() as u64
         || index_offset != 0
         || digits > 5
         || lowest == 0
     {
-        return Err(Damage::WrongHeader);
+        return Err("its header is wrong");
     }
     let half_bits = (2 * 10u64.pow(digits as u32)).next_power_of_two().ilog2() - 1;
     let mut bins = Vec::new();
@@ -135,9 +126,11 @@ pub fn decode_counting_bytes(text: &str) -> Result<(Bins, usize), Damage> {
             let doublings = (index >> half_bits).saturating_sub(1);
             let width_bits = doublings.saturating_add(u64::from(lowest.ilog2()));
             if width_bits.saturating_add(u64::from(half_bits)) >= 62 {
-                return Err(Damage::ImpossibleValue);
+                return Err("it holds an impossible value");
             }
-            total = total.checked_add(number).ok_or(Damage::ImpossibleCount)?;
+            total = total
+                .checked_add(number)
+                .ok_or("it holds an impossible count")?;
             bins.push((
                 ((index - (doublings << half_bits)) << width_bits) + (1 << width_bits) / 2,
                 number as u64,
@@ -221,6 +214,9 @@ mod tests {
 
     #[test]
     fn a_bomb_is_refused() {
-        assert_eq!(decode(&wrap(&vec![0; 8 << 20])), Err(Damage::TooLarge));
+        assert_eq!(
+            decode(&wrap(&vec![0; 8 << 20])),
+            Err("it inflates past the limit of 1 MiB")
+        );
     }
 }

@@ -40,31 +40,6 @@ pub fn open(
     Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
 
-/// An event whose options are given as the bits of one word.
-#[derive(Default)]
-pub struct Attributes {
-    pub kind: u32,
-    pub config: u64,
-    pub sample_type: u64,
-    pub read_format: u64,
-    pub flags: u64,
-}
-
-impl Attributes {
-    /// For all of `cpu` if there is one, and otherwise for this process.
-    pub fn open(self, cpu: Option<usize>) -> io::Result<OwnedFd> {
-        self.open_for(if cpu.is_some() { -1 } else { 0 }, cpu)
-    }
-
-    pub fn open_for(self, pid: libc::pid_t, cpu: Option<usize>) -> io::Result<OwnedFd> {
-        let mut event = event(self.kind, self.config);
-        event.sample_type = self.sample_type;
-        event.read_format = self.read_format;
-        event._bitfield_1.set(0, 64, self.flags);
-        open(event, pid, cpu)
-    }
-}
-
 /// What it takes to open a tracepoint here. Debian's and Ubuntu's kernels add a level above 2, at which
 /// `CAP_PERFMON` is not enough.
 pub fn privilege_needed(root: &Root) -> &'static str {

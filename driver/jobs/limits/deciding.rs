@@ -182,7 +182,7 @@ mod tests {
     use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, round};
     use crate::measure::side::JobState;
     use latfloor::error::{Result, Stop};
-    use latfloor::record::Case;
+    use latfloor::record::RoundResult;
 
     const BUDGET: Duration = Duration::from_secs(32);
 
@@ -205,7 +205,7 @@ mod tests {
     /// The verdicts, and when each of the cases `a/a` and `b/b` had its last round.
     fn decide(
         rules: &[&str],
-        script: impl FnMut(&Launch) -> Result<Case>,
+        script: impl FnMut(&Launch) -> Result<RoundResult>,
     ) -> (Vec<LimitVerdict>, [u64; 2]) {
         let limits = limits(rules);
         let ids = ["a/a", "b/b"];

@@ -4,8 +4,8 @@ use super::counters::Growth;
 use super::identity;
 use super::lines::StallCause;
 use super::message::Delay;
-use latfloor::harness::causes::live::{TracedCause, TracedPart, TracedTask};
 use latfloor::record::{CauseKind, Culprit};
+use latfloor::stalls::live::{TracedCause, TracedPart, TracedTask};
 use latfloor::system::files::Root;
 
 const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];

@@ -2,7 +2,7 @@
 
 use super::lines::Line;
 use super::merging::Piece;
-use latfloor::harness::causes::live::TracedPart;
+use latfloor::stalls::live::TracedPart;
 
 /// One late wake of a CPU's thread, and what that thread can tell of it.
 #[derive(Debug, Clone, Default)]

@@ -7,7 +7,7 @@ use super::lines::{Header, Priority};
 use super::message::{Delay, Message};
 use latfloor::clock::monotonic_ns;
 use latfloor::error::{Explain, Result};
-use latfloor::harness::causes::live::{LiveTrace, Tracer};
+use latfloor::stalls::live::{LiveTrace, Tracer};
 use latfloor::system::schedstat::Schedstat;
 use latfloor::system::{cpus, scheduling, signals, threads};
 use rustix::event::{PollFd, PollFlags, poll};

@@ -10,7 +10,7 @@ use crate::measure::scripted::{
 use crate::measure::side::JobState;
 use latfloor::error::Result;
 use latfloor::floor::add_floors;
-use latfloor::record::{Case, StopReason};
+use latfloor::record::{Case, RoundResult, StopReason};
 
 const BUDGET: Duration = Duration::from_secs(50);
 
@@ -23,7 +23,11 @@ struct Outcome {
 }
 
 /// Runs the jobs as a default run does, on each of `sides`.
-fn pursue(jobs: &[Job], sides: usize, script: impl FnMut(&Launch) -> Result<Case>) -> Outcome {
+fn pursue(
+    jobs: &[Job],
+    sides: usize,
+    script: impl FnMut(&Launch) -> Result<RoundResult>,
+) -> Outcome {
     let side = |position| {
         Side::new(
             position,

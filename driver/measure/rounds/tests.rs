@@ -7,9 +7,9 @@ use crate::measure::scripted::{CORE, Launch, Scripted, probe_job, reference_job,
 use crate::measure::side::JobState;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
-use latfloor::record::{Case, Status};
+use latfloor::record::{Case, RoundResult, Status};
 
-fn steady(launch: &Launch) -> Result<Case> {
+fn steady(launch: &Launch) -> Result<RoundResult> {
     Ok(round(&launch.job, 100, 50))
 }
 
