@@ -1,7 +1,14 @@
 //! Witnesses and floors on this machine, whatever state it is in, and in a saved record.
 
 use crate::support::*;
+use latfloor::record::{Reading, Reply, RoundResult};
 use latfloor::statistics::order::quantile;
+
+/// What a probe or a reference prints as one of the driver's rounds.
+fn round(lab: &Lab, line: &str) -> RoundResult {
+    let reply: Reply = serde_json::from_str(&lab.run(line).expect(0).output).unwrap();
+    reply.result.unwrap()
+}
 
 #[test]
 fn every_case_has_a_floor_or_the_reason_for_none() {
@@ -43,23 +50,16 @@ fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
         ("signal", "cross"),
         ("uring", "sqpoll"),
     ] {
-        let record = lab.json(&cgroup.around(&format!("lat-{probe} {name} --round --events none")));
-        let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
-        assert!(
-            slices
-                .iter()
-                .all(|slice| number(&slice["after"]["peer"]["distance_ns"]) > 0.0)
-        );
-
-        let raw = lab
-            .run(&cgroup.around(&format!("ref-{probe} {name} --raw")))
-            .expect(0)
-            .output;
-        let slice = raw
-            .lines()
-            .find(|line| line.starts_with("stretch: "))
-            .unwrap();
-        assert_ne!(slice.split(' ').nth(15), Some("0.00"), "{slice}");
+        for line in [
+            format!("lat-{probe} {name} --round --events none"),
+            format!("ref-{probe} {name} --raw"),
+        ] {
+            let slices = round(&lab, &cgroup.around(&line)).slices;
+            assert!(!slices.is_empty(), "{line}");
+            for slice in slices {
+                assert!(slice.after.peer.unwrap().core_to_core_ns > 0.0, "{line}");
+            }
+        }
     }
 }
 
@@ -135,18 +135,15 @@ fn the_table_the_page_and_the_exports_carry_the_floor() {
 }
 
 /// The values of one witness in the slices of a round of the probe, and of its C reference.
-fn readings(lab: &Lab, key: &str, column_in_c: usize) -> [Vec<f64>; 2] {
-    let record = lab.json("lat-getpid empty --round --events none --time 20ms");
-    let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
-    let in_rust = slices.iter().map(|slice| number(&slice["before"][key]));
-
-    let raw = lab.run("ref-getpid empty --raw --time 20ms").expect(0);
-    let lines = raw
-        .output
-        .lines()
-        .filter(|line| line.starts_with("stretch: "));
-    let in_c = lines.map(|line| line.split(' ').nth(column_in_c).unwrap().parse().unwrap());
-    [in_rust.collect(), in_c.collect()]
+fn readings(lab: &Lab, witness: fn(Reading) -> f32) -> [Vec<f64>; 2] {
+    [
+        "lat-getpid empty --round --events none",
+        "ref-getpid empty --raw",
+    ]
+    .map(|line| {
+        let slices = round(lab, &format!("{line} --time 20ms")).slices;
+        Vec::from_iter(slices.iter().map(|slice| witness(slice.before).into()))
+    })
 }
 
 /// The two harnesses share no code. Taking turns, they meet the same neighbours, so each one's
@@ -155,10 +152,11 @@ fn readings(lab: &Lab, key: &str, column_in_c: usize) -> [Vec<f64>; 2] {
 #[ignore = "needs a real CPU"]
 fn the_witnesses_read_the_same_in_rust_and_in_c() {
     let lab = Lab::new();
-    for (key, column_in_c) in [("width", 4), ("ghz", 5)] {
+    let width: fn(Reading) -> f32 = |reading| reading.width;
+    for (key, witness) in [("width", width), ("ghz", |reading| reading.ghz)] {
         let mut all = [Vec::new(), Vec::new()];
         for _ in 0..15 {
-            for (all, round) in all.iter_mut().zip(readings(&lab, key, column_in_c)) {
+            for (all, round) in all.iter_mut().zip(readings(&lab, witness)) {
                 all.extend(round);
             }
         }
@@ -180,11 +178,14 @@ fn the_witnesses_read_the_same_in_rust_and_in_c() {
 #[test]
 #[ignore = "needs a real CPU"]
 fn the_frequency_witness_gives_a_load_its_known_cycles() {
-    let record = Lab::new().json("lat-memory chase --size 1K --round --events none --time 100ms");
-    let slices = items(&record["cases"][0]["rounds"][0]["stretches"]);
+    let slices = round(
+        &Lab::new(),
+        "lat-memory chase --size 1K --round --events none --time 100ms",
+    )
+    .slices;
     let cycles = slices
         .iter()
-        .map(|slice| number(&slice["ns"]) * number(&slice["after"]["ghz"]));
+        .map(|slice| slice.ns * f64::from(slice.after.ghz));
     let least = quantile(cycles, 0.25).unwrap();
     assert!((2.8..5.8).contains(&least), "{least}");
 }
@@ -197,28 +198,28 @@ fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
     let lab = Lab::new();
     // A probe gives up waiting if another task is on its CPU.
     let cgroup = Cgroup::favoured();
-    let never_empty = cgroup.around("LATFLOOR_WINDOW=1024");
-    let record = lab.json(&format!(
-        "{never_empty} lat-getpid empty --samples 100 --wait 200ms"
-    ));
-    let case = &record["cases"][0];
+    let never_empty = |program: &str| {
+        cgroup.around(&format!(
+            "{program} empty --samples 100 --window 1024 --wait 200ms"
+        ))
+    };
+
+    let case = &lab.json(&never_empty("lat-getpid"))["cases"][0];
     assert_eq!(case["samples"], 100);
     assert!(number(&case["rounds"][0]["waited_ns"]) >= 1.9e8);
-
-    for program in ["lat-getpid", "ref-getpid"] {
-        lab.run(&format!(
-            "{never_empty} {program} empty --time 5ms --wait 50ms"
-        ))
+    lab.run(&never_empty("lat-getpid"))
         .expect(0)
         .says("for the core to be free");
-    }
+
+    assert!(round(&lab, &never_empty("ref-getpid --raw")).waited_ns >= Some(1.9e8));
 }
 
 #[test]
 #[ignore = "needs a real x86-64 CPU in a guest"]
 fn rust_and_c_find_the_same_window_or_its_half() {
     let lab = Lab::new();
-    let [in_rust, in_c] = readings(&lab, "window", 16).map(|sizes| quantile(sizes, 0.5).unwrap());
+    let [in_rust, in_c] =
+        readings(&lab, |reading| reading.window.into()).map(|sizes| quantile(sizes, 0.5).unwrap());
     assert!(in_rust >= 48.0 && in_c >= 48.0, "{in_rust} and {in_c}");
     assert!(
         (0.4..2.5).contains(&(in_rust / in_c)),

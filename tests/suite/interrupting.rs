@@ -27,7 +27,7 @@ fn a_references_round_ends_early_with_its_figures() {
     let reference = lab.start("ref-getpid syscall --raw --time 1h");
     await_sampling(&lab);
     signal(reference.id(), libc::SIGINT);
-    finish(reference).expect(0).says("ticks:");
+    finish(reference).expect(0).says("\"ticks\":");
 }
 
 const LONG_SEARCHES: [&str; 2] = [

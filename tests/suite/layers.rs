@@ -4,7 +4,7 @@ use crate::support::*;
 use std::path::{Path, PathBuf};
 
 /// Each from the bottom up.
-const SHARED: [&str; 9] = [
+const SHARED: [&str; 10] = [
     "error",
     "statistics",
     "record",
@@ -12,6 +12,7 @@ const SHARED: [&str; 9] = [
     "system",
     "clock",
     "floor",
+    "stalls",
     "term",
     "harness",
 ];

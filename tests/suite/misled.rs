@@ -51,7 +51,6 @@ fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
     let ran = lab.run(
         "latfloor run yield/thread sleep/tight --rounds 2 --time 100ms --references $REFS --json",
     );
-    let by_hand = lab.run("ref-yield thread");
     other.kill().unwrap();
     other.wait().unwrap();
 
@@ -63,7 +62,6 @@ fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
             "{case}"
         );
     }
-    by_hand.expect(0).says("no floor: another task");
 }
 
 #[test]
