@@ -1,13 +1,21 @@
 //! Witnesses and floors on this machine, whatever state it is in, and in a saved record.
 
 use crate::support::*;
-use latfloor::record::{Reading, Reply, RoundResult};
+use latfloor::record::{Reading, Reply, RoundResult, Slice};
 use latfloor::statistics::order::quantile;
 
 /// What a probe or a reference prints as one of the driver's rounds.
 fn round(lab: &Lab, line: &str) -> RoundResult {
     let reply: Reply = serde_json::from_str(&lab.run(line).expect(0).output).unwrap();
     reply.result.unwrap()
+}
+
+/// The slices of such a round. Beside busy tasks it may get none, so it runs in a favoured cgroup.
+fn slices_of(lab: &Lab, line: &str) -> Vec<Slice> {
+    let cgroup = Cgroup::favoured();
+    let slices = round(lab, &cgroup.around(line)).slices;
+    assert!(!slices.is_empty(), "{line}");
+    slices
 }
 
 #[test]
@@ -20,7 +28,8 @@ fn every_case_has_a_floor_or_the_reason_for_none() {
     for case in items(&record["cases"]) {
         let floor = &case["floor"];
         assert_ne!(floor.is_null(), case["floor_reason"].is_null(), "{case}");
-        assert!(case["rounds"][0]["stretches"].is_null());
+        let round = &items(&case["rounds"])[0];
+        assert!(round["stretches"].is_null() && round["slices"].is_null());
         if !floor.is_null() {
             assert!(
                 [&floor["low"], &floor["ns"], &floor["high"]]
@@ -42,8 +51,6 @@ fn every_case_has_a_floor_or_the_reason_for_none() {
 #[ignore = "needs root, cgroups and two real CPUs"]
 fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
     let lab = Lab::new();
-    // A peer that waits for its CPU gives no reading.
-    let cgroup = Cgroup::favoured();
     for (probe, name) in [
         ("tcp", "blocking"),
         ("tcp", "spinning"),
@@ -54,9 +61,7 @@ fn a_peer_is_witnessed_whether_it_sleeps_spins_or_is_the_kernels() {
             format!("lat-{probe} {name} --round --events none"),
             format!("ref-{probe} {name} --raw"),
         ] {
-            let slices = round(&lab, &cgroup.around(&line)).slices;
-            assert!(!slices.is_empty(), "{line}");
-            for slice in slices {
+            for slice in slices_of(&lab, &line) {
                 assert!(slice.after.peer.unwrap().core_to_core_ns > 0.0, "{line}");
             }
         }
@@ -141,7 +146,7 @@ fn readings(lab: &Lab, witness: fn(Reading) -> f32) -> [Vec<f64>; 2] {
         "ref-getpid empty --raw",
     ]
     .map(|line| {
-        let slices = round(lab, &format!("{line} --time 20ms")).slices;
+        let slices = slices_of(lab, &format!("{line} --time 20ms"));
         Vec::from_iter(slices.iter().map(|slice| witness(slice.before).into()))
     })
 }
@@ -149,7 +154,7 @@ fn readings(lab: &Lab, witness: fn(Reading) -> f32) -> [Vec<f64>; 2] {
 /// The two harnesses share no code. Taking turns, they meet the same neighbours, so each one's
 /// median reading must lie among the other's readings.
 #[test]
-#[ignore = "needs a real CPU"]
+#[ignore = "needs root, cgroups and a real CPU"]
 fn the_witnesses_read_the_same_in_rust_and_in_c() {
     let lab = Lab::new();
     let width: fn(Reading) -> f32 = |reading| reading.width;
@@ -176,13 +181,10 @@ fn the_witnesses_read_the_same_in_rust_and_in_c() {
 /// A load from the first-level cache takes 3 to 5 cycles on every core that latfloor runs on, at any
 /// frequency and beside any neighbour.
 #[test]
-#[ignore = "needs a real CPU"]
+#[ignore = "needs root, cgroups and a real CPU"]
 fn the_frequency_witness_gives_a_load_its_known_cycles() {
-    let slices = round(
-        &Lab::new(),
-        "lat-memory chase --size 1K --round --events none --time 100ms",
-    )
-    .slices;
+    let line = "lat-memory chase --size 1K --round --events none --time 100ms";
+    let slices = slices_of(&Lab::new(), line);
     let cycles = slices
         .iter()
         .map(|slice| slice.ns * f64::from(slice.after.ghz));
@@ -194,7 +196,7 @@ fn the_frequency_witness_gives_a_load_its_known_cycles() {
 /// waiting for as long as it may. The floor is then left to the width, and so depends on the host.
 #[test]
 #[ignore = "needs root, cgroups, and a real x86-64 CPU in a guest"]
-fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
+fn a_lone_probe_and_a_references_round_wait_for_an_empty_core_and_say_so() {
     let lab = Lab::new();
     // A probe gives up waiting if another task is on its CPU.
     let cgroup = Cgroup::favoured();
@@ -215,7 +217,7 @@ fn a_lone_probe_and_a_reference_wait_for_an_empty_core_and_say_so() {
 }
 
 #[test]
-#[ignore = "needs a real x86-64 CPU in a guest"]
+#[ignore = "needs root, cgroups, and a real x86-64 CPU in a guest"]
 fn rust_and_c_find_the_same_window_or_its_half() {
     let lab = Lab::new();
     let [in_rust, in_c] =

@@ -27,7 +27,8 @@ fn a_references_round_ends_early_with_its_figures() {
     let reference = lab.start("ref-getpid syscall --raw --time 1h");
     await_sampling(&lab);
     signal(reference.id(), libc::SIGINT);
-    finish(reference).expect(0).says("\"ticks\":");
+    let reply = finish(reference).expect(0).json();
+    assert!(number(&reply["result"]["Ok"]["samples"]["bins"][0]["count"]) > 0.0);
 }
 
 const LONG_SEARCHES: [&str; 2] = [
@@ -49,13 +50,20 @@ fn ctrl_c_keeps_the_causes_that_were_found() {
     }
 }
 
+/// Process ids wrap around, so the highest one may not be the youngest.
+fn last_descendant(pid: u32) -> u32 {
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    let youngest = children.split_whitespace().last();
+    youngest.map_or(pid, |child| last_descendant(child.parse().unwrap()))
+}
+
 #[test]
 fn a_search_that_is_killed_fails_the_run_and_keeps_its_figures() {
     for line in LONG_SEARCHES {
         let lab = Lab::new();
         let started = lab.start(line);
         await_sampling(&lab);
-        signal(*lab.processes().last().unwrap(), libc::SIGKILL);
+        signal(last_descendant(started.id()), libc::SIGKILL);
 
         let record = finish(started).expect(1).json();
         assert!(

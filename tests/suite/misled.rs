@@ -56,6 +56,7 @@ fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
 
     let record = ran.expect(0).json();
     assert_warns(&record, "other-task");
+    assert_eq!(items(&record["cases"]).len(), 4);
     for case in items(&record["cases"]) {
         assert_eq!(
             case["floor_reason"], "another task was on its CPU",

@@ -13,11 +13,12 @@ fn ids(record: &Value) -> Vec<&str> {
 
 #[test]
 fn a_command_is_the_only_case_and_its_record_holds_no_argument() {
+    // No figure in the record is written with zeros at its end.
     let ran = Lab::new().run(
-        "latfloor run --command '/bin/sleep 0.0123' --command 'sleep 0.001' --rounds 2 --json",
+        "latfloor run --command '/bin/sleep 0.01230000' --command 'sleep 0.001' --rounds 2 --json",
     );
     let ran = ran.expect(0);
-    assert!(!ran.output.contains("0.0123") && !ran.output.contains("/bin/"));
+    assert!(!ran.output.contains("0.01230000") && !ran.output.contains("/bin/"));
 
     let record = ran.json();
     assert_eq!(ids(&record), ["command/sleep", "command/sleep-2"]);

@@ -91,8 +91,9 @@ fn every_command_keeps_its_exit_status() {
             assert_eq!(
                 ran.status.map(i64::from),
                 status.as_i64(),
-                "{line}: {}",
-                ran.errors
+                "{line}: {}{}",
+                ran.errors,
+                ran.output
             );
         }
     }
@@ -114,10 +115,15 @@ fn every_json_output_keeps_its_keys() {
     let lab = Lab::new();
     for (line, keys) in promised_words("keys") {
         let mut paths = BTreeSet::new();
-        collect_key_paths(&lab.run(&line).expect(0).json(), "", &mut paths);
+        let ran = lab.run(&line).expect(0);
+        collect_key_paths(&ran.json(), "", &mut paths);
 
         let lost = &keys - &paths;
-        assert!(lost.is_empty(), "{line} lost {lost:?}");
+        assert!(
+            lost.is_empty(),
+            "{line} lost {lost:?}: {:.20000}",
+            ran.output
+        );
     }
 }
 

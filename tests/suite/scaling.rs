@@ -94,9 +94,8 @@ fn a_reference_measures_the_same_value_however_it_is_spelled() {
     }
 }
 
-/// The first release's probes took a size only as a plain number.
 #[test]
-fn an_older_probe_is_given_a_size_in_plain_bytes() {
+fn another_builds_probe_is_given_a_size_in_plain_bytes() {
     let lab = Lab::new();
     lab.sabotage(
         "lat-tcp",
