@@ -4,6 +4,7 @@ use latfloor::error::{Explain, Result, Stop};
 use latfloor::system::process;
 use latfloor::system::supervisor::child::{Child, Cut, Ending, Owner, Patience};
 use latfloor::term;
+use serde::de::DeserializeOwned;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -51,11 +52,10 @@ pub fn run(mut command: Command, patience: Patience) -> Result<Ending> {
 }
 
 /// A wrapper may print lines of its own around the probe's one line of JSON.
-pub fn json(ending: &Ending) -> &[u8] {
-    let mut lines = ending.output.split(|byte| *byte == b'\n');
-    lines
-        .find(|line| line.starts_with(b"{\""))
-        .unwrap_or(&ending.output)
+pub fn json<T: DeserializeOwned>(ending: &Ending) -> Option<T> {
+    let text = String::from_utf8_lossy(&ending.output);
+    let line = text.lines().find(|line| line.starts_with("{\""));
+    serde_json::from_str(line.unwrap_or(&text)).ok()
 }
 
 /// Why there is no result. The program's last words may name a user, a host or a path, so they

@@ -137,8 +137,7 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
 fn understand(ending: &Ending, job: &Job) -> Result<Reply> {
     // A round that the user cut short counts. One that something else interrupted is tried again.
     let has_ended_well = ending.status.success() || signals::interruption().is_some();
-    let reply = serde_json::from_slice::<Reply>(process::json(ending))
-        .ok()
+    let reply = process::json::<Reply>(ending)
         .filter(|reply| has_ended_well || reply.result.is_err())
         .ok_or_else(|| process::explain(ending))?;
 

@@ -116,8 +116,8 @@ fn has_own_references(folder: &Path) -> Option<bool> {
     let ending = process::run(command, process::patience(Duration::ZERO));
     let listed = ending.ok().filter(|ending| ending.status.success());
     Some(listed.is_none_or(|ending| {
-        serde_json::from_slice::<Catalogue>(process::json(&ending))
-            .is_ok_and(|listing| listing.protocol == Some(PROTOCOL))
+        process::json::<Catalogue>(&ending)
+            .is_some_and(|listing| listing.protocol == Some(PROTOCOL))
     }))
 }
 
@@ -260,7 +260,7 @@ impl Suite {
             return Err(refusal.lines().next().unwrap_or_default().into());
         }
 
-        let Ok(mut catalogue) = serde_json::from_slice::<Catalogue>(process::json(&ending)) else {
+        let Some(mut catalogue) = process::json::<Catalogue>(&ending) else {
             return Ok(Err(process::explain(&ending)));
         };
         if catalogue.protocol.take() != Some(PROTOCOL) {

@@ -72,9 +72,9 @@ pub fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> String {
     move |error| format!("can't {action} {}: {}", path.display(), cause(&error))
 }
 
-fn parse_terms(text: &[u8]) -> Checked<Terms> {
+fn parse_terms(text: &str) -> Checked<Terms> {
     // The format comes first, because a later one may give the other keys another shape.
-    let file: Value = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    let file: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
     // Campaigns from before this key was added have format 1.
     match file.get("format").map_or(Some(1), Value::as_u64) {
         Some(1..=FORMAT) => {}
@@ -86,7 +86,7 @@ fn parse_terms(text: &[u8]) -> Checked<Terms> {
         }
     }
 
-    let terms: Terms = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    let terms: Terms = serde_json::from_str(text).map_err(|error| error.to_string())?;
     if !(1..=1000).contains(&terms.boots) {
         return Err("it has an impossible number of boots".into());
     }
@@ -141,7 +141,7 @@ impl Folder {
 
     pub fn open(path: &Path) -> Checked<Self> {
         let file = path.join(TERMS);
-        let text = fs::read(&file).map_err(|error| {
+        let text = fs::read_to_string(&file).map_err(|error| {
             format!(
                 "there is no campaign in {}: {}",
                 path.display(),
