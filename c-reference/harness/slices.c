@@ -174,9 +174,16 @@ struct slice *slice_at(size_t index)
 
 size_t promising_slices(void)
 {
+	/* A neighbour halves the window, so until the full one is known, the largest is the best guess. */
+	int wanted_window = full_window;
+	for (size_t i = 0; i < group_count && !full_window; i++)
+		if (groups[i].least_window > wanted_window)
+			wanted_window = groups[i].least_window;
+
+	/* Crowded slices count too, since waiting gains nothing while another task is on the CPU. */
 	size_t count = 0;
 	for (const struct group *group = groups; group < groups + group_count; group++)
-		if (full_window ? group->least_window >= full_window : group->is_wide)
+		if (group->least_window >= wanted_window && (full_window || group->is_wide))
 			count += group->count;
 	return count;
 }

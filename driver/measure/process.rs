@@ -52,10 +52,16 @@ pub fn run(mut command: Command, patience: Patience) -> Result<Ending> {
 }
 
 /// A wrapper may print lines of its own around the probe's one line of JSON.
+pub fn json_line(ending: &Ending) -> &[u8] {
+    let mut lines = ending.output.split(|byte| *byte == b'\n');
+    lines
+        .find(|line| line.starts_with(b"{\""))
+        .unwrap_or(&ending.output)
+}
+
+/// By way of text, because a second kind of input would compile the parser twice.
 pub fn json<T: DeserializeOwned>(ending: &Ending) -> Option<T> {
-    let text = String::from_utf8_lossy(&ending.output);
-    let line = text.lines().find(|line| line.starts_with("{\""));
-    serde_json::from_str(line.unwrap_or(&text)).ok()
+    serde_json::from_str(str::from_utf8(json_line(ending)).ok()?).ok()
 }
 
 /// Why there is no result. The program's last words may name a user, a host or a path, so they

@@ -8,6 +8,7 @@ use super::request::Configuration;
 use super::suite::Suite;
 use crate::refusal::Checked;
 use latfloor::error::{Result, Stop};
+use latfloor::harness::hints::WINDOWS;
 use latfloor::harness::parse::spell;
 use latfloor::harness::runner;
 use latfloor::record::Reply;
@@ -108,7 +109,10 @@ fn command(suite: &Suite, order: RoundRequest) -> Command {
     if !order.wait.is_zero() {
         command.arg(format!("--wait={}ms", order.wait.as_millis().max(1)));
     }
-    command.args(order.full_window.map(|window| format!("--window={window}")));
+    let window = order
+        .full_window
+        .filter(|size| WINDOWS.contains(&i64::from(*size)));
+    command.args(window.map(|window| format!("--window={window}")));
 
     match job.program {
         Program::Probe => {

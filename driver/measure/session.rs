@@ -185,7 +185,7 @@ impl<'a> Session<'a> {
         record.warn(lost_rounds(record));
         record.warn(shared_load(record, configuration.load));
         if self.references == References::NotFound && configuration.own_cases.probes().is_empty() {
-            let message = "The C references were not found, so only the Rust probes ran. Build them with make -C \
+            let message = "This release's C references were not found, so only the Rust probes ran. Build them with make -C \
                            c-reference in a checkout, and pass --references c-reference/bin.";
             record.warn([Notice::new("no-references", message)]);
         }

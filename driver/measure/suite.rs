@@ -99,7 +99,7 @@ pub fn programs(references: Option<&Path>) -> Checked<Vec<PathBuf>> {
 fn of_another_release(programs: &str, folder: &Path) -> String {
     format!(
         "the {programs} in {} belong to another release of latfloor, and this one can't run them; \
-         save a run with each release, and give the two to latfloor compare",
+         build them again, or to compare two releases, save a run with each and give the two to latfloor compare",
         folder.display()
     )
 }

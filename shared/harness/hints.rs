@@ -1,6 +1,10 @@
 //! What the driver tells a round, beyond the flags that a user may give.
 
 use clap::{Args, ValueEnum};
+use std::ops::RangeInclusive;
+
+/// The sizes of window that a round can be told of. Any other was misread.
+pub const WINDOWS: RangeInclusive<i64> = 32..=1024;
 
 #[derive(Debug, Args)]
 pub struct Hints {
@@ -8,7 +12,7 @@ pub struct Hints {
     #[arg(long, hide = true, requires = "round")]
     pub inquire: bool,
     /// For the driver: the window of an empty core, once the run has seen it
-    #[arg(long, hide = true, value_parser = clap::value_parser!(u16).range(32..=1024))]
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u16).range(WINDOWS))]
     pub window: Option<u16>,
     /// For the driver: how much to find out about the host
     #[arg(long, hide = true, default_value = "nothing")]

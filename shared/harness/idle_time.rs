@@ -2,8 +2,8 @@
 
 use super::usage::Usage;
 use crate::clock::monotonic_ns;
-use crate::system::activity::unused_ms;
 use crate::system::files::Root;
+use crate::system::proc_stat::ProcStat;
 
 /// For a case that mostly sleeps. Such a case preempts another task as soon as it wakes, so it
 /// never waits in the run queue. The other task shows only in that the CPU is never idle.
@@ -15,9 +15,10 @@ pub struct IdleTimeCheck {
 
 impl IdleTimeCheck {
     pub fn start(cpus: Vec<usize>) -> Self {
-        let stat = Root::system().text("proc/stat").unwrap_or_default();
+        let stat = ProcStat::read(&Root::system());
+        let unused_ms = |cpu: &usize| Some(stat.cpu(*cpu)?.unused_ms);
         Self {
-            unused_ms: cpus.iter().map(|cpu| unused_ms(&stat, *cpu)).collect(),
+            unused_ms: cpus.iter().map(unused_ms).collect(),
             start_ns: monotonic_ns(),
             cpus,
         }

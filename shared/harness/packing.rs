@@ -140,17 +140,21 @@ impl<T: Packed> Packed for BTreeMap<String, T> {
     }
 }
 
-/// A setting, which is a whole number or a text.
+/// A setting, which is a number, a truth value or a text.
 impl Packed for Value {
     fn pack(&self, bytes: &mut Vec<u8>) {
         self.as_i64().pack(bytes);
+        self.as_f64().pack(bytes);
+        self.as_bool().pack(bytes);
         self.as_str().map(String::from).pack(bytes);
     }
 
     fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        let number = Option::<i64>::unpack(bytes)?;
-        let text = Option::<String>::unpack(bytes)?;
-        number.map(Self::from).or(text.map(Self::from))
+        let whole = Option::<i64>::unpack(bytes)?.map(Self::from);
+        let number = Option::<f64>::unpack(bytes)?.map(Self::from);
+        let truth = Option::<bool>::unpack(bytes)?.map(Self::from);
+        let text = Option::<String>::unpack(bytes)?.map(Self::from);
+        whole.or(number).or(truth).or(text)
     }
 }
 

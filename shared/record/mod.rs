@@ -78,9 +78,8 @@ impl Record {
 
     /// Adds the warnings that are new. Rounds repeat theirs with other figures, so the first of
     /// each kind stands.
-    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Notice>>) {
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = Notice>) {
         for warning in warnings {
-            let warning = warning.into();
             if !self.warnings.iter().any(|known| known.is_like(&warning)) {
                 self.warnings.push(warning);
             }

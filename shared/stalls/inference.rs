@@ -7,10 +7,11 @@ use super::lost_time::LostTime;
 use super::periodic_waits::{self, Candidate};
 use super::waits::{short_gaps, unseen_task};
 use crate::record::{Cause, CauseKind, Culprit};
-use crate::system::activity::{steal_between, steal_ms};
+use crate::system::activity::steal_between;
 use crate::system::cgroup::Throttling;
 use crate::system::files::Root;
 use crate::system::interrupts;
+use crate::system::proc_stat::ProcStat;
 use crate::system::tasks::{self, Task};
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ pub struct KernelCounters {
     tasks: BTreeMap<u32, Task>,
     interrupts: String,
     softirqs: String,
-    stat: String,
+    stat: ProcStat,
     throttled_ms: Option<f64>,
 }
 
@@ -33,7 +34,7 @@ impl KernelCounters {
             tasks: tasks::others(&root),
             interrupts: text("proc/interrupts"),
             softirqs: text("proc/softirqs"),
-            stat: text("proc/stat"),
+            stat: ProcStat::read(&root),
             throttled_ms: Throttling::find(&root).and_then(|counters| counters.ms(&root)),
         }
     }
@@ -203,7 +204,7 @@ impl CounterChanges<'_> {
     }
 
     fn pauses(&self, cpu: usize, throttled_ns: f64) -> Vec<Attribution> {
-        let steal = |counters: &KernelCounters| steal_ms(&counters.stat, &format!("cpu{cpu}"));
+        let steal = |counters: &KernelCounters| counters.stat.cpu(cpu)?.steal_ms;
         let stolen = steal_between(steal(self.before), steal(self.after), self.elapsed_ms);
         vec![
             Attribution {

@@ -6,16 +6,6 @@ use super::proc_stat::ProcStat;
 use crate::record::{Activity, rounded};
 use std::time::Instant;
 
-/// `CpuTimes::steal_ms`, from the text of `/proc/stat`.
-pub fn steal_ms(proc_stat: &str, cpu: &str) -> Option<f64> {
-    ProcStat(proc_stat.into()).times(cpu)?.steal_ms
-}
-
-/// `CpuTimes::unused_ms`, from the text of `/proc/stat`.
-pub fn unused_ms(proc_stat: &str, cpu: usize) -> Option<f64> {
-    Some(ProcStat(proc_stat.into()).cpu(cpu)?.unused_ms)
-}
-
 /// What was stolen from a CPU between two readings, unless the counter fell or outran the clock, as
 /// it can when a guest is migrated.
 pub fn steal_between(
