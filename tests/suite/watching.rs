@@ -243,7 +243,7 @@ fn after_a_full_disk_the_log_is_whole_and_says_what_it_lacks() {
     let lab = Lab::new();
     let script = "mount -t tmpfs -o size=64k none small; cat /dev/zero >small/filler; \
                   latfloor watch --for 3s --threshold 1us --interval 20ms --log small/log --json >printed & \
-                  until grep -qs length_ns printed || ! kill -0 $!; do sleep 0.05; done; \
+                  until test -s printed || ! kill -0 $!; do sleep 0.05; done; \
                   sleep 0.5; rm small/filler; wait $! && cp small/log .";
     lab.run(&format!("mkdir small; unshare -rm sh -c '{script}'"))
         .expect(0);
