@@ -139,7 +139,7 @@ fn a_counter_that_the_kernel_rejects_is_not_used() {
         ],
         ["monotonic", "ok"]
     );
-    assert_warns(&record, "clock-fallback");
+    assert_warns(record, "clock-fallback");
     assert!(
         items(&prices["mitigations"])
             .iter()
