@@ -158,7 +158,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let b = a.split_off(1);
     let mut comparison = compare_chosen([a, b], threshold, &request.filters, name_sides(false));
     // Markdown gets posted, so it has none of the user's arguments.
-    if !judging.showing.markdown && name_sides(true) != name_sides(false) {
+    if name_sides(true) != name_sides(false) {
         comparison.typed_names = name_sides(true);
     }
     Ok(measured

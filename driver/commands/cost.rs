@@ -72,7 +72,6 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     };
     let cost = Cost {
         against_built_in: against.against.is_empty(),
-        hides_arguments: showing.markdown,
         ..Cost::of(activity, host, &record, &others)
     };
     Ok(showing.report(&cost, None))

@@ -76,8 +76,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         Member::new(path, selection.narrow(record))
     })?;
     selection.check()?;
-    let mut fleet = Fleet::new(members.kept, members.skipped);
-    fleet.shows_paths = !showing.markdown;
+    let fleet = Fleet::new(members.kept, members.skipped);
     if fleet.hosts.is_empty() {
         return Err("none of the records measured a case".into());
     }

@@ -97,9 +97,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     });
 
     let mut summary = Summary::of_run(record, &reference_machines, judged.as_ref());
-    if !showing.markdown {
-        summary.for_text = &measured.with_names;
-    }
+    summary.with_names = &measured.with_names;
     let shown = showing.report(&summary, Some(measured.kept));
 
     let exit = match measured.exit {

@@ -8,7 +8,7 @@ use crate::store::save::{self, WriteOutcome};
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
-use latfloor::term;
+use latfloor::term::{self, document::TextForm};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -80,7 +80,11 @@ impl Showing {
                 Err(message) => exit = term::fail(message),
             }
         }
-        let document = || report.document().into_text(self.verbose);
+        let form = TextForm {
+            is_verbose: self.verbose,
+            is_public: self.markdown,
+        };
+        let document = || report.document().into_text(form);
         exit.or(term::print(&match (self.json, self.markdown) {
             (true, _) => serde_json::to_string(report).unwrap_or_default() + "\n",
             (_, true) => markdown::render(&document()),

@@ -6,7 +6,7 @@ use crate::jobs::watch::hook::Hook;
 use crate::jobs::watch::lines::{FORMAT, Header, Line, Priority};
 use crate::jobs::watch::log::LogFile;
 use crate::jobs::watch::metrics::Metrics;
-use crate::jobs::watch::night::{self, Night};
+use crate::jobs::watch::night::{self};
 use crate::jobs::watch::reporter::{self, Reporter};
 use crate::jobs::watch::view;
 use crate::output::page;
@@ -169,13 +169,18 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             };
             report(logs, None, false, &showing)?
         }
-        Some(page) => write_page_without_names(night::read(logs, None)?, page),
+        Some(path) => match save::page(path, &page::of(&night::read(logs, None)?)) {
+            Ok(message) => {
+                term::note(&message);
+                Exit::Measured
+            }
+            Err(why) => term::fail(&why),
+        },
         None => Exit::Measured,
     };
     Ok(exit.or(reported))
 }
 
-/// The terminal and JSON are for the log's owner, and always have the names of programs.
 pub fn report(
     logs: &[PathBuf],
     events: Option<&Path>,
@@ -186,32 +191,6 @@ pub fn report(
         logs.iter().cloned().chain(events.map(PathBuf::from)),
     ))?;
     let mut night = night::read(logs, events)?;
-    if showing.markdown && !names {
-        night.hide_names();
-    }
-
-    let Some(page) = showing
-        .html
-        .as_ref()
-        .filter(|_| !showing.markdown && !names)
-    else {
-        return Ok(showing.report(&night, None));
-    };
-    let exit = write_page_without_names(night.clone(), page);
-    Ok(exit.or(Showing {
-        html: None,
-        ..*showing
-    }
-    .report(&night, None)))
-}
-
-fn write_page_without_names(mut night: Night, path: &Path) -> Exit {
-    night.hide_names();
-    match save::page(path, &page::of(&night)) {
-        Ok(message) => {
-            term::note(&message);
-            Exit::Measured
-        }
-        Err(why) => term::fail(&why),
-    }
+    night.shows_names = names;
+    Ok(showing.report(&night, None))
 }

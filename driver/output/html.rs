@@ -73,7 +73,7 @@ pub fn render(document: &Document) -> Markup {
                 Block::Facts(facts) => {
                     dl { @for (name, value) in facts { dt { (name) } dd { (prose(value)) } } }
                 }
-                Block::Details { full, .. } => { (render(full)) }
+                Block::Details { full: part, .. } | Block::Private { public: part, .. } => { (render(part)) }
                 Block::Chart { markup, .. } => { (PreEscaped(markup)) }
                 Block::Table(rows) => { (table(rows)) }
                 Block::Command(line) => { pre.scroll tabindex="0" { code { (line) } } }

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const EPOCH: DateTime = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
-/// Reads an RFC 3339 time from 1970 on, with any offset. One without an offset is taken as UTC.
+/// Reads an RFC 3339 or ISO 8601 time from 1970 on. One without an offset is taken as UTC.
 fn moment(text: &str) -> Option<SystemTime> {
     // RFC 3339 allows any number of decimals, and jiff only nine.
     let mut text = text.to_owned();
@@ -24,6 +24,12 @@ fn moment(text: &str) -> Option<SystemTime> {
     let written = Pieces::parse(&text).ok()?;
     let local = written.date().to_datetime(written.time()?);
     let offset = written.to_numeric_offset().unwrap_or(Offset::UTC);
+    // Neither is a zone that can be placed: a name alone takes a database, and no offset reaches a day.
+    let is_only_named = written.offset().is_none() && written.time_zone_annotation().is_some();
+    if is_only_named || offset.seconds().abs() >= 24 * 3600 {
+        return None;
+    }
+
     let local_epoch = SystemTime::try_from(offset.to_timestamp(EPOCH).ok()?).ok()?;
     Some(local_epoch + Duration::try_from(local.duration_since(EPOCH)).ok()?)
 }
@@ -86,6 +92,8 @@ mod tests {
             "2026-03-01",
             "2026-02-29T00:00:00Z",
             "1969-12-31T23:59:59Z",
+            "2026-03-01T02:15:07+24:00",
+            "2026-03-01T02:15:07[Asia/Tokyo]",
             ".",
         ] {
             assert_eq!(moment(text), None, "{text}");

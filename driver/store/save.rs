@@ -5,14 +5,25 @@ use latfloor::error::cause;
 use latfloor::system::signals;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
+/// The permissions of a new file, before the umask.
+pub const FOR_ALL: u32 = 0o666;
+pub const FOR_THE_OWNER: u32 = 0o600;
+
 /// A file in the target's folder that is removed unless it is given its final name.
-fn draft(target: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn draft(target: &Path, text: &str, mode: u32) -> io::Result<NamedTempFile> {
     let folder = target.with_file_name(".");
     // The file is opened here because `tempfile` would put the temporary name in its error.
-    let create = |path: &Path| File::create_new(path);
+    let create = |path: &Path| {
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(path)
+    };
     let mut draft = tempfile::Builder::new()
         .prefix(".latfloor-")
         .suffix(".tmp")
@@ -45,14 +56,14 @@ pub fn check_writable(flag: &str, path: &Path) -> Checked {
     } else if is_stream(path) {
         Ok(())
     } else {
-        draft(path, "").map(drop)
+        draft(path, "", FOR_ALL).map(drop)
     };
     trial.map_err(|error| format!("{flag}: can't write {}: {}", path.display(), cause(&error)))
 }
 
 /// As `check_writable`, for a folder that is made if it is missing.
 pub fn check_folder(flag: &str, folder: &Path) -> Checked {
-    let trial = fs::create_dir_all(folder).and_then(|()| draft(&folder.join("trial"), ""));
+    let trial = fs::create_dir_all(folder).and_then(|()| draft(&folder.join("trial"), "", FOR_ALL));
     trial.map(drop).map_err(|error| {
         format!(
             "{flag}: can't write in {}: {}",
@@ -73,15 +84,16 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     // Replace the file that a symbolic link points to, and not the link itself.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    draft(&path, text)?.persist(path)?;
+    let mode = path.metadata().map_or(FOR_ALL, |file| file.mode() & 0o777);
+    draft(&path, text, mode)?.persist(path)?;
     Ok(())
 }
 
 /// Writes a file that must not exist yet.
-pub fn create(path: &Path, text: &str) -> io::Result<()> {
+pub fn create(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     // If this is refused, either the name is taken, or the file system has neither hard links nor an
     // exclusive rename. In the second case, creating an empty file reserves the name.
-    if let Err(refused) = draft(path, text)?.persist_noclobber(path) {
+    if let Err(refused) = draft(path, text, mode)?.persist_noclobber(path) {
         File::create_new(path)?;
         refused.file.persist(path)?;
     }
@@ -94,7 +106,7 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
     let mut path = folder.join(format!("{stem}.json"));
     let mut number = 1;
     loop {
-        match create(&path, text) {
+        match create(&path, text, FOR_ALL) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
             other => return other.map(|()| path),
         }

@@ -71,7 +71,8 @@ pub fn open(path: &Path) -> Checked<Box<dyn BufRead>> {
 pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> Checked {
     let mut source = open(path)?;
     let mut bytes = Vec::new();
-    for number in 1.. {
+    let mut number = 0;
+    loop {
         bytes.clear();
         let length = (&mut source)
             .take(LONGEST_LINE + 1)
@@ -79,10 +80,20 @@ pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> C
         match length.map_err(|error| cause(&error))? as u64 {
             0 => break,
             length if length > LONGEST_LINE => {
-                return Err(format!("line {number} is longer than the limit of 4 MiB"));
+                return Err(format!(
+                    "line {} is longer than the limit of 4 MiB",
+                    number + 1
+                ));
             }
-            _ if bytes.trim_ascii().is_empty() => {}
-            _ => take(number, decode(&bytes).trim())?,
+            _ => {}
+        }
+
+        // Some programs end a line with a carriage return alone.
+        for line in decode(bytes.trim_ascii_end()).split('\r') {
+            number += 1;
+            if !line.trim().is_empty() {
+                take(number, line.trim())?;
+            }
         }
     }
     Ok(())

@@ -111,6 +111,18 @@ pub enum Block {
         markup: String,
         text: Document,
     },
+    /// What only the user's own terminal may show, such as a path or a command's arguments, and what stands in its
+    /// place in Markdown and on a page, which get posted.
+    Private {
+        terminal: Document,
+        public: Document,
+    },
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct TextForm {
+    pub is_verbose: bool,
+    pub is_public: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -172,18 +184,30 @@ impl Document {
         self.0.push(Block::Chart { markup, text });
     }
 
+    pub fn private(&mut self, terminal: Self, public: Self) {
+        self.0.push(Block::Private { terminal, public });
+    }
+
     /// The same document for a terminal or Markdown: without its charts, and with one form of each part that has two.
-    pub fn into_text(self, verbose: bool) -> Self {
+    pub fn into_text(self, form: TextForm) -> Self {
         let mut plain = Self::default();
         for block in self.0 {
-            match block {
-                Block::Details { full, .. } if verbose => plain.append(full.into_text(verbose)),
-                Block::Details { brief: part, .. } | Block::Chart { text: part, .. } => {
-                    plain.append(part.into_text(verbose))
+            let part = match block {
+                Block::Details { full, .. } if form.is_verbose => full,
+                Block::Details { brief, .. } => brief,
+                Block::Chart { text, .. } => text,
+                Block::Private { public, .. } if form.is_public => public,
+                Block::Private { terminal, .. } => terminal,
+                Block::Lead(part) => {
+                    plain.0.push(Block::Lead(part.into_text(form)));
+                    continue;
                 }
-                Block::Lead(part) => plain.0.push(Block::Lead(part.into_text(verbose))),
-                other => plain.0.push(other),
-            }
+                other => {
+                    plain.0.push(other);
+                    continue;
+                }
+            };
+            plain.append(part.into_text(form));
         }
         plain
     }

@@ -43,7 +43,10 @@ fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
             Block::Table(table) => grid::draw(table, screen),
             Block::Lead(part)
             | Block::Details { full: part, .. }
-            | Block::Chart { text: part, .. } => draw_blocks(&Vec::from_iter(&part.0), screen),
+            | Block::Chart { text: part, .. }
+            | Block::Private { terminal: part, .. } => {
+                draw_blocks(&Vec::from_iter(&part.0), screen)
+            }
         }
     }
 }

@@ -79,6 +79,10 @@ fn a_campaign_prices_the_users_command_and_gives_cost_its_configurations() {
         "latfloor boots step c",
     );
     step.expect(0);
+    assert_eq!(
+        lab.run("stat -c %a c/campaign.json").expect(0).output,
+        "600\n"
+    );
     let report = lab.json("latfloor boots report c");
     assert!(
         items(&report["cases"])

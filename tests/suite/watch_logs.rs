@@ -77,6 +77,12 @@ fn events_are_counted_against_chance_and_a_bad_line_is_named() {
     assert!(counted["count"] == stalls.len() + 1 && counted["in_stall"] == stalls.len());
     assert!(number(&counted["by_chance"]) < 0.2 * stalls.len() as f64);
 
+    for line_end in ["\r\n", "\r"] {
+        lab.write_text("events", &events.replace('\n', line_end));
+        let again = lab.json(&format!("latfloor report {LOG} --events events"));
+        assert_eq!(&again["events"], counted);
+    }
+
     lab.write_text("events", "\n2026-12-29 03:14:20 slow");
     let line = format!("latfloor report {LOG} --events events");
     lab.assert_refused("report-wrong-events", &[line]);

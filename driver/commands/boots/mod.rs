@@ -63,7 +63,9 @@ fn cancel(path: &Path) -> Checked<Exit> {
         Err(why) => term::fail(&why),
     };
 
-    let document = Progress::of(&folder, false)?.document().into_text(false);
+    let document = Progress::of(&folder, false)?
+        .document()
+        .into_text(Default::default());
     Ok(saved.or(term::print(&document.for_terminal())))
 }
 
@@ -76,7 +78,7 @@ pub fn execute(action: &Action) -> Checked<Exit> {
         Action::Report(campaign) => {
             campaign.showing.check(&[])?;
             let progress = Progress::of(&Folder::open(&campaign.folder)?, false)?;
-            Ok(step::show(progress, &campaign.showing))
+            Ok(campaign.showing.report(&progress, None))
         }
         Action::Cancel { folder } => cancel(folder),
         Action::Record { folder } => Ok(term::print(

@@ -9,6 +9,7 @@ use crate::jobs::boots::parameters::{ALL_OFF, command_line, has};
 use crate::jobs::boots::{step::unsupported, worth_a_boot};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
+use crate::store::save;
 use clap::Args;
 use latfloor::harness::parse;
 use latfloor::system::exit::Exit;
@@ -208,6 +209,13 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         patience_s: arguments.patience.as_secs().max(1),
         cancelled: false,
     };
-    let folder = Folder::create(&arguments.folder, terms)?;
+    // The terms hold the arguments of the user's own code, which may be secret.
+    let has_own_code = !measuring.own_cases.probes().is_empty();
+    let mode = if has_own_code {
+        save::FOR_THE_OWNER
+    } else {
+        save::FOR_ALL
+    };
+    let folder = Folder::create(&arguments.folder, terms, mode)?;
     step::execute(&folder, &arguments.showing, arguments.yes)
 }

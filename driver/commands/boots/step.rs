@@ -8,14 +8,6 @@ use crate::jobs::boots::{Campaign, step};
 use crate::refusal::Checked;
 use latfloor::system::exit::Exit;
 
-pub fn show(mut progress: Progress, showing: &Showing) -> Exit {
-    // Markdown gets posted.
-    if showing.markdown {
-        progress.next_steps.0.clear();
-    }
-    showing.report(&progress, None)
-}
-
 pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {
     let terms = &folder.terms;
     if terms.cancelled {
@@ -41,5 +33,5 @@ pub fn execute(folder: &Folder, showing: &Showing, yes: bool) -> Checked<Exit> {
         Way::Guest(guest) => step::in_guests(folder, guest, &request()?)?,
         Way::Kexec(planned) => return step::by_kexec(folder, &campaign, planned, &request()?, yes),
     };
-    Ok(exit.or(show(Progress::of(folder, true)?, showing)))
+    Ok(exit.or(showing.report(&Progress::of(folder, true)?, None)))
 }

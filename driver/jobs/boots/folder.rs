@@ -107,7 +107,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn create(path: &Path, terms: Terms) -> Checked<Self> {
+    pub fn create(path: &Path, terms: Terms, mode: u32) -> Checked<Self> {
         let is_taken = || {
             format!(
                 "{} holds a campaign already; go on with {}",
@@ -132,7 +132,7 @@ impl Folder {
         }
 
         // Of two starts at once, only one can make the file.
-        match save::create(&folder.path.join(TERMS), &folder.terms_text()?) {
+        match save::create(&folder.path.join(TERMS), &folder.terms_text()?, mode) {
             Ok(()) => Ok(folder),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(is_taken()),
             Err(error) => Err(cannot("write in", path)(error)),

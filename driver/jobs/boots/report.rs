@@ -39,7 +39,7 @@ pub struct Progress {
     is_brief: bool,
     /// They name a local path, so they are for the terminal only.
     #[serde(skip)]
-    pub next_steps: Document,
+    next_steps: Document,
 }
 
 impl Progress {
@@ -266,10 +266,13 @@ impl Report for Progress {
             document.append(full);
         }
 
+        // The trouble may name a path, so it is kept off the page.
         if let Some(trouble) = &self.trouble {
-            document.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
+            let mut text = Document::default();
+            text.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
+            document.chart_or("", text);
         }
-        document.chart_or("", self.next_steps.clone());
+        document.private(self.next_steps.clone(), Document::default());
         document
     }
 }

@@ -87,14 +87,8 @@ pub fn changes(comparison: &Comparison) -> Markup {
         h2 { "How much each case changed from A to B" }
         p.legend-text { "Each is the change in the floor, which is the median with the core to itself. A case without one shows its p50." }
         (ladder::legend(&legend))
-        div.ladder.changes {
-            @for cases in comparison.changed_first().chunks(20) {
-                section {
-                    (ladder::heading("", &axis, &[]))
-                    @for case in cases { (rung(case, &axis, threshold(case))) }
-                }
-            }
-        }
+        @let rungs = comparison.changed_first().into_iter().map(|case| rung(case, &axis, threshold(case)));
+        (ladder::in_sections("changes", &axis, &[], rungs))
         h2 { "The figures" }
     }
 }
@@ -127,7 +121,7 @@ fn overlay(case: &CaseChange, sides: &[Vec<Record>; 2]) -> Markup {
 
 pub fn distributions(comparison: &Comparison) -> Markup {
     html! {
-        h2 { "The distributions, largest change first" }
+        @if !comparison.cases.is_empty() { h2 { "The distributions, largest change first" } }
         @for case in comparison.changed_first() { (overlay(case, &comparison.records)) }
     }
 }

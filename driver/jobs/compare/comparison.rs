@@ -37,7 +37,7 @@ pub struct Comparison {
     pub host_differences: Vec<Difference>,
     /// What a reader should know before trusting it.
     pub warnings: Vec<Notice>,
-    /// What keeps `--check` from passing, apart from regressions. Each message is a clause, with no full stop.
+    /// What keeps `--check` from passing, apart from regressions. Each message goes on from "check failed: ".
     #[serde(serialize_with = "messages")]
     pub obstacles: Vec<Notice>,
     pub overall: Option<Overall>,

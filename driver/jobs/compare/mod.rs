@@ -180,6 +180,9 @@ pub fn compare_chosen(
     filters: &[String],
     names: Names,
 ) -> Comparison {
+    // Before repeats go, so that the records are a pair here only if they were when the threshold was chosen.
+    versus::make_one_case(&mut records);
+
     let mut repeats = Vec::new();
     for (letter, side) in ["A", "B"].iter().zip(&mut records) {
         if let Cow::Owned(once) = each_once(side) {
@@ -187,7 +190,6 @@ pub fn compare_chosen(
             *side = once;
         }
     }
-    versus::make_one_case(&mut records);
 
     let mut comparison = judge_runs(&records[0], &records[1], threshold_percent, filters);
     comparison.warnings.extend(repeats);

@@ -7,7 +7,6 @@ use super::tables;
 use super::versus_view;
 use super::view::unit;
 use crate::figure::values::SamplingUnit;
-use crate::output::html::render;
 use crate::output::report::Report;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
@@ -80,6 +79,27 @@ fn add_findings(document: &mut Document, comparison: &Comparison) {
 }
 
 impl Comparison {
+    fn document_with(&self, names: &Names) -> Document {
+        let mut full = Document::default();
+        let mut brief = Document::default();
+        if self.is_versus {
+            brief = versus_view::describe(self, names);
+            full = brief.clone();
+            add_qualifications(&mut brief, self);
+        }
+        add_sides(&mut full, self, names);
+        add_findings(&mut full, self);
+
+        let mut document = Document::default();
+        document.lead_with(conclusion(self, names));
+        if self.is_versus {
+            document.details(brief, full);
+        } else {
+            document.append(full);
+        }
+        document
+    }
+
     /// Its document as a part of another, where its verdict stays in its place.
     pub fn add_to(&self, document: &mut Document) {
         document.append(conclusion(self, &self.names));
@@ -95,25 +115,14 @@ impl Report for Comparison {
     }
 
     fn document(&self) -> Document {
-        let opening = |names| {
-            let mut document = Document::default();
-            document.lead_with(conclusion(self, names));
-            add_sides(&mut document, self, names);
-            document
-        };
-        let mut full = Document::default();
-        // A page may be posted, so it never has the names that quote the user's arguments.
-        full.chart_or(render(&opening(&self.names)), opening(&self.typed_names));
-        add_findings(&mut full, self);
-        if !self.is_versus {
-            return full;
+        if self.typed_names == self.names {
+            return self.document_with(&self.names);
         }
-
-        let mut brief = versus_view::describe(self);
-        brief.lead_with(conclusion(self, &self.typed_names));
-        add_qualifications(&mut brief, self);
         let mut document = Document::default();
-        document.details(brief, full);
+        document.private(
+            self.document_with(&self.typed_names),
+            self.document_with(&self.names),
+        );
         document
     }
 }

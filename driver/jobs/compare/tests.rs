@@ -596,5 +596,18 @@ fn only_the_terminal_has_the_typed_names() {
 
     assert!(!render(&document).into_string().contains("secret"));
     assert!(!json!(comparison).to_string().contains("secret"));
-    assert!(document.into_text(false).for_terminal().contains("secret"));
+    for is_verbose in [false, true] {
+        let form = latfloor::term::document::TextForm {
+            is_verbose,
+            is_public: true,
+        };
+        let public = document.clone().into_text(form);
+        assert!(!public.for_terminal().contains("secret"));
+    }
+    assert!(
+        document
+            .into_text(Default::default())
+            .for_terminal()
+            .contains("secret")
+    );
 }

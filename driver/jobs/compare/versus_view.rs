@@ -62,7 +62,7 @@ pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
 }
 
 /// The figures in the short form of a pair's comparison, which no page shows.
-pub fn describe(comparison: &Comparison) -> Document {
+pub fn describe(comparison: &Comparison, names: &Names) -> Document {
     let records = comparison.records.each_ref().map(|side| &side[0]);
     let change = comparison.cases.first().map(|case| &case.usual);
     let is_of_runs = records
@@ -93,7 +93,7 @@ pub fn describe(comparison: &Comparison) -> Document {
         else {
             continue;
         };
-        let name = comparison.typed_names[side].as_deref().unwrap_or_default();
+        let name = names[side].as_deref().unwrap_or_default();
         let typical = change.map(|change| [change.a, change.b][side]);
         let mut cells = vec![
             format!("{letter}  {}", bounded_name(name)),

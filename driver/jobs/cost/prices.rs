@@ -66,9 +66,6 @@ pub struct Cost {
     /// Whether the other machines are latfloor's reference machines.
     #[serde(skip)]
     pub against_built_in: bool,
-    /// The user's arguments are for the terminal only. A page never has them.
-    #[serde(skip)]
-    pub hides_arguments: bool,
 }
 
 fn only_priced<S: Serializer>(parts: &[Part], serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,6 @@
 //! What the floor costs a program.
 
 use super::prices::{Amount, Cost, Elsewhere, Part};
-use crate::output::html;
 use crate::output::report::Report;
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
@@ -192,8 +191,7 @@ impl Report for Cost {
 
         let typed = self.activity.options.as_deref();
         let public = typed.map_or("--command 'YOUR BENCHMARK'", |_| "--command 'YOUR COMMAND'");
-        let in_text = typed.filter(|_| !self.hides_arguments).unwrap_or(public);
-        document.chart_or(html::render(&next_steps(public)), next_steps(in_text));
+        document.private(next_steps(typed.unwrap_or(public)), next_steps(public));
         document
     }
 }

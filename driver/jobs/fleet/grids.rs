@@ -82,23 +82,23 @@ fn row_for_each_case(fleet: &Fleet, shown: &[Member]) -> Table {
     grid
 }
 
-fn introduction(host: &Member, with_path: bool) -> (&String, String) {
-    let mut text = host.machine.clone();
-    text.extend(host.conditions.iter().map(|each| format!(", {each}")));
-    text.extend(host.group.map(|number| format!("; group {number}")));
-    text.extend((with_path && host.was_renamed).then(|| format!("; in {}", host.file)));
-    (&host.name, text)
+fn introductions(hosts: &[Member], with_paths: bool) -> Document {
+    let mut document = Document::default();
+    document.facts(hosts.iter().map(|host| {
+        let mut text = host.machine.clone();
+        text.extend(host.conditions.iter().map(|each| format!(", {each}")));
+        text.extend(host.group.map(|number| format!("; group {number}")));
+        text.extend((with_paths && host.was_renamed).then(|| format!("; in {}", host.file)));
+        (&host.name, text)
+    }));
+    document
 }
 
 /// A page scrolls, and so has all hosts. Text has a column for each of the most unusual ones.
 pub fn hosts_and_cases(fleet: &Fleet, document: &mut Document) {
     let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_TEXT)];
     let mut text = Document::default();
-    text.facts(
-        shown
-            .iter()
-            .map(|host| introduction(host, fleet.shows_paths)),
-    );
+    text.private(introductions(shown, true), introductions(shown, false));
     text.table(row_for_each_case(fleet, shown));
     let all = html::table(&row_for_each_host(fleet));
     document.chart_or(maud::html! { div.fleet { (all) } }, text);

@@ -41,9 +41,6 @@ pub struct Fleet {
     pub groups: Vec<HostGroup>,
     /// The name of each record that was left out, and why.
     pub skipped: Vec<String>,
-    /// Paths are for the terminal, because the other forms are often posted in public.
-    #[serde(skip)]
-    pub shows_paths: bool,
 }
 
 /// Leaves out the records that would count as hosts without telling of one.
@@ -183,7 +180,6 @@ impl Fleet {
             cases,
             groups,
             skipped,
-            shows_paths: false,
         }
     }
 }

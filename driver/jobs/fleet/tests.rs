@@ -249,7 +249,7 @@ fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
         .insert("store-bypass".into(), "on".into());
     loaded.cases = vec![case("a/b", &[100.0; 5])];
     let fleet = Fleet::new(vec![Member::new(Path::new("loaded"), loaded)], Vec::new());
-    let text = crate::output::markdown::render(&fleet.document().into_text(false));
+    let text = crate::output::markdown::render(&fleet.document().into_text(Default::default()));
     assert!(
         text.contains(", beside a cpu load, with store-bypass mitigated"),
         "{text}"

@@ -23,10 +23,9 @@ const MOST_SHOWN_IN_FULL: usize = 20;
 pub struct Summary<'a> {
     #[serde(flatten)]
     pub record: &'a Record,
-    /// The record for text. On the user's own terminal it may name the programs that took CPU time,
-    /// so no part of a page may come from it.
+    /// The record for the user's own terminal, which may name the programs that took CPU time.
     #[serde(skip)]
-    pub for_text: &'a Record,
+    pub with_names: &'a Record,
     #[serde(skip)]
     machines: &'a [ReferenceMachine],
     #[serde(skip)]
@@ -69,7 +68,7 @@ impl<'a> Summary<'a> {
     ) -> Self {
         Self {
             record,
-            for_text: record,
+            with_names: record,
             machines,
             judged,
             checks: judged.map(|judged| Checks::new(std::slice::from_ref(judged))),
@@ -88,9 +87,9 @@ impl<'a> Summary<'a> {
     }
 
     fn answer(&self) -> Document {
-        let on_page = render(&brief::describe(self.record, self.machines));
+        let describe = |record| brief::describe(record, self.machines);
         let mut answer = Document::default();
-        answer.chart_or(on_page, brief::describe(self.for_text, self.machines));
+        answer.private(describe(self.with_names), describe(self.record));
         answer.append(versus_view::ratios(self.record));
         answer.append(self.judged.map(limits::view::answer).unwrap_or_default());
 
@@ -116,13 +115,21 @@ impl<'a> Summary<'a> {
 
     fn in_full(&self, lines: &[ShownCase]) -> Document {
         let record = self.record;
+        let causes_and_notices = |record: &Record| {
+            let mut document = Document::default();
+            for case in &record.cases {
+                document.append(causes::describe(case));
+                document.append(matrix::describe(case));
+            }
+            document.append(notices(record));
+            document
+        };
         let mut details = Document::default();
         details.list("Notes", notes::all(lines));
-        for case in &self.for_text.cases {
-            details.append(causes::describe(case));
-            details.append(matrix::describe(case));
-        }
-        details.append(notices(self.for_text));
+        details.private(
+            causes_and_notices(self.with_names),
+            causes_and_notices(record),
+        );
 
         let mut document = Document::default();
         document.chart(

@@ -2,6 +2,7 @@
 
 use crate::figure::alike::{Alike, alike};
 use crate::figure::change::{self, Change};
+use crate::figure::sample::Figure;
 use crate::figure::thresholds::Criteria;
 use latfloor::record::{Case, Quantity, Record, Sweep};
 use serde::Serialize;
@@ -149,9 +150,14 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
         }));
     }
 
+    // A round that was cut short may leave one point without a figure, which must not cost the others theirs.
+    let has_p50s = |case: &Case| {
+        let has_own = case.figures().is_some_and(|ns| ns.p50.is_some());
+        has_own && Figure::by_round(&[(record, case)], Quantity::P50).is_some()
+    };
     let mut measured: Vec<&mut Point> = points
         .iter_mut()
-        .filter(|point| point.case.figures().is_some_and(|ns| ns.p50.is_some()))
+        .filter(|point| has_p50s(point.case))
         .collect();
     let cases = Vec::from_iter(measured.iter().map(|point| point.case));
     let figures = alike(record, &cases).unwrap_or_default();
@@ -276,5 +282,16 @@ mod tests {
         });
         let figures = Vec::from_iter(curves(&record)[0].points.iter().map(|point| point.ns));
         assert_eq!(figures, [Some(22e3); 4]);
+    }
+
+    #[test]
+    fn a_point_whose_rounds_lack_a_median_costs_the_others_nothing() {
+        let mut record = swept(|_| 100.0);
+        for round in &mut record.cases[3].rounds {
+            round.ns.p50 = None;
+        }
+        let points = &curves(&record)[0].points;
+        let lacking = Vec::from_iter((0..points.len()).filter(|at| points[*at].ns.is_none()));
+        assert_eq!(lacking, [3]);
     }
 }

@@ -29,6 +29,10 @@ fn unit(sweep: &Sweep) -> (&'static str, f64) {
 }
 
 fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
+    if curve.points.iter().filter_map(|point| point.ns).count() < 2 {
+        return "Too little was measured to tell its shape.".into();
+    }
+
     let (unit, size) = unit(sweep);
     if let Some(line) = curve.line {
         let span = curve.points.last().map_or(0.0, |point| point.value as f64);
@@ -66,10 +70,13 @@ fn table(sweep: &Sweep, curve: &Curve) -> Table {
     let mut table = Table::new(curve.id, &titles.each_ref().map(String::as_str));
     for point in &curve.points {
         let Some(ns) = point.ns else {
-            table.rows.push(Row::Remark(
-                point.text.into(),
-                Tone::Quiet.cell(point.case.excuse()),
-            ));
+            let why = match point.case.figures() {
+                Some(_) if point.case.samples > 0 => "too few samples in its rounds".into(),
+                _ => point.case.excuse(),
+            };
+            table
+                .rows
+                .push(Row::Remark(point.text.into(), Tone::Quiet.cell(why)));
             continue;
         };
         let step = point.step.map(|factor| {

@@ -70,10 +70,6 @@ pub enum Source {
     Disk,
 }
 
-fn is_false(flag: &bool) -> bool {
-    !flag
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     #[serde(default)]
@@ -83,10 +79,10 @@ pub struct Stall {
     #[serde(default)]
     pub cpus: Vec<usize>,
     /// Whether it hit every watched CPU at once, where there are several.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub all_cpus: bool,
     /// Whether the kernel was reclaiming or compacting memory meanwhile.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub memory_pressure: bool,
     /// The largest first.
     #[serde(default)]
@@ -114,7 +110,7 @@ pub struct StallCause {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_bytes: Option<u64>,
     /// From counters, and not seen at the moment.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inferred: bool,
 }
 

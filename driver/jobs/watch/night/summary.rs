@@ -90,6 +90,9 @@ pub struct Percentiles {
 
 #[derive(Clone, Default, Serialize)]
 pub struct Night {
+    /// Whether a page and Markdown name programs, as the terminal and JSON always do.
+    #[serde(skip)]
+    pub shows_names: bool,
     /// The latest.
     #[serde(rename = "watch")]
     pub header: Option<Header>,

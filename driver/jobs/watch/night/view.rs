@@ -133,6 +133,25 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
     facts
 }
 
+fn describe(night: &Night) -> Document {
+    let mut answer = Document::default();
+    answer.paragraph(Tone::Strong.cell(headline(night)));
+    let culprits = night.culprits.iter().take(CULPRITS_SHOWN);
+    answer.list("Who took the time", culprits.map(describe_culprit));
+    if let Some(events) = &night.events {
+        events.describe(&mut answer);
+    }
+
+    let mut document = Document::default();
+    document.lead_with(answer);
+    document.chart(charts::draw(night));
+    document.facts(facts(night));
+    let worst = night.worst.iter().take(WORST_SHOWN);
+    document.list("The longest stalls", worst.map(describe_stall));
+    document.list("What the watch missed", cautions(night));
+    document
+}
+
 impl Report for Night {
     fn title(&self) -> (&'static str, String) {
         let subtitle = self.header.as_ref().map(|header| machine(&header.host));
@@ -140,21 +159,12 @@ impl Report for Night {
     }
 
     fn document(&self) -> Document {
-        let mut answer = Document::default();
-        answer.paragraph(Tone::Strong.cell(headline(self)));
-        let culprits = self.culprits.iter().take(CULPRITS_SHOWN);
-        answer.list("Who took the time", culprits.map(describe_culprit));
-        if let Some(events) = &self.events {
-            events.describe(&mut answer);
+        let mut public = self.clone();
+        if !self.shows_names {
+            public.hide_names();
         }
-
         let mut document = Document::default();
-        document.lead_with(answer);
-        document.chart(charts::draw(self));
-        document.facts(facts(self));
-        let worst = self.worst.iter().take(WORST_SHOWN);
-        document.list("The longest stalls", worst.map(describe_stall));
-        document.list("What the watch missed", cautions(self));
+        document.private(describe(self), describe(&public));
         document
     }
 }
