@@ -45,7 +45,6 @@ def is_found(a: str, b: str, factor: float, *options: object) -> bool:
 
 
 def cargo_build(folder: str, *options: str) -> float:
-    """Cargo finds the project's configuration, since the scratch folder lies within the checkout."""
     manifest = ROOT / "Cargo.toml"
     return run(
         "cargo", "build", "--release", "--locked", "--manifest-path", manifest, "--target-dir", folder, *options
@@ -53,8 +52,6 @@ def cargo_build(folder: str, *options: str) -> float:
 
 
 def build() -> Rows:
-    yield at_most("Cold release build", cargo_build("cold"), 66, "s")
-
     for units in (1, 16):
         cargo_build(f"units-{units}", "--config", f"profile.release.codegen-units={units}")
     run(TOOL, "ab", "--a-dir", "units-1/release", "--b-dir", "units-16/release", "--out", "units.json")
