@@ -35,6 +35,7 @@ class Example(NamedTuple):
 EXAMPLES = {
     "headline": Example("report results/reference.json", [r".*Linux \d", "Compared|Stalls"]),
     "causes": Example("report results/reference.json --only jitter", ["Who took the time"], 7),
+    "gate-example": Example(COMPARE, ["B is slower", "Next"], 6),
     "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
     "limits": Example(LIMITS, ["Limits"]),
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),

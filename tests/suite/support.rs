@@ -128,9 +128,12 @@ impl Lab {
         // without the right to drop the capability does not have it.
         let disarm = || {
             let _ = remove_capability_from_bounding_set(CapabilitySet::SYS_BOOT);
+            // A shell makes its background jobs ignore this, and the tests may be one.
+            // SAFETY: the default action runs no code of ours.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
             Ok(())
         };
-        // SAFETY: the closure makes one system call.
+        // SAFETY: the closure only makes system calls.
         unsafe { command.pre_exec(disarm) };
 
         command.envs([
