@@ -111,7 +111,7 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn add_probe(&self, plan: &mut Plan, probe: &str, settings: &Settings) -> Checked {
         let suite = &self.configuration.suite;
-        if suite.predates(probe) {
+        if suite.lacks(probe) {
             return Ok(());
         }
         let filters = &self.request.filters;

@@ -203,7 +203,7 @@ impl Suite {
     }
 
     /// Another build may lack a probe. In the tool's own, a missing probe is a failure.
-    pub fn predates(&self, probe: &str) -> bool {
+    pub fn lacks(&self, probe: &str) -> bool {
         self.is_another_build && !self.folder.join(format!("lat-{probe}")).exists()
     }
 
