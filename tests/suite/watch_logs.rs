@@ -78,7 +78,7 @@ fn events_are_counted_against_chance_and_a_bad_line_is_named() {
     assert!(number(&counted["by_chance"]) < 0.2 * stalls.len() as f64);
 
     for line_end in ["\r\n", "\r"] {
-        lab.write_text("events", &events.replace('\n', line_end));
+        lab.write_text("events", events.replace('\n', line_end));
         let again = lab.json(&format!("latfloor report {LOG} --events events"));
         assert_eq!(&again["events"], counted);
     }
