@@ -1,6 +1,6 @@
 //! The options of every command that shows results.
 
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::output::{markdown, page};
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content, Output};
@@ -8,10 +8,10 @@ use crate::store::save::{self, WriteOutcome};
 use clap::Args;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
-use latfloor::term::{self, document::TextForm};
+use latfloor::term;
 use std::path::PathBuf;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Showing {
     /// Print JSON
     #[arg(long, conflicts_with = "markdown")]
@@ -80,15 +80,17 @@ impl Showing {
                 Err(message) => exit = term::fail(message),
             }
         }
-        let form = TextForm {
-            is_verbose: self.verbose,
-            is_public: self.markdown,
-        };
-        let document = || report.document().into_text(form);
-        exit.or(term::print(&match (self.json, self.markdown) {
+        exit.or(term::print(&self.text(report)))
+    }
+
+    fn text(&self, report: &impl Report) -> String {
+        let is_verbose = self.verbose;
+        match (self.json, self.markdown) {
             (true, _) => serde_json::to_string(report).unwrap_or_default() + "\n",
-            (_, true) => markdown::render(&document()),
-            _ => document().for_terminal(),
-        }))
+            (_, true) => markdown::render(&report.document(Form::Markdown { is_verbose })),
+            _ => report
+                .document(Form::Terminal { is_verbose })
+                .for_terminal(),
+        }
     }
 }

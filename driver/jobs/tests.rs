@@ -8,21 +8,18 @@ use super::limits::{Checks, Judged, Limits};
 use super::summary::reference::ReferenceMachine;
 use super::summary::report::Summary;
 use crate::output::page;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::specimen::REAL;
 use crate::store::read::parse;
 use latfloor::record::Record;
-use latfloor::term::document::TextForm;
 use serde_json::Value;
 
 /// Its text in both lengths, its page and its JSON.
 fn every_form(report: &impl Report) -> String {
     let text = |is_verbose| {
-        let form = TextForm {
-            is_verbose,
-            is_public: false,
-        };
-        report.document().into_text(form).for_terminal()
+        report
+            .document(Form::Terminal { is_verbose })
+            .for_terminal()
     };
     let json = serde_json::to_string(report).unwrap();
     [text(false), text(true), page::of(report), json].concat()

@@ -73,8 +73,7 @@ pub fn render(document: &Document) -> Markup {
                 Block::Facts(facts) => {
                     dl { @for (name, value) in facts { dt { (name) } dd { (prose(value)) } } }
                 }
-                Block::Details { full: part, .. } | Block::Private { public: part, .. } => { (render(part)) }
-                Block::Chart { markup, .. } => { (PreEscaped(markup)) }
+                Block::Chart(markup) => { (PreEscaped(markup)) }
                 Block::Table(rows) => { (table(rows)) }
                 Block::Command(line) => { pre.scroll tabindex="0" { code { (line) } } }
                 Block::Lead(answer) => { section.answer { (render(answer)) } }

@@ -125,10 +125,8 @@ pub fn render(document: &Document) -> String {
         Block::Table(rows) if rows.legend.is_empty() => titled_table(rows),
         Block::Table(rows) => format!("{}\n{}\n", titled_table(rows), escape(&rows.legend)),
         Block::Command(line) => format!("    {}\n", printable(line)),
-        Block::Lead(part)
-        | Block::Details { full: part, .. }
-        | Block::Chart { text: part, .. }
-        | Block::Private { public: part, .. } => render(part),
+        Block::Lead(answer) => render(answer),
+        Block::Chart(_) => String::new(),
     };
     let mut text = String::new();
     for next in document.0.iter().map(block) {

@@ -1,7 +1,7 @@
 //! Self-contained pages: no script, and nothing fetched.
 
 use super::html::{prose, render};
-use super::report::Report;
+use super::report::{Form, Report};
 use latfloor::term::text::printable;
 use maud::{DOCTYPE, PreEscaped, html};
 
@@ -13,7 +13,7 @@ pub fn of(report: &impl Report) -> String {
         main {
             h1 { (title) }
             p.lead { (prose(&subtitle)) }
-            (render(&report.document()))
+            (render(&report.document(Form::Page)))
             footer { "Made by latfloor " (env!("CARGO_PKG_VERSION")) }
         }
     };

@@ -101,34 +101,18 @@ pub enum Block {
     /// The main result. It comes first in a file or a page, but last on a terminal, where the end
     /// of the output is what stays in view.
     Lead(Document),
-    /// A short form, and the full one that `--verbose` and a page show in its place.
-    Details {
-        brief: Document,
-        full: Document,
-    },
-    /// Markup that only a page can show, and what stands in its place elsewhere, which may be nothing.
-    Chart {
-        markup: String,
-        text: Document,
-    },
-    /// What only the user's own terminal may show, such as a path or a command's arguments, and what stands in its
-    /// place in Markdown and on a page, which get posted.
-    Private {
-        terminal: Document,
-        public: Document,
-    },
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct TextForm {
-    pub is_verbose: bool,
-    pub is_public: bool,
+    /// Markup, which only a page shows.
+    Chart(String),
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Document(pub Vec<Block>);
 
 impl Document {
+    pub fn led_by(answer: Self) -> Self {
+        Self(vec![Block::Lead(answer)])
+    }
+
     pub fn heading(&mut self, text: impl Into<String>) {
         self.0.push(Block::Heading(text.into()));
     }
@@ -146,73 +130,37 @@ impl Document {
         }
     }
 
+    /// Names and their values, if there are any.
     pub fn facts(
         &mut self,
         facts: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) {
-        self.0.push(Block::Facts(
-            facts
-                .into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        ));
+        let owned = facts
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        let facts = Vec::from_iter(owned);
+        if !facts.is_empty() {
+            self.0.push(Block::Facts(facts));
+        }
     }
 
     pub fn command(&mut self, line: impl Into<String>) {
         self.0.push(Block::Command(line.into()));
     }
 
+    /// A table, if it has any rows.
     pub fn table(&mut self, table: Table) {
-        self.0.push(Block::Table(table));
+        if !table.rows.is_empty() {
+            self.0.push(Block::Table(table));
+        }
     }
 
     pub fn append(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 
-    pub fn details(&mut self, brief: Self, full: Self) {
-        self.0.push(Block::Details { brief, full });
-    }
-
     /// `markup` is not escaped again, so it must come from a template.
     pub fn chart(&mut self, markup: impl Into<String>) {
-        self.chart_or(markup, Self::default());
-    }
-
-    pub fn chart_or(&mut self, markup: impl Into<String>, text: Self) {
-        let markup = markup.into();
-        self.0.push(Block::Chart { markup, text });
-    }
-
-    pub fn private(&mut self, terminal: Self, public: Self) {
-        self.0.push(Block::Private { terminal, public });
-    }
-
-    /// The same document for a terminal or Markdown: without its charts, and with one form of each part that has two.
-    pub fn into_text(self, form: TextForm) -> Self {
-        let mut plain = Self::default();
-        for block in self.0 {
-            let part = match block {
-                Block::Details { full, .. } if form.is_verbose => full,
-                Block::Details { brief, .. } => brief,
-                Block::Chart { text, .. } => text,
-                Block::Private { public, .. } if form.is_public => public,
-                Block::Private { terminal, .. } => terminal,
-                Block::Lead(part) => {
-                    plain.0.push(Block::Lead(part.into_text(form)));
-                    continue;
-                }
-                other => {
-                    plain.0.push(other);
-                    continue;
-                }
-            };
-            plain.append(part.into_text(form));
-        }
-        plain
-    }
-
-    pub fn lead_with(&mut self, answer: Self) {
-        self.0.insert(0, Block::Lead(answer));
+        self.0.push(Block::Chart(markup.into()));
     }
 }

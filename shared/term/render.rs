@@ -41,12 +41,8 @@ fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
             }
             Block::Command(line) => screen.line(&format!("  {}", printable(line))),
             Block::Table(table) => grid::draw(table, screen),
-            Block::Lead(part)
-            | Block::Details { full: part, .. }
-            | Block::Chart { text: part, .. }
-            | Block::Private { terminal: part, .. } => {
-                draw_blocks(&Vec::from_iter(&part.0), screen)
-            }
+            Block::Lead(answer) => draw_blocks(&Vec::from_iter(&answer.0), screen),
+            Block::Chart(_) => {}
         }
     }
 }

@@ -9,7 +9,6 @@ pub use crate::jobs::boots::unattended;
 use super::showing::Showing;
 use crate::jobs::boots::folder::Folder;
 use crate::jobs::boots::report::Progress;
-use crate::output::report::Report;
 use crate::refusal::Checked;
 use clap::{Args, Subcommand};
 use latfloor::system::exit::Exit;
@@ -63,10 +62,8 @@ fn cancel(path: &Path) -> Checked<Exit> {
         Err(why) => term::fail(&why),
     };
 
-    let document = Progress::of(&folder, false)?
-        .document()
-        .into_text(Default::default());
-    Ok(saved.or(term::print(&document.for_terminal())))
+    let progress = Progress::of(&folder, false)?;
+    Ok(saved.or(Showing::default().report(&progress, None)))
 }
 
 pub fn execute(action: &Action) -> Checked<Exit> {

@@ -8,7 +8,7 @@ use super::folder::{Folder, Way, command};
 use super::plan::Campaign;
 use crate::figure::verdict::Verdict;
 use crate::jobs::compare::view::verdict_in_words;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::output::text::signed;
 use crate::refusal::Checked;
 use latfloor::statistics::sorting::Sorting;
@@ -192,9 +192,9 @@ fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
     document
 }
 
-fn with_costs(campaign: &Campaign, costs: &Costs) -> Document {
-    let mut document = progress(campaign);
+fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
     let Some(overall) = &costs.comparison else {
+        let mut document = progress(campaign);
         document.paragraph(
             "There are no figures: it takes a boot of each side, in which its parameters had \
              their effect.",
@@ -230,8 +230,9 @@ fn with_costs(campaign: &Campaign, costs: &Costs) -> Document {
         table.row(row(case, "total", &case.total));
     }
 
-    document.lead_with(verdict(campaign, costs));
-    if !costs.cases.is_empty() {
+    let mut document = Document::led_by(verdict(campaign, costs));
+    document.append(progress(campaign));
+    if form.has_charts() && !costs.cases.is_empty() {
         document.chart(charts::shares(costs));
     }
     document.list("Warnings", overall.warning_messages());
@@ -257,22 +258,20 @@ impl Report for Progress {
         )
     }
 
-    fn document(&self) -> Document {
-        let mut document = Document::default();
-        let full = with_costs(&self.campaign, &self.costs);
-        if self.is_brief {
-            document.details(progress(&self.campaign), full);
+    fn document(&self, form: Form) -> Document {
+        let mut document = if self.is_brief && form.is_brief() {
+            progress(&self.campaign)
         } else {
-            document.append(full);
-        }
+            with_costs(&self.campaign, &self.costs, form)
+        };
 
         // The trouble may name a path, so it is kept off the page.
-        if let Some(trouble) = &self.trouble {
-            let mut text = Document::default();
-            text.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
-            document.chart_or("", text);
+        if let Some(trouble) = self.trouble.as_ref().filter(|_| form != Form::Page) {
+            document.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
         }
-        document.private(self.next_steps.clone(), Document::default());
+        if form.is_private() {
+            document.append(self.next_steps.clone());
+        }
         document
     }
 }

@@ -2,7 +2,7 @@
 
 use super::case::CaseChange;
 use super::comparison::Comparison;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::{Quantity, Record};
 use latfloor::term::document::Document;
 use serde::Serialize;
@@ -37,7 +37,7 @@ impl Report for ComparedRun<'_> {
         self.comparison.title()
     }
 
-    fn document(&self) -> Document {
-        self.comparison.document()
+    fn document(&self, form: Form) -> Document {
+        self.comparison.document(form)
     }
 }

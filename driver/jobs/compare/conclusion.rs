@@ -281,13 +281,10 @@ pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
         ("Sensitivity", comparison.sensitivity.clone()),
         ("Not judged", not_judged(comparison)),
     ];
-    let facts = Vec::from_iter(
+    document.facts(
         facts
             .into_iter()
             .filter_map(|(name, text)| Some((name, text?))),
     );
-    if !facts.is_empty() {
-        document.facts(facts);
-    }
     document
 }

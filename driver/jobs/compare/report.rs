@@ -7,7 +7,7 @@ use super::tables;
 use super::versus_view;
 use super::view::unit;
 use crate::figure::values::SamplingUnit;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
 use latfloor::term::units::plural;
@@ -41,14 +41,6 @@ fn method(comparison: &Comparison) -> String {
     text + "."
 }
 
-fn add_sides(document: &mut Document, comparison: &Comparison, names: &Names) {
-    document.facts([
-        ("A", describe_side(&comparison.records[0], &names[0])),
-        ("B", describe_side(&comparison.records[1], &names[1])),
-        ("method", method(comparison)),
-    ]);
-}
-
 /// What differs between the sides, and the warnings.
 fn add_qualifications(document: &mut Document, comparison: &Comparison) {
     let mut facts = Vec::new();
@@ -70,41 +62,44 @@ fn add_qualifications(document: &mut Document, comparison: &Comparison) {
     document.list("Warnings", comparison.warning_messages());
 }
 
-/// All that follows the verdict and the sides. It names neither side.
-fn add_findings(document: &mut Document, comparison: &Comparison) {
-    add_qualifications(document, comparison);
-    document.chart(charts::changes(comparison));
-    tables::add(document, comparison);
-    document.chart(charts::distributions(comparison));
-}
-
 impl Comparison {
-    fn document_with(&self, names: &Names) -> Document {
-        let mut full = Document::default();
-        let mut brief = Document::default();
-        if self.is_versus {
-            brief = versus_view::describe(self, names);
-            full = brief.clone();
-            add_qualifications(&mut brief, self);
-        }
-        add_sides(&mut full, self, names);
-        add_findings(&mut full, self);
-
-        let mut document = Document::default();
-        document.lead_with(conclusion(self, names));
-        if self.is_versus {
-            document.details(brief, full);
+    fn names_in(&self, form: Form) -> &Names {
+        if form.is_private() {
+            &self.typed_names
         } else {
-            document.append(full);
+            &self.names
         }
-        document
+    }
+
+    /// All that follows the verdict.
+    fn add_evidence(&self, document: &mut Document, form: Form) {
+        let names = self.names_in(form);
+        if self.is_versus {
+            document.table(versus_view::table(self, names));
+            if form.is_brief() {
+                return add_qualifications(document, self);
+            }
+        }
+
+        document.facts([
+            ("A", describe_side(&self.records[0], &names[0])),
+            ("B", describe_side(&self.records[1], &names[1])),
+            ("method", method(self)),
+        ]);
+        add_qualifications(document, self);
+        if form.has_charts() {
+            document.chart(charts::changes(self));
+        }
+        tables::add(document, self, form);
+        if form.has_charts() {
+            document.chart(charts::distributions(self));
+        }
     }
 
     /// Its document as a part of another, where its verdict stays in its place.
-    pub fn add_to(&self, document: &mut Document) {
-        document.append(conclusion(self, &self.names));
-        add_sides(document, self, &self.names);
-        add_findings(document, self);
+    pub fn add_to(&self, document: &mut Document, form: Form) {
+        document.append(conclusion(self, self.names_in(form)));
+        self.add_evidence(document, form);
     }
 }
 
@@ -114,15 +109,9 @@ impl Report for Comparison {
         ("Latency comparison", machine.unwrap_or_default())
     }
 
-    fn document(&self) -> Document {
-        if self.typed_names == self.names {
-            return self.document_with(&self.names);
-        }
-        let mut document = Document::default();
-        document.private(
-            self.document_with(&self.typed_names),
-            self.document_with(&self.names),
-        );
+    fn document(&self, form: Form) -> Document {
+        let mut document = Document::led_by(conclusion(self, self.names_in(form)));
+        self.add_evidence(&mut document, form);
         document
     }
 }

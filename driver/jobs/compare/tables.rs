@@ -5,6 +5,7 @@ use super::comparison::Comparison;
 use super::entries::MEASURED;
 use super::view::{interval, name, size, values, verdict};
 use crate::figure::verdict::Verdict;
+use crate::output::report::Form;
 use latfloor::record::Quantity;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -136,6 +137,9 @@ fn of_quantity(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> 
         };
         table.row(cells(&figure, tone).into_iter().chain([verdict]));
     }
+    if quantity == Quantity::P99 {
+        table.legend = "Each p99 is that of a typical round. Where a round had under 100 samples, its slowest stands in.".into();
+    }
     table
 }
 
@@ -148,21 +152,11 @@ fn core_to_core_latencies(comparison: &Comparison) -> Option<String> {
     (!each.is_empty()).then(|| format!("In A and in B: {}.", each.join(", ")))
 }
 
-fn every_figure(comparison: &Comparison) -> Document {
+fn add_every_figure(document: &mut Document, comparison: &Comparison) {
     use Quantity::*;
-    let mut document = Document::default();
     for quantity in [Floor, P50, CpuTime, P99, TimeLost, StallRate] {
         for in_cycles in [true, false] {
-            let table = of_quantity(comparison, quantity, in_cycles);
-            if table.rows.is_empty() {
-                continue;
-            }
-            document.table(table);
-            if quantity == P99 {
-                document.paragraph(Tone::Quiet.cell(
-                    "Each p99 is that of a typical round. Where a round had under 100 samples, its slowest stands in.",
-                ));
-            }
+            document.table(of_quantity(comparison, quantity, in_cycles));
         }
     }
     document.list(
@@ -179,23 +173,16 @@ fn every_figure(comparison: &Comparison) -> Document {
         }
     });
     document.list("Not compared", unmatched);
-    document
 }
 
 /// What changed, or with `--verbose` every figure.
-pub fn add(document: &mut Document, comparison: &Comparison) {
-    let full = every_figure(comparison);
-    if comparison.gating().count() <= MOST_SHOWN_IN_FULL
-        && comparison.unmatched.len() <= MOST_SHOWN_IN_FULL
-    {
-        return document.append(full);
+pub fn add(document: &mut Document, comparison: &Comparison, form: Form) {
+    let is_short = comparison.gating().count() <= MOST_SHOWN_IN_FULL
+        && comparison.unmatched.len() <= MOST_SHOWN_IN_FULL;
+    if is_short || !form.is_brief() {
+        return add_every_figure(document, comparison);
     }
 
-    let mut brief = Document::default();
-    let table = what_changed(comparison);
-    if !table.rows.is_empty() {
-        brief.table(table);
-    }
-    brief.paragraph(count_the_rest(comparison));
-    document.details(brief, full);
+    document.table(what_changed(comparison));
+    document.paragraph(count_the_rest(comparison));
 }

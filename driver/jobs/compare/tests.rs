@@ -4,8 +4,8 @@ use super::{Comparison, Names, compare, compare_chosen};
 use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict::{Faster, Same, Slower, Unclear};
 use crate::figure::verdict::{Note, Verdict};
-use crate::output::html::render;
-use crate::output::report::Report;
+use crate::output::page;
+use crate::output::report::{Form, Report};
 use crate::specimen::{beside_neighbour, case, floor, interruptions, record, sampled, warning};
 use latfloor::record::{Case, Implementation, Quantity, Record, Run, Witnesses};
 use serde_json::{Value, json};
@@ -592,22 +592,12 @@ fn a_fact_that_warns_and_blocks_has_one_sentence() {
 fn only_the_terminal_has_the_typed_names() {
     let mut comparison = separate(case("a/b", &[100.0; 10]), case("a/b", &[200.0; 10]));
     comparison.typed_names[1] = Some("secret".into());
-    let document = comparison.document();
+    let shows_it = |form| comparison.document(form).for_terminal().contains("secret");
 
-    assert!(!render(&document).into_string().contains("secret"));
+    assert!(!page::of(&comparison).contains("secret"));
     assert!(!json!(comparison).to_string().contains("secret"));
     for is_verbose in [false, true] {
-        let form = latfloor::term::document::TextForm {
-            is_verbose,
-            is_public: true,
-        };
-        let public = document.clone().into_text(form);
-        assert!(!public.for_terminal().contains("secret"));
+        assert!(!shows_it(Form::Markdown { is_verbose }));
+        assert!(shows_it(Form::Terminal { is_verbose }));
     }
-    assert!(
-        document
-            .into_text(Default::default())
-            .for_terminal()
-            .contains("secret")
-    );
 }

@@ -5,7 +5,7 @@ use super::{versus, view};
 use crate::figure::means::mean_ns;
 use crate::figure::verdict::{Note, Verdict};
 use latfloor::record::Record;
-use latfloor::term::document::{Cell, Document, Table};
+use latfloor::term::document::{Cell, Table};
 use latfloor::term::summary;
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, thousands, time, time_or_dash};
@@ -62,7 +62,7 @@ pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
 }
 
 /// The figures in the short form of a pair's comparison, which no page shows.
-pub fn describe(comparison: &Comparison, names: &Names) -> Document {
+pub fn table(comparison: &Comparison, names: &Names) -> Table {
     let records = comparison.records.each_ref().map(|side| &side[0]);
     let change = comparison.cases.first().map(|case| &case.usual);
     let is_of_runs = records
@@ -124,15 +124,11 @@ pub fn describe(comparison: &Comparison, names: &Names) -> Document {
         );
     }
 
-    let mut document = Document::default();
-    if !table.rows.is_empty() {
-        document.table(table);
-    }
-    document
+    table
 }
 
 /// Each later case of a run against the first. It is empty unless the run had several of the user's own.
-pub fn ratios(record: &Record) -> Document {
+pub fn ratios(record: &Record) -> Table {
     let mut table = Table::new(
         "Each against the first of its kind, in typical time",
         &[
@@ -182,9 +178,5 @@ pub fn ratios(record: &Record) -> Document {
         versus::THRESHOLD_PERCENT
     );
 
-    let mut document = Document::default();
-    if !table.rows.is_empty() {
-        document.table(table);
-    }
-    document
+    table
 }

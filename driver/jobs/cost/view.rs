@@ -1,7 +1,7 @@
 //! What the floor costs a program.
 
 use super::prices::{Amount, Cost, Elsewhere, Part};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{number, percent, thousands, time};
@@ -151,24 +151,12 @@ fn caveat(cost: &Cost) -> String {
     caveat
 }
 
-fn next_steps(options: &str) -> Document {
-    let mut document = Document::default();
-    document
-        .heading("To measure the price of each mitigation instead of estimating it, by rebooting:");
-    document.command(format!("latfloor boots start prices --each -- {options}"));
-    document.heading(
-        "To measure another machine, run this on both, and give the records to latfloor compare:",
-    );
-    document.command(format!("latfloor run {options}"));
-    document
-}
-
 impl Report for Cost {
     fn title(&self) -> (&'static str, String) {
         ("What the floor costs", machine(&self.host))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let mut document = Document::default();
         document.paragraph(Tone::Strong.cell(opening(self)));
         document.table(table(self));
@@ -189,9 +177,17 @@ impl Report for Cost {
                 .map(|other| on_other_machine(self, other)),
         );
 
-        let typed = self.activity.options.as_deref();
-        let public = typed.map_or("--command 'YOUR BENCHMARK'", |_| "--command 'YOUR COMMAND'");
-        document.private(next_steps(typed.unwrap_or(public)), next_steps(public));
+        let options = match &self.activity.options {
+            Some(typed) if form.is_private() => typed,
+            Some(_) => "--command 'YOUR COMMAND'",
+            None => "--command 'YOUR BENCHMARK'",
+        };
+        document.heading(
+            "To measure the price of each mitigation instead of estimating it, by rebooting:",
+        );
+        document.command(format!("latfloor boots start prices --each -- {options}"));
+        document.heading("To measure another machine, run this on both, and give the records to latfloor compare:");
+        document.command(format!("latfloor run {options}"));
         document
     }
 }

@@ -5,8 +5,7 @@ use crate::figure::verdict::Verdict;
 use crate::jobs::compare::view::{bare_verdict, figure, name, ratio};
 use crate::jobs::compare::{CaseChange, FigureChange, MEASURED};
 use crate::jobs::summary::findings::{Finding, loopback::Loopback};
-use crate::output::html::render;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::{Host, Quantity, Record};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
@@ -234,7 +233,7 @@ impl Report for Experiments {
         ("What would help", machine(&self.host))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let mut answer = Document::default();
         if self.findings.is_empty() {
             answer.paragraph(Tone::Strong.cell(why_no_advice(&self.experiments)));
@@ -245,19 +244,18 @@ impl Report for Experiments {
             .map(|finding| finding.notice.message.clone());
         answer.list("What would help, the largest saving first", messages);
 
-        let mut document = Document::default();
-        document.lead_with(answer);
+        let mut document = Document::led_by(answer);
         document.facts([("machine", machine(&self.host))]);
         document.table(table(&self.experiments));
         document.paragraph(Tone::Quiet.cell(
             "The tail is the p99, or for jitter/gaps the rate of stalls. Sleeps last 2 ms unless \
              --set says otherwise.",
         ));
-        for experiment in &self.experiments {
+        // Only a page has room for each experiment's own comparison.
+        for experiment in self.experiments.iter().filter(|_| form.has_charts()) {
             if let Some(comparison) = &experiment.comparison {
-                document.chart(
-                    html! { h2.part { (title(experiment)) } (render(&comparison.document())) },
-                );
+                document.chart(html! { h2.part { (title(experiment)) } });
+                document.append(comparison.document(form));
             }
         }
         document

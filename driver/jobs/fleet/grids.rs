@@ -3,6 +3,7 @@
 use super::{Fleet, FleetCase, HostGroup, Member};
 use crate::figure::series::SeriesBasis;
 use crate::output::html;
+use crate::output::report::Form;
 use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{some_of, time, time_or_dash};
@@ -82,37 +83,37 @@ fn row_for_each_case(fleet: &Fleet, shown: &[Member]) -> Table {
     grid
 }
 
-fn introductions(hosts: &[Member], with_paths: bool) -> Document {
-    let mut document = Document::default();
-    document.facts(hosts.iter().map(|host| {
-        let mut text = host.machine.clone();
-        text.extend(host.conditions.iter().map(|each| format!(", {each}")));
-        text.extend(host.group.map(|number| format!("; group {number}")));
-        text.extend((with_paths && host.was_renamed).then(|| format!("; in {}", host.file)));
-        (&host.name, text)
-    }));
-    document
+fn introduction(host: &Member, form: Form) -> String {
+    let mut text = host.machine.clone();
+    text.extend(host.conditions.iter().map(|each| format!(", {each}")));
+    text.extend(host.group.map(|number| format!("; group {number}")));
+    text.extend((form.is_private() && host.was_renamed).then(|| format!("; in {}", host.file)));
+    text
 }
 
 /// A page scrolls, and so has all hosts. Text has a column for each of the most unusual ones.
-pub fn hosts_and_cases(fleet: &Fleet, document: &mut Document) {
-    let shown = &fleet.hosts[..fleet.hosts.len().min(HOSTS_IN_TEXT)];
-    let mut text = Document::default();
-    text.private(introductions(shown, true), introductions(shown, false));
-    text.table(row_for_each_case(fleet, shown));
-    let all = html::table(&row_for_each_host(fleet));
-    document.chart_or(maud::html! { div.fleet { (all) } }, text);
+pub fn hosts_and_cases(fleet: &Fleet, document: &mut Document, form: Form) {
+    let mut shown = &fleet.hosts[..];
+    if form == Form::Page {
+        document.chart(maud::html! { div.fleet { (html::table(&row_for_each_host(fleet))) } });
+    } else {
+        shown = &shown[..shown.len().min(HOSTS_IN_TEXT)];
+        document.facts(
+            shown
+                .iter()
+                .map(|host| (&host.name, introduction(host, form))),
+        );
+        document.table(row_for_each_case(fleet, shown));
+    }
 
     document.paragraph(Tone::Quiet.cell(format!(
         "Figures are {}; ▲ marks a slow outlier, and ▼ a fast one.",
         basis(fleet)
     )));
     if shown.len() < fleet.hosts.len() {
-        let mut remark = Document::default();
-        remark.paragraph(Tone::Quiet.cell(format!(
+        document.paragraph(Tone::Quiet.cell(format!(
             "These are the {HOSTS_IN_TEXT} most unusual hosts; --html and --json have all."
         )));
-        document.chart_or("", remark);
     }
 }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::specimen::{beside_neighbour, case, record, runs_with_floors, sampled, zen3_runs};
 use latfloor::record::Record;
 use std::path::Path;
@@ -249,7 +249,8 @@ fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
         .insert("store-bypass".into(), "on".into());
     loaded.cases = vec![case("a/b", &[100.0; 5])];
     let fleet = Fleet::new(vec![Member::new(Path::new("loaded"), loaded)], Vec::new());
-    let text = crate::output::markdown::render(&fleet.document().into_text(Default::default()));
+    let text =
+        crate::output::markdown::render(&fleet.document(Form::Markdown { is_verbose: false }));
     assert!(
         text.contains(", beside a cpu load, with store-bypass mitigated"),
         "{text}"

@@ -2,7 +2,7 @@
 
 use super::{FEWEST_HOSTS, FiguresByCase, Fleet, HostGroup, Member, charts, grids};
 use crate::machine::facts::Facts;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::Kind;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Document, Tone};
@@ -161,14 +161,15 @@ impl Report for Fleet {
         ("Latency floor of a fleet", hosts)
     }
 
-    fn document(&self) -> Document {
-        let mut document = Document::default();
-        document.lead_with(overview(self));
-        grids::hosts_and_cases(self, &mut document);
+    fn document(&self, form: Form) -> Document {
+        let mut document = Document::led_by(overview(self));
+        grids::hosts_and_cases(self, &mut document, form);
         if !self.groups.is_empty() {
             document.table(grids::group_medians(self));
         }
-        document.chart(charts::ranges(self));
+        if form.has_charts() {
+            document.chart(charts::ranges(self));
+        }
         document
     }
 }

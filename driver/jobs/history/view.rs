@@ -5,7 +5,7 @@ use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, LevelChange};
 use crate::jobs::compare::hosts::Difference;
 use crate::jobs::compare::view::{figure, name, ratio};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::text::bounded_name;
@@ -239,9 +239,8 @@ impl Report for History {
         ("History of the latency floor", runs)
     }
 
-    fn document(&self) -> Document {
-        let mut document = Document::default();
-        document.lead_with(answer(self));
+    fn document(&self, form: Form) -> Document {
+        let mut document = Document::led_by(answer(self));
         if let Some(latest) = self.runs.last() {
             document.facts([
                 ("machine", machine(&latest.record.host)),
@@ -249,7 +248,11 @@ impl Report for History {
                 ("to", when(self, self.runs.len() - 1)),
             ]);
         }
-        document.chart_or(charts::on_a_page(self), charts::in_text(self));
+        if form.has_charts() {
+            document.chart(charts::on_a_page(self));
+        } else {
+            document.append(charts::in_text(self));
+        }
         steps(self, &mut document);
         document
     }

@@ -2,7 +2,7 @@
 
 use super::rule::LimitUnit;
 use super::{Judgement, LimitVerdict, charts, view};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::rounded;
 use latfloor::system::exit::Exit;
 use latfloor::term::document::Document;
@@ -89,9 +89,11 @@ impl Report for Checks<'_> {
         ("Limits", plural(self.records.len() as u64, "record"))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let mut document = view::describe(self.records);
-        document.chart(charts::against_limits(self.records));
+        if form.has_charts() {
+            document.chart(charts::against_limits(self.records));
+        }
         document
     }
 }

@@ -197,8 +197,7 @@ pub fn describe(records: &[Judged]) -> Document {
     .filter(|(_, names)| !names.is_empty());
     answer.facts(named.map(|(verdict, names)| (verdict, some_of(&names))));
 
-    let mut document = Document::default();
-    document.lead_with(answer);
+    let mut document = Document::led_by(answer);
     for position in 0..records.first().map_or(0, |record| record.judgements.len()) {
         document.table(table(records, position));
     }

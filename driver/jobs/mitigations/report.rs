@@ -6,7 +6,7 @@ use super::view;
 use crate::jobs::compare::Comparison;
 use crate::machine::mitigations::mechanism::Pricing;
 use crate::machine::mitigations::words::{title, when_paid};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::Host;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
@@ -133,7 +133,7 @@ impl Report for Prices<'_> {
         ("The price of mitigations", machine(self.host))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let mut document = Document::default();
         document.facts([("machine", machine(self.host))]);
         view::add_running(&mut document, self.host, &self.estimate);
@@ -143,7 +143,7 @@ impl Report for Prices<'_> {
                 document.paragraph(format!("Not measured: {reason}."));
             }
             if let Some(comparison) = &price.comparison {
-                comparison.add_to(&mut document);
+                comparison.add_to(&mut document, form);
             }
         }
 

@@ -236,9 +236,7 @@ pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
 
     let mut document = Document::default();
     document.table(table(record, &headlines, machines));
-    if !facts.is_empty() {
-        document.facts(facts);
-    }
+    document.facts(facts);
     document
 }
 

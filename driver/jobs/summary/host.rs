@@ -1,7 +1,7 @@
 //! A machine's facts.
 
 use crate::measure::background::{self, Background};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::refusal::Checked;
 use latfloor::record::{Host, UNKNOWN};
 use latfloor::system::{host, placement::Machine, settings};
@@ -107,7 +107,7 @@ impl Report for HostReport {
         ("Machine", machine(&self.host))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, _: Form) -> Document {
         let background = &self.background;
         let rate = |rate| {
             or_unknown(rate, |rate: f64| {

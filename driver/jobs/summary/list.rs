@@ -1,6 +1,6 @@
 //! The list of cases.
 
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::harness::catalogue::Catalogue;
 use latfloor::term::document::{Document, Row, Table};
 
@@ -9,7 +9,7 @@ impl Report for Vec<Catalogue> {
         ("Cases", String::new())
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, _: Form) -> Document {
         let mut table = Table::new("Cases", &["case"]);
         for Catalogue { probe, cases, .. } in self {
             table

@@ -7,13 +7,11 @@ use super::{beside_references, brief, charts, header, headlines, notes, table};
 use crate::jobs::compare::versus::{self, Ratio};
 use crate::jobs::compare::versus_view;
 use crate::jobs::limits::{self, Checks, Judged};
-use crate::output::html::render;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::Record;
 use latfloor::term::document::Document;
 use latfloor::term::units::plural;
 use latfloor::term::{causes, matrix, summary};
-use maud::html;
 
 /// A run with no more cases than this is short enough to print whole.
 const MOST_SHOWN_IN_FULL: usize = 20;
@@ -86,61 +84,60 @@ impl<'a> Summary<'a> {
         summary
     }
 
-    fn answer(&self) -> Document {
-        let describe = |record| brief::describe(record, self.machines);
-        let mut answer = Document::default();
-        answer.private(describe(self.with_names), describe(self.record));
-        answer.append(versus_view::ratios(self.record));
+    /// The record as this form may show it.
+    fn record_in(&self, form: Form) -> &Record {
+        if form.is_private() {
+            self.with_names
+        } else {
+            self.record
+        }
+    }
+
+    fn answer(&self, form: Form) -> Document {
+        let mut answer = brief::describe(self.record_in(form), self.machines);
+        answer.table(versus_view::ratios(self.record));
         answer.append(self.judged.map(limits::view::answer).unwrap_or_default());
 
-        if let count @ 1.. = self.record.warnings.len() as u64 {
-            let warnings = plural(count, "warning");
-            answer.chart(
-                html! { p { "This run has " (warnings) ", which you will find below the chart." } },
-            );
+        let warnings = self.record.warnings.len() as u64;
+        if form.has_charts() && warnings > 0 {
+            answer.paragraph(format!(
+                "This run has {}, which you will find below the chart.",
+                plural(warnings, "warning")
+            ));
         }
         answer
     }
 
-    fn in_brief(&self, lines: &[ShownCase]) -> Document {
-        let mut document = Document::default();
-        document.table(table::in_brief(self.record, lines));
-
-        let warnings = notes::warnings_in_brief(&self.record.warnings, lines);
-        if !warnings.is_empty() {
-            document.facts(warnings.into_iter().map(|warning| ("Warning", warning)));
-        }
-        document
+    fn beside_references(&self) -> Document {
+        beside_references::table(&headlines::of(self.record, self.machines), self.machines)
     }
 
-    fn in_full(&self, lines: &[ShownCase]) -> Document {
-        let record = self.record;
-        let causes_and_notices = |record: &Record| {
-            let mut document = Document::default();
-            for case in &record.cases {
-                document.append(causes::describe(case));
-                document.append(matrix::describe(case));
-            }
-            document.append(notices(record));
-            document
-        };
-        let mut details = Document::default();
-        details.list("Notes", notes::all(lines));
-        details.private(
-            causes_and_notices(self.with_names),
-            causes_and_notices(record),
-        );
+    fn add_brief_text(&self, document: &mut Document, lines: &[ShownCase]) {
+        document.table(table::in_brief(self.record, lines));
+        let warnings = notes::warnings_in_brief(&self.record.warnings, lines);
+        document.facts(warnings.into_iter().map(|warning| ("Warning", warning)));
+    }
 
-        let mut document = Document::default();
-        document.chart(
-            html! { (charts::overview(record)) (render(&notices(record))) h2 { "The run" } },
-        );
+    fn add_full_text(&self, document: &mut Document, lines: &[ShownCase], form: Form) {
+        let record = self.record_in(form);
         document.facts(header::facts(record));
-        document.chart_or("", table::in_full(record, lines));
-        let headlines = headlines::of(record, self.machines);
-        document.append(beside_references::table(&headlines, self.machines));
-        document.chart_or(charts::details(record), details);
-        document
+        document.append(table::in_full(record, lines));
+        document.append(self.beside_references());
+        document.list("Notes", notes::all(lines));
+        for case in &record.cases {
+            document.append(causes::describe(case));
+            document.append(matrix::describe(case));
+        }
+        document.append(notices(record));
+    }
+
+    fn add_charts(&self, document: &mut Document) {
+        document.chart(charts::overview(self.record));
+        document.append(notices(self.record));
+        document.heading("The run");
+        document.facts(header::facts(self.record));
+        document.append(self.beside_references());
+        document.chart(charts::details(self.record));
     }
 }
 
@@ -149,15 +146,16 @@ impl Report for Summary<'_> {
         ("Latency floor", summary::machine(&self.record.host))
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let lines = by_subject(self.record);
-        let mut document = Document::default();
-        if lines.len() <= MOST_SHOWN_IN_FULL {
-            document.append(self.in_full(&lines));
+        let mut document = Document::led_by(self.answer(form));
+        if form.has_charts() {
+            self.add_charts(&mut document);
+        } else if form.is_brief() && lines.len() > MOST_SHOWN_IN_FULL {
+            self.add_brief_text(&mut document, &lines);
         } else {
-            document.details(self.in_brief(&lines), self.in_full(&lines));
+            self.add_full_text(&mut document, &lines, form);
         }
-        document.lead_with(self.answer());
         document
     }
 }

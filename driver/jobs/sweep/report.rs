@@ -4,8 +4,7 @@ use super::charts::figure;
 use super::curves::{Curve, Point, curves};
 use crate::jobs::summary::report::{Summary, notices};
 use crate::jobs::summary::{charts, header};
-use crate::output::html::render;
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use crate::output::text::signed;
 use latfloor::record::{Record, Sweep, SweptUnit, SweptValue};
 use latfloor::term::document::{Document, Row, Table, Tone};
@@ -145,23 +144,27 @@ impl Report for SweepReport<'_> {
         self.summary.title()
     }
 
-    fn document(&self) -> Document {
+    fn document(&self, form: Form) -> Document {
         let record = self.summary.record;
         let mut document = Document::default();
         document.facts(header::facts(record));
         if let Some(sweep) = &record.sweep {
             for curve in curves(record) {
-                document.chart(figure(sweep, &curve).unwrap_or_default());
+                if form.has_charts() {
+                    document.chart(figure(sweep, &curve).unwrap_or_default());
+                }
                 document.table(table(sweep, &curve));
                 document.paragraph(conclusion(sweep, &curve));
             }
         }
 
-        let mut text = Document::default();
-        warnings(record, &mut text);
-        document.chart(charts::overview(record));
-        document.chart_or(render(&notices(record)), text);
-        document.chart(charts::details(record));
+        if form.has_charts() {
+            document.chart(charts::overview(record));
+            document.append(notices(record));
+            document.chart(charts::details(record));
+        } else {
+            warnings(record, &mut document);
+        }
         document
     }
 }

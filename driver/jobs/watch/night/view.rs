@@ -4,7 +4,7 @@ use super::charts;
 use super::summary::{CulpritTotal, Night};
 use crate::jobs::watch::lines::Stall;
 use crate::jobs::watch::view::{cpus, place, what_it_sees, why};
-use crate::output::report::Report;
+use crate::output::report::{Form, Report};
 use latfloor::record::Method;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::summary::machine;
@@ -133,7 +133,7 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
     facts
 }
 
-fn describe(night: &Night) -> Document {
+fn describe(night: &Night, form: Form) -> Document {
     let mut answer = Document::default();
     answer.paragraph(Tone::Strong.cell(headline(night)));
     let culprits = night.culprits.iter().take(CULPRITS_SHOWN);
@@ -142,9 +142,10 @@ fn describe(night: &Night) -> Document {
         events.describe(&mut answer);
     }
 
-    let mut document = Document::default();
-    document.lead_with(answer);
-    document.chart(charts::draw(night));
+    let mut document = Document::led_by(answer);
+    if form.has_charts() {
+        document.chart(charts::draw(night));
+    }
     document.facts(facts(night));
     let worst = night.worst.iter().take(WORST_SHOWN);
     document.list("The longest stalls", worst.map(describe_stall));
@@ -158,13 +159,13 @@ impl Report for Night {
         ("Stalls", subtitle.unwrap_or_default())
     }
 
-    fn document(&self) -> Document {
-        let mut public = self.clone();
-        if !self.shows_names {
-            public.hide_names();
+    fn document(&self, form: Form) -> Document {
+        if form.is_private() || self.shows_names {
+            return describe(self, form);
         }
-        let mut document = Document::default();
-        document.private(describe(self), describe(&public));
-        document
+
+        let mut public = self.clone();
+        public.hide_names();
+        describe(&public, form)
     }
 }
