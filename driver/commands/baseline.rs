@@ -3,9 +3,9 @@
 use super::judging;
 use super::measuring::Measuring;
 use super::showing::Showing;
+use crate::jobs::compare::again::measure_again;
 use crate::jobs::compare::baseline::{ComparedRun, suspects};
 use crate::jobs::compare::{Names, compare_chosen};
-use crate::measure::again::measure_again;
 use crate::measure::session::Session;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};

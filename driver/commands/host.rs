@@ -17,9 +17,7 @@ impl Arguments {
     pub fn showing(&self) -> Showing {
         Showing {
             json: self.json,
-            markdown: false,
-            verbose: false,
-            html: None,
+            ..Showing::default()
         }
     }
 }

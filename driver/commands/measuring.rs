@@ -133,20 +133,6 @@ impl Measuring {
     }
 
     /// Checks where the output will go, runs the configurations, and saves a record of each.
-    pub fn measure(
-        &self,
-        configurations: &[Configuration],
-        showing: &Showing,
-        threshold_percent: Option<f64>,
-    ) -> Checked<MeasuredRun> {
-        let request = Request {
-            threshold_percent,
-            ..self.request()
-        };
-        self.carry_out(&request, configurations, showing)
-    }
-
-    /// As `measure`, for a request that the command has adapted.
     pub fn carry_out(
         &self,
         request: &Request,

@@ -65,6 +65,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Err("--mitigate would apply to the baseline too; choose with --enable".into());
     }
 
+    let mut request = measuring.request();
     let mut prices = price::plan(enable);
     let mut configurations = vec![measuring.configuration("off")?];
     for price in prices.iter().filter(|price| price.reason.is_none()) {
@@ -74,7 +75,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         });
     }
     // This checks the arguments before anything is measured, even if no mitigation can be switched.
-    let own_cases = Session::new(&measuring.request(), &configurations)?.own_cases();
+    let own_cases = Session::new(&request, &configurations)?.own_cases();
 
     let sequences = measure_sequences(measuring, judging)?;
     let estimate = CostEstimate::of(&sequences.records[0]);
@@ -84,7 +85,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     if configurations.len() > 1 && signals::interruption().is_none() {
         let threshold = judging.threshold(false);
-        let run = measuring.measure(&configurations, &judging.showing, Some(threshold))?;
+        request.threshold_percent = Some(threshold);
+        let run = measuring.carry_out(&request, &configurations, &judging.showing)?;
         if exit == Exit::NothingSupported {
             exit = Exit::Measured;
         }

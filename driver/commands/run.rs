@@ -44,7 +44,7 @@ fn hold_to(
     let is_alone = request.filters.is_empty();
     if measuring.filters.is_empty() {
         request.filters.extend(limits.ids());
-        request.wants_references = false;
+        request.skips_references = true;
         request.conditions.causes.get_or_insert(Duration::ZERO);
     }
     request.settings.extend(options);
@@ -100,9 +100,6 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     summary.with_names = &measured.with_names;
     let shown = showing.report(&summary, Some(measured.kept));
 
-    let exit = match measured.exit {
-        Exit::Interrupted { .. } => measured.exit,
-        other => Checks::new(judged.as_slice()).exit().or(other),
-    };
-    Ok(exit.or(shown))
+    let exit = Checks::new(judged.as_slice()).exit().or(measured.exit);
+    Ok(exit.unless_interrupted().or(shown))
 }

@@ -56,9 +56,9 @@ impl Showing {
         outputs::check(self.page().as_slice(), inputs)
     }
 
-    /// Writes the pages that were asked for, and only then prints, which may block. `kept` is what
-    /// a command that measures has saved.
-    pub fn report(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
+    /// Writes the pages that were asked for, and says what was written. `kept` is what a command that
+    /// measures has saved.
+    pub fn write_pages(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
         let Kept {
             mut outcomes,
             page_beside,
@@ -80,6 +80,12 @@ impl Showing {
                 Err(message) => exit = term::fail(message),
             }
         }
+        exit
+    }
+
+    /// Writes the pages, and only then prints, which may block.
+    pub fn report(&self, report: &impl Report, kept: Option<Kept>) -> Exit {
+        let exit = self.write_pages(report, kept);
         exit.or(term::print(&self.text(report)))
     }
 

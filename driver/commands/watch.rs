@@ -9,10 +9,8 @@ use crate::jobs::watch::metrics::Metrics;
 use crate::jobs::watch::night::{self};
 use crate::jobs::watch::reporter::{self, Reporter};
 use crate::jobs::watch::view;
-use crate::output::page;
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content};
-use crate::store::save;
 use clap::Args;
 use latfloor::error::cause;
 use latfloor::harness::parse;
@@ -158,27 +156,21 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let reporter = reporter.map_err(|error| format!("can't start writing: {}", cause(&error)))?;
     let exit = reporter.follow(collector, header, arguments.length.unwrap_or(Duration::MAX));
 
-    let logs = arguments.log.as_slice();
-    let reported = match &arguments.html {
-        _ if arguments.markdown => {
-            let showing = Showing {
-                verbose: false,
-                json: false,
-                markdown: true,
-                html: arguments.html.clone(),
-            };
-            report(logs, None, false, &showing)?
-        }
-        Some(path) => match save::page(path, &page::of(&night::read(logs, None)?)) {
-            Ok(message) => {
-                term::note(&message);
-                Exit::Measured
-            }
-            Err(why) => term::fail(&why),
-        },
-        None => Exit::Measured,
+    if !arguments.markdown && arguments.html.is_none() {
+        return Ok(exit);
+    }
+
+    let night = night::read(arguments.log.as_slice(), None)?;
+    let showing = Showing {
+        markdown: arguments.markdown,
+        html: arguments.html.clone(),
+        ..Showing::default()
     };
-    Ok(exit.or(reported))
+    Ok(exit.or(if arguments.markdown {
+        showing.report(&night, None)
+    } else {
+        showing.write_pages(&night, None)
+    }))
 }
 
 pub fn report(

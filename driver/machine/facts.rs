@@ -1,8 +1,8 @@
 //! All that a record says of its machine and its set-up, as keys and values that can be compared.
 
 use latfloor::record::Record;
+use latfloor::record::list_or_none;
 use latfloor::system::cpus::format_list;
-use latfloor::term::units::list_or_none;
 use std::collections::BTreeMap;
 
 pub type Facts = BTreeMap<String, String>;

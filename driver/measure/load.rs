@@ -5,15 +5,17 @@ use crate::refusal::Checked;
 use latfloor::error::{Result, Stop};
 use latfloor::record::CaseLoad;
 use latfloor::system::memory::Mapping;
+use latfloor::system::pages;
 use latfloor::system::scheduling::{Policy, use_policy};
 use latfloor::system::threads;
-use latfloor::system::{cgroup, files::Root};
 use std::hint::black_box;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
-use std::sync::mpsc;
 
 /// Several times the last-level cache that one core can use.
 const MEMORY_BYTES: usize = 256 << 20;
+/// What the driver itself needs beside the load.
+const DRIVERS_BYTES: u64 = 15 << 20;
 const WORDS_PER_CACHE_LINE: usize = 8;
 const STEPS_PER_CHECK: usize = 1000;
 
@@ -44,21 +46,6 @@ pub fn place(named: Option<&[usize]>, usable: &[usize], case: &[usize]) -> CaseL
     }
 }
 
-/// Past a cgroup's limit, the kernel would kill the run without a word.
-fn check_memory() -> Checked {
-    const FOR_THE_PROBES: u64 = 48 << 20;
-    let needed = MEMORY_BYTES as u64 + FOR_THE_PROBES;
-    match cgroup::spare_memory_bytes(&Root::system()) {
-        Some(spare) if spare < needed => Err(format!(
-            "--load memory needs {} MiB, and the machine or its cgroup can spare {} MiB; raise \
-             the limit, or choose another load",
-            needed >> 20,
-            spare >> 20
-        )),
-        _ => Ok(()),
-    }
-}
-
 pub struct Generator {
     pub load: Load,
     memory: Option<Mapping>,
@@ -69,7 +56,9 @@ impl Generator {
         if load != Load::Memory {
             return Ok(Self { load, memory: None });
         }
-        check_memory()?;
+        pages::check_room(MEMORY_BYTES as u64 + DRIVERS_BYTES).map_err(|why| {
+            format!("--load memory: {why}; raise the limit, or choose another load")
+        })?;
         let memory =
             Mapping::resident(MEMORY_BYTES).map_err(|stop| format!("--load: {}", stop.reason()))?;
         Ok(Self {
@@ -86,18 +75,18 @@ impl Generator {
         let words = unsafe { &*(words as *mut [i64] as *const [AtomicI64]) };
         let load = self.load;
         let over = &AtomicBool::new(false);
+        let refusals = vec![OnceLock::new(); cpus.len()];
         std::thread::scope(|scope| {
             let start_all = || {
                 for (index, &cpu) in cpus.iter().enumerate() {
-                    let (sender, refusal) = mpsc::channel();
+                    let refusal = &refusals[index];
                     threads::start_in(scope, cpu, move || {
-                        let refusal = take_policy(load);
-                        if sender.send(refusal).is_ok() && refusal.is_none() {
+                        if refusal.get_or_init(|| take_policy(load)).is_none() {
                             work(load, words, words.len() / cpus.len() * index, over);
                         }
                         Ok(())
                     })?;
-                    if let Ok(Some(reason)) = refusal.recv() {
+                    if let Some(reason) = *refusal.wait() {
                         return Err(Stop::unsupported(reason));
                     }
                 }

@@ -1,7 +1,5 @@
 //! Planning a run, launching its rounds, and merging them into records.
 
-pub mod again;
-pub mod background;
 mod dispatch;
 mod floor_search;
 mod group;

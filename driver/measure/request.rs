@@ -4,14 +4,13 @@ use super::load::Load;
 use super::own_cases::OwnCases;
 use super::suite::Suite;
 use crate::refusal::Checked;
-use latfloor::clock::trust::Choice;
 use latfloor::harness::cli::Conditions;
-use latfloor::harness::events::Events;
 use latfloor::system::speculation::Mitigation;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// What all sides of a run have in common.
+/// What all sides of a run have in common. The default is what `latfloor run` does without options.
+#[derive(Default)]
 pub struct Request {
     pub filters: Vec<String>,
     pub effort: Effort,
@@ -28,45 +27,12 @@ pub struct Request {
     pub label: Option<String>,
     /// The ids of the functions whose calls are timed one at a time, since a batch's average would hide the slow ones.
     pub single_calls: Vec<String>,
-    pub wants_references: bool,
+    pub skips_references: bool,
     pub question: Question,
     /// The files that the command reads, which none of its outputs may replace.
     pub inputs: Vec<PathBuf>,
     /// Whether the user's commands have had their `--setup` in an earlier measurement.
     pub is_set_up: bool,
-}
-
-impl Default for Request {
-    /// What `latfloor run` does without options.
-    fn default() -> Self {
-        Self {
-            filters: Vec::new(),
-            effort: Effort::Usual,
-            rounds: None,
-            precision_percent: None,
-            budget: None,
-            threshold_percent: None,
-            conditions: Conditions {
-                cpu: None,
-                peer_cpu: None,
-                time: None,
-                mitigate: Vec::new(),
-                clock: Choice::Auto,
-                events: Events::Hardware,
-                causes: None,
-                names: false,
-            },
-            load_cpus: None,
-            settings: Vec::new(),
-            references: None,
-            label: None,
-            single_calls: Vec::new(),
-            wants_references: true,
-            question: Question::HowLong,
-            inputs: Vec::new(),
-            is_set_up: false,
-        }
-    }
 }
 
 impl Request {
@@ -77,8 +43,9 @@ impl Request {
 }
 
 /// What the user wants to know of their own commands, which decides when enough has been measured.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Question {
+    #[default]
     HowLong,
     /// Whether the same command differs between two sides, in its time or its CPU time.
     AnyChange,
@@ -86,9 +53,10 @@ pub enum Question {
     WhichIsFaster,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Effort {
     Quick,
+    #[default]
     Usual,
     Thorough,
 }

@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
 
         let interleaved = configurations.len() > 1;
         let references = match find_references(request.references.as_deref())? {
-            _ if interleaved || !request.wants_references => References::Unwanted,
+            _ if interleaved || request.skips_references => References::Unwanted,
             Some(folder) => References::In(folder),
             None => References::NotFound,
         };

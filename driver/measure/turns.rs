@@ -7,10 +7,11 @@ use super::schedule::{RunSoFar, Schedule, Step};
 use super::side::JobState;
 use crate::figure::means::{Means, mean_ns};
 use crate::figure::thresholds::{Allowance, USUAL_THRESHOLD_PERCENT};
+use crate::store::date::long_time;
 use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;
 use latfloor::statistics::order::TRIM;
-use latfloor::term::units::{long_time, plural};
+use latfloor::term::units::plural;
 use std::time::Duration;
 
 /// A round is one run unless that is shorter than this, so that the sides stay close in time.

@@ -58,6 +58,24 @@ impl Axis {
         }
     }
 
+    fn linear(low: f64, high: f64, ticks: Vec<(f64, String)>) -> Self {
+        Self {
+            low,
+            high,
+            logarithmic: false,
+            ticks,
+        }
+    }
+
+    fn from_zero(high: f64, label: fn(f64) -> String) -> Self {
+        let ticks = even_ticks(0.0, high, 4).into_iter();
+        Self::linear(
+            0.0,
+            high,
+            ticks.map(|value| (value, label(value))).collect(),
+        )
+    }
+
     /// A log axis that holds all `values`, with at most `most` labels.
     pub fn log_time(values: impl IntoIterator<Item = f64>, most: usize) -> Self {
         let mut low = f64::MAX;
@@ -66,8 +84,10 @@ impl Axis {
             low = low.min(ns.max(1e-3));
             high = high.max(ns);
         }
-        let low = low.min(high) / 1.15;
-        let high = high * 1.15;
+        Self::log_time_between(low.min(high) / 1.15, high * 1.15, most)
+    }
+
+    fn log_time_between(low: f64, high: f64, most: usize) -> Self {
         let within = |factors: &[f64], stride: i32| -> Vec<f64> {
             let decades = (-3..19).filter(|power| power % stride == 0);
             decades
@@ -106,23 +126,14 @@ impl Axis {
 
     /// From zero, for the passing of time.
     pub fn elapsed(high_ns: f64) -> Self {
-        let high = high_ns.max(1e6);
-        let label = |ns: f64| {
-            (
-                ns,
-                if ns == 0.0 {
-                    "0".into()
-                } else {
-                    round_time(ns)
-                },
-            )
+        let label = |ns| {
+            if ns == 0.0 {
+                "0".into()
+            } else {
+                round_time(ns)
+            }
         };
-        Self {
-            low: 0.0,
-            high,
-            logarithmic: false,
-            ticks: even_ticks(0.0, high, 4).into_iter().map(label).collect(),
-        }
+        Self::from_zero(high_ns.max(1e6), label)
     }
 
     /// From the first run to the last, evenly spaced. Each run has one of the `labels`.
@@ -131,14 +142,8 @@ impl Axis {
         let whole = even_ticks(1.0, high, 3)
             .into_iter()
             .filter(|run| run.fract() == 0.0);
-        Self {
-            low: 1.0,
-            high,
-            logarithmic: false,
-            ticks: whole
-                .filter_map(|run| Some((run, labels.get(run as usize - 1)?.to_string())))
-                .collect(),
-        }
+        let ticks = whole.filter_map(|run| Some((run, labels.get(run as usize - 1)?.to_string())));
+        Self::linear(1.0, high, ticks.collect())
     }
 
     /// Between two moments in nanoseconds since 1970, labelled in UTC.
@@ -166,23 +171,12 @@ impl Axis {
                 date::utc(ns as i64 + 1_000_000, 0)[shown.clone()].to_owned(),
             )
         };
-        Self {
-            low,
-            high,
-            logarithmic: false,
-            ticks: ticks.map(label).collect(),
-        }
+        Self::linear(low, high, ticks.map(label).collect())
     }
 
     /// From zero, for a part of a whole.
     pub fn share(high: f64) -> Self {
-        let label = |share: f64| (share, format!("{:.0} %", share * 100.0));
-        Self {
-            low: 0.0,
-            high,
-            logarithmic: false,
-            ticks: even_ticks(0.0, high, 4).into_iter().map(label).collect(),
-        }
+        Self::from_zero(high, |share| format!("{:.0} %", share * 100.0))
     }
 
     pub fn at(&self, value: f64) -> f64 {

@@ -2,9 +2,7 @@
 
 use super::axis::{Axis, percent};
 use super::html::class;
-use latfloor::record::{CpuStalls, Stall, Stalls};
 use latfloor::term::document::Cell;
-use latfloor::term::units::{time, time_or_dash};
 use maud::{Markup, Render, html};
 
 const RUNGS_UNDER_AN_AXIS: usize = 20;
@@ -59,46 +57,4 @@ pub fn span(class: &str, from: f64, to: f64) -> Markup {
 
 pub fn dot(class: &str, at: f64) -> Markup {
     html! { circle class={ "dot " (class) } cx=(percent(at)) cy="50%" r="4" {} }
-}
-
-/// The worst delays of each CPU on one time axis, so that those that coincide line up.
-pub fn stalls(stalls: &Stalls) -> Markup {
-    let x = Axis::elapsed(stalls.observed_ns);
-    let height = Axis::log_time(stalls.worst.iter().map(|stall| stall.length_ns), 1);
-    let mark = |stall: &Stall| {
-        let class = if stall.length_ns > stalls.threshold_ns {
-            "stall"
-        } else {
-            "delay"
-        };
-        let at = percent(x.at(stall.observed_s * 1e9));
-        let top = percent(75.0 - 0.7 * height.at(stall.length_ns));
-        html! {
-            line class=(class) x1=(at) x2=(at) y1=(top) y2="95%" {
-                title { (time(stall.length_ns)) }
-            }
-        }
-    };
-    let lane = |cpu: &CpuStalls| {
-        let worst: Vec<&Stall> = stalls
-            .worst
-            .iter()
-            .filter(|stall| stall.cpu == cpu.cpu)
-            .collect();
-        let is_shown = stalls.per_cpu.len() <= 16 || !worst.is_empty();
-        let marks = html! { @for stall in worst { (mark(stall)) } };
-        let longest = figures([time_or_dash(cpu.ns.max)]);
-        is_shown.then(|| rung(format!("CPU {}", cpu.cpu), &x, marks, longest))
-    };
-
-    html! {
-        div.ladder.lanes {
-            (heading("Time watched", &x, &["longest"]))
-            @for lane in stalls.per_cpu.iter().filter_map(lane) { (lane) }
-        }
-        p.quiet {
-            "The " (stalls.worst.len()) " longest samples, with the rounds laid end to end. "
-            "Taller is longer, and a thick mark is a stall above " span.whole { (time(stalls.threshold_ns)) } "."
-        }
-    }
 }

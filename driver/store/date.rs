@@ -1,10 +1,11 @@
-//! Reading and writing dates and times.
+//! Reading and writing dates and long times.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use latfloor::record::Record;
+use latfloor::term::units::time;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const EPOCH: DateTime = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
@@ -48,6 +49,24 @@ pub fn ns_since_1970(text: &str) -> Option<i64> {
 pub fn utc(ns: i64, decimals: usize) -> String {
     let moment = Timestamp::UNIX_EPOCH + Duration::from_nanos(ns.max(0) as u64);
     format!("{moment:.decimals$}")
+}
+
+/// A length of time as `time` gives it, but a long one in its two largest units.
+pub fn long_time(ns: f64) -> String {
+    let seconds = (ns / 1e9).round() as u64;
+    let (large, small) = match seconds {
+        0..120 => return time(ns),
+        120..3600 => (format!("{} min", seconds / 60), (seconds % 60, "s")),
+        3600..172_800 => (format!("{} h", seconds / 3600), (seconds / 60 % 60, "min")),
+        _ => (
+            format!("{} days", seconds / 86_400),
+            (seconds / 3600 % 24, "h"),
+        ),
+    };
+    match small {
+        (0, _) => large,
+        (count, unit) => format!("{large} {count} {unit}"),
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,10 @@ use latfloor::statistics::sorting::Sorting;
 use latfloor::term::{self, units::some_of};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const MOST_THREADS: usize = 8;
 
 /// What a folder holds, in the order of the names, without what is hidden.
 fn visible_entries(folder: &Path) -> Checked<Vec<PathBuf>> {
@@ -122,42 +126,39 @@ pub struct Gathered<T> {
     pub skipped: Vec<String>,
 }
 
-fn in_parallel<T: Send>(files: &[PathBuf], read: impl Fn(&PathBuf) -> T + Sync) -> Checked<Vec<T>> {
-    let threads = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(8);
-    let read_all = |files: &[PathBuf]| files.iter().map(&read).collect::<Vec<T>>();
-    std::thread::scope(|scope| {
-        let mut shares = Vec::new();
-        for share in files.chunks(files.len().div_ceil(threads).max(1)) {
-            shares.push((
-                share,
-                std::thread::Builder::new().spawn_scoped(scope, move || read_all(share)),
-            ));
-        }
+/// Calls `work` once with each position below `count`.
+fn in_parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let work_through = || {
+        let positions = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        positions
+            .take_while(|position| *position < count)
+            .for_each(work);
+    };
 
-        let mut results = Vec::with_capacity(files.len());
-        for (share, thread) in shares {
-            results.extend(match thread {
-                Ok(thread) => thread.join().map_err(|_| "a reading thread died")?,
-                // A limit on processes refused the thread, so this one does its work.
-                Err(_) => read_all(share),
-            });
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        for _ in 1..cpus.min(count).min(MOST_THREADS) {
+            // If a limit on processes refuses a thread, the others do its part.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work_through);
         }
-        Ok(results)
-    })
+        work_through();
+    });
 }
 
 /// Reads the files in parallel. `keep` takes what is needed from each record, so that the records
 /// need not all fit in memory.
-pub fn each<T: Send>(
+pub fn each<T: Send + Sync>(
     files: &[PathBuf],
     skip: Skip,
     keep: impl Fn(&Path, Record) -> T + Sync,
 ) -> Checked<Gathered<T>> {
-    let results = in_parallel(files, |file| {
-        read::file(file).map(|record| keep(file, record))
-    })?;
+    let slots = Vec::from_iter(files.iter().map(|_| OnceLock::new()));
+    in_parallel(files.len(), &|position| {
+        let file = &files[position];
+        slots[position].get_or_init(|| read::file(file).map(|record| keep(file, record)));
+    });
+    let results = Vec::from_iter(slots.into_iter().filter_map(OnceLock::into_inner));
     let any_is_good = results.iter().any(Result::is_ok);
 
     let mut gathered = Gathered {

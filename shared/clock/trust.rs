@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU32};
 use std::time::{Duration, Instant};
 
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Choice {
+    #[default]
     Auto,
     #[value(aliases = ["tsc", "cntvct"])]
     Counter,

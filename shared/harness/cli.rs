@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, Args, Command};
 use std::time::Duration;
 
 /// The flags that the driver has too, and passes on.
-#[derive(Debug, Clone, Args)]
+#[derive(Debug, Clone, Args, Default)]
 pub struct Conditions {
     /// The CPU to measure on [default: an isolated one if there is one, CPU 0 last]
     #[arg(long, value_name = "N")]

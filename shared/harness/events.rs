@@ -3,44 +3,17 @@
 
 use crate::error::{Result, Stop};
 use crate::record::rounded;
-use crate::system::perf;
-use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use crate::system::perf::{self, Counter};
+use perf_event_open_sys::bindings as abi;
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, OwnedFd};
 
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Events {
+    #[default]
     Hardware,
     Software,
     None,
-}
-
-pub struct Counter(OwnedFd);
-
-impl Counter {
-    /// Counts on all of `cpu` if there is one, and otherwise in this process.
-    pub fn open(mut event: perf_event_attr, cpu: Option<usize>) -> std::io::Result<Self> {
-        event.read_format =
-            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
-        perf::open(event, if cpu.is_some() { -1 } else { 0 }, cpu).map(Self)
-    }
-
-    /// `None` if the counter had to share the hardware, which would make its value a guess.
-    pub fn read(&self) -> Option<u64> {
-        let mut fields = [0u64; 3];
-        // SAFETY: `fields` is writable for its size.
-        let length = unsafe {
-            libc::read(
-                self.0.as_raw_fd(),
-                fields.as_mut_ptr().cast(),
-                size_of_val(&fields),
-            )
-        };
-        let [value, enabled_ns, running_ns] = fields;
-        (length as usize == size_of_val(&fields) && running_ns >= enabled_ns - enabled_ns / 100)
-            .then_some(value)
-    }
 }
 
 /// The counters that the machine offers, each with its value when sampling began. Peers inherit
@@ -78,7 +51,7 @@ impl EventCounters {
             event.set_exclude_hv(1);
             event.set_exclude_user(is_kernels.into());
             event.set_exclude_kernel((!is_kernels).into());
-            counters.extend(Counter::open(event, None).map(|counter| (key, counter, None)));
+            counters.extend(Counter::open(event, 0, None).map(|counter| (key, counter, None)));
         }
         if counters.is_empty() {
             return Err(Stop::unsupported("this machine offers none of the events"));

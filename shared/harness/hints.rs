@@ -15,10 +15,10 @@ pub struct Hints {
     #[arg(long, hide = true, value_parser = clap::value_parser!(u16).range(WINDOWS))]
     pub window: Option<u16>,
     /// For the driver: how much to find out about the host
-    #[arg(long, hide = true, default_value = "nothing")]
+    #[arg(long, hide = true, requires = "round", default_value = "nothing")]
     pub host: HostDetail,
     /// For the driver: whether this is the first run of the user's code
-    #[arg(long, hide = true, default_value = "over")]
+    #[arg(long, hide = true, requires = "round", default_value = "over")]
     pub trial: Trial,
 }
 

@@ -46,8 +46,7 @@ pub(super) fn run(runner: &Runner) -> Exit {
     let result = measure(runner, case);
     guard::end_leftovers();
 
-    let exit =
-        signals::interruption().map_or(Exit::Measured, |signal| Exit::Interrupted { signal });
+    let exit = Exit::Measured.unless_interrupted();
     // A case that an interruption has stopped has not failed.
     if result.is_err() && exit != Exit::Measured {
         return exit;

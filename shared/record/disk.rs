@@ -5,8 +5,6 @@ use crate::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
 
 const MOST_WRITERS: usize = 3;
-/// With the journal and the metadata, a sync writes up to about this much beside its data.
-const OVERHEAD_OF_A_SYNC: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,19 +29,6 @@ pub struct Writer {
 }
 
 impl DiskActivity {
-    /// The traffic that our own syncs can't account for.
-    pub fn others_bytes(&self) -> u64 {
-        let overhead = self.own_syncs.saturating_mul(OVERHEAD_OF_A_SYNC);
-        // A file system may write data twice.
-        let ours = self.own_bytes.saturating_mul(2).saturating_add(overhead);
-        let of_writers = self
-            .writers
-            .iter()
-            .fold(0, |sum, writer| writer.bytes.saturating_add(sum));
-        self.device_bytes
-            .map_or(of_writers, |all| all.saturating_sub(ours))
-    }
-
     pub fn add_writer(&mut self, new: Writer) {
         match self
             .writers

@@ -38,6 +38,15 @@ pub use sum::CaseSum;
 pub const FORMAT: u32 = 1;
 pub const UNKNOWN: &str = "unknown";
 
+/// A list, as the facts of a host hold one.
+pub fn list_or_none(names: &[String]) -> String {
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
+}
+
 /// To three decimals: a picosecond, where the value is in nanoseconds.
 pub fn rounded(value: f64) -> f64 {
     (value * 1e3).round() / 1e3

@@ -31,7 +31,7 @@ fn majority(senders: &[Option<Culprit>]) -> Option<Culprit> {
 
 impl Senders {
     pub fn open() -> Option<Self> {
-        let format = tracefs::read_events(&["csd/csd_queue_cpu/format".into()])?.pop()??;
+        let format = tracefs::format("csd/csd_queue_cpu")?;
         let id = tracefs::id(&format)?;
         let open = |cpu| SampleRing::open(id, cpu, CALLS_TO_A_SAMPLE, RING_BYTES);
         let online = Root::system().cpu_list("online")?;

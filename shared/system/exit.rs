@@ -1,5 +1,6 @@
 //! The exit statuses that scripts rely on.
 
+use super::signals;
 use crate::record::{Case, Record, Status};
 use std::process::ExitCode;
 
@@ -21,12 +22,18 @@ impl Exit {
             .warnings
             .iter()
             .any(|warning| warning.code == "search-failed");
-        match crate::system::signals::interruption() {
-            Some(signal) => Self::Interrupted { signal },
-            None if search_failed || record.cases.iter().any(Case::had_trouble) => Self::Failed,
-            None if any(Status::Ok) => Self::Measured,
-            None => Self::NothingSupported,
-        }
+        let exit = if search_failed || record.cases.iter().any(Case::had_trouble) {
+            Self::Failed
+        } else if any(Status::Ok) {
+            Self::Measured
+        } else {
+            Self::NothingSupported
+        };
+        exit.unless_interrupted()
+    }
+
+    pub fn unless_interrupted(self) -> Self {
+        signals::interruption().map_or(self, |signal| Self::Interrupted { signal })
     }
 
     /// This status, unless it is a success, or `other` is a regression, which outranks all.

@@ -5,6 +5,7 @@ use super::files::Root;
 use super::scheduling::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack, use_policy};
 use super::{cpus, sandbox, signals};
 use crate::error::checked;
+use crate::record::list_or_none;
 use rustix::process::{self, Resource, Rlimit};
 use rustix::thread::current_timer_slack;
 use std::collections::BTreeMap;
@@ -118,14 +119,6 @@ pub fn kept() -> Vec<String> {
     set.map(|(_, name)| name.into()).collect()
 }
 
-pub(super) fn list(items: Vec<String>) -> String {
-    if items.is_empty() {
-        "none".into()
-    } else {
-        items.join(", ")
-    }
-}
-
 /// A value is shown only if it is a locale or a small number, since any other may hold a path or a secret.
 fn variables_of_speed() -> String {
     let mut variables = BTreeMap::new();
@@ -149,7 +142,7 @@ fn variables_of_speed() -> String {
     let settings = variables
         .iter()
         .map(|(name, value)| format!("{name}={value}"));
-    list(settings.collect())
+    list_or_none(&Vec::from_iter(settings))
 }
 
 fn limits() -> String {
@@ -161,7 +154,7 @@ fn limits() -> String {
     ];
     let limit =
         |(resource, name)| Some(format!("{name} {}", process::getrlimit(resource).current?));
-    list(resources.into_iter().filter_map(limit).collect())
+    list_or_none(&Vec::from_iter(resources.into_iter().filter_map(limit)))
 }
 
 /// Whatever else this process has from its parent that can change a program's speed. It is read from files where it

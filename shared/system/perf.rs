@@ -2,6 +2,7 @@
 
 use super::files::Root;
 use super::memory::Mapping;
+use super::tracefs;
 use crate::error::checked;
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr, perf_event_mmap_page};
 use perf_event_open_sys::{ioctls, perf_event_open};
@@ -38,6 +39,38 @@ pub fn open(
     let fd = checked(unsafe { perf_event_open(&mut event, pid, cpu, -1, flags) })?;
     // SAFETY: the descriptor is new and ours.
     Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+/// The event of a tracepoint such as `sched/sched_switch`. `None` if the kernel lacks it, or tracefs is out of reach.
+pub fn tracepoint(name: &str) -> Option<perf_event_attr> {
+    Some(event(
+        TRACEPOINT,
+        tracefs::id(&tracefs::format(name)?)?.into(),
+    ))
+}
+
+/// An event that is only counted.
+pub struct Counter(pub OwnedFd);
+
+impl Counter {
+    /// The arguments are those of `open`.
+    pub fn open(
+        mut event: perf_event_attr,
+        pid: libc::pid_t,
+        cpu: Option<usize>,
+    ) -> io::Result<Self> {
+        event.read_format =
+            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        open(event, pid, cpu).map(Self)
+    }
+
+    /// `None` if the counter had to share the hardware, which would make its value a guess.
+    pub fn read(&self) -> Option<u64> {
+        let mut fields = [[0; 8]; 3];
+        rustix::io::read(&self.0, fields.as_flattened_mut()).ok()?;
+        let [value, enabled_ns, running_ns] = fields.map(u64::from_ne_bytes);
+        (running_ns >= enabled_ns - enabled_ns / 100).then_some(value)
+    }
 }
 
 /// What it takes to open a tracepoint here. Debian's and Ubuntu's kernels add a level above 2, at which

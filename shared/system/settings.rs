@@ -1,10 +1,10 @@
 //! The settings that may be in a case's way. They are slow to gather, so a run does it once.
 
 use super::files::{Root, chosen, field};
-use super::inherited::list;
 use super::kernel_options::Options;
 use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, tracefs};
 use crate::error::checked;
+use crate::record::list_or_none;
 use crate::record::{Host, Setting, UNKNOWN};
 use crate::statistics::sorting::Sorting;
 
@@ -22,7 +22,7 @@ fn idle_states(root: &Root, cpu: usize) -> Option<String> {
             states.push(format!("{name} {} µs", read("latency")?));
         }
     }
-    Some(list(states))
+    Some(list_or_none(&states))
 }
 
 fn turbo(root: &Root) -> Option<String> {
@@ -79,7 +79,7 @@ fn device_interrupts(root: &Root, cpu: usize) -> Option<String> {
         .filter(|line| line.count >= 1000);
     let mut names: Vec<String> = busy.take(5).map(|line| line.name).collect();
     names.order_by(Ord::cmp);
-    Some(list(names))
+    Some(list_or_none(&names))
 }
 
 /// The boot parameters that were given, and that the kernel is seen not to follow.
@@ -109,12 +109,10 @@ fn ineffective_parameters(root: &Root, host: &Host, options: Option<&Options>) -
         _ => false,
     };
     let parameters = host.boot_parameters.as_ref()?.iter();
-    Some(list(
-        parameters
-            .filter(|(name, value)| is_ineffective(name, value))
-            .map(|(name, _)| name.clone())
-            .collect(),
-    ))
+    let names = parameters
+        .filter(|(name, value)| is_ineffective(name, value))
+        .map(|(name, _)| name.clone());
+    Some(list_or_none(&Vec::from_iter(names)))
 }
 
 /// The security modules, for where securityfs is not mounted. Linux 6.8 added a call for them.
@@ -187,7 +185,10 @@ fn from_files(
             root.text("proc/swaps")
                 .map(|swaps| on_or_off(swaps.lines().count() > 1)),
         ),
-        (Setting::IoLimits, cgroup::io_limits(root).map(list)),
+        (
+            Setting::IoLimits,
+            cgroup::io_limits(root).as_deref().map(list_or_none),
+        ),
         (Setting::CgroupDepth, cgroup::depths(root)),
         (
             Setting::PacketSteering,
@@ -234,7 +235,7 @@ pub fn add_to(host: &mut Host, cpu: usize) {
         (Setting::ConnectionTracking, tracking),
         (Setting::LandlockLayers, landlock),
         (Setting::SecurityModules, modules),
-        (Setting::Inherited, Some(list(inherited::kept()))),
+        (Setting::Inherited, Some(list_or_none(&inherited::kept()))),
         (Setting::Audit, ask(&netlink::audit)),
         (Setting::SyscallTracepoints, ask(&syscall_tracepoints)),
     ]);

@@ -3,7 +3,7 @@
 use super::{cpus, signals};
 use crate::error::{Explain, Result, Stop};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 const STACK_BYTES: usize = 256 << 10;
@@ -42,28 +42,23 @@ pub fn any_running() -> bool {
 fn pinned<T>(
     cpu: usize,
     work: impl FnOnce() -> Result<T>,
-) -> (impl FnOnce() -> Result<T>, Receiver<Result>) {
-    let (sender, receiver) = mpsc::channel();
+) -> (impl FnOnce() -> Result<T>, Arc<OnceLock<Result>>) {
+    let pin = Arc::new(OnceLock::new());
+    let awaited = pin.clone();
     let counted = Counted::new();
     let body = move || {
         let _counted = counted;
         signals::block_only(&MAIN_THREAD_SIGNALS);
-        let pin = cpus::pin(cpu);
-        let _ = sender.send(pin.clone());
-        pin?;
+        pin.get_or_init(|| cpus::pin(cpu)).clone()?;
         work()
     };
-    (body, receiver)
+    (body, awaited)
 }
 
-fn once_pinned<H>(thread: std::io::Result<H>, pin: Receiver<Result>) -> Result<H> {
+fn once_pinned<H>(thread: std::io::Result<H>, pin: Arc<OnceLock<Result>>) -> Result<H> {
     let thread = thread.or_unsupported("start a thread")?;
-    pin.recv().unwrap_or_else(|_| Err(died()))?;
+    pin.wait().clone()?;
     Ok(thread)
-}
-
-fn died() -> Stop {
-    Stop::Failed("a thread panicked".into())
 }
 
 /// Returns once the thread is on its CPU.
@@ -88,7 +83,7 @@ pub fn start_in<'scope, T: Send + 'scope>(
 
 /// What a joined thread's work came to.
 pub fn result_of<T>(joined: std::thread::Result<Result<T>>) -> Result<T> {
-    joined.unwrap_or_else(|_| Err(died()))
+    joined.unwrap_or_else(|_| Err(Stop::Failed("a thread panicked".into())))
 }
 
 #[cfg(test)]
@@ -108,7 +103,7 @@ mod tests {
     #[test]
     #[should_panic(expected = "start processes before threads")]
     fn forking_beside_a_thread_is_a_bug() {
-        let (_keep_waiting, receiver) = mpsc::channel::<()>();
+        let (_keep_waiting, receiver) = std::sync::mpsc::channel::<()>();
         start(cpus::affinity(0).unwrap()[0], move || Ok(receiver.recv())).unwrap();
         let _ = crate::system::process::fork(|| 0);
     }

@@ -42,6 +42,11 @@ pub fn read_events(files: &[String]) -> Option<Vec<Option<String>>> {
     })
 }
 
+/// The `format` file of one event, such as `sched/sched_switch`.
+pub fn format(event: &str) -> Option<String> {
+    read_events(&[format!("{event}/format")])?.pop()?
+}
+
 /// The number after `key` in a line of a `format` file.
 fn number_after<T: std::str::FromStr>(line: &str, key: &str) -> Option<T> {
     line.split_once(key)?

@@ -1,6 +1,7 @@
 //! Floors, and what the witnesses saw, in words.
 
-use super::units::{number, percent, thousands, time};
+use super::units::count;
+use super::units::{percent, time};
 use crate::record::{Case, Floor, Witnesses};
 
 pub fn core(seen: &Witnesses) -> String {
@@ -21,21 +22,13 @@ pub fn core(seen: &Witnesses) -> String {
     }
 }
 
-pub fn cycles(cycles: f64) -> String {
-    if cycles < 999.5 {
-        number(cycles)
-    } else {
-        thousands(cycles.round() as u64)
-    }
-}
-
 pub fn describe(floor: &Floor) -> String {
     let mut text = time(floor.ns);
     if let (Some(low), Some(high)) = (floor.low, floor.high) {
         text += &format!(" (95 % interval {} to {})", time(low), time(high));
     }
     if let Some(estimate) = floor.cycles {
-        text += &format!(", about {} cycles", cycles(estimate));
+        text += &format!(", about {} cycles", count(estimate));
     }
     if let Some(core_to_core_ns) = floor.core_to_core_ns {
         text += &format!(", at a core-to-core latency of {}", time(core_to_core_ns));

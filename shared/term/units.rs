@@ -17,24 +17,6 @@ pub fn time(ns: f64) -> String {
     format!("{} {unit}", number(ns / scale))
 }
 
-/// As `time`, but a long one is in its two largest units.
-pub fn long_time(ns: f64) -> String {
-    let seconds = (ns / 1e9).round() as u64;
-    let (large, small) = match seconds {
-        0..120 => return time(ns),
-        120..3600 => (format!("{} min", seconds / 60), (seconds % 60, "s")),
-        3600..172_800 => (format!("{} h", seconds / 3600), (seconds / 60 % 60, "min")),
-        _ => (
-            format!("{} days", seconds / 86_400),
-            (seconds / 3600 % 24, "h"),
-        ),
-    };
-    match small {
-        (0, _) => large,
-        (count, unit) => format!("{large} {count} {unit}"),
-    }
-}
-
 pub fn time_or_dash(ns: Option<f64>) -> String {
     ns.map_or("-".into(), time)
 }
@@ -65,20 +47,21 @@ pub fn thousands(count: u64) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// A count or a rate that need not be whole.
+pub fn count(value: f64) -> String {
+    if value < 999.5 {
+        number(value)
+    } else {
+        thousands(value.round() as u64)
+    }
+}
+
 pub fn plural(count: u64, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         thousands(count),
         if count == 1 { "" } else { "s" }
     )
-}
-
-pub fn list_or_none(names: &[String]) -> String {
-    if names.is_empty() {
-        "none".into()
-    } else {
-        names.join(", ")
-    }
 }
 
 /// The first few of a list that may be long.

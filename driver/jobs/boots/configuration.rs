@@ -2,7 +2,7 @@
 
 use super::parameters::{ALL_OFF, has, key};
 use crate::machine::mitigations::mechanism::Mechanism;
-use crate::machine::mitigations::running::{Running, running};
+use crate::machine::mitigations::running::{Running, worth_a_boot};
 use crate::machine::mitigations::table::shows_in_statuses;
 use crate::machine::mitigations::words::title;
 use latfloor::record::{Host, Record, Setting};
@@ -24,14 +24,6 @@ pub struct BootConfiguration {
     pub records: Vec<Record>,
     /// Whether all statuses equal the baseline's, although its parameters should have changed one.
     pub(super) changed_no_status: bool,
-}
-
-/// The mitigations that slow some probe, and that a kernel parameter can turn off.
-pub fn worth_a_boot(host: &Host) -> Vec<Running> {
-    running(host)
-        .into_iter()
-        .filter(Running::is_worth_a_boot)
-        .collect()
 }
 
 pub fn mechanisms(host: &Host) -> BTreeSet<Mechanism> {

@@ -15,5 +15,4 @@ pub mod step;
 mod tests;
 pub mod unattended;
 
-pub use configuration::worth_a_boot;
 pub use plan::{Campaign, UNFILED};

@@ -1,12 +1,13 @@
 //! A campaign's configurations, and the order in which they are booted.
 
 use super::configuration::{
-    BootConfiguration, changed_no_status, mechanisms, removed_by, survives_kexec, worth_a_boot,
+    BootConfiguration, changed_no_status, mechanisms, removed_by, survives_kexec,
 };
 use super::folder::{Folder, Terms, Way};
 use super::parameters::{ALL_OFF, has};
 use crate::figure::runs::each_once;
 use crate::machine::mitigations::mechanism::Mechanism;
+use crate::machine::mitigations::running::worth_a_boot;
 use crate::machine::mitigations::table::all_off;
 use crate::refusal::Checked;
 use latfloor::record::{Host, Record, UNKNOWN};

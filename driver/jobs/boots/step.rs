@@ -65,12 +65,7 @@ pub fn in_guests(folder: &Folder, guest: &Guest, request: &Request) -> Checked<E
         let measured = guest::measure(work.path(), guest, next, folder.terms.patience_s);
         match measured.and_then(|record| save(folder, &record, &next.parameters).map(|()| record)) {
             Ok(record) => exit = exit.or(Exit::of(&record)),
-            Err(why) => {
-                let failed = term::fail(&why);
-                return Ok(
-                    signals::interruption().map_or(failed, |signal| Exit::Interrupted { signal })
-                );
-            }
+            Err(why) => return Ok(term::fail(&why).unless_interrupted()),
         }
     }
     Ok(exit)

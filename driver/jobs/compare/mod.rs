@@ -1,5 +1,6 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
+pub mod again;
 pub mod baseline;
 mod case;
 mod charts;

@@ -5,7 +5,7 @@ use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Tone};
-use latfloor::term::units::{number, percent, plural, thousands, time};
+use latfloor::term::units::{count, number, percent, plural, time};
 
 pub fn name(quantity: Quantity) -> &'static str {
     match quantity {
@@ -30,13 +30,6 @@ pub fn figure(quantity: Quantity, value: f64) -> String {
 
 /// Both sides' values: times, or bare numbers if the change was judged in cycles.
 pub fn values(quantity: Quantity, change: &Change) -> [String; 2] {
-    let count = |cycles: f64| {
-        if cycles < 1000.0 {
-            number(cycles)
-        } else {
-            thousands(cycles.round() as u64)
-        }
-    };
     match change.cycles {
         Some(cycles) => cycles.map(count),
         None => [change.a, change.b].map(|value| figure(quantity, value)),

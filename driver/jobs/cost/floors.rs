@@ -45,7 +45,7 @@ pub fn measure() -> Checked<Record> {
     let mut request = Request {
         filters: CASES.map(String::from).into(),
         budget: Some(Duration::from_secs(5)),
-        wants_references: false,
+        skips_references: true,
         ..Request::default()
     };
     request.conditions.events = Events::None;

@@ -4,7 +4,7 @@ use super::prices::{Amount, Cost, Elsewhere, Part};
 use crate::output::report::{Form, Report};
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::units::{number, percent, thousands, time};
+use latfloor::term::units::{self, percent, thousands, time};
 
 /// Times and counts are given for each second where the counting had no natural end.
 fn seconds(cost: &Cost) -> Option<f64> {
@@ -49,8 +49,8 @@ fn opening(cost: &Cost) -> String {
 fn row(amount: &Amount, seconds: Option<f64>, tone: Tone) -> Option<Row> {
     let each_ns = amount.each_ns?;
     let rate = amount.count? as f64 / seconds.unwrap_or(1.0);
-    let shown = if seconds.is_some() && rate < 100.0 {
-        number(rate)
+    let shown = if seconds.is_some() {
+        units::count(rate)
     } else {
         thousands(rate.round() as u64)
     };

@@ -1,13 +1,14 @@
 //! A machine's facts.
 
-use crate::measure::background::{self, Background};
+use super::background::{self, Background};
 use crate::output::report::{Form, Report};
 use crate::refusal::Checked;
+use latfloor::record::list_or_none;
 use latfloor::record::{Host, UNKNOWN};
 use latfloor::system::{host, placement::Machine, settings};
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
-use latfloor::term::units::{list_or_none, percent, thousands};
+use latfloor::term::units::{percent, thousands};
 
 fn title(key: &str) -> String {
     let title = match key {

@@ -1,6 +1,7 @@
 //! One run: its table, its findings, and its place among reference machines. Also what `host` and
 //! `list` print.
 
+mod background;
 mod beside_references;
 mod brief;
 pub mod charts;

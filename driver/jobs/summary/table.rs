@@ -6,9 +6,9 @@ use crate::figure::lookup::round_spread;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Floor, Implementation, Record, Status};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::floor::cycles;
 use latfloor::term::naming::Named;
 use latfloor::term::text::bounded_name;
+use latfloor::term::units::count;
 use latfloor::term::units::{percent, time_or_dash};
 use std::collections::BTreeMap;
 
@@ -59,7 +59,7 @@ fn figures(
         cells.extend([
             leading(floor.is_some()).cell(time_or_dash(floor.map(|floor| floor.ns))),
             Tone::Quiet.cell(or_dash(uncertainty)),
-            or_dash(floor.and_then(|floor| floor.cycles).map(cycles)).into(),
+            or_dash(floor.and_then(|floor| floor.cycles).map(count)).into(),
         ]);
     }
     cells.push(leading(floor.is_none()).cell(time_or_dash(ns.p50)));

@@ -4,9 +4,9 @@ use crate::measure::settings::{self, unit_of};
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
 use latfloor::harness::parse;
+use latfloor::record::list_or_none;
 use latfloor::record::{Sweep, SweptUnit, SweptValue};
 use latfloor::system::pages;
-use latfloor::term::units::list_or_none;
 use std::collections::BTreeSet;
 use std::time::Duration;
 

@@ -2,7 +2,7 @@
 
 use super::lines::{Line, Missed};
 use crate::store::date;
-use latfloor::term::units::long_time;
+use crate::store::date::long_time;
 use rustix::time::{ClockId, clock_gettime};
 
 /// A smaller change is the clock being slewed, or a delay between two readings.

@@ -14,13 +14,6 @@ pub struct Running {
     pub parameters: Vec<&'static str>,
 }
 
-impl Running {
-    /// Whether it slows any probe, and a kernel parameter can turn it off.
-    pub fn is_worth_a_boot(&self) -> bool {
-        !self.parameters.is_empty() && self.mechanism.pricing() != Pricing::Unpaid
-    }
-}
-
 /// A mechanism that serves several vulnerabilities is listed once.
 pub fn running(host: &Host) -> Vec<Running> {
     let mut all: Vec<Running> = Vec::new();
@@ -46,5 +39,14 @@ pub fn running(host: &Host) -> Vec<Running> {
         }
     }
     all.order_by_key(|running| running.mechanism);
+    all
+}
+
+/// The mitigations that slow some probe, and that a kernel parameter can turn off.
+pub fn worth_a_boot(host: &Host) -> Vec<Running> {
+    let mut all = running(host);
+    all.retain(|running| {
+        !running.parameters.is_empty() && running.mechanism.pricing() != Pricing::Unpaid
+    });
     all
 }

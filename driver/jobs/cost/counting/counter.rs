@@ -1,10 +1,10 @@
 //! Having the kernel count events. Its tracepoints take privileges.
 
 use latfloor::error::checked;
-use latfloor::system::{perf, sandbox, tracefs};
+use latfloor::system::{perf, sandbox};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perf_event_open_sys::ioctls;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Event {
@@ -25,27 +25,21 @@ pub enum Scope {
 
 impl Event {
     fn find(self) -> Option<perf_event_attr> {
-        let name = match self {
+        match self {
+            Self::SystemCall => perf::tracepoint("raw_syscalls/sys_enter"),
+            Self::Switch => perf::tracepoint("sched/sched_switch"),
+            Self::NewProcess => perf::tracepoint("task/task_newtask"),
             // An ordinary user could count faults in user code only, which leaves out those of a `read`.
-            Self::Fault => {
-                return Some(perf::event(
-                    abi::PERF_TYPE_SOFTWARE,
-                    abi::PERF_COUNT_SW_PAGE_FAULTS.into(),
-                ));
-            }
-            Self::SystemCall => "raw_syscalls/sys_enter",
-            Self::Switch => "sched/sched_switch",
-            Self::NewProcess => "task/task_newtask",
-        };
-        let format = tracefs::read_events(&[format!("{name}/format")])?.pop()??;
-        Some(perf::event(
-            abi::PERF_TYPE_TRACEPOINT,
-            tracefs::id(&format)?.into(),
-        ))
+            Self::Fault => Some(perf::event(
+                abi::PERF_TYPE_SOFTWARE,
+                abi::PERF_COUNT_SW_PAGE_FAULTS.into(),
+            )),
+        }
     }
 }
 
-pub struct Counter(Vec<OwnedFd>);
+/// One event, added up over all of a scope.
+pub struct Counter(Vec<perf::Counter>);
 
 impl Counter {
     /// `None` where it is not allowed.
@@ -68,7 +62,7 @@ impl Counter {
 
         let mut counters = Vec::new();
         for (pid, cpu) in targets {
-            let counter = match perf::open(attributes, pid, cpu) {
+            let counter = match perf::Counter::open(attributes, pid, cpu) {
                 // The thread has ended since it was listed.
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                 other => other.ok()?,
@@ -77,7 +71,7 @@ impl Counter {
                 // The flag is CLONE_THREAD.
                 let filter = c"!(clone_flags & 65536)".as_ptr().cast_mut();
                 // SAFETY: the request takes a C string, which it only reads.
-                checked(unsafe { ioctls::SET_FILTER(counter.as_raw_fd(), filter) }).ok()?;
+                checked(unsafe { ioctls::SET_FILTER(counter.0.as_raw_fd(), filter) }).ok()?;
             }
             counters.push(counter);
         }
@@ -85,11 +79,6 @@ impl Counter {
     }
 
     pub fn read(&self) -> Option<u64> {
-        let read_one = |counter| {
-            let mut bytes = [0; 8];
-            rustix::io::read(counter, &mut bytes).ok()?;
-            Some(u64::from_ne_bytes(bytes))
-        };
-        self.0.iter().map(read_one).sum()
+        self.0.iter().map(perf::Counter::read).sum()
     }
 }

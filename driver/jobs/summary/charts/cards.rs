@@ -1,10 +1,10 @@
 //! One case's card: its figures and its charts, beside those of its C reference.
 
-use super::{causes, matrix, witnesses};
+use super::{delays, matrix, rounds, witnesses};
 use crate::jobs::summary::notes;
 use crate::jobs::summary::subjects::ShownCase;
+use crate::output::chart;
 use crate::output::html::{prose, render};
-use crate::output::{chart, ladder};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Implementation};
 use latfloor::term::document::{Document, Table, Tone};
@@ -36,10 +36,10 @@ fn charts(measured: &[&Case], run_ms: u64) -> Markup {
         div.charts {
             (chart::histogram(&series))
             (chart::percentiles(&series))
-            (chart::rounds(measured, run_ms))
+            (rounds::chart(measured, run_ms))
             @if let Some(chart) = witnesses::populations(measured[0]) { (chart) }
         }
-        @if let Some(stalls) = summary::stalls_by_cpu(measured[0]) { (ladder::stalls(stalls)) }
+        @if let Some(stalls) = summary::stalls_by_cpu(measured[0]) { (delays::by_cpu(stalls)) }
     }
 }
 
@@ -80,7 +80,7 @@ fn describe(measured: &[&Case], run_ms: u64) -> Document {
     document.chart(charts(measured, run_ms));
     document.table(table(measured));
     document.paragraph(Tone::Quiet.cell(remark));
-    document.chart(causes::chart(case).unwrap_or_default());
+    document.chart(delays::by_cause(case).unwrap_or_default());
     document.append(term::causes::describe(case));
     document.chart(matrix::chart(case).unwrap_or_default());
     document

@@ -1,8 +1,9 @@
 //! What only the page of a record shows.
 
 mod cards;
-mod causes;
+mod delays;
 mod matrix;
+mod rounds;
 mod witnesses;
 
 use super::host;

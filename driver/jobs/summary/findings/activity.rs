@@ -1,6 +1,7 @@
 //! What else went on during the run: steal, a quota, and other work on the disk.
 
 use super::finding::Finding;
+use latfloor::record::DiskActivity;
 use latfloor::record::{Case, Record};
 use latfloor::term::causes::title;
 use latfloor::term::units::{number, percent, plural, time};
@@ -9,6 +10,8 @@ use latfloor::term::units::{number, percent, plural, time};
 const LEAST_BYTES_A_SECOND: f64 = 5e6;
 /// A faster sync was not held up, whatever else the disk did.
 const LEAST_DELAY_NS: f64 = 2e6;
+/// With the journal and the metadata, a sync writes up to about this much beside its data.
+const OVERHEAD_OF_A_SYNC: u64 = 64 << 10;
 
 pub fn steal(record: &Record) -> Option<Finding> {
     let stolen = record.activity.steal_ms? * 1e6;
@@ -60,11 +63,24 @@ pub fn throttling(record: &Record) -> Option<Finding> {
     Some(finding.with_effect(each_time).of_stalls())
 }
 
+/// The traffic that our own syncs can't account for.
+fn others_bytes(disk: &DiskActivity) -> u64 {
+    let overhead = disk.own_syncs.saturating_mul(OVERHEAD_OF_A_SYNC);
+    // A file system may write data twice.
+    let ours = disk.own_bytes.saturating_mul(2).saturating_add(overhead);
+    let of_writers = disk
+        .writers
+        .iter()
+        .fold(0, |sum, writer| writer.bytes.saturating_add(sum));
+    disk.device_bytes
+        .map_or(of_writers, |all| all.saturating_sub(ours))
+}
+
 fn busy_disk_of(case: &Case) -> Option<Finding> {
     let disk = case.disk.as_ref().filter(|disk| disk.observed_ns > 0.0)?;
     let ns = case.figures()?;
     let slowest = ns.max?;
-    let others = disk.others_bytes();
+    let others = others_bytes(disk);
     let bytes_a_second = others as f64 / disk.observed_ns * 1e9;
     if bytes_a_second < LEAST_BYTES_A_SECOND || ns.p99.unwrap_or(slowest) < LEAST_DELAY_NS {
         return None;

@@ -3,6 +3,7 @@
 use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use crate::jobs::mitigations::{self, estimate::CostEstimate};
+use crate::machine::mitigations::running::worth_a_boot;
 use crate::machine::mitigations::words::title;
 use latfloor::record::{Hypervisor, Record, Setting, UNKNOWN};
 use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
@@ -124,8 +125,7 @@ pub fn nesting(record: &Record) -> Option<Finding> {
 
 pub fn mitigations(record: &Record) -> Option<Finding> {
     let estimate = CostEstimate::of(record);
-    let running = estimate.all.iter().map(|priced| &priced.running);
-    let paid = running.filter(|running| running.is_worth_a_boot());
+    let paid = worth_a_boot(&record.host).into_iter();
     let titles = Vec::from_iter(paid.map(|running| title(running.mechanism)));
     let getpid = mitigations::view::getpid(&estimate).filter(|_| !titles.is_empty())?;
 

@@ -4,7 +4,7 @@ use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;
-use latfloor::term::floor::cycles;
+use latfloor::term::units::count;
 use latfloor::term::units::{plural, some_of, time};
 
 /// A bare system call, without mitigations, stays below this on every core that we know.
@@ -36,7 +36,7 @@ pub fn syscall_hooks(record: &Record) -> Option<Finding> {
     let is_slow = getpid_cycles.unwrap_or(3.0 * getpid) > BARE_SYSCALL_CYCLES;
 
     let action = format!("Run without {}", hooks.join(" and "));
-    let in_cycles = getpid_cycles.map(|count| format!(", about {} cycles", cycles(count)));
+    let in_cycles = getpid_cycles.map(|cycles| format!(", about {} cycles", count(cycles)));
     let evidence = format!(
         "Every system call pays for that, and getpid takes {}{}. Mitigations may be the larger part.",
         time(getpid),

@@ -2,7 +2,7 @@
 
 use crate::figure::digest::Digest;
 use crate::machine::mitigations::mechanism::Mechanism;
-use crate::machine::mitigations::running::{Running, running};
+use crate::machine::mitigations::running::worth_a_boot;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::origin::RecordOrigin;
@@ -35,7 +35,7 @@ pub struct ReferenceMachine {
 
 /// The mitigations that slow a probe on this host.
 pub fn paid_mitigations(host: &Host) -> Vec<Mechanism> {
-    let paid = running(host).into_iter().filter(Running::is_worth_a_boot);
+    let paid = worth_a_boot(host).into_iter();
     paid.map(|running| running.mechanism)
         .filter(|mechanism| !mechanism.is_a_catch_all())
         .collect()

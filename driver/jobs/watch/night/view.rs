@@ -5,10 +5,11 @@ use super::summary::{CulpritTotal, Night};
 use crate::jobs::watch::lines::Stall;
 use crate::jobs::watch::view::{cpus, place, what_it_sees, why};
 use crate::output::report::{Form, Report};
+use crate::store::date::long_time;
 use latfloor::record::Method;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::summary::machine;
-use latfloor::term::units::{long_time, number, percent, plural, thousands, time};
+use latfloor::term::units::{count, percent, plural, time};
 
 const CULPRITS_SHOWN: usize = 6;
 const WORST_SHOWN: usize = 5;
@@ -34,11 +35,7 @@ fn headline(night: &Night) -> String {
         .first()
         .map_or(0, |stall| stall.length_ns)
         .max(night.longest_in_storms_ns);
-    let rate = if rate < 100.0 {
-        number(rate)
-    } else {
-        thousands(rate.round() as u64)
-    };
+    let rate = count(rate);
     format!(
         "There {} {} in {watched}, which is {rate} an hour. The longest took {}, and all together {}.",
         if night.stalls == 1 { "was" } else { "were" },

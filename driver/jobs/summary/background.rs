@@ -1,12 +1,10 @@
 //! A second of the machine's background activity.
 
-use latfloor::harness::events::Counter;
 use latfloor::record::rounded;
 use latfloor::system::activity::steal_between;
 use latfloor::system::files::Root;
-use latfloor::system::perf::{self, TRACEPOINT, privilege_needed};
+use latfloor::system::perf::{self, Counter, privilege_needed};
 use latfloor::system::proc_stat::ProcStat;
-use latfloor::system::tracefs;
 use std::time::{Duration, Instant};
 
 #[derive(serde::Serialize)]
@@ -19,18 +17,13 @@ pub struct Background {
     pub syscalls_reason: Option<String>,
 }
 
-/// The tracepoint slows every system call on the machine, so nothing but `latfloor host` may open
-/// it.
+/// The tracepoint slows every system call on the machine, so no run may open it.
 fn count_syscalls(cpus: &[usize]) -> Result<Vec<Counter>, String> {
-    let formats = tracefs::read_events(&["raw_syscalls/sys_enter/format".into()]);
-    let format = formats.and_then(|mut formats| formats.pop()?);
-    let id = format
-        .as_deref()
-        .and_then(tracefs::id)
+    let event = perf::tracepoint("raw_syscalls/sys_enter")
         .ok_or("it needs root, or tracefs mounted and readable")?;
     let counters = cpus
         .iter()
-        .map(|cpu| Counter::open(perf::event(TRACEPOINT, id.into()), Some(*cpu)))
+        .map(|cpu| Counter::open(event, -1, Some(*cpu)))
         .collect::<std::io::Result<_>>();
     counters.map_err(|error| {
         format!(

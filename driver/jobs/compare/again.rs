@@ -1,7 +1,7 @@
 //! Measuring some of a run's cases a second time.
 
-use super::request::{Configuration, Request};
-use super::session::Session;
+use crate::measure::request::{Configuration, Request};
+use crate::measure::session::Session;
 use crate::refusal::Checked;
 use crate::store::selection::probe_of;
 use latfloor::record::{Notice, Record, Status};
