@@ -6,6 +6,7 @@ use crate::refusal::Checked;
 use crate::store::outputs::{self, Content, Output};
 use crate::store::save::{self, WriteOutcome};
 use clap::Args;
+use latfloor::record::json_line;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
 use latfloor::term;
@@ -92,7 +93,7 @@ impl Showing {
     fn text(&self, report: &impl Report) -> String {
         let is_verbose = self.verbose;
         match (self.json, self.markdown) {
-            (true, _) => serde_json::to_string(report).unwrap_or_default() + "\n",
+            (true, _) => json_line(report),
             (_, true) => markdown::render(&report.document(Form::Markdown { is_verbose })),
             _ => report
                 .document(Form::Terminal { is_verbose })

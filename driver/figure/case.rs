@@ -1,7 +1,7 @@
 //! What every decision needs to know of a case before it reads its figures.
 
 use crate::store::selection;
-use latfloor::record::{Case, Host, Implementation, Record, UNKNOWN};
+use latfloor::record::{Case, Host, Implementation, Record, differ};
 
 /// The first two releases did not record whether a case is steady. These of their cases are not.
 const VARIABLE_IN_OLD_RECORDS: [&str; 32] = [
@@ -81,6 +81,5 @@ pub fn share_beside_neighbour(record: &Record, case: &Case) -> Option<f64> {
 
 /// Whether cycles on one host can be compared with cycles on the other.
 pub fn is_same_cpu_model(a: &Host, b: &Host) -> bool {
-    let agree = |a: &str, b: &str| a == b || a == UNKNOWN || b == UNKNOWN;
-    agree(&a.arch, &b.arch) && agree(&a.cpu, &b.cpu) && agree(&a.cpu_id, &b.cpu_id)
+    !differ(&a.arch, &b.arch) && !differ(&a.cpu, &b.cpu) && !differ(&a.cpu_id, &b.cpu_id)
 }

@@ -52,7 +52,7 @@ pub fn run(mut command: Command, patience: Patience) -> Result<Ending> {
 }
 
 /// A wrapper may print lines of its own around the probe's one line of JSON.
-pub fn json_line(ending: &Ending) -> &[u8] {
+pub fn line_of_json(ending: &Ending) -> &[u8] {
     let mut lines = ending.output.split(|byte| *byte == b'\n');
     lines
         .find(|line| line.starts_with(b"{\""))
@@ -61,7 +61,7 @@ pub fn json_line(ending: &Ending) -> &[u8] {
 
 /// By way of text, because a second kind of input would compile the parser twice.
 pub fn json<T: DeserializeOwned>(ending: &Ending) -> Option<T> {
-    serde_json::from_str(str::from_utf8(json_line(ending)).ok()?).ok()
+    serde_json::from_str(str::from_utf8(line_of_json(ending)).ok()?).ok()
 }
 
 /// Why there is no result. The program's last words may name a user, a host or a path, so they

@@ -1,5 +1,6 @@
 //! Ways to write a list or a number that several views share.
 
+use latfloor::system::cpus::format_list;
 use latfloor::term::units::time;
 
 /// A time that may be negative.
@@ -14,4 +15,9 @@ pub fn with_and(items: &[impl AsRef<str>]) -> String {
         Some((last, earlier @ [_, ..])) => format!("{} and {last}", earlier.join(", ")),
         _ => items.concat(),
     }
+}
+
+pub fn named_cpus(cpus: &[usize]) -> String {
+    let noun = if cpus.len() == 1 { "CPU" } else { "CPUs" };
+    format!("{noun} {}", format_list(cpus))
 }

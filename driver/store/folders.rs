@@ -1,8 +1,7 @@
 //! Reading many records.
 
 use super::read::{self, Unreadable};
-use crate::refusal::Checked;
-use latfloor::error::cause;
+use crate::refusal::{Checked, cannot};
 use latfloor::record::Record;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::{self, units::some_of};
@@ -15,8 +14,7 @@ const MOST_THREADS: usize = 8;
 
 /// What a folder holds, in the order of the names, without what is hidden.
 fn visible_entries(folder: &Path) -> Checked<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder)
-        .map_err(|error| format!("can't read {}: {}", folder.display(), cause(&error)))?;
+    let entries = std::fs::read_dir(folder).map_err(cannot("read", folder))?;
     let visible = entries
         .flatten()
         .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));

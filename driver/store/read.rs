@@ -1,7 +1,7 @@
 //! Reading and validating records, which other programs or people may have edited.
 
 use super::text;
-use crate::refusal::Checked;
+use crate::refusal::{Checked, newer_format};
 use latfloor::record::encoding;
 use latfloor::record::{Case, FORMAT, Record};
 use latfloor::term::naming::Named;
@@ -102,9 +102,9 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
         .and_then(whole)
         .map(|number| number as u64)
     {
-        Some(newer) if newer > u64::from(FORMAT) => Err(Damaged(format!(
-            "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
-        ))),
+        Some(newer) if newer > u64::from(FORMAT) => {
+            Err(Damaged(newer_format(newer, FORMAT.into())))
+        }
         Some(1..) if outline.cases.is_some() => Ok(()),
         None if outline.format.is_some() && outline.cases.is_some() => Err(Damaged(
             "its \"format\" is not written as a whole number".into(),

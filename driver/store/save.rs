@@ -1,7 +1,6 @@
 //! Writing files atomically: whole or not at all.
 
-use crate::refusal::Checked;
-use latfloor::error::cause;
+use crate::refusal::{Checked, cannot};
 use latfloor::system::signals;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -58,19 +57,15 @@ pub fn check_writable(flag: &str, path: &Path) -> Checked {
     } else {
         draft(path, "", FOR_ALL).map(drop)
     };
-    trial.map_err(|error| format!("{flag}: can't write {}: {}", path.display(), cause(&error)))
+    trial.map_err(|error| format!("{flag}: {}", cannot("write", path)(error)))
 }
 
 /// As `check_writable`, for a folder that is made if it is missing.
 pub fn check_folder(flag: &str, folder: &Path) -> Checked {
     let trial = fs::create_dir_all(folder).and_then(|()| draft(&folder.join("trial"), "", FOR_ALL));
-    trial.map(drop).map_err(|error| {
-        format!(
-            "{flag}: can't write in {}: {}",
-            folder.display(),
-            cause(&error)
-        )
-    })
+    trial
+        .map(drop)
+        .map_err(|error| format!("{flag}: {}", cannot("write in", folder)(error)))
 }
 
 pub fn replace(path: &Path, text: &str) -> io::Result<()> {
@@ -115,10 +110,8 @@ pub fn create_under_new_name(folder: &Path, stem: &str, text: &str) -> io::Resul
 }
 
 pub fn page(path: &Path, html: &str) -> WriteOutcome {
-    match replace(path, html) {
-        Ok(()) => Ok(format!("Wrote the page to {}", path.display())),
-        Err(error) => Err(format!("can't write {}: {}", path.display(), cause(&error))),
-    }
+    replace(path, html).map_err(cannot("write", path))?;
+    Ok(format!("Wrote the page to {}", path.display()))
 }
 
 /// The message that says whether a file was written. It is printed only after everything has been

@@ -1,7 +1,7 @@
 //! Choosing cases by the filters on a command line.
 
 use crate::refusal::Checked;
-use latfloor::record::Record;
+use latfloor::record::{Record, probe_of};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
@@ -10,10 +10,6 @@ pub const PROBES_OF_OWN_CASES: [&str; 2] = ["command", "call"];
 
 pub fn is_users_own(id: &str) -> bool {
     PROBES_OF_OWN_CASES.contains(&probe_of(id))
-}
-
-pub fn probe_of(filter: &str) -> &str {
-    filter.split_once('/').map_or(filter, |(probe, _)| probe)
 }
 
 /// The id of a sweep's case ends in `@` and the swept value, which this leaves out.

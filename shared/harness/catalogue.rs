@@ -62,7 +62,7 @@ pub struct CaseInfo {
 
 impl CaseInfo {
     pub fn probe(&self) -> &str {
-        self.id.split_once('/').map_or(&self.id, |(probe, _)| probe)
+        record::probe_of(&self.id)
     }
 
     pub fn name(&self) -> &str {

@@ -6,7 +6,7 @@ use super::hints::Trial;
 use super::runner::Runner;
 use super::spec::{CaseSpec, Cpus};
 use super::{alone, round};
-use crate::record::{PROTOCOL, Placement, ProbeInfo};
+use crate::record::{PROTOCOL, Placement, ProbeInfo, json_line};
 use crate::system::exit::Exit;
 use crate::system::placement::Machine;
 use crate::system::supervisor::guard;
@@ -237,7 +237,7 @@ impl Probe {
 
     fn list(&self, as_json: bool) -> String {
         if as_json {
-            return serde_json::to_string(&self.catalogue()).unwrap_or_default() + "\n";
+            return json_line(&self.catalogue());
         }
         let line = |case: &CaseSpec| format!("{:<13} {}\n", case.info.name(), case.info.about);
         self.cases.iter().map(line).collect()

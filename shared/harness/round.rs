@@ -8,7 +8,7 @@ use super::recording::this_build;
 use super::runner::{Purpose, Runner};
 use super::spec::CaseSpec;
 use crate::error::Result;
-use crate::record::{Reply, RoundResult};
+use crate::record::{Reply, RoundResult, json_line};
 use crate::system::exit::Exit;
 use crate::system::supervisor::guard;
 use crate::system::{process, signals};
@@ -61,5 +61,5 @@ pub(super) fn run(runner: &Runner) -> Exit {
         result,
     };
     signals::stop_catching();
-    term::print(&(serde_json::to_string(&reply).unwrap_or_default() + "\n")).or(exit)
+    term::print(&json_line(&reply)).or(exit)
 }

@@ -51,6 +51,11 @@ pub enum Status {
     Failed,
 }
 
+/// The probe of a case's id, or of a filter, which may be a probe alone.
+pub fn probe_of(id: &str) -> &str {
+    id.split_once('/').map_or(id, |(probe, _)| probe)
+}
+
 fn one() -> u64 {
     1
 }
@@ -142,7 +147,11 @@ pub struct Case {
 
 impl Case {
     pub fn probe(&self) -> &str {
-        self.id.split('/').next().unwrap_or_default()
+        probe_of(&self.id)
+    }
+
+    pub fn floor_ns(&self) -> Option<f64> {
+        self.floor.as_ref().map(|floor| floor.ns)
     }
 
     /// The figures, unless the case failed or is unsupported.

@@ -1,8 +1,23 @@
 //! The machine's part of a record.
 
-use super::UNKNOWN;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+pub const UNKNOWN: &str = "unknown";
+
+/// Whether two facts differ, and both are known.
+pub fn differ(a: &str, b: &str) -> bool {
+    a != b && a != UNKNOWN && b != UNKNOWN
+}
+
+/// A list, as the facts of a host hold one.
+pub fn list_or_none(names: &[String]) -> String {
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
+}
 
 /// Declares the facts that are text, each of which is "unknown" until it is read.
 macro_rules! host_facts {

@@ -19,7 +19,7 @@ mod sum;
 
 pub use case::{
     CPU_TIME_KEYS, Case, CaseLoad, DIGEST_DIGITS, Implementation, Loss, PEAK_MEMORY_KEY, Round,
-    Status, Summary, Watch,
+    Status, Summary, Watch, probe_of,
 };
 pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
 pub use disk::{DiskActivity, Writer};
@@ -27,7 +27,9 @@ pub use floor::{
     CoreToCoreLatency, Floor, PeerReading, Population, Populations, Reading, RoundFloor,
     SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses,
 };
-pub use host::{AUDIT_WITHOUT_RULES, Host, Hypervisor, Process, Setting};
+pub use host::{
+    AUDIT_WITHOUT_RULES, Host, Hypervisor, Process, Setting, UNKNOWN, differ, list_or_none,
+};
 pub use kind::{Kind, Quantity};
 pub use matrix::{Matrix, Sharing};
 pub use round::{Bin, PROTOCOL, Reply, RoundResult, Samples};
@@ -36,20 +38,14 @@ pub use stalls::{CpuStalls, Stall, Stalls};
 pub use sum::CaseSum;
 
 pub const FORMAT: u32 = 1;
-pub const UNKNOWN: &str = "unknown";
-
-/// A list, as the facts of a host hold one.
-pub fn list_or_none(names: &[String]) -> String {
-    if names.is_empty() {
-        "none".into()
-    } else {
-        names.join(", ")
-    }
-}
 
 /// To three decimals: a picosecond, where the value is in nanoseconds.
 pub fn rounded(value: f64) -> f64 {
     (value * 1e3).round() / 1e3
+}
+
+pub fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -79,6 +75,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// The kind of background load that it ran beside.
+    pub fn load(&self) -> Option<&str> {
+        self.run.as_ref()?.load.as_deref()
+    }
+
     pub fn case(&self, id: &str, implementation: Implementation) -> Option<&Case> {
         self.cases
             .iter()
@@ -103,7 +104,7 @@ impl Record {
     /// One line of JSON.
     pub fn to_json(&self) -> String {
         // Only a map whose keys are not text can fail to serialise.
-        serde_json::to_string(self).unwrap_or_default() + "\n"
+        json_line(self)
     }
 }
 

@@ -2,6 +2,7 @@
 //! comparison that it sorts with, which came to an eighth of the build. These all share one copy.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 pub trait Sorting<T> {
     fn order_by(&mut self, compare: impl Fn(&T, &T) -> Ordering);
@@ -37,6 +38,13 @@ fn swaps_into_order(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -
         }
     }
     sources
+}
+
+/// A map of the entries. `collect` would compile a sort of its own for each caller.
+pub fn map_of<K: Ord, V>(entries: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, V> {
+    let mut map = BTreeMap::new();
+    map.extend(entries);
+    map
 }
 
 #[cfg(test)]

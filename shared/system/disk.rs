@@ -3,7 +3,7 @@
 use super::files::{Root, field};
 use super::tasks::{self, Stat};
 use crate::record::{DiskActivity, Writer};
-use crate::statistics::sorting::Sorting;
+use crate::statistics::sorting::{Sorting, map_of};
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -47,7 +47,7 @@ impl WriteTotals {
             let counters = root.text(&format!("proc/{process}/io"))?;
             Some((process, field(&counters, "write_bytes")?.parse().ok()?))
         };
-        Self(tasks::other_processes(root).filter_map(total).collect())
+        Self(map_of(tasks::other_processes(root).filter_map(total)))
     }
 
     /// The ids of the programs that have written since `earlier` and what they wrote, the most first.

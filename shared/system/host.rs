@@ -7,6 +7,7 @@ use super::speculation::Mitigation;
 use super::topology::{self, CoreTypes};
 use super::{arm_parts, boot, cgroup, sandbox};
 use crate::record::{Host, Process, UNKNOWN, rounded};
+use crate::statistics::sorting::map_of;
 
 fn known(fact: Option<impl Into<String>>) -> String {
     fact.map(Into::into)
@@ -80,7 +81,7 @@ fn from_files(root: &Root, cpu: usize) -> Host {
         boot_parameters: root
             .text("proc/cmdline")
             .map(|line| boot::parameters(&line)),
-        vulnerabilities: vulnerabilities.collect(),
+        vulnerabilities: map_of(vulnerabilities),
         ..Host::default()
     }
 }
@@ -194,10 +195,7 @@ fn this_process(root: &Root) -> Process {
         other => other,
     });
     Process {
-        speculation: Mitigation::ALL
-            .iter()
-            .map(|one| (one.to_string(), one.state().to_string()))
-            .collect(),
+        speculation: map_of(Mitigation::ALL.map(|one| (one.to_string(), one.state().to_string()))),
         seccomp: known(seccomp),
         policy: Policy::current().to_string(),
         nice: scheduling::nice(),

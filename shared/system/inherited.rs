@@ -6,6 +6,7 @@ use super::scheduling::{DEFAULT_TIMER_SLACK_NS, Policy, set_timer_slack, use_pol
 use super::{cpus, sandbox, signals};
 use crate::error::checked;
 use crate::record::list_or_none;
+use crate::statistics::sorting::map_of;
 use rustix::process::{self, Resource, Rlimit};
 use rustix::thread::current_timer_slack;
 use std::collections::BTreeMap;
@@ -198,7 +199,7 @@ pub fn state(root: &Root) -> BTreeMap<String, String> {
         ("variables", Some(variables_of_speed())),
     ];
     let known = |(name, value): (&str, Option<String>)| Some((name.into(), value?));
-    facts.into_iter().filter_map(known).collect()
+    map_of(facts.into_iter().filter_map(known))
 }
 
 fn io_priority() -> Option<String> {

@@ -1,7 +1,7 @@
 //! How many interrupts and softirqs each CPU has taken.
 
 use super::files::Root;
-use crate::statistics::sorting::Sorting;
+use crate::statistics::sorting::{Sorting, map_of};
 use std::collections::BTreeMap;
 
 pub const TIMER: &str = "timer tick";
@@ -67,7 +67,7 @@ pub fn of_cpu(text: &str, cpu: usize) -> BTreeMap<String, InterruptCount> {
             },
         ))
     };
-    lines.filter_map(parse).collect()
+    map_of(lines.filter_map(parse))
 }
 
 /// The devices that have interrupted a CPU since boot, the busiest first.

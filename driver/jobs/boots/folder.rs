@@ -1,7 +1,7 @@
 //! A campaign's folder: `campaign.json`, and a folder of records for each configuration. Those
 //! files are the campaign's whole state, so it can go on after any interruption.
 
-use crate::refusal::Checked;
+use crate::refusal::{Checked, cannot, newer_format};
 use crate::store::read::{self, Unreadable};
 use crate::store::{folders, save};
 use latfloor::error::cause;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub const TERMS: &str = "campaign.json";
@@ -67,11 +67,6 @@ pub struct Kexec {
     pub command_line: String,
 }
 
-/// For `map_err`: "can't write PATH: the cause".
-pub fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> String {
-    move |error| format!("can't {action} {}: {}", path.display(), cause(&error))
-}
-
 fn parse_terms(text: &str) -> Checked<Terms> {
     // The format comes first, because a later one may give the other keys another shape.
     let file: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
@@ -79,11 +74,7 @@ fn parse_terms(text: &str) -> Checked<Terms> {
     match file.get("format").map_or(Some(1), Value::as_u64) {
         Some(1..=FORMAT) => {}
         Some(0) | None => return Err("its \"format\" is not a whole number above 0".into()),
-        Some(newer) => {
-            return Err(format!(
-                "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
-            ));
-        }
+        Some(newer) => return Err(newer_format(newer, FORMAT)),
     }
 
     let terms: Terms = serde_json::from_str(text).map_err(|error| error.to_string())?;

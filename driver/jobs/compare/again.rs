@@ -3,8 +3,7 @@
 use crate::measure::request::{Configuration, Request};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
-use crate::store::selection::probe_of;
-use latfloor::record::{Notice, Record, Status};
+use latfloor::record::{Notice, Record, Status, probe_of};
 use latfloor::term::units::some_of;
 use std::time::Duration;
 

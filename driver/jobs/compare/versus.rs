@@ -6,8 +6,8 @@ use crate::figure::runs::pairing;
 use crate::figure::sample::Measured;
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Note;
-use crate::store::selection::{is_users_own, probe_of};
-use latfloor::record::{Case, Notice, Record, Run, Status};
+use crate::store::selection::is_users_own;
+use latfloor::record::{Case, Notice, Record, Run, Status, probe_of};
 use serde::{Serialize, Serializer};
 
 /// The smallest difference between two commands that is reported, unless the user chooses another. Two copies of one

@@ -103,7 +103,7 @@ pub fn table(comparison: &Comparison, names: &Names) -> Table {
             cells.extend([ns.mean, ns.min, ns.max, case.cpu_ns()].map(time_or_dash));
             cells.push(summary::peak_memory(case).unwrap_or("-".into()));
         } else {
-            let floor = case.floor.as_ref().map(|floor| floor.ns);
+            let floor = case.floor_ns();
             cells.extend([floor, ns.p99, ns.max].map(time_or_dash));
         }
         cells.push(thousands(case.samples.saturating_mul(case.batch)));

@@ -6,7 +6,7 @@ use crate::figure::case::is_same_cpu_model;
 use crate::jobs::mitigations::estimate::CostEstimate;
 use crate::jobs::summary::reference::{ReferenceFigures, ReferenceMachine};
 use crate::machine::mitigations::words::title;
-use latfloor::record::{Host, Implementation, Record, UNKNOWN, rounded};
+use latfloor::record::{Host, Implementation, Record, differ, rounded};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 
@@ -96,7 +96,6 @@ fn comparable([own, other]: [&ReferenceMachine; 2], id: &str) -> Option<f64> {
 
 /// The facts that move the prices, and that are known to differ.
 fn differences(a: &Host, b: &Host) -> Vec<&'static str> {
-    let differ = |a: &str, b: &str| a != b && a != UNKNOWN && b != UNKNOWN;
     let list_mitigations = !a.vulnerabilities.is_empty() && !b.vulnerabilities.is_empty();
     let facts = [
         ("CPU", !is_same_cpu_model(a, b)),

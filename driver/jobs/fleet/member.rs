@@ -47,8 +47,7 @@ pub struct Member {
 impl Member {
     pub fn new(path: &Path, record: Record) -> Self {
         let origin = RecordOrigin::of(path, &record);
-        let load = record.run.as_ref().and_then(|run| run.load.as_ref());
-        let beside = load.map(|load| format!("beside a {load} load"));
+        let beside = record.load().map(|load| format!("beside a {load} load"));
         let with = mitigated(&record.host).map(|on| format!("with {on} mitigated"));
 
         Self {

@@ -20,7 +20,7 @@ pub use case_history::CaseHistory;
 use case_history::Segment;
 use latfloor::statistics::sorting::Sorting;
 
-use latfloor::record::{Record, Status, UNKNOWN, rounded};
+use latfloor::record::{Record, Status, UNKNOWN, differ, rounded};
 use serde::Serialize;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -168,7 +168,7 @@ fn differences(before: &Record, after: &Record) -> Vec<Difference> {
         false,
     );
     let [a, b] = [before, after].map(|record| record.host.boot_id.clone());
-    if a != b && a != UNKNOWN && b != UNKNOWN {
+    if differ(&a, &b) {
         differences.push(Difference {
             key: "boot_id".into(),
             a,

@@ -7,9 +7,9 @@ use crate::figure::lookup::WATCHERS;
 use crate::measure::settings::{self, Settings};
 use crate::measure::suite::Suite;
 use crate::refusal::Checked;
-use crate::store::selection::{is_users_own, probe_of, unswept};
+use crate::store::selection::{is_users_own, unswept};
 use latfloor::harness::catalogue::CaseInfo;
-use latfloor::record::SweptUnit;
+use latfloor::record::{SweptUnit, probe_of};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

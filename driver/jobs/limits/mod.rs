@@ -188,7 +188,7 @@ impl Limits {
             high,
             verdict,
             watched_ns: watched.reduce(f64::min),
-            load: record.run.as_ref().and_then(|run| run.load.clone()),
+            load: record.load().map(String::from),
             is_of_batches: rule.terms.iter().any(is_batched),
         }
     }

@@ -5,7 +5,7 @@ use super::reference::{self, Range, ReferenceMachine, paid_mitigations};
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::words::title;
 use crate::output::text::with_and;
-use latfloor::record::{Host, UNKNOWN};
+use latfloor::record::{Host, differ};
 use latfloor::term::document::{Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, time};
@@ -44,7 +44,7 @@ fn gap_in_waking(host: &Host, ours: f64, range: &Range) -> Option<String> {
         _ => return None,
     };
     let [own, theirs] = [&host.idle_driver, &nearest.idle_driver];
-    (own != theirs && own != UNKNOWN && theirs != UNKNOWN)
+    differ(own, theirs)
         .then(|| format!("Waking depends on the idle driver, which is {own} here and {theirs} on the nearest reference."))
 }
 

@@ -52,9 +52,10 @@ fn has_unsure_floor(case: &Case) -> bool {
 /// The floor, the typical time and the p99.
 fn figures(case: &Case) -> Option<[String; 3]> {
     let ns = case.figures()?;
-    let floor = match &case.floor {
-        _ if has_unsure_floor(case) => "unsure".into(),
-        floor => time_or_dash(floor.as_ref().map(|floor| floor.ns)),
+    let floor = if has_unsure_floor(case) {
+        "unsure".into()
+    } else {
+        time_or_dash(case.floor_ns())
     };
     Some([floor, time_or_dash(ns.p50), time_or_dash(ns.p99)])
 }

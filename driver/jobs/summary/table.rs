@@ -57,7 +57,7 @@ fn figures(
     if has_floors {
         let uncertainty = floor.and_then(Floor::uncertainty).map(uncertainty);
         cells.extend([
-            leading(floor.is_some()).cell(time_or_dash(floor.map(|floor| floor.ns))),
+            leading(floor.is_some()).cell(time_or_dash(case.floor_ns())),
             Tone::Quiet.cell(or_dash(uncertainty)),
             or_dash(floor.and_then(|floor| floor.cycles).map(count)).into(),
         ]);
@@ -72,12 +72,7 @@ fn figures(
     cells.push(match reference {
         None => "".into(),
         Some(in_c) if in_c.status == Status::Failed => Tone::Bad.cell("failed"),
-        Some(in_c) if has_floors => time_or_dash(
-            in_c.figures()
-                .and(in_c.floor.as_ref())
-                .map(|floor| floor.ns),
-        )
-        .into(),
+        Some(in_c) if has_floors => time_or_dash(in_c.figures().and(in_c.floor_ns())).into(),
         Some(in_c) => time_or_dash(in_c.figures().and_then(|ns| ns.p50)).into(),
     });
     cells

@@ -3,7 +3,7 @@
 //! A saved log must open in every later release. Add keys with a default, and kinds of line freely;
 //! anything else needs a new `FORMAT`, a migration in the reader and a fixture.
 
-use latfloor::record::{Culprit, Host, Method};
+use latfloor::record::{Culprit, Host, Method, json_line};
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
@@ -21,7 +21,7 @@ pub enum Line {
 impl Line {
     pub fn to_json(&self) -> String {
         // Only a map whose keys are not text can fail to serialise.
-        serde_json::to_string(self).unwrap_or_default() + "\n"
+        json_line(self)
     }
 }
 

@@ -2,10 +2,9 @@
 
 use super::lines::{FORMAT, Header, Line};
 use super::outlet::Outlet;
-use crate::refusal::Checked;
+use crate::refusal::{Checked, cannot, newer_format};
 use crate::store::logs::is_log;
 use crate::store::text;
-use latfloor::error::cause;
 use latfloor::term::{self, units::plural};
 use std::borrow::Cow;
 use std::fs::File;
@@ -47,9 +46,7 @@ fn parse(text: &str) -> serde_json::Result<Checked<Option<Line>>> {
     let outline: Outline = serde_json::from_str(text)?;
     Ok(Ok(Some(match (&*outline.kind, outline.format) {
         ("watch", Some(newer)) if newer > FORMAT.into() => {
-            return Ok(Err(format!(
-                "its format, {newer}, is newer than this latfloor's, {FORMAT}; upgrade latfloor"
-            )));
+            return Ok(Err(newer_format(newer, FORMAT.into())));
         }
         ("watch", _) => Line::Watch(serde_json::from_str(text)?),
         ("stall", _) => Line::Stall(serde_json::from_str(text)?),
@@ -117,8 +114,7 @@ impl LogFile {
                 path.display()
             ));
         }
-        let file = open_for_appending(path)
-            .map_err(|error| format!("can't write {}: {}", path.display(), cause(&error)))?;
+        let file = open_for_appending(path).map_err(cannot("write", path))?;
         Ok(Self {
             path: std::path::absolute(path).unwrap_or(path.into()),
             file,

@@ -3,14 +3,15 @@
 
 use super::lines::{Source, Stall};
 use crate::output::metrics::Family;
+use crate::refusal::cannot;
 use crate::store::save;
-use latfloor::error::cause;
 use latfloor::record::CauseKind;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
+use strum::VariantArray;
 
 const WRITTEN_EVERY: Duration = Duration::from_secs(5);
 const BUCKETS_S: [f64; 12] = [
@@ -26,16 +27,6 @@ const BUCKETS_S: [f64; 12] = [
     1.0,
     5.0,
     f64::INFINITY,
-];
-const KINDS: [CauseKind; 8] = [
-    CauseKind::Task,
-    CauseKind::Interrupt,
-    CauseKind::Softirq,
-    CauseKind::Throttled,
-    CauseKind::Host,
-    CauseKind::Stopped,
-    CauseKind::Memory,
-    CauseKind::Unexplained,
 ];
 
 #[derive(Default)]
@@ -109,18 +100,18 @@ impl Metrics {
         );
         for (source, totals) in &self.sources {
             let source = source.to_string();
-            for kind in KINDS {
+            for kind in CauseKind::VARIANTS {
                 let name = kind.to_string();
                 let labels = [("source", &*source), ("kind", &name)];
                 stalls.add(
                     "",
                     &labels,
-                    Some(*totals.stalls.get(&kind).unwrap_or(&0) as f64),
+                    Some(*totals.stalls.get(kind).unwrap_or(&0) as f64),
                 );
                 lost.add(
                     "",
                     &labels,
-                    Some(*totals.lost_ns.get(&kind).unwrap_or(&0) as f64 / 1e9),
+                    Some(*totals.lost_ns.get(kind).unwrap_or(&0) as f64 / 1e9),
                 );
             }
             for (count, limit_s) in totals.within.iter().zip(BUCKETS_S) {
@@ -190,7 +181,7 @@ impl Metrics {
         let written = self
             .text()
             .and_then(|text| save::replace(&self.path, &text));
-        written.map_err(|error| format!("can't write {}: {}", self.path.display(), cause(&error)))
+        written.map_err(cannot("write", &self.path))
     }
 }
 

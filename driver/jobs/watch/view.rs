@@ -1,18 +1,13 @@
 //! What a watch prints while it runs.
 
 use super::lines::{Header, Line, Priority, Source, Stall, StallCause, Storm};
+use crate::output::text::named_cpus;
 use latfloor::record::{CauseKind, Method};
-use latfloor::system::cpus::format_list;
 use latfloor::term::causes::title;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
 use latfloor::term::text::printable;
 use latfloor::term::units::{number, percent, plural, time};
-
-pub fn cpus(cpus: &[usize]) -> String {
-    let noun = if cpus.len() == 1 { "CPU" } else { "CPUs" };
-    format!("{noun} {}", format_list(cpus))
-}
 
 /// What the watching thread stands for, and what it can't see.
 pub fn what_it_sees(header: &Header) -> String {
@@ -51,7 +46,7 @@ fn opening(header: &Header) -> String {
     let mut document = Document::default();
     document.paragraph(format!(
         "Watching {} of {} for stalls, which are delays of more than {}.",
-        cpus(&header.cpus),
+        named_cpus(&header.cpus),
         machine(&header.host),
         time(header.threshold_ns as f64)
     ));
@@ -120,7 +115,7 @@ pub fn place(stall: &Stall) -> String {
     match stall.source {
         Source::Disk => "disk".into(),
         Source::Cpu if stall.all_cpus => "all CPUs at once".into(),
-        Source::Cpu => cpus(&stall.cpus),
+        Source::Cpu => named_cpus(&stall.cpus),
     }
 }
 

@@ -60,7 +60,7 @@ impl FirstProcess {
         command.args(["boots", "record"]).arg(&folder.path);
         let patience = process::patience(Duration::from_secs(folder.terms.patience_s) / 2);
         let ending = process::run(command, patience).map_err(|stop| stop.reason().to_owned())?;
-        read::parse(process::json_line(&ending)).map_err(|_| {
+        read::parse(process::line_of_json(&ending)).map_err(|_| {
             ending
                 .errors
                 .lines()

@@ -1,8 +1,8 @@
 //! Loading the next kernel. The boot loader is never touched, so any ordinary restart undoes all.
 
 use super::first_process::INIT;
-use crate::jobs::boots::folder::{Folder, Kexec, SUITE, cannot};
-use crate::refusal::Checked;
+use crate::jobs::boots::folder::{Folder, Kexec, SUITE};
+use crate::refusal::{Checked, cannot};
 use latfloor::error::checked;
 use std::ffi::CString;
 use std::fs::{self, File};

@@ -60,7 +60,7 @@ fn table(measured: &[&Case]) -> Table {
     for case in measured {
         let ns = case.ns.unwrap_or_default();
         let mut cells = vec![language(case).to_owned()];
-        let floor = case.floor.as_ref().map(|floor| floor.ns);
+        let floor = case.floor_ns();
         cells.extend([floor, ns.p50, ns.p99, ns.p999, ns.max, ns.min].map(time_or_dash));
         cells.push(thousands(case.samples));
         table.row(cells);

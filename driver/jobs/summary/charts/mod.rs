@@ -27,7 +27,7 @@ fn rung(case: &Case, axis: &Axis, with_floors: bool) -> Markup {
         return html! { div.rung { span { (name) } p.quiet { (prose(&case.excuse())) } } };
     };
 
-    let floor = case.floor.as_ref().map(|floor| floor.ns);
+    let floor = case.floor_ns();
     let marks = html! {
         @if let Some(max) = ns.max { (ladder::span("thin", p50, axis.at(max))) }
         @if let Some(p99) = ns.p99 { (ladder::span("thick", p50, axis.at(p99))) }

@@ -2,9 +2,9 @@
 
 use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
+use crate::output::text::named_cpus;
 use latfloor::record::{Case, Cause, CauseKind, CauseReport, Culprit, Record, Setting};
 use latfloor::statistics::sorting::Sorting;
-use latfloor::system::cpus::format_list;
 use latfloor::system::interrupts::{ALL_TIMERS, FUNCTION_CALLS, TIMER};
 use latfloor::term::causes::title;
 use latfloor::term::units::{percent, plural, thousands, time};
@@ -44,11 +44,6 @@ impl Blamed<'_> {
     fn turn_ns(&self) -> f64 {
         let per_gap = self.cause.lost_ns / self.cause.count as f64;
         per_gap.max(self.share() * self.cause.period_ns.unwrap_or(0.0))
-    }
-
-    fn named_cpus(&self) -> String {
-        let noun = if self.cpus.len() == 1 { "CPU" } else { "CPUs" };
-        format!("{noun} {}", format_list(&self.cpus))
     }
 
     fn evidence(&self) -> String {
@@ -166,7 +161,7 @@ pub fn tasks(record: &Record) -> Vec<Finding> {
         let action = if task.cause.culprit.is_kernel_thread() {
             format!("Find what keeps {name} busy")
         } else if machines_cpus.is_none_or(|count| count > task.cpus.len()) {
-            format!("Stop {name}, or move it off {}", task.named_cpus())
+            format!("Stop {name}, or move it off {}", named_cpus(&task.cpus))
         } else {
             format!("Stop {name}, which runs on every CPU")
         };
@@ -206,7 +201,7 @@ pub fn interrupts(record: &Record) -> Option<Finding> {
     let kinds = [CauseKind::Interrupt, CauseKind::Softirq];
     let largest = blamed(record, &kinds, is_other).into_iter().next()?;
     let cause = largest.cause;
-    let cpus = largest.named_cpus();
+    let cpus = named_cpus(&largest.cpus);
 
     let rate = cause.count as f64 / largest.report.causes_observed_ns * 1e9;
     let mut evidence = format!(

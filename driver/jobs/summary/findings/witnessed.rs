@@ -32,7 +32,7 @@ pub struct Slowdown<'a> {
 fn slowdown(record: &Record, other: fn(&Case) -> Option<f64>) -> Option<Slowdown<'_>> {
     let mut slowed = Vec::new();
     for case in probes_cases(record) {
-        let floor = case.floor.as_ref().map(|floor| floor.ns);
+        let floor = case.floor_ns();
         if let Some((floor, other)) = floor.filter(|ns| *ns > 0.0).zip(other(case)) {
             slowed.push((case.id.as_str(), floor, other));
         }
@@ -46,15 +46,11 @@ fn slowdown(record: &Record, other: fn(&Case) -> Option<f64>) -> Option<Slowdown
     })
 }
 
-fn has_load(record: &Record) -> bool {
-    record.run.as_ref().is_some_and(|run| run.load.is_some())
-}
-
 pub fn no_empty_core(record: &Record) -> Option<Finding> {
     let was_free = record.witnesses.as_ref()?.shared.is_some();
     let has_floor = record.cases.iter().any(|case| case.floor.is_some());
 
-    let action = if has_load(record) {
+    let action = if record.load().is_some() {
         WITHOUT_LOAD
     } else {
         "Measure for longer with --budget, or on another CPU with --cpu"
@@ -100,7 +96,7 @@ pub fn neighbour(record: &Record) -> Option<Finding> {
     evidence += ". The floors leave that time out, and the percentiles include it.";
 
     let action = match record.host.runs_on() {
-        _ if has_load(record) => WITHOUT_LOAD,
+        _ if record.load().is_some() => WITHOUT_LOAD,
         Hypervisor::Absent if record.host.smt == "on" => {
             "Keep the core's other hardware thread idle, or turn SMT off"
         }
@@ -190,7 +186,7 @@ fn unexplained_spread(case: &Case, record: &Record) -> Option<f64> {
 
 pub fn noise(record: &Record) -> Option<Finding> {
     let mut spreads = Vec::new();
-    for case in probes_cases(record).filter(|_| !has_load(record)) {
+    for case in probes_cases(record).filter(|_| record.load().is_none()) {
         spreads.extend(unexplained_spread(case, record).map(|spread| (spread, &case.id)));
     }
     let cases = spreads.len();

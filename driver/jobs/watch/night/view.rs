@@ -3,8 +3,9 @@
 use super::charts;
 use super::summary::{CulpritTotal, Night};
 use crate::jobs::watch::lines::Stall;
-use crate::jobs::watch::view::{cpus, place, what_it_sees, why};
+use crate::jobs::watch::view::{place, what_it_sees, why};
 use crate::output::report::{Form, Report};
+use crate::output::text::named_cpus;
 use crate::store::date::long_time;
 use latfloor::record::Method;
 use latfloor::term::document::{Document, Tone};
@@ -111,7 +112,7 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
         facts.push(("machine", machine(&header.host)));
         facts.push((
             "watched",
-            format!("{}. {}", cpus(&header.cpus), what_it_sees(header)),
+            format!("{}. {}", named_cpus(&header.cpus), what_it_sees(header)),
         ));
         if header.method == Some(Method::Schedstat) {
             facts.push((
