@@ -162,7 +162,7 @@ impl CaseGroup {
                 continue;
             }
             let needs = stopping::needs(
-                merged.so_far(),
+                &merged.sum,
                 &states[position.side],
                 pace,
                 self.floor_round_time,

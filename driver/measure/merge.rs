@@ -108,19 +108,17 @@ impl Merged {
     }
 
     /// `None` if the run was interrupted before the case's first round.
-    pub fn finish(self) -> Option<Case> {
-        if self.has_succeeded() {
-            return Some(self.sum.finish());
+    pub fn finish(mut self) -> Option<CaseSum> {
+        if !self.has_succeeded() {
+            let case = &mut self.sum.case;
+            case.stop(&self.last_stop?);
+            // Work that failed outranks a later refusal.
+            let lost = std::mem::take(&mut case.lost);
+            if let Some(loss) = lost.into_iter().find(|loss| loss.failed) {
+                case.stop(&Stop::Failed(loss.reason));
+            }
         }
-
-        let mut case = self.sum.case;
-        case.stop(&self.last_stop?);
-        // Work that failed outranks a later refusal.
-        let lost = std::mem::take(&mut case.lost);
-        if let Some(loss) = lost.into_iter().find(|loss| loss.failed) {
-            case.stop(&Stop::Failed(loss.reason));
-        }
-        Some(case)
+        Some(self.sum)
     }
 }
 

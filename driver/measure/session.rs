@@ -138,7 +138,7 @@ impl<'a> Session<'a> {
 
         let mut records = Vec::new();
         for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
-            let mut record = side.into_record(self.placement);
+            let mut record = side.into_record(self.placement, core_kind);
             self.describe_run(&mut record, position, run.clone());
             let mut record = stopped.whole(record);
             if self.request.effort == Effort::Quick && self.configurations.len() == 1 {

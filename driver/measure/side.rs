@@ -6,7 +6,7 @@ use super::merge::{Merged, RoundLabel};
 use super::observations::MachineObservations;
 use latfloor::clock::trust::Choice;
 use latfloor::error::{Result, Stop};
-use latfloor::floor::{CoreKind, HardwareStates, nearest_floor, slices_of};
+use latfloor::floor::{self, CaseSlices, CoreKind, HardwareStates};
 use latfloor::harness::events::Events;
 use latfloor::harness::hints::{HostDetail, Trial};
 use latfloor::harness::warnings;
@@ -246,8 +246,7 @@ impl Side {
 
     /// What its rounds have shown of the hardware so far.
     fn states(&self) -> HardwareStates {
-        let cases = self.jobs.iter().map(|state| state.merged.so_far());
-        HardwareStates::seen_in(&slices_of(cases), self.core)
+        floor::states_in(self.jobs.iter().map(|state| &state.merged.sum), self.core)
     }
 
     /// The same, and has later rounds use the window that they have shown.
@@ -260,25 +259,23 @@ impl Side {
     /// As a record would hold them if the run ended now.
     pub fn cases_so_far(&self) -> Vec<Case> {
         let states = self.states();
-        let mut cases: Vec<Case> = self
+        let sums = self
             .jobs
             .iter()
-            .filter_map(|state| state.merged.clone().finish())
-            .collect();
-        for case in &mut cases {
-            case.floor = nearest_floor(case, &states).ok();
-        }
-        cases
+            .filter_map(|state| state.merged.clone().finish());
+        sums.map(|sum| CaseSlices::new(&sum, &states).to_case())
+            .collect()
     }
 
-    pub fn into_record(self, placement: Placement) -> Record {
-        let cases = self
+    /// `core_of` tells the kind of the CPUs that the rounds ran on, which a wrapper may have changed.
+    pub fn into_record(self, placement: Placement, core_of: fn(&[usize]) -> CoreKind) -> Record {
+        let mut record = self.observations.into_record(placement);
+        let core = core_of(&record.placement.unwrap_or(placement).cpus());
+        let sums = self
             .jobs
             .into_iter()
             .filter_map(|state| state.merged.finish());
-        Record {
-            cases: cases.collect(),
-            ..self.observations.into_record(placement)
-        }
+        floor::add_cases(&mut record, &Vec::from_iter(sums), core);
+        record
     }
 }

@@ -4,8 +4,8 @@
 use super::pace::{Goal, Pace};
 use latfloor::floor::interval::FEWEST_ROUNDS_TO_SETTLE;
 use latfloor::floor::reason::NoFloor;
-use latfloor::floor::{HardwareStates, nearest_floor, rounds_with_floor};
-use latfloor::record::{Case, Floor, Implementation};
+use latfloor::floor::{CaseSlices, HardwareStates};
+use latfloor::record::{Case, CaseSum, Floor, Implementation};
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -40,8 +40,9 @@ fn is_imprecise(case: &Case, floor: &Floor, goal: &Goal) -> bool {
         && !floor.uncertainty_in_cycles().is_some_and(is_narrow)
 }
 
-/// `case` holds its rounds so far, with their slices. `spent` is what its rounds for the floor have taken.
-pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace, spent: Duration) -> Needs {
+/// `spent` is what the case's rounds for the floor have taken.
+pub fn needs(sum: &CaseSum, states: &HardwareStates, pace: &Pace, spent: Duration) -> Needs {
+    let case = &sum.case;
     let rounds = case.rounds.len() as u32;
     let Some(goal) = &pace.goal else {
         return Needs {
@@ -50,8 +51,9 @@ pub fn needs(case: &Case, states: &HardwareStates, pace: &Pace, spent: Duration)
         };
     };
 
-    let nearest = nearest_floor(case, states);
-    let rounds_with_floor = rounds_with_floor(case, states);
+    let slices = CaseSlices::new(sum, states);
+    let nearest = slices.nearest_floor();
+    let rounds_with_floor = slices.rounds_with_floor();
     let is_imprecise = nearest
         .as_ref()
         .is_ok_and(|floor| is_imprecise(case, floor, goal));

@@ -1,8 +1,9 @@
 //! The estimator on simulated machines, whose true floor is 300 cycles.
 
-use super::tests::FOUR_WIDE;
+use super::reason::NoFloor;
+use super::tests::{FOUR_WIDE, record_of};
 use super::*;
-use crate::record::Reading;
+use crate::record::{Case, Reading};
 
 const CYCLES: f64 = 300.0;
 
@@ -53,22 +54,10 @@ fn measure(kind: CoreKind, rounds: u32, machine: impl Fn(u32, f64) -> Moment) ->
             after: reading,
         }
     };
-    let round = |number: u32| Round {
-        number: Some(number + 1),
-        slices: (40 * number..40 * (number + 1)).map(&mut slice).collect(),
-        ..Round::default()
-    };
-
-    let case = Case {
-        rounds: (0..rounds).map(round).collect(),
-        ..Case::default()
-    };
-    let mut record = Record {
-        cases: vec![case],
-        ..Record::default()
-    };
-    add_floors(&mut record, kind);
-    record.cases.remove(0)
+    let round = |number: u32| (40 * number..40 * (number + 1)).map(&mut slice).collect();
+    record_of(kind, false, (0..rounds).map(round))
+        .cases
+        .remove(0)
 }
 
 #[track_caller]

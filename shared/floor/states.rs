@@ -96,6 +96,12 @@ pub fn share_of(slices: &[&Slice], holds: impl Fn(&Slice) -> bool) -> Option<f64
     (total > 0.0).then(|| (part / total * 1e4).round() / 1e4)
 }
 
+/// Whether another task ran in over a fifth of the time. Such a task is in the run queue for the
+/// rest of the time as well, which slows every switch and keeps the CPU awake.
+pub fn is_crowded(slices: &[&Slice]) -> bool {
+    share_of(slices, |slice| slice.crowded) > Some(0.2)
+}
+
 fn own_core(reading: &Reading) -> CoreReading {
     CoreReading {
         width: reading.width,
@@ -136,6 +142,14 @@ impl HardwareStates {
         let times = quiet.filter_map(|reading| Some(f64::from(reading.peer?.core_to_core_ns)));
         states.core_to_core = find_core_to_core_latencies(times);
         states
+    }
+
+    /// The classes of slices that a floor can rest on, with the lowest core-to-core latency first.
+    pub fn quiet_classes(&self) -> impl Iterator<Item = SliceClass> {
+        (0..self.core_to_core.len())
+            .map(Some)
+            .chain([None])
+            .map(SliceClass::Alone)
     }
 
     pub fn are_siblings_mostly(&self) -> bool {
@@ -280,5 +294,12 @@ impl<'a> SliceClassifier<'a> {
             }
             classified => classified,
         }
+    }
+
+    pub fn select<'s>(&self, slices: &[&'s Slice], class: SliceClass) -> Vec<&'s Slice> {
+        let slices = slices.iter().copied();
+        slices
+            .filter(|slice| self.classify(slice) == class)
+            .collect()
     }
 }

@@ -1,7 +1,9 @@
 //! Classifying slices, on two traces from a shared Zen 3 guest and on made-up machines.
 
+use super::reason::NoFloor;
 use super::*;
-use crate::record::{PeerReading, Reading};
+use crate::record::{Case, PeerReading, Reading, RoundResult};
+use crate::statistics::order::median;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
@@ -49,23 +51,35 @@ fn reading(row: &TraceRow, pass: &str) -> Reading {
     }
 }
 
-fn classified(waits: bool, rounds: impl IntoIterator<Item = Vec<Slice>>) -> Record {
-    let round = |(number, slices)| Round {
-        number: Some(number),
-        slices,
-        ..Round::default()
-    };
-    let case = Case {
-        rounds: (1..).zip(rounds).map(round).collect(),
+/// A record of one case, whose rounds have only these slices.
+pub fn record_of(
+    kind: CoreKind,
+    waits: bool,
+    rounds: impl IntoIterator<Item = Vec<Slice>>,
+) -> Record {
+    let mut sum = CaseSum::new(Case {
         waits,
         ..Case::default()
-    };
-    let mut record = Record {
-        cases: vec![case],
-        ..Record::default()
-    };
-    add_floors(&mut record, FOUR_WIDE);
+    });
+    for (number, slices) in (1..).zip(rounds) {
+        sum.add(
+            RoundResult {
+                slices,
+                ..RoundResult::default()
+            },
+            number,
+            0,
+            false,
+        );
+    }
+
+    let mut record = Record::default();
+    add_cases(&mut record, &[sum], kind);
     record
+}
+
+fn classified(waits: bool, rounds: impl IntoIterator<Item = Vec<Slice>>) -> Record {
+    record_of(FOUR_WIDE, waits, rounds)
 }
 
 /// The trace keeps the start of every quarter of a second, which makes a round.
@@ -218,7 +232,6 @@ fn a_slice_is_classified_by_its_witnesses_and_never_by_its_samples() {
     );
     assert_eq!(case.shared().unwrap().ns, 100.0);
     assert_eq!(case.rounds[0].shared, Some(0.75));
-    assert!(case.rounds[0].slices.is_empty());
 }
 
 #[test]

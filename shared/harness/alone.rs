@@ -6,9 +6,10 @@ use super::hints::HostDetail;
 use super::phases::{Budget, Margins};
 use super::recording::{Recording, this_build};
 use super::runner::{Purpose, Runner};
+use super::witness::core_kind;
 use super::{parse, warnings};
 use crate::clock::Source;
-use crate::floor::{self, HardwareStates};
+use crate::floor;
 use crate::record::{Case, CaseSum, Implementation, ProbeInfo, Record, Status};
 use crate::system::exit::Exit;
 use crate::system::signals;
@@ -50,8 +51,9 @@ fn record(runner: &Runner, probe: ProbeInfo) -> Record {
 
     let cpus = runner.cases.iter().map(|case| case.info.cpus.clone());
     let recording = Recording::start(cpus.max_by_key(Vec::len).unwrap_or_default());
-    measure_all(runner, &recording, &mut record);
+    let sums = measure_all(runner, &recording, &mut record);
     let stopped = recording.stop();
+    floor::add_cases(&mut record, &sums, core_kind(&runner.placement.cpus()));
     if signals::interruption().is_none() {
         count_events(runner, &mut record.cases);
         find_causes(runner, &mut record);
@@ -69,7 +71,8 @@ fn usual_wait() -> Duration {
     parse::time_or_none(&text).unwrap_or(USUAL_WAIT)
 }
 
-fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) {
+fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) -> Vec<CaseSum> {
+    let mut sums = Vec::new();
     let begun = runner.begin();
     let mut wait_left = runner.flags.wait.unwrap_or_else(usual_wait);
 
@@ -80,7 +83,7 @@ fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) {
         let wait = if is_last { wait_left } else { wait_left / 2 };
         // The earlier cases may have shown the window of an empty core.
         let core = runner.core_kind(case);
-        let seen = HardwareStates::seen_in(&floor::slices_of(&record.cases), core);
+        let seen = floor::states_in(&sums, core);
         let purpose = Purpose::Times(FloorPlan {
             core: seen.update(core),
             margins: Margins {
@@ -90,7 +93,7 @@ fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) {
             quiet_slices: QUIET_SLICES,
         });
 
-        let mut blank = case.info.blank(Implementation::Rust);
+        let mut sum = CaseSum::new(case.info.blank(Implementation::Rust));
         match begun.clone().and_then(|()| runner.measure(case, purpose)) {
             Ok(result) => {
                 let waited = Duration::from_nanos(result.waited_ns.unwrap_or(0.0) as u64);
@@ -101,20 +104,18 @@ fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) {
                     record.clock = result.clock.clone();
                 }
 
-                let mut sum = CaseSum::new(blank);
                 sum.add(result, 1, start_ms, false);
-                record.cases.push(sum.finish());
             }
-            Err(_) if signals::interruption().is_some() => {}
-            Err(stop) => {
-                blank.stop(&stop);
-                record.cases.push(blank);
-            }
+            Err(_) if signals::interruption().is_some() => break,
+            Err(stop) => sum.case.stop(&stop),
         }
+        sums.push(sum);
+
         if signals::interruption().is_some() {
             break;
         }
     }
+    sums
 }
 
 /// Always in a fresh process: a seccomp filter may kill whoever asks for a counter.

@@ -1,8 +1,6 @@
 //! The one place where a record is begun and concluded, for a probe and for the driver alike.
 
 use super::warnings;
-use super::witness::core_kind;
-use crate::floor;
 use crate::record::{Activity, Build, FORMAT, Notice, Record};
 use crate::system::activity::Meter;
 use crate::system::signals;
@@ -48,7 +46,7 @@ impl Recording {
 }
 
 impl FinishedRecording {
-    /// Gives the measured cases their floors, and draws the conclusions.
+    /// Dates a record that has its cases, and draws the conclusions.
     pub fn whole(&self, mut record: Record) -> Record {
         record.format = FORMAT;
         record.started = Some(humantime::format_rfc3339_seconds(self.started).to_string());
@@ -56,9 +54,6 @@ impl FinishedRecording {
         // The search for causes comes after the recording has stopped, and may be cut short too.
         record.partial = signals::interruption().is_some();
         record.activity = self.activity.clone();
-
-        let cpus = record.placement.unwrap_or_default().cpus();
-        floor::add_floors(&mut record, core_kind(&cpus));
 
         // First, because it is about the whole run.
         record.warnings.splice(..0, self.quota.clone());

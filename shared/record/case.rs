@@ -1,9 +1,7 @@
 //! One case's part of a record.
 
 use super::Matrix;
-use super::{
-    CauseReport, Culprit, DiskActivity, Floor, Kind, Population, Populations, Slice, Stalls,
-};
+use super::{CauseReport, Culprit, DiskActivity, Floor, Kind, Population, Populations, Stalls};
 use crate::error::Stop;
 use crate::statistics::sorting::Sorting;
 use serde::{Deserialize, Serialize};
@@ -109,11 +107,7 @@ pub struct Case {
     pub varies_with: Option<String>,
     #[serde(default)]
     pub rounds: Vec<Round>,
-    /// Extra rounds that waited for an empty core. They count for the floor only, since one begins
-    /// as soon as the last has found the core empty, which would bias the percentiles downwards.
-    #[serde(skip)]
-    pub floor_rounds: Vec<Round>,
-    /// The slowest sample of those rounds, and of any wait for an empty core.
+    /// The slowest sample of the rounds that count for the floor only, and of any wait for an empty core.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor_rounds_max_ns: Option<f64>,
     /// The first run of the user's command, or the slowest first call of their function in any round.
@@ -310,9 +304,6 @@ pub struct Round {
     pub shared: Option<f64>,
     #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
     pub core_to_core_ns: Option<f64>,
-    /// These last only until the floors have been found.
-    #[serde(skip)]
-    pub slices: Vec<Slice>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -35,7 +35,7 @@ pub use matrix::{Matrix, Sharing};
 pub use round::{Bin, PROTOCOL, Reply, RoundResult, Samples};
 use serde::{Deserialize, Serialize};
 pub use stalls::{CpuStalls, Stall, Stalls};
-pub use sum::CaseSum;
+pub use sum::{CaseSum, RoundSlices};
 
 pub const FORMAT: u32 = 1;
 

@@ -1,14 +1,25 @@
 //! Adding a case's rounds up, for a probe that runs alone and for the driver alike.
 
 use super::distribution::{Distribution, Exact};
-use super::{Case, Matrix, PEAK_MEMORY_KEY, Round, RoundResult, Watch, rounded};
+use super::{Case, Matrix, PEAK_MEMORY_KEY, Round, RoundResult, Slice, Watch, rounded};
 
 #[derive(Clone)]
+pub struct RoundSlices {
+    pub number: u32,
+    pub slices: Vec<Slice>,
+}
+
+#[derive(Clone, Default)]
 pub struct CaseSum {
-    /// It gets its percentiles, its histogram and its matrix in `finish`.
+    /// It gets its percentiles, its histogram and its matrix in `total`.
     pub case: Case,
     pub distribution: Distribution,
     matrices: Vec<Matrix>,
+    /// One for each of the case's rounds.
+    pub regular_rounds: Vec<RoundSlices>,
+    /// Extra rounds that waited for an empty core. They count for the floor only, since one begins
+    /// as soon as the last has found the core empty, which would bias the percentiles downwards.
+    pub floor_rounds: Vec<RoundSlices>,
 }
 
 fn keep_slower(slowest_ns: &mut Option<f64>, ns: Option<f64>) {
@@ -21,8 +32,7 @@ impl CaseSum {
     pub fn new(blank: Case) -> Self {
         Self {
             case: blank,
-            distribution: Distribution::default(),
-            matrices: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -40,8 +50,11 @@ impl CaseSum {
             }),
             waited_ns: result.waited_ns,
             cpu_ns: result.cpu_ns,
-            slices: std::mem::take(&mut result.slices),
             ..Round::default()
+        };
+        let slices = RoundSlices {
+            number,
+            slices: std::mem::take(&mut result.slices),
         };
 
         let case = &mut self.case;
@@ -50,9 +63,10 @@ impl CaseSum {
         keep_slower(&mut case.floor_rounds_max_ns, result.slowest_of_wait_ns);
         if is_for_floor {
             keep_slower(&mut case.floor_rounds_max_ns, round.ns.max);
-            return case.floor_rounds.push(round);
+            return self.floor_rounds.push(slices);
         }
 
+        self.regular_rounds.push(slices);
         self.distribution.add(&distribution);
         self.matrices.extend(result.matrix.take());
         case.samples += round.samples;
@@ -64,15 +78,20 @@ impl CaseSum {
         case.rounds.push(round);
     }
 
-    pub fn finish(mut self) -> Case {
-        let rounds = self.case.rounds.iter();
-        let exact = Exact::of_parts(rounds.map(|round| (round.samples, round.ns)));
-        self.distribution.fill(&mut self.case, exact);
-        self.case.matrix = Matrix::typical(&self.matrices);
-        for value in self.case.usage.values_mut() {
+    pub fn all_rounds(&self) -> impl Iterator<Item = &RoundSlices> {
+        self.regular_rounds.iter().chain(&self.floor_rounds)
+    }
+
+    /// The case as a record holds it, but for what comes from its slices.
+    pub fn total(&self) -> Case {
+        let mut case = self.case.clone();
+        let exact = Exact::of_parts(case.rounds.iter().map(|round| (round.samples, round.ns)));
+        self.distribution.fill(&mut case, exact);
+        case.matrix = Matrix::typical(&self.matrices);
+        for value in case.usage.values_mut() {
             *value = rounded(*value);
         }
-        self.case
+        case
     }
 }
 
@@ -135,7 +154,7 @@ mod tests {
         for (number, round) in (1..).zip(rounds) {
             sum.add(round, number, 70 * u64::from(number), false);
         }
-        sum.finish()
+        sum.total()
     }
 
     #[test]
@@ -159,7 +178,7 @@ mod tests {
         for (number, ns) in (1..).zip([100, 900, 500]) {
             sum.add(round(ns, 300, 0.0), number, 0, number > 1);
         }
-        let saved = serde_json::to_string(&sum.finish()).unwrap();
+        let saved = serde_json::to_string(&sum.total()).unwrap();
         let case: Case = serde_json::from_str(&saved).unwrap();
         assert_eq!(
             [case.ns.unwrap().max, case.floor_rounds_max_ns],

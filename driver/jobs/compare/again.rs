@@ -23,7 +23,7 @@ fn replace_cases(record: &mut Record, later: Record) {
             continue;
         };
 
-        for round in case.rounds.iter_mut().chain(&mut case.floor_rounds) {
+        for round in &mut case.rounds {
             round.start_ms += record.duration_ms;
         }
         case.add_causes(earlier.stalls.take());

@@ -9,7 +9,6 @@ use crate::measure::scripted::{
 };
 use crate::measure::side::JobState;
 use latfloor::error::Result;
-use latfloor::floor::add_floors;
 use latfloor::record::{Case, RoundResult, StopReason};
 
 const BUDGET: Duration = Duration::from_secs(50);
@@ -50,32 +49,22 @@ fn pursue(
     let stopping = run(&mut sides, pace, None, &mut launcher).stopping.unwrap();
     assert!(launcher.elapsed() < BUDGET + Duration::from_secs(1));
 
-    let mut records = Vec::from_iter(
-        sides
-            .into_iter()
-            .map(|side| side.into_record(Default::default())),
-    );
-    let numbers = |case: &Case| {
-        Vec::from_iter(
-            case.rounds
-                .iter()
-                .chain(&case.floor_rounds)
-                .map(|round| round.number),
-        )
+    let numbers = |side: &Side| {
+        let sums = side.jobs.iter().map(|state| &state.merged.sum);
+        Vec::from_iter(sums.map(|sum| Vec::from_iter(sum.all_rounds().map(|round| round.number))))
     };
-    for other in &records[1..] {
-        assert!(
-            records[0]
-                .cases
-                .iter()
-                .map(numbers)
-                .eq(other.cases.iter().map(numbers)),
+    for other in &sides[1..] {
+        assert_eq!(
+            numbers(&sides[0]),
+            numbers(other),
             "the sides stop together"
         );
     }
-    add_floors(&mut records[0], CORE);
     Outcome {
-        cases: records.remove(0).cases,
+        cases: sides
+            .remove(0)
+            .into_record(Default::default(), |_| CORE)
+            .cases,
         stopping,
         elapsed: launcher.elapsed(),
         launches: launcher.launches,

@@ -24,7 +24,10 @@ fn measure(jobs: &[Job], sides: usize, launcher: &mut impl Launcher) -> Vec<Case
         ..Request::default()
     };
     run(&mut sides, Pace::new(&request, 1, &[]), None, launcher);
-    sides.remove(0).into_record(Default::default()).cases
+    sides
+        .remove(0)
+        .into_record(Default::default(), |_| CORE)
+        .cases
 }
 
 #[test]
