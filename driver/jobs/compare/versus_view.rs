@@ -1,10 +1,10 @@
 //! Which of the user's own commands or functions is faster.
 
 use super::comparison::{Comparison, Names};
+use super::versus::Ratio;
 use super::{versus, view};
 use crate::figure::means::mean_ns;
 use crate::figure::verdict::{Note, Verdict};
-use latfloor::record::Record;
 use latfloor::term::document::{Cell, Table};
 use latfloor::term::summary;
 use latfloor::term::text::bounded_name;
@@ -128,7 +128,7 @@ pub fn table(comparison: &Comparison, names: &Names) -> Table {
 }
 
 /// Each later case of a run against the first. It is empty unless the run had several of the user's own.
-pub fn ratios(record: &Record) -> Table {
+pub fn ratios(ratios: &[Ratio]) -> Table {
     let mut table = Table::new(
         "Each against the first of its kind, in typical time",
         &[
@@ -150,11 +150,11 @@ pub fn ratios(record: &Record) -> Table {
             }
         )
     };
-    for versus::Ratio {
+    for Ratio {
         first,
         case,
         change,
-    } in versus::ratios(record)
+    } in ratios
     {
         let interval = change
             .low
@@ -170,7 +170,7 @@ pub fn ratios(record: &Record) -> Table {
             change.ratio.map_or("-".into(), factor).into(),
             interval.unwrap_or("-".into()).into(),
             of_means.map_or("-".into(), factor).into(),
-            view::verdict(&change),
+            view::verdict(change),
         ]);
     }
     table.legend = format!(

@@ -95,7 +95,9 @@ impl<'a> Summary<'a> {
 
     fn answer(&self, form: Form) -> Document {
         let mut answer = brief::describe(self.record_in(form), self.machines);
-        answer.table(versus_view::ratios(self.record));
+        answer.table(versus_view::ratios(
+            self.ratios.as_deref().unwrap_or_default(),
+        ));
         answer.append(self.judged.map(limits::view::answer).unwrap_or_default());
 
         let warnings = self.record.warnings.len() as u64;
