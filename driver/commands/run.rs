@@ -98,8 +98,9 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
     let mut summary = Summary::of_run(record, &reference_machines, judged.as_ref());
     summary.with_names = &measured.with_names;
-    let shown = showing.report(&summary, Some(measured.kept));
-
-    let exit = Checks::new(judged.as_slice()).exit().or(measured.exit);
-    Ok(exit.unless_interrupted().or(shown))
+    let exit = Checks::new(judged.as_slice())
+        .exit()
+        .or(measured.exit)
+        .unless_interrupted();
+    Ok(exit.or(showing.report(&summary, Some(measured.kept))))
 }

@@ -1,7 +1,6 @@
 //! All that a record says of its machine and its set-up, as keys and values that can be compared.
 
-use latfloor::record::Record;
-use latfloor::record::list_or_none;
+use latfloor::record::{Record, list_or_none};
 use latfloor::system::cpus::format_list;
 use std::collections::BTreeMap;
 

@@ -5,16 +5,15 @@ use crate::refusal::Checked;
 use latfloor::error::{Result, Stop};
 use latfloor::record::CaseLoad;
 use latfloor::system::memory::Mapping;
-use latfloor::system::pages;
 use latfloor::system::scheduling::{Policy, use_policy};
-use latfloor::system::threads;
+use latfloor::system::{pages, threads};
 use std::hint::black_box;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 /// Several times the last-level cache that one core can use.
 const MEMORY_BYTES: usize = 256 << 20;
-/// What the driver itself needs beside the load.
+/// What the driver needs beside the load. `check_room` adds what a probe needs.
 const DRIVERS_BYTES: u64 = 15 << 20;
 const WORDS_PER_CACHE_LINE: usize = 8;
 const STEPS_PER_CHECK: usize = 1000;

@@ -87,6 +87,7 @@ impl Axis {
         Self::log_time_between(low.min(high) / 1.15, high * 1.15, most)
     }
 
+    /// Apart from `log_time`, which is compiled again for each caller.
     fn log_time_between(low: f64, high: f64, most: usize) -> Self {
         let within = |factors: &[f64], stride: i32| -> Vec<f64> {
             let decades = (-3..19).filter(|power| power % stride == 0);

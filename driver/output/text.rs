@@ -5,7 +5,12 @@ use latfloor::term::units::time;
 
 /// A time that may be negative.
 pub fn signed(ns: f64) -> String {
-    format!("{}{}", if ns < 0.0 { "-" } else { "" }, time(ns.abs()))
+    let size = time(ns.abs());
+    if ns < 0.0 && size != time(0.0) {
+        format!("-{size}")
+    } else {
+        size
+    }
 }
 
 /// "a, b and c".
@@ -20,4 +25,13 @@ pub fn with_and(items: &[impl AsRef<str>]) -> String {
 pub fn named_cpus(cpus: &[usize]) -> String {
     let noun = if cpus.len() == 1 { "CPU" } else { "CPUs" };
     format!("{noun} {}", format_list(cpus))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_that_rounds_to_zero_has_no_sign() {
+        let shown = [-0.001, -0.01, 1500.0].map(super::signed);
+        assert_eq!(shown, ["0.00 ns", "-0.01 ns", "1.50 µs"]);
+    }
 }

@@ -174,7 +174,7 @@ pub fn each<T: Send + Sync>(
         let may_skip = match skip {
             Skip::Nothing => false,
             Skip::WhatIsNoRecord => matches!(fault, Unreadable::NoRecord(_)),
-            Skip::AllUnreadable => file.exists(),
+            Skip::AllUnreadable => file.symlink_metadata().is_ok(),
         };
         if !may_skip || !any_is_good {
             return Err(fault.explain(file));

@@ -2,8 +2,7 @@
 
 use super::text;
 use crate::refusal::{Checked, newer_format};
-use latfloor::record::encoding;
-use latfloor::record::{Case, FORMAT, Record};
+use latfloor::record::{Case, FORMAT, Record, encoding};
 use latfloor::term::naming::Named;
 use serde::de::IgnoredAny;
 use serde_json::Value;

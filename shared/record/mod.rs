@@ -45,6 +45,7 @@ pub fn rounded(value: f64) -> f64 {
 }
 
 pub fn json_line(value: &impl Serialize) -> String {
+    // Only a map whose keys are not text can fail to serialise.
     serde_json::to_string(value).unwrap_or_default() + "\n"
 }
 
@@ -103,7 +104,6 @@ impl Record {
 
     /// One line of JSON.
     pub fn to_json(&self) -> String {
-        // Only a map whose keys are not text can fail to serialise.
         json_line(self)
     }
 }

@@ -59,17 +59,20 @@ impl Counter {
         pid: libc::pid_t,
         cpu: Option<usize>,
     ) -> io::Result<Self> {
-        event.read_format =
-            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        // No other kind takes turns with other counters. Where the two times are not asked for, they read as zero.
+        if event.type_ == abi::PERF_TYPE_HARDWARE {
+            event.read_format =
+                (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        }
         open(event, pid, cpu).map(Self)
     }
 
     /// `None` if the counter had to share the hardware, which would make its value a guess.
     pub fn read(&self) -> Option<u64> {
         let mut fields = [[0; 8]; 3];
-        rustix::io::read(&self.0, fields.as_flattened_mut()).ok()?;
+        let length = rustix::io::read(&self.0, fields.as_flattened_mut()).ok()?;
         let [value, enabled_ns, running_ns] = fields.map(u64::from_ne_bytes);
-        (running_ns >= enabled_ns - enabled_ns / 100).then_some(value)
+        (length > 0 && running_ns >= enabled_ns - enabled_ns / 100).then_some(value)
     }
 }
 

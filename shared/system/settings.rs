@@ -4,8 +4,7 @@ use super::files::{Root, chosen, field};
 use super::kernel_options::Options;
 use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, tracefs};
 use crate::error::checked;
-use crate::record::list_or_none;
-use crate::record::{Host, Setting, UNKNOWN};
+use crate::record::{Host, Setting, UNKNOWN, list_or_none};
 use crate::statistics::sorting::Sorting;
 
 fn on_or_off(is_on: bool) -> String {

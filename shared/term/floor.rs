@@ -1,7 +1,6 @@
 //! Floors, and what the witnesses saw, in words.
 
-use super::units::count;
-use super::units::{percent, time};
+use super::units::{count, percent, time};
 use crate::record::{Case, Floor, Witnesses};
 
 pub fn core(seen: &Witnesses) -> String {

@@ -194,6 +194,26 @@ fn wrong_arguments_begin_no_campaign() {
 }
 
 #[test]
+fn why_a_campaign_stopped_short_shows_on_the_terminal_only() {
+    let lab = Lab::new();
+    lab.run("cp -r $FIXTURES/release-1d17eed/campaign c && rm -r c/off")
+        .expect(0);
+    lab.write_text("c/trouble", "can't load /home/alice/kernel");
+    let report = "latfloor boots report c";
+    assert!(lab.run(report).expect(0).output.contains("alice"));
+
+    let markdown = lab
+        .run(&format!("{report} --markdown --html page"))
+        .expect(0);
+    for posted in [markdown.output, lab.text("page")] {
+        assert!(
+            posted.contains("It stopped short") && !posted.contains("alice"),
+            "{posted}"
+        );
+    }
+}
+
+#[test]
 fn a_campaign_without_a_format_has_the_first_and_a_later_one_is_refused() {
     let lab = Lab::new();
     lab.run("cp -r $FIXTURES/release-d051046/campaign c")

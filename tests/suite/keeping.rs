@@ -102,6 +102,16 @@ fn a_file_that_is_no_record_is_named_and_stops_only_a_gate() {
 }
 
 #[test]
+fn a_fleet_leaves_out_a_broken_link_but_not_a_misspelt_name() {
+    let lab = Lab::new();
+    lab.run("mkdir f; cp $FIXTURES/format-1.json f/a.json; ln -s nowhere f/b.json")
+        .expect(0);
+
+    assert_mentions(&lab.json("latfloor report f")["skipped"][0], "b.json");
+    lab.run("latfloor report f/a.json f/c.json").expect(2);
+}
+
+#[test]
 fn a_fleets_folders_show_on_the_terminal_only() {
     let lab = Lab::new();
     lab.run("mkdir alice bob; cp $FIXTURES/format-1.json alice/r.json")

@@ -37,6 +37,12 @@ fn the_report_of_a_busy_machine() {
 }
 
 #[test]
+fn the_report_of_a_run_without_a_latency_still_names_its_machine() {
+    let report = format!("report {RELEASE}/run.json.gz --only jitter");
+    assert_prints("report-only-jitter", 0, &report, &[TEXT, MARKDOWN]);
+}
+
+#[test]
 fn the_report_of_a_record_without_floors() {
     let report = "report $FIXTURES/format-1.json";
     assert_prints("report-first-format", 0, report, &[VERBOSE]);

@@ -265,9 +265,14 @@ impl Report for Progress {
             with_costs(&self.campaign, &self.costs, form)
         };
 
-        // The trouble may name a path, so it is kept off the page.
-        if let Some(trouble) = self.trouble.as_ref().filter(|_| form != Form::Page) {
-            document.paragraph(Tone::Bad.cell(format!("It stopped short: {trouble}.")));
+        if let Some(trouble) = &self.trouble {
+            // The trouble may name a path.
+            let why = if form.is_private() {
+                trouble
+            } else {
+                "latfloor boots report says why, on a terminal"
+            };
+            document.paragraph(Tone::Bad.cell(format!("It stopped short: {why}.")));
         }
         if form.is_private() {
             document.append(self.next_steps.clone());

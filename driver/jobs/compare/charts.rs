@@ -121,7 +121,7 @@ fn overlay(case: &CaseChange, sides: &[Vec<Record>; 2]) -> Markup {
 
 pub fn distributions(comparison: &Comparison) -> Markup {
     html! {
-        @if !comparison.cases.is_empty() { h2 { "The distributions, largest change first" } }
+        h2 { "The distributions, largest change first" }
         @for case in comparison.changed_first() { (overlay(case, &comparison.records)) }
     }
 }

@@ -106,9 +106,10 @@ impl Comparison {
         }
     }
 
-    /// Makes an obstacle of a warning, whose sentence becomes a clause.
+    /// Makes an obstacle of a warning, whose first sentence becomes a clause.
     pub(super) fn block(&mut self, mut warning: Notice) {
-        warning.message = warning.message.trim_end_matches('.').into();
+        let fact = warning.message.split(". ").next().unwrap_or_default();
+        warning.message = fact.trim_end_matches('.').into();
         if let Some(first) = warning.message.get_mut(..1) {
             first.make_ascii_lowercase();
         }

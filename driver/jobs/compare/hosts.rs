@@ -186,8 +186,8 @@ fn warnings_for(differences: &[Difference], mixed: &[String], interleaved: bool)
         warn(
             "mixed-side",
             &format!(
-                "A side mixes configurations: its records differ among themselves in {respects}. Keep one \
-                 configuration to a folder."
+                "A side mixes configurations, so it can't be judged. Its records differ among themselves in {respects}. \
+                 Keep one configuration to a folder."
             ),
         );
     }

@@ -11,8 +11,9 @@ use latfloor::record::{Case, Hypervisor, Notice, Record};
 use latfloor::term::naming::Named;
 use latfloor::term::units::{plural, time};
 
-fn about(case: &Case, code: &str, words: &str) -> Notice {
-    Notice::new(code, format!("{}: {words}", case.title())).about(case.title())
+/// `predicate` follows the case's name.
+fn about(case: &Case, code: &str, predicate: &str) -> Notice {
+    Notice::new(code, format!("{} {predicate}", case.title())).about(case.title())
 }
 
 /// The first record in which the case failed, and the first round.
@@ -42,7 +43,10 @@ pub fn missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
 
 pub fn partly_missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
     let measured = b.measured.len();
-    let words = format!("measured in only {measured} of B's {} records.", b.records);
+    let words = format!(
+        "was measured in only {measured} of B's {} records.",
+        b.records
+    );
     (a.measured.len() == a.records && measured < b.records && b.failure.is_none())
         .then(|| about(case, "partly-missing", &words))
 }
@@ -50,10 +54,10 @@ pub fn partly_missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
 pub fn different_revision(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
     let [a, b] = [a, b].map(|side| side.distinct(|case| case.revision));
     let words = if case.id.starts_with("command/") {
-        "not compared, because its output went to /dev/null on one side only, where some programs skip most of \
+        "is not compared, because its output went to /dev/null on one side only, where some programs skip most of \
          their work. Measure the baseline again, or match it with --output null."
     } else {
-        "not compared, because latfloor's own timed code for this case changed between the \
+        "is not compared, because latfloor's own timed code for this case changed between the \
          builds that made these records. Measure the baseline again with the newer build."
     };
     (a.union(&b).count() > 1).then(|| about(case, "different-revision", words))
@@ -86,7 +90,8 @@ pub fn different_settings(
     let [a, b] =
         [a, b].map(|side| Vec::from_iter(side.distinct(settings).into_iter().take(3)).join(" or "));
     let words = format!(
-        "not compared, because A has {a} and B has {b}. Measure both with the same settings."
+        "was measured with different settings. A has {a} and B has {b}, so it is not compared. Measure both with \
+         the same settings."
     );
     Some(about(case, "different-settings", &words))
 }
@@ -173,7 +178,7 @@ pub fn repeated_run(side: &str, copies: usize) -> Notice {
 
 fn run_on_both_sides(a: &[Record], b: &[Record]) -> Option<Notice> {
     let message =
-        "One run is on both sides, so they agree by construction. Compare two different runs.";
+        "One run is on both sides. They agree by construction, so compare two different runs.";
     runs::share_a_run(a, b).then(|| Notice::new("run-on-both-sides", message))
 }
 

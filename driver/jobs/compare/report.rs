@@ -87,11 +87,12 @@ impl Comparison {
             ("method", method(self)),
         ]);
         add_qualifications(document, self);
-        if form.has_charts() {
+        let has_charts = form.has_charts() && !self.cases.is_empty();
+        if has_charts {
             document.chart(charts::changes(self));
         }
         tables::add(document, self, form);
-        if form.has_charts() {
+        if has_charts {
             document.chart(charts::distributions(self));
         }
     }

@@ -58,7 +58,7 @@ fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
     lacking[1].cases.clear();
     assert_eq!(
         compare(&whole, &lacking, 5.0).obstacles[0].message,
-        "a/b: measured in only 2 of B's 3 records"
+        "a/b was measured in only 2 of B's 3 records"
     );
     let among_many = |id, level| {
         let mut record = boot(id, level);
@@ -575,16 +575,16 @@ fn a_comparison_that_could_not_be_made_has_the_keys_of_any_other() {
 }
 
 #[test]
-fn a_fact_that_warns_and_blocks_has_one_sentence() {
+fn the_first_sentence_of_a_warning_that_blocks_is_the_obstacle() {
     let comparison = separate(case("a/b", &[100.0; 2]), case("a/b", &[101.0; 2]));
     let json = json!(comparison);
-    let words = "verdict needs 5 rounds a side, and a/b had fewer. Measure again with more --rounds \
-                 or a longer --budget";
+    let fact = "verdict needs 5 rounds a side, and a/b had fewer";
+    let advice = "Measure again with more --rounds or a longer --budget";
 
-    assert_eq!(json["obstacles"], json!([format!("a {words}")]));
+    assert_eq!(json["obstacles"], json!([format!("a {fact}")]));
     assert_eq!(
         json["warnings"][1],
-        json!({"code": "few-rounds", "message": format!("A {words}.")})
+        json!({"code": "few-rounds", "message": format!("A {fact}. {advice}.")})
     );
 }
 

@@ -61,7 +61,7 @@ pub fn sentence(comparison: &Comparison, [a, b]: &Names) -> String {
     }
 }
 
-/// The figures in the short form of a pair's comparison, which no page shows.
+/// The figures of both sides of a pair.
 pub fn table(comparison: &Comparison, names: &Names) -> Table {
     let records = comparison.records.each_ref().map(|side| &side[0]);
     let change = comparison.cases.first().map(|case| &case.usual);

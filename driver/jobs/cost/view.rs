@@ -39,6 +39,11 @@ fn opening(cost: &Cost) -> String {
                 .join(" and ")
                 .replace("mitigations", "set of mitigations")
         ),
+        None if cost.activity.cpu_ns == 0.0 => {
+            format!(
+                "{subject} used no CPU time that the kernel counted, over {wall}, so no shares are given."
+            )
+        }
         None => format!(
             "{used} At these prices the operations below would take longer than that, so no shares are given."
         ),

@@ -245,14 +245,17 @@ impl Report for Experiments {
         answer.list("What would help, the largest saving first", messages);
 
         let mut document = Document::led_by(answer);
-        document.facts([("machine", machine(&self.host))]);
+        // A page has it under its title.
+        if form != Form::Page {
+            document.facts([("machine", machine(&self.host))]);
+        }
         document.table(table(&self.experiments));
         document.paragraph(Tone::Quiet.cell(
             "The tail is the p99, or for jitter/gaps the rate of stalls. Sleeps last 2 ms unless \
              --set says otherwise.",
         ));
         // Only a page has room for each experiment's own comparison.
-        for experiment in self.experiments.iter().filter(|_| form.has_charts()) {
+        for experiment in self.experiments.iter().filter(|_| form == Form::Page) {
             if let Some(comparison) = &experiment.comparison {
                 document.chart(html! { h2.part { (title(experiment)) } });
                 document.append(comparison.document(form));

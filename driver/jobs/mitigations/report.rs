@@ -135,7 +135,10 @@ impl Report for Prices<'_> {
 
     fn document(&self, form: Form) -> Document {
         let mut document = Document::default();
-        document.facts([("machine", machine(self.host))]);
+        // A page has it under its title.
+        if form != Form::Page {
+            document.facts([("machine", machine(self.host))]);
+        }
         view::add_running(&mut document, self.host, &self.estimate);
         for price in self.prices {
             document.heading(format!("The price of turning on {}", price.name));

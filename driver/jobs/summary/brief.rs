@@ -236,7 +236,11 @@ pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
     }
 
     let mut document = Document::default();
-    document.table(table(record, &headlines, machines));
+    if headlines.is_empty() {
+        document.paragraph(Tone::Strong.cell(machine(record)));
+    } else {
+        document.table(table(record, &headlines, machines));
+    }
     document.facts(facts);
     document
 }

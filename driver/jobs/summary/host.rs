@@ -3,8 +3,7 @@
 use super::background::{self, Background};
 use crate::output::report::{Form, Report};
 use crate::refusal::Checked;
-use latfloor::record::list_or_none;
-use latfloor::record::{Host, UNKNOWN};
+use latfloor::record::{Host, UNKNOWN, list_or_none};
 use latfloor::system::{host, placement::Machine, settings};
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;

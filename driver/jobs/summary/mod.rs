@@ -4,7 +4,7 @@
 mod background;
 mod beside_references;
 mod brief;
-pub mod charts;
+mod charts;
 pub mod findings;
 pub mod header;
 mod headlines;

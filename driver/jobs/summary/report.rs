@@ -39,7 +39,7 @@ pub struct Summary<'a> {
 }
 
 /// The warnings, the lasting costs and the causes of stalls, each under its own heading.
-pub fn notices(record: &Record) -> Document {
+fn notices(record: &Record) -> Document {
     let mut document = Document::default();
     summary::warnings(record, &mut document);
 
@@ -133,7 +133,8 @@ impl<'a> Summary<'a> {
         document.append(notices(record));
     }
 
-    fn add_charts(&self, document: &mut Document) {
+    /// All of a page that follows its answer.
+    pub fn add_charts(&self, document: &mut Document) {
         document.chart(charts::overview(self.record));
         document.append(notices(self.record));
         document.heading("The run");

@@ -8,8 +8,7 @@ use latfloor::record::{Case, Floor, Implementation, Record, Status};
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::text::bounded_name;
-use latfloor::term::units::count;
-use latfloor::term::units::{percent, time_or_dash};
+use latfloor::term::units::{count, percent, time_or_dash};
 use std::collections::BTreeMap;
 
 const SHAPE_WIDTH: usize = 16;

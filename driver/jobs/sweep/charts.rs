@@ -54,6 +54,5 @@ pub fn figure(sweep: &Sweep, curve: &Curve) -> Option<Markup> {
         "Its {} against {}; a dashed line marks a step",
         curve.by, sweep.option
     );
-    let figure = chart::figure(&caption, &x, &y, [marks].into_iter());
-    Some(html! { article.curves { h3 { (curve.id) } (figure) } })
+    Some(html! { div.curves { (chart::figure(&caption, &x, &y, [marks].into_iter())) } })
 }

@@ -2,8 +2,8 @@
 
 use super::charts::figure;
 use super::curves::{Curve, Point, curves};
-use crate::jobs::summary::report::{Summary, notices};
-use crate::jobs::summary::{charts, header};
+use crate::jobs::summary::header;
+use crate::jobs::summary::report::Summary;
 use crate::output::report::{Form, Report};
 use crate::output::text::signed;
 use latfloor::record::{Record, Sweep, SweptUnit, SweptValue};
@@ -147,22 +147,23 @@ impl Report for SweepReport<'_> {
     fn document(&self, form: Form) -> Document {
         let record = self.summary.record;
         let mut document = Document::default();
-        document.facts(header::facts(record));
-        if let Some(sweep) = &record.sweep {
+        let Some(sweep) = &record.sweep else {
+            return document;
+        };
+
+        if form.has_charts() {
             for curve in curves(record) {
-                if form.has_charts() {
-                    document.chart(figure(sweep, &curve).unwrap_or_default());
-                }
+                document.heading(curve.id);
+                document.paragraph(conclusion(sweep, &curve));
+                document.chart(figure(sweep, &curve).unwrap_or_default());
+            }
+            self.summary.add_charts(&mut document);
+        } else {
+            document.facts(header::facts(record));
+            for curve in curves(record) {
                 document.table(table(sweep, &curve));
                 document.paragraph(conclusion(sweep, &curve));
             }
-        }
-
-        if form.has_charts() {
-            document.chart(charts::overview(record));
-            document.append(notices(record));
-            document.chart(charts::details(record));
-        } else {
             warnings(record, &mut document);
         }
         document

@@ -8,8 +8,7 @@ use super::message::Delay;
 use latfloor::clock::monotonic_ns;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::files::Root;
-use latfloor::system::processes;
-use latfloor::system::tasks;
+use latfloor::system::{processes, tasks};
 use std::collections::BTreeMap;
 
 /// Only so many of the processes that ran the most are looked at more closely.

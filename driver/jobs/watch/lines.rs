@@ -20,7 +20,6 @@ pub enum Line {
 
 impl Line {
     pub fn to_json(&self) -> String {
-        // Only a map whose keys are not text can fail to serialise.
         json_line(self)
     }
 }

@@ -11,8 +11,7 @@ mod window;
 use crate::clock::survey::Survey;
 use crate::clock::timed;
 use crate::floor::CoreKind;
-use crate::record::Hypervisor;
-use crate::record::Reading;
+use crate::record::{Hypervisor, Reading};
 use crate::system::host;
 use window::WindowGauge;
 

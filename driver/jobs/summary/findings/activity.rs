@@ -1,8 +1,7 @@
 //! What else went on during the run: steal, a quota, and other work on the disk.
 
 use super::finding::Finding;
-use latfloor::record::DiskActivity;
-use latfloor::record::{Case, Record};
+use latfloor::record::{Case, DiskActivity, Record};
 use latfloor::term::causes::title;
 use latfloor::term::units::{number, percent, plural, time};
 

@@ -4,8 +4,7 @@ use super::finding::Finding;
 use crate::figure::lookup::{alike, measured};
 use latfloor::record::{AUDIT_WITHOUT_RULES, Host, Record, Setting};
 use latfloor::system::kernel_options::DEBUGGING;
-use latfloor::term::units::count;
-use latfloor::term::units::{plural, some_of, time};
+use latfloor::term::units::{count, plural, some_of, time};
 
 /// A bare system call, without mitigations, stays below this on every core that we know.
 const BARE_SYSCALL_CYCLES: f64 = 400.0;
