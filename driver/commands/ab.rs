@@ -121,11 +121,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         }
     }
 
-    let name_sides = |is_typed| {
+    let [names, typed_names] = [false, true].map(|is_typed| {
         let [a, b] = arguments.names.given();
         let [found_a, found_b] = naming::names(&traits, is_typed);
         [a.or(found_a), b.or(found_b)]
-    };
+    });
 
     // Both wrappers are read first, so that neither runs if the other is refused.
     let read = |option, side: &Traits| {
@@ -145,7 +145,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             .inputs
             .extend(side.wrapper.into_iter().flat_map(files_named_by));
         sides.push(Configuration {
-            title: name_sides(false)[position].clone(),
+            title: names[position].clone(),
             suite: Suite::new(side.folder, wrapper)?,
             own_cases: own_cases[position].clone(),
             load: side.load,
@@ -156,10 +156,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let measured = measuring.carry_out(&request, &sides, &judging.showing)?;
     let mut a = measured.records;
     let b = a.split_off(1);
-    let mut comparison = compare_chosen([a, b], threshold, &request.filters, name_sides(false));
-    // Markdown gets posted, so it has none of the user's arguments.
-    if name_sides(true) != name_sides(false) {
-        comparison.typed_names = name_sides(true);
+    let mut comparison = compare_chosen([a, b], threshold, &request.filters, names.clone());
+    // Unless the user's arguments say more, the terminal keeps the names that the comparison found.
+    if typed_names != names {
+        comparison.typed_names = typed_names;
     }
     Ok(measured
         .exit

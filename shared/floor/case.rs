@@ -170,22 +170,27 @@ impl<'a> CaseSlices<'a> {
         }
     }
 
-    pub fn nearest_floor(&self) -> Result<Floor, NoFloor> {
-        match self.floors().next() {
-            Some((floor, _)) if self.is_slower_alone(&floor) => Err(NoFloor::Lasting(
+    fn floor_or_reason(&self, nearest: Option<Floor>) -> Result<Floor, NoFloor> {
+        match nearest {
+            Some(floor) if self.is_slower_alone(&floor) => Err(NoFloor::Lasting(
                 "it was slower with the core to itself, as when a neighbour keeps a core awake",
             )),
-            Some((floor, _)) => Ok(floor),
+            Some(floor) => Ok(floor),
             None => Err(self.why_none()),
         }
     }
 
-    fn populations(&self) -> Populations {
+    pub fn nearest_floor(&self) -> Result<Floor, NoFloor> {
+        self.floor_or_reason(self.floors().next().map(|(floor, _)| floor))
+    }
+
+    /// `alone` is the class of the slices that the nearest floor rests on.
+    fn populations(&self, alone: Option<SliceClass>) -> Populations {
         let slices = slices_in(&self.sum.regular_rounds);
         let of_class =
             |class| population(&slices, |slice| self.classifier.classify(slice) == class);
         Populations {
-            alone: self.floors().next().and_then(|(_, state)| of_class(state)),
+            alone: alone.and_then(of_class),
             shared: of_class(SliceClass::Shared),
             crowded: population(&slices, |slice| slice.crowded),
         }
@@ -198,17 +203,19 @@ impl<'a> CaseSlices<'a> {
             return case;
         }
 
-        match self.nearest_floor() {
+        let mut floors = self.floors();
+        let (nearest, alone) = floors.next().unzip();
+        match self.floor_or_reason(nearest) {
             Ok(floor) => {
                 case.floor = Some(floor);
                 case.floor_reason = None;
-                case.other_floors = self.floors().skip(1).map(|(floor, _)| floor).collect();
+                case.other_floors = floors.map(|(floor, _)| floor).collect();
             }
             // If a round has given a reason, that one is more specific, and is kept.
             Err(why) => _ = case.floor_reason.get_or_insert(why.to_string()),
         }
         case.populations =
-            Some(self.populations()).filter(|found| *found != Populations::default());
+            Some(self.populations(alone)).filter(|found| *found != Populations::default());
 
         for (round, sliced) in case.rounds.iter_mut().zip(&self.sum.regular_rounds) {
             let slices = slices_in([sliced]);
