@@ -42,14 +42,13 @@ fn a_comparison_names_a_scanner_landlock_and_deeper_cgroups() {
     lab.run(&run("a")).expect(0);
     let cgroup = Cgroup::new("cpu");
     // Landlock hides other processes' descriptors, so the scanner has a run of its own.
-    let mut scanner = lab.start("./surround scanner");
+    let scanner = lab.start("./surround scanner");
     let has_begun = format!("ls -l /proc/{}/fd | grep -q fanotify", scanner.id());
     eventually("the scanner begins", || {
         lab.run(&has_begun).status == Some(0)
     });
     lab.run(&run("b")).expect(0);
-    scanner.kill().unwrap();
-    scanner.wait().unwrap();
+    end(scanner);
     lab.run(&cgroup.around(&format!("./surround landlock {}", run("c"))))
         .expect(0);
 

@@ -46,13 +46,12 @@ fn one_probes_own_cpus_are_not_taken_for_the_runs() {
 #[test]
 fn a_second_probe_on_the_cpu_is_named_and_kept_out_of_the_floor() {
     let lab = Lab::new();
-    let mut other = lab.start("lat-getpid loop --time 10m");
+    let other = lab.start("lat-getpid loop --time 10m");
     await_sampling(&lab);
     let ran = lab.run(
         "latfloor run yield/thread sleep/tight --rounds 2 --time 100ms --references $REFS --json",
     );
-    other.kill().unwrap();
-    other.wait().unwrap();
+    end(other);
 
     let record = ran.expect(0).json();
     assert_warns(&record, "other-task");

@@ -213,10 +213,9 @@ impl Lab {
 
     /// Runs `line` while `background` runs.
     pub fn run_beside(&self, background: &str, line: &str) -> Ran {
-        let mut other = self.start(background);
+        let other = self.start(background);
         let ran = self.run(line);
-        other.kill().unwrap();
-        other.wait().unwrap();
+        end(other);
         ran
     }
 
@@ -250,6 +249,11 @@ impl Drop for Lab {
             }
         }
     }
+}
+
+pub fn end(mut background: Child) {
+    background.kill().unwrap();
+    background.wait().unwrap();
 }
 
 /// The ends of a pipe that has no room for another byte.

@@ -72,11 +72,6 @@ fn pause(watch: &Child) {
     signal(watch.id(), libc::SIGCONT);
 }
 
-fn end(mut background: Child) {
-    background.kill().unwrap();
-    background.wait().unwrap();
-}
-
 fn assert_names_a_burst_and_a_short_lived_task(wrapper: &str, method: &str) {
     let lab = Lab::new();
     lab.build_tool("bursts");
