@@ -28,10 +28,17 @@ pub fn zen3_runs() -> Vec<Record> {
         .collect()
 }
 
-/// Two sets of eight default runs, each from one boot of a shared guest whose neighbour came and
-/// went. The first is from the second release.
-pub fn runs_with_floors() -> [Vec<Record>; 2] {
-    ["tests/fixtures/zen3-d051046", "results/machines/zen3"].map(runs_in)
+/// Sets of default runs, each from one boot of a shared guest whose neighbour came and went: eight of Zen 3 from the
+/// second release, eight more, and seven of Zen 5.
+pub fn runs_with_floors() -> [Vec<Record>; 3] {
+    let zen5 = ["results/machines/zen5", "tests/fixtures/zen5-1d17eed"].map(runs_in);
+    let mut zen5 = zen5.concat();
+    zen5.sort_by(|a, b| a.started.cmp(&b.started));
+    [
+        runs_in("tests/fixtures/zen3-d051046"),
+        runs_in("results/machines/zen3"),
+        zen5,
+    ]
 }
 
 /// The records in one of the project's folders.
@@ -42,9 +49,12 @@ pub fn runs_in(folder: &str) -> Vec<Record> {
         .kept
 }
 
-/// Multiplies a case's floors, in time and in cycles.
+/// Multiplies a case's floors, in time and in cycles, and the medians of its rounds.
 pub fn slow_floors(case: &mut Case, factor: f64) {
     let scale = |value: &mut Option<f64>| *value = value.map(|value| value * factor);
+    for round in &mut case.rounds {
+        scale(&mut round.ns.p50);
+    }
     for floor in case.floor.iter_mut().chain(&mut case.other_floors) {
         floor.ns *= factor;
         for value in [

@@ -2,8 +2,9 @@
 
 use crate::jobs::boots::UNFILED;
 use crate::jobs::summary::reference::ReferenceMachine;
+use crate::machine::runs::Machine;
 use crate::refusal::Checked;
-use crate::store::folders;
+use crate::store::folders::{self, Skip};
 use clap::Args;
 use std::path::PathBuf;
 
@@ -12,6 +13,13 @@ pub struct Against {
     /// Your own reference machines: a record, a campaign, or a folder with a record or a folder for each
     #[arg(long, value_name = "PATH")]
     pub against: Vec<PathBuf>,
+}
+
+fn runs_in(files: &[PathBuf]) -> Checked<Vec<Machine>> {
+    let read = folders::each(files, Skip::WhatIsNoRecord, |path, record| {
+        Machine::of_run(path, &record)
+    })?;
+    Ok(read.kept)
 }
 
 /// Makes a machine of each folder within a path, followed by the machines of all records outside
@@ -24,7 +32,7 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
         let is_campaign = path.join("campaign.json").is_file();
         folders.retain(|name, _| !(is_campaign && name == UNFILED));
         for (name, files) in &folders {
-            machines.push(ReferenceMachine::of_folder(name, files)?);
+            machines.push(Machine::join(name.clone(), runs_in(files)?));
         }
         match folders::files_in(path) {
             _ if is_campaign && !folders.is_empty() => {}
@@ -34,9 +42,9 @@ fn at(paths: &[PathBuf]) -> Checked<Vec<ReferenceMachine>> {
         }
     }
     if !loose.is_empty() {
-        machines.extend(ReferenceMachine::by_boot(&loose)?);
+        machines.extend(Machine::by_boot(runs_in(&loose)?, &mut Vec::new()));
     }
-    Ok(machines)
+    Ok(machines.iter().map(ReferenceMachine::of).collect())
 }
 
 impl Against {

@@ -1,10 +1,10 @@
-//! `latfloor run --baseline`: measure, compare, and measure the suspects again before failing them.
+//! `latfloor run --baseline`: measure, take a second look at what is suspect, and compare.
 
 use super::judging;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use crate::jobs::compare::again::measure_again;
-use crate::jobs::compare::baseline::{ComparedRun, suspects};
+use crate::jobs::compare::baseline::{self, ComparedRun};
+use crate::jobs::compare::second_look;
 use crate::jobs::compare::{Names, compare_chosen};
 use crate::measure::session::Session;
 use crate::refusal::Checked;
@@ -12,7 +12,6 @@ use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
 use latfloor::record::Record;
 use latfloor::system::exit::Exit;
-use latfloor::term::{self, units::some_of};
 use std::path::PathBuf;
 
 pub fn execute(
@@ -25,7 +24,8 @@ pub fn execute(
     let mut request = measuring.request();
     request.inputs.extend(files.iter().cloned());
     let selection = Selection::new(&request.filters);
-    let baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
+    let mut baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
+    baseline::leave_out_failed(&mut baseline);
     for record in &baseline {
         selection.note_cases(record);
     }
@@ -44,22 +44,9 @@ pub fn execute(
     let configurations = [measuring.configuration("")?];
     let session = Session::new(&request, &configurations)?;
     let measured = measuring.keep(&[""], &request.inputs, showing, || {
-        let mut records = session.measure();
-        let suspects = suspects(&compare(&records));
-        if !suspects.is_empty() && !records[0].partial {
-            term::note(&format!(
-                "measuring {} again, to be sure",
-                some_of(&suspects)
-            ));
-            if let Err(why) = measure_again(
-                &mut records[0],
-                suspects,
-                measuring.request(),
-                &configurations,
-            ) {
-                term::note(&format!("warning: the first figures stand, because {why}"));
-            }
-        }
+        let mut records = session.measure_with(Some(second_look::sequel(&compare, &request)));
+        let comparison = compare(&records);
+        baseline::mark_if_failed(&mut records[0], &comparison);
         records
     })?;
 

@@ -2,19 +2,25 @@
 
 use super::limiting::Limiting;
 use super::showing::Showing;
+use crate::figure::runs::each_once;
 use crate::jobs::limits::{Checks, Judged};
 use crate::refusal::Checked;
+use crate::store::date;
 use crate::store::folders::{self, Skip};
 use crate::store::origin::RecordOrigin;
 use clap::Args;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::system::exit::Exit;
 use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Records, or folders with records at any depth; each is judged by itself
+    /// Records, or folders with records at any depth; without --pool, each is judged by itself
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
+    /// Give one verdict for each machine, from all the runs of its boot
+    #[arg(long)]
+    pool: bool,
     #[command(flatten)]
     limiting: Limiting,
     #[command(flatten)]
@@ -24,6 +30,7 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         records,
+        pool,
         limiting,
         showing,
     } = arguments;
@@ -35,14 +42,28 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     showing.check(&[&files[..], &limiting.limits].concat())?;
 
     // No unreadable record is skipped, because its host would then pass without being judged.
-    let read = folders::each(&files, Skip::Nothing, |path, record| {
-        (RecordOrigin::of(path, &record), limits.judge(&record))
+    let ids = limits.ids();
+    let read = folders::each(&files, Skip::Nothing, |path, mut record| {
+        record
+            .cases
+            .retain(|case| ids.contains(&case.id) || case.cause_report().is_some());
+        (RecordOrigin::of(path, &record), record)
     })?;
-    let (origins, judgements): (Vec<_>, Vec<_>) = read.kept.into_iter().unzip();
-    let named = RecordOrigin::names(&origins).into_iter().zip(judgements);
-    let judged: Vec<Judged> = named
-        .map(|(name, judgements)| Judged { name, judgements })
-        .collect();
+    let machines = if *pool {
+        RecordOrigin::by_machine(read.kept)
+    } else {
+        let (origins, records): (Vec<_>, Vec<_>) = read.kept.into_iter().unzip();
+        let alone = records.into_iter().map(|record| vec![record]);
+        RecordOrigin::names(&origins)
+            .into_iter()
+            .zip(alone)
+            .collect()
+    };
+    let judged = machines.into_iter().map(|(name, mut runs)| {
+        runs.order_by_key(date::started);
+        Judged::new(name, &limits, &each_once(&runs))
+    });
+    let judged = Vec::from_iter(judged);
 
     let checks = Checks::new(&judged);
     Ok(checks.exit().or(showing.report(&checks, None)))

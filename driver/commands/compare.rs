@@ -1,7 +1,7 @@
 //! `latfloor compare`.
 
 use super::judging::{Judging, Naming};
-use crate::jobs::compare::{compare_chosen, versus};
+use crate::jobs::compare::{baseline, compare_chosen, versus};
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::selection::Selection;
@@ -47,7 +47,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     } else {
         Skip::WhatIsNoRecord
     };
-    let a = folders::each(&files_a, skip, keep)?.kept;
+    let mut a = folders::each(&files_a, skip, keep)?.kept;
+    baseline::leave_out_failed(&mut a);
     let b = folders::each(&files_b, skip, keep)?.kept;
     selection.check()?;
 

@@ -45,19 +45,10 @@ pub struct Judging {
 
 /// The status that `--check` gives, with its reasons on standard error.
 pub fn gate(comparison: &Comparison) -> Exit {
-    let regressions = comparison.regressions();
-    let obstacles = comparison.obstacles.iter().map(|each| &each.message);
-    for why in obstacles.chain(&regressions) {
+    for why in comparison.complaints() {
         term::note(&format!("check failed: {why}"));
     }
-
-    if !regressions.is_empty() {
-        Exit::Regression
-    } else if comparison.obstacles.is_empty() {
-        Exit::Measured
-    } else {
-        Exit::Failed
-    }
+    comparison.exit()
 }
 
 impl Judging {

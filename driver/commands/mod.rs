@@ -67,7 +67,7 @@ enum Command {
     Cost(cost::Arguments),
     /// Watch the machine, and report every stall with its time and its cause
     Watch(watch::Arguments),
-    /// Show a saved record, many records as a fleet, or a watch's log
+    /// Show a saved record, a few machines in brief, many as a fleet, or a watch's log
     Report(report::Arguments),
     /// Say whether records meet limits
     Check(check::Arguments),

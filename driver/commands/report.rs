@@ -3,10 +3,11 @@
 use super::against::Against;
 use super::showing::Showing;
 use super::watch;
-use crate::jobs::fleet::{Fleet, Member};
+use crate::jobs::fleet::{Fleet, brief::Brief};
 use crate::jobs::summary::report::Summary;
 use crate::jobs::sweep::report::SweepReport;
 use crate::jobs::watch::log;
+use crate::machine::runs::Machine;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::read;
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// Records, folders of records, or the logs of a watch; - is standard input
     #[arg(value_name = "RECORD", required = true)]
     records: Vec<PathBuf>,
+    /// Show only the headline cases, of one machine or of a few side by side; the runs of one boot are one machine
+    #[arg(long, conflicts_with_all = ["against", "events", "verbose"])]
+    brief: bool,
     #[command(flatten)]
     against: Against,
     /// Only this probe, such as tcp, or this case, such as tcp/spinning; may be repeated
@@ -39,8 +43,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let showing = &arguments.showing;
 
     if log::are_logs(&arguments.records)? {
-        if !arguments.only.is_empty() || !arguments.against.against.is_empty() {
-            return Err("--only and --against are for records, and this is a watch's log".into());
+        if !arguments.only.is_empty() || !arguments.against.against.is_empty() || arguments.brief {
+            return Err(
+                "--only, --against and --brief are for records, and this is a watch's log".into(),
+            );
         }
         return watch::report(
             &arguments.records,
@@ -57,7 +63,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     showing.check(&files)?;
 
     let selection = Selection::new(&arguments.only);
-    if let [file] = &files[..] {
+    if let ([file], false) = (&files[..], arguments.brief) {
         let record = selection.narrow(read::record(file)?);
         selection.check()?;
         let machines = arguments.against.read()?;
@@ -73,13 +79,17 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             "--against is for one record; a fleet's hosts are held against each other".into(),
         );
     }
-    let members = folders::each(&files, Skip::AllUnreadable, |path, record| {
-        Member::new(path, selection.narrow(record))
+    let mut read = folders::each(&files, Skip::AllUnreadable, |path, record| {
+        Machine::of_run(path, &selection.narrow(record))
     })?;
     selection.check()?;
-    let fleet = Fleet::new(members.kept, members.skipped);
-    if fleet.hosts.is_empty() {
+    let machines = Machine::by_boot(read.kept, &mut read.skipped);
+    if machines.is_empty() {
         return Err("none of the records measured a case".into());
     }
-    Ok(showing.report(&fleet, None))
+    Ok(if arguments.brief {
+        showing.report(&Brief::new(&machines, read.skipped)?, None)
+    } else {
+        showing.report(&Fleet::new(machines, read.skipped), None)
+    })
 }

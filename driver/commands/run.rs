@@ -6,7 +6,7 @@ use super::measuring::Measuring;
 use super::showing::Showing;
 use super::{baseline, judging};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
-use crate::jobs::limits::{Checks, Judged, Limits, deciding};
+use crate::jobs::limits::{Checks, Judged, Limits, causes, deciding};
 use crate::jobs::summary::report::Summary;
 use crate::measure::request::Request;
 use crate::measure::rounds::Sequel;
@@ -21,7 +21,7 @@ use std::time::Duration;
 pub struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
-    /// Compare with this record or folder, measure what looks slower again, and exit as compare --check does
+    /// Hold the run to this record or folder, with a second look at what seems slower; exit 4 on a regression, and 1 if undecided
     #[arg(long, value_name = "PATH", conflicts_with_all = ["max", "limits", "against"])]
     baseline: Option<PathBuf>,
     /// The smallest change from the baseline that matters [default: 5]
@@ -40,7 +40,7 @@ fn hold_to(
     options: Vec<String>,
     measuring: &Measuring,
     request: &mut Request,
-) -> Option<Sequel> {
+) -> Option<Sequel<'static>> {
     let is_alone = request.filters.is_empty();
     if measuring.filters.is_empty() {
         request.filters.extend(limits.ids());
@@ -88,16 +88,24 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let configurations = [measuring.configuration("")?];
     let session = Session::new(&request, &configurations)?;
     let measured = measuring.keep(&[""], &request.inputs, showing, || {
-        session.measure_with(sequel)
+        let mut records = session.measure_with(sequel);
+        causes::search_if_exceeded(
+            &limits,
+            &mut records[0],
+            measuring.request(),
+            &configurations[0],
+        );
+        records
     })?;
     let record = &measured.records[0];
-    let judged = (!limiting.is_empty()).then(|| Judged {
-        name: record.label.clone().unwrap_or("this run".into()),
-        judgements: limits.judge(record),
+    let [judged, judged_with_names] = [record, &measured.with_names].map(|record| {
+        let name = record.label.clone().unwrap_or("this run".into());
+        (!limiting.is_empty()).then(|| Judged::new(name, &limits, std::slice::from_ref(record)))
     });
 
     let mut summary = Summary::of_run(record, &reference_machines, judged.as_ref());
     summary.with_names = &measured.with_names;
+    summary.judged_with_names = judged_with_names.as_ref();
     let exit = Checks::new(judged.as_slice())
         .exit()
         .or(measured.exit)

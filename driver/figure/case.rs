@@ -93,6 +93,19 @@ pub fn share_beside_neighbour(record: &Record, case: &Case) -> Option<f64> {
     Some(own.max(peers.unwrap_or(0.0)))
 }
 
+/// The ids of the probes' cases for which something holds.
+pub fn ids_where(record: &Record, holds: impl Fn(&Case) -> bool) -> Vec<String> {
+    let chosen = |case: &&Case| case.implementation == Implementation::Rust && holds(case);
+    let cases = record.cases.iter().filter(chosen);
+    cases.map(|case| case.id.clone()).collect()
+}
+
+/// Whether the user brought the case, or named it by its id. Such a case must never pass for lack of proof.
+pub fn is_users_choice(id: &str, filters: &[String]) -> bool {
+    let names = |filter: &String| [id, selection::unswept(id)].contains(&filter.as_str());
+    selection::is_users_own(id) || filters.iter().any(names)
+}
+
 /// Whether cycles on one host can be compared with cycles on the other.
 pub fn is_same_cpu_model(a: &Host, b: &Host) -> bool {
     !differ(&a.arch, &b.arch) && !differ(&a.cpu, &b.cpu) && !differ(&a.cpu_id, &b.cpu_id)

@@ -1,7 +1,7 @@
 //! Occasional slow runs, which change the average time of the user's code and leave its typical time as it was.
 
 use crate::figure::verdict::Verdict;
-use latfloor::record::{Case, Round};
+use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;
 use latfloor::statistics::order::median;
 
@@ -16,16 +16,12 @@ pub struct Means {
 
 impl Means {
     /// `None` if the typical times tell the whole story.
-    pub fn apart(a: &Case, b: &Case) -> Option<Self> {
+    pub fn apart(a: &[Round], b: &[Round]) -> Option<Self> {
         const LEAST_FACTOR_OF_MEANS: f64 = 1.5;
         const LEAST_FACTOR_BEYOND_TYPICAL: f64 = 1.2;
         const RISK: f64 = 0.01;
 
-        let typical = |case: &Case| {
-            median(Vec::from_iter(
-                case.rounds.iter().filter_map(|round| round.ns.p50),
-            ))
-        };
+        let typical = |rounds: &[Round]| median(rounds.iter().filter_map(|round| round.ns.p50));
         let typical_ns = [typical(a)?, typical(b)?];
         let mean_ns = [mean_ns(a)?, mean_ns(b)?];
         let (slower, faster) = if mean_ns[1] > mean_ns[0] {
@@ -43,7 +39,7 @@ impl Means {
         let excess = |(slower, faster): (&Round, &Round)| {
             Some(slower.ns.mean? - explained * faster.ns.mean?)
         };
-        let rounds = [&a.rounds, &b.rounds];
+        let rounds = [a, b];
         let pairs = rounds[slower].iter().zip(rounds[faster]);
         let excesses = Vec::from_iter(pairs.filter_map(excess));
         let is_sure = Estimate::of(&excesses, 0.0)
@@ -66,14 +62,10 @@ impl Means {
     }
 }
 
-/// That of all its rounds so far.
-pub fn mean_ns(case: &Case) -> Option<f64> {
-    let totals = case
-        .rounds
-        .iter()
-        .map(|round| Some(round.ns.mean? * round.samples as f64));
-    let samples: f64 = case.rounds.iter().map(|round| round.samples as f64).sum();
-    Some(totals.sum::<Option<f64>>()? / samples).filter(|ns| ns.is_finite())
+pub fn mean_ns(rounds: &[Round]) -> Option<f64> {
+    let total = |round: &Round| Some(round.ns.mean? * round.samples as f64);
+    let samples: f64 = rounds.iter().map(|round| round.samples as f64).sum();
+    Some(rounds.iter().map(total).sum::<Option<f64>>()? / samples).filter(|ns| ns.is_finite())
 }
 
 #[cfg(test)]
@@ -81,8 +73,8 @@ mod tests {
     use super::*;
 
     /// Twenty rounds with this median, of which every `step`th has a mean of `slow_ns`.
-    fn case(typical_ns: f64, slow_ns: f64, step: usize) -> Case {
-        let mut case = Case::default();
+    fn case(typical_ns: f64, slow_ns: f64, step: usize) -> Vec<Round> {
+        let mut rounds = Vec::new();
         for number in 0..20 {
             let mut round = Round {
                 samples: 9,
@@ -94,15 +86,15 @@ mod tests {
             } else {
                 typical_ns
             });
-            case.rounds.push(round);
+            rounds.push(round);
         }
-        case
+        rounds
     }
 
     #[test]
     fn slow_runs_in_many_rounds_count_and_one_hiccup_does_not() {
         let even = case(10.0, 10.0, 1);
-        let is_sure = |other| Means::apart(&even, &other).map(|means| means.is_sure);
+        let is_sure = |other: Vec<Round>| Means::apart(&even, &other).map(|means| means.is_sure);
         assert_eq!(is_sure(case(9.0, 90.0, 2)), Some(true));
         assert_eq!(is_sure(case(10.0, 900.0, 20)), Some(false));
         assert_eq!(is_sure(case(10.0, 12.0, 1)), None);
@@ -126,7 +118,7 @@ mod tests {
     #[test]
     fn the_counts_of_a_damaged_record_do_not_overflow() {
         let mut damaged = case(8.0, 8.0, 1);
-        for round in &mut damaged.rounds {
+        for round in &mut damaged {
             round.samples = u64::MAX;
         }
         assert_eq!(mean_ns(&damaged), Some(8.0));

@@ -10,6 +10,12 @@ pub fn pairing(record: &Record) -> Option<&str> {
     record.run.as_ref()?.pairing.as_deref()
 }
 
+pub fn hash_of(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
 /// A hash that identifies a run, since no two runs have the same times in every round.
 pub fn fingerprint(record: &Record) -> u64 {
     let mut hasher = DefaultHasher::new();

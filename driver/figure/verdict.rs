@@ -1,10 +1,9 @@
 //! The verdict on a change, and the test that gives it. The work is on logarithms, so that changes
 //! are ratios.
 
-use super::evidence::Evidence;
-use super::thresholds::{Allowance, SUSPECT_FACTOR, SUSPECT_FACTOR_WHEN_STEADY};
-use latfloor::statistics::estimate::USUAL_RISK;
-use latfloor::statistics::sorting::Sorting;
+use super::estimate::Ratio;
+use super::thresholds::{Repeatability, SUSPECT_FACTOR};
+use latfloor::statistics::estimate::{Estimate, USUAL_RISK};
 use serde::Serialize;
 
 const MOST_UNITS_ADVISED: usize = 1000;
@@ -49,6 +48,9 @@ pub enum Note {
     /// It takes more runs, and not more rounds, to see so small a change.
     #[serde(rename = "needs 3 runs a side")]
     NeedsRuns,
+    /// So small a change can't be told from a lasting state of the host, unless the sides alternate.
+    #[serde(rename = "needs runs in turn")]
+    NeedsTurns,
     /// One side had more of a neighbour, or its CPUs were farther apart.
     #[serde(rename = "the host was busier")]
     DifferentConditions,
@@ -71,65 +73,88 @@ impl std::fmt::Display for Note {
 /// All that is needed for a verdict but the number of figures that are tested together.
 #[derive(Debug, Clone, Copy)]
 pub struct Test {
-    pub evidence: Evidence,
-    pub allowance: Allowance,
-    /// The logarithm of the smallest ratio that the clock's step lets the figure show.
+    pub ratio: Ratio,
+    pub repeatability: Repeatability,
+    /// The smallest change that matters to the user.
+    pub threshold: f64,
+    /// The smallest changes that the conditions of the two sides can't account for. Neither is below the threshold.
+    pub least_slower: f64,
+    pub least_faster: f64,
+    /// The smallest ratio that the clock's step lets the figure show.
     pub step: f64,
     /// Whether a side has too few runs to show the scatter between them.
     pub lacks_runs: bool,
-    pub is_of_steady_floor: bool,
+    pub is_of_rates: bool,
 }
 
 impl Test {
-    pub fn p_value(&self) -> f64 {
-        self.evidence.p_value()
+    fn estimate(&self) -> Estimate {
+        self.ratio.estimate
+    }
+
+    /// With Bonferroni's correction, which bounds the chance of even one false verdict among so many figures.
+    pub fn p_value(&self, figures: usize) -> f64 {
+        (self.estimate().p_value(0.0) * figures as f64).min(1.0)
     }
 
     /// The smallest change that counts, in the direction of the estimate.
     fn least(&self) -> f64 {
-        if self.evidence.value() > 0.0 {
-            self.allowance.least_slower
+        if self.estimate().value > 0.0 {
+            self.least_slower
         } else {
-            self.allowance.least_faster
+            self.least_faster
         }
     }
 
     fn size(&self) -> f64 {
-        self.evidence.value().abs()
+        self.estimate().value.abs()
     }
 
-    /// `p` has been corrected for the number of figures.
-    pub fn verdict(&self, p: f64) -> Verdict {
-        let is_change = p < USUAL_RISK && self.size() > self.least().max(self.step);
-        match is_change {
-            true if self.evidence.value() > 0.0 => Verdict::Slower,
-            true => Verdict::Faster,
-            false if self.evidence.is_within(self.allowance.threshold) => Verdict::Same,
-            false => Verdict::Unclear,
+    pub fn verdict(&self, figures: usize) -> Verdict {
+        let is_large = self.size() > self.least().max(self.step);
+        if is_large && self.p_value(figures) < USUAL_RISK {
+            return if self.estimate().value > 0.0 {
+                Verdict::Slower
+            } else {
+                Verdict::Faster
+            };
         }
+        if self.size() + self.estimate().half_width(USUAL_RISK) <= self.threshold {
+            return Verdict::Same;
+        }
+        Verdict::Unclear
     }
 
-    /// The logarithm of the smallest ratio that would have been called slower, among so many figures.
+    /// The smallest ratio that would have been called slower, among so many figures.
     pub fn detectable(&self, figures: usize) -> f64 {
-        let significant = self.evidence.least_significant(USUAL_RISK / figures as f64);
-        significant.max(self.allowance.least_slower).max(self.step)
+        let significant = self.estimate().half_width(USUAL_RISK / figures as f64);
+        significant.max(self.least_slower).max(self.step)
     }
 
-    /// The logarithm of the ratio beyond which even an unclear change should not pass.
-    pub fn suspect(&self) -> f64 {
-        let (low, _) = self.evidence.interval();
-        let factor = if self.is_of_steady_floor && low > 0.0 {
-            SUSPECT_FACTOR_WHEN_STEADY
-        } else {
-            SUSPECT_FACTOR
-        };
-        self.allowance.least_slower + factor.ln()
+    /// Whether the change lies to one side of the threshold, but for a chance of `risk`.
+    pub fn is_settled(&self, risk: f64) -> bool {
+        (self.size() - self.threshold).abs() > self.estimate().half_width(risk)
+    }
+
+    /// Whether even an unclear change should not pass.
+    pub fn is_suspect(&self) -> bool {
+        let (low, _) = self.estimate().interval();
+        let is_surely_beyond = low > self.least_slower.max(self.step);
+        let is_far_beyond = self.estimate().value > self.least_slower + SUSPECT_FACTOR.ln();
+        match self.repeatability {
+            // A handful of events makes a large ratio.
+            _ if self.is_of_rates => is_surely_beyond,
+            Repeatability::Steady | Repeatability::SteadyInTime => {
+                is_surely_beyond || is_far_beyond
+            }
+            Repeatability::Variable | Repeatability::Tail => is_far_beyond,
+        }
     }
 
     /// For an unclear verdict: about how many units a side would settle it if the change and the
     /// variance stay as they are, or else why more would not.
     pub fn units_needed(&self, units: usize, figures: usize) -> Result<usize, Note> {
-        let is_large = self.size() > self.allowance.threshold;
+        let is_large = self.size() > self.threshold;
         if is_large && self.size() <= self.step {
             return Err(Note::WithinStep);
         }
@@ -140,45 +165,23 @@ impl Test {
             return Err(Note::DifferentConditions);
         }
 
+        let lasting = self.ratio.lasting_variance;
         let mut count = units + 1;
         while count <= MOST_UNITS_ADVISED {
-            let evidence = self.evidence.scaled(count as f64 / units as f64);
-            let settles = if is_large {
-                evidence.p_value() * (figures as f64) < USUAL_RISK
-            } else {
-                evidence.is_within(self.allowance.threshold)
-            };
-            if settles {
+            let mut later = *self;
+            let estimate = &mut later.ratio.estimate;
+            estimate.variance -= lasting;
+            *estimate = estimate.scaled(count as f64 / units as f64);
+            estimate.variance += lasting;
+            if later.verdict(figures) != Verdict::Unclear {
                 return Ok(count);
             }
             count += count / 8 + 1;
         }
-        Err(Note::NearThreshold)
-    }
-}
-
-/// Holm's adjustment, which bounds the chance of even one false verdict among all.
-pub fn holm(p_values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..p_values.len()).collect();
-    order.order_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
-    let mut adjusted = vec![1.0; p_values.len()];
-    let mut highest = 0f64;
-    for (rank, index) in order.into_iter().enumerate() {
-        highest = highest.max(p_values[index] * (p_values.len() - rank) as f64);
-        adjusted[index] = highest.min(1.0);
-    }
-    adjusted
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn holm_steps_down_and_never_reorders() {
-        assert_eq!(
-            holm(&[0.125, 0.03125, 0.5, 0.0390625]),
-            [0.25, 0.125, 0.5, 0.125]
-        );
+        Err(if lasting > 0.0 {
+            Note::NeedsTurns
+        } else {
+            Note::NearThreshold
+        })
     }
 }

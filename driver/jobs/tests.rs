@@ -1,12 +1,13 @@
 //! Every job that reads records, on damaged ones.
 
 use super::compare::compare;
-use super::fleet::{Fleet, Member};
+use super::fleet::{Fleet, brief::Brief};
 use super::history::{History, HistoryRun};
 use super::limits::rule::Rule;
 use super::limits::{Checks, Judged, Limits};
 use super::summary::reference::ReferenceMachine;
 use super::summary::report::Summary;
+use crate::machine::runs::Machine;
 use crate::output::page;
 use crate::output::report::{Form, Report};
 use crate::specimen::REAL;
@@ -69,22 +70,11 @@ fn whatever_the_reader_accepts_can_be_shown_and_compared() {
         accepted += 1;
         let sides = [record.clone()];
         let comparison = compare(&sides, &sides, 5.0);
-        let judged = [Judged {
-            name: String::new(),
-            judgements: limits.judge(&record),
-        }];
-        let fleet = Fleet::new(
-            Vec::from_iter((0..4).map(|host| {
-                Member::new(
-                    "r".as_ref(),
-                    Record {
-                        started: Some(host.to_string()),
-                        ..record.clone()
-                    },
-                )
-            })),
-            Vec::new(),
-        );
+        let judged =
+            [1, 2].map(|runs| Judged::new(String::new(), &limits, &vec![record.clone(); runs]));
+        let machines = || Vec::from_iter((0..4).map(|_| Machine::of_runs(&sides, &[])));
+        let brief = Brief::new(&machines(), Vec::new());
+        let fleet = Fleet::new(machines(), Vec::new());
         let night = |day| {
             HistoryRun::new(
                 "r".as_ref(),
@@ -100,6 +90,7 @@ fn whatever_the_reader_accepts_can_be_shown_and_compared() {
             every_form(&comparison),
             every_form(&Checks::new(&judged)),
             every_form(&fleet),
+            brief.as_ref().map(every_form).unwrap_or_default(),
             every_form(&history),
         ];
         assert!(shown.iter().all(|text| !text.contains("NaN")), "{value}");

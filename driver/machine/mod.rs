@@ -1,4 +1,5 @@
-//! What a record says of its machine: its facts, and the mitigations that its kernel runs.
+//! What a record says of its machine: its facts, the mitigations that its kernel runs, and its figures.
 
 pub mod facts;
 pub mod mitigations;
+pub mod runs;

@@ -5,7 +5,7 @@ use super::group::CaseGroup;
 use super::merge::FloorRound;
 use super::schedule::{RunSoFar, Step};
 use super::side::Learnt;
-use super::stopping::is_headline;
+use crate::figure::lookup::is_headline;
 use latfloor::floor::ROUNDS_WANTED;
 use latfloor::harness::floor_rounds::LONGEST_WAIT;
 use std::time::Duration;
@@ -82,20 +82,26 @@ pub fn next(run: &RunSoFar, until: Duration, now: Duration) -> Option<Step> {
         .filter(|left| !left.is_zero())?;
     let is_overtime = now >= budget(run);
     let groups = run.groups.iter().enumerate();
-    let (position, group) = groups
+    let (position, _) = groups
         .filter(|(_, group)| takes_part(group, run) && (!is_overtime || is_blank_headline(group)))
         .min_by_key(|(_, group)| priority(group))?;
 
     Some(Step {
         group: position,
-        for_floor: Some(FloorRound {
-            wait: LONGEST_WAIT.max(2 * group.least_time).min(time_left),
-            moved_to: like_core(run, position).filter(|_| run.is_on_like_core),
-        }),
-        adapts_length: false,
+        for_floor: Some(round(run, position, time_left)),
         label: "measuring while the core is free".into(),
         share_done: now.div_duration_f64(deadline),
+        ..Step::default()
     })
+}
+
+/// The next round of the group in this position.
+pub fn round(run: &RunSoFar, position: usize, time_left: Duration) -> FloorRound {
+    let least_time = run.groups[position].least_time;
+    FloorRound {
+        wait: LONGEST_WAIT.max(2 * least_time).min(time_left),
+        moved_to: like_core(run, position).filter(|_| run.is_on_like_core),
+    }
 }
 
 fn like_core(run: &RunSoFar, position: usize) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! Planning a run, launching its rounds, and merging them into records.
 
 mod dispatch;
-mod floor_search;
+pub mod floor_search;
 mod group;
 mod job;
 pub mod launch;

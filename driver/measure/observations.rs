@@ -11,7 +11,7 @@ use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::title;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct MachineObservations {
     /// Holds the build and the warnings.
     record: Record,
@@ -75,12 +75,12 @@ impl MachineObservations {
 
     /// The host facts are those seen from the run's `placement`. Those of a probe with CPUs of its
     /// own are used only if there are no others.
-    pub fn into_record(self, placement: Placement) -> Record {
+    pub fn into_record(self, placement: Option<Placement>) -> Record {
         let mut record = self.record;
         if let Some((seen, host)) = self
             .views
             .into_iter()
-            .min_by_key(|(seen, _)| *seen != placement)
+            .min_by_key(|(seen, _)| Some(*seen) != placement)
         {
             record.placement = Some(seen);
             record.host = host;

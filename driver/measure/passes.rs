@@ -81,6 +81,7 @@ impl Passes {
                 run.passes, run.groups[position].info.id
             ),
             share_done,
+            ..Step::default()
         })
     }
 

@@ -31,8 +31,6 @@ pub struct Request {
     pub question: Question,
     /// The files that the command reads, which none of its outputs may replace.
     pub inputs: Vec<PathBuf>,
-    /// Whether the user's commands have had their `--setup` in an earlier measurement.
-    pub is_set_up: bool,
 }
 
 impl Request {

@@ -15,13 +15,13 @@ use latfloor::term::note;
 use latfloor::term::progress::Progress;
 use std::time::Duration;
 
-/// Has a run go on after its usual rounds, as it does until limits are decided.
-pub struct Sequel {
-    pub schedule: Box<dyn Schedule>,
+/// Has a run go on after its usual rounds, as it does until limits are decided or a suspect is cleared.
+pub struct Sequel<'a> {
+    pub schedule: Box<dyn Schedule + 'a>,
     /// The most that the usual rounds may take. `None` if there are to be none.
     pub time_before: Option<Duration>,
-    /// How often the schedule may judge the figures, which the record has to say.
-    pub looks: u32,
+    /// How often the schedule may judge limits, which the record has to say.
+    pub looks: Option<u32>,
 }
 
 fn follow(schedule: &mut dyn Schedule, run: &mut RunSoFar, launcher: &mut impl Launcher) {
@@ -37,6 +37,7 @@ fn follow(schedule: &mut dyn Schedule, run: &mut RunSoFar, launcher: &mut impl L
 
         progress.label.clone_from(&step.label);
         progress.show(step.share_done);
+        launcher.pause(step.pause);
         dispatch::run_round(&step, run, launcher);
 
         if step.for_floor.is_some() {
@@ -105,7 +106,7 @@ pub fn run(
     }
     if let Some(mut sequel) = sequel {
         follow(&mut *sequel.schedule, &mut run, launcher);
-        done.looks = Some(sequel.looks);
+        done.looks = sequel.looks;
     }
 
     let has_commands = run.groups.iter().any(|group| group.info.whole_runs);

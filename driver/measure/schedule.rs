@@ -21,6 +21,8 @@ pub struct Step {
     pub for_floor: Option<FloorRound>,
     /// Whether the group's next round is made longer if this one has few samples.
     pub adapts_length: bool,
+    /// How long to wait before it.
+    pub pause: Duration,
     /// These two are for the progress bar.
     pub label: String,
     pub share_done: f64,

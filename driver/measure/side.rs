@@ -11,7 +11,7 @@ use latfloor::floor::{self, CoreKind, HardwareStates};
 use latfloor::harness::events::Events;
 use latfloor::harness::hints::{HostDetail, Trial};
 use latfloor::harness::warnings;
-use latfloor::record::{Case, CaseSum, Implementation, Placement, Record, RoundResult};
+use latfloor::record::{Case, CaseSum, Implementation, Notice, Placement, Record, RoundResult};
 use latfloor::stalls::OpenTracepoints;
 use std::time::Duration;
 
@@ -273,19 +273,22 @@ impl Side {
         }
     }
 
-    /// As a record would hold them if the run ended now.
-    pub fn cases_so_far(&self) -> Vec<Case> {
-        let states = floor::states_in(self.sums(), self.core);
-        let sums = self
-            .jobs
-            .iter()
-            .filter_map(|state| state.merged.clone().finish());
-        floor::cases_of(&Vec::from_iter(sums), &states)
+    /// The record that it would give if the run ended now, without what only the session knows.
+    pub fn record_so_far(&self) -> Record {
+        let mut record = self.observations.clone().into_record(None);
+        let sums = self.jobs.iter().map(|state| state.merged.clone());
+        let sums = Vec::from_iter(sums.filter_map(Merged::finish));
+        floor::add_cases(&mut record, &sums, self.core);
+        record
+    }
+
+    pub fn warn(&mut self, warning: Notice) {
+        self.observations.warn(Some(warning));
     }
 
     /// `core_of` tells the kind of the CPUs that the rounds ran on, which a wrapper may have changed.
     pub fn into_record(self, placement: Placement, core_of: fn(&[usize]) -> CoreKind) -> Record {
-        let mut record = self.observations.into_record(placement);
+        let mut record = self.observations.into_record(Some(placement));
         let core = core_of(&record.placement.unwrap_or(placement).cpus());
         let sums = self
             .jobs

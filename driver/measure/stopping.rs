@@ -3,7 +3,7 @@
 
 use super::pace::Pace;
 use super::side::Learnt;
-use crate::figure::lookup::HEADLINES;
+use crate::figure::lookup::is_headline;
 use latfloor::floor::reason::NoFloor;
 use latfloor::floor::{CaseSlices, ROUNDS_WANTED};
 use latfloor::record::{CaseSum, Floor};
@@ -45,10 +45,6 @@ const SHARES_OF_A_HEADLINE: u32 = 4;
 const MOST_FLOOR_ROUNDS: usize = 14;
 /// A C reference only checks the method, so it counts as having had so many rounds before the run.
 const HEAD_START_OF_A_CHECK: u32 = 2;
-
-pub fn is_headline(id: &str) -> bool {
-    HEADLINES.iter().any(|(headline, _)| *headline == id)
-}
 
 /// `spent` is what the case's rounds for the floor have taken.
 pub fn needs(

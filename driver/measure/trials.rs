@@ -41,7 +41,7 @@ pub fn run(
                 continue;
             }
 
-            let must_set_up = !request.is_set_up && !wrappers_set_up.contains(&wrapper);
+            let must_set_up = !wrappers_set_up.contains(&wrapper);
             let trial = if must_set_up {
                 Trial::FirstWithSetup
             } else {

@@ -5,13 +5,12 @@ use super::pace::Pace;
 use super::request::Question;
 use super::schedule::{RunSoFar, Schedule, Step};
 use super::side::JobState;
+use crate::figure::cases::CaseFigures;
+use crate::figure::change::Change;
 use crate::figure::means::{Means, mean_ns};
-use crate::figure::thresholds::{Allowance, USUAL_THRESHOLD_PERCENT};
-use crate::figure::verdict::Verdict;
+use crate::figure::thresholds::{Criteria, USUAL_THRESHOLD_PERCENT};
 use crate::store::date::long_time;
-use latfloor::record::Round;
-use latfloor::statistics::estimate::Estimate;
-use latfloor::statistics::order::TRIM;
+use latfloor::record::{Quantity, Record};
 use latfloor::term::units::plural;
 use std::time::Duration;
 
@@ -61,7 +60,11 @@ fn has_two_speeds(merged: &Merged, had_them: bool) -> bool {
 /// Fixes the number of runs in each command's next round. A round that ended by the clock would end on a slow run.
 fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
     let results = still_working(run).concat();
-    let means = Vec::from_iter(results.iter().filter_map(|merged| mean_ns(merged.so_far())));
+    let means = Vec::from_iter(
+        results
+            .iter()
+            .filter_map(|merged| mean_ns(&merged.so_far().rounds)),
+    );
     let slowest_ns = means.iter().copied().fold(0.0, f64::max);
     let longest_round_ns = budget.as_nanos() as f64 / ROUNDS_TO_FIT / means.len() as f64;
     let fewest = if has_two_speeds {
@@ -73,7 +76,7 @@ fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
     let jobs = run.sides.iter_mut().flat_map(|side| &mut side.jobs);
     for JobState { job, merged } in jobs.filter(|state| state.job.info.whole_runs) {
         // Commands of about the same length get the same number, since a round's first run is a little slower.
-        let ns = mean_ns(merged.so_far()).map(|ns| {
+        let ns = mean_ns(&merged.so_far().rounds).map(|ns| {
             if 3.0 * ns > slowest_ns {
                 slowest_ns
             } else {
@@ -93,30 +96,23 @@ fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
 }
 
 /// Whether the change from the first side to the second is surely beyond the threshold, or surely within it.
-fn is_clear(results: &[&Merged], value: fn(&Round) -> Option<f64>, threshold_percent: f64) -> bool {
+fn is_clear(results: &[&Merged], quantity: Quantity, threshold_percent: f64) -> bool {
     let [a, b] = results else {
         return false;
     };
-    let pairs = a.so_far().rounds.iter().zip(&b.so_far().rounds);
-    let changes = pairs
-        .filter(|(a, b)| a.number == b.number)
-        .filter_map(|(a, b)| Some((value(b)? / value(a)?).ln()));
-    let changes = Vec::from_iter(changes.filter(|change| change.is_finite()));
-
-    let threshold = Allowance::of_threshold(threshold_percent).threshold;
-    let Some(change) = Estimate::of(&changes, TRIM) else {
+    let [a, b] = [a, b].map(|merged| merged.so_far());
+    let sides = [a, b].map(|case| CaseFigures::of_run(&Record::default(), case));
+    let Some((from, to)) = sides[0].get(quantity).zip(sides[1].get(quantity)) else {
         return false;
     };
+    let change = Change::between(from, to, Criteria::interleaved(threshold_percent));
 
     // More rounds will tell whether the slow runs that were seen are the program's or the machine's. That is not
     // needed where the typical times give the same verdict.
-    let could_overturn = |means: Means| match means.verdict() {
-        Verdict::Slower => change.value < threshold,
-        _ => change.value > -threshold,
-    };
-    let means = Means::apart(a.so_far(), b.so_far());
-    !means.is_some_and(|means| !means.is_sure && could_overturn(means))
-        && (change.value.abs() - threshold).abs() > change.half_width(RISK_OF_A_LOOK)
+    let could_overturn =
+        |means: Means| !means.is_sure && means.verdict() != change.verdict_among(1);
+    change.is_settled(RISK_OF_A_LOOK)
+        && !Means::apart(&a.rounds, &b.rounds).is_some_and(could_overturn)
 }
 
 fn is_answered(run: &RunSoFar) -> bool {
@@ -126,13 +122,11 @@ fn is_answered(run: &RunSoFar) -> bool {
         .threshold_percent
         .unwrap_or(USUAL_THRESHOLD_PERCENT);
     still_working(run).iter().all(|results| {
-        let is_clear_in = |value| is_clear(results, value, threshold_percent);
+        let is_clear_in = |quantity| is_clear(results, quantity, threshold_percent);
         match run.pace.question() {
             Question::HowLong => false,
-            Question::AnyChange => {
-                is_clear_in(|round| round.ns.p50) && is_clear_in(|round| round.cpu_ns)
-            }
-            Question::WhichIsFaster => is_clear_in(|round| round.ns.p50),
+            Question::AnyChange => is_clear_in(Quantity::P50) && is_clear_in(Quantity::CpuTime),
+            Question::WhichIsFaster => is_clear_in(Quantity::P50),
         }
     })
 }
@@ -168,7 +162,7 @@ impl Turns {
         match (pace.request.rounds, pace.question()) {
             (Some(rounds), _) => format!("Timing {} of runs.", plural(rounds.into(), "round")),
             (None, Question::HowLong) if self.has_sequel => format!(
-                "Timing runs for about {time}, and then for as long as the limits need, within their budget."
+                "Timing runs for about {time}, and then for as long as the verdict needs, within its budget."
             ),
             (None, Question::HowLong) => format!("Timing runs for up to about {time}."),
             (None, _) => format!("Measuring until the answer is clear, for up to about {time}."),

@@ -4,7 +4,7 @@
 //! error. So each case's variance is moderated by what is usual in the run, as in Smyth's moderated t-test (2004).
 
 use crate::record::{Floor, RoundFloor};
-use crate::statistics::estimate::{Estimate, USUAL_RISK, student_critical_value};
+use crate::statistics::estimate::{Estimate, USUAL_RISK};
 use crate::statistics::order::{median, quantile};
 
 /// What is usual in the run weighs as much as so many of a case's own rounds.
@@ -122,17 +122,6 @@ impl Pool {
     }
 }
 
-/// A saved floor's interval, stretched so that it misses with another chance than the usual one. It counts only the
-/// floor's own rounds as degrees of freedom, which errs on the wide side. `None` with fewer than two.
-pub fn at_risk(floor: &Floor, risk: f64) -> Option<(f64, f64)> {
-    let degrees_of_freedom = Some(floor.rounds.len() as f64 - 1.0).filter(|own| *own >= 1.0)?;
-    let critical = |risk| student_critical_value(degrees_of_freedom, risk);
-    let stretch = critical(risk) / critical(USUAL_RISK);
-
-    let stretched = |end: f64| floor.ns * (end / floor.ns).powf(stretch);
-    Some((stretched(floor.low?), stretched(floor.high?))).filter(|(_, high)| high.is_finite())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,15 +172,5 @@ mod tests {
             held += i32::from((floor.low..floor.high).contains(&Some(100.0)));
         }
         assert!((910..980).contains(&held), "{held}");
-    }
-
-    #[test]
-    fn a_smaller_risk_widens_a_saved_interval() {
-        let floor = Pool::of(&[]).with_interval(floor_of([99.0, 100.0, 103.0]), true);
-        let (low, high) = at_risk(&floor, USUAL_RISK).unwrap();
-        assert!((low - floor.low.unwrap()).abs() + (high - floor.high.unwrap()).abs() < 1e-9);
-
-        let (lower, higher) = at_risk(&floor, 0.001).unwrap();
-        assert!(lower < low && higher > high);
     }
 }

@@ -106,6 +106,10 @@ fn largest_over_smallest(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() - 1] / values[0]
 }
 
+fn is_at(floor: &crate::record::Floor, core_to_core_ns: f64) -> bool {
+    crate::record::is_same_latency([floor.core_to_core_ns, Some(core_to_core_ns)])
+}
+
 #[test]
 fn floors_on_one_cpu_repeat_where_the_medians_do_not() {
     let rows = rows(ONE_CPU);
@@ -144,7 +148,7 @@ fn floors_on_two_cpus_repeat_at_each_core_to_core_latency() {
             let floors = cases.iter().flat_map(Case::floors);
             Vec::from_iter(
                 floors
-                    .filter(|floor| floor.is_at(Some(core_to_core_ns)))
+                    .filter(|floor| is_at(floor, core_to_core_ns))
                     .map(|floor| floor.ns),
             )
         };
@@ -160,14 +164,8 @@ fn floors_on_two_cpus_repeat_at_each_core_to_core_latency() {
     }
 
     let whole = replay(&rows, "spin", 0.0..f64::MAX);
-    assert!(whole.cases[0].floor.as_ref().unwrap().is_at(Some(55.0)));
-    assert!(
-        whole.cases[0]
-            .other_floors
-            .last()
-            .unwrap()
-            .is_at(Some(216.0))
-    );
+    assert!(is_at(whole.cases[0].floor.as_ref().unwrap(), 55.0));
+    assert!(is_at(whole.cases[0].other_floors.last().unwrap(), 216.0));
     assert!(whole.witnesses.unwrap().siblings < Some(0.01));
 }
 

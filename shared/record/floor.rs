@@ -40,16 +40,15 @@ pub struct RoundFloor {
 /// Core-to-core latencies within this factor of each other count as the same.
 pub const SAME_CORE_TO_CORE_FACTOR: f64 = 1.4;
 
-impl Floor {
-    pub fn is_at(&self, core_to_core_ns: Option<f64>) -> bool {
-        match (self.core_to_core_ns, core_to_core_ns) {
-            (Some(ours), Some(theirs)) => {
-                ours.max(theirs) <= SAME_CORE_TO_CORE_FACTOR * ours.min(theirs)
-            }
-            (ours, theirs) => ours == theirs,
-        }
+/// `None` stands for a case on one CPU.
+pub fn is_same_latency(core_to_core_ns: [Option<f64>; 2]) -> bool {
+    match core_to_core_ns {
+        [Some(a), Some(b)] => a.max(b) <= SAME_CORE_TO_CORE_FACTOR * a.min(b),
+        [a, b] => a == b,
     }
+}
 
+impl Floor {
     /// Half the interval, as a share of the floor.
     pub fn uncertainty(&self) -> Option<f64> {
         Some((self.high? - self.low?) / 2.0 / self.ns).filter(|share| share.is_finite())

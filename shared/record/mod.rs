@@ -25,7 +25,7 @@ pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
 pub use disk::{DiskActivity, Writer};
 pub use floor::{
     CoreToCoreLatency, Floor, PeerReading, Population, Populations, Reading, RoundFloor,
-    SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses,
+    SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses, is_same_latency,
 };
 pub use host::{
     AUDIT_WITHOUT_RULES, Host, Hypervisor, OFF_IN_FTRACE, Process, Setting, UNKNOWN, differ,

@@ -211,10 +211,19 @@ fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
     // The user is told why the run goes on.
     lab.run(&format!("{gate} fast.json"))
         .expect(4)
-        .says("measuring signal/self again");
+        .says("Measuring signal/self again");
     assert_warns(&lab.read("now.json"), "measured-again");
     lab.run("latfloor compare fast.json now.json signal/self --threshold 900 --check")
         .expect(4);
+
+    // However often it is tried, the failed run does not become part of its own baseline.
+    lab.run("mkdir results && cp fast.json results").expect(0);
+    for _ in 0..2 {
+        lab.run(&format!("{run} --threshold 900 --baseline results"))
+            .expect(4);
+    }
+    let compared = lab.run("latfloor compare results now.json signal/self --threshold 900 --check");
+    compared.expect(4).says("leaves out 2 earlier runs");
 
     lab.assert_refused(
         "run-wrong-baseline",

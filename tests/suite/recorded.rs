@@ -85,11 +85,44 @@ fn the_report_of_a_sweep() {
 
 #[test]
 fn the_report_of_a_fleet() {
-    let small = format!("report {HISTORY}/before {HISTORY}/slowed/1.json.gz");
-    assert_prints("report-fleet", 0, &small, &[TEXT, VERBOSE, MARKDOWN, JSON]);
+    let small = "report $ROOT/results/machines/*/*-1.json.gz --only getpid/syscall,wake/idle";
+    assert_prints("report-fleet", 0, small, &[TEXT, VERBOSE, MARKDOWN, JSON]);
 
-    let large = "report $FIXTURES/zen3-d051046";
-    assert_prints("report-fleet-of-whole-runs", 0, large, &[TEXT]);
+    let one_boot = "report $FIXTURES/zen3-d051046 --only getpid";
+    assert_prints("report-runs-of-one-boot", 0, one_boot, &[TEXT]);
+}
+
+#[test]
+fn the_brief_report_of_one_machine_and_of_several() {
+    let machines = "$ROOT/results/machines";
+    let one = format!("report {machines}/zen5 --brief");
+    assert_prints("report-brief", 0, &one, &[TEXT, MARKDOWN]);
+
+    let two = format!("report {machines}/zen3 {machines}/zen5 --brief");
+    let third = format!("{machines}/icelake $FIXTURES/boot-mitigations-off.json");
+    assert_prints(
+        "report-brief-side-by-side",
+        0,
+        &two,
+        &[TEXT, MARKDOWN, JSON, &third],
+    );
+}
+
+#[test]
+fn the_comparison_of_two_kinds_of_machine() {
+    let compare = "compare $ROOT/results/machines/zen3 $ROOT/results/machines/zen5";
+    assert_prints("compare-two-machines", 0, compare, &[TEXT]);
+}
+
+#[test]
+fn the_check_of_each_machines_runs_together() {
+    let check = "check $ROOT/results/machines/zen3 --pool --max 'sleep/default.p99 < 5ms' --max 'getpid/syscall.floor < 300ns'";
+    assert_prints(
+        "check-pool",
+        4,
+        check,
+        &[TEXT, "$ROOT/results/machines/zen5"],
+    );
 }
 
 #[test]

@@ -74,6 +74,18 @@ pub fn changed_no_status(parameters: &str, baseline: &Host, host: &Host) -> bool
 }
 
 impl BootConfiguration {
+    /// The release that its boots ran, once there has been one.
+    pub fn kernel(&self) -> Option<&str> {
+        Some(&self.records.first()?.host.kernel)
+    }
+
+    pub fn parameters_in_words(&self) -> &str {
+        match self.parameters.as_str() {
+            "" => "no further parameter",
+            parameters => parameters,
+        }
+    }
+
     /// The mitigations that its parameters should have turned off, but that still ran.
     pub fn left_on(&self) -> BTreeSet<Mechanism> {
         let on = self

@@ -3,8 +3,8 @@
 use super::configuration::BootConfiguration;
 use super::plan::Campaign;
 use crate::figure::change::Change;
+use crate::figure::estimate::SamplingUnit;
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
-use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::Verdict;
 use crate::jobs::compare::{CaseChange, Comparison, compare, view::name};
 use crate::machine::mitigations::words::title;

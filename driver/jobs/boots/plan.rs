@@ -65,6 +65,11 @@ fn each_in_turn(baseline: &Host) -> Vec<(String, String)> {
 }
 
 impl Campaign {
+    /// Whether it prices the mitigations, and does not compare two configurations of the user's own.
+    pub fn is_of_mitigations(&self) -> bool {
+        self.configurations[0].name == "on"
+    }
+
     pub fn read(folder: &Folder) -> Checked<Self> {
         Ok(Self::here(&folder.terms, folder.records(false)?))
     }

@@ -6,7 +6,9 @@ use super::costs::{self, CaseCosts, Costs, MeasuredCost};
 use super::editing::what_next;
 use super::folder::{Folder, Way, command};
 use super::plan::Campaign;
+use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::figure::verdict::Verdict;
+use crate::jobs::compare::compare_chosen;
 use crate::jobs::compare::view::verdict_in_words;
 use crate::output::report::{Form, Report};
 use crate::output::text::signed;
@@ -21,6 +23,7 @@ use serde::Serialize;
 struct Tally {
     name: String,
     parameters: String,
+    kernel: Option<String>,
     boots: usize,
     reason: Option<String>,
 }
@@ -64,6 +67,7 @@ impl Progress {
         let tally = |each: &BootConfiguration| Tally {
             name: each.name.clone(),
             parameters: each.parameters.clone(),
+            kernel: each.kernel().map(String::from),
             boots: each.records.len(),
             reason: each.shortfall(),
         };
@@ -81,16 +85,15 @@ impl Progress {
 
 fn progress(campaign: &Campaign) -> Document {
     let describe = |each: &BootConfiguration| {
-        let parameters = if each.parameters.is_empty() {
-            "no further parameter"
-        } else {
-            &each.parameters
-        };
+        let parameters = each.parameters_in_words();
         let mut text = format!(
             "{} of {}, with {parameters}",
             each.records.len(),
             plural(campaign.boots as u64, "boot")
         );
+        if let Some(kernel) = each.kernel().filter(|_| campaign.has_two_kernels) {
+            text += &format!(", on Linux {kernel}");
+        }
         if !each.removes.is_empty() {
             text += &format!(": without {}", titles(&each.removes));
         }
@@ -192,6 +195,32 @@ fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
     document
 }
 
+/// Two configurations of the user's own are shown as `compare` shows their folders: B against the baseline A.
+fn b_against_a(campaign: &Campaign, form: Form) -> Document {
+    let sides = [0, 1].map(|side| &campaign.configurations[side]);
+    let name = |side: &BootConfiguration| {
+        let mut parts = Vec::new();
+        if campaign.has_two_kernels {
+            parts.extend(side.kernel().map(|kernel| format!("Linux {kernel}")));
+        }
+        if sides[0].parameters != sides[1].parameters {
+            parts.push(format!("with {}", side.parameters_in_words()));
+        }
+        (!parts.is_empty()).then(|| parts.join(" "))
+    };
+    let records = sides.map(|side| side.records.clone());
+    let comparison = compare_chosen(records, USUAL_THRESHOLD_PERCENT, &[], sides.map(name));
+
+    let mut document = progress(campaign);
+    if !sides[1].stuck.is_empty() {
+        document.paragraph(format!(
+            "The difference is too small: {NOT_UNDONE_BY_KEXEC}."
+        ));
+    }
+    document.append(comparison.document(form));
+    document
+}
+
 fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
     let Some(overall) = &costs.comparison else {
         let mut document = progress(campaign);
@@ -201,6 +230,10 @@ fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
         );
         return document;
     };
+
+    if !campaign.is_of_mitigations() {
+        return b_against_a(campaign, form);
+    }
 
     let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);
     let mut table = Table::new(
@@ -252,10 +285,11 @@ fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
 impl Report for Progress {
     fn title(&self) -> (&'static str, String) {
         let machine = self.campaign.baseline().map(machine);
-        (
-            "The price of mitigations, by rebooting",
-            machine.unwrap_or_default(),
-        )
+        let title = match self.campaign.is_of_mitigations() {
+            true => "The price of mitigations, by rebooting",
+            false => "Two configurations, by rebooting",
+        };
+        (title, machine.unwrap_or_default())
     }
 
     fn document(&self, form: Form) -> Document {

@@ -1,27 +1,37 @@
 //! A run that is held to a baseline as soon as it is measured.
 
-use super::case::CaseChange;
 use super::comparison::Comparison;
 use crate::output::report::{Form, Report};
-use latfloor::record::{Quantity, Record};
-use latfloor::term::document::Document;
+use latfloor::record::{Notice, Record};
+use latfloor::system::exit::Exit;
+use latfloor::term::{self, document::Document, units::plural};
 use serde::Serialize;
 
-/// The ids of the cases that would fail the check by their figures, or that might with more of a floor.
-pub fn suspects(comparison: &Comparison) -> Vec<String> {
-    let may_be_slower = |case: &CaseChange| {
-        let floor = case.of(Quantity::Floor).and_then(|floor| floor.ratio);
-        case.lacks_floors() && floor > Some(1.0 + comparison.threshold_percent / 100.0)
+const FAILED_ITS_BASELINE: &str = "failed-baseline";
+
+/// Has the record say so if it did not pass, so that it can be told from the baseline that it may be saved beside.
+pub fn mark_if_failed(record: &mut Record, comparison: &Comparison) {
+    if record.partial || comparison.exit() != Exit::Measured {
+        let message = "This run did not pass against its baseline, so it is left out where its folder is a baseline.";
+        record.warn([Notice::new(FAILED_ITS_BASELINE, message)]);
+    }
+}
+
+/// A regression must not become the baseline by being tried often enough. Where all the runs failed, the user has
+/// removed the others, and so accepted these.
+pub fn leave_out_failed(baseline: &mut Vec<Record>) {
+    let has_failed = |record: &Record| {
+        let mut warnings = record.warnings.iter();
+        warnings.any(|warning| warning.code == FAILED_ITS_BASELINE)
     };
-    let failing = comparison.gating().filter(|case| {
-        case.regressed()
-            || case.looks_far_slower()
-            || case.may_hide_regression()
-            || may_be_slower(case)
-    });
-    let mut ids = Vec::from_iter(failing.map(|case| case.id.clone()));
-    ids.dedup();
-    ids
+    let failed = baseline.iter().filter(|record| has_failed(record)).count();
+    if (1..baseline.len()).contains(&failed) {
+        baseline.retain(|record| !has_failed(record));
+        term::note(&format!(
+            "The baseline leaves out {} that did not pass against it.",
+            plural(failed as u64, "earlier run")
+        ));
+    }
 }
 
 /// Its JSON is still a record, which any command can read.

@@ -1,11 +1,11 @@
 //! The change in one case, by the quantities that its kind is judged on.
 
-use crate::figure::case::{is_steady, missed_its_cache};
+use crate::figure::Figure;
+use crate::figure::case::is_steady;
+use crate::figure::cases::{CaseFigures, Measured};
 use crate::figure::change::Change;
 use crate::figure::means::Means;
-use crate::figure::sample::{Figure, Measured, Unit};
 use crate::figure::thresholds::Criteria;
-use crate::figure::values::SamplingUnit;
 use crate::figure::verdict::{Note, Verdict};
 use crate::store::selection::is_users_own;
 use latfloor::record::{Implementation, Kind, Quantity};
@@ -19,6 +19,19 @@ pub struct Floors {
     /// The core-to-core latency at each side's floor, for a case that uses two CPUs.
     #[serde(rename = "distance_ns", skip_serializing_if = "Option::is_none")]
     pub core_to_core_ns: Option<[f64; 2]>,
+    /// Each side's frequency, for a steady floor on one model of CPU.
+    #[serde(skip)]
+    pub ghz: Option<[f64; 2]>,
+}
+
+/// What a case means to a check.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// It only checks the method, and can't fail.
+    Control,
+    Ordinary,
+    /// The user named or brought it, so it passes only if it measured no slower than the threshold.
+    Chosen,
 }
 
 pub struct CaseChange {
@@ -26,10 +39,11 @@ pub struct CaseChange {
     pub implementation: Implementation,
     pub kind: Kind,
     pub is_steady: bool,
-    /// Whether it can fail a check. A case that only checks the method can't, unless it was named.
-    pub gates: bool,
+    pub role: Role,
     /// Whether B missed the cache that the case should measure, and A did not.
     pub newly_missed_cache: bool,
+    /// Whether A has a floor that would show a small change, and B has none to hold against it.
+    pub lacks_floor_in_b: bool,
     /// The change in the p50, or for interruptions in the time lost.
     pub usual: Change,
     /// The change in the p99, or for interruptions in the rate of stalls.
@@ -52,78 +66,73 @@ pub struct FigureChange<'a> {
 }
 
 /// The floors at the lowest core-to-core latency that both sides met, or else at each side's lowest.
-fn floors([a, b]: [&[Measured]; 2], criteria: Criteria) -> Option<Floors> {
-    let between = |from: &Figure, to: &Figure| Floors {
-        change: Change::between(from, to, criteria),
-        core_to_core_ns: from
-            .core_to_core_ns()
-            .zip(to.core_to_core_ns())
-            .map(Into::into),
+fn floors([a, b]: &[CaseFigures; 2], criteria: Criteria) -> Option<Floors> {
+    let between = |from: &Figure, to: &Figure| {
+        let both = |fact: fn(&Figure) -> Option<f64>| Some([fact(from)?, fact(to)?]);
+        Floors {
+            change: Change::between(from, to, criteria),
+            core_to_core_ns: both(Figure::core_to_core_ns),
+            ghz: both(Figure::ghz).filter(|_| criteria.in_cycles),
+        }
     };
-    let floors_of_a = Figure::floors(a);
 
     // Between different machines or CPUs, the core-to-core latency is part of what is compared.
-    let in_common = floors_of_a
-        .iter()
+    let in_common = a
+        .floors()
+        .into_iter()
         .filter(|_| criteria.same_setup)
-        .filter_map(|from| Some(between(from, &Figure::floor_at(b, from.core_to_core_ns())?)));
+        .filter_map(|from| Some(between(from, b.floor_at(from.core_to_core_ns())?)));
     in_common
         .min_by_key(|floors| !floors.change.was_tested())
-        .or_else(|| Some(between(floors_of_a.first()?, Figure::floors(b).first()?)))
-}
-
-fn change([a, b]: [&[Measured]; 2], quantity: Quantity, criteria: Criteria) -> Option<Change> {
-    let from = Figure::by_round(a, quantity)?;
-    let to = Figure::by_round(b, quantity)?;
-    Some(Change::between(&from, &to, criteria))
+        .or_else(|| Some(between(a.floors().first()?, b.floors().first()?)))
 }
 
 impl CaseChange {
     /// `None` unless both sides have a result. The verdicts are yet to be given.
-    pub fn between(sides: [&[Measured]; 2], gates: bool, criteria: Criteria) -> Option<Self> {
-        // The kind is taken from a measured case, because the first release did not record that of
-        // a failed one.
-        let (_, first) = sides[0].first()?;
-        let kind = first.kind;
-        let typical = |quantity| {
-            sides.map(|side| {
-                Figure::by_round(side, quantity).map_or(0.0, |figure| {
-                    figure
-                        .values(SamplingUnit::Rounds, Unit::Nanoseconds)
-                        .typical()
-                })
-            })
+    pub fn between(measured: [&[Measured]; 2], role: Role, criteria: Criteria) -> Option<Self> {
+        let sides = [CaseFigures::of(measured[0])?, CaseFigures::of(measured[1])?];
+        let [a, b] = &sides;
+        let change = |quantity| {
+            Some(Change::between(
+                a.get(quantity)?,
+                b.get(quantity)?,
+                criteria,
+            ))
         };
+        let values = |quantity| [a, b].map(|side| side.get(quantity).map_or(0.0, Figure::value));
+        let is_valid = |side: &CaseFigures| side.get(a.kind.usual()).is_some_and(Figure::is_valid);
 
-        let has_valid_run = |side: &[Measured]| {
-            side.iter()
-                .any(|(record, case)| !missed_its_cache(record, case))
-        };
-
-        let usual = change(sides, kind.usual(), criteria)?;
-        let means = if is_users_own(&first.id) {
-            Means::apart(first, sides[1].first()?.1)
-        } else {
-            None
-        };
+        let (_, first) = measured[0].first()?;
+        let [rounds_of_a, rounds_of_b] = measured.map(|side| {
+            let own = side.iter().filter(|(_, case)| is_users_own(&case.id));
+            Vec::from_iter(own.flat_map(|(_, case)| case.rounds.clone()))
+        });
+        let has_steady_floor = |side: &CaseFigures| side.floors().iter().any(|it| it.is_steady());
+        let floors = floors(&sides, criteria);
         Some(Self {
             id: first.id.clone(),
             implementation: first.implementation,
-            kind,
-            is_steady: sides.concat().iter().all(|(_, case)| is_steady(case)),
-            gates,
-            newly_missed_cache: sides.map(has_valid_run) == [true, false],
-            p50s: match kind {
-                Kind::Latency => [usual.a, usual.b],
-                Kind::Interruptions => typical(Quantity::P50),
-            },
-            p99s: typical(Quantity::P99),
-            usual,
-            tail: change(sides, kind.tail(), criteria).filter(|_| !first.is_of_runs()),
-            cpu_time: change(sides, Quantity::CpuTime, criteria),
-            floors: floors(sides, criteria),
-            means: means.filter(|means| means.is_sure),
+            kind: a.kind,
+            is_steady: measured.concat().iter().all(|(_, case)| is_steady(case))
+                || sides.iter().all(has_steady_floor),
+            role,
+            newly_missed_cache: is_valid(a) && !is_valid(b),
+            lacks_floor_in_b: (has_steady_floor(a) || role == Role::Chosen)
+                && !a.floors().is_empty()
+                && !floors.as_ref().is_some_and(|it| it.change.was_tested()),
+            p50s: values(Quantity::P50),
+            p99s: values(Quantity::P99),
+            usual: change(a.kind.usual())?,
+            tail: change(a.kind.tail()).filter(|_| !first.is_of_runs()),
+            cpu_time: change(Quantity::CpuTime),
+            floors,
+            means: Means::apart(&rounds_of_a, &rounds_of_b).filter(|means| means.is_sure),
         })
+    }
+
+    /// Whether it can fail a check.
+    pub fn gates(&self) -> bool {
+        self.role != Role::Control
     }
 
     pub fn title(&self) -> String {
@@ -171,16 +180,20 @@ impl CaseChange {
         Some(means)
     }
 
+    /// Its changes, each with whether it is of the floor.
+    pub fn changes_mut(&mut self) -> impl Iterator<Item = (bool, &mut Change)> {
+        let floor = self
+            .floors
+            .as_mut()
+            .map(|floors| (true, &mut floors.change));
+        let others = self.tail.iter_mut().chain(&mut self.cpu_time);
+        let others = others.chain([&mut self.usual]);
+        others.map(|change| (false, change)).chain(floor)
+    }
+
     /// Takes away all of its verdicts, because the sides did not measure the same thing.
     pub fn withhold(&mut self, why: Note) {
-        let floor = self.floors.as_mut().map(|floors| &mut floors.change);
-        for change in self
-            .tail
-            .iter_mut()
-            .chain(&mut self.cpu_time)
-            .chain([&mut self.usual])
-            .chain(floor)
-        {
+        for (_, change) in self.changes_mut() {
             change.withhold(why);
         }
     }
@@ -232,6 +245,11 @@ impl CaseChange {
     pub fn looks_far_slower(&self) -> bool {
         self.any(Change::looks_far_slower)
     }
+
+    /// Whether the user chose it, and it measured slower than the threshold, but not for certain.
+    pub fn is_undecided(&self) -> bool {
+        self.role == Role::Chosen && self.leading().is_above(1.0) && !self.regressed()
+    }
 }
 
 /// This is not derived, because the keys depend on the case's kind.
@@ -241,7 +259,7 @@ impl Serialize for CaseChange {
         map.serialize_entry("id", &self.id)?;
         map.serialize_entry("impl", &self.implementation)?;
         map.serialize_entry("steady", &self.is_steady)?;
-        map.serialize_entry("gates", &self.gates)?;
+        map.serialize_entry("gates", &self.gates())?;
         map.serialize_entry("floor", &self.floors)?;
         if let Some(cpu_time) = &self.cpu_time {
             map.serialize_entry("cpu_time", cpu_time)?;

@@ -1,12 +1,15 @@
 //! The result of comparing two sides.
 
 use super::case::{CaseChange, FigureChange};
+use super::headlines::Headlines;
 use super::hosts::{Difference, changes_by_itself};
 use super::overall::{FrequencyChange, Overall};
 use crate::figure::change::Change;
+use crate::figure::lookup::is_headline;
 use crate::figure::verdict::Verdict;
 use latfloor::record::{Implementation, Notice, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
+use latfloor::system::exit::Exit;
 use latfloor::term::units::{number, plural, some_of};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -47,6 +50,9 @@ pub struct Comparison {
     /// Whether its one case is a command or function of the user's on side A, against another on side B.
     #[serde(skip)]
     pub is_versus: bool,
+    /// For two kinds of machine, what the comparison leads with.
+    #[serde(skip)]
+    pub headlines: Option<Headlines>,
     /// Those of each side, with each run once.
     #[serde(skip)]
     pub records: [Vec<Record>; 2],
@@ -89,6 +95,25 @@ pub fn describe_side(side: &[Record], name: &Option<String>) -> String {
     };
     let parts = [name.clone(), label(side), Some(size)];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
+
+/// The messages. Of several that say the same of different cases, the first stands for all.
+pub fn like_ones_together<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Vec<String> {
+    let mut kinds: Vec<(&Notice, Vec<String>)> = Vec::new();
+    for notice in notices {
+        let is_like = |first: &Notice| first.code == notice.code && first.case.is_some();
+        match (kinds.iter_mut().find(|(it, _)| is_like(it)), &notice.case) {
+            (Some((_, others)), Some(case)) => others.push(case.clone()),
+            _ => kinds.push((notice, Vec::new())),
+        }
+    }
+
+    let message = |(first, others): (&Notice, Vec<String>)| match &first.message {
+        alone if others.is_empty() => alone.clone(),
+        text if text.ends_with('.') => format!("{text} The same goes for {}.", some_of(&others)),
+        clause => format!("{clause}, and the same goes for {}", some_of(&others)),
+    };
+    kinds.into_iter().map(message).collect()
 }
 
 /// For sorting the largest change first.
@@ -153,8 +178,8 @@ impl Comparison {
         cases
     }
 
-    pub fn warning_messages(&self) -> impl Iterator<Item = String> {
-        self.warnings.iter().map(|warning| warning.message.clone())
+    pub fn warning_messages(&self) -> Vec<String> {
+        like_ones_together(&self.warnings)
     }
 
     /// The warnings that bear on this verdict. Nearly every comparison in CI has the two others, so only its JSON
@@ -167,13 +192,12 @@ impl Comparison {
             "no-difference" => found(Verdict::Faster) && !found(Verdict::Slower),
             _ => true,
         };
-        let telling = self.warnings.iter().filter(tells);
-        telling.map(|warning| warning.message.clone()).collect()
+        like_ones_together(self.warnings.iter().filter(tells))
     }
 
     /// The cases that can fail a check.
     pub fn gating(&self) -> impl Iterator<Item = &CaseChange> {
-        self.cases.iter().filter(|case| case.gates)
+        self.cases.iter().filter(|case| case.gates())
     }
 
     /// The first few of those for which something holds, if it holds for any.
@@ -193,6 +217,10 @@ impl Comparison {
         let mut found =
             Vec::from_iter(self.gating().filter_map(|case| case.figures().find(counts)));
         found.order_by_number(|figure| by_size(figure.change));
+        // Between two kinds of machine nearly everything differs, and the largest change is seldom the one that matters.
+        if self.headlines.is_some() {
+            found.order_by_key(|figure| !is_headline(&figure.case.id));
+        }
         found
     }
 
@@ -201,6 +229,22 @@ impl Comparison {
         self.frequency
             .as_ref()
             .filter(|frequency| frequency.regressed)
+    }
+
+    /// The status that a check gives.
+    pub fn exit(&self) -> Exit {
+        if !self.regressions().is_empty() {
+            Exit::Regression
+        } else if self.obstacles.is_empty() {
+            Exit::Measured
+        } else {
+            Exit::Failed
+        }
+    }
+
+    /// Why a check fails.
+    pub fn complaints(&self) -> Vec<String> {
+        [like_ones_together(&self.obstacles), self.regressions()].concat()
     }
 
     /// What got worse, in words.

@@ -5,8 +5,8 @@ use super::comparison::{Comparison, Names};
 use super::versus_view;
 use super::view::{name, ratio, size};
 use crate::figure::change::Change;
-use crate::figure::thresholds::FEWEST_RUNS;
-use crate::figure::values::SamplingUnit;
+use crate::figure::estimate::SamplingUnit;
+use crate::figure::thresholds::{FAILING_FREQUENCY_RATIO, FEWEST_RUNS};
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::statistics::order::{median, quantile};
@@ -49,14 +49,14 @@ fn headline(comparison: &Comparison, names: &Names) -> String {
     };
 
     let [a, b] = [called("A", &names[0]), called("B", &names[1])];
-    let mut text = if !slower.is_empty() {
+    let mut text = if comparison.frequency_regression().is_some() {
+        format!("{b} is slower than the baseline {a}, because its core ran at a lower frequency.")
+    } else if !slower.is_empty() {
         format!(
             "{b} is slower than the baseline {a}{}: {}.",
             of_all(slower.len().to_string()),
             largest(&slower)
         )
-    } else if comparison.frequency_regression().is_some() {
-        format!("{b} is slower than the baseline {a}, because its core ran at a lower frequency.")
     } else if let Some(obstacle) = comparison.obstacles.first() {
         format!(
             "{b} was not shown to be slower than the baseline {a}, but it can't pass: {}.",
@@ -111,10 +111,14 @@ fn frequency(comparison: &Comparison) -> Option<String> {
     let frequency = comparison.frequency.as_ref()?;
     let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
     let change = ratio(frequency.ratio);
-    ((frequency.ratio - 1.0).abs() >= 0.02).then(|| format!(
-        "The core ran at {a} GHz in A and {b} GHz in B ({change}). Steady cases are judged in cycles, which leaves \
-         that out."
-    ))
+    let is_left_out = frequency.ratio.min(frequency.ratio.recip()) > FAILING_FREQUENCY_RATIO;
+    let effect = if is_left_out {
+        "Steady cases are judged in cycles, which leaves that out."
+    } else {
+        "That is so large a change that steady cases are judged in time."
+    };
+    ((frequency.ratio - 1.0).abs() >= 0.02)
+        .then(|| format!("The core ran at {a} GHz in A and {b} GHz in B ({change}). {effect}"))
 }
 
 /// A slowdown, as "5 %" or "2.4 times".
@@ -273,6 +277,9 @@ pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
         return document;
     }
 
+    if let Some(headlines) = &comparison.headlines {
+        document.append(headlines.document());
+    }
     document.paragraph(Tone::Strong.cell(headline(comparison, names)));
     let facts = [
         ("Next", next_step(comparison)),

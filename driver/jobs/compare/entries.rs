@@ -1,7 +1,7 @@
 //! One case in the records of one side.
 
 use crate::figure::case::was_crowded_out;
-use crate::figure::sample::{Figure, Measured};
+use crate::figure::cases::{CaseFigures, Measured};
 use latfloor::record::{Case, Record, Status};
 use latfloor::term::naming::Named;
 use std::collections::{BTreeSet, HashMap};
@@ -21,9 +21,8 @@ pub struct Entries<'a> {
 impl Entries<'_> {
     /// What the side has for the case, in words.
     pub fn presence(&self) -> String {
-        let has_figure =
-            |(_, case): &Measured| Figure::by_round(&self.measured, case.kind.usual()).is_some();
-        if self.measured.first().is_some_and(has_figure) {
+        let figures = CaseFigures::of(&self.measured);
+        if figures.is_some_and(|case| case.get(case.kind.usual()).is_some()) {
             return MEASURED.into();
         }
         self.failure

@@ -1,12 +1,12 @@
 //! Comparing two sides, each one record or many. `docs/comparing.md` explains the rule.
 
-pub mod again;
 pub mod baseline;
 mod case;
 mod charts;
 mod comparison;
 mod conclusion;
 mod entries;
+pub mod headlines;
 pub mod hosts;
 pub mod naming;
 mod notices;
@@ -14,6 +14,7 @@ mod overall;
 #[cfg(test)]
 mod recorded_tests;
 mod report;
+pub mod second_look;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -25,30 +26,33 @@ pub use case::{CaseChange, FigureChange};
 pub use comparison::{Comparison, Names};
 pub use entries::MEASURED;
 
-use crate::figure::case::{checks_the_method, is_same_cpu_model};
+use crate::figure::case::{checks_the_method, is_same_cpu_model, is_users_choice};
 use crate::figure::change::judge;
 use crate::figure::runs::{each_once, pairing};
 use crate::figure::thresholds::{self, Criteria};
 use crate::figure::verdict::Note;
+use crate::machine::runs::Machine;
 use crate::store::selection::{is_chosen, is_users_own};
+use case::Role;
 use comparison::Unmatched;
 use entries::{Entries, gather};
-use latfloor::record::{Case, Quantity, Record};
+use headlines::Headlines;
+use latfloor::record::{Case, Implementation, Quantity, Record};
 use overall::{FrequencyChange, Overall};
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 fn add_case(
     comparison: &mut Comparison,
     case: &Case,
     [a, b]: &[Entries; 2],
-    gates: bool,
+    role: Role,
     criteria: Criteria,
 ) {
     comparison.obstacles.extend(notices::failures("A", a));
     comparison.obstacles.extend(notices::failures("B", b));
 
-    let Some(mut change) = CaseChange::between([&a.measured, &b.measured], gates, criteria) else {
+    let Some(mut change) = CaseChange::between([&a.measured, &b.measured], role, criteria) else {
         comparison.obstacles.extend(notices::missing(case, a, b));
         comparison.unmatched.push(Unmatched {
             id: case.id.clone(),
@@ -66,9 +70,12 @@ fn add_case(
         let unfair = versus::keep_fair_verdict(&mut change, [a.measured[0], b.measured[0]]);
         comparison.obstacles.extend(unfair);
     } else if let Some(revised) = notices::different_revision(case, a, b) {
-        // This is no obstacle, so that a gate with an older baseline keeps passing. The settings are
+        // For a probe this is no obstacle, so that a gate with an older baseline keeps passing. The settings are
         // not looked at, because new timed code may come with another batch size.
         change.withhold(Note::DifferentRevision);
+        if is_users_own(&case.id) {
+            comparison.block(revised.clone());
+        }
         comparison.warnings.push(revised);
     } else if let Some(unlike) = notices::different_settings(case, a, b, is_own_choice) {
         change.withhold(Note::DifferentSettings);
@@ -89,17 +96,16 @@ fn are_interleaved(a: &[Record], b: &[Record]) -> bool {
 /// Each family has its own correction for the number of tests, so that the cases which can't show a
 /// small change, or can't fail a check, take no power from those that can.
 fn give_verdicts(cases: &mut [CaseChange]) {
-    for gates in [true, false] {
-        let mut chosen = Vec::from_iter(cases.iter_mut().filter(|case| case.gates == gates));
-        for is_steady in [true, false] {
-            let alike = chosen.iter_mut().filter(|case| case.is_steady == is_steady);
-            judge(alike.filter_map(|case| Some(&mut case.floors.as_mut()?.change)));
+    let mut families = HashMap::<_, Vec<_>>::new();
+    for case in cases {
+        let role = case.role;
+        for (is_of_floor, change) in case.changes_mut() {
+            let family = (role, is_of_floor, change.repeatability());
+            families.entry(family).or_default().push(change);
         }
-        let usual = chosen
-            .iter_mut()
-            .flat_map(|case| case.cpu_time.iter_mut().chain([&mut case.usual]));
-        judge(usual);
-        judge(chosen.iter_mut().filter_map(|case| case.tail.as_mut()));
+    }
+    for family in families.into_values() {
+        judge(family.into_iter());
     }
 }
 
@@ -117,14 +123,13 @@ fn judge_runs(
         .iter()
         .find(|warning| warning.code == "mixed-side")
         .cloned();
+    let mut hosts = a.iter().zip(b);
+    let is_same_hardware = hosts.all(|(a, b)| is_same_cpu_model(&a.host, &b.host));
     let criteria = Criteria {
         threshold_percent,
         interleaved,
         same_setup: !warnings.iter().any(hosts::is_confounder),
-        same_cpu_model: a
-            .iter()
-            .zip(b)
-            .all(|(a, b)| is_same_cpu_model(&a.host, &b.host)),
+        in_cycles: is_same_hardware && !interleaved,
     };
     let mut comparison = Comparison {
         threshold_percent,
@@ -142,10 +147,17 @@ fn judge_runs(
             continue;
         }
 
-        let gates = !checks_the_method(case) || filters.contains(&case.id);
+        let is_chosen = is_users_choice(&case.id, filters);
+        let role = match (is_chosen, checks_the_method(case)) {
+            // Its probe is what the user means by that id.
+            (true, _) if case.implementation == Implementation::C => Role::Ordinary,
+            (true, _) => Role::Chosen,
+            (false, true) => Role::Control,
+            (false, false) => Role::Ordinary,
+        };
         let earlier_obstacles = comparison.obstacles.len();
-        add_case(&mut comparison, case, &sides, gates, criteria);
-        if !gates {
+        add_case(&mut comparison, case, &sides, role, criteria);
+        if role == Role::Control {
             comparison.obstacles.truncate(earlier_obstacles);
         }
     }
@@ -159,6 +171,14 @@ fn judge_runs(
     give_verdicts(&mut comparison.cases);
     comparison.overall = Overall::of(&comparison.cases);
     comparison.frequency = FrequencyChange::of(&comparison.cases);
+    if !is_same_hardware {
+        let machines = [a, b].map(|side| Machine::of_runs(side, filters));
+        comparison.headlines = Some(Headlines::of(
+            &machines,
+            comparison.cases.len(),
+            threshold_percent,
+        ));
+    }
     notices::about_cases(&mut comparison);
     notices::about_sides(&mut comparison, a, b, interleaved, filters);
     comparison

@@ -3,13 +3,15 @@
 use super::case::CaseChange;
 use super::comparison::{Comparison, count_boots};
 use super::entries::{Entries, MEASURED};
+use super::view;
+use crate::figure::estimate::SamplingUnit;
 use crate::figure::runs;
 use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_RUNS};
 use crate::figure::verdict::Note;
 use crate::store::selection::{is_chosen, is_users_own};
 use latfloor::record::{Case, Hypervisor, Notice, Record, UNKNOWN};
 use latfloor::term::naming::Named;
-use latfloor::term::units::{plural, time};
+use latfloor::term::units::{plural, some_of, time};
 
 /// `predicate` follows the case's name.
 fn about(case: &Case, code: &str, predicate: &str) -> Notice {
@@ -39,7 +41,7 @@ pub fn missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
         b.presence()
     );
     (a.presence() == MEASURED && b.failure.is_none() && b.records > 0)
-        .then(|| Notice::new("missing", message))
+        .then(|| Notice::new("missing", message).about(case.title()))
 }
 
 pub fn partly_missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
@@ -142,6 +144,39 @@ fn looks_far_slower(comparison: &Comparison) -> Option<Notice> {
     Some(Notice::new("looks-far-slower", message))
 }
 
+fn undecided(comparison: &Comparison) -> Option<Notice> {
+    let chosen = comparison.gating().filter(|case| case.is_undecided());
+    let chosen = Vec::from_iter(chosen.filter(|case| !case.looks_far_slower()));
+    let change = chosen.first()?.leading();
+    let sizes = chosen.iter().map(|case| {
+        let size = view::size(case.leading()).unwrap_or("from none".into());
+        format!("{} ({size})", case.title())
+    });
+
+    let remedy = match (change.rounds_needed, change.note) {
+        (Some(needed), _) => {
+            let units = plural(needed as u64, view::unit(change));
+            format!("about {units} a side would decide it")
+        }
+        (_, Some(Note::NeedsRuns)) if chosen[0].is_steady => {
+            format!("{FEWEST_RUNS} or more runs a side would decide it")
+        }
+        _ if change.unit == SamplingUnit::PairedRounds => {
+            "it lies too near the threshold, so try a longer --budget or another --threshold".into()
+        }
+        _ => format!(
+            "latfloor ab, in which the sides take turns, would decide it, and {FEWEST_RUNS} or more runs of each side, \
+             taken in turn, might"
+        ),
+    };
+    let message = format!(
+        "{} measured slower than the threshold of {} %, but that may be noise; {remedy}",
+        some_of(&Vec::from_iter(sizes)),
+        comparison.threshold_percent
+    );
+    Some(Notice::new("undecided", message))
+}
+
 fn nothing_judged(comparison: &Comparison) -> Option<Notice> {
     let is_judged = |case: &CaseChange| case.leading().was_judged();
     let message = if comparison.gating().next().is_none() {
@@ -164,7 +199,13 @@ pub fn about_cases(comparison: &mut Comparison) {
             .extend(uneven_runs(case, comparison.is_versus));
     }
     comparison.warn_and_block(few_rounds(comparison));
-    for rule in [zero_times, missed_cache, looks_far_slower, nothing_judged] {
+    for rule in [
+        zero_times,
+        missed_cache,
+        looks_far_slower,
+        undecided,
+        nothing_judged,
+    ] {
         comparison.obstacles.extend(rule(comparison));
     }
 }

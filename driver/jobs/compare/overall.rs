@@ -1,9 +1,9 @@
 //! What the steady cases say together: their overall ratio, and the frequency that they ran at.
 
-use super::case::CaseChange;
+use super::case::{CaseChange, Floors};
 use crate::figure::change::Change;
 use crate::figure::thresholds::FAILING_FREQUENCY_RATIO;
-use latfloor::record::{Quantity, rounded};
+use latfloor::record::rounded;
 use latfloor::statistics::order::median;
 use serde::Serialize;
 
@@ -26,17 +26,20 @@ pub struct FrequencyChange {
     pub regressed: bool,
 }
 
-fn steady_floors(cases: &[CaseChange]) -> Vec<&Change> {
-    let steady = cases.iter().filter(|case| case.gates && case.is_steady);
-    let floors = steady.filter_map(|case| case.of(Quantity::Floor));
-    floors.filter(|floor| floor.was_tested()).collect()
+fn steady_floors(cases: &[CaseChange]) -> Vec<&Floors> {
+    let steady = cases.iter().filter(|case| case.gates() && case.is_steady);
+    let floors = steady.filter_map(|case| case.floors.as_ref());
+    floors.filter(|floor| floor.change.was_tested()).collect()
 }
 
 impl Overall {
     pub fn of(cases: &[CaseChange]) -> Option<Self> {
         let floors = steady_floors(cases);
         let mean = |ratio: fn(&Change) -> Option<f64>| {
-            let sum: Option<f64> = floors.iter().map(|floor| Some(ratio(floor)?.ln())).sum();
+            let sum: Option<f64> = floors
+                .iter()
+                .map(|floor| Some(ratio(&floor.change)?.ln()))
+                .sum();
             Some((sum? / floors.len() as f64).exp())
                 .filter(|mean| mean.is_finite())
                 .map(rounded)
@@ -51,19 +54,11 @@ impl Overall {
 }
 
 impl FrequencyChange {
-    /// `None` unless floors were judged in cycles. A change of frequency is otherwise part of theirs.
+    /// `None` unless floors could be judged in cycles. A change of frequency is otherwise part of theirs.
     pub fn of(cases: &[CaseChange]) -> Option<Self> {
         let floors = steady_floors(cases);
-        let a_ghz = median(
-            floors
-                .iter()
-                .filter_map(|floor| Some(floor.cycles?[0] / floor.a)),
-        )?;
-        let b_ghz = median(
-            floors
-                .iter()
-                .filter_map(|floor| Some(floor.cycles?[1] / floor.b)),
-        )?;
+        let ghz = |side: usize| median(floors.iter().filter_map(|floor| Some(floor.ghz?[side])));
+        let [a_ghz, b_ghz] = [ghz(0)?, ghz(1)?];
 
         let ratio = rounded(b_ghz / a_ghz);
         ratio.is_finite().then(|| Self {

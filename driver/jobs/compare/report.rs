@@ -6,7 +6,7 @@ use super::conclusion::conclusion;
 use super::tables;
 use super::versus_view;
 use super::view::unit;
-use crate::figure::values::SamplingUnit;
+use crate::figure::estimate::SamplingUnit;
 use crate::output::report::{Form, Report};
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;

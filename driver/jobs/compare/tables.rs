@@ -138,7 +138,7 @@ fn of_quantity(comparison: &Comparison, quantity: Quantity, in_cycles: bool) -> 
         table.row(cells(&figure, tone).into_iter().chain([verdict]));
     }
     if quantity == Quantity::P99 {
-        table.legend = "Each p99 is that of a typical round. Where a round had under 100 samples, its slowest stands in.".into();
+        table.legend = "Each p99 is one that most rounds reach. Where a round had under 100 samples, its slowest stands in.".into();
     }
     table
 }

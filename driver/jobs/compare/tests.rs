@@ -1,7 +1,7 @@
 //! Whole comparisons, from records to verdicts.
 
 use super::{Comparison, Names, compare, compare_chosen};
-use crate::figure::values::SamplingUnit;
+use crate::figure::estimate::SamplingUnit;
 use crate::figure::verdict::Verdict::{Faster, Same, Slower, Unclear};
 use crate::figure::verdict::{Note, Verdict};
 use crate::output::page;
@@ -75,9 +75,9 @@ fn a_case_that_some_boots_lack_or_that_is_probably_far_slower_is_an_obstacle() {
     let comparison = compare(
         &a,
         &[
-            among_many(0, 270.0),
+            among_many(0, 120.0),
             among_many(1, 300.0),
-            among_many(2, 340.0),
+            among_many(2, 640.0),
         ],
         5.0,
     );
@@ -232,7 +232,7 @@ fn interruptions_are_judged_by_what_they_take_and_not_by_their_length() {
     );
     assert_eq!(
         interruption_verdicts(&[(1000, 80e3)], &[(40, 2e6)]),
-        [Same, Slower]
+        [Unclear, Slower]
     );
     assert_eq!(
         interruption_verdicts(&[(2, 2e6)], &[(2, 2e6)]),
@@ -355,11 +355,11 @@ fn with_three_runs_a_side_a_variable_case_is_judged_by_its_own_scatter() {
     };
 
     assert_eq!(
-        against([99.0, 100.0, 101.0], [109.0, 110.0, 111.0]),
+        against([99.0, 100.0, 101.0], [129.0, 130.0, 131.0]),
         (SamplingUnit::Runs, Slower)
     );
     assert_eq!(
-        against([90.0, 100.0, 111.0], [99.0, 110.0, 122.0]),
+        against([80.0, 100.0, 125.0], [104.0, 130.0, 162.0]),
         (SamplingUnit::Runs, Unclear)
     );
 }
@@ -401,7 +401,7 @@ fn the_frequency_is_one_result_and_the_floors_are_judged_in_cycles() {
     };
 
     assert_eq!(against(2.7, 300.0), (Same, false));
-    assert_eq!(against(2.4, 300.0), (Same, true));
+    assert_eq!(against(2.3, 300.0), (Slower, true));
     assert_eq!(against(3.3, 330.0), (Slower, false));
 
     let mut other_model = record([at(2.7, 300.0)]);
@@ -582,7 +582,7 @@ fn the_percentiles_of_interruptions_carry_the_verdicts_on_time_lost_and_stalls()
     );
     assert_eq!(
         verdicts((1000, 80e3), (40, 2e6)),
-        ["same", "same", "slower", "slower"]
+        ["unclear", "unclear", "slower", "slower"]
     );
 }
 
@@ -642,4 +642,68 @@ fn a_commands_slow_runs_do_not_pass_because_its_typical_time_rose_a_little_too()
             "{typical_ns}"
         );
     }
+}
+
+#[test]
+fn a_case_that_the_user_named_or_brought_passes_only_within_the_threshold() {
+    use latfloor::system::exit::Exit::{Failed, Measured};
+    let exit = |id: &str, filter: &str, ns| {
+        let sides = [100.0, ns].map(|ns| vec![record([case(id, &[ns; 10])])]);
+        compare_chosen(sides, 5.0, &[filter.into()], Names::default()).exit()
+    };
+
+    assert_eq!(exit("command/job", "command", 140.0), Failed);
+    assert_eq!(exit("command/job", "command", 104.0), Measured);
+    assert_eq!(exit("a/b", "a/b", 110.0), Failed);
+    assert_eq!(exit("a/b", "a", 110.0), Measured);
+}
+
+#[test]
+fn a_tail_is_slower_only_if_most_rounds_show_it() {
+    let with_bad_rounds = |bad: usize| {
+        let round = |ns| [vec![100.0; 190], vec![ns; 10]].concat();
+        sampled(
+            "a/b",
+            &[vec![round(200.0); 6 - bad], vec![round(2000.0); bad]].concat(),
+        )
+    };
+    let passes = |bad| {
+        let exit = separate(with_bad_rounds(0), with_bad_rounds(bad)).exit();
+        exit == latfloor::system::exit::Exit::Measured
+    };
+    assert_eq!([1, 3, 4, 6].map(passes), [true, true, false, false]);
+}
+
+#[test]
+fn one_burst_of_stalls_is_no_regression() {
+    let mut burst = interruptions(&[(100, 5e3)]);
+    burst.stalls.as_mut().unwrap().count = 200;
+    for (number, round) in burst.rounds.iter_mut().enumerate() {
+        round.watch = Some(latfloor::record::Watch {
+            observed_ns: 1e9,
+            stalls: if number == 3 { 200 } else { 0 },
+        });
+    }
+    let comparison = separate(interruptions(&[(100, 5e3)]), burst);
+    assert_eq!(verdict(&comparison, Quantity::StallRate).0, Unclear);
+    assert!(comparison.obstacles.is_empty());
+}
+
+#[test]
+fn like_warnings_on_many_cases_are_one_in_the_text() {
+    let side = |size: u32| {
+        let sized = |id| Case {
+            settings: [("size".into(), size.into())].into(),
+            ..case(id, &[100.0; 10])
+        };
+        [record(["a/a", "a/b", "a/c"].map(sized))]
+    };
+    let comparison = compare(&side(1), &side(2), 5.0);
+    let [only] = &comparison.telling_warnings()[..] else {
+        panic!("{:?}", comparison.telling_warnings())
+    };
+    assert!(
+        only.starts_with("a/a was") && only.ends_with("a/b, a/c."),
+        "{only}"
+    );
 }

@@ -1,13 +1,13 @@
 //! Comparing two of the user's own commands or functions with each other, by the test that compares two sides.
 
-use super::case::CaseChange;
+use super::case::{CaseChange, Role};
+use crate::figure::cases::Measured;
 use crate::figure::change::{Change, judge};
 use crate::figure::runs::pairing;
-use crate::figure::sample::Measured;
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Note;
 use crate::store::selection::is_users_own;
-use latfloor::record::{Case, Notice, Record, Run, Status, probe_of};
+use latfloor::record::{Case, Notice, Record, Status, probe_of};
 use serde::{Serialize, Serializer};
 
 /// The smallest difference between two commands that is reported, unless the user chooses another. Two copies of one
@@ -83,31 +83,16 @@ pub fn ratios(record: &Record) -> Vec<Ratio<'_>> {
     if !is_versus(record) {
         return Vec::new();
     }
-    // Rounds pair up by number within one pairing, and here both cases are of the same run.
-    let paired = Record {
-        clock: record.clock.clone(),
-        run: Some(Run {
-            pairing: Some(String::new()),
-            ..Run::default()
-        }),
-        ..Record::default()
-    };
-    let criteria = Criteria {
-        threshold_percent: THRESHOLD_PERCENT,
-        interleaved: true,
-        same_setup: true,
-        same_cpu_model: true,
-    };
-
+    let criteria = Criteria::interleaved(THRESHOLD_PERCENT);
     let is_chosen = |case: &&Case| is_users_own(&case.id) && case.status == Status::Ok;
     let own = Vec::from_iter(record.cases.iter().filter(is_chosen));
     let mut changes = Vec::new();
     for alike in own.chunk_by(|a, b| probe_of(&a.id) == probe_of(&b.id)) {
         let first = alike[0];
         for &case in &alike[1..] {
-            let sides = [(&paired, first), (&paired, case)];
+            let sides = [(record, first), (record, case)];
             if let Some(mut change) =
-                CaseChange::between([&sides[..1], &sides[1..]], true, criteria)
+                CaseChange::between([&sides[..1], &sides[1..]], Role::Chosen, criteria)
             {
                 keep_fair_verdict(&mut change, sides);
                 changes.push((first, case, change));

@@ -160,8 +160,8 @@ pub fn ratios(ratios: &[Ratio]) -> Table {
             .low
             .zip(change.high)
             .map(|(low, high)| format!("{} to {}", factor(low), factor(high)));
-        let of_means = mean_ns(case)
-            .zip(mean_ns(first))
+        let of_means = mean_ns(&case.rounds)
+            .zip(mean_ns(&first.rounds))
             .filter(|_| change.note != Some(Note::DifferentBatches))
             .map(|(own, first)| own / first);
         table.row([

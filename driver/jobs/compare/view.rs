@@ -1,7 +1,7 @@
 //! The words and numbers for one change.
 
 use crate::figure::change::Change;
-use crate::figure::values::SamplingUnit;
+use crate::figure::estimate::SamplingUnit;
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Tone};

@@ -2,11 +2,13 @@
 
 use super::counting::activity::Activity;
 use super::floors::{FAULT, FORK, SWITCH, SYSTEM_CALL};
+use crate::figure::Figure;
 use crate::figure::case::is_same_cpu_model;
+use crate::figure::identity::Identity;
 use crate::jobs::mitigations::estimate::CostEstimate;
-use crate::jobs::summary::reference::{ReferenceFigures, ReferenceMachine};
+use crate::jobs::summary::reference::ReferenceMachine;
 use crate::machine::mitigations::words::title;
-use latfloor::record::{Host, Implementation, Record, differ, rounded};
+use latfloor::record::{Host, Implementation, Quantity, Record, differ, rounded};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 
@@ -85,13 +87,22 @@ fn price(case: &str, machines: [&ReferenceMachine; 2], record: &Record) -> Optio
         }
         _ => 0.0,
     };
-    Some((comparable(machines, case)? - counted_elsewhere).max(0.0))
+    Some((comparable(machines, case, record)?.value() - counted_elsewhere).max(0.0))
 }
 
-/// A case's figure on the first machine: its floor if both have one, and otherwise its p50.
-fn comparable([own, other]: [&ReferenceMachine; 2], id: &str) -> Option<f64> {
-    let ReferenceFigures { floor, p50, .. } = own.figures_of(id)?;
-    Some(other.figures_of(id)?.floor.and(*floor).unwrap_or(*p50))
+/// A case's figure on the first machine: its floor if both have one, and otherwise its p50. Both must have measured it
+/// as `record` did.
+fn comparable<'a>(
+    machines: [&'a ReferenceMachine; 2],
+    id: &str,
+    record: &Record,
+) -> Option<&'a Figure> {
+    let identity = Identity::of(record.case(id, Implementation::Rust)?);
+    let on_both = |quantity| {
+        let [own, other] = machines.map(|machine| machine.figure(&identity, quantity));
+        other.and(own)
+    };
+    on_both(Quantity::Floor).or(on_both(Quantity::P50))
 }
 
 /// The facts that move the prices, and that are known to differ.
@@ -148,7 +159,7 @@ impl Cost {
         record: &Record,
         others: &[ReferenceMachine],
     ) -> Self {
-        let here = ReferenceMachine::new(String::new(), &[ReferenceMachine::of_run(record)]);
+        let here = ReferenceMachine::of_run(record);
         let each_ns = |case| price(case, [&here, &here], record);
         let counts = activity.counts;
         let operations = [
@@ -197,9 +208,8 @@ impl Cost {
             let rate = count.map(|count| rounded(count as f64 * 1e9 / cost.activity.wall_ns));
             cost.per_second.insert(name, rate);
 
-            let lacks_floor = here
-                .figures_of(case)
-                .is_some_and(|figures| figures.floor.is_none());
+            let figure = comparable([&here, &here], case, record);
+            let lacks_floor = figure.is_some_and(|figure| figure.quantity == Quantity::P50);
             cost.parts.push(Part {
                 amount: amount(name.into(), title.into(), count, each_ns(case)),
                 case,
@@ -256,7 +266,7 @@ mod tests {
             faults: None,
             processes: Some(2),
         };
-        let there = ReferenceMachine::new("there".into(), &[ReferenceMachine::of_run(there)]);
+        let there = ReferenceMachine::of_run(there);
         Cost::of(
             Activity {
                 cpu_ns,
@@ -286,5 +296,24 @@ mod tests {
         assert_eq!(cost.parts[0].amount.share, None);
         assert_eq!(cost.against[0].change_ns, Some(100e3));
         assert_eq!(cost.against[0].left_out, ["switches", "processes"]);
+    }
+
+    #[test]
+    fn a_revised_case_still_has_its_price_and_is_not_held_against_older_machines() {
+        let mut revised = machine(400.0);
+        revised.cases[0].revision = 1;
+        let activity = Activity {
+            counts: Counts {
+                syscalls: Some(1000),
+                ..Counts::default()
+            },
+            ..Activity::default()
+        };
+        let older = ReferenceMachine::of_run(&machine(100.0));
+
+        let cost = Cost::of(activity, revised.host.clone(), &revised, &[older]);
+
+        assert_eq!(cost.parts[0].amount.ns, Some(400e3));
+        assert_eq!(cost.against[0].left_out, ["syscalls"]);
     }
 }

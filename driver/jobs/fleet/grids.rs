@@ -1,9 +1,9 @@
 //! A fleet's figures, in tables.
 
 use super::{Fleet, FleetCase, HostGroup, Member};
-use crate::figure::series::SeriesBasis;
 use crate::output::html;
 use crate::output::report::Form;
+use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{some_of, time, time_or_dash};
@@ -14,8 +14,8 @@ const HOSTS_AT_ANY_WIDTH: usize = 2;
 fn cell(host: &Member, case: &FleetCase) -> Cell {
     let id = &case.id;
     let figures = match case.basis {
-        SeriesBasis::Floor => &host.floor,
-        SeriesBasis::P50 | SeriesBasis::TimeLost => &host.p50,
+        Quantity::Floor => &host.floor,
+        _ => &host.p50,
     };
     match (figures.get(id), host.outliers.get(id)) {
         (Some(ns), Some(ratio)) if *ratio > 1.0 => Tone::Bad.cell(format!("▲ {}", time(*ns))),
@@ -34,7 +34,7 @@ fn basis(fleet: &Fleet) -> String {
     let by_p50 = fleet
         .cases
         .iter()
-        .filter(|case| case.basis == SeriesBasis::P50);
+        .filter(|case| case.basis == Quantity::P50);
     let by_p50: Vec<String> = by_p50.map(|case| case.id.clone()).collect();
     if by_p50.len() == fleet.cases.len() {
         return "p50s".into();
@@ -86,6 +86,7 @@ fn row_for_each_case(fleet: &Fleet, shown: &[Member]) -> Table {
 fn introduction(host: &Member, form: Form) -> String {
     let mut text = host.machine.clone();
     text.extend(host.conditions.iter().map(|each| format!(", {each}")));
+    text.extend((host.runs > 1).then(|| format!("; the middle of {} runs", host.runs)));
     text.extend(host.group.map(|number| format!("; group {number}")));
     text.extend((form.is_private() && host.was_renamed).then(|| format!("; in {}", host.file)));
     text

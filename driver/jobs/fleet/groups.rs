@@ -1,7 +1,7 @@
 //! Whether a fleet falls into groups, by its figures, and which facts set them apart.
 
-use crate::figure::digest::BoundedValue;
-use crate::figure::series::SeriesFigures;
+use super::across::{HostSet, differ, within};
+use crate::figure::Figure;
 use crate::machine::facts::Facts;
 use latfloor::record::UNKNOWN;
 use latfloor::statistics::order::median;
@@ -11,54 +11,34 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.
 const NOT_SET: &str = "not set";
 
-const LEAST_GAP: f64 = 1.1;
 /// A gap must be this many times the median gap between hosts that are adjacent in sorted order.
 const GAP_OVER_USUAL: f64 = 4.0;
 /// This many cases must split the hosts the same way, because one or two can be bimodal on
 /// identical machines.
 const CASES_THAT_AGREE: usize = 3;
 
-/// Positions in the fleet.
-pub type HostSet = BTreeSet<usize>;
-
 /// The hosts below a gap in one case, and those above.
 type Cut = [HostSet; 2];
 
-pub fn within(
-    values: &[(usize, BoundedValue)],
-    group: &HostSet,
-) -> (Vec<usize>, Vec<BoundedValue>) {
-    values
-        .iter()
-        .copied()
-        .filter(|(host, _)| group.contains(host))
-        .unzip()
-}
+/// Proposes the widest gap, and asks the test whether the hosts on its two sides differ.
+fn cut(figure: &Figure, hosts: &HostSet, tests: usize) -> Option<Cut> {
+    let mut runs = within(figure, hosts)?.runs;
+    runs.order_by_number(|run| run.value);
+    let gap = |position: usize| (runs[position].value / runs[position - 1].value).ln();
+    let least = GAP_OVER_USUAL * median((1..runs.len()).map(gap))?;
 
-fn cut(figures: &SeriesFigures, hosts: &HostSet) -> Option<Cut> {
-    let mut members: Vec<(usize, BoundedValue)> = figures
-        .values
-        .iter()
-        .copied()
-        .filter(|(host, _)| hosts.contains(host))
-        .collect();
-    members.order_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
-    let values: Vec<BoundedValue> = members.iter().map(|(_, bounded)| *bounded).collect();
-    let gap = |position: usize| values[position].log() - values[position - 1].log();
-    let least = LEAST_GAP
-        .ln()
-        .max(GAP_OVER_USUAL * median((1..values.len()).map(gap))?);
-
-    let weight = |position: &usize| {
-        gap(*position) * ((*position).min(values.len() - position) as f64).sqrt()
-    };
-    let wide = (2..values.len() - 1).filter(|position| gap(*position) >= least);
+    let weight =
+        |position: &usize| gap(*position) * ((*position).min(runs.len() - position) as f64).sqrt();
+    let wide = (2..runs.len() - 1).filter(|position| gap(*position) > least);
     let position = wide.max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
-    let is_separated = BoundedValue::typical(&values[..position])?
-        .is_separated_from(BoundedValue::typical(&values[position..])?);
 
-    let side = |members: &[(usize, BoundedValue)]| members.iter().map(|(host, _)| *host).collect();
-    is_separated.then(|| [side(&members[..position]), side(&members[position..])])
+    let sides = [&runs[..position], &runs[position..]];
+    differ(
+        &figure.of_runs(sides[0])?,
+        &figure.of_runs(sides[1])?,
+        tests,
+    )
+    .then(|| sides.map(|runs| runs.iter().map(|run| run.position).collect()))
 }
 
 /// If two cuts divide their hosts the same way, returns the sides of `other` in the order of
@@ -100,10 +80,10 @@ pub fn separating(facts: &[&Facts], ours: &HostSet, theirs: &HostSet) -> Facts {
     found
 }
 
-fn split(cases: &[SeriesFigures], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
+fn split(cases: &[&Figure], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
     let cuts: Vec<Cut> = cases
         .iter()
-        .filter_map(|figures| cut(figures, hosts))
+        .filter_map(|figure| cut(figure, hosts, cases.len() * hosts.len()))
         .collect();
     let supporters = cuts
         .iter()
@@ -153,7 +133,7 @@ fn split(cases: &[SeriesFigures], facts: &[&Facts], hosts: &HostSet) -> Option<C
 }
 
 /// Returns the groups, largest first. A fleet that does not split is a single group.
-pub fn find(cases: &[SeriesFigures], facts: &[&Facts]) -> Vec<HostSet> {
+pub fn find(cases: &[&Figure], facts: &[&Facts]) -> Vec<HostSet> {
     let mut open = vec![HostSet::from_iter(0..facts.len())];
     let mut groups = Vec::new();
     while let Some(hosts) = open.pop() {

@@ -1,16 +1,12 @@
 //! One host of a fleet.
 
-use crate::figure::digest::{self, Digest};
-use crate::figure::runs::fingerprint;
-use crate::machine::facts::{self, Facts};
-use crate::store::origin::RecordOrigin;
-use latfloor::record::Record;
-use latfloor::term::summary::{machine, mitigated};
+use crate::machine::facts::Facts;
+use crate::machine::runs::Machine;
+use latfloor::term::summary::machine;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::path::Path;
 
-/// A figure for each case, keyed by the title of its series.
+/// A figure for each case, keyed by its title.
 pub type FiguresByCase = BTreeMap<String, f64>;
 
 #[derive(Default, Serialize)]
@@ -18,7 +14,9 @@ pub struct Member {
     pub name: String,
     #[serde(skip)]
     pub was_renamed: bool,
+    /// That of its last run.
     pub file: String,
+    pub runs: usize,
     pub machine: String,
     /// What was done to the run on purpose, which may be why it stands out.
     pub conditions: Vec<String>,
@@ -34,32 +32,18 @@ pub struct Member {
     pub tail_outliers: FiguresByCase,
     /// For a host that stands out, the facts that no other in its group has.
     pub own_facts: Facts,
-    #[serde(skip)]
-    pub origin: RecordOrigin,
-    #[serde(skip)]
-    pub fingerprint: u64,
-    #[serde(skip)]
-    pub facts: Facts,
-    #[serde(skip)]
-    pub digests: Vec<Digest>,
 }
 
 impl Member {
-    pub fn new(path: &Path, record: Record) -> Self {
-        let origin = RecordOrigin::of(path, &record);
-        let beside = record.load().map(|load| format!("beside a {load} load"));
-        let with = mitigated(&record.host).map(|on| format!("with {on} mitigated"));
-
+    pub fn new(of: &Machine) -> Self {
         Self {
-            name: origin.name(),
-            file: path.to_string_lossy().into(),
-            machine: machine(&record.host),
-            conditions: beside.into_iter().chain(with).collect(),
-            failed: digest::failed(&record),
-            origin,
-            fingerprint: fingerprint(&record),
-            facts: facts::of(&record),
-            digests: Digest::all(&record),
+            name: of.name.clone(),
+            was_renamed: of.runs == 1 && of.name != of.origin.name(),
+            file: of.file.clone(),
+            runs: of.runs,
+            machine: machine(&of.host),
+            conditions: of.conditions.clone(),
+            failed: of.failed.clone(),
             ..Self::default()
         }
     }

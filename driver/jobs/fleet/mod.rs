@@ -1,5 +1,7 @@
 //! Many records side by side, with their groups and the hosts that stand out.
 
+mod across;
+pub mod brief;
 mod charts;
 mod grids;
 mod groups;
@@ -9,18 +11,16 @@ mod outliers;
 mod tests;
 mod view;
 
-use crate::figure::digest::BoundedValue;
-use crate::figure::series::{Series, SeriesFigures};
+use crate::figure::Figure;
+use crate::figure::cases::CaseFigures;
 use crate::machine::facts::Facts;
-use crate::store::origin::RecordOrigin;
-use groups::{HostSet, within};
+use crate::machine::runs::Machine;
+use across::{HostSet, differ, one_run_each, within};
 use latfloor::record::{Kind, rounded};
-use member::FiguresByCase;
-pub use member::Member;
+use member::{FiguresByCase, Member};
 use outliers::{FEWEST_HOSTS, FleetCase, judge_case};
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 #[derive(Serialize)]
 pub struct HostGroup {
@@ -29,7 +29,7 @@ pub struct HostGroup {
     /// The facts that all of its hosts share, and that no host of some other group has.
     pub facts: Facts,
     pub medians: FiguresByCase,
-    /// The ratio to the first group, in the cases where the ranges of the two do not overlap.
+    /// The ratio to the first group, in the cases where the two differ.
     pub differences: FiguresByCase,
 }
 
@@ -43,41 +43,28 @@ pub struct Fleet {
     pub skipped: Vec<String>,
 }
 
-/// Leaves out the records that would count as hosts without telling of one.
-fn real_hosts(members: Vec<Member>, skipped: &mut Vec<String>) -> Vec<Member> {
-    let mut seen = HashSet::new();
-    let mut hosts = Vec::new();
-    for member in members {
-        let reason = if member.digests.is_empty() && member.failed.is_empty() {
-            "it measured no case"
-        } else if !seen.insert(member.fingerprint) {
-            "it is a copy of another"
-        } else {
-            hosts.push(member);
-            continue;
-        };
-        skipped.push(format!("{}: {reason}", member.name));
-    }
-    hosts
-}
-
-/// The floors if at least four fifths of the hosts have one, and otherwise the p50s, because the
+/// The floors if at least four fifths of the runs have one, and otherwise the p50s, because the
 /// hosts without a floor may be a group themselves.
-fn for_nearly_all(series: &Series) -> SeriesFigures {
-    Some(series.figures())
-        .filter(|figures| 5 * figures.values.len() >= 4 * series.digests.len())
-        .unwrap_or_else(|| series.p50s())
+fn for_nearly_all(case: &CaseFigures) -> Option<Figure> {
+    let figure = case
+        .floor_or_usual(0.79)
+        .filter(|_| case.kind == Kind::Latency);
+    figure.and_then(one_run_each)
 }
 
+/// `figures` has each case's title with its figure.
 fn describe_group(
     group: &HostSet,
     all: &[HostSet],
-    cases: &[Series],
-    hosts: &[Member],
+    figures: &[(&String, Figure)],
+    machines: &[Machine],
 ) -> HostGroup {
-    let facts: Vec<&Facts> = hosts.iter().map(|host| &host.facts).collect();
+    let facts: Vec<&Facts> = machines.iter().map(|host| &host.facts).collect();
     let mut described = HostGroup {
-        hosts: group.iter().map(|host| hosts[*host].name.clone()).collect(),
+        hosts: group
+            .iter()
+            .map(|host| machines[*host].name.clone())
+            .collect(),
         facts: all
             .iter()
             .flat_map(|other| groups::separating(&facts, group, other))
@@ -85,81 +72,58 @@ fn describe_group(
         medians: FiguresByCase::new(),
         differences: FiguresByCase::new(),
     };
-    let typical = |figures: &SeriesFigures, group: &HostSet| {
-        let (members, values) = within(&figures.values, group);
-        BoundedValue::typical(&values).filter(|_| 2 * members.len() >= group.len())
-    };
-    for series in cases {
-        let figures = for_nearly_all(series);
-        let [ours, first] = [group, &all[0]].map(|group| typical(&figures, group));
+    for (title, figure) in figures {
+        let of_most = |group| within(figure, group).filter(|it| 2 * it.runs.len() >= group.len());
+        let Some(ours) = of_most(group) else { continue };
         described
             .medians
-            .extend(ours.map(|bounded| (series.title.clone(), rounded(bounded.value))));
-        let apart = ours.zip(first).filter(|(ours, first)| {
-            series.first().kind == Kind::Latency && ours.is_separated_from(*first)
-        });
-        described.differences.extend(apart.map(|(ours, first)| {
-            (
-                series.title.clone(),
-                rounded((ours.log() - first.log()).exp()),
-            )
-        }));
+            .insert((*title).clone(), rounded(ours.value()));
+
+        if let Some(first) = of_most(&all[0]).filter(|it| differ(it, &ours, figures.len())) {
+            let ratio = rounded(ours.value() / first.value());
+            described.differences.insert((*title).clone(), ratio);
+        }
     }
     described
 }
 
-fn place_in_groups(groups: &[HostSet], hosts: &mut [Member]) {
-    let all_facts: Vec<Facts> = hosts
-        .iter_mut()
-        .map(|host| std::mem::take(&mut host.facts))
-        .collect();
-    let facts: Vec<&Facts> = all_facts.iter().collect();
+fn place_in_groups(groups: &[HostSet], facts: &[&Facts], hosts: &mut [Member]) {
     for (number, group) in (1..).zip(groups) {
         for &position in group {
             let host = &mut hosts[position];
             host.group = (groups.len() > 1).then_some(number);
             if host.stands_out() && group.len() >= FEWEST_HOSTS {
                 let alone = HostSet::from([position]);
-                host.own_facts = groups::separating(&facts, &alone, &(group - &alone));
+                host.own_facts = groups::separating(facts, &alone, &(group - &alone));
             }
         }
     }
 }
 
 impl Fleet {
-    /// `skipped` has the files that could not be read.
-    pub fn new(members: Vec<Member>, mut skipped: Vec<String>) -> Self {
-        let mut hosts = real_hosts(members, &mut skipped);
+    /// `skipped` has the records that were left out.
+    pub fn new(mut machines: Vec<Machine>, skipped: Vec<String>) -> Self {
+        let mut hosts = Vec::from_iter(machines.iter().map(Member::new));
+        let all = CaseFigures::gather(machines.iter_mut().map(|it| std::mem::take(&mut it.cases)));
+        let titles = CaseFigures::titles(&all);
+        let facts = Vec::from_iter(machines.iter().map(|machine| &machine.facts));
 
-        let names = RecordOrigin::names(hosts.iter().map(|host| &host.origin));
-        for (host, name) in hosts.iter_mut().zip(names) {
-            host.was_renamed = host.name != name;
-            host.name = name;
-        }
+        let titled = titles.iter().zip(&all);
+        let figures = titled
+            .clone()
+            .filter_map(|(title, case)| Some((title, for_nearly_all(case)?)));
+        let figures = Vec::from_iter(figures);
+        let found = groups::find(&Vec::from_iter(figures.iter().map(|(_, it)| it)), &facts);
 
-        let all = Series::gather(
-            hosts
-                .iter_mut()
-                .map(|host| std::mem::take(&mut host.digests)),
-        );
-        let latencies = all
-            .iter()
-            .filter(|series| series.first().kind == Kind::Latency);
-        let for_groups: Vec<SeriesFigures> = latencies.map(for_nearly_all).collect();
-        let found = groups::find(
-            &for_groups,
-            &Vec::from_iter(hosts.iter().map(|host| &host.facts)),
-        );
-
-        let mut cases = Vec::new();
-        for series in &all {
-            cases.push(judge_case(series, &found, &mut hosts));
-        }
+        let tests = all.len() * hosts.len();
+        let judge =
+            |(title, case): (&String, _)| judge_case(title, case, &found, tests, &mut hosts);
+        let cases = titled.map(judge).collect();
         let several = found.iter().filter(|_| found.len() > 1);
         let groups = several
-            .map(|group| describe_group(group, &found, &all, &hosts))
+            .map(|group| describe_group(group, &found, &figures, &machines))
             .collect();
-        place_in_groups(&found, &mut hosts);
+        place_in_groups(&found, &facts, &mut hosts);
 
         // Put the most unusual hosts first. Among equals, take one from each group in turn.
         let turn = |position: usize| {

@@ -5,13 +5,13 @@ use latfloor::record::Record;
 use std::path::Path;
 
 fn outliers(medians: &[f64], odd_settings_at: Option<usize>) -> Vec<String> {
-    let member = |(index, ns): (usize, &f64)| {
+    let host = |(index, ns): (usize, &f64)| {
         let mut case = case("a/b", &[*ns]);
         case.settings
             .extend((odd_settings_at == Some(index)).then(|| ("size".into(), 9000.into())));
-        Member::new(Path::new(&format!("host{index}.json")), record([case]))
+        record([case])
     };
-    let fleet = Fleet::new(medians.iter().enumerate().map(member).collect(), Vec::new());
+    let fleet = fleet_of(medians.iter().enumerate().map(host));
     fleet
         .hosts
         .into_iter()
@@ -41,23 +41,54 @@ fn a_busy_neighbour_makes_no_outlier_and_a_slow_floor_does() {
         (140.0, 0.1),
         (100.0, 0.2),
     ];
-    let member = |(ns, shared)| {
-        Member::new(
-            Path::new(&format!("{ns}-{shared}.json")),
-            record([beside_neighbour(ns, shared)]),
-        )
-    };
-    let fleet = Fleet::new(hosts.map(member).into(), Vec::new());
+    let fleet = fleet_of(hosts.map(|(ns, shared)| record([beside_neighbour(ns, shared)])));
     assert_eq!(fleet.cases[0].outliers, 1);
-    assert_eq!(fleet.hosts[0].name, "140-0.1");
+    assert_eq!(fleet.hosts[0].name, "host3");
 }
 
+fn fleet_by_boot(records: impl IntoIterator<Item = Record>) -> Fleet {
+    let run = |(number, record)| Machine::of_run(Path::new(&format!("host{number}")), &record);
+    let runs = records.into_iter().enumerate().map(run).collect();
+    let mut skipped = Vec::new();
+    Fleet::new(Machine::by_boot(runs, &mut skipped), skipped)
+}
+
+/// Each record is a host of its own.
 fn fleet_of(records: impl IntoIterator<Item = Record>) -> Fleet {
-    let member = |(number, record)| Member::new(Path::new(&format!("host{number}")), record);
-    Fleet::new(
-        records.into_iter().enumerate().map(member).collect(),
-        Vec::new(),
-    )
+    fleet_by_boot(records.into_iter().map(|mut record| {
+        record.host.boot_id = latfloor::record::UNKNOWN.into();
+        record
+    }))
+}
+
+#[test]
+fn the_runs_of_one_boot_are_one_host_unless_a_label_sets_them_apart() {
+    let run = |(boot, label, ns): (&str, Option<&str>, f64)| {
+        let mut record = record([beside_neighbour(ns, 0.1)]);
+        record.host.boot_id = boot.into();
+        record.label = label.map(String::from);
+        record
+    };
+    let runs = [
+        ("x", None, 100.0),
+        ("y", None, 101.0),
+        ("x", None, 300.0),
+        ("x", Some("container"), 99.0),
+        ("x", None, 102.0),
+    ];
+
+    let fleet = fleet_by_boot(runs.map(run));
+
+    let hosts = fleet.hosts.iter();
+    let hosts = Vec::from_iter(hosts.map(|host| (&*host.name, host.runs, host.floor["a/b"])));
+    assert_eq!(
+        hosts,
+        [
+            ("host0", 3, 102.0),
+            ("host1", 1, 101.0),
+            ("container", 1, 99.0)
+        ]
+    );
 }
 
 fn outlying(fleet: &Fleet) -> Vec<&str> {
@@ -80,11 +111,12 @@ fn five_real_runs_of_one_machine_have_no_outlier_and_no_groups() {
 }
 
 #[test]
-fn a_floor_is_held_against_its_own_interval() {
+fn a_floor_is_held_against_the_scatter_of_its_own_rounds() {
     let host = |(ns, half_width): (f64, f64)| {
         let mut case = beside_neighbour(ns, 0.1);
-        let floor = case.floor.as_mut().unwrap();
-        (floor.low, floor.high) = (Some(ns - half_width), Some(ns + half_width));
+        for round in &mut case.floor.as_mut().unwrap().rounds {
+            round.ns += half_width * if round.number % 2 == 0 { 1.0 } else { -1.0 };
+        }
         record([case])
     };
     let hosts = [
@@ -158,7 +190,10 @@ fn another_kernel_that_moves_nothing_makes_no_group() {
 fn a_host_without_a_floor_stands_out_by_more_than_a_neighbour_costs() {
     let mad = [100.0, 101.0, 99.0, 100.0, 102.0, 100.0, 101.0]
         .map(|ns| record([beside_neighbour(ns, 0.1)]));
-    let floorless = [180.0, 300.0].map(|ns| record([case("a/b", &[ns; 5])]));
+    let floorless = [180.0, 300.0].map(|ns| Record {
+        witnesses: Some(Default::default()),
+        ..record([case("a/b", &[ns; 5])])
+    });
     assert_eq!(
         outlying(&fleet_of(mad.into_iter().chain(floorless))),
         ["host8"]
@@ -236,7 +271,7 @@ fn copies_and_empty_records_are_no_hosts() {
 fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
     let mut loaded = record([]);
     assert!(
-        Member::new(Path::new("quiet"), loaded.clone())
+        Machine::of_run(Path::new("quiet"), &loaded)
             .conditions
             .is_empty()
     );
@@ -248,7 +283,7 @@ fn a_load_or_a_mitigation_is_shown_beside_the_machine() {
         .speculation
         .insert("store-bypass".into(), "on".into());
     loaded.cases = vec![case("a/b", &[100.0; 5])];
-    let fleet = Fleet::new(vec![Member::new(Path::new("loaded"), loaded)], Vec::new());
+    let fleet = fleet_of([loaded]);
     let text =
         crate::output::markdown::render(&fleet.document(Form::Markdown { is_verbose: false }));
     assert!(

@@ -119,7 +119,7 @@ fn overview(fleet: &Fleet) -> Document {
     }
     verdict += &match slower.len() + faster.len() {
         _ if fleet.hosts.len() < FEWEST_HOSTS => {
-            ". That is too few for one to stand out; use latfloor compare.".into()
+            ". That is too few for one to stand out; use --brief or latfloor compare.".into()
         }
         0 => ". None stands out from those like it.".into(),
         _ => format!(
@@ -128,6 +128,14 @@ fn overview(fleet: &Fleet) -> Document {
             faster.len()
         ),
     };
+
+    if let [only] = &fleet.hosts[..] {
+        verdict = format!(
+            "This is one machine, with {} in one boot. Use --brief for its headline figures, and latfloor history to \
+             follow it over time.",
+            plural(only.runs as u64, "run")
+        );
+    }
 
     let mut document = Document::default();
     document.paragraph(Tone::Strong.cell(verdict));

@@ -1,20 +1,16 @@
 //! The levels of one case over the runs.
 
 use super::established::{self, RECENT_RUNS};
-use super::steps::{self, FEWEST_AFTER, StepFinder};
-use crate::figure::digest::BoundedValue;
-use crate::figure::series::{Series, SeriesBasis};
-use crate::figure::thresholds::{FAILING_FREQUENCY_RATIO, Repeatability};
-use latfloor::record::{Kind, rounded};
+use super::steps::{Course, FEWEST_AFTER, FEWEST_BEFORE};
+use crate::figure::Figure;
+use crate::figure::cases::CaseFigures;
+use crate::figure::identity::Identity;
+use latfloor::record::{Quantity, rounded};
 use latfloor::statistics::order::median;
-use latfloor::statistics::sorting::Sorting;
 use serde::Serialize;
+use std::sync::Arc;
 
-/// The least step of a steady floor. A history tests every run, so it is a little above the
-/// threshold of a single comparison.
-const LEAST_STEADY_STEP: f64 = 1.06;
-/// A latest run gets a warning if it is this many standard deviations above its level.
-const WARNING_STANDARD_DEVIATIONS: f64 = 4.0;
+const STANDARD_DEVIATIONS_PER_MAD: f64 = 1.4826;
 
 /// Consecutive runs between two steps, and their median.
 #[derive(Debug, Serialize)]
@@ -29,8 +25,11 @@ pub struct Segment {
 
 #[derive(Debug, Serialize)]
 pub struct CaseHistory {
-    pub id: String,
-    pub basis: SeriesBasis,
+    #[serde(rename = "id")]
+    pub title: String,
+    #[serde(skip)]
+    pub identity: Arc<Identity>,
+    pub basis: Quantity,
     /// The figure of each run, or `None` where the run lacks it.
     pub values: Vec<Option<f64>>,
     pub levels: Vec<Segment>,
@@ -42,118 +41,95 @@ pub struct CaseHistory {
     pub above_established: Option<f64>,
     /// Whether any of the latest few runs measured the case.
     pub is_current: bool,
-    /// Whether the case was last measured at another revision of its timed code.
+    /// The ratio of the latest runs to the first of their level, where that is beyond the threshold, noise or not.
     #[serde(skip)]
-    pub is_superseded: bool,
+    pub unproven: Option<f64>,
+    /// The positions of the runs that measured the case, with this figure or without.
     #[serde(skip)]
-    pub runs_at_other_revisions: usize,
+    pub measured_in: Vec<usize>,
 }
 
-/// Finds the steps in time, and adds those that show only when the floors are counted in cycles,
-/// which a varying CPU frequency cannot hide. Neither search is enough alone: a change of the
-/// frequency itself shows only in time, and a step in cycles matters only if the time moved with
-/// it.
-fn boundaries(in_time: &StepFinder, in_cycles: Option<&StepFinder>) -> Vec<usize> {
-    let mut boundaries = in_time.boundaries();
-    let Some(in_cycles) = in_cycles else {
-        return boundaries;
-    };
+/// The ratio of the latest few of these runs to the first quarter, if that is beyond the threshold.
+fn rise_within(course: &Course, level: &[usize]) -> Option<f64> {
+    let (earlier, latest) = level.split_at(level.len().checked_sub(FEWEST_AFTER)?);
+    let first = (level.len() / 4).max(FEWEST_AFTER).min(earlier.len());
+    let change = course.change(&earlier[..first], latest)?;
+    change
+        .ratio
+        .filter(|_| first >= FEWEST_BEFORE && change.is_above(1.0))
+}
 
-    let ends = [0, in_cycles.logs.len()];
-    for around in in_cycles.boundaries().windows(3) {
-        let around @ [_, step, _] = [around[0], around[1], around[2]];
-        if in_time.size(around) / in_cycles.size(around) > 1.0 / 3.0 {
-            boundaries.retain(|boundary| {
-                ends.contains(boundary) || boundary.abs_diff(step) >= FEWEST_AFTER
+/// A case, and its place in the history.
+pub struct Followed<'a> {
+    pub title: &'a str,
+    pub figures: &'a CaseFigures,
+    /// How many runs the history has, and how many cases are tested together with this one.
+    pub runs: usize,
+    pub cases: usize,
+}
+
+impl Followed<'_> {
+    fn by(&self, figure: &Figure) -> CaseHistory {
+        let course = Course::new(figure, self.cases);
+        let boundaries = course.boundaries();
+        let mut values = vec![None; self.runs];
+        let mut levels = Vec::new();
+        let mut residuals = Vec::new();
+        for ends in boundaries.windows(2) {
+            let runs = &figure.runs[ends[0]..ends[1]];
+            let value = median(runs.iter().map(|run| run.value.max(1e-3))).unwrap_or_default();
+            for run in runs {
+                values[run.position] = Some(run.value);
+                residuals.push((run.value.max(1e-3) / value).ln().abs());
+            }
+            levels.push(Segment {
+                runs: [runs[0].position, runs[runs.len() - 1].position],
+                value: rounded(value),
+                is_refuted: false,
             });
-            boundaries.push(step);
+        }
+
+        let level = Vec::from_iter(boundaries[boundaries.len() - 2]..figure.runs.len());
+        let (earlier, latest) = level.split_at(level.len() - 1);
+        let may_be_new = earlier.len() >= FEWEST_AFTER && values[self.runs - 1].is_some();
+        let usual = self
+            .figures
+            .get(self.figures.kind.usual())
+            .unwrap_or(figure);
+        let measured_in = Vec::from_iter(usual.runs.iter().map(|run| run.position));
+        CaseHistory {
+            title: self.title.into(),
+            identity: figure.identity.clone(),
+            basis: figure.quantity,
+            values,
+            levels,
+            scatter: rounded(STANDARD_DEVIATIONS_PER_MAD * median(residuals).unwrap_or(0.0)),
+            unconfirmed: course
+                .slowdown(earlier, latest)
+                .filter(|_| may_be_new)
+                .map(rounded),
+            above_established: established::excess(&course, &boundaries).map(rounded),
+            unproven: rise_within(&course, &level),
+            is_current: measured_in
+                .iter()
+                .any(|run| run + FEWEST_AFTER >= self.runs),
+            measured_in,
         }
     }
-    boundaries.order_by(Ord::cmp);
-    boundaries
-}
 
-/// How far the latest run is above the others of its level, which starts at `start`, if it stands out.
-fn rise_of_latest(finder: &StepFinder, start: usize) -> Option<f64> {
-    let (latest, earlier) = finder.logs[start..]
-        .split_last()
-        .filter(|(_, earlier)| earlier.len() >= FEWEST_AFTER)?;
-    let least = finder
-        .least_step
-        .max(WARNING_STANDARD_DEVIATIONS * finder.scatter(&[earlier]));
-    Some(latest - steps::level(earlier)).filter(|rise| *rise > least)
-}
-
-fn follow(
-    series: &Series,
-    basis: SeriesBasis,
-    values: &[(usize, BoundedValue)],
-    runs: usize,
-) -> CaseHistory {
-    let repeatability = series.repeatability(basis);
-    let is_steady = repeatability == Repeatability::Steady;
-    let in_cycles = Some(series.cycles())
-        .filter(|cycles| is_steady && cycles.len() == values.len())
-        .map(|cycles| StepFinder::new(&cycles, LEAST_STEADY_STEP));
-    let least_in_time = match in_cycles {
-        // The cycles show every change but that of the frequency.
-        Some(_) => 1.0 / FAILING_FREQUENCY_RATIO,
-        None if is_steady => LEAST_STEADY_STEP,
-        // The figures of all samples include the time that a neighbour took.
-        None if basis != SeriesBasis::Floor && series.has_neighbour_that_varies() => {
-            repeatability.ratio_beside_neighbour()
-        }
-        None => repeatability.ratio_between_runs(),
-    };
-    let finder = StepFinder::new(
-        &Vec::from_iter(values.iter().map(|(_, bounded)| *bounded)),
-        least_in_time,
-    );
-
-    let mut case = CaseHistory {
-        id: series.title.clone(),
-        basis,
-        values: vec![None; runs],
-        levels: Vec::new(),
-        scatter: 0.0,
-        unconfirmed: None,
-        above_established: None,
-        is_superseded: series.other_revisions.last() > series.digests.last().map(|(run, _)| run),
-        runs_at_other_revisions: series.other_revisions.len(),
-        is_current: series
-            .digests
-            .last()
-            .is_some_and(|(run, _)| run + FEWEST_AFTER >= runs),
-    };
-    let mut segments = Vec::new();
-    let boundaries = boundaries(&finder, in_cycles.as_ref());
-    for ends in boundaries.windows(2).filter(|ends| ends[0] < ends[1]) {
-        let [start, end] = [ends[0], ends[1]];
-        let segment = &finder.logs[start..end];
-        case.levels.push(Segment {
-            runs: [values[start].0, values[end - 1].0],
-            value: rounded(steps::level(segment).exp()),
-            is_refuted: false,
-        });
-        segments.push(segment);
+    /// By its main figure. Whatever slows a machine may also leave its runs without floors, so the p50 is followed
+    /// too where it shows a step that the floors cannot.
+    pub fn histories(&self) -> Vec<CaseHistory> {
+        let Some(main) = self.figures.floor_or_usual(0.5) else {
+            return Vec::new();
+        };
+        let first = self.by(main);
+        let p50s = self.figures.get(Quantity::P50);
+        let p50s =
+            p50s.filter(|it| main.quantity == Quantity::Floor && it.runs.len() > main.runs.len());
+        let p50s = p50s.and_then(|p50s| first.supplement(self.by(p50s)));
+        [first].into_iter().chain(p50s).collect()
     }
-    for (run, bounded) in values {
-        case.values[*run] = Some(bounded.value);
-    }
-    case.scatter = rounded(finder.scatter(&segments));
-
-    let finders = || in_cycles.iter().chain([&finder]);
-    let as_ratio = |log: f64| rounded(log.exp());
-    if case.values.last().is_some_and(Option::is_some) {
-        let start = boundaries[boundaries.len() - 2];
-        case.unconfirmed = finders()
-            .find_map(|finder| rise_of_latest(finder, start))
-            .map(as_ratio);
-    }
-    case.above_established = finders()
-        .find_map(|finder| established::excess(finder, &boundaries))
-        .map(as_ratio);
-    case
 }
 
 impl CaseHistory {
@@ -189,14 +165,21 @@ impl CaseHistory {
         };
         if lacking(FEWEST_AFTER) < FEWEST_AFTER && 2 * lacking(RECENT_RUNS) < RECENT_RUNS {
             p50s.above_established = None;
+            p50s.unproven = None;
         }
-        (says_more || p50s.above_established.is_some()).then_some(p50s)
+        (says_more || p50s.above_established.or(p50s.unproven).is_some()).then_some(p50s)
     }
 
     /// The levels before and after each step.
     pub fn steps(&self) -> impl Iterator<Item = [&Segment; 2]> {
         let pairs = self.levels.windows(2).map(|pair| [&pair[0], &pair[1]]);
         pairs.filter(|[_, after]| !after.is_refuted)
+    }
+
+    pub fn ends_worse(&self) -> bool {
+        let step = self.standing_step();
+        self.above_established.is_some()
+            || step.is_some_and(|[before, after]| after.value > before.value)
     }
 
     /// The last step, unless the case has gone most of the way back since.
@@ -207,18 +190,4 @@ impl CaseHistory {
         };
         self.steps().last().filter(stands)
     }
-}
-
-/// Follows a series by its main figure. Whatever slows a machine may also leave its runs without
-/// floors, so the p50 is followed too where it shows a step that the floors cannot.
-pub fn all(series: &Series, runs: usize) -> Vec<CaseHistory> {
-    if series.first().kind == Kind::Interruptions {
-        return vec![follow(series, SeriesBasis::TimeLost, &series.tails(), runs)];
-    }
-    let figures = series.figures();
-    let first = follow(series, figures.basis, &figures.values, runs);
-    let has_gaps = figures.values.len() < series.digests.len();
-    let p50s = has_gaps.then(|| follow(series, SeriesBasis::P50, &series.p50s().values, runs));
-    let p50s = p50s.and_then(|p50s| first.supplement(p50s));
-    [first].into_iter().chain(p50s).collect()
 }

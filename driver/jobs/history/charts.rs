@@ -5,6 +5,7 @@ use crate::jobs::compare::view::{figure, name, ratio};
 use crate::output::axis::{Axis, percent};
 use crate::output::{chart, ladder};
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units;
@@ -45,9 +46,19 @@ pub fn step(change: &LevelChange) -> Cell {
 }
 
 fn latest_level(case: &CaseHistory) -> String {
-    case.levels.last().map_or("-".into(), |level| {
-        figure(case.basis.quantity(), level.value)
-    })
+    case.levels
+        .last()
+        .map_or("-".into(), |level| figure(case.basis, level.value))
+}
+
+/// The cases that moved, with those that are now worse first, and then the others.
+fn moved_first(history: &History) -> [Vec<&CaseHistory>; 2] {
+    let has_moved = |case: &&CaseHistory| {
+        case.steps().next().is_some() || case.above_established.or(case.unconfirmed).is_some()
+    };
+    let (mut moved, others): (Vec<_>, Vec<_>) = history.cases.iter().partition(has_moved);
+    moved.order_by_key(|case| !case.ends_worse());
+    [moved, others]
 }
 
 pub fn in_text(history: &History) -> Document {
@@ -62,10 +73,10 @@ pub fn in_text(history: &History) -> Document {
             ">last step",
         ],
     );
-    for case in &history.cases {
+    for case in moved_first(history).concat() {
         table.row([
-            bounded_name(&case.id).into(),
-            Tone::Quiet.cell(name(case.basis.quantity())),
+            bounded_name(&case.title).into(),
+            Tone::Quiet.cell(name(case.basis)),
             Tone::Strong.cell(latest_level(case)),
             Tone::Quiet.cell(units::percent(case.scatter)),
             bars(case).into(),
@@ -77,28 +88,26 @@ pub fn in_text(history: &History) -> Document {
     document.table(table);
     document.paragraph(Tone::Quiet.cell(
         "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
- last step, and the scatter is how much it moves from run to run. A step shows only if it is about four times the \
- scatter. A dot is a run without the figure.",
+ last step, and the scatter is how much it moves from run to run. A dot is a run without the figure.",
     ));
     document
 }
 
-fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
+fn course(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
     let (low, high) = extent(case);
-    let y = Axis::log(low, high, Vec::new());
-    let height = |value: f64| 12.0 + 0.76 * y.at(value);
+    let ticks = [low, (low * high).sqrt(), high].map(|value| (value, figure(case.basis, value)));
+    let margin = (high / low).powf(0.1);
+    let y = Axis::log(low / margin, high * margin, ticks.into());
+
     let stride = case.values.len().div_ceil(MOST_POINTS).max(1);
     let point = |(index, runs): (usize, &[Option<f64>])| {
-        Some((
-            x.at((index * stride + 1) as f64),
-            height(median(runs.iter().flatten().copied())?),
-        ))
+        let value = median(runs.iter().flatten().copied())?;
+        Some((x.at((index * stride + 1) as f64), y.at(value.max(low))))
     };
-
     let marks = html! {
         @for level in &case.levels {
             @let [from, to] = level.runs.map(|run| percent(x.at(run as f64 + 1.0)));
-            @let at = percent(100.0 - height(level.value));
+            @let at = percent(100.0 - y.at(level.value));
             line.level x1=(from) x2=(to) y1=(at) y2=(at) {}
         }
         @for [_, level] in case.steps() {
@@ -107,21 +116,34 @@ fn rung(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
         }
         (chart::curve("first", case.values.chunks(stride).enumerate().filter_map(point)))
     };
-    let step = history.latest_change(case).map(step).unwrap_or_default();
-    let figures = html! { b { (latest_level(case)) } (ladder::toned(&step)) };
-    ladder::rung(&case.id, x, marks, figures)
+
+    let mut caption = format!(
+        "{}: {} {}",
+        case.title,
+        name(case.basis),
+        latest_level(case)
+    );
+    caption.extend(
+        history
+            .latest_change(case)
+            .map(|change| format!(", {}", step(change).text)),
+    );
+    chart::figure(&caption, x, &y, [marks].into_iter())
 }
 
 pub fn on_a_page(history: &History) -> Markup {
     let dates = history
         .runs
         .iter()
-        .map(|run| run.started.get(..10).unwrap_or_default());
+        .map(|run| run.started.get(5..10).unwrap_or_default());
     let x = Axis::runs(&Vec::from_iter(dates));
-    let rungs = history.cases.iter().map(|case| rung(history, case, &x));
+    let [moved, others] = moved_first(history);
+    let sections = [("What moved", moved), ("What stayed at its level", others)];
     html! {
-        h2 { "Each case over the runs" }
-        (ladder::legend(&["thin: each run", "thick: its level", "dashed: a step", "each chart has its own scale"]))
-        (ladder::in_sections("courses", &x, &["level", "last step"], rungs))
+        @for (heading, cases) in sections.into_iter().filter(|(_, cases)| !cases.is_empty()) {
+            h2 { (heading) }
+            (ladder::legend(&["thin: each run, by month and day", "thick: its level", "dashed: a step"]))
+            div.charts.courses { @for case in cases { (course(history, case, &x)) } }
+        }
     }
 }

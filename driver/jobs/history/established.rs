@@ -1,53 +1,46 @@
 //! Holding the latest runs against the level that a case established earlier.
 //!
 //! This finds what no single step shows: a slow drift, a slowdown that comes and goes, and one that
-//! was only partly mended. All values are logarithms.
+//! was only partly mended.
 
-use super::steps::{FEWEST_AFTER, StepFinder, level};
-use latfloor::statistics::order::quantile;
+use super::steps::{Course, FEWEST_AFTER};
+use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 
 /// A slowdown that comes and goes counts once it has met half of this many latest runs.
 pub const RECENT_RUNS: usize = 12;
-/// The established level lies at the fast end of the earlier runs, so ordinary runs are a little
-/// above it. The least rise is therefore larger than a floor's least step.
-const LEAST_RATIO: f64 = 1.1;
-const LEAST_STANDARD_DEVIATIONS: f64 = 4.0;
-/// The 20th percentile of the absolute difference of two normal values, in standard deviations.
-const LOW_DIFFERENCE: f64 = 0.358;
 
-/// The standard deviation of a run. It is taken from the smaller differences between consecutive
-/// runs, which neither a drift nor a slowdown that comes and goes makes larger.
-fn scatter(logs: &[f64]) -> f64 {
-    let differences = logs.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-    quantile(differences, 0.2).unwrap_or(0.0) / LOW_DIFFERENCE
+/// The fastest third of the earlier runs, or a level between `boundaries` that is lower still.
+fn established(course: &Course, boundaries: &[usize]) -> Option<Vec<usize>> {
+    let earlier = course.logs.len().checked_sub(FEWEST_AFTER)?;
+    let mut fastest = Vec::from_iter(0..earlier);
+    fastest.order_by_number(|run| course.logs[*run]);
+    fastest.truncate((earlier / 3).max(FEWEST_AFTER));
+
+    let levels = boundaries
+        .windows(2)
+        .map(|ends| Vec::from_iter(ends[0]..ends[1].min(earlier)));
+    let level = |runs: &[usize]| median(runs.iter().map(|run| course.logs[*run]));
+    // A level that is no lower may have slow runs in it, so the fastest runs win a tie.
+    [fastest]
+        .into_iter()
+        .chain(levels)
+        .filter(|runs| runs.len() >= FEWEST_AFTER)
+        .min_by(|a, b| level(a).unwrap_or(0.0).total_cmp(&level(b).unwrap_or(0.0)))
 }
 
-/// How far the latest runs are above the established level, if that is a regression. That level is
-/// the lower quartile of the earlier runs, or the lowest of the levels between `boundaries`.
-pub fn excess(finder: &StepFinder, boundaries: &[usize]) -> Option<f64> {
-    let logs = &finder.logs;
-    let (earlier, latest) = logs.split_at(logs.len().checked_sub(FEWEST_AFTER)?);
-    let quartile =
-        quantile(earlier.iter().copied(), 0.25).filter(|_| earlier.len() >= FEWEST_AFTER)?;
-    let levels = boundaries.windows(2).map(|ends| &logs[ends[0]..ends[1]]);
-    let established = levels
-        .filter(|runs| runs.len() >= FEWEST_AFTER)
-        .map(level)
-        .fold(quartile, f64::min);
+/// The ratio of the latest runs to the established level, if that is a regression. The level was chosen for being
+/// low, so the test must confirm each run by itself.
+pub fn excess(course: &Course, boundaries: &[usize]) -> Option<f64> {
+    let established = established(course, boundaries)?;
+    let recent = (0..course.logs.len()).rev().take(RECENT_RUNS);
+    let slowdowns = Vec::from_iter(recent.map(|run| course.slowdown(&established, &[run])));
+    let latest = Vec::from_iter(slowdowns[..FEWEST_AFTER].iter().flatten().copied());
+    let recent = Vec::from_iter(slowdowns.into_iter().flatten());
 
-    let least = finder
-        .least_step
-        .max(LEAST_RATIO.ln())
-        .max(LEAST_STANDARD_DEVIATIONS * scatter(logs));
-    let slow =
-        |runs: &[f64]| Vec::from_iter(runs.iter().copied().filter(|log| log - established > least));
-    let slow_latest = slow(latest);
-    let slow_recent = slow(&logs[logs.len().saturating_sub(RECENT_RUNS)..]);
-
-    if slow_latest.len() == latest.len() {
-        Some(level(latest) - established)
-    } else {
-        let comes_and_goes = !slow_latest.is_empty() && 2 * slow_recent.len() >= RECENT_RUNS;
-        comes_and_goes.then(|| level(&slow_recent) - established)
+    if latest.len() == FEWEST_AFTER {
+        return median(latest);
     }
+    let comes_and_goes = !latest.is_empty() && 2 * recent.len() >= RECENT_RUNS;
+    median(recent).filter(|_| comes_and_goes)
 }

@@ -2,33 +2,54 @@
 
 use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, HistoryRun};
-use crate::figure::case::is_control;
+use crate::figure::case::{is_control, is_users_choice};
+use crate::jobs::compare::view::ratio;
 use latfloor::system::exit::Exit;
 use latfloor::term::units::some_of;
 use std::collections::BTreeSet;
 
 impl History {
     pub(super) fn find_regressions(&self) -> Vec<String> {
-        let stepped = self
-            .changes
-            .iter()
-            .filter(|change| change.is_latest && change.ratio > 1.0);
-        let above = self
+        let is_worse =
+            |case: &&CaseHistory| case.is_current && case.ends_worse() && self.gates(case);
+        let titles = self
             .cases
             .iter()
-            .filter(|case| case.is_current && case.above_established.is_some());
+            .filter(is_worse)
+            .map(|case| case.title.clone());
+        BTreeSet::from_iter(titles).into_iter().collect()
+    }
 
-        let ids: BTreeSet<&String> = stepped
-            .map(|change| &change.id)
-            .chain(above.map(|case| &case.id))
-            .collect();
-        let gating = ids.into_iter().filter(|id| self.gates(id));
-        gating.cloned().collect()
+    fn is_users_choice(&self, case: &CaseHistory) -> bool {
+        is_users_choice(&case.identity.id, &self.named)
     }
 
     /// A case that only checks the method can't fail a check, unless it was named.
-    fn gates(&self, title: &str) -> bool {
-        !is_control(title) || self.named.iter().any(|id| id == title)
+    fn gates(&self, case: &CaseHistory) -> bool {
+        !is_control(&case.identity.id) || self.is_users_choice(case)
+    }
+
+    /// The case itself, and those that have its id, each once.
+    fn namesakes<'a>(&'a self, case: &'a CaseHistory) -> impl Iterator<Item = &'a CaseHistory> {
+        let each_once = self
+            .cases
+            .chunk_by(|a, b| a.identity == b.identity)
+            .map(|alike| &alike[0]);
+        each_once.filter(|other| other.identity.id == case.identity.id)
+    }
+
+    /// Whether the case was measured later with other settings or other timed code.
+    pub fn is_superseded(&self, case: &CaseHistory) -> bool {
+        let mut others = self.namesakes(case);
+        others.any(|other| other.measured_in.last() > case.measured_in.last())
+    }
+
+    /// The runs of all its revisions count, so that a new build of latfloor does not fail a check that was passing.
+    fn has_enough_runs(&self, case: &CaseHistory) -> bool {
+        let alike = self
+            .namesakes(case)
+            .filter(|it| it.identity.settings == case.identity.settings);
+        alike.map(|it| it.measured_in.len()).sum::<usize>() >= FEWEST_RUNS
     }
 
     /// The steady cases that missed their cache in each of the latest runs, and not in an earlier one.
@@ -47,11 +68,7 @@ impl History {
 
     /// The cases that earlier runs measured, and that the machine could not run in the latest.
     pub fn newly_unsupported(&self) -> Vec<String> {
-        let was_measured = |id: &&String| {
-            self.cases
-                .iter()
-                .any(|case| case.id.split(' ').next() == Some(id))
-        };
+        let was_measured = |id: &&String| self.cases.iter().any(|case| case.identity.id == **id);
         let unsupported = self
             .runs
             .last()
@@ -62,25 +79,60 @@ impl History {
 
     /// The cases that ended worse than they had been, and that the latest runs left out.
     pub fn lapsed_regressions(&self) -> Vec<String> {
-        let ends_worse = |case: &&CaseHistory| {
-            let step = case.standing_step();
-            case.above_established.is_some()
-                || step.is_some_and(|[before, after]| after.value > before.value)
-        };
         let lapsed = self.cases.iter().filter(|case| !case.is_current);
         lapsed
-            .filter(|case| ends_worse(case) && self.gates(&case.id))
-            .map(|case| case.id.clone())
+            .filter(|case| case.ends_worse() && self.gates(case))
+            .map(|case| case.title.clone())
             .collect()
     }
 
-    /// Whether any case that is still measured has enough runs to show a step. The runs of all its
-    /// revisions count, so that a new build of latfloor does not fail a check that was passing.
+    /// Whether any case that is still measured has enough runs to show a step.
     pub fn can_be_judged(&self) -> bool {
-        self.cases.iter().any(|case| {
-            let runs = case.values.iter().flatten().count() + case.runs_at_other_revisions;
-            case.is_current && runs >= FEWEST_RUNS && self.gates(&case.id)
+        let mut current = self.cases.iter().filter(|case| case.is_current);
+        current.any(|case| self.gates(case) && self.has_enough_runs(case))
+    }
+
+    /// Why a case that the user named or brought can't pass.
+    fn doubt_about(&self, case: &CaseHistory) -> Option<String> {
+        let id = &case.identity.id;
+        let has_other_settings = self
+            .namesakes(case)
+            .any(|it| it.identity.settings != case.identity.settings);
+        Some(if !case.is_current {
+            format!(
+                "{id} is no longer measured; measure it again, or move the records that have it away"
+            )
+        } else if !self.has_enough_runs(case) && has_other_settings {
+            format!(
+                "{id} has had other arguments or settings, and only runs with the same ones are compared; it takes \
+                 {FEWEST_RUNS} such runs"
+            )
+        } else if !self.has_enough_runs(case) {
+            format!("{id} has fewer than {FEWEST_RUNS} runs")
+        } else if let Some(rise) = case.unconfirmed {
+            format!(
+                "{id} is slower in the latest run ({}); {FEWEST_AFTER} runs at that level would make it a step",
+                ratio(rise)
+            )
+        } else {
+            format!(
+                "{id} measured slower in the last {FEWEST_AFTER} runs than in earlier ones ({}), but that may be noise; \
+                 latfloor ab, in which the old and the new take turns, would decide it",
+                ratio(case.unproven?)
+            )
         })
+    }
+
+    pub fn doubts(&self) -> Vec<String> {
+        let is_open = |case: &&CaseHistory| {
+            self.is_users_choice(case)
+                && !self.is_superseded(case)
+                && !self.regressions.contains(&case.title)
+        };
+        let open = self.cases.iter().filter(is_open);
+        let mut doubts = Vec::from_iter(open.filter_map(|case| self.doubt_about(case)));
+        doubts.dedup();
+        doubts
     }
 
     /// Why a history without regressions still can't pass.
@@ -103,6 +155,8 @@ impl History {
             format!("{name} has no start time, and may be the latest run")
         } else if latest.failed.is_empty() && latest.is_empty {
             "the latest run measured no case".into()
+        } else if let Some(doubt) = self.doubts().into_iter().next() {
+            doubt
         } else if !self.can_be_judged() {
             format!("a step takes {FEWEST_RUNS} runs of a case that is still measured")
         } else if !latest.failed.is_empty() {

@@ -9,18 +9,19 @@ mod steps;
 mod tests;
 mod view;
 
-use crate::figure::case::is_same_cpu_model;
-use crate::figure::digest::{self, Digest};
+use crate::figure::case::{
+    ids_where, is_same_cpu_model, is_steady, is_users_choice, missed_its_cache, was_crowded_out,
+};
+use crate::figure::cases::CaseFigures;
 use crate::figure::runs::fingerprint;
-use crate::figure::series::{Series, SeriesBasis};
 use crate::jobs::compare::hosts::{self, Difference};
 use crate::store::date;
 use crate::store::origin::RecordOrigin;
 pub use case_history::CaseHistory;
-use case_history::Segment;
+use case_history::{Followed, Segment};
 use latfloor::statistics::sorting::Sorting;
 
-use latfloor::record::{Record, Status, UNKNOWN, differ, rounded};
+use latfloor::record::{Case, Quantity, Record, Status, UNKNOWN, differ, rounded};
 use serde::Serialize;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -47,11 +48,11 @@ pub struct HistoryRun {
     time: Option<SystemTime>,
     #[serde(skip)]
     fingerprint: u64,
-    /// The record without its cases, which `digests` stands in for.
+    /// The record without its cases, which `figures` stands in for.
     #[serde(skip)]
     pub record: Record,
     #[serde(skip)]
-    digests: Vec<Digest>,
+    figures: Vec<CaseFigures>,
 }
 
 impl HistoryRun {
@@ -61,11 +62,15 @@ impl HistoryRun {
             name: RecordOrigin::of(path, &record).name(),
             time: date::started(&record),
             started,
-            failed: digest::failed(&record),
+            failed: ids_where(&record, Case::had_trouble),
             fingerprint: fingerprint(&record),
-            digests: Digest::all(&record),
-            unsupported: digest::unsupported(&record),
-            missed_cache: digest::missed_cache(&record),
+            figures: CaseFigures::all_in(&record),
+            unsupported: ids_where(&record, |case| {
+                case.status == Status::Unsupported && !was_crowded_out(case)
+            }),
+            missed_cache: ids_where(&record, |case| {
+                is_steady(case) && missed_its_cache(&record, case)
+            }),
             is_empty: record.cases.iter().all(|case| case.status != Status::Ok),
             record: Record {
                 cases: Vec::new(),
@@ -86,8 +91,9 @@ impl HistoryRun {
 
 #[derive(Debug, Serialize)]
 pub struct LevelChange {
-    pub id: String,
-    pub basis: SeriesBasis,
+    #[serde(rename = "id")]
+    pub title: String,
+    pub basis: Quantity,
     /// The position of the first run at the new level, and when it started.
     pub run: usize,
     pub started: String,
@@ -185,7 +191,7 @@ fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
         let [_, run_before] = before.runs;
         let [run, _] = after.runs;
         LevelChange {
-            id: case.id.clone(),
+            title: case.title.clone(),
             basis: case.basis,
             run,
             started: runs[run].started.clone(),
@@ -204,11 +210,11 @@ fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
     let mut latest = HashMap::new();
     let mut revised = Vec::new();
     for (position, run) in runs.iter().enumerate() {
-        for digest in &run.digests {
-            let previous = latest.insert(&digest.id, digest.revision);
-            if previous.is_some_and(|revision| revision != digest.revision) {
+        for identity in run.figures.iter().map(|case| &case.identity) {
+            let previous = latest.insert(&identity.id, identity.revision);
+            if previous.is_some_and(|revision| revision != identity.revision) {
                 revised.push(RevisedCase {
-                    id: digest.id.clone(),
+                    id: identity.id.clone(),
                     run: position,
                 });
             }
@@ -225,14 +231,26 @@ impl History {
         let mut runs = in_order(runs, &mut skipped);
         let revised = revised_cases(&runs);
 
-        let all = Series::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.digests)));
-        let cases: Vec<CaseHistory> = all
-            .into_iter()
-            .flat_map(|series| case_history::all(&series, runs.len()))
-            .collect();
+        let all = CaseFigures::gather(runs.iter_mut().map(|run| std::mem::take(&mut run.figures)));
+        let is_chosen = |case: &&CaseFigures| is_users_choice(&case.identity.id, named);
+        let chosen = all.iter().filter(is_chosen).count();
+        let mut cases = Vec::new();
+        for (title, figures) in CaseFigures::titles(&all).iter().zip(&all) {
+            let followed = Followed {
+                title,
+                figures,
+                runs: runs.len(),
+                // The many other cases take no power from those that the user cares about.
+                cases: if is_chosen(&figures) {
+                    chosen
+                } else {
+                    all.len()
+                },
+            };
+            cases.extend(followed.histories());
+        }
 
-        let mut changes: Vec<LevelChange> =
-            cases.iter().flat_map(|case| changes(case, &runs)).collect();
+        let mut changes = Vec::from_iter(cases.iter().flat_map(|case| changes(case, &runs)));
         changes.order_by(|a, b| {
             a.run
                 .cmp(&b.run)
@@ -255,6 +273,6 @@ impl History {
     /// The step to the level that the case is still at.
     fn latest_change(&self, case: &CaseHistory) -> Option<&LevelChange> {
         let mut latest = self.changes.iter().filter(|change| change.is_latest);
-        latest.find(|change| change.id == case.id && change.basis == case.basis)
+        latest.find(|change| change.title == case.title && change.basis == case.basis)
     }
 }

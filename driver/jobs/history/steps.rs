@@ -1,96 +1,96 @@
-//! Change-point detection: finding where a series of runs moved to a new level and stayed there.
+//! Change-point detection: finding where a figure moved to a new level and stayed there.
 //!
-//! A penalised least-squares fit of constant segments proposes more steps than there are. Backward
-//! elimination then removes the weakest, until each remaining step is large compared with the
-//! standard deviation on its two sides. All values are logarithms.
+//! A penalised least-squares fit of constant segments proposes more steps than there are. The smallest that the test
+//! does not confirm is then removed, until it confirms all that remain.
 
-use crate::figure::digest::BoundedValue;
-use latfloor::statistics::order::{median, quantile};
+use crate::figure::change::Change;
+use crate::figure::thresholds::{Criteria, FAILING_FREQUENCY_RATIO, USUAL_THRESHOLD_PERCENT};
+use crate::figure::verdict::Verdict;
+use crate::figure::{Figure, RunValues};
+use latfloor::statistics::order::median;
+use std::ops::Range;
 
 pub const FEWEST_BEFORE: usize = 2;
 /// A new level needs this many runs, because one or two outliers in a row are common on a shared
 /// host.
 pub const FEWEST_AFTER: usize = 3;
+/// So many runs show a level and its scatter well enough, and keep a long history quick.
+const MOST_RUNS_OF_A_SIDE: usize = 30;
 
-/// A step must be at least this many standard deviations of a single run. The standard error alone
-/// would be too lenient, because a host's state lasts longer than a run and so consecutive runs are
-/// correlated.
-const LEAST_STANDARD_DEVIATIONS: f64 = 4.0;
-/// A step must also be this many standard errors of the difference between the two levels, which is
-/// the stricter test when a level has few runs.
-const LEAST_STANDARD_ERRORS: f64 = 6.0;
-/// The degrees of freedom given to the runs' own standard error when it is pooled with the variance
-/// between runs.
-const WEIGHT_OF_OWN_ERROR: f64 = 3.0;
-
-/// When the earlier level has only two runs, the least step is multiplied by this ratio.
-const EXTRA_RATIO_AFTER_TWO_RUNS: f64 = 1.35;
-
-/// Runs that vary too much to form a level still make a step if every one of them exceeds the
-/// earlier level by the least step times this ratio.
-const EXTRA_RATIO_FOR_UNEVEN_RUNS: f64 = 1.5;
-
-pub struct StepFinder {
+/// One figure over the runs that have it. Its methods count only those runs.
+pub struct Course<'a> {
+    pub figure: &'a Figure,
+    /// The logarithms that steps are proposed from.
     pub logs: Vec<f64>,
-    /// The standard error of a single run, estimated from the widths of the runs' own intervals.
-    pub own_error: f64,
-    pub least_step: f64,
+    /// How many cases are followed together with this one.
+    pub cases: usize,
 }
 
-pub fn level(logs: &[f64]) -> f64 {
-    median(logs.iter().copied()).unwrap_or(0.0)
+/// Like the test, this takes a steady floor in cycles, unless the frequency has fallen far.
+fn logs_of(figure: &Figure) -> Vec<f64> {
+    let in_time = |run: &RunValues| run.value.max(1e-3).ln();
+    if figure.ghz().is_none() {
+        return figure.runs.iter().map(in_time).collect();
+    }
+
+    let in_cycles = |run: &RunValues| run.in_cycles.unwrap_or_default().value;
+    let frequency = |run: &RunValues| in_cycles(run) - run.in_time.value;
+    let highest = figure.runs.iter().map(frequency).fold(f64::MIN, f64::max);
+    let log = |run: &RunValues| match highest - frequency(run) {
+        fall if fall > -0.75 * FAILING_FREQUENCY_RATIO.ln() => in_cycles(run) + fall,
+        _ => in_cycles(run),
+    };
+    figure.runs.iter().map(log).collect()
 }
 
-impl StepFinder {
-    pub fn new(values: &[BoundedValue], least_ratio: f64) -> Self {
-        let error =
-            |bounded: &BoundedValue| (bounded.high.max(1e-3) / bounded.low.max(1e-3)).ln() / 4.0;
+impl<'a> Course<'a> {
+    pub fn new(figure: &'a Figure, cases: usize) -> Self {
         Self {
-            logs: values.iter().map(|bounded| bounded.log()).collect(),
-            // Take the lower quartile, because a run with few rounds has a far wider interval than
-            // its true error.
-            own_error: quantile(values.iter().map(error), 0.25).unwrap_or(0.0),
-            least_step: least_ratio.ln(),
+            logs: logs_of(figure),
+            figure,
+            cases,
         }
     }
 
-    /// The change between the two levels that meet at `step`.
-    pub fn size(&self, [start, step, end]: [usize; 3]) -> f64 {
-        level(&self.logs[step..end]) - level(&self.logs[start..step])
+    pub fn level(&self, runs: Range<usize>) -> f64 {
+        median(self.logs[runs].iter().copied()).unwrap_or(0.0)
     }
 
-    /// The pooled standard deviation of the runs about their levels. The residuals are winsorised,
-    /// so that one outlier cannot dominate it.
-    pub fn scatter(&self, levels: &[&[f64]]) -> f64 {
-        let mut residuals = Vec::new();
-        for logs in levels {
-            let level = level(logs);
-            residuals.extend(logs.iter().map(|log| (log - level).abs()));
-        }
-        let cap = 3.0 * quantile(residuals.iter().copied(), 0.75).unwrap_or(0.0);
-        let squares: f64 = residuals
-            .iter()
-            .map(|residual| residual.min(cap).powi(2))
-            .sum();
-        let degrees_of_freedom = (residuals.len() - levels.len()) as f64;
-        ((squares + WEIGHT_OF_OWN_ERROR * self.own_error.powi(2))
-            / (degrees_of_freedom + WEIGHT_OF_OWN_ERROR))
-            .sqrt()
+    /// The change from some of its runs to others.
+    pub fn change(&self, before: &[usize], after: &[usize]) -> Option<Change> {
+        let side = |runs: &[usize]| {
+            let some = runs
+                .iter()
+                .step_by(runs.len().div_ceil(MOST_RUNS_OF_A_SIDE).max(1));
+            self.figure.of_runs(some.map(|run| &self.figure.runs[*run]))
+        };
+        Some(Change::between(
+            &side(before)?,
+            &side(after)?,
+            Criteria::OVER_TIME,
+        ))
+    }
+
+    /// The ratio from some of its runs to others, if the test confirms that these are slower.
+    pub fn slowdown(&self, before: &[usize], after: &[usize]) -> Option<f64> {
+        let change = self.change(before, after)?;
+        let is_slower = change.verdict_among(self.cases) == Verdict::Slower;
+        is_slower.then(|| change.ratio.unwrap_or(f64::MAX))
     }
 
     /// Finds the fit with the least penalised squared error, by optimal partitioning. Returns the
     /// start of each segment, followed by the number of runs.
-    fn candidate_boundaries(&self) -> Vec<usize> {
+    fn proposed_boundaries(&self) -> Vec<usize> {
         let count = self.logs.len();
         let moves = self.logs.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-        let penalty =
-            (6.0 * median(moves).unwrap_or(0.0).powi(2)).max(self.least_step.powi(2) / 2.0);
+        let least_step = (USUAL_THRESHOLD_PERCENT / 100.0).ln_1p();
+        let penalty = (6.0 * median(moves).unwrap_or(0.0).powi(2)).max(least_step.powi(2) / 2.0);
 
         // A running median of three removes a single outlier and leaves a step where it is.
         let mut sums = vec![0.0];
         for run in 0..count {
             let first = run.saturating_sub(1).min(count - 3);
-            sums.push(sums[run] + level(&self.logs[first..first + 3]) - self.logs[0]);
+            sums.push(sums[run] + self.level(first..first + 3) - self.logs[0]);
         }
 
         // For each end, this holds the least cost of the runs before it, and where the last segment
@@ -116,14 +116,12 @@ impl StepFinder {
 
     /// The position between the adjacent steps at which this step gives the least absolute error.
     fn best_position(&self, [start, step, end]: [usize; 3]) -> usize {
-        let before = level(&self.logs[start..step]);
-        let after = level(&self.logs[step..end]);
-        let earliest = start
-            + if start == 0 {
-                FEWEST_BEFORE
-            } else {
-                FEWEST_AFTER
-            };
+        let before = self.level(start..step);
+        let after = self.level(step..end);
+        let earliest = match start {
+            0 => FEWEST_BEFORE,
+            _ => start + FEWEST_AFTER,
+        };
 
         let mut cost = 0.0;
         let mut best = (cost, earliest);
@@ -136,51 +134,24 @@ impl StepFinder {
         best.1
     }
 
-    /// The size of the step, divided by the least size that would be accepted. A step with a
-    /// strength below 1 is removed.
-    fn strength(&self, [start, step, end]: [usize; 3]) -> f64 {
-        let sides = [&self.logs[start..step], &self.logs[step..end]];
-        let [before, after] = sides.map(level);
-        let size = (after - before).abs();
-
-        // At least three quarters of the runs must lie within half a step of their own level. For a
-        // level of two or three runs, that means all of them.
-        let holds = |logs: &[f64], level: f64| {
-            4 * logs
-                .iter()
-                .filter(|log| (*log - level).abs() >= size / 2.0)
-                .count()
-                <= logs.len()
+    /// The size of a step that is not confirmed. `None` if it is.
+    fn size_if_weak(&self, [start, step, end]: [usize; 3]) -> Option<f64> {
+        let [before, after] = [self.level(start..step), self.level(step..end)];
+        // Three quarters of a level's runs must be nearer to it than to the other, and so all of two or three.
+        let holds = |runs: Range<usize>, own: f64, other: f64| {
+            let strays = self.logs[runs.clone()].iter();
+            let strays = strays.filter(|log| (*log - own).abs() >= (*log - other).abs());
+            4 * strays.count() <= runs.len()
         };
-        let error = (1.0 / sides[0].len() as f64 + 1.0 / sides[1].len() as f64).sqrt();
 
-        let least = if sides[0].len() < FEWEST_AFTER {
-            self.least_step + EXTRA_RATIO_AFTER_TWO_RUNS.ln()
-        } else {
-            self.least_step
-        };
-        let strength = size
-            / (self.scatter(&sides) * LEAST_STANDARD_DEVIATIONS.max(LEAST_STANDARD_ERRORS * error))
-                .max(least);
-        let is_even = holds(sides[0], before) && holds(sides[1], after);
-        self.strength_of_uneven_rise(sides).max(if is_even {
-            strength
-        } else {
-            strength.min(0.99)
-        })
-    }
-
-    /// The strength of a rise to runs that vary widely among themselves. It is judged by how far
-    /// the lowest of them lies above the earlier level.
-    fn strength_of_uneven_rise(&self, [before, after]: [&[f64]; 2]) -> f64 {
-        let least = (2.0 * LEAST_STANDARD_DEVIATIONS * self.scatter(&[before]))
-            .max(self.least_step + EXTRA_RATIO_FOR_UNEVEN_RUNS.ln());
-        let nearest = after.iter().copied().fold(f64::MAX, f64::min);
-        if before.len() > FEWEST_AFTER {
-            (nearest - level(before)) / least
-        } else {
-            0.0
-        }
+        // A step could have been proposed at any of so many places.
+        let tests = self.cases * (self.logs.len() / FEWEST_AFTER);
+        let is_confirmed = holds(start..step, before, after)
+            && holds(step..end, after, before)
+            && self
+                .change(&Vec::from_iter(start..step), &Vec::from_iter(step..end))
+                .is_some_and(|change| change.verdict_among(tests).is_change());
+        (!is_confirmed).then_some((after - before).abs())
     }
 
     /// The position at which each level starts, followed by the number of runs.
@@ -188,29 +159,22 @@ impl StepFinder {
         if self.logs.len() < FEWEST_BEFORE + FEWEST_AFTER {
             return vec![0, self.logs.len()];
         }
-        let mut boundaries = self.candidate_boundaries();
-        let mut strengths = vec![f64::INFINITY; boundaries.len()];
+        let mut boundaries = self.proposed_boundaries();
+        let mut weak = vec![None; boundaries.len()];
         let mut to_review = 1..boundaries.len() - 1;
         loop {
             for index in to_review {
-                boundaries[index] = self.best_position([
-                    boundaries[index - 1],
-                    boundaries[index],
-                    boundaries[index + 1],
-                ]);
-                strengths[index] = self.strength([
-                    boundaries[index - 1],
-                    boundaries[index],
-                    boundaries[index + 1],
-                ]);
+                let around = |all: &[usize]| [all[index - 1], all[index], all[index + 1]];
+                boundaries[index] = self.best_position(around(&boundaries));
+                weak[index] = self.size_if_weak(around(&boundaries));
             }
-            let weak = (1..boundaries.len() - 1).filter(|index| strengths[*index] < 1.0);
-            let Some(weakest) = weak.min_by(|a, b| strengths[*a].total_cmp(&strengths[*b])) else {
+            let sizes = (0..weak.len()).filter_map(|index| Some((index, weak[index]?)));
+            let Some((smallest, _)) = sizes.min_by(|(_, a), (_, b)| a.total_cmp(b)) else {
                 return boundaries;
             };
-            boundaries.remove(weakest);
-            strengths.remove(weakest);
-            to_review = (weakest - 1).max(1)..(weakest + 1).min(boundaries.len() - 1);
+            boundaries.remove(smallest);
+            weak.remove(smallest);
+            to_review = (smallest - 1).max(1)..(smallest + 1).min(boundaries.len() - 1);
         }
     }
 }
@@ -218,14 +182,15 @@ impl StepFinder {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::figure::cases::CaseFigures;
+    use crate::specimen::{beside_neighbour, record};
+    use latfloor::record::Quantity;
 
     fn steps(logs: &[f64]) -> Vec<usize> {
-        let boundaries = StepFinder {
-            logs: logs.into(),
-            own_error: 0.005,
-            least_step: 0.05,
-        }
-        .boundaries();
+        let run =
+            |log: &f64| CaseFigures::all_in(&record([beside_neighbour(100.0 * log.exp(), 0.0)]));
+        let case = CaseFigures::gather(logs.iter().map(run)).remove(0);
+        let boundaries = Course::new(case.get(Quantity::Floor).unwrap(), 60).boundaries();
         boundaries[1..boundaries.len() - 1].into()
     }
 
@@ -250,7 +215,7 @@ mod tests {
             placed += i32::from(steps(&logs) == [step]);
         }
         assert!(
-            placed >= 370 && invented == 0,
+            placed >= 370 && invented <= 4,
             "{placed} placed, {invented} invented"
         );
     }

@@ -127,8 +127,9 @@ fn a_step_shows_through_a_wandering_frequency() {
             let cycles = if day < 9 { 300.0 } else { 300.0 * factor };
             let mut record = night(day, cycles / ghz, 0.1);
             let floor = record.cases[0].floor.as_mut().unwrap();
-            (floor.cycles, floor.cycles_low, floor.cycles_high) =
-                (Some(cycles), Some(cycles - 1.0), Some(cycles + 1.0));
+            for round in &mut floor.rounds {
+                round.cycles = Some(cycles);
+            }
             record
         };
         Vec::from_iter(
@@ -155,7 +156,7 @@ fn a_slowdown_that_takes_the_floors_with_it_shows_in_the_p50() {
                 .iter()
                 .map(|change| (change.run, change.basis))
         ),
-        [(6, SeriesBasis::P50)]
+        [(6, Quantity::P50)]
     );
     assert_eq!(history.regressions, ["a/b"]);
 }
@@ -284,7 +285,9 @@ fn rotated(runs: &[Record], first: usize) -> Vec<Record> {
 
 #[test]
 fn real_runs_show_no_step_until_one_is_put_in() {
-    for runs in runs_with_floors() {
+    // The Zen 5 runs lack many floors.
+    for (runs, least_percent) in runs_with_floors().into_iter().zip([90, 90, 75]) {
+        let step = runs.len() - FEWEST_AFTER;
         let mut placed = 0;
         let mut warned = 0;
         let mut cases = 0;
@@ -297,7 +300,7 @@ fn real_runs_show_no_step_until_one_is_put_in() {
             let is_chosen = |case: &Case| {
                 crate::figure::case::is_steady(case) && case.implementation == Implementation::Rust
             };
-            for case in nights[5..]
+            for case in nights[step..]
                 .iter_mut()
                 .flat_map(|night| &mut night.cases)
                 .filter(|case| is_chosen(case))
@@ -309,7 +312,7 @@ fn real_runs_show_no_step_until_one_is_put_in() {
                 .iter()
                 .filter(|case| is_chosen(case))
                 .count();
-            warned += history(nights[..6].to_vec())
+            warned += history(nights[..=step].to_vec())
                 .cases
                 .iter()
                 .filter(|case| case.unconfirmed.is_some())
@@ -317,11 +320,11 @@ fn real_runs_show_no_step_until_one_is_put_in() {
             placed += history(nights)
                 .changes
                 .iter()
-                .filter(|change| change.run == 5)
+                .filter(|change| change.run == step)
                 .count();
         }
         assert!(
-            10 * placed.min(warned) >= 9 * cases,
+            100 * placed.min(warned) >= least_percent * cases,
             "{placed} placed and {warned} warned of {cases}"
         );
     }
@@ -372,4 +375,60 @@ fn a_steady_case_that_keeps_missing_its_cache_is_named() {
         history(records).newly_missing_their_cache().len()
     };
     assert_eq!([0, 5, 6].map(missing_from), [0, 1, 0]);
+}
+
+#[test]
+fn a_control_fails_no_check_across_an_upgrade() {
+    let mut records = nights(&[[100.0; 5], [100.0; 5], [300.0; 5]].concat());
+    for (day, record) in records.iter_mut().enumerate() {
+        record.cases[0].id = "getpid/empty".into();
+        record.cases[0].revision = u32::from(day >= 5);
+        record.cases.push(beside_neighbour(100.0, 0.1));
+    }
+    let history = history(records);
+    assert!(history.changes.len() == 1 && history.failure().is_none());
+}
+
+#[test]
+fn a_fall_of_the_frequency_is_a_step_although_the_cycles_stay() {
+    let mut records = nights(&[[100.0; 5], [130.0; 5]].concat());
+    for round in records
+        .iter_mut()
+        .flat_map(|it| &mut it.cases[0].floor.as_mut().unwrap().rounds)
+    {
+        round.cycles = Some(300.0);
+    }
+    assert_eq!(history(records).regressions, ["a/b"]);
+}
+
+/// The status of a check on a probe's case and on a command, which has this time and these arguments on each night.
+fn check_with_command(nights: &[Option<(f64, u32)>]) -> Option<latfloor::system::exit::Exit> {
+    let night = |(day, command): (usize, &Option<(f64, u32)>)| {
+        let mut record = night(day, 100.0, 0.1);
+        record.cases.extend(command.map(|(ns, arguments)| Case {
+            settings: [("arguments".into(), arguments.to_string().into())].into(),
+            ..specimen::case("command/job", &[ns * (1.0 + 0.02 * (day % 3) as f64); 10])
+        }));
+        record
+    };
+    let failure = history(nights.iter().enumerate().map(night)).failure();
+    failure.map(|(exit, _)| exit)
+}
+
+#[test]
+fn a_command_that_is_slower_dropped_or_never_the_same_does_not_pass() {
+    use latfloor::system::exit::Exit::{Failed, Regression};
+    let usual = [Some((1e6, 0)); 5];
+    let after = |later: &[Option<(f64, u32)>]| check_with_command(&[&usual, later].concat());
+
+    assert_eq!(after(&usual), None);
+    assert_eq!(after(&[Some((1.4e6, 0)); 5]), Some(Regression));
+    assert_eq!(after(&[Some((1.1e6, 0)); 5]), Some(Failed));
+    assert_eq!(after(&[Some((2e6, 0))]), Some(Failed));
+    assert_eq!(after(&[None; 3]), Some(Failed));
+    assert_eq!(
+        after(&[1, 2, 3, 4, 5].map(|night| Some((1e6, night)))),
+        Some(Failed)
+    );
+    assert_eq!(after(&[Some((3e6, 1)); 5]), None);
 }

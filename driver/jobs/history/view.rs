@@ -57,7 +57,7 @@ fn event(history: &History, changes: &[LevelChange]) -> String {
     }
     let sizes = changes
         .iter()
-        .map(|change| format!("{} {}", change.id, ratio(change.ratio)));
+        .map(|change| format!("{} {}", change.title, ratio(change.ratio)));
     text += &format!(": {}. ", some_of(&Vec::from_iter(sizes)));
     match some_of(&Vec::from_iter(
         nearest.host_differences.iter().map(difference),
@@ -93,7 +93,7 @@ fn cautions(history: &History) -> Vec<String> {
     let unconfirmed = history
         .cases
         .iter()
-        .filter_map(|case| Some(format!("{} {}", case.id, ratio(case.unconfirmed?))));
+        .filter_map(|case| Some(format!("{} {}", case.title, ratio(case.unconfirmed?))));
     let unconfirmed: Vec<String> = unconfirmed.collect();
     if !unconfirmed.is_empty() {
         cautions.push(format!(
@@ -112,8 +112,8 @@ fn cautions(history: &History) -> Vec<String> {
         .cases
         .iter()
         .filter(has_lapsed)
-        .filter(|case| !case.is_superseded)
-        .map(|case| case.id.clone())
+        .filter(|case| !history.is_superseded(case))
+        .map(|case| case.title.clone())
         .collect();
     if !lapsed.is_empty() {
         cautions.push(format!(
@@ -122,6 +122,7 @@ fn cautions(history: &History) -> Vec<String> {
         ));
     }
 
+    cautions.extend(history.doubts().iter().map(|doubt| format!("{doubt}.")));
     for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
         let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
         cautions.push(format!(
@@ -150,7 +151,8 @@ fn above_established(history: &History) -> Option<String> {
         .iter()
         .filter(|case| case.is_current && !stepped_up(case));
     let sizes = Vec::from_iter(
-        others.filter_map(|case| Some(format!("{} {}", case.id, ratio(case.above_established?)))),
+        others
+            .filter_map(|case| Some(format!("{} {}", case.title, ratio(case.above_established?)))),
     );
     (!sizes.is_empty()).then(|| format!("{}.", some_of(&sizes)))
 }
@@ -216,9 +218,9 @@ fn steps(history: &History, document: &mut Document) {
             &["case", "figure", ">before", ">after", ">step"],
         );
         for change in changes {
-            let quantity = change.basis.quantity();
+            let quantity = change.basis;
             table.row([
-                bounded_name(&change.id).into(),
+                bounded_name(&change.title).into(),
                 Tone::Quiet.cell(name(quantity)),
                 figure(quantity, change.before).into(),
                 figure(quantity, change.after).into(),

@@ -7,7 +7,8 @@
 use crate::figure::amounts::Amount;
 use latfloor::statistics::estimate::{normal_critical_value, student_critical_value};
 
-/// A state of the host lasts many seconds, so a run has only about this many independent blocks.
+/// A state of the host lasts many seconds, so a run has only about this many independent blocks. Many runs are a
+/// block each.
 const TIME_BLOCKS: usize = 4;
 
 pub struct Clusters {
@@ -17,8 +18,8 @@ pub struct Clusters {
 }
 
 impl Clusters {
-    pub fn new(rounds: usize, risk: f64) -> Self {
-        let counts = [rounds, TIME_BLOCKS.min(rounds)];
+    pub fn new(rounds: usize, runs: usize, risk: f64) -> Self {
+        let counts = [rounds, TIME_BLOCKS.max(runs).min(rounds)];
         let widening = |parts: usize| {
             (student_critical_value(parts as f64 - 1.0, risk) / normal_critical_value(risk)).powi(2)
         };

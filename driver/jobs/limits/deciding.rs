@@ -4,7 +4,7 @@
 //! beforehand, and each of these looks takes its share of the significance level. Judging after
 //! every round and stopping at the first verdict would give false ones.
 
-use super::rule::{Figure, Rule};
+use super::rule::Rule;
 use super::{Judgement, LimitVerdict, Limits};
 use crate::figure::thresholds::FEWEST_ROUNDS;
 use crate::measure::pace::BUDGET_PER_SIDE;
@@ -24,10 +24,6 @@ const PASSES_IN_A_BUDGET: u32 = 200;
 /// A pass that takes this much longer than its rounds should was probably stopped, as by Ctrl-Z.
 const LONGEST_OVERRUN: Duration = Duration::from_secs(1);
 
-fn has_max(rule: &Rule) -> bool {
-    rule.terms.iter().any(|term| term.figure == Figure::Max)
-}
-
 fn wants_more(judgement: &Judgement) -> bool {
     let may_tell = judgement
         .high
@@ -35,8 +31,8 @@ fn wants_more(judgement: &Judgement) -> bool {
         .err()
         .is_none_or(|doubt| doubt.may_pass_with_time);
     match judgement.verdict {
-        // A max can only grow, so it is watched for as long as the user allows.
-        LimitVerdict::Met => has_max(judgement.rule),
+        // A quiet second says nothing of the next, so a tail is watched for as long as the user allows.
+        LimitVerdict::Met => judgement.rule.has_tail(),
         LimitVerdict::Exceeded => judgement.value.is_none() && may_tell,
         LimitVerdict::Undecided => may_tell,
     }
@@ -47,13 +43,13 @@ fn wants_more(judgement: &Judgement) -> bool {
 pub fn single_calls(limits: &Limits) -> Vec<String> {
     let mut ids = limits.ids();
     for term in limits.rules.iter().flat_map(|rule| &rule.terms) {
-        ids.retain(|id| *id != term.id || term.figure.is_of_tail());
+        ids.retain(|id| *id != term.id || term.basis.is_of_tail());
     }
     ids
 }
 
 /// `is_alone` says whether only the rules' cases are measured, and only for their sake.
-pub fn sequel(limits: &Limits, request: &Request, is_alone: bool) -> Sequel {
+pub fn sequel(limits: &Limits, request: &Request, is_alone: bool) -> Sequel<'static> {
     let budget = request.budget.unwrap_or(match request.effort {
         Effort::Quick => Duration::from_secs(8),
         Effort::Usual => BUDGET_PER_SIDE,
@@ -69,7 +65,7 @@ pub fn sequel(limits: &Limits, request: &Request, is_alone: bool) -> Sequel {
     Sequel {
         schedule: Box::new(deciding),
         time_before: (!is_alone).then_some(budget / 2),
-        looks: LOOKS,
+        looks: Some(LOOKS),
     }
 }
 
@@ -94,14 +90,13 @@ struct Deciding {
 impl Deciding {
     fn look(&mut self, side: &Side) {
         let record = Record {
-            cases: side.cases_so_far(),
             run: Some(Run {
                 looks: Some(LOOKS),
                 ..Run::default()
             }),
-            ..Record::default()
+            ..side.record_so_far()
         };
-        let open = self.limits.judge(&record).into_iter().filter(wants_more);
+        let open = self.limits.judge(&[record]).into_iter().filter(wants_more);
         let terms = open.flat_map(|judgement| &judgement.rule.terms);
         self.open = terms.map(|term| term.id.clone()).collect();
     }
@@ -119,9 +114,9 @@ impl Deciding {
         } else {
             (Duration::ZERO, FEWEST_ROUNDS as u32)
         };
-        // A maximum is only as good as the time for which it was watched, so there the time in which
+        // A tail is only as good as the time for which it was watched, so there the time in which
         // the run was stopped does not count against the budget.
-        if !has_own_cases && self.began.is_some() && self.limits.rules.iter().any(has_max) {
+        if !has_own_cases && self.began.is_some() && self.limits.rules.iter().any(Rule::has_tail) {
             self.stopped += last_pass.saturating_sub(self.planned + LONGEST_OVERRUN);
         }
 
@@ -165,10 +160,10 @@ impl Schedule for Deciding {
         }
         Some(Step {
             group: self.to_visit.pop_front()?,
-            for_floor: None,
             adapts_length: true,
             label: "until the limits are decided".into(),
             share_done: (now - self.stopped).div_duration_f64(self.budget),
+            ..Step::default()
         })
     }
 }
@@ -218,12 +213,11 @@ mod tests {
         let run = measure(&limits, &mut sides, &mut launcher);
 
         let record = Record {
-            cases: sides[0].cases_so_far(),
             run: Some(run),
-            ..Record::default()
+            ..sides[0].record_so_far()
         };
         let verdicts = limits
-            .judge(&record)
+            .judge(&[record])
             .iter()
             .map(|judgement| judgement.verdict)
             .collect();
@@ -238,12 +232,21 @@ mod tests {
     }
 
     #[test]
-    fn each_rule_stops_at_its_first_verdict_and_a_max_takes_the_budget() {
+    fn each_rule_stops_at_its_first_verdict_but_a_tail_is_met_only_after_its_budget() {
         let steady = |launch: &Launch| Ok(round(&launch.job, 1000, 500));
         assert_eq!(
-            decide(&["a/a.p99 < 2us", "b/b.max < 2us"], steady),
+            decide(&["a/a.p50 < 2us", "b/b.max < 2us"], steady),
             (vec![LimitVerdict::Met; 2], [2, 32])
         );
+        let late = |launch: &Launch| {
+            let ns = if launch.start > BUDGET / 4 {
+                9000
+            } else {
+                1000
+            };
+            Ok(round(&launch.job, ns, 500))
+        };
+        assert_ne!(decide(&["a/a.p99 < 2us"], late).0, [LimitVerdict::Met]);
         assert_eq!(
             decide(&["b/b.max < 1us"], steady),
             (vec![LimitVerdict::Exceeded], [0, 2])
@@ -287,7 +290,7 @@ mod tests {
         );
         assert_eq!(
             decide(&["a/a.p99 < 20ms"], disk),
-            (vec![LimitVerdict::Met], [8, 0])
+            (vec![LimitVerdict::Met], [32, 0])
         );
     }
 

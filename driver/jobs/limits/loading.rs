@@ -1,7 +1,7 @@
 //! Gathering the user's rules and options, and checking them against what the probes can do.
 
 use super::file::{self, Declaration, Written};
-use super::rule::{Figure, Rule, Term};
+use super::rule::{Basis, Rule, Term};
 use super::{Limits, RequiredOption};
 use crate::figure::lookup::WATCHERS;
 use crate::measure::settings::{self, Settings};
@@ -40,12 +40,12 @@ fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
         ));
     };
 
-    match (term.figure, case.kind.makes_samples()) {
-        (Figure::Floor, false) => Err(format!(
+    match (term.basis, case.kind.makes_samples()) {
+        (Basis::Floor, false) => Err(format!(
             "{id} has no floor; choose from stall_rate, time_lost, max"
         )),
-        (Figure::TimeLost, true) => Err(format!("{id} has no time lost; jitter/gaps does")),
-        (Figure::StallRate, _) if !WATCHERS.contains(&id) => Err(format!(
+        (Basis::TimeLost, true) => Err(format!("{id} has no time lost; jitter/gaps does")),
+        (Basis::StallRate, _) if !WATCHERS.contains(&id) => Err(format!(
             "{id} has no stall rate; choose from {}",
             WATCHERS.join(", ")
         )),

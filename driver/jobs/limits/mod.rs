@@ -1,10 +1,11 @@
-//! Holding a record to limits. `docs/limits.md` explains the intervals.
+//! Holding the runs of a machine to limits. `docs/limits.md` explains the intervals.
 
-mod bounds;
+pub mod causes;
 mod charts;
 mod clusters;
 pub mod deciding;
 mod file;
+mod intervals;
 pub mod loading;
 mod percentile;
 mod report;
@@ -14,9 +15,11 @@ mod tests;
 pub mod view;
 
 use crate::figure::case::{missed_its_cache, reached_no_disk};
-use crate::jobs::limits::rule::{Figure, Rule, Term};
+use crate::figure::cases::Measured;
+use crate::figure::identity::Identity;
+use crate::jobs::limits::rule::{Basis, Rule, Term};
 use crate::store::selection::is_users_own;
-use bounds::{Bounds, Unbounded};
+use intervals::{Interval, Unbounded};
 use latfloor::record::{Case, Implementation, Record, Status};
 use latfloor::statistics::estimate::USUAL_RISK;
 use latfloor::statistics::sorting::Sorting;
@@ -59,8 +62,12 @@ pub struct Judgement<'a> {
     pub low: f64,
     pub high: Result<f64, Unbounded>,
     pub verdict: LimitVerdict,
-    /// For a rule on a maximum, how long its case was watched. With several, the shortest time.
+    /// For a rule on a tail, how long its case was watched. With several, the shortest time.
     pub watched_ns: Option<f64>,
+    /// How long the runs took in which it was watched.
+    pub runs_ns: f64,
+    /// For a tail that is exceeded, what took the time.
+    pub cause: Option<String>,
     /// Whether it bounds averages of batches, which hide the tail of single operations.
     pub is_of_batches: bool,
     /// The background load that it was measured beside.
@@ -102,66 +109,103 @@ impl Limits {
         ids
     }
 
-    fn bounds(&self, record: &Record, term: &Term, risk: f64) -> Bounds {
-        let id = &term.id;
-        let lasting = |predicate: &str| Unbounded::lasting(id, predicate);
-        let unknown = |predicate: &str| Bounds::unknown(None, lasting(predicate));
-
-        let Some(case) = record.case(id, Implementation::Rust) else {
-            return unknown("was not measured");
-        };
+    /// Why the case of this run has no figure that a rule may use.
+    fn unfitness(&self, (record, case): Measured) -> Option<String> {
+        let mut required = self.required_options.iter();
         if case.status != Status::Ok {
             let why = case.reason.as_ref().map(|why| format!(": {why}"));
-            return unknown(&format!("is {}{}", case.status, why.unwrap_or_default()));
+            Some(format!("is {}{}", case.status, why.unwrap_or_default()))
+        } else if let Some(unmet) = required.find(|option| option.is_unmet_by(case)) {
+            Some(format!("was not measured with {}", unmet.text))
+        } else {
+            missed_its_cache(record, case)
+                .then(|| "missed the cache that it is meant to measure; run it again".into())
         }
-        let mut required = self.required_options.iter();
-        if let Some(unmet) = required.find(|option| option.is_unmet_by(case)) {
-            return unknown(&format!("was not measured with {}", unmet.text));
-        }
-        if missed_its_cache(record, case) {
-            return unknown("missed the cache that it is meant to measure; run it again");
-        }
+    }
 
-        let mut bounds = bounds::of(case, term.figure, risk);
-        if case.batch > 1 && term.figure.is_of_tail() && is_users_own(id) {
+    /// The runs that have a fit figure of the case, or else why there are none.
+    fn runs_of<'a>(&self, id: &str, records: &'a [Record]) -> Result<Vec<Measured<'a>>, String> {
+        let all = Vec::from_iter(with_case(id, records));
+        let fit = Vec::from_iter(
+            all.iter()
+                .copied()
+                .filter(|run| self.unfitness(*run).is_none()),
+        );
+        let Some((_, first)) = fit.first() else {
+            let why = all.first().and_then(|run| self.unfitness(*run));
+            return Err(why.unwrap_or("was not measured".into()));
+        };
+
+        let is_alike = |(_, case): &Measured| {
+            Identity::of(case) == Identity::of(first) && case.batch == first.batch
+        };
+        if !fit.iter().all(is_alike) {
+            return Err(
+                "has other settings or timed code in some runs; pool only those that are alike"
+                    .into(),
+            );
+        }
+        Ok(fit)
+    }
+
+    fn interval(&self, records: &[Record], term: &Term, risk: f64) -> Interval {
+        let id = &term.id;
+        let lasting = |predicate: &str| Unbounded::lasting(id, predicate);
+        let runs = match self.runs_of(id, records) {
+            Ok(runs) => runs,
+            Err(why) => return Interval::unknown(None, lasting(&why)),
+        };
+
+        let mut interval = intervals::of(&runs, term.basis, risk);
+        if runs[0].1.batch > 1 && term.basis.is_of_tail() && is_users_own(id) {
             let batched = "was timed in batches, whose averages hide a slow call; run it with --set call.batch=1";
             // Some call took at least as long as its batch's average, and no more can be said.
-            bounds.high = Err(lasting(batched));
-            if term.figure != Figure::Max {
-                bounds = unknown(batched);
+            interval.high = Err(lasting(batched));
+            if term.basis != Basis::Max {
+                interval = Interval::unknown(None, lasting(batched));
             }
         }
         // A round that hung may have been the slowest of all.
-        if case.had_trouble() {
-            bounds.high = Err(lasting("failed in some rounds, or lost them"));
+        if with_case(id, records).any(|(_, case)| case.had_trouble()) {
+            interval.high = Err(lasting("failed in some rounds, or lost them"));
         }
-        if reached_no_disk(record, id) {
-            bounds.high = Err(lasting("reached no disk; name a folder on one"));
+        if runs.iter().any(|(record, _)| reached_no_disk(record, id)) {
+            interval.high = Err(lasting("reached no disk; name a folder on one"));
         }
-        if record.partial && term.figure == Figure::Max {
-            bounds.high = Err(Unbounded {
-                reason: format!(
-                    "the run was interrupted, so {id} was not watched for as long as asked"
-                ),
-                may_pass_with_time: false,
-            });
+        if term.basis.is_of_tail() && runs.iter().all(|(record, _)| record.partial) {
+            interval.high = Err(lasting(
+                "was not watched for as long as asked, because the run was interrupted",
+            ));
         }
-        bounds
+        interval
     }
 
-    fn judge_rule<'a>(&self, record: &Record, rule: &'a Rule, risk: f64) -> Judgement<'a> {
+    fn judge_rule<'a>(&self, records: &[Record], rule: &'a Rule, risk: f64) -> Judgement<'a> {
         let mut value = Some(0.0);
         let mut low = 0.0;
         let mut high = Ok(0.0);
+        let mut watched = Vec::new();
+        let mut is_of_batches = false;
         for term in &rule.terms {
             // A Bonferroni correction over the terms makes the interval of the sum valid however
             // they are correlated.
-            let bounds = self.bounds(record, term, risk / rule.terms.len() as f64);
+            let own = self.interval(records, term, risk / rule.terms.len() as f64);
             value = value
-                .zip(bounds.value)
+                .zip(own.value)
                 .map(|(sum, value)| sum + term.factor * value);
-            low += term.factor * bounds.low;
-            high = high.and_then(|sum| Ok(sum + term.factor * bounds.high?));
+            low += term.factor * own.low;
+            high = high.and_then(|sum| Ok(sum + term.factor * own.high?));
+
+            let runs = self.runs_of(&term.id, records).unwrap_or_default();
+            is_of_batches |=
+                term.basis != Basis::Floor && runs.iter().any(|(_, case)| case.batch > 1);
+            let each = runs
+                .iter()
+                .filter_map(|(_, case)| intervals::watched_ns(case, term.basis));
+            watched.extend(
+                each.reduce(|sum, ns| sum + ns)
+                    .filter(|_| term.basis.is_of_tail()),
+            );
         }
 
         let verdict = match high {
@@ -169,40 +213,41 @@ impl Limits {
             Ok(high) if rule.allows(high) => LimitVerdict::Met,
             _ => LimitVerdict::Undecided,
         };
-        let is_batched = |term: &Term| {
-            term.figure != Figure::Floor
-                && record
-                    .case(&term.id, Implementation::Rust)
-                    .is_some_and(|case| case.batch > 1)
-        };
-        let maxima = rule.terms.iter().filter(|term| term.figure == Figure::Max);
-        let watched = maxima
-            .filter_map(|term| bounds::watched_ns(record.case(&term.id, Implementation::Rust)?));
+        let exceeding = records.iter().filter(|_| verdict == LimitVerdict::Exceeded);
+        let watching = with_case(&rule.terms[0].id, records);
         Judgement {
             rule,
             value,
             low,
             high,
             verdict,
-            watched_ns: watched.reduce(f64::min),
-            load: record.load().map(String::from),
-            is_of_batches: rule.terms.iter().any(is_batched),
+            watched_ns: watched.into_iter().reduce(f64::min),
+            runs_ns: watching
+                .map(|(record, _)| record.duration_ms as f64 * 1e6)
+                .sum(),
+            cause: exceeding
+                .filter_map(|record| causes::of(rule, record))
+                .next_back(),
+            load: records.first().and_then(Record::load).map(String::from),
+            is_of_batches,
         }
     }
 
-    /// Judges every rule. A run that could have stopped at any of several interim analyses gets a
-    /// Bonferroni correction for their number.
-    pub fn judge(&self, record: &Record) -> Vec<Judgement<'_>> {
-        let looks = record
-            .run
-            .as_ref()
-            .and_then(|run| run.looks)
-            .unwrap_or(1)
-            .max(1);
-        let risk = USUAL_RISK / f64::from(looks);
+    /// Judges every rule on the runs of one machine together. A run that could have stopped at any of several interim
+    /// analyses gets a Bonferroni correction for their number.
+    pub fn judge(&self, records: &[Record]) -> Vec<Judgement<'_>> {
+        let looks = records
+            .iter()
+            .filter_map(|record| record.run.as_ref()?.looks);
+        let risk = USUAL_RISK / f64::from(looks.fold(1, u32::max));
         self.rules
             .iter()
-            .map(|rule| self.judge_rule(record, rule, risk))
+            .map(|rule| self.judge_rule(records, rule, risk))
             .collect()
     }
+}
+
+fn with_case<'a>(id: &str, records: &'a [Record]) -> impl Iterator<Item = Measured<'a>> {
+    let of = move |record: &'a Record| Some((record, record.case(id, Implementation::Rust)?));
+    records.iter().filter_map(of)
 }

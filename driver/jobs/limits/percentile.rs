@@ -93,12 +93,13 @@ impl BinomialTests<'_> {
 pub fn interval(
     all: &Distribution,
     rounds: &[&Round],
+    clusters: Clusters,
     share: f64,
     risk: f64,
 ) -> (f64, Option<f64>) {
     let tests = BinomialTests {
         rounds,
-        clusters: Clusters::new(rounds.len(), risk),
+        clusters,
         samples: all.count() as f64,
         tail: 1.0 - share,
     };

@@ -1,17 +1,17 @@
 //! The verdicts of some records, and the exit status that follows from them.
 
 use super::rule::LimitUnit;
-use super::{Judgement, LimitVerdict, charts, view};
+use super::{Judgement, LimitVerdict, Limits, charts, view};
 use crate::output::report::{Form, Report};
-use latfloor::record::rounded;
+use latfloor::record::{Record, rounded};
 use latfloor::system::exit::Exit;
 use latfloor::term::document::Document;
-use latfloor::term::units::plural;
 use serde::Serialize;
 
-/// One record's judgements.
+/// The judgements of one record, or of one machine's.
 pub struct Judged<'a> {
     pub name: String,
+    pub runs: usize,
     pub judgements: Vec<Judgement<'a>>,
 }
 
@@ -19,6 +19,7 @@ pub struct Judged<'a> {
 #[derive(Serialize)]
 pub struct Entry<'a> {
     record: &'a str,
+    runs: usize,
     rule: &'a str,
     verdict: LimitVerdict,
     ns: Option<f64>,
@@ -30,9 +31,18 @@ pub struct Entry<'a> {
     covers: Option<f64>,
     unit: LimitUnit,
     reason: Option<String>,
+    cause: Option<&'a str>,
 }
 
-impl Judged<'_> {
+impl<'a> Judged<'a> {
+    pub fn new(name: String, limits: &'a Limits, runs: &[Record]) -> Self {
+        Self {
+            name,
+            runs: runs.len(),
+            judgements: limits.judge(runs),
+        }
+    }
+
     pub fn verdict(&self) -> LimitVerdict {
         let verdicts = self.judgements.iter().map(|judgement| judgement.verdict);
         verdicts.max().unwrap_or(LimitVerdict::Undecided)
@@ -45,6 +55,7 @@ impl Judged<'_> {
             let value = judgement.value.map(rounded);
             entries.push(Entry {
                 record: &self.name,
+                runs: self.runs,
                 rule: &rule.text,
                 verdict: judgement.verdict,
                 ns: value.filter(|_| rule.unit != LimitUnit::StallsASecond),
@@ -56,6 +67,7 @@ impl Judged<'_> {
                 covers: rule.share_covered().map(rounded),
                 unit: rule.unit,
                 reason: judgement.reason(),
+                cause: judgement.cause.as_deref(),
             });
         }
         entries
@@ -86,7 +98,7 @@ impl<'a> Checks<'a> {
 
 impl Report for Checks<'_> {
     fn title(&self) -> (&'static str, String) {
-        ("Limits", plural(self.records.len() as u64, "record"))
+        ("Limits", view::counted(self.records))
     }
 
     fn document(&self, form: Form) -> Document {

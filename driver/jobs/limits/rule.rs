@@ -6,8 +6,9 @@ use serde::Serialize;
 
 const FIGURES: &str = "floor, p50, p90, p99, p99.9, max, stall_rate, time_lost";
 
+/// What a term takes of its case. A percentile is that of all samples.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Figure {
+pub enum Basis {
     Floor,
     /// A percentile, given as the share of the samples that lie below it.
     Percentile(f64),
@@ -16,10 +17,10 @@ pub enum Figure {
     TimeLost,
 }
 
-impl Figure {
+impl Basis {
     /// Whether it is about the slow operations, which an average of many would hide.
     pub fn is_of_tail(&self) -> bool {
-        matches!(self, Self::Max | Self::Percentile(0.51..))
+        !matches!(self, Self::Floor | Self::Percentile(..0.51))
     }
 }
 
@@ -38,7 +39,7 @@ pub enum LimitUnit {
 pub struct Term {
     pub factor: f64,
     pub id: String,
-    pub figure: Figure,
+    pub basis: Basis,
 }
 
 #[derive(Debug, Clone)]
@@ -66,7 +67,7 @@ fn percentile(name: &str) -> Option<f64> {
         .filter(|share| is_plain && *share >= 0.5)
 }
 
-impl Figure {
+impl Basis {
     fn parse(name: &str) -> Checked<Self> {
         match name {
             "floor" => Ok(Self::Floor),
@@ -113,14 +114,14 @@ fn term(text: &str) -> Checked<Term> {
             .match_indices('.')
             .map(|(dot, _)| (&figure[..dot], &figure[dot + 1..]))
     };
-    let named = at_each_dot().find(|(_, name)| Figure::parse(name).is_ok());
+    let named = at_each_dot().find(|(_, name)| Basis::parse(name).is_ok());
     let (id, name) = named.or(at_each_dot().next()).ok_or(format!(
         "'{figure}' is no figure; write a case, a dot, and one of {FIGURES}"
     ))?;
     Ok(Term {
         factor,
         id: id.into(),
-        figure: Figure::parse(name)?,
+        basis: Basis::parse(name)?,
     })
 }
 
@@ -154,8 +155,8 @@ impl Rule {
             .split('+')
             .map(|text| term(&text.replace('\0', "++")));
         let terms: Vec<Term> = terms.collect::<Checked<_>>()?;
-        let unit = terms[0].figure.unit();
-        if terms.iter().any(|term| term.figure.unit() != unit) {
+        let unit = terms[0].basis.unit();
+        if terms.iter().any(|term| term.basis.unit() != unit) {
             return Err("times, stall_rate and time_lost can't be added to each other".into());
         }
 
@@ -168,6 +169,10 @@ impl Rule {
         })
     }
 
+    pub fn has_tail(&self) -> bool {
+        self.terms.iter().any(|term| term.basis.is_of_tail())
+    }
+
     /// Whether it stands for several operations in a row.
     pub fn is_a_sum(&self) -> bool {
         self.unit == LimitUnit::Ns && (self.terms.len() > 1 || self.terms[0].factor > 1.0)
@@ -177,9 +182,9 @@ impl Rule {
     /// other. Each step may exceed its own percentile, and at worst no two do so together.
     pub fn share_covered(&self) -> Option<f64> {
         let exceeding = |term: &Term| {
-            let share = match term.figure {
-                Figure::Percentile(share) => 1.0 - share,
-                Figure::Max => 0.0,
+            let share = match term.basis {
+                Basis::Percentile(share) => 1.0 - share,
+                Basis::Max => 0.0,
                 _ => 1.0,
             };
             term.factor.ceil() * share
@@ -205,14 +210,14 @@ mod tests {
         let terms = Vec::from_iter(
             rule.terms
                 .iter()
-                .map(|term| (term.factor, &*term.id, term.figure)),
+                .map(|term| (term.factor, &*term.id, term.basis)),
         );
         assert_eq!(
             terms,
             [
-                (4.0, "wake/idle", Figure::Percentile(0.999)),
-                (0.5, "tcp/local", Figure::Percentile(0.999)),
-                (1.0, "poll/poll-10", Figure::Floor)
+                (4.0, "wake/idle", Basis::Percentile(0.999)),
+                (0.5, "tcp/local", Basis::Percentile(0.999)),
+                (1.0, "poll/poll-10", Basis::Floor)
             ]
         );
         assert!(rule.allows(1.5e6) && !rule.allows(1.6e6));

@@ -11,12 +11,12 @@ fn limits(rule: &str) -> Limits {
 }
 
 fn verdict(rule: &str, record: &Record) -> LimitVerdict {
-    limits(rule).judge(record)[0].verdict
+    limits(rule).judge(std::slice::from_ref(record))[0].verdict
 }
 
 fn interval(figure: &str, record: &Record) -> (f64, f64) {
     let limits = limits(&format!("{figure} < 1ms"));
-    let judgement = limits.judge(record).remove(0);
+    let judgement = limits.judge(std::slice::from_ref(record)).remove(0);
     (judgement.low, judgement.high.unwrap_or(f64::MAX))
 }
 
@@ -110,7 +110,7 @@ fn a_sum_adds_its_terms_and_is_exceeded_by_any_that_is_too_much_alone() {
         sampled("c/d", &vec![vec![50.0; 200]; 5]),
     ]);
     assert_eq!(
-        limits("4 * a/b.p99 + 2 * c/d.p50 < 1us").judge(&run)[0].value,
+        limits("4 * a/b.p99 + 2 * c/d.p50 < 1us").judge(std::slice::from_ref(&run))[0].value,
         Some(500.0)
     );
     assert_eq!(verdict("4 * a/b.p99 + 2 * c/d.p50 < 501ns", &run), Met);
@@ -157,7 +157,10 @@ fn what_was_not_measured_whole_or_as_asked_is_never_met() {
             value,
             default: Some(4096),
         });
-        assert_eq!(limits.judge(&good)[0].verdict, expected);
+        assert_eq!(
+            limits.judge(std::slice::from_ref(&good))[0].verdict,
+            expected
+        );
     }
 }
 
@@ -197,7 +200,7 @@ fn a_max_is_the_longest_delay_that_any_part_of_the_run_saw() {
     stalls.observed_ns = 2e9;
     stalls.cause_report = serde_json::from_str(report).unwrap();
     let limits = limits("a/b.max < 1ms");
-    let judgement = &limits.judge(&searched)[0];
+    let judgement = &limits.judge(std::slice::from_ref(&searched))[0];
     assert_eq!(
         (judgement.verdict, judgement.value, judgement.watched_ns),
         (Exceeded, Some(13e6), Some(3e9))
@@ -257,13 +260,14 @@ fn a_limit_above_every_sample_is_met_once_there_are_enough() {
 }
 
 #[test]
-fn memory_is_no_disk_and_an_interrupted_watch_meets_no_max() {
+fn memory_is_no_disk_and_an_interrupted_watch_meets_no_tail() {
     let mut run = record([sampled("a/b", &vec![vec![100.0; 200]; 5])]);
     run.partial = true;
     assert_eq!(
-        [verdict("a/b.p99 < 1s", &run), verdict("a/b.max < 1s", &run)],
-        [Met, Undecided]
+        ["p50", "p99", "max"].map(|figure| verdict(&format!("a/b.{figure} < 1s"), &run)),
+        [Met, Undecided, Undecided]
     );
+    run.partial = false;
     run.warnings.push(specimen::warning("no-device", "a/b"));
     assert_eq!(verdict("a/b.p99 < 1s", &run), Undecided);
 }
@@ -276,4 +280,56 @@ fn a_case_that_missed_its_cache_gets_no_verdict() {
     let missed = specimen::warning("missed-level", "memory/l3");
     record.warnings.push(missed);
     assert_eq!(verdict("memory/l3.p50 < 20ns", &record), Undecided);
+}
+
+#[test]
+fn runs_that_are_each_too_short_decide_together_unless_their_settings_differ() {
+    let run = || record([sampled("a/b", &vec![vec![14e6; 20]; 5])]);
+    let mut runs = [(); 5].map(|()| run());
+    let pooled = |runs: &[Record]| limits("a/b.p99 < 20ms").judge(runs)[0].verdict;
+    assert_eq!([pooled(&runs[..1]), pooled(&runs)], [Undecided, Met]);
+
+    runs[4].cases[0].settings.insert("size".into(), 9.into());
+    assert_eq!(pooled(&runs), Undecided);
+}
+
+#[test]
+fn one_slow_run_among_many_is_not_pooled_away() {
+    let run = |ns| record([sampled("a/b", &vec![vec![ns; 200]; 5])]);
+    let runs = [100.0, 100.0, 900.0, 100.0, 100.0].map(run);
+    assert_ne!(limits("a/b.p99 < 500ns").judge(&runs)[0].verdict, Met);
+    assert_eq!(limits("a/b.max < 500ns").judge(&runs)[0].verdict, Exceeded);
+}
+
+#[test]
+fn an_exceeded_tail_names_the_task_behind_delays_of_that_length() {
+    use latfloor::record::{CauseKind, CauseReport, Culprit, Gap, Method, Part};
+    let gap = |name: &str, length_ns| Gap {
+        length_ns,
+        parts: vec![Part {
+            culprit: Culprit::new(CauseKind::Task, name),
+            ns: length_ns,
+        }],
+        ..Gap::default()
+    };
+    let mut watcher = interruptions(&[(1, 3e6)]);
+    watcher.stalls.as_mut().unwrap().cause_report = Some(CauseReport {
+        method: Method::Schedstat,
+        causes_observed_ns: 3e9,
+        causes: Vec::new(),
+        explained: [vec![gap("backup", 3e6)], vec![gap("cron", 0.2e6); 30]].concat(),
+        lost_events: 0,
+    });
+    let run = [record([sampled("a/b", &vec![vec![3e6; 200]; 5]), watcher])];
+    let cause = |rule| limits(rule).judge(&run)[0].cause.clone();
+
+    let named = cause("a/b.p99 < 1ms").unwrap();
+    assert!(
+        named.contains("backup") && !named.contains("cron"),
+        "{named}"
+    );
+    assert_eq!(
+        [cause("a/b.p50 < 1ms"), cause("a/b.p99 < 1s")],
+        [None, None]
+    );
 }

@@ -1,8 +1,9 @@
 //! The verdicts of limits.
 
-use super::rule::{Figure, LimitUnit, Rule};
+use super::rule::{Basis, LimitUnit, Rule};
 use super::{Judged, Judgement, LimitVerdict};
 use crate::jobs::compare::view::figure;
+use crate::store::date::long_time;
 use latfloor::record::{Quantity, rounded};
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -32,15 +33,35 @@ fn interval(judgement: &Judgement) -> Option<String> {
         .rule
         .terms
         .iter()
-        .all(|term| term.figure == Figure::Max);
+        .all(|term| term.basis == Basis::Max);
     if let Some(watched_ns) = judgement.watched_ns.filter(|_| is_only_maxima) {
         return Some(format!("the longest seen in {}", time(watched_ns)));
     }
 
-    match judgement.high {
+    let ends = match judgement.high {
         Ok(high) => Some(format!("{} to {}", amount(judgement.low), amount(high))),
         Err(_) => (judgement.low > 0.0).then(|| format!("at least {}", amount(judgement.low))),
+    };
+    // A case that waits between its samples, or takes turns with others, is watched for only a part of its run.
+    let watched = judgement.watched_ns.map(|ns| match judgement.runs_ns {
+        span_ns if span_ns > 2.0 * ns => {
+            format!("watched for {} within {}", time(ns), long_time(span_ns))
+        }
+        _ => format!("watched for {}", time(ns)),
+    });
+    let parts = Vec::from_iter(ends.into_iter().chain(watched));
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn noun(records: &[Judged]) -> &'static str {
+    match records.iter().any(|each| each.runs > 1) {
+        true => "machine",
+        false => "record",
     }
+}
+
+pub fn counted(records: &[Judged]) -> String {
+    plural(records.len() as u64, noun(records))
 }
 
 fn value(judgement: &Judgement) -> Option<String> {
@@ -98,6 +119,7 @@ pub fn answer(judged: &Judged) -> Document {
         let remarks = [
             figures,
             judgement.reason(),
+            judgement.cause.clone(),
             judgement.is_of_batches.then(|| OF_BATCHES.into()),
             beside_load(judgement),
             coverage(judgement.rule),
@@ -110,8 +132,12 @@ pub fn answer(judged: &Judged) -> Document {
     }
 
     let mut document = Document::default();
+    let over = match judged.runs {
+        1 => String::new(),
+        runs => format!(", over {runs} runs of one machine"),
+    };
     document.heading(format!(
-        "Limits: {} met, {} exceeded, {} undecided",
+        "Limits{over}: {} met, {} exceeded, {} undecided",
         count(LimitVerdict::Met),
         count(LimitVerdict::Exceeded),
         count(LimitVerdict::Undecided)
@@ -133,7 +159,7 @@ fn table(records: &[Judged], position: usize) -> Table {
 
     let mut table = Table::new(
         &all[0].1.rule.text,
-        &["record", "verdict", ">measured", "interval"],
+        &[noun(records), "verdict", ">measured", "interval"],
     );
     for (name, judgement) in &all {
         let or_dash = |text: Option<String>| text.unwrap_or("-".into()).into();
@@ -147,6 +173,7 @@ fn table(records: &[Judged], position: usize) -> Table {
         table.rows.extend(
             reason
                 .into_iter()
+                .chain(judgement.cause.clone())
                 .chain(beside_load(judgement))
                 .map(|reason| Row::Remark(String::new(), Tone::Quiet.cell(reason))),
         );
@@ -183,7 +210,7 @@ pub fn describe(records: &[Judged]) -> Document {
     let mut answer = Document::default();
     answer.heading(format!(
         "Limits in {}: {} met, {} exceeded, {} undecided",
-        plural(records.len() as u64, "record"),
+        counted(records),
         met.len(),
         exceeded.len(),
         undecided.len()

@@ -32,7 +32,7 @@ fn price(record: &Record, running: &Running) -> Result<f64, String> {
         return Err("the CPU is emulated, so its instructions have no real cost".into());
     }
 
-    let Some([with, without]) = alike(record, [case, plain]) else {
+    let Some(([with, without], _)) = alike(record, [case, plain]) else {
         let reason = record
             .case(case, Implementation::Rust)
             .and_then(|case| case.reason.as_ref());
@@ -53,7 +53,7 @@ impl CostEstimate {
         };
         Self {
             all: running(&record.host).into_iter().map(priced).collect(),
-            getpid_ns: alike(record, ["getpid/loop"]).map(|[ns]| ns),
+            getpid_ns: alike(record, ["getpid/loop"]).map(|([ns], _)| ns),
         }
     }
 

@@ -2,6 +2,8 @@
 
 use super::headlines::Headline;
 use super::reference::{self, ReferenceMachine};
+use crate::figure::identity::Identity;
+use latfloor::record::Quantity;
 use latfloor::term::document::{Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, time};
@@ -36,9 +38,10 @@ pub fn table(headlines: &[Headline], machines: &[ReferenceMachine]) -> Document 
         let floor = case.floor.as_ref().and_then(|floor| floor.firm_ns());
         let own = floor_or_p50(floor, case.ns.and_then(|ns| ns.p50).unwrap_or(0.0));
         let mut cells = vec![bounded_name(&case.id).into(), Tone::Strong.cell(own)];
-        for theirs in shown.iter().map(|reference| reference.figures(case)) {
-            let text = theirs.map_or("-".into(), |theirs| floor_or_p50(theirs.floor, theirs.p50));
-            cells.push(text.into());
+        for reference in shown {
+            let value = |quantity| Some(reference.figure(&Identity::of(case), quantity)?.value());
+            let text = value(Quantity::P50).map(|p50| floor_or_p50(value(Quantity::Floor), p50));
+            cells.push(text.unwrap_or("-".into()).into());
         }
         table.row(cells);
     }

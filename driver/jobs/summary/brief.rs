@@ -6,7 +6,7 @@ use super::header::conditions;
 use super::headlines::{self, Headline};
 use super::reference::{self, ReferenceMachine};
 use crate::figure::lookup::WATCHERS;
-use latfloor::record::{Case, CauseKind, Hypervisor, Implementation, Record};
+use latfloor::record::{Case, CauseKind, Hypervisor, Implementation, Quantity, Record};
 use latfloor::term::causes::title;
 use latfloor::term::document::{Column, Document, Row, Table, Tone};
 use latfloor::term::summary::{cpu, mitigated};
@@ -108,7 +108,7 @@ fn legend(headlines: &[Headline], noun: &str) -> String {
             break;
         }
     }
-    if ranges.any(|range| !range.is_of_floors) {
+    if ranges.any(|range| range.quantity == Quantity::P50) {
         legend += " A range in brackets is of typical times, for want of floors.";
     }
     legend
@@ -240,7 +240,7 @@ fn top_findings(record: &Record) -> Vec<Finding> {
 
 pub fn describe(record: &Record, machines: &[ReferenceMachine]) -> Document {
     let headlines = headlines::of(record, machines);
-    let gap = gap::widest(&record.host, &headlines, machines);
+    let gap = gap::widest(record, &headlines, machines);
 
     let mut facts = Vec::new();
     facts.extend(gap.map(|text| ("Compared", text)));

@@ -2,15 +2,22 @@
 
 use super::headlines::Headline;
 use super::reference::{Range, ReferenceMachine, paid_mitigations};
+use crate::figure::Figure;
+use crate::figure::cases::CaseFigures;
+use crate::figure::change::Change;
+use crate::figure::lookup::HEADLINES;
+use crate::figure::thresholds::Criteria;
 use crate::machine::mitigations::words::title;
 use crate::output::text::with_and;
-use latfloor::record::{Host, differ};
+use latfloor::record::{Host, Quantity, Record, differ};
 use latfloor::term::units::time;
 
-/// Floors that differ by less than this factor are not worth a sentence.
-const WIDE_FOR_FLOORS: f64 = 1.3;
-/// A neighbour alone can make a typical time half as long again.
-const WIDE_FOR_P50S: f64 = 2.0;
+/// A smaller difference is not worth a sentence.
+const WIDE: Criteria = Criteria {
+    threshold_percent: 30.0,
+    same_setup: false,
+    ..Criteria::BETWEEN_MACHINES
+};
 
 /// How far a case lies outside the range of some reference machines.
 struct Gap<'a> {
@@ -24,39 +31,38 @@ struct Gap<'a> {
 
 impl<'a> Gap<'a> {
     /// `None` unless it is wide. A floor is held only against floors, and a typical time against typical times.
-    fn of(headline: &'a Headline, machines: &[&'a ReferenceMachine]) -> Option<Self> {
+    fn of(
+        record: &Record,
+        headline: &'a Headline,
+        machines: &[&'a ReferenceMachine],
+    ) -> Option<Self> {
         let case = headline.case;
-        let range = match case.floor {
-            Some(_) => Range::of(case, machines.iter().copied())?,
-            None => Range::of_p50s(case, machines.iter().copied())?,
-        };
+        let figures = CaseFigures::of_run(record, case);
+        let range_of = |figure: &Figure| Range::by(figure.quantity, case, machines.iter().copied());
+        let floor = figures.floors().into_iter().find(|floor| floor.is_firm());
+        let mut candidates = floor.into_iter().chain(figures.get(Quantity::P50));
+        let (figure, range) = candidates.find_map(|figure| Some((figure, range_of(figure)?)))?;
 
-        let (ours, [low, high], wide) = match case.floor.as_ref().filter(|_| range.is_of_floors) {
-            Some(floor) => {
-                let ends = [floor.low, floor.high].map(|end| end.unwrap_or(floor.ns));
-                let ours = match floor.firm_ns() {
-                    Some(ns) => time(ns),
-                    None => format!("between {} and {}", time(ends[0]), time(ends[1])),
-                };
-                (format!("floor is {ours}"), ends, WIDE_FOR_FLOORS)
-            }
-            None => {
-                let ns = case.figures()?.p50?;
-                (
-                    format!("typical time is {}", time(ns)),
-                    [ns; 2],
-                    WIDE_FOR_P50S,
-                )
-            }
+        let is_slower = figure.value() > range.high;
+        let nearest = match is_slower {
+            true => range.machines.last()?,
+            false => range
+                .machines
+                .first()
+                .filter(|_| figure.value() < range.low)?,
         };
+        let theirs = nearest.figure(&figure.identity, figure.quantity)?;
+        let verdict = Change::between(theirs, figure, WIDE).verdict_among(HEADLINES.len());
 
-        // A floor counts only from the nearer end of its interval.
-        let factor = (low / range.high).max(range.low / high);
-        (factor.is_finite() && factor > wide).then_some(Self {
+        let basis = match figure.quantity {
+            Quantity::Floor => "floor",
+            _ => "typical time",
+        };
+        verdict.is_change().then(|| Self {
             headline,
-            ours,
-            is_slower: low > range.high,
-            factor,
+            ours: format!("{basis} is {}", time(figure.value())),
+            is_slower,
+            factor: (figure.value() / range.high).max(range.low / figure.value()),
             range,
         })
     }
@@ -101,17 +107,18 @@ impl<'a> Gap<'a> {
 /// References that are like this host, and may be this very host, are judged apart from the others. In one range
 /// with them, they would hide all that sets its kind of machine apart.
 pub fn widest(
-    host: &Host,
+    record: &Record,
     headlines: &[Headline],
     machines: &[ReferenceMachine],
 ) -> Option<String> {
+    let host = &record.host;
     let (alike, others): (Vec<_>, Vec<_>) =
         machines.iter().partition(|machine| machine.is_like(host));
 
     let mut gaps = Vec::new();
     for headline in headlines.iter().filter(|headline| headline.range.is_some()) {
-        gaps.extend(Gap::of(headline, &alike));
-        gaps.extend(Gap::of(headline, &others));
+        gaps.extend(Gap::of(record, headline, &alike));
+        gaps.extend(Gap::of(record, headline, &others));
     }
     let gap = gaps.iter().max_by(|a, b| a.factor.total_cmp(&b.factor))?;
 
@@ -139,12 +146,12 @@ mod tests {
     use super::super::headlines;
     use super::*;
     use crate::specimen::{case, floor, record};
-    use latfloor::record::{Case, Record};
+    use latfloor::record::Case;
 
     fn run(cpu: &str, idle_driver: &str, [getpid, tcp]: [f64; 2]) -> Record {
         let with_floor = |(id, ns)| Case {
             floor: Some(floor(ns, None)),
-            ..case(id, &[ns])
+            ..case(id, &[ns; 10])
         };
         let mut run = record([("getpid/syscall", getpid), ("tcp/blocking", tcp)].map(with_floor));
         run.host.cpu = cpu.into();
@@ -153,11 +160,9 @@ mod tests {
     }
 
     fn compared(ours: &Record, references: &[&Record]) -> String {
-        let machine = |run: &&Record| {
-            ReferenceMachine::new(run.host.cpu.clone(), &[ReferenceMachine::of_run(run)])
-        };
+        let machine = |run: &&Record| ReferenceMachine::of_run(run);
         let machines = Vec::from_iter(references.iter().map(machine));
-        widest(&ours.host, &headlines::of(ours, &machines), &machines).unwrap_or_default()
+        widest(ours, &headlines::of(ours, &machines), &machines).unwrap_or_default()
     }
 
     #[test]
@@ -200,20 +205,20 @@ mod tests {
     }
 
     #[test]
-    fn an_unsure_or_missing_floor_needs_more_evidence() {
+    fn an_unsure_or_missing_floor_leaves_it_to_the_typical_time() {
         let reference = run("a", "none", [100.0, 200.0]);
-        let from = |low: Option<f64>, ns| {
+        let with_floor_up_to = |high: Option<f64>, ns| {
             let mut ours = run("ours", "none", [100.0, ns]);
-            ours.cases[1].floor = low.map(|low| latfloor::record::Floor {
-                low: Some(low),
-                high: Some(2.0 * ns),
+            ours.cases[1].floor = high.map(|high| latfloor::record::Floor {
+                high: Some(high),
                 ..floor(ns, None)
             });
             compared(&ours, &[&reference])
         };
 
-        assert!(from(Some(300.0), 600.0).contains("floor is between 300 ns and 1.20 µs"));
-        assert!(from(None, 600.0).contains("typical time is 600 ns"));
-        assert_eq!([from(Some(150.0), 600.0), from(None, 350.0)], ["", ""]);
+        for high in [Some(1200.0), None] {
+            assert!(with_floor_up_to(high, 600.0).contains("typical time is 600 ns"));
+            assert_eq!(with_floor_up_to(high, 290.0), "");
+        }
     }
 }

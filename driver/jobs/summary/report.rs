@@ -32,6 +32,8 @@ pub struct Summary<'a> {
     machines: &'a [ReferenceMachine],
     #[serde(skip)]
     judged: Option<&'a Judged<'a>>,
+    #[serde(skip)]
+    pub judged_with_names: Option<&'a Judged<'a>>,
     #[serde(flatten)]
     checks: Option<Checks<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +76,7 @@ impl<'a> Summary<'a> {
             is_selection: false,
             machines,
             judged,
+            judged_with_names: judged,
             checks: judged.map(|judged| Checks::new(std::slice::from_ref(judged))),
             ratios: Some(versus::ratios(record)).filter(|ratios| !ratios.is_empty()),
             findings: None,
@@ -103,7 +106,11 @@ impl<'a> Summary<'a> {
         answer.table(versus_view::ratios(
             self.ratios.as_deref().unwrap_or_default(),
         ));
-        answer.append(self.judged.map(limits::view::answer).unwrap_or_default());
+        let judged = match form.is_private() {
+            true => self.judged_with_names,
+            false => self.judged,
+        };
+        answer.append(judged.map(limits::view::answer).unwrap_or_default());
 
         let warnings = self.record.warnings.len() as u64;
         if form.has_charts() && warnings > 0 {

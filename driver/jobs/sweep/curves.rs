@@ -1,19 +1,14 @@
 //! A sweep's one record, and its curves.
 
-use crate::figure::alike::{Alike, alike};
+use crate::figure::Figure;
 use crate::figure::change::{self, Change};
-use crate::figure::sample::Figure;
+use crate::figure::lookup::side_by_side;
 use crate::figure::thresholds::Criteria;
 use latfloor::record::{Case, Quantity, Record, Sweep};
 use serde::Serialize;
 
 /// A sweep's values are measured in turn, so their rounds met the same conditions.
-const STEP: Criteria = Criteria {
-    threshold_percent: 25.0,
-    interleaved: true,
-    same_setup: true,
-    same_cpu_model: true,
-};
+const STEP: Criteria = Criteria::interleaved(25.0);
 /// A change by this factor is a step even if the rounds can't prove it. The point at the edge of a cache
 /// fits in some rounds and not in others, so the largest steps are the hardest to prove.
 const GLARING_FACTOR: f64 = 2.0;
@@ -121,12 +116,16 @@ fn straight_line(points: &[(f64, f64)]) -> Option<LinearFit> {
 }
 
 /// Gives each point its step and its slope from the point before.
-fn mark_steps(points: &mut [&mut Point], figures: &[Alike], has_line: bool) {
-    let between = |pair: &[Alike]| Change::between(&pair[0].figure, &pair[1].figure, STEP);
+fn mark_steps(points: &mut [&mut Point], figures: &[Figure], has_line: bool) {
+    let between = |pair: &[Figure]| Change::between(&pair[0], &pair[1], STEP);
     let mut changes: Vec<Change> = figures.windows(2).map(between).collect();
     change::judge(changes.iter_mut());
 
-    let size = |index: usize| (figures[index + 1].ns / figures[index].ns).ln().abs();
+    let size = |index: usize| {
+        (figures[index + 1].value() / figures[index].value())
+            .ln()
+            .abs()
+    };
     // The test is of the rounds, which may differ where the figures that are shown do not.
     let is_proved = |index: &usize| {
         changes[*index].verdict.is_change()
@@ -138,8 +137,8 @@ fn mark_steps(points: &mut [&mut Point], figures: &[Alike], has_line: bool) {
 
     for index in 0..changes.len() {
         let added = points[index + 1].value.saturating_sub(points[index].value);
-        let before = figures[index].ns;
-        let after = figures[index + 1].ns;
+        let before = figures[index].value();
+        let after = figures[index + 1].value();
         if added > 0 && before.min(after) > 0.0 {
             let point = &mut points[index + 1];
             point.step = (!has_line && size(index) >= least_step).then_some(after / before);
@@ -170,16 +169,16 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
     // A round that was cut short may leave one point without a figure, which must not cost the others theirs.
     let has_p50s = |case: &Case| {
         let has_own = case.figures().is_some_and(|ns| ns.p50.is_some());
-        has_own && Figure::by_round(&[(record, case)], Quantity::P50).is_some()
+        has_own && side_by_side(record, &[case]).is_some()
     };
     let mut measured: Vec<&mut Point> = points
         .iter_mut()
         .filter(|point| has_p50s(point.case))
         .collect();
     let cases = Vec::from_iter(measured.iter().map(|point| point.case));
-    let figures = alike(record, &cases).unwrap_or_default();
+    let figures = side_by_side(record, &cases).unwrap_or_default();
     for (point, figure) in measured.iter_mut().zip(&figures) {
-        point.ns = Some(figure.ns).filter(|ns| *ns > 0.0);
+        point.ns = Some(figure.value()).filter(|ns| *ns > 0.0);
     }
 
     let pairs = measured
@@ -190,7 +189,7 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
 
     let has_floors = figures
         .first()
-        .is_some_and(|first| first.figure.quantity == Quantity::Floor);
+        .is_some_and(|first| first.quantity == Quantity::Floor);
     Curve {
         id,
         by: if has_floors { "floor" } else { "p50" },

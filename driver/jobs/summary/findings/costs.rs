@@ -1,7 +1,7 @@
 //! What every operation of some kind pays, as the figures of a few cases show it.
 
 use super::finding::Finding;
-use crate::figure::lookup::{alike, alike_with_basis, measured};
+use crate::figure::lookup::{alike, measured};
 use crate::jobs::mitigations::{self, estimate::CostEstimate};
 use crate::machine::mitigations::running::worth_a_boot;
 use crate::machine::mitigations::words::title;
@@ -10,7 +10,7 @@ use latfloor::system::scheduling::DEFAULT_TIMER_SLACK_NS;
 use latfloor::term::units::time;
 
 pub fn timer_slack(record: &Record) -> Option<Finding> {
-    let ([default, tight], basis) = alike_with_basis(record, ["sleep/default", "sleep/tight"])?;
+    let ([default, tight], basis) = alike(record, ["sleep/default", "sleep/tight"])?;
     let settings = &measured(record, "sleep/default")?.settings;
     let slack = settings.get("timer_slack_ns").and_then(|ns| ns.as_f64());
     let slack = slack.unwrap_or(DEFAULT_TIMER_SLACK_NS as f64);
@@ -68,7 +68,7 @@ fn depth_of_idling(host: &Host) -> String {
 }
 
 pub fn blocking(record: &Record) -> Option<Finding> {
-    let ([blocking, spinning], basis) = alike_with_basis(record, ["tcp/blocking", "tcp/spinning"])?;
+    let ([blocking, spinning], basis) = alike(record, ["tcp/blocking", "tcp/spinning"])?;
     let saved = blocking - spinning;
 
     let action = "Busy-poll your sockets, if you can spare the CPUs";
@@ -86,8 +86,8 @@ pub fn blocking(record: &Record) -> Option<Finding> {
 }
 
 pub fn idle_wake(record: &Record) -> Option<Finding> {
-    let ([idle, local], basis) = alike_with_basis(record, ["wake/idle", "wake/futex"])?;
-    let beside = |id| alike(record, ["wake/idle", "wake/futex", id]).map(|[.., ns]| ns);
+    let ([idle, local], basis) = alike(record, ["wake/idle", "wake/futex"])?;
+    let beside = |id| alike(record, ["wake/idle", "wake/futex", id]).map(|([.., ns], _)| ns);
 
     let mut evidence = format!(
         "Waking a thread on an idle CPU takes {}, which is {} more than on the same CPU.",
@@ -118,7 +118,7 @@ pub fn idle_wake(record: &Record) -> Option<Finding> {
 }
 
 pub fn slow_clock(record: &Record) -> Option<Finding> {
-    let [usual, syscall] = alike(record, ["clock/vdso", "clock/syscall"])?;
+    let ([usual, syscall], _) = alike(record, ["clock/vdso", "clock/syscall"])?;
     let source = match record.host.clocksource.as_str() {
         UNKNOWN => String::new(),
         source => format!(" ({source})"),
@@ -138,7 +138,7 @@ pub fn slow_clock(record: &Record) -> Option<Finding> {
 /// With one level of virtualisation, a VM exit takes 1 to 3 µs when the host has its mitigations
 /// on. Each exit of a nested guest takes several of those.
 pub fn nesting(record: &Record) -> Option<Finding> {
-    let [exit] = alike(record, ["vmexit/cpuid"])?;
+    let ([exit], _) = alike(record, ["vmexit/cpuid"])?;
 
     let action = "Use a guest that runs on the hardware";
     let evidence = format!(

@@ -91,7 +91,7 @@ impl Loopback {
 }
 
 pub fn slow_loopback(record: &Record) -> Option<Finding> {
-    let [tcp, pipe] = alike(record, ["tcp/local", "wake/pipe"])?;
+    let ([tcp, pipe], _) = alike(record, ["tcp/local", "wake/pipe"])?;
     let size = measured(record, "tcp/local")?.settings.get("size");
     let is_small = size.and_then(|size| size.as_u64()) <= Some(1024);
     if !is_small || tcp <= 1.2 * TCP_PER_PIPE * pipe {

@@ -43,7 +43,7 @@ fn other_suspects(host: &Host) -> String {
 
 pub fn syscall_hooks(record: &Record) -> Option<Finding> {
     let hooks = hooks(&record.host);
-    let [getpid] = alike(record, ["getpid/loop"])?;
+    let ([getpid], _) = alike(record, ["getpid/loop"])?;
     let floor = measured(record, "getpid/loop")?.floor.as_ref();
     let getpid_cycles = floor.and_then(|floor| floor.cycles);
     let is_slow = getpid_cycles.unwrap_or(3.0 * getpid) > BARE_SYSCALL_CYCLES;

@@ -1,0 +1,213 @@
+//! The headline cases of a few machines side by side, with the differences from the first that the test confirms.
+
+use crate::figure::Figure;
+use crate::figure::case::is_same_cpu_model;
+use crate::figure::cases::CaseFigures;
+use crate::figure::change::Change;
+use crate::figure::lookup::HEADLINES;
+use crate::figure::thresholds::Criteria;
+use crate::figure::verdict::Verdict;
+use crate::machine::runs::Machine;
+use latfloor::record::{Kind, Quantity, rounded};
+use latfloor::term::document::{Cell, Column, Document, Table, Tone};
+use latfloor::term::text::bounded_name;
+use latfloor::term::units::time;
+use serde::Serialize;
+
+pub const LETTERS: [&str; 5] = ["A", "B", "C", "D", "E"];
+
+#[derive(Serialize)]
+struct Entry {
+    /// The p50 stands in for a floor that is missing.
+    basis: Quantity,
+    ns: f64,
+    /// Against the first machine. `None` for that one, and where the two are not of the same work or basis.
+    verdict: Option<Verdict>,
+    #[serde(skip)]
+    is_of_other_work: bool,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    name: String,
+    /// These have an entry for each machine.
+    floor: Vec<Option<Entry>>,
+    p99: Vec<Option<Entry>>,
+    #[serde(skip)]
+    excuses: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Headlines(Vec<Row>);
+
+/// Runs that lack some of the headline cases fill their places with others.
+fn ids_and_names(machines: &[Machine]) -> Vec<(&str, &str)> {
+    let has = |machine: &Machine, id: &str| {
+        machine.case(id).is_some() || machine.failed.iter().any(|failed| failed == id)
+    };
+    let mut rows = Vec::from(HEADLINES);
+    rows.retain(|(id, _)| machines.iter().any(|machine| has(machine, id)));
+    for case in machines.iter().flat_map(|machine| &machine.cases) {
+        let id = case.identity.id.as_str();
+        if case.kind == Kind::Latency && rows.iter().all(|(known, _)| *known != id) {
+            rows.push((id, id));
+        }
+    }
+    rows.truncate(HEADLINES.len());
+    rows
+}
+
+fn floor(case: &CaseFigures) -> Option<Figure> {
+    let floor = case.get(Quantity::Floor).filter(|floor| floor.is_firm());
+    floor.or(case.get(Quantity::P50)).cloned()
+}
+
+fn p99(case: &CaseFigures) -> Option<Figure> {
+    let p99 = case.get(Quantity::P99)?;
+    p99.of_runs(p99.runs.iter().filter(|run| !run.is_unsure))
+}
+
+impl Headlines {
+    /// `tests` is how many of a kind are judged together.
+    pub fn of(machines: &[Machine], tests: usize, threshold_percent: f64) -> Self {
+        let entries = |id: &str, figure_of: fn(&CaseFigures) -> Option<Figure>| {
+            let figure = |machine: &Machine| {
+                let has_disk = machine.diskless.iter().all(|diskless| diskless != id);
+                figure_of(machine.case(id).filter(|_| has_disk)?)
+            };
+            let first = figure(&machines[0]);
+            let entry = |(position, machine): (usize, &Machine)| {
+                let own = figure(machine)?;
+                let first = first.as_ref().filter(|_| position > 0);
+                let criteria = Criteria {
+                    threshold_percent,
+                    same_setup: is_same_cpu_model(&machines[0].host, &machine.host),
+                    ..Criteria::BETWEEN_MACHINES
+                };
+                let alike =
+                    first.filter(|it| it.identity == own.identity && it.quantity == own.quantity);
+                let verdict = alike.map(|first| {
+                    let verdict = Change::between(first, &own, criteria).verdict_among(tests);
+                    // A p99 is tested by round, and shown for all samples.
+                    let looks_slower = own.value() > first.value();
+                    if verdict.is_change() && looks_slower != (verdict == Verdict::Slower) {
+                        return Verdict::Unclear;
+                    }
+                    verdict
+                });
+                Some(Entry {
+                    basis: own.quantity,
+                    ns: rounded(own.value()),
+                    verdict,
+                    is_of_other_work: first.is_some_and(|first| first.identity != own.identity),
+                })
+            };
+            machines.iter().enumerate().map(entry).collect()
+        };
+
+        let row = |(id, name): (&str, &str)| {
+            let has = |ids: &[String]| ids.iter().any(|each| each == id);
+            let excuse = |machine: &Machine| match machine.case(id) {
+                _ if has(&machine.diskless) => "no disk",
+                None if has(&machine.failed) => "failed",
+                _ => "-",
+            };
+            Row {
+                id: id.into(),
+                name: name.into(),
+                floor: entries(id, floor),
+                p99: entries(id, p99),
+                excuses: machines.iter().map(excuse).collect(),
+            }
+        };
+        Self(ids_and_names(machines).into_iter().map(row).collect())
+    }
+
+    fn machines(&self) -> usize {
+        self.0.first().map_or(0, |row| row.floor.len())
+    }
+
+    fn table(&self, quantities: &[Quantity]) -> Table {
+        let mut table = Table::new("", &[""]);
+        for &quantity in quantities {
+            let name = super::view::name(quantity);
+            for letter in &LETTERS[..self.machines()] {
+                table
+                    .columns
+                    .push(Column::of_figures(&match self.machines() {
+                        1 => name.into(),
+                        _ => format!("{letter} {name}"),
+                    }));
+            }
+        }
+
+        for row in &self.0 {
+            let mut cells = vec![Cell::from(bounded_name(&row.name))];
+            for quantity in quantities {
+                let entries = match quantity {
+                    Quantity::Floor => &row.floor,
+                    _ => &row.p99,
+                };
+                for (entry, excuse) in entries.iter().zip(&row.excuses) {
+                    cells.push(entry.as_ref().map_or((*excuse).into(), Entry::cell));
+                }
+            }
+            table.row(cells);
+        }
+        table
+    }
+
+    fn legend(&self) -> String {
+        let rows = self.0.iter();
+        let entries = rows.flat_map(|row| row.floor.iter().chain(&row.p99).flatten());
+        let any = |holds: fn(&Entry) -> bool| entries.clone().any(holds);
+
+        let mut legend =
+            "The floor is the median while no other thread shared the CPU core.".to_owned();
+        if self.machines() > 1 {
+            legend += " ▲ is slower than A and ▼ faster; a difference without a mark may be noise.";
+        }
+        if any(|entry| entry.basis == Quantity::P50) {
+            legend +=
+                " Where it is missing or very uncertain, the typical time stands in brackets.";
+        }
+        if any(|entry| entry.is_of_other_work) {
+            legend += " * had other settings or timed code than in A, and is not compared.";
+        }
+        legend
+    }
+
+    pub fn document(&self) -> Document {
+        // More would not fit on a line.
+        let mut tables = match self.machines() {
+            0..=2 => vec![self.table(&[Quantity::Floor, Quantity::P99])],
+            _ => vec![self.table(&[Quantity::Floor]), self.table(&[Quantity::P99])],
+        };
+        if let Some(last) = tables.last_mut() {
+            last.legend = self.legend();
+        }
+
+        let mut document = Document::default();
+        for table in tables {
+            document.table(table);
+        }
+        document
+    }
+}
+
+impl Entry {
+    fn cell(&self) -> Cell {
+        let text = match self.basis {
+            Quantity::P50 => format!("({})", time(self.ns)),
+            _ => time(self.ns),
+        };
+        match self.verdict {
+            Some(Verdict::Slower) => Tone::Bad.cell(format!("▲ {text}")),
+            Some(Verdict::Faster) => Tone::Good.cell(format!("▼ {text}")),
+            _ if self.is_of_other_work => format!("* {text}").into(),
+            _ => text.into(),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What took the time from a tail that exceeded its limit, where a record shows it.
+
+use super::rule::{Basis, Rule};
+use super::{LimitVerdict, Limits};
+use crate::measure::request::{Configuration, Effort, Request};
+use crate::measure::session::Session;
+use latfloor::harness::events::Events;
+use latfloor::record::{Case, CauseKind, Culprit, Implementation, Record};
+use latfloor::statistics::sorting::Sorting;
+use latfloor::term::causes::title;
+use latfloor::term::note;
+use latfloor::term::units::{memory, percent, time};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// It spins, and so meets whatever takes a CPU.
+const WATCHER: &str = "jitter/gaps";
+const TIME_TO_SEARCH: Duration = Duration::from_secs(3);
+/// Less than this of the delays is not worth naming.
+const LEAST_SHARE: f64 = 0.2;
+/// An idle machine's logs stay far below this.
+const LEAST_BYTES_A_SECOND: f64 = 5e6;
+
+fn cases<'a>(rule: &'a Rule, record: &'a Record) -> impl Iterator<Item = &'a Case> {
+    let tails = rule.terms.iter().filter(|term| term.basis.is_of_tail());
+    tails.filter_map(|term| record.case(&term.id, Implementation::Rust))
+}
+
+fn disk_writer(case: &Case) -> Option<String> {
+    let disk = case.disk.as_ref()?;
+    let writer = disk.writers.first()?;
+    let bytes = writer.bytes as f64;
+    (bytes >= LEAST_BYTES_A_SECOND * disk.observed_ns / 1e9).then(|| {
+        format!(
+            "{} wrote {} meanwhile",
+            title(&writer.culprit),
+            memory(bytes)
+        )
+    })
+}
+
+/// Those behind the delays that were long enough to matter to the rule.
+fn culprits(rule: &Rule, record: &Record) -> Option<String> {
+    let searched = cases(rule, record).chain(record.case(WATCHER, Implementation::Rust));
+    let report = searched.filter_map(Case::cause_report).next()?;
+
+    let mut lost = BTreeMap::<&Culprit, f64>::new();
+    if rule.terms[0].basis == Basis::TimeLost {
+        for cause in &report.causes {
+            *lost.entry(&cause.culprit).or_default() += cause.lost_ns;
+        }
+    } else {
+        let least_ns = match rule.terms[0].basis {
+            Basis::StallRate => 1e6,
+            _ => rule.limit / 2.0,
+        };
+        let long = report
+            .explained
+            .iter()
+            .filter(|gap| gap.length_ns >= least_ns);
+        for part in long.flat_map(|gap| &gap.parts) {
+            *lost.entry(&part.culprit).or_default() += part.ns;
+        }
+    }
+
+    let all_ns: f64 = lost.values().sum();
+    let mut named = Vec::from_iter(lost);
+    named.retain(|(culprit, ns)| {
+        culprit.kind != CauseKind::Unexplained && *ns >= LEAST_SHARE * all_ns
+    });
+    named.order_by_number(|(_, ns)| -ns);
+    let shares = named
+        .iter()
+        .map(|(culprit, ns)| format!("{} ({})", title(culprit), percent(ns / all_ns)));
+    (!named.is_empty()).then(|| {
+        format!(
+            "in a search of {} afterwards, delays like these were due to {}",
+            time(report.causes_observed_ns),
+            Vec::from_iter(shares).join(" and ")
+        )
+    })
+}
+
+/// `None` if the rule is not on a tail, or nothing was seen.
+pub fn of(rule: &Rule, record: &Record) -> Option<String> {
+    let first = cases(rule, record).next()?;
+    let quota = record
+        .activity
+        .was_throttled()
+        .then(|| "a CPU quota stopped the run".to_owned());
+    // A sync waits for its disk, and not for a CPU.
+    let others = match first.disk {
+        Some(_) => disk_writer(first),
+        None => culprits(rule, record),
+    };
+    let all = Vec::from_iter(quota.into_iter().chain(others));
+    (!all.is_empty()).then(|| all.join(", and "))
+}
+
+/// Adds a search for causes to a run that has none, if it exceeded a limit on a tail. `request` and `configuration`
+/// are those of the run.
+pub fn search_if_exceeded(
+    limits: &Limits,
+    record: &mut Record,
+    request: Request,
+    configuration: &Configuration,
+) {
+    let judgements = limits.judge(std::slice::from_ref(record));
+    let mut exceeded = judgements
+        .iter()
+        .filter(|it| it.verdict == LimitVerdict::Exceeded);
+    let is_wanted = exceeded.any(|it| cases(it.rule, record).any(|case| case.disk.is_none()));
+    let has_one = record
+        .cases
+        .iter()
+        .any(|case| case.cause_report().is_some());
+    if !is_wanted || has_one || record.partial || request.conditions.causes.is_some() {
+        return;
+    }
+
+    let mut request = Request {
+        filters: vec![WATCHER.into()],
+        effort: Effort::Quick,
+        conditions: request.conditions,
+        settings: Vec::from_iter(
+            request
+                .settings
+                .into_iter()
+                .filter(|it| it.starts_with("jitter.")),
+        ),
+        load_cpus: request.load_cpus,
+        skips_references: true,
+        ..Request::default()
+    };
+    request.conditions.time = None;
+    request.conditions.causes = Some(TIME_TO_SEARCH);
+    request.conditions.events = Events::None;
+    let configurations = [Configuration {
+        own_cases: Default::default(),
+        ..configuration.clone()
+    }];
+
+    note("A limit is exceeded. Looking for what takes the time.");
+    let searched = match Session::new(&request, &configurations) {
+        Ok(session) => session.measure().remove(0),
+        Err(why) => {
+            return note(&format!(
+                "warning: there is no search for causes, because {why}"
+            ));
+        }
+    };
+    for case in searched
+        .cases
+        .into_iter()
+        .filter(|case| case.cause_report().is_some())
+    {
+        match record.cases.iter_mut().find(|known| known.id == WATCHER) {
+            Some(known) => known.add_causes(case.stalls),
+            None => {
+                record.cases.push(case);
+                record.probes.extend(searched.probes.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The interval of one term of a rule, from the runs of one machine.
+//!
+//! A floor has that of its figure. A percentile and a rate are counts over all samples, and have the interval of a count.
+
+use super::clusters::Clusters;
+use super::percentile;
+use super::rule::Basis;
+use crate::figure::amounts::{self, Amount};
+use crate::figure::cases::{CaseFigures, Measured};
+use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR};
+use latfloor::record::distribution::Distribution;
+use latfloor::record::{Case, Quantity, Round};
+use latfloor::statistics::estimate::normal_critical_value;
+use latfloor::term::units::plural;
+
+/// Why a figure has no upper bound.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unbounded {
+    pub reason: String,
+    pub may_pass_with_time: bool,
+}
+
+impl Unbounded {
+    /// For what more rounds can't mend. `predicate` goes on from the case's id.
+    pub fn lasting(case: &str, predicate: &str) -> Self {
+        Self {
+            reason: format!("{case} {predicate}"),
+            may_pass_with_time: false,
+        }
+    }
+
+    fn so_far(case: &Case, predicate: &str) -> Self {
+        Self {
+            may_pass_with_time: true,
+            ..Self::lasting(&case.id, predicate)
+        }
+    }
+}
+
+/// That of a term, or of the sum that a rule makes of its terms.
+#[derive(Debug)]
+pub struct Interval {
+    pub value: Option<f64>,
+    pub low: f64,
+    pub high: Result<f64, Unbounded>,
+}
+
+impl Interval {
+    pub fn unknown(value: Option<f64>, why: Unbounded) -> Self {
+        Self {
+            value,
+            low: 0.0,
+            high: Err(why),
+        }
+    }
+}
+
+fn few_rounds(case: &Case, fewest: usize) -> Unbounded {
+    Unbounded::so_far(
+        case,
+        &format!("has fewer than {fewest} rounds that give the figure"),
+    )
+}
+
+fn floor(runs: &[Measured], risk: f64) -> Interval {
+    let (_, case) = runs[0];
+    let figures = CaseFigures::of(runs).unwrap_or_default();
+    let Some(floor) = figures.get(Quantity::Floor) else {
+        let why = match &case.floor_reason {
+            Some(why) => format!("has no floor: {why}"),
+            None => "has no floor in this record".into(),
+        };
+        return Interval::unknown(None, Unbounded::so_far(case, &why));
+    };
+
+    let value = Some(floor.value());
+    if floor.round_count() < FEWEST_ROUNDS_OF_A_FLOOR {
+        return Interval::unknown(value, few_rounds(case, FEWEST_ROUNDS_OF_A_FLOOR));
+    }
+    let (low, high) = floor.interval(risk);
+    Interval {
+        value,
+        low,
+        high: Ok(high),
+    }
+}
+
+fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
+    let samples = cases
+        .iter()
+        .fold(0, |sum, case| case.samples.saturating_add(sum));
+    let few_samples = Unbounded::so_far(
+        cases[0],
+        &format!(
+            "has {}, too few to bound it; latfloor run with this limit takes more",
+            plural(samples, "sample")
+        ),
+    );
+
+    let mut all = Distribution::default();
+    let [mut min, mut max] = [f64::MAX, 0.0];
+    for case in cases {
+        let figures = case.ns.unwrap_or_default();
+        let Some((p50, (fastest, slowest))) = figures.p50.zip(figures.min.zip(figures.max)) else {
+            continue;
+        };
+        let own = Distribution::of_case(case);
+        if own
+            .quantile(0.5)
+            .is_none_or(|ns| (ns - p50).abs() > 0.02 * p50)
+        {
+            let why = Unbounded::lasting(&case.id, "has no histogram that fits its figures");
+            return Interval::unknown(None, why);
+        }
+        all.add(&own);
+        [min, max] = [min.min(fastest), max.max(slowest)];
+    }
+    if all.count() == 0 {
+        return Interval::unknown(None, few_samples);
+    }
+
+    let exact = |ns: f64| ns.max(min).min(max);
+    let has_samples = all.count() as f64 >= (1.0 / (1.0 - share)).round();
+    let value = all.quantile(share).filter(|_| has_samples).map(exact);
+    let rounds = cases.iter().flat_map(|case| &case.rounds);
+    let rounds: Vec<&Round> = rounds.filter(|round| round.samples > 0).collect();
+    if rounds.len() < FEWEST_ROUNDS {
+        return Interval::unknown(value, few_rounds(cases[0], FEWEST_ROUNDS));
+    }
+
+    let clusters = Clusters::new(rounds.len(), cases.len(), risk);
+    let (low, high) = percentile::interval(&all, &rounds, clusters, share, risk);
+    Interval {
+        value,
+        low: low.min(max),
+        high: high.map(exact).ok_or(few_samples),
+    }
+}
+
+/// A maximum has no confidence interval, and no run bounds a rarer delay than it saw. So both bounds
+/// are the longest delay that was seen, in the rounds or in the search for causes.
+fn max(cases: &[&Case]) -> Interval {
+    let seen = cases
+        .iter()
+        .map(|case| case.longest_ns())
+        .fold(0.0, f64::max);
+    let rounds: usize = cases.iter().map(|case| case.rounds.len()).sum();
+
+    // An interruption below the detection threshold would not have been seen.
+    let threshold = cases[0].settings.get("threshold_ns");
+    let unseen = threshold.and_then(|ns| ns.as_f64()).unwrap_or(0.0);
+    let high = if rounds < FEWEST_ROUNDS {
+        Err(few_rounds(cases[0], FEWEST_ROUNDS))
+    } else {
+        Ok(seen.max(unseen))
+    };
+    Interval {
+        value: Some(seen),
+        low: seen,
+        high,
+    }
+}
+
+/// How long the case was watched for this figure.
+pub fn watched_ns(case: &Case, basis: Basis) -> Option<f64> {
+    let Some(stalls) = &case.stalls else {
+        return Some(case.ns?.mean? * case.samples as f64 * case.batch as f64);
+    };
+    let search = case.cause_report().filter(|_| basis == Basis::Max);
+    Some(stalls.observed_ns + search.map_or(0.0, |report| report.causes_observed_ns))
+}
+
+/// A confidence bound on the mean of a Poisson count, so many standard deviations away, by the
+/// Wilson-Hilferty approximation.
+fn poisson_bound(events: f64, deviations: f64) -> f64 {
+    (events * (1.0 - 1.0 / (9.0 * events) + deviations / (3.0 * events.sqrt())).powi(3)).max(0.0)
+}
+
+fn rate(cases: &[&Case], quantity: Quantity, risk: f64) -> Interval {
+    let each = cases.iter().map(|case| amounts::per_round(case, quantity));
+    let each: Option<Vec<Vec<Amount>>> = each.collect();
+    let Some((rounds, stalls)) = each.map(|it| it.concat()).zip(cases[0].stalls.as_ref()) else {
+        let why = Unbounded::lasting(&cases[0].id, "watches no CPU; jitter and sleep do");
+        return Interval::unknown(None, why);
+    };
+    let sum = Amount::sum(&rounds);
+    if rounds.len() < FEWEST_ROUNDS {
+        return Interval::unknown(
+            Some(sum.rate()).filter(|rate| rate.is_finite()),
+            few_rounds(cases[0], FEWEST_ROUNDS),
+        );
+    }
+
+    // Even if the rounds hardly varied, the next event may be a whole stall, so an event counts as
+    // at least that large.
+    let one_stall = if quantity == Quantity::TimeLost {
+        stalls.threshold_ns
+    } else {
+        1.0
+    };
+    let clusters = Clusters::new(rounds.len(), cases.len(), risk);
+    let one_event = (clusters.variance(&rounds) / sum.total).max(one_stall);
+    let events = sum.total / one_event;
+    let z_score = normal_critical_value(risk);
+    Interval {
+        value: Some(sum.rate()),
+        low: poisson_bound(events, -z_score) * one_event / sum.exposure,
+        high: Ok(poisson_bound(events + 1.0, z_score) * one_event / sum.exposure),
+    }
+}
+
+/// `runs` has one at least. `risk` is the probability that the interval misses the true value.
+pub fn of(runs: &[Measured], basis: Basis, risk: f64) -> Interval {
+    let cases = Vec::from_iter(runs.iter().map(|(_, case)| *case));
+    match basis {
+        Basis::Floor => floor(runs, risk),
+        Basis::Percentile(share) => percentile(&cases, share, risk),
+        Basis::Max => max(&cases),
+        Basis::StallRate => rate(&cases, Quantity::StallRate, risk),
+        Basis::TimeLost => rate(&cases, Quantity::TimeLost, risk),
+    }
+}

@@ -1,0 +1,107 @@
+//! What the runs of one machine measured.
+
+use super::facts::{self, Facts};
+use crate::figure::case::{ids_where, reached_no_disk};
+use crate::figure::cases::CaseFigures;
+use crate::figure::runs::fingerprint;
+use crate::store::origin::RecordOrigin;
+use crate::store::selection::is_chosen;
+use latfloor::record::{Case, Host, Record};
+use latfloor::term::summary::mitigated;
+use std::collections::HashSet;
+use std::path::Path;
+
+/// What is not a figure is that of its last run.
+#[derive(Default)]
+pub struct Machine {
+    pub name: String,
+    pub file: String,
+    pub runs: usize,
+    pub host: Host,
+    pub facts: Facts,
+    /// What was done to its runs on purpose.
+    pub conditions: Vec<String>,
+    pub cases: Vec<CaseFigures>,
+    /// The ids of the cases that failed in any run, and of those whose syncs reached no disk.
+    pub failed: Vec<String>,
+    pub diskless: Vec<String>,
+    pub origin: RecordOrigin,
+    fingerprint: u64,
+}
+
+impl Machine {
+    pub fn of_run(path: &Path, record: &Record) -> Self {
+        let beside = record.load().map(|load| format!("beside a {load} load"));
+        let with = mitigated(&record.host).map(|on| format!("with {on} mitigated"));
+        Self {
+            name: String::new(),
+            file: path.to_string_lossy().into(),
+            runs: 1,
+            host: record.host.clone(),
+            facts: facts::of(record),
+            conditions: beside.into_iter().chain(with).collect(),
+            cases: CaseFigures::all_in(record),
+            failed: ids_where(record, Case::had_trouble),
+            diskless: ids_where(record, |case| reached_no_disk(record, &case.id)),
+            origin: RecordOrigin::of(path, record),
+            fingerprint: fingerprint(record),
+        }
+    }
+
+    /// With the cases that the filters choose.
+    pub fn of_runs(records: &[Record], filters: &[String]) -> Self {
+        let runs = records.iter().map(|it| Self::of_run(Path::new(""), it));
+        let mut machine = Self::join(String::new(), runs.collect());
+        let cases = &mut machine.cases;
+        cases.retain(|case| is_chosen(filters, &case.identity.id));
+        machine
+    }
+
+    pub fn join(name: String, mut runs: Vec<Self>) -> Self {
+        let in_any = |ids: fn(&Self) -> &Vec<String>| {
+            let mut seen = HashSet::new();
+            let all = runs.iter().flat_map(ids);
+            Vec::from_iter(all.filter(|id| seen.insert(*id)).cloned())
+        };
+        let failed = in_any(|run| &run.failed);
+        let diskless = in_any(|run| &run.diskless);
+
+        let cases = runs.iter_mut().map(|run| std::mem::take(&mut run.cases));
+        Self {
+            name,
+            cases: CaseFigures::gather(cases),
+            runs: runs.len(),
+            failed,
+            diskless,
+            ..runs.pop().unwrap_or_default()
+        }
+    }
+
+    /// Joins the runs of each boot. Those that tell of no machine are left out, and added to `skipped`.
+    pub fn by_boot(runs: Vec<Self>, skipped: &mut Vec<String>) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        let mut kept = Vec::new();
+        for run in runs {
+            let reason = if run.cases.is_empty() && run.failed.is_empty() {
+                "it measured no case"
+            } else if !seen.insert(run.fingerprint) {
+                "it is a copy of another"
+            } else {
+                kept.push((run.origin.clone(), run));
+                continue;
+            };
+            skipped.push(format!("{}: {reason}", run.origin.name()));
+        }
+
+        let machines = RecordOrigin::by_machine(kept).into_iter();
+        machines
+            .map(|(name, runs)| Self::join(name, runs))
+            .collect()
+    }
+
+    /// Where its runs had several settings or revisions of the case, this gives those that the most had.
+    pub fn case(&self, id: &str) -> Option<&CaseFigures> {
+        let namesakes = self.cases.iter().filter(|case| case.identity.id == id);
+        namesakes.max_by_key(|case| case.get(case.kind.usual()).map(|it| it.runs.len()))
+    }
+}
