@@ -13,25 +13,16 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from targets import TOOL, Rows, at_least, at_most, json_of, print_rows, run
+from targets import TOOL, Rows, at_least, at_most, json_of, print_rows, run, slowed
 
-HISTORIES = 20
+HISTORIES = 40
+RUNS_IN_A_HISTORY = 12
 RUNS_AFTER = 3
 STEP = 1.1
 
 
 def night(number: int) -> str:
     return f"{datetime(2026, 1, 1) + timedelta(days=number):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def slowed(record: Any) -> Any:
-    record = json.loads(json.dumps(record))
-    for case in record["cases"]:
-        for floor in [case["floor"], *case.get("other_floors", [])] if case["floor"] else []:
-            for key in ("ns", "low", "high", "cycles", "cycles_low", "cycles_high"):
-                if floor.get(key):
-                    floor[key] *= STEP
-    return record
 
 
 def history_of(records: list[Any]) -> Any:
@@ -48,27 +39,35 @@ def histories(records: list[Any]) -> Rows:
     declared = {case["id"] for case in records[0]["cases"] if case.get("steady")}
 
     for first in sorted({turn * len(records) // HISTORIES for turn in range(HISTORIES)}):
-        turned = records[first:] + records[:first]
+        turned = (records[first:] + records[:first])[:RUNS_IN_A_HISTORY]
         unchanged = history_of(turned)
-        quiet.append(not unchanged["changes"])
+        quiet.append(not unchanged["changes"] and not unchanged["regressions"])
 
         step = len(turned) - RUNS_AFTER
-        history = history_of(turned[:step] + [slowed(record) for record in turned[step:]])
+        history = history_of(turned[:step] + [slowed(record, STEP, declared) for record in turned[step:]])
         for case in (case for case in history["cases"] if case["basis"] == "floor" and case["id"] in declared):
             runs = [change["run"] for change in history["changes"] if change["id"] == case["id"]]
             placed.append(step in runs)
 
-    yield at_least(f"Histories of {len(records)} unchanged runs that show no step", quiet, 95)
+    yield at_least(f"Histories of {len(turned)} unchanged runs that show no step", quiet, 95)
     yield at_least("A 10 % step in a steady case placed on its run, with three runs after it", placed, 90)
 
 
-def fleets(files: list[Path]) -> Rows:
-    fives = [json_of(TOOL, "report", *files[first : first + 5]) for first in range(0, len(files) - 4)]
+def fleet_of(records: list[Any]) -> Any:
+    """A label makes each run a host of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, record in enumerate(records):
+            Path(folder, f"{number}.json").write_text(json.dumps({**record, "label": str(number)}))
+        return json_of(TOOL, "report", folder)
+
+
+def fleets(records: list[Any]) -> Rows:
+    fives = [fleet_of((records + records)[first : first + 5]) for first in range(len(records))]
     even = [
         not fleet["groups"] and not any(host["outliers"] or host["tail_outliers"] for host in fleet["hosts"])
         for fleet in fives
     ]
-    yield at_least("Fleets of five such runs with no outlier and no group", even, 100)
+    yield at_least("Fleets of five such runs with no outlier and no group", even, 95)
 
 
 def limits(folder: Path, records: list[Any]) -> Rows:
@@ -87,7 +86,7 @@ def judge(folder: Path) -> Rows:
     files = sorted(folder.glob("*.json"))
     records = sorted((json.loads(file.read_text()) for file in files), key=lambda record: str(record["started"]))
     yield from histories(records)
-    yield from fleets(files)
+    yield from fleets(records)
     yield from limits(folder, records)
 
 

@@ -40,6 +40,7 @@ EXAMPLES = {
     "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
     "limits": Example(LIMITS, ["Limits"]),
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),
+    "brief": Example("report results/machines/zen3 results/machines/zen5 --brief", ["A  ", "Latency floor"]),
     "fleet": Example("report results/machines/*/*-1.json.gz", ["This fleet", "Groups|Slower"]),
     "watch-report": Example("report tests/fixtures/watch-format-1.jsonl", ["There were", "Who took"]),
 }

@@ -40,6 +40,19 @@ def json_of(*command: object) -> Any:
     return json.loads(run(*command, "--json").output)
 
 
+def slowed(record: Any, factor: float, ids: set[str]) -> Any:
+    """A copy in which the floors and the rounds of these cases are multiplied."""
+    record = json.loads(json.dumps(record))
+    for case in (case for case in record["cases"] if case["id"] in ids):
+        floors = [case["floor"], *case.get("other_floors", [])] if case["floor"] else []
+        rounds = [each for floor in floors for each in floor["rounds"]] + [each["ns"] for each in case["rounds"]]
+        for figures in floors + rounds:
+            for key in ("ns", "low", "high", "cycles", "cycles_low", "cycles_high", "min", "p50", "p90", "p99", "max"):
+                if figures.get(key):
+                    figures[key] *= factor
+    return record
+
+
 def at_most(what: str, value: float, limit: float, unit: str) -> tuple[str, str, str, bool]:
     return what, f"{value:.4g} {unit}", f"at most {limit:g} {unit}", value <= limit
 

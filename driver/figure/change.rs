@@ -11,8 +11,6 @@ use latfloor::record::{Quantity, SAME_CORE_TO_CORE_FACTOR, rounded};
 
 /// A floor loses a pair whenever a neighbour meets either of its rounds. With fewer left, all rounds tell more.
 const FEWEST_PAIRS_OF_FLOORS: usize = 10;
-/// How far the core-to-core latency moves as a host moves two virtual CPUs.
-const FARTHEST_OVER_NEAREST: f64 = 4.0;
 
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Change {
@@ -80,9 +78,6 @@ fn ratio_of_conditions(
     match latencies.map(|(slower, faster)| slower / faster) {
         Some(farther) if farther > SAME_CORE_TO_CORE_FACTOR => {
             ratio.max(farther * SAME_CORE_TO_CORE_FACTOR)
-        }
-        _ if slower.runs.iter().all(|run| run.is_at_unknown_latency) => {
-            ratio.max(FARTHEST_OVER_NEAREST)
         }
         _ => ratio,
     }

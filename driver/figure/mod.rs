@@ -25,7 +25,7 @@ use latfloor::statistics::order::median;
 pub use run_values::RunValues;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use thresholds::Repeatability;
+use thresholds::{FEWEST_RUNS, Repeatability};
 
 /// One quantity of one case, by round and by run. Everything that decides reads a case through this.
 ///
@@ -48,6 +48,21 @@ impl Figure {
             quantity: self.quantity,
             runs,
         })
+    }
+
+    /// A p99 as its records state it, of all samples, and not as most rounds reach it. `None` if none has the samples.
+    pub fn of_all_samples(&self) -> Option<Self> {
+        let mut stated = self.of_runs(self.runs.iter().filter(|run| !run.is_unsure))?;
+        let lacks_runs = stated.runs.len() < FEWEST_RUNS;
+        for run in &mut stated.runs {
+            let value = run.value.max(1e-9).ln();
+            // One bad round may have set it, and only other runs could tell how usual that is.
+            if lacks_runs {
+                run.in_time.error = run.in_time.error.hypot(value - run.in_time.value);
+            }
+            run.in_time.value = value;
+        }
+        Some(stated)
     }
 
     /// The median of what its records state, which for a time is in nanoseconds.

@@ -5,9 +5,9 @@ use super::case;
 use super::runs::{hash_of, pairing};
 use super::thresholds::{FEWEST_ROUNDS, MOST_SCATTER_OF_A_STEADY_FUNCTION};
 use crate::store::date;
-use crate::store::selection::is_users_own;
 use latfloor::record::{Case, Floor, Kind, Quantity, Record, Round, UNKNOWN};
-use latfloor::statistics::order::{TRIM, median, quantile, sorted, trimmed_mean};
+use latfloor::statistics::estimate::Estimate;
+use latfloor::statistics::order::{TRIM, median, quantile, sorted};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -32,19 +32,17 @@ impl Centre {
         const REACH: f64 = 1.3;
 
         let logs = sorted(values.map(|value| value.max(1e-9).ln()));
-        let at = |share: f64| quantile(logs.iter().copied(), share.clamp(0.0, 1.0));
+        let at =
+            |share: f64| quantile(logs.iter().copied(), share.clamp(0.0, 1.0)).unwrap_or_default();
         let reach = REACH * 0.5 / (logs.len() as f64).sqrt();
-        let ends = at(0.5 - reach).zip(at(0.5 + reach));
-        let value = match quantity {
-            Quantity::P50 | Quantity::CpuTime => Some(trimmed_mean(&logs, TRIM)),
+        let error = (at(0.5 + reach) - at(0.5 - reach)) / 2.0 / REACH;
+        let (value, error) = match (quantity, Estimate::of(&logs, TRIM)) {
+            (Quantity::P50 | Quantity::CpuTime, Some(mean)) => (mean.value, mean.variance.sqrt()),
             // The lower of two middle rounds, so that most rounds have a tail at least this long.
-            Quantity::P99 => logs.get(logs.len().saturating_sub(1) / 2).copied(),
-            _ => at(0.5),
+            (Quantity::P99, Some(_)) => (logs[(logs.len() - 1) / 2], error),
+            _ => (at(0.5), error),
         };
-        Self {
-            value: value.unwrap_or_default(),
-            error: ends.map_or(0.0, |(low, high)| (high - low) / 2.0 / REACH),
-        }
+        Self { value, error }
     }
 }
 
@@ -74,8 +72,6 @@ pub struct RunValues {
     pub is_unsure: bool,
     pub step_ns: f64,
     pub core_to_core_ns: Option<f64>,
-    /// Set for a probe on two CPUs in a run without witnesses.
-    pub is_at_unknown_latency: bool,
     pub share_beside_neighbour: Option<f64>,
 
     pub started: Option<SystemTime>,
@@ -112,9 +108,6 @@ impl RunValues {
             step_ns: record.clock.step_ns / case.batch as f64,
             core_to_core_ns: median(case.rounds.iter().filter_map(|round| round.core_to_core_ns)),
             share_beside_neighbour: case::share_beside_neighbour(record, case),
-            is_at_unknown_latency: record.witnesses.is_none()
-                && case.cpus.len() > 1
-                && !is_users_own(&case.id),
             started: date::started(record),
             boot: (boot != UNKNOWN).then(|| hash_of(boot)),
             pairing: hash_of(&pairing(record)),

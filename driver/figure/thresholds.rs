@@ -61,7 +61,7 @@ impl Repeatability {
             match self {
                 Self::Steady => (0.02, 0.006, 0.005, 1.0, 1.0),
                 Self::SteadyInTime => (0.025, 0.02, 0.02, 1.0, 1.0),
-                Self::Variable => (0.05, 0.08, 0.08, 1.5, 2.4),
+                Self::Variable => (0.05, 0.05, 0.08, 1.5, 2.4),
                 Self::Tail => (0.15, 0.15, 0.2, 2.5, 5.0),
             };
         Scatter {

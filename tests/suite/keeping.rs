@@ -116,7 +116,9 @@ fn a_fleets_folders_show_on_the_terminal_only() {
     let lab = Lab::new();
     lab.run("mkdir alice bob; cp $FIXTURES/format-1.json alice/r.json")
         .expect(0);
-    lab.write("bob/r.json", &slowed("getpid/", 1.01));
+    let mut other = slowed("getpid/", 1.01);
+    other["host"]["boot_id"] = "another".into();
+    lab.write("bob/r.json", &other);
     let report = "latfloor report alice/r.json bob/r.json";
     assert!(lab.run(report).expect(0).output.contains("alice/r.json"));
 

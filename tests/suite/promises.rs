@@ -110,12 +110,31 @@ fn collect_key_paths(value: &Value, path: &str, paths: &mut BTreeSet<String>) {
     }
 }
 
+/// The releases' fleets were made of the runs of one boot, which are one machine. So each gets a boot of its own, and
+/// all the slowed runs join, to make a group.
+fn with_a_boot_for_each_host(lab: &Lab, line: &str) -> String {
+    let Some(paths) = line
+        .strip_prefix("latfloor report ")
+        .filter(|rest| rest.contains("/history/"))
+    else {
+        return line.into();
+    };
+    let paths = paths.trim_end_matches("/1.json.gz --json");
+    let rename = r#"sed "s/\(\"boot_id\": *\"\)/\1$number/""#;
+    lab.run(&format!(
+        "rm -rf hosts; mkdir hosts; number=0; for file in $(find {paths} -type f); do number=$((number + 1)); \
+         gzip -dc $file | {rename} >hosts/$number.json; done"
+    ))
+    .expect(0);
+    "latfloor report hosts --json".into()
+}
+
 #[test]
 fn every_json_output_keeps_its_keys() {
     let lab = Lab::new();
     for (line, keys) in promised_words("keys") {
         let mut paths = BTreeSet::new();
-        let ran = lab.run(&line).expect(0);
+        let ran = lab.run(&with_a_boot_for_each_host(&lab, &line)).expect(0);
         collect_key_paths(&ran.json(), "", &mut paths);
 
         let lost = &keys - &paths;

@@ -85,8 +85,15 @@ fn the_report_of_a_sweep() {
 
 #[test]
 fn the_report_of_a_fleet() {
-    let small = "report $ROOT/results/machines/*/*-1.json.gz --only getpid/syscall,wake/idle";
-    assert_prints("report-fleet", 0, small, &[TEXT, VERBOSE, MARKDOWN, JSON]);
+    let lab = Lab::sharing_the_cpus();
+    lab.run("mkdir hosts && cp $ROOT/results/machines/*/*-1.json.gz hosts")
+        .expect(0);
+    let lines = [TEXT, VERBOSE, MARKDOWN, JSON]
+        .map(|form| format!("latfloor report hosts --only getpid/syscall,wake/idle {form}"));
+    lab.assert_golden(
+        "report-fleet",
+        &lines.each_ref().map(|line| (0, line.trim_end())),
+    );
 
     let one_boot = "report $FIXTURES/zen3-d051046 --only getpid";
     assert_prints("report-runs-of-one-boot", 0, one_boot, &[TEXT]);

@@ -137,7 +137,9 @@ fn write_fleet(lab: &Lab) {
         .into_iter()
         .enumerate()
     {
-        lab.write(&format!("fleet/web-{host}.json"), &slowed("tcp/", factor));
+        let mut record = slowed("tcp/", factor);
+        record["host"]["boot_id"] = host.to_string().into();
+        lab.write(&format!("fleet/web-{host}.json"), &record);
     }
 }
 

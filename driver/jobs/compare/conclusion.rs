@@ -34,7 +34,11 @@ fn called(letter: &str, name: &Option<String>) -> String {
     }
 }
 
-fn headline(comparison: &Comparison, names: &Names) -> String {
+pub fn headline(comparison: &Comparison, names: &Names) -> String {
+    if comparison.is_versus {
+        return versus_view::sentence(comparison, names);
+    }
+
     let slower = comparison.with_verdict(Verdict::Slower);
     let judged = comparison
         .gating()
@@ -207,80 +211,16 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
     (!parts.is_empty()).then(|| format!("Nothing can be said of {}.", parts.join("; or of ")))
 }
 
-/// Counts the verdicts in a sentence or two, for the JSON.
-pub fn sum_up(comparison: &Comparison) -> String {
-    if comparison.is_versus {
-        return versus_view::sentence(comparison, &comparison.names);
-    }
-    let changes = |quantity| {
-        comparison
-            .cases
-            .iter()
-            .filter_map(move |case| case.of(quantity))
-    };
-    let count = |quantity, verdict| {
-        changes(quantity)
-            .filter(|change| change.verdict == verdict)
-            .count()
-    };
-    let tally = |quantity| {
-        format!(
-            "Of {}, B's {} is slower in {}, faster in {}, the same in {} and unclear in {}",
-            plural(changes(quantity).count() as u64, "case"),
-            name(quantity),
-            count(quantity, Verdict::Slower),
-            count(quantity, Verdict::Faster),
-            count(quantity, Verdict::Same),
-            count(quantity, Verdict::Unclear)
-        )
-    };
-
-    let mut summary = String::new();
-    if changes(Quantity::Floor).next().is_some() {
-        summary = tally(Quantity::Floor) + ". ";
-    }
-    summary += &format!(
-        "{}; of {} that could be judged, its p99 is slower in {} and faster in {}.",
-        tally(Quantity::P50),
-        changes(Quantity::P99)
-            .filter(|change| change.was_judged())
-            .count(),
-        count(Quantity::P99, Verdict::Slower),
-        count(Quantity::P99, Verdict::Faster)
-    );
-
-    let word = |change: &Change| match change.verdict {
-        Verdict::Slower => "higher",
-        Verdict::Faster => "lower",
-        Verdict::Same => "the same",
-        Verdict::Unclear => "unclear",
-    };
-    for case in &comparison.cases {
-        if let (Some(lost), Some(stalls)) =
-            (case.of(Quantity::TimeLost), case.of(Quantity::StallRate))
-        {
-            summary += &format!(
-                " In {}, its time lost is {} and its rate of stalls is {}.",
-                case.title(),
-                word(lost),
-                word(stalls)
-            );
-        }
-    }
-    summary
-}
-
 pub fn conclusion(comparison: &Comparison, names: &Names) -> Document {
     let mut document = Document::default();
-    if comparison.is_versus {
-        document.paragraph(Tone::Strong.cell(versus_view::sentence(comparison, names)));
-        return document;
-    }
-
     if let Some(headlines) = &comparison.headlines {
         document.append(headlines.document());
     }
     document.paragraph(Tone::Strong.cell(headline(comparison, names)));
+    if comparison.is_versus {
+        return document;
+    }
+
     let facts = [
         ("Next", next_step(comparison)),
         ("Overall", overall(comparison)),

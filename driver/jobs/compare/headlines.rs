@@ -65,13 +65,12 @@ fn floor(case: &CaseFigures) -> Option<Figure> {
 }
 
 fn p99(case: &CaseFigures) -> Option<Figure> {
-    let p99 = case.get(Quantity::P99)?;
-    p99.of_runs(p99.runs.iter().filter(|run| !run.is_unsure))
+    case.get(Quantity::P99)?.of_all_samples()
 }
 
 impl Headlines {
-    /// `tests` is how many of a kind are judged together.
-    pub fn of(machines: &[Machine], tests: usize, threshold_percent: f64) -> Self {
+    pub fn of(machines: &[Machine], threshold_percent: f64) -> Self {
+        let tests = HEADLINES.len() * (machines.len() - 1);
         let entries = |id: &str, figure_of: fn(&CaseFigures) -> Option<Figure>| {
             let figure = |machine: &Machine| {
                 let has_disk = machine.diskless.iter().all(|diskless| diskless != id);
@@ -88,15 +87,8 @@ impl Headlines {
                 };
                 let alike =
                     first.filter(|it| it.identity == own.identity && it.quantity == own.quantity);
-                let verdict = alike.map(|first| {
-                    let verdict = Change::between(first, &own, criteria).verdict_among(tests);
-                    // A p99 is tested by round, and shown for all samples.
-                    let looks_slower = own.value() > first.value();
-                    if verdict.is_change() && looks_slower != (verdict == Verdict::Slower) {
-                        return Verdict::Unclear;
-                    }
-                    verdict
-                });
+                let verdict =
+                    alike.map(|first| Change::between(first, &own, criteria).verdict_among(tests));
                 Some(Entry {
                     basis: own.quantity,
                     ns: rounded(own.value()),
@@ -129,8 +121,8 @@ impl Headlines {
         self.0.first().map_or(0, |row| row.floor.len())
     }
 
-    fn table(&self, quantities: &[Quantity]) -> Table {
-        let mut table = Table::new("", &[""]);
+    fn table(&self, title: &str, quantities: &[Quantity]) -> Table {
+        let mut table = Table::new(title, &["operation"]);
         for &quantity in quantities {
             let name = super::view::name(quantity);
             for letter in &LETTERS[..self.machines()] {
@@ -166,12 +158,12 @@ impl Headlines {
 
         let mut legend =
             "The floor is the median while no other thread shared the CPU core.".to_owned();
-        if self.machines() > 1 {
-            legend += " ▲ is slower than A and ▼ faster; a difference without a mark may be noise.";
-        }
         if any(|entry| entry.basis == Quantity::P50) {
             legend +=
                 " Where it is missing or very uncertain, the typical time stands in brackets.";
+        }
+        if self.machines() > 1 {
+            legend += " ▲ is slower than A and ▼ faster; a difference without a mark may be noise.";
         }
         if any(|entry| entry.is_of_other_work) {
             legend += " * had other settings or timed code than in A, and is not compared.";
@@ -182,8 +174,11 @@ impl Headlines {
     pub fn document(&self) -> Document {
         // More would not fit on a line.
         let mut tables = match self.machines() {
-            0..=2 => vec![self.table(&[Quantity::Floor, Quantity::P99])],
-            _ => vec![self.table(&[Quantity::Floor]), self.table(&[Quantity::P99])],
+            0..=2 => vec![self.table("Latency floor and tail", &[Quantity::Floor, Quantity::P99])],
+            _ => vec![
+                self.table("Latency floor", &[Quantity::Floor]),
+                self.table("Tail", &[Quantity::P99]),
+            ],
         };
         if let Some(last) = tables.last_mut() {
             last.legend = self.legend();

@@ -173,11 +173,7 @@ fn judge_runs(
     comparison.frequency = FrequencyChange::of(&comparison.cases);
     if !is_same_hardware {
         let machines = [a, b].map(|side| Machine::of_runs(side, filters));
-        comparison.headlines = Some(Headlines::of(
-            &machines,
-            comparison.cases.len(),
-            threshold_percent,
-        ));
+        comparison.headlines = Some(Headlines::of(&machines, threshold_percent));
     }
     notices::about_cases(&mut comparison);
     notices::about_sides(&mut comparison, a, b, interleaved, filters);
@@ -217,6 +213,6 @@ pub fn compare_chosen(
     comparison.records = records;
     comparison.name_sides(names);
     comparison.sensitivity = conclusion::sensitivity(&comparison);
-    comparison.summary = conclusion::sum_up(&comparison);
+    comparison.summary = conclusion::headline(&comparison, &comparison.names);
     comparison
 }

@@ -1,6 +1,5 @@
 //! One machine or a few, in the lines that fit a chat message.
 
-use crate::figure::lookup::HEADLINES;
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::jobs::compare::headlines::{Headlines, LETTERS};
 use crate::machine::runs::Machine;
@@ -54,10 +53,9 @@ impl Brief {
             conditions: each.conditions.clone(),
             runs: each.runs,
         };
-        let tests = HEADLINES.len() * (machines.len() - 1);
         Ok(Self {
             machines: machines.iter().map(introduce).collect(),
-            cases: Headlines::of(machines, tests, USUAL_THRESHOLD_PERCENT),
+            cases: Headlines::of(machines, USUAL_THRESHOLD_PERCENT),
             skipped,
             is_emulated: machines
                 .iter()
@@ -72,7 +70,7 @@ impl Introduction {
         text.extend(self.conditions.iter().map(|each| format!(", {each}")));
         match self.runs {
             1 => format!("{text}; 1 run"),
-            runs => format!("{text}; the median of {runs} runs"),
+            runs => format!("{text}; median of {runs} runs"),
         }
     }
 }

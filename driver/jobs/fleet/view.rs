@@ -131,7 +131,7 @@ fn overview(fleet: &Fleet) -> Document {
 
     if let [only] = &fleet.hosts[..] {
         verdict = format!(
-            "This is one machine, with {} in one boot. Use --brief for its headline figures, and latfloor history to \
+            "These records are {} of one machine, in one boot. Use --brief for its headline figures, and latfloor history to \
              follow it over time.",
             plural(only.runs as u64, "run")
         );

@@ -18,9 +18,6 @@ pub struct Segment {
     /// The positions of its first and last run.
     pub runs: [usize; 2],
     pub value: f64,
-    /// Set in a history of p50s when the floors show that the move to this level was not a step.
-    #[serde(skip)]
-    is_refuted: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,7 +82,6 @@ impl Followed<'_> {
             levels.push(Segment {
                 runs: [runs[0].position, runs[runs.len() - 1].position],
                 value: rounded(value),
-                is_refuted: false,
             });
         }
 
@@ -117,77 +113,40 @@ impl Followed<'_> {
         }
     }
 
-    /// By its main figure. Whatever slows a machine may also leave its runs without floors, so the p50 is followed
-    /// too where it shows a step that the floors cannot.
+    /// By its main figure. Whatever slows a machine may also leave its runs without floors, so the p50 is followed too
+    /// where the latest runs lack them.
     pub fn histories(&self) -> Vec<CaseHistory> {
         let Some(main) = self.figures.floor_or_usual(0.5) else {
             return Vec::new();
         };
         let first = self.by(main);
-        let p50s = self.figures.get(Quantity::P50);
-        let p50s =
-            p50s.filter(|it| main.quantity == Quantity::Floor && it.runs.len() > main.runs.len());
-        let p50s = p50s.and_then(|p50s| first.supplement(self.by(p50s)));
-        [first].into_iter().chain(p50s).collect()
+        let lacking = |runs: usize| {
+            let latest = first.measured_in.iter().rev().take(runs);
+            latest.filter(|run| first.values[**run].is_none()).count()
+        };
+        let lacks_floors =
+            lacking(FEWEST_AFTER) == FEWEST_AFTER || 2 * lacking(RECENT_RUNS) >= RECENT_RUNS;
+        let p50s = self.figures.get(Quantity::P50).filter(|_| lacks_floors);
+        [first]
+            .into_iter()
+            .chain(p50s.map(|p50s| self.by(p50s)))
+            .collect()
     }
 }
 
 impl CaseHistory {
-    fn values_in(&self, level: &Segment) -> Vec<f64> {
-        self.values[level.runs[0]..=level.runs[1]]
-            .iter()
-            .flatten()
-            .copied()
-            .collect()
-    }
-
-    /// Whether these floors contradict a step of the p50, by moving at most half as far on a log
-    /// scale.
-    fn refutes(&self, [before, after]: [&Segment; 2]) -> bool {
-        let floors = median(self.values_in(before)).zip(median(self.values_in(after)));
-        let step = (after.value / before.value).ln();
-        floors.is_some_and(|(before, after)| (after / before).ln() / step <= 0.5)
-    }
-
-    /// Returns the history of the p50 if it shows a change in runs of which too few have a floor.
-    fn supplement(&self, mut p50s: Self) -> Option<Self> {
-        for after in 1..p50s.levels.len() {
-            p50s.levels[after].is_refuted =
-                self.refutes([&p50s.levels[after - 1], &p50s.levels[after]]);
-        }
-        let is_unseen = |level: &Segment| self.values_in(level).len() < FEWEST_AFTER;
-        let says_more = p50s.steps().any(|step| step.into_iter().any(is_unseen));
-
-        // The p50s of busy runs lie above the others', so the floors answer wherever there are any.
-        let lacking = |runs: usize| {
-            let latest = self.values.iter().rev().take(runs);
-            latest.filter(|floor| floor.is_none()).count()
-        };
-        if lacking(FEWEST_AFTER) < FEWEST_AFTER && 2 * lacking(RECENT_RUNS) < RECENT_RUNS {
-            p50s.above_established = None;
-            p50s.unproven = None;
-        }
-        (says_more || p50s.above_established.or(p50s.unproven).is_some()).then_some(p50s)
-    }
-
     /// The levels before and after each step.
     pub fn steps(&self) -> impl Iterator<Item = [&Segment; 2]> {
-        let pairs = self.levels.windows(2).map(|pair| [&pair[0], &pair[1]]);
-        pairs.filter(|[_, after]| !after.is_refuted)
+        self.levels.windows(2).map(|pair| [&pair[0], &pair[1]])
     }
 
     pub fn ends_worse(&self) -> bool {
-        let step = self.standing_step();
+        let step = self.last_step();
         self.above_established.is_some()
             || step.is_some_and(|[before, after]| after.value > before.value)
     }
 
-    /// The last step, unless the case has gone most of the way back since.
-    pub fn standing_step(&self) -> Option<[&Segment; 2]> {
-        let latest = self.levels.last()?.value;
-        let stands = |[before, after]: &[&Segment; 2]| {
-            (latest / before.value).ln() / (after.value / before.value).ln() > 0.5
-        };
-        self.steps().last().filter(stands)
+    pub fn last_step(&self) -> Option<[&Segment; 2]> {
+        self.steps().last()
     }
 }

@@ -123,58 +123,62 @@ impl History {
         })
     }
 
-    pub fn doubts(&self) -> Vec<String> {
+    /// All that keeps a history without regressions from passing, each as a clause.
+    pub fn obstacles(&self) -> Vec<String> {
+        let Some(latest) = self.runs.last() else {
+            return Vec::new();
+        };
+        let unsupported = [self.newly_unsupported(), self.newly_missing_their_cache()].concat();
+        let about_cases = [
+            (
+                self.lapsed_regressions(),
+                "the latest runs did not measure what had got worse:",
+            ),
+            (unsupported, "the latest run could no longer measure"),
+            (latest.failed.clone(), "the latest run failed in"),
+        ];
+        let about_cases = about_cases.into_iter().filter(|(ids, _)| !ids.is_empty());
+        let mut all =
+            Vec::from_iter(about_cases.map(|(ids, words)| format!("{words} {}", some_of(&ids))));
+
+        let undated = self.undated.iter();
+        all.extend(
+            undated.map(|name| format!("{name} has no start time, and may be the latest run")),
+        );
+        if latest.failed.is_empty() && latest.is_empty {
+            all.push("the latest run measured no case".into());
+        }
+
         let is_open = |case: &&CaseHistory| {
             self.is_users_choice(case)
                 && !self.is_superseded(case)
                 && !self.regressions.contains(&case.title)
         };
-        let open = self.cases.iter().filter(is_open);
-        let mut doubts = Vec::from_iter(open.filter_map(|case| self.doubt_about(case)));
-        doubts.dedup();
-        doubts
-    }
-
-    /// Why a history without regressions still can't pass.
-    fn obstacle(&self) -> Option<String> {
-        let latest = self.runs.last()?;
-        let lapsed = self.lapsed_regressions();
-        let unsupported = [self.newly_unsupported(), self.newly_missing_their_cache()].concat();
-
-        Some(if !lapsed.is_empty() {
-            format!(
-                "{} got worse, and the latest runs did not measure that",
-                some_of(&lapsed)
-            )
-        } else if !unsupported.is_empty() {
-            format!(
-                "the latest run could no longer measure {}",
-                some_of(&unsupported)
-            )
-        } else if let Some(name) = &self.undated {
-            format!("{name} has no start time, and may be the latest run")
-        } else if latest.failed.is_empty() && latest.is_empty {
-            "the latest run measured no case".into()
-        } else if let Some(doubt) = self.doubts().into_iter().next() {
-            doubt
-        } else if !self.can_be_judged() {
-            format!("a step takes {FEWEST_RUNS} runs of a case that is still measured")
-        } else if !latest.failed.is_empty() {
-            format!("in the latest run, {} failed", some_of(&latest.failed))
-        } else {
-            return None;
-        })
+        all.extend(
+            self.cases
+                .iter()
+                .filter(is_open)
+                .filter_map(|case| self.doubt_about(case)),
+        );
+        all.dedup();
+        all
     }
 
     /// The exit status of a check that fails, and the reason.
     pub fn failure(&self) -> Option<(Exit, String)> {
-        if self.regressions.is_empty() {
-            return Some((Exit::Failed, self.obstacle()?));
+        if !self.regressions.is_empty() {
+            let reason = format!(
+                "the latest level is worse in {}",
+                some_of(&self.regressions)
+            );
+            return Some((Exit::Regression, reason));
         }
-        let reason = format!(
-            "the latest level is worse in {}",
-            some_of(&self.regressions)
-        );
-        Some((Exit::Regression, reason))
+        let too_few =
+            || format!("a step takes {FEWEST_RUNS} runs of a case that is still measured");
+        let first = self.obstacles().into_iter().next();
+        Some((
+            Exit::Failed,
+            first.or((!self.can_be_judged()).then(too_few))?,
+        ))
     }
 }

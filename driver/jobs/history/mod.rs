@@ -186,7 +186,7 @@ fn differences(before: &Record, after: &Record) -> Vec<Difference> {
 }
 
 fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
-    let standing = case.standing_step().map(|[_, after]| after.runs);
+    let standing = case.last_step().map(|[_, after]| after.runs);
     let change = |[before, after]: [&Segment; 2]| {
         let [_, run_before] = before.runs;
         let [run, _] = after.runs;

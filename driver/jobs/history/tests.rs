@@ -162,36 +162,18 @@ fn a_slowdown_that_takes_the_floors_with_it_shows_in_the_p50() {
 }
 
 #[test]
-fn the_p50_counts_only_where_the_floors_do_not_refute_it() {
-    // Each level gives its number of runs, their p50, and whether they have a floor. The floor
-    // never moves.
-    let judged = |levels: [(usize, f64, bool); 3]| {
-        let runs = levels
-            .into_iter()
-            .flat_map(|(runs, p50, has_floor)| vec![(p50, has_floor); runs]);
-        let history = history(runs.enumerate().map(|(day, (p50, has_floor))| {
-            let mut record = night(day, 100.0, 0.1);
+fn the_p50_counts_only_while_the_latest_runs_lack_their_floors() {
+    let regressions = |has_floor: bool| {
+        let mut records = nights(&[100.0; 12]);
+        for record in &mut records[9..] {
             record.cases[0] = Case {
                 floor: record.cases[0].floor.take().filter(|_| has_floor),
-                ..specimen::case("a/b", &[p50; 5])
+                ..specimen::case("a/b", &[170.0; 5])
             };
-            record
-        }));
-        let steps = Vec::from_iter(history.changes.iter().map(|change| change.run));
-        (steps, history.regressions.len())
+        }
+        history(records).regressions.len()
     };
-    assert_eq!(
-        judged([(3, 170.0, false), (9, 101.0, true), (3, 170.0, true)]),
-        (vec![3], 0)
-    );
-    assert_eq!(
-        judged([(6, 170.0, true), (6, 101.0, true), (3, 170.0, false)]),
-        (vec![12], 1)
-    );
-    assert_eq!(
-        judged([(3, 101.0, false), (6, 170.0, true), (6, 101.0, true)]),
-        (vec![3], 0)
-    );
+    assert_eq!([true, false].map(regressions), [0, 1]);
 }
 
 #[test]

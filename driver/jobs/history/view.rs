@@ -72,24 +72,8 @@ fn events(history: &History) -> Vec<&[LevelChange]> {
 }
 
 fn cautions(history: &History) -> Vec<String> {
-    let mut cautions = Vec::new();
-    if let Some(latest) = history.runs.last().filter(|run| !run.failed.is_empty()) {
-        cautions.push(format!(
-            "In the latest run, {} failed.",
-            some_of(&latest.failed)
-        ));
-    }
-
-    if history.runs.last().is_some_and(|run| run.is_empty) {
-        cautions.push("The latest run measured no case.".into());
-    }
-    let unsupported = history.newly_unsupported();
-    if !unsupported.is_empty() {
-        cautions.push(format!(
-            "The latest run could no longer measure {}.",
-            some_of(&unsupported)
-        ));
-    }
+    let obstacles = history.obstacles().into_iter();
+    let mut cautions = Vec::from_iter(obstacles.map(|why| format!("A check can't pass: {why}.")));
     let unconfirmed = history
         .cases
         .iter()
@@ -122,7 +106,6 @@ fn cautions(history: &History) -> Vec<String> {
         ));
     }
 
-    cautions.extend(history.doubts().iter().map(|doubt| format!("{doubt}.")));
     for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
         let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
         cautions.push(format!(

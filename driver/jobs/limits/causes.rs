@@ -1,6 +1,6 @@
 //! What took the time from a tail that exceeded its limit, where a record shows it.
 
-use super::rule::{Basis, Rule};
+use super::rule::{Basis, LimitUnit, Rule};
 use super::{LimitVerdict, Limits};
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
@@ -26,6 +26,15 @@ fn cases<'a>(rule: &'a Rule, record: &'a Record) -> impl Iterator<Item = &'a Cas
     tails.filter_map(|term| record.case(&term.id, Implementation::Rust))
 }
 
+/// No delay is to blame for such a case.
+fn is_usually_over(rule: &Rule, case: &Case) -> bool {
+    let typical = case
+        .ns
+        .and_then(|ns| ns.p50)
+        .filter(|_| case.kind.makes_samples());
+    rule.unit == LimitUnit::Ns && typical > Some(rule.limit)
+}
+
 fn disk_writer(case: &Case) -> Option<String> {
     let disk = case.disk.as_ref()?;
     let writer = disk.writers.first()?;
@@ -39,34 +48,39 @@ fn disk_writer(case: &Case) -> Option<String> {
     })
 }
 
-/// Those behind the delays that were long enough to matter to the rule.
-fn culprits(rule: &Rule, record: &Record) -> Option<String> {
+/// Those behind delays that were long enough, and came often enough, to make the figure `value`.
+fn culprits(rule: &Rule, value: f64, record: &Record) -> Option<String> {
     let searched = cases(rule, record).chain(record.case(WATCHER, Implementation::Rust));
     let report = searched.filter_map(Case::cause_report).next()?;
-
-    let mut lost = BTreeMap::<&Culprit, f64>::new();
-    if rule.terms[0].basis == Basis::TimeLost {
-        for cause in &report.causes {
-            *lost.entry(&cause.culprit).or_default() += cause.lost_ns;
-        }
-    } else {
-        let least_ns = match rule.terms[0].basis {
-            Basis::StallRate => 1e6,
-            _ => rule.limit / 2.0,
-        };
-        let long = report
-            .explained
+    let lost_to = |culprit: &Culprit| {
+        let own = report
+            .causes
             .iter()
-            .filter(|gap| gap.length_ns >= least_ns);
-        for part in long.flat_map(|gap| &gap.parts) {
-            *lost.entry(&part.culprit).or_default() += part.ns;
-        }
+            .filter(|cause| cause.culprit == *culprit);
+        own.map(|cause| cause.lost_ns).sum::<f64>()
+    };
+
+    let (least_ns, least_share_of_time) = match rule.terms[0].basis {
+        Basis::TimeLost => (0.0, value / 1e9 / 4.0),
+        Basis::StallRate => (1e6, 0.0),
+        Basis::Percentile(share) => (value / 2.0, (1.0 - share) / 2.0),
+        Basis::Floor | Basis::Max => (value / 2.0, 0.0),
+    };
+    let mut lost = BTreeMap::<&Culprit, f64>::new();
+    let long = report
+        .explained
+        .iter()
+        .filter(|gap| gap.length_ns >= least_ns);
+    for part in long.flat_map(|gap| &gap.parts) {
+        *lost.entry(&part.culprit).or_default() += part.ns;
     }
 
     let all_ns: f64 = lost.values().sum();
     let mut named = Vec::from_iter(lost);
     named.retain(|(culprit, ns)| {
-        culprit.kind != CauseKind::Unexplained && *ns >= LEAST_SHARE * all_ns
+        culprit.kind != CauseKind::Unexplained
+            && *ns >= LEAST_SHARE * all_ns
+            && lost_to(culprit) >= least_share_of_time * report.causes_observed_ns
     });
     named.order_by_number(|(_, ns)| -ns);
     let shares = named
@@ -74,7 +88,7 @@ fn culprits(rule: &Rule, record: &Record) -> Option<String> {
         .map(|(culprit, ns)| format!("{} ({})", title(culprit), percent(ns / all_ns)));
     (!named.is_empty()).then(|| {
         format!(
-            "in a search of {} afterwards, delays like these were due to {}",
+            "in a search of {} afterwards, the longest delays were due to {}",
             time(report.causes_observed_ns),
             Vec::from_iter(shares).join(" and ")
         )
@@ -82,7 +96,7 @@ fn culprits(rule: &Rule, record: &Record) -> Option<String> {
 }
 
 /// `None` if the rule is not on a tail, or nothing was seen.
-pub fn of(rule: &Rule, record: &Record) -> Option<String> {
+pub fn of(rule: &Rule, value: f64, record: &Record) -> Option<String> {
     let first = cases(rule, record).next()?;
     let quota = record
         .activity
@@ -91,7 +105,8 @@ pub fn of(rule: &Rule, record: &Record) -> Option<String> {
     // A sync waits for its disk, and not for a CPU.
     let others = match first.disk {
         Some(_) => disk_writer(first),
-        None => culprits(rule, record),
+        None if is_usually_over(rule, first) => None,
+        None => culprits(rule, value, record),
     };
     let all = Vec::from_iter(quota.into_iter().chain(others));
     (!all.is_empty()).then(|| all.join(", and "))
@@ -109,7 +124,9 @@ pub fn search_if_exceeded(
     let mut exceeded = judgements
         .iter()
         .filter(|it| it.verdict == LimitVerdict::Exceeded);
-    let is_wanted = exceeded.any(|it| cases(it.rule, record).any(|case| case.disk.is_none()));
+    let is_wanted = exceeded.any(|it| {
+        cases(it.rule, record).any(|case| case.disk.is_none() && !is_usually_over(it.rule, case))
+    });
     let has_one = record
         .cases
         .iter()

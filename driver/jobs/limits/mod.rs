@@ -226,7 +226,7 @@ impl Limits {
                 .map(|(record, _)| record.duration_ms as f64 * 1e6)
                 .sum(),
             cause: exceeding
-                .filter_map(|record| causes::of(rule, record))
+                .filter_map(|record| causes::of(rule, value.unwrap_or(low), record))
                 .next_back(),
             load: records.first().and_then(Record::load).map(String::from),
             is_of_batches,

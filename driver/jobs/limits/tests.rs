@@ -316,11 +316,16 @@ fn an_exceeded_tail_names_the_task_behind_delays_of_that_length() {
     watcher.stalls.as_mut().unwrap().cause_report = Some(CauseReport {
         method: Method::Schedstat,
         causes_observed_ns: 3e9,
-        causes: Vec::new(),
+        causes: Vec::from_iter(["backup", "cron"].map(|name| latfloor::record::Cause {
+            culprit: Culprit::new(CauseKind::Task, name),
+            lost_ns: 1e8,
+            ..Default::default()
+        })),
         explained: [vec![gap("backup", 3e6)], vec![gap("cron", 0.2e6); 30]].concat(),
         lost_events: 0,
     });
-    let run = [record([sampled("a/b", &vec![vec![3e6; 200]; 5]), watcher])];
+    let round = [vec![1e4; 180], vec![3e6; 20]].concat();
+    let run = [record([sampled("a/b", &vec![round; 5]), watcher])];
     let cause = |rule| limits(rule).judge(&run)[0].cause.clone();
 
     let named = cause("a/b.p99 < 1ms").unwrap();
@@ -329,7 +334,7 @@ fn an_exceeded_tail_names_the_task_behind_delays_of_that_length() {
         "{named}"
     );
     assert_eq!(
-        [cause("a/b.p50 < 1ms"), cause("a/b.p99 < 1s")],
+        [cause("a/b.p99 < 1us"), cause("a/b.p99 < 1s")],
         [None, None]
     );
 }

@@ -13,11 +13,9 @@ use latfloor::record::{Host, Quantity, Record, differ};
 use latfloor::term::units::time;
 
 /// A smaller difference is not worth a sentence.
-const WIDE: Criteria = Criteria {
-    threshold_percent: 30.0,
-    same_setup: false,
-    ..Criteria::BETWEEN_MACHINES
-};
+const WIDE_PERCENT_OF_FLOORS: f64 = 30.0;
+/// The references do not say how much of a neighbour they had, which alone can make a typical time half as long again.
+const WIDE_PERCENT_OF_P50S: f64 = 100.0;
 
 /// How far a case lies outside the range of some reference machines.
 struct Gap<'a> {
@@ -39,7 +37,7 @@ impl<'a> Gap<'a> {
         let case = headline.case;
         let figures = CaseFigures::of_run(record, case);
         let range_of = |figure: &Figure| Range::by(figure.quantity, case, machines.iter().copied());
-        let floor = figures.floors().into_iter().find(|floor| floor.is_firm());
+        let floor = figures.floors().first().copied();
         let mut candidates = floor.into_iter().chain(figures.get(Quantity::P50));
         let (figure, range) = candidates.find_map(|figure| Some((figure, range_of(figure)?)))?;
 
@@ -52,15 +50,20 @@ impl<'a> Gap<'a> {
                 .filter(|_| figure.value() < range.low)?,
         };
         let theirs = nearest.figure(&figure.identity, figure.quantity)?;
-        let verdict = Change::between(theirs, figure, WIDE).verdict_among(HEADLINES.len());
-
-        let basis = match figure.quantity {
-            Quantity::Floor => "floor",
-            _ => "typical time",
+        let (basis, threshold_percent) = match figure.quantity {
+            Quantity::Floor if figure.is_firm() => ("floor is", WIDE_PERCENT_OF_FLOORS),
+            Quantity::Floor => ("floor is very roughly", WIDE_PERCENT_OF_FLOORS),
+            _ => ("typical time is", WIDE_PERCENT_OF_P50S),
         };
+        let criteria = Criteria {
+            threshold_percent,
+            same_setup: false,
+            ..Criteria::BETWEEN_MACHINES
+        };
+        let verdict = Change::between(theirs, figure, criteria).verdict_among(HEADLINES.len());
         verdict.is_change().then(|| Self {
             headline,
-            ours: format!("{basis} is {}", time(figure.value())),
+            ours: format!("{basis} {}", time(figure.value())),
             is_slower,
             factor: (figure.value() / range.high).max(range.low / figure.value()),
             range,
@@ -205,7 +208,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unsure_or_missing_floor_leaves_it_to_the_typical_time() {
+    fn an_unsure_or_missing_floor_is_not_stated_as_a_firm_one() {
         let reference = run("a", "none", [100.0, 200.0]);
         let with_floor_up_to = |high: Option<f64>, ns| {
             let mut ours = run("ours", "none", [100.0, ns]);
@@ -216,9 +219,8 @@ mod tests {
             compared(&ours, &[&reference])
         };
 
-        for high in [Some(1200.0), None] {
-            assert!(with_floor_up_to(high, 600.0).contains("typical time is 600 ns"));
-            assert_eq!(with_floor_up_to(high, 290.0), "");
-        }
+        assert!(with_floor_up_to(Some(1200.0), 600.0).contains("floor is very roughly 600 ns"));
+        assert!(with_floor_up_to(None, 600.0).contains("typical time is 600 ns"));
+        assert_eq!(with_floor_up_to(None, 350.0), "");
     }
 }
