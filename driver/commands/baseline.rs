@@ -25,7 +25,7 @@ pub fn execute(
     request.inputs.extend(files.iter().cloned());
     let selection = Selection::new(&request.filters);
     let mut baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
-    baseline::leave_out_failed(&mut baseline);
+    baseline::leave_out_gated(&mut baseline);
     for record in &baseline {
         selection.note_cases(record);
     }
@@ -45,8 +45,7 @@ pub fn execute(
     let session = Session::new(&request, &configurations)?;
     let measured = measuring.keep(&[""], &request.inputs, showing, || {
         let mut records = session.measure_with(Some(second_look::sequel(&compare, &request)));
-        let comparison = compare(&records);
-        baseline::mark_if_failed(&mut records[0], &comparison);
+        records[0].run.get_or_insert_default().gated = true;
         records
     })?;
 

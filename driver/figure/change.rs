@@ -192,6 +192,7 @@ impl Change {
                     self.note = Some(Note::NoneSeen);
                 }
             }
+            _ if !(estimate.value + estimate.variance).is_finite() => self.withhold(Note::Damaged),
             // The ratio is of what was seen, so the interval must reach it, and is open where that is nothing.
             Unit::Events(_) => {
                 let seen = (self.b / self.a).ln();

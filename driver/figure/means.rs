@@ -4,6 +4,7 @@ use crate::figure::verdict::Verdict;
 use latfloor::record::Round;
 use latfloor::statistics::estimate::Estimate;
 use latfloor::statistics::order::median;
+use latfloor::statistics::sorting::Sorting;
 
 /// Two sides whose average times differ far more than their typical times do, or the other way round.
 #[derive(Debug, Clone, Copy)]
@@ -12,6 +13,8 @@ pub struct Means {
     pub mean_ns: [f64; 2],
     /// Whether the rounds agree on it, so that it is not one hiccup of the machine.
     pub is_sure: bool,
+    /// Whether they are still apart without the two slowest rounds.
+    pub recurs: bool,
 }
 
 impl Means {
@@ -44,7 +47,11 @@ impl Means {
         let excesses = Vec::from_iter(pairs.filter_map(excess));
         let is_sure = Estimate::of(&excesses, 0.0)
             .is_some_and(|excess| excess.value > excess.half_width(RISK));
+        let mut others = rounds[slower].to_vec();
+        others.order_by_number(|round| round.ns.mean.unwrap_or(0.0));
+        others.truncate(others.len().saturating_sub(2));
         are_apart.then_some(Self {
+            recurs: self::mean_ns(&others) > Some(least * mean_ns[faster]),
             typical_ns,
             mean_ns,
             is_sure,

@@ -19,7 +19,7 @@ pub fn hash_of(value: &impl Hash) -> u64 {
 /// A hash that identifies a run, since no two runs have the same times in every round.
 pub fn fingerprint(record: &Record) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (&record.host.boot_id, &record.started).hash(&mut hasher);
+    (&record.host.boot_id, &record.started, record.duration_ms).hash(&mut hasher);
     for case in &record.cases {
         (&case.id, case.implementation).hash(&mut hasher);
         for round in &case.rounds {

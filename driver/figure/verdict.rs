@@ -29,6 +29,8 @@ impl Verdict {
 pub enum Note {
     #[serde(rename = "a time of zero")]
     Zero,
+    #[serde(rename = "a record is damaged")]
+    Damaged,
     #[serde(rename = "different settings")]
     DifferentSettings,
     #[serde(rename = "different timed code")]

@@ -99,9 +99,8 @@ impl Machine {
             .collect()
     }
 
-    /// Where its runs had several settings or revisions of the case, this gives those that the most had.
-    pub fn case(&self, id: &str) -> Option<&CaseFigures> {
-        let namesakes = self.cases.iter().filter(|case| case.identity.id == id);
-        namesakes.max_by_key(|case| case.get(case.kind.usual()).map(|it| it.runs.len()))
+    /// The case, once for each of the settings and revisions that its runs had.
+    pub fn namesakes(&self, id: &str) -> Vec<&CaseFigures> {
+        Vec::from_iter(self.cases.iter().filter(|case| case.identity.id == id))
     }
 }

@@ -21,7 +21,7 @@ impl RecordOrigin {
         let host = &record.host;
         let run = record.run.as_ref();
         let set_up = (
-            &record.label,
+            (&record.label, &host.cpu, &host.kernel),
             run.map(|run| (&run.load, &run.wrapper, &run.wrapper_arguments))
                 .filter(|it| *it != (&None, &None, &None)),
             (

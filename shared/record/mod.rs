@@ -175,6 +175,9 @@ pub struct Run {
     /// the one on each side.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub versus: bool,
+    /// Whether it was held to a baseline, which it must then not join.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gated: bool,
     /// Records with the same value were interleaved, so their rounds pair up by number.
     pub pairing: Option<String>,
     /// Present where the number of rounds was left to the figures.

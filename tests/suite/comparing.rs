@@ -223,7 +223,9 @@ fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
             .expect(4);
     }
     let compared = lab.run("latfloor compare results now.json signal/self --threshold 900 --check");
-    compared.expect(4).says("leaves out 2 earlier runs");
+    compared.expect(4).says("leaves out 2 runs");
+    let accepted = lab.run("rm results/fast.json && latfloor compare results now.json");
+    accepted.expect(0).says("leaves out 1 run ");
 
     lab.assert_refused(
         "run-wrong-baseline",

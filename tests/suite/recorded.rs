@@ -222,6 +222,28 @@ fn the_report_of_a_campaign() {
 }
 
 #[test]
+fn the_report_of_a_campaign_of_two_kernels_names_both_and_reads_as_compare_does() {
+    let lab = Lab::sharing_the_cpus();
+    lab.run(&format!(
+        r#"mkdir -p two/b && cp -r {RELEASE}/campaign/off two/a && cp {RELEASE}/campaign/campaign.json two &&
+           for boot in 1 2 3; do
+               gzip -dc {RELEASE}/campaign/on/boot-$boot.json.gz | sed 's/"kernel": *"[^"]*"/"kernel":"6.12.9"/' >two/b/$boot.json
+           done"#
+    ))
+    .expect(0);
+    let mut terms = lab.read("two/campaign.json");
+    terms["each"] = false.into();
+    terms["way"] = serde_json::json!({"guest": {"kernel": "old", "b_kernel": "new", "kvm": false}});
+    lab.write("two/campaign.json", &terms);
+
+    lab.assert_golden("boots-two-kernels", &[(0, "latfloor boots report two")]);
+    assert_eq!(
+        lab.json("latfloor boots report two")["comparison"]["cases"],
+        lab.json("latfloor compare two/a two/b")["cases"]
+    );
+}
+
+#[test]
 fn the_exports_of_one_case() {
     let export = format!("export {RELEASE}/run.json.gz --case getpid/syscall --impl rust --format");
     let formats = ["csv", "benchstat", "openmetrics", "hlog", "hgrm"];

@@ -6,7 +6,7 @@ use crate::figure::change::Change;
 use crate::figure::estimate::SamplingUnit;
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::figure::verdict::Verdict;
-use crate::jobs::compare::{CaseChange, Comparison, compare, view::name};
+use crate::jobs::compare::{CaseChange, Comparison, compare, compare_chosen, view::name};
 use crate::machine::mitigations::words::title;
 use latfloor::record::{Implementation, Kind, Quantity, rounded};
 use serde::Serialize;
@@ -40,7 +40,7 @@ pub struct CaseCosts {
 #[derive(Default, Serialize)]
 pub struct Costs {
     pub cases: Vec<CaseCosts>,
-    /// The other side as A, and the baseline as B.
+    /// For the mitigations, "off" is side A. Two configurations of the user's own are A and B, as in `compare`.
     pub comparison: Option<Comparison>,
 }
 
@@ -145,8 +145,36 @@ pub fn of(campaign: &Campaign) -> Costs {
         }
         cases.extend(of_case(&changes));
     }
+    let comparison = if campaign.is_of_mitigations() {
+        compared.swap_remove(0).1
+    } else {
+        b_against_a(campaign)
+    };
     Costs {
         cases,
-        comparison: Some(compared.swap_remove(0).1),
+        comparison: Some(comparison),
     }
+}
+
+fn b_against_a(campaign: &Campaign) -> Comparison {
+    let [a, b] = [0, 1].map(|side| &campaign.configurations[side]);
+    let name = |side: &BootConfiguration, which: &str| {
+        let mut parts = Vec::new();
+        match side.kernel().filter(|_| campaign.has_two_kernels) {
+            // Two builds can have one release.
+            Some(_) if a.kernel() == b.kernel() => parts.push(format!("the {which} kernel")),
+            kernel => parts.extend(kernel.map(|kernel| format!("Linux {kernel}"))),
+        }
+        if a.parameters != b.parameters {
+            parts.push(format!("with {}", side.parameters_in_words()));
+        }
+        (!parts.is_empty()).then(|| parts.join(" "))
+    };
+    let names = [name(a, "first"), name(b, "second")];
+    compare_chosen(
+        [a, b].map(|side| side.records.clone()),
+        USUAL_THRESHOLD_PERCENT,
+        &[],
+        names,
+    )
 }

@@ -6,9 +6,7 @@ use super::costs::{self, CaseCosts, Costs, MeasuredCost};
 use super::editing::what_next;
 use super::folder::{Folder, Way, command};
 use super::plan::Campaign;
-use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use crate::figure::verdict::Verdict;
-use crate::jobs::compare::compare_chosen;
 use crate::jobs::compare::view::verdict_in_words;
 use crate::output::report::{Form, Report};
 use crate::output::text::signed;
@@ -195,32 +193,6 @@ fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
     document
 }
 
-/// Two configurations of the user's own are shown as `compare` shows their folders: B against the baseline A.
-fn b_against_a(campaign: &Campaign, form: Form) -> Document {
-    let sides = [0, 1].map(|side| &campaign.configurations[side]);
-    let name = |side: &BootConfiguration| {
-        let mut parts = Vec::new();
-        if campaign.has_two_kernels {
-            parts.extend(side.kernel().map(|kernel| format!("Linux {kernel}")));
-        }
-        if sides[0].parameters != sides[1].parameters {
-            parts.push(format!("with {}", side.parameters_in_words()));
-        }
-        (!parts.is_empty()).then(|| parts.join(" "))
-    };
-    let records = sides.map(|side| side.records.clone());
-    let comparison = compare_chosen(records, USUAL_THRESHOLD_PERCENT, &[], sides.map(name));
-
-    let mut document = progress(campaign);
-    if !sides[1].stuck.is_empty() {
-        document.paragraph(format!(
-            "The difference is too small: {NOT_UNDONE_BY_KEXEC}."
-        ));
-    }
-    document.append(comparison.document(form));
-    document
-}
-
 fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
     let Some(overall) = &costs.comparison else {
         let mut document = progress(campaign);
@@ -232,7 +204,9 @@ fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
     };
 
     if !campaign.is_of_mitigations() {
-        return b_against_a(campaign, form);
+        let mut document = progress(campaign);
+        document.append(overall.document(form));
+        return document;
     }
 
     let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);

@@ -2,34 +2,28 @@
 
 use super::comparison::Comparison;
 use crate::output::report::{Form, Report};
-use latfloor::record::{Notice, Record};
-use latfloor::system::exit::Exit;
+use crate::store::date;
+use latfloor::record::Record;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::{self, document::Document, units::plural};
 use serde::Serialize;
 
-const FAILED_ITS_BASELINE: &str = "failed-baseline";
-
-/// Has the record say so if it did not pass, so that it can be told from the baseline that it may be saved beside.
-pub fn mark_if_failed(record: &mut Record, comparison: &Comparison) {
-    if record.partial || comparison.exit() != Exit::Measured {
-        let message = "This run did not pass against its baseline, so it is left out where its folder is a baseline.";
-        record.warn([Notice::new(FAILED_ITS_BASELINE, message)]);
+/// A regression must not become the baseline by being tried often enough, or by creeping in with runs that each just
+/// passed. Where only such runs are left, the user has removed the others, and so accepted the oldest.
+pub fn leave_out_gated(baseline: &mut Vec<Record>) {
+    let is_gated = |record: &Record| record.run.as_ref().is_some_and(|run| run.gated);
+    let all = baseline.len();
+    if baseline.iter().all(is_gated) {
+        baseline.order_by_key(date::started);
+        baseline.truncate(1);
+    } else {
+        baseline.retain(|record| !is_gated(record));
     }
-}
 
-/// A regression must not become the baseline by being tried often enough. Where all the runs failed, the user has
-/// removed the others, and so accepted these.
-pub fn leave_out_failed(baseline: &mut Vec<Record>) {
-    let has_failed = |record: &Record| {
-        let mut warnings = record.warnings.iter();
-        warnings.any(|warning| warning.code == FAILED_ITS_BASELINE)
-    };
-    let failed = baseline.iter().filter(|record| has_failed(record)).count();
-    if (1..baseline.len()).contains(&failed) {
-        baseline.retain(|record| !has_failed(record));
+    if baseline.len() < all {
+        let gated = plural((all - baseline.len()) as u64, "run");
         term::note(&format!(
-            "The baseline leaves out {} that did not pass against it.",
-            plural(failed as u64, "earlier run")
+            "The baseline leaves out {gated} made with --baseline."
         ));
     }
 }

@@ -54,8 +54,10 @@ pub struct CaseChange {
     /// Each side's p50 and p99, whether or not they are judged.
     pub p50s: [f64; 2],
     pub p99s: [f64; 2],
-    /// For the user's own case, where they surely differ more than the typical times do.
+    /// For the user's own case, where they differ more than the typical times do, and that is no hiccup.
     pub means: Option<Means>,
+    /// Whether B's average is far higher, but through so few rounds that it may be a hiccup.
+    pub may_have_slow_runs: bool,
 }
 
 /// One of a case's figures.
@@ -109,6 +111,9 @@ impl CaseChange {
         });
         let has_steady_floor = |side: &CaseFigures| side.floors().iter().any(|it| it.is_steady());
         let floors = floors(&sides, criteria);
+        let means = Means::apart(&rounds_of_a, &rounds_of_b);
+        // Sides that take turns go on until they are sure.
+        let counts = |means: &Means| means.is_sure || means.recurs && !criteria.interleaved;
         Some(Self {
             id: first.id.clone(),
             implementation: first.implementation,
@@ -126,7 +131,9 @@ impl CaseChange {
             tail: change(a.kind.tail()).filter(|_| !first.is_of_runs()),
             cpu_time: change(Quantity::CpuTime),
             floors,
-            means: Means::apart(&rounds_of_a, &rounds_of_b).filter(|means| means.is_sure),
+            means: means.filter(counts),
+            may_have_slow_runs: means
+                .is_some_and(|it| !counts(&it) && it.verdict() == Verdict::Slower),
         })
     }
 
@@ -166,12 +173,10 @@ impl CaseChange {
         self.of(self.lead()).unwrap_or(&self.usual)
     }
 
-    /// Takes away a verdict on the typical time that the averages contradict, where no tail is judged to show that. Of
-    /// one program on two sides, only a rise of the average counts.
+    /// Takes away a verdict on the typical time that the averages contradict. Of one program on two sides, only a
+    /// rise of the average counts.
     pub(super) fn check_means(&mut self, is_versus: bool) -> Option<Means> {
-        let means = self
-            .means
-            .filter(|_| self.tail.is_none() && self.usual.was_tested())?;
+        let means = self.means.filter(|_| self.usual.was_tested())?;
         if means.verdict() == self.usual.verdict || !is_versus && means.verdict() == Verdict::Faster
         {
             return None;

@@ -4,7 +4,7 @@ use crate::figure::Figure;
 use crate::figure::case::is_same_cpu_model;
 use crate::figure::cases::CaseFigures;
 use crate::figure::change::Change;
-use crate::figure::lookup::HEADLINES;
+use crate::figure::lookup::{HEADLINES, is_headline};
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Verdict;
 use crate::machine::runs::Machine;
@@ -15,6 +15,7 @@ use latfloor::term::units::time;
 use serde::Serialize;
 
 pub const LETTERS: [&str; 5] = ["A", "B", "C", "D", "E"];
+const MIXED: &str = "mixed";
 
 #[derive(Serialize)]
 struct Entry {
@@ -45,7 +46,7 @@ pub struct Headlines(Vec<Row>);
 /// Runs that lack some of the headline cases fill their places with others.
 fn ids_and_names(machines: &[Machine]) -> Vec<(&str, &str)> {
     let has = |machine: &Machine, id: &str| {
-        machine.case(id).is_some() || machine.failed.iter().any(|failed| failed == id)
+        !machine.namesakes(id).is_empty() || machine.failed.iter().any(|failed| failed == id)
     };
     let mut rows = Vec::from(HEADLINES);
     rows.retain(|(id, _)| machines.iter().any(|machine| has(machine, id)));
@@ -74,7 +75,10 @@ impl Headlines {
         let entries = |id: &str, figure_of: fn(&CaseFigures) -> Option<Figure>| {
             let figure = |machine: &Machine| {
                 let has_disk = machine.diskless.iter().all(|diskless| diskless != id);
-                figure_of(machine.case(id).filter(|_| has_disk)?)
+                match machine.namesakes(id)[..] {
+                    [only] if has_disk => figure_of(only),
+                    _ => None,
+                }
             };
             let first = figure(&machines[0]);
             let entry = |(position, machine): (usize, &Machine)| {
@@ -101,9 +105,10 @@ impl Headlines {
 
         let row = |(id, name): (&str, &str)| {
             let has = |ids: &[String]| ids.iter().any(|each| each == id);
-            let excuse = |machine: &Machine| match machine.case(id) {
+            let excuse = |machine: &Machine| match machine.namesakes(id).len() {
                 _ if has(&machine.diskless) => "no disk",
-                None if has(&machine.failed) => "failed",
+                0 if has(&machine.failed) => "failed",
+                2.. => MIXED,
                 _ => "-",
             };
             Row {
@@ -167,6 +172,12 @@ impl Headlines {
         }
         if any(|entry| entry.is_of_other_work) {
             legend += " * had other settings or timed code than in A, and is not compared.";
+        }
+        if self.0.iter().any(|row| row.excuses.contains(&MIXED)) {
+            legend += " Runs that are mixed differ in a case's arguments, settings or timed code.";
+        }
+        if self.0.len() == HEADLINES.len() && self.0.iter().any(|row| !is_headline(&row.id)) {
+            legend += " It shows seven cases at most.";
         }
         legend
     }

@@ -35,6 +35,14 @@ pub fn failures(side: &str, entries: &Entries) -> impl Iterator<Item = Notice> {
 
 /// For a case that can't be compared.
 pub fn missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
+    if is_users_own(&case.id) && b.presence() == MEASURED && a.failure.is_none() {
+        return Some(about(
+            case,
+            "no-baseline",
+            "is not in the baseline; save a new one that has it",
+        ));
+    }
+
     let message = format!(
         "{} was measured in A, and in B is {}",
         case.title(),

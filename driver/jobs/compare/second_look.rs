@@ -75,6 +75,9 @@ fn doubts_about(case: &CaseChange, now: &Record) -> Vec<Doubt> {
             doubt(is_of_floor, is_suspect);
         }
     }
+    if case.may_have_slow_runs {
+        doubt(false, false);
+    }
     if case.lacks_floor_in_b && !is_floor_settled {
         doubt(true, false);
     }
@@ -189,7 +192,10 @@ impl SecondLook<'_> {
         let time_left = end.checked_sub(now + pause).filter(|it| !it.is_zero())?;
         let (group, is_for_floor) = self.steps.pop_front()?;
 
-        self.looked_at.extend(self.ids());
+        let is_in_it =
+            |id: &String| run.groups[group].has_case(run.sides, std::slice::from_ref(id));
+        self.looked_at
+            .extend(self.ids().into_iter().filter(is_in_it));
         Some(Step {
             group,
             for_floor: is_for_floor.then(|| floor_search::round(run, group, time_left)),

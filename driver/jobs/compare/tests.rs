@@ -707,3 +707,29 @@ fn like_warnings_on_many_cases_are_one_in_the_text() {
         "{only}"
     );
 }
+
+#[test]
+fn a_few_very_slow_runs_or_calls_do_not_pass_and_one_hiccup_does() {
+    let exit = |slow_rounds: usize| {
+        let round = |slowest| [vec![1e3; 199], vec![slowest]].concat();
+        let side = |slow| {
+            sampled(
+                "call/work",
+                &[vec![round(1e3); 12 - slow], vec![round(6e6); slow]].concat(),
+            )
+        };
+        obstacles(&separate(side(0), side(slow_rounds))).contains(&"uneven-runs")
+    };
+    assert_eq!([1, 3, 12].map(exit), [false, true, true]);
+}
+
+#[test]
+fn the_users_own_case_does_not_pass_without_a_baseline() {
+    let with = |id| [record(["a/b", id].map(|id| case(id, &[100.0; 10])))];
+    let before = [record([case("a/b", &[100.0; 10])])];
+    assert_eq!(
+        obstacles(&compare(&before, &with("call/new"), 5.0)),
+        ["no-baseline"]
+    );
+    assert!(compare(&before, &with("a/new"), 5.0).obstacles.is_empty());
+}

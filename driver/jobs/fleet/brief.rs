@@ -68,10 +68,7 @@ impl Introduction {
     fn text(&self) -> String {
         let mut text = self.machine.clone();
         text.extend(self.conditions.iter().map(|each| format!(", {each}")));
-        match self.runs {
-            1 => format!("{text}; 1 run"),
-            runs => format!("{text}; median of {runs} runs"),
-        }
+        format!("{text}; {}", plural(self.runs as u64, "run"))
     }
 }
 

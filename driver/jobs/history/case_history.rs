@@ -1,7 +1,7 @@
 //! The levels of one case over the runs.
 
 use super::established::{self, RECENT_RUNS};
-use super::steps::{Course, FEWEST_AFTER, FEWEST_BEFORE};
+use super::steps::{Course, FEWEST_AFTER};
 use crate::figure::Figure;
 use crate::figure::cases::CaseFigures;
 use crate::figure::identity::Identity;
@@ -38,22 +38,12 @@ pub struct CaseHistory {
     pub above_established: Option<f64>,
     /// Whether any of the latest few runs measured the case.
     pub is_current: bool,
-    /// The ratio of the latest runs to the first of their level, where that is beyond the threshold, noise or not.
+    /// The ratio of the latest run to the first of its lowest level, where that is beyond the threshold, noise or not.
     #[serde(skip)]
     pub unproven: Option<f64>,
     /// The positions of the runs that measured the case, with this figure or without.
     #[serde(skip)]
     pub measured_in: Vec<usize>,
-}
-
-/// The ratio of the latest few of these runs to the first quarter, if that is beyond the threshold.
-fn rise_within(course: &Course, level: &[usize]) -> Option<f64> {
-    let (earlier, latest) = level.split_at(level.len().checked_sub(FEWEST_AFTER)?);
-    let first = (level.len() / 4).max(FEWEST_AFTER).min(earlier.len());
-    let change = course.change(&earlier[..first], latest)?;
-    change
-        .ratio
-        .filter(|_| first >= FEWEST_BEFORE && change.is_above(1.0))
 }
 
 /// A case, and its place in the history.
@@ -74,7 +64,7 @@ impl Followed<'_> {
         let mut residuals = Vec::new();
         for ends in boundaries.windows(2) {
             let runs = &figure.runs[ends[0]..ends[1]];
-            let value = median(runs.iter().map(|run| run.value.max(1e-3))).unwrap_or_default();
+            let value = course.value(ends[0]..ends[1]);
             for run in runs {
                 values[run.position] = Some(run.value);
                 residuals.push((run.value.max(1e-3) / value).ln().abs());
@@ -105,7 +95,7 @@ impl Followed<'_> {
                 .filter(|_| may_be_new)
                 .map(rounded),
             above_established: established::excess(&course, &boundaries).map(rounded),
-            unproven: rise_within(&course, &level),
+            unproven: established::unproven_rise(&course, &boundaries),
             is_current: measured_in
                 .iter()
                 .any(|run| run + FEWEST_AFTER >= self.runs),

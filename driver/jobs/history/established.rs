@@ -6,35 +6,30 @@
 use super::steps::{Course, FEWEST_AFTER};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
+use std::ops::Range;
 
 /// A slowdown that comes and goes counts once it has met half of this many latest runs.
 pub const RECENT_RUNS: usize = 12;
 
-/// The fastest third of the earlier runs, or a level between `boundaries` that is lower still.
-fn established(course: &Course, boundaries: &[usize]) -> Option<Vec<usize>> {
-    let earlier = course.logs.len().checked_sub(FEWEST_AFTER)?;
+/// The runs of the lowest level, and those of the latest.
+fn lowest_and_latest(course: &Course, boundaries: &[usize]) -> Option<[Vec<usize>; 2]> {
+    let levels = Vec::from_iter(boundaries.windows(2).map(|ends| ends[0]..ends[1]));
+    let level = |runs: &Range<usize>| course.level(runs.clone());
+    let lowest = levels.iter().min_by(|a, b| level(a).total_cmp(&level(b)))?;
+    Some([lowest, levels.last()?].map(|runs| runs.clone().collect()))
+}
+
+/// The ratio of the latest runs to the fastest third of the earlier ones. Those were chosen for being fast, so the
+/// test must confirm each run by itself.
+fn excess_over_fastest(course: &Course) -> Option<f64> {
+    let earlier = course.logs.len().checked_sub(FEWEST_AFTER);
+    let earlier = earlier.filter(|runs| *runs >= FEWEST_AFTER)?;
     let mut fastest = Vec::from_iter(0..earlier);
     fastest.order_by_number(|run| course.logs[*run]);
     fastest.truncate((earlier / 3).max(FEWEST_AFTER));
 
-    let levels = boundaries
-        .windows(2)
-        .map(|ends| Vec::from_iter(ends[0]..ends[1].min(earlier)));
-    let level = |runs: &[usize]| median(runs.iter().map(|run| course.logs[*run]));
-    // A level that is no lower may have slow runs in it, so the fastest runs win a tie.
-    [fastest]
-        .into_iter()
-        .chain(levels)
-        .filter(|runs| runs.len() >= FEWEST_AFTER)
-        .min_by(|a, b| level(a).unwrap_or(0.0).total_cmp(&level(b).unwrap_or(0.0)))
-}
-
-/// The ratio of the latest runs to the established level, if that is a regression. The level was chosen for being
-/// low, so the test must confirm each run by itself.
-pub fn excess(course: &Course, boundaries: &[usize]) -> Option<f64> {
-    let established = established(course, boundaries)?;
     let recent = (0..course.logs.len()).rev().take(RECENT_RUNS);
-    let slowdowns = Vec::from_iter(recent.map(|run| course.slowdown(&established, &[run])));
+    let slowdowns = Vec::from_iter(recent.map(|run| course.slowdown(&fastest, &[run])));
     let latest = Vec::from_iter(slowdowns[..FEWEST_AFTER].iter().flatten().copied());
     let recent = Vec::from_iter(slowdowns.into_iter().flatten());
 
@@ -43,4 +38,20 @@ pub fn excess(course: &Course, boundaries: &[usize]) -> Option<f64> {
     }
     let comes_and_goes = !latest.is_empty() && 2 * recent.len() >= RECENT_RUNS;
     median(recent).filter(|_| comes_and_goes)
+}
+
+/// The ratio of the latest runs to the established level, if that is a regression.
+pub fn excess(course: &Course, boundaries: &[usize]) -> Option<f64> {
+    let [lowest, latest] = lowest_and_latest(course, boundaries)?;
+    let over_lowest = course.slowdown(&lowest, &latest);
+    over_lowest.or_else(|| excess_over_fastest(course))
+}
+
+/// The ratio of the latest run to the first quarter of the lowest level, if that is beyond the threshold.
+pub fn unproven_rise(course: &Course, boundaries: &[usize]) -> Option<f64> {
+    let [mut first, _] = lowest_and_latest(course, boundaries)?;
+    first.truncate((first.len() / 4).max(FEWEST_AFTER));
+
+    let change = course.change(&first, &[course.logs.len() - 1])?;
+    change.ratio.filter(|_| change.is_above(1.0))
 }

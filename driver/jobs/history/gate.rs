@@ -4,6 +4,7 @@ use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, HistoryRun};
 use crate::figure::case::{is_control, is_users_choice};
 use crate::jobs::compare::view::ratio;
+use crate::store::selection::is_users_own;
 use latfloor::system::exit::Exit;
 use latfloor::term::units::some_of;
 use std::collections::BTreeSet;
@@ -44,11 +45,12 @@ impl History {
         others.any(|other| other.measured_in.last() > case.measured_in.last())
     }
 
-    /// The runs of all its revisions count, so that a new build of latfloor does not fail a check that was passing.
+    /// The runs of all a probe's revisions count, so that a new build of latfloor does not fail a check that was passing.
     fn has_enough_runs(&self, case: &CaseHistory) -> bool {
         let alike = self
             .namesakes(case)
-            .filter(|it| it.identity.settings == case.identity.settings);
+            .filter(|it| it.identity.settings == case.identity.settings)
+            .filter(|it| it.identity == case.identity || !is_users_own(&case.identity.id));
         alike.map(|it| it.measured_in.len()).sum::<usize>() >= FEWEST_RUNS
     }
 
@@ -95,12 +97,13 @@ impl History {
     /// Why a case that the user named or brought can't pass.
     fn doubt_about(&self, case: &CaseHistory) -> Option<String> {
         let id = &case.identity.id;
-        let has_other_settings = self
-            .namesakes(case)
-            .any(|it| it.identity.settings != case.identity.settings);
-        Some(if !case.is_current {
+        let has_other_settings = self.namesakes(case).any(|it| it.identity != case.identity);
+        // A folder may have other kinds of run between those of this case.
+        let gaps = case.measured_in.windows(2).map(|pair| pair[1] - pair[0]);
+        let is_overdue = self.runs.len() - case.measured_in.last()? > gaps.max().unwrap_or(1);
+        Some(if is_overdue || !case.is_current {
             format!(
-                "{id} is no longer measured; measure it again, or move the records that have it away"
+                "{id} is missing from the latest run; measure it again, or move the records that have it away"
             )
         } else if !self.has_enough_runs(case) && has_other_settings {
             format!(
@@ -109,15 +112,10 @@ impl History {
             )
         } else if !self.has_enough_runs(case) {
             format!("{id} has fewer than {FEWEST_RUNS} runs")
-        } else if let Some(rise) = case.unconfirmed {
-            format!(
-                "{id} is slower in the latest run ({}); {FEWEST_AFTER} runs at that level would make it a step",
-                ratio(rise)
-            )
         } else {
             format!(
-                "{id} measured slower in the last {FEWEST_AFTER} runs than in earlier ones ({}), but that may be noise; \
-                 latfloor ab, in which the old and the new take turns, would decide it",
+                "{id} measured slower in its latest run than in earlier ones ({}), but that may be noise; more runs may \
+                 decide it, and latfloor ab, in which the old and the new take turns, would",
                 ratio(case.unproven?)
             )
         })

@@ -56,6 +56,11 @@ impl<'a> Course<'a> {
         median(self.logs[runs].iter().copied()).unwrap_or(0.0)
     }
 
+    /// The median of what these runs' records state.
+    pub fn value(&self, runs: Range<usize>) -> f64 {
+        median(self.figure.runs[runs].iter().map(|run| run.value.max(1e-3))).unwrap_or(0.0)
+    }
+
     /// The change from some of its runs to others.
     pub fn change(&self, before: &[usize], after: &[usize]) -> Option<Change> {
         let side = |runs: &[usize]| {
@@ -144,9 +149,14 @@ impl<'a> Course<'a> {
             4 * strays.count() <= runs.len()
         };
 
+        // A step is shown in time, so one that is found in cycles must have moved the time the same way.
+        let [time_before, time_after] = [start..step, step..end].map(|runs| self.value(runs));
+        let shows_in_time = (time_after > time_before) == (after > before);
+
         // A step could have been proposed at any of so many places.
         let tests = self.cases * (self.logs.len() / FEWEST_AFTER);
-        let is_confirmed = holds(start..step, before, after)
+        let is_confirmed = shows_in_time
+            && holds(start..step, before, after)
             && holds(step..end, after, before)
             && self
                 .change(&Vec::from_iter(start..step), &Vec::from_iter(step..end))

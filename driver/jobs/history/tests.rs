@@ -407,10 +407,33 @@ fn a_command_that_is_slower_dropped_or_never_the_same_does_not_pass() {
     assert_eq!(after(&[Some((1.4e6, 0)); 5]), Some(Regression));
     assert_eq!(after(&[Some((1.1e6, 0)); 5]), Some(Failed));
     assert_eq!(after(&[Some((2e6, 0))]), Some(Failed));
-    assert_eq!(after(&[None; 3]), Some(Failed));
+    assert_eq!(after(&[Some((1.14e6, 0))]), Some(Failed));
+    assert_eq!(after(&[None]), Some(Failed));
+    for (mended, exit) in [(1.4e6, Regression), (1.1e6, Failed)] {
+        let later = [[Some((3e6, 0)); 5], [Some((mended, 0)); 5]].concat();
+        assert_eq!(after(&later), Some(exit));
+    }
     assert_eq!(
         after(&[1, 2, 3, 4, 5].map(|night| Some((1e6, night)))),
         Some(Failed)
     );
     assert_eq!(after(&[Some((3e6, 1)); 5]), None);
+}
+
+#[test]
+fn a_change_in_cycles_counts_whichever_way_the_frequency_took_the_time() {
+    let regressions = |ns: f64, cycles: f64| {
+        let mut records = nights(&[[100.0; 5], [ns; 5]].concat());
+        for record in &mut records[5..] {
+            let rounds = &mut record.cases[0].floor.as_mut().unwrap().rounds;
+            rounds
+                .iter_mut()
+                .for_each(|round| round.cycles = Some(cycles));
+        }
+        history(records).regressions.len()
+    };
+    assert_eq!(
+        [regressions(102.0, 270.0), regressions(99.0, 336.0)],
+        [0, 1]
+    );
 }

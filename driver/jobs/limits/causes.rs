@@ -1,7 +1,7 @@
 //! What took the time from a tail that exceeded its limit, where a record shows it.
 
+use super::Limits;
 use super::rule::{Basis, LimitUnit, Rule};
-use super::{LimitVerdict, Limits};
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
 use latfloor::harness::events::Events;
@@ -112,7 +112,7 @@ pub fn of(rule: &Rule, value: f64, record: &Record) -> Option<String> {
     (!all.is_empty()).then(|| all.join(", and "))
 }
 
-/// Adds a search for causes to a run that has none, if it exceeded a limit on a tail. `request` and `configuration`
+/// Adds a search for causes to a run that has none, if a tail measured over its limit. `request` and `configuration`
 /// are those of the run.
 pub fn search_if_exceeded(
     limits: &Limits,
@@ -123,7 +123,7 @@ pub fn search_if_exceeded(
     let judgements = limits.judge(std::slice::from_ref(record));
     let mut exceeded = judgements
         .iter()
-        .filter(|it| it.verdict == LimitVerdict::Exceeded);
+        .filter(|it| !it.rule.allows(it.value.unwrap_or(it.low)));
     let is_wanted = exceeded.any(|it| {
         cases(it.rule, record).any(|case| case.disk.is_none() && !is_usually_over(it.rule, case))
     });
@@ -157,7 +157,7 @@ pub fn search_if_exceeded(
         ..configuration.clone()
     }];
 
-    note("A limit is exceeded. Looking for what takes the time.");
+    note("A tail is over its limit. Looking for what takes the time.");
     let searched = match Session::new(&request, &configurations) {
         Ok(session) => session.measure().remove(0),
         Err(why) => {

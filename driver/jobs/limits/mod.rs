@@ -66,7 +66,7 @@ pub struct Judgement<'a> {
     pub watched_ns: Option<f64>,
     /// How long the runs took in which it was watched.
     pub runs_ns: f64,
-    /// For a tail that is exceeded, what took the time.
+    /// For a tail that measured over its limit, what took the time.
     pub cause: Option<String>,
     /// Whether it bounds averages of batches, which hide the tail of single operations.
     pub is_of_batches: bool,
@@ -78,7 +78,10 @@ impl Judgement<'_> {
     /// Why it is undecided, if it is.
     pub fn reason(&self) -> Option<String> {
         (self.verdict == LimitVerdict::Undecided).then(|| match &self.high {
-            Ok(_) => "the limit lies within the interval".into(),
+            Ok(_) => {
+                "the limit lies within the interval, which a longer run or --pool would narrow"
+                    .into()
+            }
             Err(unbounded) => unbounded.reason.clone(),
         })
     }
@@ -213,7 +216,9 @@ impl Limits {
             Ok(high) if rule.allows(high) => LimitVerdict::Met,
             _ => LimitVerdict::Undecided,
         };
-        let exceeding = records.iter().filter(|_| verdict == LimitVerdict::Exceeded);
+        let exceeding = records
+            .iter()
+            .filter(|_| !rule.allows(value.unwrap_or(low)));
         let watching = with_case(&rule.terms[0].id, records);
         Judgement {
             rule,
