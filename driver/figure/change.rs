@@ -9,9 +9,6 @@ use super::thresholds::{
 use super::verdict::{Note, Test, Verdict};
 use latfloor::record::{Quantity, SAME_CORE_TO_CORE_FACTOR, rounded};
 
-/// A floor loses a pair whenever a neighbour meets either of its rounds. With fewer left, all rounds tell more.
-const FEWEST_PAIRS_OF_FLOORS: usize = 10;
-
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Change {
     /// Each side's typical value, which for a time is in nanoseconds.
@@ -107,9 +104,11 @@ impl Change {
         let usual = repeatability.scatter();
 
         let is_floor = a.quantity == Quantity::Floor;
+        // A floor loses a pair whenever a neighbour meets either of its rounds. Where many are lost, all rounds tell more.
+        let fewest_pairs = FEWEST_ROUNDS.max(a.round_count().min(b.round_count()) / 2);
         let pairs = (criteria.interleaved && !a.is_rate()).then(|| Ratio::of_pairs(sides));
         let (ratio, (sampling_unit, units)) = match pairs.flatten() {
-            Some((ratio, pairs)) if !is_floor || pairs >= FEWEST_PAIRS_OF_FLOORS => {
+            Some((ratio, pairs)) if !is_floor || pairs >= fewest_pairs => {
                 (ratio, (SamplingUnit::PairedRounds, pairs))
             }
             _ => (
