@@ -4,6 +4,7 @@
 //! kind of figure, as in Smyth's moderated t-test (2004).
 
 use super::amounts::{Amount, clump};
+use super::run_values::log;
 use super::thresholds::{FEWEST_RUNS, Scatter};
 use super::{Figure, RunValues};
 use latfloor::statistics::estimate::Estimate;
@@ -190,14 +191,14 @@ impl Ratio {
         let mut theirs = HashMap::new();
         for run in &b.runs {
             for round in run.rounds.iter() {
-                theirs.insert((run.pairing, round.number?), round.value.ln());
+                theirs.insert((run.pairing, round.number?), log(round.value));
             }
         }
         let mut pairs = Vec::new();
         for run in &a.runs {
             for round in run.rounds.iter() {
                 let partner = theirs.get(&(run.pairing, round.number?));
-                pairs.extend(partner.map(|partner| [round.value.ln(), *partner]));
+                pairs.extend(partner.map(|partner| [log(round.value), *partner]));
             }
         }
 

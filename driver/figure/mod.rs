@@ -55,7 +55,7 @@ impl Figure {
         let mut stated = self.of_runs(self.runs.iter().filter(|run| !run.is_unsure))?;
         let lacks_runs = stated.runs.len() < FEWEST_RUNS;
         for run in &mut stated.runs {
-            let value = run.value.max(1e-9).ln();
+            let value = run_values::log(run.value);
             // One bad round may have set it, and only other runs could tell how usual that is.
             if lacks_runs {
                 run.in_time.error = run.in_time.error.hypot(value - run.in_time.value);

@@ -17,6 +17,11 @@ const PART_OF_A_STEP: f64 = 0.25;
 /// So many rounds or fewer may all have drawn a case's slow speed.
 const ROUNDS_THAT_MAY_AGREE_BY_CHANCE: usize = 4;
 
+/// A coarse clock can give a time of zero, which has no logarithm.
+pub(super) fn log(value: f64) -> f64 {
+    value.max(1e-9).ln()
+}
+
 /// The typical round of a run. Both numbers are of logarithms.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Centre {
@@ -31,7 +36,7 @@ impl Centre {
         // variance, that ignores a wild round, and sees that the median of two speeds could have been either.
         const REACH: f64 = 1.3;
 
-        let logs = sorted(values.map(|value| value.max(1e-9).ln()));
+        let logs = sorted(values.map(log));
         let at =
             |share: f64| quantile(logs.iter().copied(), share.clamp(0.0, 1.0)).unwrap_or_default();
         let reach = REACH * 0.5 / (logs.len() as f64).sqrt();
@@ -155,7 +160,7 @@ impl RunValues {
         // A neighbour only slows a case. So a floor above the typical round shows that other processes were faster
         // than the few which gave it.
         let typical = median(case.rounds.iter().filter_map(|round| round.ns.p50));
-        let excess = typical.map_or(0.0, |typical| run.in_time.value - typical.max(1e-9).ln());
+        let excess = typical.map_or(0.0, |typical| run.in_time.value - log(typical));
         if run.rounds.len() <= ROUNDS_THAT_MAY_AGREE_BY_CHANCE && floor.core_to_core_ns.is_none() {
             for centre in run.in_cycles.iter_mut().chain([&mut run.in_time]) {
                 centre.error = centre.error.hypot(2.0 * excess.max(0.0));

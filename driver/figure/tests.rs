@@ -34,7 +34,11 @@ fn ties_zeros_steps_and_short_runs_give_no_false_verdict() {
     assert_eq!(verdict(&[100.0; 10], &[102.0; 10], 0.5), Verdict::Same);
     assert_eq!(verdict(&[100.0; 10], &[110.0; 10], 10.0), Verdict::Unclear);
     assert_eq!(verdict(&[100.0; 10], &[110.0; 10], 0.5), Verdict::Slower);
-    assert_eq!(verdict(&[0.0; 10], &[110.0; 10], 0.5), Verdict::Unclear);
+    let from_zero = change(&[0.0; 10], &[110.0; 10], PAIRED, 0.5);
+    assert_eq!(
+        (from_zero.verdict, from_zero.note),
+        (Verdict::Unclear, Some(Note::Zero))
+    );
     assert_eq!(verdict(&[100.0; 4], &[900.0; 4], 0.5), Verdict::Unclear);
     assert_eq!(verdict(&[100.0], &[900.0], 0.5), Verdict::Unclear);
 }

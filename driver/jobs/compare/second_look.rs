@@ -29,6 +29,8 @@ const PASSES: u32 = 24;
 const ROUNDS_THAT_SETTLE_A_FLOOR: usize = 15;
 /// A round for a floor gives one only if the neighbour pauses, so each pass has several.
 const FLOOR_ROUNDS_IN_A_PASS: usize = 3;
+/// With so many, only the suspects get several, so that the others can't use up the budget.
+const MANY_DOUBTS: usize = 10;
 
 /// What more rounds may still tell of one case.
 struct Doubt {
@@ -144,7 +146,8 @@ impl SecondLook<'_> {
             let Some(step) = position.map(|position| (position, doubt.is_of_floor)) else {
                 continue;
             };
-            let is_pressing = doubt.is_of_floor && (doubt.is_suspect || self.doubts.len() < 10);
+            let is_pressing =
+                doubt.is_of_floor && (doubt.is_suspect || self.doubts.len() < MANY_DOUBTS);
             if !self.steps.contains(&step) {
                 let rounds = if is_pressing {
                     FLOOR_ROUNDS_IN_A_PASS

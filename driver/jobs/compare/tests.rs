@@ -733,3 +733,21 @@ fn the_users_own_case_does_not_pass_without_a_baseline() {
     );
     assert!(compare(&before, &with("a/new"), 5.0).obstacles.is_empty());
 }
+
+#[test]
+fn a_watch_of_an_impossible_length_gets_no_verdict() {
+    let mut damaged = interruptions(&[(100, 5e3)]);
+    let stalls = damaged.stalls.as_mut().unwrap();
+    stalls.observed_ns = 1e308;
+    for round in &mut damaged.rounds {
+        round.watch = Some(latfloor::record::Watch {
+            observed_ns: 1e308,
+            stalls: 0,
+        });
+    }
+    let comparison = separate(damaged.clone(), damaged);
+    assert_eq!(
+        verdict(&comparison, Quantity::TimeLost),
+        (Unclear, Some(Note::Damaged))
+    );
+}
