@@ -28,7 +28,8 @@
 
         - name: Run it
           ansible.builtin.command:
-            argv: "{{ ['bin/latfloor', 'run', '--out', 'record.json'] + arguments }}"
+            # Without a label, containers or cloned guests that share a boot would count as one host.
+            argv: "{{ ['bin/latfloor', 'run', '--out', 'record.json', '--label=' ~ inventory_hostname] + arguments }}"
             chdir: "{{ work.path }}"
           register: run
           # With status 1 a case failed, and the record still holds the others.
