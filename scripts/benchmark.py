@@ -223,7 +223,8 @@ def scale() -> Rows:
         Path(str(count)).mkdir()
         record = json.loads((ROOT / "results/reference.json").read_text())
         for number in range(count):
-            # A copy of a run counts once, so each gets a start of its own.
+            # A copy of a run counts once, and one boot is one host, so each gets a start and a boot of its own.
+            record["host"]["boot_id"] = str(number)
             Path(f"{count}/{number}.json").write_text(json.dumps({**record, "started": nights.night(number)}))
         return str(count)
 
