@@ -101,14 +101,17 @@ impl CaseFigures {
     }
 
     fn add(&mut self, later: Self) {
+        // Two floors of one run can both be near a third, and must not both join it, or that run would count twice.
+        let mut open = Vec::from_iter(0..self.figures.len());
         for figure in later.figures {
-            let is_alike = |known: &&mut Figure| {
-                let latencies = [&**known, &figure].map(|it| it.runs[0].core_to_core_ns);
+            let is_alike = |place: &usize| {
+                let known = &self.figures[*place];
+                let latencies = [known, &figure].map(|it| it.runs[0].core_to_core_ns);
                 known.quantity == figure.quantity
                     && (figure.quantity != Quantity::Floor || is_same_latency(latencies))
             };
-            match self.figures.iter_mut().find(is_alike) {
-                Some(known) => known.runs.extend(figure.runs),
+            match open.iter().position(is_alike) {
+                Some(found) => self.figures[open.remove(found)].runs.extend(figure.runs),
                 None => self.figures.push(figure),
             }
         }

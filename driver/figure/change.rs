@@ -50,7 +50,9 @@ fn ratio_of_conditions(
     let usual = repeatability.scatter();
     let mut ratio: f64 = 1.0;
     if lacks_runs {
-        ratio = usual.ratio_without_runs;
+        let [of_one, of_two] = usual.ratio_without_runs;
+        let has_single_run = faster.runs.len().min(slower.runs.len()) == 1;
+        ratio = if has_single_run { of_one } else { of_two };
     }
     if criteria.interleaved || !criteria.same_setup {
         return ratio;

@@ -6,7 +6,7 @@ use super::thresholds::Criteria;
 use super::verdict::{Note, Verdict};
 use super::*;
 use crate::specimen::{beside_neighbour, case, record};
-use latfloor::record::{Case, Record};
+use latfloor::record::{Case, Floor, Record};
 
 const PAIRED: Criteria = Criteria::interleaved(5.0);
 
@@ -181,4 +181,36 @@ fn a_floors_interval_narrows_with_runs_and_widens_with_a_smaller_risk() {
         high / low
     };
     assert!(width(7, 0.05) < width(1, 0.05) && width(1, 0.05) < width(1, 0.01));
+}
+
+#[test]
+fn two_floors_of_one_run_never_join_one_figure() {
+    let at = |latencies: &[f64]| {
+        let mut case = beside_neighbour(100.0, 0.0);
+        let floor = case.floor.take().unwrap();
+        case.other_floors.extend(latencies.iter().map(|ns| Floor {
+            core_to_core_ns: Some(*ns),
+            ..floor.clone()
+        }));
+        CaseFigures::all_in(&record([case]))
+    };
+    let case = CaseFigures::gather([at(&[70.0]), at(&[52.0, 95.0])]).remove(0);
+    let runs = case.floors().into_iter().map(|floor| floor.runs.len());
+    assert_eq!(Vec::from_iter(runs), [2, 1]);
+}
+
+#[test]
+fn a_single_run_cannot_show_what_a_state_of_the_host_does_to_a_steady_floor() {
+    let verdict = |runs: usize, ns: f64| {
+        let [a, b] = [100.0, ns].map(|ns| {
+            let run = record([beside_neighbour(ns, 0.0)]);
+            figure(Quantity::Floor, &vec![run; runs])
+        });
+        let mut change = Change::between(&a, &b, Criteria::OVER_TIME);
+        change.judge(1);
+        (change.verdict, change.note)
+    };
+    assert_eq!(verdict(1, 106.0), (Verdict::Unclear, Some(Note::NeedsRuns)));
+    assert_eq!(verdict(1, 108.0), (Verdict::Slower, None));
+    assert_eq!(verdict(2, 106.0), (Verdict::Slower, None));
 }

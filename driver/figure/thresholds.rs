@@ -40,8 +40,8 @@ pub struct Scatter {
     pub between_runs: f64,
     /// What a state of the host adds that outlasts several runs, so that no number of them in a row averages it out.
     pub lasting: f64,
-    /// The ratio that one or two runs can differ by from others, however well their rounds agree.
-    pub ratio_without_runs: f64,
+    /// The ratio that one run can differ by from others, however well its rounds agree, and that of two runs.
+    pub ratio_without_runs: [f64; 2],
     /// The same where the slower side had a neighbour, which can take half of the core, and evict from the caches.
     pub ratio_beside_neighbour: f64,
 }
@@ -59,10 +59,10 @@ impl Repeatability {
     pub fn scatter(self) -> Scatter {
         let (between_rounds, between_runs, lasting, ratio_without_runs, ratio_beside_neighbour) =
             match self {
-                Self::Steady => (0.02, 0.006, 0.005, 1.0, 1.0),
-                Self::SteadyInTime => (0.025, 0.02, 0.02, 1.0, 1.0),
-                Self::Variable => (0.05, 0.05, 0.08, 1.5, 2.4),
-                Self::Tail => (0.15, 0.15, 0.2, 2.5, 5.0),
+                Self::Steady => (0.02, 0.006, 0.005, [1.07, 1.0], 1.0),
+                Self::SteadyInTime => (0.025, 0.02, 0.02, [1.07, 1.0], 1.0),
+                Self::Variable => (0.05, 0.05, 0.08, [1.5, 1.5], 2.4),
+                Self::Tail => (0.15, 0.15, 0.2, [2.5, 2.5], 5.0),
             };
         Scatter {
             between_rounds,
