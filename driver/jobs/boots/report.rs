@@ -12,7 +12,7 @@ use crate::output::report::{Form, Report};
 use crate::output::text::signed;
 use crate::refusal::Checked;
 use latfloor::statistics::sorting::Sorting;
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::document::{Block, Cell, Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
 use latfloor::term::units::{percent, plural, time};
 use serde::Serialize;
@@ -183,9 +183,6 @@ fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
         with(Verdict::Same).len(),
         with(Verdict::Unclear).len()
     )));
-    if !campaign.configurations[1].stuck.is_empty() {
-        document.paragraph(format!("These costs are too low: {NOT_UNDONE_BY_KEXEC}."));
-    }
     document.list(
         "The largest costs",
         costly.iter().take(LARGEST_SHOWN).map(describe),
@@ -272,6 +269,14 @@ impl Report for Progress {
         } else {
             with_costs(&self.campaign, &self.costs, form)
         };
+
+        // Whichever kind of campaign gave the answer, it must not be read without this.
+        let is_stuck = !self.campaign.configurations[1].stuck.is_empty();
+        for block in &mut document.0 {
+            if is_stuck && let Block::Lead(answer) = block {
+                answer.paragraph(format!("These costs are too low: {NOT_UNDONE_BY_KEXEC}."));
+            }
+        }
 
         if let Some(trouble) = &self.trouble {
             // The trouble may name a path.

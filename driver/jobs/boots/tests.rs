@@ -1,12 +1,15 @@
 //! Campaigns on a scripted kernel.
 
-use super::folder::{Kexec, Terms, Way};
+use super::folder::{Folder, Kexec, Terms, Way};
 use super::parameters::{ALL_OFF, has};
+use super::report::Progress;
 use super::{Campaign, costs};
 use crate::machine::mitigations::mechanism::Mechanism;
 use crate::machine::mitigations::table::all_off;
+use crate::output::report::{Form, Report};
 use crate::specimen::{case, record};
 use latfloor::record::{Record, Setting};
+use latfloor::term::document::Block;
 use std::collections::BTreeMap;
 
 /// A kernel on which isolation costs 300 ns and the buffer clear 100, and both together 20 more.
@@ -322,4 +325,45 @@ fn automatic_ibrs_is_not_priced_by_kexec() {
     assert!(
         is_booted(begun(Way::ByHand, "AMD EPYC 9R14")) && is_booted(begun(kexec(), "Intel Xeon"))
     );
+}
+
+#[test]
+fn either_kind_of_answer_warns_of_what_a_kexec_left_on() {
+    let warns = |b: Option<&str>, names: [&str; 2], cpu: &str| {
+        let place = tempfile::tempdir().unwrap();
+        let way = Way::Kexec(Kexec {
+            kernel: "k".into(),
+            initrd: None,
+            command_line: String::new(),
+        });
+        let folder = Folder {
+            path: place.path().into(),
+            terms: Terms {
+                way,
+                b: b.map(String::from),
+                ..terms(1, false)
+            },
+        };
+        let sides = [
+            ("", "Mitigation: Enhanced / Automatic IBRS"),
+            (ALL_OFF, "Vulnerable"),
+        ];
+        for (number, (parameters, status)) in sides.into_iter().enumerate() {
+            let mut record = boot(parameters, number);
+            record.host.cpu = cpu.into();
+            let statuses = &mut record.host.vulnerabilities;
+            statuses.insert("spectre_v2".into(), status.into());
+            folder.file(names[number], &record).unwrap();
+        }
+
+        let progress = Progress::of(&folder, false).unwrap();
+        let blocks = progress.document(Form::Terminal { is_verbose: false }).0;
+        let answer = blocks.iter().find(|block| matches!(block, Block::Lead(_)));
+        format!("{:?}", answer.unwrap()).contains("These costs are too low")
+    };
+
+    for (b, names) in [(None, ["on", "off"]), (Some(ALL_OFF), ["a", "b"])] {
+        assert!(warns(b, names, "AMD EPYC 9R14"), "{names:?}");
+        assert!(!warns(b, names, "Intel Xeon"), "{names:?}");
+    }
 }
