@@ -10,6 +10,15 @@ fn digest(digest: String) -> String {
     format!("digest {digest}")
 }
 
+/// The load that the run was measured beside, and the program that it ran under.
+pub fn conditions(record: &Record) -> impl Iterator<Item = String> {
+    let beside = record.load().map(|load| format!("beside a {load} load"));
+    let wrapper = record.run.iter().flat_map(|run| &run.wrapper);
+    beside
+        .into_iter()
+        .chain(wrapper.map(|wrapper| format!("under {wrapper}")))
+}
+
 pub fn of(record: &Record) -> Facts {
     let host = &record.host;
     let process = &host.process;

@@ -11,6 +11,12 @@ use latfloor::term::summary::mitigated;
 use std::collections::HashSet;
 use std::path::Path;
 
+/// So many runs or hosts show a level and its scatter well enough, and keep a long history or a large fleet quick.
+pub const MOST_RUNS_OF_A_SIDE: usize = 30;
+
+/// Stands for a case whose runs differ in its settings or its revision.
+pub const MIXED: &str = "mixed";
+
 /// What is not a figure is that of its last run.
 #[derive(Default)]
 pub struct Machine {
@@ -31,7 +37,6 @@ pub struct Machine {
 
 impl Machine {
     pub fn of_run(path: &Path, record: &Record) -> Self {
-        let beside = record.load().map(|load| format!("beside a {load} load"));
         let with = mitigated(&record.host).map(|on| format!("with {on} mitigated"));
         Self {
             name: String::new(),
@@ -39,7 +44,7 @@ impl Machine {
             runs: 1,
             host: record.host.clone(),
             facts: facts::of(record),
-            conditions: beside.into_iter().chain(with).collect(),
+            conditions: facts::conditions(record).chain(with).collect(),
             cases: CaseFigures::all_in(record),
             failed: ids_where(record, Case::had_trouble),
             diskless: ids_where(record, |case| reached_no_disk(record, &case.id)),
@@ -99,8 +104,16 @@ impl Machine {
             .collect()
     }
 
-    /// The case, once for each of the settings and revisions that its runs had.
-    pub fn namesakes(&self, id: &str) -> Vec<&CaseFigures> {
-        Vec::from_iter(self.cases.iter().filter(|case| case.identity.id == id))
+    /// The case's figures, or else the word that stands in their place.
+    pub fn case(&self, id: &str) -> Result<&CaseFigures, &'static str> {
+        let is_among = |ids: &[String]| ids.iter().any(|each| each == id);
+        let mut namesakes = self.cases.iter().filter(|case| case.identity.id == id);
+        match (namesakes.next(), namesakes.next()) {
+            _ if is_among(&self.diskless) => Err("no disk"),
+            (Some(only), None) => Ok(only),
+            (Some(_), _) => Err(MIXED),
+            _ if is_among(&self.failed) => Err("failed"),
+            _ => Err("-"),
+        }
     }
 }

@@ -1,7 +1,20 @@
 //! Ways to write a list or a number that several views share.
 
 use latfloor::system::cpus::format_list;
+use latfloor::term::document::{Cell, Tone};
 use latfloor::term::units::time;
+
+pub const WHAT_A_FLOOR_IS: &str =
+    "The floor is the median while no other thread shared the CPU core.";
+
+/// A figure with its mark, if it is known to be slower or faster than another.
+pub fn marked(text: String, is_slower: Option<bool>) -> Cell {
+    match is_slower {
+        Some(true) => Tone::Bad.cell(format!("▲ {text}")),
+        Some(false) => Tone::Good.cell(format!("▼ {text}")),
+        None => text.into(),
+    }
+}
 
 /// A time that may be negative.
 pub fn signed(ns: f64) -> String {

@@ -66,11 +66,6 @@ impl Floor {
     pub fn is_very_wide(&self) -> bool {
         self.uncertainty() >= Some(0.25)
     }
-
-    /// The floor, unless it is very wide.
-    pub fn firm_ns(&self) -> Option<f64> {
-        (!self.is_very_wide()).then_some(self.ns)
-    }
 }
 
 /// A case's slices, in the classes that the witnesses put them in.

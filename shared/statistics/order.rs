@@ -23,6 +23,11 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(values, 0.5)
 }
 
+/// No more than `most` of the items, evenly spread.
+pub fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(most).max(1))
+}
+
 /// What is left of sorted values without that share of each end.
 pub fn trimmed<T>(sorted: &[T], trim: f64) -> &[T] {
     let cut = (sorted.len() as f64 * trim) as usize;

@@ -7,15 +7,15 @@ use crate::figure::change::Change;
 use crate::figure::lookup::{HEADLINES, is_headline};
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Verdict;
-use crate::machine::runs::Machine;
+use crate::machine::runs::{MIXED, Machine};
+use crate::output::text::{WHAT_A_FLOOR_IS, marked};
 use latfloor::record::{Kind, Quantity, rounded};
-use latfloor::term::document::{Cell, Column, Document, Table, Tone};
+use latfloor::term::document::{Cell, Column, Document, Table};
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::time;
 use serde::Serialize;
 
 pub const LETTERS: [&str; 5] = ["A", "B", "C", "D", "E"];
-const MIXED: &str = "mixed";
 
 #[derive(Serialize)]
 struct Entry {
@@ -43,20 +43,16 @@ struct Row {
 #[serde(transparent)]
 pub struct Headlines(Vec<Row>);
 
-/// Runs that lack some of the headline cases fill their places with others.
-fn ids_and_names(machines: &[Machine]) -> Vec<(&str, &str)> {
-    let has = |machine: &Machine, id: &str| {
-        !machine.namesakes(id).is_empty() || machine.failed.iter().any(|failed| failed == id)
-    };
+/// The rows for these cases, each with its name in everyday words, or else its id. Runs that lack some of the
+/// headline cases fill their places with others.
+pub fn ids_and_names(ids: Vec<&str>) -> Vec<(&str, &str)> {
     let mut rows = Vec::from(HEADLINES);
-    rows.retain(|(id, _)| machines.iter().any(|machine| has(machine, id)));
-    for case in machines.iter().flat_map(|machine| &machine.cases) {
-        let id = case.identity.id.as_str();
-        if case.kind == Kind::Latency && rows.iter().all(|(known, _)| *known != id) {
+    rows.retain(|(id, _)| ids.contains(id));
+    for id in ids {
+        if rows.len() < HEADLINES.len() && rows.iter().all(|(known, _)| *known != id) {
             rows.push((id, id));
         }
     }
-    rows.truncate(HEADLINES.len());
     rows
 }
 
@@ -73,13 +69,7 @@ impl Headlines {
     pub fn of(machines: &[Machine], threshold_percent: f64) -> Self {
         let tests = HEADLINES.len() * (machines.len() - 1);
         let entries = |id: &str, figure_of: fn(&CaseFigures) -> Option<Figure>| {
-            let figure = |machine: &Machine| {
-                let has_disk = machine.diskless.iter().all(|diskless| diskless != id);
-                match machine.namesakes(id)[..] {
-                    [only] if has_disk => figure_of(only),
-                    _ => None,
-                }
-            };
+            let figure = |machine: &Machine| figure_of(machine.case(id).ok()?);
             let first = figure(&machines[0]);
             let entry = |(position, machine): (usize, &Machine)| {
                 let own = figure(machine)?;
@@ -104,13 +94,7 @@ impl Headlines {
         };
 
         let row = |(id, name): (&str, &str)| {
-            let has = |ids: &[String]| ids.iter().any(|each| each == id);
-            let excuse = |machine: &Machine| match machine.namesakes(id).len() {
-                _ if has(&machine.diskless) => "no disk",
-                0 if has(&machine.failed) => "failed",
-                2.. => MIXED,
-                _ => "-",
-            };
+            let excuse = |machine: &Machine| machine.case(id).err().unwrap_or("-");
             Row {
                 id: id.into(),
                 name: name.into(),
@@ -119,7 +103,17 @@ impl Headlines {
                 excuses: machines.iter().map(excuse).collect(),
             }
         };
-        Self(ids_and_names(machines).into_iter().map(row).collect())
+
+        let cases = machines.iter().flat_map(|machine| &machine.cases);
+        let measured = cases
+            .filter(|case| case.kind == Kind::Latency)
+            .map(|case| &case.identity.id);
+        let failed = machines
+            .iter()
+            .flat_map(|machine| &machine.failed)
+            .filter(|id| is_headline(id));
+        let ids = measured.chain(failed).map(String::as_str).collect();
+        Self(ids_and_names(ids).into_iter().map(row).collect())
     }
 
     fn machines(&self) -> usize {
@@ -128,6 +122,9 @@ impl Headlines {
 
     fn table(&self, title: &str, quantities: &[Quantity]) -> Table {
         let mut table = Table::new(title, &["operation"]);
+        if quantities.contains(&Quantity::P99) {
+            table.legend = self.legend();
+        }
         for &quantity in quantities {
             let name = super::view::name(quantity);
             for letter in &LETTERS[..self.machines()] {
@@ -161,8 +158,7 @@ impl Headlines {
         let entries = rows.flat_map(|row| row.floor.iter().chain(&row.p99).flatten());
         let any = |holds: fn(&Entry) -> bool| entries.clone().any(holds);
 
-        let mut legend =
-            "The floor is the median while no other thread shared the CPU core.".to_owned();
+        let mut legend = WHAT_A_FLOOR_IS.to_owned();
         if any(|entry| entry.basis == Quantity::P50) {
             legend +=
                 " Where it is missing or very uncertain, the typical time stands in brackets.";
@@ -183,21 +179,13 @@ impl Headlines {
     }
 
     pub fn document(&self) -> Document {
-        // More would not fit on a line.
-        let mut tables = match self.machines() {
-            0..=2 => vec![self.table("Latency floor and tail", &[Quantity::Floor, Quantity::P99])],
-            _ => vec![
-                self.table("Latency floor", &[Quantity::Floor]),
-                self.table("Tail", &[Quantity::P99]),
-            ],
-        };
-        if let Some(last) = tables.last_mut() {
-            last.legend = self.legend();
-        }
-
         let mut document = Document::default();
-        for table in tables {
-            document.table(table);
+        // More would not fit on a line.
+        if self.machines() <= 2 {
+            document.table(self.table("Latency floor and tail", &[Quantity::Floor, Quantity::P99]));
+        } else {
+            document.table(self.table("Latency floor", &[Quantity::Floor]));
+            document.table(self.table("Tail", &[Quantity::P99]));
         }
         document
     }
@@ -209,11 +197,10 @@ impl Entry {
             Quantity::P50 => format!("({})", time(self.ns)),
             _ => time(self.ns),
         };
-        match self.verdict {
-            Some(Verdict::Slower) => Tone::Bad.cell(format!("▲ {text}")),
-            Some(Verdict::Faster) => Tone::Good.cell(format!("▼ {text}")),
-            _ if self.is_of_other_work => format!("* {text}").into(),
-            _ => text.into(),
+        if self.is_of_other_work {
+            return format!("* {text}").into();
         }
+        let change = self.verdict.filter(|verdict| verdict.is_change());
+        marked(text, change.map(|verdict| verdict == Verdict::Slower))
     }
 }

@@ -3,6 +3,7 @@
 use super::{Fleet, FleetCase, HostGroup, Member};
 use crate::output::html;
 use crate::output::report::Form;
+use crate::output::text::marked;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
@@ -17,17 +18,13 @@ fn cell(host: &Member, case: &FleetCase) -> Cell {
         Quantity::Floor => &host.floor,
         _ => &host.p50,
     };
-    match (figures.get(id), host.outliers.get(id)) {
-        (Some(ns), Some(ratio)) if *ratio > 1.0 => Tone::Bad.cell(format!("▲ {}", time(*ns))),
-        (Some(ns), Some(_)) => Tone::Good.cell(format!("▼ {}", time(*ns))),
-        (Some(ns), None) => time(*ns).into(),
-        (None, _) if host.failed.iter().any(|failed| failed == id) => Tone::Bad.cell("failed"),
-        (None, outlier) => match host.p50.get(id) {
-            Some(ns) if outlier > Some(&1.0) => Tone::Bad.cell(format!("▲ ({})", time(*ns))),
-            Some(ns) => Tone::Quiet.cell(format!("({})", time(*ns))),
-            None => "-".into(),
-        },
-    }
+    let text = match (figures.get(id), host.p50.get(id)) {
+        (Some(ns), _) => time(*ns),
+        _ if host.failed.contains(id) => return Tone::Bad.cell("failed"),
+        (None, Some(p50)) => format!("({})", time(*p50)),
+        (None, None) => "-".into(),
+    };
+    marked(text, host.outliers.get(id).map(|ratio| *ratio > 1.0))
 }
 
 fn basis(fleet: &Fleet) -> String {
@@ -129,11 +126,10 @@ pub fn group_medians(fleet: &Fleet) -> Table {
     for case in &fleet.cases {
         let median = |group: &HostGroup| {
             let text = time_or_dash(group.medians.get(&case.id).copied());
-            match group.differences.get(&case.id) {
-                Some(ratio) if *ratio > 1.0 => Tone::Bad.cell(text),
-                Some(_) => Tone::Good.cell(text),
-                None => text.into(),
-            }
+            marked(
+                text,
+                group.differences.get(&case.id).map(|ratio| *ratio > 1.0),
+            )
         };
         table.row(
             [bounded_name(&case.id).into()]

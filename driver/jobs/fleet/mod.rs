@@ -43,13 +43,13 @@ pub struct Fleet {
     pub skipped: Vec<String>,
 }
 
-/// The floors if at least four fifths of the runs have one, and otherwise the p50s, because the
-/// hosts without a floor may be a group themselves.
+/// Groups are found by floors only if over this share of the runs have one, because the hosts without a floor may be a
+/// group themselves. It is just under four fifths, so that four hosts in five are enough.
+const SHARE_WITH_FLOORS: f64 = 0.79;
+
 fn for_nearly_all(case: &CaseFigures) -> Option<Figure> {
-    let figure = case
-        .floor_or_usual(0.79)
-        .filter(|_| case.kind == Kind::Latency);
-    figure.and_then(one_run_each)
+    let figure = case.floor_or_usual(SHARE_WITH_FLOORS)?;
+    one_run_each(figure).filter(|_| case.kind == Kind::Latency)
 }
 
 /// `figures` has each case's title with its figure.
@@ -58,8 +58,8 @@ fn describe_group(
     all: &[HostSet],
     figures: &[(&String, Figure)],
     machines: &[Machine],
+    facts: &[&Facts],
 ) -> HostGroup {
-    let facts: Vec<&Facts> = machines.iter().map(|host| &host.facts).collect();
     let mut described = HostGroup {
         hosts: group
             .iter()
@@ -67,7 +67,7 @@ fn describe_group(
             .collect(),
         facts: all
             .iter()
-            .flat_map(|other| groups::separating(&facts, group, other))
+            .flat_map(|other| groups::separating(facts, group, other))
             .collect(),
         medians: FiguresByCase::new(),
         differences: FiguresByCase::new(),
@@ -121,7 +121,7 @@ impl Fleet {
         let cases = titled.map(judge).collect();
         let several = found.iter().filter(|_| found.len() > 1);
         let groups = several
-            .map(|group| describe_group(group, &found, &figures, &machines))
+            .map(|group| describe_group(group, &found, &figures, &machines, &facts))
             .collect();
         place_in_groups(&found, &facts, &mut hosts);
 

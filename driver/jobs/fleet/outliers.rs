@@ -5,14 +5,13 @@ use super::member::Member;
 use crate::figure::Figure;
 use crate::figure::cases::CaseFigures;
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
+use crate::machine::runs::MOST_RUNS_OF_A_SIDE;
 use latfloor::record::{Kind, Quantity, rounded};
-use latfloor::statistics::order::quantile;
+use latfloor::statistics::order::{quantile, thinned};
 use serde::Serialize;
 
 /// With fewer hosts than this, none can be called an outlier.
 pub const FEWEST_HOSTS: usize = 3;
-/// So many of the other hosts show their level and their scatter well enough, and keep a large fleet quick.
-const MOST_HOSTS_TO_TEST_AGAINST: usize = 30;
 
 #[derive(Serialize)]
 pub struct FleetCase {
@@ -37,15 +36,15 @@ fn outliers(figure: Option<&Figure>, group: &HostSet, tests: usize) -> Vec<(usiz
         return Vec::new();
     };
     let median = figure.value().max(1e-3);
-    let stride = figure.runs.len().div_ceil(MOST_HOSTS_TO_TEST_AGAINST);
 
     let mut found = Vec::new();
     for run in &figure.runs {
         let ratio = run.value.max(1e-3) / median;
+        // Most hosts are within the threshold of the median, and a large fleet is quick only if they are not tested.
         if ratio.max(ratio.recip()) < 1.0 + USUAL_THRESHOLD_PERCENT / 100.0 {
             continue;
         }
-        let rest = figure.runs.iter().step_by(stride);
+        let rest = thinned(&figure.runs, MOST_RUNS_OF_A_SIDE);
         let rest = figure.of_runs(rest.filter(|other| other.position != run.position));
         let sides = rest.zip(figure.of_runs([run]));
         if sides.is_some_and(|(rest, own)| differ(&rest, &own, tests)) {

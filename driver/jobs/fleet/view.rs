@@ -10,13 +10,23 @@ use latfloor::term::units::{number, plural, some_of};
 
 const OUTLIERS_LISTED: usize = 30;
 
-/// Formats the ratios, starting with the one that is furthest from 1.
-fn ratios(mut figures: Vec<(String, f64)>) -> Vec<String> {
-    figures.order_by(|(_, a), (_, b)| b.ln().abs().total_cmp(&a.ln().abs()));
-    figures
-        .into_iter()
-        .map(|(title, ratio)| format!("{title} {}×", number(ratio)))
-        .collect()
+/// "Slower in ..." and "Faster in ...", each starting with the ratio that is furthest from 1. `than` completes both.
+fn ratios(figures: &FiguresByCase, than: &str) -> String {
+    let mut figures = Vec::from_iter(figures);
+    figures.order_by_number(|(_, ratio)| -ratio.ln().abs());
+
+    let mut text = String::new();
+    for (word, is_slower) in [("Slower", true), ("Faster", false)] {
+        let side = figures
+            .iter()
+            .filter(|(_, ratio)| (**ratio > 1.0) == is_slower);
+        let sizes =
+            Vec::from_iter(side.map(|(title, ratio)| format!("{title} {}×", number(**ratio))));
+        if !sizes.is_empty() {
+            text += &format!(" {word}{than} in {}.", some_of(&sizes));
+        }
+    }
+    text
 }
 
 fn facts(facts: &Facts) -> String {
@@ -41,12 +51,8 @@ fn facts(facts: &Facts) -> String {
     ))
 }
 
-fn titled(figures: &FiguresByCase) -> Vec<(String, f64)> {
-    figures.clone().into_iter().collect()
-}
-
 fn outlier(host: &Member, fleet: &Fleet) -> String {
-    let mut figures = titled(&host.outliers);
+    let mut figures = host.outliers.clone();
     // A tail is not listed when the whole case is already an outlier.
     for (id, ratio) in host
         .tail_outliers
@@ -57,23 +63,15 @@ fn outlier(host: &Member, fleet: &Fleet) -> String {
             .cases
             .iter()
             .any(|case| case.id == *id && case.kind == Kind::Interruptions);
-        figures.push((
-            format!("{id} {}", if is_time_lost { "time lost" } else { "p99" }),
-            *ratio,
-        ));
+        let tail = if is_time_lost { "time lost" } else { "p99" };
+        figures.insert(format!("{id} {tail}"), *ratio);
     }
-    let (slower, faster): (Vec<_>, Vec<_>) =
-        figures.into_iter().partition(|(_, ratio)| *ratio > 1.0);
-    let mut worse: Vec<String> = host
-        .failed
-        .iter()
-        .map(|id| format!("{id} failed"))
-        .collect();
-    worse.extend(ratios(slower));
 
-    let sides = [worse, ratios(faster)].map(|side| some_of(&side));
-    let sides: Vec<String> = sides.into_iter().filter(|side| !side.is_empty()).collect();
-    let mut text = format!("{}: {}.", host.name, sides.join("; but faster in "));
+    let mut text = format!("{}:", host.name);
+    if !host.failed.is_empty() {
+        text += &format!(" {} failed.", some_of(&host.failed));
+    }
+    text += &ratios(&figures, "");
     if !host.own_facts.is_empty() {
         text += &format!(" Only on this host, {}.", facts(&host.own_facts));
     }
@@ -91,17 +89,7 @@ fn group((number, group): (usize, &HostGroup)) -> String {
     } else {
         format!(" On these hosts, {}.", facts(&group.facts))
     };
-
-    let (slower, faster): (Vec<_>, Vec<_>) = titled(&group.differences)
-        .into_iter()
-        .partition(|(_, ratio)| *ratio > 1.0);
-    for (word, figures) in [("Slower", slower), ("Faster", faster)]
-        .into_iter()
-        .filter(|(_, figures)| !figures.is_empty())
-    {
-        text += &format!(" {word} than group 1 in {}.", some_of(&ratios(figures)));
-    }
-    text
+    text + &ratios(&group.differences, " than group 1")
 }
 
 fn overview(fleet: &Fleet) -> Document {

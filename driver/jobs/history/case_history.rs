@@ -131,12 +131,8 @@ impl CaseHistory {
     }
 
     pub fn ends_worse(&self) -> bool {
-        let step = self.last_step();
+        let step = self.steps().last();
         self.above_established.is_some()
             || step.is_some_and(|[before, after]| after.value > before.value)
-    }
-
-    pub fn last_step(&self) -> Option<[&Segment; 2]> {
-        self.steps().last()
     }
 }

@@ -3,6 +3,7 @@
 use super::{CaseHistory, History, LevelChange};
 use crate::jobs::compare::view::{figure, name, ratio};
 use crate::output::axis::{Axis, percent};
+use crate::output::text::{WHAT_A_FLOOR_IS, marked};
 use crate::output::{chart, ladder};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
@@ -39,10 +40,7 @@ fn bars(case: &CaseHistory) -> String {
 }
 
 pub fn step(change: &LevelChange) -> Cell {
-    match change.ratio {
-        size if size > 1.0 => Tone::Bad.cell(format!("▲ {}", ratio(size))),
-        size => Tone::Good.cell(format!("▼ {}", ratio(size))),
-    }
+    marked(ratio(change.ratio), Some(change.ratio > 1.0))
 }
 
 fn latest_level(case: &CaseHistory) -> String {
@@ -86,10 +84,10 @@ pub fn in_text(history: &History) -> Document {
 
     let mut document = Document::default();
     document.table(table);
-    document.paragraph(Tone::Quiet.cell(
-        "The floor is the median while no other thread shared the CPU core. The level is the figure's median since the \
- last step, and the scatter is how much it moves from run to run. A dot is a run without the figure.",
-    ));
+    document.paragraph(Tone::Quiet.cell(format!(
+        "{WHAT_A_FLOOR_IS} The level is the figure's median since the last step, and the scatter \
+         is how much it moves from run to run. A dot is a run without the figure."
+    )));
     document
 }
 

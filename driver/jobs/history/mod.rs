@@ -13,7 +13,7 @@ use crate::figure::case::{
     ids_where, is_same_cpu_model, is_steady, is_users_choice, missed_its_cache, was_crowded_out,
 };
 use crate::figure::cases::CaseFigures;
-use crate::figure::runs::fingerprint;
+use crate::figure::runs::{fingerprint, pairing};
 use crate::jobs::compare::hosts::{self, Difference};
 use crate::store::date;
 use crate::store::origin::RecordOrigin;
@@ -23,7 +23,7 @@ use latfloor::statistics::sorting::Sorting;
 
 use latfloor::record::{Case, Quantity, Record, Status, UNKNOWN, differ, rounded};
 use serde::Serialize;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 use steps::{FEWEST_AFTER, FEWEST_BEFORE};
@@ -57,11 +57,10 @@ pub struct HistoryRun {
 
 impl HistoryRun {
     pub fn new(path: &Path, record: Record) -> Self {
-        let started = record.started.clone().unwrap_or_default();
         Self {
             name: RecordOrigin::of(path, &record).name(),
             time: date::started(&record),
-            started,
+            started: record.started.clone().unwrap_or_default(),
             failed: ids_where(&record, Case::had_trouble),
             fingerprint: fingerprint(&record),
             figures: CaseFigures::all_in(&record),
@@ -82,10 +81,7 @@ impl HistoryRun {
     }
 
     fn is_a_side(&self) -> bool {
-        self.record
-            .run
-            .as_ref()
-            .is_some_and(|run| run.pairing.is_some())
+        pairing(&self.record).is_some()
     }
 }
 
@@ -107,22 +103,15 @@ pub struct LevelChange {
     pub host_differences: Vec<Difference>,
 }
 
-/// A case whose timed code differs from that of the last run that measured it.
-pub struct RevisedCase {
-    pub id: String,
-    /// The position of the first run with the new code.
-    pub run: usize,
-}
-
 #[derive(Serialize)]
 pub struct History {
     pub runs: Vec<HistoryRun>,
     /// In the order of time. Among the changes of one run, the largest comes first.
     pub changes: Vec<LevelChange>,
     pub cases: Vec<CaseHistory>,
-    /// In the order of time.
+    /// By the position of a run, the cases whose timed code differs from that of the last run that measured them.
     #[serde(skip)]
-    pub revised: Vec<RevisedCase>,
+    pub revised: BTreeMap<usize, Vec<String>>,
     /// The name of each record that was left out, and why.
     pub skipped: Vec<String>,
     /// The cases whose latest level is worse than the one before, or whose latest runs are worse than
@@ -186,7 +175,7 @@ fn differences(before: &Record, after: &Record) -> Vec<Difference> {
 }
 
 fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
-    let standing = case.last_step().map(|[_, after]| after.runs);
+    let standing = case.levels.last().map(|level| level.runs);
     let change = |[before, after]: [&Segment; 2]| {
         let [_, run_before] = before.runs;
         let [run, _] = after.runs;
@@ -206,17 +195,17 @@ fn changes(case: &CaseHistory, runs: &[HistoryRun]) -> Vec<LevelChange> {
     case.steps().map(change).collect()
 }
 
-fn revised_cases(runs: &[HistoryRun]) -> Vec<RevisedCase> {
+fn revised_cases(runs: &[HistoryRun]) -> BTreeMap<usize, Vec<String>> {
     let mut latest = HashMap::new();
-    let mut revised = Vec::new();
+    let mut revised = BTreeMap::<_, Vec<_>>::new();
     for (position, run) in runs.iter().enumerate() {
         for identity in run.figures.iter().map(|case| &case.identity) {
             let previous = latest.insert(&identity.id, identity.revision);
             if previous.is_some_and(|revision| revision != identity.revision) {
-                revised.push(RevisedCase {
-                    id: identity.id.clone(),
-                    run: position,
-                });
+                revised
+                    .entry(position)
+                    .or_default()
+                    .push(identity.id.clone());
             }
         }
     }

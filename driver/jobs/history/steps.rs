@@ -7,15 +7,14 @@ use crate::figure::change::Change;
 use crate::figure::thresholds::{Criteria, FAILING_FREQUENCY_RATIO, USUAL_THRESHOLD_PERCENT};
 use crate::figure::verdict::Verdict;
 use crate::figure::{Figure, RunValues};
-use latfloor::statistics::order::median;
+use crate::machine::runs::MOST_RUNS_OF_A_SIDE;
+use latfloor::statistics::order::{median, thinned};
 use std::ops::Range;
 
 pub const FEWEST_BEFORE: usize = 2;
 /// A new level needs this many runs, because one or two outliers in a row are common on a shared
 /// host.
 pub const FEWEST_AFTER: usize = 3;
-/// So many runs show a level and its scatter well enough, and keep a long history quick.
-const MOST_RUNS_OF_A_SIDE: usize = 30;
 
 /// One figure over the runs that have it. Its methods count only those runs.
 pub struct Course<'a> {
@@ -64,9 +63,7 @@ impl<'a> Course<'a> {
     /// The change from some of its runs to others.
     pub fn change(&self, before: &[usize], after: &[usize]) -> Option<Change> {
         let side = |runs: &[usize]| {
-            let some = runs
-                .iter()
-                .step_by(runs.len().div_ceil(MOST_RUNS_OF_A_SIDE).max(1));
+            let some = thinned(runs, MOST_RUNS_OF_A_SIDE);
             self.figure.of_runs(some.map(|run| &self.figure.runs[*run]))
         };
         Some(Change::between(
@@ -149,18 +146,20 @@ impl<'a> Course<'a> {
             4 * strays.count() <= runs.len()
         };
 
-        // A step is shown in time, so one that is found in cycles must have moved the time the same way.
-        let [time_before, time_after] = [start..step, step..end].map(|runs| self.value(runs));
-        let shows_in_time = (time_after > time_before) == (after > before);
+        // A step is shown in time, so that is the direction which the test must confirm, even where it counts cycles.
+        let shown = if self.value(step..end) > self.value(start..step) {
+            Verdict::Slower
+        } else {
+            Verdict::Faster
+        };
 
         // A step could have been proposed at any of so many places.
         let tests = self.cases * (self.logs.len() / FEWEST_AFTER);
-        let is_confirmed = shows_in_time
-            && holds(start..step, before, after)
+        let is_confirmed = holds(start..step, before, after)
             && holds(step..end, after, before)
             && self
                 .change(&Vec::from_iter(start..step), &Vec::from_iter(step..end))
-                .is_some_and(|change| change.verdict_among(tests).is_change());
+                .is_some_and(|change| change.verdict_among(tests) == shown);
         (!is_confirmed).then_some((after - before).abs())
     }
 

@@ -71,18 +71,19 @@ fn events(history: &History) -> Vec<&[LevelChange]> {
     history.changes.chunk_by(|a, b| a.run == b.run).collect()
 }
 
+/// The cases that have such a ratio, each with its size. `None` if there is none.
+fn sizes(history: &History, of: impl Fn(&CaseHistory) -> Option<f64>) -> Option<String> {
+    let size = |case: &CaseHistory| Some(format!("{} {}", case.title, ratio(of(case)?)));
+    let sizes = Vec::from_iter(history.cases.iter().filter_map(size));
+    (!sizes.is_empty()).then(|| some_of(&sizes))
+}
+
 fn cautions(history: &History) -> Vec<String> {
     let obstacles = history.obstacles().into_iter();
     let mut cautions = Vec::from_iter(obstacles.map(|why| format!("A check can't pass: {why}.")));
-    let unconfirmed = history
-        .cases
-        .iter()
-        .filter_map(|case| Some(format!("{} {}", case.title, ratio(case.unconfirmed?))));
-    let unconfirmed: Vec<String> = unconfirmed.collect();
-    if !unconfirmed.is_empty() {
+    if let Some(sizes) = sizes(history, |case| case.unconfirmed) {
         cautions.push(format!(
-            "The latest run is slower than usual in {}. That counts as a step once it has lasted for {FEWEST_AFTER} runs.",
-            some_of(&unconfirmed)
+            "The latest run is slower than usual in {sizes}. That counts as a step once it has lasted for {FEWEST_AFTER} runs."
         ));
     }
     let has_lapsed = |case: &&CaseHistory| {
@@ -106,13 +107,12 @@ fn cautions(history: &History) -> Vec<String> {
         ));
     }
 
-    for revised in history.revised.chunk_by(|a, b| a.run == b.run) {
-        let ids = Vec::from_iter(revised.iter().map(|case| case.id.clone()));
+    for (run, ids) in &history.revised {
         cautions.push(format!(
             "The timed code of {} changed with {}, so the figures before and after are not \
              compared.",
-            some_of(&ids),
-            when(history, revised[0].run)
+            some_of(ids),
+            when(history, *run)
         ));
     }
 
@@ -124,20 +124,14 @@ fn cautions(history: &History) -> Vec<String> {
 
 /// The regressions that the latest step does not account for.
 fn above_established(history: &History) -> Option<String> {
-    let stepped_up = |case: &CaseHistory| {
-        history
+    let unexplained = |case: &CaseHistory| {
+        let stepped_up = history
             .latest_change(case)
-            .is_some_and(|change| change.ratio > 1.0)
+            .is_some_and(|change| change.ratio > 1.0);
+        case.above_established
+            .filter(|_| case.is_current && !stepped_up)
     };
-    let others = history
-        .cases
-        .iter()
-        .filter(|case| case.is_current && !stepped_up(case));
-    let sizes = Vec::from_iter(
-        others
-            .filter_map(|case| Some(format!("{} {}", case.title, ratio(case.above_established?)))),
-    );
-    (!sizes.is_empty()).then(|| format!("{}.", some_of(&sizes)))
+    Some(sizes(history, unexplained)? + ".")
 }
 
 fn answer(history: &History) -> Document {

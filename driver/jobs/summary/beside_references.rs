@@ -1,17 +1,16 @@
 //! The table of a run's floors beside those of each reference machine.
 
-use super::headlines::Headline;
-use super::reference::{self, ReferenceMachine};
-use crate::figure::identity::Identity;
-use latfloor::record::Quantity;
+use super::headlines;
+use super::reference::{self, Range, ReferenceMachine};
+use latfloor::record::Record;
 use latfloor::term::document::{Column, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
-use latfloor::term::units::{plural, time};
+use latfloor::term::units::plural;
 
 const MOST_MACHINES_SHOWN: usize = 8;
 
 /// The document is empty if no reference machine ran any of the headline cases.
-pub fn table(headlines: &[Headline], machines: &[ReferenceMachine]) -> Document {
+pub fn table(record: &Record, machines: &[ReferenceMachine]) -> Document {
     let shown = &machines[..machines.len().min(MOST_MACHINES_SHOWN)];
     let mut which = reference::counted(machines);
     if shown.len() < machines.len() {
@@ -29,28 +28,20 @@ pub fn table(headlines: &[Headline], machines: &[ReferenceMachine]) -> Document 
         descriptions.push((&reference.name, format!("{}; {runs}", reference.machine)));
     }
 
-    let mut has_brackets = false;
-    let mut floor_or_p50 = |floor: Option<f64>, p50| {
-        has_brackets |= floor.is_none();
-        floor.map_or(format!("({})", time(p50)), time)
-    };
-    for Headline { case, .. } in headlines.iter().filter(|headline| headline.range.is_some()) {
-        let floor = case.floor.as_ref().and_then(|floor| floor.firm_ns());
-        let own = floor_or_p50(floor, case.ns.and_then(|ns| ns.p50).unwrap_or(0.0));
-        let mut cells = vec![bounded_name(&case.id).into(), Tone::Strong.cell(own)];
-        for reference in shown {
-            let value = |quantity| Some(reference.figure(&Identity::of(case), quantity)?.value());
-            let text = value(Quantity::P50).map(|p50| floor_or_p50(value(Quantity::Floor), p50));
-            cells.push(text.unwrap_or("-".into()).into());
-        }
+    let own = ReferenceMachine::of_run(record);
+    for headline in headlines::of(record, machines)
+        .iter()
+        .filter(|headline| headline.range.is_some())
+    {
+        let case = headline.case;
+        let text = |machine| Range::of(case, [machine]).map_or("-".into(), |range| range.cell());
+        let mut cells = vec![bounded_name(&case.id).into(), Tone::Strong.cell(text(&own))];
+        cells.extend(shown.iter().map(|reference| text(reference).into()));
         table.row(cells);
     }
-
-    if has_brackets {
-        table.legend +=
-            "Where a floor is missing or very uncertain, the typical time stands in brackets. ";
-    }
-    table.legend += "To use your own machines as references, give their records to --against.";
+    table.legend = "Where a floor is missing or very uncertain, the typical time stands in brackets. To use your own \
+                    machines as references, give their records to --against."
+        .into();
 
     let mut document = Document::default();
     if !table.rows.is_empty() {

@@ -2,13 +2,15 @@
 
 use super::findings::{self, Finding};
 use super::gap;
-use super::header::conditions;
 use super::headlines::{self, Headline};
 use super::reference::{self, ReferenceMachine};
+use crate::figure::cases::CaseFigures;
 use crate::figure::lookup::WATCHERS;
+use crate::machine::facts::conditions;
+use crate::output::text::WHAT_A_FLOOR_IS;
 use latfloor::record::{Case, CauseKind, Hypervisor, Implementation, Quantity, Record};
 use latfloor::term::causes::title;
-use latfloor::term::document::{Column, Document, Row, Table, Tone};
+use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::summary::{cpu, mitigated};
 use latfloor::term::units::{percent, plural, time, time_or_dash};
 
@@ -82,12 +84,11 @@ fn legend(headlines: &[Headline], noun: &str) -> String {
     let any = |holds: fn(&Case) -> bool| shown.iter().any(|headline| holds(headline.case));
     let mut ranges = shown.iter().flat_map(|headline| &headline.range);
 
-    let mut legend = String::from(match any(|case| case.floor.is_some()) {
-        true => {
-            "The floor is the median while no other thread shared the CPU core. Typical (the median) and p99 are of all samples."
-        }
-        false => "Typical is the median of all samples.",
-    });
+    let mut legend = if any(|case| case.floor.is_some()) {
+        format!("{WHAT_A_FLOOR_IS} Typical (the median) and p99 are of all samples.")
+    } else {
+        "Typical is the median of all samples.".into()
+    };
     if ranges.clone().next().is_some() {
         legend += &format!(
             " The reference range is of the floors on that many {noun}s, as examples and not targets."
@@ -115,20 +116,14 @@ fn legend(headlines: &[Headline], noun: &str) -> String {
 }
 
 fn table(record: &Record, headlines: &[Headline], machines: &[ReferenceMachine]) -> Table {
-    let mut table = Table::new(
-        machine(record),
-        &["operation", ">floor", ">typical", ">p99"],
-    );
     let has_references = headlines.iter().any(|headline| headline.range.is_some());
     let noun = reference::noun(machines);
+    let counted = format!(">{noun}s?");
+    let mut columns = vec!["operation", ">floor", ">typical", ">p99"];
     if has_references {
-        for heading in ["reference range", &format!("{noun}s")] {
-            table.columns.push(Column {
-                is_optional: true,
-                ..Column::of_figures(heading)
-            });
-        }
+        columns.extend([">reference range?", &counted]);
     }
+    let mut table = Table::new(machine(record), &columns);
 
     for Headline {
         case,
@@ -190,9 +185,8 @@ fn longest_stall(record: &Record) -> Option<String> {
 
 fn time_lost(record: &Record) -> Option<String> {
     let spinner = record.case(WATCHERS[0], Implementation::Rust)?;
-    let stalls = spinner.stalls.as_ref()?;
-    let cpu_ns = stalls.observed_ns.max(1.0) * stalls.per_cpu.len().max(1) as f64;
-    let share = percent(stalls.lost_ns()? / cpu_ns);
+    let figures = CaseFigures::of_run(record, spinner);
+    let share = percent(figures.get(Quantity::TimeLost)?.value() / 1e9);
     Some(format!(
         "Interruptions took {share} of a busy thread's time."
     ))

@@ -21,6 +21,7 @@ const WIDE_PERCENT_OF_P50S: f64 = 100.0;
 struct Gap<'a> {
     headline: &'a Headline<'a>,
     range: Range<'a>,
+    nearest: &'a ReferenceMachine,
     /// The run's own figure in words.
     ours: String,
     is_slower: bool,
@@ -42,7 +43,7 @@ impl<'a> Gap<'a> {
         let (figure, range) = candidates.find_map(|figure| Some((figure, range_of(figure)?)))?;
 
         let is_slower = figure.value() > range.high;
-        let nearest = match is_slower {
+        let nearest = *match is_slower {
             true => range.machines.last()?,
             false => range
                 .machines
@@ -64,6 +65,7 @@ impl<'a> Gap<'a> {
         verdict.is_change().then(|| Self {
             headline,
             ours: format!("{basis} {}", time(figure.value())),
+            nearest,
             is_slower,
             factor: (figure.value() / range.high).max(range.low / figure.value()),
             range,
@@ -74,13 +76,11 @@ impl<'a> Gap<'a> {
     fn mitigations(&self, host: &Host) -> Option<String> {
         let own = paid_mitigations(host);
         let (slower, faster, who) = if self.is_slower {
-            let nearest = self.range.machines.last()?;
             let who = "This machine runs CPU mitigations that the nearest reference lacks";
-            (&own, &nearest.mitigations, who)
+            (&own, &self.nearest.mitigations, who)
         } else {
-            let nearest = self.range.machines.first()?;
             let who = "The nearest reference runs CPU mitigations that this machine lacks";
-            (&nearest.mitigations, &own, who)
+            (&self.nearest.mitigations, &own, who)
         };
 
         let extra = slower.iter().filter(|each| !faster.contains(each));

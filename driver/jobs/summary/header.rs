@@ -1,5 +1,6 @@
 //! Where and how a run was measured.
 
+use crate::machine::facts::conditions;
 use latfloor::record::{Implementation, Record, Run, Status, StopReason, Stopping, rounded};
 use latfloor::term::summary;
 use latfloor::term::units::{plural, some_of, time};
@@ -44,16 +45,6 @@ fn why_stopped(stopping: &Stopping) -> String {
         plural(stopping.unsettled.len() as u64, "case"),
         some_of(&stopping.unsettled)
     )
-}
-
-/// The load that the run was measured beside, and the program that it ran under.
-pub fn conditions(record: &Record) -> Vec<String> {
-    let mut conditions = Vec::new();
-    if let Some(run) = &record.run {
-        conditions.extend(run.load.iter().map(|load| format!("beside a {load} load")));
-        conditions.extend(run.wrapper.iter().map(|wrapper| format!("under {wrapper}")));
-    }
-    conditions
 }
 
 pub fn facts(record: &Record) -> Vec<(&'static str, String)> {

@@ -2,9 +2,8 @@
 
 use super::reference::{Range, ReferenceMachine};
 use crate::figure::case::{missed_its_cache, reached_no_disk};
-use crate::figure::lookup::HEADLINES;
+use crate::jobs::compare::headlines::ids_and_names;
 use latfloor::record::{Case, Hypervisor, Implementation, Kind, Record};
-use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::Named;
 use latfloor::term::text::bounded_name;
 
@@ -19,29 +18,33 @@ pub struct Headline<'a> {
     pub range: Option<Range<'a>>,
 }
 
-/// A run that lacks some of the seven fills their places with its other cases.
 pub fn of<'a>(record: &'a Record, machines: &'a [ReferenceMachine]) -> Vec<Headline<'a>> {
-    let place = |case: &Case| HEADLINES.iter().position(|(id, _)| *id == case.id);
     let is_latency =
         |case: &&Case| case.implementation == Implementation::Rust && case.kind == Kind::Latency;
-    let mut cases: Vec<&Case> = record.cases.iter().filter(is_latency).collect();
-    cases.order_by_key(|case| place(case).unwrap_or(HEADLINES.len()));
-    cases.truncate(HEADLINES.len());
+    let ids = record
+        .cases
+        .iter()
+        .filter(is_latency)
+        .map(|case| case.id.as_str());
 
     // An emulated run says nothing of hardware.
     let is_emulated = record.host.runs_on() == Hypervisor::Emulator;
-    let headline = |case: &'a Case| {
+    let headline = |(id, name)| {
+        let case = record.case(id, Implementation::Rust)?;
         let excuse = match case.figures() {
             None => Some(case.excuse()),
             Some(_) => reached_no_disk(record, &case.id).then(|| NO_DISK.into()),
         };
         let is_comparable = excuse.is_none() && !is_emulated && !missed_its_cache(record, case);
-        Headline {
+        Some(Headline {
             case,
-            name: bounded_name(place(case).map_or(&case.id, |place| HEADLINES[place].1)),
+            name: bounded_name(name),
             excuse,
             range: Range::of(case, machines).filter(|_| is_comparable),
-        }
+        })
     };
-    cases.into_iter().map(headline).collect()
+    ids_and_names(ids.collect())
+        .into_iter()
+        .filter_map(headline)
+        .collect()
 }

@@ -3,7 +3,7 @@
 use super::findings::{self, Finding};
 use super::reference::ReferenceMachine;
 use super::subjects::{ShownCase, by_subject};
-use super::{beside_references, brief, charts, header, headlines, notes, table};
+use super::{beside_references, brief, charts, header, notes, table};
 use crate::jobs::compare::versus::{self, Ratio};
 use crate::jobs::compare::versus_view;
 use crate::jobs::limits::{self, Checks, Judged};
@@ -122,10 +122,6 @@ impl<'a> Summary<'a> {
         answer
     }
 
-    fn beside_references(&self) -> Document {
-        beside_references::table(&headlines::of(self.record, self.machines), self.machines)
-    }
-
     fn add_brief_text(&self, document: &mut Document, lines: &[ShownCase]) {
         document.table(table::in_brief(self.record, lines));
         let warnings = notes::warnings_in_brief(&self.record.warnings, lines);
@@ -136,7 +132,7 @@ impl<'a> Summary<'a> {
         let record = self.record_in(form);
         document.facts(header::facts(record));
         document.append(table::in_full(record, lines));
-        document.append(self.beside_references());
+        document.append(beside_references::table(self.record, self.machines));
         document.list("Notes", notes::all(lines));
         if self.is_selection && lines.len() <= MOST_HISTOGRAMS {
             for ShownCase { case, .. } in lines {
@@ -157,7 +153,7 @@ impl<'a> Summary<'a> {
         document.append(notices(self.record));
         document.heading("The run");
         document.facts(header::facts(self.record));
-        document.append(self.beside_references());
+        document.append(beside_references::table(self.record, self.machines));
         document.chart(charts::details(self.record));
     }
 }

@@ -3,6 +3,7 @@
 use crate::output::axis::{Axis, percent};
 use crate::output::chart::{CLASSES, curve, figure};
 use latfloor::record::Case;
+use latfloor::statistics::order::thinned;
 use maud::{Markup, html};
 
 const MOST_ROUNDS_DOTTED: usize = 20;
@@ -10,11 +11,7 @@ const MOST_ROUNDS_DOTTED: usize = 20;
 pub fn chart(cases: &[&Case], run_ms: u64) -> Markup {
     let points = |case: &&Case| -> Vec<(f64, f64)> {
         // Thinned, so that the longest runs stay a small page.
-        let rounds = case
-            .rounds
-            .iter()
-            .step_by(case.rounds.len().div_ceil(100).max(1));
-        rounds
+        thinned(&case.rounds, 100)
             .filter_map(|round| Some((round.start_ms as f64 * 1e6, round.ns.p50?)))
             .collect()
     };

@@ -5,6 +5,7 @@ use crate::output::chart;
 use crate::output::chart::{CLASSES, HISTOGRAM_SLOTS};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Record, Round};
+use latfloor::statistics::order::thinned;
 use maud::{Markup, html};
 
 const MOMENTS: usize = 120;
@@ -77,10 +78,7 @@ fn core_to_core_latency(rounds: &[&Round], x: &Axis) -> Option<Markup> {
         let cy = percent(100.0 - y.at(*ns));
         html! { circle.dot.first cx=(percent(x.at(*at))) cy=(cy) r="1" {} }
     };
-    let dots = points
-        .iter()
-        .step_by(points.len().div_ceil(MOST_DOTS))
-        .map(dot);
+    let dots = thinned(&points, MOST_DOTS).map(dot);
     Some(chart::figure(
         "The core-to-core latency between the two CPUs",
         x,
