@@ -6,6 +6,7 @@ use super::entries::MEASURED;
 use super::view::{interval, name, size, values, verdict};
 use crate::figure::verdict::Verdict;
 use crate::output::report::Form;
+use crate::output::text::WHAT_A_FLOOR_IS;
 use latfloor::record::Quantity;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
@@ -66,8 +67,7 @@ fn what_changed(comparison: &Comparison) -> Table {
                 table.row(cells(figure, tone));
             }
             if alike[0].quantity == Quantity::Floor {
-                table.legend =
-                    "The floor is the median while no other thread shared the CPU core.".into();
+                table.legend = WHAT_A_FLOOR_IS.into();
             }
         }
     }

@@ -3,6 +3,7 @@
 use crate::figure::change::Change;
 use crate::figure::estimate::SamplingUnit;
 use crate::figure::verdict::Verdict;
+use crate::output::text::marked;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Tone};
 use latfloor::term::units::{count, number, percent, plural, time};
@@ -99,8 +100,9 @@ pub fn verdict_in_words(verdict: Verdict) -> String {
 pub fn bare_verdict(change: &Change) -> Cell {
     let verdict = change.verdict;
     match verdict {
-        Verdict::Slower => Tone::Bad.cell(format!("▲ {verdict}")),
-        Verdict::Faster => Tone::Good.cell(format!("▼ {verdict}")),
+        Verdict::Slower | Verdict::Faster => {
+            marked(verdict.to_string(), Some(verdict == Verdict::Slower))
+        }
         Verdict::Same => verdict_in_words(verdict).into(),
         Verdict::Unclear => Tone::Quiet.cell(verdict.to_string()),
     }
