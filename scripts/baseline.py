@@ -30,6 +30,13 @@ int work(void)
     return 0;
 }
 """
+WRITER = """
+import os
+file = os.open("written", os.O_WRONLY | os.O_CREAT)
+while True:
+    os.pwrite(file, bytes(8 << 20), 0)
+    os.fsync(file)
+"""
 
 
 class Gated(NamedTuple):
@@ -111,6 +118,23 @@ def own_command(trials: int) -> Rows:
     yield at_least(f"A command that is {percent:.0f} % slower does not pass", [each != 0 for each, _ in statuses], 100)
 
 
+def disk_writer(trials: int) -> Rows:
+    """Only the probe is named, so its cases are judged as those of a whole run are."""
+    statuses, ratios = [], []
+    for _ in range(trials):
+        run(TOOL, "run", "fsync", "--out", "baseline.json")
+        with subprocess.Popen([sys.executable, "-c", WRITER]) as writer:
+            try:
+                gated = gate("fsync", "--baseline", "baseline.json", "--budget", "3s")
+            finally:
+                writer.kill()
+        os.sync()
+        statuses.append(gated.status)
+        ratios.append(max(case["p99"]["ratio"] or 0 for case in gated.comparison["cases"] if case["p99"]))
+    what = f"A p99 of `fsync` that a writer makes {min(ratios):.0f} to {max(ratios):.0f} times worse does not pass"
+    yield at_least(what, [status != 0 for status in statuses], 100)
+
+
 def identical_sides(trials: int) -> Rows:
     """A trial is the leading figure of one case."""
     verdicts = []
@@ -131,5 +155,6 @@ if __name__ == "__main__":
     print("| What | Measured | Target | Result |\n|---|--:|---|---|")
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:
         os.chdir(scratch)
-        for rows in (own_function(count), own_command(count), identical_sides(count), whole_runs(runs, count)):
-            print_rows(rows)
+        print_rows(whole_runs(runs, count))
+        for trials in (own_function, own_command, identical_sides, disk_writer):
+            print_rows(trials(count))
