@@ -3,7 +3,7 @@
 use super::limiting::Limiting;
 use super::showing::Showing;
 use crate::figure::runs::each_once;
-use crate::jobs::limits::{Checks, Judged};
+use crate::jobs::limits::{Checks, Judged, Limits};
 use crate::refusal::Checked;
 use crate::store::date;
 use crate::store::folders::{self, Skip};
@@ -27,6 +27,40 @@ pub struct Arguments {
     showing: Showing,
 }
 
+// Neither of these skips an unreadable record, because its host would then pass without being judged.
+
+/// Judges each record as it is read, so that a fleet's records need not fit in memory.
+fn each_alone<'a>(files: &[PathBuf], limits: &'a Limits) -> Checked<Vec<Judged<'a>>> {
+    let read = folders::each(files, Skip::Nothing, |path, record| {
+        (
+            RecordOrigin::of(path, &record),
+            Judged::new(String::new(), limits, &[record]),
+        )
+    })?;
+    let names = RecordOrigin::names(read.kept.iter().map(|(origin, _)| origin));
+    let named = names.into_iter().zip(read.kept);
+    Ok(named
+        .map(|(name, (_, judged))| Judged { name, ..judged })
+        .collect())
+}
+
+fn pooled<'a>(files: &[PathBuf], limits: &'a Limits) -> Checked<Vec<Judged<'a>>> {
+    let ids = limits.ids();
+    let read = folders::each(files, Skip::Nothing, |path, mut record| {
+        record
+            .cases
+            .retain(|case| ids.contains(&case.id) || case.cause_report().is_some());
+        (RecordOrigin::of(path, &record), record)
+    })?;
+
+    let machines = RecordOrigin::by_machine(read.kept).into_iter();
+    let judged = machines.map(|(name, mut runs)| {
+        runs.order_by_key(date::started);
+        Judged::new(name, limits, &each_once(&runs))
+    });
+    Ok(judged.collect())
+}
+
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         records,
@@ -41,30 +75,8 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let files = folders::files_below_all(records)?;
     showing.check(&[&files[..], &limiting.limits].concat())?;
 
-    // No unreadable record is skipped, because its host would then pass without being judged.
-    let ids = limits.ids();
-    let read = folders::each(&files, Skip::Nothing, |path, mut record| {
-        record
-            .cases
-            .retain(|case| ids.contains(&case.id) || case.cause_report().is_some());
-        (RecordOrigin::of(path, &record), record)
-    })?;
-    let machines = if *pool {
-        RecordOrigin::by_machine(read.kept)
-    } else {
-        let (origins, records): (Vec<_>, Vec<_>) = read.kept.into_iter().unzip();
-        let alone = records.into_iter().map(|record| vec![record]);
-        RecordOrigin::names(&origins)
-            .into_iter()
-            .zip(alone)
-            .collect()
-    };
-    let judged = machines.into_iter().map(|(name, mut runs)| {
-        runs.order_by_key(date::started);
-        Judged::new(name, &limits, &each_once(&runs))
-    });
-    let judged = Vec::from_iter(judged);
-
+    let judge = if *pool { pooled } else { each_alone };
+    let judged = judge(&files, &limits)?;
     let checks = Checks::new(&judged);
     Ok(checks.exit().or(showing.report(&checks, None)))
 }

@@ -123,7 +123,7 @@ pub fn search_if_exceeded(
     let judgements = limits.judge(std::slice::from_ref(record));
     let mut exceeded = judgements
         .iter()
-        .filter(|it| !it.rule.allows(it.value.unwrap_or(it.low)));
+        .filter(|it| it.sum.over(it.rule).is_some());
     let is_wanted = exceeded.any(|it| {
         cases(it.rule, record).any(|case| case.disk.is_none() && !is_usually_over(it.rule, case))
     });

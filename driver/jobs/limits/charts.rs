@@ -10,8 +10,8 @@ use maud::{Markup, html};
 fn rung(name: &str, judgement: &Judgement, axis: &Axis) -> Markup {
     let at = |value: f64| axis.at(value / judgement.rule.limit);
     let marks = html! {
-        @if let Some(value) = judgement.value {
-            (ladder::span("thick", at(judgement.low), judgement.high.as_ref().map_or(100.0, |high| at(*high))))
+        @if let Some(value) = judgement.sum.value {
+            (ladder::span("thick", at(judgement.sum.low), judgement.sum.high.as_ref().map_or(100.0, |high| at(*high))))
             (ladder::dot("first", at(value)))
         }
     };

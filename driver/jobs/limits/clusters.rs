@@ -14,7 +14,7 @@ const TIME_BLOCKS: usize = 4;
 pub struct Clusters {
     /// For each way to divide the rounds: the number of parts, and the factor on the variance that
     /// stands in for Student's t with so few parts.
-    divisions: Vec<(usize, f64)>,
+    divisions: [(usize, f64); 2],
 }
 
 impl Clusters {
@@ -24,7 +24,7 @@ impl Clusters {
             (student_critical_value(parts as f64 - 1.0, risk) / normal_critical_value(risk)).powi(2)
         };
         Self {
-            divisions: counts.map(|parts| (parts, widening(parts))).into(),
+            divisions: counts.map(|parts| (parts, widening(parts))),
         }
     }
 

@@ -26,6 +26,7 @@ const LONGEST_OVERRUN: Duration = Duration::from_secs(1);
 
 fn wants_more(judgement: &Judgement) -> bool {
     let may_tell = judgement
+        .sum
         .high
         .as_ref()
         .err()
@@ -33,7 +34,7 @@ fn wants_more(judgement: &Judgement) -> bool {
     match judgement.verdict {
         // A quiet second says nothing of the next, so a tail is watched for as long as the user allows.
         LimitVerdict::Met => judgement.rule.has_tail(),
-        LimitVerdict::Exceeded => judgement.value.is_none() && may_tell,
+        LimitVerdict::Exceeded => judgement.sum.value.is_none() && may_tell,
         LimitVerdict::Undecided => may_tell,
     }
 }

@@ -4,7 +4,7 @@
 
 use super::clusters::Clusters;
 use super::percentile;
-use super::rule::Basis;
+use super::rule::{Basis, Rule};
 use crate::figure::amounts::{self, Amount};
 use crate::figure::cases::{CaseFigures, Measured};
 use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR};
@@ -37,7 +37,7 @@ impl Unbounded {
     }
 }
 
-/// That of a term, or of the sum that a rule makes of its terms.
+/// What was measured of a term or of a sum of terms, and the bounds on its true value.
 #[derive(Debug)]
 pub struct Interval {
     pub value: Option<f64>,
@@ -46,6 +46,24 @@ pub struct Interval {
 }
 
 impl Interval {
+    pub const ZERO: Self = Self {
+        value: Some(0.0),
+        low: 0.0,
+        high: Ok(0.0),
+    };
+
+    pub fn add(&mut self, factor: f64, term: Self) {
+        let plus = |sum, own| sum + factor * own;
+        self.value = self.value.zip(term.value).map(|(sum, own)| plus(sum, own));
+        self.low = plus(self.low, term.low);
+        self.high = self.high.clone().and_then(|sum| Ok(plus(sum, term.high?)));
+    }
+
+    /// What was measured, or else the least that it can be, if the rule does not allow that much.
+    pub fn over(&self, rule: &Rule) -> Option<f64> {
+        Some(self.value.unwrap_or(self.low)).filter(|value| !rule.allows(*value))
+    }
+
     pub fn unknown(value: Option<f64>, why: Unbounded) -> Self {
         Self {
             value,
@@ -86,17 +104,6 @@ fn floor(runs: &[Measured], risk: f64) -> Interval {
 }
 
 fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
-    let samples = cases
-        .iter()
-        .fold(0, |sum, case| case.samples.saturating_add(sum));
-    let few_samples = Unbounded::so_far(
-        cases[0],
-        &format!(
-            "has {}, too few to bound it; latfloor run with this limit takes more",
-            plural(samples, "sample")
-        ),
-    );
-
     let mut all = Distribution::default();
     let [mut min, mut max] = [f64::MAX, 0.0];
     for case in cases {
@@ -115,6 +122,13 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
         all.add(&own);
         [min, max] = [min.min(fastest), max.max(slowest)];
     }
+    let few_samples = Unbounded::so_far(
+        cases[0],
+        &format!(
+            "has {}, too few to bound it; latfloor run with this limit takes more",
+            plural(all.count(), "sample")
+        ),
+    );
     if all.count() == 0 {
         return Interval::unknown(None, few_samples);
     }

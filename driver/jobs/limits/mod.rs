@@ -58,9 +58,8 @@ pub enum LimitVerdict {
 #[derive(Debug)]
 pub struct Judgement<'a> {
     pub rule: &'a Rule,
-    pub value: Option<f64>,
-    pub low: f64,
-    pub high: Result<f64, Unbounded>,
+    /// That of the sum of its terms.
+    pub sum: Interval,
     pub verdict: LimitVerdict,
     /// For a rule on a tail, how long its case was watched. With several, the shortest time.
     pub watched_ns: Option<f64>,
@@ -77,7 +76,7 @@ pub struct Judgement<'a> {
 impl Judgement<'_> {
     /// Why it is undecided, if it is.
     pub fn reason(&self) -> Option<String> {
-        (self.verdict == LimitVerdict::Undecided).then(|| match &self.high {
+        (self.verdict == LimitVerdict::Undecided).then(|| match &self.sum.high {
             Ok(_) => {
                 "the limit lies within the interval, which a longer run or --pool would narrow"
                     .into()
@@ -128,15 +127,16 @@ impl Limits {
 
     /// The runs that have a fit figure of the case, or else why there are none.
     fn runs_of<'a>(&self, id: &str, records: &'a [Record]) -> Result<Vec<Measured<'a>>, String> {
-        let all = Vec::from_iter(with_case(id, records));
-        let fit = Vec::from_iter(
-            all.iter()
-                .copied()
-                .filter(|run| self.unfitness(*run).is_none()),
-        );
+        let mut fit = Vec::new();
+        let mut why_none = None;
+        for run in with_case(id, records) {
+            match self.unfitness(run) {
+                Some(why) => why_none = why_none.or(Some(why)),
+                None => fit.push(run),
+            }
+        }
         let Some((_, first)) = fit.first() else {
-            let why = all.first().and_then(|run| self.unfitness(*run));
-            return Err(why.unwrap_or("was not measured".into()));
+            return Err(why_none.unwrap_or("was not measured".into()));
         };
 
         let is_alike = |(_, case): &Measured| {
@@ -151,90 +151,53 @@ impl Limits {
         Ok(fit)
     }
 
-    fn interval(&self, records: &[Record], term: &Term, risk: f64) -> Interval {
-        let id = &term.id;
-        let lasting = |predicate: &str| Unbounded::lasting(id, predicate);
-        let runs = match self.runs_of(id, records) {
-            Ok(runs) => runs,
-            Err(why) => return Interval::unknown(None, lasting(&why)),
-        };
-
-        let mut interval = intervals::of(&runs, term.basis, risk);
-        if runs[0].1.batch > 1 && term.basis.is_of_tail() && is_users_own(id) {
-            let batched = "was timed in batches, whose averages hide a slow call; run it with --set call.batch=1";
-            // Some call took at least as long as its batch's average, and no more can be said.
-            interval.high = Err(lasting(batched));
-            if term.basis != Basis::Max {
-                interval = Interval::unknown(None, lasting(batched));
-            }
-        }
-        // A round that hung may have been the slowest of all.
-        if with_case(id, records).any(|(_, case)| case.had_trouble()) {
-            interval.high = Err(lasting("failed in some rounds, or lost them"));
-        }
-        if runs.iter().any(|(record, _)| reached_no_disk(record, id)) {
-            interval.high = Err(lasting("reached no disk; name a folder on one"));
-        }
-        if term.basis.is_of_tail() && runs.iter().all(|(record, _)| record.partial) {
-            interval.high = Err(lasting(
-                "was not watched for as long as asked, because the run was interrupted",
-            ));
-        }
-        interval
-    }
-
     fn judge_rule<'a>(&self, records: &[Record], rule: &'a Rule, risk: f64) -> Judgement<'a> {
-        let mut value = Some(0.0);
-        let mut low = 0.0;
-        let mut high = Ok(0.0);
+        // A Bonferroni correction over the terms makes the interval of the sum valid however
+        // they are correlated.
+        let risk = risk / rule.terms.len() as f64;
+        let mut sum = Interval::ZERO;
         let mut watched = Vec::new();
         let mut is_of_batches = false;
         for term in &rule.terms {
-            // A Bonferroni correction over the terms makes the interval of the sum valid however
-            // they are correlated.
-            let own = self.interval(records, term, risk / rule.terms.len() as f64);
-            value = value
-                .zip(own.value)
-                .map(|(sum, value)| sum + term.factor * value);
-            low += term.factor * own.low;
-            high = high.and_then(|sum| Ok(sum + term.factor * own.high?));
+            let runs = match self.runs_of(&term.id, records) {
+                Ok(runs) => runs,
+                Err(why) => {
+                    sum.add(
+                        term.factor,
+                        Interval::unknown(None, Unbounded::lasting(&term.id, &why)),
+                    );
+                    continue;
+                }
+            };
+            sum.add(term.factor, interval(records, &runs, term, risk));
 
-            let runs = self.runs_of(&term.id, records).unwrap_or_default();
-            is_of_batches |=
-                term.basis != Basis::Floor && runs.iter().any(|(_, case)| case.batch > 1);
-            let each = runs
-                .iter()
-                .filter_map(|(_, case)| intervals::watched_ns(case, term.basis));
-            watched.extend(
-                each.reduce(|sum, ns| sum + ns)
-                    .filter(|_| term.basis.is_of_tail()),
-            );
+            is_of_batches |= term.basis != Basis::Floor && runs[0].1.batch > 1;
+            if term.basis.is_of_tail() {
+                let each = runs
+                    .iter()
+                    .filter_map(|(_, case)| intervals::watched_ns(case, term.basis));
+                watched.extend(each.reduce(|sum, ns| sum + ns));
+            }
         }
 
-        let verdict = match high {
-            _ if !rule.allows(low) => LimitVerdict::Exceeded,
+        let verdict = match sum.high {
+            _ if !rule.allows(sum.low) => LimitVerdict::Exceeded,
             Ok(high) if rule.allows(high) => LimitVerdict::Met,
             _ => LimitVerdict::Undecided,
         };
-        let exceeding = records
-            .iter()
-            .filter(|_| !rule.allows(value.unwrap_or(low)));
+        let mut latest_first = records.iter().rev();
         let watching = with_case(&rule.terms[0].id, records);
         Judgement {
             rule,
-            value,
-            low,
-            high,
             verdict,
             watched_ns: watched.into_iter().reduce(f64::min),
             runs_ns: watching
                 .map(|(record, _)| record.duration_ms as f64 * 1e6)
                 .sum(),
-            cause: exceeding
-                .filter_map(|record| causes::of(rule, value.unwrap_or(low), record))
-                .next_back(),
+            cause: latest_first.find_map(|record| causes::of(rule, sum.over(rule)?, record)),
             load: records.first().and_then(Record::load).map(String::from),
             is_of_batches,
+            sum,
         }
     }
 
@@ -250,6 +213,40 @@ impl Limits {
             .map(|rule| self.judge_rule(records, rule, risk))
             .collect()
     }
+}
+
+/// The interval of a term from its fit `runs`, without the upper bound if the records cast doubt on that.
+fn interval(records: &[Record], runs: &[Measured], term: &Term, risk: f64) -> Interval {
+    let id = &term.id;
+    let is_of_tail = term.basis.is_of_tail();
+    let mut interval = intervals::of(runs, term.basis, risk);
+
+    let mut doubt = None;
+    if is_of_tail && runs[0].1.batch > 1 && is_users_own(id) {
+        doubt = Some(
+            "was timed in batches, whose averages hide a slow call; run it with --set call.batch=1",
+        );
+        // Some call took at least as long as its batch's average, and no more can be said.
+        if term.basis != Basis::Max {
+            interval.value = None;
+            interval.low = 0.0;
+        }
+    }
+    // A round that hung may have been the slowest of all.
+    if with_case(id, records).any(|(_, case)| case.had_trouble()) {
+        doubt = Some("failed in some rounds, or lost them");
+    }
+    if runs.iter().any(|(record, _)| reached_no_disk(record, id)) {
+        doubt = Some("reached no disk; name a folder on one");
+    }
+    if is_of_tail && runs.iter().all(|(record, _)| record.partial) {
+        doubt = Some("was not watched for as long as asked, because the run was interrupted");
+    }
+
+    if let Some(doubt) = doubt {
+        interval.high = Err(Unbounded::lasting(id, doubt));
+    }
+    interval
 }
 
 fn with_case<'a>(id: &str, records: &'a [Record]) -> impl Iterator<Item = Measured<'a>> {

@@ -42,53 +42,6 @@ fn share_above(round: &Round, ns: f64) -> f64 {
     0.0
 }
 
-struct BinomialTests<'a> {
-    rounds: &'a [&'a Round],
-    clusters: Clusters,
-    samples: f64,
-    /// The share of the samples that lie above the percentile.
-    tail: f64,
-}
-
-impl BinomialTests<'_> {
-    /// The effective numbers of independent samples above `ns` and not above it.
-    fn effective_counts(&self, ns: f64, above: f64) -> [f64; 2] {
-        let amount = |round: &&Round| {
-            let samples = round.samples as f64;
-            Amount {
-                total: samples * share_above(round, ns),
-                events: 0.0,
-                exposure: samples,
-            }
-        };
-        let rounds: Vec<Amount> = self.rounds.iter().map(amount).collect();
-        let share = Amount::sum(&rounds).rate();
-        let binomial_variance = self.samples * share * (1.0 - share);
-        let design_effect = if above > 0.0 && binomial_variance > 1e-6 {
-            self.clusters.variance(&rounds) / binomial_variance
-        } else {
-            1.0
-        };
-
-        let weight = 1.0
-            / design_effect
-                .max(1.0)
-                .max(self.samples * self.tail / MOST_EVENTS);
-        [above * weight, (self.samples - above) * weight]
-    }
-
-    /// The probability of at most this many samples above `ns`, if `ns` were the true percentile.
-    fn p_value_of_fewer(&self, ns: f64, above: f64) -> f64 {
-        let [above, others] = self.effective_counts(ns, above);
-        Beta::new(above + 1.0, others).map_or(1.0, |beta| beta.sf(self.tail))
-    }
-
-    fn p_value_of_more(&self, ns: f64, above: f64) -> f64 {
-        let [above, others] = self.effective_counts(ns, above);
-        Beta::new(above, others + 1.0).map_or(1.0, |beta| beta.cdf(self.tail))
-    }
-}
-
 /// Returns the lower and upper bound. With too few samples, they are 0 and `None`.
 pub fn interval(
     all: &Distribution,
@@ -97,31 +50,50 @@ pub fn interval(
     share: f64,
     risk: f64,
 ) -> (f64, Option<f64>) {
-    let tests = BinomialTests {
-        rounds,
-        clusters,
-        samples: all.count() as f64,
-        tail: 1.0 - share,
+    let samples = all.count() as f64;
+    let tail = 1.0 - share;
+
+    // The effective numbers of independent samples above `ns` and not above it.
+    let effective_counts = |ns: f64, above: f64| {
+        let amount = |round: &&Round| Amount {
+            total: round.samples as f64 * share_above(round, ns),
+            events: 0.0,
+            exposure: round.samples as f64,
+        };
+        let amounts = Vec::from_iter(rounds.iter().map(amount));
+        let share = Amount::sum(&amounts).rate();
+        let binomial_variance = samples * share * (1.0 - share);
+        let design_effect = if above > 0.0 && binomial_variance > 1e-6 {
+            clusters.variance(&amounts) / binomial_variance
+        } else {
+            1.0
+        };
+        [above, samples - above]
+            .map(|count| count / design_effect.max(1.0).max(samples * tail / MOST_EVENTS))
     };
-    let bins: Vec<(f64, u64)> = all.bins_ns().collect();
+    let is_surely_above_percentile = |ns, above| {
+        let [above, others] = effective_counts(ns, above);
+        Beta::new(above + 1.0, others).is_ok_and(|beta| beta.sf(tail) <= risk / 2.0)
+    };
+    let is_surely_below_percentile = |ns, above| {
+        let [above, others] = effective_counts(ns, above);
+        Beta::new(above, others + 1.0).is_ok_and(|beta| beta.cdf(tail) <= risk / 2.0)
+    };
 
+    // Both bounds are sought from the slow end. Among the fast samples, differences between rounds
+    // leave the tests with little power.
     let mut high = None;
-    let mut above = 0.0;
-    for &(ns, count) in bins.iter().rev() {
-        if tests.p_value_of_fewer(ns, above) > risk / 2.0 {
-            break;
+    let mut is_above = true;
+    let mut slower = 0.0;
+    for (ns, count) in Vec::from_iter(all.bins_ns()).into_iter().rev() {
+        is_above = is_above && is_surely_above_percentile(ns, slower);
+        if is_above {
+            high = Some(ns);
         }
-        high = Some(ns);
-        above += count as f64;
-    }
 
-    // The search for the lower bound also starts at the slow end. Among the fast samples,
-    // differences between rounds leave the tests with little power.
-    let mut at_or_above = 0.0;
-    for &(ns, count) in bins.iter().rev() {
-        at_or_above += count as f64;
+        slower += count as f64;
         // Test just below the bin, so that the rounds' estimates include its samples.
-        if tests.p_value_of_more(ns * 0.999, at_or_above) <= risk / 2.0 {
+        if is_surely_below_percentile(ns * 0.999, slower) {
             return (ns, high);
         }
     }

@@ -17,7 +17,7 @@ pub struct Judged<'a> {
 
 /// One rule in one record, as `--json` has it.
 #[derive(Serialize)]
-pub struct Entry<'a> {
+struct Entry<'a> {
     record: &'a str,
     runs: usize,
     rule: &'a str,
@@ -48,11 +48,11 @@ impl<'a> Judged<'a> {
         verdicts.max().unwrap_or(LimitVerdict::Undecided)
     }
 
-    pub fn entries(&self) -> Vec<Entry<'_>> {
+    fn entries(&self) -> Vec<Entry<'_>> {
         let mut entries = Vec::new();
         for judgement in &self.judgements {
             let rule = judgement.rule;
-            let value = judgement.value.map(rounded);
+            let value = judgement.sum.value.map(rounded);
             entries.push(Entry {
                 record: &self.name,
                 runs: self.runs,
@@ -60,8 +60,8 @@ impl<'a> Judged<'a> {
                 verdict: judgement.verdict,
                 ns: value.filter(|_| rule.unit != LimitUnit::StallsASecond),
                 value,
-                low: rounded(judgement.low),
-                high: judgement.high.as_ref().ok().copied().map(rounded),
+                low: rounded(judgement.sum.low),
+                high: judgement.sum.high.as_ref().ok().copied().map(rounded),
                 watched_ns: judgement.watched_ns.map(rounded),
                 limit: rule.limit,
                 covers: rule.share_covered().map(rounded),

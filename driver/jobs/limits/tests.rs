@@ -17,7 +17,7 @@ fn verdict(rule: &str, record: &Record) -> LimitVerdict {
 fn interval(figure: &str, record: &Record) -> (f64, f64) {
     let limits = limits(&format!("{figure} < 1ms"));
     let judgement = limits.judge(std::slice::from_ref(record)).remove(0);
-    (judgement.low, judgement.high.unwrap_or(f64::MAX))
+    (judgement.sum.low, judgement.sum.high.unwrap_or(f64::MAX))
 }
 
 #[test]
@@ -110,7 +110,9 @@ fn a_sum_adds_its_terms_and_is_exceeded_by_any_that_is_too_much_alone() {
         sampled("c/d", &vec![vec![50.0; 200]; 5]),
     ]);
     assert_eq!(
-        limits("4 * a/b.p99 + 2 * c/d.p50 < 1us").judge(std::slice::from_ref(&run))[0].value,
+        limits("4 * a/b.p99 + 2 * c/d.p50 < 1us").judge(std::slice::from_ref(&run))[0]
+            .sum
+            .value,
         Some(500.0)
     );
     assert_eq!(verdict("4 * a/b.p99 + 2 * c/d.p50 < 501ns", &run), Met);
@@ -202,7 +204,7 @@ fn a_max_is_the_longest_delay_that_any_part_of_the_run_saw() {
     let limits = limits("a/b.max < 1ms");
     let judgement = &limits.judge(std::slice::from_ref(&searched))[0];
     assert_eq!(
-        (judgement.verdict, judgement.value, judgement.watched_ns),
+        (judgement.verdict, judgement.sum.value, judgement.watched_ns),
         (Exceeded, Some(13e6), Some(3e9))
     );
 }

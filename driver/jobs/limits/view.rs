@@ -1,5 +1,6 @@
 //! The verdicts of limits.
 
+use super::LimitVerdict::{Exceeded, Met, Undecided};
 use super::rule::{Basis, LimitUnit, Rule};
 use super::{Judged, Judgement, LimitVerdict};
 use crate::jobs::compare::view::figure;
@@ -13,16 +14,16 @@ fn amount(value: f64, unit: LimitUnit) -> String {
     match unit {
         LimitUnit::Ns => time(value),
         LimitUnit::StallsASecond => format!("{}/s", number(value)),
-        LimitUnit::NsASecond if value == 0.0 || value >= 1e5 => percent(value / 1e9),
+        LimitUnit::NsASecond if value == 0.0 => percent(0.0),
         LimitUnit::NsASecond => figure(Quantity::TimeLost, value),
     }
 }
 
 pub fn verdict(verdict: LimitVerdict) -> Cell {
     let tone = match verdict {
-        LimitVerdict::Met => Tone::Good,
-        LimitVerdict::Undecided => Tone::Strong,
-        LimitVerdict::Exceeded => Tone::Bad,
+        Met => Tone::Good,
+        Undecided => Tone::Strong,
+        Exceeded => Tone::Bad,
     };
     tone.cell(verdict.to_string())
 }
@@ -38,9 +39,10 @@ fn interval(judgement: &Judgement) -> Option<String> {
         return Some(format!("the longest seen in {}", time(watched_ns)));
     }
 
-    let ends = match judgement.high {
-        Ok(high) => Some(format!("{} to {}", amount(judgement.low), amount(high))),
-        Err(_) => (judgement.low > 0.0).then(|| format!("at least {}", amount(judgement.low))),
+    let low = judgement.sum.low;
+    let ends = match judgement.sum.high {
+        Ok(high) => Some(format!("{} to {}", amount(low), amount(high))),
+        Err(_) => (low > 0.0).then(|| format!("at least {}", amount(low))),
     };
     // A case that waits between its samples, or takes turns with others, is watched for only a part of its run.
     let watched = judgement.watched_ns.map(|ns| match judgement.runs_ns {
@@ -65,7 +67,7 @@ pub fn counted(records: &[Judged]) -> String {
 }
 
 fn value(judgement: &Judgement) -> Option<String> {
-    Some(amount(judgement.value?, judgement.rule.unit))
+    Some(amount(judgement.sum.value?, judgement.rule.unit))
 }
 
 const OF_BATCHES: &str =
@@ -101,15 +103,14 @@ fn beside_load(judgement: &Judgement) -> Option<String> {
     ))
 }
 
+fn tally(verdicts: impl Iterator<Item = LimitVerdict> + Clone) -> String {
+    let count = |verdict| verdicts.clone().filter(|each| *each == verdict).count();
+    let counts = [Met, Exceeded, Undecided].map(|verdict| format!("{} {verdict}", count(verdict)));
+    counts.join(", ")
+}
+
 /// The verdicts of a single record.
 pub fn answer(judged: &Judged) -> Document {
-    let count = |verdict| {
-        judged
-            .judgements
-            .iter()
-            .filter(|each| each.verdict == verdict)
-            .count()
-    };
     let mut facts = Vec::new();
     for judgement in &judged.judgements {
         let figures = match (value(judgement), interval(judgement)) {
@@ -136,14 +137,18 @@ pub fn answer(judged: &Judged) -> Document {
         1 => String::new(),
         runs => format!(", over {runs} runs of one machine"),
     };
-    document.heading(format!(
-        "Limits{over}: {} met, {} exceeded, {} undecided",
-        count(LimitVerdict::Met),
-        count(LimitVerdict::Exceeded),
-        count(LimitVerdict::Undecided)
-    ));
+    let verdicts = judged.judgements.iter().map(|each| each.verdict);
+    document.heading(format!("Limits{over}: {}", tally(verdicts)));
     document.facts(facts);
     document
+}
+
+fn remark_rows(
+    name: &str,
+    remarks: impl IntoIterator<Item = Option<String>>,
+) -> impl Iterator<Item = Row> {
+    let remarks = remarks.into_iter().flatten();
+    remarks.map(|remark| Row::Remark(name.into(), Tone::Quiet.cell(remark)))
 }
 
 fn table(records: &[Judged], position: usize) -> Table {
@@ -152,9 +157,12 @@ fn table(records: &[Judged], position: usize) -> Table {
         .map(|record| (record.name.as_str(), &record.judgements[position]))
         .collect();
     all.order_by(|(_, a), (_, b)| {
-        b.verdict
-            .cmp(&a.verdict)
-            .then(b.value.unwrap_or(0.0).total_cmp(&a.value.unwrap_or(0.0)))
+        b.verdict.cmp(&a.verdict).then(
+            b.sum
+                .value
+                .unwrap_or(0.0)
+                .total_cmp(&a.sum.value.unwrap_or(0.0)),
+        )
     });
 
     let mut table = Table::new(
@@ -169,23 +177,19 @@ fn table(records: &[Judged], position: usize) -> Table {
             or_dash(value(judgement)),
             or_dash(interval(judgement)),
         ]);
-        let reason = judgement.reason().filter(|_| judgement.high.is_err());
-        table.rows.extend(
-            reason
-                .into_iter()
-                .chain(judgement.cause.clone())
-                .chain(beside_load(judgement))
-                .map(|reason| Row::Remark(String::new(), Tone::Quiet.cell(reason))),
-        );
+        let reason = judgement.reason().filter(|_| judgement.sum.high.is_err());
+        table.rows.extend(remark_rows(
+            "",
+            [reason, judgement.cause.clone(), beside_load(judgement)],
+        ));
     }
-    if all.iter().any(|(_, judgement)| judgement.is_of_batches) {
-        table
-            .rows
-            .push(Row::Remark("all".into(), Tone::Quiet.cell(OF_BATCHES)));
-    }
-    table.rows.extend(
-        coverage(all[0].1.rule).map(|text| Row::Remark("all".into(), Tone::Quiet.cell(text))),
-    );
+
+    let has_batches = all.iter().any(|(_, judgement)| judgement.is_of_batches);
+    let of_all = [
+        has_batches.then(|| OF_BATCHES.into()),
+        coverage(all[0].1.rule),
+    ];
+    table.rows.extend(remark_rows("all", of_all));
     table
 }
 
@@ -193,36 +197,20 @@ pub fn describe(records: &[Judged]) -> Document {
     if let [only] = records {
         return answer(only);
     }
-    let names = |verdict| {
-        Vec::from_iter(
-            records
-                .iter()
-                .filter(|record| record.verdict() == verdict)
-                .map(|record| record.name.clone()),
-        )
-    };
-    let [met, exceeded, undecided] = [
-        LimitVerdict::Met,
-        LimitVerdict::Exceeded,
-        LimitVerdict::Undecided,
-    ]
-    .map(names);
     let mut answer = Document::default();
+    let verdicts = records.iter().map(Judged::verdict);
     answer.heading(format!(
-        "Limits in {}: {} met, {} exceeded, {} undecided",
+        "Limits in {}: {}",
         counted(records),
-        met.len(),
-        exceeded.len(),
-        undecided.len()
+        tally(verdicts)
     ));
-    let named = [
-        ("exceeded", exceeded),
-        ("undecided", undecided),
-        ("met", met),
-    ]
-    .into_iter()
-    .filter(|(_, names)| !names.is_empty());
-    answer.facts(named.map(|(verdict, names)| (verdict, some_of(&names))));
+
+    let named = |verdict: LimitVerdict| {
+        let with_it = records.iter().filter(|record| record.verdict() == verdict);
+        let names = Vec::from_iter(with_it.map(|record| record.name.clone()));
+        (!names.is_empty()).then(|| (verdict.to_string(), some_of(&names)))
+    };
+    answer.facts([Exceeded, Undecided, Met].into_iter().filter_map(named));
 
     let mut document = Document::led_by(answer);
     for position in 0..records.first().map_or(0, |record| record.judgements.len()) {
