@@ -37,10 +37,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut request = measuring.request();
     let (sweep, filters) = values::plan(over, &request.filters, &plain.suite)?;
     request.filters = filters;
-    if request.effort != Effort::Thorough
-        && request.precision_percent.is_none()
-        && request.budget.is_none()
-    {
+    if request.effort != Effort::Thorough && !request.sets_a_goal() {
         request.rounds.get_or_insert(ROUNDS);
     }
 

@@ -26,7 +26,7 @@ pub fn request(remedy: Remedy, mut request: Request, experiments: u32) -> Reques
         Remedy::Netns | Remedy::Local => FAST_ROUND,
     };
     request.conditions.time.get_or_insert(time);
-    if request.precision_percent.is_some() || request.budget.is_some() {
+    if request.sets_a_goal() {
         request.budget = Some(request.budget.unwrap_or(Duration::from_secs(80)) / experiments);
     } else {
         request.rounds.get_or_insert(match request.effort {

@@ -1,25 +1,23 @@
 //! What took the time from a tail that exceeded its limit, where a record shows it.
 
 use super::Limits;
+use super::blame::{self, Share};
 use super::rule::{Basis, LimitUnit, Rule};
+use crate::figure::lookup::WATCHERS;
 use crate::measure::request::{Configuration, Effort, Request};
 use crate::measure::session::Session;
 use latfloor::harness::events::Events;
-use latfloor::record::{Case, CauseKind, Culprit, Implementation, Record};
-use latfloor::statistics::sorting::Sorting;
+use latfloor::record::{Case, Culprit, DiskActivity, Implementation, Record};
 use latfloor::term::causes::title;
 use latfloor::term::note;
-use latfloor::term::units::{memory, percent, time};
-use std::collections::BTreeMap;
+use latfloor::term::units::{memory, time};
 use std::time::Duration;
 
 /// It spins, and so meets whatever takes a CPU.
-const WATCHER: &str = "jitter/gaps";
+const WATCHER: &str = WATCHERS[0];
 const TIME_TO_SEARCH: Duration = Duration::from_secs(3);
 /// Less than this of the delays is not worth naming.
 const LEAST_SHARE: f64 = 0.2;
-/// An idle machine's logs stay far below this.
-const LEAST_BYTES_A_SECOND: f64 = 5e6;
 
 fn cases<'a>(rule: &'a Rule, record: &'a Record) -> impl Iterator<Item = &'a Case> {
     let tails = rule.terms.iter().filter(|term| term.basis.is_of_tail());
@@ -35,17 +33,13 @@ fn is_usually_over(rule: &Rule, case: &Case) -> bool {
     rule.unit == LimitUnit::Ns && typical > Some(rule.limit)
 }
 
-fn disk_writer(case: &Case) -> Option<String> {
-    let disk = case.disk.as_ref()?;
-    let writer = disk.writers.first()?;
-    let bytes = writer.bytes as f64;
-    (bytes >= LEAST_BYTES_A_SECOND * disk.observed_ns / 1e9).then(|| {
-        format!(
-            "{} wrote {} meanwhile",
-            title(&writer.culprit),
-            memory(bytes)
-        )
-    })
+fn disk_writer(disk: &DiskActivity) -> Option<String> {
+    let writer = blame::other_traffic(disk)?.writer?;
+    let name = title(&writer.culprit);
+    Some(format!(
+        "{name} wrote {} meanwhile",
+        memory(writer.bytes as f64)
+    ))
 }
 
 /// Those behind delays that were long enough, and came often enough, to make the figure `value`.
@@ -66,31 +60,16 @@ fn culprits(rule: &Rule, value: f64, record: &Record) -> Option<String> {
         Basis::Percentile(share) => (value / 2.0, (1.0 - share) / 2.0),
         Basis::Floor | Basis::Max => (value / 2.0, 0.0),
     };
-    let mut lost = BTreeMap::<&Culprit, f64>::new();
-    let long = report
-        .explained
-        .iter()
-        .filter(|gap| gap.length_ns >= least_ns);
-    for part in long.flat_map(|gap| &gap.parts) {
-        *lost.entry(&part.culprit).or_default() += part.ns;
-    }
-
-    let all_ns: f64 = lost.values().sum();
-    let mut named = Vec::from_iter(lost);
-    named.retain(|(culprit, ns)| {
-        culprit.kind != CauseKind::Unexplained
-            && *ns >= LEAST_SHARE * all_ns
-            && lost_to(culprit) >= least_share_of_time * report.causes_observed_ns
+    let mut named = blame::shares(report, least_ns);
+    named.retain(|share| {
+        share.of_time >= LEAST_SHARE
+            && lost_to(share.culprit) >= least_share_of_time * report.causes_observed_ns
     });
-    named.order_by_number(|(_, ns)| -ns);
-    let shares = named
-        .iter()
-        .map(|(culprit, ns)| format!("{} ({})", title(culprit), percent(ns / all_ns)));
     (!named.is_empty()).then(|| {
         format!(
             "in a search of {} afterwards, the longest delays were due to {}",
             time(report.causes_observed_ns),
-            Vec::from_iter(shares).join(" and ")
+            Vec::from_iter(named.iter().map(Share::text)).join(" and ")
         )
     })
 }
@@ -103,8 +82,8 @@ pub fn of(rule: &Rule, value: f64, record: &Record) -> Option<String> {
         .was_throttled()
         .then(|| "a CPU quota stopped the run".to_owned());
     // A sync waits for its disk, and not for a CPU.
-    let others = match first.disk {
-        Some(_) => disk_writer(first),
+    let others = match &first.disk {
+        Some(disk) => disk_writer(disk),
         None if is_usually_over(rule, first) => None,
         None => culprits(rule, value, record),
     };
@@ -139,16 +118,12 @@ pub fn search_if_exceeded(
         filters: vec![WATCHER.into()],
         effort: Effort::Quick,
         conditions: request.conditions,
-        settings: Vec::from_iter(
-            request
-                .settings
-                .into_iter()
-                .filter(|it| it.starts_with("jitter.")),
-        ),
+        settings: request.settings,
         load_cpus: request.load_cpus,
         skips_references: true,
         ..Request::default()
     };
+    request.settings.retain(|it| it.starts_with("jitter."));
     request.conditions.time = None;
     request.conditions.causes = Some(TIME_TO_SEARCH);
     request.conditions.events = Events::None;

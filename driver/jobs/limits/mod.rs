@@ -1,5 +1,6 @@
 //! Holding the runs of a machine to limits. `docs/limits.md` explains the intervals.
 
+pub mod blame;
 pub mod causes;
 mod charts;
 mod clusters;

@@ -150,7 +150,10 @@ impl Report for Prices<'_> {
             }
         }
 
-        document.list("In short", view::in_short(self.prices));
+        document.list(
+            "In short",
+            self.prices.iter().filter_map(view::largest_costs),
+        );
         if !self.not_run.is_empty() {
             document.paragraph(format!(
                 "There is no price for {}, because no mitigation can be turned on here without a reboot. To estimate \

@@ -76,7 +76,8 @@ pub fn add_running(document: &mut Document, host: &Host, estimate: &CostEstimate
     }
 }
 
-fn largest_costs(price: &Price) -> Option<String> {
+/// The largest costs, out of the long comparison above it.
+pub fn largest_costs(price: &Price) -> Option<String> {
     let comparison = price.comparison.as_ref()?;
     let describe = |case: &&CaseChange| {
         let change = case.leading();
@@ -100,9 +101,4 @@ fn largest_costs(price: &Price) -> Option<String> {
             costs => format!("Turning on {} would add {costs}.", price.name),
         },
     )
-}
-
-/// The largest costs, out of the long comparisons above it.
-pub fn in_short(prices: &[Price]) -> Vec<String> {
-    prices.iter().filter_map(largest_costs).collect()
 }

@@ -1,6 +1,7 @@
 //! A curve as a chart.
 
 use super::curves::Curve;
+use crate::jobs::compare::view::name;
 use crate::output::axis::{Axis, percent};
 use crate::output::chart;
 use latfloor::record::Sweep;
@@ -52,7 +53,8 @@ pub fn figure(sweep: &Sweep, curve: &Curve) -> Option<Markup> {
     };
     let caption = format!(
         "Its {} against {}; a dashed line marks a step",
-        curve.by, sweep.option
+        name(curve.by),
+        sweep.option
     );
     Some(html! { div.curves { (chart::figure(&caption, &x, &y, [marks].into_iter())) } })
 }

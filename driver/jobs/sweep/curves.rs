@@ -13,7 +13,7 @@ const STEP: Criteria = Criteria::interleaved(25.0);
 /// fits in some rounds and not in others, so the largest steps are the hardest to prove.
 const GLARING_FACTOR: f64 = 2.0;
 /// How far a point may lie from a straight line that is said to describe the curve.
-const LINE_TOLERANCE: f64 = 0.15;
+pub const LINE_TOLERANCE: f64 = 0.15;
 
 /// Joins the records of all values into one, so that a sweep can be saved, exported and compared
 /// like any other run.
@@ -62,7 +62,7 @@ pub struct Point<'a> {
 pub struct Curve<'a> {
     pub id: &'a str,
     /// `floor` if every point has one at the same core-to-core latency, and otherwise `p50`.
-    pub by: &'static str,
+    pub by: Quantity,
     pub points: Vec<Point<'a>>,
     /// The straight line that fits the curve, if one does. Such a curve has no steps.
     pub line: Option<LinearFit>,
@@ -187,12 +187,11 @@ fn curve<'a>(record: &'a Record, sweep: &'a Sweep, id: &'a str) -> Curve<'a> {
     let line = straight_line(&Vec::from_iter(pairs));
     mark_steps(&mut measured, &figures, line.is_some());
 
-    let has_floors = figures
-        .first()
-        .is_some_and(|first| first.quantity == Quantity::Floor);
     Curve {
         id,
-        by: if has_floors { "floor" } else { "p50" },
+        by: figures
+            .first()
+            .map_or(Quantity::P50, |first| first.quantity),
         points,
         line,
     }

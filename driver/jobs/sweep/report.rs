@@ -1,7 +1,8 @@
 //! A sweep's report: its curves, and then the page of any other run.
 
 use super::charts::figure;
-use super::curves::{Curve, Point, curves};
+use super::curves::{Curve, LINE_TOLERANCE, Point, curves};
+use crate::jobs::compare::view::name;
 use crate::jobs::summary::header;
 use crate::jobs::summary::report::Summary;
 use crate::output::report::{Form, Report};
@@ -41,7 +42,7 @@ fn conclusion(sweep: &Sweep, curve: &Curve) -> String {
     let (unit, size) = unit(sweep);
     if let Some(line) = curve.line {
         let span = curve.points.last().map_or(0.0, |point| point.value as f64);
-        if (line.ns_per_unit * span).abs() < 0.15 * line.fixed_ns {
+        if (line.ns_per_unit * span).abs() < LINE_TOLERANCE * line.fixed_ns {
             return format!("It stays at about {}.", time(line.fixed_ns));
         }
         return format!(
@@ -70,7 +71,7 @@ fn table(sweep: &Sweep, curve: &Curve) -> Table {
 
     let titles = [
         format!(">{}", sweep.option),
-        format!(">{}", curve.by),
+        format!(">{}", name(curve.by)),
         ">p99".into(),
         format!(">for a further {unit}"),
         "step".into(),

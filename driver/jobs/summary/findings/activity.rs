@@ -1,16 +1,13 @@
 //! What else went on during the run: steal, a quota, and other work on the disk.
 
 use super::finding::Finding;
-use latfloor::record::{Case, DiskActivity, Record};
+use crate::jobs::limits::blame::other_traffic;
+use latfloor::record::{Case, Record};
 use latfloor::term::causes::title;
 use latfloor::term::units::{number, percent, plural, time};
 
-/// An idle machine's logs stay far below this.
-const LEAST_BYTES_A_SECOND: f64 = 5e6;
 /// A faster sync was not held up, whatever else the disk did.
 const LEAST_DELAY_NS: f64 = 2e6;
-/// With the journal and the metadata, a sync writes up to about this much beside its data.
-const OVERHEAD_OF_A_SYNC: u64 = 64 << 10;
 
 pub fn steal(record: &Record) -> Option<Finding> {
     let stolen = record.activity.steal_ms? * 1e6;
@@ -62,30 +59,16 @@ pub fn throttling(record: &Record) -> Option<Finding> {
     Some(finding.with_effect(each_time).of_stalls())
 }
 
-/// The traffic that our own syncs can't account for.
-fn others_bytes(disk: &DiskActivity) -> u64 {
-    let overhead = disk.own_syncs.saturating_mul(OVERHEAD_OF_A_SYNC);
-    // A file system may write data twice.
-    let ours = disk.own_bytes.saturating_mul(2).saturating_add(overhead);
-    let of_writers = disk
-        .writers
-        .iter()
-        .fold(0, |sum, writer| writer.bytes.saturating_add(sum));
-    disk.device_bytes
-        .map_or(of_writers, |all| all.saturating_sub(ours))
-}
-
 fn busy_disk_of(case: &Case) -> Option<Finding> {
-    let disk = case.disk.as_ref().filter(|disk| disk.observed_ns > 0.0)?;
+    let disk = case.disk.as_ref()?;
+    let others = other_traffic(disk)?;
     let ns = case.figures()?;
     let slowest = ns.max?;
-    let others = others_bytes(disk);
-    let bytes_a_second = others as f64 / disk.observed_ns * 1e9;
-    if bytes_a_second < LEAST_BYTES_A_SECOND || ns.p99.unwrap_or(slowest) < LEAST_DELAY_NS {
+    if ns.p99.unwrap_or(slowest) < LEAST_DELAY_NS {
         return None;
     }
 
-    let rate = number(bytes_a_second / 1e6);
+    let rate = number(others.bytes_a_second / 1e6);
     let traffic = match disk.device_bytes {
         Some(_) => format!("the disk moved about {rate} MB a second for something else"),
         None => format!("other programs wrote about {rate} MB a second, to this disk or another"),
@@ -101,8 +84,8 @@ fn busy_disk_of(case: &Case) -> Option<Finding> {
         evidence += &format!(" Tasks were waiting for I/O {share} of that time.");
     }
 
-    let action = match disk.writers.first() {
-        Some(writer) if writer.bytes >= others / 4 => {
+    let action = match others.writer {
+        Some(writer) => {
             let writer = title(&writer.culprit);
             evidence += &format!(
                 " The largest writer was {writer}, counting the programs that it started."
@@ -112,7 +95,7 @@ fn busy_disk_of(case: &Case) -> Option<Finding> {
                 None => format!("Check whether {writer} writes to the disk that you sync to"),
             }
         }
-        _ => {
+        None => {
             evidence += " No program that could be seen wrote that much. It may be a reader, another \
                          user's or container's program, or the kernel writing back earlier data.";
             "Find what else is using the disk".into()

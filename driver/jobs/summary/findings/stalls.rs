@@ -3,14 +3,13 @@
 use super::culprits::{self, FEWEST_TO_RECUR};
 use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
-use latfloor::record::{
-    Case, Cause, CauseKind, CauseReport, Culprit, Hypervisor, Record, Stall, Stalls,
-};
+use crate::jobs::limits::blame::{self, Share};
+use latfloor::record::{Case, Cause, CauseKind, CauseReport, Hypervisor, Record, Stall, Stalls};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::interrupts::TIMER;
 use latfloor::term::causes::title;
-use latfloor::term::units::{percent, plural, thousands, time};
+use latfloor::term::units::{plural, thousands, time};
 use statrs::distribution::{DiscreteCDF, Poisson};
 
 const TIME_SLICE_NS: f64 = 3e6;
@@ -108,31 +107,17 @@ fn usual_ns(case: &Case, stalls: &Stalls) -> Option<f64> {
 /// Who took the time of the longest stalls in the search for causes, largest share first. The list
 /// is empty unless the named culprits together took at least half. A culprit must have had a
 /// part in several stalls.
-fn shares(cause_report: &CauseReport, threshold_ns: f64) -> Vec<(&Culprit, f64)> {
-    let stalls = cause_report
-        .explained
-        .iter()
-        .filter(|gap| gap.length_ns > threshold_ns);
-    let parts: Vec<_> = stalls.flat_map(|gap| &gap.parts).collect();
-    let all_ns: f64 = parts.iter().map(|part| part.ns).sum();
-    let is_seen = |cause: &&Cause| {
-        (!cause.inferred || cause.period_ns.is_some())
-            && cause.culprit.kind != CauseKind::Unexplained
-    };
+fn shares(report: &CauseReport, threshold_ns: f64) -> Vec<Share<'_>> {
+    let causes = report.causes.iter();
+    let seen = causes.filter(|cause| !cause.inferred || cause.period_ns.is_some());
+    let mut shares = blame::shares(report, threshold_ns);
+    shares.retain(|share| {
+        share.delays >= FEWEST_TO_RECUR
+            && share.of_time >= STALLS_SHARE
+            && seen.clone().any(|cause| cause.culprit == *share.culprit)
+    });
 
-    let mut shares: Vec<(&Culprit, f64)> = Vec::new();
-    for cause in cause_report.causes.iter().filter(is_seen) {
-        let own = parts.iter().filter(|part| part.culprit == cause.culprit);
-        let recurs = own.clone().count() >= FEWEST_TO_RECUR;
-        let share = own.map(|part| part.ns).sum::<f64>() / all_ns;
-        let is_listed = shares.iter().any(|(listed, _)| **listed == cause.culprit);
-        if recurs && share >= STALLS_SHARE && !is_listed {
-            shares.push((&cause.culprit, share));
-        }
-    }
-    shares.order_by(|a, b| b.1.total_cmp(&a.1));
-
-    if shares.iter().map(|(_, share)| share).sum::<f64>() < 0.5 {
+    if shares.iter().map(|share| share.of_time).sum::<f64>() < 0.5 {
         shares.clear();
     }
     shares
@@ -167,16 +152,11 @@ fn from_beneath(record: &Record, case: &Case, cause: String) -> (String, String)
 }
 
 /// The action and the cause, if the search for causes saw stalls too.
-fn by_culprit(
-    record: &Record,
-    case: &Case,
-    shares: &[(&Culprit, f64)],
-) -> Option<(String, String)> {
-    let (largest, _) = shares.first()?;
-    let describe = |&(culprit, share)| format!("{} ({})", title(culprit), percent(share));
+fn by_culprit(record: &Record, case: &Case, shares: &[Share]) -> Option<(String, String)> {
+    let largest = shares.first()?.culprit;
     let cause = format!(
         "In a separate search for causes, the time of the longest stalls went to {}",
-        Vec::from_iter(shares.iter().map(describe)).join(", and to ")
+        Vec::from_iter(shares.iter().map(Share::text)).join(", and to ")
     );
 
     let name = title(largest);
@@ -193,7 +173,7 @@ fn action_and_cause(
     record: &Record,
     case: &Case,
     stalls: &Stalls,
-    shares: &[(&Culprit, f64)],
+    shares: &[Share],
 ) -> (String, String) {
     let cpus = stalls.per_cpu.len();
     let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
@@ -255,7 +235,7 @@ pub fn stalls(record: &Record) -> Option<Finding> {
     let is_quotas = record.activity.was_throttled() && throttled_ns >= stalled_ns / 2.0;
     let is_a_tasks = shares
         .first()
-        .is_some_and(|(largest, _)| culprits::is_busy_task(record, largest));
+        .is_some_and(|largest| culprits::is_busy_task(record, largest.culprit));
     if is_quotas || is_a_tasks && !is_of_machine {
         return None;
     }
