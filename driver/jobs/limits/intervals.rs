@@ -7,7 +7,7 @@ use super::percentile;
 use super::rule::{Basis, Rule};
 use crate::figure::amounts::{self, Amount};
 use crate::figure::cases::{CaseFigures, Measured};
-use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR};
+use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR, Repeatability};
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Quantity, Round};
 use latfloor::statistics::estimate::normal_critical_value;
@@ -129,13 +129,13 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
             plural(all.count(), "sample")
         ),
     );
-    if all.count() == 0 {
+    let Some(middle) = all.quantile(share) else {
         return Interval::unknown(None, few_samples);
-    }
+    };
 
     let exact = |ns: f64| ns.max(min).min(max);
     let has_samples = all.count() as f64 >= (1.0 / (1.0 - share)).round();
-    let value = all.quantile(share).filter(|_| has_samples).map(exact);
+    let value = has_samples.then(|| exact(middle));
     let rounds = cases.iter().flat_map(|case| &case.rounds);
     let rounds: Vec<&Round> = rounds.filter(|round| round.samples > 0).collect();
     if rounds.len() < FEWEST_ROUNDS {
@@ -144,10 +144,18 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
 
     let clusters = Clusters::new(rounds.len(), cases.len(), risk);
     let (low, high) = percentile::interval(&all, &rounds, clusters, share, risk);
+
+    // The counts show what bursts add, but not that all samples move together from one run to the next, as a p50 does.
+    // That widens each end, though not past every sample, so that enough samples always decide such a limit.
+    let between_runs = Repeatability::Variable.scatter().between_runs;
+    let shift = normal_critical_value(risk) * between_runs / (cases.len() as f64).sqrt();
+    let reach = |end: f64| (end - middle).hypot(shift * end);
     Interval {
         value,
-        low: low.min(max),
-        high: high.map(exact).ok_or(few_samples),
+        low: exact(middle - reach(low)).min(low),
+        high: high
+            .map(|high| exact(middle + reach(high)))
+            .ok_or(few_samples),
     }
 }
 

@@ -10,10 +10,6 @@ use latfloor::record::Round;
 use latfloor::record::distribution::Distribution;
 use statrs::distribution::{Beta, ContinuousCDF};
 
-/// The effective number of samples in the tail is capped here. Beyond it, the state of the host
-/// matters more than sampling error.
-const MOST_EVENTS: f64 = 400.0;
-
 /// A round keeps only a few percentiles, so this is interpolated between them.
 fn share_above(round: &Round, ns: f64) -> f64 {
     let figures = round.ns;
@@ -68,8 +64,7 @@ pub fn interval(
         } else {
             1.0
         };
-        [above, samples - above]
-            .map(|count| count / design_effect.max(1.0).max(samples * tail / MOST_EVENTS))
+        [above, samples - above].map(|count| count / design_effect.max(1.0))
     };
     let is_surely_above_percentile = |ns, above| {
         let [above, others] = effective_counts(ns, above);

@@ -77,6 +77,19 @@ fn intervals_hold_the_true_percentile_where_rounds_differ() {
 }
 
 #[test]
+fn rounds_that_agree_do_not_decide_a_limit_that_another_run_could_cross() {
+    let round = Vec::from_iter((1..=2000).map(f64::from));
+    let run = record([sampled("a/b", &vec![round; 20])]);
+    assert_eq!(
+        [1500, 1720, 1880, 1995].map(|ns| verdict(&format!("a/b.p90 < {ns}ns"), &run)),
+        [Exceeded, Undecided, Undecided, Met]
+    );
+
+    let pooled = limits("a/b.p90 < 1880ns").judge(&vec![run; 9])[0].verdict;
+    assert_eq!(pooled, Met);
+}
+
+#[test]
 fn five_real_runs_of_one_machine_seldom_contradict_each_other() {
     let runs = zen3_runs();
     let ids = runs[0]
