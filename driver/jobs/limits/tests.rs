@@ -353,3 +353,26 @@ fn an_exceeded_tail_names_the_task_behind_delays_of_that_length() {
         [None, None]
     );
 }
+
+#[test]
+fn a_slow_sync_names_a_writer_only_if_its_own_disk_was_busy() {
+    use latfloor::record::{CauseKind, Culprit, DiskActivity, Writer};
+    let cause = |device_bytes| {
+        let mut sync = sampled("a/b", &vec![vec![14e6; 20]; 5]);
+        sync.disk = Some(DiskActivity {
+            observed_ns: 1e9,
+            device_bytes: Some(device_bytes),
+            writers: vec![Writer {
+                culprit: Culprit::new(CauseKind::Task, "backup"),
+                bytes: 500_000_000,
+            }],
+            ..DiskActivity::default()
+        });
+        limits("a/b.p99 < 1ms")
+            .judge(&[record([sync])])
+            .remove(0)
+            .cause
+    };
+    assert!(cause(500_000_000).unwrap().contains("backup"));
+    assert_eq!(cause(0), None);
+}
