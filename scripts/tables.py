@@ -36,7 +36,7 @@ EXAMPLES = {
     "headline": Example("report results/reference.json", [r".*Linux \d", "Compared|Stalls"]),
     "histogram": Example("report results/reference.json --only getpid/syscall", ["Histogram"]),
     "causes": Example("report results/reference.json --only jitter", ["Who took the time"], 7),
-    "gate-example": Example(COMPARE, ["B is slower", "Next"], 6),
+    "gate-example": Example(COMPARE, ["B is slower", "Next"], 5),
     "comparison": Example(COMPARE, ["B is slower", "Next", "What changed"]),
     "limits": Example(LIMITS, ["Limits"]),
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),

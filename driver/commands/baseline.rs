@@ -23,9 +23,10 @@ pub fn execute(
     let files = folders::files_in_all(std::slice::from_ref(path))?;
     let mut request = measuring.request();
     request.inputs.extend(files.iter().cloned());
-    let selection = Selection::new(&request.filters);
+    // A command or function that the baseline lacks is still measured, and the comparison then says so.
+    let selection = Selection::new(&measuring.filters);
     let mut baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
-    baseline::leave_out_gated(&mut baseline);
+    baseline::leave_out_gated(&mut baseline, path)?;
     for record in &baseline {
         selection.note_cases(record);
     }

@@ -48,7 +48,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         Skip::WhatIsNoRecord
     };
     let mut a = folders::each(&files_a, skip, keep)?.kept;
-    baseline::leave_out_gated(&mut a);
+    baseline::leave_out_gated(&mut a, &arguments.a)?;
     let b = folders::each(&files_b, skip, keep)?.kept;
     selection.check()?;
 

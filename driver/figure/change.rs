@@ -3,8 +3,8 @@
 use super::Figure;
 use super::estimate::{Ratio, SamplingUnit, Unit};
 use super::thresholds::{
-    Criteria, FAILING_FREQUENCY_RATIO, FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR, FEWEST_RUNS,
-    LEAST_SHARE_OF_A_NEIGHBOUR, Repeatability, threshold_percent,
+    Criteria, FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR, FEWEST_RUNS, LEAST_SHARE_OF_A_NEIGHBOUR,
+    Repeatability, is_same_frequency, threshold_percent,
 };
 use super::verdict::{Note, Test, Verdict};
 use latfloor::record::{Quantity, SAME_CORE_TO_CORE_FACTOR, rounded};
@@ -82,14 +82,12 @@ fn ratio_of_conditions(
     }
 }
 
-/// Cycles leave out a frequency that wanders. One that has moved far is a change in itself, which only time shows.
 fn unit_for(sides: [&Figure; 2], criteria: Criteria) -> Unit {
     if sides[0].is_rate() {
         return Unit::events_in(sides);
     }
     let [a, b] = sides.map(Figure::ghz);
-    let is_alike = |(a, b): (f64, f64)| a.min(b) > FAILING_FREQUENCY_RATIO * a.max(b);
-    if criteria.in_cycles && a.zip(b).is_some_and(is_alike) {
+    if criteria.in_cycles && a.zip(b).is_some_and(|(a, b)| is_same_frequency(a, b)) {
         Unit::Cycles
     } else {
         Unit::Time

@@ -13,7 +13,7 @@ pub struct Means {
     pub mean_ns: [f64; 2],
     /// Whether the rounds agree on it, so that it is not one hiccup of the machine.
     pub is_sure: bool,
-    /// Whether they are still apart without the two slowest rounds.
+    /// Whether they are apart without each side's two slowest rounds.
     pub recurs: bool,
 }
 
@@ -26,35 +26,35 @@ impl Means {
 
         let typical = |rounds: &[Round]| median(rounds.iter().filter_map(|round| round.ns.p50));
         let typical_ns = [typical(a)?, typical(b)?];
-        let mean_ns = [mean_ns(a)?, mean_ns(b)?];
-        let (slower, faster) = if mean_ns[1] > mean_ns[0] {
-            (1, 0)
-        } else {
-            (0, 1)
-        };
-
         // Whether the typical times are apart too is no reason to pass over the averages: their own verdict may
         // still be "same" or "unclear".
-        let explained = (typical_ns[slower] / typical_ns[faster]).max(1.0);
-        let least = LEAST_FACTOR_OF_MEANS.max(LEAST_FACTOR_BEYOND_TYPICAL * explained);
-        let are_apart = mean_ns[slower] > least * mean_ns[faster];
+        let explained = |slower: usize| (typical_ns[slower] / typical_ns[1 - slower]).max(1.0);
+        let far_slower_side = |means: [f64; 2]| {
+            let slower = usize::from(means[1] > means[0]);
+            let least = LEAST_FACTOR_OF_MEANS.max(LEAST_FACTOR_BEYOND_TYPICAL * explained(slower));
+            (means[slower] > least * means[1 - slower]).then_some((slower, means))
+        };
 
-        let excess = |(slower, faster): (&Round, &Round)| {
-            Some(slower.ns.mean? - explained * faster.ns.mean?)
+        // A hiccup on one side must neither make it the slower one, nor hide the other's slow runs.
+        let of_all = far_slower_side([mean_ns(a)?, mean_ns(b)?]);
+        let without_hiccups = mean_without_hiccups(a).zip(mean_without_hiccups(b));
+        let recurring = without_hiccups.and_then(|means| far_slower_side(means.into()));
+        let (slower, means) = recurring.or(of_all)?;
+        let (_, mean_ns) = of_all
+            .filter(|(side, _)| *side == slower)
+            .unwrap_or((slower, means));
+
+        let excess = |(own, other): (&Round, &Round)| {
+            Some(own.ns.mean? - explained(slower) * other.ns.mean?)
         };
         let rounds = [a, b];
-        let pairs = rounds[slower].iter().zip(rounds[faster]);
-        let excesses = Vec::from_iter(pairs.filter_map(excess));
-        let is_sure = Estimate::of(&excesses, 0.0)
-            .is_some_and(|excess| excess.value > excess.half_width(RISK));
-        let mut others = rounds[slower].to_vec();
-        others.order_by_number(|round| round.ns.mean.unwrap_or(0.0));
-        others.truncate(others.len().saturating_sub(2));
-        are_apart.then_some(Self {
-            recurs: self::mean_ns(&others) > Some(least * mean_ns[faster]),
+        let pairs = rounds[slower].iter().zip(rounds[1 - slower]);
+        let excess = Estimate::of(&Vec::from_iter(pairs.filter_map(excess)), 0.0);
+        Some(Self {
             typical_ns,
             mean_ns,
-            is_sure,
+            is_sure: excess.is_some_and(|excess| excess.value > excess.half_width(RISK)),
+            recurs: recurring.is_some(),
         })
     }
 
@@ -67,6 +67,12 @@ impl Means {
             Verdict::Faster
         }
     }
+}
+
+fn mean_without_hiccups(rounds: &[Round]) -> Option<f64> {
+    let mut others = rounds.to_vec();
+    others.order_by_number(|round| round.ns.mean.unwrap_or(0.0));
+    mean_ns(&others[..others.len().saturating_sub(2)])
 }
 
 pub fn mean_ns(rounds: &[Round]) -> Option<f64> {
@@ -119,6 +125,14 @@ mod tests {
             for means in [Means::apart(&even, &other), Means::apart(&other, &even)] {
                 assert_eq!(means.map(|means| means.is_sure), expected);
             }
+        }
+    }
+
+    #[test]
+    fn a_hiccup_in_the_baseline_hides_no_slow_runs() {
+        for hiccup_ns in [70.0, 7000.0] {
+            let means = Means::apart(&case(10.0, hiccup_ns, 20), &case(10.0, 17.0, 1)).unwrap();
+            assert!(means.recurs && means.verdict() == Verdict::Slower);
         }
     }
 

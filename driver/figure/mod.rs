@@ -50,9 +50,14 @@ impl Figure {
         })
     }
 
-    /// A p99 as its records state it, of all samples, and not as most rounds reach it. `None` if none has the samples.
+    /// A p99 as its records state it, of all samples, and not as most rounds reach it. `None` unless most
+    /// runs have the samples, since those that lack them are the slower ones.
     pub fn of_all_samples(&self) -> Option<Self> {
         let mut stated = self.of_runs(self.runs.iter().filter(|run| !run.is_unsure))?;
+        if 2 * stated.runs.len() <= self.runs.len() {
+            return None;
+        }
+
         let lacks_runs = stated.runs.len() < FEWEST_RUNS;
         for run in &mut stated.runs {
             let value = run_values::log(run.value);

@@ -5,7 +5,7 @@ use super::change::Change;
 use super::thresholds::Criteria;
 use super::verdict::{Note, Verdict};
 use super::*;
-use crate::specimen::{beside_neighbour, case, record};
+use crate::specimen::{beside_neighbour, case, record, sampled};
 use latfloor::record::{Case, Floor, Record};
 
 const PAIRED: Criteria = Criteria::interleaved(5.0);
@@ -213,4 +213,12 @@ fn a_single_run_cannot_show_what_a_state_of_the_host_does_to_a_steady_floor() {
     assert_eq!(verdict(1, 106.0), (Verdict::Unclear, Some(Note::NeedsRuns)));
     assert_eq!(verdict(1, 108.0), (Verdict::Slower, None));
     assert_eq!(verdict(2, 106.0), (Verdict::Slower, None));
+}
+
+#[test]
+fn the_p99_of_all_samples_is_not_that_of_the_faster_runs_alone() {
+    let run = |samples| record([sampled("a/b", &vec![vec![100.0; samples]; 5])]);
+    let has_p99 = |runs: &[Record]| figure(Quantity::P99, runs).of_all_samples().is_some();
+    assert!(has_p99(&[run(100), run(100), run(5)]));
+    assert!(!has_p99(&[run(100), run(5)]));
 }

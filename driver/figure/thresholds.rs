@@ -83,6 +83,11 @@ pub fn threshold_percent(quantity: Quantity, chosen_percent: f64) -> f64 {
     }
 }
 
+/// Cycles leave out a frequency that wanders. One that has moved far is a change in itself, which only time shows.
+pub fn is_same_frequency(a_ghz: f64, b_ghz: f64) -> bool {
+    a_ghz.min(b_ghz) > FAILING_FREQUENCY_RATIO * a_ghz.max(b_ghz)
+}
+
 /// How two sides are to be compared.
 #[derive(Debug, Clone, Copy)]
 pub struct Criteria {

@@ -32,7 +32,10 @@ impl RecordOrigin {
         );
         Self {
             machine: (host.boot_id != UNKNOWN).then(|| format!("{} {set_up:?}", host.boot_id)),
-            label: record.label.clone(),
+            label: record
+                .label
+                .clone()
+                .filter(|label| !label.trim().is_empty()),
             stem: stem.unwrap_or_default().to_string_lossy().into(),
         }
     }

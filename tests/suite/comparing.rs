@@ -224,8 +224,13 @@ fn a_run_is_held_to_its_baseline_and_measures_a_suspect_again() {
     }
     let compared = lab.run("latfloor compare results now.json signal/self --threshold 900 --check");
     compared.expect(4).says("leaves out 2 runs");
-    let accepted = lab.run("rm results/fast.json && latfloor compare results now.json");
-    accepted.expect(0).says("leaves out 1 run ");
+    let pruned = lab.run(&format!("rm results/fast.json && {gate} results"));
+    pruned.expect(2).says("every run in results was made with");
+    lab.run("latfloor compare now.json baseline.json").expect(0);
+
+    lab.run("latfloor run --command true --rounds 5 --baseline baseline.json")
+        .expect(1)
+        .says("is not in the baseline");
 
     lab.assert_refused(
         "run-wrong-baseline",

@@ -2,30 +2,34 @@
 
 use super::comparison::Comparison;
 use crate::output::report::{Form, Report};
-use crate::store::date;
+use crate::refusal::Checked;
 use latfloor::record::Record;
-use latfloor::statistics::sorting::Sorting;
 use latfloor::term::{self, document::Document, units::plural};
 use serde::Serialize;
+use std::path::Path;
 
-/// A regression must not become the baseline by being tried often enough, or by creeping in with runs that each just
-/// passed. Where only such runs are left, the user has removed the others, and so accepted the oldest.
-pub fn leave_out_gated(baseline: &mut Vec<Record>) {
-    let is_gated = |record: &Record| record.run.as_ref().is_some_and(|run| run.gated);
+/// A regression must not become the baseline by being tried often enough, by outliving the other runs, or by creeping
+/// in with runs that each just passed. The user can still accept such a run, by giving its file.
+pub fn leave_out_gated(baseline: &mut Vec<Record>, path: &Path) -> Checked {
     let all = baseline.len();
-    if baseline.iter().all(is_gated) {
-        baseline.order_by_key(date::started);
-        baseline.truncate(1);
-    } else {
-        baseline.retain(|record| !is_gated(record));
+    if path.is_dir() {
+        baseline.retain(|record| !record.run.as_ref().is_some_and(|run| run.gated));
     }
 
+    if baseline.is_empty() {
+        return Err(format!(
+            "every run in {} was made with --baseline, and may have failed; add a plain run, or give the file of one \
+             that you accept",
+            path.display()
+        ));
+    }
     if baseline.len() < all {
         let gated = plural((all - baseline.len()) as u64, "run");
         term::note(&format!(
             "The baseline leaves out {gated} made with --baseline."
         ));
     }
+    Ok(())
 }
 
 /// Its JSON is still a record, which any command can read.

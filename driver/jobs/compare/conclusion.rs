@@ -6,7 +6,7 @@ use super::versus_view;
 use super::view::{name, ratio, size};
 use crate::figure::change::Change;
 use crate::figure::estimate::SamplingUnit;
-use crate::figure::thresholds::{FAILING_FREQUENCY_RATIO, FEWEST_RUNS};
+use crate::figure::thresholds::{FEWEST_RUNS, is_same_frequency};
 use crate::figure::verdict::Verdict;
 use latfloor::record::Quantity;
 use latfloor::statistics::order::{median, quantile};
@@ -42,7 +42,7 @@ pub fn headline(comparison: &Comparison, names: &Names) -> String {
     let slower = comparison.with_verdict(Verdict::Slower);
     let judged = comparison
         .gating()
-        .filter(|case| case.leading().was_judged())
+        .filter(|case| case.any(Change::was_judged))
         .count();
     let of_all = |count| {
         if judged == 1 {
@@ -115,8 +115,7 @@ fn frequency(comparison: &Comparison) -> Option<String> {
     let frequency = comparison.frequency.as_ref()?;
     let [a, b] = [frequency.a_ghz, frequency.b_ghz].map(number);
     let change = ratio(frequency.ratio);
-    let is_left_out = frequency.ratio.min(frequency.ratio.recip()) > FAILING_FREQUENCY_RATIO;
-    let effect = if is_left_out {
+    let effect = if is_same_frequency(frequency.a_ghz, frequency.b_ghz) {
         "Steady cases are judged in cycles, which leaves that out."
     } else {
         "That is so large a change that steady cases are judged in time."
@@ -195,16 +194,18 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
 
 /// The figures of which nothing can be said, not even that they are no slower.
 fn not_judged(comparison: &Comparison) -> Option<String> {
-    let is_judged = |case: &CaseChange| case.leading().was_judged();
+    let is_judged = |case: &CaseChange| case.any(Change::was_judged);
     let lacks_tail = |case: &CaseChange| {
         case.cpu_time.is_none() && !case.tail.as_ref().is_some_and(Change::was_judged)
     };
     let floors = comparison.titles_where(|case| is_judged(case) && case.lacks_floors());
+    let typical = comparison.titles_where(|case| is_judged(case) && !case.leading().was_judged());
     let tails = comparison.titles_where(|case| is_judged(case) && lacks_tail(case));
 
     let parts = [
         comparison.titles_where(|case| !is_judged(case)),
         floors.map(|cases| format!("the floor of {cases}")),
+        typical.map(|cases| format!("the typical time of {cases}")),
         tails.map(|cases| format!("the tail of {cases}")),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();

@@ -724,6 +724,23 @@ fn a_few_very_slow_runs_or_calls_do_not_pass_and_one_hiccup_does() {
 }
 
 #[test]
+fn a_case_whose_tail_alone_has_a_verdict_counts_as_judged() {
+    let side = |slow_ns| {
+        sampled(
+            "call/work",
+            &vec![[vec![1e3; 180], vec![slow_ns; 20]].concat(); 12],
+        )
+    };
+    let comparison = separate(side(1e3), side(3e4));
+    assert_eq!(comparison.cases[0].usual.note, Some(Note::UnevenRuns));
+    assert!(
+        comparison
+            .summary
+            .starts_with("B is slower than the baseline A: call/work")
+    );
+}
+
+#[test]
 fn the_users_own_case_does_not_pass_without_a_baseline() {
     let with = |id| [record(["a/b", id].map(|id| case(id, &[100.0; 10])))];
     let before = [record([case("a/b", &[100.0; 10])])];

@@ -95,7 +95,7 @@ impl Followed<'_> {
                 .filter(|_| may_be_new)
                 .map(rounded),
             above_established: established::excess(&course, &boundaries).map(rounded),
-            unproven: established::unproven_rise(&course, &boundaries),
+            unproven: established::unproven_rise(&course),
             is_current: measured_in
                 .iter()
                 .any(|run| run + FEWEST_AFTER >= self.runs),

@@ -52,7 +52,9 @@ fn latest_level(case: &CaseHistory) -> String {
 /// The cases that moved, with those that are now worse first, and then the others.
 fn moved_first(history: &History) -> [Vec<&CaseHistory>; 2] {
     let has_moved = |case: &&CaseHistory| {
-        case.steps().next().is_some() || case.above_established.or(case.unconfirmed).is_some()
+        case.steps().next().is_some()
+            || case.above_established.or(case.unconfirmed).is_some()
+            || history.may_be_worse(case)
     };
     let (mut moved, others): (Vec<_>, Vec<_>) = history.cases.iter().partition(has_moved);
     moved.order_by_key(|case| !case.ends_worse());

@@ -4,6 +4,7 @@
 //! was only partly mended.
 
 use super::steps::{Course, FEWEST_AFTER};
+use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use std::ops::Range;
@@ -47,11 +48,24 @@ pub fn excess(course: &Course, boundaries: &[usize]) -> Option<f64> {
     over_lowest.or_else(|| excess_over_fastest(course))
 }
 
-/// The ratio of the latest run to the first quarter of the lowest level, if that is beyond the threshold.
-pub fn unproven_rise(course: &Course, boundaries: &[usize]) -> Option<f64> {
-    let [mut first, _] = lowest_and_latest(course, boundaries)?;
+/// The ratio of the latest run to the first quarter of the lowest level, if that is beyond the threshold. Every level
+/// that the runs suggest counts here, since the test can't confirm a small step in a variable case.
+pub fn unproven_rise(course: &Course) -> Option<f64> {
+    let latest = course.logs.len() - 1;
+    let rise = |earlier: &[usize], run: usize| {
+        let change = course.change(earlier, &[run])?;
+        change.ratio.filter(|_| change.is_above(1.0))
+    };
+
+    let [mut first, _] = lowest_and_latest(course, &course.proposed_boundaries())?;
+    let level = median(first.iter().map(|run| course.logs[*run]))?;
+    // A slow night among so few would raise what the latest is held to.
+    first.retain(|run| course.logs[*run] < level + (USUAL_THRESHOLD_PERCENT / 100.0).ln_1p());
     first.truncate((first.len() / 4).max(FEWEST_AFTER));
 
-    let change = course.change(&first, &[course.logs.len() - 1])?;
-    change.ratio.filter(|_| change.is_above(1.0))
+    // One run makes no level. But if all the others are slower than the very first, they can't stand for it.
+    if (1..=latest).all(|run| rise(&[0], run).is_some()) {
+        first.truncate(1);
+    }
+    rise(&first, latest)
 }

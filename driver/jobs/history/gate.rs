@@ -25,6 +25,11 @@ impl History {
         is_users_choice(&case.identity.id, &self.named)
     }
 
+    /// Whether the user chose it, and it measured slower, though that is not confirmed.
+    pub fn may_be_worse(&self, case: &CaseHistory) -> bool {
+        self.is_users_choice(case) && case.is_current && case.unproven.is_some()
+    }
+
     /// A case that only checks the method can't fail a check, unless it was named.
     fn gates(&self, case: &CaseHistory) -> bool {
         !is_control(&case.identity.id) || self.is_users_choice(case)

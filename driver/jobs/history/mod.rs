@@ -22,6 +22,7 @@ use case_history::{Followed, Segment};
 use latfloor::statistics::sorting::Sorting;
 
 use latfloor::record::{Case, Quantity, Record, Status, UNKNOWN, differ, rounded};
+use latfloor::term::summary;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -143,8 +144,8 @@ fn in_order(mut runs: Vec<HistoryRun>, skipped: &mut Vec<String>) -> Vec<History
             && !run.is_empty
             && !is_same_cpu_model(latest, &run.record.host)
         {
-            let cpu = &run.record.host.cpu;
-            &format!("it is from another kind of machine than the latest run ({cpu})")
+            let [own, latest] = [&run.record.host, latest].map(summary::cpu);
+            &format!("its CPU is {own}, and the latest run's is {latest}")
         } else if !seen.insert(run.fingerprint) {
             "it is a copy of another"
         } else {

@@ -82,8 +82,12 @@ impl<'a> Course<'a> {
 
     /// Finds the fit with the least penalised squared error, by optimal partitioning. Returns the
     /// start of each segment, followed by the number of runs.
-    fn proposed_boundaries(&self) -> Vec<usize> {
+    pub fn proposed_boundaries(&self) -> Vec<usize> {
         let count = self.logs.len();
+        if count < FEWEST_BEFORE + FEWEST_AFTER {
+            return vec![0, count];
+        }
+
         let moves = self.logs.windows(2).map(|pair| (pair[1] - pair[0]).abs());
         let least_step = (USUAL_THRESHOLD_PERCENT / 100.0).ln_1p();
         let penalty = (6.0 * median(moves).unwrap_or(0.0).powi(2)).max(least_step.powi(2) / 2.0);
@@ -165,9 +169,6 @@ impl<'a> Course<'a> {
 
     /// The position at which each level starts, followed by the number of runs.
     pub fn boundaries(&self) -> Vec<usize> {
-        if self.logs.len() < FEWEST_BEFORE + FEWEST_AFTER {
-            return vec![0, self.logs.len()];
-        }
         let mut boundaries = self.proposed_boundaries();
         let mut weak = vec![None; boundaries.len()];
         let mut to_review = 1..boundaries.len() - 1;

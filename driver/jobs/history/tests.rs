@@ -421,6 +421,23 @@ fn a_command_that_is_slower_dropped_or_never_the_same_does_not_pass() {
 }
 
 #[test]
+fn a_commands_slow_nights_are_never_what_it_is_held_to() {
+    let rise = |levels: &[(usize, f64)]| {
+        let times = levels.iter().flat_map(|(nights, ns)| vec![*ns; *nights]);
+        let records = times.enumerate().map(|(day, ns)| Record {
+            started: Some(date(day)),
+            ..specimen::record([specimen::case("command/job", &[ns; 10])])
+        });
+        let history = history(records);
+        assert!(history.failure().is_some());
+        history.cases[0].unproven
+    };
+    assert_eq!(rise(&[(1, 1e6), (5, 1.11e6)]), Some(1.11));
+    assert_eq!(rise(&[(2, 1e6), (5, 1.4e6)]), Some(1.4));
+    assert_eq!(rise(&[(1, 1.2e6), (5, 1e6), (5, 1.2e6)]), Some(1.2));
+}
+
+#[test]
 fn a_change_in_cycles_counts_whichever_way_the_frequency_took_the_time() {
     let regressions = |ns: f64, cycles: f64| {
         let mut records = nights(&[[100.0; 5], [ns; 5]].concat());

@@ -160,7 +160,7 @@ fn answer(history: &History) -> Document {
                 format!("{} times", events.len())
             },
             match worse {
-                0 => "No case is now worse than before.".into(),
+                0 => "No case was shown to be worse now than before.".into(),
                 _ => format!(
                     "The latest runs are worse than earlier ones in {}.",
                     plural(worse as u64, "case")

@@ -62,6 +62,8 @@ pub struct Judgement<'a> {
     /// That of the sum of its terms.
     pub sum: Interval,
     pub verdict: LimitVerdict,
+    /// How many runs have its case. With several, the fewest.
+    pub runs: usize,
     /// For a rule on a tail, how long its case was watched. With several, the shortest time.
     pub watched_ns: Option<f64>,
     /// How long the runs took in which it was watched.
@@ -159,6 +161,7 @@ impl Limits {
         let mut sum = Interval::ZERO;
         let mut watched = Vec::new();
         let mut is_of_batches = false;
+        let mut fewest_runs = records.len();
         for term in &rule.terms {
             let runs = match self.runs_of(&term.id, records) {
                 Ok(runs) => runs,
@@ -171,6 +174,7 @@ impl Limits {
                 }
             };
             sum.add(term.factor, interval(records, &runs, term, risk));
+            fewest_runs = fewest_runs.min(runs.len());
 
             is_of_batches |= term.basis != Basis::Floor && runs[0].1.batch > 1;
             if term.basis.is_of_tail() {
@@ -187,6 +191,12 @@ impl Limits {
             _ => LimitVerdict::Undecided,
         };
         let mut latest_first = records.iter().rev();
+        let cause = latest_first.find_map(|record| causes::of(rule, sum.over(rule)?, record));
+        let whose = if records.len() > 1 {
+            "in one of the runs, "
+        } else {
+            ""
+        };
         let watching = with_case(&rule.terms[0].id, records);
         Judgement {
             rule,
@@ -195,7 +205,8 @@ impl Limits {
             runs_ns: watching
                 .map(|(record, _)| record.duration_ms as f64 * 1e6)
                 .sum(),
-            cause: latest_first.find_map(|record| causes::of(rule, sum.over(rule)?, record)),
+            cause: cause.map(|cause| format!("{whose}{cause}")),
+            runs: fewest_runs,
             load: records.first().and_then(Record::load).map(String::from),
             is_of_batches,
             sum,

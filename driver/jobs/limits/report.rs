@@ -55,7 +55,7 @@ impl<'a> Judged<'a> {
             let value = judgement.sum.value.map(rounded);
             entries.push(Entry {
                 record: &self.name,
-                runs: self.runs,
+                runs: judgement.runs,
                 rule: &rule.text,
                 verdict: judgement.verdict,
                 ns: value.filter(|_| rule.unit != LimitUnit::StallsASecond),

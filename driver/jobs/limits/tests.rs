@@ -317,6 +317,12 @@ fn one_slow_run_among_many_is_not_pooled_away() {
 }
 
 #[test]
+fn a_pooled_rule_counts_only_the_runs_that_have_its_case() {
+    let runs = ["a/b", "c/d", "a/b"].map(|id| record([sampled(id, &vec![vec![100.0; 200]; 5])]));
+    assert_eq!(limits("a/b.p50 < 500ns").judge(&runs)[0].runs, 2);
+}
+
+#[test]
 fn an_exceeded_tail_names_the_task_behind_delays_of_that_length() {
     use latfloor::record::{CauseKind, CauseReport, Culprit, Gap, Method, Part};
     let gap = |name: &str, length_ns| Gap {

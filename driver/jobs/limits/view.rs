@@ -119,6 +119,7 @@ pub fn answer(judged: &Judged) -> Document {
         };
         let remarks = [
             figures,
+            (judgement.runs < judged.runs).then(|| format!("from {} of the runs", judgement.runs)),
             judgement.reason(),
             judgement.cause.clone(),
             judgement.is_of_batches.then(|| OF_BATCHES.into()),
