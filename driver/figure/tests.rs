@@ -5,7 +5,7 @@ use super::change::Change;
 use super::thresholds::Criteria;
 use super::verdict::{Note, Verdict};
 use super::*;
-use crate::specimen::{beside_neighbour, case, record, sampled};
+use crate::specimen::{beside_neighbour, case, interruptions, record, sampled};
 use latfloor::record::{Case, Floor, Record};
 
 const PAIRED: Criteria = Criteria::interleaved(5.0);
@@ -221,4 +221,17 @@ fn the_p99_of_all_samples_is_not_that_of_the_faster_runs_alone() {
     let has_p99 = |runs: &[Record]| figure(Quantity::P99, runs).of_all_samples().is_some();
     assert!(has_p99(&[run(100), run(100), run(5)]));
     assert!(!has_p99(&[run(100), run(5)]));
+}
+
+#[test]
+fn sides_without_a_stall_are_the_same_however_many_runs_they_have() {
+    for runs in 1..=6 {
+        let quiet = vec![record([interruptions(&[(250, 1e4)])]); runs];
+        let side = figure(Quantity::StallRate, &quiet);
+        let change = Change::between(&side, &side, Criteria::OVER_TIME);
+        assert_eq!(
+            (change.verdict, change.note),
+            (Verdict::Same, Some(Note::NoneSeen))
+        );
+    }
 }

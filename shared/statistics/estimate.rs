@@ -32,11 +32,9 @@ impl Estimate {
         let values = sorted(values.iter().copied());
         let cut = (values.len() as f64 * trim) as usize;
         let kept = Some((values.len() - 2 * cut) as f64).filter(|kept| *kept >= 2.0)?;
-        let winsorised = || {
-            values
-                .iter()
-                .map(|value| value.clamp(values[cut], values[values.len() - 1 - cut]))
-        };
+        // By rank, since a rate of no events has no logarithm, and clamping to such a value would panic.
+        let last = values.len() - 1;
+        let winsorised = || (0..=last).map(|rank| values[rank.clamp(cut, last - cut)]);
         let mean = winsorised().sum::<f64>() / values.len() as f64;
         let squares: f64 = winsorised().map(|value| (value - mean).powi(2)).sum();
         Some(Self {
