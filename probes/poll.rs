@@ -134,6 +134,8 @@ fn main() -> ExitCode {
                 "poll on 10,000 descriptors, one of them ready",
                 with_poll::<10_000>,
             )
+            // The kernel's files for so many descriptors outgrow the core's own caches.
+            .varies_with(unseen::SHARED_MEMORY)
             .weight(2),
         )
         .case(poll(

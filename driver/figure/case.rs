@@ -4,7 +4,7 @@ use crate::store::selection;
 use latfloor::record::{Case, Host, Implementation, Record, differ};
 
 /// The first two releases did not record whether a case is steady. These of their cases are not.
-const VARIABLE_IN_OLD_RECORDS: [&str; 32] = [
+const VARIABLE_IN_OLD_RECORDS: [&str; 33] = [
     "getpid/empty",
     "mitigation/branch-history",
     "coroutine/cold",
@@ -35,6 +35,7 @@ const VARIABLE_IN_OLD_RECORDS: [&str; 32] = [
     "uring/sqpoll",
     "uring/read",
     "uring/handoff",
+    "poll/poll-10000",
     "fsync/append",
     "fsync/overwrite",
 ];
