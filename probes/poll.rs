@@ -134,7 +134,7 @@ fn main() -> ExitCode {
                 "poll on 10,000 descriptors, one of them ready",
                 with_poll::<10_000>,
             )
-            // The kernel's files for so many descriptors outgrow the core's own caches.
+            // Its floor moves between runs, probably as so many files outgrow the core's own caches.
             .varies_with(unseen::SHARED_MEMORY)
             .weight(2),
         )
