@@ -4,35 +4,43 @@ use super::showing::Showing;
 use crate::jobs::watch::collector::Collector;
 use crate::jobs::watch::hook::Hook;
 use crate::jobs::watch::lines::{FORMAT, Header, Line, Priority};
-use crate::jobs::watch::log::LogFile;
-use crate::jobs::watch::metrics::Metrics;
+use crate::jobs::watch::log;
+use crate::jobs::watch::metrics::{self, Metrics};
 use crate::jobs::watch::night::{self};
+use crate::jobs::watch::outlet::{Destination, Outlet};
 use crate::jobs::watch::reporter::{self, Reporter};
-use crate::jobs::watch::view;
+use crate::jobs::watch::view::{Detail, Screen};
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content};
+use crate::store::save::is_stream;
 use clap::Args;
 use latfloor::error::cause;
 use latfloor::harness::parse;
+use latfloor::system::cpus::set_affinity;
 use latfloor::system::exit::Exit;
+use latfloor::system::files::{Root, is_same_file};
 use latfloor::system::placement::Machine;
 use latfloor::system::scheduling::Policy;
-use latfloor::system::{host, signals};
+use latfloor::system::{host, signals, topology};
 use latfloor::term;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+const THRESHOLD: Duration = Duration::from_millis(2);
+/// A healthy disk may need several milliseconds for every sync.
+const DISK_THRESHOLD: Duration = Duration::from_millis(20);
 
 #[derive(Args)]
 pub struct Arguments {
     /// How long to watch, such as 10m or 8h [default: until Ctrl-C]
     #[arg(long = "for", value_name = "TIME", value_parser = length)]
     length: Option<Duration>,
-    /// The CPUs to watch, such as 2-5
-    #[arg(long, value_name = "LIST", default_value = "all")]
-    cpus: String,
-    /// A longer delay than this is a stall
-    #[arg(long, value_name = "TIME", default_value = "2ms", value_parser = threshold)]
-    threshold: Duration,
+    /// The CPUs to watch, such as 2-5, or all [default: those that are not isolated]
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<String>,
+    /// A longer delay than this is a stall [default: 2ms, and 20ms for a sync of --disk]
+    #[arg(long, value_name = "TIME", value_parser = threshold)]
+    threshold: Option<Duration>,
     /// How long each thread sleeps; a longer time costs less, and misses stalls that fall in a sleep
     #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = interval)]
     interval: Duration,
@@ -48,7 +56,7 @@ pub struct Arguments {
     /// Append JSON Lines to this file, for latfloor report
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
-    /// Keep counters in this file, for node_exporter's textfile collector
+    /// Keep counters in this .prom file, for node_exporter's textfile collector
     #[arg(long, value_name = "FILE")]
     metrics: Option<PathBuf>,
     /// Run this shell command for a stall, with LATFLOOR_NAME, LATFLOOR_PID and more in its environment
@@ -57,6 +65,9 @@ pub struct Arguments {
     /// End after so many stalls, with exit status 4
     #[arg(long, value_name = "N", value_parser = stall_count)]
     stop_after: Option<u64>,
+    /// Give each program's cgroup and parent on every line, and not only once
+    #[arg(long)]
+    verbose: bool,
     /// Print JSON Lines
     #[arg(long, conflicts_with = "markdown")]
     json: bool,
@@ -92,16 +103,26 @@ fn stall_count(text: &str) -> Result<u64, String> {
 
 impl Arguments {
     fn header(&self) -> Checked<Header> {
-        let cpus = Machine::this().select("--cpus", &self.cpus)?;
+        let mut cpus = Machine::this().select("--cpus", self.cpus.as_deref().unwrap_or("all"))?;
+        let undisturbed = topology::undisturbed(&Root::system());
+        let mut left_out = Vec::new();
+        // A mask that holds only such CPUs names them too.
+        if self.cpus.is_none() && !cpus.iter().all(|cpu| undisturbed.contains(cpu)) {
+            left_out.extend(cpus.extract_if(.., |cpu| undisturbed.contains(cpu)));
+            let _ = set_affinity(&cpus);
+        }
         if self.spin && Policy::current().is_real_time() {
             return Err("--spin could freeze its CPUs under a real-time policy; drop chrt".into());
         }
+        let threshold_ns = |default| self.threshold.unwrap_or(default).as_nanos() as u64;
         Ok(Header {
             format: FORMAT,
             host: host::read(cpus[0]),
             cpus,
+            left_out,
             interval_ns: self.interval.as_nanos() as u64,
-            threshold_ns: self.threshold.as_nanos() as u64,
+            threshold_ns: threshold_ns(THRESHOLD),
+            disk_threshold_ns: self.disk.as_ref().map(|_| threshold_ns(DISK_THRESHOLD)),
             priority: self.priority,
             spin: self.spin,
             disk: self.disk.is_some(),
@@ -109,19 +130,32 @@ impl Arguments {
         })
     }
 
-    fn reporter(&self, log: Option<LogFile>) -> std::io::Result<Reporter> {
-        let form = if self.json {
-            Line::to_json
+    fn reporter(&self, log: Option<Destination>) -> std::io::Result<Reporter> {
+        let is_json = self.json;
+        let mut screen = Screen::new(if self.verbose {
+            Detail::Full
         } else {
-            view::for_terminal
+            Detail::Brief
+        });
+        let form = move |line: &Line| {
+            if is_json {
+                line.to_json()
+            } else {
+                screen.show(line)
+            }
         };
+        let logs_elsewhere = self
+            .log
+            .as_ref()
+            .is_some_and(|log| !is_same_file(log, Path::new("/dev/stdout")));
         let metrics = |path| Metrics::new(path, self.disk.is_some());
         Ok(Reporter {
             screen: (!self.markdown)
                 .then(|| reporter::screen(form))
                 .transpose()?,
-            is_json: self.json,
-            log: log.map(LogFile::into_outlet).transpose()?,
+            is_json,
+            has_other_use: logs_elsewhere || self.metrics.is_some() || self.on_stall.is_some(),
+            log: log.map(Outlet::start).transpose()?,
             metrics: self.metrics.clone().map(metrics),
             hook: self.on_stall.clone().map(Hook::new),
             stop_after: self.stop_after,
@@ -141,7 +175,18 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         .into_iter()
         .filter_map(|(content, flag, path)| Some(content.to(flag, path.as_ref()?)));
     outputs::check(&Vec::from_iter(files), &[])?;
-    let log = arguments.log.as_deref().map(LogFile::open).transpose();
+    let reads_log = arguments.markdown || arguments.html.is_some();
+    if reads_log && arguments.log.as_deref().is_some_and(is_stream) {
+        return Err(
+            "--html and --markdown read the log again at the end, so --log must be a file".into(),
+        );
+    }
+    let metrics = arguments
+        .metrics
+        .as_deref()
+        .map_or(Ok(()), metrics::check_file);
+    metrics.map_err(|why| format!("--metrics: {why}"))?;
+    let log = arguments.log.as_deref().map(log::open).transpose();
     let log = log.map_err(|why| format!("--log: {why}"))?;
 
     signals::catch_interruptions();
@@ -156,7 +201,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let reporter = reporter.map_err(|error| format!("can't start writing: {}", cause(&error)))?;
     let exit = reporter.follow(collector, header, arguments.length.unwrap_or(Duration::MAX));
 
-    if !arguments.markdown && arguments.html.is_none() {
+    if !reads_log {
         return Ok(exit);
     }
 

@@ -12,7 +12,7 @@ use latfloor::harness::events::Events;
 use latfloor::harness::hints::{HostDetail, Trial};
 use latfloor::harness::warnings;
 use latfloor::record::{Case, CaseSum, Implementation, Notice, Placement, Record, RoundResult};
-use latfloor::stalls::OpenTracepoints;
+use latfloor::stalls::tracing::OpenTracepoints;
 use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(5);

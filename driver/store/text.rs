@@ -4,8 +4,11 @@ use crate::refusal::Checked;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use latfloor::error::cause;
 use std::borrow::Cow;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 /// A default run's record is under a megabyte.
 const MOST_BYTES: u64 = 64 << 20;
@@ -29,14 +32,49 @@ fn within_limit(source: impl Read, expected: u64) -> Checked<Vec<u8>> {
     }
 }
 
-/// Reads a file, or standard input for `-`, and decompresses it if it is in gzip format.
+/// A pipe can be read only once, so one whose beginning has been looked at waits here, with that beginning.
+static PEEKED: Mutex<BTreeMap<PathBuf, Source>> = Mutex::new(BTreeMap::new());
+
+type Source = Box<dyn Read + Send>;
+
+/// A file, or standard input for `-`.
+fn source(path: &Path) -> Checked<Source> {
+    Ok(
+        match PEEKED
+            .lock()
+            .ok()
+            .and_then(|mut peeked| peeked.remove(path))
+        {
+            Some(source) => source,
+            None if path == Path::new("-") => Box::new(io::stdin()),
+            None => Box::new(File::open(path).map_err(|error| cause(&error))?),
+        },
+    )
+}
+
+/// The first few kilobytes as text. A pipe can still be read whole afterwards.
+pub fn head(path: &Path) -> Checked<String> {
+    const BYTES: u64 = 16 << 10;
+    let mut source = source(path)?;
+    let mut raw = Vec::new();
+    let _ = source.by_ref().take(BYTES).read_to_end(&mut raw);
+    if let (false, Ok(mut peeked)) = (path.is_file(), PEEKED.lock()) {
+        peeked.insert(
+            path.into(),
+            Box::new(Cursor::new(raw.clone()).chain(source)),
+        );
+    }
+
+    let mut text = Vec::new();
+    let _ = as_text(Box::new(Cursor::new(raw)))?
+        .take(BYTES)
+        .read_to_end(&mut text);
+    Ok(decode(&text).into())
+}
+
+/// Reads all of a source, and decompresses it if it is in gzip format.
 pub fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
-    let bytes = if path == Path::new("-") {
-        within_limit(std::io::stdin().lock(), 0)?
-    } else {
-        let file = std::fs::File::open(path).map_err(|error| cause(&error))?;
-        within_limit(&file, file.metadata().map_or(0, |file| file.len()))?
-    };
+    let bytes = within_limit(source(path)?, path.metadata().map_or(0, |file| file.len()))?;
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
@@ -45,14 +83,8 @@ pub fn bytes_of(path: &Path) -> Checked<Vec<u8>> {
 }
 
 /// As `bytes_of` and `decode`, for a file of any length that is read as it goes.
-pub fn open(path: &Path) -> Checked<Box<dyn BufRead>> {
-    let mut source: Box<dyn BufRead> = if path == Path::new("-") {
-        Box::new(std::io::stdin().lock())
-    } else {
-        Box::new(BufReader::new(
-            std::fs::File::open(path).map_err(|error| cause(&error))?,
-        ))
-    };
+fn as_text(source: Source) -> Checked<Box<dyn BufRead>> {
+    let mut source: Box<dyn BufRead> = Box::new(BufReader::new(source));
     if source
         .fill_buf()
         .map_err(|error| cause(&error))?
@@ -67,9 +99,13 @@ pub fn open(path: &Path) -> Checked<Box<dyn BufRead>> {
     Ok(Box::new(BufReader::with_capacity(1 << 16, decoded)))
 }
 
-/// Hands over each line that is not blank, with its number, until `take` gives an error.
-pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> Checked {
-    let mut source = open(path)?;
+/// Hands over each line that is not blank, with its number, until `take` gives an error. If a compressed file
+/// ends too early, it returns the number of the first line that is missing.
+pub fn each_line(
+    path: &Path,
+    mut take: impl FnMut(usize, &str) -> Checked,
+) -> Checked<Option<usize>> {
+    let mut source = as_text(source(path)?)?;
     let mut bytes = Vec::new();
     let mut number = 0;
     loop {
@@ -77,9 +113,13 @@ pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> C
         let length = (&mut source)
             .take(LONGEST_LINE + 1)
             .read_until(b'\n', &mut bytes);
-        match length.map_err(|error| cause(&error))? as u64 {
-            0 => break,
-            length if length > LONGEST_LINE => {
+        match length {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                return Ok(Some(number + 1));
+            }
+            Err(error) => return Err(cause(&error)),
+            Ok(0) => return Ok(None),
+            Ok(length) if length as u64 > LONGEST_LINE => {
                 return Err(format!(
                     "line {} is longer than the limit of 4 MiB",
                     number + 1
@@ -96,7 +136,6 @@ pub fn each_line(path: &Path, mut take: impl FnMut(usize, &str) -> Checked) -> C
             }
         }
     }
-    Ok(())
 }
 
 /// Reads UTF-8, or UTF-16 if a byte-order mark says so. Each invalid byte becomes U+FFFD.

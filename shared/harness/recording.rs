@@ -3,6 +3,7 @@
 use super::warnings;
 use crate::record::{Activity, Build, FORMAT, Notice, Record};
 use crate::system::activity::Meter;
+use crate::system::files::Root;
 use crate::system::signals;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
@@ -18,7 +19,8 @@ pub struct FinishedRecording {
     started: SystemTime,
     duration_ms: u64,
     activity: Activity,
-    quota: Option<Notice>,
+    /// These are about the whole run.
+    notices: Vec<Notice>,
 }
 
 impl Recording {
@@ -36,10 +38,14 @@ impl Recording {
 
     pub fn stop(self) -> FinishedRecording {
         let activity = self.meter.so_far();
+        let quota = warnings::cpu_quota(self.meter.quota_cpus(), activity.was_throttled());
         FinishedRecording {
             started: self.started,
             duration_ms: self.elapsed_ms(),
-            quota: warnings::cpu_quota(self.meter.quota_cpus(), activity.was_throttled()),
+            notices: quota
+                .into_iter()
+                .chain(warnings::of_watch(&Root::system()))
+                .collect(),
             activity,
         }
     }
@@ -55,8 +61,7 @@ impl FinishedRecording {
         record.partial = signals::interruption().is_some();
         record.activity = self.activity.clone();
 
-        // First, because it is about the whole run.
-        record.warnings.splice(..0, self.quota.clone());
+        record.warnings.splice(..0, self.notices.clone());
         record.warn(warnings::of_record(&record));
         record
     }

@@ -4,7 +4,7 @@ use super::bench::Bench;
 use super::catalogue::CaseInfo;
 use crate::error::{Result, Stop};
 use crate::record::Kind;
-use crate::stalls::OpenTracepoints;
+use crate::stalls::tracing::OpenTracepoints;
 use crate::system::process;
 use crate::term::probe::Details;
 use crate::term::{self, document::Document};

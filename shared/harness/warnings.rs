@@ -2,9 +2,10 @@
 
 use crate::error::Stop;
 use crate::record::{Case, Notice, Record, RoundResult, rounded};
+use crate::system::files::Root;
 use crate::system::scheduling::Policy;
-use crate::system::signals;
 use crate::system::topology::is_slower_type;
+use crate::system::{signals, tasks};
 use crate::term::naming::Named;
 use crate::term::units::{some_of, time};
 
@@ -76,6 +77,19 @@ pub fn cpu_quota(cpus: Option<f64>, throttled: bool) -> Option<Notice> {
         "It was not seen to throttle this run, but it can"
     };
     Some(Notice::new("cpu-quota", format!("{quota}. {effect}.")))
+}
+
+/// For a `latfloor watch` that is running on this machine.
+pub fn of_watch(root: &Root) -> Option<Notice> {
+    let is_a_watch = |pid: &u32| {
+        let read = |file| root.text(&format!("proc/{pid}/{file}")).unwrap_or_default();
+        read("comm") == "latfloor" && read("cmdline").split('\0').nth(1) == Some("watch")
+    };
+    let message = "A latfloor watch was running. It wakes its CPUs many times a second and may keep tracepoints on, \
+                   which slows switches, wake-ups and interrupts. Stop it, and measure again.";
+    tasks::other_processes(root)
+        .find(is_a_watch)
+        .map(|_| Notice::new("watch-running", message))
 }
 
 /// The warnings that follow from a finished record.

@@ -10,7 +10,7 @@ use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
 use crate::record::{CpuStalls, Kind, Stall, Stalls, encoding, rounded};
-use crate::stalls::{CauseSearch, StallTracer};
+use crate::stalls::search::{CauseSearch, StallTracer};
 use crate::system::cpus::Pinned;
 use crate::system::threads;
 use crate::term::progress::Progress;
@@ -62,11 +62,8 @@ impl CpuWatcher {
         let length = (delay as f64 * self.ns_per_unit) as i64;
         let end = monotonic_ns();
         if let Some(tracer) = &mut self.tracer {
-            if self.sampler.is_measuring() && length as f64 > self.least_explained_ns {
-                tracer.explain((end - length, end));
-            } else {
-                tracer.skip_events();
-            }
+            let is_wanted = self.sampler.is_measuring() && length as f64 > self.least_explained_ns;
+            tracer.record((end - length, end), is_wanted);
         }
         if !self.is_measuring() {
             return;
@@ -204,9 +201,9 @@ impl Bench<'_> {
         );
         let tracers = watchers
             .iter_mut()
-            .filter_map(|watcher| watcher.tracer.take())
-            .collect();
-        stalls.cause_report = search.map(|search| search.conclude(tracers, stalls.observed_ns));
+            .filter_map(|watcher| watcher.tracer.take());
+        let found = tracers.map(StallTracer::finish);
+        stalls.cause_report = search.and_then(|search| search.conclude(found, stalls.observed_ns));
         self.result.stalls = Some(stalls);
         self.sampled = Some(Sampled {
             histogram,

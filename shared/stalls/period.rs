@@ -1,68 +1,25 @@
-//! Finding the period of something that comes at even intervals. A turn is one run of a periodic
-//! task, from waking until it sleeps again.
+//! Finding the period of something that comes at even intervals. A turn is one run of a periodic task, from
+//! waking until it sleeps again. Each pair of early turns suggests a period, which is then followed through the rest.
 
 use crate::statistics::order::median;
 
-/// The scheduler may cut one turn of a task into time slices that lie this far apart.
-pub const MOST_NS_BETWEEN_TIME_SLICES: i64 = 10_000_000;
-/// Starts that lie within one of these gaps of each other are joined into one turn. The shortest
-/// gap is tried first.
-const JOINS_NS: [i64; 4] = [0, 2_000_000, MOST_NS_BETWEEN_TIME_SLICES, 25_000_000];
-const FEWEST_INTERVALS: usize = 4;
+const TURNS_KEPT: usize = 256;
+/// The scheduler may cut a turn into time slices, with pauses of about their own length, up to this.
+const LONGEST_PAUSE_NS: i64 = 25_000_000;
 /// A task that wakes may have to wait for a tick before it runs.
 const LATENESS_NS: i64 = 5_000_000;
-/// How many of the starts are tried as a series' first and second, since another task's burst may
-/// come first, or between any two turns.
+/// How many turns are tried as a series' first and second, since others may come first, or between any two.
 const FIRSTS_TRIED: usize = 24;
-const SECONDS_TRIED: usize = 32;
-/// The two starts of a guess may be up to this many turns apart. The further apart they are, the
-/// less their lateness spoils the guess.
-const MOST_TURNS_APART: i64 = 4;
-/// The significance level. It is small because some thousand guesses are tested.
-const MOST_CHANCE: f64 = 1e-6;
+const SECONDS_TRIED: usize = 12;
+/// The two turns of a guess may be this many periods apart. The further they are, the less their lateness spoils it.
+const MOST_PERIODS_APART: i64 = 4;
+const LEAST_SHARE_FOUND: f64 = 0.75;
+/// The significance level, for all guesses together.
+const MOST_CHANCE: f64 = 0.002;
 
-fn period_joining(starts: &[i64], join_ns: i64) -> Option<f64> {
-    let turns = starts.chunk_by(|earlier, later| later - earlier <= join_ns);
-    let turns: Vec<i64> = turns.map(|turn| turn[0]).collect();
-    let intervals: Vec<f64> = turns
-        .windows(2)
-        .map(|pair| (pair[1] - pair[0]) as f64)
-        .collect();
-
-    let usual = median(intervals.iter().copied())?;
-    let mut even = intervals.clone();
-    even.retain(|interval| (interval / usual - 1.0).abs() <= 0.1);
-    // By time as well as by count, or the slices of a long turn would pass for turns.
-    let is_mostly_even = even.len() >= FEWEST_INTERVALS
-        && even.len() * 10 >= intervals.len() * 7
-        && even.iter().sum::<f64>() >= 0.7 * intervals.iter().sum::<f64>();
-    // A slow task has few turns in a pass, so those must agree closely.
-    let is_exact = intervals.len() >= 3
-        && intervals
-            .iter()
-            .all(|interval| (interval / usual - 1.0).abs() <= 0.01);
-    let is_even = is_mostly_even || is_exact;
-    (is_even && usual > 2.0 * join_ns as f64)
-        .then(|| (even.iter().sum::<f64>() / even.len() as f64).round())
-}
-
-/// The period of many starts that are evenly spaced but for their lateness, which can be a third of
-/// a short period.
-fn period_despite_lateness(starts: &[i64]) -> Option<f64> {
-    const FEWEST: usize = 16;
-    let intervals = Vec::from_iter(starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64));
-    let mean = intervals.iter().sum::<f64>() / intervals.len() as f64;
-    let leeway = (0.4 * mean).min(LATENESS_NS as f64);
-    let is_even = intervals
-        .iter()
-        .all(|interval| (interval - mean).abs() < leeway);
-    (is_even && intervals.len() >= FEWEST).then(|| mean.round())
-}
-
-/// How far from its time a turn may start.
-fn leeway_ns(period_ns: i64) -> i64 {
-    (period_ns / 40).max(LATENESS_NS.min(period_ns / 8))
-}
+/// The first few turns of one culprit, each from its start to its end.
+#[derive(Debug, Clone, Default)]
+pub struct Spans(Vec<(i64, i64)>);
 
 fn nearest(starts: &[i64], due: i64, leeway: i64) -> Option<i64> {
     let from = starts.partition_point(|start| *start < due - leeway);
@@ -72,121 +29,147 @@ fn nearest(starts: &[i64], due: i64, leeway: i64) -> Option<i64> {
     near.min_by_key(|start| (*start - due).abs()).copied()
 }
 
-/// Starts that follow each other at one period, where a few may be missing.
-struct PeriodicSeries {
-    starts: Vec<i64>,
+/// Turns that follow each other at one period, where a few may be missing.
+struct Series {
+    /// Each turn's number and its start.
+    turns: Vec<(i64, i64)>,
     period_ns: i64,
+    /// How far from its time a turn may start.
+    leeway_ns: i64,
 }
 
-impl PeriodicSeries {
-    /// The guess is corrected with each start that is found.
-    fn follow(starts: &[i64], first: i64, guess_ns: i64) -> Self {
-        let mut series = Self {
-            starts: vec![first],
-            period_ns: guess_ns,
-        };
-        let leeway = leeway_ns(guess_ns);
-        let mut turn = 1;
-        let mut last_found = 0;
-        while turn - last_found <= 4 && turn <= 2 * series.starts.len() as i64 + 2 {
-            let due = first + turn * series.period_ns;
-            if let Some(start) = nearest(starts, due, leeway) {
-                series.starts.push(start);
-                last_found = turn;
-                if turn >= MOST_TURNS_APART {
-                    series.period_ns = (start - first) / turn;
-                }
+impl Series {
+    /// The guess is corrected with each turn that is found, slowly at first, since that turn may be late.
+    fn follow(starts: &[i64], first: i64, guess_ns: i64, leeway_ns: i64) -> Self {
+        const WEIGHT_OF_GUESS: i64 = 2 * MOST_PERIODS_APART;
+        let mut period_ns = guess_ns;
+        let mut turns = vec![(0, first)];
+        let mut number = 1;
+        while number - turns[turns.len() - 1].0 <= 4 && number <= 2 * turns.len() as i64 + 2 {
+            if let Some(start) = nearest(starts, first + number * period_ns, leeway_ns) {
+                turns.push((number, start));
+                period_ns =
+                    (start - first + WEIGHT_OF_GUESS * guess_ns) / (number + WEIGHT_OF_GUESS);
             }
-            turn += 1;
+            number += 1;
         }
-        series
+        Self {
+            turns,
+            period_ns,
+            leeway_ns,
+        }
     }
 
-    /// The median period over pairs of starts that are half the series apart, so that an outlier at
-    /// either end does not move it.
-    fn steady_period_ns(&self) -> Option<f64> {
-        let later = &self.starts[self.starts.len() / 2..];
-        let spans = later.iter().zip(&self.starts).map(|(to, from)| to - from);
-        let per_turn = |span: i64| span as f64 / (span as f64 / self.period_ns as f64).round();
-        median(spans.map(per_turn)).map(f64::round)
-    }
-
-    /// The share of the expected turns that were found, between the first and the last of `starts`.
-    fn share_found(&self, starts: &[i64]) -> f64 {
-        let room = (starts[starts.len() - 1] - starts[0]) / self.period_ns + 1;
-        (self.starts.len() as f64 / room as f64).min(1.0)
-    }
-
-    /// The logarithm of Chernoff's bound on finding as many among starts that fall at random. The
-    /// two starts that made the guess prove nothing.
+    /// The logarithm of Chernoff's bound on finding as many turns among starts that fall at random.
+    /// The two that made the guess prove nothing. It is 0 if too many turns are missing.
     fn log_chance(&self, starts: &[i64]) -> f64 {
-        let density = starts.len() as f64 / (starts[starts.len() - 1] - starts[0]) as f64;
-        let by_chance = 1.0 - (-density * 2.0 * leeway_ns(self.period_ns) as f64).exp();
-        let found = self.share_found(starts).min(1.0 - 1e-9);
-        if found <= by_chance {
+        let extent_ns = starts[starts.len() - 1] - starts[0];
+        let density = starts.len() as f64 / extent_ns as f64;
+        let by_chance = 1.0 - (-density * 2.0 * self.leeway_ns as f64).exp();
+        let found =
+            (self.turns.len() as f64 / (extent_ns / self.period_ns + 1) as f64).min(1.0 - 1e-9);
+        if found < LEAST_SHARE_FOUND.max(by_chance) {
             return 0.0;
         }
         let divergence = found * (found / by_chance).ln()
             + (1.0 - found) * ((1.0 - found) / (1.0 - by_chance)).ln();
-        -divergence * (self.starts.len() as f64 - 2.0) / found
+        -divergence * (self.turns.len() as f64 - 2.0) / found
+    }
+
+    /// The median over pairs of turns that are half the series apart, so that an outlier does not move it.
+    fn steady_period_ns(&self) -> Option<f64> {
+        let pairs = self.turns[self.turns.len() / 2..].iter().zip(&self.turns);
+        median(pairs.map(|(to, from)| (to.1 - from.1) as f64 / (to.0 - from.0) as f64))
+            .map(f64::round)
+    }
+
+    /// Whether there are also starts at even steps between the turns. Lateness that is large beside a short period
+    /// can hide that period, and leave only its multiples to be found.
+    fn may_be_a_multiple(&self, starts: &[i64]) -> bool {
+        (2..=6).any(|parts| {
+            let step_ns = self.period_ns / parts;
+            let between =
+                |(_, start): (i64, i64)| (1..parts).map(move |part| start + part * step_ns);
+            let dues = Vec::from_iter(self.turns.iter().copied().flat_map(between));
+            let met = dues
+                .iter()
+                .filter_map(|due| nearest(starts, *due, LATENESS_NS.min(step_ns / 3)));
+            met.count() * 4 >= dues.len() * 3
+        })
     }
 }
 
-/// The period of a series that has most of its turns, among starts that belong to other tasks.
-/// Every second turn makes a series too, but a less significant one, so the most significant wins.
-fn period_among_others(starts: &[i64]) -> Option<f64> {
-    let mut best = None;
-    let mut least_log_chance = MOST_CHANCE.ln();
-    for (position, &first) in starts.iter().enumerate().take(FIRSTS_TRIED) {
-        for second in starts[position + 1..].iter().take(SECONDS_TRIED) {
-            let guesses = (1..=MOST_TURNS_APART).map(|turns| (second - first) / turns);
-            for guess_ns in guesses.filter(|guess_ns| *guess_ns > 0) {
-                let series = PeriodicSeries::follow(starts, first, guess_ns);
-                let log_chance = series.log_chance(starts);
-                if log_chance < least_log_chance {
-                    (best, least_log_chance) = (Some(series), log_chance);
+impl Spans {
+    pub fn add(&mut self, (from_ns, to_ns): (i64, i64)) {
+        let count = self.0.len();
+        let longest_pause_ns = LONGEST_PAUSE_NS.min((to_ns - from_ns) * 3 / 2);
+        match self.0.last_mut() {
+            Some((start, end)) if (*start..=*end + longest_pause_ns).contains(&from_ns) => {
+                *end = to_ns
+            }
+            _ if count < TURNS_KEPT => self.0.push((from_ns, to_ns)),
+            _ => {}
+        }
+    }
+
+    /// Of the series that are too regular for chance, that of the one with the most turns.
+    pub fn period_ns(&self) -> Option<f64> {
+        let mut starts = Vec::from_iter(self.0.iter().map(|(start, _)| *start));
+        starts.sort_unstable();
+        let extent_ns = starts.last()? - starts[0];
+
+        let mut guesses = Vec::new();
+        for (position, &first) in starts.iter().enumerate().take(FIRSTS_TRIED) {
+            for second in starts[position + 1..].iter().take(SECONDS_TRIED) {
+                guesses.extend(
+                    (1..=MOST_PERIODS_APART).map(|apart| (first, (second - first) / apart)),
+                );
+            }
+        }
+        let room = |period_ns: i64| (extent_ns / period_ns.max(1) + 1) as usize;
+        let could_fill =
+            |room: usize| room >= 3 && LEAST_SHARE_FOUND * room as f64 <= starts.len() as f64;
+        guesses.retain(|(_, period_ns)| could_fill(room(*period_ns)));
+
+        let most_log_chance = (MOST_CHANCE / guesses.len() as f64).ln();
+        let mut best: Option<Series> = None;
+        for (first, guess_ns) in guesses {
+            for leeway_ns in [
+                guess_ns / 400,
+                guess_ns / 40,
+                guess_ns / 10,
+                LATENESS_NS.min(guess_ns * 2 / 5),
+            ] {
+                let to_beat = best.as_ref().map_or(3, |best| best.turns.len());
+                if (room(guess_ns) + 1).min(starts.len()) > to_beat {
+                    let series = Series::follow(&starts, first, guess_ns, leeway_ns);
+                    if series.turns.len() > to_beat && series.log_chance(&starts) < most_log_chance
+                    {
+                        best = Some(series);
+                    }
                 }
             }
         }
+        best.filter(|series| !series.may_be_a_multiple(&starts))?
+            .steady_period_ns()
     }
-    best.filter(|series| series.share_found(starts) >= 0.75)?
-        .steady_period_ns()
-}
-
-/// Whether there are also starts at even steps between the turns. Lateness that is large beside a
-/// short period hides that period, and leaves only its multiples to be found.
-fn may_be_a_multiple(starts: &[i64], period_ns: f64) -> bool {
-    let turns = turns(starts, period_ns);
-    (2..=6).any(|parts| {
-        let step_ns = period_ns as i64 / parts;
-        let leeway = LATENESS_NS.min(step_ns / 3);
-        let between = |turn: i64| (1..parts).map(move |part| turn + part * step_ns);
-        let dues = Vec::from_iter(turns.iter().copied().flat_map(between));
-        let met = dues.iter().filter_map(|due| nearest(starts, *due, leeway));
-        met.count() * 4 >= dues.len() * 3
-    })
-}
-
-/// `starts` are in order, in nanoseconds.
-pub fn of(starts: &[i64]) -> Option<f64> {
-    let joining = |join_ns| period_joining(starts, join_ns);
-    period_despite_lateness(starts)
-        .or_else(|| JOINS_NS.into_iter().find_map(joining))
-        .or_else(|| period_among_others(starts))
-        .filter(|period_ns| !may_be_a_multiple(starts, *period_ns))
-}
-
-/// Those of `starts` that begin a turn of this period.
-pub fn turns(starts: &[i64], period_ns: f64) -> Vec<i64> {
-    let firsts = starts.iter().take(FIRSTS_TRIED).rev();
-    let all_series =
-        firsts.map(|first| PeriodicSeries::follow(starts, *first, period_ns as i64).starts);
-    all_series.max_by_key(Vec::len).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     const MS: i64 = 1_000_000;
+
+    fn of_spans(starts: &[i64], length_ns: i64) -> Option<f64> {
+        let mut spans = super::Spans::default();
+        for start in starts {
+            spans.add((*start, start + length_ns));
+        }
+        spans.period_ns()
+    }
+
+    fn of(starts: &[i64]) -> Option<f64> {
+        of_spans(starts, 0)
+    }
 
     #[test]
     fn a_period_survives_slices_delays_and_a_missed_turn() {
@@ -196,9 +179,9 @@ mod tests {
             let start = turn * 200 * MS + random.i64(0..4 * MS);
             starts.extend([start, start + 5 * MS]);
         }
-        assert!((super::of(&starts).unwrap() / 200e6 - 1.0).abs() < 0.01);
+        assert!((of(&starts).unwrap() / 200e6 - 1.0).abs() < 0.01);
         assert_eq!(
-            super::of(&Vec::from_iter((0..99).map(|tick| tick * 4 * MS))),
+            of(&Vec::from_iter((0..99).map(|tick| tick * 4 * MS))),
             Some(4e6)
         );
     }
@@ -212,7 +195,7 @@ mod tests {
                 .map(|_| random.i64(0..3000 * MS))
                 .collect();
             starts.sort_unstable();
-            found += i32::from(super::of(&starts).is_some());
+            found += i32::from(of(&starts).is_some());
         }
         assert!(found <= 3, "{found}");
     }
@@ -225,7 +208,7 @@ mod tests {
             starts.extend((0..8).map(|_| random.i64(0..4_000_000_000)));
             starts.sort_unstable();
             assert!(
-                super::of(&starts).is_some_and(|period| (period / 2e8 - 1.0).abs() < 0.05),
+                of(&starts).is_some_and(|period| (period / 2e8 - 1.0).abs() < 0.05),
                 "{seed}"
             );
         }
@@ -243,7 +226,7 @@ mod tests {
             starts.extend((0..random.usize(0..40)).map(|_| random.i64(0..4000 * MS)));
             starts.sort_unstable();
 
-            if let Some(ns) = super::of(&starts) {
+            if let Some(ns) = of(&starts) {
                 assert!((ns / period as f64 - 1.0).abs() < 0.05, "{seed}: {ns}");
                 found += 1;
             }
@@ -257,19 +240,27 @@ mod tests {
             let start = |turn| turn * period + 4 * MS * i64::from(turn % late_in_every == 1);
             let is_right = |ns: f64| (ns / period as f64 - 1.0).abs() < 0.05;
             let mut starts = Vec::from_iter((0..100).map(start));
-            assert!(super::of(&starts).is_some_and(is_right), "{period}");
+            assert!(of(&starts).is_some_and(is_right), "{period}");
             if late_in_every == 2 {
                 starts.remove(50);
-                assert!(super::of(&starts).is_none_or(is_right), "{period}");
+                assert!(of(&starts).is_none_or(is_right), "{period}");
             }
         }
     }
 
     #[test]
     fn the_slices_of_a_long_turn_are_no_period() {
-        let slices = |turn: i64| (0..8).map(move |slice| turn * 200 * MS + slice * 8 * MS);
-        let starts = Vec::from_iter((0..20).flat_map(slices));
-        assert_eq!(super::of(&starts), Some(2e8));
+        for count in [8, 14, 20] {
+            let slices = |turn: i64| (0..count).map(move |slice| turn * 200 * MS + slice * 8 * MS);
+            let starts = Vec::from_iter((0..20).flat_map(slices));
+            assert_eq!(of_spans(&starts, 4 * MS), Some(2e8));
+        }
+    }
+
+    #[test]
+    fn a_few_turns_show_a_period_only_if_they_agree_closely() {
+        assert_eq!(of(&[0, 1001, 2000, 3001].map(|ms| ms * MS)), Some(1e9));
+        assert_eq!(of(&[0, 1050, 1980, 3000].map(|ms| ms * MS)), None);
     }
 
     #[test]
@@ -277,6 +268,6 @@ mod tests {
         let burst = (0..14).map(|slice| slice * 31 * MS + slice * slice * MS);
         let mut starts = Vec::from_iter((3..20).map(|turn| turn * 200 * MS + 70 * MS).chain(burst));
         starts.sort_unstable();
-        assert_eq!(super::of(&starts), Some(2e8));
+        assert_eq!(of(&starts), Some(2e8));
     }
 }

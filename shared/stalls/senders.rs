@@ -5,7 +5,8 @@ use crate::record::{Cause, Culprit};
 use crate::system::files::Root;
 use crate::system::interrupts::FUNCTION_CALLS;
 use crate::system::perf::{RingEntry, SampleRing, bytes_at};
-use crate::system::{tasks, tracefs};
+use crate::system::tasks::{self, Stat};
+use crate::system::tracefs;
 use std::collections::BTreeMap;
 
 /// A prime, so that the samples don't fall in step with a sender that takes CPUs in turn.
@@ -46,12 +47,12 @@ impl Senders {
         let mut by_receiver = BTreeMap::<usize, Vec<Option<Culprit>>>::new();
         let mut names = BTreeMap::new();
         for ring in &mut self.rings {
-            ring.drain(|entry| {
+            ring.drain(i64::MAX, |entry| {
                 if let RingEntry::Sample { thread, raw, .. } = entry
                     && let Some(receiver) = bytes_at(raw, self.offset_of_receiver)
                 {
-                    let look_up =
-                        || Some(tasks::read(&Root::system(), &format!("proc/{thread}"))?.culprit());
+                    let stat = || Stat::of_process(&Root::system(), thread as u32);
+                    let look_up = || stat().map(|stat| tasks::culprit(&stat.name, stat.is_kernels));
                     let sender = names.entry(thread).or_insert_with(look_up);
                     let receiver = u32::from_ne_bytes(receiver) as usize;
                     by_receiver

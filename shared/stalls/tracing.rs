@@ -1,19 +1,24 @@
 //! The kernel's own account of a CPU, from its tracepoints.
 
-use super::replay::Event;
-use crate::record::{CauseKind, Culprit};
+use super::delay::Holders;
+use super::replay::{Event, Replay, Running};
+use crate::record::{CauseKind, Culprit, Hypervisor};
 use crate::system::files::Root;
 use crate::system::perf::{self, RingEntry, SampleRing, TRACEPOINT, bytes_at};
-use crate::system::{interrupts, sandbox, tasks, tracefs};
-use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
+use crate::system::{host, interrupts, sandbox, tracefs};
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 /// In the kernel's order.
 const SOFTIRQS: [&str; 10] = [
     "HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU",
 ];
-const MOST_TASKS_KNOWN: usize = 1024;
-pub const RING_BYTES: usize = 256 << 10;
+/// By default any user may lock this much for each CPU. All rings together stay within the second limit, unless
+/// that would leave each with less than the third.
+const RING_BYTES: usize = 512 << 10;
+const ALL_RINGS_BYTES: usize = 8 << 20;
+const SMALL_RING_BYTES: usize = 64 << 10;
+/// The kernel ends a round of softirqs after this long, so no earlier event bears on a delay.
+const LONGEST_HANDLER_NS: i64 = 2_000_000;
 
 #[derive(Debug, Clone, Copy)]
 enum Meaning {
@@ -31,7 +36,7 @@ const TRACEPOINTS: [(&str, Meaning, &[&str]); 12] = [
     (
         "sched/sched_switch",
         Meaning::Switch,
-        &["prev_pid", "next_pid", "next_comm", "prev_comm"],
+        &["prev_comm", "prev_state"],
     ),
     ("irq/irq_handler_exit", Meaning::Leave, &[]),
     ("irq/irq_handler_entry", Meaning::Device, &["name"]),
@@ -72,14 +77,14 @@ const TRACEPOINTS: [(&str, Meaning, &[&str]); 12] = [
 const ESSENTIAL: usize = 5;
 
 #[derive(Clone)]
-pub struct Tracepoint {
+struct Tracepoint {
     id: u16,
     meaning: Meaning,
     offsets: Vec<usize>,
 }
 
 /// Those that this kernel has. `None` without the essential ones.
-pub fn tracepoints() -> Option<Vec<Tracepoint>> {
+fn tracepoints() -> Option<Vec<Tracepoint>> {
     let formats = tracefs::read_events(&TRACEPOINTS.map(|(name, ..)| format!("{name}/format")))?;
     let mut found = Vec::new();
     for (position, ((_, meaning, fields), format)) in
@@ -110,189 +115,169 @@ fn text_at(raw: &[u8], offset: usize) -> Option<String> {
     Some(String::from_utf8_lossy(bytes).into())
 }
 
-/// What the events say of a task that had the CPU.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct TracedTask {
-    /// The name that it had last, which is that of the program that it ran.
-    pub name: String,
-    /// Its process, as our namespace numbers it.
-    pub pid: Option<u32>,
-    /// Known if it ended.
-    pub parent: Option<u32>,
-}
-
-/// The tasks that had the CPU, by a key that stands for them in the events.
-#[derive(Default)]
-pub struct TracedTasks {
-    pub by_key: BTreeMap<String, TracedTask>,
-    running: Option<String>,
-}
-
-impl TracedTasks {
-    fn running(&mut self) -> Option<&mut TracedTask> {
-        self.by_key.get_mut(self.running.as_ref()?)
-    }
-
-    fn note_ids(&mut self, process: libc::pid_t, parent: libc::pid_t) {
-        let known = |id: libc::pid_t| u32::try_from(id).ok().filter(|id| *id > 0);
-        if let Some(task) = self.running() {
-            task.pid = task.pid.or(known(process));
-            task.parent = task.parent.or(known(parent));
-        }
-    }
-
-    fn switch_out(&mut self, name: Option<String>) {
-        if let Some((task, name)) = self.running().zip(name) {
-            task.name = name;
-        }
-        self.running = None;
-    }
-
-    fn switch_in(&mut self, global_id: i32, name: String) -> Culprit {
-        let key = global_id.to_string();
-        self.by_key.entry(key.clone()).or_default().name = name;
-        self.running = Some(key.clone());
-        Culprit::new(CauseKind::Task, &key)
-    }
-}
-
-struct Decoder {
-    /// If this is set, tasks are told apart by their ids, and nothing is read from `/proc`.
-    tasks: Option<TracedTasks>,
-    tracepoints: Vec<Tracepoint>,
-    /// Tracepoints number tasks as the first namespace does, so ours is learnt from a switch.
-    own_global_id: Option<i32>,
-    /// By id and name, since a program may get the id of a thread that has gone.
-    is_kernels: BTreeMap<(i32, String), bool>,
-}
-
-impl Decoder {
-    fn task(&mut self, id: i32, name: String) -> Culprit {
-        if let Some(tasks) = &mut self.tasks {
-            return tasks.switch_in(id, name);
-        }
-        if self.is_kernels.len() > MOST_TASKS_KNOWN {
-            self.is_kernels.clear();
-        }
-        let look_up = || match tasks::read(&Root::system(), &format!("proc/{id}")) {
-            Some(task) if task.name.starts_with(&name) => task.is_kernels,
-            _ => tasks::is_known_kernel_name(&name),
-        };
-        let is_kernels = *self
-            .is_kernels
-            .entry((id, name.clone()))
-            .or_insert_with(look_up);
-        tasks::culprit(&name, is_kernels)
-    }
-
-    fn decode(&mut self, raw: &[u8], is_ours: bool) -> Option<Event> {
-        let id = u16::from_ne_bytes(bytes_at(raw, 0)?);
-        let Tracepoint {
-            meaning, offsets, ..
-        } = self.tracepoints.iter().find(|known| known.id == id)?;
-        let number = |field: usize| bytes_at(raw, offsets[field]).map(i32::from_ne_bytes);
-        let interrupt = |name: &str| Culprit::new(CauseKind::Interrupt, name);
-        Some(match *meaning {
-            Meaning::Switch => {
-                if is_ours {
-                    self.own_global_id = number(0);
-                }
-                if let Some(tasks) = &mut self.tasks {
-                    tasks.switch_out(text_at(raw, offsets[3]));
-                }
-                match number(1)? {
-                    0 => Event::Idle,
-                    next if Some(next) == self.own_global_id => Event::Switch(None),
-                    next => {
-                        let name = text_at(raw, offsets[2])?;
-                        Event::Switch(Some(self.task(next, name)))
-                    }
-                }
-            }
+fn decode(tracepoints: &[Tracepoint], raw: &[u8]) -> Option<Event> {
+    let id = u16::from_ne_bytes(bytes_at(raw, 0)?);
+    let Tracepoint {
+        meaning, offsets, ..
+    } = tracepoints.iter().find(|known| known.id == id)?;
+    let number = |field: usize| bytes_at(raw, offsets[field]).map(u32::from_ne_bytes);
+    let interrupt = |name: &str| Culprit::new(CauseKind::Interrupt, name);
+    Some(match *meaning {
+        // The higher bits of the state say that it was preempted.
+        Meaning::Switch => Event::Switch {
+            name: text_at(raw, offsets[0])?,
+            sleeps: number(1)? & 0xff != 0,
+        },
+        Meaning::Device => {
             // The field's lower half says where the text lies.
-            Meaning::Device => Event::Enter(interrupt(&interrupts::public_name(&text_at(
-                raw,
-                number(0)? as usize & 0xffff,
-            )?))),
-            Meaning::Softirq => Event::Enter(Culprit::new(
-                CauseKind::Softirq,
-                SOFTIRQS.get(number(0)? as usize).unwrap_or(&"other"),
-            )),
-            Meaning::Enter(name) => Event::Enter(interrupt(name)),
-            Meaning::Untimed(name) => Event::Untimed(interrupt(name)),
-            Meaning::Leave => Event::Leave,
-        })
-    }
+            let name = text_at(raw, number(0)? as usize & 0xffff)?;
+            Event::Enter(interrupt(&interrupts::public_name(&name)))
+        }
+        Meaning::Softirq => {
+            let name = SOFTIRQS.get(number(0)? as usize).unwrap_or(&"other");
+            Event::Enter(Culprit::new(CauseKind::Softirq, name))
+        }
+        Meaning::Enter(name) => Event::Enter(interrupt(name)),
+        Meaning::Untimed(name) => Event::Untimed(interrupt(name)),
+        Meaning::Leave => Event::Leave,
+    })
 }
 
+/// Who is to blame for time in which the kernel saw nothing happen. A thread that spins keeps its CPU out of idle states.
+fn below_kernel(spins: bool) -> Culprit {
+    let name = match host::hypervisor() {
+        Hypervisor::Absent if spins => "the firmware",
+        Hypervisor::Absent => "the firmware or an idle state",
+        Hypervisor::Unknown => "the host or the firmware",
+        Hypervisor::Emulator | Hypervisor::Named(_) => "the host",
+    };
+    Culprit::new(CauseKind::Host, name)
+}
+
+fn open_ring(tracepoints: &[Tracepoint], cpu: usize, bytes: usize) -> Option<SampleRing> {
+    let mut ring = SampleRing::open(tracepoints[0].id, cpu, 1, bytes)?;
+    for tracepoint in &tracepoints[1..] {
+        let added = ring.add(tracepoint.id, cpu);
+        if !matches!(tracepoint.meaning, Meaning::Untimed(_)) {
+            added?;
+        }
+    }
+    Some(ring)
+}
+
+/// One CPU's events, read as far as the delays of the thread that watches it require.
 pub struct Trace {
-    ring: SampleRing,
-    decoder: Decoder,
+    pub cpu: usize,
+    /// The watching thread, which the caller fills in.
+    pub thread: libc::pid_t,
+    spins: bool,
+    below_kernel: Culprit,
+    tracepoints: Vec<Tracepoint>,
+    ring_bytes: usize,
+    /// `None` if it could not be opened again.
+    ring: Option<SampleRing>,
+    replay: Replay,
     pub lost_events: u64,
 }
 
 impl Trace {
-    /// `None` without the privilege.
-    pub fn open(tracepoints: &[Tracepoint], cpu: usize, ring_bytes: usize) -> Option<Self> {
-        let mut ring = SampleRing::open(tracepoints[0].id, cpu, 1, ring_bytes)?;
-        for tracepoint in &tracepoints[1..] {
-            let added = ring.add(tracepoint.id, cpu);
-            if !matches!(tracepoint.meaning, Meaning::Untimed(_)) {
-                added?;
-            }
-        }
-        let decoder = Decoder {
-            tracepoints: tracepoints.into(),
-            tasks: None,
-            own_global_id: None,
-            is_kernels: BTreeMap::new(),
+    /// One for each CPU. `None` without the privilege, or in a time namespace, whose clock is not that of the events.
+    pub fn open_all(cpus: &[usize], spins: bool) -> Option<Vec<Self>> {
+        let tracepoints = tracepoints().filter(|_| !has_shifted_clock())?;
+        let below_kernel = below_kernel(spins);
+        let open = |cpu: usize, ring_bytes| {
+            Some(Self {
+                cpu,
+                thread: 0,
+                spins,
+                below_kernel: below_kernel.clone(),
+                tracepoints: tracepoints.clone(),
+                ring_bytes,
+                ring: Some(open_ring(&tracepoints, cpu, ring_bytes)?),
+                replay: Replay::default(),
+                lost_events: 0,
+            })
         };
-        Some(Self {
-            ring,
-            decoder,
-            lost_events: 0,
-        })
+
+        // A low limit on locked memory may still allow smaller rings.
+        let largest =
+            (ALL_RINGS_BYTES / cpus.len().next_power_of_two()).clamp(SMALL_RING_BYTES, RING_BYTES);
+        let sizes = std::iter::successors(Some(largest), |bytes| Some(bytes / 2));
+        let mut sizes = sizes.take_while(|bytes| *bytes >= rustix::param::page_size());
+        sizes.find_map(|bytes| cpus.iter().map(|cpu| open(*cpu, bytes)).collect())
     }
 
-    pub fn skip(&mut self) {
-        self.ring.skip();
+    /// The kernel drops a CPU's events when that goes offline, as all but one do in a suspend.
+    /// Returns whether they had gone, in which case they are opened anew if that can be done.
+    pub fn revive(&mut self) -> bool {
+        let has_died = !self.ring.as_ref().is_some_and(SampleRing::is_alive);
+        if has_died {
+            self.ring = None;
+            self.ring = open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
+            self.replay.has_a_hole = true;
+        }
+        has_died
     }
 
-    /// As `events`, with a key in place of each task's name.
-    pub fn events_by_task(&mut self, thread: libc::pid_t) -> (Vec<(i64, Event)>, TracedTasks) {
-        self.decoder.tasks = Some(TracedTasks::default());
-        let events = self.events(thread);
-        (events, self.decoder.tasks.take().unwrap_or_default())
+    /// It becomes readable each time that half of the ring has been written.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.ring.as_ref().map(SampleRing::descriptor)
     }
 
-    /// What has happened since the last call. `thread` is the one that watches this CPU.
-    pub fn events(&mut self, thread: libc::pid_t) -> Vec<(i64, Event)> {
-        let mut events = Vec::new();
-        self.ring.drain(|entry| match entry {
+    /// Takes the events until `until_ns` out of the ring. Those after `from_ns` count for a delay that begins then.
+    pub fn follow(&mut self, from_ns: i64, until_ns: i64) {
+        let replay = &mut self.replay;
+        if replay.from_ns != from_ns {
+            let has_a_hole = replay.has_a_hole;
+            *replay = Replay::new(from_ns, self.spins);
+            replay.has_a_hole = has_a_hole;
+        }
+        let Some(ring) = &mut self.ring else { return };
+        ring.drain(until_ns, |entry| match entry {
+            RingEntry::Sample { time_ns, .. }
+                if time_ns < from_ns.saturating_sub(LONGEST_HANDLER_NS) =>
+            {
+                replay.has_a_hole = false;
+                replay.ending = None;
+            }
             RingEntry::Sample {
                 process,
-                thread: running,
+                thread,
                 time_ns,
                 raw,
             } => {
-                if let Some(tasks) = &mut self.decoder.tasks {
-                    tasks.note_ids(process, 0);
+                let running = match bytes_at(raw, 4).map_or(0, i32::from_ne_bytes) {
+                    0 => Running::Idle,
+                    _ if thread == self.thread => Running::Ours,
+                    id => Running::Task {
+                        id,
+                        pid: (process > 0).then_some(process as u32),
+                    },
+                };
+                if let Some(event) = decode(&self.tracepoints, raw) {
+                    replay.step(time_ns, running, event);
                 }
-                events.extend(
-                    self.decoder
-                        .decode(raw, running == thread)
-                        .map(|event| (time_ns, event)),
-                );
             }
             RingEntry::Exit { process, parent } => {
-                if let Some(tasks) = &mut self.decoder.tasks {
-                    tasks.note_ids(process, parent);
-                }
+                replay.ending = (process > 0).then_some((process as u32, parent as u32));
             }
-            RingEntry::Lost(count) => self.lost_events += count,
-            RingEntry::Full => events.push((0, Event::Lost)),
+            RingEntry::Lost(count) => {
+                self.lost_events += count;
+                replay.has_a_hole = true;
+            }
+            RingEntry::Full => replay.has_a_hole = true,
         });
-        events
+    }
+
+    /// Who had the CPU in that time. `None` if the events had stopped, since their silence then shows nothing.
+    pub fn holders(&mut self, from_ns: i64, to_ns: i64, is_over: bool) -> Option<Holders> {
+        self.follow(from_ns, to_ns);
+        let replay = std::mem::take(&mut self.replay);
+        self.replay.has_a_hole = replay.has_a_hole;
+        if replay.is_silent() && self.revive() {
+            return None;
+        }
+        Some(replay.finish(is_over.then_some(to_ns), &self.below_kernel))
     }
 }
 
@@ -320,7 +305,7 @@ impl OpenTracepoints {
 
 /// Tracepoints are stamped with the clock of the initial time namespace, so in another namespace
 /// their events would not line up with our gaps.
-pub fn has_shifted_clock() -> bool {
+fn has_shifted_clock() -> bool {
     let offsets = Root::system()
         .text("proc/self/timens_offsets")
         .unwrap_or_default();

@@ -63,12 +63,8 @@ pub fn adopts_orphans() -> bool {
 /// Signals some children and all that descend from them.
 pub fn signal_families(children: &[pid_t], signal: c_int) {
     let root = Root::system();
-    let own_number = std::fs::read_link(root.path("proc/self"));
-    let is_our_namespace =
-        own_number.is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str());
-
     for child in children {
-        let family = if is_our_namespace {
+        let family = if processes::is_our_namespace(&root) {
             processes::family(&root, *child as u32)
         } else {
             vec![*child as u32]

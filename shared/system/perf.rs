@@ -8,7 +8,7 @@ use perf_event_open_sys::bindings::{self as abi, perf_event_attr, perf_event_mma
 use perf_event_open_sys::{ioctls, perf_event_open};
 use std::io;
 use std::mem::offset_of;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -131,7 +131,8 @@ fn parse(record: &[u8]) -> Option<RingEntry<'_>> {
 pub struct SampleRing {
     mapping: Mapping,
     bytes: usize,
-    record: Vec<u8>,
+    /// A copy of the latest record that went round the ring's end.
+    wrapped: Vec<u8>,
     events: Vec<OwnedFd>,
 }
 
@@ -151,13 +152,14 @@ impl SampleRing {
         let mut event = sampled_tracepoint(id, hits_to_a_sample);
         // This adds the entries for tasks that end.
         event.set_task(1);
+        event.read_format = abi::PERF_FORMAT_TOTAL_TIME_ENABLED.into();
         let first = open(event, -1, Some(cpu)).ok()?;
         let mapping =
             Mapping::shared_file(first.as_fd(), rustix::param::page_size() + bytes).ok()?;
         Some(Self {
             bytes,
             mapping,
-            record: Vec::with_capacity(1024),
+            wrapped: Vec::new(),
             events: vec![first],
         })
     }
@@ -181,36 +183,58 @@ impl SampleRing {
         [head, tail].map(|offset| unsafe { AtomicU64::from_ptr(start.add(offset).cast()) })
     }
 
-    /// Forgets all that has arrived, without reading it.
-    pub fn skip(&mut self) {
-        let [head, tail] = self.head_and_tail();
-        tail.store(head.load(Acquire), Release);
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.events[0].as_fd()
     }
 
-    /// Hands over all that has arrived, in order.
-    pub fn drain(&mut self, mut take: impl FnMut(RingEntry)) {
-        let start = self.mapping.start();
+    /// Whether its time still runs. Asking from another CPU interrupts the ring's own.
+    pub fn is_alive(&self) -> bool {
+        let enabled_ns = || {
+            let mut fields = [[0; 8]; 2];
+            let _ = rustix::io::read(self.descriptor(), fields.as_flattened_mut());
+            u64::from_ne_bytes(fields[1])
+        };
+        // A coarse clock needs several readings to move.
+        let first_ns = enabled_ns();
+        (0..20).any(|_| enabled_ns() > first_ns)
+    }
+
+    /// Hands over what has arrived, in order, up to the first sample after `until_ns`.
+    pub fn drain(&mut self, until_ns: i64, mut take: impl FnMut(RingEntry)) {
         let [head, tail] = self.head_and_tail();
+        let data = self
+            .mapping
+            .start()
+            .wrapping_add(rustix::param::page_size());
         let bytes = self.bytes;
-        let data = start.wrapping_add(rustix::param::page_size());
-        // SAFETY: the index lies within the ring, in the part that the kernel has finished with.
-        let byte = |position: u64| unsafe { data.add(position as usize % bytes).read() };
+        let part = |offset: usize, length: usize| {
+            // SAFETY: it lies within the ring, and is asked for only where the kernel has finished writing.
+            unsafe { std::slice::from_raw_parts(data.add(offset), length.min(bytes - offset)) }
+        };
 
         let end = head.load(Acquire);
         let mut position = tail.load(Relaxed);
         let is_full = end - position + LARGEST_RECORD > bytes as u64;
         while position < end {
-            let size =
-                u64::from(u16::from_ne_bytes([byte(position + 6), byte(position + 7)])).max(8);
-            self.record.clear();
-            self.record.extend((position..position + size).map(byte));
-            if let Some(entry) = parse(&self.record) {
-                take(entry);
+            // Records are aligned to the size of their header, which therefore never wraps.
+            let offset = position as usize % bytes;
+            let size = bytes_at(part(offset, 8), 6)
+                .map_or(0, u16::from_ne_bytes)
+                .max(8) as usize;
+            let mut record = part(offset, size);
+            if record.len() < size {
+                self.wrapped = [record, part(0, size - record.len())].concat();
+                record = &self.wrapped;
             }
-            position += size;
+            match parse(record) {
+                Some(RingEntry::Sample { time_ns, .. }) if time_ns > until_ns => break,
+                Some(entry) => take(entry),
+                None => {}
+            }
+            position += size as u64;
         }
         tail.store(position, Release);
-        if is_full {
+        if is_full && position >= end {
             take(RingEntry::Full);
         }
     }

@@ -21,6 +21,42 @@ pub fn parent_of(root: &Root, pid: u32) -> Option<u32> {
     Some(Stat::of_process(root, pid)?.parent)
 }
 
+/// `None` if the process has gone.
+pub fn descends_from(root: &Root, pid: u32, ancestor: u32) -> Option<bool> {
+    let parent = parent_of(root, pid)?;
+    Some(pid == ancestor || descends_from(root, parent, ancestor) == Some(true))
+}
+
+/// Whether `/proc` numbers processes as this one's PID namespace does.
+pub fn is_our_namespace(root: &Root) -> bool {
+    let own_number = std::fs::read_link(root.path("proc/self"));
+    own_number.is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
+}
+
+/// The PID that was given out last, to a process or a thread.
+pub fn last_pid(root: &Root) -> Option<u32> {
+    root.text("proc/loadavg")?.rsplit(' ').next()?.parse().ok()
+}
+
+/// What this process's children have used, living or reaped, with those that they have waited for.
+pub fn cpu_time_of_children_ns(root: &Root) -> u64 {
+    // SAFETY: all zeros is a valid `rusage`.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: `usage` is valid for the call.
+    unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) };
+    let reaped = [usage.ru_utime, usage.ru_stime]
+        .map(|time| (time.tv_sec * 1_000_000 + time.tv_usec) as u64 * 1000);
+
+    let own = std::process::id();
+    let children = root
+        .text(&format!("proc/{own}/task/{own}/children"))
+        .unwrap_or_default();
+    let living = children
+        .split(' ')
+        .filter_map(|pid| totals(root, pid.parse().ok()?));
+    living.map(|totals| totals.cpu_ns).chain(reaped).sum()
+}
+
 /// The process and its descendants, but not this one, which may be among them.
 pub fn family(root: &Root, pid: u32) -> Vec<u32> {
     let with_parent = |pid| Some((pid, parent_of(root, pid)?));

@@ -51,6 +51,21 @@ pub fn use_policy(policy: Policy) {
     unsafe { libc::sched_setscheduler(0, policy as i32, &libc::sched_param { sched_priority: 0 }) };
 }
 
+/// Gives another thread of this process the caller's CPUs, and the normal policy where that is allowed.
+pub fn set_free(thread: libc::pid_t) {
+    if let Ok(mask) = rustix::thread::sched_getaffinity(None) {
+        let _ = rustix::thread::sched_setaffinity(process::Pid::from_raw(thread), &mask);
+    }
+    // SAFETY: the parameter is valid for the call.
+    unsafe {
+        libc::sched_setscheduler(
+            thread,
+            libc::SCHED_OTHER,
+            &libc::sched_param { sched_priority: 0 },
+        )
+    };
+}
+
 /// Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes.
 pub fn ask_for_short_slices() {
     if Policy::current() != Policy::Other {

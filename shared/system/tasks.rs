@@ -1,8 +1,8 @@
 //! The other tasks on the machine, as far as `/proc` shows them.
 
-use super::files::{self, Root};
+use super::files::Root;
 use crate::record::{CauseKind, Culprit};
-use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 
 const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Kernel threads that are known by name, for a thread that has ended or lies outside our
@@ -60,16 +60,6 @@ impl Stat {
     }
 }
 
-pub struct Task {
-    pub name: String,
-    pub is_kernels: bool,
-    /// Where it last ran.
-    pub cpu: usize,
-    pub ran_ns: u64,
-    /// How often it has gone to sleep.
-    pub sleeps: Option<u64>,
-}
-
 /// A kernel thread's name without its CPU, its number or its device. `None` if it may hold a server's
 /// name or address, as NFS's `SERVER-manager` and `SERVER-reclaim` do, whose end may be cut off.
 pub fn public_name(name: &str) -> Option<&str> {
@@ -88,30 +78,8 @@ pub fn culprit(name: &str, is_kernels: bool) -> Culprit {
     }
 }
 
-impl Task {
-    pub fn culprit(&self) -> Culprit {
-        culprit(&self.name, self.is_kernels)
-    }
-}
-
 pub fn is_known_kernel_name(name: &str) -> bool {
     public_name(name).is_some_and(|name| KERNEL_NAMES.contains(&name))
-}
-
-pub fn read(root: &Root, folder: &str) -> Option<Task> {
-    let stat = Stat::read(root, folder)?;
-    let schedstat = root
-        .text(&format!("{folder}/schedstat"))
-        .unwrap_or_default();
-    let status = root.text(&format!("{folder}/status")).unwrap_or_default();
-    Some(Task {
-        name: stat.name,
-        is_kernels: stat.is_kernels,
-        cpu: stat.cpu,
-        ran_ns: schedstat.split(' ').next()?.parse().unwrap_or(0),
-        sleeps: files::field(&status, "voluntary_ctxt_switches")
-            .and_then(|count| count.parse().ok()),
-    })
 }
 
 /// The processes or threads that have a folder there.
@@ -125,16 +93,10 @@ pub fn other_processes(root: &Root) -> impl Iterator<Item = u32> + use<> {
     ids_in(root, "proc").filter(move |process| *process != own)
 }
 
-/// Every thread but this process's, by its id.
-pub fn others(root: &Root) -> BTreeMap<u32, Task> {
-    let mut tasks = BTreeMap::new();
-    for process in other_processes(root) {
-        let folder = format!("proc/{process}/task");
-        for thread in ids_in(root, &folder) {
-            tasks.extend(read(root, &format!("{folder}/{thread}")).map(|task| (thread, task)));
-        }
-    }
-    tasks
+/// The kernel gives it as the number of links to the threads' folder, which is far cheaper than listing that.
+pub fn thread_count(root: &Root, pid: u32) -> Option<usize> {
+    let folder = root.path(&format!("proc/{pid}/task")).metadata().ok()?;
+    (folder.nlink() as usize).checked_sub(2)
 }
 
 #[cfg(test)]

@@ -42,6 +42,12 @@ pub fn isolated(root: &Root) -> Option<Vec<usize>> {
     Some(union(&at_boot.unwrap_or_default(), &partitions))
 }
 
+/// The CPUs that are isolated or run without a tick, and so are meant to be left alone.
+pub fn undisturbed(root: &Root) -> Vec<usize> {
+    let lists = [isolated(root), root.cpu_list("nohz_full")];
+    lists.into_iter().flatten().flatten().collect()
+}
+
 /// The cores of a machine that may mix fast and slow ones.
 pub struct CoreTypes {
     root: Root,

@@ -1,204 +1,174 @@
-//! The watch's main thread, which turns the other threads' messages into what the user is told.
+//! The watch's main thread, which turns the watchers' messages into what the user is told.
 
-use super::census::Census;
-use super::clocks::Offsets;
-use super::counters::Counters;
+use super::clocks::{Offsets, missed};
+use super::disk::{DISK, Disk};
+use super::lane::{Lane, NEVER, Part};
 use super::lines::{Header, Interval, Line, Source, Stall};
 use super::merging::{Merger, Piece};
-use super::message::{Delay, Message};
+use super::message::{Message, News};
 use super::sleeper::{self, WatchedCpu};
 use super::storms::Storms;
-use super::{disk, explaining};
 use latfloor::clock::{monotonic_ns, read_ns};
-use latfloor::error::{Explain, Result};
+use latfloor::error::{self, Explain, Result};
 use latfloor::record::Method;
-use latfloor::stalls::live::Tracer;
+use latfloor::stalls::evidence::{Evidence, Explanation, OwnWork, REFRESHED_EVERY_NS};
+use latfloor::stalls::tracing::Trace;
+use latfloor::system::{sandbox, scheduling};
+use rustix::event::epoll::{self, EventData, EventFlags};
+use std::collections::BTreeMap;
+use std::io::{self, PipeReader};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver};
-use std::thread::Builder;
+use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
-const MESSAGES_QUEUED: usize = 4096;
 const INTERVAL_NS: i64 = 60_000_000_000;
-/// How old the counters may be when a delay begins.
-const COUNTERS_EVERY_NS: i64 = 1_000_000_000;
+/// A delay that lasts is reported whenever this much more of it has passed, which is checked twice a second.
+const PART_NS: i64 = 3_500_000_000;
+/// After a pause of the whole watch, the watchers get this long to say why they are overdue.
+const GRACE_NS: i64 = 50_000_000;
+/// A task that moves between CPUs makes one stall of delays as short as this, whatever the threshold.
+const LEAST_PIECE_NS: i64 = 2_000_000;
 /// How soon a stall is looked at again, while further pieces of it may come.
 const SETTLING: Duration = Duration::from_millis(10);
-/// The collector may use this share of a CPU for each that it watches, and save up a little for a burst of
-/// stalls. Without that time it leaves them unnamed.
+/// What the collector may spend on naming tasks, for each CPU that it watches.
 const SHARE_OF_A_CPU: f64 = 0.01;
-const MOST_SAVED_NS: f64 = 1e8;
-
-/// A stretch of the collector's own work, which a thread of idle priority has to wait for like any other.
-#[derive(Clone, Copy, Default)]
-struct OwnWork {
-    cpu: usize,
-    from_ns: i64,
-    to_ns: i64,
-    ran_ns: i64,
-}
-
-impl OwnWork {
-    fn part_of(self, delay: &Delay) -> i64 {
-        let overlap_ns = self.to_ns.min(delay.to_ns) - self.from_ns.max(delay.from_ns);
-        if self.cpu == delay.cpu {
-            overlap_ns.clamp(0, self.ran_ns)
-        } else {
-            0
-        }
-    }
-}
 
 pub struct Collector {
-    messages: Receiver<Message>,
-    cpus: Vec<Arc<WatchedCpu>>,
+    pipe: PipeReader,
+    /// It holds the pipe, and each CPU's alarm and ring under that CPU's number.
+    epoll: OwnedFd,
+    cpus: BTreeMap<usize, Arc<WatchedCpu>>,
+    lanes: BTreeMap<usize, Lane>,
+    disk: Option<Disk>,
     threshold_ns: i64,
-    counters: Counters,
-    /// `None` with tracepoints.
-    census: Option<Census>,
+    disk_threshold_ns: i64,
+    evidence: Evidence,
     merger: Merger,
     storms: Storms,
     offsets: Offsets,
     interval_began_ns: i64,
-    /// The CPU time that it may still use, and when that was worked out.
-    allowance_ns: f64,
-    allowed_at_ns: i64,
-    /// The latest few, the newest last.
-    own_work: [OwnWork; 8],
+    next_cut_ns: i64,
+    /// When it last woke, and its CPU time when it last went to sleep.
+    woke_ns: i64,
+    ran_ns: i64,
+    /// The events that have been lost, as far as the user has been told, and when that may be done again.
+    lost_events: (u64, i64),
     /// What has been observed, and not yet handed on.
     lines: Vec<Line>,
 }
 
+/// Nothing happens if it is there already.
+fn listen(epoll: &OwnedFd, source: impl AsFd, cpu: usize) {
+    let _ = epoll::add(
+        epoll,
+        source,
+        EventData::new_u64(cpu as u64),
+        EventFlags::IN | EventFlags::ET,
+    );
+}
+
 impl Collector {
-    /// Starts the threads that `header` asks for, and completes it. No other thread may be running.
+    /// Starts the watchers that `header` asks for, and completes it. No other thread may be running.
     pub fn start(header: &mut Header, disk_folder: Option<&Path>) -> Result<Self> {
-        let scratch = disk_folder.map(disk::create_file).transpose()?;
-        let tracer = Tracer::new(header.cpus.len(), header.spin);
-        let trace = |cpu: &usize| Some((tracer.clone()?, tracer.as_ref()?.open(*cpu)?));
-        let traces: Option<Vec<_>> = header.cpus.iter().map(trace).collect();
-        header.method = Some(if traces.is_some() {
+        let (pipe, sender) = io::pipe().or_unsupported("make a pipe")?;
+        let disk = disk_folder
+            .map(|folder| Disk::start(folder, &sender))
+            .transpose()?;
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).or_unsupported("wait for events")?;
+        let added = epoll::add(
+            &epoll,
+            &pipe,
+            EventData::new_u64(DISK as u64),
+            EventFlags::IN,
+        );
+        added.or_unsupported("wait for events")?;
+
+        // A seccomp filter might kill for perf_event_open.
+        let traces = (!sandbox::has_seccomp())
+            .then(|| Trace::open_all(&header.cpus, header.spin))
+            .flatten();
+        let method = if traces.is_some() {
             Method::Tracepoints
         } else {
             Method::Schedstat
-        });
+        };
+        header.method = Some(method);
+        let evidence = Evidence::new(
+            &header.cpus,
+            method,
+            SHARE_OF_A_CPU * header.cpus.len() as f64,
+        );
 
-        let mut counters = Counters::new();
-        let mut census = traces.is_none().then(Census::new);
-        counters.read(i64::MAX);
-        if let Some(census) = &mut census {
-            census.take(i64::MAX);
-        }
-
-        let (sender, messages) = mpsc::sync_channel(MESSAGES_QUEUED);
         let began_ns = monotonic_ns();
+        let sender = Arc::new(sender);
         let mut traces = traces.into_iter().flatten();
-        let start = |cpu: &usize| sleeper::start(*cpu, header, traces.next(), sender.clone());
-        let cpus: Vec<_> = header.cpus.iter().map(start).collect::<Result<_>>()?;
-
-        let threshold_ns = header.threshold_ns as i64;
-        if let Some(scratch) = scratch {
-            let sender = sender.clone();
-            let syncing =
-                Builder::new().spawn(move || disk::watch(&scratch, threshold_ns, &sender));
-            syncing.or_unsupported("start a thread")?;
+        let mut cpus = BTreeMap::new();
+        let mut lanes = BTreeMap::from([(DISK, Lane::new(DISK, None))]);
+        for &cpu in &header.cpus {
+            let watched = sleeper::start(cpu, header, sender.clone())?;
+            let mut trace = traces.next();
+            if let Some(trace) = &mut trace {
+                trace.thread = *watched.thread.wait();
+            }
+            listen(&epoll, &watched.alarm, cpu);
+            lanes.insert(cpu, Lane::new(cpu, trace));
+            cpus.insert(cpu, watched);
         }
-        let alarmed = cpus.clone();
-        let relaying = Builder::new().spawn(move || sleeper::relay_alarms(&alarmed, &sender));
-        relaying.or_unsupported("start a thread")?;
 
         let offsets = Offsets::read();
         header.started = offsets.time_of_day(began_ns);
-        Ok(Self {
-            messages,
+        let mut collector = Self {
+            pipe,
+            epoll,
             cpus,
-            threshold_ns,
-            counters,
-            census,
-            merger: Merger::new(header.interval_ns as i64, threshold_ns),
+            lanes,
+            disk,
+            threshold_ns: header.threshold_ns as i64,
+            disk_threshold_ns: header.disk_threshold_ns.unwrap_or(0) as i64,
+            evidence,
+            merger: Merger::new(header.interval_ns as i64),
             storms: Storms::new(began_ns),
             offsets,
             interval_began_ns: began_ns,
-            allowance_ns: MOST_SAVED_NS,
-            allowed_at_ns: began_ns,
-            own_work: Default::default(),
+            next_cut_ns: began_ns,
+            woke_ns: began_ns,
+            ran_ns: read_ns(libc::CLOCK_THREAD_CPUTIME_ID),
+            lost_events: (0, began_ns),
             lines: Vec::new(),
-        })
-    }
-
-    fn reported(&self) -> Vec<(usize, i64)> {
-        let of_cpu =
-            |watched: &Arc<WatchedCpu>| (watched.cpu, watched.reported_until_ns.load(Relaxed));
-        self.cpus.iter().map(of_cpu).collect()
-    }
-
-    /// Reads the counters and takes the census, unless that was done after `ns`.
-    fn read_after(&mut self, ns: i64, needed_from_ns: i64) {
-        if self.counters.read_at_ns() <= ns {
-            self.counters.read(needed_from_ns);
-        }
-        if let Some(census) = self
-            .census
-            .as_mut()
-            .filter(|census| census.taken_at_ns() <= ns)
-        {
-            census.take(needed_from_ns);
-        }
-    }
-
-    fn explain(&mut self, delay: &Delay, needed_from_ns: i64) {
-        let own_ns: i64 = self.own_work.iter().map(|work| work.part_of(delay)).sum();
-        if delay.length_ns() - own_ns <= self.threshold_ns {
-            return;
-        }
-
-        let has_time = self.allowance_ns > 0.0;
-        if has_time {
-            self.read_after(delay.to_ns, needed_from_ns);
-        } else if self.counters.read_at_ns() <= delay.from_ns
-            && delay.length_ns() > 5 * self.threshold_ns
-        {
-            // Without these, a quota's time would go to whatever ran meanwhile.
-            self.counters.read(needed_from_ns);
-        }
-        let growth = self.counters.growth_since(delay.from_ns, delay.cpu);
-
-        let causes = if let Some(cause) = explaining::held_back(delay, growth) {
-            vec![cause]
-        } else if let Some(parts) = &delay.traced {
-            explaining::from_trace(parts, has_time)
-        } else {
-            let census = self
-                .census
-                .as_mut()
-                .filter(|_| has_time && delay.waited_ns > self.threshold_ns / 2);
-            explaining::from_counters(
-                delay,
-                growth,
-                census.map(|census| census.name(delay)).unwrap_or_default(),
-            )
         };
-        self.merger.add(Piece {
-            from_ns: delay.from_ns,
-            to_ns: delay.to_ns,
-            cpus: vec![delay.cpu],
-            memory_pressure: explaining::is_under_memory_pressure(delay, growth, &causes),
-            causes,
-            was_at_once: false,
-        });
+        collector.revive_traces();
+        Ok(collector)
     }
 
-    fn observe_stall(&mut self, source: Source, piece: Piece) {
+    fn revive_traces(&mut self) {
+        for trace in self
+            .lanes
+            .values_mut()
+            .filter_map(|lane| lane.trace.as_mut())
+        {
+            trace.revive();
+            if let Some(ring) = trace.descriptor() {
+                listen(&self.epoll, ring, trace.cpu);
+            }
+        }
+    }
+
+    fn observe(&mut self, source: Source, piece: Piece) {
         let mut stall = Stall {
             source,
             start: self.offsets.time_of_day(piece.from_ns),
-            length_ns: piece.length_ns() as u64,
+            length_ns: piece.late_ns as u64,
+            span_ns: Some((piece.to_ns - piece.from_ns) as u64)
+                .filter(|ns| *ns > piece.late_ns as u64 + 1_000_000),
             all_cpus: piece.was_at_once
                 && self.cpus.len() > 1
                 && piece.cpus.len() == self.cpus.len(),
             cpus: piece.cpus,
             memory_pressure: piece.memory_pressure,
+            ongoing: !piece.is_over,
+            continued: piece.is_continued,
             causes: piece.causes,
             is_in_storm: false,
         };
@@ -206,15 +176,94 @@ impl Collector {
         self.lines.push(Line::Stall(stall));
     }
 
-    fn catch_culprit(&mut self, cpu: usize, needed_from_ns: i64) {
-        let watched = self.cpus.iter().find(|watched| watched.cpu == cpu);
-        let since_ns = watched.map_or(0, |watched| watched.reported_until_ns.load(Relaxed));
-        if let Some(census) = &mut self.census
-            && self.allowance_ns > 0.0
-            && since_ns < i64::MAX
-        {
-            census.catch(cpu, since_ns, needed_from_ns);
+    fn explain(&mut self, part: Part) {
+        let Part {
+            delay,
+            is_continued,
+            ..
+        } = &part;
+        if let Some(disk) = self.disk.as_ref().filter(|_| delay.cpu == DISK) {
+            if delay.late_ns > self.disk_threshold_ns || *is_continued {
+                let explanation = Explanation {
+                    causes: disk.causes(delay),
+                    memory_pressure: false,
+                };
+                self.observe(Source::Disk, Piece::new(&part, Vec::new(), explanation));
+            }
+        } else if delay.late_ns > self.threshold_ns.min(LEAST_PIECE_NS) || *is_continued {
+            let explanation = self.evidence.explain(delay.clone());
+            self.merger
+                .add(Piece::new(&part, vec![delay.cpu], explanation));
         }
+    }
+
+    /// Returns the delays that are over.
+    fn receive(&mut self) -> Vec<Part> {
+        // These times are read first, so that the messages include all that they vouch for.
+        for (watched, lane) in self.cpus.values().zip(self.lanes.values_mut()) {
+            lane.due_ns = watched.due_ns.load(Acquire);
+        }
+
+        let mut parts = Vec::new();
+        for Message {
+            news,
+            delay,
+            due_ns,
+        } in Message::receive(&self.pipe)
+        {
+            let cpu = delay.cpu;
+            let Some(lane) = self.lanes.get_mut(&cpu) else {
+                continue;
+            };
+            match news {
+                News::Delay => {
+                    lane.due_ns = if cpu == DISK {
+                        due_ns
+                    } else {
+                        due_ns.max(lane.due_ns)
+                    };
+                    parts.extend((delay.late_ns > 0).then(|| lane.add(delay, true)).flatten());
+                }
+                News::Offline => {
+                    lane.due_ns = NEVER;
+                    let message = format!(
+                        "CPU {cpu} went offline or was taken from the watch, so it is not watched."
+                    );
+                    self.lines.push(missed("cpu-offline", message));
+                }
+                News::Online => {
+                    self.revive_traces();
+                    self.lines
+                        .push(missed("cpu-online", format!("CPU {cpu} is watched again.")));
+                }
+                News::SyncFailed => {
+                    let why = error::cause(&io::Error::from_raw_os_error(due_ns as i32));
+                    let message =
+                        format!("The disk is not watched until a sync works again: {why}.");
+                    self.lines.push(missed("sync-failed", message));
+                }
+            }
+        }
+        parts.extend(
+            self.lanes
+                .values_mut()
+                .filter_map(|lane| lane.close_before(lane.due_ns)),
+        );
+        parts
+    }
+
+    /// Returns what there is so far of each delay that has lasted for `least_ns`, and is a stall.
+    fn cut(&mut self, now_ns: i64, least_ns: i64) -> Vec<Part> {
+        let mut parts = Vec::new();
+        for (cpu, lane) in &mut self.lanes {
+            let threshold_ns = if *cpu == DISK {
+                self.disk_threshold_ns
+            } else {
+                self.threshold_ns
+            };
+            parts.extend(lane.cut(now_ns, least_ns.max(threshold_ns), least_ns));
+        }
+        parts
     }
 
     fn end_interval(&mut self, now_ns: i64) {
@@ -222,11 +271,11 @@ impl Collector {
         self.lines.push(Line::Interval(Interval {
             start: self.offsets.time_of_day(began_ns),
             length_ns: (now_ns - began_ns) as u64,
-            cpus: self
-                .cpus
-                .iter()
-                .map(|watched| watched.delays.take(watched.cpu))
-                .collect(),
+            cpus: Vec::from_iter(
+                self.cpus
+                    .iter()
+                    .map(|(cpu, watched)| watched.delays.take(*cpu)),
+            ),
         }));
     }
 
@@ -234,6 +283,9 @@ impl Collector {
     fn follow_clocks(&mut self, now_ns: i64) {
         let offsets = Offsets::read();
         let jumps = offsets.jumps_since(self.offsets);
+        if !jumps.is_empty() {
+            self.revive_traces();
+        }
         if !jumps.is_empty() || now_ns - self.interval_began_ns >= INTERVAL_NS {
             self.end_interval(now_ns);
         }
@@ -241,70 +293,143 @@ impl Collector {
         self.lines.extend(jumps);
     }
 
-    fn release_stalls(&mut self, now_ns: i64, reported: &[(usize, i64)]) {
-        for whole in self.merger.take_finished(now_ns, reported) {
-            self.observe_stall(Source::Cpu, whole);
+    fn tell_of_lost_events(&mut self, now_ns: i64) {
+        let traces = self.lanes.values().filter_map(|lane| lane.trace.as_ref());
+        let lost: u64 = traces.map(|trace| trace.lost_events).sum();
+        let (told, next_ns) = self.lost_events;
+        if lost > told && now_ns >= next_ns {
+            self.lost_events = (lost, now_ns.saturating_add(INTERVAL_NS));
+            let message = format!(
+                "The kernel dropped {} that the watch could not read in time, so a stall may lack some of its causes.",
+                latfloor::term::units::plural(lost - told, "event")
+            );
+            self.lines.push(missed("events-lost", message));
+        }
+    }
+
+    fn release(&mut self, parts: Vec<Part>, now_ns: i64) -> Vec<Line> {
+        for part in parts {
+            self.explain(part);
+        }
+        let of_cpus = self
+            .lanes
+            .range(..DISK)
+            .map(|(_, lane)| lane.reported_until_ns());
+        for whole in self
+            .merger
+            .take_finished(now_ns, of_cpus.min().unwrap_or(NEVER))
+        {
+            if whole.late_ns
+                > if whole.is_continued {
+                    0
+                } else {
+                    self.threshold_ns
+                }
+            {
+                self.observe(Source::Cpu, whole);
+            }
         }
         self.lines
             .extend(self.storms.take_finished(now_ns).map(Line::Storm));
+        self.tell_of_lost_events(now_ns);
+        std::mem::take(&mut self.lines)
+    }
+
+    /// Returns the CPUs whose alarm went off or whose ring is filling up.
+    fn sleep(&mut self, longest: Duration) -> Vec<usize> {
+        let asleep_ns = monotonic_ns();
+        let ran_before_ns =
+            std::mem::replace(&mut self.ran_ns, read_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+        self.evidence.pay_for(OwnWork {
+            cpu: rustix::thread::sched_getcpu(),
+            from_ns: self.woke_ns,
+            to_ns: asleep_ns,
+            ran_ns: self.ran_ns - ran_before_ns,
+        });
+
+        let mut events = Vec::with_capacity(2 * self.lanes.len());
+        let timeout = longest.try_into().ok();
+        let _ = epoll::wait(
+            &self.epoll,
+            rustix::buffer::spare_capacity(&mut events),
+            timeout.as_ref(),
+        );
+        let previous_ns = std::mem::replace(&mut self.woke_ns, monotonic_ns());
+        if self.woke_ns - previous_ns > REFRESHED_EVERY_NS + GRACE_NS {
+            self.next_cut_ns = self.woke_ns + GRACE_NS;
+        }
+        events
+            .iter()
+            .map(|event| event.data.u64() as usize)
+            .collect()
     }
 
     /// Waits for at most `longest`, and returns what has been observed.
     pub fn collect(&mut self, longest: Duration) -> Vec<Line> {
-        let longest = if self.merger.is_empty() {
+        let until_cut = Duration::from_nanos((self.next_cut_ns - monotonic_ns()).max(0) as u64);
+        let settling = if self.merger.is_empty() {
             longest
         } else {
-            longest.min(SETTLING)
+            SETTLING
         };
-        let first = self.messages.recv_timeout(longest).ok();
-        let from_ns = monotonic_ns();
-        let ran_before_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+        let calling = self.sleep(longest.min(until_cut).min(settling));
+        let now_ns = self.woke_ns;
+        self.follow_clocks(now_ns);
+        let mut parts = self.receive();
 
-        // These times are read first, so that the messages include all that they vouch for.
-        let reported = self.reported();
-        let messages = Vec::from_iter(
-            first
-                .into_iter()
-                .chain(self.messages.try_iter().take(MESSAGES_QUEUED)),
-        );
-        let needed_from_ns = reported.iter().map(|(_, ns)| *ns).min().unwrap_or(from_ns);
-        self.follow_clocks(from_ns);
-        for message in messages {
-            match message {
-                Message::Delay(delay) => self.explain(&delay, needed_from_ns),
-                Message::Overdue { cpu } => self.catch_culprit(cpu, needed_from_ns),
-                Message::SlowSync(piece) => self.observe_stall(Source::Disk, piece),
-                Message::Missed(line) => self.lines.push(line),
+        for (cpu, watched) in &self.cpus {
+            let Some(lane) = self.lanes.get_mut(cpu) else {
+                continue;
+            };
+            if calling.contains(cpu) || now_ns >= self.next_cut_ns {
+                let _ = rustix::io::read(&watched.alarm, &mut [0; 8]);
+                lane.follow_trace(now_ns);
+            }
+            if now_ns - lane.reported_until_ns() > LEAST_PIECE_NS {
+                self.evidence
+                    .catch_in_the_act(lane.reported_until_ns(), now_ns);
             }
         }
-        if self.allowance_ns > MOST_SAVED_NS / 2.0 {
-            self.read_after(from_ns - COUNTERS_EVERY_NS, needed_from_ns);
-        } else if self.allowance_ns > 0.0 {
-            self.read_after(from_ns - 10 * COUNTERS_EVERY_NS, needed_from_ns);
+        if now_ns >= self.next_cut_ns {
+            self.next_cut_ns = now_ns + REFRESHED_EVERY_NS;
+            parts.extend(self.cut(now_ns, PART_NS));
+            self.evidence.refresh(now_ns);
+            if let Some(disk) = &mut self.disk {
+                disk.refresh(now_ns);
+            }
         }
-        self.release_stalls(from_ns, &reported);
-
-        let to_ns = monotonic_ns();
-        let ran_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID) - ran_before_ns;
-        self.own_work.rotate_left(1);
-        self.own_work[self.own_work.len() - 1] = OwnWork {
-            cpu: rustix::thread::sched_getcpu(),
-            from_ns,
-            to_ns,
-            ran_ns,
-        };
-        let earned_ns =
-            (to_ns - self.allowed_at_ns) as f64 * SHARE_OF_A_CPU * self.cpus.len() as f64;
-        self.allowance_ns = (self.allowance_ns + earned_ns).min(MOST_SAVED_NS) - ran_ns as f64;
-        self.allowed_at_ns = to_ns;
-        std::mem::take(&mut self.lines)
+        self.release(parts, now_ns)
     }
 
-    /// Returns all that is still held back, and the last interval.
-    pub fn finish(&mut self) -> Vec<Line> {
-        self.lines = self.collect(Duration::ZERO);
-        self.release_stalls(i64::MAX, &[]);
-        self.end_interval(monotonic_ns());
-        std::mem::take(&mut self.lines)
+    /// Returns all that is still held back or going on, and the last interval.
+    pub fn finish(mut self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let end_ns = monotonic_ns();
+        let is_overdue = |lane: &Lane| lane.due_ns < end_ns;
+        while self.woke_ns < end_ns
+            || self.woke_ns < end_ns + GRACE_NS && self.lanes.values().any(is_overdue)
+        {
+            lines.extend(self.collect(SETTLING));
+        }
+
+        let now_ns = self.woke_ns;
+        for (watched, lane) in self
+            .cpus
+            .values()
+            .zip(self.lanes.values())
+            .filter(|(_, lane)| is_overdue(lane))
+        {
+            watched.delays.add(now_ns - lane.due_ns);
+        }
+        let parts = self.cut(now_ns, 0);
+        lines.extend(self.release(parts, NEVER));
+        self.end_interval(now_ns);
+
+        // The process can't end before each of its threads has run once more.
+        for watched in self.cpus.values() {
+            scheduling::set_free(*watched.thread.wait());
+        }
+        lines.append(&mut self.lines);
+        lines
     }
 }

@@ -3,7 +3,8 @@
 //! A saved log must open in every later release. Add keys with a default, and kinds of line freely;
 //! anything else needs a new `FORMAT`, a migration in the reader and a fixture.
 
-use latfloor::record::{Culprit, Host, Method, json_line};
+use latfloor::record::{Host, Method, json_line};
+pub use latfloor::stalls::cause::StallCause;
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
@@ -39,11 +40,16 @@ pub struct Header {
     pub format: u32,
     pub started: String,
     pub cpus: Vec<usize>,
+    /// The isolated CPUs that were not asked for by name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<usize>,
     pub interval_ns: u64,
     pub threshold_ns: u64,
     pub priority: Priority,
     pub spin: bool,
     pub disk: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_threshold_ns: Option<u64>,
     pub method: Option<Method>,
     pub host: Host,
 }
@@ -75,6 +81,14 @@ pub struct Stall {
     pub source: Source,
     pub start: String,
     pub length_ns: u64,
+    /// From its start to its end, where the thread's short turns in between make that much longer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span_ns: Option<u64>,
+    /// A stall that lasts comes in parts. These say that another follows, and that another came before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ongoing: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continued: bool,
     #[serde(default)]
     pub cpus: Vec<usize>,
     /// Whether it hit every watched CPU at once, where there are several.
@@ -91,48 +105,10 @@ pub struct Stall {
     pub is_in_storm: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StallCause {
-    #[serde(flatten)]
-    pub culprit: Culprit,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pid: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cgroup: Option<String>,
-    /// Given for a task that was started only just before, or has ended.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent: Option<Parent>,
-    /// Added up over the stall's CPUs.
-    pub lost_ns: u64,
-    /// For a slow sync, what the task wrote in the seconds before it ended.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub written_bytes: Option<u64>,
-    /// From counters, and not seen at the moment.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub inferred: bool,
-}
-
-impl StallCause {
-    /// With no time yet, and nothing more known of it.
-    pub fn of(culprit: Culprit) -> Self {
-        Self {
-            culprit,
-            ..Self::default()
-        }
+impl Stall {
+    pub fn span_ns(&self) -> u64 {
+        self.span_ns.unwrap_or(self.length_ns)
     }
-
-    /// A task's name changes when it starts another program, so its PID decides where there is one.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.pid == other.pid && (self.pid.is_some() || self.culprit == other.culprit)
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Parent {
-    pub name: String,
-    pub pid: u32,
 }
 
 /// Stands for stalls that came too fast to get a line each.

@@ -1,14 +1,15 @@
 //! A watch's log: JSON Lines, which are only ever appended.
 
 use super::lines::{FORMAT, Header, Line};
-use super::outlet::Outlet;
+use super::outlet::Destination;
 use crate::refusal::{Checked, cannot, newer_format};
 use crate::store::logs::is_log;
+use crate::store::save::is_stream;
 use crate::store::text;
 use latfloor::term::{self, units::plural};
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -72,7 +73,10 @@ pub fn read(path: &Path, mut take: impl FnMut(Line) -> Checked) -> Checked<u64> 
             Ok(())
         }
     });
-    read.map_err(|why| format!("can't read {}: {why}", path.display()))?;
+    if let Some(number) = read.map_err(|why| format!("can't read {}: {why}", path.display()))? {
+        damaged += 1;
+        first_damaged.get_or_insert(number);
+    }
 
     if let Some(number) = first_damaged {
         term::note(&format!(
@@ -85,7 +89,7 @@ pub fn read(path: &Path, mut take: impl FnMut(Line) -> Checked) -> Checked<u64> 
 }
 
 /// A log that is being written. It follows its path when the file is moved away or emptied.
-pub struct LogFile {
+struct LogFile {
     path: PathBuf,
     file: File,
     /// Each new file begins with this again.
@@ -102,13 +106,45 @@ fn open_for_appending(path: &Path) -> io::Result<File> {
         .open(path)
 }
 
+/// A watch begins every file with its header, even if it got no further than this.
+fn begins_as_a_log(path: &Path) -> bool {
+    const BEGINNING: &[u8] = br#"{"type":"watch","format":"#;
+    let mut head = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(BEGINNING.len() as u64).read_to_end(&mut head));
+    read.is_err() || BEGINNING.starts_with(&head)
+}
+
+pub fn open(path: &Path) -> Checked<Destination> {
+    if is_stream(path) {
+        // Opening a FIFO waits for its reader, so that is left to the outlet's thread.
+        let path = path.to_owned();
+        let mut stream = None;
+        return Ok(Box::new(move |line| {
+            let file = match &mut stream {
+                Some(file) => file,
+                None => stream.insert(File::options().append(true).open(&path)?),
+            };
+            file.write_all(line.to_json().as_bytes())
+        }));
+    }
+    let mut log = LogFile::open(path)?;
+    Ok(Box::new(move |line| log.append(line)))
+}
+
 impl LogFile {
-    pub fn open(path: &Path) -> Checked<Self> {
-        let has_content = path
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.len() > 0);
-        let is_packed = path.extension().is_some_and(|end| end == "gz");
-        if has_content && (is_packed || !is_log(path)) {
+    fn open(path: &Path) -> Checked<Self> {
+        let ending = path.extension().unwrap_or_default();
+        if ["gz", "xz", "zst", "bz2", "zip"]
+            .iter()
+            .any(|packed| ending.eq_ignore_ascii_case(packed))
+        {
+            return Err(format!(
+                "a watch writes plain text, which {} would seem not to be; name another file, and compress it afterwards",
+                path.display()
+            ));
+        }
+        if !begins_as_a_log(path) {
             return Err(format!(
                 "{} exists, and is not a log that a watch can add to; name another file",
                 path.display()
@@ -120,10 +156,6 @@ impl LogFile {
             file,
             header: None,
         })
-    }
-
-    pub fn into_outlet(mut self) -> io::Result<Outlet> {
-        Outlet::start(Box::new(move |line| self.append(line)))
     }
 
     fn follow_rotation(&mut self) -> io::Result<()> {
@@ -143,11 +175,7 @@ impl LogFile {
         let mut text = line.to_json();
         if let Line::Watch(header) = line {
             self.header = Some(header.clone());
-        } else if let Some(header) = self
-            .header
-            .clone()
-            .filter(|_| state.is_file() && state.len() == 0)
-        {
+        } else if let Some(header) = self.header.clone().filter(|_| state.len() == 0) {
             text.insert_str(0, &Line::Watch(header).to_json());
         }
 
@@ -188,7 +216,7 @@ mod tests {
     fn a_log_goes_on_after_a_cut_line_a_move_and_a_truncation() {
         let folder = tempfile::tempdir().unwrap();
         let [path, moved] = ["log", "log.1"].map(|name| folder.path().join(name));
-        std::fs::write(&path, r#"{"type":"stall","start":"20"#).unwrap();
+        std::fs::write(&path, r#"{"type":"watch","format":1,"sta"#).unwrap();
         let stall = Line::Stall(Stall::default());
 
         let mut log = LogFile::open(&path).unwrap();

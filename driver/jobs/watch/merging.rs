@@ -1,13 +1,17 @@
-//! Joining the pieces of one stall, in time and across CPUs. Times are on `CLOCK_MONOTONIC`.
+//! Joining the delays of several CPUs that are one stall. Times are on `CLOCK_MONOTONIC`.
 
-use super::lines::StallCause;
+use super::lane::Part;
+use latfloor::stalls::cause::{StallCause, add_cause, largest_first, total_ns};
+use latfloor::stalls::evidence::Explanation;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::cpus;
 
-/// A stall that goes on for longer is reported in parts, so that it is heard of while it lasts.
-const LONGEST_HELD_NS: i64 = 5_000_000_000;
-/// How long a stall is held for a CPU that is in a stall of its own, which may turn out to be the same.
+/// A task that keeps moving between CPUs is reported after this long at the latest.
+const LONGEST_HELD_NS: i64 = 4_000_000_000;
+/// How long a stall is held for a CPU that is in a delay of its own, which may turn out to be the same.
 const LONGEST_WAIT_FOR_OTHERS_NS: i64 = 200_000_000;
+/// Beyond the other thread's sleep, the most time from a task leaving one CPU until it is noticed on the next.
+const LONGEST_MOVE_NS: i64 = 3_000_000;
 const MOST_CAUSES: usize = 5;
 const LEAST_SHARE: f64 = 0.02;
 
@@ -15,37 +19,40 @@ const LEAST_SHARE: f64 = 0.02;
 pub struct Piece {
     pub from_ns: i64,
     pub to_ns: i64,
+    /// The time in between in which some thread was late.
+    pub late_ns: i64,
     pub cpus: Vec<usize>,
     pub causes: Vec<StallCause>,
     pub memory_pressure: bool,
+    pub is_over: bool,
+    pub is_continued: bool,
     /// For a finished stall, whether all of its CPUs were in it at one moment.
     pub was_at_once: bool,
 }
 
-/// Adds to the same cause's time, or else lists it. The largest stays first.
-pub fn add_cause(causes: &mut Vec<StallCause>, new: StallCause) {
-    match causes.iter_mut().find(|known| known.is_same_as(&new)) {
-        Some(known) => {
-            known.lost_ns += new.lost_ns;
-            known.inferred &= new.inferred;
-            // The later name is that of the program that the task went on to run.
-            known.culprit = new.culprit;
-            known.cgroup = known.cgroup.take().or(new.cgroup);
-            known.parent = known.parent.take().or(new.parent);
-        }
-        None => causes.push(new),
-    }
-    causes.order_by_number(|cause| -(cause.lost_ns as f64));
-}
-
 pub fn keep_largest(causes: &mut Vec<StallCause>) {
-    let all_ns: u64 = causes.iter().map(|cause| cause.lost_ns).sum();
+    let all_ns = total_ns(&*causes);
+    largest_first(causes);
     causes.retain(|cause| cause.lost_ns as f64 > LEAST_SHARE * all_ns as f64);
     causes.truncate(MOST_CAUSES);
 }
 
 impl Piece {
-    pub fn length_ns(&self) -> i64 {
+    pub fn new(part: &Part, cpus: Vec<usize>, explanation: Explanation) -> Self {
+        Self {
+            from_ns: part.delay.from_ns,
+            to_ns: part.delay.to_ns,
+            late_ns: total_ns(&explanation.causes),
+            cpus,
+            causes: explanation.causes,
+            memory_pressure: explanation.memory_pressure,
+            is_over: part.is_over,
+            is_continued: part.is_continued,
+            was_at_once: false,
+        }
+    }
+
+    fn span_ns(&self) -> i64 {
         self.to_ns - self.from_ns
     }
 
@@ -54,29 +61,32 @@ impl Piece {
         self.to_ns.min(other.to_ns) - self.from_ns.max(other.from_ns)
     }
 
-    fn absorb(&mut self, other: Self) {
-        self.from_ns = self.from_ns.min(other.from_ns);
-        self.to_ns = self.to_ns.max(other.to_ns);
-        self.cpus = cpus::union(&self.cpus, &other.cpus);
-        self.memory_pressure |= other.memory_pressure;
-        for cause in other.causes {
+    /// Time in which both were late counts once.
+    fn absorb(&mut self, later: Self) {
+        let beyond_ns = (later.to_ns - self.to_ns).clamp(0, later.span_ns());
+        let added_ns = later.late_ns as f64 * beyond_ns as f64 / later.span_ns() as f64;
+        self.late_ns = later.late_ns.max(self.late_ns + added_ns as i64);
+        self.to_ns = self.to_ns.max(later.to_ns);
+        self.cpus = cpus::union(&self.cpus, &later.cpus);
+        self.memory_pressure |= later.memory_pressure;
+        self.is_over &= later.is_over;
+        self.is_continued |= later.is_continued;
+        for cause in later.causes {
             add_cause(&mut self.causes, cause);
         }
     }
 }
 
 pub struct Merger {
-    /// Pieces that are at most this far apart belong together.
     join_ns: i64,
     /// Each is of one CPU.
     open: Vec<Piece>,
 }
 
 impl Merger {
-    /// A thread that gets the CPU in the middle of a stall sleeps for one interval, and is then late again.
-    pub fn new(interval_ns: i64, threshold_ns: i64) -> Self {
+    pub fn new(interval_ns: i64) -> Self {
         Self {
-            join_ns: 2 * interval_ns + threshold_ns,
+            join_ns: interval_ns + LONGEST_MOVE_NS,
             open: Vec::new(),
         }
     }
@@ -86,35 +96,24 @@ impl Merger {
     }
 
     pub fn add(&mut self, piece: Piece) {
-        let mut open = self.open.iter_mut();
-        match open.find(|open| open.cpus == piece.cpus && open.overlap_ns(&piece) >= -self.join_ns)
-        {
-            Some(open) => open.absorb(piece),
-            None => {
-                let mut first = Piece {
-                    causes: Vec::new(),
-                    ..piece.clone()
-                };
-                first.absorb(piece);
-                self.open.push(first);
-            }
-        }
+        self.open.push(piece);
     }
 
-    /// Two stalls on different CPUs overlap by chance too, so they must also have one cause, or begin and end
-    /// together.
+    /// Delays on different CPUs overlap by chance too. They are one stall if they begin and end together, or if one
+    /// process fills most of both.
     fn are_one(&self, a: &Piece, b: &Piece) -> bool {
-        let have_one_cause = a
-            .causes
-            .first()
-            .zip(b.causes.first())
-            .is_some_and(|(a, b)| a.is_same_as(b));
-        let moved = have_one_cause && a.causes[0].pid.is_some() && a.overlap_ns(b) >= -self.join_ns;
-        let coincide = 5 * a.overlap_ns(b) >= 4 * a.length_ns().max(b.length_ns());
-        moved || coincide || have_one_cause && a.overlap_ns(b) > 0
+        let mains = a.causes.first().zip(b.causes.first());
+        let shared = mains.filter(|(a, b)| a.is_same_as(b)).map(|(main, _)| main);
+        let coincide = 5 * a.overlap_ns(b) >= 4 * a.span_ns().max(b.span_ns());
+        let are_near = match shared {
+            Some(main) if main.pid.is_some() => a.overlap_ns(b) >= -self.join_ns,
+            Some(_) => 2 * a.overlap_ns(b) > a.span_ns().max(b.span_ns()),
+            None => coincide,
+        };
+        are_near && a.cpus != b.cpus && a.is_over == b.is_over
     }
 
-    /// Takes the first open piece, with all that belong to the same stall.
+    /// Takes the first open piece, with all that belong to the same stall, in order.
     fn take_group(&mut self) -> Vec<Piece> {
         let mut group = vec![self.open.remove(0)];
         let mut checked = 0;
@@ -126,37 +125,35 @@ impl Merger {
             group.extend(same);
             checked += 1;
         }
+        group.order_by_key(|piece| piece.from_ns);
         group
     }
 
-    /// Takes the stalls that can get no further piece. `reported` has each CPU, and the time until which its
-    /// thread has reported.
-    pub fn take_finished(&mut self, now_ns: i64, reported: &[(usize, i64)]) -> Vec<Piece> {
+    /// Takes the stalls that can get no further piece. None that is still to come begins before `reported_until_ns`.
+    pub fn take_finished(&mut self, now_ns: i64, reported_until_ns: i64) -> Vec<Piece> {
         let mut finished = Vec::new();
         let mut unfinished = Vec::new();
         while !self.open.is_empty() {
             let group = self.take_group();
-            let mut whole = group[0].clone();
-            for piece in &group[1..] {
-                whole.absorb(piece.clone());
-            }
-
-            let may_report_more = |(cpu, until_ns): &(usize, i64)| {
-                let is_awaited =
-                    whole.cpus.contains(cpu) || now_ns - whole.to_ns < LONGEST_WAIT_FOR_OTHERS_NS;
-                is_awaited && *until_ns <= whole.to_ns + self.join_ns
-            };
-            let is_overdue =
-                now_ns - whole.from_ns > LONGEST_HELD_NS && now_ns - whole.to_ns > self.join_ns;
-            if reported.iter().any(may_report_more) && !is_overdue {
+            let to_ns = group.iter().fold(0, |ns, piece| piece.to_ns.max(ns));
+            let may_grow = reported_until_ns <= to_ns + self.join_ns
+                && now_ns - to_ns < LONGEST_WAIT_FOR_OTHERS_NS
+                && now_ns - group[0].from_ns
+                    < LONGEST_HELD_NS.max(group[0].span_ns() + LONGEST_WAIT_FOR_OTHERS_NS);
+            if may_grow && group[0].is_over {
                 unfinished.extend(group);
                 continue;
             }
 
+            let last_start_ns = group[group.len() - 1].from_ns;
+            let was_at_once = group.iter().all(|piece| piece.to_ns > last_start_ns);
+            let mut pieces = group.into_iter();
+            let mut whole = Piece {
+                was_at_once,
+                ..pieces.next().unwrap_or_default()
+            };
+            pieces.for_each(|piece| whole.absorb(piece));
             keep_largest(&mut whole.causes);
-            let last_start = group.iter().map(|piece| piece.from_ns).max();
-            let first_end = group.iter().map(|piece| piece.to_ns).min();
-            whole.was_at_once = last_start < first_end;
             finished.push(whole);
         }
         self.open = unfinished;
@@ -172,77 +169,59 @@ mod tests {
     const MS: i64 = 1_000_000;
 
     fn piece(cpu: usize, from_ms: i64, to_ms: i64, pid: u32) -> Piece {
-        let cause = StallCause {
-            pid: Some(pid),
-            lost_ns: ((to_ms - from_ms) * MS) as u64,
-            ..StallCause::default()
-        };
+        let late_ns = (to_ms - from_ms) * MS;
         Piece {
             from_ns: from_ms * MS,
             to_ns: to_ms * MS,
+            late_ns,
             cpus: vec![cpu],
-            causes: vec![cause],
+            causes: vec![StallCause {
+                pid: Some(pid),
+                lost_ns: late_ns as u64,
+                ..StallCause::default()
+            }],
+            is_over: true,
             ..Piece::default()
         }
     }
 
-    fn merger(pieces: impl IntoIterator<Item = Piece>) -> Merger {
-        let mut merger = Merger::new(MS, 2 * MS);
-        for piece in pieces {
-            merger.add(piece);
-        }
+    fn stalls(pieces: &[Piece], now_ms: i64, reported_ms: i64) -> Vec<String> {
+        let mut merger = Merger::new(MS);
+        merger.open = pieces.into();
+        let describe =
+            |it: Piece| format!("{} on {:?}, {}", it.late_ns / MS, it.cpus, it.was_at_once);
         merger
-    }
-
-    fn stalls(pieces: impl IntoIterator<Item = Piece>) -> Vec<String> {
-        let describe = |piece: Piece| {
-            format!(
-                "{}-{} on {:?}, {}",
-                piece.from_ns / MS,
-                piece.to_ns / MS,
-                piece.cpus,
-                piece.was_at_once
-            )
-        };
-        merger(pieces)
-            .take_finished(1000 * MS, &[])
+            .take_finished(now_ms * MS, reported_ms * MS)
             .into_iter()
             .map(describe)
             .collect()
     }
 
     #[test]
-    fn a_burst_in_pieces_is_one_stall_and_the_next_is_another() {
-        let pieces = [piece(1, 0, 8, 7), piece(1, 9, 20, 7), piece(1, 40, 60, 7)];
-        assert_eq!(stalls(pieces), ["0-20 on [1], true", "40-60 on [1], true"]);
+    fn cpus_are_merged_for_one_cause_or_one_moment_and_no_time_in_between_counts() {
+        let merged = |pieces: &[Piece]| stalls(pieces, 1000, 1000);
+        assert_eq!(
+            merged(&[piece(0, 0, 10, 7), piece(1, 12, 20, 7)]),
+            ["18 on [0, 1], false"]
+        );
+        assert_eq!(
+            merged(&[piece(0, 0, 50, 7), piece(1, 1, 51, 8)]),
+            ["51 on [0, 1], true"]
+        );
+        assert_eq!(merged(&[piece(0, 0, 20, 7), piece(1, 15, 19, 8)]).len(), 2);
+        assert_eq!(merged(&[piece(1, 0, 8, 7), piece(1, 9, 20, 7)]).len(), 2);
     }
 
     #[test]
-    fn cpus_are_merged_for_one_cause_or_one_moment_and_not_by_chance() {
-        assert_eq!(
-            stalls([piece(0, 0, 10, 7), piece(1, 11, 20, 7)]),
-            ["0-20 on [0, 1], false"]
-        );
-        assert_eq!(
-            stalls([piece(0, 0, 50, 7), piece(1, 1, 50, 8)]),
-            ["0-50 on [0, 1], true"]
-        );
-        assert_eq!(stalls([piece(0, 0, 20, 7), piece(1, 15, 19, 8)]).len(), 2);
-    }
-
-    #[test]
-    fn a_stall_is_held_while_its_thread_may_be_in_a_further_piece_but_not_for_ever() {
-        let is_finished = |now_ms, reported_ms: [i64; 2]| {
-            let reported = [(0, reported_ms[0] * MS), (1, reported_ms[1] * MS)];
-            !merger([piece(0, 0, 20, 7)])
-                .take_finished(now_ms * MS, &reported)
-                .is_empty()
+    fn a_stall_is_held_while_another_cpu_may_be_in_it_too_but_not_for_long() {
+        let over = [piece(0, 0, 20, 7)];
+        let counts =
+            [(30, 30), (30, 5), (300, 5)].map(|(now, reported)| stalls(&over, now, reported).len());
+        assert_eq!(counts, [1, 0, 1]);
+        let ongoing = Piece {
+            is_over: false,
+            ..piece(0, 0, 20, 7)
         };
-        assert!(
-            is_finished(30, [30, 30])
-                && !is_finished(900, [21, 900])
-                && is_finished(6000, [21, 6000])
-        );
-        assert!(!is_finished(30, [30, 5]) && is_finished(300, [300, 5]));
+        assert_eq!(stalls(&[ongoing], 20, 5).len(), 1);
     }
 }

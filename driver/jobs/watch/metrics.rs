@@ -3,12 +3,12 @@
 
 use super::lines::{Source, Stall};
 use crate::output::metrics::Family;
-use crate::refusal::cannot;
+use crate::refusal::{Checked, cannot};
 use crate::store::save;
 use latfloor::record::CauseKind;
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use strum::VariantArray;
@@ -55,6 +55,30 @@ fn lone(name: &'static str, kind: &'static str, help: &'static str, value: u64) 
     family
 }
 
+/// Refuses a file that node_exporter would skip, or that is another exporter's.
+pub fn check_file(path: &Path) -> Checked {
+    let is_ours = |line: &str| line.starts_with('#') || line.starts_with("latfloor_watch_");
+    let is_replaceable = || {
+        path.is_file()
+            && std::fs::read_to_string(path).is_ok_and(|text| {
+                text.is_empty() || text.contains("latfloor_watch_") && text.lines().all(is_ours)
+            })
+    };
+    if path.extension().is_none_or(|end| end != "prom") {
+        return Err(format!(
+            "node_exporter would skip {}; give a name that ends in .prom",
+            path.display()
+        ));
+    }
+    if path.exists() && !is_replaceable() {
+        return Err(format!(
+            "{} holds something other than a watch's metrics; name another file",
+            path.display()
+        ));
+    }
+    Ok(())
+}
+
 impl Metrics {
     pub fn new(path: PathBuf, has_disk: bool) -> Self {
         let mut sources = BTreeMap::from([(Source::Cpu, SourceTotals::default())]);
@@ -69,17 +93,20 @@ impl Metrics {
         }
     }
 
-    pub fn add(&mut self, stall: &Stall) {
+    /// A stall that lasts is counted at its first part, and its length at its last. `whole` is all of it so far.
+    pub fn add(&mut self, stall: &Stall, whole: &Stall) {
         let totals = self.sources.entry(stall.source).or_default();
         let main = stall.causes.first().map(|cause| cause.culprit.kind);
-        *totals.stalls.entry(main.unwrap_or_default()).or_default() += 1;
+        *totals.stalls.entry(main.unwrap_or_default()).or_default() += u64::from(!whole.continued);
         for cause in &stall.causes {
             *totals.lost_ns.entry(cause.culprit.kind).or_default() += cause.lost_ns;
         }
-        for (count, limit_s) in totals.within.iter_mut().zip(BUCKETS_S) {
-            *count += u64::from(stall.length_ns as f64 / 1e9 <= limit_s);
+        if !whole.ongoing {
+            for (count, limit_s) in totals.within.iter_mut().zip(BUCKETS_S) {
+                *count += u64::from(whole.length_ns as f64 / 1e9 <= limit_s);
+            }
+            totals.length_ns += whole.length_ns;
         }
-        totals.length_ns += stall.length_ns;
     }
 
     fn text(&self) -> io::Result<String> {
@@ -202,11 +229,12 @@ mod tests {
                 lost_ns: 20_000_000,
                 ..StallCause::default()
             };
-            metrics.add(&Stall {
+            let stall = Stall {
                 length_ns: 20_000_000,
                 causes: vec![cause],
                 ..Stall::default()
-            });
+            };
+            metrics.add(&stall, &stall);
         }
 
         let after = metrics.text().unwrap();

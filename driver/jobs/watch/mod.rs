@@ -1,22 +1,21 @@
-//! `latfloor watch`. A `sleeper` on each CPU reports its delays to one `collector`, which explains them and merges
-//! them into stalls. The `reporter` hands those on as the lines of a `log`, and `night` adds a log up.
+//! `latfloor watch`. A `sleeper` on each CPU reports its late wakes to one `collector`, which joins them into delays
+//! on each `lane`, has them explained, and merges them into stalls. The `reporter` hands those on as the lines of a
+//! `log`, and `night` adds a log up.
 
-mod census;
 mod clocks;
 pub mod collector;
-mod counters;
 mod delays;
 mod disk;
-mod explaining;
 pub mod hook;
-mod identity;
+mod lane;
 pub mod lines;
 pub mod log;
 mod merging;
 mod message;
 pub mod metrics;
 pub mod night;
-mod outlet;
+pub mod outlet;
+pub mod parts;
 pub mod reporter;
 mod sleeper;
 mod storms;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const LINES_QUEUED: usize = 256;
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
-type Destination = Box<dyn FnMut(&Line) -> io::Result<()> + Send>;
+pub type Destination = Box<dyn FnMut(&Line) -> io::Result<()> + Send>;
 
 pub struct Outlet {
     queue: SyncSender<Line>,
@@ -78,11 +78,6 @@ impl Outlet {
         if self.queue.try_send(line.clone()).is_err() {
             self.dropped.fetch_add(1, Relaxed);
         }
-    }
-
-    /// Whether its reader has gone for good.
-    pub fn is_closed(&self) -> bool {
-        self.thread.is_finished()
     }
 
     /// Writes what is queued. The error says why the last lines are lost.

@@ -5,25 +5,36 @@ use super::hook::Hook;
 use super::lines::{Header, Line, Stall};
 use super::metrics::Metrics;
 use super::outlet::Outlet;
+use super::parts::Parts;
 use crate::store::date::long_time;
 use latfloor::system::exit::Exit;
 use latfloor::system::signals;
 use latfloor::term;
-use latfloor::term::units::{plural, time};
+use latfloor::term::units::plural;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-/// A signal does not end the collector's wait, so this is how long Ctrl-C may take.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// The command for the last stall may be saving a trace, and gets this long to finish.
 const TIME_FOR_LAST_COMMAND: Duration = Duration::from_secs(60);
 
 /// Standard output. It has a descriptor of its own, so that a write that blocks holds no lock.
-pub fn screen(form: fn(&Line) -> String) -> io::Result<Outlet> {
+pub fn screen(mut form: impl FnMut(&Line) -> String + Send + 'static) -> io::Result<Outlet> {
     let mut file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     Outlet::start(Box::new(move |line| file.write_all(form(line).as_bytes())))
+}
+
+/// A write would tell too, but the next stall may be hours away.
+fn has_lost_its_reader() -> bool {
+    let output = io::stdout();
+    let mut polled = [PollFd::new(&output, PollFlags::empty())];
+    let _ = poll(&mut polled, Some(&Timespec::default()));
+    polled[0]
+        .revents()
+        .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 #[derive(Default)]
@@ -34,6 +45,9 @@ pub struct Reporter {
     pub metrics: Option<Metrics>,
     pub hook: Option<Hook>,
     pub stop_after: Option<u64>,
+    /// Whether anything is written elsewhere than to standard output.
+    pub has_other_use: bool,
+    pub parts: Parts,
     pub stalls: u64,
     pub longest: Option<Stall>,
 }
@@ -52,37 +66,36 @@ impl Reporter {
         self.stop_after.is_some_and(|most| self.stalls >= most)
     }
 
-    /// With its reader gone and nowhere else to write, the watch is of no use.
-    fn is_unheard(&self) -> bool {
-        let has_other_use = self.log.is_some() || self.metrics.is_some() || self.hook.is_some();
-        !has_other_use && self.screen.as_ref().is_some_and(Outlet::is_closed)
-    }
-
-    fn count(&mut self, stall: Stall) {
-        self.stalls += 1;
-        if let Some(metrics) = &mut self.metrics {
-            metrics.add(&stall);
+    fn count(&mut self, part: Stall) {
+        let whole = self.parts.add(&part);
+        let is_new = !whole.continued;
+        if is_new && self.has_enough_stalls() {
+            self.parts.unfinished.retain(|stall| *stall != whole);
+            return;
         }
-        if !stall.is_in_storm {
-            self.write(&Line::Stall(stall.clone()));
-            if let Some(hook) = &mut self.hook {
-                hook.run(&stall);
+        self.stalls += u64::from(is_new);
+        if let Some(metrics) = &mut self.metrics {
+            metrics.add(&part, &whole);
+        }
+        if !part.is_in_storm {
+            self.write(&Line::Stall(part.clone()));
+            if let Some(hook) = self.hook.as_mut().filter(|_| is_new) {
+                hook.run(&part);
             }
         }
         if self
             .longest
             .as_ref()
-            .is_none_or(|longest| longest.length_ns < stall.length_ns)
+            .is_none_or(|longest| longest.length_ns < whole.length_ns)
         {
-            self.longest = Some(stall);
+            self.longest = Some(whole);
         }
     }
 
     fn pass_on(&mut self, lines: Vec<Line>) {
         for line in lines {
             match line {
-                Line::Stall(_) if self.has_enough_stalls() => {}
-                Line::Stall(stall) => self.count(stall),
+                Line::Stall(part) => self.count(part),
                 other => self.write(&other),
             }
         }
@@ -104,20 +117,19 @@ impl Reporter {
         while began.elapsed() < length
             && signals::interruption().is_none()
             && !self.has_enough_stalls()
-            && !self.is_unheard()
+            && (self.has_other_use || !has_lost_its_reader())
         {
             let left = length.saturating_sub(began.elapsed());
             self.pass_on(collector.collect(left.min(LONGEST_WAIT)));
         }
-        let last_lines = collector.finish();
         let watched = began.elapsed();
+        let last_lines = collector.finish();
         self.pass_on(last_lines);
 
         if let Some(hook) = &mut self.hook {
             hook.finish(signals::interruption().map_or(TIME_FOR_LAST_COMMAND, |_| LONGEST_WAIT));
             self.pass_on(Vec::new());
         }
-        drop(collector);
 
         let exit = match signals::interruption() {
             _ if self.has_enough_stalls() => Exit::Regression,
@@ -145,7 +157,7 @@ impl Reporter {
                     long_time(watched.as_nanos() as f64)
                 );
                 if let Some(stall) = self.longest {
-                    let length = time(stall.length_ns as f64);
+                    let length = long_time(stall.length_ns as f64);
                     closing += &format!(" The longest was {length}, at {}.", stall.start);
                 }
                 exit.or(term::print(&(closing + "\n")))

@@ -1,7 +1,8 @@
 //! Summing up stalls that come too fast, so that the log's growth is bounded.
 
 use super::lines::{Stall, Storm};
-use super::merging::{add_cause, keep_largest};
+use super::merging::keep_largest;
+use latfloor::stalls::cause::{add_cause, largest_first};
 use latfloor::system::cpus;
 
 /// So many stalls get a line each, however fast they come. After that the allowance comes back slowly.
@@ -37,8 +38,9 @@ impl Storms {
             .open
             .as_ref()
             .is_some_and(|(_, storm)| stall.length_ns > 2 * storm.longest_ns);
-        if self.allowance >= 1.0 && (self.open.is_none() || stands_out) {
-            self.allowance -= 1.0;
+        let lasts = stall.ongoing || stall.continued;
+        if lasts || self.allowance >= 1.0 && (self.open.is_none() || stands_out) {
+            self.allowance = (self.allowance - 1.0).max(0.0);
             return true;
         }
 
@@ -62,6 +64,7 @@ impl Storms {
         for cause in &stall.causes {
             add_cause(&mut storm.causes, cause.clone());
         }
+        largest_first(&mut storm.causes);
         storm.causes.truncate(MOST_CAUSES_KEPT);
         false
     }

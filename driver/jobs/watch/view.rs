@@ -1,13 +1,17 @@
 //! What a watch prints while it runs.
 
-use super::lines::{Header, Line, Priority, Source, Stall, StallCause, Storm};
+use super::lines::{Header, Line, Priority, Source, Stall, StallCause};
+use super::parts::Parts;
 use crate::output::text::named_cpus;
+use crate::store::date::long_time;
 use latfloor::record::{CauseKind, Method};
+use latfloor::stalls::cause::total_ns;
 use latfloor::term::causes::title;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
 use latfloor::term::text::printable;
 use latfloor::term::units::{number, percent, plural, time};
+use std::collections::HashSet;
 
 /// What the watching thread stands for, and what it can't see.
 pub fn what_it_sees(header: &Header) -> String {
@@ -37,15 +41,20 @@ fn opening(header: &Header) -> String {
              \"probably\"."
         }
     };
-    let disk = if header.disk {
-        " The disk gets a small sync four times a second."
-    } else {
-        ""
-    };
+    let disk = header.disk_threshold_ns.map_or(String::new(), |ns| {
+        format!(" The disk gets a small sync four times a second, which is a stall if it takes more than {}.", time(ns as f64))
+    });
+    let mut left_out = String::new();
+    if !header.left_out.is_empty() {
+        left_out = format!(
+            " It leaves out {}, which the kernel keeps free of other work; name those in --cpus to watch them too.",
+            named_cpus(&header.left_out)
+        );
+    }
 
     let mut document = Document::default();
     document.paragraph(format!(
-        "Watching {} of {} for stalls, which are delays of more than {}.",
+        "Watching {} of {} for stalls, which are delays of more than {}.{left_out}",
         named_cpus(&header.cpus),
         machine(&header.host),
         time(header.threshold_ns as f64)
@@ -55,16 +64,27 @@ fn opening(header: &Header) -> String {
     document.for_terminal() + "\n"
 }
 
+/// Whether a task's cgroup and parent are given with it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Brief,
+    Full,
+}
+
+fn origin(cause: &StallCause) -> Vec<String> {
+    let cgroup = cause.cgroup.iter().map(|cgroup| format!("cgroup {cgroup}"));
+    let parents = cause.parent.iter();
+    let parent =
+        parents.map(|parent| format!("started by {} with PID {}", parent.name, parent.pid));
+    cgroup.chain(parent).collect()
+}
+
 /// A cause's name, and what helps to find it.
-pub fn who(cause: &StallCause) -> String {
+pub fn who(cause: &StallCause, detail: Detail) -> String {
     let mut details = Vec::from_iter(cause.pid.map(|pid| format!("PID {pid}")));
-    details.extend(cause.cgroup.iter().map(|cgroup| format!("cgroup {cgroup}")));
-    details.extend(
-        cause
-            .parent
-            .iter()
-            .map(|parent| format!("started by {} with PID {}", parent.name, parent.pid)),
-    );
+    if detail == Detail::Full {
+        details.extend(origin(cause));
+    }
     details.extend(
         cause
             .written_bytes
@@ -95,64 +115,117 @@ pub fn who(cause: &StallCause) -> String {
     }
 }
 
-/// A lone cause is given without its share.
-pub fn causes(causes: &[StallCause]) -> String {
-    const MOST_SHOWN: usize = 3;
-    let all_ns: f64 = causes.iter().map(|cause| cause.lost_ns as f64).sum();
-    let share = |cause: &StallCause| cause.lost_ns as f64 / all_ns.max(1.0);
+/// A lone cause is given without its share. The causes of small shares may be missing from `lost_ns`.
+fn causes(causes: &[StallCause], lost_ns: u64, detail: Detail) -> String {
+    let all_ns = (total_ns(causes) as f64).max(lost_ns as f64).max(1.0);
+    let share = |cause: &StallCause| cause.lost_ns as f64 / all_ns;
+    let with_share = |cause| format!("{} {}", percent(share(cause)), who(cause, detail));
     match causes {
-        [] => "no cause given".into(),
-        [first, ..] if share(first) >= 0.9 => who(first),
+        [] => "no single cause".into(),
+        [first, ..] if share(first) >= 0.9 => who(first, detail),
         _ => {
-            let shown = causes.iter().take(MOST_SHOWN);
-            Vec::from_iter(shown.map(|cause| format!("{} {}", percent(share(cause)), who(cause))))
-                .join("; ")
+            let most_shown = if detail == Detail::Full { 3 } else { 2 };
+            Vec::from_iter(causes.iter().take(most_shown).map(with_share)).join("; ")
         }
     }
 }
 
 pub fn place(stall: &Stall) -> String {
+    const LONGEST_LIST: usize = 16;
+    let named = named_cpus(&stall.cpus);
     match stall.source {
         Source::Disk => "disk".into(),
         Source::Cpu if stall.all_cpus => "all CPUs at once".into(),
-        Source::Cpu => named_cpus(&stall.cpus),
+        Source::Cpu if named.len() > LONGEST_LIST => plural(stall.cpus.len() as u64, "CPU"),
+        Source::Cpu => named,
     }
 }
 
-pub fn why(stall: &Stall) -> String {
-    let pressure = if stall.memory_pressure {
-        "; memory was short"
-    } else {
-        ""
-    };
-    causes(&stall.causes) + pressure
+pub fn why(stall: &Stall, detail: Detail) -> String {
+    let mut text = causes(&stall.causes, stall.length_ns, detail);
+    if stall.memory_pressure {
+        text += "; memory was short";
+    }
+    match (stall.ongoing, stall.continued) {
+        (true, _) => text + "; still going on",
+        (false, true) => text + "; now over",
+        (false, false) => text,
+    }
 }
 
-fn storm(storm: &Storm) -> String {
-    format!(
-        "{}  {} in {}, too many to list, the longest {}: {}",
-        storm.start,
-        plural(storm.stalls, "stall"),
-        time(storm.length_ns as f64),
-        time(storm.longest_ns as f64),
-        causes(&storm.causes)
-    )
+/// The lines of a watch as the terminal shows them.
+pub struct Screen {
+    detail: Detail,
+    parts: Parts,
+    /// Each program whose origin has been given, with its cgroup and its parent's name.
+    introduced: HashSet<[String; 3]>,
 }
 
-/// A stall stays on one line however long that is, so that `grep` finds all of it.
-pub fn for_terminal(line: &Line) -> String {
-    let text = match line {
-        Line::Watch(header) => return opening(header),
-        Line::Interval(_) => return String::new(),
-        Line::Stall(stall) => format!(
-            "{}  {:<6} {:>7}  {}",
-            stall.start,
-            place(stall),
-            time(stall.length_ns as f64),
-            why(stall)
-        ),
-        Line::Storm(each) => storm(each),
-        Line::Missed(missed) => format!("{}  {}", missed.time, missed.message),
-    };
-    printable(&text) + "\n"
+impl Screen {
+    pub fn new(detail: Detail) -> Self {
+        Self {
+            detail,
+            parts: Parts::default(),
+            introduced: HashSet::new(),
+        }
+    }
+
+    /// A line that says where a program comes from, the first time that it is named.
+    fn introduction(&mut self, cause: &StallCause) -> Option<String> {
+        const MOST_REMEMBERED: usize = 4096;
+        if self.introduced.len() > MOST_REMEMBERED {
+            self.introduced.clear();
+        }
+        let name = &cause.culprit.name;
+        let origin = origin(cause);
+        let parent = cause.parent.clone().unwrap_or_default().name;
+        let key = |parent| {
+            [
+                name.clone(),
+                cause.cgroup.clone().unwrap_or_default(),
+                parent,
+            ]
+        };
+        let is_new = self.introduced.insert(key(parent));
+        // Its parent is no longer given once it has run for a while, which is no news.
+        self.introduced.insert(key(String::new()));
+        (is_new && !origin.is_empty()).then(|| format!("  {name}: {}", origin.join(", ")))
+    }
+
+    /// A stall stays on one line, so that `grep` finds all of it. One that lasts is shown as a whole each time.
+    pub fn show(&mut self, line: &Line) -> String {
+        let mut lines = Vec::new();
+        match line {
+            Line::Watch(header) => return opening(header),
+            Line::Interval(_) => {}
+            Line::Missed(missed) => lines.push(format!("{}  {}", missed.time, missed.message)),
+            Line::Storm(storm) => lines.push(format!(
+                "{}  {} in {}, too many to list, the longest {}: {}",
+                storm.start,
+                plural(storm.stalls, "stall"),
+                time(storm.length_ns as f64),
+                time(storm.longest_ns as f64),
+                causes(&storm.causes, storm.stalled_ns, self.detail)
+            )),
+            Line::Stall(part) => {
+                let stall = self.parts.add(part);
+                let length = long_time(stall.length_ns as f64);
+                let why = why(&stall, self.detail);
+                lines.push(format!(
+                    "{}  {:<6} {length:>7}  {why}",
+                    stall.start,
+                    place(&stall)
+                ));
+                if self.detail == Detail::Brief {
+                    lines.extend(
+                        stall
+                            .causes
+                            .first()
+                            .and_then(|main| self.introduction(main)),
+                    );
+                }
+            }
+        }
+        lines.iter().map(|line| printable(line) + "\n").collect()
+    }
 }

@@ -128,7 +128,12 @@ pub fn read(path: &Path, mut take: impl FnMut(Event)) -> Checked {
             parse(line).map_err(|why| format!("line {number} ({}): {why}", shorten(line, 60)));
         event.map(&mut take)
     });
-    read.map_err(|why| format!("--events: can't read {}: {why}", path.display()))
+    let whole = read.and_then(|cut| {
+        cut.map_or(Ok(()), |line| {
+            Err(format!("it is cut short at line {line}"))
+        })
+    });
+    whole.map_err(|why| format!("--events: can't read {}: {why}", path.display()))
 }
 
 #[cfg(test)]

@@ -3,8 +3,9 @@
 use super::coincidence::Coincidence;
 use super::spans::Spans;
 use crate::jobs::watch::lines::{Header, Missed, Source, Stall, StallCause};
-use crate::jobs::watch::view::who;
+use crate::jobs::watch::view::{Detail, who};
 use latfloor::record::{CauseKind, Culprit, rounded};
+use latfloor::stalls::period;
 use latfloor::term::naming::Aliases;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -32,12 +33,11 @@ pub struct CulpritTotal {
     pub period_ns: Option<f64>,
 
     #[serde(skip)]
-    pub id: u16,
+    pub id: u32,
     #[serde(skip)]
     pub is_program: bool,
-    /// When the first of those stalls began.
     #[serde(skip)]
-    pub starts: Vec<i64>,
+    pub spans: period::Spans,
 }
 
 impl CulpritTotal {
@@ -46,12 +46,13 @@ impl CulpritTotal {
             program: self.is_program,
             ..Culprit::new(self.kind, &self.name)
         };
-        let name = who(&StallCause {
+        let cause = StallCause {
             pid: self.pid,
             cgroup: self.cgroup.clone().filter(|cgroup| cgroup != "/"),
             inferred: self.inferred,
-            ..StallCause::of(culprit)
-        });
+            ..StallCause::of(culprit, 0)
+        };
+        let name = who(&cause, Detail::Full);
         match self.source {
             Source::Cpu => name,
             Source::Disk => format!("on the disk, {name}"),
@@ -75,7 +76,7 @@ pub struct Mark {
     /// `None` for the disk.
     pub cpu: Option<u16>,
     /// The `id` of its largest cause.
-    pub culprit: u16,
+    pub culprit: u32,
 }
 
 /// The delays of all CPUs in one interval.
@@ -102,7 +103,11 @@ pub struct Night {
     /// These count the stalls in storms too.
     pub stalls: u64,
     pub stalled_ns: u64,
+    /// `None` for logs that are `mixed`.
     pub stalls_per_hour: Option<f64>,
+    /// What sets the watches in the logs apart, if their stalls can't be counted together.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mixed: Vec<String>,
     pub disk_stalls: u64,
     pub stalls_in_storms: u64,
     /// The longest first.
@@ -133,10 +138,6 @@ pub struct Night {
 }
 
 impl Night {
-    pub fn hourly_rate(&self) -> Option<f64> {
-        (self.watched_ns > 0).then(|| self.stalls as f64 / self.watched_ns as f64 * 3.6e12)
-    }
-
     /// Takes out all that could identify a program, for a page or Markdown that may be posted.
     pub fn hide_names(&mut self) {
         let mut aliases = Aliases::default();

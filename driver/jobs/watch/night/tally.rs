@@ -2,20 +2,21 @@
 //! hundreds of megabytes.
 
 use super::coincidence::EventCounter;
+use super::mixing::Settings;
 use super::spans::Spans;
 use super::summary::{CULPRITS_IN_JSON, CulpritTotal, Mark, Night, Percentiles};
 use crate::jobs::watch::lines::{Interval, Line, Source, Stall, StallCause, Storm};
+use crate::jobs::watch::parts::Parts;
 use crate::refusal::Checked;
 use crate::store::date;
 use latfloor::record::{CauseKind, Culprit, rounded};
-use latfloor::stalls::period;
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use std::collections::{BTreeMap, HashSet};
 
 const WORST_KEPT: usize = 10;
-const MOST_CULPRITS: usize = 2000;
-const STARTS_KEPT: usize = 256;
+/// A program that gets a new cgroup each time, as a job of cron does, is added up by its name beyond this many.
+const MOST_CGROUPS: usize = 8;
 const MISSED_KEPT: usize = 20;
 /// A log's times are rounded to the millisecond, and a clock is slewed by up to half of one a second.
 const SLACK_BETWEEN_INTERVALS_NS: i64 = 50_000_000;
@@ -27,7 +28,13 @@ pub struct Tally {
     pub night: Night,
     stall_spans: Vec<(i64, i64)>,
     storm_spans: Vec<(i64, i64)>,
-    positions: BTreeMap<(Source, CauseKind, String, Option<String>), usize>,
+    positions: BTreeMap<(Source, CauseKind, String), BTreeMap<Option<String>, usize>>,
+    parts: Parts,
+    settings: Settings,
+    /// The sum of the intervals, which is more than the time watched if several watches ran at once.
+    intervals_ns: i64,
+    /// A clock that is set back makes one watch overlap itself.
+    has_stepped: bool,
     watched_spans: Vec<(i64, i64)>,
     /// The time until which the watch that is being read is known to have run.
     reached_ns: Option<i64>,
@@ -47,28 +54,22 @@ fn span(start: &str, length_ns: u64) -> Checked<(i64, i64)> {
 impl Tally {
     /// A cause's total, which is begun if the cause is new.
     fn total_of(&mut self, source: Source, cause: &StallCause) -> &mut CulpritTotal {
-        let key = |cause: &StallCause| {
-            let Culprit { kind, name, .. } = cause.culprit.clone();
-            (source, kind, name, cause.cgroup.clone())
-        };
         let culprits = &mut self.night.culprits;
-        let has_room = culprits.len() < MOST_CULPRITS || self.positions.contains_key(&key(cause));
-        let cause = if has_room {
-            cause
-        } else {
-            &StallCause::of(Culprit::new(cause.culprit.kind, "many others"))
-        };
+        let Culprit { kind, name, .. } = cause.culprit.clone();
+        let cgroups = self.positions.entry((source, kind, name)).or_default();
+        let has_room = cgroups.len() < MOST_CGROUPS || cgroups.contains_key(&cause.cgroup);
+        let cgroup = cause.cgroup.clone().filter(|_| has_room);
 
-        let position = *self.positions.entry(key(cause)).or_insert(culprits.len());
+        let position = *cgroups.entry(cgroup.clone()).or_insert(culprits.len());
         if position == culprits.len() {
             culprits.push(CulpritTotal {
-                id: position as u16,
+                id: position as u32,
                 source,
                 kind: cause.culprit.kind,
                 name: cause.culprit.name.clone(),
                 is_program: cause.culprit.program,
                 pid: cause.pid,
-                cgroup: cause.cgroup.clone(),
+                cgroup,
                 inferred: cause.inferred,
                 ..CulpritTotal::default()
             });
@@ -84,11 +85,11 @@ impl Tally {
             total.lost_ns = total.lost_ns.saturating_add(cause.lost_ns);
             total.inferred &= cause.inferred;
         }
-        let unknown = StallCause::of(Culprit::new(CauseKind::Unexplained, "no cause given"));
+        let unknown = StallCause::new(CauseKind::Unexplained, "no cause given", 0);
         self.total_of(source, causes.first().unwrap_or(&unknown))
     }
 
-    fn add_marks(&mut self, start_ns: i64, length_ns: u64, cpus: &[usize], culprit: u16) {
+    fn add_marks(&mut self, start_ns: i64, length_ns: u64, cpus: &[usize], culprit: u32) {
         self.night.cpus.extend(cpus);
         let mark = |cpu| Mark {
             start_ns,
@@ -116,8 +117,9 @@ impl Tally {
         self.reached_ns = Some(to_ns);
     }
 
-    fn add_stall(&mut self, stall: Stall) -> Checked {
-        let span @ (start_ns, _) = span(&stall.start, stall.length_ns)?;
+    fn add_stall(&mut self, mut stall: Stall) -> Checked {
+        stall.continued = false;
+        let span @ (start_ns, _) = span(&stall.start, stall.span_ns().max(stall.length_ns))?;
         if !self.seen.insert((
             start_ns,
             stall.length_ns + stall.cpus.first().map_or(0, |cpu| *cpu as u64 % 4096),
@@ -129,14 +131,11 @@ impl Tally {
         self.night.disk_stalls += u64::from(stall.source == Source::Disk);
         self.night.under_memory_pressure += u64::from(stall.memory_pressure);
         self.stall_spans.push(span);
-        self.reach(span);
 
         let total = self.add_causes(stall.source, &stall.causes);
         total.stalls += 1;
         total.longest_ns = total.longest_ns.max(stall.length_ns);
-        if total.starts.len() < STARTS_KEPT {
-            total.starts.push(start_ns);
-        }
+        total.spans.add(span);
         let main = total.id;
         self.add_marks(start_ns, stall.length_ns, &stall.cpus, main);
 
@@ -175,6 +174,9 @@ impl Tally {
         let span @ (start_ns, end_ns) = span(&interval.start, interval.length_ns)?;
         self.watched_spans.push(span);
         self.reached_ns = Some(end_ns);
+        if self.seen.insert((!start_ns, interval.length_ns)) {
+            self.intervals_ns = self.intervals_ns.saturating_add(end_ns - start_ns);
+        }
 
         let measured = || interval.cpus.iter().filter(|cpu| cpu.samples > 0);
         if let Some(p50_ns) = median(measured().map(|cpu| cpu.p50_ns as f64)) {
@@ -193,6 +195,7 @@ impl Tally {
             Line::Watch(header) => {
                 self.reached_ns = Some(span(&header.started, 0)?.0);
                 self.night.cpus.extend(&header.cpus);
+                self.settings.add(&header);
                 if self
                     .night
                     .header
@@ -202,12 +205,19 @@ impl Tally {
                     self.night.header = Some(*header);
                 }
             }
-            Line::Stall(stall) => self.add_stall(stall)?,
+            Line::Stall(part) => {
+                self.reach(span(&part.start, part.span_ns())?);
+                let whole = self.parts.add(&part);
+                if !whole.ongoing {
+                    self.add_stall(whole)?;
+                }
+            }
             Line::Storm(storm) => self.add_storm(&storm)?,
             Line::Interval(interval) => self.add_interval(&interval)?,
             Line::Missed(missed) => {
                 // The time since the last line may be what was missed.
                 self.reached_ns = None;
+                self.has_stepped |= missed.reason == "clock-step";
                 self.night.missed_count += 1;
                 self.night
                     .missed
@@ -215,6 +225,12 @@ impl Tally {
             }
         }
         Ok(())
+    }
+
+    /// For the stalls that were still going on when their watch ended.
+    pub fn add_unfinished(&mut self) -> Checked {
+        let mut stalls = std::mem::take(&mut self.parts.unfinished).into_iter();
+        stalls.try_for_each(|stall| self.add_stall(stall))
     }
 
     pub fn event_counter(&self) -> EventCounter<'_> {
@@ -243,7 +259,15 @@ impl Tally {
         night.to = watched.extent().map(|(_, to)| date::utc(to, 0));
         night.watched_ns = watched.length_ns();
         night.watched = watched;
-        night.stalls_per_hour = night.hourly_rate().map(rounded);
+        night.mixed.extend(self.settings.differences());
+        if self.intervals_ns as f64 > 1.05 * night.watched_ns as f64 && !self.has_stepped {
+            night
+                .mixed
+                .push("overlapping times, as on several machines".into());
+        }
+        let is_countable = night.watched_ns > 0 && night.mixed.is_empty();
+        night.stalls_per_hour =
+            is_countable.then(|| rounded(night.stalls as f64 / night.watched_ns as f64 * 3.6e12));
 
         night.culprits.retain(|total| total.lost_ns > 0);
         night
@@ -256,8 +280,7 @@ impl Tally {
             .sum();
         for total in night.culprits.iter_mut().take(CULPRITS_IN_JSON) {
             total.share = total.lost_ns as f64 / all_ns;
-            total.starts.sort_unstable();
-            total.period_ns = period::of(&total.starts);
+            total.period_ns = total.spans.period_ns();
         }
         night
     }

@@ -3,7 +3,7 @@
 use super::charts;
 use super::summary::{CulpritTotal, Night};
 use crate::jobs::watch::lines::Stall;
-use crate::jobs::watch::view::{place, what_it_sees, why};
+use crate::jobs::watch::view::{Detail, place, what_it_sees, why};
 use crate::output::report::{Form, Report};
 use crate::output::text::named_cpus;
 use crate::store::date::long_time;
@@ -24,9 +24,16 @@ fn headline(night: &Night) -> String {
         )
     });
     let threshold = threshold.unwrap_or_default();
-    let Some(rate) = night.hourly_rate() else {
+    if night.watched_ns <= 0 {
         return "The log holds no time that was watched. A watch writes its first figures after a minute, or when it ends.".into();
-    };
+    }
+    if !night.mixed.is_empty() {
+        return format!(
+            "These logs are of watches with {}. Their {} are added up below, but give no rate. Report each watch by itself.",
+            night.mixed.join(", and "),
+            plural(night.stalls, "stall")
+        );
+    }
     if night.stalls == 0 {
         return format!("There was no stall{threshold} in {watched}.");
     }
@@ -36,18 +43,18 @@ fn headline(night: &Night) -> String {
         .first()
         .map_or(0, |stall| stall.length_ns)
         .max(night.longest_in_storms_ns);
-    let rate = count(rate);
+    let rate = count(night.stalls_per_hour.unwrap_or(0.0));
     format!(
         "There {} {} in {watched}, which is {rate} an hour. The longest took {}, and all together {}.",
         if night.stalls == 1 { "was" } else { "were" },
         plural(night.stalls, "stall"),
-        time(longest_ns as f64),
+        long_time(longest_ns as f64),
         long_time(night.stalled_ns as f64)
     )
 }
 
 fn describe_culprit(total: &CulpritTotal) -> String {
-    let longest = time(total.longest_ns as f64);
+    let longest = long_time(total.longest_ns as f64);
     let stalls = match total.stalls {
         0 => String::new(),
         1 => format!(", in one stall of {longest}"),
@@ -65,12 +72,12 @@ fn describe_culprit(total: &CulpritTotal) -> String {
 }
 
 fn describe_stall(stall: &Stall) -> String {
-    let length = time(stall.length_ns as f64);
+    let length = long_time(stall.length_ns as f64);
     format!(
         "{length} at {}, on {}: {}",
         stall.start,
         place(stall),
-        why(stall)
+        why(stall, Detail::Full)
     )
 }
 

@@ -1,0 +1,236 @@
+//! Gathering the evidence for delays as they come, within a budget of CPU time.
+
+use super::blame;
+use super::cause::{StallCause, add_cause, largest_first, total_ns};
+use super::census::Census;
+use super::counters::Counters;
+use super::delay::{Delay, Holders};
+use super::explain::{UNNAMED_TASK, explain, is_under_memory_pressure};
+use crate::clock::monotonic_ns;
+use crate::record::{CauseKind, Method};
+use crate::system::files::Root;
+use crate::system::processes;
+use std::collections::VecDeque;
+
+/// How old the counters and the census may be when a delay begins.
+pub const REFRESHED_EVERY_NS: i64 = 500_000_000;
+/// The CPU time that may be saved up for a burst of stalls. The lower half is kept for the long ones.
+const MOST_SAVED_NS: f64 = 1e8;
+const LONG_DELAY_NS: i64 = 8_000_000;
+/// No shorter delay is a quota's or shows as steal, and no shorter wait is worth a census.
+const LEAST_FOR_COUNTERS_NS: i64 = 1_000_000;
+const LEAST_FOR_CENSUS_NS: i64 = 100_000;
+/// Only so many of a delay's tasks are looked up. The others are added up by name.
+const MOST_IDENTIFIED: usize = 8;
+const OWN_WORK_KEPT: usize = 256;
+
+/// A stretch of the gatherer's own work, which another thread on that CPU has to wait for like any other.
+pub struct OwnWork {
+    pub cpu: usize,
+    pub from_ns: i64,
+    pub to_ns: i64,
+    pub ran_ns: i64,
+}
+
+pub struct Explanation {
+    /// The largest first. They add up to the delay, less what this process and its descendants took.
+    pub causes: Vec<StallCause>,
+    pub memory_pressure: bool,
+}
+
+pub struct Evidence {
+    root: Root,
+    cpus: Vec<usize>,
+    counters: Counters,
+    /// `None` with tracepoints.
+    census: Option<Census>,
+    /// False if `/proc` is that of another PID namespace, whose numbers mean other processes.
+    may_look_up: bool,
+    /// Under PREEMPT_RT a thread runs the timers, and a real-time task can hold that up.
+    hides_waits: bool,
+    share_of_a_cpu: f64,
+    /// The CPU time that it may still use. Without any, it leaves tasks unnamed.
+    allowance_ns: f64,
+    own_work: VecDeque<OwnWork>,
+    worked_until_ns: i64,
+}
+
+impl Evidence {
+    pub fn new(cpus: &[usize], method: Method, share_of_a_cpu: f64) -> Self {
+        let root = Root::system();
+        let may_look_up = processes::is_our_namespace(&root);
+        let mut evidence = Self {
+            root,
+            cpus: cpus.into(),
+            counters: Counters::default(),
+            census: (method == Method::Schedstat && may_look_up).then(Census::default),
+            may_look_up,
+            hides_waits: rustix::system::uname()
+                .version()
+                .to_string_lossy()
+                .contains("PREEMPT_RT"),
+            share_of_a_cpu,
+            allowance_ns: MOST_SAVED_NS,
+            own_work: VecDeque::new(),
+            worked_until_ns: monotonic_ns(),
+        };
+        evidence.refresh(monotonic_ns());
+        evidence
+    }
+
+    /// The caller reports all the time that it spends here, and on what it does with the answers.
+    pub fn pay_for(&mut self, work: OwnWork) {
+        let earned_ns = (work.to_ns - self.worked_until_ns) as f64 * self.share_of_a_cpu;
+        self.worked_until_ns = work.to_ns;
+        self.allowance_ns = (self.allowance_ns + earned_ns).min(MOST_SAVED_NS) - work.ran_ns as f64;
+        self.allowance_ns = self.allowance_ns.max(-MOST_SAVED_NS);
+        if self.own_work.len() == OWN_WORK_KEPT {
+            self.own_work.pop_front();
+        }
+        self.own_work.push_back(work);
+    }
+
+    fn has_time_for(&self, delay_ns: i64) -> bool {
+        self.allowance_ns
+            > if delay_ns < LONG_DELAY_NS {
+                MOST_SAVED_NS / 2.0
+            } else {
+                0.0
+            }
+    }
+
+    /// To be called often between delays.
+    pub fn refresh(&mut self, now_ns: i64) {
+        if now_ns - self.counters.read_at_ns() >= REFRESHED_EVERY_NS {
+            self.counters.read(&self.root, &self.cpus);
+        }
+        let has_time = self.has_time_for(0);
+        if let Some(census) = &mut self.census
+            && has_time
+            && now_ns - census.looked_at_ns() >= REFRESHED_EVERY_NS
+        {
+            census.look(&self.root, false);
+        }
+    }
+
+    /// Looks who is running while a thread is held up, less often the longer that has lasted.
+    pub fn catch_in_the_act(&mut self, since_ns: i64, now_ns: i64) {
+        let lasted_ns = now_ns - since_ns;
+        let has_time = self.has_time_for(lasted_ns);
+        if let Some(census) = &mut self.census
+            && has_time
+            && now_ns - census.looked_at_ns() > (lasted_ns / 4).max(3_000_000)
+        {
+            census.look(&self.root, true);
+        }
+    }
+
+    fn holders_by_census(&mut self, delay: &Delay) -> Holders {
+        let overlap_ns =
+            |work: &OwnWork| work.to_ns.min(delay.to_ns) - work.from_ns.max(delay.from_ns);
+        let latest = self
+            .own_work
+            .iter()
+            .rev()
+            .take_while(|work| work.to_ns > delay.from_ns);
+        let here = latest.filter(|work| work.cpu == delay.cpu);
+        let own_ns = here
+            .map(|work| overlap_ns(work).clamp(0, work.ran_ns))
+            .sum();
+
+        let mut holders = Holders::default();
+        let has_time = self.has_time_for(delay.late_ns);
+        let is_worth_it =
+            delay.waited_ns > Some(LEAST_FOR_CENSUS_NS) || delay.late_ns > LEAST_FOR_COUNTERS_NS;
+        if let Some(census) = self.census.as_mut().filter(|_| is_worth_it) {
+            if has_time && census.looked_at_ns() < delay.to_ns {
+                census.look(&self.root, true);
+            }
+            holders = blame::holders(census.looks.iter(), delay, own_ns);
+        }
+        holders.causes.push(StallCause {
+            pid: Some(std::process::id()),
+            ..StallCause::new(CauseKind::Task, "", own_ns)
+        });
+        holders
+    }
+
+    /// Takes out the time of this process and its descendants. `children_ns` is what those used at about that
+    /// time, which also covers tasks that have gone without a trace of where they came from.
+    fn leave_out_own(&self, causes: &mut [StallCause], mut children_ns: i64) {
+        let own_pid = std::process::id();
+        let has_children = children_ns > 0;
+        for cause in causes
+            .iter_mut()
+            .filter(|cause| cause.culprit.kind == CauseKind::Task)
+        {
+            let descends = |pid| processes::descends_from(&self.root, pid, own_pid);
+            let of_parent = || descends(cause.parent.as_ref()?.pid);
+            let own_ns = match cause.pid {
+                Some(pid) if pid == own_pid => cause.lost_ns,
+                None if cause.culprit.name != UNNAMED_TASK => 0,
+                _ if !has_children => 0,
+                pid => {
+                    let own_ns = match pid.and_then(descends).or_else(of_parent) {
+                        Some(is_own) => cause.lost_ns * u64::from(is_own),
+                        None => cause.lost_ns.min(children_ns.max(0) as u64),
+                    };
+                    children_ns -= own_ns as i64;
+                    own_ns
+                }
+            };
+            cause.lost_ns -= own_ns;
+        }
+    }
+
+    /// For a delay that has just ended, or is still going on.
+    pub fn explain(&mut self, mut delay: Delay) -> Explanation {
+        let holders = delay
+            .traced
+            .take()
+            .unwrap_or_else(|| self.holders_by_census(&delay));
+        let has_time = self.has_time_for(delay.late_ns);
+        // A long delay needs the counters in any case, or a quota's time would go to whatever ran meanwhile.
+        let needs_counters = delay.late_ns
+            > if has_time {
+                LEAST_FOR_COUNTERS_NS
+            } else {
+                LONG_DELAY_NS
+            };
+        if needs_counters && self.counters.read_at_ns() < delay.to_ns {
+            self.counters.read(&self.root, &self.cpus);
+        }
+        let growth = self
+            .counters
+            .growth(&delay)
+            .filter(|_| needs_counters)
+            .unwrap_or_default();
+
+        let mut explained = explain(&delay, holders, growth, self.hides_waits);
+        self.leave_out_own(&mut explained, growth.children_ns);
+        largest_first(&mut explained);
+
+        let least_ns = total_ns(&explained) as u64 / 50;
+        let is_crowded = explained.len() > MOST_IDENTIFIED;
+        let mut causes = Vec::new();
+        for (rank, mut cause) in explained.into_iter().enumerate() {
+            if is_crowded && (rank >= MOST_IDENTIFIED || cause.lost_ns < least_ns) {
+                cause = StallCause {
+                    pid: None,
+                    cgroup: None,
+                    parent: None,
+                    ..cause
+                };
+            } else if has_time && self.may_look_up && cause.lost_ns > 0 {
+                cause = cause.identified(&self.root);
+            }
+            cause.parent.take_if(|parent| parent.name.is_empty());
+            add_cause(&mut causes, cause);
+        }
+        largest_first(&mut causes);
+        Explanation {
+            memory_pressure: is_under_memory_pressure(&delay, growth, &causes),
+            causes,
+        }
+    }
+}

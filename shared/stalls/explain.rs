@@ -1,0 +1,250 @@
+//! The one function that explains a delay, from the evidence of that same time.
+
+use super::cause::{StallCause, add_cause, largest_first, total_ns};
+use super::counters::Growth;
+use super::delay::{Delay, Holders};
+use crate::record::CauseKind::{
+    self, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
+};
+
+pub const UNNAMED_TASK: &str = "a task that could not be named";
+/// The name of time in which the CPU idled, although the thread was ready.
+pub const HELD_BACK: &str = "a hidden quota, a freezer or the host";
+/// Steal and the time in interrupts move in steps of 10 ms, so they say nothing of a much shorter time.
+const COUNTERS_STEP_NS: i64 = 10_000_000;
+const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];
+
+/// A delay's time that is still to be given to a cause.
+struct Shares {
+    left_ns: i64,
+    causes: Vec<StallCause>,
+}
+
+impl Shares {
+    fn give(&mut self, mut cause: StallCause) {
+        cause.lost_ns = cause.lost_ns.min(self.left_ns as u64);
+        self.left_ns -= cause.lost_ns as i64;
+        add_cause(&mut self.causes, cause);
+    }
+
+    fn infer(&mut self, kind: CauseKind, name: &str, ns: i64) {
+        self.give(StallCause {
+            inferred: true,
+            ..StallCause::new(kind, name, ns)
+        });
+    }
+
+    /// For a coarse counter, which must have grown by much of the `ns` that it may explain.
+    fn infer_from_steps(&mut self, kind: CauseKind, name: &str, grown_ns: i64, ns: i64) {
+        if ns >= COUNTERS_STEP_NS / 2 && grown_ns >= ns / 2 {
+            self.infer(kind, name, ns.min(grown_ns + COUNTERS_STEP_NS));
+        }
+    }
+}
+
+/// The causes add up to the delay, and the largest comes first. `holders` are from a trace or else from a census.
+/// `hides_waits` says that a task can keep a timer from waking the thread, which then counts no wait.
+pub fn explain(
+    delay: &Delay,
+    mut holders: Holders,
+    growth: Growth,
+    hides_waits: bool,
+) -> Vec<StallCause> {
+    let mut shares = Shares {
+        left_ns: delay.late_ns,
+        causes: Vec::new(),
+    };
+
+    // These keep the thread from being ready, so whatever had the CPU meanwhile is not to blame.
+    if 2 * delay.stopped_ns > delay.late_ns {
+        shares.give(StallCause::new(
+            Stopped,
+            "stopped or frozen",
+            delay.stopped_ns,
+        ));
+    }
+    if 2 * delay.paging_ns > delay.late_ns {
+        shares.infer(Memory, "paging in from disk", delay.paging_ns);
+    }
+
+    // The quota's counter covers all CPUs and more time than the delay. A task that filled the delay and ended it
+    // by going to sleep is better evidence.
+    let tasks_ns = total_ns(
+        holders
+            .causes
+            .iter()
+            .filter(|cause| cause.culprit.kind == Task),
+    );
+    let is_a_tasks = holders.gave_way && 4 * tasks_ns >= 3 * delay.late_ns;
+    if 2 * growth.throttled_ns >= delay.late_ns && !is_a_tasks {
+        shares.infer(Throttled, "CPU quota", growth.throttled_ns);
+    }
+
+    let held_back_ns = delay.late_ns - shares.left_ns;
+    if held_back_ns > 0 {
+        holders
+            .causes
+            .retain(|cause| cause.culprit.name != HELD_BACK);
+    }
+    let scale = (shares.left_ns as f64 / total_ns(&holders.causes) as f64).min(1.0);
+    for cause in holders.causes {
+        let lost_ns = (cause.lost_ns as f64 * scale).ceil() as u64;
+        shares.give(StallCause { lost_ns, ..cause });
+    }
+
+    // Interrupts also delay a thread that is in the run queue. Steal is no evidence about that time.
+    shares.infer_from_steps(
+        Interrupt,
+        "interrupt handlers",
+        growth.in_interrupts_ns,
+        shares.left_ns,
+    );
+    let queued_ns = delay.waited_ns.unwrap_or(0) - (delay.late_ns - shares.left_ns);
+    shares.give(StallCause::new(Task, UNNAMED_TASK, queued_ns));
+    if delay.waited_ns.is_some() {
+        shares.infer_from_steps(Host, "the host", growth.stolen_ns, shares.left_ns);
+    }
+
+    let suspects = match delay.waited_ns {
+        Some(_) if !hides_waits => "an interrupt, the host or the firmware",
+        _ => "a task, an interrupt or the host",
+    };
+    shares.infer(Unexplained, suspects, shares.left_ns);
+    largest_first(&mut shares.causes);
+    shares.causes
+}
+
+pub fn is_under_memory_pressure(delay: &Delay, growth: Growth, causes: &[StallCause]) -> bool {
+    let reclaims = |cause: &StallCause| {
+        let culprit = &cause.culprit;
+        !culprit.program
+            && RECLAIMING_THREADS
+                .iter()
+                .any(|name| culprit.name.starts_with(name))
+    };
+    growth.reclaims > 0
+        || 4 * growth.memory_pressure_ns >= delay.late_ns
+        || causes.iter().any(reclaims)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: i64 = 1_000_000;
+
+    fn delay(waited_ms: Option<i64>) -> Delay {
+        Delay {
+            waited_ns: waited_ms.map(|ms| ms * MS),
+            ..Delay::new(0, 0, 40 * MS)
+        }
+    }
+
+    fn hog(ms: i64, gave_way: bool) -> Holders {
+        Holders {
+            causes: vec![StallCause::new(Task, "hog", ms * MS)],
+            gave_way,
+        }
+    }
+
+    fn explained(delay: &Delay, holders: Holders, growth: Growth) -> String {
+        let causes = explain(delay, holders, growth, false).into_iter();
+        Vec::from_iter(causes.map(|it| format!("{} {}", it.culprit.name, it.lost_ns / MS as u64)))
+            .join(", ")
+    }
+
+    #[test]
+    fn whoever_ran_while_the_thread_was_held_back_is_not_blamed() {
+        let none = Growth::default();
+        let stopped = Delay {
+            stopped_ns: 40 * MS,
+            ..delay(Some(0))
+        };
+        assert_eq!(
+            explained(&stopped, hog(40, false), none),
+            "stopped or frozen 40"
+        );
+        let paging = Delay {
+            paging_ns: 30 * MS,
+            ..delay(Some(10))
+        };
+        assert_eq!(
+            explained(&paging, hog(40, false), none),
+            "paging in from disk 30, hog 10"
+        );
+    }
+
+    #[test]
+    fn throttling_at_about_that_time_does_not_excuse_a_task_that_ended_the_delay() {
+        let growth = Growth {
+            throttled_ns: 140 * MS,
+            ..Growth::default()
+        };
+        assert_eq!(
+            explained(&delay(Some(40)), hog(40, false), growth),
+            "CPU quota 40"
+        );
+        assert_eq!(
+            explained(&delay(Some(40)), hog(5, true), growth),
+            "CPU quota 40"
+        );
+        assert_eq!(explained(&delay(Some(40)), hog(40, true), growth), "hog 40");
+    }
+
+    #[test]
+    fn the_host_is_named_only_by_its_own_counter_and_never_for_what_may_be_a_wait() {
+        let steal = Growth {
+            stolen_ns: 30 * MS,
+            ..Growth::default()
+        };
+        let of = |waited_ms, growth| explained(&delay(waited_ms), Holders::default(), growth);
+        assert_eq!(of(Some(0), steal), "the host 40");
+        assert_eq!(of(Some(40), steal), format!("{UNNAMED_TASK} 40"));
+        assert_eq!(of(None, steal), "a task, an interrupt or the host 40");
+        assert_eq!(
+            of(Some(0), Growth::default()),
+            "an interrupt, the host or the firmware 40"
+        );
+
+        let storm = Growth {
+            in_interrupts_ns: 40 * MS,
+            ..Growth::default()
+        };
+        assert_eq!(of(Some(38), storm), "interrupt handlers 40");
+    }
+
+    #[test]
+    fn the_causes_add_up_to_the_delay_whatever_the_evidence() {
+        let mut random = fastrand::Rng::with_seed(32);
+        for _ in 0..10_000 {
+            let mut ms = || random.i64(-30..60).max(0);
+            let delay = Delay {
+                stopped_ns: ms() * MS,
+                paging_ns: ms() * MS,
+                ..delay(Some(ms()))
+            };
+            let growth = Growth {
+                throttled_ns: ms() * MS,
+                stolen_ns: ms() * MS,
+                in_interrupts_ns: ms() * MS,
+                ..Growth::default()
+            };
+            assert_eq!(
+                total_ns(&explain(&delay, hog(ms(), ms() > 0), growth, false)),
+                40 * MS
+            );
+        }
+    }
+
+    #[test]
+    fn reclaim_marks_a_delay_whoever_caused_it() {
+        let is_marked = |name, reclaims| {
+            let growth = Growth {
+                reclaims,
+                ..Growth::default()
+            };
+            is_under_memory_pressure(&delay(None), growth, &[StallCause::new(Task, name, MS)])
+        };
+        assert!(is_marked("kswapd0", 0) && is_marked("kworker", 2) && !is_marked("kworker", 0));
+    }
+}
