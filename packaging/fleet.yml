@@ -6,8 +6,8 @@
 - name: Measure the latency floor of each host
   hosts: all
   gather_facts: false
-  # Guests that share a host would disturb each other.
-  serial: 1
+  # Guests that share a host would disturb each other. Unlike serial, this goes on after a host has failed.
+  throttle: 1
   vars:
     arguments: []
   tasks:

@@ -2,6 +2,8 @@
 # Boots a kernel under QEMU with no network, runs one shell command in it, and prints that command's output.
 # The guest has busybox, the loader and libc, and an unpacked tarball in /latfloor. Its console is shown on a failure.
 #
+# GUEST_OPTIONS holds further options for QEMU.
+#
 # Usage: scripts/guest.sh KERNEL PARAMETERS SUITE COMMAND [--kvm]
 set -eu
 [ $# -ge 4 ] || { echo "usage: scripts/guest.sh KERNEL PARAMETERS SUITE COMMAND [--kvm]" >&2 && exit 2; }
@@ -50,7 +52,8 @@ else
     set -- -accel tcg -cpu Skylake-Client
     parameters="tsc=reliable $parameters"
 fi
-timeout --foreground "${GUEST_TIMEOUT:-1800}" qemu-system-x86_64 "$@" -smp 2 -m 768 -nodefaults -nic none -display none \
+# shellcheck disable=SC2086 # The options are several words.
+timeout --foreground "${GUEST_TIMEOUT:-1800}" qemu-system-x86_64 "$@" ${GUEST_OPTIONS:-} -smp 2 -m 768 -nodefaults -nic none -display none \
     -no-reboot -serial "file:$work/console" -serial "file:$work/answer" -kernel "$kernel" -initrd "$work/initramfs" \
     -append "console=ttyS0 quiet panic=-1 $parameters" 2>"$work/qemu" || true
 

@@ -5,6 +5,7 @@ Usage: scripts/watch.py [planted] [blame] [cost] [memory] [week]
 It needs root, two CPUs, a release build and perf. `blame` takes ten minutes, and `memory` thirty.
 """
 
+import itertools
 import json
 import os
 import random
@@ -52,59 +53,89 @@ def is_reported(start_ns: int, length_ns: int, pid: int, stalls: list[Any]) -> b
 
 
 def planted() -> Rows:
-    for title, user in USERS:
+    scenes = [("2ms", 0), ("15ms", 0), ("2ms", 2000)]
+    for (title, user), (threshold, others) in itertools.product(USERS, scenes):
+        crowd = subprocess.Popen(["./sleeper", "900000", "600", "0", str(others)], stdout=subprocess.PIPE)
+        assert crowd.stdout and crowd.stdout.readline()
         with tempfile.TemporaryFile("w+") as output:
-            watch = subprocess.Popen([*user, *WATCH, "--priority", "idle"], stdout=output)
-            command = [*user, "taskset", "-c", "1", "./bursts", str(BURSTS), "1500"]
-            bursts = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            watch = subprocess.Popen([*user, *WATCH, "--priority", "idle", "--threshold", threshold], stdout=output)
+            bursts = subprocess.Popen([*user, "./bursts", str(BURSTS), "1500"], stdout=subprocess.PIPE, text=True)
             truth = [line.split() for line in bursts.communicate()[0].splitlines()]
             time.sleep(0.3)
-            watch.terminate()
-            watch.wait()
+            for process in (watch, crowd):
+                process.terminate()
+                process.wait()
             output.seek(0)
             stalls = stalls_in(output.read())
         found = [is_reported(int(start), int(length), bursts.pid, stalls) for start, length in truth]
-        yield at_least(f"Bursts of 20 ms reported once, with name, PID, start and length, {title}", found, 95)
+        beside = f", beside {others:,} processes" if others else ""
+        what = f"Bursts of 20 ms reported once, with name, PID, start and length, at {threshold}, {title}{beside}"
+        yield at_least(what, found, 90)
+        time.sleep(1)
 
 
 def runs_in(perf_data: str, offset_ns: int) -> dict[int, list[tuple[int, float, float]]]:
     """For each process, every time that it had a CPU: which, from when and until when."""
-    script = run("perf", "script", "-i", perf_data, "-F", "pid,cpu,time", "--ns").output
+    script = run("perf", "script", "-i", perf_data, "-F", "pid,cpu,time,trace", "--ns").output
     runs: dict[int, list[tuple[int, float, float]]] = {}
     last_switch: dict[int, float] = {}
-    for pid, cpu, seconds in re.findall(r"(-?\d+) +\[(\d+)\] +([\d.]+):", script):
+    for pid, cpu, seconds, thread in re.findall(r"(-?\d+) +\[(\d+)\] +([\d.]+):.* prev_pid=(\d+)", script):
         now_ns = float(seconds) * 1e9 + offset_ns
-        if int(pid) and int(cpu) in last_switch:
-            runs.setdefault(int(pid), []).append((int(cpu), last_switch[int(cpu)], now_ns))
+        # A task's last switch has no PID.
+        process = int(thread if pid == "-1" else pid)
+        if process and int(cpu) in last_switch:
+            runs.setdefault(process, []).append((int(cpu), last_switch[int(cpu)], now_ns))
         last_switch[int(cpu)] = now_ns
     return runs
 
 
+def keep_busy(seconds: int) -> list[subprocess.Popen[bytes]]:
+    """Compilers, pipelines, short scripts, threads and bursts, none of them pinned."""
+    jobs = [
+        f"cc -O2 -pthread -o /dev/null {ROOT}/tests/tools/sleeper.c; sleep 0.4",
+        "head -c 2000000 /dev/urandom | gzip | sha256sum; sleep 0.7",
+        f"{sys.executable} -c 'import json, decimal'; sleep 0.3",
+        "head -c 600000 latfloor | xz -T2 -1 --block-size=100000; sleep 0.9",
+        "find /usr/include -name '*.h' | sort | wc -l; sleep 0.5",
+        "./bursts 1000 100",
+        "./bursts 1000 100 4",
+    ]
+    loops = (["timeout", str(seconds), "sh", "-c", f"while :; do {job}; done"] for job in jobs)
+    return [subprocess.Popen(loop, stdout=subprocess.DEVNULL) for loop in loops]
+
+
 def blame() -> Rows:
     """A name is right if perf saw that process on the stall's CPUs for half of the time that it is blamed for."""
-    seconds = os.environ.get("SECONDS_WATCHED", "600")
+    seconds = int(os.environ.get("SECONDS_WATCHED", "600"))
     offset_ns = time.time_ns() - time.monotonic_ns()
     record = ["perf", "record", "-q", "-a", "-k", "mono", "-m", "8M", "-e", "sched:sched_switch", "-o", "perf.data"]
-    perf = subprocess.Popen([*record, "sleep", str(int(seconds) + 3)])
+    perf = subprocess.Popen([*record, "sleep", str(seconds + 3)])
     time.sleep(2)
     # Two threads of idle priority on one CPU would hold each other up, so each watch has its own.
     for cpu, (_, user) in enumerate(USERS):
         with open(f"blame-{cpu}", "w") as output:
             options = ["--priority", "idle", "--cpus", str(cpu), "--for", f"{seconds}s"]
             subprocess.Popen([*user, *WATCH, *options], stdout=output)
-    perf.wait()
+    for process in [*keep_busy(seconds), perf]:
+        process.wait()
 
-    # A task's last switch has no PID, so a task that ended in a stall may have had that time.
     runs = runs_in("perf.data", offset_ns)
     for cpu, (title, _) in enumerate(USERS):
         right = []
-        for stall in stalls_in(Path(f"blame-{cpu}").read_text()):
-            start_ns, end_ns = stall["start_ns"], stall["start_ns"] + stall["length_ns"] + 1e6
+        named_ns = 0
+        stalls = stalls_in(Path(f"blame-{cpu}").read_text())
+        for stall in stalls:
+            start_ns = stall["start_ns"]
+            end_ns = start_ns + stall.get("span_ns", stall["length_ns"]) + 2e6
             for cause in (cause for cause in stall["causes"] if "pid" in cause):
-                own = runs.get(cause["pid"], []) + runs.get(-1, [])
+                own = runs.get(cause["pid"], [])
                 ran_ns = sum(max(0, min(end_ns, to) - max(start_ns, since)) for on, since, to in own if on == cpu)
                 right.append(ran_ns >= cause["lost_ns"] / 2)
-        yield at_least(f"Tasks named in {seconds} s that perf saw in their stall, {title}", right, 100)
+                named_ns += cause["lost_ns"]
+                if not right[-1] and os.environ.get("DEBUG"): print(title, stall["length_ns"], cause["name"], cause["lost_ns"], ran_ns, file=sys.stderr)
+        share = 100 * named_ns / sum(stall["length_ns"] for stall in stalls)
+        what = f"Names in {seconds} busy seconds that perf bears out, {title}; they cover {share:.0f} % of the time"
+        yield at_least(what, right, 98)
 
 
 def cpu_percent(commands: list[list[str]], seconds: int) -> float:

@@ -76,13 +76,14 @@ pub fn holders<'a>(looks: impl Iterator<Item = &'a Look>, delay: &Delay, own_ns:
             for run in look.runs.iter().filter(was_here) {
                 if run.task.pid != candidate.pid {
                     others_ns += run.ran_ns;
-                } else if run.moved_from.is_none() {
-                    let outside_ns =
-                        look.to_ns - run.since_ns - overlap_ns(delay, run.since_ns, look.to_ns);
-                    proven_ns +=
-                        (run.ran_ns - if must_be_a_seen_task { 0 } else { outside_ns }).max(0);
-                    is_runnable = run.is_runnable;
+                    continue;
                 }
+                let inside_ns = overlap_ns(delay, run.since_ns, look.to_ns);
+                let outside_ns = look.to_ns - run.since_ns - inside_ns;
+                let doubt_ns = if must_be_a_seen_task { 0 } else { outside_ns };
+                let most_ns = run.moved_from.map_or(run.ran_ns, |_| inside_ns);
+                proven_ns += (run.ran_ns - doubt_ns).clamp(0, most_ns);
+                is_runnable = run.is_runnable;
             }
             left_by_others_ns -= others_ns.min(overlap_ns(delay, look.from_ns, look.to_ns));
         }

@@ -7,6 +7,9 @@ use crate::system::tasks::{self, Stat};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
+pub const UNNAMED_TASK: &str = "a task that could not be named";
+/// The name of time in which the CPU idled, although the thread was ready.
+pub const HELD_BACK: &str = "a hidden quota, a freezer or the host";
 /// A process that is younger than this says less than its parent does.
 const SHORT_LIVED_S: f64 = 5.0;
 

@@ -1,11 +1,11 @@
 //! Gathering the evidence for delays as they come, within a budget of CPU time.
 
 use super::blame;
-use super::cause::{StallCause, add_cause, largest_first, total_ns};
+use super::cause::{StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
 use super::census::Census;
 use super::counters::Counters;
 use super::delay::{Delay, Holders};
-use super::explain::{UNNAMED_TASK, explain, is_under_memory_pressure};
+use super::explain::{explain, is_under_memory_pressure};
 use crate::clock::monotonic_ns;
 use crate::record::{CauseKind, Method};
 use crate::system::files::Root;
@@ -48,15 +48,13 @@ pub struct Evidence {
     may_look_up: bool,
     /// Under PREEMPT_RT a thread runs the timers, and a real-time task can hold that up.
     hides_waits: bool,
-    share_of_a_cpu: f64,
     /// The CPU time that it may still use. Without any, it leaves tasks unnamed.
     allowance_ns: f64,
     own_work: VecDeque<OwnWork>,
-    worked_until_ns: i64,
 }
 
 impl Evidence {
-    pub fn new(cpus: &[usize], method: Method, share_of_a_cpu: f64) -> Self {
+    pub fn new(cpus: &[usize], method: Method) -> Self {
         let root = Root::system();
         let may_look_up = processes::is_our_namespace(&root);
         let mut evidence = Self {
@@ -69,21 +67,21 @@ impl Evidence {
                 .version()
                 .to_string_lossy()
                 .contains("PREEMPT_RT"),
-            share_of_a_cpu,
             allowance_ns: MOST_SAVED_NS,
             own_work: VecDeque::new(),
-            worked_until_ns: monotonic_ns(),
         };
         evidence.refresh(monotonic_ns());
         evidence
     }
 
+    /// Gives it more CPU time to spend.
+    pub fn allow(&mut self, ns: f64) {
+        self.allowance_ns = (self.allowance_ns + ns).clamp(-MOST_SAVED_NS, MOST_SAVED_NS);
+    }
+
     /// The caller reports all the time that it spends here, and on what it does with the answers.
     pub fn pay_for(&mut self, work: OwnWork) {
-        let earned_ns = (work.to_ns - self.worked_until_ns) as f64 * self.share_of_a_cpu;
-        self.worked_until_ns = work.to_ns;
-        self.allowance_ns = (self.allowance_ns + earned_ns).min(MOST_SAVED_NS) - work.ran_ns as f64;
-        self.allowance_ns = self.allowance_ns.max(-MOST_SAVED_NS);
+        self.allowance_ns -= work.ran_ns as f64;
         if self.own_work.len() == OWN_WORK_KEPT {
             self.own_work.pop_front();
         }
@@ -116,10 +114,11 @@ impl Evidence {
     /// Looks who is running while a thread is held up, less often the longer that has lasted.
     pub fn catch_in_the_act(&mut self, since_ns: i64, now_ns: i64) {
         let lasted_ns = now_ns - since_ns;
-        let has_time = self.has_time_for(lasted_ns);
+        // A look at the end names more than any of these does.
+        let has_time = self.has_time_for(lasted_ns) && self.allowance_ns > MOST_SAVED_NS / 4.0;
         if let Some(census) = &mut self.census
             && has_time
-            && now_ns - census.looked_at_ns() > (lasted_ns / 4).max(3_000_000)
+            && now_ns - census.looked_at_ns() > (lasted_ns / 3).max(3_000_000)
         {
             census.look(&self.root, true);
         }

@@ -1,15 +1,12 @@
 //! The one function that explains a delay, from the evidence of that same time.
 
-use super::cause::{StallCause, add_cause, largest_first, total_ns};
+use super::cause::{HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
 use super::counters::Growth;
 use super::delay::{Delay, Holders};
 use crate::record::CauseKind::{
     self, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
 };
 
-pub const UNNAMED_TASK: &str = "a task that could not be named";
-/// The name of time in which the CPU idled, although the thread was ready.
-pub const HELD_BACK: &str = "a hidden quota, a freezer or the host";
 /// Steal and the time in interrupts move in steps of 10 ms, so they say nothing of a much shorter time.
 const COUNTERS_STEP_NS: i64 = 10_000_000;
 const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];

@@ -1,9 +1,8 @@
 //! Splitting a delay among whatever the kernel's events show to have had the CPU. Each event says which task it
 //! came in, so the time since the event before it was that task's, or that of a handler on top of it.
 
-use super::cause::{Parent, StallCause, add_cause};
+use super::cause::{HELD_BACK, Parent, StallCause, UNNAMED_TASK, add_cause};
 use super::delay::Holders;
-use super::explain::HELD_BACK;
 use crate::record::{CauseKind, Culprit};
 use crate::system::interrupts::TIMER;
 use crate::system::tasks;
@@ -77,7 +76,7 @@ impl Replay {
     }
 
     fn task(&mut self, id: i32) -> &mut StallCause {
-        let unnamed = || StallCause::new(CauseKind::Task, super::explain::UNNAMED_TASK, 0);
+        let unnamed = || StallCause::new(CauseKind::Task, UNNAMED_TASK, 0);
         self.tasks.entry(id).or_insert_with(unnamed)
     }
 

@@ -19,6 +19,7 @@ const GAPS_KEPT: usize = 32;
 const CULPRITS_KEPT: usize = 200;
 /// Few interrupts last longer than this, and few pauses by the host are shorter.
 const SHORT_NS: i64 = 100_000;
+/// What may be spent on naming tasks.
 const SHARE_OF_A_CPU: f64 = 0.2;
 
 #[derive(Default)]
@@ -54,6 +55,8 @@ impl StallTracer {
         // A long explanation looks like a delay to a thread that spins.
         let span = (from_ns.max(self.resumed_ns), to_ns);
         let mut delay = self.counters.describe(span);
+        self.evidence
+            .allow((to_ns - self.resumed_ns) as f64 * SHARE_OF_A_CPU);
         if is_wanted {
             delay.traced = self
                 .trace
@@ -247,7 +250,7 @@ impl CauseSearch {
             cpu,
             spins: self.spins,
             began_ns: self.began_ns,
-            evidence: Evidence::new(&[cpu], method, SHARE_OF_A_CPU),
+            evidence: Evidence::new(&[cpu], method),
             counters: ThreadCounters::new(cpu),
             trace,
             resumed_ns: monotonic_ns(),

@@ -176,6 +176,9 @@ pub struct Trace {
     ring_bytes: usize,
     /// `None` if it could not be opened again.
     ring: Option<SampleRing>,
+    /// These two are since the last `check`.
+    is_new: bool,
+    has_had_events: bool,
     replay: Replay,
     pub lost_events: u64,
 }
@@ -194,6 +197,8 @@ impl Trace {
                 tracepoints: tracepoints.clone(),
                 ring_bytes,
                 ring: Some(open_ring(&tracepoints, cpu, ring_bytes)?),
+                is_new: true,
+                has_had_events: true,
                 replay: Replay::default(),
                 lost_events: 0,
             })
@@ -212,16 +217,27 @@ impl Trace {
     pub fn revive(&mut self) -> bool {
         let has_died = !self.ring.as_ref().is_some_and(SampleRing::is_alive);
         if has_died {
-            self.ring = None;
-            self.ring = open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
+            // Closing a tracepoint's last user is slow, so the old ring stays if there is room for both.
+            let open = || open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
+            self.ring = open();
+            self.ring = self.ring.take().or_else(open);
             self.replay.has_a_hole = true;
+            self.is_new = true;
         }
         has_died
     }
 
-    /// It becomes readable each time that half of the ring has been written.
-    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        self.ring.as_ref().map(SampleRing::descriptor)
+    /// To be called now and then. A thread that sleeps makes events, so their absence is suspect.
+    /// Returns the ring if it is new. That becomes readable each time that half of it has been written.
+    pub fn check(&mut self) -> Option<BorrowedFd<'_>> {
+        if !std::mem::take(&mut self.has_had_events) && !self.spins {
+            self.revive();
+        }
+        let is_new = std::mem::take(&mut self.is_new);
+        self.ring
+            .as_ref()
+            .filter(|_| is_new)
+            .map(SampleRing::descriptor)
     }
 
     /// Takes the events until `until_ns` out of the ring. Those after `from_ns` count for a delay that begins then.
@@ -233,7 +249,7 @@ impl Trace {
             replay.has_a_hole = has_a_hole;
         }
         let Some(ring) = &mut self.ring else { return };
-        ring.drain(until_ns, |entry| match entry {
+        self.has_had_events |= ring.drain(until_ns, |entry| match entry {
             RingEntry::Sample { time_ns, .. }
                 if time_ns < from_ns.saturating_sub(LONGEST_HANDLER_NS) =>
             {

@@ -200,7 +200,8 @@ impl SampleRing {
     }
 
     /// Hands over what has arrived, in order, up to the first sample after `until_ns`.
-    pub fn drain(&mut self, until_ns: i64, mut take: impl FnMut(RingEntry)) {
+    /// Returns whether the ring held anything.
+    pub fn drain(&mut self, until_ns: i64, mut take: impl FnMut(RingEntry)) -> bool {
         let [head, tail] = self.head_and_tail();
         let data = self
             .mapping
@@ -214,6 +215,7 @@ impl SampleRing {
 
         let end = head.load(Acquire);
         let mut position = tail.load(Relaxed);
+        let held_any = position < end;
         let is_full = end - position + LARGEST_RECORD > bytes as u64;
         while position < end {
             // Records are aligned to the size of their header, which therefore never wraps.
@@ -237,6 +239,7 @@ impl SampleRing {
         if is_full && position >= end {
             take(RingEntry::Full);
         }
+        held_any
     }
 }
 

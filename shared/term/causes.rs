@@ -141,7 +141,7 @@ pub fn describe(case: &Case) -> Document {
     }
     if let Some(worst) = cause_report.explained.first() {
         let caveat = if cause_report.method == Method::Schedstat {
-            " That names only the largest cause of each kind."
+            " Those names are inferred too."
         } else {
             ""
         };

@@ -32,7 +32,7 @@ const GRACE_NS: i64 = 50_000_000;
 const LEAST_PIECE_NS: i64 = 2_000_000;
 /// How soon a stall is looked at again, while further pieces of it may come.
 const SETTLING: Duration = Duration::from_millis(10);
-/// What the collector may spend on naming tasks, for each CPU that it watches.
+/// The least that the collector may spend on naming tasks, for each CPU that it watches.
 const SHARE_OF_A_CPU: f64 = 0.01;
 
 pub struct Collector {
@@ -53,13 +53,15 @@ pub struct Collector {
     /// When it last woke, and its CPU time when it last went to sleep.
     woke_ns: i64,
     ran_ns: i64,
+    /// When the evidence last got its allowance, and the other threads' CPU time then. Threads that spin don't count.
+    allowed_at_ns: i64,
+    sleepers_ran_ns: Option<i64>,
     /// The events that have been lost, as far as the user has been told, and when that may be done again.
     lost_events: (u64, i64),
     /// What has been observed, and not yet handed on.
     lines: Vec<Line>,
 }
 
-/// Nothing happens if it is there already.
 fn listen(epoll: &OwnedFd, source: impl AsFd, cpu: usize) {
     let _ = epoll::add(
         epoll,
@@ -95,11 +97,7 @@ impl Collector {
             Method::Schedstat
         };
         header.method = Some(method);
-        let evidence = Evidence::new(
-            &header.cpus,
-            method,
-            SHARE_OF_A_CPU * header.cpus.len() as f64,
-        );
+        let evidence = Evidence::new(&header.cpus, method);
 
         let began_ns = monotonic_ns();
         let sender = Arc::new(sender);
@@ -119,7 +117,7 @@ impl Collector {
 
         let offsets = Offsets::read();
         header.started = offsets.time_of_day(began_ns);
-        let mut collector = Self {
+        Ok(Self {
             pipe,
             epoll,
             cpus,
@@ -128,31 +126,18 @@ impl Collector {
             threshold_ns: header.threshold_ns as i64,
             disk_threshold_ns: header.disk_threshold_ns.unwrap_or(0) as i64,
             evidence,
-            merger: Merger::new(header.interval_ns as i64),
+            merger: Merger::new(header.interval_ns as i64, header.priority),
             storms: Storms::new(began_ns),
             offsets,
             interval_began_ns: began_ns,
             next_cut_ns: began_ns,
             woke_ns: began_ns,
             ran_ns: read_ns(libc::CLOCK_THREAD_CPUTIME_ID),
+            allowed_at_ns: began_ns,
+            sleepers_ran_ns: (!header.spin).then_some(0),
             lost_events: (0, began_ns),
             lines: Vec::new(),
-        };
-        collector.revive_traces();
-        Ok(collector)
-    }
-
-    fn revive_traces(&mut self) {
-        for trace in self
-            .lanes
-            .values_mut()
-            .filter_map(|lane| lane.trace.as_mut())
-        {
-            trace.revive();
-            if let Some(ring) = trace.descriptor() {
-                listen(&self.epoll, ring, trace.cpu);
-            }
-        }
+        })
     }
 
     fn observe(&mut self, source: Source, piece: Piece) {
@@ -232,7 +217,7 @@ impl Collector {
                     self.lines.push(missed("cpu-offline", message));
                 }
                 News::Online => {
-                    self.revive_traces();
+                    lane.trace.as_mut().map(Trace::revive);
                     self.lines
                         .push(missed("cpu-online", format!("CPU {cpu} is watched again.")));
                 }
@@ -283,14 +268,25 @@ impl Collector {
     fn follow_clocks(&mut self, now_ns: i64) {
         let offsets = Offsets::read();
         let jumps = offsets.jumps_since(self.offsets);
-        if !jumps.is_empty() {
-            self.revive_traces();
+        for lane in self.lanes.values_mut().filter(|_| !jumps.is_empty()) {
+            lane.trace.as_mut().map(Trace::revive);
         }
         if !jumps.is_empty() || now_ns - self.interval_began_ns >= INTERVAL_NS {
             self.end_interval(now_ns);
         }
         self.offsets = offsets;
         self.lines.extend(jumps);
+    }
+
+    /// Naming may cost as much as the sleeping threads do, so that a slow machine gets as many names as a fast one.
+    fn allow_time(&mut self, now_ns: i64) {
+        let elapsed_ns = now_ns - std::mem::replace(&mut self.allowed_at_ns, now_ns);
+        let mut ns = elapsed_ns as f64 * SHARE_OF_A_CPU * self.cpus.len() as f64;
+        if let Some(before_ns) = &mut self.sleepers_ran_ns {
+            let ran_ns = read_ns(libc::CLOCK_PROCESS_CPUTIME_ID) - self.ran_ns;
+            ns = ns.max((ran_ns - std::mem::replace(before_ns, ran_ns)) as f64);
+        }
+        self.evidence.allow(ns);
     }
 
     fn tell_of_lost_events(&mut self, now_ns: i64) {
@@ -393,6 +389,12 @@ impl Collector {
         if now_ns >= self.next_cut_ns {
             self.next_cut_ns = now_ns + REFRESHED_EVERY_NS;
             parts.extend(self.cut(now_ns, PART_NS));
+            for (cpu, lane) in &mut self.lanes {
+                if let Some(ring) = lane.trace.as_mut().and_then(Trace::check) {
+                    listen(&self.epoll, ring, *cpu);
+                }
+            }
+            self.allow_time(now_ns);
             self.evidence.refresh(now_ns);
             if let Some(disk) = &mut self.disk {
                 disk.refresh(now_ns);
@@ -426,6 +428,7 @@ impl Collector {
         self.end_interval(now_ns);
 
         // The process can't end before each of its threads has run once more.
+        drop(self.pipe);
         for watched in self.cpus.values() {
             scheduling::set_free(*watched.thread.wait());
         }

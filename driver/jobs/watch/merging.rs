@@ -1,7 +1,8 @@
 //! Joining the delays of several CPUs that are one stall. Times are on `CLOCK_MONOTONIC`.
 
 use super::lane::Part;
-use latfloor::stalls::cause::{StallCause, add_cause, largest_first, total_ns};
+use super::lines::Priority;
+use latfloor::stalls::cause::{StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
 use latfloor::stalls::evidence::Explanation;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::cpus;
@@ -79,14 +80,18 @@ impl Piece {
 
 pub struct Merger {
     join_ns: i64,
+    /// At idle priority the watch stands for whatever takes the CPU. Otherwise it stands for a service, whose stall
+    /// is over once it has had a turn and slept.
+    follows_tasks: bool,
     /// Each is of one CPU.
     open: Vec<Piece>,
 }
 
 impl Merger {
-    pub fn new(interval_ns: i64) -> Self {
+    pub fn new(interval_ns: i64, priority: Priority) -> Self {
         Self {
             join_ns: interval_ns + LONGEST_MOVE_NS,
+            follows_tasks: priority == Priority::Idle,
             open: Vec::new(),
         }
     }
@@ -99,18 +104,25 @@ impl Merger {
         self.open.push(piece);
     }
 
-    /// Delays on different CPUs overlap by chance too. They are one stall if they begin and end together, or if one
-    /// process fills most of both.
+    /// Delays overlap by chance too. They are one stall if they begin and end together, or if one process fills most
+    /// of both. A task that moves can often be named only where it went to.
     fn are_one(&self, a: &Piece, b: &Piece) -> bool {
-        let mains = a.causes.first().zip(b.causes.first());
-        let shared = mains.filter(|(a, b)| a.is_same_as(b)).map(|(main, _)| main);
-        let coincide = 5 * a.overlap_ns(b) >= 4 * a.span_ns().max(b.span_ns());
-        let are_near = match shared {
-            Some(main) if main.pid.is_some() => a.overlap_ns(b) >= -self.join_ns,
-            Some(_) => 2 * a.overlap_ns(b) > a.span_ns().max(b.span_ns()),
-            None => coincide,
+        let Some((main, other)) = a.causes.first().zip(b.causes.first()) else {
+            return false;
         };
-        are_near && a.cpus != b.cpus && a.is_over == b.is_over
+        let overlap_ns = a.overlap_ns(b);
+        let share = overlap_ns as f64 / a.span_ns().max(b.span_ns()) as f64;
+        let near_ns = self.join_ns.min((a.late_ns + b.late_ns) / 3);
+        let are_tasks = [main, other]
+            .iter()
+            .all(|it| it.pid.is_some() || it.culprit.name == UNNAMED_TASK);
+
+        let are_one = match (main.pid, other.pid) {
+            (Some(pid), Some(others)) if pid == others => overlap_ns >= -near_ns,
+            (Some(_), None) | (None, Some(_)) if are_tasks && overlap_ns.abs() <= near_ns => true,
+            _ => share >= if main.is_same_as(other) { 0.5 } else { 0.8 },
+        };
+        are_one && a.is_over == b.is_over && (a.cpus != b.cpus || self.follows_tasks)
     }
 
     /// Takes the first open piece, with all that belong to the same stall, in order.
@@ -186,7 +198,7 @@ mod tests {
     }
 
     fn stalls(pieces: &[Piece], now_ms: i64, reported_ms: i64) -> Vec<String> {
-        let mut merger = Merger::new(MS);
+        let mut merger = Merger::new(MS, Priority::Normal);
         merger.open = pieces.into();
         let describe =
             |it: Piece| format!("{} on {:?}, {}", it.late_ns / MS, it.cpus, it.was_at_once);

@@ -98,16 +98,18 @@ impl Sleeper {
         }
     }
 
-    /// For a CPU that went offline, or out of our cpuset.
-    fn await_cpu(&mut self) {
-        Message::without_delay(News::Offline, self.cpu, NEVER).send(&self.pipe);
+    /// For a CPU that went offline, or out of our cpuset. Returns false if the watch has ended.
+    fn await_cpu(&mut self) -> bool {
+        if !Message::without_delay(News::Offline, self.cpu, NEVER).send(&self.pipe) {
+            return false;
+        }
         self.watched.due_ns.store(NEVER, Release);
         set_timer(&self.watched.alarm, 0, 0);
         while cpus::pin(self.cpu).is_err() {
             std::thread::sleep(Duration::from_millis(500));
         }
-        Message::without_delay(News::Online, self.cpu, 0).send(&self.pipe);
         self.counters = ThreadCounters::new(self.cpu);
+        Message::without_delay(News::Online, self.cpu, 0).send(&self.pipe)
     }
 
     /// Returns when it finds that the collector has gone.
@@ -122,7 +124,9 @@ impl Sleeper {
                 self.sleep(due_ns)
             };
             if rustix::thread::sched_getcpu() != self.cpu {
-                self.await_cpu();
+                if !self.await_cpu() {
+                    return;
+                }
                 due_ns = monotonic_ns();
                 continue;
             }

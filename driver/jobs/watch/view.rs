@@ -157,8 +157,8 @@ pub fn why(stall: &Stall, detail: Detail) -> String {
 pub struct Screen {
     detail: Detail,
     parts: Parts,
-    /// Each program whose origin has been given, with its cgroup and its parent's name.
-    introduced: HashSet<[String; 3]>,
+    /// Each program whose origin has been given, with its cgroup.
+    introduced: HashSet<(String, Option<String>)>,
 }
 
 impl Screen {
@@ -178,17 +178,7 @@ impl Screen {
         }
         let name = &cause.culprit.name;
         let origin = origin(cause);
-        let parent = cause.parent.clone().unwrap_or_default().name;
-        let key = |parent| {
-            [
-                name.clone(),
-                cause.cgroup.clone().unwrap_or_default(),
-                parent,
-            ]
-        };
-        let is_new = self.introduced.insert(key(parent));
-        // Its parent is no longer given once it has run for a while, which is no news.
-        self.introduced.insert(key(String::new()));
+        let is_new = self.introduced.insert((name.clone(), cause.cgroup.clone()));
         (is_new && !origin.is_empty()).then(|| format!("  {name}: {}", origin.join(", ")))
     }
 

@@ -1,0 +1,120 @@
+#!/bin/sh
+# Runs in the guest of scripts/guest.sh, and plants stalls beside a watch. For each scene it prints a line
+# "scene KIND NAME STATUS", the watch's JSON Lines, and then the start and the length of each burst.
+#
+# Usage: stall-scenes.sh [planted] [lasting] [real-time] [hotplug] [suspended] [disk]
+set -eu
+nobody='start-stop-daemon --start --chuid nobody --pidfile /none --startas /latfloor/bin/latfloor --'
+mkdir /c /etc
+echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
+mount -t cgroup2 none /c
+echo +cpu >/c/cgroup.subtree_control
+mkdir /c/other
+# shellcheck disable=SC2016 # The wrapper expands it.
+printf '#!/bin/sh\necho $$ >/c/other/cgroup.procs\nexec "$@"\n' >/bin/in-cgroup
+chmod +x /bin/in-cgroup
+
+# The arguments are the command for latfloor, and the watch's options.
+begin() {
+    : >truth
+    : >log
+    # shellcheck disable=SC2086 # Both are several words.
+    $1 watch --json $2 >log &
+    watch=$!
+    until [ -s log ]; do kill -0 $watch && sleep 0.1 || exit; done
+}
+
+conclude() {
+    status=0
+    wait $watch || status=$?
+    echo "scene $* $status" | tee /dev/console
+    cat log truth
+}
+
+end() {
+    sleep 0.3
+    kill $watch
+    conclude "$@"
+}
+
+# The arguments are the scene's name, the command for latfloor, the threshold, and what the bursts run under.
+plant() {
+    begin "$2" "--priority idle --threshold $3"
+    $4 bursts 10 200 40 >truth
+    end bursts "$1"
+}
+
+planted() {
+    for threshold in 2ms 30ms; do
+        plant "root,cgroup,$threshold" latfloor $threshold in-cgroup
+        plant "root,setsid,$threshold" latfloor $threshold setsid
+        plant "nobody,cgroup,$threshold" "$nobody" $threshold in-cgroup
+        plant "nobody,setsid,$threshold" "$nobody" $threshold setsid
+    done
+    plant root,beside,15ms latfloor 15ms env
+    plant nobody,beside,15ms "$nobody" 15ms env
+
+    sleeper 900000 600 0 2000 >crowd &
+    crowd=$!
+    until [ -s crowd ]; do sleep 0.1; done
+    plant root,crowd,15ms latfloor 15ms in-cgroup
+    plant nobody,crowd,15ms "$nobody" 15ms in-cgroup
+    kill $crowd
+    sleep 1
+}
+
+lasting() {
+    for wrapper in env in-cgroup setsid; do
+        $wrapper taskset 2 bursts 1 0 60000 &
+        hog=$!
+        renice -n -20 -p $hog
+        begin latfloor '--priority idle --cpus 1 --threshold 50ms --stop-after 1 --for 8s'
+        conclude lasting "root,$wrapper"
+        begin "$nobody" '--priority idle --cpus 1 --threshold 50ms --for 1s'
+        conclude unfinished "nobody,$wrapper"
+        kill $hog
+    done
+}
+
+real_time() {
+    for user in latfloor "$nobody"; do
+        begin "$user" '--threshold 15ms'
+        taskset 2 bursts 10 200 40 fifo >truth
+        end bursts "real-time,${user%% *}"
+    done
+}
+
+hotplug() {
+    # With so long a sleep, the thread does not notice that its CPU was away.
+    for interval in 1ms 1s; do
+        begin latfloor "--priority idle --cpus 1 --threshold 15ms --interval $interval"
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        sleep 1
+        taskset 2 bursts 2 200 1500 fifo >truth
+        end traced "hotplug,$interval"
+    done
+}
+
+suspended() {
+    begin latfloor '--priority idle --cpus 1 --threshold 15ms'
+    echo +3 >/sys/class/rtc/rtc0/wakealarm
+    echo mem >/sys/power/state
+    sleep 1
+    taskset 2 bursts 2 200 100 >truth
+    end traced suspend
+}
+
+disk() {
+    mkdir /disk
+    mke2fs /dev/nvme0n1 >/dev/null
+    mount -t ext4 /dev/nvme0n1 /disk
+    begin latfloor '--disk /disk --threshold 1s --stop-after 1 --for 8s'
+    fsfreeze --freeze /disk
+    conclude lasting disk
+    fsfreeze --unfreeze /disk
+}
+
+for part in "$@"; do
+    "$(echo "$part" | tr - _)"
+done
