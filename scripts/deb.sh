@@ -56,7 +56,8 @@ cat >DEBIAN/prerm <<'SCRIPT'
 #!/bin/sh
 set -e
 if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
-    systemctl disable --now latfloor-watch.service latfloor-nightly.timer || true
+    deb-systemd-invoke stop latfloor-watch.service latfloor-nightly.timer || true
+    rm -f /etc/systemd/system/*.wants/latfloor-watch.service /etc/systemd/system/*.wants/latfloor-nightly.timer
 fi
 SCRIPT
 cat >DEBIAN/postinst <<'SCRIPT'

@@ -132,7 +132,6 @@ def blame() -> Rows:
                 ran_ns = sum(max(0, min(end_ns, to) - max(start_ns, since)) for on, since, to in own if on == cpu)
                 right.append(ran_ns >= cause["lost_ns"] / 2)
                 named_ns += cause["lost_ns"]
-                if not right[-1] and os.environ.get("DEBUG"): print(title, stall["length_ns"], cause["name"], cause["lost_ns"], ran_ns, file=sys.stderr)
         share = 100 * named_ns / sum(stall["length_ns"] for stall in stalls)
         what = f"Names in {seconds} busy seconds that perf bears out, {title}; they cover {share:.0f} % of the time"
         yield at_least(what, right, 98)

@@ -9,6 +9,8 @@ use crate::system::proc_stat::{CpuTimes, ProcStat};
 use crate::system::processes;
 use std::collections::VecDeque;
 
+/// Steal, the time in interrupts and the time of a process's reaped children move in such steps.
+pub const STEP_NS: i64 = 10_000_000;
 pub const KEPT_FOR_NS: i64 = 10_000_000_000;
 /// Readings that cover this much more than a delay say nothing of it.
 const MOST_SLACK_NS: i64 = 1_200_000_000;
@@ -20,6 +22,7 @@ struct Reading {
     memory_pressure_ns: Option<f64>,
     reclaims: u64,
     children_ns: u64,
+    has_command: bool,
     cpus: Vec<(usize, CpuTimes)>,
 }
 
@@ -31,9 +34,9 @@ pub struct Growth {
     pub memory_pressure_ns: i64,
     /// How often a task had to reclaim or compact memory itself.
     pub reclaims: u64,
-    /// The CPU time of what this process has started.
+    /// The most CPU time that what this process has started may have used.
     pub children_ns: i64,
-    /// These two are for the delay's CPU, and move in steps of 10 ms. What they gain as a rule outside
+    /// These two are for the delay's CPU. What they gain as a rule outside
     /// delays is taken off.
     pub stolen_ns: i64,
     pub in_interrupts_ns: i64,
@@ -41,6 +44,8 @@ pub struct Growth {
 
 #[derive(Default)]
 pub struct Counters {
+    /// The last command that this process started.
+    pub command: Option<u32>,
     throttling: Option<Throttling>,
     /// A quota may be set at any time, so it is looked for again.
     next_search_ns: i64,
@@ -63,12 +68,15 @@ impl Counters {
             .filter(|line| line.starts_with("allocstall") || line.starts_with("compact_stall"))
             .filter_map(|line| line.split_once(' ')?.1.parse::<u64>().ok());
         let stat = ProcStat::read(root);
+        let command = self.command.and_then(|pid| processes::totals(root, pid));
 
         let reading = Reading {
             throttled_ns: throttled_ms.map(|ms| ms * 1e6),
             memory_pressure_ns: pressure_ns(root, "memory"),
             reclaims: reclaims.sum(),
-            children_ns: processes::cpu_time_of_children_ns(root),
+            children_ns: processes::cpu_time_of_reaped_children_ns()
+                + command.map_or(0, |it| it.cpu_ns),
+            has_command: command.is_some(),
             cpus: Vec::from_iter(cpus.iter().filter_map(|cpu| Some((*cpu, stat.cpu(*cpu)?)))),
             at_ns: monotonic_ns(),
         };
@@ -107,7 +115,8 @@ impl Counters {
             throttled_ns: grown(|it| it.throttled_ns).unwrap_or(0),
             memory_pressure_ns: grown(|it| it.memory_pressure_ns).unwrap_or(0),
             reclaims: after.reclaims.saturating_sub(before.reclaims),
-            children_ns: after.children_ns.saturating_sub(before.children_ns) as i64,
+            children_ns: after.children_ns.saturating_sub(before.children_ns) as i64
+                + STEP_NS * i64::from(after.has_command),
             stolen_ns: beyond_usual(|times| times.steal_ms.unwrap_or(0.0)).unwrap_or(0),
             in_interrupts_ns: beyond_usual(|times| times.in_interrupts_ms).unwrap_or(0),
         })

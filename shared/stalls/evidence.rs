@@ -88,6 +88,11 @@ impl Evidence {
         self.own_work.push_back(work);
     }
 
+    /// For a command that this process has just started. Its delays are left out, as are those of what it starts.
+    pub fn note_command(&mut self, pid: u32) {
+        self.counters.command = Some(pid);
+    }
+
     fn has_time_for(&self, delay_ns: i64) -> bool {
         self.allowance_ns
             > if delay_ns < LONG_DELAY_NS {
@@ -158,7 +163,7 @@ impl Evidence {
     /// time, which also covers tasks that have gone without a trace of where they came from.
     fn leave_out_own(&self, causes: &mut [StallCause], mut children_ns: i64) {
         let own_pid = std::process::id();
-        let has_children = children_ns > 0;
+        let has_children = self.counters.command.is_some();
         for cause in causes
             .iter_mut()
             .filter(|cause| cause.culprit.kind == CauseKind::Task)

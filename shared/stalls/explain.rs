@@ -1,14 +1,12 @@
 //! The one function that explains a delay, from the evidence of that same time.
 
 use super::cause::{HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
-use super::counters::Growth;
+use super::counters::{Growth, STEP_NS};
 use super::delay::{Delay, Holders};
 use crate::record::CauseKind::{
     self, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
 };
 
-/// Steal and the time in interrupts move in steps of 10 ms, so they say nothing of a much shorter time.
-const COUNTERS_STEP_NS: i64 = 10_000_000;
 const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];
 
 /// A delay's time that is still to be given to a cause.
@@ -31,10 +29,11 @@ impl Shares {
         });
     }
 
-    /// For a coarse counter, which must have grown by much of the `ns` that it may explain.
+    /// For a coarse counter, which must have grown by much of the `ns` that it may explain. It says nothing of
+    /// a time that is much shorter than its step.
     fn infer_from_steps(&mut self, kind: CauseKind, name: &str, grown_ns: i64, ns: i64) {
-        if ns >= COUNTERS_STEP_NS / 2 && grown_ns >= ns / 2 {
-            self.infer(kind, name, ns.min(grown_ns + COUNTERS_STEP_NS));
+        if ns >= STEP_NS / 2 && grown_ns >= ns / 2 {
+            self.infer(kind, name, ns.min(grown_ns + STEP_NS));
         }
     }
 }

@@ -218,9 +218,10 @@ impl Trace {
         let has_died = !self.ring.as_ref().is_some_and(SampleRing::is_alive);
         if has_died {
             // Closing a tracepoint's last user is slow, so the old ring stays if there is room for both.
-            let open = || open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
-            self.ring = open();
-            self.ring = self.ring.take().or_else(open);
+            self.ring = open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
+            if self.ring.is_none() {
+                self.ring = open_ring(&self.tracepoints, self.cpu, self.ring_bytes);
+            }
             self.replay.has_a_hole = true;
             self.is_new = true;
         }

@@ -38,8 +38,7 @@ pub fn last_pid(root: &Root) -> Option<u32> {
     root.text("proc/loadavg")?.rsplit(' ').next()?.parse().ok()
 }
 
-/// What this process's children have used, living or reaped, with those that they have waited for.
-pub fn cpu_time_of_children_ns(root: &Root) -> u64 {
+pub fn cpu_time_of_reaped_children_ns() -> u64 {
     // SAFETY: all zeros is a valid `rusage`.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: `usage` is valid for the call.
@@ -47,14 +46,7 @@ pub fn cpu_time_of_children_ns(root: &Root) -> u64 {
     let reaped = [usage.ru_utime, usage.ru_stime]
         .map(|time| (time.tv_sec * 1_000_000 + time.tv_usec) as u64 * 1000);
 
-    let own = std::process::id();
-    let children = root
-        .text(&format!("proc/{own}/task/{own}/children"))
-        .unwrap_or_default();
-    let living = children
-        .split(' ')
-        .filter_map(|pid| totals(root, pid.parse().ok()?));
-    living.map(|totals| totals.cpu_ns).chain(reaped).sum()
+    reaped.iter().sum()
 }
 
 /// The process and its descendants, but not this one, which may be among them.

@@ -47,11 +47,13 @@ fn the_tarball_runs_with_only_a_shell_and_takes_the_isolated_cpu() {
     let script = format!(
         "/latfloor/run-all.sh --json {BRIEF}; ls /latfloor/results/*.html >&2; mount -t tracefs \
          none /sys/kernel/tracing; latfloor host --json; rm /lib64/ld-linux*; latfloor run exec \
-         --json {BRIEF}"
+         --json {BRIEF}; for cpus in \"\" --cpus=all; do latfloor watch --for 1ms --json $cpus >log; head -n 1 log; done"
     );
-    let [run, host, no_loader] = &in_guest(&lab, "isolcpus=1", &script)[..] else {
+    let [run, host, no_loader, watch, of_all] = &in_guest(&lab, "isolcpus=1", &script)[..] else {
         panic!()
     };
+    let lists = [&watch["cpus"], &watch["left_out"], &of_all["cpus"]];
+    assert_eq!(lists.map(ToString::to_string), ["[0]", "[1]", "[0,1]"]);
     let placement = &run["placement"];
     assert_eq!([&placement["cpu"], &placement["peer_cpu"]], [1, 0]);
     assert_eq!(placement["isolated"], true);

@@ -25,6 +25,7 @@ mod misled;
 mod nights;
 mod own_commands;
 mod own_functions;
+mod planted_stalls;
 mod probes;
 mod promises;
 mod recorded;

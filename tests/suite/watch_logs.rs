@@ -39,7 +39,25 @@ fn a_log_of_the_first_format_opens_whole_however_it_was_saved() {
             "{saving}"
         );
     }
-    assert_eq!(lab.json(&format!("cat {LOG} | latfloor report -")), report);
+    for piped in ["cat", "gzip -c"] {
+        for name in ["-", "/dev/stdin"] {
+            assert_eq!(
+                lab.json(&format!("{piped} {LOG} | latfloor report {name}")),
+                report
+            );
+        }
+    }
+}
+
+#[test]
+fn a_compressed_log_that_is_cut_short_gives_what_it_has() {
+    let report = Lab::new().json(&format!(
+        "gzip <{LOG} | head -c -900 >log.gz; latfloor report log.gz"
+    ));
+    assert!(
+        number(&report["stalls"]) > 0.0 && report["damaged_lines"] == 1,
+        "{report}"
+    );
 }
 
 #[test]

@@ -33,16 +33,32 @@ fn node_exporter_serves_the_metrics_and_promtool_accepts_them() {
 
 #[test]
 #[ignore = "needs Ansible"]
-fn the_playbook_brings_back_a_record_for_each_host() {
+fn the_playbook_brings_back_a_record_for_each_host_after_one_that_fails() {
     let lab = Lab::new();
+    let hosts = [
+        ("broken", "/bin/false"),
+        ("one", "/usr/bin/python3"),
+        ("two", "/usr/bin/python3"),
+    ];
+    let line = |(host, python)| format!("{host} ansible_python_interpreter={python}\n");
+    lab.write_text("hosts", hosts.map(line).concat());
     lab.run(&format!(
-        "LC_ALL=C.UTF-8 ANSIBLE_HOME=$PWD ansible-playbook -i one,two -c local $ROOT/packaging/fleet.yml \
-         -e ansible_python_interpreter=/usr/bin/python3 -e tarball={}.tar.gz -e results=$PWD/fleet \
+        "LC_ALL=C.UTF-8 ANSIBLE_HOME=$PWD ansible-playbook -i hosts -c local $ROOT/packaging/fleet.yml \
+         -e tarball={}.tar.gz -e results=$PWD/fleet \
          -e '{{\"arguments\": [\"getpid\", \"--rounds\", \"2\"]}}'",
         static_suite()
     ))
-    .expect(0);
+    .expect(2);
     assert_eq!(items(&lab.json("latfloor report fleet")["hosts"]).len(), 2);
+}
+
+#[test]
+#[ignore = "needs lintian"]
+fn lintian_finds_nothing_wrong_with_the_package() {
+    let package = format!("{}/../latfloor_*_amd64.deb", static_suite());
+    Lab::new()
+        .run(&format!("lintian --fail-on error,warning {package}"))
+        .expect(0);
 }
 
 const IN_GUEST: &str = r#"
@@ -56,8 +72,22 @@ echo 'OPTIONS=--interval 20ms --threshold 200ms' >/etc/default/latfloor
 echo 'NIGHTLY_OPTIONS=getpid/loop --rounds 1' >>/etc/default/latfloor
 echo $(systemctl is-enabled $units)
 
-systemctl start $units latfloor-nightly.service
-echo $(systemctl is-active $units) $(ls /var/lib/latfloor | wc -l)
+systemctl start $units
+await '"watch"'
+first=$(systemctl show --value -p MainPID latfloor-watch.service)
+dpkg -i /latfloor.deb >&2
+test -e /proc/$first || echo restarted
+
+systemctl stop latfloor-watch.service
+systemctl start latfloor-nightly.service
+systemctl is-active latfloor-watch.service
+systemctl start latfloor-watch.service
+systemctl start latfloor-nightly.service
+for turn in $(seq 300); do systemctl -q is-active latfloor-watch.service && break; sleep 0.2; done
+echo $(systemctl is-active $units) $(ls /var/lib/latfloor | wc -l) $(cat /var/lib/latfloor/* | grep -c watch-running)
+systemctl stop latfloor-watch.service
+rm $log
+systemctl start latfloor-watch.service
 await '"watch"'
 echo 0 >/sys/devices/system/cpu/cpu1/online
 await cpu-offline
@@ -88,7 +118,13 @@ fn in_a_guest_the_packaged_service_survives_an_offline_cpu_and_a_clock_step() {
         ran.output.lines().partition(|line| line.starts_with('{'));
     assert_eq!(
         states,
-        ["disabled disabled", "active active 1", "success"],
+        [
+            "disabled disabled",
+            "restarted",
+            "inactive",
+            "active active 2 0",
+            "success"
+        ],
         "{}",
         ran.errors
     );

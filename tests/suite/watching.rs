@@ -1,6 +1,7 @@
 //! `latfloor watch`, beside stalls whose cause is known.
 
 use crate::support::*;
+use latfloor::record::encoding;
 use serde_json::Value;
 use std::process::Child;
 use std::time::Duration;
@@ -202,6 +203,135 @@ fn the_command_is_asked_to_end_with_the_watch_however_that_ends() {
 }
 
 #[test]
+fn a_signal_ends_the_wait_for_the_last_command() {
+    for how in [libc::SIGINT, libc::SIGTERM] {
+        let lab = Lab::new();
+        let options = format!(
+            "{ONLY_A_PAUSE} --stop-after 1 --on-stall 'touch began; sleep 50; touch waited'"
+        );
+        let watch = start_watch(&lab, "", &options);
+        pause(&watch, PAUSE);
+        eventually("the watch is over", || {
+            log_of(&lab).iter().any(|line| line["type"] == "interval")
+        });
+        eventually("the command begins", || lab.path("began").exists());
+        signal(watch.id(), how);
+        finish(watch).expect(4);
+        assert!(!lab.path("waited").exists());
+    }
+}
+
+#[test]
+#[ignore = "needs root, cgroups, tracepoints and user namespaces"]
+fn neither_the_watch_nor_its_command_is_a_culprit() {
+    for wrapper in ["", "unshare -U"] {
+        let lab = Lab::new();
+        lab.build_tool("bursts");
+        let cgroup = Cgroup::favoured();
+        let options = "--priority idle --on-stall './bursts 1 0 60; touch done'";
+        let watch = start_watch(&lab, &format!("{} {wrapper}", cgroup.wrapper()), options);
+        let own = watch.id();
+        pause(&watch, PAUSE);
+        eventually("the command has run", || lab.path("done").exists());
+        stop(watch);
+
+        for cause in log_of(&lab)
+            .iter()
+            .filter_map(|line| line["causes"].as_array())
+            .flatten()
+        {
+            assert!(cause["name"] != "bursts" && cause["pid"] != own, "{cause}");
+        }
+    }
+}
+
+#[test]
+fn the_stalls_add_up_to_no_more_than_the_thread_was_late() {
+    for options in ["", "--priority idle", "--interval 100us"] {
+        let lab = Lab::new();
+        let line = format!("latfloor watch --for 1s --cpus 0 --threshold 5us --json {options}");
+        let lines = lines_of(&lab.run(&line).expect(0).output);
+
+        let mut stalled_ns = 0.0;
+        let mut late_ns = 0.0;
+        for line in &lines {
+            match line["type"].as_str().unwrap() {
+                "stall" => stalled_ns += number(&line["length_ns"]),
+                "storm" => stalled_ns += number(&line["stalled_ns"]),
+                "interval" => {
+                    let bins =
+                        encoding::decode(line["cpus"][0]["histogram"].as_str().unwrap()).unwrap();
+                    late_ns += bins
+                        .iter()
+                        .map(|(ns, count)| (ns * count) as f64)
+                        .sum::<f64>();
+                }
+                _ => {}
+            }
+        }
+        // The histogram is precise to 3 %.
+        assert!(
+            stalled_ns > 0.0 && stalled_ns <= 1.04 * late_ns,
+            "{stalled_ns} of {late_ns}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs root and tracepoints"]
+fn a_small_ring_serves_under_a_low_limit_and_lost_events_are_told_of() {
+    let lab = Lab::new();
+    // Another watch of the same user takes what every user may lock.
+    let limited = "prlimit --memlock=65536 setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock";
+    let other = lab.start(&format!("{limited} latfloor watch --for 1m --log other"));
+    eventually("the other begins", || {
+        lab.path("other")
+            .metadata()
+            .is_ok_and(|file| file.len() > 0)
+    });
+    let watch = start_watch(&lab, limited, "");
+    assert_eq!(log_of(&lab)[0]["method"], "tracepoints");
+
+    signal(watch.id(), libc::SIGSTOP);
+    lab.run("for turn in $(seq 500); do sleep 0.001; done")
+        .expect(0);
+    signal(watch.id(), libc::SIGCONT);
+    eventually("the loss is logged", || {
+        log_of(&lab)
+            .iter()
+            .any(|line| line["reason"] == "events-lost")
+    });
+    await_stop(&lab);
+    stop(watch);
+    stop(other);
+}
+
+#[test]
+fn the_watch_ends_with_its_reader_and_a_fifo_needs_none_at_first() {
+    let lab = Lab::new();
+    for options in ["", "--log /dev/stdout"] {
+        let line =
+            format!("timeout 60 latfloor watch --threshold 1h --json {options} || touch hung");
+        lab.run(&format!("({line}) | head -n 1; ! test -e hung"))
+            .expect(0);
+    }
+    let late =
+        "mkfifo fifo; latfloor watch --for 200ms --log fifo >/dev/null & latfloor report fifo";
+    assert!(number(&lab.json(late)["watched_ns"]) >= 2e8);
+}
+
+#[test]
+fn a_run_notices_a_watch() {
+    let lab = Lab::new();
+    let watch = start_watch(&lab, "", "");
+    assert_warns(
+        &lab.json(&format!("latfloor run getpid/loop {BRIEF}")),
+        "watch-running",
+    );
+    stop(watch);
+}
+
+#[test]
 fn the_log_survives_rotation_and_a_kill() {
     let lab = Lab::new();
     let watch = start_watch(&lab, "", "");
@@ -250,7 +380,14 @@ fn a_reader_that_blocks_does_not_hold_up_the_log_or_the_end() {
 #[test]
 fn wrong_arguments_watch_nothing_and_harm_no_file() {
     let lab = Lab::new();
-    lab.run("cp $FIXTURES/format-1.json r.json").expect(0);
+    lab.run("cp $FIXTURES/format-1.json r.json; mkfifo fifo")
+        .expect(0);
+    let others = [
+        "{\"type\":\"interval\",\"user\":7}\n",
+        "apt_upgrades_pending 3\n",
+    ];
+    lab.write_text("app.log", others[0]);
+    lab.write_text("other.prom", others[1]);
     lab.assert_refused(
         "watch-wrong-arguments",
         &[
@@ -260,7 +397,14 @@ fn wrong_arguments_watch_nothing_and_harm_no_file() {
             "latfloor watch --for 1ms --log r.json",
             "latfloor watch --for 1ms --metrics r.json",
             "latfloor watch --for 1ms --log nowhere/log",
+            "latfloor watch --for 1ms --log app.log",
+            "latfloor watch --for 1ms --log new.gz",
+            "latfloor watch --for 1ms --log fifo --html page.html",
+            "latfloor watch --for 1ms --log /dev/stdout --markdown",
+            "latfloor watch --for 1ms --metrics counters",
+            "latfloor watch --for 1ms --metrics other.prom",
         ],
     );
+    assert_eq!([lab.text("app.log"), lab.text("other.prom")], others);
     assert_eq!(lab.read("r.json"), fixture());
 }

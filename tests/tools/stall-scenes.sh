@@ -77,10 +77,10 @@ lasting() {
 }
 
 real_time() {
-    for user in latfloor "$nobody"; do
-        begin "$user" '--threshold 15ms'
+    for user in root nobody; do
+        begin "$([ $user = root ] && echo latfloor || echo "$nobody")" '--threshold 15ms'
         taskset 2 bursts 10 200 40 fifo >truth
-        end bursts "real-time,${user%% *}"
+        end bursts "real-time,$user"
     done
 }
 
@@ -101,7 +101,7 @@ suspended() {
     echo +3 >/sys/class/rtc/rtc0/wakealarm
     echo mem >/sys/power/state
     sleep 1
-    taskset 2 bursts 2 200 100 >truth
+    taskset 2 bursts 3 200 500 >truth
     end traced suspend
 }
 

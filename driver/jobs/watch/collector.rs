@@ -44,7 +44,7 @@ pub struct Collector {
     disk: Option<Disk>,
     threshold_ns: i64,
     disk_threshold_ns: i64,
-    evidence: Evidence,
+    pub evidence: Evidence,
     merger: Merger,
     storms: Storms,
     offsets: Offsets,
@@ -156,8 +156,9 @@ impl Collector {
             continued: piece.is_continued,
             causes: piece.causes,
             is_in_storm: false,
+            from_ns: piece.from_ns,
         };
-        stall.is_in_storm = !self.storms.admit(&stall, piece.from_ns);
+        stall.is_in_storm = !self.storms.admit(&stall);
         self.lines.push(Line::Stall(stall));
     }
 

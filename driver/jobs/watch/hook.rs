@@ -2,6 +2,7 @@
 
 use super::clocks::missed;
 use super::lines::{Line, Stall};
+use latfloor::clock::monotonic_ns;
 use latfloor::error::cause;
 use latfloor::system::children::Descendants;
 use latfloor::system::command_line::shell;
@@ -38,6 +39,8 @@ fn environment(stall: &Stall) -> Vec<(&'static str, String)> {
 pub struct Hook {
     script: String,
     running: Option<Child>,
+    /// When it was last seen to be running, on `CLOCK_MONOTONIC`.
+    running_at_ns: i64,
     skipped: u64,
     /// The watch has no guard, because the process that the user pauses or confines must be the one that watches.
     descendants: Descendants,
@@ -50,6 +53,7 @@ impl Hook {
         Self {
             script,
             running: None,
+            running_at_ns: 0,
             skipped: 0,
             descendants: Descendants::from_now_on(),
             troubles: Vec::new(),
@@ -61,15 +65,19 @@ impl Hook {
         self.troubles.push(missed("on-stall", message));
     }
 
+    pub fn running(&self) -> Option<u32> {
+        self.running.as_ref().map(|child| child.id() as u32)
+    }
+
     /// Reaps the command if it has ended.
     pub fn poll(&mut self) {
-        let Some(status) = self.running.as_mut().and_then(Child::status) else {
-            return;
-        };
-        self.running = None;
-
-        if !status.success() {
-            self.tell(describe_end(status));
+        if let Some(child) = &mut self.running {
+            self.running_at_ns = monotonic_ns();
+            let Some(status) = child.status() else { return };
+            self.running = None;
+            if !status.success() {
+                self.tell(describe_end(status));
+            }
         }
         if self.skipped > 0 {
             let stalls = plural(std::mem::take(&mut self.skipped), "stall");
@@ -79,10 +87,9 @@ impl Hook {
         }
     }
 
-    /// Starts the command, unless it is still running for an earlier stall.
+    /// Starts the command, unless the stall began while that ran. It could otherwise go on starting itself.
     pub fn run(&mut self, stall: &Stall) {
-        self.poll();
-        if self.running.is_some() {
+        if self.running.is_some() || stall.from_ns < self.running_at_ns {
             self.skipped += 1;
             return;
         }

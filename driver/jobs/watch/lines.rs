@@ -103,6 +103,9 @@ pub struct Stall {
     /// Whether a storm stands for it, so that it is counted but gets no line.
     #[serde(skip)]
     pub is_in_storm: bool,
+    /// Its start on `CLOCK_MONOTONIC`, while the watch runs.
+    #[serde(skip)]
+    pub from_ns: i64,
 }
 
 impl Stall {

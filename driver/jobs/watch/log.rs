@@ -140,7 +140,7 @@ impl LogFile {
             .any(|packed| ending.eq_ignore_ascii_case(packed))
         {
             return Err(format!(
-                "a watch writes plain text, which {} would seem not to be; name another file, and compress it afterwards",
+                "{} is named as a compressed file, and a watch writes plain text; name another file",
                 path.display()
             ));
         }

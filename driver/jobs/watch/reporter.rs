@@ -18,6 +18,8 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// It is this precisely that the end of the command for a stall is known.
+const WAIT_BESIDE_A_COMMAND: Duration = Duration::from_millis(10);
 /// The command for the last stall may be saving a trace, and gets this long to finish.
 const TIME_FOR_LAST_COMMAND: Duration = Duration::from_secs(60);
 
@@ -120,7 +122,12 @@ impl Reporter {
             && (self.has_other_use || !has_lost_its_reader())
         {
             let left = length.saturating_sub(began.elapsed());
-            self.pass_on(collector.collect(left.min(LONGEST_WAIT)));
+            let mut longest = LONGEST_WAIT;
+            if let Some(pid) = self.hook.as_ref().and_then(Hook::running) {
+                collector.evidence.note_command(pid);
+                longest = WAIT_BESIDE_A_COMMAND;
+            }
+            self.pass_on(collector.collect(left.min(longest)));
         }
         let watched = began.elapsed();
         let last_lines = collector.finish();

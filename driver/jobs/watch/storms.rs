@@ -29,7 +29,8 @@ impl Storms {
 
     /// Returns whether the stall is to have a line of its own. In a storm, the allowance goes to those that are
     /// twice as long as its others.
-    pub fn admit(&mut self, stall: &Stall, from_ns: i64) -> bool {
+    pub fn admit(&mut self, stall: &Stall) -> bool {
+        let from_ns = stall.from_ns;
         let elapsed_s = (from_ns - self.updated_ns).max(0) as f64 / 1e9;
         self.allowance = (self.allowance + elapsed_s * LINES_A_SECOND).min(MOST_AT_ONCE);
         self.updated_ns = self.updated_ns.max(from_ns);
@@ -89,12 +90,13 @@ mod tests {
         let mut counted = 0;
         for number in 0..360_000 {
             let is_long = number == 200_500;
+            let now_ns = number * 10_000_000;
             let stall = Stall {
+                from_ns: now_ns,
                 length_ns: if is_long { 90_000_000 } else { 3_000_000 },
                 ..Stall::default()
             };
-            let now_ns = number * 10_000_000;
-            let has_line = storms.admit(&stall, now_ns);
+            let has_line = storms.admit(&stall);
             assert!(has_line || !is_long);
 
             let storm = storms.take_finished(now_ns);

@@ -84,6 +84,77 @@ fn a_watch_that_was_killed_counts_until_its_last_stall_and_not_until_the_next_wa
     assert_eq!(tally(lines).finish().watched_ns, (630_020 + 1020) * MS);
 }
 
+#[test]
+fn the_main_culprit_is_found_among_thousands_of_names_and_of_its_own_cgroups() {
+    let mut lines = Vec::from_iter((0..3000).map(|job| stall(job * 10, 2, &format!("job-{job}"))));
+    for turn in 0..3000 {
+        let Line::Stall(mut stall) = stall(40_000 + turn * 100, 20, "backup") else {
+            panic!()
+        };
+        stall.causes[0].cgroup = Some(format!("/run-{turn}.scope"));
+        lines.push(Line::Stall(stall));
+    }
+    let main = &tally(lines).finish().culprits[0];
+    assert!(
+        main.name == "backup" && main.cgroup.is_none() && main.share > 0.9,
+        "{main:?}"
+    );
+}
+
+#[test]
+fn the_parts_of_a_stall_that_lasted_are_one_stall_even_if_it_never_ended() {
+    let part = |ms, ongoing, continued| match stall(ms, 4000, "hog") {
+        Line::Stall(stall) => Line::Stall(Stall {
+            ongoing,
+            continued,
+            ..stall
+        }),
+        other => other,
+    };
+    let ended = [
+        part(0, true, false),
+        part(4000, true, true),
+        part(8000, false, true),
+    ];
+    let unfinished = [part(20_000, true, false), part(24_000, true, true)];
+    let mut tally = tally([&ended[..], &unfinished].concat());
+    tally.add_unfinished().unwrap();
+    let worst = tally.finish().worst.into_iter();
+    let wholes = worst.map(|stall| (stall.length_ns / MS as u64, stall.ongoing));
+    assert_eq!(Vec::from_iter(wholes), [(12_000, false), (8000, true)]);
+}
+
+#[test]
+fn logs_of_other_thresholds_or_of_the_same_time_give_no_rate() {
+    let with = |line| tally([lines(), vec![line]].concat()).finish();
+    let header = |threshold_ns| {
+        let started = at(700_000);
+        Line::Watch(
+            Header {
+                started,
+                threshold_ns,
+                interval_ns: MS as u64,
+                ..Header::default()
+            }
+            .into(),
+        )
+    };
+    assert_eq!(with(header(0)).stalls_per_hour, Some(366.0));
+
+    let elsewhere = Line::Interval(Interval {
+        start: at(7),
+        length_ns: 60_000 * MS as u64,
+        cpus: Vec::new(),
+    });
+    for (line, words) in [
+        (header(20_000_000), "thresholds"),
+        (elsewhere, "overlapping"),
+    ] {
+        let night = with(line);
+        assert!(night.stalls_per_hour.is_none() && night.mixed[0].contains(words));
+    }
+}
+
 fn counted(tally: &Tally, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {
     let mut counter = tally.event_counter();
     for ms in times_ms {
