@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 /// Many a process runs for a few milliseconds between two looks, so a shorter delay would fit one by chance.
 const LEAST_DELAY_TO_FIT_NS: i64 = 8_000_000;
-/// A smaller part of a delay is within the error of the kernel's accounts, which lag by up to a tick.
+/// The CPU time of a running task shows up to a tick late.
+const LONGEST_LAG_NS: i64 = 4_000_000;
+/// A smaller part of a delay is within that error.
 const LEAST_SHARE: f64 = 0.1;
 
 /// The CPU time that one thread gained until a look.
@@ -81,8 +83,8 @@ pub fn holders<'a>(looks: impl Iterator<Item = &'a Look>, delay: &Delay, own_ns:
                 let inside_ns = overlap_ns(delay, run.since_ns, look.to_ns);
                 let outside_ns = look.to_ns - run.since_ns - inside_ns;
                 let doubt_ns = if must_be_a_seen_task { 0 } else { outside_ns };
-                let most_ns = run.moved_from.map_or(run.ran_ns, |_| inside_ns);
-                proven_ns += (run.ran_ns - doubt_ns).clamp(0, most_ns);
+                let lag_ns = run.moved_from.map_or(inside_ns.min(LONGEST_LAG_NS), |_| 0);
+                proven_ns += (run.ran_ns - doubt_ns).clamp(0, inside_ns + lag_ns);
                 is_runnable = run.is_runnable;
             }
             left_by_others_ns -= others_ns.min(overlap_ns(delay, look.from_ns, look.to_ns));

@@ -8,6 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 pub const UNNAMED_TASK: &str = "a task that could not be named";
+pub const HANDLERS: &str = "interrupt handlers";
 /// The name of time in which the CPU idled, although the thread was ready.
 pub const HELD_BACK: &str = "a hidden quota, a freezer or the host";
 /// A process that is younger than this says less than its parent does.

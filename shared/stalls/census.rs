@@ -123,6 +123,8 @@ impl Account {
 #[derive(Default)]
 pub struct Census {
     accounts: BTreeMap<u32, Account>,
+    /// Whether `/proc` hides some tasks, as in a container.
+    is_partial: bool,
     last_pid: u32,
     /// When all processes were last read, and what that cost.
     all_read_ns: i64,
@@ -132,6 +134,14 @@ pub struct Census {
 }
 
 impl Census {
+    pub fn new(root: &Root) -> Self {
+        let kthreadd = Stat::of_process(root, 2);
+        Self {
+            is_partial: !kthreadd.is_some_and(|it| it.is_kernels),
+            ..Self::default()
+        }
+    }
+
     pub fn looked_at_ns(&self) -> i64 {
         self.looks.back().map_or(0, |look| look.to_ns)
     }
@@ -178,7 +188,7 @@ impl Census {
         let mut look = Look {
             from_ns,
             to_ns,
-            saw_all: reads_all,
+            saw_all: reads_all && !self.is_partial,
             runs: Vec::new(),
         };
         for (pid, ran_ns) in clocks {

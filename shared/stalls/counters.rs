@@ -44,7 +44,7 @@ pub struct Growth {
 
 #[derive(Default)]
 pub struct Counters {
-    /// The last command that this process started.
+    /// A command of this process's that is running.
     pub command: Option<u32>,
     throttling: Option<Throttling>,
     /// A quota may be set at any time, so it is looked for again.
@@ -109,14 +109,17 @@ impl Counters {
             };
             let usual_rate =
                 (ms(before)? - ms(first)?) / (before.at_ns - first.at_ns).max(1) as f64;
-            Some(((ms(after)? - ms(before)? - usual_rate * slack_ns as f64) * 1e6) as i64)
+            // A counter that moves at all outside delays may have taken a step just then.
+            let usual_ms = usual_rate * slack_ns as f64;
+            let step_ns = if usual_ms > 0.0 { STEP_NS } else { 0 };
+            Some(((ms(after)? - ms(before)? - usual_ms) * 1e6) as i64 - step_ns)
         };
+        let children_ns = after.children_ns.saturating_sub(before.children_ns) as i64;
         (slack_ns < MOST_SLACK_NS.max(delay.late_ns / 4)).then(|| Growth {
             throttled_ns: grown(|it| it.throttled_ns).unwrap_or(0),
             memory_pressure_ns: grown(|it| it.memory_pressure_ns).unwrap_or(0),
             reclaims: after.reclaims.saturating_sub(before.reclaims),
-            children_ns: after.children_ns.saturating_sub(before.children_ns) as i64
-                + STEP_NS * i64::from(after.has_command),
+            children_ns: children_ns + STEP_NS * i64::from(after.has_command && children_ns > 0),
             stolen_ns: beyond_usual(|times| times.steal_ms.unwrap_or(0.0)).unwrap_or(0),
             in_interrupts_ns: beyond_usual(|times| times.in_interrupts_ms).unwrap_or(0),
         })
@@ -147,7 +150,7 @@ mod tests {
             ..Counters::default()
         };
         let growth = counters.growth(&Delay::new(1, 5480 * MS, 5500 * MS))?;
-        Some((growth.stolen_ns + MS / 2) / MS)
+        Some((growth.stolen_ns.max(0) + MS / 2) / MS)
     }
 
     #[test]
@@ -157,7 +160,7 @@ mod tests {
             Some(20)
         );
         assert_eq!(
-            stolen_ms(&[(0, 0.0), (4980, 199.2), (5500, 219.2)]),
+            stolen_ms(&[(0, 0.0), (4980, 199.2), (5500, 229.2)]),
             Some(0)
         );
         assert_eq!(stolen_ms(&[(0, 0.0), (5500, 55.0)]), None);

@@ -52,7 +52,7 @@ impl Delay {
     }
 
     pub fn absorb(&mut self, later: Self) {
-        self.to_ns = later.to_ns;
+        self.to_ns = self.to_ns.max(later.to_ns);
         self.late_ns += later.late_ns;
         self.waited_ns = self.waited_ns.zip(later.waited_ns).map(|(a, b)| a + b);
         self.stopped_ns += later.stopped_ns;

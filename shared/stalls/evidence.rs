@@ -58,10 +58,10 @@ impl Evidence {
         let root = Root::system();
         let may_look_up = processes::is_our_namespace(&root);
         let mut evidence = Self {
-            root,
             cpus: cpus.into(),
             counters: Counters::default(),
-            census: (method == Method::Schedstat && may_look_up).then(Census::default),
+            census: (method == Method::Schedstat && may_look_up).then(|| Census::new(&root)),
+            root,
             may_look_up,
             hides_waits: rustix::system::uname()
                 .version()
@@ -88,9 +88,9 @@ impl Evidence {
         self.own_work.push_back(work);
     }
 
-    /// For a command that this process has just started. Its delays are left out, as are those of what it starts.
-    pub fn note_command(&mut self, pid: u32) {
-        self.counters.command = Some(pid);
+    /// Says which command of this process's is running. The delays that it causes are left out.
+    pub fn note_command(&mut self, pid: Option<u32>) {
+        self.counters.command = pid;
     }
 
     fn has_time_for(&self, delay_ns: i64) -> bool {
@@ -163,26 +163,26 @@ impl Evidence {
     /// time, which also covers tasks that have gone without a trace of where they came from.
     fn leave_out_own(&self, causes: &mut [StallCause], mut children_ns: i64) {
         let own_pid = std::process::id();
-        let has_children = self.counters.command.is_some();
         for cause in causes
             .iter_mut()
             .filter(|cause| cause.culprit.kind == CauseKind::Task)
         {
-            let descends = |pid| processes::descends_from(&self.root, pid, own_pid);
-            let of_parent = || descends(cause.parent.as_ref()?.pid);
-            let own_ns = match cause.pid {
-                Some(pid) if pid == own_pid => cause.lost_ns,
-                None if cause.culprit.name != UNNAMED_TASK => 0,
-                _ if !has_children => 0,
-                pid => {
-                    let own_ns = match pid.and_then(descends).or_else(of_parent) {
-                        Some(is_own) => cause.lost_ns * u64::from(is_own),
-                        None => cause.lost_ns.min(children_ns.max(0) as u64),
-                    };
-                    children_ns -= own_ns as i64;
-                    own_ns
-                }
+            let descends = |pid| {
+                processes::descends_from(&self.root, pid, own_pid).filter(|_| self.may_look_up)
             };
+            let of_parent = || descends(cause.parent.as_ref()?.pid);
+            let is_own = match cause.pid {
+                Some(pid) if pid == own_pid => Some(true),
+                Some(pid) => descends(pid).or_else(of_parent),
+                None => (cause.culprit.name != UNNAMED_TASK).then_some(false),
+            };
+            let own_ns = match is_own {
+                Some(is_own) => cause.lost_ns * u64::from(is_own),
+                None => cause.lost_ns.min(children_ns.max(0) as u64),
+            };
+            if cause.pid != Some(own_pid) {
+                children_ns -= own_ns as i64;
+            }
             cause.lost_ns -= own_ns;
         }
     }

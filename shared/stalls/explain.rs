@@ -1,12 +1,16 @@
 //! The one function that explains a delay, from the evidence of that same time.
 
-use super::cause::{HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
+use super::cause::{
+    HANDLERS, HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns,
+};
 use super::counters::{Growth, STEP_NS};
 use super::delay::{Delay, Holders};
 use crate::record::CauseKind::{
     self, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
 };
 
+/// So much of a wait may be missing from the thread's own count.
+const UNCOUNTED_WAIT_NS: i64 = 1_000_000;
 const RECLAIMING_THREADS: [&str; 2] = ["kswapd", "kcompactd"];
 
 /// A delay's time that is still to be given to a cause.
@@ -76,25 +80,35 @@ pub fn explain(
         shares.infer(Throttled, "CPU quota", growth.throttled_ns);
     }
 
-    let held_back_ns = delay.late_ns - shares.left_ns;
-    if held_back_ns > 0 {
-        holders
-            .causes
-            .retain(|cause| cause.culprit.name != HELD_BACK);
+    // A CPU that idled for much of the delay shows that the thread was held back, even if no counter does.
+    let is_idle = |cause: &StallCause| cause.culprit.name == HELD_BACK;
+    let idle_ns = total_ns(holders.causes.iter().filter(|cause| is_idle(cause)));
+    if shares.left_ns == delay.late_ns && 5 * idle_ns >= delay.late_ns {
+        shares.give(StallCause::new(Unexplained, HELD_BACK, idle_ns + tasks_ns));
+        holders.causes.retain(|cause| cause.culprit.kind != Task);
     }
-    let scale = (shares.left_ns as f64 / total_ns(&holders.causes) as f64).min(1.0);
+    if shares.left_ns < delay.late_ns {
+        holders.causes.retain(|cause| !is_idle(cause));
+    }
+
+    // A task also seems to have the CPU while the host has taken that, but the thread is then not woken to wait for it.
+    let queued_ns = delay
+        .waited_ns
+        .filter(|ns| !hides_waits && tasks_ns > ns + UNCOUNTED_WAIT_NS + tasks_ns / 10);
+    let tasks_scale = queued_ns.map_or(1.0, |ns| ns as f64 / tasks_ns as f64);
+    let scale = shares.left_ns as f64 / total_ns(&holders.causes) as f64;
     for cause in holders.causes {
-        let lost_ns = (cause.lost_ns as f64 * scale).ceil() as u64;
+        let most = if cause.culprit.kind == Task {
+            tasks_scale
+        } else {
+            1.0
+        };
+        let lost_ns = (cause.lost_ns as f64 * scale.min(most)).ceil() as u64;
         shares.give(StallCause { lost_ns, ..cause });
     }
 
     // Interrupts also delay a thread that is in the run queue. Steal is no evidence about that time.
-    shares.infer_from_steps(
-        Interrupt,
-        "interrupt handlers",
-        growth.in_interrupts_ns,
-        shares.left_ns,
-    );
+    shares.infer_from_steps(Interrupt, HANDLERS, growth.in_interrupts_ns, shares.left_ns);
     let queued_ns = delay.waited_ns.unwrap_or(0) - (delay.late_ns - shares.left_ns);
     shares.give(StallCause::new(Task, UNNAMED_TASK, queued_ns));
     if delay.waited_ns.is_some() {
@@ -207,6 +221,26 @@ mod tests {
             ..Growth::default()
         };
         assert_eq!(of(Some(38), storm), "interrupt handlers 40");
+    }
+
+    #[test]
+    fn a_task_is_not_blamed_for_a_pause_of_the_host_or_a_hidden_quota() {
+        let none = Growth::default();
+        let paused = explained(&delay(Some(2)), hog(40, false), none);
+        assert_eq!(paused, "an interrupt, the host or the firmware 38, hog 2");
+        assert_eq!(
+            explain(&delay(Some(2)), hog(40, true), none, true),
+            hog(40, true).causes
+        );
+
+        let mut holders = hog(25, false);
+        holders
+            .causes
+            .push(StallCause::new(Unexplained, HELD_BACK, 15 * MS));
+        assert_eq!(
+            explained(&delay(Some(40)), holders, none),
+            format!("{HELD_BACK} 40")
+        );
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Splitting a delay among whatever the kernel's events show to have had the CPU. Each event says which task it
 //! came in, so the time since the event before it was that task's, or that of a handler on top of it.
 
-use super::cause::{HELD_BACK, Parent, StallCause, UNNAMED_TASK, add_cause};
+use super::cause::{HANDLERS, HELD_BACK, Parent, StallCause, UNNAMED_TASK, add_cause};
 use super::delay::Holders;
 use crate::record::{CauseKind, Culprit};
 use crate::system::interrupts::TIMER;
@@ -40,7 +40,7 @@ pub enum Event {
 #[derive(Default)]
 pub struct Replay {
     pub from_ns: i64,
-    reached_ns: i64,
+    pub reached_ns: i64,
     /// The interrupts and softirqs under way, the innermost last.
     handlers: Vec<Culprit>,
     /// Whether events are missing before the next one.
@@ -101,6 +101,10 @@ impl Replay {
     }
 
     pub fn step(&mut self, time_ns: i64, running: Running, event: Event) {
+        if matches!(event, Event::Leave) && self.handlers.is_empty() {
+            self.handlers
+                .push(Culprit::new(CauseKind::Interrupt, HANDLERS));
+        }
         self.charge(time_ns, running);
         let ending = self.ending.take();
         let is_within = time_ns >= self.from_ns;
@@ -241,6 +245,14 @@ mod tests {
         );
         let call = Untimed(Culprit::new(CauseKind::Interrupt, "call"));
         assert_eq!(split(1008, vec![(1003, Ours, call)]), "call 8");
+    }
+
+    #[test]
+    fn a_handler_that_began_long_before_is_not_taken_for_the_host() {
+        assert_eq!(
+            split(4000, vec![(4000, Idle, Leave)]),
+            "interrupt handlers 3000"
+        );
     }
 
     #[test]

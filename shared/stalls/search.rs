@@ -26,6 +26,8 @@ const SHARE_OF_A_CPU: f64 = 0.2;
 struct Total {
     count: u64,
     lost_ns: f64,
+    /// Whether it was ever seen, and not only inferred.
+    was_seen: bool,
     spans: period::Spans,
 }
 
@@ -42,6 +44,10 @@ pub struct StallTracer {
     totals: BTreeMap<Culprit, Total>,
     /// Longest first.
     gaps: Vec<Gap>,
+}
+
+fn method_of(trace: Option<&Trace>) -> Method {
+    trace.map_or(Method::Schedstat, |_| Method::Tracepoints)
 }
 
 fn short_gaps() -> Culprit {
@@ -95,6 +101,7 @@ impl StallTracer {
             } else {
                 cause.culprit
             };
+            self.totals.entry(culprit.clone()).or_default().was_seen |= !cause.inferred;
             let ns = cause.lost_ns as f64;
             match parts.iter_mut().find(|part| part.culprit == culprit) {
                 Some(part) => part.ns += ns,
@@ -127,7 +134,6 @@ impl StallTracer {
     }
 
     pub fn finish(self) -> CauseReport {
-        let is_traced = self.trace.is_some();
         let mut totals = Vec::from_iter(self.totals);
         totals.order_by_number(|(_, total)| -total.lost_ns);
         if totals.len() > CULPRITS_KEPT {
@@ -146,17 +152,12 @@ impl StallTracer {
             period_ns: (culprit.kind != CauseKind::Unexplained)
                 .then(|| total.spans.period_ns())
                 .flatten(),
-            inferred: !is_traced
-                && ![CauseKind::Unexplained, CauseKind::Stopped].contains(&culprit.kind),
+            inferred: !total.was_seen && culprit.kind != CauseKind::Unexplained,
             culprit,
             sender: None,
         };
         CauseReport {
-            method: if is_traced {
-                Method::Tracepoints
-            } else {
-                Method::Schedstat
-            },
+            method: method_of(self.trace.as_ref()),
             causes_observed_ns: 0.0,
             causes: totals.into_iter().map(cause).collect(),
             explained: self.gaps,
@@ -236,21 +237,17 @@ impl CauseSearch {
     /// On the thread that will watch `cpu`.
     pub fn tracer(&self, cpu: usize) -> StallTracer {
         let take = |traces: &mut Vec<Trace>| traces.extract_if(.., |trace| trace.cpu == cpu).next();
-        let mut trace = self
+        let trace = self
             .traces
             .lock()
             .ok()
             .and_then(|mut traces| take(&mut traces));
-        let mut method = Method::Schedstat;
-        if let Some(trace) = &mut trace {
-            trace.thread = rustix::thread::gettid().as_raw_pid();
-            method = Method::Tracepoints;
-        }
+        let trace = trace.map(|trace| trace.of(rustix::thread::gettid().as_raw_pid()));
         StallTracer {
             cpu,
             spins: self.spins,
             began_ns: self.began_ns,
-            evidence: Evidence::new(&[cpu], method),
+            evidence: Evidence::new(&[cpu], method_of(trace.as_ref())),
             counters: ThreadCounters::new(cpu),
             trace,
             resumed_ns: monotonic_ns(),

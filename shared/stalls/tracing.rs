@@ -17,7 +17,7 @@ const SOFTIRQS: [&str; 10] = [
 const RING_BYTES: usize = 512 << 10;
 const ALL_RINGS_BYTES: usize = 8 << 20;
 const SMALL_RING_BYTES: usize = 64 << 10;
-/// The kernel ends a round of softirqs after this long, so no earlier event bears on a delay.
+/// Events this long before a delay are not decoded. A handler that has lasted longer goes without its name.
 const LONGEST_HANDLER_NS: i64 = 2_000_000;
 
 #[derive(Debug, Clone, Copy)]
@@ -167,9 +167,8 @@ fn open_ring(tracepoints: &[Tracepoint], cpu: usize, bytes: usize) -> Option<Sam
 
 /// One CPU's events, read as far as the delays of the thread that watches it require.
 pub struct Trace {
-    pub cpu: usize,
-    /// The watching thread, which the caller fills in.
-    pub thread: libc::pid_t,
+    pub(super) cpu: usize,
+    thread: libc::pid_t,
     spins: bool,
     below_kernel: Culprit,
     tracepoints: Vec<Tracepoint>,
@@ -212,6 +211,11 @@ impl Trace {
         sizes.find_map(|bytes| cpus.iter().map(|cpu| open(*cpu, bytes)).collect())
     }
 
+    /// Tells it which thread watches its CPU.
+    pub fn of(self, thread: libc::pid_t) -> Self {
+        Self { thread, ..self }
+    }
+
     /// The kernel drops a CPU's events when that goes offline, as all but one do in a suspend.
     /// Returns whether they had gone, in which case they are opened anew if that can be done.
     pub fn revive(&mut self) -> bool {
@@ -245,7 +249,9 @@ impl Trace {
     pub fn follow(&mut self, from_ns: i64, until_ns: i64) {
         let replay = &mut self.replay;
         if replay.from_ns != from_ns {
-            let has_a_hole = replay.has_a_hole;
+            // The events may have been taken for a delay that turned out to begin at another time.
+            let has_a_hole =
+                replay.has_a_hole || !replay.is_silent() && replay.reached_ns > from_ns;
             *replay = Replay::new(from_ns, self.spins);
             replay.has_a_hole = has_a_hole;
         }

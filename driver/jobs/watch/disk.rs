@@ -1,7 +1,7 @@
 //! The process that makes a small sync a few times a second, and who is to blame for a slow one. It is no thread,
 //! because a sync that never returns would then keep the watch from ending.
 
-use super::lane::NEVER;
+use super::lane::{DISK, NEVER};
 use super::message::{Message, News};
 use latfloor::clock::monotonic_ns;
 use latfloor::error::{Explain, Result};
@@ -9,6 +9,7 @@ use latfloor::harness::scratch::ScratchFile;
 use latfloor::record::{CauseKind, Writer};
 use latfloor::stalls::cause::StallCause;
 use latfloor::stalls::delay::{Delay, ThreadCounters};
+use latfloor::stalls::evidence::Explanation;
 use latfloor::system::disk::WriteTotals;
 use latfloor::system::files::{Root, file_system};
 use latfloor::system::process;
@@ -18,8 +19,6 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-/// It stands for the disk where a CPU is asked for.
-pub const DISK: usize = usize::MAX;
 const PAUSE: Duration = Duration::from_millis(250);
 const BLOCK_BYTES: u64 = 4096;
 const LARGEST_FILE: u64 = 1 << 20;
@@ -66,6 +65,9 @@ pub struct Disk {
     /// The older first.
     totals: [WriteTotals; 2],
     next_totals_ns: i64,
+    /// Those who had written at the last slow sync, and from when it is affordable to look again.
+    writers: Vec<(u32, Writer)>,
+    next_writers_ns: i64,
 }
 
 impl Disk {
@@ -77,6 +79,8 @@ impl Disk {
             // A reader of the watch's output must not have to wait for this process.
             let _ = rustix::stdio::dup2_stdout(&scratch.file);
             let _ = rustix::stdio::dup2_stderr(&scratch.file);
+            // Ctrl-Z during a sync would pass for a slow disk.
+            let _ = rustix::process::setpgid(None, None);
             keep_syncing(&scratch.file, pipe);
             0
         });
@@ -85,6 +89,8 @@ impl Disk {
             _scratch: scratch,
             totals: [(); 2].map(|()| WriteTotals::read(&Root::system())),
             next_totals_ns: monotonic_ns() + WINDOW_NS,
+            writers: Vec::new(),
+            next_writers_ns: 0,
         })
     }
 
@@ -98,30 +104,39 @@ impl Disk {
     }
 
     /// Shares a slow sync among those who wrote much. That they did is seen, but not that it was to this disk.
-    pub fn causes(&self, sync: &Delay) -> Vec<StallCause> {
+    pub fn explain(&mut self, sync: &Delay) -> Explanation {
         let root = Root::system();
-        let mut writers = WriteTotals::read(&root).since(&self.totals[0], &root);
-        writers.retain(|(pid, writer)| {
-            writer.bytes >= LEAST_BYTES_NAMED && *pid != self.syncer as u32
-        });
-        writers.truncate(3);
-        let all_bytes: u64 = writers.iter().map(|(_, writer)| writer.bytes).sum();
-        if writers.is_empty() {
-            let name = "the disk, with no writer in sight";
-            return vec![StallCause::new(CauseKind::Unexplained, name, sync.late_ns)];
+        let now_ns = monotonic_ns();
+        if now_ns > self.next_writers_ns {
+            self.writers = WriteTotals::read(&root).since(&self.totals[0], &root);
+            let wrote_much = |(pid, writer): &(u32, Writer)| {
+                writer.bytes >= LEAST_BYTES_NAMED && *pid != self.syncer as u32
+            };
+            self.writers.retain(wrote_much);
+            self.writers.truncate(3);
+            self.next_writers_ns = now_ns + WINDOW_NS.min(100 * (monotonic_ns() - now_ns));
         }
 
-        let of_writer = |(pid, writer): (u32, Writer)| {
+        let all_bytes: u64 = self.writers.iter().map(|(_, writer)| writer.bytes).sum();
+        let of_writer = |(pid, writer): &(u32, Writer)| {
             let ns = sync.late_ns as f64 * writer.bytes as f64 / all_bytes as f64;
             let cause = StallCause {
                 written_bytes: Some(writer.bytes),
                 inferred: true,
-                pid: Some(pid),
-                ..StallCause::of(writer.culprit, ns as i64)
+                pid: Some(*pid),
+                ..StallCause::of(writer.culprit.clone(), ns as i64)
             };
             cause.identified(&root)
         };
-        writers.into_iter().map(of_writer).collect()
+        let mut causes = Vec::from_iter(self.writers.iter().map(of_writer));
+        if causes.is_empty() {
+            let name = "the disk, with no writer in sight";
+            causes.push(StallCause::new(CauseKind::Unexplained, name, sync.late_ns));
+        }
+        Explanation {
+            causes,
+            memory_pressure: false,
+        }
     }
 }
 

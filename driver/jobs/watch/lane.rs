@@ -3,6 +3,8 @@
 use latfloor::stalls::delay::Delay;
 use latfloor::stalls::tracing::Trace;
 
+/// It stands for the disk where a CPU is asked for.
+pub const DISK: usize = usize::MAX;
 /// The due time of a watcher that wants nothing.
 pub const NEVER: i64 = i64::MAX;
 
@@ -19,8 +21,9 @@ pub struct Part {
 pub struct Lane {
     cpu: usize,
     pub trace: Option<Trace>,
-    /// When the watcher wants its CPU or its disk next, or has wanted it since.
-    pub due_ns: i64,
+    /// The watcher's due time, as it was last read and as its last message gave it.
+    pub seen_due_ns: i64,
+    pub told_due_ns: i64,
     open: Option<Delay>,
     goes_on_until_ns: i64,
     /// No time before this is counted again.
@@ -33,7 +36,8 @@ impl Lane {
         Self {
             cpu,
             trace,
-            due_ns: NEVER,
+            seen_due_ns: 0,
+            told_due_ns: if cpu == DISK { NEVER } else { 0 },
             open: None,
             goes_on_until_ns: 0,
             counted_until_ns: 0,
@@ -41,8 +45,13 @@ impl Lane {
         }
     }
 
+    /// When the watcher wants its CPU or its disk next, or has wanted it since.
+    pub fn due_ns(&self) -> i64 {
+        self.seen_due_ns.max(self.told_due_ns)
+    }
+
     fn waiting_since_ns(&self) -> i64 {
-        self.due_ns.max(self.counted_until_ns)
+        self.due_ns().max(self.counted_until_ns)
     }
 
     /// No part that is still to come begins before this.
@@ -98,7 +107,7 @@ impl Lane {
 
     /// Returns the delay so far, if that is longer than `first_ns`, or than `later_ns` since its last part.
     pub fn cut(&mut self, now_ns: i64, first_ns: i64, later_ns: i64) -> Vec<Part> {
-        let mut parts = Vec::from_iter(self.close_before(self.due_ns));
+        let mut parts = Vec::from_iter(self.close_before(self.due_ns()));
         let waiting = Delay::new(self.cpu, self.waiting_since_ns().min(now_ns), now_ns);
         let late_ns = self.open.as_ref().map_or(0, |open| open.late_ns);
         if late_ns + waiting.late_ns
@@ -156,7 +165,7 @@ mod tests {
     #[test]
     fn a_delay_that_lasts_comes_in_parts_before_its_thread_has_woken() {
         let mut lane = Lane::new(0, None);
-        lane.due_ns = 1000;
+        lane.seen_due_ns = 1000;
         let mut parts = Vec::from_iter(
             [2000, 5000, 6000, 9000]
                 .into_iter()
@@ -183,13 +192,17 @@ mod tests {
             let mut late_ns = 0;
             let mut now_ns = 0;
             for _ in 0..100 {
-                lane.due_ns = now_ns + random.i64(1..1500) * US;
-                now_ns = lane.due_ns + (random.i64(1..40_000_000) >> random.u32(..12));
+                lane.seen_due_ns = now_ns + random.i64(1..1500) * US;
+                now_ns = lane.seen_due_ns + (random.i64(1..40_000_000) >> random.u32(..12));
                 if random.bool() {
-                    parts.extend(lane.cut(random.i64(lane.due_ns..=now_ns), 5000 * US, 3000 * US));
+                    parts.extend(lane.cut(
+                        random.i64(lane.seen_due_ns..=now_ns),
+                        5000 * US,
+                        3000 * US,
+                    ));
                 }
-                late_ns += now_ns - lane.due_ns;
-                parts.extend(lane.add(Delay::new(0, lane.due_ns, now_ns), true));
+                late_ns += now_ns - lane.seen_due_ns;
+                parts.extend(lane.add(Delay::new(0, lane.seen_due_ns, now_ns), true));
             }
             parts.extend(lane.close_before(NEVER));
             assert_eq!(

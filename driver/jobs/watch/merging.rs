@@ -53,7 +53,7 @@ impl Piece {
         }
     }
 
-    fn span_ns(&self) -> i64 {
+    pub fn span_ns(&self) -> i64 {
         self.to_ns - self.from_ns
     }
 

@@ -7,7 +7,6 @@ use std::io::{PipeReader, PipeWriter, Read, Write};
 const FIELDS: usize = 9;
 /// A pipe keeps so small a write in one piece.
 const BYTES: usize = FIELDS * size_of::<i64>();
-const MOST_AT_ONCE: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::FromRepr)]
 pub enum News {
@@ -89,7 +88,7 @@ impl Message {
     /// All that is in the pipe. It does not wait.
     pub fn receive(mut pipe: &PipeReader) -> Vec<Self> {
         let waiting = rustix::io::ioctl_fionread(pipe).unwrap_or(0) as usize;
-        let mut messages = vec![[0; BYTES]; (waiting / BYTES).min(MOST_AT_ONCE)];
+        let mut messages = vec![[0; BYTES]; waiting / BYTES];
         if pipe.read_exact(messages.as_flattened_mut()).is_err() {
             return Vec::new();
         }

@@ -20,3 +20,4 @@ pub mod reporter;
 mod sleeper;
 mod storms;
 pub mod view;
+mod watchers;

@@ -72,7 +72,7 @@ impl Reporter {
         let whole = self.parts.add(&part);
         let is_new = !whole.continued;
         if is_new && self.has_enough_stalls() {
-            self.parts.unfinished.retain(|stall| *stall != whole);
+            self.parts.unfinished.retain(|(stall, _)| *stall != whole);
             return;
         }
         self.stalls += u64::from(is_new);
@@ -122,11 +122,9 @@ impl Reporter {
             && (self.has_other_use || !has_lost_its_reader())
         {
             let left = length.saturating_sub(began.elapsed());
-            let mut longest = LONGEST_WAIT;
-            if let Some(pid) = self.hook.as_ref().and_then(Hook::running) {
-                collector.evidence.note_command(pid);
-                longest = WAIT_BESIDE_A_COMMAND;
-            }
+            let command = self.hook.as_ref().and_then(Hook::running);
+            collector.evidence.note_command(command);
+            let longest = command.map_or(LONGEST_WAIT, |_| WAIT_BESIDE_A_COMMAND);
             self.pass_on(collector.collect(left.min(longest)));
         }
         let watched = began.elapsed();

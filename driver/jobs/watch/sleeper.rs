@@ -7,6 +7,7 @@ use super::lines::{Header, Priority};
 use super::message::{Message, News};
 use latfloor::clock::monotonic_ns;
 use latfloor::error::{Explain, Result};
+use latfloor::record::Method;
 use latfloor::stalls::delay::{Delay, ThreadCounters};
 use latfloor::system::{cpus, scheduling, threads};
 use rustix::time::{
@@ -109,7 +110,7 @@ impl Sleeper {
             std::thread::sleep(Duration::from_millis(500));
         }
         self.counters = ThreadCounters::new(self.cpu);
-        Message::without_delay(News::Online, self.cpu, 0).send(&self.pipe)
+        Message::without_delay(News::Online, self.cpu, monotonic_ns()).send(&self.pipe)
     }
 
     /// Returns when it finds that the collector has gone.
@@ -162,11 +163,17 @@ impl Sleeper {
             if (is_told || ends_retries) && !message.send(&self.pipe) {
                 return;
             }
+            // Telling of a gap must not make the next one, unless the thread was held up in that.
+            if self.spins && is_told {
+                due_ns = Some(monotonic_ns())
+                    .filter(|ns| ns - now_ns < LEAST_PART_NS)
+                    .unwrap_or(now_ns);
+            }
         }
     }
 }
 
-/// Returns once a thread watches the CPU.
+/// Returns once a thread is due on the CPU.
 pub fn start(cpu: usize, header: &Header, pipe: Arc<PipeWriter>) -> Result<Arc<WatchedCpu>> {
     let new_timer =
         |flags| timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | flags);
@@ -187,7 +194,8 @@ pub fn start(cpu: usize, header: &Header, pipe: Arc<PipeWriter>) -> Result<Arc<W
         ..
     } = *header;
     let theirs = watched.clone();
-    threads::start(cpu, move || {
+    // It is not awaited on its own CPU, which a real-time task may never let it have.
+    threads::start(rustix::thread::sched_getcpu(), move || {
         let sleeper = Sleeper {
             cpu,
             watched: theirs,
@@ -198,19 +206,19 @@ pub fn start(cpu: usize, header: &Header, pipe: Arc<PipeWriter>) -> Result<Arc<W
             least_ns: LEAST_PART_NS.min(threshold_ns as i64),
             spins: spin,
             retries: priority == Priority::Idle && !spin,
-            alarm_ns: if method == Some(latfloor::record::Method::Schedstat) {
+            alarm_ns: if method == Some(Method::Schedstat) {
                 0
             } else {
                 NEVER
             },
         };
-        // At idle priority it may not run again for a long while.
         let due_ns = monotonic_ns() + if spin { 0 } else { sleeper.interval_ns };
         sleeper.watched.due_ns.store(due_ns, Release);
         sleeper
             .watched
             .thread
             .get_or_init(|| rustix::thread::gettid().as_raw_pid());
+        let _ = cpus::pin(cpu);
         if priority == Priority::Idle {
             scheduling::use_policy(scheduling::Policy::Idle);
         }

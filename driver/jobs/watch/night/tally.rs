@@ -230,7 +230,7 @@ impl Tally {
     /// For the stalls that were still going on when their watch ended.
     pub fn add_unfinished(&mut self) -> Checked {
         let mut stalls = std::mem::take(&mut self.parts.unfinished).into_iter();
-        stalls.try_for_each(|stall| self.add_stall(stall))
+        stalls.try_for_each(|(stall, _)| self.add_stall(stall))
     }
 
     pub fn event_counter(&self) -> EventCounter<'_> {
