@@ -171,9 +171,12 @@ impl Evidence {
                 processes::descends_from(&self.root, pid, own_pid).filter(|_| self.may_look_up)
             };
             let of_parent = || descends(cause.parent.as_ref()?.pid);
+            let is_younger = |pid| self.counters.command.is_some_and(|command| pid > command);
             let is_own = match cause.pid {
                 Some(pid) if pid == own_pid => Some(true),
-                Some(pid) => descends(pid).or_else(of_parent),
+                Some(pid) => descends(pid)
+                    .or_else(of_parent)
+                    .or(is_younger(pid).then_some(true)),
                 None => (cause.culprit.name != UNNAMED_TASK).then_some(false),
             };
             let own_ns = match is_own {

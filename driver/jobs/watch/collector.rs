@@ -1,16 +1,18 @@
 //! The watch's main thread, which turns the watchers' delays into what the user is told.
 
-use super::clocks::Offsets;
+use super::clocks::{Offsets, missed};
 use super::lane::{DISK, NEVER, Part};
-use super::lines::{Header, Interval, Line, Source, Stall};
+use super::lines::{Header, Interval, Line, Source, Stall, StallCause};
 use super::merging::{Merger, Piece};
 use super::storms::Storms;
 use super::watchers::Watchers;
+use crate::output::text::named_cpus;
 use latfloor::clock::{monotonic_ns, read_ns};
 use latfloor::error::Result;
 use latfloor::record::Method;
 use latfloor::stalls::evidence::{Evidence, OwnWork, REFRESHED_EVERY_NS};
 use latfloor::stalls::tracing::Trace;
+use latfloor::term::units::time;
 use std::path::Path;
 use std::time::Duration;
 
@@ -100,6 +102,22 @@ impl Collector {
         self.lines.push(Line::Stall(stall));
     }
 
+    /// For a delay that was mostly the watch's own, and so does not show when the rest of it was.
+    fn tell_of_own_delay(&mut self, rest: &Piece) {
+        let is_a_stall = |cause: &&StallCause| {
+            cause.pid.is_some() && cause.lost_ns as i64 > self.threshold_ns.max(rest.span_ns() / 50)
+        };
+        if let Some(cause) = rest.causes.iter().find(is_a_stall) {
+            let message = format!(
+                "The watch or its command held {} for most of {}, in which another task took {} at an unknown time.",
+                named_cpus(&rest.cpus),
+                time(rest.span_ns() as f64),
+                time(cause.lost_ns as f64)
+            );
+            self.lines.push(missed("on-stall", message));
+        }
+    }
+
     fn explain(&mut self, part: &Part) {
         let delay = &part.delay;
         let exceeds = |ns| delay.late_ns > ns || part.is_continued;
@@ -110,10 +128,12 @@ impl Collector {
             }
             None if exceeds(self.threshold_ns.min(LEAST_PIECE_NS)) => {
                 let piece = Piece::new(part, vec![delay.cpu], self.evidence.explain(delay.clone()));
-                // A low threshold gives so many short ones that they can't be held against each other.
-                if exceeds(LEAST_PIECE_NS / 2) {
+                if 2 * piece.late_ns < delay.late_ns {
+                    self.tell_of_own_delay(&piece);
+                } else if exceeds(LEAST_PIECE_NS / 2) {
                     self.merger.add(piece);
                 } else {
+                    // A low threshold gives so many short ones that they can't be held against each other.
                     self.observe(Source::Cpu, piece);
                 }
             }

@@ -73,8 +73,8 @@ pub struct Disk {
 impl Disk {
     /// It starts processes, so it must come before any thread.
     pub fn start(folder: &Path, pipe: &PipeWriter) -> Result<Self> {
-        let scratch =
-            ScratchFile::for_syncs(folder, &file_system(folder)?, "name a writable folder")?;
+        let remedy = format!("give --disk another folder than {}", folder.display());
+        let scratch = ScratchFile::for_syncs(folder, &file_system(folder)?, &remedy)?;
         let syncer = process::fork(|| {
             // A reader of the watch's output must not have to wait for this process.
             let _ = rustix::stdio::dup2_stdout(&scratch.file);

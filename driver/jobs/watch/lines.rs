@@ -39,6 +39,9 @@ pub enum Priority {
 pub struct Header {
     pub format: u32,
     pub started: String,
+    /// In a file that a watch went on in, the time until which the file before it tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed: Option<String>,
     pub cpus: Vec<usize>,
     /// The isolated CPUs that were not asked for by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]

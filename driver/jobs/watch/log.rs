@@ -5,13 +5,15 @@ use super::outlet::Destination;
 use crate::refusal::{Checked, cannot, newer_format};
 use crate::store::logs::is_log;
 use crate::store::save::is_stream;
-use crate::store::text;
+use crate::store::{date, text};
 use latfloor::term::{self, units::plural};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+const BEGINNING: &str = r#"{"type":"watch","format":"#;
 
 /// Whether the paths are logs. They are either all logs, or none is.
 pub fn are_logs(paths: &[PathBuf]) -> Checked<bool> {
@@ -70,7 +72,11 @@ pub fn read(path: &Path, mut take: impl FnMut(Line) -> Checked) -> Checked<u64> 
         Err(_) => {
             damaged += 1;
             first_damaged.get_or_insert(number);
-            Ok(())
+            // Another log may have been joined to the end of one that was cut short.
+            match text.rfind(BEGINNING).map(|start| parse(&text[start..])) {
+                Some(Ok(header)) => header?.map_or(Ok(()), &mut take),
+                _ => Ok(()),
+            }
         }
     });
     if let Some(number) = read.map_err(|why| format!("can't read {}: {why}", path.display()))? {
@@ -108,11 +114,10 @@ fn open_for_appending(path: &Path) -> io::Result<File> {
 
 /// A watch begins every file with its header, even if it got no further than this.
 fn begins_as_a_log(path: &Path) -> bool {
-    const BEGINNING: &[u8] = br#"{"type":"watch","format":"#;
     let mut head = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(BEGINNING.len() as u64).read_to_end(&mut head));
-    read.is_err() || BEGINNING.starts_with(&head)
+    read.is_err() || BEGINNING.as_bytes().starts_with(&head)
 }
 
 pub fn open(path: &Path) -> Checked<Destination> {
@@ -177,6 +182,17 @@ impl LogFile {
             self.header = Some(header.clone());
         } else if let Some(header) = self.header.clone().filter(|_| state.len() == 0) {
             text.insert_str(0, &Line::Watch(header).to_json());
+        }
+
+        let told_until = match line {
+            Line::Stall(stall) => Some(stall.start.clone()),
+            Line::Interval(it) => {
+                date::ns_since_1970(&it.start).map(|ns| date::utc(ns + it.length_ns as i64, 3))
+            }
+            _ => None,
+        };
+        if let Some(header) = self.header.as_mut().filter(|_| told_until.is_some()) {
+            header.resumed = told_until;
         }
 
         // An earlier watch may have been killed in the middle of a line.

@@ -144,7 +144,7 @@ pub fn place(stall: &Stall) -> String {
 pub fn why(stall: &Stall, detail: Detail) -> String {
     let mut text = causes(&stall.causes, stall.length_ns, detail);
     if stall.memory_pressure {
-        text += "; memory was short";
+        text += "; memory was being reclaimed";
     }
     match (stall.ongoing, stall.continued) {
         (true, _) => text + "; still going on",

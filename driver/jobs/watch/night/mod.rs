@@ -24,7 +24,7 @@ pub fn read(logs: &[PathBuf], own_events: Option<&Path>) -> Checked<Night> {
     for path in logs {
         tally.night.damaged_lines += log::read(path, |line| tally.add(line))?;
     }
-    tally.add_unfinished()?;
+    tally.add_lasting()?;
     if let Some(path) = own_events {
         let mut counter = tally.event_counter();
         events::read(path, |event| counter.add(event))?;

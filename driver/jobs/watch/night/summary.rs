@@ -37,6 +37,8 @@ pub struct CulpritTotal {
     #[serde(skip)]
     pub is_program: bool,
     #[serde(skip)]
+    pub is_in_storms: bool,
+    #[serde(skip)]
     pub spans: period::Spans,
 }
 

@@ -10,6 +10,7 @@ use crate::jobs::watch::parts::Parts;
 use crate::refusal::Checked;
 use crate::store::date;
 use latfloor::record::{CauseKind, Culprit, rounded};
+use latfloor::stalls::cause::UNNAMED_TASK;
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use std::collections::{BTreeMap, HashSet};
@@ -29,7 +30,12 @@ pub struct Tally {
     stall_spans: Vec<(i64, i64)>,
     storm_spans: Vec<(i64, i64)>,
     positions: BTreeMap<(Source, CauseKind, String), BTreeMap<Option<String>, usize>>,
-    parts: Parts,
+    /// Those of the stalls that lasted.
+    parts: Vec<Stall>,
+    /// The last few stalls of the watch that is being read, as in `seen`.
+    latest: Vec<(i64, u64)>,
+    /// The time before this belongs to an earlier file.
+    resumed_ns: Option<i64>,
     settings: Settings,
     /// The sum of the intervals, which is more than the time watched if several watches ran at once.
     intervals_ns: i64,
@@ -58,7 +64,17 @@ impl Tally {
         let Culprit { kind, name, .. } = cause.culprit.clone();
         let cgroups = self.positions.entry((source, kind, name)).or_default();
         let has_room = cgroups.len() < MOST_CGROUPS || cgroups.contains_key(&cause.cgroup);
-        let cgroup = cause.cgroup.clone().filter(|_| has_room);
+        let mut cgroup = cause.cgroup.clone().filter(|_| has_room);
+
+        // A task that has just ended has no cgroup any more, so it is taken to have had its program's only one.
+        if cgroups.len() == 1 && cgroup.is_none() {
+            cgroup = cgroups.keys().next().cloned().flatten();
+        } else if cgroups.len() == 1
+            && let Some(position) = cgroups.remove(&None)
+        {
+            cgroups.insert(cgroup.clone(), position);
+            culprits[position].cgroup = cgroup.clone();
+        }
 
         let position = *cgroups.entry(cgroup.clone()).or_insert(culprits.len());
         if position == culprits.len() {
@@ -117,15 +133,34 @@ impl Tally {
         self.reached_ns = Some(to_ns);
     }
 
+    fn add_line_of_stall(&mut self, stall: Stall) -> Checked {
+        let span @ (start_ns, _) = span(&stall.start, stall.span_ns().max(stall.length_ns))?;
+        self.reach(span);
+
+        // Short stalls in one millisecond can have the very same line.
+        let key = (
+            start_ns,
+            stall.length_ns + stall.cpus.first().map_or(0, |cpu| *cpu as u64 % 4096),
+        );
+        self.latest
+            .retain(|(ns, _)| ns.abs_diff(start_ns) <= 1_000_000);
+        self.latest.truncate(1000);
+        let repeats = self.latest.iter().filter(|latest| **latest == key).count() as u64;
+        self.latest.push(key);
+        if !self.seen.insert((start_ns, key.1 ^ repeats << 56)) {
+            return Ok(());
+        }
+
+        if stall.ongoing || stall.continued {
+            self.parts.push(stall);
+            return Ok(());
+        }
+        self.add_stall(stall)
+    }
+
     fn add_stall(&mut self, mut stall: Stall) -> Checked {
         stall.continued = false;
         let span @ (start_ns, _) = span(&stall.start, stall.span_ns().max(stall.length_ns))?;
-        if !self.seen.insert((
-            start_ns,
-            stall.length_ns + stall.cpus.first().map_or(0, |cpu| *cpu as u64 % 4096),
-        )) {
-            return Ok(());
-        }
         self.night.stalls += 1;
         self.night.stalled_ns = self.night.stalled_ns.saturating_add(stall.length_ns);
         self.night.disk_stalls += u64::from(stall.source == Source::Disk);
@@ -135,7 +170,8 @@ impl Tally {
         let total = self.add_causes(stall.source, &stall.causes);
         total.stalls += 1;
         total.longest_ns = total.longest_ns.max(stall.length_ns);
-        total.spans.add(span);
+        // A stall is whole, so none is a time slice of the one before.
+        total.spans.add((start_ns, start_ns));
         let main = total.id;
         self.add_marks(start_ns, stall.length_ns, &stall.cpus, main);
 
@@ -160,6 +196,9 @@ impl Tally {
         self.storm_spans.push(span);
         self.reach(span);
 
+        for cause in &storm.causes {
+            self.total_of(Source::Cpu, cause).is_in_storms = true;
+        }
         let main = self.add_causes(Source::Cpu, &storm.causes).id;
         self.add_marks(
             start_ns,
@@ -171,11 +210,15 @@ impl Tally {
     }
 
     fn add_interval(&mut self, interval: &Interval) -> Checked {
-        let span @ (start_ns, end_ns) = span(&interval.start, interval.length_ns)?;
-        self.watched_spans.push(span);
+        let (start_ns, end_ns) = span(&interval.start, interval.length_ns)?;
+        let from_ns = self
+            .resumed_ns
+            .take()
+            .map_or(start_ns, |ns| ns.clamp(start_ns, end_ns));
+        self.watched_spans.push((from_ns, end_ns));
         self.reached_ns = Some(end_ns);
         if self.seen.insert((!start_ns, interval.length_ns)) {
-            self.intervals_ns = self.intervals_ns.saturating_add(end_ns - start_ns);
+            self.intervals_ns = self.intervals_ns.saturating_add(end_ns - from_ns);
         }
 
         let measured = || interval.cpus.iter().filter(|cpu| cpu.samples > 0);
@@ -193,7 +236,10 @@ impl Tally {
     pub fn add(&mut self, line: Line) -> Checked {
         match line {
             Line::Watch(header) => {
-                self.reached_ns = Some(span(&header.started, 0)?.0);
+                let from_ns = span(header.resumed.as_ref().unwrap_or(&header.started), 0)?.0;
+                self.reached_ns = Some(from_ns);
+                self.resumed_ns = header.resumed.as_ref().map(|_| from_ns);
+                self.latest.clear();
                 self.night.cpus.extend(&header.cpus);
                 self.settings.add(&header);
                 if self
@@ -205,13 +251,7 @@ impl Tally {
                     self.night.header = Some(*header);
                 }
             }
-            Line::Stall(part) => {
-                self.reach(span(&part.start, part.span_ns())?);
-                let whole = self.parts.add(&part);
-                if !whole.ongoing {
-                    self.add_stall(whole)?;
-                }
-            }
+            Line::Stall(stall) => self.add_line_of_stall(stall)?,
             Line::Storm(storm) => self.add_storm(&storm)?,
             Line::Interval(interval) => self.add_interval(&interval)?,
             Line::Missed(missed) => {
@@ -227,10 +267,17 @@ impl Tally {
         Ok(())
     }
 
-    /// For the stalls that were still going on when their watch ended.
-    pub fn add_unfinished(&mut self) -> Checked {
-        let mut stalls = std::mem::take(&mut self.parts.unfinished).into_iter();
-        stalls.try_for_each(|(stall, _)| self.add_stall(stall))
+    /// Puts together the stalls that came in parts, once all files have been read, in whatever order.
+    pub fn add_lasting(&mut self) -> Checked {
+        let mut in_order = std::mem::take(&mut self.parts);
+        in_order.order_by(|a, b| a.start.cmp(&b.start));
+        let mut parts = Parts::default();
+        let mut wholes = Vec::from_iter(in_order.iter().map(|part| parts.add(part)));
+        wholes.retain(|whole| !whole.ongoing);
+        wholes.extend(parts.unfinished.into_iter().map(|(stall, _)| stall));
+        wholes
+            .into_iter()
+            .try_for_each(|stall| self.add_stall(stall))
     }
 
     pub fn event_counter(&self) -> EventCounter<'_> {
@@ -280,7 +327,10 @@ impl Tally {
             .sum();
         for total in night.culprits.iter_mut().take(CULPRITS_IN_JSON) {
             total.share = total.lost_ns as f64 / all_ns;
-            total.period_ns = total.spans.period_ns();
+            total.period_ns = total
+                .spans
+                .period_ns()
+                .filter(|_| total.name != UNNAMED_TASK);
         }
         night
     }

@@ -117,8 +117,8 @@ fn the_parts_of_a_stall_that_lasted_are_one_stall_even_if_it_never_ended() {
         part(8000, false, true),
     ];
     let unfinished = [part(20_000, true, false), part(24_000, true, true)];
-    let mut tally = tally([&ended[..], &unfinished].concat());
-    tally.add_unfinished().unwrap();
+    let mut tally = tally([&ended[1..], &unfinished, &ended].concat());
+    tally.add_lasting().unwrap();
     let worst = tally.finish().worst.into_iter();
     let wholes = worst.map(|stall| (stall.length_ns / MS as u64, stall.ongoing));
     assert_eq!(Vec::from_iter(wholes), [(12_000, false), (8000, true)]);
@@ -153,6 +153,29 @@ fn logs_of_other_thresholds_or_of_the_same_time_give_no_rate() {
         let night = with(line);
         assert!(night.stalls_per_hour.is_none() && night.mixed[0].contains(words));
     }
+}
+
+#[test]
+fn a_rotated_log_counts_only_its_own_time_and_like_stalls_all_count() {
+    let header = Header {
+        started: at(0),
+        resumed: Some(at(50_000)),
+        ..Header::default()
+    };
+    let interval = Interval {
+        start: at(0),
+        length_ns: 60_000 * MS as u64,
+        cpus: Vec::new(),
+    };
+    let twin = stall(55_000, 1, "backup");
+    let file = [
+        Line::Watch(header.into()),
+        twin.clone(),
+        twin,
+        Line::Interval(interval),
+    ];
+    let night = tally([file.clone(), file].concat()).finish();
+    assert_eq!((night.stalls, night.stalls_per_hour), (2, Some(720.0)));
 }
 
 fn counted(tally: &Tally, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {

@@ -60,11 +60,16 @@ fn describe_culprit(total: &CulpritTotal) -> String {
         1 => format!(", in one stall of {longest}"),
         stalls => format!(", in {} of up to {longest}", plural(stalls, "stall")),
     };
+    let unlisted = if total.is_in_storms && total.stalls > 0 {
+        " and in more that came too fast to list"
+    } else {
+        ""
+    };
     let period = total
         .period_ns
         .map(|ns| format!(", every {}", long_time(ns)));
     format!(
-        "{}: {} of the time lost{stalls}{}",
+        "{}: {} of the time lost{stalls}{unlisted}{}",
         total.title(),
         percent(total.share),
         period.unwrap_or_default()
@@ -133,7 +138,10 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
     }
     if night.under_memory_pressure > 0 {
         let stalls = plural(night.under_memory_pressure, "stall");
-        facts.push(("memory", format!("It was short during {stalls}.")));
+        facts.push((
+            "memory",
+            format!("The kernel reclaimed or compacted some at about the time of {stalls}."),
+        ));
     }
     facts
 }
@@ -153,7 +161,11 @@ fn describe(night: &Night, form: Form) -> Document {
     }
     document.facts(facts(night));
     let worst = night.worst.iter().take(WORST_SHOWN);
-    document.list("The longest stalls", worst.map(describe_stall));
+    let heading = match night.stalls_in_storms {
+        0 => "The longest stalls",
+        _ => "The longest of the stalls that were listed",
+    };
+    document.list(heading, worst.map(describe_stall));
     document.list("What the watch missed", cautions(night));
     document
 }
