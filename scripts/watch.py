@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures `latfloor watch` against its targets, as rows of a table in Markdown.
 
-Usage: scripts/watch.py [planted] [blame] [cost] [memory] [week]
-It needs root, two CPUs, a release build and perf. `blame` takes ten minutes, and `memory` thirty.
+Usage: scripts/watch.py [week] [planted] [blame] [cost]
+It needs root, two CPUs, a release build and perf. `blame` takes ten minutes.
 """
 
 import itertools
@@ -104,6 +104,12 @@ def keep_busy(seconds: int) -> list[subprocess.Popen[bytes]]:
     return [subprocess.Popen(loop, stdout=subprocess.DEVNULL) for loop in loops]
 
 
+def resident_mib(pid: int) -> float:
+    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) / 1024
+
+
 def blame() -> Rows:
     """A name is right if perf saw that process on the stall's CPUs for half of the time that it is blamed for."""
     seconds = int(os.environ.get("SECONDS_WATCHED", "600"))
@@ -112,11 +118,17 @@ def blame() -> Rows:
     perf = subprocess.Popen([*record, "sleep", str(seconds + 3)])
     time.sleep(2)
     # Two threads of idle priority on one CPU would hold each other up, so each watch has its own.
+    watches = []
     for cpu, (_, user) in enumerate(USERS):
         with open(f"blame-{cpu}", "w") as output:
             options = ["--priority", "idle", "--cpus", str(cpu), "--for", f"{seconds}s"]
-            subprocess.Popen([*user, *WATCH, *options], stdout=output)
-    for process in [*keep_busy(seconds), perf]:
+            watches.append(subprocess.Popen([*user, *WATCH, *options], stdout=output))
+    jobs = keep_busy(seconds)
+    time.sleep(0.1 * seconds)
+    early = [resident_mib(watch.pid) for watch in watches]
+    time.sleep(0.88 * seconds)
+    late = [resident_mib(watch.pid) for watch in watches]
+    for process in [*jobs, perf]:
         process.wait()
 
     runs = runs_in("perf.data", offset_ns)
@@ -135,6 +147,9 @@ def blame() -> Rows:
         share = 100 * named_ns / sum(stall["length_ns"] for stall in stalls)
         what = f"Names in {seconds} busy seconds that perf bears out, {title}; they cover {share:.0f} % of the time"
         yield at_least(what, right, 98)
+        yield at_most(
+            f"Its memory at the end; after a tenth of that time it was {early[cpu]:.1f} MiB", late[cpu], 32, "MiB"
+        )
 
 
 def cpu_percent(commands: list[list[str]], seconds: int) -> float:
@@ -186,22 +201,6 @@ def cost() -> Rows:
             other.wait()
 
 
-def resident_mib(pid: int) -> float:
-    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
-
-
-def memory() -> Rows:
-    watches = [subprocess.Popen([*user, *WATCH, "--priority", "idle"], stdout=subprocess.DEVNULL) for _, user in USERS]
-    time.sleep(300)
-    early = [resident_mib(watch.pid) for watch in watches]
-    time.sleep(1500)
-    for (title, _), watch, early_mib in zip(USERS, watches, early, strict=True):
-        what = f"Memory after 30 minutes, {title}; after five it was {early_mib:.1f} MiB"
-        yield at_most(what, resident_mib(watch.pid), 32, "MiB")
-        watch.terminate()
-
-
 def week() -> Rows:
     """Each minute has a real interval's histogram for each of 64 CPUs, and 20 stalls."""
     real = [json.loads(line) for line in run(*WATCH, "--for", "5s").output.splitlines()]
@@ -230,7 +229,8 @@ def week() -> Rows:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[], Rows]] = {part.__name__: part for part in (planted, blame, cost, memory, week)}
+    # A child's peak memory counts what this process held when it forked, so the week comes first.
+    parts: dict[str, Callable[[], Rows]] = {part.__name__: part for part in (week, planted, blame, cost)}
     wanted = sys.argv[1:] or list(parts)
     if not set(wanted) <= set(parts) or not TOOL.exists():
         sys.exit(__doc__)

@@ -12,7 +12,7 @@ use crate::system::files::Root;
 use crate::system::processes;
 use std::collections::VecDeque;
 
-/// How old the counters and the census may be when a delay begins.
+/// How old the counters may be when a delay begins. The census costs more, and may be twice as old.
 pub const REFRESHED_EVERY_NS: i64 = 500_000_000;
 /// The CPU time that may be saved up for a burst of stalls. The lower half is kept for the long ones.
 const MOST_SAVED_NS: f64 = 1e8;
@@ -110,7 +110,7 @@ impl Evidence {
         let has_time = self.has_time_for(0);
         if let Some(census) = &mut self.census
             && has_time
-            && now_ns - census.looked_at_ns() >= REFRESHED_EVERY_NS
+            && now_ns - census.looked_at_ns() >= 2 * REFRESHED_EVERY_NS
         {
             census.look(&self.root, false);
         }

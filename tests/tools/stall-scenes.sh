@@ -26,14 +26,14 @@ begin() {
 
 conclude() {
     status=0
-    wait $watch || status=$?
+    wait "$watch" || status=$?
     echo "scene $* $status" | tee /dev/console
     cat log truth
 }
 
 end() {
     sleep 0.3
-    kill $watch
+    kill "$watch"
     conclude "$@"
 }
 

@@ -7,6 +7,7 @@ use latfloor::error::cause;
 use latfloor::system::children::Descendants;
 use latfloor::system::command_line::shell;
 use latfloor::system::cpus::format_list;
+use latfloor::system::inherited;
 use latfloor::system::process::describe_end;
 use latfloor::system::supervisor::child::{Child, Owner, Patience};
 use latfloor::term::units::plural;
@@ -99,7 +100,12 @@ impl Hook {
         let mut command = shell(&self.script);
         command.envs(environment(stall));
         command.stdout(errors.map_or(Stdio::null(), Stdio::from));
-        match Child::start(command, Owner::User) {
+        let restore = || {
+            inherited::restore_for_another_program();
+            Ok(())
+        };
+        // SAFETY: that function is async-signal-safe.
+        match unsafe { Child::start_after(command, Owner::User, restore) } {
             Ok(child) => self.running = Some(child),
             Err(error) => self.tell(format!("could not start: {}", cause(&error))),
         }
