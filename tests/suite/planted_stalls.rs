@@ -60,6 +60,11 @@ impl Scene {
                     "{self:?}"
                 );
             }
+            "frozen" => assert!(
+                self.stalls()
+                    .all(|stall| stall["causes"][0]["kind"] == "stopped"),
+                "{self:?}"
+            ),
             "traced" => {
                 let is_traced = |stall: &Value| {
                     stall["causes"][0]["name"] == "bursts"

@@ -151,9 +151,8 @@ fn a_freezer_and_a_quota_are_told_apart_with_and_without_tracepoints() {
 #[ignore = "needs a disk"]
 fn a_slow_sync_names_the_writer_beside_it() {
     let lab = Lab::new();
-    let watch = start_watch(&lab, "", "--disk .");
+    let watch = start_watch(&lab, "", "--disk . --threshold 5ms");
 
-    // A sync is slow only beside the fastest that the watch has seen, so the disk gets pauses.
     let writing = "while :; do sleep 1; dd if=/dev/zero of=big bs=32M count=8 conv=fsync; done";
     let writer = lab.start(&format!("sh -c '{writing} 2>/dev/null'"));
 

@@ -113,6 +113,16 @@ disk() {
     fsfreeze --freeze /disk
     conclude lasting disk
     fsfreeze --unfreeze /disk
+
+    # The watch is frozen in the middle of a sync, which is over long before the thaw.
+    begin 'in-cgroup latfloor' '--disk /disk --threshold 1500ms'
+    fsfreeze --freeze /disk
+    sleep 0.5
+    echo 1 >/c/other/cgroup.freeze
+    fsfreeze --unfreeze /disk
+    sleep 3
+    echo 0 >/c/other/cgroup.freeze
+    end frozen disk
 }
 
 for part in "$@"; do

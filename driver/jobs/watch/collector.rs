@@ -34,6 +34,10 @@ pub struct Collector {
     disk_threshold_ns: i64,
     pub evidence: Evidence,
     merger: Merger,
+    /// These are held until the CPUs' threads have had time to tell of a freeze.
+    slow_syncs: Vec<Part>,
+    /// From when until when the watch was last stopped or frozen.
+    stopped: (i64, i64),
     storms: Storms,
     offsets: Offsets,
     interval_began_ns: i64,
@@ -61,6 +65,8 @@ impl Collector {
             disk_threshold_ns: header.disk_threshold_ns.unwrap_or(0) as i64,
             evidence: Evidence::new(&header.cpus, header.method.unwrap_or(Method::Schedstat)),
             merger: Merger::new(header.interval_ns as i64, header.priority),
+            slow_syncs: Vec::new(),
+            stopped: (0, 0),
             storms: Storms::new(began_ns),
             offsets,
             interval_began_ns: began_ns,
@@ -118,26 +124,42 @@ impl Collector {
         }
     }
 
-    fn explain(&mut self, part: &Part) {
+    fn explain(&mut self, part: Part) {
         let delay = &part.delay;
         let exceeds = |ns| delay.late_ns > ns || part.is_continued;
-        match self.watchers.disk.as_mut().filter(|_| delay.cpu == DISK) {
-            Some(disk) if exceeds(self.disk_threshold_ns) => {
-                let piece = Piece::new(part, Vec::new(), disk.explain(delay));
-                self.observe(Source::Disk, piece);
-            }
-            None if exceeds(self.threshold_ns.min(LEAST_PIECE_NS)) => {
-                let piece = Piece::new(part, vec![delay.cpu], self.evidence.explain(delay.clone()));
-                if 2 * piece.late_ns < delay.late_ns {
-                    self.tell_of_own_delay(&piece);
-                } else if exceeds(LEAST_PIECE_NS / 2) {
-                    self.merger.add(piece);
-                } else {
-                    // A low threshold gives so many short ones that they can't be held against each other.
-                    self.observe(Source::Cpu, piece);
-                }
-            }
-            _ => {}
+        if delay.cpu == DISK {
+            let is_slow = exceeds(self.disk_threshold_ns);
+            return self.slow_syncs.extend(is_slow.then_some(part));
+        }
+        if 2 * delay.stopped_ns > delay.late_ns {
+            self.stopped = (delay.from_ns, delay.to_ns);
+        }
+        if !exceeds(self.threshold_ns.min(LEAST_PIECE_NS)) {
+            return;
+        }
+
+        let piece = Piece::new(&part, vec![delay.cpu], self.evidence.explain(delay.clone()));
+        if 2 * piece.late_ns < delay.late_ns {
+            self.tell_of_own_delay(&piece);
+        } else if exceeds(LEAST_PIECE_NS / 2) {
+            self.merger.add(piece);
+        } else {
+            // A low threshold gives so many short ones that they can't be held against each other.
+            self.observe(Source::Cpu, piece);
+        }
+    }
+
+    fn explain_sync(&mut self, mut part: Part) {
+        // A sync that seems to have ended with a freeze may have been over since that began.
+        let sync = &mut part.delay;
+        let (frozen_ns, thawed_ns) = self.stopped;
+        if (sync.to_ns - thawed_ns).abs() < GRACE_NS {
+            sync.to_ns = frozen_ns.clamp(sync.from_ns, sync.to_ns);
+            sync.late_ns = sync.late_ns.min(sync.to_ns - sync.from_ns);
+        }
+        if let Some(disk) = &mut self.watchers.disk {
+            let piece = Piece::new(&part, Vec::new(), disk.explain(&part.delay));
+            self.observe(Source::Disk, piece);
         }
     }
 
@@ -152,7 +174,7 @@ impl Collector {
             };
             parts.extend(lane.cut(self.woke_ns, least_ns.max(threshold_ns), least_ns));
         }
-        parts.iter().for_each(|part| self.explain(part));
+        parts.into_iter().for_each(|part| self.explain(part));
     }
 
     fn end_interval(&mut self, is_last: bool) {
@@ -210,6 +232,10 @@ impl Collector {
         {
             self.observe(Source::Cpu, whole);
         }
+        let is_settled = |sync: &mut Part| sync.delay.to_ns + GRACE_NS < now_ns;
+        for sync in Vec::from_iter(self.slow_syncs.extract_if(.., is_settled)) {
+            self.explain_sync(sync);
+        }
         self.lines
             .extend(self.storms.take_finished(now_ns).map(Line::Storm));
         self.lines.append(&mut self.watchers.troubles);
@@ -228,7 +254,7 @@ impl Collector {
             ran_ns: self.ran_ns - ran_before_ns,
         });
 
-        let most_ns = if self.merger.is_empty() {
+        let most_ns = if self.merger.is_empty() && self.slow_syncs.is_empty() {
             NEVER
         } else {
             SETTLING_NS
@@ -245,7 +271,7 @@ impl Collector {
 
         self.follow_clocks();
         for part in self.watchers.receive(&calling, now_ns) {
-            self.explain(&part);
+            self.explain(part);
         }
         for (_, lane) in self.watchers.lanes.range(..DISK) {
             if now_ns - lane.reported_until_ns() > LEAST_PIECE_NS {
