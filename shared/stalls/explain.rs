@@ -125,9 +125,11 @@ pub fn explain(
 }
 
 pub fn is_under_memory_pressure(delay: &Delay, growth: Growth, causes: &[StallCause]) -> bool {
+    // `kcompactd` also wakes twice a second to find that there is nothing to do.
     let reclaims = |cause: &StallCause| {
         let culprit = &cause.culprit;
         !culprit.program
+            && 10 * cause.lost_ns as i64 >= delay.late_ns
             && RECLAIMING_THREADS
                 .iter()
                 .any(|name| culprit.name.starts_with(name))
@@ -268,13 +270,18 @@ mod tests {
 
     #[test]
     fn reclaim_marks_a_delay_whoever_caused_it() {
-        let is_marked = |name, reclaims| {
+        let is_marked = |name, ms: i64, reclaims| {
             let growth = Growth {
                 reclaims,
                 ..Growth::default()
             };
-            is_under_memory_pressure(&delay(None), growth, &[StallCause::new(Task, name, MS)])
+            is_under_memory_pressure(
+                &delay(None),
+                growth,
+                &[StallCause::new(Task, name, ms * MS)],
+            )
         };
-        assert!(is_marked("kswapd0", 0) && is_marked("kworker", 2) && !is_marked("kworker", 0));
+        assert!(is_marked("kswapd0", 10, 0) && is_marked("kworker", 1, 2));
+        assert!(!is_marked("kworker", 10, 0) && !is_marked("kcompactd0", 1, 0));
     }
 }

@@ -62,7 +62,8 @@ impl Scene {
             }
             "frozen" => assert!(
                 self.stalls()
-                    .all(|stall| stall["causes"][0]["kind"] == "stopped"),
+                    .all(|stall| stall["causes"][0]["kind"] == "stopped"
+                        && stall["memory_pressure"] != true),
                 "{self:?}"
             ),
             "traced" => {

@@ -2,6 +2,7 @@
 
 use super::lane::Part;
 use super::lines::Priority;
+use latfloor::record::CauseKind;
 use latfloor::stalls::cause::{StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
 use latfloor::stalls::evidence::Explanation;
 use latfloor::statistics::sorting::Sorting;
@@ -36,6 +37,17 @@ pub fn keep_largest(causes: &mut Vec<StallCause>) {
     largest_first(causes);
     causes.retain(|cause| cause.lost_ns as f64 > LEAST_SHARE * all_ns as f64);
     causes.truncate(MOST_CAUSES);
+}
+
+/// A stop or a freeze holds all threads, though one that was awake when it came can't tell.
+fn share_a_stop(causes: &mut Vec<StallCause>) {
+    let is_unexplained = |cause: &StallCause| cause.culprit.kind == CauseKind::Unexplained;
+    let unexplained_ns = total_ns(causes.iter().filter(|cause| is_unexplained(cause)));
+    let is_a_stop = |cause: &&mut StallCause| cause.culprit.kind == CauseKind::Stopped;
+    if let Some(stop) = causes.iter_mut().find(is_a_stop) {
+        stop.lost_ns += unexplained_ns as u64;
+        causes.retain(|cause| !is_unexplained(cause));
+    }
 }
 
 impl Piece {
@@ -165,6 +177,7 @@ impl Merger {
                 ..pieces.next().unwrap_or_default()
             };
             pieces.for_each(|piece| whole.absorb(piece));
+            share_a_stop(&mut whole.causes);
             keep_largest(&mut whole.causes);
             finished.push(whole);
         }
@@ -222,6 +235,28 @@ mod tests {
         );
         assert_eq!(merged(&[piece(0, 0, 20, 7), piece(1, 15, 19, 8)]).len(), 2);
         assert_eq!(merged(&[piece(1, 0, 8, 7), piece(1, 9, 20, 7)]).len(), 2);
+    }
+
+    #[test]
+    fn a_freeze_that_one_thread_noticed_explains_the_others_at_that_time() {
+        let mut merger = Merger::new(MS, Priority::Normal);
+        for (cpu, to_ms, kind) in [
+            (0, 50, CauseKind::Unexplained),
+            (1, 50, CauseKind::Stopped),
+            (2, 5, CauseKind::Unexplained),
+        ] {
+            merger.add(Piece {
+                causes: vec![StallCause::new(kind, "", to_ms * MS)],
+                ..piece(cpu, 0, to_ms, 0)
+            });
+        }
+
+        let stalls = merger.take_finished(1000 * MS, 1000 * MS);
+        let causes = stalls.iter().flat_map(|stall| &stall.causes);
+        assert_eq!(
+            Vec::from_iter(causes.map(|it| (it.culprit.kind, it.lost_ns as i64 / MS))),
+            [(CauseKind::Stopped, 100), (CauseKind::Unexplained, 5)]
+        );
     }
 
     #[test]
