@@ -91,7 +91,11 @@ fn cgroup(root: &Root, pid: u32) -> Option<String> {
     let paths = memberships
         .lines()
         .filter_map(|line| line.splitn(3, ':').nth(2));
-    paths.max_by_key(|path| path.len()).map(String::from)
+    let path = paths.max_by_key(|path| path.len())?;
+
+    // Version 1 shows every process that is exiting at the root.
+    let is_known = path != "/" || !Stat::of_process(root, pid)?.is_exiting;
+    is_known.then(|| path.into())
 }
 
 fn parent(root: &Root, pid: u32) -> Option<Parent> {
@@ -134,6 +138,11 @@ mod tests {
                 "proc/7/stat",
                 &*format!("7 (my (odd) job) S 1{}", " 0".repeat(40)),
             ),
+            (
+                "proc/6/stat",
+                &*format!("6 (over) Z 1 0 0 0 0 4{}", " 0".repeat(40)),
+            ),
+            ("proc/6/cgroup", "3:cpu:/"),
             ("proc/7/comm", "my (odd) job"),
             ("proc/7/cgroup", "3:cpu:/\n0::/backup.service"),
         ]);
@@ -159,6 +168,7 @@ mod tests {
             identify(8, Some(7)),
             "traced in /backup.service by my (odd) job"
         );
+        assert_eq!(identify(6, None), "over in  by ");
         assert_eq!(identify(8, Some(9)), "traced in  by ");
     }
 }

@@ -5,6 +5,7 @@ use crate::record::{CauseKind, Culprit};
 use std::os::unix::fs::MetadataExt;
 
 const KERNEL_THREAD: u64 = 0x0020_0000;
+const EXITING: u64 = 0x4;
 /// Kernel threads that are known by name, for a thread that has ended or lies outside our
 /// namespace.
 const KERNEL_NAMES: [&str; 9] = [
@@ -25,6 +26,7 @@ pub struct Stat {
     pub is_runnable: bool,
     pub parent: u32,
     pub is_kernels: bool,
+    pub is_exiting: bool,
     pub faults: u64,
     /// These two are of the children that it has waited for.
     pub faults_of_children: u64,
@@ -47,6 +49,7 @@ impl Stat {
             is_runnable: rest.starts_with('R'),
             parent: field(4)? as u32,
             is_kernels: field(9)? & KERNEL_THREAD != 0,
+            is_exiting: field(9)? & EXITING != 0,
             faults: field(10)? + field(12)?,
             faults_of_children: field(11)? + field(13)?,
             ticks_of_children: field(16)? + field(17)?,
