@@ -50,6 +50,7 @@ pub struct Reporter {
     /// Whether anything is written elsewhere than to standard output.
     pub has_other_use: bool,
     pub parts: Parts,
+    pub watched_ns: u64,
     pub stalls: u64,
     pub longest: Option<Stall>,
 }
@@ -96,6 +97,9 @@ impl Reporter {
 
     fn pass_on(&mut self, lines: Vec<Line>) {
         for line in lines {
+            if let Line::Interval(interval) = &line {
+                self.watched_ns += interval.length_ns;
+            }
             match line {
                 Line::Stall(part) => self.count(part),
                 other => self.write(&other),
@@ -127,9 +131,7 @@ impl Reporter {
             let longest = command.map_or(LONGEST_WAIT, |_| WAIT_BESIDE_A_COMMAND);
             self.pass_on(collector.collect(left.min(longest)));
         }
-        let watched = began.elapsed();
-        let last_lines = collector.finish();
-        self.pass_on(last_lines);
+        self.pass_on(collector.finish());
 
         if let Some(hook) = &mut self.hook {
             hook.finish(signals::interruption().map_or(TIME_FOR_LAST_COMMAND, |_| LONGEST_WAIT));
@@ -141,11 +143,11 @@ impl Reporter {
             Some(signal) => Exit::Interrupted { signal },
             None => Exit::Measured,
         };
-        exit.or(self.close(watched))
+        exit.or(self.close())
     }
 
     /// Flushes every output, and says which of them lost its last lines.
-    fn close(self, watched: Duration) -> Exit {
+    fn close(self) -> Exit {
         let mut exit = Exit::Measured;
         if let Some(Err(why)) = self.log.map(Outlet::finish) {
             exit = term::fail(&format!("the log lacks its last lines: {why}"));
@@ -159,7 +161,7 @@ impl Reporter {
                 let mut closing = format!(
                     "\nThe watch saw {} in {}.",
                     plural(self.stalls, "stall"),
-                    long_time(watched.as_nanos() as f64)
+                    long_time(self.watched_ns as f64)
                 );
                 if let Some(stall) = self.longest {
                     let length = long_time(stall.length_ns as f64);
