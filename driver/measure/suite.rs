@@ -231,12 +231,7 @@ impl Suite {
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words);
         if PROBES_OF_OWN_CASES.contains(&probe) {
-            let restore = || {
-                inherited::restore_for_another_program();
-                Ok(())
-            };
-            // SAFETY: the function is async-signal-safe.
-            unsafe { command.pre_exec(restore) };
+            inherited::restore_for(&mut command);
         }
         if self.has_empty_network {
             // SAFETY: the function is async-signal-safe.

@@ -11,6 +11,8 @@ use rustix::process::{self, Resource, Rlimit};
 use rustix::thread::current_timer_slack;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::OnceLock;
 
 /// What `reset` and a pin change, as it was before.
@@ -88,6 +90,16 @@ pub fn restore_for_another_program() {
     if original.policy.delays_wake_ups() {
         use_policy(original.policy);
     }
+}
+
+/// The same for the command alone, so that this process stays as it is.
+pub fn restore_for(command: &mut Command) {
+    let restore = || {
+        restore_for_another_program();
+        Ok(())
+    };
+    // SAFETY: that function is async-signal-safe.
+    unsafe { command.pre_exec(restore) };
 }
 
 /// The CPUs that this process could use before it was pinned.

@@ -100,12 +100,8 @@ impl Hook {
         let mut command = shell(&self.script);
         command.envs(environment(stall));
         command.stdout(errors.map_or(Stdio::null(), Stdio::from));
-        let restore = || {
-            inherited::restore_for_another_program();
-            Ok(())
-        };
-        // SAFETY: that function is async-signal-safe.
-        match unsafe { Child::start_after(command, Owner::User, restore) } {
+        inherited::restore_for(&mut command);
+        match Child::start(command, Owner::User) {
             Ok(child) => self.running = Some(child),
             Err(error) => self.tell(format!("could not start: {}", cause(&error))),
         }
