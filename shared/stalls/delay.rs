@@ -46,6 +46,10 @@ impl Delay {
         }
     }
 
+    pub fn is_a_stop(&self) -> bool {
+        2 * self.stopped_ns > self.late_ns
+    }
+
     /// A thread that is late again by this time has had almost none of the CPU in between.
     pub fn goes_on_until_ns(&self) -> i64 {
         self.to_ns + LONGEST_BREAK_NS.min(self.late_ns / 3)

@@ -56,7 +56,7 @@ pub fn explain(
     };
 
     // These keep the thread from being ready, so whatever had the CPU meanwhile is not to blame.
-    if 2 * delay.stopped_ns > delay.late_ns {
+    if delay.is_a_stop() {
         shares.give(StallCause::new(
             Stopped,
             "stopped or frozen",

@@ -128,10 +128,12 @@ impl Collector {
         let delay = &part.delay;
         let exceeds = |ns| delay.late_ns > ns || part.is_continued;
         if delay.cpu == DISK {
-            let is_slow = exceeds(self.disk_threshold_ns);
-            return self.slow_syncs.extend(is_slow.then_some(part));
+            if exceeds(self.disk_threshold_ns) {
+                self.slow_syncs.push(part);
+            }
+            return;
         }
-        if 2 * delay.stopped_ns > delay.late_ns {
+        if delay.is_a_stop() {
             self.stopped = (delay.from_ns, delay.to_ns);
         }
         if !exceeds(self.threshold_ns.min(LEAST_PIECE_NS)) {
