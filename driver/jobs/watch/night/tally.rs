@@ -57,6 +57,10 @@ fn span(start: &str, length_ns: u64) -> Checked<(i64, i64)> {
     Ok((start_ns, end_ns.ok_or("its length is impossible")?))
 }
 
+fn span_of(stall: &Stall) -> Checked<(i64, i64)> {
+    span(&stall.start, stall.span_ns().max(stall.length_ns))
+}
+
 impl Tally {
     /// A cause's total, which is begun if the cause is new.
     fn total_of(&mut self, source: Source, cause: &StallCause) -> &mut CulpritTotal {
@@ -133,11 +137,8 @@ impl Tally {
         self.reached_ns = Some(to_ns);
     }
 
-    fn add_line_of_stall(&mut self, stall: Stall) -> Checked {
-        let span @ (start_ns, _) = span(&stall.start, stall.span_ns().max(stall.length_ns))?;
-        self.reach(span);
-
-        // Short stalls in one millisecond can have the very same line.
+    /// Short stalls in one millisecond can have the very same line, so such lines are told apart by their order.
+    fn is_new(&mut self, stall: &Stall, start_ns: i64) -> bool {
         let key = (
             start_ns,
             stall.length_ns + stall.cpus.first().map_or(0, |cpu| *cpu as u64 % 4096),
@@ -147,20 +148,25 @@ impl Tally {
         self.latest.truncate(1000);
         let repeats = self.latest.iter().filter(|latest| **latest == key).count() as u64;
         self.latest.push(key);
-        if !self.seen.insert((start_ns, key.1 ^ repeats << 56)) {
+        self.seen.insert((start_ns, key.1 ^ repeats << 56))
+    }
+
+    fn add_line_of_stall(&mut self, stall: Stall) -> Checked {
+        let span @ (start_ns, _) = span_of(&stall)?;
+        self.reach(span);
+        if !self.is_new(&stall, start_ns) {
             return Ok(());
         }
 
         if stall.ongoing || stall.continued {
             self.parts.push(stall);
-            return Ok(());
+        } else {
+            self.add_stall(stall, span);
         }
-        self.add_stall(stall)
+        Ok(())
     }
 
-    fn add_stall(&mut self, mut stall: Stall) -> Checked {
-        stall.continued = false;
-        let span @ (start_ns, _) = span(&stall.start, stall.span_ns().max(stall.length_ns))?;
+    fn add_stall(&mut self, stall: Stall, span @ (start_ns, _): (i64, i64)) {
         self.night.stalls += 1;
         self.night.stalled_ns = self.night.stalled_ns.saturating_add(stall.length_ns);
         self.night.disk_stalls += u64::from(stall.source == Source::Disk);
@@ -181,7 +187,6 @@ impl Tally {
             .partition_point(|other| other.length_ns >= stall.length_ns);
         self.night.worst.insert(rank, stall);
         self.night.worst.truncate(WORST_KEPT);
-        Ok(())
     }
 
     fn add_storm(&mut self, storm: &Storm) -> Checked {
@@ -275,9 +280,12 @@ impl Tally {
         let mut wholes = Vec::from_iter(in_order.iter().map(|part| parts.add(part)));
         wholes.retain(|whole| !whole.ongoing);
         wholes.extend(parts.unfinished.into_iter().map(|(stall, _)| stall));
-        wholes
-            .into_iter()
-            .try_for_each(|stall| self.add_stall(stall))
+        for mut whole in wholes {
+            whole.continued = false;
+            let span = span_of(&whole)?;
+            self.add_stall(whole, span);
+        }
+        Ok(())
     }
 
     pub fn event_counter(&self) -> EventCounter<'_> {
