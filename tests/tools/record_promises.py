@@ -95,7 +95,7 @@ STATUSES = [
     f"latfloor run --command false {BRIEF}",
     "latfloor run --command no-such-program",
     "latfloor run --command true --rounds 6 --max 'command/true.p50 < 1ns'",
-    f"{FUNCTIONS} && lat-call ./mine.so:empty --batch 10 --time 3ms",
+    f"{FUNCTIONS} && lat-call ./mine.so:empty --batch 1000 --time 3ms",
     f"{FUNCTIONS} && latfloor run --call ./mine.so:hooked call/hooked {BRIEF}",
     f"{FUNCTIONS} && latfloor run --call ./mine.so:crash {BRIEF}",
     f"{FUNCTIONS} && latfloor run --call ./mine.so:missing",
