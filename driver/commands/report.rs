@@ -6,7 +6,7 @@ use super::watch;
 use crate::jobs::fleet::{Fleet, brief::Brief};
 use crate::jobs::summary::report::Summary;
 use crate::jobs::sweep::report::SweepReport;
-use crate::jobs::watch::log;
+use crate::jobs::watch::{log, requests};
 use crate::machine::runs::Machine;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
@@ -29,9 +29,8 @@ pub struct Arguments {
     /// Only this probe, such as tcp, or this case, such as tcp/spinning; may be repeated
     #[arg(long, value_name = "FILTER", value_delimiter = ',')]
     only: Vec<String>,
-    /// For a log: your application's slow requests, one to a line, each beginning with its time
-    #[arg(long, value_name = "FILE")]
-    events: Option<PathBuf>,
+    #[command(flatten)]
+    requests: requests::Options,
     /// For a log: keep the names of programs in a page or in Markdown
     #[arg(long)]
     names: bool,
@@ -50,12 +49,12 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         }
         return watch::report(
             &arguments.records,
-            arguments.events.as_deref(),
+            &arguments.requests,
             arguments.names,
             showing,
         );
     }
-    if arguments.events.is_some() {
+    if arguments.requests.events.is_some() {
         return Err("--events is for the log of latfloor watch, and this is no such log".into());
     }
 

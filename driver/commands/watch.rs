@@ -3,12 +3,13 @@
 use super::showing::Showing;
 use crate::jobs::watch::collector::Collector;
 use crate::jobs::watch::hook::Hook;
-use crate::jobs::watch::lines::{FORMAT, Header, Line, Priority};
+use crate::jobs::watch::lines::{FORMAT, Header, Line, Named, Priority, Source};
 use crate::jobs::watch::log;
 use crate::jobs::watch::metrics::{self, Metrics};
 use crate::jobs::watch::night::{self};
 use crate::jobs::watch::outlet::{Destination, Outlet};
 use crate::jobs::watch::reporter::{self, Reporter};
+use crate::jobs::watch::requests;
 use crate::jobs::watch::view::{Detail, Screen};
 use crate::refusal::Checked;
 use crate::store::outputs::{self, Content};
@@ -16,6 +17,7 @@ use crate::store::save::is_stream;
 use clap::Args;
 use latfloor::error::cause;
 use latfloor::harness::parse;
+use latfloor::stalls::service::Service;
 use latfloor::system::cpus::set_affinity;
 use latfloor::system::exit::Exit;
 use latfloor::system::files::{Root, is_same_file};
@@ -35,6 +37,9 @@ pub struct Arguments {
     /// How long to watch, such as 10m or 8h [default: until Ctrl-C]
     #[arg(long = "for", value_name = "TIME", value_parser = length)]
     length: Option<Duration>,
+    /// Report the stalls of this process, with its threads and children, and end when it does; may be repeated
+    #[arg(long, value_name = "PID", value_delimiter = ',', conflicts_with = "spin", value_parser = clap::value_parser!(u32).range(1..1 << 22))]
+    pid: Vec<u32>,
     /// The CPUs to watch, such as 2-5, or all [default: those that are not isolated]
     #[arg(long, value_name = "LIST")]
     cpus: Option<String>,
@@ -130,7 +135,7 @@ impl Arguments {
         })
     }
 
-    fn reporter(&self, log: Option<Destination>) -> std::io::Result<Reporter> {
+    fn reporter(&self, header: &Header, log: Option<Destination>) -> std::io::Result<Reporter> {
         let is_json = self.json;
         let mut screen = Screen::new(if self.verbose {
             Detail::Full
@@ -148,7 +153,9 @@ impl Arguments {
             .log
             .as_ref()
             .is_some_and(|log| !is_same_file(log, Path::new("/dev/stdout")));
-        let metrics = |path| Metrics::new(path, self.disk.is_some());
+        let mut sources = vec![Source::Cpu, header.source()];
+        sources.extend(header.disk.then_some(Source::Disk));
+        let metrics = |path| Metrics::new(path, &sources);
         Ok(Reporter {
             screen: (!self.markdown)
                 .then(|| reporter::screen(form))
@@ -166,6 +173,18 @@ impl Arguments {
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let mut header = arguments.header()?;
+    let service = (!arguments.pid.is_empty()).then(|| Service::follow(&arguments.pid));
+    let service = service.transpose().map_err(|why| format!("--pid: {why}"))?;
+    for &pid in &arguments.pid {
+        let name = service
+            .as_ref()
+            .and_then(|it| it.name_of(pid))
+            .unwrap_or_default();
+        header.followed.push(Named {
+            name: name.into(),
+            pid,
+        });
+    }
     let files = [
         (Content::Log, "--log", &arguments.log),
         (Content::Other, "--metrics", &arguments.metrics),
@@ -190,14 +209,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let log = log.map_err(|why| format!("--log: {why}"))?;
 
     signals::catch_interruptions();
-    let collector = match Collector::start(&mut header, arguments.disk.as_deref()) {
+    let collector = match Collector::start(&mut header, arguments.disk.as_deref(), service) {
         Ok(collector) => collector,
         Err(stop) => {
             term::fail(stop.reason());
             return Ok(Exit::NothingSupported);
         }
     };
-    let reporter = arguments.reporter(log);
+    let reporter = arguments.reporter(&header, log);
     let reporter = reporter.map_err(|error| format!("can't start writing: {}", cause(&error)))?;
     let exit = reporter.follow(collector, header, arguments.length.unwrap_or(Duration::MAX));
 
@@ -205,7 +224,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         return Ok(exit);
     }
 
-    let night = night::read(arguments.log.as_slice(), None)?;
+    let night = night::read(arguments.log.as_slice(), &requests::Options::default())?;
     let showing = Showing {
         markdown: arguments.markdown,
         html: arguments.html.clone(),
@@ -220,14 +239,14 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
 
 pub fn report(
     logs: &[PathBuf],
-    events: Option<&Path>,
+    requests: &requests::Options,
     names: bool,
     showing: &Showing,
 ) -> Checked<Exit> {
     showing.check(&Vec::from_iter(
-        logs.iter().cloned().chain(events.map(PathBuf::from)),
+        logs.iter().cloned().chain(requests.events.clone()),
     ))?;
-    let mut night = night::read(logs, events)?;
+    let mut night = night::read(logs, requests)?;
     night.shows_names = names;
     Ok(showing.report(&night, None))
 }

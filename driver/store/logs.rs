@@ -3,7 +3,7 @@
 use super::text;
 use std::path::Path;
 
-const KINDS: [&str; 5] = ["watch", "stall", "storm", "interval", "missed"];
+const KINDS: [&str; 6] = ["watch", "stall", "storm", "waits", "interval", "missed"];
 
 /// Whether the file is a watch's log, and not a record. A line's type lies within its head, even with its keys sorted.
 pub fn is_log(path: &Path) -> bool {

@@ -109,32 +109,32 @@ pub fn each_line(
     let mut bytes = Vec::new();
     let mut number = 0;
     loop {
-        bytes.clear();
-        let length = (&mut source)
-            .take(LONGEST_LINE + 1)
-            .read_until(b'\n', &mut bytes);
-        match length {
+        let room = LONGEST_LINE + 1 - bytes.len() as u64;
+        match (&mut source).take(room).read_until(b'\n', &mut bytes) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 return Ok(Some(number + 1));
             }
             Err(error) => return Err(cause(&error)),
-            Ok(0) => return Ok(None),
-            Ok(length) if length as u64 > LONGEST_LINE => {
-                return Err(format!(
-                    "line {} is longer than the limit of 4 MiB",
-                    number + 1
-                ));
-            }
-            _ => {}
+            Ok(_) if bytes.is_empty() => return Ok(None),
+            Ok(_) => {}
         }
 
         // Some programs end a line with a carriage return alone.
-        for line in decode(bytes.trim_ascii_end()).split('\r') {
+        let mut whole = bytes.len();
+        if whole as u64 > LONGEST_LINE {
+            let end = bytes.iter().rposition(|byte| *byte == b'\r');
+            whole = 1 + end.ok_or(format!(
+                "line {} is longer than the limit of 4 MiB",
+                number + 1
+            ))?;
+        }
+        for line in decode(bytes[..whole].trim_ascii_end()).split('\r') {
             number += 1;
             if !line.trim().is_empty() {
-                take(number, line.trim())?;
+                take(number, line.trim_end())?;
             }
         }
+        bytes.drain(..whole);
     }
 }
 

@@ -61,8 +61,9 @@ pub enum CauseKind {
     Softirq,
     Throttled,
     Host,
-    /// These two are found only by a watch.
+    /// These three are found only by a watch. `Blocked` is an uninterruptible sleep.
     Stopped,
+    Blocked,
     Memory,
     #[default]
     Unexplained,

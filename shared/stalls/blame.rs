@@ -40,7 +40,7 @@ fn overlap_ns(delay: &Delay, from_ns: i64, to_ns: i64) -> i64 {
 
 /// Two things can show that a task ran within the delay. Its CPU time may be too long to have fitted outside.
 /// Or the thread is known to have waited for some task, and the others' times are too short.
-/// `own_ns` is the part that this process took.
+/// `own_ns` is the part that is known to have gone to tasks that the census leaves out.
 pub fn holders<'a>(looks: impl Iterator<Item = &'a Look>, delay: &Delay, own_ns: i64) -> Holders {
     let looks =
         Vec::from_iter(looks.filter(|look| overlap_ns(delay, look.from_ns, look.to_ns) > 0));

@@ -11,6 +11,8 @@ pub const UNNAMED_TASK: &str = "a task that could not be named";
 pub const HANDLERS: &str = "interrupt handlers";
 /// The name of time in which the CPU idled, although the thread was ready.
 pub const HELD_BACK: &str = "a hidden quota, a freezer or the host";
+/// The name of time in which a thread was late, and yet was not in the run queue.
+pub const BELOW_THE_TASKS: &str = "an interrupt, the host or the firmware";
 /// A process that is younger than this says less than its parent does.
 const SHORT_LIVED_S: f64 = 5.0;
 
@@ -26,7 +28,7 @@ pub struct StallCause {
     pub cgroup: Option<String>,
     /// Given for a task that was started only just before, or has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent: Option<Parent>,
+    pub parent: Option<Named>,
     /// Added up over the stall's CPUs.
     pub lost_ns: u64,
     /// For a slow sync, what the task wrote in the seconds before it ended.
@@ -35,11 +37,15 @@ pub struct StallCause {
     /// From counters, and not seen at the moment.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inferred: bool,
+    /// Whether it is a part of the service that is followed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub own: bool,
 }
 
+/// A process.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Parent {
+pub struct Named {
     pub name: String,
     pub pid: u32,
 }
@@ -76,8 +82,7 @@ impl StallCause {
                 self.parent =
                     parent(root, stat.parent).filter(|_| now_s < started_s + SHORT_LIVED_S);
             }
-        } else if let Some(Parent { pid, .. }) = self.parent.take_if(|known| known.name.is_empty())
-        {
+        } else if let Some(Named { pid, .. }) = self.parent.take_if(|known| known.name.is_empty()) {
             self.cgroup = cgroup(root, pid);
             self.parent = parent(root, pid);
         }
@@ -98,9 +103,9 @@ fn cgroup(root: &Root, pid: u32) -> Option<String> {
     is_known.then(|| path.into())
 }
 
-fn parent(root: &Root, pid: u32) -> Option<Parent> {
+fn parent(root: &Root, pid: u32) -> Option<Named> {
     let name = root.text(&format!("proc/{pid}/comm"))?;
-    Some(Parent { name, pid })
+    Some(Named { name, pid })
 }
 
 /// Adds to the same cause's time, or else lists it.
@@ -149,9 +154,9 @@ mod tests {
         let identify = |pid, parent: Option<u32>| {
             let traced = StallCause {
                 pid: Some(pid),
-                parent: parent.map(|pid| Parent {
+                parent: parent.map(|pid| Named {
                     pid,
-                    ..Parent::default()
+                    ..Named::default()
                 }),
                 ..StallCause::new(CauseKind::Task, "traced", 5)
             };

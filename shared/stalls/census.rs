@@ -10,7 +10,7 @@ use crate::clock::{monotonic_ns, read_ns};
 use crate::system::files::Root;
 use crate::system::tasks::{self, Stat};
 use crate::system::{processes, schedstat::Schedstat};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 /// A process that has run within this time is read at every look.
@@ -78,7 +78,7 @@ impl Account {
                 continue;
             };
 
-            thread.running_on = stat.is_runnable.then_some(stat.cpu);
+            thread.running_on = (stat.state == 'R').then_some(stat.cpu);
             self.identity
                 .take_if(|(name, _)| id == pid && *name != stat.name);
             let (_, identity) = self.identity.get_or_insert_with(|| {
@@ -98,7 +98,7 @@ impl Account {
                     .filter(|cpu| *cpu != stat.cpu),
                 since_ns: self.read_at_ns,
                 ran_ns: grown_ns as i64,
-                is_runnable: stat.is_runnable,
+                is_runnable: stat.state == 'R',
             });
         }
         left_ns
@@ -129,6 +129,8 @@ pub struct Census {
     /// When all processes were last read, and what that cost.
     all_read_ns: i64,
     cost_of_all_ns: i64,
+    /// A followed service, which tells of its own threads.
+    pub left_out: BTreeSet<u32>,
     /// The oldest first.
     pub looks: VecDeque<Look>,
 }
@@ -159,6 +161,8 @@ impl Census {
         if wants_all || !are_few {
             pids.extend(tasks::other_processes(root));
         }
+        self.accounts.retain(|pid, _| !self.left_out.contains(pid));
+        pids.retain(|pid| *pid != std::process::id() && !self.left_out.contains(pid));
         pids.sort_unstable();
         pids.dedup();
         pids
@@ -178,7 +182,7 @@ impl Census {
         let cost_before_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID);
         let pids = self.pids_to_read(root, reads_all, now_ns).into_iter();
         let clock = |pid| (pid, processes::cpu_time_ns(pid).filter(|_| pid != 0));
-        let clocks = Vec::from_iter(pids.filter(|pid| *pid != std::process::id()).map(clock));
+        let clocks = Vec::from_iter(pids.map(clock));
         let to_ns = monotonic_ns();
         if reads_all {
             self.all_read_ns = to_ns;

@@ -5,6 +5,8 @@ use super::cause::{StallCause, add_cause};
 use crate::clock::monotonic_ns;
 use crate::system::schedstat::Schedstat;
 
+/// A delay that lasts is reported whenever this much more of it has passed.
+pub const PART_NS: i64 = 3_500_000_000;
 /// The most time between two late wakes of one delay. It is less than a watch's usual sleep.
 const LONGEST_BREAK_NS: i64 = 900_000;
 /// A reading of the counters that takes longer than this was itself held up.
@@ -25,6 +27,19 @@ pub struct Delay {
     pub paging_ns: i64,
     /// `None` without tracepoints.
     pub traced: Option<Holders>,
+    /// `None` for a thread of our own.
+    pub of_service: Option<OfService>,
+}
+
+/// What a followed service tells of a delay of one of its threads.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct OfService {
+    /// What the counter of the service's own quota grew by.
+    pub throttled_ns: i64,
+    /// The CPU time of its other threads on that CPU at about that time, for each process.
+    pub own: Vec<StallCause>,
+    /// For an uninterruptible sleep, the kernel's function that it was in. It is empty if that can't be read.
+    pub blocked_in: Option<String>,
 }
 
 /// Who had the CPU during a delay.

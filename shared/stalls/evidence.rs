@@ -10,7 +10,7 @@ use crate::clock::monotonic_ns;
 use crate::record::{CauseKind, Method};
 use crate::system::files::Root;
 use crate::system::processes;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 /// How old the counters may be when a delay begins. The census costs more, and may be twice as old.
 pub const REFRESHED_EVERY_NS: i64 = 500_000_000;
@@ -51,6 +51,16 @@ pub struct Evidence {
     /// The CPU time that it may still use. Without any, it leaves tasks unnamed.
     allowance_ns: f64,
     own_work: VecDeque<OwnWork>,
+    /// The processes of a service that is followed.
+    followed: BTreeSet<u32>,
+}
+
+/// Whether what a service tells of its thread's delay leaves little to find out.
+fn is_plain(delay: &Delay) -> bool {
+    delay.of_service.as_ref().is_some_and(|service| {
+        let known_ns = service.throttled_ns.max(total_ns(&service.own));
+        delay.waited_ns.is_none() || 4 * known_ns >= 3 * delay.late_ns
+    })
 }
 
 impl Evidence {
@@ -69,6 +79,7 @@ impl Evidence {
                 .contains("PREEMPT_RT"),
             allowance_ns: MOST_SAVED_NS,
             own_work: VecDeque::new(),
+            followed: BTreeSet::new(),
         };
         evidence.refresh(monotonic_ns());
         evidence
@@ -91,6 +102,13 @@ impl Evidence {
     /// Says which command of this process's is running. The delays that it causes are left out.
     pub fn note_command(&mut self, pid: Option<u32>) {
         self.counters.command = pid;
+    }
+
+    pub fn note_service(&mut self, pids: impl Iterator<Item = u32>) {
+        self.followed = pids.collect();
+        if let Some(census) = &mut self.census {
+            census.left_out.clone_from(&self.followed);
+        }
     }
 
     fn has_time_for(&self, delay_ns: i64) -> bool {
@@ -142,20 +160,26 @@ impl Evidence {
             .map(|work| overlap_ns(work).clamp(0, work.ran_ns))
             .sum();
 
+        let mut known = vec![StallCause {
+            pid: Some(std::process::id()),
+            ..StallCause::new(CauseKind::Task, "", own_ns)
+        }];
+        known.extend(delay.of_service.iter().flat_map(|it| it.own.clone()));
+
         let mut holders = Holders::default();
-        let has_time = self.has_time_for(delay.late_ns);
+        let has_time = self.has_time_for(delay.late_ns) && !is_plain(delay);
         let is_worth_it =
             delay.waited_ns > Some(LEAST_FOR_CENSUS_NS) || delay.late_ns > LEAST_FOR_COUNTERS_NS;
         if let Some(census) = self.census.as_mut().filter(|_| is_worth_it) {
             if has_time && census.looked_at_ns() < delay.to_ns {
                 census.look(&self.root, true);
             }
-            holders = blame::holders(census.looks.iter(), delay, own_ns);
+            let known_ns = total_ns(&known);
+            if known_ns < delay.late_ns {
+                holders = blame::holders(census.looks.iter(), delay, known_ns);
+            }
         }
-        holders.causes.push(StallCause {
-            pid: Some(std::process::id()),
-            ..StallCause::new(CauseKind::Task, "", own_ns)
-        });
+        holders.causes.extend(known);
         holders
     }
 
@@ -198,37 +222,54 @@ impl Evidence {
             .unwrap_or_else(|| self.holders_by_census(&delay));
         let has_time = self.has_time_for(delay.late_ns);
         // A long delay needs the counters in any case, or a quota's time would go to whatever ran meanwhile.
-        let needs_counters = delay.late_ns
-            > if has_time {
-                LEAST_FOR_COUNTERS_NS
-            } else {
-                LONG_DELAY_NS
-            };
+        // A service has counters of its own for that.
+        let needs_counters = match (&delay.of_service, has_time) {
+            (None, true) => delay.late_ns > LEAST_FOR_COUNTERS_NS,
+            (None, false) | (Some(_), true) => delay.late_ns > LONG_DELAY_NS && !is_plain(&delay),
+            (Some(_), false) => false,
+        };
         if needs_counters && self.counters.read_at_ns() < delay.to_ns {
             self.counters.read(&self.root, &self.cpus);
         }
-        let growth = self
+        let mut growth = self
             .counters
             .growth(&delay)
             .filter(|_| needs_counters)
             .unwrap_or_default();
+        if let Some(service) = &delay.of_service {
+            growth.throttled_ns = service.throttled_ns;
+        }
 
         let mut explained = explain(&delay, holders, growth, self.hides_waits);
-        self.leave_out_own(&mut explained, growth.children_ns);
+        // A service that waits for this process waits all the same.
+        if delay.of_service.is_none() {
+            self.leave_out_own(&mut explained, growth.children_ns);
+        }
         largest_first(&mut explained);
 
         let least_ns = total_ns(&explained) as u64 / 50;
         let is_crowded = explained.len() > MOST_IDENTIFIED;
         let mut causes = Vec::new();
         for (rank, mut cause) in explained.into_iter().enumerate() {
-            if is_crowded && (rank >= MOST_IDENTIFIED || cause.lost_ns < least_ns) {
+            let parent = cause.parent.as_ref().map(|parent| parent.pid);
+            cause.own = cause
+                .pid
+                .iter()
+                .chain(&parent)
+                .any(|pid| self.followed.contains(pid));
+            if cause.own {
+                // The service knows its own names.
+            } else if is_crowded && (rank >= MOST_IDENTIFIED || cause.lost_ns < least_ns) {
                 cause = StallCause {
                     pid: None,
                     cgroup: None,
                     parent: None,
                     ..cause
                 };
-            } else if has_time && self.may_look_up && cause.lost_ns > 0 {
+            } else if (has_time || cause.culprit.name.is_empty())
+                && self.may_look_up
+                && cause.lost_ns > 0
+            {
                 cause = cause.identified(&self.root);
             }
             cause.parent.take_if(|parent| parent.name.is_empty());

@@ -1,12 +1,13 @@
 //! The one function that explains a delay, from the evidence of that same time.
 
 use super::cause::{
-    HANDLERS, HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns,
+    BELOW_THE_TASKS, HANDLERS, HELD_BACK, StallCause, UNNAMED_TASK, add_cause, largest_first,
+    total_ns,
 };
 use super::counters::{Growth, STEP_NS};
 use super::delay::{Delay, Holders};
 use crate::record::CauseKind::{
-    self, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
+    self, Blocked, Host, Interrupt, Memory, Stopped, Task, Throttled, Unexplained,
 };
 
 /// So much of a wait may be missing from the thread's own count.
@@ -63,6 +64,15 @@ pub fn explain(
             delay.stopped_ns,
         ));
     }
+    if let Some(function) = delay
+        .of_service
+        .as_ref()
+        .and_then(|it| it.blocked_in.as_ref())
+    {
+        let place = if function.is_empty() { "" } else { " in " };
+        let name = format!("an uninterruptible sleep{place}{function}");
+        shares.give(StallCause::new(Blocked, &name, delay.late_ns));
+    }
     if 2 * delay.paging_ns > delay.late_ns {
         shares.infer(Memory, "paging in from disk", delay.paging_ns);
     }
@@ -116,7 +126,7 @@ pub fn explain(
     }
 
     let suspects = match delay.waited_ns {
-        Some(_) if !hides_waits => "an interrupt, the host or the firmware",
+        Some(_) if !hides_waits => BELOW_THE_TASKS,
         _ => "a task, an interrupt or the host",
     };
     shares.infer(Unexplained, suspects, shares.left_ns);

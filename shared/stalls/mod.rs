@@ -3,7 +3,8 @@
 //!
 //! ```text
 //! a thread's own counters --> Delay --+
-//! tracing --> replay -----------------+
+//! service, a followed one's --> Delay +
+//! tracing --> (history) --> replay ---+
 //! census --> blame -------------------+--> evidence --> explain --> causes
 //! counters ---------------------------+
 //! ```
@@ -15,8 +16,10 @@ mod counters;
 pub mod delay;
 pub mod evidence;
 mod explain;
+pub mod history;
 pub mod period;
 mod replay;
 pub mod search;
 mod senders;
+pub mod service;
 pub mod tracing;

@@ -1,7 +1,7 @@
 //! Splitting a delay among whatever the kernel's events show to have had the CPU. Each event says which task it
 //! came in, so the time since the event before it was that task's, or that of a handler on top of it.
 
-use super::cause::{HANDLERS, HELD_BACK, Parent, StallCause, UNNAMED_TASK, add_cause};
+use super::cause::{HANDLERS, HELD_BACK, Named, StallCause, UNNAMED_TASK, add_cause};
 use super::delay::Holders;
 use crate::record::{CauseKind, Culprit};
 use crate::system::interrupts::TIMER;
@@ -34,6 +34,8 @@ pub enum Event {
     Leave,
     /// An interrupt whose end is not traced.
     Untimed(Culprit),
+    /// Any event, kept only for the task in which it came.
+    Seen,
 }
 
 /// What the events have shown so far of one delay.
@@ -112,9 +114,9 @@ impl Replay {
             let task = self.task(id);
             task.pid = task.pid.or(pid).or(ending.map(|(pid, _)| pid));
             if let Some((_, pid)) = ending {
-                task.parent = Some(Parent {
+                task.parent = Some(Named {
                     pid,
-                    ..Parent::default()
+                    ..Named::default()
                 });
             }
             if let Event::Switch { name, .. } = &event {
@@ -133,6 +135,7 @@ impl Replay {
                 self.holders.gave_way = sleeps && matches!(running, Running::Task { .. });
             }
             Event::Enter(handler) => self.handlers.push(handler),
+            Event::Seen => {}
             Event::Leave => _ = self.handlers.pop(),
             Event::Untimed(_) => self.has_untimed |= is_within && running == Running::Ours,
         }

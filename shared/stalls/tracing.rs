@@ -1,6 +1,7 @@
 //! The kernel's own account of a CPU, from its tracepoints.
 
 use super::delay::Holders;
+use super::history::{History, Sighting};
 use super::replay::{Event, Replay, Running};
 use crate::record::{CauseKind, Culprit, Hypervisor};
 use crate::system::files::Root;
@@ -170,7 +171,7 @@ pub struct Trace {
     pub(super) cpu: usize,
     thread: libc::pid_t,
     spins: bool,
-    below_kernel: Culprit,
+    pub below_kernel: Culprit,
     tracepoints: Vec<Tracepoint>,
     ring_bytes: usize,
     /// `None` if it could not be opened again.
@@ -180,6 +181,8 @@ pub struct Trace {
     has_had_events: bool,
     replay: Replay,
     pub lost_events: u64,
+    /// Kept only while a service is followed.
+    pub history: Option<History>,
 }
 
 impl Trace {
@@ -200,6 +203,7 @@ impl Trace {
                 has_had_events: true,
                 replay: Replay::default(),
                 lost_events: 0,
+                history: None,
             })
         };
 
@@ -257,12 +261,6 @@ impl Trace {
         }
         let Some(ring) = &mut self.ring else { return };
         self.has_had_events |= ring.drain(until_ns, |entry| match entry {
-            RingEntry::Sample { time_ns, .. }
-                if time_ns < from_ns.saturating_sub(LONGEST_HANDLER_NS) =>
-            {
-                replay.has_a_hole = false;
-                replay.ending = None;
-            }
             RingEntry::Sample {
                 process,
                 thread,
@@ -271,24 +269,47 @@ impl Trace {
             } => {
                 let running = match bytes_at(raw, 4).map_or(0, i32::from_ne_bytes) {
                     0 => Running::Idle,
-                    _ if thread == self.thread => Running::Ours,
                     id => Running::Task {
                         id,
                         pid: (process > 0).then_some(process as u32),
                     },
                 };
-                if let Some(event) = decode(&self.tracepoints, raw) {
-                    replay.step(time_ns, running, event);
+                if let Some(history) = &mut self.history {
+                    let event = decode(&self.tracepoints[..1], raw);
+                    let event =
+                        event.or(history.wants_another_event(time_ns).then_some(Event::Seen));
+                    if let Some(event) = event {
+                        history.add(Sighting {
+                            time_ns,
+                            running,
+                            thread: thread as u32,
+                            event,
+                        });
+                    }
+                }
+
+                if time_ns < from_ns.saturating_sub(LONGEST_HANDLER_NS) {
+                    replay.has_a_hole = false;
+                    replay.ending = None;
+                } else if let Some(event) = decode(&self.tracepoints, raw) {
+                    let is_ours = thread == self.thread && running != Running::Idle;
+                    replay.step(
+                        time_ns,
+                        if is_ours { Running::Ours } else { running },
+                        event,
+                    );
                 }
             }
             RingEntry::Exit { process, parent } => {
                 replay.ending = (process > 0).then_some((process as u32, parent as u32));
             }
-            RingEntry::Lost(count) => {
-                self.lost_events += count;
+            RingEntry::Lost(_) | RingEntry::Full => {
+                if let RingEntry::Lost(count) = entry {
+                    self.lost_events += count;
+                }
                 replay.has_a_hole = true;
+                self.history.as_mut().map(History::forget);
             }
-            RingEntry::Full => replay.has_a_hole = true,
         });
     }
 

@@ -1,4 +1,4 @@
-//! This process's limits on CPU time, CPUs and memory, under either version of cgroups.
+//! A process's limits on CPU time, CPUs and memory, under either version of cgroups.
 
 use super::cpus::parse_list;
 use super::files::{Root, field};
@@ -9,9 +9,13 @@ pub struct Quota {
     folder: String,
 }
 
-/// The cgroup that holds our controller, and each of its ancestors that is visible.
 fn folders(root: &Root, controller: &str) -> Option<Vec<String>> {
-    let memberships = root.text("proc/self/cgroup")?;
+    folders_of(root, "self", controller)
+}
+
+/// The process's cgroup for that controller, after each of its ancestors that is visible.
+fn folders_of(root: &Root, process: &str, controller: &str) -> Option<Vec<String>> {
+    let memberships = root.text(&format!("proc/{process}/cgroup"))?;
     let mounts = root.text("proc/self/mountinfo")?;
     let names_it = |list: &str| list.split(',').any(|name| name == controller);
     let memberships: Vec<(&str, &str)> = memberships
@@ -167,7 +171,10 @@ fn limit_in(root: &Root, folder: &str) -> Option<f64> {
 impl Quota {
     /// The tightest that can be seen.
     pub fn read(root: &Root) -> Option<Self> {
-        let folders = folders(root, "cpu")?;
+        Self::among(root, folders(root, "cpu")?)
+    }
+
+    fn among(root: &Root, folders: Vec<String>) -> Option<Self> {
         let limits = folders.into_iter().filter_map(|folder| {
             Some(Self {
                 cpus: limit_in(root, &folder)?,
@@ -186,9 +193,9 @@ pub struct Throttling {
     local: Option<String>,
 }
 
-fn throttled_ms_in(root: &Root, file: &str) -> Option<f64> {
-    let stat = root.text(file)?;
-    let number = |key| field(&stat, key)?.parse::<f64>().ok();
+/// The milliseconds so far, added up over all CPUs, from the text of a `Throttling`'s file.
+pub fn throttled_ms(stat: &str) -> Option<f64> {
+    let number = |key| field(stat, key)?.parse::<f64>().ok();
     let in_version_1 = || Some(number("throttled_time")? / 1e6);
     number("throttled_usec")
         .map(|us| us / 1e3)
@@ -198,11 +205,18 @@ fn throttled_ms_in(root: &Root, file: &str) -> Option<f64> {
 impl Throttling {
     /// `None` if there is no counter.
     pub fn find(root: &Root) -> Option<Self> {
-        let nearest_first = folders(root, "cpu")?.into_iter().rev();
-        let local = nearest_first
+        Self::of(root, "self")
+    }
+
+    /// `process` is a folder's name in `/proc`.
+    pub fn of(root: &Root, process: &str) -> Option<Self> {
+        let folders = folders_of(root, process, "cpu")?;
+        let local = folders
+            .iter()
+            .rev()
             .map(|folder| format!("{folder}/cpu.stat.local"))
-            .find(|file| throttled_ms_in(root, file).is_some());
-        let quota = Quota::read(root);
+            .find(|file| root.text(file).as_deref().and_then(throttled_ms).is_some());
+        let quota = Quota::among(root, folders);
         let of_quota = quota.map(|quota| format!("{}/cpu.stat", quota.folder));
         (local.is_some() || of_quota.is_some()).then_some(Self { of_quota, local })
     }
@@ -213,10 +227,31 @@ impl Throttling {
         field(&stat, "nr_throttled")?.parse().ok()
     }
 
-    /// The milliseconds so far, added up over all CPUs.
-    pub fn ms(&self, root: &Root) -> Option<f64> {
-        throttled_ms_in(root, self.local.as_ref().or(self.of_quota.as_ref())?)
+    pub fn file(&self) -> Option<&String> {
+        self.local.as_ref().or(self.of_quota.as_ref())
     }
+
+    pub fn ms(&self, root: &Root) -> Option<f64> {
+        throttled_ms(&root.text(self.file()?)?)
+    }
+}
+
+/// The files that may tell whether the process is frozen. A machine can have both versions of the freezer.
+pub fn freezers(root: &Root, process: &str) -> Vec<String> {
+    let file = |(controller, name)| {
+        let folder = folders_of(root, process, controller)?.pop()?;
+        Some(format!("{folder}/{name}"))
+    };
+    let versions = [
+        ("freezer", "freezer.state"),
+        ("only in version 2", "cgroup.events"),
+    ];
+    versions.into_iter().filter_map(file).collect()
+}
+
+/// From the text of one of the `freezers`.
+pub fn is_frozen(text: &str) -> bool {
+    matches!(text, "FROZEN" | "FREEZING") || field(text, "frozen") == Some("1")
 }
 
 #[cfg(test)]

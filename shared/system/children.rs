@@ -65,7 +65,7 @@ pub fn signal_families(children: &[pid_t], signal: c_int) {
     let root = Root::system();
     for child in children {
         let family = if processes::is_our_namespace(&root) {
-            processes::family(&root, *child as u32)
+            processes::family(&root, [*child as u32])
         } else {
             vec![*child as u32]
         };

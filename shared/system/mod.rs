@@ -19,6 +19,7 @@ pub mod host;
 pub mod inherited;
 pub mod input;
 pub mod interrupts;
+pub mod kept_file;
 pub mod kernel_options;
 pub mod memory;
 mod netlink;

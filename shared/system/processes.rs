@@ -35,7 +35,11 @@ pub fn is_our_namespace(root: &Root) -> bool {
 
 /// The PID that was given out last, to a process or a thread.
 pub fn last_pid(root: &Root) -> Option<u32> {
-    root.text("proc/loadavg")?.rsplit(' ').next()?.parse().ok()
+    last_pid_in(&root.text("proc/loadavg")?)
+}
+
+pub fn last_pid_in(loadavg: &str) -> Option<u32> {
+    loadavg.rsplit(' ').next()?.parse().ok()
 }
 
 pub fn cpu_time_of_reaped_children_ns() -> u64 {
@@ -49,12 +53,13 @@ pub fn cpu_time_of_reaped_children_ns() -> u64 {
     reaped.iter().sum()
 }
 
-/// The process and its descendants, but not this one, which may be among them.
-pub fn family(root: &Root, pid: u32) -> Vec<u32> {
+/// The processes and their descendants, but not this one, which may be among them.
+pub fn family(root: &Root, pids: impl IntoIterator<Item = u32>) -> Vec<u32> {
     let with_parent = |pid| Some((pid, parent_of(root, pid)?));
-    let others = Vec::from_iter(tasks::other_processes(root).filter_map(with_parent));
+    let mut others = Vec::from_iter(tasks::other_processes(root).filter_map(with_parent));
 
-    let mut family = vec![pid];
+    let mut family = Vec::from_iter(pids);
+    others.retain(|(pid, _)| !family.contains(pid));
     let mut next = 0;
     while let Some(&member) = family.get(next) {
         let children = others.iter().filter(|(_, parent)| *parent == member);

@@ -1,35 +1,36 @@
 //! How long a thread has run, and how long it has waited for its CPU.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use super::kept_file::KeptFile;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Times {
+    /// While the thread runs, this grows only at each tick.
     pub ran_ns: i64,
+    /// A wait is added when it ends.
     pub waited_ns: i64,
+    /// How often it has been given a CPU.
+    pub turns: i64,
 }
 
-/// Kept open, so that a reading is one system call and no allocation.
-pub struct Schedstat(File);
+pub struct Schedstat(KeptFile);
 
 impl Schedstat {
     pub fn of_this_thread() -> Option<Self> {
-        File::open("/proc/thread-self/schedstat").ok().map(Self)
+        KeptFile::open("/proc/thread-self/schedstat").map(Self)
     }
 
     pub fn of(process: libc::pid_t, thread: libc::pid_t) -> Option<Self> {
-        File::open(format!("/proc/{process}/task/{thread}/schedstat"))
-            .ok()
-            .map(Self)
+        KeptFile::open(format!("/proc/{process}/task/{thread}/schedstat")).map(Self)
     }
 
     pub fn read(&self) -> Option<Times> {
-        let mut bytes = [0; 80];
-        let length = self.0.read_at(&mut bytes, 0).ok()?;
-        let mut fields = std::str::from_utf8(&bytes[..length]).ok()?.split(' ');
-        Some(Times {
-            ran_ns: fields.next()?.parse().ok()?,
-            waited_ns: fields.next()?.parse().ok()?,
+        self.0.read(|text| {
+            let mut fields = text.split(' ');
+            Some(Times {
+                ran_ns: fields.next()?.parse().ok()?,
+                waited_ns: fields.next()?.parse().ok()?,
+                turns: fields.next()?.parse().ok()?,
+            })
         })
     }
 }

@@ -23,7 +23,8 @@ const KERNEL_NAMES: [&str; 9] = [
 /// The `stat` file of a process or a thread.
 pub struct Stat {
     pub name: String,
-    pub is_runnable: bool,
+    /// R for runnable, D for an uninterruptible sleep, and so on.
+    pub state: char,
     pub parent: u32,
     pub is_kernels: bool,
     pub is_exiting: bool,
@@ -39,14 +40,17 @@ pub struct Stat {
 
 impl Stat {
     pub fn read(root: &Root, folder: &str) -> Option<Self> {
-        let text = root.text(&format!("{folder}/stat"))?;
+        Self::parse(&root.text(&format!("{folder}/stat"))?)
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
         let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
         // As proc(5) numbers them.
         let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
         Some(Self {
             name: name.into(),
-            is_runnable: rest.starts_with('R'),
+            state: rest.chars().next()?,
             parent: field(4)? as u32,
             is_kernels: field(9)? & KERNEL_THREAD != 0,
             is_exiting: field(9)? & EXITING != 0,

@@ -16,6 +16,7 @@ pub fn title(culprit: &Culprit) -> String {
         | CauseKind::Host
         | CauseKind::Throttled
         | CauseKind::Stopped
+        | CauseKind::Blocked
         | CauseKind::Memory => culprit.name.clone(),
         CauseKind::Interrupt if culprit.name.contains(' ') => culprit.name.clone(),
         kind => format!("{} ({kind})", culprit.name),

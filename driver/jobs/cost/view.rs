@@ -1,6 +1,7 @@
 //! What the floor costs a program.
 
 use super::prices::{Amount, Cost, Elsewhere, Part};
+use crate::jobs::watch::view::time_spent;
 use crate::output::report::{Form, Report};
 use latfloor::term::document::{Document, Row, Table, Tone};
 use latfloor::term::summary::machine;
@@ -164,6 +165,9 @@ impl Report for Cost {
     fn document(&self, form: Form) -> Document {
         let mut document = Document::default();
         document.paragraph(Tone::Strong.cell(opening(self)));
+        if let Some(spent) = self.activity.time_spent {
+            document.paragraph(time_spent("It", spent));
+        }
         document.table(table(self));
         document.paragraph(Tone::Quiet.cell(caveat(self)));
         if let Some(reason) = &self.activity.reason {

@@ -1,6 +1,6 @@
 //! The time of day, which may be stepped, and the time that a suspend hides.
 
-use super::lines::{Line, Missed};
+use super::lines::{Line, Missed, Named};
 use crate::store::date;
 use crate::store::date::long_time;
 use latfloor::clock::{monotonic_ns, read_ns};
@@ -17,10 +17,16 @@ pub struct Offsets {
 
 /// The line for something that the watch has just failed to see, or to pass on.
 pub fn missed(reason: &str, message: String) -> Line {
+    missed_of(None, reason, message)
+}
+
+/// The message must not hold the process's name, which a page hides.
+pub fn missed_of(process: Option<Named>, reason: &str, message: String) -> Line {
     Line::Missed(Missed {
         time: date::utc(read_ns(libc::CLOCK_REALTIME), 3),
         reason: reason.into(),
         message,
+        process,
     })
 }
 
@@ -58,6 +64,11 @@ impl Offsets {
             jumps.push(missed("clock-step", message));
         }
         jumps
+    }
+
+    /// The last time before this one at which the time of day was a whole millisecond.
+    pub fn whole_millisecond(self, monotonic_ns: i64) -> i64 {
+        monotonic_ns - (monotonic_ns + self.real_ns).rem_euclid(1_000_000)
     }
 
     /// In UTC, to the millisecond.

@@ -1,6 +1,7 @@
 //! The watch's main thread, which turns the watchers' delays into what the user is told.
 
-use super::clocks::{Offsets, missed};
+use super::clocks::{Offsets, missed, missed_of};
+use super::following::Following;
 use super::lane::{DISK, NEVER, Part};
 use super::lines::{Header, Interval, Line, Source, Stall, StallCause};
 use super::merging::{Merger, Piece};
@@ -10,15 +11,15 @@ use crate::output::text::named_cpus;
 use latfloor::clock::{monotonic_ns, read_ns};
 use latfloor::error::Result;
 use latfloor::record::Method;
+use latfloor::stalls::delay::PART_NS;
 use latfloor::stalls::evidence::{Evidence, OwnWork, REFRESHED_EVERY_NS};
+use latfloor::stalls::service::{Service, Setback};
 use latfloor::stalls::tracing::Trace;
 use latfloor::term::units::time;
 use std::path::Path;
 use std::time::Duration;
 
 const INTERVAL_NS: i64 = 60_000_000_000;
-/// A delay that lasts is reported whenever this much more of it has passed.
-const PART_NS: i64 = 3_500_000_000;
 /// After a pause of the whole watch, the watchers get this long to say why they are overdue.
 const GRACE_NS: i64 = 50_000_000;
 /// A task that moves between CPUs makes one stall of delays as short as this, whatever the threshold.
@@ -34,6 +35,7 @@ pub struct Collector {
     disk_threshold_ns: i64,
     pub evidence: Evidence,
     merger: Merger,
+    following: Option<Following>,
     /// These are held until the CPUs' threads have had time to tell of a freeze.
     slow_syncs: Vec<Part>,
     /// From when until when the watch was last stopped or frozen.
@@ -53,13 +55,18 @@ pub struct Collector {
 
 impl Collector {
     /// Starts the watchers that `header` asks for, and completes it. No other thread may be running.
-    pub fn start(header: &mut Header, disk_folder: Option<&Path>) -> Result<Self> {
+    pub fn start(
+        header: &mut Header,
+        disk_folder: Option<&Path>,
+        service: Option<Service>,
+    ) -> Result<Self> {
         let watchers = Watchers::start(header, disk_folder)?;
         let began_ns = monotonic_ns();
         let ran_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID);
         let offsets = Offsets::read();
         header.started = offsets.time_of_day(began_ns);
         Ok(Self {
+            following: service.map(|service| Following::new(service, header.threshold_ns as i64)),
             watchers,
             threshold_ns: header.threshold_ns as i64,
             disk_threshold_ns: header.disk_threshold_ns.unwrap_or(0) as i64,
@@ -81,7 +88,7 @@ impl Collector {
     fn observe(&mut self, source: Source, piece: Piece) {
         let least_ns = match source {
             _ if piece.is_continued => 0,
-            Source::Cpu => self.threshold_ns,
+            Source::Cpu | Source::Process => self.threshold_ns,
             Source::Disk => self.disk_threshold_ns,
         };
         if piece.late_ns <= least_ns {
@@ -96,15 +103,21 @@ impl Collector {
             length_ns: piece.late_ns as u64,
             span_ns: has_breaks.then_some(piece.span_ns() as u64),
             all_cpus: piece.was_at_once && watched > 1 && piece.cpus.len() == watched,
-            cpus: piece.cpus,
+            victim: piece.victim.clone(),
+            cpus: piece.cpus.clone(),
             memory_pressure: piece.memory_pressure,
             ongoing: !piece.is_over,
             continued: piece.is_continued,
-            causes: piece.causes,
+            causes: piece.causes.clone(),
             is_in_storm: false,
             from_ns: piece.from_ns,
         };
         stall.is_in_storm = !self.storms.admit(&stall);
+        if let (Some(following), Source::Process, true) =
+            (&mut self.following, source, stall.is_in_storm)
+        {
+            following.waits.add(piece);
+        }
         self.lines.push(Line::Stall(stall));
     }
 
@@ -138,6 +151,10 @@ impl Collector {
         }
         if !exceeds(self.threshold_ns.min(LEAST_PIECE_NS)) {
             return;
+        }
+        // A stop of the watch is still told, since it sees nothing of the service meanwhile.
+        if let Some(following) = self.following.as_mut().filter(|_| !delay.is_a_stop()) {
+            return following.awaiting_look.push(part);
         }
 
         let piece = Piece::new(&part, vec![delay.cpu], self.evidence.explain(delay.clone()));
@@ -179,12 +196,69 @@ impl Collector {
         parts.into_iter().for_each(|part| self.explain(part));
     }
 
+    /// Takes a look at the service, if that is due.
+    fn look_at_service(&mut self) -> Option<Vec<Setback>> {
+        let began_ns = monotonic_ns();
+        let following = self
+            .following
+            .as_mut()
+            .filter(|it| began_ns >= it.service.next_look_ns())?;
+        let setbacks = following.look(self.watchers.is_traced());
+        self.evidence.note_service(following.service.pids());
+        // The allowance is for finding names.
+        self.evidence.allow((monotonic_ns() - began_ns) as f64);
+
+        for process in std::mem::take(&mut following.service.ended) {
+            let message = "A process that the watch followed has ended.".into();
+            self.lines
+                .push(missed_of(Some(process), "process-ended", message));
+        }
+        if following.service.has_just_missed_threads() {
+            let message = "The watch can't open the files of some of the service's threads, and does not follow those. \
+                           Raise its limit on open files.";
+            self.lines.push(missed("threads-unread", message.into()));
+        }
+        Some(setbacks)
+    }
+
+    fn explain_setbacks(&mut self, setbacks: Vec<Setback>) {
+        let Some(following) = &mut self.following else {
+            return;
+        };
+        for lane in self
+            .watchers
+            .lanes
+            .values_mut()
+            .filter(|_| !setbacks.is_empty())
+        {
+            lane.follow_trace(self.woke_ns);
+        }
+        for setback in setbacks {
+            following.explain(setback, &mut self.evidence, &self.watchers.lanes);
+        }
+        following.explain_lost_cpus(&mut self.evidence);
+        if let Some(since_ns) = following.service.waiting_since_ns() {
+            self.evidence.catch_in_the_act(since_ns, self.woke_ns);
+        }
+    }
+
+    /// Whether nothing is left of the service that it followed.
+    pub fn is_done(&self) -> bool {
+        self.following
+            .as_ref()
+            .is_some_and(|it| it.service.pids().next().is_none())
+    }
+
     fn end_interval(&mut self, is_last: bool) {
         let began_ns = std::mem::replace(&mut self.interval_began_ns, self.woke_ns);
         self.lines.push(Line::Interval(Interval {
             start: self.offsets.time_of_day(began_ns),
             length_ns: (self.woke_ns - began_ns) as u64,
             cpus: self.watchers.take_delays(is_last.then_some(self.woke_ns)),
+            time_spent: self
+                .following
+                .as_mut()
+                .map(|it| std::mem::take(&mut it.service.spent)),
         }));
     }
 
@@ -234,6 +308,19 @@ impl Collector {
         {
             self.observe(Source::Cpu, whole);
         }
+        for stall in self
+            .following
+            .as_mut()
+            .map(|it| it.take_finished(now_ns))
+            .unwrap_or_default()
+        {
+            self.observe(Source::Process, stall);
+        }
+        let waits = self
+            .following
+            .as_mut()
+            .and_then(|it| it.waits.take_finished(now_ns, self.offsets));
+        self.lines.extend(waits.map(Line::Waits));
         let is_settled = |sync: &mut Part| sync.delay.to_ns + GRACE_NS < now_ns;
         for sync in Vec::from_iter(self.slow_syncs.extract_if(.., is_settled)) {
             self.explain_sync(sync);
@@ -261,7 +348,11 @@ impl Collector {
         } else {
             SETTLING_NS
         };
-        let wait_ns = (self.next_chores_ns - asleep_ns).clamp(0, most_ns);
+        let next_look_ns = self
+            .following
+            .as_ref()
+            .map_or(NEVER, |it| it.service.next_look_ns());
+        let wait_ns = (self.next_chores_ns.min(next_look_ns) - asleep_ns).clamp(0, most_ns);
         let calling = self
             .watchers
             .wait(longest.min(Duration::from_nanos(wait_ns as u64)));
@@ -272,10 +363,19 @@ impl Collector {
         }
 
         self.follow_clocks();
+        let setbacks = self.look_at_service();
         for part in self.watchers.receive(&calling, now_ns) {
             self.explain(part);
         }
-        for (_, lane) in self.watchers.lanes.range(..DISK) {
+        if let Some(setbacks) = setbacks {
+            self.explain_setbacks(setbacks);
+        }
+        for (_, lane) in self
+            .watchers
+            .lanes
+            .range(..DISK)
+            .filter(|_| self.following.is_none())
+        {
             if now_ns - lane.reported_until_ns() > LEAST_PIECE_NS {
                 self.evidence
                     .catch_in_the_act(lane.reported_until_ns(), now_ns);
@@ -302,6 +402,8 @@ impl Collector {
         }
 
         self.cut(0);
+        let going_on = self.following.as_mut().map(Following::cut);
+        self.explain_setbacks(going_on.unwrap_or_default());
         self.watchers.tend_traces(self.woke_ns, true);
         lines.extend(self.release(NEVER));
         self.end_interval(true);

@@ -4,7 +4,8 @@
 //! anything else needs a new `FORMAT`, a migration in the reader and a fixture.
 
 use latfloor::record::{Host, Method, json_line};
-pub use latfloor::stalls::cause::StallCause;
+pub use latfloor::stalls::cause::{Named, StallCause};
+use latfloor::stalls::service::{TimeSpent, Victim};
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
@@ -15,6 +16,7 @@ pub enum Line {
     Watch(Box<Header>),
     Stall(Stall),
     Storm(Storm),
+    Waits(Waits),
     Interval(Interval),
     Missed(Missed),
 }
@@ -54,7 +56,21 @@ pub struct Header {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disk_threshold_ns: Option<u64>,
     pub method: Option<Method>,
+    /// The processes of `--pid`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub followed: Vec<Named>,
     pub host: Host,
+}
+
+impl Header {
+    /// That of the stalls that the watch is mainly for.
+    pub fn source(&self) -> Source {
+        if self.followed.is_empty() {
+            Source::Cpu
+        } else {
+            Source::Process
+        }
+    }
 }
 
 #[derive(
@@ -76,12 +92,15 @@ pub enum Source {
     #[default]
     Cpu,
     Disk,
+    Process,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     #[serde(default)]
     pub source: Source,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub victim: Option<Victim>,
     pub start: String,
     pub length_ns: u64,
     /// From its start to its end, where the thread's short turns in between make that much longer.
@@ -131,12 +150,24 @@ pub struct Storm {
     pub causes: Vec<StallCause>,
 }
 
+/// The time that a service lost in a few seconds, other than in stalls that have a line.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Waits {
+    pub start: String,
+    pub causes: Vec<StallCause>,
+    /// Each in microseconds: when it began after `start`, its length, and how much of that each of the causes took.
+    pub spans: Vec<Vec<u64>>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Interval {
     pub start: String,
     pub length_ns: u64,
     pub cpus: Vec<CpuDelays>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
 }
 
 /// How late one CPU's thread was, each time that it woke in an interval.
@@ -160,4 +191,6 @@ pub struct Missed {
     /// Text, because the log may come from a release that knows other reasons.
     pub reason: String,
     pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<Named>,
 }

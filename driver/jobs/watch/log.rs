@@ -54,6 +54,7 @@ fn parse(text: &str) -> serde_json::Result<Checked<Option<Line>>> {
         ("watch", _) => Line::Watch(serde_json::from_str(text)?),
         ("stall", _) => Line::Stall(serde_json::from_str(text)?),
         ("storm", _) => Line::Storm(serde_json::from_str(text)?),
+        ("waits", _) => Line::Waits(serde_json::from_str(text)?),
         ("interval", _) => Line::Interval(serde_json::from_str(text)?),
         ("missed", _) => Line::Missed(serde_json::from_str(text)?),
         _ => return Ok(Ok(None)),
@@ -65,7 +66,7 @@ fn parse(text: &str) -> serde_json::Result<Checked<Option<Line>>> {
 pub fn read(path: &Path, mut take: impl FnMut(Line) -> Checked) -> Checked<u64> {
     let mut damaged = 0;
     let mut first_damaged = None;
-    let read = text::each_line(path, |number, text| match parse(text) {
+    let read = text::each_line(path, |number, text| match parse(text.trim_start()) {
         Ok(line) => line?
             .map_or(Ok(()), &mut take)
             .map_err(|why| format!("line {number}: {why}")),

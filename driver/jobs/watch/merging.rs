@@ -5,6 +5,7 @@ use super::lines::Priority;
 use latfloor::record::CauseKind;
 use latfloor::stalls::cause::{StallCause, UNNAMED_TASK, add_cause, largest_first, total_ns};
 use latfloor::stalls::evidence::Explanation;
+use latfloor::stalls::service::Victim;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::cpus;
 
@@ -30,6 +31,8 @@ pub struct Piece {
     pub is_continued: bool,
     /// For a finished stall, whether all of its CPUs were in it at one moment.
     pub was_at_once: bool,
+    /// `None` for a thread of the watch's own.
+    pub victim: Option<Victim>,
 }
 
 pub fn keep_largest(causes: &mut Vec<StallCause>) {
@@ -62,6 +65,7 @@ impl Piece {
             is_over: part.is_over,
             is_continued: part.is_continued,
             was_at_once: false,
+            victim: None,
         }
     }
 
@@ -70,15 +74,16 @@ impl Piece {
     }
 
     /// Negative if there is a gap between the two.
-    fn overlap_ns(&self, other: &Self) -> i64 {
+    pub fn overlap_ns(&self, other: &Self) -> i64 {
         self.to_ns.min(other.to_ns) - self.from_ns.max(other.from_ns)
     }
 
     /// Time in which both were late counts once.
-    fn absorb(&mut self, later: Self) {
+    pub fn absorb(&mut self, later: Self) {
         let beyond_ns = (later.to_ns - self.to_ns).clamp(0, later.span_ns());
         let added_ns = later.late_ns as f64 * beyond_ns as f64 / later.span_ns() as f64;
         self.late_ns = later.late_ns.max(self.late_ns + added_ns as i64);
+        self.from_ns = self.from_ns.min(later.from_ns);
         self.to_ns = self.to_ns.max(later.to_ns);
         self.cpus = cpus::union(&self.cpus, &later.cpus);
         self.memory_pressure |= later.memory_pressure;

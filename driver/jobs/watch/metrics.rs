@@ -80,11 +80,12 @@ pub fn check_file(path: &Path) -> Checked {
 }
 
 impl Metrics {
-    pub fn new(path: PathBuf, has_disk: bool) -> Self {
-        let mut sources = BTreeMap::from([(Source::Cpu, SourceTotals::default())]);
-        sources.extend(has_disk.then(|| (Source::Disk, SourceTotals::default())));
+    pub fn new(path: PathBuf, sources: &[Source]) -> Self {
         Self {
-            sources,
+            sources: sources
+                .iter()
+                .map(|source| (*source, SourceTotals::default()))
+                .collect(),
             missed: 0,
             path,
             began: Instant::now(),
@@ -220,7 +221,7 @@ mod tests {
 
     #[test]
     fn the_series_are_the_same_whoever_stalls() {
-        let mut metrics = Metrics::new(PathBuf::new(), false);
+        let mut metrics = Metrics::new(PathBuf::new(), &[Source::Cpu]);
         let before = metrics.text().unwrap();
         for number in 0..100 {
             let culprit = Culprit::new(CauseKind::Task, &format!("secret-{number}"));

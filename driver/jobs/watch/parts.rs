@@ -1,6 +1,6 @@
 //! Putting a stall that lasted together again from its parts. Each of its CPUs may join and leave at its own time.
 
-use super::lines::Stall;
+use super::lines::{Source, Stall};
 use super::merging::keep_largest;
 use crate::store::date;
 use latfloor::stalls::cause::add_cause;
@@ -17,6 +17,10 @@ pub struct Parts {
 
 fn start_ns(stall: &Stall) -> i64 {
     date::ns_since_1970(&stall.start).unwrap_or(0)
+}
+
+fn pid_of(stall: &Stall) -> Option<u32> {
+    stall.victim.as_ref().map(|victim| victim.pid)
 }
 
 /// Time that both cover counts once.
@@ -48,10 +52,11 @@ impl Parts {
     pub fn add(&mut self, part: &Stall) -> Stall {
         let is_before = |(earlier, cpus): &mut (Stall, Vec<usize>)| {
             let shares_a_lane =
-                part.cpus.is_empty() || part.cpus.iter().any(|cpu| cpus.contains(cpu));
+                part.source != Source::Cpu || part.cpus.iter().any(|cpu| cpus.contains(cpu));
             part.continued
                 && shares_a_lane
                 && earlier.source == part.source
+                && pid_of(earlier) == pid_of(part)
                 && start_ns(part).abs_diff(start_ns(earlier))
                     < earlier.span_ns().saturating_add(MOST_NS_APART)
         };
@@ -66,7 +71,8 @@ impl Parts {
             Vec::new()
         };
         for (earlier, cpus) in self.unfinished.extract_if(.., is_before) {
-            still_in.extend(cpus.into_iter().filter(|cpu| !part.cpus.contains(cpu)));
+            let goes_on = |cpu: &usize| part.source == Source::Cpu && !part.cpus.contains(cpu);
+            still_in.extend(cpus.into_iter().filter(goes_on));
             whole = join(earlier, whole);
         }
         whole.ongoing = part.ongoing || !still_in.is_empty();

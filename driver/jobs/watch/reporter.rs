@@ -123,6 +123,7 @@ impl Reporter {
         while began.elapsed() < length
             && signals::interruption().is_none()
             && !self.has_enough_stalls()
+            && !collector.is_done()
             && (self.has_other_use || !has_lost_its_reader())
         {
             let left = length.saturating_sub(began.elapsed());

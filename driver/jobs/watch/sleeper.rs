@@ -193,6 +193,8 @@ pub fn start(cpu: usize, header: &Header, pipe: Arc<PipeWriter>) -> Result<Arc<W
         method,
         ..
     } = *header;
+    // With a service, it is that service's waits that call for a look.
+    let has_alarm = method == Some(Method::Schedstat) && header.followed.is_empty();
     let theirs = watched.clone();
     // It is not awaited on its own CPU, which a real-time task may never let it have.
     threads::start(rustix::thread::sched_getcpu(), move || {
@@ -206,11 +208,7 @@ pub fn start(cpu: usize, header: &Header, pipe: Arc<PipeWriter>) -> Result<Arc<W
             least_ns: LEAST_PART_NS.min(threshold_ns as i64),
             spins: spin,
             retries: priority == Priority::Idle && !spin,
-            alarm_ns: if method == Some(Method::Schedstat) {
-                0
-            } else {
-                NEVER
-            },
+            alarm_ns: if has_alarm { 0 } else { NEVER },
         };
         let due_ns = monotonic_ns() + if spin { 0 } else { sleeper.interval_ns };
         sleeper.watched.due_ns.store(due_ns, Release);

@@ -1,11 +1,12 @@
 //! What a watch prints while it runs.
 
-use super::lines::{Header, Line, Priority, Source, Stall, StallCause};
+use super::lines::{Header, Line, Named, Priority, Source, Stall, StallCause};
 use super::parts::Parts;
 use crate::output::text::named_cpus;
 use crate::store::date::long_time;
 use latfloor::record::{CauseKind, Method};
 use latfloor::stalls::cause::total_ns;
+use latfloor::stalls::service::{TimeSpent, Victim};
 use latfloor::term::causes::title;
 use latfloor::term::document::Document;
 use latfloor::term::summary::machine;
@@ -17,6 +18,10 @@ use std::collections::HashSet;
 pub fn what_it_sees(header: &Header) -> String {
     let interval = time(header.interval_ns as f64);
     match (header.spin, header.priority) {
+        _ if !header.followed.is_empty() => "It reads the kernel's counters of the service's threads, and sees when one \
+                      waits for a CPU or is throttled, stopped or blocked. It can't see waits inside the service, as for \
+                      its locks or for another server."
+            .into(),
         (true, _) => "A thread on each CPU spins without a pause, as a polling program on an isolated CPU does. \
                       It sees whatever takes the CPU from it. It keeps the CPU awake, so it can't see the delay \
                       of waking from idle."
@@ -53,9 +58,16 @@ fn opening(header: &Header) -> String {
     }
 
     let mut document = Document::default();
+    let named = |process: &Named| format!("{} (PID {})", process.name, process.pid);
+    let subject = match &header.followed[..] {
+        [] => format!("{} of", named_cpus(&header.cpus)),
+        all => format!(
+            "{}, with all threads and children, on",
+            Vec::from_iter(all.iter().map(named)).join(" and ")
+        ),
+    };
     document.paragraph(format!(
-        "Watching {} of {} for stalls, which are delays of more than {}.{left_out}",
-        named_cpus(&header.cpus),
+        "Watching {subject} {} for stalls, which are delays of more than {}.{left_out}",
         machine(&header.host),
         time(header.threshold_ns as f64)
     ));
@@ -80,8 +92,12 @@ fn origin(cause: &StallCause) -> Vec<String> {
 }
 
 /// A cause's name, and what helps to find it.
-pub fn who(cause: &StallCause, detail: Detail) -> String {
+pub fn who(cause: &StallCause, source: Source, detail: Detail) -> String {
+    if cause.own && !cause.culprit.program {
+        return cause.culprit.name.clone();
+    }
     let mut details = Vec::from_iter(cause.pid.map(|pid| format!("PID {pid}")));
+    details.extend(cause.own.then(|| "a part of the service".into()));
     if detail == Detail::Full {
         details.extend(origin(cause));
     }
@@ -92,6 +108,8 @@ pub fn who(cause: &StallCause, detail: Detail) -> String {
     );
 
     let name = match cause.culprit.kind {
+        CauseKind::Throttled if source == Source::Process => "its CPU quota".into(),
+        CauseKind::Stopped if source == Source::Process => "a stop or a freeze".into(),
         CauseKind::Throttled => "this cgroup's CPU quota".into(),
         CauseKind::Stopped => "the watch was stopped or frozen".into(),
         CauseKind::Host if cause.culprit.name == "the host" => "the VM's host".into(),
@@ -116,13 +134,13 @@ pub fn who(cause: &StallCause, detail: Detail) -> String {
 }
 
 /// A lone cause is given without its share. The causes of small shares may be missing from `lost_ns`.
-fn causes(causes: &[StallCause], lost_ns: u64, detail: Detail) -> String {
+fn causes(causes: &[StallCause], lost_ns: u64, source: Source, detail: Detail) -> String {
     let all_ns = (total_ns(causes) as f64).max(lost_ns as f64).max(1.0);
     let share = |cause: &StallCause| cause.lost_ns as f64 / all_ns;
-    let with_share = |cause| format!("{} {}", percent(share(cause)), who(cause, detail));
+    let with_share = |cause| format!("{} {}", percent(share(cause)), who(cause, source, detail));
     match causes {
         [] => "no single cause".into(),
-        [first, ..] if share(first) >= 0.9 => who(first, detail),
+        [first, ..] if share(first) >= 0.9 => who(first, source, detail),
         _ => {
             let most_shown = if detail == Detail::Full { 3 } else { 2 };
             Vec::from_iter(causes.iter().take(most_shown).map(with_share)).join("; ")
@@ -130,19 +148,19 @@ fn causes(causes: &[StallCause], lost_ns: u64, detail: Detail) -> String {
     }
 }
 
-pub fn place(stall: &Stall) -> String {
+fn place(stall: &Stall) -> String {
     const LONGEST_LIST: usize = 16;
     let named = named_cpus(&stall.cpus);
     match stall.source {
         Source::Disk => "disk".into(),
-        Source::Cpu if stall.all_cpus => "all CPUs at once".into(),
-        Source::Cpu if named.len() > LONGEST_LIST => plural(stall.cpus.len() as u64, "CPU"),
-        Source::Cpu => named,
+        _ if stall.all_cpus => "all CPUs at once".into(),
+        _ if named.len() > LONGEST_LIST => plural(stall.cpus.len() as u64, "CPU"),
+        _ => named,
     }
 }
 
-pub fn why(stall: &Stall, detail: Detail) -> String {
-    let mut text = causes(&stall.causes, stall.length_ns, detail);
+fn why(stall: &Stall, detail: Detail) -> String {
+    let mut text = causes(&stall.causes, stall.length_ns, stall.source, detail);
     if stall.memory_pressure {
         text += "; memory was being reclaimed";
     }
@@ -153,9 +171,55 @@ pub fn why(stall: &Stall, detail: Detail) -> String {
     }
 }
 
+/// A stall without its start.
+pub fn describe(stall: &Stall, detail: Detail) -> String {
+    let length = long_time(stall.length_ns as f64);
+    let place = place(stall);
+    let why = why(stall, detail);
+    let Some(Victim { name, .. }) = &stall.victim else {
+        return match detail {
+            Detail::Brief => format!("{place:<6} {length:>7}  {why}"),
+            Detail::Full => format!("{length} on {place}: {why}"),
+        };
+    };
+    match stall.causes.first().map(|cause| cause.culprit.kind) {
+        Some(CauseKind::Throttled | CauseKind::Stopped | CauseKind::Blocked) => {
+            format!("{name} was held for {length} by {why}")
+        }
+        Some(CauseKind::Task) => format!("{name} waited {length} for {place}: {why}"),
+        _ => format!("{name} lost {length} on {place}: {why}"),
+    }
+}
+
+/// Where a service's time went. `subject` begins the sentence.
+pub fn time_spent(subject: &str, spent: TimeSpent) -> String {
+    let mut parts = vec![
+        (spent.running_ns, "running"),
+        (spent.waiting_ns, "waiting for a CPU"),
+        (spent.throttled_ns, "throttled by its CPU quota"),
+        (spent.blocked_ns, "blocked in uninterruptible sleep"),
+    ];
+    parts.extend((spent.stopped_ns > 0).then_some((spent.stopped_ns, "stopped or frozen")));
+    let all_ns: f64 = parts.iter().map(|(ns, _)| *ns as f64).sum();
+    if all_ns <= 0.0 {
+        return format!("{subject} slept all the time.");
+    }
+    let shares = parts.iter().map(|(ns, what)| match ns {
+        0 => format!("0 % {what}"),
+        _ => format!("{} {what}", percent(*ns as f64 / all_ns)),
+    });
+    format!(
+        "{subject} had work to do for {}, added up over its threads, and spent {}.",
+        long_time(all_ns),
+        Vec::from_iter(shares).join(", ")
+    )
+}
+
 /// The lines of a watch as the terminal shows them.
 pub struct Screen {
     detail: Detail,
+    /// That of the stalls in a storm.
+    source: Source,
     parts: Parts,
     /// Each program whose origin has been given, with its cgroup.
     introduced: HashSet<(String, Option<String>)>,
@@ -165,6 +229,7 @@ impl Screen {
     pub fn new(detail: Detail) -> Self {
         Self {
             detail,
+            source: Source::Cpu,
             parts: Parts::default(),
             introduced: HashSet::new(),
         }
@@ -186,25 +251,37 @@ impl Screen {
     pub fn show(&mut self, line: &Line) -> String {
         let mut lines = Vec::new();
         match line {
-            Line::Watch(header) => return opening(header),
-            Line::Interval(_) => {}
-            Line::Missed(missed) => lines.push(format!("{}  {}", missed.time, missed.message)),
+            Line::Watch(header) => {
+                self.source = header.source();
+                return opening(header);
+            }
+            Line::Interval(_) | Line::Waits(_) => {}
+            Line::Missed(missed) => {
+                let process = missed
+                    .process
+                    .as_ref()
+                    .map(|it| format!(" It was {} (PID {}).", it.name, it.pid));
+                lines.push(format!(
+                    "{}  {}{}",
+                    missed.time,
+                    missed.message,
+                    process.unwrap_or_default()
+                ));
+            }
             Line::Storm(storm) => lines.push(format!(
                 "{}  {} in {}, too many to list, the longest {}: {}",
                 storm.start,
                 plural(storm.stalls, "stall"),
                 time(storm.length_ns as f64),
                 time(storm.longest_ns as f64),
-                causes(&storm.causes, storm.stalled_ns, self.detail)
+                causes(&storm.causes, storm.stalled_ns, self.source, self.detail)
             )),
             Line::Stall(part) => {
                 let stall = self.parts.add(part);
-                let length = long_time(stall.length_ns as f64);
-                let why = why(&stall, self.detail);
                 lines.push(format!(
-                    "{}  {:<6} {length:>7}  {why}",
+                    "{}  {}",
                     stall.start,
-                    place(&stall)
+                    describe(&stall, self.detail)
                 ));
                 if self.detail == Detail::Brief {
                     lines.extend(

@@ -8,6 +8,7 @@ use super::message::{Message, News};
 use super::sleeper::{self, WatchedCpu};
 use latfloor::error::{self, Explain, Result};
 use latfloor::record::Method;
+use latfloor::stalls::history::History;
 use latfloor::stalls::tracing::Trace;
 use latfloor::system::{sandbox, scheduling};
 use latfloor::term::units::plural;
@@ -71,12 +72,19 @@ impl Watchers {
         let sender = Arc::new(sender);
         for &cpu in &header.cpus {
             let watched = sleeper::start(cpu, header, sender.clone())?;
-            let trace = traces.next().map(|trace| trace.of(*watched.thread.wait()));
+            let mut trace = traces.next().map(|trace| trace.of(*watched.thread.wait()));
+            if let Some(trace) = trace.as_mut().filter(|_| !header.followed.is_empty()) {
+                trace.history = Some(History::default());
+            }
             listen(&watchers.epoll, &watched.alarm, cpu)?;
             watchers.lanes.insert(cpu, Lane::new(cpu, trace));
             watchers.cpus.insert(cpu, watched);
         }
         Ok(watchers)
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.lanes.values().any(|lane| lane.trace.is_some())
     }
 
     /// Returns the CPUs whose alarm went off or whose ring is filling up.

@@ -1,5 +1,6 @@
 //! What counting gives.
 
+use latfloor::stalls::service::TimeSpent;
 use serde::Serialize;
 
 /// Each is `None` if it could not be counted.
@@ -24,6 +25,9 @@ pub struct Activity {
     /// What counting is estimated to have added, which has been taken off the times.
     pub counting_ns: f64,
     pub counts: Counts,
+    /// For a running process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
     /// Whether pages that were mapped in bulk, which cost far less, count as faults.
     #[serde(skip)]
     pub may_include_mapped_pages: bool,

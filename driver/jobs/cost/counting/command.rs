@@ -233,6 +233,7 @@ impl CountedCommand {
         };
 
         let mut activity = Activity {
+            time_spent: None,
             subject: name.into(),
             options: Some(options),
             cpu_ns: usage.cpu_ns() as f64,

@@ -4,6 +4,8 @@ use super::activity::{Activity, Counts};
 use super::counter::{Counter, Event, Scope};
 use super::overhead;
 use crate::refusal::Checked;
+use latfloor::clock::monotonic_ns;
+use latfloor::stalls::service::{self, Service, TimeSpent};
 use latfloor::system::files::{self, Root};
 use latfloor::system::proc_stat::ProcStat;
 use latfloor::system::processes::{self, Totals, family};
@@ -62,7 +64,7 @@ impl Reading {
 fn read_family(root: &Root, pid: u32) -> Option<Reading> {
     processes::totals(root, pid)?;
     let mut reading = Reading::default();
-    for member in family(root, pid) {
+    for member in family(root, [pid]) {
         let Some(totals) = processes::totals(root, member) else {
             continue;
         };
@@ -110,7 +112,7 @@ fn count(
     subject: String,
     scope: &Scope,
     read: impl Fn() -> Option<Reading>,
-    time: Duration,
+    wait: impl FnOnce(),
 ) -> Option<Activity> {
     let counters = [
         Event::SystemCall,
@@ -124,7 +126,7 @@ fn count(
     let before = read()?;
     let first = read_counters();
     let began = Instant::now();
-    std::thread::sleep(time);
+    wait();
     let last = read_counters();
     let wall = began.elapsed();
     let after = read()?;
@@ -158,21 +160,41 @@ fn count(
 }
 
 pub fn name_of(pid: u32) -> Checked<String> {
-    let root = Root::system();
-    let name = processes::totals(&root, pid).and(root.text(&format!("proc/{pid}/comm")));
-    name.ok_or(format!(
-        "there is no process with PID {pid} that you can see"
-    ))
+    service::name_of(&Root::system(), pid)
+}
+
+/// Waits for that time. Returns where the process's time went meanwhile, unless the kernel does not count that.
+fn follow(pid: u32, time: Duration) -> Option<TimeSpent> {
+    let end_ns = monotonic_ns() + time.as_nanos() as i64;
+    let mut service = Service::follow(&[pid]).ok();
+    while monotonic_ns() < end_ns {
+        let next_ns = service
+            .as_ref()
+            .map_or(end_ns, Service::next_look_ns)
+            .min(end_ns);
+        std::thread::sleep(Duration::from_nanos(
+            (next_ns - monotonic_ns()).max(0) as u64
+        ));
+        service.as_mut().map(Service::look);
+    }
+    service.as_mut()?.cut();
+    Some(service?.spent)
 }
 
 pub fn process(pid: u32, name: &str, time: Duration) -> Checked<Activity> {
     let root = Root::system();
-    let threads = family(&root, pid)
+    let threads = family(&root, [pid])
         .into_iter()
         .flat_map(|member| tasks::ids_in(&root, &format!("proc/{member}/task")));
     let subject = format!("{name} (PID {pid}) and its children");
-    count(subject, &Scope::Threads(threads.collect()), || read_family(&root, pid), time)
-        .ok_or(format!("process {pid} ended before the time was up; give a shorter --for, or let latfloor cost start it"))
+    let mut time_spent = None;
+    let scope = Scope::Threads(threads.collect());
+    let activity = count(subject, &scope, || read_family(&root, pid), || time_spent = follow(pid, time))
+        .ok_or(format!("process {pid} ended before the time was up; give a shorter --for, or let latfloor cost start it"))?;
+    Ok(Activity {
+        time_spent,
+        ..activity
+    })
 }
 
 pub fn machine(time: Duration) -> Checked<Activity> {
@@ -182,7 +204,7 @@ pub fn machine(time: Duration) -> Checked<Activity> {
         "The machine".into(),
         &Scope::Cpus(cpus),
         || read_machine(&root),
-        time,
+        || std::thread::sleep(time),
     )
     .ok_or("can't read /proc/stat".into())
 }

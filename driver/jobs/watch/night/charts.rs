@@ -1,6 +1,7 @@
 //! The charts of a watch's log.
 
 use super::summary::{Mark, Night, Percentiles};
+use super::verdict::{Dot, Events};
 use crate::output::axis::Axis;
 use crate::output::{chart, ladder};
 use latfloor::statistics::order::median;
@@ -16,6 +17,74 @@ const MOST_SLOTS_IN_ALL: usize = 80_000;
 
 fn key(colour: usize, name: &str) -> Markup {
     html! { span { svg.key aria-hidden="true" { line class={ "marks cause-" (colour) } x2="26" y1="6" y2="6" {} } (name) } }
+}
+
+fn colour(night: &Night, culprit: u32) -> usize {
+    let mut coloured = night.culprits.iter().take(COLOURS);
+    coloured
+        .position(|total| total.id == culprit)
+        .unwrap_or(COLOURS)
+}
+
+fn legend(night: &Night) -> Markup {
+    html! {
+        p.legend {
+            @for (colour, total) in night.culprits.iter().take(COLOURS).enumerate() { (key(colour, &total.title())) }
+            @if night.culprits.len() > COLOURS { (key(COLOURS, "others")) }
+        }
+    }
+}
+
+/// A path for each colour.
+fn coloured(class: &str, paths: &[String]) -> Markup {
+    html! {
+        svg viewBox="0 0 100 100" preserveAspectRatio="none" {
+            @for (colour, path) in paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
+                path class={ (class) " cause-" (colour) } d=(path) {}
+            }
+        }
+    }
+}
+
+fn requests(night: &Night, events: &Events, x: &Axis) -> Markup {
+    let all = events.requests_drawn.iter().chain(&events.stalls_drawn);
+    let y = Axis::log_time(
+        all.filter(|dot| dot.length_ns > 0)
+            .map(|dot| dot.length_ns as f64)
+            .chain([1e6]),
+        6,
+    );
+    let place = |dot: &Dot| {
+        let top = if dot.length_ns > 0 {
+            100.0 - y.at(dot.length_ns as f64)
+        } else {
+            0.0
+        };
+        format!("M{} {top:.1}", x.at(dot.ns as f64))
+    };
+    // The last colour is for a request that no stall explains.
+    let draw = |class, dots: &[Dot], stroke| {
+        let mut paths: [String; COLOURS + 2] = Default::default();
+        for dot in dots {
+            paths[dot.culprit.map_or(COLOURS + 1, |id| colour(night, id))] +=
+                &(place(dot) + stroke);
+        }
+        coloured(class, &paths)
+    };
+    let marks = [
+        draw("marks", &events.stalls_drawn, "V100"),
+        draw("marks requests", &events.requests_drawn, "h0"),
+    ];
+
+    html! {
+        h2 { "Your slow requests, and the stalls" }
+        (legend(night))
+        div.curves.tall { (chart::figure("How long each took, by the time of day (UTC)", x, &y, marks.into_iter())) }
+        p.quiet {
+            "Each line is a stall, and each dot a request, in the colour of what held it up. A small black or white dot is a "
+            "request that the machine does not explain. One of unknown duration lies at the top. Where many are close together, only some are drawn."
+        }
+    }
 }
 
 fn slot_of(x: &Axis, ns: i64, slots: usize) -> usize {
@@ -44,41 +113,36 @@ fn lanes(night: &Night, x: &Axis) -> Markup {
         }
     }
 
-    let coloured = || night.culprits.iter().take(COLOURS);
-    let colour = |mark: &Mark| {
-        coloured()
-            .position(|total| total.id == mark.culprit)
-            .unwrap_or(COLOURS)
-    };
     let height = Axis::log_time(night.marks.iter().map(|mark| mark.length_ns as f64), 1);
 
     let lane = |(cpu, marks): (&Option<u16>, &BTreeMap<usize, &Mark>)| {
         let mut paths: [String; COLOURS + 1] = Default::default();
         for mark in marks.values() {
             let top = 75.0 - 0.7 * height.at(mark.length_ns as f64);
-            paths[colour(mark)] += &format!("M{} 95V{top:.0}", x.at(mark.start_ns as f64));
+            paths[colour(night, mark.culprit)] +=
+                &format!("M{} 95V{top:.0}", x.at(mark.start_ns as f64));
         }
-        let drawn = html! {
-            svg viewBox="0 0 100 100" preserveAspectRatio="none" {
-                @for (colour, path) in paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
-                    path class={ "marks cause-" (colour) } d=(path) {}
-                }
-            }
-        };
         let longest = marks
             .values()
             .map(|mark| mark.length_ns as f64)
             .reduce(f64::max);
-        let name = cpu.map_or("disk".into(), |cpu| format!("CPU {cpu}"));
-        ladder::rung(name, x, drawn, ladder::figures([time_or_dash(longest)]))
+        let elsewhere = if night.is_of_a_service() {
+            "elsewhere"
+        } else {
+            "disk"
+        };
+        let name = cpu.map_or(elsewhere.into(), |cpu| format!("CPU {cpu}"));
+        ladder::rung(
+            name,
+            x,
+            coloured("marks", &paths),
+            ladder::figures([time_or_dash(longest)]),
+        )
     };
 
     html! {
         h2 { "Each CPU's stalls" }
-        p.legend {
-            @for (colour, total) in coloured().enumerate() { (key(colour, &total.title())) }
-            @if night.culprits.len() > COLOURS { (key(COLOURS, "others")) }
-        }
+        (legend(night))
         div.ladder.lanes {
             (ladder::heading("Time (UTC)", x, &["longest"]))
             @for each in &lanes { (lane(each)) }
@@ -130,6 +194,7 @@ pub fn draw(night: &Night) -> Markup {
     let (from_ns, to_ns) = night.watched.extent().unwrap_or_default();
     let x = Axis::time_of_day(from_ns as f64, (to_ns as f64).max(from_ns as f64 + 1e9));
     html! {
+        @if let Some(events) = night.events.as_ref().filter(|it| it.watched() > 0) { (requests(night, events, &x)) }
         (lanes(night, &x))
         @if night.percentiles.len() > 1 { (percentiles(night, &x)) }
     }

@@ -13,6 +13,7 @@ pub struct Settings(BTreeMap<&'static str, Vec<String>>);
 impl Settings {
     pub fn add(&mut self, header: &Header) {
         let thread = match (header.spin, header.priority) {
+            _ if !header.followed.is_empty() => "those of a service".into(),
             (true, _) => "spinning".into(),
             (false, Priority::Normal) => {
                 format!("waking every {}", time(header.interval_ns as f64))

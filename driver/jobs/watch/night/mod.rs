@@ -1,34 +1,38 @@
 //! The report of a watch's logs. Times are in nanoseconds since 1970.
 
 mod charts;
-mod coincidence;
-mod events;
+mod losses;
+mod matching;
 mod mixing;
 mod spans;
 mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod view;
 
 pub use summary::Night;
 
-use super::log;
+use super::{log, requests};
 use crate::refusal::Checked;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use tally::Tally;
 
-/// `own_events` is the file of `--events`.
-pub fn read(logs: &[PathBuf], own_events: Option<&Path>) -> Checked<Night> {
-    let mut tally = Tally::default();
+pub fn read(logs: &[PathBuf], options: &requests::Options) -> Checked<Night> {
+    let mut tally = Tally::new(options.events.is_some());
     for path in logs {
         tally.night.damaged_lines += log::read(path, |line| tally.add(line))?;
     }
     tally.add_lasting()?;
-    if let Some(path) = own_events {
-        let mut counter = tally.event_counter();
-        events::read(path, |event| counter.add(event))?;
-        tally.night.events = Some(counter.finish());
-    }
-    Ok(tally.finish())
+    let Some(path) = &options.events else {
+        return Ok(tally.finish());
+    };
+
+    let mut matcher = tally.matcher(options);
+    let mut night = tally.finish();
+    let watched = night.watched.extent().unwrap_or_default();
+    let reading = requests::read(path, options, watched, |request| matcher.add(request))?;
+    night.conclude(matcher.finish(), reading);
+    Ok(night)
 }

@@ -36,8 +36,19 @@ impl Spans {
         self.from(ns).first().is_some_and(|(from, _)| *from <= ns)
     }
 
-    pub fn overlap_ns(&self, other: &Self) -> i64 {
-        self.length_ns() - self.without(other).length_ns()
+    /// For each share, the moment before which that share of the spans' time lies.
+    pub fn moments_at(&self, shares: impl Iterator<Item = f64>) -> impl Iterator<Item = i64> {
+        let mut length_ns = 0;
+        let mut ends = Vec::new();
+        for (from, to) in &self.0 {
+            length_ns += to - from;
+            ends.push((length_ns, *to));
+        }
+        shares.filter_map(move |share| {
+            let into_ns = (share * length_ns as f64) as i64;
+            let (until_ns, to) = ends.get(ends.partition_point(|(ns, _)| *ns <= into_ns))?;
+            Some(to - (until_ns - into_ns))
+        })
     }
 
     pub fn without(&self, other: &Self) -> Self {

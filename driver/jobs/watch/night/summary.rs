@@ -1,11 +1,14 @@
 //! What a log adds up to. The fields that are not skipped are the keys of `report --json`.
 
-use super::coincidence::Coincidence;
 use super::spans::Spans;
+use super::verdict::{Events, Holder};
 use crate::jobs::watch::lines::{Header, Missed, Source, Stall, StallCause};
+use crate::jobs::watch::requests::Reading;
 use crate::jobs::watch::view::{Detail, who};
 use latfloor::record::{CauseKind, Culprit, rounded};
 use latfloor::stalls::period;
+use latfloor::stalls::service::TimeSpent;
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::Aliases;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -23,6 +26,9 @@ pub struct CulpritTotal {
     pub pid: Option<u32>,
     pub cgroup: Option<String>,
     pub inferred: bool,
+    /// Whether it is a part of the service that was followed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub own: bool,
     /// The stalls in which it was the largest cause.
     pub stalls: u64,
     pub lost_ns: u64,
@@ -43,21 +49,36 @@ pub struct CulpritTotal {
 }
 
 impl CulpritTotal {
-    pub fn title(&self) -> String {
+    fn cause(&self) -> StallCause {
         let culprit = Culprit {
             program: self.is_program,
             ..Culprit::new(self.kind, &self.name)
         };
+        StallCause {
+            own: self.own,
+            ..StallCause::of(culprit, 0)
+        }
+    }
+
+    /// Its name alone.
+    pub fn short_title(&self) -> String {
+        self.placed(who(&self.cause(), self.source, Detail::Brief))
+    }
+
+    pub fn title(&self) -> String {
         let cause = StallCause {
             pid: self.pid,
             cgroup: self.cgroup.clone().filter(|cgroup| cgroup != "/"),
             inferred: self.inferred,
-            ..StallCause::of(culprit, 0)
+            ..self.cause()
         };
-        let name = who(&cause, Detail::Full);
+        self.placed(who(&cause, self.source, Detail::Full))
+    }
+
+    fn placed(&self, name: String) -> String {
         match self.source {
-            Source::Cpu => name,
             Source::Disk => format!("on the disk, {name}"),
+            _ => name,
         }
     }
 }
@@ -102,6 +123,9 @@ pub struct Night {
     pub from: Option<String>,
     pub to: Option<String>,
     pub watched_ns: i64,
+    /// That of a service that was followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
     /// These count the stalls in storms too.
     pub stalls: u64,
     pub stalled_ns: u64,
@@ -121,10 +145,13 @@ pub struct Night {
     pub missed: Vec<Missed>,
     pub damaged_lines: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub events: Option<Coincidence>,
+    pub events: Option<Events>,
 
     #[serde(skip)]
     pub watched: Spans,
+    /// Whether the logs are of several machines, or only some are of a service.
+    #[serde(skip)]
+    pub is_ambiguous: bool,
     #[serde(skip)]
     pub missed_count: u64,
     #[serde(skip)]
@@ -140,6 +167,47 @@ pub struct Night {
 }
 
 impl Night {
+    pub fn total(&self, id: u32) -> Option<&CulpritTotal> {
+        self.culprits.iter().find(|total| total.id == id)
+    }
+
+    pub fn is_of_a_service(&self) -> bool {
+        self.header
+            .as_ref()
+            .is_some_and(|header| !header.followed.is_empty())
+    }
+
+    /// Names the culprits of the requests, one for each name, and gives the verdict.
+    pub fn conclude(&mut self, mut events: Events, reading: Reading) {
+        for holder in std::mem::take(&mut events.culprits) {
+            let CulpritTotal { kind, name, .. } =
+                self.total(holder.id).cloned().unwrap_or_default();
+            match events
+                .culprits
+                .iter_mut()
+                .find(|it| it.kind == kind && it.name == name)
+            {
+                Some(same) => {
+                    same.events += holder.events;
+                    same.lost_ns = same.lost_ns.saturating_add(holder.lost_ns);
+                }
+                None => events.culprits.push(Holder {
+                    kind,
+                    name,
+                    ..holder
+                }),
+            }
+        }
+        events
+            .culprits
+            .order_by(|a, b| (b.events, b.lost_ns).cmp(&(a.events, a.lost_ns)));
+        events.skipped_lines = reading.skipped.iter().map(|(_, lines, _)| lines).sum();
+        events.reading = reading;
+        let header = self.header.clone().unwrap_or_default();
+        (events.verdict, events.reason) = events.judge(&header, self.is_ambiguous);
+        self.events = Some(events);
+    }
+
     /// Takes out all that could identify a program, for a page or Markdown that may be posted.
     pub fn hide_names(&mut self) {
         let mut aliases = Aliases::default();
@@ -149,6 +217,17 @@ impl Night {
             }
             total.pid = None;
             total.cgroup = None;
+        }
+        let followed = self
+            .header
+            .iter_mut()
+            .flat_map(|header| &mut header.followed);
+        let victims = self.worst.iter_mut().flat_map(|stall| &mut stall.victim);
+        for name in followed
+            .map(|it| &mut it.name)
+            .chain(victims.map(|it| &mut it.name))
+        {
+            *name = aliases.of(name);
         }
         for cause in self.worst.iter_mut().flat_map(|stall| &mut stall.causes) {
             if cause.culprit.program {

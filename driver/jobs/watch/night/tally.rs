@@ -1,19 +1,21 @@
 //! Adding a log up. It takes one line at a time, and keeps little of each, because a week of a large machine is
 //! hundreds of megabytes.
 
-use super::coincidence::EventCounter;
+use super::losses::{Loss, Share};
+use super::matching::Matcher;
 use super::mixing::Settings;
 use super::spans::Spans;
 use super::summary::{CULPRITS_IN_JSON, CulpritTotal, Mark, Night, Percentiles};
-use crate::jobs::watch::lines::{Interval, Line, Source, Stall, StallCause, Storm};
+use crate::jobs::watch::lines::{Interval, Line, Source, Stall, StallCause, Storm, Waits};
 use crate::jobs::watch::parts::Parts;
+use crate::jobs::watch::requests::Options;
 use crate::refusal::Checked;
 use crate::store::date;
 use latfloor::record::{CauseKind, Culprit, rounded};
-use latfloor::stalls::cause::UNNAMED_TASK;
+use latfloor::stalls::cause::{UNNAMED_TASK, total_ns};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const WORST_KEPT: usize = 10;
 /// A program that gets a new cgroup each time, as a job of cron does, is added up by its name beyond this many.
@@ -27,9 +29,15 @@ const LONGEST_NS: u64 = 366 * 86_400 * 1_000_000_000;
 #[derive(Default)]
 pub struct Tally {
     pub night: Night,
-    stall_spans: Vec<(i64, i64)>,
+    /// Kept only for a file of requests.
+    losses: Option<Vec<Loss>>,
+    /// That of the watch that is being read, and of all so far.
+    source: Source,
+    sources: BTreeSet<Source>,
+    /// The times in which a watch of a service was itself stopped.
+    stops: Vec<(i64, i64)>,
     storm_spans: Vec<(i64, i64)>,
-    positions: BTreeMap<(Source, CauseKind, String), BTreeMap<Option<String>, usize>>,
+    positions: BTreeMap<(Source, CauseKind, String, bool), BTreeMap<Option<String>, usize>>,
     /// Those of the stalls that lasted.
     parts: Vec<Stall>,
     /// The last few stalls of the watch that is being read, as in `seen`.
@@ -61,12 +69,46 @@ fn span_of(stall: &Stall) -> Checked<(i64, i64)> {
     span(&stall.start, stall.span_ns().max(stall.length_ns))
 }
 
+fn no_cause(ns: u64) -> StallCause {
+    StallCause::new(CauseKind::Unexplained, "no cause given", ns as i64)
+}
+
 impl Tally {
+    pub fn new(keeps_losses: bool) -> Self {
+        Self {
+            losses: keeps_losses.then(Vec::new),
+            ..Self::default()
+        }
+    }
+
+    /// `parts` are the causes, each with its share of the span.
+    fn add_loss<'a>(
+        &mut self,
+        source: Source,
+        span: (i64, i64),
+        is_unbroken: bool,
+        parts: impl Iterator<Item = (&'a StallCause, f64)>,
+    ) {
+        if self.losses.is_none() {
+            return;
+        }
+        let shares = parts.map(|(cause, share)| Share {
+            culprit: self.total_of(source, cause).id,
+            is_own: cause.own,
+            share: share.min(1.0) as f32,
+        });
+        let loss = Loss::new(span, is_unbroken, shares.collect());
+        self.losses.get_or_insert_default().push(loss);
+    }
+
     /// A cause's total, which is begun if the cause is new.
     fn total_of(&mut self, source: Source, cause: &StallCause) -> &mut CulpritTotal {
         let culprits = &mut self.night.culprits;
         let Culprit { kind, name, .. } = cause.culprit.clone();
-        let cgroups = self.positions.entry((source, kind, name)).or_default();
+        let cgroups = self
+            .positions
+            .entry((source, kind, name, cause.own))
+            .or_default();
         let has_room = cgroups.len() < MOST_CGROUPS || cgroups.contains_key(&cause.cgroup);
         let mut cgroup = cause.cgroup.clone().filter(|_| has_room);
 
@@ -91,6 +133,7 @@ impl Tally {
                 pid: cause.pid,
                 cgroup,
                 inferred: cause.inferred,
+                own: cause.own,
                 ..CulpritTotal::default()
             });
         }
@@ -105,8 +148,7 @@ impl Tally {
             total.lost_ns = total.lost_ns.saturating_add(cause.lost_ns);
             total.inferred &= cause.inferred;
         }
-        let unknown = StallCause::new(CauseKind::Unexplained, "no cause given", 0);
-        self.total_of(source, causes.first().unwrap_or(&unknown))
+        self.total_of(source, causes.first().unwrap_or(&no_cause(0)))
     }
 
     fn add_marks(&mut self, start_ns: i64, length_ns: u64, cpus: &[usize], culprit: u32) {
@@ -171,7 +213,35 @@ impl Tally {
         self.night.stalled_ns = self.night.stalled_ns.saturating_add(stall.length_ns);
         self.night.disk_stalls += u64::from(stall.source == Source::Disk);
         self.night.under_memory_pressure += u64::from(stall.memory_pressure);
-        self.stall_spans.push(span);
+
+        // A watch of a service tells of its own threads only when they were stopped.
+        let is_a_stop = stall
+            .causes
+            .first()
+            .is_some_and(|it| it.culprit.kind == CauseKind::Stopped);
+        if self.source == Source::Process && stall.source == Source::Cpu {
+            self.stops.push(span);
+        }
+        if self.source == Source::Cpu || stall.source != Source::Disk {
+            let unknown = [no_cause(stall.length_ns)];
+            let causes = if total_ns(&stall.causes) > 0 {
+                &stall.causes[..]
+            } else {
+                &unknown
+            };
+            let scale = stall.length_ns as f64
+                / (span.1 - span.0).max(1) as f64
+                / total_ns(causes).max(1) as f64;
+            let parts = causes
+                .iter()
+                .map(|cause| (cause, cause.lost_ns as f64 * scale));
+            self.add_loss(
+                stall.source,
+                span,
+                is_a_stop || stall.source == Source::Process,
+                parts,
+            );
+        }
 
         let total = self.add_causes(stall.source, &stall.causes);
         total.stalls += 1;
@@ -198,19 +268,55 @@ impl Tally {
         self.night.stalls_in_storms = self.night.stalls_in_storms.saturating_add(storm.stalls);
         self.night.stalled_ns = self.night.stalled_ns.saturating_add(storm.stalled_ns);
         self.night.longest_in_storms_ns = self.night.longest_in_storms_ns.max(storm.longest_ns);
-        self.storm_spans.push(span);
         self.reach(span);
 
         for cause in &storm.causes {
-            self.total_of(Source::Cpu, cause).is_in_storms = true;
+            self.total_of(self.source, cause).is_in_storms = true;
         }
-        let main = self.add_causes(Source::Cpu, &storm.causes).id;
+        // The stalls of a service's storm are also among its waits, with their times.
+        if self.source == Source::Cpu {
+            self.storm_spans.push(span);
+            self.add_causes(Source::Cpu, &storm.causes);
+        }
+        let main = self
+            .total_of(self.source, storm.causes.first().unwrap_or(&no_cause(0)))
+            .id;
         self.add_marks(
             start_ns,
             storm.longest_ns.min(LONGEST_NS),
             &storm.cpus,
             main,
         );
+        Ok(())
+    }
+
+    fn add_waits(&mut self, waits: &Waits) -> Checked {
+        let (start_ns, _) = span(&waits.start, 0)?;
+        if !self.seen.insert((!start_ns, !(waits.spans.len() as u64))) {
+            return Ok(());
+        }
+        self.add_causes(Source::Process, &waits.causes);
+        for numbers in &waits.spans {
+            let [after_us, length_us, lost_us @ ..] = &numbers[..] else {
+                continue;
+            };
+            let in_ns = |us: &u64| (*us).min(LONGEST_NS / 1000) as i64 * 1000;
+            let from_ns = start_ns.saturating_add(in_ns(after_us));
+            let span = (from_ns, from_ns.saturating_add(in_ns(length_us)));
+            let shares = lost_us
+                .iter()
+                .map(|us| *us as f64 / (*length_us).max(1) as f64);
+            self.add_loss(
+                Source::Process,
+                span,
+                false,
+                waits.causes.iter().zip(shares),
+            );
+            // These lines come late, so they can only add to the time that is known to have been watched.
+            if self.reached_ns.is_some_and(|ns| ns < from_ns) {
+                self.reach(span);
+            }
+        }
         Ok(())
     }
 
@@ -224,6 +330,9 @@ impl Tally {
         self.reached_ns = Some(end_ns);
         if self.seen.insert((!start_ns, interval.length_ns)) {
             self.intervals_ns = self.intervals_ns.saturating_add(end_ns - from_ns);
+            if let Some(spent) = interval.time_spent {
+                self.night.time_spent.get_or_insert_default().add(spent);
+            }
         }
 
         let measured = || interval.cpus.iter().filter(|cpu| cpu.samples > 0);
@@ -245,6 +354,8 @@ impl Tally {
                 self.reached_ns = Some(from_ns);
                 self.resumed_ns = header.resumed.as_ref().map(|_| from_ns);
                 self.latest.clear();
+                self.source = header.source();
+                self.sources.insert(self.source);
                 self.night.cpus.extend(&header.cpus);
                 self.settings.add(&header);
                 if self
@@ -258,6 +369,7 @@ impl Tally {
             }
             Line::Stall(stall) => self.add_line_of_stall(stall)?,
             Line::Storm(storm) => self.add_storm(&storm)?,
+            Line::Waits(waits) => self.add_waits(&waits)?,
             Line::Interval(interval) => self.add_interval(&interval)?,
             Line::Missed(missed) => {
                 // The time since the last line may be what was missed.
@@ -288,17 +400,17 @@ impl Tally {
         Ok(())
     }
 
-    pub fn event_counter(&self) -> EventCounter<'_> {
+    pub fn matcher(&mut self, options: &Options) -> Matcher {
         let storms = Spans::union(self.storm_spans.clone(), 0);
-        let interval_ns = self
-            .night
-            .header
-            .as_ref()
-            .map_or(0, |header| header.interval_ns);
-        EventCounter::new(
-            self.watched().without(&storms),
-            &self.stall_spans,
-            interval_ns,
+        let watched = self.watched().without(&storms);
+        let blind = Spans::union(self.stops.clone(), 0);
+        let header = self.night.header.clone().unwrap_or_default();
+        Matcher::new(
+            self.losses.take().unwrap_or_default(),
+            watched,
+            blind,
+            &header,
+            options,
         )
     }
 
@@ -315,7 +427,10 @@ impl Tally {
         night.watched_ns = watched.length_ns();
         night.watched = watched;
         night.mixed.extend(self.settings.differences());
-        if self.intervals_ns as f64 > 1.05 * night.watched_ns as f64 && !self.has_stepped {
+        let overlaps =
+            self.intervals_ns as f64 > 1.05 * night.watched_ns as f64 && !self.has_stepped;
+        night.is_ambiguous = overlaps || self.sources.len() > 1;
+        if overlaps {
             night
                 .mixed
                 .push("overlapping times, as on several machines".into());

@@ -2,8 +2,9 @@
 
 use super::charts;
 use super::summary::{CulpritTotal, Night};
+use super::verdict::Holder;
 use crate::jobs::watch::lines::Stall;
-use crate::jobs::watch::view::{Detail, place, what_it_sees, why};
+use crate::jobs::watch::view::{self, Detail, time_spent, what_it_sees};
 use crate::output::report::{Form, Report};
 use crate::output::text::named_cpus;
 use crate::store::date::long_time;
@@ -77,13 +78,7 @@ fn describe_culprit(total: &CulpritTotal) -> String {
 }
 
 fn describe_stall(stall: &Stall) -> String {
-    let length = long_time(stall.length_ns as f64);
-    format!(
-        "{length} at {}, on {}: {}",
-        stall.start,
-        place(stall),
-        why(stall, Detail::Full)
-    )
+    format!("{}: {}", stall.start, view::describe(stall, Detail::Full))
 }
 
 fn cautions(night: &Night) -> Vec<String> {
@@ -148,12 +143,23 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
 
 fn describe(night: &Night, form: Form) -> Document {
     let mut answer = Document::default();
+    if let Some((header, spent)) = night.header.as_ref().zip(night.time_spent) {
+        let mut names = Vec::from_iter(header.followed.iter().map(|process| process.name.as_str()));
+        names.dedup();
+        answer.paragraph(time_spent(&names.join(" with "), spent));
+    }
+    if let Some(events) = &night.events {
+        let name = |holder: &Holder| {
+            night
+                .total(holder.id)
+                .map_or(holder.name.clone(), CulpritTotal::short_title)
+        };
+        let names = Vec::from_iter(events.culprits.iter().map(name));
+        events.describe(&mut answer, &names, night.is_of_a_service());
+    }
     answer.paragraph(Tone::Strong.cell(headline(night)));
     let culprits = night.culprits.iter().take(CULPRITS_SHOWN);
     answer.list("Who took the time", culprits.map(describe_culprit));
-    if let Some(events) = &night.events {
-        events.describe(&mut answer);
-    }
 
     let mut document = Document::led_by(answer);
     if form.has_charts() {

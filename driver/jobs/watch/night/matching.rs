@@ -1,0 +1,324 @@
+//! Holding each request against the losses of its time.
+
+use super::losses::{Loss, Losses};
+use super::spans::Spans;
+use super::verdict::{Dot, Events, Holder};
+use crate::jobs::watch::lines::Header;
+use crate::jobs::watch::requests::{LoggedAt, Options, Request};
+use latfloor::record::rounded;
+use statrs::distribution::{Binomial, DiscreteCDF};
+use std::collections::{BTreeMap, HashSet};
+
+/// The machine held a request up if it took this much of it.
+const LEAST_SHARE: f64 = 0.4;
+/// How far the time of a service's stall may be off.
+const DOUBT_NS: i64 = 3_000_000;
+/// A request that a stall held up is logged just after the stall.
+const AFTER_A_STALL_NS: i64 = 2_000_000;
+/// Requests that end within one such time are a burst.
+const BURST_NS: i64 = 100_000_000;
+/// What chance would give is found by moving some of the requests to so many other times.
+const REQUESTS_MOVED: usize = 1000;
+const MOVES: usize = 50_000;
+/// The chart has at most one dot of a colour in each of so many slots of time, and at each of its heights.
+const SLOTS: i64 = 300;
+
+/// What the losses say of one request.
+#[derive(Clone, Copy, PartialEq)]
+enum Match {
+    /// With the time that the culprit took, and the end of its largest loss.
+    Machine {
+        culprit: u32,
+        lost_ns: f64,
+        stall_ns: i64,
+    },
+    OwnThreads,
+    Nothing,
+}
+
+pub struct Matcher {
+    losses: Losses,
+    watched: Spans,
+    /// The times in which a watch of a service was itself stopped.
+    blind: Spans,
+    /// How long before its noted start a stall may have begun, and how far its end may be off.
+    lead_ns: i64,
+    doubt_ns: i64,
+    checks_other_end: bool,
+    events: Events,
+    /// Each burst of requests, by its time and by whether a stall explains it.
+    bursts: HashSet<(i64, bool)>,
+    to_move: Vec<Request>,
+    holders: BTreeMap<u32, Holder>,
+    dots: BTreeMap<(i64, i32, Option<u32>), Dot>,
+}
+
+impl Matcher {
+    pub fn new(
+        losses: Vec<Loss>,
+        watched: Spans,
+        blind: Spans,
+        header: &Header,
+        options: &Options,
+    ) -> Self {
+        let is_followed = !header.followed.is_empty();
+        // A request that is shorter than any stall that the watch tells of can't be judged.
+        let shortest_ns = if is_followed {
+            AFTER_A_STALL_NS
+        } else {
+            header.threshold_ns.min(1 << 50) as i64
+        };
+        Self {
+            losses: Losses::new(losses),
+            watched,
+            blind,
+            lead_ns: header.interval_ns.min(1 << 32) as i64,
+            doubt_ns: if is_followed { DOUBT_NS } else { 0 },
+            checks_other_end: options.logged_at.is_none(),
+            events: Events {
+                slower_than_ns: options
+                    .slower_than
+                    .map_or(shortest_ns, |time| time.as_nanos() as i64),
+                were_picked: options.slower_than.is_some(),
+                ..Events::default()
+            },
+            bursts: HashSet::new(),
+            to_move: Vec::new(),
+            holders: BTreeMap::new(),
+            dots: BTreeMap::new(),
+        }
+    }
+
+    fn match_moment(&self, request: Request) -> Match {
+        let from_ns = request.ns - AFTER_A_STALL_NS - self.doubt_ns;
+        let near = self.losses.touching(
+            from_ns,
+            request.ns + request.resolution_ns.max(self.lead_ns),
+        );
+        let lost_ns = |loss: &Loss| loss.share(false) * loss.span_ns() as f64;
+        let largest = near
+            .filter(|loss| loss.share(false) >= LEAST_SHARE)
+            .max_by_key(|loss| lost_ns(loss) as i64);
+        let main = largest.and_then(|loss| Some((loss, loss.shares.iter().find(|it| !it.is_own)?)));
+        main.map_or(Match::Nothing, |(loss, main)| Match::Machine {
+            culprit: main.culprit,
+            lost_ns: f64::from(main.share) * loss.span_ns() as f64,
+            stall_ns: loss.to_ns,
+        })
+    }
+
+    fn match_span(&self, request: Request, duration_ns: i64) -> Match {
+        let taken_ns = |end_ns: i64, is_own| {
+            let covering = self.losses.covering(end_ns - duration_ns, end_ns);
+            covering
+                .map(|(loss, ns)| ns * loss.share(is_own))
+                .sum::<f64>()
+        };
+        // Of the times at which it may have ended, the one that gives the machine the most.
+        let logged_ns = request.ns
+            + if request.logged_at == LoggedAt::Start {
+                duration_ns
+            } else {
+                0
+            };
+        let doubt_ns = self.doubt_ns.min(duration_ns / 2);
+        let (earliest_ns, latest_ns) = (
+            logged_ns - doubt_ns,
+            logged_ns + request.resolution_ns + doubt_ns,
+        );
+        let ends = self
+            .losses
+            .touching(earliest_ns, latest_ns)
+            .map(|loss| loss.to_ns.min(latest_ns));
+        let ends = ends
+            .chain([earliest_ns])
+            .map(|end_ns| (taken_ns(end_ns, false) as i64, end_ns));
+        let (machines_ns, end_ns) = ends.max().unwrap_or_default();
+
+        let least_ns = LEAST_SHARE * duration_ns as f64;
+        if machines_ns as f64 <= least_ns {
+            return if taken_ns(logged_ns, true) > least_ns {
+                Match::OwnThreads
+            } else {
+                Match::Nothing
+            };
+        }
+        let mut by_culprit: BTreeMap<u32, f64> = BTreeMap::new();
+        let mut largest = (0, 0);
+        for (loss, ns) in self.losses.covering(end_ns - duration_ns, end_ns) {
+            largest = largest.max((ns as i64, loss.to_ns));
+            for share in loss.shares.iter().filter(|it| !it.is_own) {
+                *by_culprit.entry(share.culprit).or_default() += ns * f64::from(share.share);
+            }
+        }
+        let (culprit, lost_ns) = by_culprit
+            .into_iter()
+            .max_by_key(|(_, ns)| *ns as i64)
+            .unwrap_or_default();
+        Match::Machine {
+            culprit,
+            lost_ns: lost_ns.min(duration_ns as f64),
+            stall_ns: largest.1,
+        }
+    }
+
+    fn match_request(&self, request: Request) -> Match {
+        match request.duration_ns {
+            Some(duration_ns) => self.match_span(request, duration_ns),
+            None => self.match_moment(request),
+        }
+    }
+
+    /// Whether the machine might explain a request of unknown length. A stall would have to be much of it.
+    fn is_near_a_stall(&self, request: Request) -> bool {
+        const LONGEST_REQUEST_NS: i64 = 30_000_000_000;
+        let (from_ns, to_ns) = match request.logged_at {
+            LoggedAt::End => (
+                request.ns - LONGEST_REQUEST_NS,
+                request.ns + request.resolution_ns,
+            ),
+            LoggedAt::Start => (request.ns, request.ns + LONGEST_REQUEST_NS),
+        };
+        let mut near = self.losses.touching(from_ns, to_ns).take(100);
+        near.any(|loss| {
+            let apart_ns =
+                (request.ns - loss.to_ns).max(loss.from_ns - request.ns - request.resolution_ns);
+            loss.share(false) * loss.span_ns() as f64
+                > LEAST_SHARE * (apart_ns + loss.span_ns()) as f64
+        })
+    }
+
+    fn add_dot(&mut self, ns: i64, length_ns: i64, culprit: Option<u32>) {
+        let (from_ns, to_ns) = self.watched.extent().unwrap_or_default();
+        let slot = (ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1);
+        let height = ((length_ns as f64).ln() * 5.0) as i32;
+        self.dots.entry((slot, height, culprit)).or_insert(Dot {
+            ns,
+            length_ns,
+            culprit,
+        });
+    }
+
+    pub fn add(&mut self, request: Request) {
+        if request
+            .duration_ns
+            .is_some_and(|ns| ns <= self.events.slower_than_ns)
+        {
+            self.events.faster += 1;
+            return;
+        }
+        self.events.count += 1;
+
+        let duration_ns = request.duration_ns.unwrap_or(0);
+        let (other_end, other_ns) = match request.logged_at {
+            LoggedAt::End => (LoggedAt::Start, request.ns - duration_ns),
+            LoggedAt::Start => (LoggedAt::End, request.ns + duration_ns),
+        };
+        let is_watched = |ns: i64| {
+            self.watched.contains(ns) || self.watched.contains(ns + request.resolution_ns - 1)
+        };
+        let found = self.match_request(request);
+        let is_explained = matches!(found, Match::Machine { .. });
+        // A service that logs while the watch is stopped was not stopped with it.
+        let was_seen = match is_explained {
+            true => {
+                request.duration_ns.is_some() || !self.blind.contains(request.ns + self.doubt_ns)
+            }
+            false => is_watched(other_ns) && !self.blind.contains(request.ns.midpoint(other_ns)),
+        };
+        if !is_watched(request.ns) || !was_seen {
+            self.events.unwatched += 1;
+            return;
+        }
+
+        let mut drawn_as = None;
+        if let Match::Machine {
+            culprit,
+            lost_ns,
+            stall_ns,
+        } = found
+        {
+            self.events.in_stall += 1;
+            self.bursts.insert((stall_ns / BURST_NS, true));
+            let holder = self.holders.entry(culprit).or_default();
+            holder.events += 1;
+            holder.lost_ns = holder.lost_ns.saturating_add(lost_ns as u64);
+            drawn_as = Some(culprit);
+        } else {
+            self.bursts
+                .insert((request.ns.max(other_ns) / BURST_NS, false));
+            self.events.behind_own_threads += u64::from(found == Match::OwnThreads);
+        }
+        let might_be_explained = || match request.duration_ns {
+            None => self.is_near_a_stall(request),
+            Some(_) => {
+                let turned = Request {
+                    logged_at: other_end,
+                    ..request
+                };
+                self.checks_other_end && matches!(self.match_request(turned), Match::Machine { .. })
+            }
+        };
+        self.events.in_doubt += u64::from(!is_explained && might_be_explained());
+        self.events.coarse += u64::from(request.resolution_ns >= 1_000_000_000);
+        self.add_dot(request.ns, duration_ns, drawn_as);
+        if self.to_move.len() < REQUESTS_MOVED {
+            self.to_move.push(request);
+        }
+    }
+
+    /// How many of `MOVES` requests like these would be explained, at times spread evenly over the watch.
+    fn explained_by_chance(&self) -> usize {
+        // Steps of the golden ratio fall in with no period.
+        let shares = (0..MOVES).map(|step| (step as f64 * 0.618_033_988_749_895).fract());
+        let moments = self.watched.moments_at(shares);
+        let moved = moments
+            .zip(self.to_move.iter().cycle())
+            .map(|(ns, request)| Request { ns, ..*request });
+        moved
+            .filter(|request| matches!(self.match_request(*request), Match::Machine { .. }))
+            .count()
+    }
+
+    pub fn finish(self) -> Events {
+        let by_chance = self.explained_by_chance() as f64;
+        let mut events = self.events;
+        events.by_chance = rounded(by_chance / MOVES as f64 * events.watched() as f64);
+        events.bursts = self.bursts.len() as u64;
+        events.bursts_in_stall = self
+            .bursts
+            .iter()
+            .filter(|(_, is_explained)| *is_explained)
+            .count() as u64;
+        let chance = Binomial::new((by_chance + 1.0) / (MOVES + 1) as f64, events.bursts).ok();
+        let fewer = events.bursts_in_stall.checked_sub(1);
+        events.p = fewer
+            .zip(chance)
+            .map_or(1.0, |(fewer, chance)| chance.sf(fewer));
+        events.culprits = Vec::from_iter(
+            self.holders
+                .into_iter()
+                .map(|(id, holder)| Holder { id, ..holder }),
+        );
+        events.requests_drawn = self.dots.into_values().collect();
+
+        let (from_ns, to_ns) = self.watched.extent().unwrap_or_default();
+        let slot_of = |loss: &Loss| (loss.to_ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1);
+        let lost_ns =
+            |loss: &Loss| ((loss.share(true) + loss.share(false)) * loss.span_ns() as f64) as i64;
+        for slot in self.losses.0.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
+            events
+                .stalls_drawn
+                .extend(
+                    slot.iter()
+                        .max_by_key(|loss| lost_ns(loss))
+                        .map(|loss| Dot {
+                            ns: loss.to_ns,
+                            length_ns: lost_ns(loss),
+                            culprit: Some(loss.shares[0].culprit),
+                        }),
+                );
+        }
+        events
+    }
+}

@@ -1,0 +1,333 @@
+//! Following a service: some processes, with their threads and their children. It only reads `/proc` and the cgroups'
+//! files, which takes no privilege and does nothing to the service.
+
+mod controls;
+mod family;
+mod process;
+mod timeline;
+
+pub use family::name_of;
+pub use timeline::{Pause, State};
+
+use super::cause::{Named, StallCause, add_cause};
+use super::delay::{Delay, OfService};
+use crate::clock::{monotonic_ns, read_ns};
+use crate::record::{CauseKind, Culprit};
+use crate::system::files::Root;
+use crate::system::processes;
+use controls::Controls;
+use family::Family;
+use process::{Moment, Step};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, VecDeque};
+
+/// The time between two looks is this multiple of what one costs, within the bounds.
+const PAUSE_FOR_COST: i64 = 150;
+const LEAST_PAUSE_NS: i64 = 5_000_000;
+const MOST_PAUSE_NS: i64 = 25_000_000;
+const CGROUPS_FOUND_EVERY_NS: i64 = 1_000_000_000;
+/// A thread that loses less than this between two looks only adds to the totals.
+const LEAST_PAUSE_TOLD_NS: i64 = 1_000_000;
+const STEPS_KEPT: usize = 4096;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Victim {
+    /// The process's.
+    pub name: String,
+    pub pid: u32,
+    pub thread: u32,
+}
+
+/// Where a service's time went, added up over its threads. Its sleeps are left out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimeSpent {
+    pub running_ns: i64,
+    pub waiting_ns: i64,
+    pub throttled_ns: i64,
+    pub blocked_ns: i64,
+    pub stopped_ns: i64,
+}
+
+impl TimeSpent {
+    pub fn add(&mut self, more: Self) {
+        self.running_ns = self.running_ns.saturating_add(more.running_ns);
+        self.waiting_ns = self.waiting_ns.saturating_add(more.waiting_ns);
+        self.throttled_ns = self.throttled_ns.saturating_add(more.throttled_ns);
+        self.blocked_ns = self.blocked_ns.saturating_add(more.blocked_ns);
+        self.stopped_ns = self.stopped_ns.saturating_add(more.stopped_ns);
+    }
+}
+
+/// A pause of one of the service's threads, with the evidence that the service itself gives.
+pub struct Setback {
+    pub victim: Victim,
+    pub pause: Pause,
+    pub evidence: OfService,
+}
+
+pub struct Service {
+    root: Root,
+    family: Family,
+    /// By what `/proc` says of a process's cgroups.
+    controls: BTreeMap<String, Controls>,
+    next_search_ns: i64,
+    looked_ns: i64,
+    /// The usual CPU time of a look.
+    cost_ns: i64,
+    /// The latest in which a thread ran, the oldest first.
+    steps: VecDeque<Step>,
+    has_told_of_missing: bool,
+    pub spent: TimeSpent,
+    /// The processes that the user named and that have ended, until the caller takes them.
+    pub ended: Vec<Named>,
+}
+
+impl Service {
+    /// The error says why one of the processes can't be followed.
+    pub fn follow(pids: &[u32]) -> Result<Self, String> {
+        let root = Root::system();
+        let looked_ns = monotonic_ns();
+        Ok(Self {
+            family: Family::new(&root, pids, looked_ns)?,
+            root,
+            controls: BTreeMap::new(),
+            next_search_ns: 0,
+            looked_ns,
+            cost_ns: 0,
+            steps: VecDeque::new(),
+            has_told_of_missing: false,
+            spent: TimeSpent::default(),
+            ended: Vec::new(),
+        })
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = u32> {
+        self.family.members.keys().copied()
+    }
+
+    pub fn name_of(&self, pid: u32) -> Option<&str> {
+        Some(&self.family.members.get(&pid)?.name)
+    }
+
+    pub fn looked_ns(&self) -> i64 {
+        self.looked_ns
+    }
+
+    /// True once, when it first fails to open a thread's counters.
+    pub fn has_just_missed_threads(&mut self) -> bool {
+        self.family.is_incomplete && !std::mem::replace(&mut self.has_told_of_missing, true)
+    }
+
+    pub fn next_look_ns(&self) -> i64 {
+        self.looked_ns + (PAUSE_FOR_COST * self.cost_ns).clamp(LEAST_PAUSE_NS, MOST_PAUSE_NS)
+    }
+
+    /// Since when a thread has been waiting for a CPU that none of the others had at the last look.
+    pub fn waiting_since_ns(&self) -> Option<i64> {
+        let latest = self
+            .steps
+            .iter()
+            .rev()
+            .take_while(|step| step.after.at_ns >= self.looked_ns);
+        let taken = Vec::from_iter(latest.map(|step| step.after.cpu));
+        let waiting = self
+            .family
+            .members
+            .values()
+            .flat_map(|process| process.waiting());
+        waiting
+            .filter(|(_, cpu)| !taken.contains(cpu))
+            .map(|(since_ns, _)| since_ns)
+            .min()
+    }
+
+    /// A process may be moved to other cgroups at any time.
+    fn find_cgroups(&mut self, now_ns: i64) {
+        let mut earlier = BTreeMap::new();
+        let is_due = now_ns >= self.next_search_ns;
+        if is_due {
+            self.next_search_ns = now_ns + CGROUPS_FOUND_EVERY_NS;
+            earlier = std::mem::take(&mut self.controls);
+        }
+        for (pid, process) in &mut self.family.members {
+            if is_due || process.cgroups.is_empty() {
+                process.cgroups = self
+                    .root
+                    .text(&format!("proc/{pid}/cgroup"))
+                    .unwrap_or("none".into());
+                self.controls
+                    .entry(process.cgroups.clone())
+                    .or_insert_with_key(|cgroups| {
+                        let mut controls = earlier.remove(cgroups).unwrap_or_default();
+                        controls.find(&self.root, *pid);
+                        controls
+                    });
+            }
+        }
+    }
+
+    fn victim(&self, step: &Step) -> Victim {
+        Victim {
+            name: self.name_of(step.pid).unwrap_or_default().into(),
+            pid: step.pid,
+            thread: step.thread,
+        }
+    }
+
+    /// The steps of threads that ran on that CPU at about that time.
+    fn steps_on(&self, cpu: usize, from_ns: i64, to_ns: i64) -> impl Iterator<Item = &Step> {
+        let later = self
+            .steps
+            .iter()
+            .rev()
+            .take_while(move |step| step.after.at_ns > from_ns);
+        later.filter(move |step| step.after.cpu == cpu && step.since_ns < to_ns)
+    }
+
+    /// The thread that was running on the CPU when that was taken from all threads, as a delay of the watch's own shows.
+    /// The look after the delay must have been taken.
+    pub fn running_in(&self, delay: &Delay) -> Option<Victim> {
+        let was_held = |step: &&Step| {
+            let stayed_ready =
+                step.before.state == State::Ready && step.after.state == State::Ready;
+            let waited_ns = step.after.times.waited_ns - step.before.times.waited_ns;
+            let fills_step = 2 * delay.late_ns >= step.after.at_ns - step.since_ns;
+            2 * waited_ns < delay.late_ns && (stayed_ready || fills_step)
+        };
+        let step = self
+            .steps_on(delay.cpu, delay.to_ns, delay.to_ns)
+            .find(was_held)?;
+        Some(self.victim(step))
+    }
+
+    /// Adds the pause to the totals.
+    fn weigh(&mut self, step: &Step, pause: Pause) -> OfService {
+        let mut evidence = OfService::default();
+        match pause.state {
+            State::Asleep => {}
+            State::Stopped => self.spent.stopped_ns += pause.lost_ns,
+            State::Blocked => {
+                self.spent.blocked_ns += pause.lost_ns;
+                evidence.blocked_in = Some(step.blocked_in.clone().unwrap_or_default());
+            }
+            State::Ready if pause.lost_ns < LEAST_PAUSE_TOLD_NS => {
+                self.spent.waiting_ns += pause.lost_ns
+            }
+            State::Ready => {
+                let cgroups = self.family.members.get(&step.pid).map(|it| &it.cgroups);
+                if let Some(controls) = cgroups.and_then(|it| self.controls.get_mut(it)) {
+                    controls.read_quota(self.looked_ns, true);
+                    evidence.throttled_ns = controls.throttled_since(pause.from_ns);
+                }
+                let throttled_ns = evidence.throttled_ns.clamp(0, pause.lost_ns);
+                self.spent.throttled_ns += throttled_ns;
+                self.spent.waiting_ns += pause.lost_ns - throttled_ns;
+
+                for other in self.steps_on(pause.cpu, pause.from_ns, pause.to_ns) {
+                    let ran_ns = if other.thread == step.thread {
+                        0
+                    } else {
+                        other.ran_ns()
+                    };
+                    let cause = StallCause {
+                        pid: Some(other.pid),
+                        inferred: true,
+                        ..StallCause::of(Culprit::new(CauseKind::Task, ""), ran_ns)
+                    };
+                    add_cause(&mut evidence.own, cause);
+                }
+            }
+        }
+        evidence
+    }
+
+    fn setbacks(&mut self, steps: Vec<Step>) -> Vec<Setback> {
+        let mut paused = Vec::new();
+        for mut step in steps {
+            if !step.pauses.is_empty() {
+                paused.push(step.clone());
+            }
+            if step.ran_ns() > 0 {
+                step.pauses = Vec::new();
+                self.steps.push_back(step);
+            }
+        }
+        self.steps
+            .drain(..self.steps.len().saturating_sub(STEPS_KEPT));
+
+        let mut setbacks = Vec::new();
+        for step in &paused {
+            for &pause in &step.pauses {
+                let evidence = self.weigh(step, pause);
+                if pause.lost_ns >= LEAST_PAUSE_TOLD_NS || pause.is_continued {
+                    setbacks.push(Setback {
+                        victim: self.victim(step),
+                        pause,
+                        evidence,
+                    });
+                }
+            }
+        }
+        setbacks
+    }
+
+    /// To be called at `next_look_ns`. Returns the pauses that have ended, and the parts of those that last.
+    pub fn look(&mut self) -> Vec<Setback> {
+        let now_ns = monotonic_ns();
+        let since_ns = std::mem::replace(&mut self.looked_ns, now_ns);
+        self.find_cgroups(now_ns);
+
+        let cost_before_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+        let mut steps = Vec::new();
+        for (pid, process) in &mut self.family.members {
+            let before_ns = process.ran_ns;
+            let ran_ns = processes::cpu_time_ns(*pid).map(|ns| ns as i64);
+            let controls = self.controls.get_mut(&process.cgroups);
+            let is_frozen = controls.is_some_and(|it| it.is_frozen(now_ns));
+            process.look(
+                &self.root,
+                Moment {
+                    since_ns,
+                    ran_ns,
+                    is_frozen,
+                },
+                &mut steps,
+            );
+            if !process.has_ended() {
+                self.spent.running_ns += process.ran_ns - before_ns;
+            }
+        }
+        self.cost_ns +=
+            (read_ns(libc::CLOCK_THREAD_CPUTIME_ID) - cost_before_ns - self.cost_ns) / 16;
+
+        let setbacks = self.setbacks(steps);
+        for controls in self.controls.values_mut() {
+            controls.read_quota(now_ns, false);
+        }
+        self.family.members.retain(|&pid, process| {
+            if process.has_ended() && process.was_named {
+                self.ended.push(Named {
+                    name: process.name.clone(),
+                    pid,
+                });
+            }
+            !process.has_ended()
+        });
+        self.family.add_newcomers(&self.root, since_ns, now_ns);
+        setbacks
+    }
+
+    /// What there is so far of the pauses that are still going on.
+    pub fn cut(&mut self) -> Vec<Setback> {
+        let now_ns = monotonic_ns();
+        let steps = self
+            .family
+            .members
+            .values_mut()
+            .flat_map(|process| process.cut(now_ns));
+        let steps = Vec::from_iter(steps);
+        self.setbacks(steps)
+    }
+}
