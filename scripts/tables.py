@@ -21,6 +21,7 @@ MACHINES = ROOT / "driver/jobs/summary/reference/machines.json"
 
 
 COMPARE = "compare results/reference.json results/reference-seccomp.json.gz getpid yield"
+SERVICE = "report results/reference-service.log --events results/reference-requests.log --slower-than 10ms"
 LIMITS = "check results/reference.json --max 'wake/chain.p50 < 1ms' --max 'exec/main.p50 < 100us'"
 
 
@@ -42,6 +43,7 @@ EXAMPLES = {
     "history": Example("history results/machines/zen3", ["Over ", "Each case"], 6),
     "brief": Example("report results/machines/zen3 results/machines/zen5 --brief", ["A  ", "Latency floor"]),
     "fleet": Example("report results/machines/*/*-1.json.gz", ["This fleet", "Groups|Slower"]),
+    "service-report": Example(SERVICE, ["redis-server had", "It was", "Of "]),
     "watch-report": Example("report tests/fixtures/watch-format-1.jsonl", ["There were", "Who took"]),
 }
 

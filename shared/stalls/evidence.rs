@@ -10,7 +10,7 @@ use crate::clock::monotonic_ns;
 use crate::record::{CauseKind, Method};
 use crate::system::files::Root;
 use crate::system::processes;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// How old the counters may be when a delay begins. The census costs more, and may be twice as old.
 pub const REFRESHED_EVERY_NS: i64 = 500_000_000;
@@ -53,6 +53,8 @@ pub struct Evidence {
     own_work: VecDeque<OwnWork>,
     /// The processes of a service that is followed.
     followed: BTreeSet<u32>,
+    /// The causes that have been looked up since the last refresh, by PID and name. The same few come again and again.
+    identities: BTreeMap<(u32, String), StallCause>,
 }
 
 /// Whether what a service tells of its thread's delay leaves little to find out.
@@ -80,6 +82,7 @@ impl Evidence {
             allowance_ns: MOST_SAVED_NS,
             own_work: VecDeque::new(),
             followed: BTreeSet::new(),
+            identities: BTreeMap::new(),
         };
         evidence.refresh(monotonic_ns());
         evidence
@@ -122,6 +125,7 @@ impl Evidence {
 
     /// To be called often between delays.
     pub fn refresh(&mut self, now_ns: i64) {
+        self.identities.clear();
         if now_ns - self.counters.read_at_ns() >= REFRESHED_EVERY_NS {
             self.counters.read(&self.root, &self.cpus);
         }
@@ -214,6 +218,18 @@ impl Evidence {
         }
     }
 
+    fn identify(&mut self, cause: StallCause) -> StallCause {
+        let Some(pid) = cause.pid else { return cause };
+        let known = self.identities.entry((pid, cause.culprit.name.clone()));
+        StallCause {
+            lost_ns: cause.lost_ns,
+            inferred: cause.inferred,
+            ..known
+                .or_insert_with(|| cause.identified(&self.root))
+                .clone()
+        }
+    }
+
     /// For a delay that has just ended, or is still going on.
     pub fn explain(&mut self, mut delay: Delay) -> Explanation {
         let holders = delay
@@ -270,7 +286,7 @@ impl Evidence {
                 && self.may_look_up
                 && cause.lost_ns > 0
             {
-                cause = cause.identified(&self.root);
+                cause = self.identify(cause);
             }
             cause.parent.take_if(|parent| parent.name.is_empty());
             add_cause(&mut causes, cause);

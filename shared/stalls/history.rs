@@ -139,3 +139,86 @@ impl History {
         replay.finish(None, below_kernel)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::CauseKind;
+
+    const MS: i64 = 1_000_000;
+    const SERVICE: u32 = 7;
+
+    /// Each thread leaves the CPU at that millisecond. Thread 0 idles.
+    fn history(switches: &[(u32, i64)]) -> History {
+        let mut history = History::default();
+        for &(thread, ms) in switches {
+            let task = Running::Task {
+                id: thread as i32,
+                pid: Some(thread),
+            };
+            history.add(Sighting {
+                time_ns: ms * MS,
+                running: if thread == 0 { Running::Idle } else { task },
+                thread,
+                event: Event::Switch {
+                    name: format!("task {thread}"),
+                    sleeps: true,
+                },
+            });
+        }
+        history
+    }
+
+    fn end_of_wait_ms(history: &History, waited_ms: i64) -> Option<i64> {
+        let turn = turn_after_wait(
+            history.turns(1, SERVICE, 0),
+            (100 * MS, 130 * MS),
+            waited_ms * MS,
+            false,
+        );
+        turn.map(|turn| turn.from_ns / MS)
+    }
+
+    #[test]
+    fn one_wait_among_several_turns_is_placed_and_split_among_the_tasks() {
+        let history = history(&[
+            (0, 102),
+            (SERVICE, 103),
+            (0, 104),
+            (8, 110),
+            (9, 112),
+            (SERVICE, 113),
+            (0, 125),
+            (SERVICE, 126),
+        ]);
+        assert_eq!(end_of_wait_ms(&history, 8), Some(112));
+
+        let holders = history.holders(
+            SERVICE,
+            104 * MS,
+            112 * MS,
+            &Culprit::new(CauseKind::Host, ""),
+        );
+        let times = Vec::from_iter(
+            holders
+                .causes
+                .iter()
+                .map(|it| (&*it.culprit.name, it.lost_ns as i64 / MS)),
+        );
+        assert_eq!(times, [("task 8", 6), ("task 9", 2)]);
+    }
+
+    #[test]
+    fn waits_that_are_spread_over_several_turns_are_not_one() {
+        let history = history(&[
+            (0, 100),
+            (8, 103),
+            (SERVICE, 104),
+            (8, 107),
+            (SERVICE, 108),
+            (8, 110),
+            (SERVICE, 111),
+        ]);
+        assert_eq!(end_of_wait_ms(&history, 8), None);
+    }
+}

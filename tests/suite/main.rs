@@ -13,6 +13,7 @@ mod death;
 mod difficult;
 mod emulated;
 mod floors;
+mod following;
 mod golden;
 mod harmless;
 mod installing;

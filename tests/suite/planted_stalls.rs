@@ -35,6 +35,24 @@ impl Scene {
         matches!(Vec::from_iter(self.stalls().filter(is_it))[..], [stall] if (span(stall).1 / length_ns - 1.0).abs() <= 0.25)
     }
 
+    /// The scene is named after the kind of the right cause.
+    fn check_verdict(&self) {
+        let events = &self.lines.last().unwrap()["events"];
+        let (_, kind) = self.name.split_once(',').unwrap();
+        let judged = number(&events["count"]) - number(&events["unwatched"]);
+        let main = &events["culprits"][0];
+        let is_right = match kind {
+            "own" => events["verdict"] == "not-machine" && events["in_stall"] == 0,
+            _ => {
+                let is_named = main["kind"] == kind && (kind != "task" || main["name"] == "bursts");
+                events["verdict"] == "machine"
+                    && is_named
+                    && number(&main["events"]) >= 0.8 * judged
+            }
+        };
+        assert!(is_right && judged >= 4.0, "{self:?}");
+    }
+
     fn check(&self) {
         let method = if self.name.contains("nobody") {
             "schedstat"
@@ -42,6 +60,9 @@ impl Scene {
             "tracepoints"
         };
         assert_eq!(self.lines[0]["method"], method, "{}", self.name);
+        if self.kind == "followed" {
+            return self.check_verdict();
+        }
         let first = self.stalls().next().unwrap_or_else(|| panic!("{self:?}"));
         let last = self.stalls().last().unwrap();
         match &*self.kind {
@@ -87,7 +108,7 @@ fn scenes(flavour: &str, options: &str, parts: &str) -> Vec<Scene> {
     let lab = Lab::sharing_the_cpus();
     let ran = lab.run(&format!(
         "set -e; mkdir bin; touch run-all.sh; truncate -s 32M disk; cp {}/bin/latfloor $ROOT/tests/tools/stall-scenes.sh bin; \
-         for tool in bursts sleeper; do cc -O2 -Wall -Wextra -Werror -static -pthread -o bin/$tool $ROOT/tests/tools/$tool.c; done; \
+         for tool in bursts sleeper service; do cc -O2 -Wall -Wextra -Werror -static -pthread -o bin/$tool $ROOT/tests/tools/$tool.c; done; \
          kernel=$(flock $SCRATCH/kernels $ROOT/scripts/fetch-kernel.sh $SCRATCH/kernel-{flavour} {flavour}); \
          GUEST_TIMEOUT=900 GUEST_OPTIONS='{options} -drive file=disk,format=raw,if=none,id=d -device nvme,serial=1,drive=d' \
          $ROOT/scripts/guest.sh $kernel '' . 'stall-scenes.sh {parts}'",
@@ -122,7 +143,7 @@ fn assert_finds_what_is_planted(flavour: &str, further_parts: &str) {
     let scenes = scenes(
         flavour,
         STEADY,
-        &format!("planted lasting real-time {further_parts}"),
+        &format!("planted lasting real-time followed {further_parts}"),
     );
     for user in ["root", "nobody"] {
         let mut planted = 0;

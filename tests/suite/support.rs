@@ -200,7 +200,7 @@ impl Lab {
     /// Compiles one of `tests/tools`, into this folder.
     pub fn build_tool(&self, name: &str) {
         self.run(&format!(
-            "cc -O2 -Wall -Wextra -Werror -o {name} $ROOT/tests/tools/{name}.c"
+            "cc -O2 -Wall -Wextra -Werror -pthread -o {name} $ROOT/tests/tools/{name}.c"
         ))
         .expect(0);
     }

@@ -17,7 +17,7 @@ pub fn lines_of(text: &str) -> Vec<Value> {
         .collect()
 }
 
-fn log_of(lab: &Lab) -> Vec<Value> {
+pub fn log_of(lab: &Lab) -> Vec<Value> {
     let text = std::fs::read_to_string(lab.path("log")).unwrap_or_default();
     lines_of(text.rsplit_once('\n').map_or("", |(whole, _)| whole))
 }
@@ -35,14 +35,14 @@ fn await_watching(lab: &Lab) {
     eventually("the watch begins", || !log_of(lab).is_empty());
 }
 
-fn stop(watch: Child) {
+pub fn stop(watch: Child) {
     signal(watch.id(), libc::SIGTERM);
     finish(watch).expect(143);
 }
 
 /// Waits for a stall that has such a cause, and returns both. The machine has stalls of its own, so
 /// `is_it` gets the cause and the stall, and must tell the planted one from all others.
-fn await_stall(lab: &Lab, is_it: impl Fn(&Value, &Value) -> bool) -> (Value, Value) {
+pub fn await_stall(lab: &Lab, is_it: impl Fn(&Value, &Value) -> bool) -> (Value, Value) {
     let find = || {
         let log = log_of(lab);
         let mut stalls = log.iter().filter(|line| line["type"] == "stall");

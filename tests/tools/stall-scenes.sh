@@ -2,7 +2,7 @@
 # Runs in the guest of scripts/guest.sh, and plants stalls beside a watch. For each scene it prints a line
 # "scene KIND NAME STATUS", the watch's JSON Lines, and then the start and the length of each burst.
 #
-# Usage: stall-scenes.sh [planted] [lasting] [real-time] [hotplug] [suspended] [disk]
+# Usage: stall-scenes.sh [planted] [lasting] [real-time] [hotplug] [suspended] [disk] [followed]
 set -eu
 nobody='start-stop-daemon --start --chuid nobody --pidfile /none --startas /latfloor/bin/latfloor --'
 mkdir /c /etc
@@ -123,6 +123,33 @@ disk() {
     sleep 3
     echo 0 >/c/other/cgroup.freeze
     end frozen disk
+}
+
+# The arguments are the user, the right cause, the service's work for a request, and the line that plants the cause.
+# The watch's lines are followed by its report on the service's slow requests.
+follow() {
+    in-cgroup taskset 2 service 1 5 "$3" >requests &
+    service=$!
+    sleep 0.2
+    begin "$([ "$1" = root ] && echo latfloor || echo "$nobody")" "--pid $service"
+    : >requests
+    eval "$4"
+    sleep 0.3
+    kill "$watch" "$service"
+    conclude followed "$1,$2"
+    tr -d '\0' <requests | latfloor report log --events - --slower-than 15ms --json | tr -d '\n'
+    echo
+    echo max >/c/other/cpu.max
+    echo 100 >/c/other/cpu.weight
+}
+
+followed() {
+    for user in root nobody; do
+        follow $user task 1000 'echo 1 >/c/other/cpu.weight; taskset 2 bursts 8 200 40 >/dev/null'
+        follow $user throttled 5000 'echo 10000 100000 >/c/other/cpu.max; sleep 1.5'
+        follow $user stopped 1000 'for _ in 1 2 3 4 5; do echo 1 >/c/other/cgroup.freeze; sleep 0.1; echo 0 >/c/other/cgroup.freeze; sleep 0.1; done'
+        follow $user own 30000 'sleep 1'
+    done
 }
 
 for part in "$@"; do

@@ -8,7 +8,7 @@ use latfloor::stalls::cause::{BELOW_THE_TASKS, StallCause, total_ns};
 use latfloor::stalls::delay::Delay;
 use latfloor::stalls::evidence::Evidence;
 use latfloor::stalls::history;
-use latfloor::stalls::service::{Service, Setback, State, Victim};
+use latfloor::stalls::service::{Service, Setback, State, TimeSpent, Victim};
 use latfloor::system::{cpus, tasks};
 use std::collections::BTreeMap;
 
@@ -80,7 +80,10 @@ fn are_one(a: &Piece, b: &Piece) -> bool {
 }
 
 impl Following {
-    pub fn new(service: Service, threshold_ns: i64) -> Self {
+    pub fn new(mut service: Service, threshold_ns: i64) -> Self {
+        // What came before the watch's start has no evidence.
+        service.look();
+        service.spent = TimeSpent::default();
         Self {
             service,
             waits: ShortWaits::default(),

@@ -204,14 +204,15 @@ pub fn time_spent(subject: &str, spent: TimeSpent) -> String {
     if all_ns <= 0.0 {
         return format!("{subject} slept all the time.");
     }
-    let shares = parts.iter().map(|(ns, what)| match ns {
+    let mut shares = Vec::from_iter(parts.iter().map(|(ns, what)| match ns {
         0 => format!("0 % {what}"),
         _ => format!("{} {what}", percent(*ns as f64 / all_ns)),
-    });
+    }));
+    let last = shares.pop().unwrap_or_default();
     format!(
-        "{subject} had work to do for {}, added up over its threads, and spent {}.",
+        "{subject} had work to do for {}, added up over its threads. It spent {} and {last}.",
         long_time(all_ns),
-        Vec::from_iter(shares).join(", ")
+        shares.join(", ")
     )
 }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 /// With more new IDs than this, listing `/proc` is quicker than trying each.
 const MOST_IDS_TRIED: u32 = 500;
 /// A task that was slow to appear under its ID is found by the next listing.
-const LISTED_EVERY_NS: i64 = 10_000_000_000;
+const LISTED_EVERY_NS: i64 = 60_000_000_000;
 
 pub struct Family {
     pub members: BTreeMap<u32, Process>,

@@ -21,8 +21,9 @@ use process::{Moment, Step};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
 
-/// The time between two looks is this multiple of what one costs, within the bounds.
-const PAUSE_FOR_COST: i64 = 150;
+/// The time between two looks is this multiple of what reading the threads costs, within the bounds. Waking for a look
+/// and explaining what it finds cost about twice as much again.
+const PAUSE_FOR_COST: i64 = 400;
 const LEAST_PAUSE_NS: i64 = 5_000_000;
 const MOST_PAUSE_NS: i64 = 25_000_000;
 const CGROUPS_FOUND_EVERY_NS: i64 = 1_000_000_000;
@@ -76,6 +77,8 @@ pub struct Service {
     looked_ns: i64,
     /// The usual CPU time of a look.
     cost_ns: i64,
+    /// Whether the last look found a thread that could not run.
+    is_held: bool,
     /// The latest in which a thread ran, the oldest first.
     steps: VecDeque<Step>,
     has_told_of_missing: bool,
@@ -96,6 +99,7 @@ impl Service {
             next_search_ns: 0,
             looked_ns,
             cost_ns: 0,
+            is_held: false,
             steps: VecDeque::new(),
             has_told_of_missing: false,
             spent: TimeSpent::default(),
@@ -121,7 +125,10 @@ impl Service {
     }
 
     pub fn next_look_ns(&self) -> i64 {
-        self.looked_ns + (PAUSE_FOR_COST * self.cost_ns).clamp(LEAST_PAUSE_NS, MOST_PAUSE_NS)
+        let pause_ns = MOST_PAUSE_NS.min(PAUSE_FOR_COST * self.cost_ns);
+        // The end of a pause is worth placing more closely.
+        let hurry = if self.is_held { 3 } else { 1 };
+        self.looked_ns + LEAST_PAUSE_NS.max(pause_ns / hurry)
     }
 
     /// Since when a thread has been waiting for a CPU that none of the others had at the last look.
@@ -302,6 +309,7 @@ impl Service {
         self.cost_ns +=
             (read_ns(libc::CLOCK_THREAD_CPUTIME_ID) - cost_before_ns - self.cost_ns) / 16;
 
+        self.is_held = steps.iter().any(|step| step.is_held);
         let setbacks = self.setbacks(steps);
         for controls in self.controls.values_mut() {
             controls.read_quota(now_ns, false);

@@ -31,6 +31,8 @@ pub struct Step {
     pub before: Reading,
     pub after: Reading,
     pub pauses: Vec<Pause>,
+    /// Whether it is known to be unable to run.
+    pub is_held: bool,
     pub blocked_in: Option<String>,
 }
 
@@ -189,6 +191,7 @@ impl Process {
                 before,
                 after,
                 pauses: thread.timeline.advance(after, since_ns),
+                is_held: thread.timeline.is_held(),
                 blocked_in: thread.blocked_in.clone(),
             });
             if state == State::Blocked && (has_run || before.state != state) {
@@ -239,6 +242,7 @@ impl Thread {
             before: self.timeline.last,
             after: self.timeline.last,
             pauses: Vec::from_iter(self.timeline.cut(now_ns, is_over)),
+            is_held: false,
             blocked_in: self.blocked_in.clone(),
         }
     }

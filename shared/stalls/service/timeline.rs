@@ -81,8 +81,12 @@ impl Timeline {
         self.is_overdue.then_some(self.entered_ns)
     }
 
-    fn is_held(&self) -> bool {
+    fn is_blocked_or_stopped(&self) -> bool {
         matches!(self.last.state, State::Blocked | State::Stopped)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_blocked_or_stopped() || self.is_overdue
     }
 
     fn state_until(&mut self, to_ns: i64, is_over: bool) -> Pause {
@@ -155,7 +159,7 @@ impl Timeline {
         let margin_ns = MOST_MARGIN_NS.min((new.at_ns - since_ns) / 2);
 
         let mut pauses = Vec::new();
-        if has_moved_on && (self.is_held() || self.is_continued && !has_had_a_turn) {
+        if has_moved_on && (self.is_blocked_or_stopped() || self.is_continued && !has_had_a_turn) {
             pauses.push(self.state_until(since_ns + margin_ns, true));
         }
         if has_had_a_turn {
@@ -184,7 +188,7 @@ impl Timeline {
 
     /// What there is so far of a state in which the thread can't run. It is over if the thread has ended.
     pub fn cut(&mut self, now_ns: i64, is_over: bool) -> Option<Pause> {
-        (self.is_held() || self.is_overdue).then(|| self.state_until(now_ns, is_over))
+        self.is_held().then(|| self.state_until(now_ns, is_over))
     }
 }
 

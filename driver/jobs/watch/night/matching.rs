@@ -274,7 +274,10 @@ impl Matcher {
         let moments = self.watched.moments_at(shares);
         let moved = moments
             .zip(self.to_move.iter().cycle())
-            .map(|(ns, request)| Request { ns, ..*request });
+            .map(|(ns, request)| Request {
+                ns: ns - ns % request.resolution_ns,
+                ..*request
+            });
         moved
             .filter(|request| matches!(self.match_request(*request), Match::Machine { .. }))
             .count()

@@ -10,6 +10,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod verdict;
+#[cfg(test)]
+mod verdict_tests;
 mod view;
 
 pub use summary::Night;

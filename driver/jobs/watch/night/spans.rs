@@ -84,7 +84,7 @@ mod tests {
                 |holds: &dyn Fn(i64) -> bool| (0..120).filter(|ns| holds(*ns)).count() as i64;
 
             assert_eq!(
-                a.overlap_ns(&b),
+                a.length_ns() - a.without(&b).length_ns(),
                 count(&|ns| a.contains(ns) && b.contains(ns))
             );
             assert_eq!(

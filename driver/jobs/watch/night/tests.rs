@@ -1,14 +1,12 @@
-use super::coincidence::Coincidence;
-use super::events::Event;
 use super::tally::Tally;
 use crate::jobs::watch::lines::{Header, Interval, Line, Stall, StallCause};
 use crate::store::date;
 use latfloor::record::{CauseKind, Culprit};
 
-const MS: i64 = 1_000_000;
-const BEGAN_NS: i64 = 1_772_331_300_000 * MS;
+pub const MS: i64 = 1_000_000;
+pub const BEGAN_NS: i64 = 1_772_331_300_000 * MS;
 
-fn at(ms: i64) -> String {
+pub fn at(ms: i64) -> String {
     date::utc(BEGAN_NS + ms * MS, 3)
 }
 
@@ -42,7 +40,7 @@ fn lines() -> Vec<Line> {
         lines.push(Line::Interval(Interval {
             start: at(minute * 60_000),
             length_ns: 60_000 * MS as u64,
-            cpus: Vec::new(),
+            ..Interval::default()
         }));
     }
     lines
@@ -144,7 +142,7 @@ fn logs_of_other_thresholds_or_of_the_same_time_give_no_rate() {
     let elsewhere = Line::Interval(Interval {
         start: at(7),
         length_ns: 60_000 * MS as u64,
-        cpus: Vec::new(),
+        ..Interval::default()
     });
     for (line, words) in [
         (header(20_000_000), "thresholds"),
@@ -165,7 +163,7 @@ fn a_rotated_log_counts_only_its_own_time_and_like_stalls_all_count() {
     let interval = Interval {
         start: at(0),
         length_ns: 60_000 * MS as u64,
-        cpus: Vec::new(),
+        ..Interval::default()
     };
     let twin = stall(55_000, 1, "backup");
     let file = [
@@ -176,51 +174,4 @@ fn a_rotated_log_counts_only_its_own_time_and_like_stalls_all_count() {
     ];
     let night = tally([file.clone(), file].concat()).finish();
     assert_eq!((night.stalls, night.stalls_per_hour), (2, Some(720.0)));
-}
-
-fn counted(tally: &Tally, times_ms: impl Iterator<Item = i64>, resolution_ns: i64) -> Coincidence {
-    let mut counter = tally.event_counter();
-    for ms in times_ms {
-        let ns = BEGAN_NS + ms * MS;
-        counter.add(Event {
-            ns: ns - ns % resolution_ns,
-            resolution_ns,
-        });
-    }
-    counter.finish()
-}
-
-#[test]
-fn events_in_stalls_are_told_from_events_at_random() {
-    let tally = tally(lines());
-    for resolution_ns in [MS, 1000 * MS] {
-        let caused = counted(
-            &tally,
-            (0..30).map(|turn| turn * 10_000 + 5021),
-            resolution_ns,
-        );
-        assert_eq!(
-            (caused.in_stall, caused.verdict()),
-            (30, "Most of your events came with a stall of the machine.")
-        );
-
-        let mut random = fastrand::Rng::with_seed(23);
-        let unrelated = counted(
-            &tally,
-            (0..200_000).map(|_| random.i64(0..600_000)),
-            resolution_ns,
-        );
-        assert!(
-            (unrelated.in_stall as f64 / unrelated.by_chance - 1.0).abs() < 0.12,
-            "{unrelated:?}"
-        );
-    }
-    assert_eq!(
-        counted(&tally, (0..30).map(|turn| turn * 10_000 + 2000), MS).verdict(),
-        "The stalls that this watch saw do not explain your events."
-    );
-    assert_eq!(
-        counted(&tally, [900_000].into_iter(), MS).verdict(),
-        "None of your events is from the time that was watched. Check their dates and their time zone."
-    );
 }

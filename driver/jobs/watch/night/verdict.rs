@@ -240,9 +240,9 @@ impl Events {
                 thousands(rest)
             ));
         }
-        if self.bursts_in_stall < self.in_stall {
+        if 2 * self.bursts_in_stall < self.in_stall {
             sentences.push(format!(
-                "The requests with a stall came at {}.",
+                "The requests with a stall came in bursts, at {}.",
                 plural(self.bursts_in_stall, "moment")
             ));
         }

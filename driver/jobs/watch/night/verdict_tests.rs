@@ -1,0 +1,245 @@
+use super::tally::Tally;
+use super::tests::{BEGAN_NS, MS, at};
+use super::verdict::{Events, Verdict};
+use crate::jobs::watch::lines::{
+    Header, Interval, Line, Named, Priority, Source, Stall, StallCause, Waits,
+};
+use crate::jobs::watch::requests::{Options, Reading, Request};
+use latfloor::record::CauseKind::{self, Blocked, Stopped, Task, Throttled};
+
+/// Ten minutes of a watch.
+struct Scene {
+    header: Header,
+    lines: Vec<Line>,
+}
+
+/// Thirty moments, ten seconds apart.
+fn turns(first_ms: i64) -> impl Iterator<Item = i64> + Clone {
+    (0..30).map(move |turn| first_ms + turn * 10_000)
+}
+
+impl Scene {
+    fn new(source: Source) -> Self {
+        let header = Header {
+            started: at(0),
+            interval_ns: MS as u64,
+            followed: Vec::from_iter((source == Source::Process).then(Named::default)),
+            ..Header::default()
+        };
+        Self {
+            header,
+            lines: Vec::new(),
+        }
+    }
+
+    fn with(
+        mut self,
+        kind: CauseKind,
+        name: &str,
+        length_ms: i64,
+        starts_ms: impl Iterator<Item = i64>,
+    ) -> Self {
+        let cause = StallCause {
+            own: name == "own",
+            ..StallCause::new(kind, name, length_ms * MS)
+        };
+        let source = if name == "the watch" {
+            Source::Cpu
+        } else {
+            self.header.source()
+        };
+        self.lines.extend(starts_ms.map(|ms| {
+            Line::Stall(Stall {
+                source,
+                start: at(ms),
+                length_ns: cause.lost_ns,
+                causes: vec![cause.clone()],
+                ..Stall::default()
+            })
+        }));
+        self
+    }
+
+    fn judge(
+        &self,
+        ends_ms: impl Iterator<Item = i64>,
+        duration_ms: Option<i64>,
+        resolution_ms: i64,
+    ) -> Events {
+        let mut tally = Tally::new(true);
+        let interval = Interval {
+            start: at(0),
+            length_ns: 600_000 * MS as u64,
+            ..Interval::default()
+        };
+        let first = [
+            Line::Watch(self.header.clone().into()),
+            Line::Interval(interval),
+        ];
+        for line in first.into_iter().chain(self.lines.clone()) {
+            tally.add(line).unwrap();
+        }
+        let mut matcher = tally.matcher(&Options::default());
+        for ms in ends_ms {
+            matcher.add(Request {
+                ns: BEGAN_NS + (ms - ms % resolution_ms) * MS,
+                resolution_ns: resolution_ms * MS,
+                duration_ns: duration_ms.map(|ms| ms * MS),
+                ..Request::default()
+            });
+        }
+        let mut night = tally.finish();
+        let reading = Reading {
+            duration: duration_ms.map(|_| String::new()),
+            ..Reading::default()
+        };
+        night.conclude(matcher.finish(), reading);
+        night.events.unwrap()
+    }
+
+    fn verdict(&self, ends_ms: impl Iterator<Item = i64>, duration_ms: Option<i64>) -> Verdict {
+        self.judge(ends_ms, duration_ms, 1).verdict
+    }
+}
+
+fn service() -> Scene {
+    Scene::new(Source::Process)
+}
+
+#[test]
+fn each_request_goes_to_the_cause_that_took_most_of_it() {
+    let scene = service()
+        .with(Task, "backup", 60, turns(1000))
+        .with(Task, "cron", 10, turns(1070))
+        .with(Throttled, "CPU quota", 50, turns(3000).take(9))
+        .with(Task, "own", 90, turns(5000).take(2));
+    let ends = turns(1090)
+        .chain(turns(3080).take(9))
+        .chain(turns(5095).take(7))
+        .chain([700_000]);
+    let events = scene.judge(ends, Some(100), 1);
+
+    let culprits = events
+        .culprits
+        .iter()
+        .map(|it| (&*it.name, it.events, it.lost_ns as i64 / MS));
+    assert_eq!(
+        Vec::from_iter(culprits),
+        [("backup", 30, 1800), ("CPU quota", 9, 450)]
+    );
+    assert_eq!(
+        (
+            events.count,
+            events.unwatched,
+            events.in_stall,
+            events.behind_own_threads
+        ),
+        (47, 1, 39, 2)
+    );
+    assert_eq!(events.verdict, Verdict::Machine);
+}
+
+#[test]
+fn a_stall_explains_only_a_request_that_it_covers_much_of_and_that_outlasts_it() {
+    let scene = service().with(Blocked, "the disk", 100, turns(1000));
+    assert_eq!(scene.verdict(turns(1140), Some(150)), Verdict::Machine);
+    assert_eq!(scene.verdict(turns(1140), Some(900)), Verdict::NotMachine);
+    assert_eq!(scene.verdict(turns(1030), Some(20)), Verdict::NotMachine);
+    assert_eq!(
+        scene.verdict(turns(1140).chain(turns(6000)), Some(150)),
+        Verdict::Partly
+    );
+    // These are logged at their start.
+    assert_eq!(scene.verdict(turns(990), Some(150)), Verdict::Unknown);
+}
+
+#[test]
+fn many_short_waits_explain_a_request_and_hide_no_stall() {
+    let mut scene = service().with(Throttled, "CPU quota", 100, turns(4000));
+    scene.lines.extend(turns(1000).map(|ms| {
+        Line::Waits(Waits {
+            start: at(ms),
+            causes: vec![StallCause::new(Task, "backup", 70 * MS)],
+            spans: vec![vec![0, 100_000, 60_000], vec![2_900_000, 400_000, 10_000]],
+        })
+    }));
+    for (end_ms, name) in [(1080, "backup"), (4110, "CPU quota")] {
+        let events = scene.judge(turns(end_ms), Some(70), 1);
+        assert!(
+            events.in_stall == 30 && events.culprits[0].name == name,
+            "{events:?}"
+        );
+    }
+}
+
+#[test]
+fn without_durations_only_what_no_stall_is_near_clears_the_machine() {
+    let scene = service().with(Stopped, "a freeze", 100, turns(1000));
+    assert_eq!(scene.verdict(turns(1101), None), Verdict::Machine);
+    assert_eq!(scene.verdict(turns(1140), None), Verdict::Unknown);
+    assert_eq!(scene.verdict(turns(6000), None), Verdict::NotMachine);
+}
+
+#[test]
+fn a_watch_of_the_machine_neither_clears_it_nor_blames_what_may_be_the_service() {
+    let one = || Scene::new(Source::Cpu).with(Task, "backup", 20, turns(1000));
+    assert_eq!(one().verdict(turns(1021), Some(25)), Verdict::Unknown);
+    assert_eq!(one().verdict(turns(6000), Some(25)), Verdict::Unknown);
+
+    let mut two = one().with(Task, "cron", 20, turns(3000));
+    let ends = turns(1021).chain(turns(3021));
+    for resolution_ms in [1, 1000] {
+        assert_eq!(
+            two.judge(ends.clone(), None, resolution_ms).verdict,
+            Verdict::Machine
+        );
+    }
+    two.header.priority = Priority::Idle;
+    assert_eq!(two.verdict(ends, Some(25)), Verdict::Unknown);
+}
+
+#[test]
+fn a_burst_is_one_piece_of_evidence() {
+    let scene = Scene::new(Source::Cpu).with(CauseKind::Host, "the host", 900, turns(1000));
+    let burst = scene.judge(1000..1900, None, 1);
+    assert!(
+        burst.in_stall == 900 && burst.p > 0.04 && burst.verdict == Verdict::Unknown,
+        "{burst:?}"
+    );
+
+    let scene = service().with(Stopped, "a freeze", 100, turns(1000));
+    assert_eq!(
+        scene.verdict([1101; 200].into_iter().chain(turns(6000)), Some(120)),
+        Verdict::Partly
+    );
+}
+
+#[test]
+fn requests_at_random_meet_stalls_as_often_as_chance_says() {
+    let scene = Scene::new(Source::Cpu).with(CauseKind::Host, "the host", 200, turns(1000));
+    for (duration_ms, resolution_ms) in [(None, 1), (None, 1000), (Some(300), 1), (Some(300), 1000)]
+    {
+        let mut random = fastrand::Rng::with_seed(23);
+        let events = scene.judge(
+            (0..50_000).map(|_| random.i64(0..600_000)),
+            duration_ms,
+            resolution_ms,
+        );
+        assert!(
+            (events.in_stall as f64 / events.by_chance - 1.0).abs() < 0.12,
+            "{} {}",
+            events.in_stall,
+            events.by_chance
+        );
+        assert_eq!(events.verdict, Verdict::Unknown);
+    }
+}
+
+#[test]
+fn while_the_watch_alone_is_stopped_nothing_is_judged() {
+    let scene = service().with(Stopped, "the watch", 5000, turns(1000));
+    for duration_ms in [None, Some(100)] {
+        assert_eq!(scene.judge(turns(3000), duration_ms, 1).unwatched, 30);
+    }
+    assert_eq!(scene.verdict(turns(6001), Some(5010)), Verdict::Machine);
+}
