@@ -205,20 +205,27 @@ pub fn throttled_ms(stat: &str) -> Option<f64> {
 impl Throttling {
     /// `None` if there is no counter.
     pub fn find(root: &Root) -> Option<Self> {
-        Self::of(root, "self")
+        let found = Self::among(root, folders(root, "cpu")?);
+        found.file().is_some().then_some(found)
     }
 
-    /// `process` is a folder's name in `/proc`.
-    pub fn of(root: &Root, process: &str) -> Option<Self> {
+    fn among(root: &Root, folders: Vec<String>) -> Self {
+        let has_counter =
+            |file: &String| root.text(file).as_deref().and_then(throttled_ms).is_some();
+        let nearest_first = folders.iter().rev();
+        Self {
+            local: nearest_first
+                .map(|folder| format!("{folder}/cpu.stat.local"))
+                .find(has_counter),
+            of_quota: Quota::among(root, folders).map(|quota| format!("{}/cpu.stat", quota.folder)),
+        }
+    }
+
+    /// The file that counts for another process, or that will once its cgroup is given a quota.
+    pub fn file_of(root: &Root, process: &str) -> Option<String> {
         let folders = folders_of(root, process, "cpu")?;
-        let local = folders
-            .iter()
-            .rev()
-            .map(|folder| format!("{folder}/cpu.stat.local"))
-            .find(|file| root.text(file).as_deref().and_then(throttled_ms).is_some());
-        let quota = Quota::among(root, folders);
-        let of_quota = quota.map(|quota| format!("{}/cpu.stat", quota.folder));
-        (local.is_some() || of_quota.is_some()).then_some(Self { of_quota, local })
+        let own = format!("{}/cpu.stat", folders.last()?);
+        Some(Self::among(root, folders).file().cloned().unwrap_or(own))
     }
 
     /// How many periods the visible quota has cut short.
@@ -227,7 +234,7 @@ impl Throttling {
         field(&stat, "nr_throttled")?.parse().ok()
     }
 
-    pub fn file(&self) -> Option<&String> {
+    fn file(&self) -> Option<&String> {
         self.local.as_ref().or(self.of_quota.as_ref())
     }
 

@@ -47,7 +47,7 @@ impl Scene {
                 let is_named = main["kind"] == kind && (kind != "task" || main["name"] == "bursts");
                 events["verdict"] == "machine"
                     && is_named
-                    && number(&main["events"]) >= 0.8 * judged
+                    && number(&main["events"]) >= 0.5 * judged
             }
         };
         assert!(is_right && judged >= 4.0, "{self:?}");

@@ -145,7 +145,7 @@ follow() {
 
 followed() {
     for user in root nobody; do
-        follow $user task 1000 'echo 1 >/c/other/cpu.weight; taskset 2 bursts 8 200 40 >/dev/null'
+        follow $user task 1000 'echo 1 >/c/other/cpu.weight; taskset 2 bursts 16 200 40 >/dev/null'
         follow $user throttled 5000 'echo 10000 100000 >/c/other/cpu.max; sleep 1.5'
         follow $user stopped 1000 'for _ in 1 2 3 4 5; do echo 1 >/c/other/cgroup.freeze; sleep 0.1; echo 0 >/c/other/cgroup.freeze; sleep 0.1; done'
         follow $user own 30000 'sleep 1'

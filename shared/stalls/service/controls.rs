@@ -28,10 +28,9 @@ impl Controls {
         let process = pid.to_string();
         self.freezers = Vec::from_iter(cgroup::freezers(root, &process).iter().filter_map(open));
 
-        let throttling = Throttling::of(root, &process);
-        let file = throttling.as_ref().and_then(Throttling::file);
-        if file != self.quota.as_ref().map(|(known, _)| known) {
-            self.quota = file.and_then(|file| Some((file.clone(), open(file)?)));
+        let file = Throttling::file_of(root, &process);
+        if file.as_ref() != self.quota.as_ref().map(|(known, _)| known) {
+            self.quota = file.and_then(|file| Some((file.clone(), open(&file)?)));
             self.throttled_ns.clear();
         }
     }

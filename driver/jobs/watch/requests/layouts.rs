@@ -113,7 +113,7 @@ impl Place {
     ) -> Option<(Layout<'a>, Written)> {
         let at_start = |text: &str| {
             // A tab begins the later lines of a statement, which may hold a time of its own.
-            let text = text.trim_start_matches([' ', '\u{a0}', '[', '"']);
+            let text = text.trim_start_matches([' ', '[', '"']);
             patterns
                 .iter()
                 .find_map(|&pattern| Some((pattern, Written::parse(pattern, text)?)))

@@ -15,6 +15,7 @@ use jiff::tz::TimeZone;
 use latfloor::harness::parse;
 use latfloor::term::text::shorten;
 use layouts::Layout;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use written::Written;
@@ -89,6 +90,20 @@ impl Reading {
                 .extend((lines > 0).then_some((lack, lines, first))),
         }
     }
+}
+
+/// Without a terminal's colours, and with ordinary spaces.
+fn plain(text: &str) -> Cow<'_, str> {
+    const OTHER_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
+    if text.is_ascii() && !text.contains('\u{1b}') {
+        return text.into();
+    }
+    let mut parts = text.split("\u{1b}[");
+    let first = parts.next().unwrap_or_default().to_owned();
+    let uncoloured = parts.fold(first, |line, part| {
+        line + part.split_once('m').map_or(part, |(_, rest)| rest)
+    });
+    uncoloured.replace(OTHER_SPACES, " ").into()
 }
 
 const NO_TIME: &str = "no time in the file's layout";
@@ -286,6 +301,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
     fn read_file(mut self, path: &Path) -> Checked<Reading> {
         let mut bytes_sampled = 0;
         let cut = text::each_line(path, |number, text| {
+            let text = &*plain(text);
             if self.format.layout.is_some() {
                 return self.add(number, text);
             }
@@ -293,6 +309,9 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
                 return Err(self.has_no_time());
             }
             text::refuse_zero_bytes(text.trim_matches('\0'))?;
+            if number == 1 && (matches!(text, "[" | "{") || text.starts_with("[{")) {
+                return Err("it is JSON without a line for each request; jq -c '.[]' makes that of an array, and jq -c . of objects".into());
+            }
             bytes_sampled += text.len();
             self.sample.push((number, text.into()));
             if self.sample.len() >= LINES_SAMPLED || bytes_sampled >= BYTES_SAMPLED {

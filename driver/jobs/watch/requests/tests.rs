@@ -141,6 +141,7 @@ fn what_could_be_misread_is_refused() {
             "add one",
         ),
         ("1772417707", "--duration took:weeks", ":ms"),
+        (r#"[{"ts":1772417707},{"ts":1772417708}]"#, "", "jq -c"),
         ("1772417707", "--zone Mars/Olympus", "Europe/Berlin"),
     ] {
         let why = read_text(text, flags)
@@ -158,6 +159,7 @@ fn a_duration_is_taken_from_a_field_that_has_a_unit() {
         ("TIME \"GET /\" 200 urt=0.001 rt=0.150", ""),
         ("TIME request took 0.15 seconds", ""),
         ("TIME elapsed=0m0.15s", ""),
+        ("\u{1b}[31mTIME\u{1b}[0m took=\u{1b}[1m150\u{a0}ms", ""),
         ("TIME latency=150,000.0µs", ""),
         (
             "# Time: TIME\n# User@Host: shop\n# Query_time: 0.150000  Lock_time: 0.000001\nselect 1;",

@@ -130,10 +130,7 @@ impl Written {
         }
 
         fn next_word(text: &str) -> (&str, &str) {
-            split_where(
-                text.trim_start_matches([' ', '\u{a0}', '\u{202f}']),
-                char::is_alphanumeric,
-            )
+            split_where(text.trim_start_matches(' '), char::is_alphanumeric)
         }
         if let (half @ ("AM" | "PM" | "am" | "pm"), after) = next_word(rest) {
             time.set_hour(
