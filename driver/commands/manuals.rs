@@ -27,10 +27,7 @@ fn write_for(mut command: clap::Command, folder: &Path) -> std::io::Result<()> {
 
 pub fn execute(arguments: &Arguments, tool: clap::Command) -> Checked<Exit> {
     let folder = &arguments.folder;
-    let suite = Suite::new(None, None)?;
-    let catalogues: Vec<_> = all_probes()
-        .map(|probe| suite.plain_catalogue(probe))
-        .collect::<Checked<_>>()?;
+    let catalogues = Suite::new(None, None)?.catalogues(all_probes())?;
     let probes = catalogues.iter().map(latfloor::harness::cli::command);
     for command in probes.chain([tool]) {
         if let Err(error) = write_for(command, folder) {

@@ -2,7 +2,7 @@
 //! a neighbour's pause that is far shorter than the start of a process.
 
 use super::group::CaseGroup;
-use super::merge::FloorRound;
+use super::launch::FloorRound;
 use super::schedule::{RunSoFar, Step};
 use super::side::Learnt;
 use crate::figure::lookup::is_headline;

@@ -45,34 +45,36 @@ pub fn place(named: Option<&[usize]>, usable: &[usize], case: &[usize]) -> CaseL
     }
 }
 
+/// One serves all sides, since only one round runs at a time.
+#[derive(Default)]
 pub struct Generator {
-    pub load: Load,
     memory: Option<Mapping>,
 }
 
 impl Generator {
-    pub fn new(load: Load) -> Checked<Self> {
-        if load != Load::Memory {
-            return Ok(Self { load, memory: None });
-        }
+    /// One that can make the load on memory too.
+    pub fn with_memory() -> Checked<Self> {
         pages::check_room(MEMORY_BYTES as u64 + DRIVERS_BYTES).map_err(|why| {
             format!("--load memory: {why}; raise the limit, or choose another load")
         })?;
         let memory =
             Mapping::resident(MEMORY_BYTES).map_err(|stop| format!("--load: {}", stop.reason()))?;
         Ok(Self {
-            load,
             memory: Some(memory),
         })
     }
 
     /// Runs `round` with the load on `cpus`.
-    pub fn beside<T>(&mut self, cpus: &[usize], round: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn beside<T>(
+        &mut self,
+        load: Load,
+        cpus: &[usize],
+        round: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let words = self.memory.as_mut().map(Mapping::words).unwrap_or_default();
         // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as this
         // view.
         let words = unsafe { &*(words as *mut [i64] as *const [AtomicI64]) };
-        let load = self.load;
         let over = &AtomicBool::new(false);
         let refusals = vec![OnceLock::new(); cpus.len()];
         std::thread::scope(|scope| {

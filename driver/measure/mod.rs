@@ -1,12 +1,10 @@
 //! Planning a run, launching its rounds, and merging them into records.
 
-mod dispatch;
 pub mod floor_search;
 mod group;
 mod job;
 pub mod launch;
 pub mod load;
-mod merge;
 mod observations;
 pub mod own_cases;
 pub mod pace;

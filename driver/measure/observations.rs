@@ -4,41 +4,30 @@ use super::job::Job;
 use latfloor::error::Result;
 use latfloor::harness::recording::this_build;
 use latfloor::harness::warnings;
-use latfloor::record::{
-    Clock, Host, Implementation, Notice, Placement, Record, Reply, RoundResult, rounded,
-};
+use latfloor::record::{Clock, Host, Notice, Placement, Record, Reply, RoundResult, rounded};
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::naming::title;
 
 #[derive(Clone, Default)]
 pub struct MachineObservations {
-    /// Holds the build and the warnings.
-    record: Record,
+    /// Holds the probes, the build and the warnings.
+    pub record: Record,
     /// Each placement that a probe used, and the host as seen from there.
     views: Vec<(Placement, Host)>,
     /// From the one round that gathered the settings.
-    with_settings: Option<Host>,
+    pub with_settings: Option<Host>,
     clocks: Vec<Clock>,
     reference_compiler: Option<String>,
 }
 
 impl MachineObservations {
-    pub fn has_settings(&self) -> bool {
-        self.with_settings.is_some()
-    }
-
-    pub fn warn(&mut self, warning: Option<Notice>) {
-        self.record.warn(warning);
-    }
-
     /// Takes all that is not about the job's case, and returns the rest.
     pub fn learn(&mut self, reply: Reply, job: &Job) -> Result<RoundResult> {
-        let is_probe = job.implementation() == Implementation::Rust;
         if let Ok(result) = &reply.result {
             let mut notices =
                 warnings::of_round(result, &title(&job.info.id, job.implementation()));
-            if is_probe {
+            if job.reference.is_none() {
                 self.clocks.push(result.clock.clone());
             } else {
                 notices.extend(self.other_clock(&result.clock.source));

@@ -137,11 +137,6 @@ impl<'a> Pace<'a> {
         self
     }
 
-    /// Unless the rounds are fixed, the C references sit out every third pass, counted from 0.
-    pub fn has_checks_in_pass(&self, pass: u32) -> bool {
-        self.goal.is_none() || pass % 3 != 2
-    }
-
     /// The question whose answer ends the turns early. A fixed or thorough run does not end early.
     pub fn question(&self) -> Question {
         if self.request.rounds.is_some() || self.request.effort == Effort::Thorough {

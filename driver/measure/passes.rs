@@ -41,17 +41,6 @@ fn is_over(run: &mut RunSoFar, now: Duration) -> bool {
     is_done(run)
 }
 
-/// Of the measuring time that a fixed number of rounds will take in all.
-fn share_of_fixed_rounds(run: &RunSoFar) -> f64 {
-    let mut done = Duration::ZERO;
-    let mut planned = Duration::ZERO;
-    for group in &run.groups {
-        done += group.cost(&run.pace) * group.rounds;
-        planned += group.cost(&run.pace) * run.pace.rounds;
-    }
-    done.div_duration_f64(planned)
-}
-
 impl Passes {
     fn next_in_pass(&mut self, run: &RunSoFar, now: Duration) -> Option<Step> {
         let goal = run.pace.goal;
@@ -67,14 +56,17 @@ impl Passes {
                 String::new(),
                 now.div_duration_f64(floor_search::budget(run)),
             ),
-            None => (
-                format!(" of {}", run.pace.rounds),
-                share_of_fixed_rounds(run),
-            ),
+            None => {
+                let passes_done =
+                    f64::from(run.passes - 1) + position as f64 / run.groups.len() as f64;
+                (
+                    format!(" of {}", run.pace.rounds),
+                    passes_done / f64::from(run.pace.rounds),
+                )
+            }
         };
         Some(Step {
             group: position,
-            for_floor: None,
             adapts_length: goal.is_some(),
             label: format!(
                 "round {}{of_all}, {}",
@@ -133,14 +125,11 @@ pub fn why_stopped(run: &mut RunSoFar, now: Duration) -> Option<Stopping> {
         floor_search::budget(run)
     };
     let has_floors = run.groups.iter().any(|group| group.needs.has_floor);
-    let reason = if unsettled.is_empty() && has_floors {
-        StopReason::Precision
-    } else if unsettled.is_empty() {
-        StopReason::Floorless
-    } else if now >= budget {
-        StopReason::Budget
-    } else {
-        StopReason::Rounds
+    let reason = match unsettled.is_empty() {
+        true if has_floors => StopReason::Precision,
+        true => StopReason::Floorless,
+        false if now >= budget => StopReason::Budget,
+        false => StopReason::Rounds,
     };
     Some(Stopping {
         reason,

@@ -1,18 +1,18 @@
 //! What to run: which cases, with which arguments. Every argument is checked here, so that a wrong
 //! one is refused before anything is measured.
 
-use super::job::{Job, Program};
+use super::job::{Job, JobState};
 use super::load::{self, Load};
 use super::request::{Configuration, Request};
 use super::settings::Settings;
-use super::side::JobState;
+use super::side::Side;
 use super::suite::{all_probes, check_probe};
 use crate::refusal::Checked;
 use crate::store::selection::{is_chosen, is_users_own, selects};
 use latfloor::error::Stop;
+use latfloor::floor::CoreKind;
 use latfloor::harness::catalogue::{CaseInfo, Catalogue};
-use latfloor::harness::hints::Trial;
-use latfloor::record::{ProbeInfo, probe_of};
+use latfloor::record::probe_of;
 use latfloor::system::placement::Machine;
 use latfloor::system::speculation::Mitigation;
 use std::collections::BTreeSet;
@@ -26,20 +26,13 @@ pub enum References {
     Unwanted,
 }
 
-#[derive(Default)]
-pub struct Plan {
-    pub probes: Vec<ProbeInfo>,
-    pub jobs: Vec<JobState>,
-    /// The ids that the probes offer, asked for or not.
-    offered: Vec<String>,
-}
-
-/// One plan for each configuration.
-pub fn plan(
+/// One side for each configuration, with its jobs.
+pub fn sides(
     request: &Request,
     configurations: &[Configuration],
     references: &References,
-) -> Checked<Vec<Plan>> {
+    core: CoreKind,
+) -> Checked<Vec<Side>> {
     for filter in &request.filters {
         check_probe(probe_of(filter))?;
     }
@@ -51,7 +44,8 @@ pub fn plan(
         .map(|list| machine.select("--load-cpus", list));
     let load_cpus = load_cpus.transpose()?;
 
-    let mut plans = Vec::new();
+    let mut sides = Vec::new();
+    let mut offered = Vec::new();
     for configuration in configurations {
         let planner = Planner {
             request,
@@ -62,24 +56,25 @@ pub fn plan(
         };
         let texts = [&request.settings[..], &configuration.settings].concat();
         let settings = Settings::parse(&texts)?;
-        let mut plan = Plan::default();
-        for probe in all_probes() {
-            planner.add_probe(&mut plan, probe, &settings)?;
+        let mut side = Side::new(sides.len(), Vec::new(), core);
+        for probe in all_probes().filter(|probe| !configuration.suite.lacks(probe)) {
+            let options = settings.options_for(&configuration.suite, probe)?;
+            offered.extend(planner.add_probe(&mut side, probe, options)?);
         }
-        plans.push(plan);
+        sides.push(side);
     }
 
     for filter in &request.filters {
-        check_offered(filter, &plans)?;
+        check_offered(filter, &offered)?;
     }
-    Ok(plans)
+    Ok(sides)
 }
 
 /// Another build may lack what was asked for, but some side must have it.
-fn check_offered(filter: &str, plans: &[Plan]) -> Checked {
+fn check_offered(filter: &str, offered: &[String]) -> Checked {
     let probe = probe_of(filter);
     let mut choices: Vec<&str> = Vec::new();
-    for id in plans.iter().flat_map(|plan| &plan.offered) {
+    for id in offered {
         if selects(filter, id) {
             return Ok(());
         }
@@ -109,17 +104,19 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn add_probe(&self, plan: &mut Plan, probe: &str, settings: &Settings) -> Checked {
-        let suite = &self.configuration.suite;
-        if suite.lacks(probe) {
-            return Ok(());
-        }
+    /// Returns the ids that the probe offers, if any of them is wanted. Its `options` are checked in any case.
+    fn add_probe(
+        &self,
+        side: &mut Side,
+        probe: &str,
+        options: Vec<String>,
+    ) -> Checked<Vec<String>> {
         let filters = &self.request.filters;
         let wanted = filters.is_empty() && !is_users_own(probe)
             || filters.iter().any(|filter| probe_of(filter) == probe);
-        let options = settings.options_for(suite, probe)?;
+        let mut offered = Vec::new();
         if !wanted && options.is_empty() {
-            return Ok(());
+            return Ok(offered);
         }
 
         let arguments = [
@@ -128,29 +125,29 @@ impl Planner<'_> {
             options,
         ]
         .concat();
-        let listing = suite.catalogue(probe, &arguments);
+        let listing = self.configuration.suite.catalogue(probe, &arguments);
         let listing = listing.map_err(|refusal| format!("{probe}: {refusal}"))?;
         if !wanted {
-            return Ok(());
+            return Ok(offered);
         }
         let broken = listing.as_ref().err().cloned();
         let catalogue = listing.unwrap_or_else(|_| self.stand_in(probe));
 
-        plan.probes.push(catalogue.probe);
+        side.observations.record.probes.push(catalogue.probe);
         for info in catalogue.cases {
-            plan.offered.push(info.id.clone());
+            offered.push(info.id.clone());
             if let Some(group) = self.asked_for_as(&info.id) {
                 let job = self.job(info, group, &arguments);
                 let reference = self.reference_job(&job);
                 match &broken {
-                    Some(stop) => plan.jobs.push(JobState::stopped(job, stop)),
-                    None if job.info.rust => plan.jobs.push(JobState::new(job)),
+                    Some(stop) => side.jobs.push(JobState::stopped(job, stop)),
+                    None if job.info.rust => side.jobs.push(JobState::new(job)),
                     None => {}
                 }
-                plan.jobs.extend(reference);
+                side.jobs.extend(reference);
             }
         }
-        Ok(())
+        Ok(offered)
     }
 
     /// The id under which a case was asked for, if this side is to run it.
@@ -191,14 +188,10 @@ impl Planner<'_> {
             id,
             ..CaseInfo::default()
         };
-        Catalogue {
-            probe: ProbeInfo {
-                name: probe.into(),
-                ..ProbeInfo::default()
-            },
-            cases: ids.into_iter().map(case).collect(),
-            ..Catalogue::default()
-        }
+        let mut catalogue = Catalogue::default();
+        catalogue.probe.name = probe.into();
+        catalogue.cases.extend(ids.into_iter().map(case));
+        catalogue
     }
 
     fn job(&self, info: CaseInfo, group: String, arguments: &[String]) -> Job {
@@ -218,11 +211,9 @@ impl Planner<'_> {
                 group
             },
             info,
-            program: Program::Probe,
             arguments: arguments.into(),
             clock: self.request.conditions.clock,
-            runs: None,
-            trial: Trial::Over,
+            ..Job::default()
         }
     }
 
@@ -230,7 +221,7 @@ impl Planner<'_> {
         let info = &probes_job.info;
         let name = info.reference.as_ref()?;
         let job = |path| Job {
-            program: Program::Reference(path),
+            reference: Some(path),
             ..probes_job.clone()
         };
         let needs = info.reference_needs.as_deref().unwrap_or("a C compiler");

@@ -1,7 +1,7 @@
 //! Launching rounds for real: the probes and the references, beside any load.
 
-use super::job::{Job, Program};
-use super::launch::{Launcher, Pass, RoundRequest};
+use super::job::Job;
+use super::launch::{Launcher, Order, Pass};
 use super::load::{Generator, Load};
 use super::process;
 use super::request::Configuration;
@@ -13,54 +13,58 @@ use latfloor::harness::parse::spell;
 use latfloor::harness::runner;
 use latfloor::record::Reply;
 use latfloor::system::signals;
-use latfloor::system::supervisor::child::{Ending, Patience};
+use latfloor::system::supervisor::child::Patience;
 use latfloor::term;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 const TIME_FOR_A_PAIR: Duration = Duration::from_millis(1);
 
-pub struct Programs {
-    sides: Vec<(Suite, Option<Load>)>,
-    /// One for each kind of load, since only one round runs at a time.
-    generators: Vec<Generator>,
-    start: Instant,
+pub struct Programs<'a> {
+    configurations: &'a [Configuration],
+    generator: Generator,
+    /// When the run began.
+    pub start: Instant,
 }
 
-impl Programs {
-    pub fn new(configurations: &[Configuration]) -> Checked<Self> {
-        let mut generators: Vec<Generator> = Vec::new();
-        for load in configurations.iter().filter_map(|side| side.load) {
-            if generators.iter().all(|known| known.load != load) {
-                generators.push(Generator::new(load)?);
-            }
-        }
-        let side = |side: &Configuration| (side.suite.clone(), side.load);
+impl<'a> Programs<'a> {
+    pub fn new(configurations: &'a [Configuration]) -> Checked<Self> {
+        let needs_memory = configurations
+            .iter()
+            .any(|side| side.load == Some(Load::Memory));
+        let generator = if needs_memory {
+            Generator::with_memory()?
+        } else {
+            Generator::default()
+        };
         Ok(Self {
-            sides: configurations.iter().map(side).collect(),
-            generators,
+            configurations,
+            generator,
             start: Instant::now(),
         })
     }
-
-    pub fn restart_clock(&mut self) {
-        self.start = Instant::now();
-    }
 }
 
-impl Launcher for Programs {
-    fn launch(&mut self, order: RoundRequest) -> Result<Reply> {
-        let (suite, load) = &self.sides[order.side];
-        let generator = self
-            .generators
-            .iter_mut()
-            .find(|each| Some(each.load) == *load);
-        let run = || process::run(command(suite, order), patience(order));
-        let ending = match (generator, &order.job.load) {
-            (Some(generator), Some(load)) => generator.beside(&load.cpus, run)?,
+impl Launcher for Programs<'_> {
+    fn launch(&mut self, side: usize, job: &Job, order: Order) -> Result<Reply> {
+        let side = &self.configurations[side];
+        let run = || process::run(command(&side.suite, job, order), patience(job, order));
+        let ending = match (side.load, &job.load) {
+            (Some(load), Some(place)) => self.generator.beside(load, &place.cpus, run)?,
             _ => run()?,
         };
-        understand(&ending, order.job)
+
+        // A round that the user cut short counts. One that something else interrupted is tried again.
+        let has_ended_well = ending.status.success() || self.is_interrupted();
+        let reply = process::json::<Reply>(&ending)
+            .filter(|reply| has_ended_well || reply.result.is_err())
+            .ok_or_else(|| process::explain(&ending))?;
+
+        // The probe has printed the end of the command's standard error, which no record may hold.
+        if job.info.is_users_own() && reply.result.as_ref().is_err_and(Stop::is_failure) {
+            ending.errors.lines().for_each(term::note);
+        }
+        Ok(reply)
     }
 
     fn elapsed(&self) -> Duration {
@@ -76,11 +80,9 @@ impl Launcher for Programs {
     }
 }
 
-fn patience(order: RoundRequest) -> Patience {
-    let job = order.job;
+fn patience(job: &Job, order: Order) -> Patience {
     // A round visits every pair of its CPUs once, however short it is.
-    let expected =
-        order.time + order.for_floor.wait + TIME_FOR_A_PAIR * job.info.cpus.len().pow(2) as u32 / 2;
+    let expected = order.longest_time() + TIME_FOR_A_PAIR * job.info.cpus.len().pow(2) as u32 / 2;
     let Some(timeout_ms) = job.info.timeout_ms else {
         return process::patience(expected);
     };
@@ -93,64 +95,43 @@ fn patience(order: RoundRequest) -> Patience {
     }
 }
 
-fn command(suite: &Suite, order: RoundRequest) -> Command {
-    let job = order.job;
-    let mut command = match &job.program {
-        Program::Probe => suite.command(job.info.probe()),
-        Program::Reference(path) => Command::new(path),
+fn command(suite: &Suite, job: &Job, order: Order) -> Command {
+    let mut command = match &job.reference {
+        None => suite.command(job.info.probe()),
+        Some(path) => Command::new(path),
     };
     command.arg(job.info.name()).args(&job.arguments);
     command.arg(format!("--clock={}", job.clock));
-    match job.runs {
-        Some(runs) => command.arg(format!("--samples={runs}")),
-        None => command.arg(format!("--time={}", spell(order.time))),
-    };
+    command.arg(match (order.pass, job.runs) {
+        (Pass::Trial(_), _) => "--samples=1".into(),
+        (_, Some(runs)) => format!("--samples={runs}"),
+        (_, None) => format!("--time={}", spell(order.time)),
+    });
 
-    if !order.for_floor.wait.is_zero() {
-        command.arg(format!(
-            "--wait={}ms",
-            order.for_floor.wait.as_millis().max(1)
-        ));
+    let for_floor = order.for_floor.unwrap_or_default();
+    if !for_floor.wait.is_zero() {
+        command.arg(format!("--wait={}ms", for_floor.wait.as_millis().max(1)));
     }
     command.args(window_argument(order.full_window));
 
-    match job.program {
-        Program::Probe => {
-            command.args([
-                "--round",
-                &format!("--host={}", order.host),
-                &format!("--trial={}", job.trial),
-            ]);
-            match order.pass {
-                Pass::Times => command.arg("--events=none"),
-                Pass::Events(events) => command.arg(format!("--events={events}")),
-                Pass::Causes => command.arg("--inquire"),
-            };
-        }
-        Program::Reference(_) => {
-            command.arg("--raw");
-            // Told, so that it runs exactly where the probe chose to.
-            for (flag, cpu) in ["--cpu", "--peer-cpu"].iter().zip(&job.info.cpus) {
-                command.arg(format!("{flag}={cpu}"));
-            }
+    if job.reference.is_none() {
+        command.arg("--round");
+        command.args(order.host.map(|detail| format!("--host={detail}")));
+        match order.pass {
+            Pass::Times => command.arg("--events=none"),
+            Pass::Trial(trial) => command.arg("--events=none").arg(format!("--trial={trial}")),
+            Pass::Events(events) => command.arg(format!("--events={events}")),
+            Pass::Causes => command.arg("--inquire"),
+        };
+    } else {
+        command.arg("--raw");
+        // Told, so that it runs exactly where the probe chose to.
+        for (flag, cpu) in ["--cpu", "--peer-cpu"].iter().zip(&job.info.cpus) {
+            command.arg(format!("{flag}={cpu}"));
         }
     }
-    command.args(order.for_floor.moved_to.map(|cpu| format!("--cpu={cpu}")));
+    command.args(for_floor.moved_to.map(|cpu| format!("--cpu={cpu}")));
     command
-}
-
-fn understand(ending: &Ending, job: &Job) -> Result<Reply> {
-    // A round that the user cut short counts. One that something else interrupted is tried again.
-    let has_ended_well = ending.status.success() || signals::interruption().is_some();
-    let reply = process::json::<Reply>(ending)
-        .filter(|reply| has_ended_well || reply.result.is_err())
-        .ok_or_else(|| process::explain(ending))?;
-
-    // The probe has printed the end of the command's standard error, which no record may hold.
-    if job.info.is_users_own() && reply.result.as_ref().is_err_and(Stop::is_failure) {
-        ending.errors.lines().for_each(term::note);
-    }
-    Ok(reply)
 }
 
 #[cfg(test)]

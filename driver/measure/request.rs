@@ -60,7 +60,7 @@ pub enum Effort {
 }
 
 /// What sets one side apart.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Configuration {
     /// Empty where there is only one side.
     pub name: String,
@@ -82,15 +82,8 @@ impl Configuration {
     /// The tool's own probes, with nothing changed.
     pub fn plain() -> Checked<Self> {
         Ok(Self {
-            name: String::new(),
-            title: None,
             suite: Suite::new(None, None)?,
-            own_cases: OwnCases::default(),
-            mitigate: Vec::new(),
-            load: None,
-            cpu: None,
-            settings: Vec::new(),
-            stand_ins: Vec::new(),
+            ..Self::default()
         })
     }
 }

@@ -1,7 +1,6 @@
 //! The one loop of rounds, and the schedules that a run goes through: passes over the probes' cases, turns of the
 //! user's commands, and any sequel that a job has handed in.
 
-use super::dispatch;
 use super::floor_search;
 use super::group::groups;
 use super::launch::Launcher;
@@ -38,12 +37,13 @@ fn follow(schedule: &mut dyn Schedule, run: &mut RunSoFar, launcher: &mut impl L
         progress.label.clone_from(&step.label);
         progress.show(step.share_done);
         launcher.pause(step.pause);
-        dispatch::run_round(&step, run, launcher);
+        let group = &mut run.groups[step.group];
+        group.run_round(run.sides, &run.pace, step.for_floor, launcher);
 
         if step.for_floor.is_some() {
             floor_search::review(run, step.group);
         } else if step.adapts_length {
-            run.groups[step.group].allow_for_slow_samples(run.sides, &run.pace);
+            group.allow_for_slow_samples(run.sides, &run.pace);
         }
     }
 }

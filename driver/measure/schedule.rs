@@ -1,7 +1,7 @@
 //! What the loop of rounds asks, and what it is told.
 
 use super::group::CaseGroup;
-use super::merge::FloorRound;
+use super::launch::FloorRound;
 use super::pace::Pace;
 use super::side::{Learnt, Side};
 use std::time::Duration;

@@ -1,12 +1,10 @@
 //! A launcher for tests. It starts no process, and its time passes only as its rounds say.
 
-use super::job::{Job, Program};
-use super::launch::{Launcher, RoundRequest};
-use latfloor::clock::trust::Choice;
+use super::job::Job;
+use super::launch::{Launcher, Order};
 use latfloor::error::Result;
 use latfloor::floor::{CoreKind, Evidence, ReorderBuffers, lacks_quiet_slices};
 use latfloor::harness::catalogue::CaseInfo;
-use latfloor::harness::hints::Trial;
 use latfloor::record::{Bin, PeerReading, Reading, Reply, RoundResult, Samples, Slice};
 use std::time::Duration;
 
@@ -49,19 +47,20 @@ impl<Script: FnMut(&Launch) -> Result<RoundResult>> Scripted<Script> {
 }
 
 impl<Script: FnMut(&Launch) -> Result<RoundResult>> Launcher for Scripted<Script> {
-    fn launch(&mut self, order: RoundRequest) -> Result<Reply> {
+    fn launch(&mut self, side: usize, job: &Job, order: Order) -> Result<Reply> {
+        let for_floor = order.for_floor.unwrap_or_default();
         let is_same = |launch: &&Launch| {
-            launch.side == order.side
-                && launch.job.info.id == order.job.info.id
-                && launch.job.implementation() == order.job.implementation()
+            launch.side == side
+                && launch.job.info.id == job.info.id
+                && launch.job.implementation() == job.implementation()
         };
         self.elapsed += self.start_up;
         let launch = Launch {
-            side: order.side,
-            job: order.job.clone(),
+            side,
+            job: job.clone(),
             time: order.time,
-            wait: order.for_floor.wait,
-            moved_to: order.for_floor.moved_to,
+            wait: for_floor.wait,
+            moved_to: for_floor.moved_to,
             full_window: order.full_window,
             start: self.elapsed,
             earlier: self.launches.iter().filter(is_same).count(),
@@ -71,7 +70,7 @@ impl<Script: FnMut(&Launch) -> Result<RoundResult>> Launcher for Scripted<Script
         let measured = result.as_ref().ok();
         let waited_ns = measured.and_then(|round| round.waited_ns).unwrap_or(0.0);
         let mean_ns = measured.map(|round| round.samples.to_time().1.mean);
-        let time = match order.job.runs.zip(mean_ns) {
+        let time = match job.runs.zip(mean_ns) {
             Some((runs, ns)) => runs * Duration::from_nanos(ns as u64),
             None => order.time,
         };
@@ -113,18 +112,13 @@ pub fn probe_job(id: &str, weight: u32) -> Job {
             ..CaseInfo::default()
         },
         group: id.into(),
-        program: Program::Probe,
-        arguments: Vec::new(),
-        clock: Choice::Auto,
-        load: None,
-        runs: None,
-        trial: Trial::Over,
+        ..Job::default()
     }
 }
 
 pub fn reference_job(id: &str, weight: u32) -> Job {
     Job {
-        program: Program::Reference("ref".into()),
+        reference: Some("ref".into()),
         ..probe_job(id, weight)
     }
 }

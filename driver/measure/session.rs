@@ -16,12 +16,13 @@ use latfloor::floor;
 use latfloor::harness::events::Events;
 use latfloor::harness::recording::Recording;
 use latfloor::harness::witness::core_kind;
-use latfloor::record::{Implementation, Notice, Placement, ProbeInfo, Record, Run, probe_of};
+use latfloor::record::{Implementation, Notice, Placement, Record, Run, probe_of};
 use latfloor::system::placement::Machine;
 use latfloor::system::supervisor::guard;
 use latfloor::system::{command_line, host, signals};
 use latfloor::term::{self, units::some_of};
 use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
 
 pub struct Session<'a> {
     request: &'a Request,
@@ -29,10 +30,9 @@ pub struct Session<'a> {
     placement: Placement,
     references: References,
     pace: Pace<'a>,
-    /// These two have an entry for each configuration.
-    probes: Vec<Vec<ProbeInfo>>,
+    /// One for each configuration.
     sides: Vec<Side>,
-    launcher: Programs,
+    launcher: Programs<'a>,
 }
 
 impl<'a> Session<'a> {
@@ -52,19 +52,15 @@ impl<'a> Session<'a> {
             Some(folder) => References::In(folder),
             None => References::NotFound,
         };
-        let mut probes = Vec::new();
-        let mut sides = Vec::new();
-        for plan in plan::plan(request, configurations, &references)? {
-            probes.push(plan.probes);
-            sides.push(Side::new(
-                sides.len(),
-                plan.jobs,
-                core_kind(&placement.cpus()),
-            ));
-        }
+        let sides = plan::sides(
+            request,
+            configurations,
+            &references,
+            core_kind(&placement.cpus()),
+        )?;
 
         let jobs = sides.iter().flat_map(|side| &side.jobs);
-        let cases = Vec::from_iter(jobs.map(|task| &task.job.info));
+        let cases = Vec::from_iter(jobs.map(|state| &state.job.info));
         let mut pace = Pace::new(request, sides.len() as u32, &cases);
         // A load runs on the other CPUs, and a wrapper may choose CPUs of its own.
         let is_placed = |side: &Configuration| side.cpu.is_some() || side.suite.wrapper().is_some();
@@ -81,7 +77,6 @@ impl<'a> Session<'a> {
             placement,
             references,
             pace,
-            probes,
             sides,
             launcher,
         })
@@ -122,7 +117,7 @@ impl<'a> Session<'a> {
             self.request,
             &mut self.launcher,
         );
-        self.launcher.restart_clock();
+        self.launcher.start = Instant::now();
 
         let recording = Recording::start(self.placement.cpus());
         let mut run = rounds::run(&mut self.sides, self.pace, sequel, &mut self.launcher);
@@ -143,9 +138,12 @@ impl<'a> Session<'a> {
         run.pairing = (self.sides.len() > 1).then(|| format!("{unique:016x}"));
 
         let mut records = Vec::new();
-        for (position, side) in std::mem::take(&mut self.sides).into_iter().enumerate() {
-            let mut record = side.into_record(self.placement, core_kind);
-            self.describe_run(&mut record, position, run.clone());
+        for (side, configuration) in std::mem::take(&mut self.sides)
+            .into_iter()
+            .zip(self.configurations)
+        {
+            let mut record = side.into_record(Some(self.placement), core_kind);
+            self.describe_run(&mut record, configuration, run.clone());
             let mut record = stopped.whole(record);
             if self.request.effort == Effort::Quick && self.configurations.len() == 1 {
                 floor::withhold_unsettled(&mut record);
@@ -156,9 +154,7 @@ impl<'a> Session<'a> {
     }
 
     /// Adds what no round knows.
-    fn describe_run(&self, record: &mut Record, position: usize, run: Run) {
-        let configuration = &self.configurations[position];
-        record.probes = self.probes[position].clone();
+    fn describe_run(&self, record: &mut Record, configuration: &Configuration, run: Run) {
         record.label = match (self.request.label.clone(), configuration.name.as_str()) {
             (label, "") => label,
             (Some(label), side) => Some(format!("{label} ({side})")),
@@ -188,7 +184,10 @@ impl<'a> Session<'a> {
             record.placement = Some(self.placement);
         }
 
-        record.warn(shared_load(record, configuration.load));
+        // The spinner that keeps a CPU awake is meant to share it.
+        if configuration.load != Some(Load::Awake) {
+            record.warn(shared_load(record));
+        }
         if self.references == References::NotFound && configuration.own_cases.probes().is_empty() {
             let message = "This release's C references were not found, so only the Rust probes ran. Build them with make -C \
                            c-reference in a checkout, and pass --references c-reference/bin.";
@@ -197,12 +196,11 @@ impl<'a> Session<'a> {
     }
 }
 
-fn shared_load(record: &Record, load: Option<Load>) -> Option<Notice> {
-    let is_meant = load == Some(Load::Awake);
+fn shared_load(record: &Record) -> Option<Notice> {
     let mut ids = Vec::new();
     for case in &record.cases {
         let shared = case.load.as_ref().is_some_and(|load| load.shared);
-        if shared && !is_meant && case.implementation == Implementation::Rust {
+        if shared && case.implementation == Implementation::Rust {
             ids.push(case.id.clone());
         }
     }

@@ -4,7 +4,7 @@ use super::suite::{Suite, check_probe};
 use crate::refusal::Checked;
 use latfloor::harness::catalogue::OptionInfo;
 use latfloor::harness::parse;
-use latfloor::record::SweptUnit;
+use latfloor::record::{SweptUnit, list_or_none};
 use std::time::Duration;
 
 struct ProbeOption<'a> {
@@ -94,13 +94,12 @@ fn find_option(suite: &Suite, probe: &str, name: &str) -> Checked<Option<OptionI
     let Ok(catalogue) = suite.catalogue(probe, &[])? else {
         return Ok(None);
     };
-    let known = Vec::from_iter(catalogue.options.iter().map(|option| option.name.as_str()));
-    match known.iter().position(|known| *known == name) {
-        Some(position) => Ok(Some(catalogue.options[position].clone())),
-        None if known.is_empty() => Err(format!("{probe} has no option '{name}'; it has none")),
-        None => Err(format!(
-            "{probe} has no option '{name}'; choose from {}",
-            known.join(", ")
-        )),
+    if let Some(option) = catalogue.options.iter().find(|option| option.name == name) {
+        return Ok(Some(option.clone()));
     }
+    let known = Vec::from_iter(catalogue.options.into_iter().map(|option| option.name));
+    Err(format!(
+        "{probe} has no option '{name}'; it has {}",
+        list_or_none(&known)
+    ))
 }

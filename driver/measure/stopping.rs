@@ -2,11 +2,11 @@
 //! comparison's verdict, since stopping as soon as one appears would give false verdicts.
 
 use super::pace::Pace;
-use super::side::Learnt;
+use super::side::{JobState, Learnt};
 use crate::figure::lookup::is_headline;
 use latfloor::floor::reason::NoFloor;
 use latfloor::floor::{CaseSlices, ROUNDS_WANTED};
-use latfloor::record::{CaseSum, Floor};
+use latfloor::record::Floor;
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -47,13 +47,11 @@ const MOST_FLOOR_ROUNDS: usize = 14;
 const HEAD_START_OF_A_CHECK: u32 = 2;
 
 /// `spent` is what the case's rounds for the floor have taken.
-pub fn needs(
-    sum: &CaseSum,
-    is_check: bool,
-    learnt: &Learnt,
-    pace: &Pace,
-    spent: Duration,
-) -> Needs {
+pub fn needs(state: &JobState, learnt: &Learnt, pace: &Pace, spent: Duration) -> Needs {
+    if state.has_stopped {
+        return Needs::default();
+    }
+    let sum = &state.sum;
     let case = &sum.case;
     let Some(goal) = &pace.goal else {
         return Needs {
@@ -62,6 +60,7 @@ pub fn needs(
         };
     };
 
+    let is_check = state.job.is_check();
     let head_start = if is_check { HEAD_START_OF_A_CHECK } else { 0 };
     let rounds = case.rounds.len() as u32 + head_start;
     let slices = CaseSlices::new(sum, &learnt.states);

@@ -8,7 +8,6 @@ use latfloor::harness::catalogue::Catalogue;
 use latfloor::record::PROTOCOL;
 use latfloor::system::command_line::{self, CommandLine, SHELL};
 use latfloor::system::{inherited, network};
-use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,7 +46,7 @@ pub fn all_probes() -> impl Iterator<Item = &'static str> {
 }
 
 /// One build of the probes, and the command that they run under.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Suite {
     folder: PathBuf,
     wrapper: Option<CommandLine>,
@@ -84,13 +83,11 @@ fn own_folder() -> PathBuf {
 pub fn programs(references: Option<&Path>) -> Checked<Vec<PathBuf>> {
     let mut programs = vec![own_folder().join("latfloor")];
     programs.extend(all_probes().map(|probe| own_folder().join(format!("lat-{probe}"))));
-    for folder in find_references(references)?.into_iter() {
+    if let Some(folder) = find_references(references)? {
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        programs.extend(
-            files
-                .filter(|file| file.file_name().to_string_lossy().starts_with("ref-"))
-                .map(|file| file.path()),
-        );
+        let references =
+            files.filter(|file| file.file_name().to_string_lossy().starts_with("ref-"));
+        programs.extend(references.map(|file| file.path()));
     }
     programs.retain(|program| program.is_file());
     Ok(programs)
@@ -157,29 +154,23 @@ pub fn read_wrapper(option: &str, text: &str, may_use_shell: bool) -> Checked<Co
 
 impl Suite {
     pub fn new(folder: Option<&Path>, wrapper: Option<CommandLine>) -> Checked<Self> {
-        let is_another_build = folder.is_some();
-        let folder = folder.map_or_else(own_folder, Into::into);
-        let Some(probe) = PROBES
-            .iter()
-            .find(|probe| folder.join(format!("lat-{probe}")).is_file())
-        else {
-            return Err(format!(
-                "there are no probes (lat-getpid and the rest) in {}",
-                folder.display()
-            ));
-        };
         let suite = Self {
-            folder,
-            is_another_build,
+            folder: folder.map_or_else(own_folder, Into::into),
+            is_another_build: folder.is_some(),
             has_empty_network: false,
             wrapper,
         };
-        // This refuses the probes of another release before an option that they lack does.
-        if is_another_build && suite.wrapper.is_none() {
-            let _ = suite.catalogue(probe, &[])?;
-        }
-        if let Some(wrapper) = &suite.wrapper
+        let Some(probe) = PROBES.iter().find(|probe| suite.program(probe).is_file()) else {
+            return Err(format!(
+                "there are no probes (lat-getpid and the rest) in {}",
+                suite.folder.display()
+            ));
+        };
+
+        // Listing refuses the probes of another release before an option that they lack does.
+        if (suite.is_another_build || suite.wrapper.is_some())
             && let Err(stop) = suite.catalogue(probe, &[])?
+            && let Some(wrapper) = &suite.wrapper
         {
             return Err(format!(
                 "the wrapper '{}' can't run a probe: {}",
@@ -188,6 +179,10 @@ impl Suite {
             ));
         }
         Ok(suite)
+    }
+
+    fn program(&self, probe: &str) -> PathBuf {
+        self.folder.join(format!("lat-{probe}"))
     }
 
     /// The same, with each probe in a network namespace of its own. The error says why not.
@@ -204,7 +199,7 @@ impl Suite {
 
     /// Another build may lack a probe. In the tool's own, a missing probe is a failure.
     pub fn lacks(&self, probe: &str) -> bool {
-        self.is_another_build && !self.folder.join(format!("lat-{probe}")).exists()
+        self.is_another_build && !self.program(probe).exists()
     }
 
     pub fn wrapper(&self) -> Option<&CommandLine> {
@@ -222,14 +217,11 @@ impl Suite {
     }
 
     pub fn command(&self, probe: &str) -> Command {
-        let mut words = self
-            .wrapper
-            .iter()
-            .flat_map(|wrapper| &wrapper.words)
-            .map(OsString::from)
-            .chain([self.folder.join(format!("lat-{probe}")).into()]);
-        let mut command = Command::new(words.next().unwrap_or_default());
-        command.args(words);
+        let mut command = Command::new(self.program(probe));
+        if let Some(wrapper) = &self.wrapper {
+            command = Command::new(&wrapper.words[0]);
+            command.args(&wrapper.words[1..]).arg(self.program(probe));
+        }
         if PROBES_OF_OWN_CASES.contains(&probe) {
             inherited::restore_for(&mut command);
         }
@@ -271,11 +263,8 @@ impl Suite {
             .map_err(|stop| format!("lat-{probe}: {}", stop.reason()))
     }
 
-    pub fn catalogues(&self) -> Checked<Vec<Catalogue>> {
-        PROBES
-            .iter()
-            .map(|probe| self.plain_catalogue(probe))
-            .collect()
+    pub fn catalogues<'a>(&self, probes: impl Iterator<Item = &'a str>) -> Checked<Vec<Catalogue>> {
+        probes.map(|probe| self.plain_catalogue(probe)).collect()
     }
 }
 

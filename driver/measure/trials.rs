@@ -41,11 +41,10 @@ pub fn run(
                 continue;
             }
 
-            let must_set_up = !wrappers_set_up.contains(&wrapper);
-            let trial = if must_set_up {
-                Trial::FirstWithSetup
-            } else {
+            let trial = if wrappers_set_up.contains(&wrapper) {
                 Trial::First
+            } else {
+                Trial::FirstWithSetup
             };
             if position == 0 && index == 0 {
                 note(

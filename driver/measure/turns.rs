@@ -1,6 +1,5 @@
 //! The rounds of the user's commands, or of a pair of functions, which take turns until the budget ends or the answer is clear.
 
-use super::merge::Merged;
 use super::pace::Pace;
 use super::request::Question;
 use super::schedule::{RunSoFar, Schedule, Step};
@@ -30,9 +29,9 @@ const TIME_BEFORE_A_LOOK: Duration = Duration::from_secs(1);
 /// There are a dozen looks at most, so together they take little of the verdict's 5 %.
 const RISK_OF_A_LOOK: f64 = 0.001;
 
-/// Each case's results on every side. Once it has failed on one, there is nothing left to compare.
-fn still_working<'a>(run: &'a RunSoFar) -> Vec<Vec<&'a Merged>> {
-    let mut cases: Vec<Vec<&Merged>> = Vec::new();
+/// Each case's job on every side. Once it has failed on one, there is nothing left to compare.
+fn still_working<'a>(run: &'a RunSoFar) -> Vec<Vec<&'a JobState>> {
+    let mut cases: Vec<Vec<&JobState>> = Vec::new();
     for side in run.sides.iter() {
         let included = side
             .jobs
@@ -40,31 +39,28 @@ fn still_working<'a>(run: &'a RunSoFar) -> Vec<Vec<&'a Merged>> {
             .filter(|state| run.pace.takes_turns(&state.job.info));
         for (place, state) in included.enumerate() {
             match cases.get_mut(place) {
-                Some(results) => results.push(&state.merged),
-                None => cases.push(vec![&state.merged]),
+                Some(states) => states.push(state),
+                None => cases.push(vec![state]),
             }
         }
     }
-    cases.retain(|results| results.iter().all(|merged| !merged.has_stopped()));
+    cases.retain(|states| states.iter().all(|state| !state.has_stopped));
     cases
 }
 
 /// It takes a tenth of the runs to see a second speed, and far fewer to go on seeing it. With one bound for both, each
 /// slow run would cross it, and a command that is slow every tenth time would have that run in a round of its own.
-fn has_two_speeds(merged: &Merged, had_them: bool) -> bool {
+fn has_two_speeds(state: &JobState, had_them: bool) -> bool {
     let share = if had_them { 0.02 } else { 0.1 };
-    let ends = merged.quantile(share).zip(merged.quantile(1.0 - share));
+    let times = &state.sum.distribution;
+    let ends = times.quantile(share).zip(times.quantile(1.0 - share));
     ends.is_some_and(|(fast, slow)| slow > 2.0 * fast)
 }
 
 /// Fixes the number of runs in each command's next round. A round that ended by the clock would end on a slow run.
 fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
-    let results = still_working(run).concat();
-    let means = Vec::from_iter(
-        results
-            .iter()
-            .filter_map(|merged| mean_ns(&merged.so_far().rounds)),
-    );
+    let mean_of = |state: &JobState| mean_ns(&state.sum.case.rounds);
+    let means = Vec::from_iter(still_working(run).into_iter().flatten().filter_map(mean_of));
     let slowest_ns = means.iter().copied().fold(0.0, f64::max);
     let longest_round_ns = budget.as_nanos() as f64 / ROUNDS_TO_FIT / means.len() as f64;
     let fewest = if has_two_speeds {
@@ -74,9 +70,9 @@ fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
     };
 
     let jobs = run.sides.iter_mut().flat_map(|side| &mut side.jobs);
-    for JobState { job, merged } in jobs.filter(|state| state.job.info.whole_runs) {
+    for state in jobs.filter(|state| state.job.info.whole_runs) {
         // Commands of about the same length get the same number, since a round's first run is a little slower.
-        let ns = mean_ns(&merged.so_far().rounds).map(|ns| {
+        let ns = mean_of(state).map(|ns| {
             if 3.0 * ns > slowest_ns {
                 slowest_ns
             } else {
@@ -89,18 +85,18 @@ fn plan_runs(run: &mut RunSoFar, budget: Duration, has_two_speeds: bool) {
                 .min(longest_round_ns / ns)
         });
         // The first few runs may all have been fast ones.
-        let known = 2 * merged.so_far().samples as u32;
+        let known = 2 * state.sum.case.samples as u32;
         // An odd number has a median that is one of the runs.
-        job.runs = Some((wanted as u32).min(known) | 1);
+        state.job.runs = Some((wanted as u32).min(known) | 1);
     }
 }
 
 /// Whether the change from the first side to the second is surely beyond the threshold, or surely within it.
-fn is_clear(results: &[&Merged], quantity: Quantity, threshold_percent: f64) -> bool {
-    let [a, b] = results else {
+fn is_clear(states: &[&JobState], quantity: Quantity, threshold_percent: f64) -> bool {
+    let [a, b] = states else {
         return false;
     };
-    let [a, b] = [a, b].map(|merged| merged.so_far());
+    let [a, b] = [a, b].map(|state| &state.sum.case);
     let sides = [a, b].map(|case| CaseFigures::of_run(&Record::default(), case));
     let Some((from, to)) = sides[0].get(quantity).zip(sides[1].get(quantity)) else {
         return false;
@@ -121,8 +117,8 @@ fn is_answered(run: &RunSoFar) -> bool {
         .request
         .threshold_percent
         .unwrap_or(USUAL_THRESHOLD_PERCENT);
-    still_working(run).iter().all(|results| {
-        let is_clear_in = |quantity| is_clear(results, quantity, threshold_percent);
+    still_working(run).iter().all(|states| {
+        let is_clear_in = |quantity| is_clear(states, quantity, threshold_percent);
         match run.pace.question() {
             Question::HowLong => false,
             Question::AnyChange => is_clear_in(Quantity::P50) && is_clear_in(Quantity::CpuTime),
@@ -174,8 +170,9 @@ impl Turns {
         if still_working(run).is_empty() {
             return true;
         }
-        let rounds = run.groups[self.group].rounds;
-        let took = now - run.groups[self.group].last_round;
+        let group = &run.groups[self.group];
+        let rounds = group.rounds;
+        let took = now - group.last_round;
         let spent = now - self.began;
         if rounds == 1 {
             if run.pace.request.budget.is_none() {
@@ -210,8 +207,8 @@ impl Schedule for Turns {
             ),
         };
         if run.pace.request.conditions.time.is_none() {
-            let mut results = still_working(run).into_iter().flatten();
-            self.has_two_speeds = results.any(|merged| has_two_speeds(merged, self.has_two_speeds));
+            let mut states = still_working(run).into_iter().flatten();
+            self.has_two_speeds = states.any(|state| has_two_speeds(state, self.has_two_speeds));
             plan_runs(run, time, self.has_two_speeds);
         }
         run.passes = run.passes.max(rounds + 1);

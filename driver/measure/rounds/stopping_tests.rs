@@ -49,7 +49,7 @@ fn pursue(
     assert!(launcher.elapsed() < BUDGET + Duration::from_secs(1));
 
     let numbers = |side: &Side| {
-        let sums = side.jobs.iter().map(|state| &state.merged.sum);
+        let sums = side.jobs.iter().map(|state| &state.sum);
         Vec::from_iter(sums.map(|sum| Vec::from_iter(sum.all_rounds().map(|round| round.number))))
     };
     for other in &sides[1..] {

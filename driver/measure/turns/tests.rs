@@ -135,7 +135,7 @@ fn a_command_that_is_slow_every_nth_time_is_fast_in_most_rounds() {
             &mut launcher,
         );
 
-        let rounds = &sides[0].jobs[0].merged.so_far().rounds;
+        let rounds = &sides[0].jobs[0].sum.case.rounds;
         let slow = rounds
             .iter()
             .filter(|round| round.ns.p50 > Some(1e8))
