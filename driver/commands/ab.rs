@@ -103,9 +103,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         measuring, judging, ..
     } = arguments;
     let pair = arguments.pair()?;
-    let own_cases = pair
-        .clone()
-        .unwrap_or([(); 2].map(|()| measuring.own_cases.clone()));
+    let own_cases = match &pair {
+        Some([a, b]) => [a, b],
+        None => [&measuring.own_cases; 2],
+    };
     let mut traits = arguments.traits();
     own_cases[0].check(traits.iter().any(|side| side.wrapper.is_some()))?;
 
@@ -113,12 +114,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let threshold = judging.threshold(pair.is_some());
     request.threshold_percent = Some(threshold);
     request.question = Question::AnyChange;
-    if let Some(pair) = &pair {
+    if let Some([a, b]) = &pair {
         request.question = Question::WhichIsFaster;
-        request.filters = pair[0].probes().into_iter().map(String::from).collect();
-        for (side, own) in traits.iter_mut().zip(pair) {
-            side.own_case = Some(own);
-        }
+        request.filters = a.probes().into_iter().map(String::from).collect();
+        traits[0].own_case = Some(a);
+        traits[1].own_case = Some(b);
     }
 
     let [names, typed_names] = [false, true].map(|is_typed| {

@@ -6,6 +6,8 @@ use crate::machine::runs::Machine;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use clap::Args;
+use latfloor::system::exit::Exit;
+use latfloor::term;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -53,5 +55,12 @@ impl Against {
             return Ok(ReferenceMachine::built_in());
         }
         at(&self.against).map_err(|why| format!("--against: {why}"))
+    }
+
+    /// Prints their summaries in the form in which they are built in.
+    pub fn print(&self) -> Checked<Exit> {
+        let line = |machine| serde_json::to_string(&machine).unwrap_or_default();
+        let lines = Vec::from_iter(self.read()?.into_iter().map(line));
+        Ok(term::print(&format!("[\n{}\n]\n", lines.join(",\n"))))
     }
 }

@@ -63,19 +63,16 @@ fn pooled<'a>(files: &[PathBuf], limits: &'a Limits) -> Checked<Vec<Judged<'a>>>
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
-        records,
-        pool,
-        limiting,
-        showing,
+        limiting, showing, ..
     } = arguments;
     if limiting.is_empty() {
         return Err("give the limits, with --max RULE or --limits FILE".into());
     }
     let (limits, _) = limiting.read(&[])?;
-    let files = folders::files_below_all(records)?;
+    let files = folders::files_below_all(&arguments.records)?;
     showing.check(&[&files[..], &limiting.limits].concat())?;
 
-    let judge = if *pool { pooled } else { each_alone };
+    let judge = if arguments.pool { pooled } else { each_alone };
     let judged = judge(&files, &limits)?;
     let checks = Checks::new(&judged);
     Ok(checks.exit().or(showing.report(&checks, None)))

@@ -29,7 +29,7 @@ pub struct Measuring {
     pub own_cases: OwnCases,
     /// Take a first look: about 10 s for all cases
     #[arg(long, conflicts_with = "thorough")]
-    pub quick: bool,
+    quick: bool,
     /// Fill the tails: about 10 minutes for all cases
     #[arg(long)]
     pub thorough: bool,
@@ -195,10 +195,10 @@ impl Measuring {
         };
         let mut exit = Exit::Measured;
         for (record, name) in records.iter().zip(names) {
-            let saved = destination.save(record, name, !optional);
-            kept.outcomes.push(saved.report);
+            let (path, outcome) = destination.save(record, name, !optional);
+            kept.outcomes.push(outcome);
             if self.page && self.out.is_none() {
-                kept.page_beside = saved.path.as_deref().map(page_beside);
+                kept.page_beside = path.as_deref().map(page_beside);
             }
             // Another build may have none of the chosen cases. The comparison reports that, so an
             // empty record does not affect the exit status.

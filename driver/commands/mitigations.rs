@@ -38,19 +38,14 @@ fn measure_sequences(measuring: &Measuring, judging: &Judging) -> Checked<Measur
     let mut request = measuring.request();
     request.filters = vec!["mitigation".into(), "getpid/loop".into()];
     request.precision_percent = None;
-    request.budget = None;
-    if request.effort == Effort::Usual
-        && request.rounds.is_none()
-        && request.conditions.time.is_none()
-    {
-        request.budget = Some(BUDGET_FOR_SEQUENCES);
-    }
+    let is_usual = request.effort == Effort::Usual && !request.fixes_rounds();
+    request.budget = is_usual.then_some(BUDGET_FOR_SEQUENCES);
+    request.load_cpus = None;
 
     let configuration = Configuration {
         load: None,
         ..measuring.configuration("sequences")?
     };
-    request.load_cpus = None;
     measuring.carry_out(&request, &[configuration], &judging.showing)
 }
 

@@ -2,7 +2,6 @@
 
 mod ab;
 mod against;
-mod baseline;
 mod boots;
 mod check;
 mod compare;
@@ -14,7 +13,6 @@ mod host;
 mod judging;
 mod limiting;
 mod list;
-mod machines;
 mod manuals;
 mod measuring;
 mod mitigations;
@@ -25,6 +23,7 @@ mod sweep;
 mod watch;
 
 use crate::jobs::boots::booting::first_process::FirstProcess;
+use crate::jobs::boots::unattended;
 use crate::refusal::Checked;
 use clap::{CommandFactory, Parser, Subcommand};
 use latfloor::system::exit::Exit;
@@ -85,7 +84,7 @@ enum Command {
 
 pub fn execute() -> Checked<Exit> {
     if let Some(first) = FirstProcess::this() {
-        return Ok(boots::unattended::run(&first));
+        return Ok(unattended::run(&first));
     }
 
     match Cli::parse().command {
@@ -103,7 +102,7 @@ pub fn execute() -> Checked<Exit> {
         Command::Report(arguments) => report::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),
         Command::History(arguments) => history::execute(&arguments),
-        Command::Machines(against) => machines::execute(&against),
+        Command::Machines(against) => against.print(),
         Command::Export(arguments) => export::execute(&arguments),
         Command::Manuals(arguments) => manuals::execute(&arguments, Cli::command()),
     }

@@ -1,18 +1,21 @@
 //! `latfloor run`.
 
 use super::against::Against;
+use super::judging;
 use super::limiting::Limiting;
 use super::measuring::Measuring;
 use super::showing::Showing;
-use super::{baseline, judging};
 use crate::figure::thresholds::USUAL_THRESHOLD_PERCENT;
-use crate::jobs::limits::{Checks, Judged, Limits, causes, deciding};
+use crate::jobs::compare::baseline::{self, ComparedRun};
+use crate::jobs::compare::{Names, compare_chosen, second_look};
+use crate::jobs::limits::{Checks, Judged, causes, deciding};
 use crate::jobs::summary::report::Summary;
-use crate::measure::request::Request;
-use crate::measure::rounds::Sequel;
 use crate::measure::session::Session;
 use crate::refusal::Checked;
+use crate::store::folders::{self, Skip};
+use crate::store::selection::Selection;
 use clap::Args;
+use latfloor::record::Record;
 use latfloor::system::exit::Exit;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -35,43 +38,66 @@ pub struct Arguments {
     showing: Showing,
 }
 
-fn hold_to(
-    limits: &Limits,
-    options: Vec<String>,
-    measuring: &Measuring,
-    request: &mut Request,
-) -> Option<Sequel<'static>> {
-    let is_alone = request.filters.is_empty();
-    if measuring.filters.is_empty() {
-        request.filters.extend(limits.ids());
-        request.skips_references = true;
-        request.conditions.causes.get_or_insert(Duration::ZERO);
+/// Measures, takes a second look at what is suspect, and compares.
+fn hold_to_baseline(path: &PathBuf, arguments: &Arguments) -> Checked<Exit> {
+    let Arguments {
+        measuring, showing, ..
+    } = arguments;
+    let files = folders::files_in_all(std::slice::from_ref(path))?;
+    let mut baseline = folders::each(&files, Skip::Nothing, |_, record| record)?.kept;
+    baseline::leave_out_gated(&mut baseline, path)?;
+
+    // A command or function that the baseline lacks is still measured, and the comparison then says so.
+    let selection = Selection::new(&measuring.filters);
+    for record in &baseline {
+        selection.note_cases(record);
     }
-    request.settings.extend(options);
-    request.single_calls = deciding::single_calls(limits);
-    request
-        .rounds
-        .is_none()
-        .then(|| deciding::sequel(limits, request, is_alone))
+    selection
+        .check()
+        .map_err(|why| format!("--baseline: {why}"))?;
+
+    let mut request = measuring.request();
+    request.inputs.extend(files);
+    let threshold = arguments.threshold.unwrap_or(USUAL_THRESHOLD_PERCENT);
+    let compare = |records: &[Record]| {
+        compare_chosen(
+            [baseline.clone(), records.into()],
+            threshold,
+            &request.filters,
+            Names::default(),
+        )
+    };
+    let configurations = [measuring.configuration("")?];
+    let session = Session::new(&request, &configurations)?;
+    let measured = measuring.keep(&[""], &request.inputs, showing, || {
+        let mut records = session.measure_with(Some(second_look::sequel(&compare, &request)));
+        records[0].run.get_or_insert_default().gated = true;
+        records
+    })?;
+
+    let run = ComparedRun {
+        record: &measured.records[0],
+        comparison: compare(&measured.records),
+    };
+    let shown = showing.report(&run, Some(measured.kept));
+    let exit = match measured.exit {
+        Exit::Interrupted { .. } => measured.exit,
+        _ => judging::gate(&run.comparison),
+    };
+    Ok(exit.or(shown))
 }
 
 pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     let Arguments {
         measuring,
-        baseline,
-        threshold,
         limiting,
         against,
         showing,
+        ..
     } = arguments;
     measuring.own_cases.check(false)?;
-    if let Some(path) = baseline {
-        return baseline::execute(
-            path,
-            threshold.unwrap_or(USUAL_THRESHOLD_PERCENT),
-            measuring,
-            showing,
-        );
+    if let Some(path) = &arguments.baseline {
+        return hold_to_baseline(path, arguments);
     }
 
     let reference_machines = against.read()?;
@@ -82,7 +108,17 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         .extend([&limiting.limits[..], &against.against].concat());
     let mut sequel = None;
     if !limiting.is_empty() {
-        sequel = hold_to(&limits, options, measuring, &mut request);
+        let is_alone = request.filters.is_empty();
+        if measuring.filters.is_empty() {
+            request.filters.extend(limits.ids());
+            request.skips_references = true;
+            request.conditions.causes.get_or_insert(Duration::ZERO);
+        }
+        request.settings.extend(options);
+        request.single_calls = deciding::single_calls(&limits);
+        if request.rounds.is_none() {
+            sequel = Some(deciding::sequel(&limits, &request, is_alone));
+        }
     }
 
     let configurations = [measuring.configuration("")?];

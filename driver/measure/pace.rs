@@ -98,8 +98,8 @@ fn usual_budget_for_turns(request: &Request, commands: u32) -> Duration {
 impl<'a> Pace<'a> {
     /// `cases` has those of every side.
     pub fn new(request: &'a Request, sides: u32, cases: &[&CaseInfo]) -> Self {
-        let is_fixed = request.rounds.is_some() || request.conditions.time.is_some();
-        let has_goal = request.sets_a_goal() || request.effort == Effort::Usual && !is_fixed;
+        let has_goal =
+            request.sets_a_goal() || request.effort == Effort::Usual && !request.fixes_rounds();
         let (rounds, milliseconds) = match (request.effort, sides > 1) {
             (Effort::Quick, false) => (5, 2),
             (Effort::Quick, true) => (6, 3),

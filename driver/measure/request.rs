@@ -34,6 +34,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether the user has set the number of rounds, or their length.
+    pub fn fixes_rounds(&self) -> bool {
+        self.rounds.is_some() || self.conditions.time.is_some()
+    }
+
     /// Whether the user has asked for a precision or a budget.
     pub fn sets_a_goal(&self) -> bool {
         self.precision_percent.is_some() || self.budget.is_some()

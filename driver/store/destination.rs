@@ -1,8 +1,7 @@
 //! Where a run's records go.
 
 use super::save::{self, WriteOutcome};
-use crate::refusal::Checked;
-use latfloor::error::cause;
+use crate::refusal::{Checked, cannot};
 use latfloor::record::Record;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,11 +10,6 @@ pub enum Destination {
     File(PathBuf),
     /// Each record gets a new name there.
     Folder(PathBuf),
-}
-
-pub struct Saved {
-    pub path: Option<PathBuf>,
-    pub report: WriteOutcome,
 }
 
 /// What a side of an interleaved run adds to the file name. `side` is empty for a run with one
@@ -77,39 +71,42 @@ impl Destination {
         Some(file.with_file_name(format!("{stem}{}.json", suffix(side))))
     }
 
-    /// With `rescue`, a record that can't be saved here goes to a temporary folder or the current
-    /// one.
-    pub fn save(&self, record: &Record, side: &str, rescue: bool) -> Saved {
+    /// Returns where the record is now, and what to tell the user. With `rescue`, a record that can't be saved here
+    /// goes to a temporary folder or the current one.
+    pub fn save(
+        &self,
+        record: &Record,
+        side: &str,
+        rescue: bool,
+    ) -> (Option<PathBuf>, WriteOutcome) {
         let error = match self.write(record, side) {
             Ok(path) => {
-                return Saved {
-                    report: Ok(format!("Saved the record to {}", path.display())),
-                    path: Some(path),
-                };
+                let message = format!("Saved the record to {}", path.display());
+                return (Some(path), Ok(message));
             }
             Err(error) => error,
         };
 
-        let (Self::File(place) | Self::Folder(place)) = self;
-        let trouble = format!(
-            "can't save the record in {}: {}",
-            place.display(),
-            cause(&error)
-        );
         let path = rescue.then(|| save_elsewhere(record, side)).flatten();
-        let report = Err(match &path {
-            Some(path) => format!("{trouble}; saved it to {} instead", path.display()),
-            None => format!("{trouble}; use --out or --json"),
-        });
-        Saved { path, report }
+        let remedy = match &path {
+            Some(path) => format!("saved it to {} instead", path.display()),
+            None => "use --out or --json".into(),
+        };
+        let trouble = cannot("save the record in", self.place())(error);
+        (path, Err(format!("{trouble}; {remedy}")))
+    }
+
+    fn place(&self) -> &Path {
+        let (Self::File(place) | Self::Folder(place)) = self;
+        place
     }
 
     fn write(&self, record: &Record, side: &str) -> io::Result<PathBuf> {
         if let Some(path) = self.path(side) {
             return save::replace(&path, &record.to_json()).map(|()| path);
         }
-        let (Self::File(folder) | Self::Folder(folder)) = self;
+
         let stem = record.started.as_deref().unwrap_or("run").replace(':', "") + &suffix(side);
-        save::create_under_new_name(folder, &stem, &record.to_json())
+        save::create_under_new_name(self.place(), &stem, &record.to_json())
     }
 }

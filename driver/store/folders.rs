@@ -159,33 +159,23 @@ pub fn each<T: Send + Sync>(
     let results = Vec::from_iter(slots.into_iter().filter_map(OnceLock::into_inner));
     let any_is_good = results.iter().any(Result::is_ok);
 
-    let mut gathered = Gathered {
-        kept: Vec::new(),
-        skipped: Vec::new(),
+    let may_skip = |file: &Path, fault: &Unreadable| match skip {
+        Skip::Nothing => false,
+        Skip::WhatIsNoRecord => matches!(fault, Unreadable::NoRecord(_)),
+        Skip::AllUnreadable => file.symlink_metadata().is_ok(),
     };
+    let mut kept = Vec::new();
+    let mut skipped = Vec::new();
     for (file, result) in files.iter().zip(results) {
-        let fault = match result {
-            Ok(kept) => {
-                gathered.kept.push(kept);
-                continue;
+        match result {
+            Ok(part) => kept.push(part),
+            Err(fault) if any_is_good && may_skip(file, &fault) => {
+                fault.warn_left_out(file);
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                skipped.push(format!("{name}: {}", fault.why()));
             }
-            Err(fault) => fault,
-        };
-        let may_skip = match skip {
-            Skip::Nothing => false,
-            Skip::WhatIsNoRecord => matches!(fault, Unreadable::NoRecord(_)),
-            Skip::AllUnreadable => file.symlink_metadata().is_ok(),
-        };
-        if !may_skip || !any_is_good {
-            return Err(fault.explain(file));
+            Err(fault) => return Err(fault.explain(file)),
         }
-        term::note(&format!(
-            "warning: left out {}: {}",
-            file.display(),
-            fault.why()
-        ));
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        gathered.skipped.push(format!("{name}: {}", fault.why()));
     }
-    Ok(gathered)
+    Ok(Gathered { kept, skipped })
 }

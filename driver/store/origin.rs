@@ -19,11 +19,10 @@ impl RecordOrigin {
         let stem = Path::new(name.trim_end_matches(".gz")).file_stem();
         // Containers share their host's boot, and a label or a set-up says that the user means another machine.
         let host = &record.host;
-        let run = record.run.as_ref();
+        let run = record.run.clone().unwrap_or_default();
         let set_up = (
             (&record.label, &host.cpu, &host.kernel),
-            run.map(|run| (&run.load, &run.wrapper, &run.wrapper_arguments))
-                .filter(|it| *it != (&None, &None, &None)),
+            (run.load, run.wrapper, run.wrapper_arguments),
             (
                 &host.cpu_quota,
                 &host.process.speculation,
@@ -79,26 +78,25 @@ impl RecordOrigin {
     /// never part of one.
     pub fn names<'a>(origins: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
         let origins: Vec<&Self> = origins.into_iter().collect();
-        let by_file = |position: usize, name: &str| match &origins[position].stem {
-            stem if stem == name => stem.clone(),
-            stem => format!("{stem} ({name})"),
-        };
-        let by_number = |position: usize, name: &str| format!("{name} #{}", position + 1);
-
-        let mut names: Vec<String> = origins.iter().map(|origin| origin.name()).collect();
-        for rename in [&by_file as &dyn Fn(usize, &str) -> String, &by_number] {
-            let mut uses = HashMap::<String, usize>::new();
-            for name in &names {
-                *uses.entry(name.clone()).or_default() += 1;
+        let mut names = Vec::from_iter(origins.iter().map(|origin| origin.name()));
+        for position in repeated(&names) {
+            let stem = &origins[position].stem;
+            if *stem != names[position] {
+                names[position] = format!("{stem} ({})", names[position]);
             }
-            for (position, name) in names
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, name)| uses[*name] > 1)
-            {
-                *name = rename(position, name);
-            }
+        }
+        for position in repeated(&names) {
+            names[position] += &format!(" #{}", position + 1);
         }
         names
     }
+}
+
+/// The positions of the names that occur more than once.
+fn repeated(names: &[String]) -> Vec<usize> {
+    let mut uses = HashMap::<_, usize>::new();
+    for name in names {
+        *uses.entry(name).or_default() += 1;
+    }
+    Vec::from_iter((0..names.len()).filter(|position| uses[&names[*position]] > 1))
 }

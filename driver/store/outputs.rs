@@ -33,15 +33,19 @@ impl Content {
     }
 }
 
+fn may_hold_a_record(path: &Path) -> bool {
+    !matches!(read::file(path), Err(Unreadable::NoRecord(_)))
+}
+
 /// An input that is a folder stands for the files that are in it now.
 fn is_among(path: &Path, inputs: &[PathBuf]) -> bool {
     let is_within = |folder: &Path| {
         let both = path.canonicalize().ok().zip(folder.canonicalize().ok());
         both.is_some_and(|(path, folder)| path.starts_with(folder))
     };
-    let holds_a_record = || !matches!(read::file(path), Err(Unreadable::NoRecord(_)));
+
     let is_read = |input: &PathBuf| {
-        is_same_file(path, input) || input.is_dir() && is_within(input) && holds_a_record()
+        is_same_file(path, input) || input.is_dir() && is_within(input) && may_hold_a_record(path)
     };
     inputs.iter().any(is_read) || is_same_file(path, Path::new("/dev/stdin"))
 }
@@ -57,17 +61,12 @@ impl Output {
             return Some("which this command reads".into());
         }
 
+        let is_campaign = || path.ends_with("campaign.json") && read::file(path).is_err();
         let holds_results = path.is_file()
-            && match self.content {
-                Content::Log => false,
-                _ if is_log(path)
-                    || path.ends_with("campaign.json") && read::file(path).is_err() =>
-                {
-                    true
-                }
-                Content::Record => false,
-                Content::Other => !matches!(read::file(path), Err(Unreadable::NoRecord(_))),
-            };
+            && self.content != Content::Log
+            && (is_log(path)
+                || is_campaign()
+                || self.content == Content::Other && may_hold_a_record(path));
         holds_results.then(|| "which holds results".into())
     }
 }

@@ -3,9 +3,10 @@
 use super::text;
 use crate::refusal::{Checked, newer_format};
 use latfloor::record::{Case, FORMAT, Record, encoding};
-use latfloor::term::naming::Named;
+use latfloor::term::{self, naming::Named};
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 use std::collections::HashSet;
 use std::path::Path;
@@ -75,35 +76,34 @@ impl Unreadable {
     pub fn explain(&self, path: &Path) -> String {
         format!("can't read {}: {}", path.display(), self.why())
     }
+
+    pub fn warn_left_out(&self, path: &Path) {
+        term::note(&format!(
+            "warning: left out {}: {}",
+            path.display(),
+            self.why()
+        ));
+    }
 }
 
 fn check_outline(text: &str) -> Result<(), Unreadable> {
     use Unreadable::{Damaged, NoRecord};
     let outline: Outline = serde_json::from_str(text).map_err(|error| match error.classify() {
-        serde_json::error::Category::Eof => Damaged("it is cut short".into()),
-        serde_json::error::Category::Data => NoRecord("it is not a latfloor record".into()),
+        Category::Eof => Damaged("it is cut short".into()),
+        Category::Data => NoRecord("it is not a latfloor record".into()),
         _ if text.starts_with("{\"type\":\"watch\"") => {
             NoRecord("it is a watch's log, which only report and export read".into())
         }
         _ if text.contains("\"format\"") => Damaged(format!("it is not JSON: {error}")),
         _ => NoRecord(format!("it is not JSON: {error}")),
     })?;
-    let whole = |format: &RawValue| {
-        format
-            .get()
-            .parse::<f64>()
-            .ok()
-            .filter(|number| number.fract() == 0.0)
-    };
-    match outline
+    let number = outline
         .format
-        .as_deref()
-        .and_then(whole)
-        .map(|number| number as u64)
-    {
-        Some(newer) if newer > u64::from(FORMAT) => {
-            Err(Damaged(newer_format(newer, FORMAT.into())))
-        }
+        .as_ref()
+        .and_then(|raw| raw.get().parse::<f64>().ok());
+    let whole = number.filter(|number| number.fract() == 0.0);
+    match whole.map(|number| number as u64) {
+        Some(newer) if newer > FORMAT.into() => Err(Damaged(newer_format(newer, FORMAT.into()))),
         Some(1..) if outline.cases.is_some() => Ok(()),
         None if outline.format.is_some() && outline.cases.is_some() => Err(Damaged(
             "its \"format\" is not written as a whole number".into(),
@@ -117,16 +117,8 @@ fn check_outline(text: &str) -> Result<(), Unreadable> {
 /// Many JSON tools have only floating-point numbers, and write a count as `235386.0`.
 fn restore_whole_numbers(value: &mut Value) {
     match value {
-        Value::Array(items) => {
-            for item in items {
-                restore_whole_numbers(item);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values_mut() {
-                restore_whole_numbers(field);
-            }
-        }
+        Value::Array(items) => items.iter_mut().for_each(restore_whole_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(restore_whole_numbers),
         Value::Number(number) if number.is_f64() => {
             let float = number.as_f64().unwrap_or(f64::NAN);
             if float.fract() == 0.0 && float.abs() < 9e15 {
@@ -146,25 +138,21 @@ fn deserialize(text: &str) -> Result<Record, Unreadable> {
         return Err(too_many_cases().into());
     }
 
-    let parsed = Record::from_json(text);
+    let mut parsed = Record::from_json(text);
     if !parsed
         .as_ref()
         .is_ok_and(|record| record.format == FORMAT && !record.cases.is_empty())
     {
         check_outline(text)?;
     }
-    let parsed = match parsed {
-        Err(error)
-            if error.to_string().contains("floating point")
-                && text.matches(['{', ',']).count() <= MOST_VALUES_MENDED =>
-        {
-            serde_json::from_str(text).and_then(|mut value| {
-                restore_whole_numbers(&mut value);
-                Record::from_json(&value.to_string())
-            })
-        }
-        other => other,
-    };
+    if let Err(error) = &parsed
+        && error.to_string().contains("floating point")
+        && text.matches(['{', ',']).count() <= MOST_VALUES_MENDED
+        && let Ok(mut value) = serde_json::from_str(text)
+    {
+        restore_whole_numbers(&mut value);
+        parsed = Record::from_json(&value.to_string());
+    }
     Ok(parsed.map_err(|error| format!("it is damaged: {error}"))?)
 }
 
@@ -198,9 +186,8 @@ fn check_case(case: &Case, histogram_bytes: &mut usize) -> Checked {
         ));
     }
 
-    let floors = case.floor.iter().chain(&case.other_floors);
     let is_time = |ns: f64| ns > 0.0 && ns < LONGEST_NS;
-    for floor in floors {
+    for floor in case.floor.iter().chain(&case.other_floors) {
         if !is_time(floor.ns) || !floor.rounds.iter().all(|round| is_time(round.ns)) {
             return Err(format!("{} has an impossible floor", case.title()));
         }

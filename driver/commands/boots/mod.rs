@@ -1,10 +1,7 @@
 //! `latfloor boots`.
 
-mod measure;
 mod start;
 mod step;
-
-pub use crate::jobs::boots::unattended;
 
 use super::showing::Showing;
 use crate::jobs::boots::folder::Folder;
@@ -79,7 +76,7 @@ pub fn execute(action: &Action) -> Checked<Exit> {
         }
         Action::Cancel { folder } => cancel(folder),
         Action::Record { folder } => Ok(term::print(
-            &measure::this_boot(&Folder::open(folder)?.terms)?.to_json(),
+            &step::measure_this_boot(&Folder::open(folder)?.terms)?.to_json(),
         )),
     }
 }

@@ -1,11 +1,10 @@
 //! `latfloor boots start`.
 
-use super::measure::{self, RunArguments};
 use super::step;
 use crate::commands::showing::Showing;
 use crate::jobs::boots::booting::{guest, preflight};
 use crate::jobs::boots::folder::{Folder, Guest, Terms, Way};
-use crate::jobs::boots::parameters::{ALL_OFF, command_line, has};
+use crate::jobs::boots::parameters::{ALL_OFF, command_line, has, key};
 use crate::jobs::boots::step::unsupported;
 use crate::machine::mitigations::running::worth_a_boot;
 use crate::measure::session::Session;
@@ -35,7 +34,7 @@ pub struct Arguments {
     b: Option<String>,
     /// How many boots each configuration gets; an interval over boots takes three
     #[arg(long, value_name = "N", default_value = "5", value_parser = boot_count)]
-    boots: u64,
+    boots: u32,
     /// Boot this kernel image under QEMU
     #[arg(long, value_name = "KERNEL", value_parser = image)]
     guest: Option<PathBuf>,
@@ -61,11 +60,11 @@ pub struct Arguments {
     run: Vec<String>,
 }
 
-fn boot_count(text: &str) -> Result<u64, String> {
-    parse::count(text, &(1..=1000))
+fn boot_count(text: &str) -> Checked<u32> {
+    Ok(parse::count(text, &(1..=1000))? as u32)
 }
 
-fn parameters(text: &str) -> Result<String, String> {
+fn parameters(text: &str) -> Checked<String> {
     let words: Vec<&str> = text.split_whitespace().collect();
     let takes_over =
         |word: &&str| *word == "--" || word.starts_with("init=") || word.starts_with("rdinit=");
@@ -75,7 +74,7 @@ fn parameters(text: &str) -> Result<String, String> {
     Ok(words.join(" "))
 }
 
-fn image(text: &str) -> Result<PathBuf, String> {
+fn image(text: &str) -> Checked<PathBuf> {
     let path = Path::new(text)
         .canonicalize()
         .ok()
@@ -84,7 +83,7 @@ fn image(text: &str) -> Result<PathBuf, String> {
 }
 
 /// The way of booting that the arguments ask for. The error says why it is impossible here.
-fn way(arguments: &Arguments) -> Result<Way, String> {
+fn way(arguments: &Arguments) -> Checked<Way> {
     if let Some(kernel) = arguments.guest.clone() {
         let guest = Guest {
             kernel,
@@ -115,20 +114,16 @@ fn way(arguments: &Arguments) -> Result<Way, String> {
     Ok(way)
 }
 
-fn warn_of_ignored_options(RunArguments { measuring, showing }: &RunArguments) {
-    let options = [
-        ("--out", measuring.out.is_some()),
-        ("--results", measuring.results.is_some()),
-        ("--page", measuring.page),
-        ("--json", showing.json),
-        ("--markdown", showing.markdown),
-        ("--html", showing.html.is_some()),
+fn warn_of_ignored_options(run: &[String]) {
+    let mut ignored = vec![
+        "--out",
+        "--results",
+        "--page",
+        "--json",
+        "--markdown",
+        "--html",
     ];
-    let ignored = Vec::from_iter(
-        options
-            .into_iter()
-            .filter_map(|(name, given)| given.then_some(name)),
-    );
+    ignored.retain(|option| run.iter().any(|word| key(word) == *option));
     if !ignored.is_empty() {
         term::note(&format!(
             "warning: a campaign ignores {} after the --. It keeps its records in its own folder, \
@@ -145,11 +140,11 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     if is_guest && run.is_empty() {
         run.push("--quick".into());
     }
-    let parsed = measure::parse(&run)?;
-    warn_of_ignored_options(&parsed);
+    let mut measuring = step::parse_run(&run)?;
+    warn_of_ignored_options(&run);
 
-    let mut measuring = parsed.measuring;
-    if is_unattended && let Some(probe) = measuring.own_cases.probes().first() {
+    let own_probes = measuring.own_cases.probes();
+    if is_unattended && let Some(probe) = own_probes.first() {
         let lack = match arguments.guest {
             Some(_) => "a guest has none of your programs and files",
             None => "a --kexec boot has no users, no services and only the root file system",
@@ -202,7 +197,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         a: arguments.a.clone(),
         b: arguments.b.clone(),
         each: arguments.each,
-        boots: arguments.boots as u32,
+        boots: arguments.boots,
         way,
         began_with,
         arguments: run,
@@ -211,11 +206,10 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         cancelled: false,
     };
     // The terms hold the arguments of the user's own code, which may be secret.
-    let has_own_code = !measuring.own_cases.probes().is_empty();
-    let mode = if has_own_code {
-        save::FOR_THE_OWNER
-    } else {
+    let mode = if own_probes.is_empty() {
         save::FOR_ALL
+    } else {
+        save::FOR_THE_OWNER
     };
     let folder = Folder::create(&arguments.folder, terms, mode)?;
     step::execute(&folder, &arguments.showing, arguments.yes)

@@ -111,9 +111,7 @@ impl BootConfiguration {
                 .host
                 .setting(Setting::IneffectiveParameters)
                 .unwrap_or_default();
-            ignored
-                .split(", ")
-                .any(|name| word.split('=').next() == Some(name))
+            ignored.split(", ").any(|name| name == key(word))
         };
         let ignores_all = |record: &Record| {
             !self.parameters.is_empty()

@@ -1,6 +1,7 @@
-//! What to change in the boot loader, for a campaign by hand.
+//! What the user is to do next. For a campaign by hand, that is a change in the boot loader.
 
 use super::configuration::BootConfiguration;
+use super::folder::{Folder, Way, command};
 use super::parameters::{ALL_OFF, command_line, has, key};
 use super::plan::Campaign;
 use crate::machine::mitigations::table::{all_off, shows_in_statuses};
@@ -89,36 +90,45 @@ impl Campaign {
     }
 }
 
-/// For a campaign by hand. `next` is `None` once it is over.
-pub fn what_next(campaign: &Campaign, next: Option<&BootConfiguration>) -> Document {
+/// `next` is `None` once the campaign is over.
+pub fn what_next(
+    folder: &Folder,
+    campaign: &Campaign,
+    next: Option<&BootConfiguration>,
+) -> Document {
     let mut document = Document::default();
-    let Some(next) = next else {
-        let mut steps = campaign.edit_for_the_end(&command_line());
-        steps.push(if steps.is_empty() {
-            "The kernel's command line needs no change. To see which mitigations are on, run latfloor host.".into()
-        } else {
-            "Restart, and check with latfloor host that the mitigations are back.".into()
-        });
-        document.list("To leave the machine as it was", steps);
-        return document;
-    };
-
-    let mut steps = campaign.edit_for(next, &command_line());
-    if !next.parameters.is_empty() {
-        steps.push(
-            "With a mitigation off, the machine is open to the attack that it stops: run no \
-             untrusted code."
-                .into(),
-        );
-    }
-    steps.push("Restart, wait until the machine is idle, and run:".into());
-    document.list(
-        &format!(
-            "Next, for {} ({} to go)",
-            next.name,
-            plural(campaign.to_come().len() as u64, "boot")
+    match (&folder.terms.way, next) {
+        (Way::ByHand, Some(next)) => {
+            let mut steps = campaign.edit_for(next, &command_line());
+            if !next.parameters.is_empty() {
+                steps.push(
+                    "With a mitigation off, the machine is open to the attack that it stops: run no \
+                     untrusted code."
+                        .into(),
+                );
+            }
+            steps.push("Restart, wait until the machine is idle, and run:".into());
+            let boots = plural(campaign.to_come().len() as u64, "boot");
+            document.list(&format!("Next, for {} ({boots} to go)", next.name), steps);
+        }
+        (Way::ByHand, None) => {
+            let mut steps = campaign.edit_for_the_end(&command_line());
+            let last = if steps.is_empty() {
+                "The kernel's command line needs no change. To see which mitigations are on, run latfloor host."
+            } else {
+                "Restart, and check with latfloor host that the mitigations are back."
+            };
+            steps.push(last.into());
+            document.list("To leave the machine as it was", steps);
+        }
+        (_, Some(_)) => document.paragraph("To go on, run:"),
+        (Way::Kexec(_), None) if folder.terms.cancelled => document.paragraph(
+            "The boot loader was never changed, so any ordinary restart has the mitigations on.",
         ),
-        steps,
-    );
+        (_, None) => {}
+    }
+    if next.is_some() {
+        document.command(command("step", &folder.path));
+    }
     document
 }

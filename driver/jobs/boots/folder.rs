@@ -6,7 +6,6 @@ use crate::store::read::{self, Unreadable};
 use crate::store::{folders, save};
 use latfloor::error::cause;
 use latfloor::record::Record;
-use latfloor::term;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -198,11 +197,7 @@ impl Folder {
                     Err(fault @ Unreadable::Damaged(_)) if !self.terms.cancelled => {
                         return Err(fault.explain(&file));
                     }
-                    Err(fault) if warns => term::note(&format!(
-                        "warning: left out {}: {}",
-                        file.display(),
-                        fault.why()
-                    )),
+                    Err(fault) if warns => fault.warn_left_out(&file),
                     Err(_) => {}
                 }
             }

@@ -4,7 +4,7 @@ use super::charts;
 use super::configuration::{BootConfiguration, NOT_UNDONE_BY_KEXEC, titles};
 use super::costs::{self, CaseCosts, Costs, MeasuredCost};
 use super::editing::what_next;
-use super::folder::{Folder, Way, command};
+use super::folder::Folder;
 use super::plan::Campaign;
 use crate::figure::verdict::Verdict;
 use crate::jobs::compare::view::verdict_in_words;
@@ -46,21 +46,8 @@ pub struct Progress {
 impl Progress {
     /// After a step, the costs are shown only if the campaign is over.
     pub fn of(folder: &Folder, is_after_step: bool) -> Checked<Self> {
-        let terms = &folder.terms;
-        let campaign = Campaign::here(terms, folder.records(true)?);
-        let next = campaign.next().filter(|_| !terms.cancelled);
-
-        let mut next_steps = Document::default();
-        match terms.way {
-            Way::ByHand => next_steps = what_next(&campaign, next),
-            _ if next.is_some() => next_steps.paragraph("To go on, run:"),
-            Way::Kexec(_) if terms.cancelled => next_steps
-                .paragraph("The boot loader was never changed, so any ordinary restart has the mitigations on."),
-            _ => {}
-        }
-        if next.is_some() {
-            next_steps.command(command("step", &folder.path));
-        }
+        let campaign = Campaign::here(&folder.terms, folder.records(true)?);
+        let next = campaign.next().filter(|_| !folder.terms.cancelled);
 
         let tally = |each: &BootConfiguration| Tally {
             name: each.name.clone(),
@@ -75,7 +62,7 @@ impl Progress {
             trouble: next.and(folder.trouble()),
             costs: costs::of(&campaign),
             is_brief: is_after_step && next.is_some(),
-            next_steps,
+            next_steps: what_next(folder, &campaign, next),
             campaign,
         })
     }
@@ -136,86 +123,60 @@ fn row(case: &CaseCosts, title: &str, cost: &MeasuredCost) -> Vec<Cell> {
     ]
 }
 
-fn verdict(campaign: &Campaign, costs: &Costs) -> Document {
+fn verdict(cases: &[CaseCosts]) -> Document {
     const LARGEST_SHOWN: usize = 5;
-    let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);
-    let with = |verdict| {
-        Vec::from_iter(
-            costs
-                .cases
-                .iter()
-                .filter(|case| case.total.verdict == verdict),
-        )
-    };
-    let share = |case: &CaseCosts| case.total.ns / case.baseline_ns;
-    let mut costly = with(Verdict::Slower);
-    costly.order_by_number(|case| -share(case));
-
-    let describe = |case: &&CaseCosts| {
-        let largest = case
-            .parts
-            .iter()
-            .filter(|part| part.verdict == Verdict::Slower)
-            .max_by(|a, b| a.ns.total_cmp(&b.ns));
-        let part = largest.map(|part| {
-            format!(
-                "; the largest part is {}, with {}",
-                part.title(),
-                time(part.ns)
-            )
-        });
-        format!(
-            "{}: {}, or {} of its time{}",
-            case.id,
-            time(case.total.ns),
-            percent(share(case)),
-            part.unwrap_or_default()
-        )
-    };
-
+    let with = |verdict| Vec::from_iter(cases.iter().filter(|case| case.total.verdict == verdict));
     let mut document = Document::default();
     document.paragraph(Tone::Strong.cell(format!(
-        "Of {}, the configuration \"{baseline}\" is slower than \"{other}\" in {}, faster in {}, within the threshold in {} \
+        "Of {}, the configuration \"on\" is slower than \"off\" in {}, faster in {}, within the threshold in {} \
          and unclear in {}.",
-        plural(costs.cases.len() as u64, "case"),
+        plural(cases.len() as u64, "case"),
         with(Verdict::Slower).len(),
         with(Verdict::Faster).len(),
         with(Verdict::Same).len(),
         with(Verdict::Unclear).len()
     )));
+
+    let share = |case: &CaseCosts| case.total.ns / case.baseline_ns;
+    let describe = |case: &CaseCosts| {
+        let mut text = format!(
+            "{}: {}, or {} of its time",
+            case.id,
+            time(case.total.ns),
+            percent(share(case))
+        );
+        let costly = case
+            .parts
+            .iter()
+            .filter(|part| part.verdict == Verdict::Slower);
+        if let Some(part) = costly.max_by(|a, b| a.ns.total_cmp(&b.ns)) {
+            text += &format!(
+                "; the largest part is {}, with {}",
+                part.title(),
+                time(part.ns)
+            );
+        }
+        text
+    };
+    let mut costly = with(Verdict::Slower);
+    costly.order_by_number(|case| -share(case));
     document.list(
         "The largest costs",
-        costly.iter().take(LARGEST_SHOWN).map(describe),
+        costly.into_iter().take(LARGEST_SHOWN).map(describe),
     );
     document
 }
 
-fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
-    let Some(overall) = &costs.comparison else {
-        let mut document = progress(campaign);
-        document.paragraph(
-            "There are no figures: it takes a boot of each side, in which its parameters had \
-             their effect.",
-        );
-        return document;
-    };
-
-    if !campaign.is_of_mitigations() {
-        let mut document = progress(campaign);
-        document.append(overall.document(form));
-        return document;
-    }
-
-    let [baseline, other] = [0, 1].map(|side| &campaign.configurations[side].name);
+fn table(cases: &[CaseCosts]) -> Table {
     let mut table = Table::new(
-        format!("What {baseline} costs, against {other}"),
+        "What on costs, against off",
         &["case", ">cost", ">share", ">95 % interval", "verdict"],
     );
-    for case in &costs.cases {
-        if case.parts.is_empty() {
+    for case in cases {
+        let Some(difference) = case.difference_ns else {
             table.row(row(case, &case.id, &case.total));
             continue;
-        }
+        };
         table.rows.push(Row::Group(format!(
             "{}: its {} is {}",
             case.id,
@@ -225,7 +186,6 @@ fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
         for part in &case.parts {
             table.row(row(case, &part.title(), part));
         }
-        let difference = case.difference_ns.unwrap_or(0.0);
         table.row([
             "difference".into(),
             signed(difference),
@@ -233,24 +193,35 @@ fn with_costs(campaign: &Campaign, costs: &Costs, form: Form) -> Document {
         ]);
         table.row(row(case, "total", &case.total));
     }
+    table
+}
 
-    let mut document = Document::led_by(verdict(campaign, costs));
-    document.append(progress(campaign));
+fn add_costs(document: &mut Document, campaign: &Campaign, costs: &Costs, form: Form) {
+    let Some(overall) = &costs.comparison else {
+        return document.paragraph(
+            "There are no figures: it takes a boot of each side, in which its parameters had \
+             their effect.",
+        );
+    };
+    if !campaign.is_of_mitigations() {
+        return document.append(overall.document(form));
+    }
+
+    document.0.insert(0, Block::Lead(verdict(&costs.cases)));
     if form.has_charts() && !costs.cases.is_empty() {
         document.chart(charts::shares(costs));
     }
     document.list("Warnings", overall.warning_messages());
-    document.table(table);
-    let mut legend = format!(
-        "A cost is the time that \"{baseline}\" adds to a case's floor, or to its p50 if it has no floor. The share is \
-         that cost as a part of the case's whole time."
+    document.table(table(&costs.cases));
+    let mut legend = String::from(
+        "A cost is the time that \"on\" adds to a case's floor, or to its p50 if it has no floor. The share is \
+         that cost as a part of the case's whole time.",
     );
     if campaign.configurations.len() > 2 {
         legend += " Mitigations overlap and stand in for each other, so the parts need not add \
                    up: the difference is the total less their sum.";
     }
     document.paragraph(Tone::Quiet.cell(legend));
-    document
 }
 
 impl Report for Progress {
@@ -264,11 +235,10 @@ impl Report for Progress {
     }
 
     fn document(&self, form: Form) -> Document {
-        let mut document = if self.is_brief && form.is_brief() {
-            progress(&self.campaign)
-        } else {
-            with_costs(&self.campaign, &self.costs, form)
-        };
+        let mut document = progress(&self.campaign);
+        if !(self.is_brief && form.is_brief()) {
+            add_costs(&mut document, &self.campaign, &self.costs, form);
+        }
 
         // Whichever kind of campaign gave the answer, it must not be read without this.
         let is_stuck = !self.campaign.configurations[1].stuck.is_empty();

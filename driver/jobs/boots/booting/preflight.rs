@@ -113,18 +113,16 @@ pub fn check(root: &Root, folder: &Path) -> Checked<Kexec> {
     let text = |path| root.text(path).unwrap_or_default();
     let release = text("proc/sys/kernel/osrelease");
     let command_line = text("proc/cmdline");
-    let in_boot = |names: &[String]| {
-        names
-            .iter()
-            .find(|name| root.path(&format!("boot/{name}")).is_file())
-            .map(|name| PathBuf::from("/boot").join(name))
+    let in_boot = |name: String| {
+        let path = format!("boot/{name}");
+        root.path(&path)
+            .is_file()
+            .then(|| Path::new("/").join(path))
     };
-    let kernel = in_boot(&[format!("vmlinuz-{release}")]);
-    let initrd = in_boot(&[
-        format!("initrd.img-{release}"),
-        format!("initramfs-{release}.img"),
-        format!("initrd-{release}"),
-    ]);
+    let kernel = in_boot(format!("vmlinuz-{release}"));
+    let initrd = in_boot(format!("initrd.img-{release}"))
+        .or(in_boot(format!("initramfs-{release}.img")))
+        .or(in_boot(format!("initrd-{release}")));
 
     let status = text("proc/self/status");
     let capabilities = field(&status, "CapEff").and_then(|mask| u64::from_str_radix(mask, 16).ok());
