@@ -128,14 +128,13 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
     });
 
     // Both wrappers are read first, so that neither runs if the other is refused.
-    let read = |option, side: &Traits| {
-        side.wrapper
-            .map(|text| read_wrapper(option, text, own_cases[0].shell))
-    };
-    let wrappers = [
-        read("--a-wrap", &traits[0]).transpose()?,
-        read("--b-wrap", &traits[1]).transpose()?,
-    ];
+    let mut wrappers = Vec::new();
+    for (option, side) in ["--a-wrap", "--b-wrap"].into_iter().zip(&traits) {
+        let read = side
+            .wrapper
+            .map(|text| read_wrapper(option, text, own_cases[0].shell));
+        wrappers.push(read.transpose()?);
+    }
 
     let mut sides = Vec::new();
     for (position, wrapper) in wrappers.into_iter().enumerate() {
@@ -143,7 +142,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
         request.inputs.extend(own_cases[position].inputs());
         request
             .inputs
-            .extend(side.wrapper.into_iter().flat_map(files_named_by));
+            .extend(files_named_by(side.wrapper.unwrap_or_default()));
         sides.push(Configuration {
             title: names[position].clone(),
             suite: Suite::new(side.folder, wrapper)?,

@@ -97,31 +97,30 @@ pub fn next(run: &RunSoFar, until: Duration, now: Duration) -> Option<Step> {
 
 /// The next round of the group in this position.
 pub fn round(run: &RunSoFar, position: usize, time_left: Duration) -> FloorRound {
-    let least_time = run.groups[position].least_time;
+    let group = &run.groups[position];
     FloorRound {
-        wait: LONGEST_WAIT.max(2 * least_time).min(time_left),
-        moved_to: like_core(run, position).filter(|_| run.is_on_like_core),
+        wait: LONGEST_WAIT.max(2 * group.least_time).min(time_left),
+        moved_to: run
+            .pace
+            .like_core
+            .filter(|_| run.is_on_like_core && group.info.may_move()),
     }
-}
-
-fn like_core(run: &RunSoFar, position: usize) -> Option<usize> {
-    let may_move = run.groups[position].info.may_move();
-    run.pace.like_core.filter(|_| may_move)
 }
 
 /// Takes in the round that the group in this position has just had.
 pub fn review(run: &mut RunSoFar, position: usize) {
     let had = run.groups[position].needs.rounds_with_floor;
     run.review(position);
-    if run.groups[position].needs.rounds_with_floor > had {
+    let group = &run.groups[position];
+    if group.needs.rounds_with_floor > had {
         return;
     }
 
     // A neighbour tends to stay as busy for a second or so, and the other core's has other habits.
-    run.is_on_like_core ^= like_core(run, position).is_some();
+    run.is_on_like_core ^= group.info.may_move();
 
     // The round may have been the first to meet an empty core, or two.
-    let is_on_two_cpus = run.groups[position].info.cpus.len() > 1;
+    let is_on_two_cpus = group.info.cpus.len() > 1;
     let has_seen_none = |side: &Learnt| {
         side.states.empty_core.is_none() || is_on_two_cpus && side.states.core_to_core.is_empty()
     };

@@ -55,13 +55,9 @@ pub fn files_named_by(text: &str) -> Vec<PathBuf> {
 impl OwnCases {
     /// The probes that have been given a case.
     pub fn probes(&self) -> Vec<&'static str> {
-        let given = [("command", &self.command), ("call", &self.call)];
-        Vec::from_iter(
-            given
-                .into_iter()
-                .filter(|(_, cases)| !cases.is_empty())
-                .map(|(probe, _)| probe),
-        )
+        let command = self.command.first().map(|_| "command");
+        let call = self.call.first().map(|_| "call");
+        command.into_iter().chain(call).collect()
     }
 
     /// Those that were given, by the names that `lat-command` has for them.
@@ -92,10 +88,10 @@ impl OwnCases {
     /// Refuses what would be passed over in silence. Call it once, before anything runs.
     pub fn check(&self, has_wrapper: bool) -> Checked {
         if !self.command.is_empty() {
-            return self
-                .input
-                .as_ref()
-                .map_or_else(own_command::check_no_input_is_lost, |_| Ok(()));
+            return match self.input {
+                Some(_) => Ok(()),
+                None => own_command::check_no_input_is_lost(),
+            };
         }
         let unused = match self.options_of_commands().next() {
             Some(("cpus", _)) => "command-cpus",
@@ -117,16 +113,11 @@ impl OwnCases {
 
     /// The files that the user's code is seen to need.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let mut files = Vec::from_iter(
-            self.cleanup
-                .iter()
-                .flat_map(|script| files_named_by(script)),
-        );
+        let mut files = files_named_by(self.cleanup.as_deref().unwrap_or_default());
         // It is usual for the cleaning up to remove or check what the command has written.
-        files.retain(|file| {
-            self.output_file()
-                .is_none_or(|output| !is_same_file(file, &output))
-        });
+        if let Some(output) = self.output_file() {
+            files.retain(|file| !is_same_file(file, &output));
+        }
 
         let texts = self.command.iter().chain(&self.setup).chain(&self.prepare);
         files.extend(texts.flat_map(|text| files_named_by(text)));

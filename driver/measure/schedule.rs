@@ -34,7 +34,7 @@ pub struct RunSoFar<'a> {
     pub groups: Vec<CaseGroup>,
     /// What each side's rounds had shown when that was last worked out.
     pub learnt: Vec<Learnt>,
-    /// Whether the next round for a floor goes to the like core, if its case may.
+    /// Whether the next round for a floor goes to the like core, if there is one and its case may.
     pub is_on_like_core: bool,
     /// How many passes through the groups have begun.
     pub passes: u32,

@@ -73,20 +73,14 @@ pub fn read(text: &str, unit: SweptUnit) -> Checked<u64> {
 /// The C references know fewer spellings than the driver does. They read a size in plain bytes, and a time as a whole
 /// number with a short unit.
 ///
-/// `None` if the value is no size or time. It is then passed on as typed, for the probe to judge.
+/// `None` if the value is no quantity. It is then passed on as typed, for the probe to judge.
 fn canonical_spelling(option: &OptionInfo, value: &str) -> Option<String> {
-    match unit_of(option)? {
-        SweptUnit::Bytes => {
-            let bytes = parse::size(value, &(0..=u64::MAX)).ok()?;
-            Some(bytes.to_string())
-        }
-        SweptUnit::Ns => {
-            // The parser turns an overflow into `u64::MAX`, so that value is left out of the range.
-            let range = Duration::ZERO..=Duration::from_nanos(u64::MAX - 1);
-            parse::duration(value, &range).ok().map(parse::spell)
-        }
-        SweptUnit::Number => None,
-    }
+    let unit = unit_of(option)?;
+    let number = read(value, unit).ok()?;
+    Some(match unit {
+        SweptUnit::Ns => parse::spell(Duration::from_nanos(number)),
+        _ => number.to_string(),
+    })
 }
 
 /// `None` if the probe does not work. Its cases then fail, which says more than a refusal would.

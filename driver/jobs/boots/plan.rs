@@ -29,15 +29,15 @@ pub struct Campaign {
 }
 
 /// The words of the first command line, less those that a side put there. A campaign by hand may
-/// begin on a machine that is already booted with one side's parameters.
-fn own_words(terms: &Terms, sides: &[(String, String)]) -> String {
+/// begin on a machine that is already booted with one side's parameters, which are in `sides`.
+fn own_words(terms: &Terms, sides: [&str; 2]) -> String {
     let began_in = |parameters: &str| {
         let mut words = parameters.split_whitespace();
         terms.way == Way::ByHand && words.all(|word| has(&terms.began_with, word))
     };
     let belongs_to_a_side = |word: &str| {
-        let mut giving = sides.iter().filter(|(_, parameters)| has(parameters, word));
-        giving.any(|(_, parameters)| word == ALL_OFF || began_in(parameters))
+        let mut giving = sides.into_iter().filter(|side| has(side, word));
+        giving.any(|side| word == ALL_OFF || began_in(side))
     };
     let words = terms.began_with.split_whitespace();
     Vec::from_iter(words.filter(|word| !belongs_to_a_side(word))).join(" ")
@@ -92,23 +92,15 @@ impl Campaign {
             .map(|record| record.host.clone());
         let arch = baseline.as_ref().map_or(arch, |host| &host.arch);
 
-        let of_a = terms.a.clone().unwrap_or_default();
-        let usual_b = if has_two_kernels {
-            &of_a
-        } else {
-            all_off(arch)
-        };
-        let mut sides = vec![
-            (a.to_owned(), of_a.clone()),
-            (b.into(), terms.b.clone().unwrap_or(usual_b.into())),
-        ];
-        let own_words = own_words(terms, &sides);
-        sides.extend(
-            baseline
-                .iter()
-                .filter(|_| terms.each)
-                .flat_map(each_in_turn),
-        );
+        let of_a = terms.a.as_deref().unwrap_or_default();
+        let usual_b = if has_two_kernels { of_a } else { all_off(arch) };
+        let of_b = terms.b.as_deref().unwrap_or(usual_b);
+        let mut sides = vec![(a.into(), of_a.into()), (b.into(), of_b.into())];
+        if terms.each
+            && let Some(baseline) = &baseline
+        {
+            sides.extend(each_in_turn(baseline));
+        }
 
         let mut configurations = Vec::new();
         for (name, parameters) in sides {
@@ -142,7 +134,7 @@ impl Campaign {
             unfiled: records.get(UNFILED).map_or(0, Vec::len),
             has_two_kernels,
             began_with: terms.began_with.clone(),
-            own_words,
+            own_words: own_words(terms, [of_a, of_b]),
         }
     }
 

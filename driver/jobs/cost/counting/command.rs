@@ -104,12 +104,7 @@ impl CountedCommand {
     /// The files that it is seen to need.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let mut files = Vec::from_iter(files_named_in(&self.words()));
-        files.extend(
-            self.prepare
-                .as_deref()
-                .map(files_named_by)
-                .unwrap_or_default(),
-        );
+        files.extend(files_named_by(self.prepare.as_deref().unwrap_or_default()));
         files
     }
 
