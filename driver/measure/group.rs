@@ -78,6 +78,10 @@ impl CaseGroup {
         self.needs.regular_rounds || self.needs.floor.is_some() || self.needs.is_imprecise
     }
 
+    pub fn cost(&self, pace: &Pace) -> Duration {
+        self.time_of_round(pace, false) * self.members.len() as u32
+    }
+
     /// Rounds for the floor are shorter, so that more of them fit into a neighbour's pause.
     pub fn time_of_round(&self, pace: &Pace, is_for_floor: bool) -> Duration {
         let by_weight = pace.time_per_weight * self.info.weight.clamp(1, 100);

@@ -41,6 +41,17 @@ fn is_over(run: &mut RunSoFar, now: Duration) -> bool {
     is_done(run)
 }
 
+/// Of the measuring time that a fixed number of rounds will take in all.
+fn share_of_fixed_rounds(run: &RunSoFar) -> f64 {
+    let mut done = Duration::ZERO;
+    let mut planned = Duration::ZERO;
+    for group in &run.groups {
+        done += group.cost(&run.pace) * group.rounds;
+        planned += group.cost(&run.pace) * run.pace.rounds;
+    }
+    done.div_duration_f64(planned)
+}
+
 impl Passes {
     fn next_in_pass(&mut self, run: &RunSoFar, now: Duration) -> Option<Step> {
         let goal = run.pace.goal;
@@ -56,14 +67,10 @@ impl Passes {
                 String::new(),
                 now.div_duration_f64(floor_search::budget(run)),
             ),
-            None => {
-                let passes_done =
-                    f64::from(run.passes - 1) + position as f64 / run.groups.len() as f64;
-                (
-                    format!(" of {}", run.pace.rounds),
-                    passes_done / f64::from(run.pace.rounds),
-                )
-            }
+            None => (
+                format!(" of {}", run.pace.rounds),
+                share_of_fixed_rounds(run),
+            ),
         };
         Some(Step {
             group: position,

@@ -93,16 +93,16 @@ fn announce(folder: &Folder, campaign: &Campaign, request: &Request) {
         Effort::Thorough => 600,
     };
     // With --rounds or --time the length of a run is unknown, and only --patience limits it.
-    let measuring_s = match request.budget {
-        _ if request.fixes_rounds() => folder.terms.patience_s,
-        Some(budget) => budget.as_secs(),
-        None => usual_s,
+    let (measuring_s, bound) = match request.budget {
+        _ if request.fixes_rounds() => (folder.terms.patience_s, "up to "),
+        Some(budget) => (budget.as_secs(), ""),
+        None => (usual_s, ""),
     };
     let each_s = SECONDS_TO_BOOT + measuring_s;
     // One more restart brings back the ordinary system.
     term::note(&format!(
         "This stops every service and session now, and restarts the machine {} by kexec, which \
-         may take up to about {}.",
+         may take {bound}{}.",
         plural(boots as u64 + 1, "time"),
         plural((boots as u64 * each_s).div_ceil(60), "minute")
     ));
