@@ -5,7 +5,7 @@ use corosensei::{Coroutine, Yielder};
 use latfloor::clock::align_code;
 use latfloor::prelude::*;
 use latfloor::system::files::Root;
-use latfloor::system::host::l2_cache_bytes;
+use latfloor::system::host::cache_bytes;
 use latfloor::system::memory::Mapping;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
@@ -107,7 +107,7 @@ fn ring(bench: &mut Bench, count: usize) -> Result {
 }
 
 fn cold(bench: &mut Bench) -> Result {
-    let l2_bytes = l2_cache_bytes(&Root::system(), bench.cpu(On::SameCpu)?).unwrap_or(2 << 20);
+    let l2_bytes = cache_bytes(&Root::system(), bench.cpu(On::SameCpu)?, 2).unwrap_or(2 << 20);
     // The upper bound keeps the probe within its memory limit.
     ring(bench, (4 * l2_bytes / TOUCHED_BYTES).clamp(512, 2048))
 }

@@ -140,21 +140,13 @@ impl Survey {
 /// The smallest gap won't do: a counter that advances by 24.5 ticks at a time shows 24, 25, 49, 73,
 /// 74.
 fn step_of(sorted: &[Ticks]) -> Option<f64> {
-    let gaps: Vec<(Ticks, usize)> = {
-        let values: Vec<&[Ticks]> = sorted.chunk_by(|a, b| a == b).collect();
-        values
-            .windows(2)
-            .map(|pair| (pair[1][0] - pair[0][0], pair[0].len().min(pair[1].len())))
-            .collect()
-    };
+    let values = Vec::from_iter(sorted.chunk_by(|a, b| a == b));
+    let gap = |pair: &[&[Ticks]]| pair[1][0] - pair[0][0];
     // Gaps between rare values are only holes in the sample.
-    let mut common: Vec<Ticks> = gaps
-        .iter()
-        .filter(|(_, seen)| *seen >= 3)
-        .map(|(gap, _)| *gap)
-        .collect();
+    let is_common = |pair: &&[&[Ticks]]| pair.iter().all(|repeats| repeats.len() >= 3);
+    let mut common = Vec::from_iter(values.windows(2).filter(is_common).map(gap));
     if common.is_empty() {
-        return gaps.iter().map(|(gap, _)| *gap as f64).reduce(f64::min);
+        return values.windows(2).map(gap).min().map(|gap| gap as f64);
     }
     common.sort_unstable();
     // The gap that a point picked at random from the range falls into.

@@ -52,13 +52,6 @@ pub fn lacks_quiet_slices(slices: &[&Slice], kind: CoreKind, waits: bool) -> boo
     !is_crowded(slices) && states.quiet_classes().all(has_too_few)
 }
 
-/// The cases as a record holds them.
-pub fn cases_of(sums: &[CaseSum], states: &HardwareStates) -> Vec<Case> {
-    let pool = pool_of(sums, states);
-    let case_of = |sum| CaseSlices::new(sum, states).to_case(&pool);
-    sums.iter().map(case_of).collect()
-}
-
 /// The rounds for a floor are left out, since they seek an empty core.
 pub fn witnesses_in<'a>(
     sums: impl IntoIterator<Item = &'a CaseSum>,
@@ -72,7 +65,9 @@ pub fn witnesses_in<'a>(
 pub fn add_cases(record: &mut Record, sums: &[CaseSum], kind: CoreKind) {
     let states = states_in(sums, kind);
     record.witnesses = witnesses_in(sums, &states);
-    record.cases = cases_of(sums, &states);
+    let pool = pool_of(sums, &states);
+    let case_of = |sum| CaseSlices::new(sum, &states).to_case(&pool);
+    record.cases = sums.iter().map(case_of).collect();
 }
 
 /// For rounds so short that a case may not have been warm in all of them. Where a steady case's rounds

@@ -47,12 +47,12 @@ fn slowed_by_peer(reading: &Reading) -> Option<(bool, bool)> {
     ))
 }
 
-fn share_as_siblings(readings: &[&Reading]) -> Option<f64> {
+fn share_as_siblings(slices: &[&Slice]) -> Option<f64> {
     let mut paired_readings = 0;
     let mut excess = 0;
-    for (slowed, by_chance) in readings
+    for (slowed, by_chance) in slices
         .iter()
-        .filter_map(|reading| slowed_by_peer(reading))
+        .filter_map(|slice| slowed_by_peer(&slice.after))
     {
         paired_readings += 1;
         excess += i32::from(slowed) - i32::from(by_chance);
@@ -118,7 +118,6 @@ fn peers_core(reading: &Reading) -> Option<CoreReading> {
 
 impl HardwareStates {
     pub fn seen_in(slices: &[&Slice], kind: CoreKind) -> Self {
-        let readings: Vec<&Reading> = slices.iter().map(|slice| &slice.after).collect();
         let own_ends = |slice: &&Slice| [own_core(&slice.before), own_core(&slice.after)];
         let peers_ends =
             |slice: &&Slice| Some([peers_core(&slice.before)?, peers_core(&slice.after)?]);
@@ -136,12 +135,12 @@ impl HardwareStates {
             peers_empty_core: EmptyCore::seen_in(&peers_slices, peers_kind)
                 .or(empty_core.filter(|_| kind.peer_told_by == kind.told_by)),
             core_to_core: Vec::new(),
-            siblings: share_as_siblings(&readings),
+            siblings: share_as_siblings(slices),
         };
 
         // A neighbour slows the passing of a cache line too, so only quiet readings count.
-        let quiet = readings.iter().filter(|reading| states.is_quiet(reading));
-        let times = quiet.filter_map(|reading| Some(f64::from(reading.peer?.core_to_core_ns)));
+        let quiet = slices.iter().filter(|slice| states.is_quiet(&slice.after));
+        let times = quiet.filter_map(|slice| Some(f64::from(slice.after.peer?.core_to_core_ns)));
         states.core_to_core = find_core_to_core_latencies(times);
         states
     }
@@ -154,17 +153,15 @@ impl HardwareStates {
             .map(SliceClass::Alone)
     }
 
-    pub fn are_siblings_mostly(&self) -> bool {
-        self.siblings > Some(0.5)
+    /// The window of an empty core, once it is sure.
+    pub fn window(&self) -> Option<u16> {
+        self.empty_core?.window()
     }
 
     /// The same kind of core, with what these states have shown of its window.
     pub fn update(&self, kind: CoreKind) -> CoreKind {
         CoreKind {
-            full_window: self
-                .empty_core
-                .and_then(EmptyCore::window)
-                .or(kind.full_window),
+            full_window: self.window().or(kind.full_window),
             ..kind
         }
     }
@@ -185,7 +182,7 @@ impl HardwareStates {
     fn is_quiet(&self, reading: &Reading) -> bool {
         match slowed_by_peer(reading) {
             // Our two threads fill the core, which leaves no room for a neighbour.
-            Some((slowed, _)) if self.are_siblings_mostly() => slowed,
+            Some((slowed, _)) if self.siblings > Some(0.5) => slowed,
             _ => self.is_own_core_empty(reading) && self.is_peers_core_empty(reading),
         }
     }
@@ -249,7 +246,7 @@ impl HardwareStates {
         let ghz = |share| quantile(slices.iter().map(|slice| f64::from(slice.after.ghz)), share);
         Witnesses {
             empty_core_width: self.empty_core.map(|empty| rounded(empty.width)),
-            window: self.empty_core.and_then(EmptyCore::window),
+            window: self.window(),
             shared: self.share_of_neighbour(slices),
             peer_shared: self.peers_empty_core.and(peer_shared),
             ghz: [0.05, 0.5, 0.95].map(|share| rounded(ghz(share).unwrap_or(0.0))),

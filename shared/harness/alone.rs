@@ -1,7 +1,6 @@
 //! A probe that the user has started: it gives each case one long round, then short ones for its floor, and
 //! makes a record of them.
 
-use super::bench::FloorPlan;
 use super::events::Events;
 use super::hints::HostDetail;
 use super::phases::{Budget, Margins};
@@ -19,7 +18,10 @@ use std::time::Duration;
 
 const TIME_FOR_EVENTS: Duration = Duration::from_millis(20);
 /// A core can take milliseconds to reach its full speed, and the percentiles come from this one round.
-const WARM_UP: Duration = Duration::from_millis(20);
+const MARGINS: Margins = Margins {
+    warm_up: Duration::from_millis(20),
+    wait: Duration::ZERO,
+};
 
 pub(super) fn run(runner: &Runner, probe: ProbeInfo) -> Exit {
     let mut record = record(runner, probe);
@@ -76,19 +78,9 @@ fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) -> V
     let begun = runner.begin();
     for case in runner.cases {
         let start_ms = recording.elapsed_ms();
-        let purpose = Purpose::Times(FloorPlan {
-            core: runner.core_kind(&case.info.cpus),
-            margins: Margins {
-                warm_up: WARM_UP,
-                ..Margins::default()
-            },
-        });
-
         let mut sum = CaseSum::new(case.info.blank(Implementation::Rust));
-        match begun
-            .clone()
-            .and_then(|()| runner.measure(case, runner.budget(case), purpose))
-        {
+        let measure = |()| runner.measure(case, runner.budget(case), Purpose::Times(MARGINS));
+        match begun.clone().and_then(measure) {
             Ok(result) => {
                 record.warn(warnings::of_round(&result, &case.info.id));
                 // If any case fell back to the slower clock, that is the one to show.

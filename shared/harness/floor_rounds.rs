@@ -2,7 +2,6 @@
 //! so no length of one round tells the floor. Each round starts the program anew, as the driver would: a fork would
 //! keep its parent's addresses, and its memory, which slows the cases that fork in their turn.
 
-use super::bench::FloorPlan;
 use super::hints::window_argument;
 use super::packing::Packed;
 use super::parse;
@@ -14,9 +13,10 @@ use crate::floor::reason::NoFloor;
 use crate::floor::{self, CaseSlices, HardwareStates, ROUNDS_WANTED};
 use crate::record::{CaseSum, Loss, RoundResult, Status};
 use crate::system::exit::Exit;
+use crate::system::placement::Machine;
 use crate::system::supervisor::child::{Child, Owner};
 use crate::system::{cpus, inherited, signals};
-use crate::term::{self, progress::Progress};
+use crate::term::progress::Progress;
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -36,50 +36,32 @@ fn usual_wait() -> Duration {
     parse::time_or_none(&text).unwrap_or(USUAL_WAIT)
 }
 
-struct RoundRequest<'a> {
-    case: &'a CaseSpec,
-    wait: Duration,
-    full_window: Option<u16>,
-    moved_to: Option<usize>,
-}
+/// Starts this program anew, with `hints` before the user's arguments. `None` if it could not be started, as in some
+/// sandboxes.
+fn request(case: &CaseSpec, hints: Vec<String>) -> Option<Result<RoundResult>> {
+    let mut command = Command::new(std::env::current_exe().ok()?);
+    command.args(hints).args(std::env::args_os().skip(1));
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
 
-impl RoundRequest<'_> {
-    /// `None` if the program could not be started, as in some sandboxes.
-    fn run(&self) -> Option<Result<RoundResult>> {
-        let mut command = Command::new(std::env::current_exe().ok()?);
-        command.arg(format!("--floor-of={}", self.case.info.id));
-        command.arg(format!("--floor-wait={}", self.wait.as_micros()));
-        command.args(self.moved_to.map(|cpu| format!("--floor-cpu={cpu}")));
-        command.args(window_argument(self.full_window));
-        command.args(std::env::args_os().skip(1));
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-
-        // The round has to choose its CPUs as this process did, which may be pinned by now.
-        cpus::set_affinity(inherited::cpus()).ok()?;
-        let mut child = Child::start(command, Owner::Latfloor).ok()?;
-        let ending = child.wait(patience_with_a_round()).ok()?;
-        let crash = || {
-            let stop = (self.case.explain_silence)(ending.status);
-            (ending.status.code().is_none() && stop.is_failure()).then_some(Err(stop))
-        };
-        Packed::unpack(&mut &ending.output[..]).or_else(crash)
-    }
-}
-
-/// The other end of a `RoundRequest`.
-pub(super) fn serve(runner: &Runner) -> Exit {
-    let [case] = runner.cases else {
-        return term::refuse("a round measures one case; name it");
+    // The round has to choose its CPUs as this process did, which may be pinned by now.
+    cpus::set_affinity(inherited::cpus()).ok()?;
+    let mut child = Child::start(command, Owner::Latfloor).ok()?;
+    let ending = child.wait(patience_with_a_round()).ok()?;
+    let crash = || {
+        let stop = (case.explain_silence)(ending.status);
+        (ending.status.code().is_none() && stop.is_failure()).then_some(Err(stop))
     };
-    let plan = FloorPlan {
-        core: runner.core_kind(&case.info.cpus),
-        margins: Margins {
-            wait: Duration::from_micros(runner.flags.hints.floor_wait),
-            ..Margins::default()
-        },
+    Packed::unpack(&mut &ending.output[..]).or_else(crash)
+}
+
+/// The other end of a `request`.
+pub(super) fn serve(runner: &Runner, case: &CaseSpec) -> Exit {
+    let margins = Margins {
+        wait: Duration::from_micros(runner.flags.hints.floor_wait),
+        ..Margins::default()
     };
     let budget = Budget::Time(TIME_PER_WEIGHT * case.info.weight);
-    let measure = |()| runner.measure(case, budget, Purpose::Times(plan));
+    let measure = |()| runner.measure(case, budget, Purpose::Times(margins));
 
     let mut bytes = Vec::new();
     runner.begin().and_then(measure).pack(&mut bytes);
@@ -88,24 +70,15 @@ pub(super) fn serve(runner: &Runner) -> Exit {
     Exit::Measured
 }
 
-/// As in the driver, a case keeps its good rounds, unless it is the user's own.
-fn fail_round(case: &CaseSpec, sum: &mut CaseSum, number: usize, stop: &Stop) {
-    if case.info.is_users_own() {
-        *sum = CaseSum::new(case.info.blank(sum.case.implementation));
-        sum.case.stop(stop);
-    } else {
-        sum.case.lost.push(Loss::of(stop, number as u32));
-    }
-}
-
-struct Search<'a> {
-    runner: &'a Runner<'a>,
+struct Search {
+    /// Where a case may take its floor too.
+    like_core: Option<usize>,
     states: HardwareStates,
     is_on_like_core: bool,
     wait_left: Duration,
 }
 
-impl Search<'_> {
+impl Search {
     fn wants_a_round(&self, sum: &CaseSum, number: usize) -> bool {
         let slices = CaseSlices::new(sum, &self.states);
         let why_none = slices.nearest_floor().err();
@@ -129,20 +102,21 @@ impl Search<'_> {
         number: usize,
         rivals: usize,
     ) -> Option<()> {
-        let like_core = self.runner.like_core.filter(|_| case.info.may_move());
+        let like_core = self.like_core.filter(|_| case.info.may_move());
         let wait = match like_core {
             Some(_) => LONGEST_WAIT,
             None => LONGEST_WAIT.max(self.wait_left / (2 * rivals as u32)),
         };
-        let request = RoundRequest {
-            case,
-            wait: wait.min(self.wait_left),
-            full_window: self.states.empty_core.and_then(|empty| empty.window()),
-            moved_to: like_core.filter(|_| self.is_on_like_core),
-        };
+        let mut hints = vec![
+            format!("--floor-of={}", case.info.id),
+            format!("--floor-wait={}", wait.min(self.wait_left).as_micros()),
+        ];
+        let moved_to = like_core.filter(|_| self.is_on_like_core);
+        hints.extend(moved_to.map(|cpu| format!("--floor-cpu={cpu}")));
+        hints.extend(window_argument(self.states.window()));
 
         let began = Instant::now();
-        let outcome = request.run()?;
+        let outcome = request(case, hints)?;
         let had = CaseSlices::new(sum, &self.states).rounds_with_floor();
         let mut waited = Duration::ZERO;
         match outcome {
@@ -151,7 +125,13 @@ impl Search<'_> {
                 sum.add(result, number as u32, 0, true);
             }
             Err(stop) if stop.is_failure() && signals::interruption().is_none() => {
-                fail_round(case, sum, number, &stop);
+                // As in the driver, a case keeps its good rounds, unless it is the user's own.
+                if case.info.is_users_own() {
+                    *sum = CaseSum::new(case.info.blank(sum.case.implementation));
+                    sum.case.stop(&stop);
+                } else {
+                    sum.case.lost.push(Loss::of(&stop, number as u32));
+                }
             }
             Err(Stop::Unsupported(why)) => sum.case.floor_reason = Some(why),
             _ => {}
@@ -174,8 +154,9 @@ impl Search<'_> {
 /// `sums` has the first round of each of the runner's cases. They take turns, which spreads the rounds of each.
 pub(super) fn add(runner: &Runner, sums: &mut [CaseSum]) {
     let wait = runner.flags.wait.unwrap_or_else(usual_wait);
+    let like_core = Machine::this().like_core(runner.placement);
     let mut search = Search {
-        runner,
+        like_core: like_core.filter(|_| !runner.flags.conditions.has_chosen_cpus()),
         states: HardwareStates::default(),
         is_on_like_core: false,
         wait_left: wait,

@@ -1,8 +1,9 @@
 //! Handing cache lines between every two CPUs. Two threads move from pair to pair, so no pair is
 //! disturbed by another, and every other CPU is idle.
 
-use super::bench::{Bench, Sampled};
+use super::bench::Bench;
 use super::histogram::TickHistogram;
+use super::peer::On;
 use super::phases::Budget;
 use super::wait::spin_until;
 use super::watchdog;
@@ -11,7 +12,8 @@ use crate::error::{Result, Stop};
 use crate::record::{Matrix, Sharing, encoding, rounded};
 use crate::statistics::order::median;
 use crate::system::files::Root;
-use crate::system::{cpus, sandbox, signals, threads, topology};
+use crate::system::{cpus, signals, topology};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -102,11 +104,10 @@ fn sharing(cpus: &[usize]) -> Sharing {
         let firsts = cpus.iter().map(|cpu| group(*cpu)?.first().copied());
         firsts.collect::<Option<_>>().unwrap_or_default()
     };
-    let in_topology = |file| first_of(&|cpu| root.cpu_list(&format!("cpu{cpu}/topology/{file}")));
     Sharing {
-        core: in_topology("thread_siblings_list"),
+        core: first_of(&|cpu| topology::group(&root, cpu, topology::CORE)),
         cache: first_of(&|cpu| topology::cache_group(&root, cpu)),
-        socket: in_topology("core_siblings_list"),
+        socket: first_of(&|cpu| topology::group(&root, cpu, topology::SOCKET)),
     }
 }
 
@@ -162,35 +163,25 @@ impl Bench<'_> {
                 "it needs two CPUs, and only one is allowed; widen the CPU set",
             ));
         }
-        if sandbox::is_gvisor() {
-            return Err(Stop::unsupported(
-                "gVisor accepts a pin and pins nothing; run outside it",
-            ));
-        }
 
-        let shared = Box::new(SharedLines {
+        let shared = Arc::new(SharedLines {
             destination: NOWHERE.into(),
             ..SharedLines::default()
         });
         let mut histogram = TickHistogram::new(encoding::DIGITS)?;
         let usage_before = self.begin_counting();
-        let visits = std::thread::scope(|scope| {
-            let peer = threads::start_in(scope, cpus[cpus.len() - 1], || {
-                serve(&shared).inspect_err(|_| watchdog::report_lost_peer())
-            })?;
-            let visits = self.visit_all_pairs(&shared, &mut histogram);
-            watchdog::end_waits();
-            let served = threads::result_of(peer.join());
-            // If the peer stopped by itself, its reason is the cause of our own error.
-            if watchdog::peer_was_lost() {
-                served.and(visits)
-            } else {
-                visits
-            }
-        })?;
+        let peers_lines = shared.clone();
+        let serve = Box::new(move || serve(&peers_lines));
+        self.peers
+            .start_thread(cpus[cpus.len() - 1], On::OtherCpu, serve)?;
+        let visits = self.visit_all_pairs(&shared, &mut histogram);
+        let visits = self.peers.end().and(visits)?;
 
         self.result.batch = u64::from(2 * ROUND_TRIPS);
-        let ns_per_tick = 1e9 / self.survey.calibrated_hz() / self.result.batch as f64;
+        self.end_counting(usage_before, histogram.count());
+        let ns_per_tick = self.calibrate()? / self.result.batch as f64;
+        self.result.samples = histogram.to_samples(ns_per_tick);
+
         let mut ns = vec![vec![None; cpus.len()]; cpus.len()];
         for ((first, second), medians) in order(cpus.len()).zip(visits) {
             ns[first][second] = median(medians).map(|ticks| rounded(ticks * ns_per_tick));
@@ -203,9 +194,6 @@ impl Bench<'_> {
         });
         self.result.floor_reason = Some("each pair has its own figure, in the matrix".into());
 
-        let operations = histogram.count() * self.result.batch;
-        let usage = self.usage_since(usage_before, operations);
-        self.sampled = Some(Sampled::new(histogram, operations, usage));
         Ok(())
     }
 }

@@ -3,16 +3,15 @@
 use super::usage::Usage;
 use super::wait::Mailbox;
 use super::watchdog;
-use super::witness::peer_witness::{PeerWitness, ThreadId};
+use super::witness::peer_witness::{self, ThreadId};
 use crate::error::{Explain, Result, Stop};
 use crate::system::cpus::Pinned;
 use crate::system::memory::shared;
 use crate::system::speculation::Mitigation;
 use crate::system::{cpus, process, sandbox, signals, threads};
+use std::io::Write;
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::thread::JoinHandle;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,37 +26,31 @@ const END_WAIT: libc::c_int = libc::SIGUSR2;
 #[derive(Default)]
 struct PeerStatus {
     ready: Mailbox,
-    usage_when_ready: OnceLock<Usage>,
-    ids: OnceLock<ThreadId>,
-    unsupported: AtomicBool,
-    stop_reason: [[AtomicU8; 32]; 8],
+    when_ready: OnceLock<(ThreadId, Usage)>,
+    stop: OnceLock<PeerStop>,
+}
+
+/// A `Stop` that keeps nothing on the heap, so that it can be read from another process.
+struct PeerStop {
+    kind: fn(String) -> Stop,
+    reason: [u8; 256],
 }
 
 impl PeerStatus {
     fn set_stop(&self, stop: &Stop) {
-        self.unsupported
-            .store(matches!(stop, Stop::Unsupported(_)), Relaxed);
-        for (slot, byte) in self.stop_reason.iter().flatten().zip(stop.reason().bytes()) {
-            slot.store(byte, Release);
-        }
+        let kind = match stop {
+            Stop::Unsupported(_) => Stop::Unsupported,
+            _ => Stop::Failed,
+        };
+        let mut reason = [0; 256];
+        let _ = reason.as_mut_slice().write(stop.reason().as_bytes());
+        let _ = self.stop.set(PeerStop { kind, reason });
     }
 
     fn stop(&self) -> Option<Stop> {
-        let bytes: Vec<u8> = self
-            .stop_reason
-            .iter()
-            .flatten()
-            .map(|slot| slot.load(Acquire))
-            .take_while(|byte| *byte != 0)
-            .collect();
-        let reason = format!("its peer stopped: {}", String::from_utf8_lossy(&bytes));
-        (!bytes.is_empty()).then(|| {
-            if self.unsupported.load(Relaxed) {
-                Stop::Unsupported(reason)
-            } else {
-                Stop::Failed(reason)
-            }
-        })
+        let PeerStop { kind, reason } = self.stop.get()?;
+        let reason = String::from_utf8_lossy(reason).replace('\0', "");
+        Some(kind(format!("its peer stopped: {reason}")))
     }
 }
 
@@ -90,13 +83,13 @@ fn peer_main(
                 "it did not inherit the speculation settings",
             ));
         }
-        let _ = peer_status
-            .usage_when_ready
-            .set(Usage::so_far().unwrap_or_default());
-        let _ = peer_status.ids.set(ThreadId {
+        let ids = ThreadId {
             process: rustix::process::getpid().as_raw_pid(),
             thread: rustix::thread::gettid().as_raw_pid(),
-        });
+        };
+        let _ = peer_status
+            .when_ready
+            .set((ids, Usage::so_far().unwrap_or_default()));
         peer_status.ready.post(0)?;
         serve_for_ever()
     };
@@ -107,18 +100,16 @@ fn peer_main(
     }
 }
 
-fn refuse_without_pins() -> Result {
+fn prepare(on: On) -> Result<&'static PeerStatus> {
     if sandbox::is_gvisor() {
         return Err(Stop::unsupported(
             "gVisor accepts a pin and pins nothing, so a peer can't be placed; run outside it",
         ));
     }
-    Ok(())
-}
-
-fn prepare(on: On) -> Result<Option<PeerWitness>> {
-    refuse_without_pins()?;
-    (on == On::OtherCpu).then(PeerWitness::prepare).transpose()
+    if on == On::OtherCpu {
+        peer_witness::prepare()?;
+    }
+    shared()
 }
 
 #[derive(Default)]
@@ -126,21 +117,29 @@ pub struct Peers {
     threads: Vec<(JoinHandle<Result>, &'static PeerStatus)>,
     processes: Vec<(libc::pid_t, &'static PeerStatus)>,
     /// What the processes used before they were ready, which is no part of any operation.
-    pub start_up_usage: Vec<Usage>,
+    pub start_up_usage: Usage,
     /// The peer on the other CPU, which takes the witnesses' readings there.
-    pub remote: Option<(PeerWitness, ThreadId)>,
+    pub remote: Option<ThreadId>,
+    /// The measuring thread, and then the peers. Empty once the case has left its CPU.
     pub pinned: Vec<Pinned>,
 }
 
 impl Peers {
+    /// For a measuring thread on that CPU.
+    pub fn of(cpu: usize) -> Self {
+        Self {
+            pinned: vec![Pinned { thread: 0, cpu }],
+            ..Self::default()
+        }
+    }
+
     pub fn start_thread(
         &mut self,
         cpu: usize,
         on: On,
         serve: Box<dyn FnOnce() -> Result + Send>,
     ) -> Result {
-        let peer_witness = prepare(on)?;
-        let peer_status = shared::<PeerStatus>()?;
+        let peer_status = prepare(on)?;
         let peer_main = peer_main(cpu, peer_status, serve);
         // SAFETY: the handler is empty.
         unsafe { signals::handle(END_WAIT, do_nothing) };
@@ -150,7 +149,7 @@ impl Peers {
             Ok(())
         })?;
         self.threads.push((thread, peer_status));
-        self.await_ready(peer_status, cpu, peer_witness)
+        self.await_ready(peer_status, cpu, on).map(drop)
     }
 
     pub fn start_process(
@@ -159,8 +158,7 @@ impl Peers {
         on: On,
         serve: Box<dyn FnOnce() -> Result + '_>,
     ) -> Result<libc::pid_t> {
-        let peer_witness = prepare(on)?;
-        let peer_status = shared::<PeerStatus>()?;
+        let peer_status = prepare(on)?;
         let peer_main = peer_main(cpu, peer_status, serve);
         // SAFETY: the handler only sets an atomic and a timer.
         unsafe { signals::handle(libc::SIGCHLD, on_child_end) };
@@ -171,46 +169,41 @@ impl Peers {
         });
         let pid = pid.or_unsupported("start a process")?;
         self.processes.push((pid, peer_status));
-        self.await_ready(peer_status, cpu, peer_witness)?;
-        self.start_up_usage
-            .extend(peer_status.usage_when_ready.get());
+        let usage = self.await_ready(peer_status, cpu, on)?;
+        self.start_up_usage = self.start_up_usage.plus(usage);
         Ok(pid)
     }
 
-    pub fn process_ids(&self) -> impl Iterator<Item = libc::pid_t> {
-        self.processes.iter().map(|(pid, _)| *pid)
+    pub fn process_ids(&self) -> Vec<libc::pid_t> {
+        self.processes.iter().map(|(pid, _)| *pid).collect()
     }
 
-    fn await_ready(
-        &mut self,
-        peer_status: &PeerStatus,
-        cpu: usize,
-        peer_witness: Option<PeerWitness>,
-    ) -> Result {
+    /// Returns what the peer's process had used by then.
+    fn await_ready(&mut self, peer_status: &PeerStatus, cpu: usize, on: On) -> Result<Usage> {
         peer_status.ready.take()?;
-        self.pinned.extend(peer_status.ids.get().map(|ids| Pinned {
+        // It is set before the peer says that it is ready, so this does not block.
+        let (ids, usage) = *peer_status.when_ready.wait();
+        self.pinned.push(Pinned {
             thread: ids.thread,
             cpu,
-        }));
-        self.remote = peer_witness
-            .zip(peer_status.ids.get().copied())
-            .or(self.remote);
-        Ok(())
+        });
+        if on == On::OtherCpu {
+            self.remote = Some(ids);
+        }
+        Ok(usage)
     }
 
     /// Ends every peer. An error says why one had ended by itself.
     pub fn end(&mut self) -> Result {
         watchdog::end_waits();
-        let mut causes = Vec::new();
+        let mut cause = None;
         for (pid, peer_status) in self.processes.drain(..) {
             process::send_signal(pid, libc::SIGKILL);
             let status = process::reap(pid).or_fail("reap a peer")?;
-            let killed = || Stop::Failed(format!("its peer {}", process::describe_end(status)));
-            causes.extend(
-                peer_status
-                    .stop()
-                    .or_else(|| watchdog::peer_was_lost().then(killed)),
-            );
+            let killed = Stop::Failed(format!("its peer {}", process::describe_end(status)));
+            cause = cause
+                .or(peer_status.stop())
+                .or(watchdog::peer_was_lost().then_some(killed));
         }
         signals::restore_default(libc::SIGCHLD);
         // A signal can come just before the wait that it is meant to end, so it is repeated.
@@ -222,12 +215,9 @@ impl Peers {
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
         for (thread, peer_status) in self.threads.drain(..) {
-            causes.extend(
-                threads::result_of(thread.join())
-                    .err()
-                    .or(peer_status.stop()),
-            );
+            let panic = threads::result_of(thread.join()).err();
+            cause = cause.or(panic).or(peer_status.stop());
         }
-        causes.into_iter().next().map_or(Ok(()), Err)
+        cause.map_or(Ok(()), Err)
     }
 }

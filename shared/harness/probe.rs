@@ -159,7 +159,7 @@ impl Probe {
             while self
                 .cases
                 .iter()
-                .any(|other| other.info.name() == case.info.id)
+                .any(|other| is_called(other, &case.info.id))
             {
                 copy += 1;
                 case.info.id = format!("{name}-{copy}");
@@ -178,16 +178,12 @@ impl Probe {
         }
     }
 
-    fn parse_arguments(&self) -> (Flags, clap::ArgMatches) {
+    fn parse_arguments(&self) -> clap::ArgMatches {
         let mut command = cli::command(&self.catalogue());
         for (info, parser) in &self.options {
             command = command.mut_arg(&info.name, |arg| arg.value_parser(parser.clone()));
         }
-        let matches = command.get_matches();
-        (
-            Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
-            matches,
-        )
+        command.get_matches()
     }
 
     pub fn main(self) -> ExitCode {
@@ -244,7 +240,8 @@ impl Probe {
     }
 
     fn run(mut self) -> Result<Exit, String> {
-        let (flags, options) = self.parse_arguments();
+        let options = self.parse_arguments();
+        let mut flags = Flags::from_arg_matches(&options).unwrap_or_else(|error| error.exit());
         let errand = match (flags.list, flags.round || flags.hints.floor_of.is_some()) {
             (true, _) => Errand::List,
             (_, true) => Errand::Round,
@@ -269,30 +266,29 @@ impl Probe {
         if let (Some(cpu), [case]) = (flags.hints.floor_cpu, &mut self.cases[..]) {
             case.info.cpus = vec![cpu];
         }
-        let mut runner = Runner {
+        if errand == Errand::Alone {
+            flags.hints.trial = Trial::Alone;
+        } else if flags.hints.floor_of.is_some() {
+            // Like the probe's first round, it finds out for itself how to time the user's function.
+            flags.hints.trial = Trial::First;
+        }
+
+        let runner = Runner {
             cases: &self.cases,
             flags: &flags,
             options: &options,
             placement,
-            like_core: None,
-            trial: flags.hints.trial,
         };
-        if flags.hints.floor_of.is_some() {
-            // Like the probe's first round, it finds out for itself how to time the user's function.
-            runner.trial = Trial::First;
-            return Ok(floor_rounds::serve(&runner));
+        match runner.cases {
+            _ if errand == Errand::Alone => {
+                if self.given.is_some() {
+                    guard::start()?;
+                }
+                Ok(alone::run(&runner, self.info))
+            }
+            [case] if flags.hints.floor_of.is_some() => Ok(floor_rounds::serve(&runner, case)),
+            [case] => Ok(round::run(&runner, case)),
+            _ => Err("a round measures one case; name it".into()),
         }
-        if errand == Errand::Round {
-            return Ok(round::run(&runner));
-        }
-
-        if self.given.is_some() {
-            guard::start()?;
-        }
-        runner.trial = Trial::Alone;
-        if !flags.conditions.has_chosen_cpus() {
-            runner.like_core = Machine::this().like_core(placement);
-        }
-        Ok(alone::run(&runner, self.info))
     }
 }

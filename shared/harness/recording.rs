@@ -5,12 +5,11 @@ use crate::record::{Activity, Build, FORMAT, Notice, Record};
 use crate::system::activity::Meter;
 use crate::system::files::Root;
 use crate::system::signals;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// The time during which a record's cases are measured.
 pub struct Recording {
     started: SystemTime,
-    start: Instant,
     meter: Meter,
 }
 
@@ -27,18 +26,17 @@ impl Recording {
     pub fn start(cpus: Vec<usize>) -> Self {
         Self {
             started: SystemTime::now().max(UNIX_EPOCH),
-            start: Instant::now(),
             meter: Meter::start(cpus),
         }
     }
 
     pub fn elapsed_ms(&self) -> u64 {
-        self.start.elapsed().as_millis() as u64
+        self.meter.began.elapsed().as_millis() as u64
     }
 
     pub fn stop(self) -> FinishedRecording {
         let activity = self.meter.so_far();
-        let quota = warnings::cpu_quota(self.meter.quota_cpus(), activity.was_throttled());
+        let quota = warnings::cpu_quota(self.meter.quota_cpus, activity.was_throttled());
         FinishedRecording {
             started: self.started,
             duration_ms: self.elapsed_ms(),

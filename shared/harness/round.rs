@@ -1,6 +1,5 @@
 //! A probe as one round of the driver's: it measures one case once, and concludes nothing.
 
-use super::bench::FloorPlan;
 use super::events::Events;
 use super::hints::HostDetail;
 use super::phases::Margins;
@@ -22,22 +21,16 @@ fn measure(runner: &Runner, case: &CaseSpec) -> Result<RoundResult> {
     }
 
     let purpose = match flags.conditions.events {
-        Events::None => Purpose::Times(FloorPlan {
-            core: runner.core_kind(&case.info.cpus),
-            margins: Margins {
-                wait: flags.wait.unwrap_or_default(),
-                ..Margins::default()
-            },
+        Events::None => Purpose::Times(Margins {
+            wait: flags.wait.unwrap_or_default(),
+            ..Margins::default()
         }),
         events => Purpose::Events(events),
     };
     runner.measure(case, runner.budget(case), purpose)
 }
 
-pub(super) fn run(runner: &Runner) -> Exit {
-    let [case] = runner.cases else {
-        return term::refuse("a round measures one case; name it");
-    };
+pub(super) fn run(runner: &Runner, case: &CaseSpec) -> Exit {
     process::die_with(rustix::process::getppid());
     let result = measure(runner, case);
     guard::end_leftovers();

@@ -62,8 +62,7 @@ impl RunQueueCheck {
             ..RunQueueTimes::default()
         };
         if let Some(processes) = &self.local_processes {
-            let usage = Usage::so_far()?;
-            totals.ours_ran = usage.user_ns + usage.system_ns;
+            totals.ours_ran = Usage::so_far()?.cpu_ns();
             for process in processes {
                 totals.ours_ran += process.read()?.ran_ns;
             }

@@ -3,9 +3,10 @@
 use super::bench::{Bench, FloorPlan};
 use super::cli::Flags;
 use super::events::{EventCounters, Events};
-use super::hints::{HostDetail, Trial};
+use super::hints::HostDetail;
 use super::packing::Packed;
-use super::phases::Budget;
+use super::peer::Peers;
+use super::phases::{Budget, Margins};
 use super::spec::{CaseSpec, Cpus};
 use super::{warnings, watchdog, witness};
 use crate::clock::trust::{self, Choice, Selected};
@@ -30,7 +31,7 @@ pub const TIME_TO_STOP: Duration = Duration::from_secs(4 * GRACE.as_secs() + 1);
 /// What a measurement is for. Only the times of the first are published.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Times(FloorPlan),
+    Times(Margins),
     Events(Events),
     Causes(Method),
 }
@@ -40,9 +41,6 @@ pub(super) struct Runner<'a> {
     pub flags: &'a Flags,
     pub options: &'a clap::ArgMatches,
     pub placement: Placement,
-    /// Where a lone probe may take a floor too.
-    pub like_core: Option<usize>,
-    pub trial: Trial,
 }
 
 impl Runner<'_> {
@@ -131,21 +129,18 @@ impl Runner<'_> {
         if let Some(reason) = Policy::current().refusal(case.blocks) {
             return Err(Stop::Unsupported(reason));
         }
-        let peer_cpu = match (case.cpus, &case.info.cpus[..]) {
-            (Cpus::Two, [_, peer_cpu]) => Some(*peer_cpu),
-            (Cpus::Two, _) => {
-                return Err(Stop::unsupported(
-                    "it needs two CPUs, and only one is allowed; widen the CPU set or give --peer-cpu",
-                ));
-            }
-            _ => None,
-        };
+        let has_peer_cpu = case.cpus == Cpus::Two;
+        if has_peer_cpu && case.info.cpus.len() < 2 {
+            return Err(Stop::unsupported(
+                "it needs two CPUs, and only one is allowed; widen the CPU set or give --peer-cpu",
+            ));
+        }
         cpus::pin(case.info.cpus[0])?;
 
         // The check waits for a thread on the other CPU, which may never get to run.
         let choice = self.flags.conditions.clock;
         watchdog::start();
-        let clock = trust::select(choice, peer_cpu);
+        let clock = trust::select(choice, has_peer_cpu.then(|| case.info.cpus[1]));
         watchdog::stop();
 
         let mut result = self.sample(case, budget, purpose, clock?);
@@ -167,7 +162,6 @@ impl Runner<'_> {
         purpose: Purpose,
         clock: Selected,
     ) -> Result<RoundResult> {
-        let survey = clock.survey;
         let mut bench = Bench {
             info: &case.info,
             result: RoundResult {
@@ -176,41 +170,36 @@ impl Runner<'_> {
                 notices: Vec::from_iter(clock.warning),
                 ..RoundResult::default()
             },
-            survey,
+            survey: clock.survey,
             budget,
             options: self.options,
-            trial: self.trial,
+            trial: self.flags.hints.trial,
             is_first_case: case.info.id == self.cases[0].info.id,
-            is_pinned: true,
             is_for_tail: false,
             counters: EventCounters::default(),
-            idle_time: None,
-            kept_busy: false,
             causes: None,
             floor_plan: None,
             has_peer_cpu: case.cpus == Cpus::Two,
-            peers: Default::default(),
-            sampled: None,
+            peers: Peers::of(case.info.cpus[0]),
+            operations: 0,
+            usage: None,
         };
         match purpose {
             Purpose::Times(_) if self.flags.no_witnesses => {}
-            Purpose::Times(plan) => bench.floor_plan = Some(plan),
+            Purpose::Times(margins) => {
+                let core = self.core_kind(&case.info.cpus);
+                bench.floor_plan = Some(FloorPlan { core, margins });
+            }
             Purpose::Events(events) => bench.counters = EventCounters::open(events)?,
             Purpose::Causes(method) => bench.causes = Some(method),
         }
 
         watchdog::start();
         let measured = (case.measure)(&mut bench);
-        let measured = bench.end_peers(measured);
+        let measured = bench.peers.end().and(measured);
         watchdog::stop();
         measured?;
-
-        let hz = survey.calibrated_hz();
-        // A counter that ran on through a suspend would make every sample look shorter.
-        if !(0.9..1.1).contains(&(hz / survey.rough_hz)) {
-            return Err(Stop::UnsteadyClock);
-        }
-        bench.conclude(hz)
+        bench.conclude()
     }
 
     /// The warnings about this process, whatever came of its cases.

@@ -1,12 +1,14 @@
 //! Cutting a thread's samples into slices, with a reading of the witnesses between each two.
 
+use super::idle_time::IdleTimeCheck;
 use super::run_queue::RunQueueCheck;
+use super::usage::Usage;
 use super::witness::Witness;
-use super::witness::peer_witness::{PeerWitness, ThreadId};
-use crate::clock::survey::Survey;
+use super::witness::peer_witness::{self, ThreadId};
 use crate::clock::{Ticks, now};
 use crate::floor::{self, CoreKind};
 use crate::record::{Reading, Slice};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -31,8 +33,10 @@ struct SliceStart {
 
 pub struct Slicer {
     witness: Witness,
-    remote: Option<(PeerWitness, ThreadId)>,
+    remote: Option<ThreadId>,
     run_queue: Option<RunQueueCheck>,
+    /// Only a case that waits for a timer or a device has one.
+    idle_time: Option<IdleTimeCheck>,
     length: Ticks,
     /// When the next reading is to be taken.
     pub due: Ticks,
@@ -41,19 +45,14 @@ pub struct Slicer {
     /// in ticks.
     closed: Vec<(Range<usize>, Slice)>,
     kept: Kept,
-    kind: CoreKind,
-    /// Whether the case waits for a timer or a device.
-    waits: bool,
 }
 
 impl Slicer {
     pub fn new(
         witness: Witness,
-        kind: CoreKind,
-        waits: bool,
-        remote: Option<(PeerWitness, ThreadId)>,
+        remote: Option<ThreadId>,
         run_queue: Option<RunQueueCheck>,
-        survey: &Survey,
+        idle_time: Option<IdleTimeCheck>,
     ) -> Self {
         let factor = if remote.is_some() {
             LENGTH_PER_COST_WITH_PEER
@@ -65,13 +64,12 @@ impl Slicer {
             witness,
             remote,
             run_queue,
-            length: survey.ticks_in(length),
+            idle_time,
+            length: witness.survey.ticks_in(length),
             due: Ticks::MIN,
             start: None,
             closed: Vec::new(),
             kept: Kept::default(),
-            kind,
-            waits,
         }
     }
 
@@ -98,7 +96,7 @@ impl Slicer {
             .as_mut()
             .is_some_and(RunQueueCheck::was_crowded);
         let reading = match self.remote {
-            Some((peer_witness, thread_id)) => peer_witness.read(self.witness, thread_id),
+            Some(peer) => peer_witness::read(self.witness, peer),
             None => Some(self.witness.read()),
         };
 
@@ -128,7 +126,7 @@ impl Slicer {
     pub fn drain(&mut self, samples: &mut [Ticks], step: f64, is_warm: bool) {
         for (range, slice) in self.closed.drain(..).filter(|_| is_warm) {
             let ns = grouped_median(&mut samples[range], step);
-            self.kept.push(Slice { ns, ..slice }, self.kind);
+            self.kept.push(Slice { ns, ..slice }, self.witness.kind);
         }
         let unused = self.start.filter(|start| start.sample == samples.len());
         self.start = unused.map(|start| SliceStart { sample: 0, ..start });
@@ -139,23 +137,28 @@ impl Slicer {
     }
 
     pub fn lacks_quiet_slices(&self) -> bool {
-        let groups = self.kept.groups.iter();
-        let slices = Vec::from_iter(groups.flat_map(|(_, group)| &group.slices));
-        floor::lacks_quiet_slices(&slices, self.kind, self.waits)
+        let slices = Vec::from_iter(self.kept.groups.values().flat_map(|group| &group.slices));
+        floor::lacks_quiet_slices(&slices, self.witness.kind, self.idle_time.is_some())
     }
 
-    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64) -> Vec<Slice> {
+    /// `usage` is the case's, over all of its samples.
+    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64, usage: Option<Usage>) -> Vec<Slice> {
+        let was_kept_busy = self
+            .idle_time
+            .zip(usage)
+            .is_some_and(|(check, usage)| check.was_kept_busy(usage));
         let mut slices = self.kept.into_slices();
         for slice in &mut slices {
             slice.ns *= ns_per_unit;
             slice.length_ns *= ns_per_tick as f32;
+            slice.crowded |= was_kept_busy;
         }
         slices
     }
 }
 
 /// What slices are grouped by: the worst that any of their readings showed.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct WorstReading {
     window: u16,
     is_wide: bool,
@@ -182,33 +185,23 @@ impl WorstReading {
 /// out the few quiet ones.
 #[derive(Default)]
 struct Kept {
-    groups: Vec<(WorstReading, EvenSelection)>,
+    groups: BTreeMap<WorstReading, EvenSelection>,
 }
 
 impl Kept {
     fn push(&mut self, slice: Slice, kind: CoreKind) {
         let worst = WorstReading::of(&slice, kind);
-        let known = self
-            .groups
-            .iter()
-            .position(|(reading, _)| *reading == worst);
-        let position = known.unwrap_or_else(|| {
-            self.groups.push((worst, EvenSelection::default()));
-            self.groups.len() - 1
-        });
-        self.groups[position].1.push(slice);
+        self.groups.entry(worst).or_default().push(slice);
     }
 
     /// Each slice is lengthened to stand for those that were dropped, so shares of time stay true.
     fn into_slices(self) -> Vec<Slice> {
         let mut slices = Vec::new();
-        for (_, group) in self.groups {
+        for group in self.groups.into_values() {
             let weight = group.pushed as f32 / group.slices.len() as f32;
-            for slice in group.slices {
-                slices.push(Slice {
-                    length_ns: slice.length_ns * weight,
-                    ..slice
-                });
+            for mut slice in group.slices {
+                slice.length_ns *= weight;
+                slices.push(slice);
             }
         }
         slices

@@ -99,8 +99,8 @@ pub fn of_record(record: &Record) -> Vec<Notice> {
     let mut notices = Vec::new();
     let mut warn = |code, message: &str| notices.push(Notice::new(code, message));
 
-    if let Some((cases, reason)) =
-        titles(record, |case| why_lost(case).is_some()).zip(record.cases.iter().find_map(why_lost))
+    if let Some(cases) = titles(record, |case| why_lost(case).is_some())
+        && let Some(reason) = record.cases.iter().find_map(why_lost)
     {
         let message = format!(
             "Some attempts at {cases} gave no result ({reason}). The figures are of the good rounds."

@@ -86,10 +86,9 @@ pub fn allow(timeout: Duration) {
     feed();
 }
 
-/// Ends the waits of all threads, now that the case is done. Returns whether nothing had gone wrong
-/// before.
-pub fn end_waits() -> bool {
-    end_with(OVER) || STATE.load(Relaxed) == OVER
+/// Ends the waits of all threads, now that the case is done.
+pub fn end_waits() {
+    end_with(OVER);
 }
 
 pub fn stop() {

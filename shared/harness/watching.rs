@@ -1,11 +1,10 @@
 //! Watching several CPUs at once for delays.
 
-use super::bench::{Bench, Sampled};
+use super::bench::Bench;
 use super::coincidence::{TimeRange, coincidences};
 use super::histogram::TickHistogram;
 use super::phases::Budget;
 use super::sampler::Sampler;
-use super::slicer::Slicer;
 use super::watchdog;
 use crate::clock::{Ticks, monotonic_ns};
 use crate::error::{Result, Stop};
@@ -13,7 +12,6 @@ use crate::record::{CpuStalls, Kind, Stall, Stalls, encoding, rounded};
 use crate::stalls::search::{CauseSearch, StallTracer};
 use crate::system::cpus::Pinned;
 use crate::system::threads;
-use crate::term::progress::Progress;
 use std::sync::RwLock;
 
 /// The most stalls that are kept over all CPUs, so that memory stays flat however long the run.
@@ -82,18 +80,11 @@ impl CpuWatcher {
     }
 }
 
-/// What only the first CPU's watcher has.
-#[derive(Default)]
-struct FirstCpuExtras {
-    progress: Option<Progress>,
-    slicer: Option<Slicer>,
-}
-
-/// Runs `work` on each CPU at once, on the calling thread for the first.
+/// Runs `first` on the calling thread, and at the same time `other` on each of `other_cpus`.
 fn in_parallel(
-    cpus: &[usize],
-    extras: FirstCpuExtras,
-    work: impl Fn(usize, FirstCpuExtras) -> Result<CpuWatcher> + Sync,
+    first: impl FnOnce() -> Result<CpuWatcher>,
+    other_cpus: &[usize],
+    other: impl Fn(usize) -> Result<CpuWatcher> + Sync,
 ) -> Result<Vec<CpuWatcher>> {
     // The threads wait for this lock, so that they begin together, or not at all.
     let have_all_started = RwLock::new(false);
@@ -101,23 +92,19 @@ fn in_parallel(
         if !have_all_started.read().is_ok_and(|started| *started) {
             return Err(Stop::Failed("another CPU could not start".into()));
         }
-        work(cpu, FirstCpuExtras::default())
+        other(cpu)
     };
 
     std::thread::scope(|scope| {
         let mut started = have_all_started.write().expect("nobody else writes to it");
         let mut others = Vec::new();
-        for &cpu in &cpus[1..] {
+        for &cpu in other_cpus {
             others.push(threads::start_in(scope, cpu, move || work_with_all(cpu))?);
         }
         *started = true;
         drop(started);
 
-        let first = work(cpus[0], extras);
-        if first.is_err() {
-            watchdog::end_waits();
-        }
-        let mut watchers = vec![first?];
+        let mut watchers = vec![first().inspect_err(|_| watchdog::end_waits())?];
         for thread in others {
             watchers.push(threads::result_of(thread.join())?);
         }
@@ -141,21 +128,19 @@ impl Bench<'_> {
         let digits = if cpus.len() > 64 { 2 } else { encoding::DIGITS };
         let ns_per_unit = (kind == Kind::Latency).then_some(1.0);
 
-        let extras = FirstCpuExtras {
-            progress: self.progress(),
-            slicer: self.new_slicer()?,
-        };
+        let progress = self.progress();
+        let slicer = self.new_slicer()?;
         let spins = !kind.makes_samples();
         let search = self
             .causes
             .map(|method| CauseSearch::start(method, &cpus, spins));
         let usage_before = self.begin_counting();
-        let mut watchers = in_parallel(&cpus, extras, |cpu, extras| {
+        let watch_cpu = |cpu, progress, slicer| {
             let mut watcher = CpuWatcher {
                 sampler: Sampler::new(
                     budget,
                     margins,
-                    kind.makes_samples(),
+                    !spins,
                     digits,
                     &survey,
                     vec![Pinned { thread: 0, cpu }],
@@ -168,52 +153,40 @@ impl Bench<'_> {
                 stalls: Vec::with_capacity(STALLS_KEPT / cpus.len()),
                 worst: Vec::with_capacity(Stalls::WORST_KEPT),
             };
-            watcher.sampler.progress = extras.progress;
-            watcher.sampler.slicer = extras.slicer;
+            watcher.sampler.progress = progress;
+            watcher.sampler.slicer = slicer;
             watcher.sampler.step = survey.ns(survey.step) / watcher.ns_per_unit;
             watch(&mut watcher)?;
             Ok(watcher)
-        })?;
+        };
+        let first = || watch_cpu(cpus[0], progress, slicer);
+        let mut watchers = in_parallel(first, &cpus[1..], |cpu| watch_cpu(cpu, None, None))?;
 
-        let mut operations = 0;
-        let mut longest_pause = 0;
-        for watcher in &watchers {
-            operations += watcher.sampler.samples_taken();
-            longest_pause = longest_pause.max(watcher.sampler.longest_pause());
-        }
-        let usage = self.usage_since(usage_before, operations);
-        if !kind.makes_samples() {
+        let samples = watchers
+            .iter()
+            .map(|watcher| watcher.sampler.samples_taken());
+        self.end_counting(usage_before, samples.sum());
+        if spins {
             // An interruption is not something that the case does, so it has no cost per operation.
             self.result.usage.clear();
         }
+        let ns_per_tick = self.calibrate()?;
+        let ns_per_unit = ns_per_unit.unwrap_or(ns_per_tick);
+        self.keep_slices(&mut watchers[0].sampler, ns_per_unit, ns_per_tick);
 
+        let mut stalls = gather_stalls(&cpus, &watchers, kind, ns_per_unit, ns_per_tick);
         let mut histogram = TickHistogram::new(digits)?;
-        for watcher in &watchers {
+        let mut found = Vec::new();
+        for watcher in watchers {
             histogram.absorb(&watcher.sampler.histogram)?;
+            let pause_ns = watcher.sampler.longest_pause() as f64 * ns_per_tick;
+            self.result.longest_pause_ns = self.result.longest_pause_ns.max(pause_ns);
+            found.extend(watcher.tracer.map(StallTracer::finish));
         }
-        let ns_per_tick = 1e9 / survey.calibrated_hz();
-        let mut stalls = gather_stalls(
-            &cpus,
-            &watchers,
-            kind,
-            ns_per_unit.unwrap_or(ns_per_tick),
-            ns_per_tick,
-        );
-        let tracers = watchers
-            .iter_mut()
-            .filter_map(|watcher| watcher.tracer.take());
-        let found = tracers.map(StallTracer::finish);
-        stalls.cause_report = search.and_then(|search| search.conclude(found, stalls.observed_ns));
+        stalls.cause_report =
+            search.and_then(|search| search.conclude(found.into_iter(), stalls.observed_ns));
         self.result.stalls = Some(stalls);
-        self.sampled = Some(Sampled {
-            histogram,
-            slicer: watchers[0].sampler.slicer.take(),
-            ns_per_unit,
-            longest_pause,
-            waited: watchers[0].sampler.waited,
-            operations,
-            usage,
-        });
+        self.result.samples = histogram.to_samples(ns_per_unit);
         Ok(())
     }
 }
@@ -225,59 +198,49 @@ fn gather_stalls(
     ns_per_unit: f64,
     ns_per_tick: f64,
 ) -> Stalls {
-    let overflowed = watchers
-        .iter()
-        .filter(|watcher| watcher.stall_count > watcher.stalls.len() as u64);
-    let known_until = overflowed
-        .filter_map(|watcher| Some(watcher.stalls.last()?.1))
-        .min()
-        .unwrap_or(i64::MAX);
-    let (examined, coincident) = coincidences(
-        &watchers
-            .iter()
-            .map(|watcher| &watcher.stalls[..])
-            .collect::<Vec<_>>(),
-        known_until,
-    );
-    let began_ns = watchers
-        .iter()
-        .filter_map(|watcher| watcher.began_ns)
-        .min()
-        .unwrap_or(0);
-    let observed: f64 = watchers
-        .iter()
-        .map(|watcher| watcher.sampler.observed() as f64)
-        .sum();
+    let beginnings = watchers.iter().filter_map(|watcher| watcher.began_ns);
+    let began_ns = beginnings.min().unwrap_or(0);
+    let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
+
     let mut stalls = Stalls {
         threshold_ns: STALL_NS,
-        observed_ns: (observed * ns_per_tick / watchers.len() as f64).round(),
-        count: watchers.iter().map(|watcher| watcher.stall_count).sum(),
-        examined,
-        coincident: (watchers.len() > 1).then_some(coincident),
         ..Stalls::default()
     };
+    let mut observed = 0;
+    let mut known_until = i64::MAX;
     for (&cpu, watcher) in cpus.iter().zip(watchers) {
+        observed += watcher.sampler.observed();
+        stalls.count += watcher.stall_count;
+        if watcher.stall_count > watcher.stalls.len() as u64
+            && let Some((_, end)) = watcher.stalls.last()
+        {
+            known_until = known_until.min(*end);
+        }
+
         let (distribution, exact) = watcher.sampler.histogram.to_samples(ns_per_unit).to_time();
-        let samples = watcher.sampler.histogram.count();
-        let lost_ns = (kind == Kind::Interruptions).then(|| (exact.mean * samples as f64).round());
-        let ns = distribution.summary(exact).unwrap_or_default();
+        let samples = distribution.count();
         stalls.per_cpu.push(CpuStalls {
             cpu,
             samples,
             stalls: watcher.stall_count,
-            lost_ns,
-            ns,
+            lost_ns: (kind == Kind::Interruptions).then(|| (exact.mean * samples as f64).round()),
+            ns: distribution.summary(exact).unwrap_or_default(),
         });
-        let seconds = |ns: i64| (ns / 1000) as f64 / 1e6;
-        stalls
-            .worst
-            .extend(watcher.worst.iter().map(|&(from, to)| Stall {
+        for &(from, to) in &watcher.worst {
+            stalls.worst.push(Stall {
                 cpu,
                 monotonic_s: seconds(from),
                 observed_s: seconds((from - began_ns).max(0)),
                 length_ns: rounded((to - from) as f64 * ns_per_unit / watcher.ns_per_unit),
-            }));
+            });
+        }
     }
+
+    let ranges = Vec::from_iter(watchers.iter().map(|watcher| &watcher.stalls[..]));
+    let (examined, coincident) = coincidences(&ranges, known_until);
+    stalls.examined = examined;
+    stalls.coincident = (cpus.len() > 1).then_some(coincident);
+    stalls.observed_ns = (observed as f64 * ns_per_tick / cpus.len() as f64).round();
     stalls.keep_the_worst();
     stalls
 }

@@ -70,7 +70,7 @@ pub struct Case {
     pub status: Status,
     #[serde(default, skip_serializing_if = "Kind::is_default")]
     pub kind: Kind,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default)]
     pub about: String,
@@ -85,36 +85,35 @@ pub struct Case {
     pub cpus: Vec<usize>,
     #[serde(default)]
     pub samples: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ns: Option<Summary>,
-    #[serde(default)]
     pub floor: Option<Floor>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub floor_reason: Option<String>,
     /// The floors at the other core-to-core latencies that were seen, lowest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_floors: Vec<Floor>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub populations: Option<Populations>,
     /// Whether it waits for a timer or a device, so that cycles say nothing of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waits: bool,
     /// Whether it depends only on what the witnesses see. `None` in the records of older releases.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub steady: Option<bool>,
     /// What else a case that is not steady depends on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub varies_with: Option<String>,
     #[serde(default)]
     pub rounds: Vec<Round>,
     /// The slowest sample of the rounds that count for the floor only, and of any wait for an empty core.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub floor_rounds_max_ns: Option<f64>,
     /// The first run of the user's command, or the slowest first call of their function in any round.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub first_ns: Option<f64>,
     /// The slowest sample of the user's function during its warm-ups.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub warm_up_max_ns: Option<f64>,
     /// The attempts that gave no result, where others did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -127,15 +126,15 @@ pub struct Case {
     /// What one operation used, peers included.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub usage: BTreeMap<String, f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub stalls: Option<Stalls>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub disk: Option<DiskActivity>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub matrix: Option<Matrix>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<CaseLoad>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub histogram: Option<String>,
 }
 

@@ -17,26 +17,18 @@ mod round;
 mod stalls;
 mod sum;
 
-pub use case::{
-    CPU_TIME_KEYS, Case, CaseLoad, DIGEST_DIGITS, Implementation, Loss, PEAK_MEMORY_KEY, Round,
-    Status, Summary, Watch, probe_of,
-};
-pub use causes::{Cause, CauseKind, CauseReport, Culprit, Gap, Method, Part};
-pub use disk::{DiskActivity, Writer};
-pub use floor::{
-    CoreToCoreLatency, Floor, PeerReading, Population, Populations, Reading, RoundFloor,
-    SAME_CORE_TO_CORE_FACTOR, Slice, Witnesses, is_same_latency,
-};
-pub use host::{
-    AUDIT_WITHOUT_RULES, Host, Hypervisor, OFF_IN_FTRACE, Process, Setting, UNKNOWN, differ,
-    list_or_none,
-};
-pub use kind::{Kind, Quantity};
-pub use matrix::{Matrix, Sharing};
-pub use round::{Bin, PROTOCOL, Reply, RoundResult, Samples};
+pub use case::*;
+pub use causes::*;
+pub use disk::*;
+pub use floor::*;
+pub use host::*;
+pub use kind::*;
+pub use matrix::*;
+pub use round::*;
+pub use stalls::*;
+pub use sum::*;
+
 use serde::{Deserialize, Serialize};
-pub use stalls::{CpuStalls, Stall, Stalls};
-pub use sum::{CaseSum, RoundSlices};
 
 pub const FORMAT: u32 = 1;
 

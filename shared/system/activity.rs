@@ -22,57 +22,45 @@ pub fn steal_between(
 
 pub struct Meter {
     cpus: Vec<usize>,
-    quota: Option<Quota>,
+    /// How many CPUs' worth of time a cgroup allows, if it sets a limit.
+    pub quota_cpus: Option<f64>,
     throttling: Option<Throttling>,
     start: Activity,
-    began: Instant,
+    pub began: Instant,
+}
+
+fn totals(cpus: &[usize], throttling: Option<&Throttling>) -> Activity {
+    let root = Root::system();
+    let stat = ProcStat::read(&root);
+    let steal: Option<f64> = cpus.iter().map(|cpu| stat.cpu(*cpu)?.steal_ms).sum();
+    Activity {
+        steal_ms: steal.map(|total| total / cpus.len() as f64),
+        throttled_periods: throttling.and_then(|counters| counters.periods(&root)),
+        throttled_ms: throttling.and_then(|counters| counters.ms(&root)),
+    }
 }
 
 impl Meter {
     pub fn start(cpus: Vec<usize>) -> Self {
-        let mut meter = Self {
-            cpus,
-            quota: Quota::read(&Root::system()),
-            throttling: Throttling::find(&Root::system()),
-            start: Activity::default(),
+        let throttling = Throttling::find(&Root::system());
+        Self {
+            quota_cpus: Quota::read(&Root::system()).map(|quota| quota.cpus),
             began: Instant::now(),
-        };
-        meter.start = meter.totals();
-        meter
-    }
-
-    fn totals(&self) -> Activity {
-        let root = Root::system();
-        let stat = ProcStat::read(&root);
-        let steal: Option<f64> = self.cpus.iter().map(|cpu| stat.cpu(*cpu)?.steal_ms).sum();
-        let throttling = self.throttling.as_ref();
-        Activity {
-            steal_ms: steal.map(|total| total / self.cpus.len() as f64),
-            throttled_periods: throttling.and_then(|counters| counters.periods(&root)),
-            throttled_ms: throttling.and_then(|counters| counters.ms(&root)),
+            start: totals(&cpus, throttling.as_ref()),
+            cpus,
+            throttling,
         }
     }
 
-    /// How many CPUs' worth of time a cgroup allows, if it sets a limit.
-    pub fn quota_cpus(&self) -> Option<f64> {
-        self.quota.as_ref().map(|quota| quota.cpus)
-    }
-
     pub fn so_far(&self) -> Activity {
-        let start = &self.start;
-        let end = self.totals();
-        let since = |end: Option<f64>, start: Option<f64>| Some(rounded((end? - start?).max(0.0)));
+        let end = totals(&self.cpus, self.throttling.as_ref());
+        let elapsed_ms = self.began.elapsed().as_secs_f64() * 1e3;
+        let periods = self.start.throttled_periods.zip(end.throttled_periods);
+        let ms = self.start.throttled_ms.zip(end.throttled_ms);
         Activity {
-            steal_ms: steal_between(
-                start.steal_ms,
-                end.steal_ms,
-                self.began.elapsed().as_secs_f64() * 1e3,
-            ),
-            throttled_periods: end
-                .throttled_periods
-                .zip(start.throttled_periods)
-                .map(|(e, s)| e.saturating_sub(s)),
-            throttled_ms: since(end.throttled_ms, start.throttled_ms),
+            steal_ms: steal_between(self.start.steal_ms, end.steal_ms, elapsed_ms),
+            throttled_periods: periods.map(|(start, end)| end.saturating_sub(start)),
+            throttled_ms: ms.map(|(start, end)| rounded((end - start).max(0.0))),
         }
     }
 }

@@ -44,8 +44,7 @@ impl CoreId {
 
     /// Of the cores that we know by name, only one has several threads.
     pub fn has_one_thread(self) -> bool {
-        let implementer = format!("{:#04x}", self.implementer);
-        let is_known = arm_parts::name(&implementer, &format!("{:#05x}", self.part)).is_some();
+        let is_known = arm_parts::name(self.implementer, self.part).is_some();
         (is_known || self.implementer == APPLE) && self != THUNDER_X2
     }
 }

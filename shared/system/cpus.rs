@@ -18,11 +18,7 @@ pub fn mask_of(cpus: &[usize]) -> Mask {
 }
 
 fn cpus_in(mask: &Mask) -> Vec<usize> {
-    let words_in_use = mask
-        .iter()
-        .rposition(|word| *word != 0)
-        .map_or(0, |last| last + 1);
-    (0..words_in_use * 64)
+    (0..MAX_CPUS)
         .filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0)
         .collect()
 }

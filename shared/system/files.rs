@@ -4,6 +4,7 @@ use crate::error::{self, Explain};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 #[derive(Clone)]
 pub struct Root(PathBuf);
@@ -25,6 +26,19 @@ impl Root {
     pub fn text(&self, path: &str) -> Option<String> {
         let bytes = std::fs::read(self.0.join(path)).ok()?;
         Some(String::from_utf8_lossy(&bytes).trim().to_owned())
+    }
+
+    pub fn number<T: FromStr>(&self, path: &str) -> Option<T> {
+        self.text(path)?.parse().ok()
+    }
+
+    pub fn chosen(&self, path: &str) -> Option<String> {
+        chosen(&self.text(path)?)
+    }
+
+    /// A line of this process's status.
+    pub fn status(&self, key: &str) -> Option<String> {
+        field(&self.text("proc/self/status")?, key).map(String::from)
     }
 
     /// One CPU's part of `/proc/cpuinfo`, or else the first. The rest is slow to produce on a large
@@ -101,28 +115,26 @@ pub fn chosen(choices: &str) -> Option<String> {
     choices.split(['[', ']', '(', ')']).nth(1).map(String::from)
 }
 
-/// The name of the one that holds a folder.
+/// The name of the file system that holds a folder.
 pub fn file_system(folder: &Path) -> error::Result<String> {
     let magic = rustix::fs::statfs(folder)
         .or_unsupported("read the folder's file system")?
         .f_type as u32;
-    let known = [
-        (0xef53, "ext4"),
-        (0x5846_5342, "xfs"),
-        (0x9123_683e, "btrfs"),
-        (0x2fc1_2fc1, "zfs"),
-        (0xf2f5_2010, "f2fs"),
-        (0x0102_1994, "tmpfs"),
-        (0x8584_58f6, "ramfs"),
-        (0x794c_7630, "overlay"),
-        (0x6969, "nfs"),
-        (0x6573_5546, "fuse"),
-        (0x0102_1997, "9p"),
-    ];
-    Ok(known
-        .iter()
-        .find(|(number, _)| *number == magic)
-        .map_or(format!("type {magic:#x}"), |(_, name)| (*name).into()))
+    let name = match magic {
+        0xef53 => "ext4",
+        0x5846_5342 => "xfs",
+        0x9123_683e => "btrfs",
+        0x2fc1_2fc1 => "zfs",
+        0xf2f5_2010 => "f2fs",
+        0x0102_1994 => "tmpfs",
+        0x8584_58f6 => "ramfs",
+        0x794c_7630 => "overlay",
+        0x6969 => "nfs",
+        0x6573_5546 => "fuse",
+        0x0102_1997 => "9p",
+        _ => return Ok(format!("type {magic:#x}")),
+    };
+    Ok(name.into())
 }
 
 /// Whether two paths name one file, even through a link, or before the file exists.

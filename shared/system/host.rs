@@ -4,7 +4,7 @@ use super::cpus::format_list;
 use super::files::{Root, field};
 use super::scheduling::{self, Policy};
 use super::speculation::Mitigation;
-use super::topology::{self, CoreTypes};
+use super::topology::{self, CORE, CoreTypes, SOCKET};
 use super::{arm_parts, boot, cgroup, sandbox};
 use crate::record::{Host, Process, UNKNOWN, rounded};
 use crate::statistics::sorting::map_of;
@@ -47,7 +47,6 @@ fn from_files(root: &Root, cpu: usize) -> Host {
             let words = known(root.cpu_text(&format!("vulnerabilities/{name}")));
             (name, words)
         });
-    let huge_pages = root.text("sys/kernel/mm/transparent_hugepage/enabled");
     let quota = cgroup::Quota::read(root).map(|quota| format!("{} CPUs", rounded(quota.cpus)));
     let isolated = topology::isolated(root)
         .filter(|cpus| !cpus.is_empty() || cgroup::sees_all(root, "cpuset"));
@@ -56,14 +55,10 @@ fn from_files(root: &Root, cpu: usize) -> Host {
         cpu: known(cpu_name(&cpuinfo)),
         core_type: known(CoreTypes::read(root).describe(cpu)),
         cpu_id: known(cpu_id(&cpuinfo)),
-        microcode: known(
-            field(&cpuinfo, "microcode")
-                .map(String::from)
-                .or_else(|| of_cpu("microcode/version")),
-        ),
+        microcode: known(field(&cpuinfo, "microcode").or(of_cpu("microcode/version").as_deref())),
         topology: known(counts(root)),
         smt: known(root.cpu_text("smt/control")),
-        l2_cache: known(l2_cache_bytes(root, cpu).map(|bytes| format!("{} KiB", bytes / 1024))),
+        l2_cache: known(cache_bytes(root, cpu, 2).map(|bytes| format!("{} KiB", bytes / 1024))),
         clocksource: known(
             root.text("sys/devices/system/clocksource/clocksource0/current_clocksource"),
         ),
@@ -74,7 +69,7 @@ fn from_files(root: &Root, cpu: usize) -> Host {
             root.cpu_text("nohz_full")
                 .map(|_| list(root.cpu_list("nohz_full").unwrap_or_default())),
         ),
-        huge_pages: known(huge_pages.as_deref().and_then(super::files::chosen)),
+        huge_pages: known(root.chosen("sys/kernel/mm/transparent_hugepage/enabled")),
         cpu_quota: known(quota.or_else(|| cgroup::sees_all(root, "cpu").then(|| "none".into()))),
         boot_parameters: root
             .text("proc/cmdline")
@@ -90,8 +85,9 @@ fn cpu_name(cpuinfo: &str) -> Option<String> {
         return field(cpuinfo, "model name").map(String::from);
     };
     let implementer = field(cpuinfo, "CPU implementer")?;
-    let numbers = format!("implementer {implementer}, part {part}");
-    Some(arm_parts::name(implementer, part).map_or(numbers, String::from))
+    let number = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
+    let name = || arm_parts::name(number(implementer)?, number(part)?);
+    name().or(Some(format!("implementer {implementer}, part {part}")))
 }
 
 /// Clouds give several generations one model name; these numbers tell them apart.
@@ -121,7 +117,7 @@ fn counts(root: &Root) -> Option<String> {
         let mut groups = 0;
         for cpu in &online {
             if !seen.contains(cpu) {
-                seen.extend(root.cpu_list(&format!("cpu{cpu}/topology/{file}"))?);
+                seen.extend(topology::group(root, *cpu, file)?);
                 groups += 1;
             }
         }
@@ -129,8 +125,8 @@ fn counts(root: &Root) -> Option<String> {
     };
     let counts = [
         (Some(online.len()), "CPU"),
-        (groups("thread_siblings_list"), "core"),
-        (groups("core_siblings_list"), "socket"),
+        (groups(CORE), "core"),
+        (groups(SOCKET), "socket"),
     ];
     let mut parts = Vec::new();
     for (count, noun) in counts {
@@ -141,10 +137,6 @@ fn counts(root: &Root) -> Option<String> {
         }
     }
     Some(parts.join(", "))
-}
-
-pub fn l2_cache_bytes(root: &Root, cpu: usize) -> Option<usize> {
-    cache_bytes(root, cpu, 2)
 }
 
 /// The size of the cache that holds data at that level.
@@ -170,7 +162,7 @@ pub use super::arm::hypervisor;
 /// Whether another hardware thread can run on the core of `cpu`. A guest's kernel doesn't know what
 /// the host puts there.
 pub fn may_have_sibling(cpu: usize) -> bool {
-    let siblings = Root::system().cpu_list(&format!("cpu{cpu}/topology/thread_siblings_list"));
+    let siblings = topology::group(&Root::system(), cpu, CORE);
     #[cfg(target_arch = "x86_64")]
     let is_complete = hypervisor() == crate::record::Hypervisor::Absent && siblings.is_some();
     #[cfg(target_arch = "aarch64")]
@@ -185,8 +177,8 @@ fn libc_version() -> Option<String> {
 }
 
 fn this_process(root: &Root) -> Process {
-    let status = root.text("proc/self/status").unwrap_or_default();
-    let seccomp = field(&status, "Seccomp").map(|mode| match mode {
+    let seccomp = root.status("Seccomp");
+    let seccomp = seccomp.as_deref().map(|mode| match mode {
         "0" => "off",
         "1" => "strict",
         "2" => "filter",

@@ -175,12 +175,10 @@ fn limits() -> String {
 pub fn state(root: &Root) -> BTreeMap<String, String> {
     const NO_RANDOM_ADDRESSES: u32 = 0x004_0000;
     let personality = root.text("proc/self/personality");
-    let personality = personality.and_then(|text| u32::from_str_radix(&text, 16).ok());
-    let addresses = personality.map(|flags| {
-        if flags & NO_RANDOM_ADDRESSES == 0 {
-            "usual"
-        } else {
-            "fixed"
+    let addresses = personality.and_then(|text| {
+        match u32::from_str_radix(&text, 16).ok()? & NO_RANDOM_ADDRESSES {
+            0 => Some("usual".into()),
+            _ => Some("fixed".into()),
         }
     });
 
@@ -191,12 +189,10 @@ pub fn state(root: &Root) -> BTreeMap<String, String> {
     let memory_policy = first_mapping.and_then(|line| Some(line.split(' ').nth(1)?.to_owned()));
 
     let facts = [
-        ("addresses", addresses.map(String::from)),
+        ("addresses", addresses),
         (
             "cpus",
-            Some(cpus().len())
-                .filter(|count| *count > 0)
-                .map(|count| count.to_string()),
+            (!cpus().is_empty()).then(|| cpus().len().to_string()),
         ),
         (
             "io_priority",

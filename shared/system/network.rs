@@ -82,30 +82,25 @@ pub fn firewall_rules(root: &Root, options: Option<&Options>) -> Option<u64> {
 
 /// Whether a datagram over loopback leaves an entry in the table of connections.
 pub fn tracks_connections(root: &Root) -> Option<bool> {
-    let count = || root.text("proc/sys/net/netfilter/nf_conntrack_count");
+    let count = || root.number::<usize>("proc/sys/net/netfilter/nf_conntrack_count");
     if count().is_none() {
         // That means that the module is not loaded, unless the other sysctls are hidden too.
         return root.path("proc/sys/net/ipv4").exists().then_some(false);
     }
     // Other entries come and go meanwhile, so it takes many to show.
     const FLOWS: usize = 16;
-    let number = || count()?.parse::<usize>().ok();
-    let before = number()?;
+    let before = count()?;
     for _ in 0..FLOWS {
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).ok()?;
         socket.send_to(&[0], socket.local_addr().ok()?).ok()?;
     }
-    Some(number()? >= before + FLOWS / 2)
+    Some(count()? >= before + FLOWS / 2)
 }
 
 /// Whether loopback's packets are handed to another CPU (RPS or RFS). `None` if sysfs shows another network
 /// namespace than ours, as it does after `unshare -n`.
 pub fn steers_loopback(root: &Root) -> Option<bool> {
-    let in_sysfs = || -> Option<u64> {
-        root.text("sys/class/net/lo/statistics/rx_packets")?
-            .parse()
-            .ok()
-    };
+    let in_sysfs = || root.number::<u64>("sys/class/net/lo/statistics/rx_packets");
     let before = in_sysfs()?;
     let devices = root.text("proc/net/dev")?;
     let ours: u64 = field(&devices, "lo")?

@@ -1,7 +1,7 @@
 //! Memory that a case exists to touch: its size of page, its node, and whether there is room for
 //! it.
 
-use super::files::{Root, chosen};
+use super::files::Root;
 use super::memory::Mapping;
 use super::{cgroup, inherited};
 use crate::error::{Explain, Result, Stop, checked};
@@ -25,14 +25,10 @@ pub fn check_room(bytes: u64) -> std::result::Result<(), String> {
 }
 
 pub fn huge_page_bytes() -> Result<usize> {
-    let read = |file| Root::system().text(&format!("sys/kernel/mm/transparent_hugepage/{file}"));
-    let is_enabled = read("enabled")
-        .as_deref()
-        .and_then(chosen)
-        .is_some_and(|mode| mode != "never");
-    let bytes = read("hpage_pmd_size")
-        .and_then(|bytes| bytes.parse().ok())
-        .filter(|_| is_enabled);
+    let root = Root::system();
+    let mode = root.chosen("sys/kernel/mm/transparent_hugepage/enabled");
+    let bytes = root.number("sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    let bytes = bytes.filter(|_| mode.is_some_and(|mode| mode != "never"));
     if inherited::forbids_huge_pages() {
         return Err(Stop::unsupported(
             "a parent process has turned huge pages off with prctl(PR_SET_THP_DISABLE); start it \

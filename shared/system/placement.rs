@@ -3,7 +3,7 @@
 use crate::record::Placement;
 use crate::system::cpus::{self, format_list};
 use crate::system::files::Root;
-use crate::system::topology::{self, CoreTypes};
+use crate::system::topology::{self, CORE, CoreTypes, SOCKET};
 
 /// What the choice depends on. Tests fill it with machines that we don't have.
 pub struct Machine {
@@ -87,24 +87,16 @@ impl Machine {
     /// The best usable CPU to go with `partner`, if there is one yet.
     fn best(&self, partner: Option<usize>) -> Option<usize> {
         let root = &self.root;
-        let around = |file| {
-            partner
-                .map(|cpu| topology::group(root, cpu, file))
-                .unwrap_or_default()
+        let around = |group: &dyn Fn(usize) -> Option<Vec<usize>>| {
+            partner.and_then(group).unwrap_or_default()
         };
-        let same_core = around("thread_siblings_list");
-        let same_package = around("core_siblings_list");
-        let same_cache = partner
-            .and_then(|cpu| topology::cache_group(root, cpu))
-            .unwrap_or_default();
-        let node = partner.and_then(|cpu| topology::node(root, cpu));
-        let same_node = node
-            .and_then(|node| {
-                cpus::parse_list(
-                    &root.text(&format!("sys/devices/system/node/node{node}/cpulist"))?,
-                )
-            })
-            .unwrap_or_default();
+        let same_core = around(&|cpu| topology::group(root, cpu, CORE));
+        let same_package = around(&|cpu| topology::group(root, cpu, SOCKET));
+        let same_cache = around(&|cpu| topology::cache_group(root, cpu));
+        let same_node = around(&|cpu| {
+            let node = topology::node(root, cpu)?;
+            cpus::parse_list(&root.text(&format!("sys/devices/system/node/node{node}/cpulist"))?)
+        });
         let partners_type = partner.map(|cpu| self.core_types.rank(cpu));
         // CPU 0 takes most of the housekeeping, and its SMT sibling feels it.
         let first_core = topology::core(root, 0);
@@ -139,13 +131,9 @@ impl Machine {
     /// two, a sibling, and adjacent CPUs at places spread over the machine.
     pub fn sample(&self, placement: Placement) -> Vec<usize> {
         const SPOTS: usize = 4;
-        let siblings = topology::core(&self.root, placement.cpu);
-        let mut cpus = Vec::from_iter(
-            siblings
-                .into_iter()
-                .filter(|cpu| self.usable.contains(cpu))
-                .take(2),
-        );
+        let mut cpus = topology::core(&self.root, placement.cpu);
+        cpus.retain(|cpu| self.usable.contains(cpu));
+        cpus.truncate(2);
 
         // A core's second thread is often numbered after all the first threads, so spreading over
         // the numbers would pick the same cores twice.

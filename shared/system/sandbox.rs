@@ -19,8 +19,7 @@ pub fn is_gvisor() -> bool {
 /// Whether there is a seccomp filter, which might kill the process for an unusual call. True where
 /// it can't be told.
 pub fn has_seccomp() -> bool {
-    let status = Root::system().text("proc/self/status").unwrap_or_default();
-    field(&status, "Seccomp") != Some("0")
+    Root::system().status("Seccomp").as_deref() != Some("0")
 }
 
 /// Whether `/proc` shows the processes of the whole machine, and not only those of a container.
@@ -33,8 +32,8 @@ pub fn sees_all_processes(root: &Root) -> bool {
 /// The remedy for a call that a sysctl, a seccomp filter or a security module may have refused. It names
 /// only what is in effect. The sysctl refuses this process from the value `refusing` on.
 pub fn remedy_for_refusal(sysctl: &str, refusing: u32) -> String {
-    let value = Root::system().text(&format!("proc/sys/{}", sysctl.replacen('.', "/", 1)));
-    let is_set = value.and_then(|value| value.parse().ok()) >= Some(refusing);
+    let value = Root::system().number(&format!("proc/sys/{}", sysctl.replacen('.', "/", 1)));
+    let is_set = value >= Some(refusing);
     // A kernel without seccomp calls the question invalid. Only a filter refuses it otherwise.
     let is_filtered = !matches!(
         secure_computing_mode(),

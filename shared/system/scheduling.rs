@@ -47,8 +47,13 @@ impl Policy {
 
 /// Puts the calling thread under a policy that is not a real-time one, where that is allowed.
 pub fn use_policy(policy: Policy) {
-    // SAFETY: the parameter is valid for the call.
-    unsafe { libc::sched_setscheduler(0, policy as i32, &libc::sched_param { sched_priority: 0 }) };
+    set_policy(0, policy);
+}
+
+fn set_policy(thread: libc::pid_t, policy: Policy) {
+    let priority = libc::sched_param { sched_priority: 0 };
+    // SAFETY: `priority` is valid for the call.
+    unsafe { libc::sched_setscheduler(thread, policy as i32, &priority) };
 }
 
 /// Gives another thread of this process the caller's CPUs, and the normal policy where that is allowed.
@@ -56,14 +61,7 @@ pub fn set_free(thread: libc::pid_t) {
     if let Ok(mask) = rustix::thread::sched_getaffinity(None) {
         let _ = rustix::thread::sched_setaffinity(process::Pid::from_raw(thread), &mask);
     }
-    // SAFETY: the parameter is valid for the call.
-    unsafe {
-        libc::sched_setscheduler(
-            thread,
-            libc::SCHED_OTHER,
-            &libc::sched_param { sched_priority: 0 },
-        )
-    };
+    set_policy(thread, Policy::Other);
 }
 
 /// Since Linux 6.12, a thread with the shortest slice takes its CPU as soon as it wakes.

@@ -1,6 +1,6 @@
 //! The settings that may be in a case's way. They are slow to gather, so a run does it once.
 
-use super::files::{Root, chosen, field};
+use super::files::Root;
 use super::kernel_options::Options;
 use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, sandbox, tracefs};
 use crate::error::checked;
@@ -53,8 +53,8 @@ fn halt_polling(root: &Root, host: &Host) -> Option<String> {
 
 fn preemption(root: &Root, host: &Host, options: Option<&Options>) -> Option<String> {
     // Reading debugfs where it is not mounted finds nothing, and mounts nothing.
-    if let Some(choices) = root.text("sys/kernel/debug/sched/preempt") {
-        return chosen(&choices);
+    if let Some(model) = root.chosen("sys/kernel/debug/sched/preempt") {
+        return Some(model);
     }
     let options = options?;
     let asked = host
@@ -113,11 +113,8 @@ fn ineffective_parameters(root: &Root, host: &Host, options: Option<&Options>) -
         _ => false,
     };
     let parameters = host.boot_parameters.as_ref()?;
-    let names = parameters
-        .iter()
-        .filter(|(name, value)| is_ineffective(name, value))
-        .map(|(name, _)| name.clone());
-    let names = Vec::from_iter(names);
+    let mut names = Vec::from_iter(parameters.keys().cloned());
+    names.retain(|name| is_ineffective(name, &parameters[name]));
 
     // Only the build options tell whether these have any effect.
     let needs_options =
@@ -153,51 +150,39 @@ fn from_files(
     cpu: usize,
     options: Option<&Options>,
 ) -> Vec<(Setting, Option<String>)> {
-    let status = root.text("proc/self/status").unwrap_or_default();
-    let unless_zero = |path| root.text(path).map(|value| on_or_off(value != "0"));
+    let is_on = |path, holds: fn(&str) -> bool| root.text(path).map(|text| on_or_off(holds(&text)));
+    // A tracer outside our PID namespace shows as 0 too.
+    let tracer = root
+        .status("TracerPid")
+        .filter(|pid| pid != "0" || sandbox::sees_all_processes(root));
 
     vec![
-        (
-            Setting::SeccompFilters,
-            field(&status, "Seccomp_filters").map(String::from),
-        ),
-        (
-            Setting::Tracer,
-            // A tracer outside our PID namespace shows as 0 too.
-            field(&status, "TracerPid")
-                .filter(|pid| *pid != "0" || sandbox::sees_all_processes(root))
-                .map(|pid| on_or_off(pid != "0")),
-        ),
+        (Setting::SeccompFilters, root.status("Seccomp_filters")),
+        (Setting::Tracer, tracer.map(|pid| on_or_off(pid != "0"))),
         (Setting::IdleStates, idle_states(root, cpu)),
         (Setting::Turbo, turbo(root)),
         (Setting::HaltPolling, halt_polling(root, host)),
         (Setting::Preemption, preemption(root, host, options)),
         (
             Setting::TickHz,
-            options
-                .and_then(|options| options.value("HZ"))
-                .map(String::from),
+            options.and_then(|options| Some(options.value("HZ")?.into())),
         ),
         (Setting::DeviceInterrupts, device_interrupts(root, cpu)),
         (
             Setting::HugePageDefrag,
-            root.text("sys/kernel/mm/transparent_hugepage/defrag")
-                .as_deref()
-                .and_then(chosen),
+            root.chosen("sys/kernel/mm/transparent_hugepage/defrag"),
         ),
         (
             Setting::Ksm,
-            root.text("sys/kernel/mm/ksm/run")
-                .map(|mode| on_or_off(mode == "1")),
+            is_on("sys/kernel/mm/ksm/run", |mode| mode == "1"),
         ),
         (
             Setting::NumaBalancing,
-            unless_zero("proc/sys/kernel/numa_balancing"),
+            is_on("proc/sys/kernel/numa_balancing", |mode| mode != "0"),
         ),
         (
             Setting::Swap,
-            root.text("proc/swaps")
-                .map(|swaps| on_or_off(swaps.lines().count() > 1)),
+            is_on("proc/swaps", |swaps| swaps.lines().count() > 1),
         ),
         (
             Setting::IoLimits,

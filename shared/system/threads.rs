@@ -2,8 +2,7 @@
 
 use super::{cpus, signals};
 use crate::error::{Explain, Result, Stop};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 const STACK_BYTES: usize = 256 << 10;
@@ -16,26 +15,11 @@ const MAIN_THREAD_SIGNALS: [libc::c_int; 5] = [
     libc::SIGHUP,
 ];
 
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
-
-/// Counts a thread as running until it is dropped.
-struct Counted;
-
-impl Counted {
-    fn new() -> Self {
-        RUNNING.fetch_add(1, SeqCst);
-        Self
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        RUNNING.fetch_sub(1, SeqCst);
-    }
-}
+/// Each running thread holds a clone of this.
+static RUNNING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 pub fn any_running() -> bool {
-    RUNNING.load(SeqCst) > 0
+    Arc::strong_count(&RUNNING) > 1
 }
 
 /// The body of a thread that pins itself and then works, and where it says how the pin went.
@@ -45,7 +29,7 @@ fn pinned<T>(
 ) -> (impl FnOnce() -> Result<T>, Arc<OnceLock<Result>>) {
     let pin = Arc::new(OnceLock::new());
     let awaited = pin.clone();
-    let counted = Counted::new();
+    let counted = RUNNING.clone();
     let body = move || {
         let _counted = counted;
         signals::block_only(&MAIN_THREAD_SIGNALS);

@@ -7,15 +7,17 @@ use super::files::Root;
 /// The kernel's capacity of its fastest CPUs.
 const FULL_CAPACITY: u32 = 1024;
 
-/// A list in the CPU's `topology` folder. The CPU stands alone where that is missing.
-pub fn group(root: &Root, cpu: usize, file: &str) -> Vec<usize> {
+pub const CORE: &str = "thread_siblings_list";
+pub const SOCKET: &str = "core_siblings_list";
+
+/// The CPUs that share its `CORE` or its `SOCKET`.
+pub fn group(root: &Root, cpu: usize, file: &str) -> Option<Vec<usize>> {
     root.cpu_list(&format!("cpu{cpu}/topology/{file}"))
-        .unwrap_or_else(|| vec![cpu])
 }
 
-/// The threads of the CPU's core.
+/// The threads of the CPU's core. It stands alone where they are not known.
 pub fn core(root: &Root, cpu: usize) -> Vec<usize> {
-    group(root, cpu, "thread_siblings_list")
+    group(root, cpu, CORE).unwrap_or(vec![cpu])
 }
 
 /// The CPUs that share its last-level cache.

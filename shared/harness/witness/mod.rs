@@ -37,7 +37,8 @@ pub fn core_kind(cpus: &[usize]) -> CoreKind {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Witness {
-    survey: Survey,
+    pub survey: Survey,
+    pub kind: CoreKind,
     scale: u64,
     gauge: Option<WindowGauge>,
 }
@@ -55,6 +56,7 @@ impl Witness {
         }
         let mut witness = Self {
             survey,
+            kind,
             scale: scale as u64,
             gauge: None,
         };

@@ -112,10 +112,13 @@ impl SharedState {
     }
 }
 
-extern "C" fn on_request(_: libc::c_int) {
+fn shared_state() -> Option<&'static SharedState> {
     // SAFETY: the pointer is null or names shared memory that is never unmapped.
-    let state = unsafe { SHARED_STATE.load(Acquire).as_ref() };
-    if let Some(state) = state.filter(|state| state.advance(REQUESTED, READING)) {
+    unsafe { SHARED_STATE.load(Acquire).as_ref() }
+}
+
+extern "C" fn on_request(_: libc::c_int) {
+    if let Some(state) = shared_state().filter(|state| state.advance(REQUESTED, READING)) {
         state.read_as_peer();
         state.stage.0.store(IDLE, Release);
     }
@@ -128,68 +131,60 @@ pub struct ThreadId {
     pub thread: libc::pid_t,
 }
 
-#[derive(Clone, Copy)]
-pub struct PeerWitness {
-    state: &'static SharedState,
+/// Before the peer starts, so that a forked one has the shared state and the handler too.
+pub fn prepare() -> Result {
+    let state = shared::<SharedState>()?;
+    SHARED_STATE.store(std::ptr::from_ref(state).cast_mut(), Release);
+    // SAFETY: the handler uses only arithmetic, atomics and the clock.
+    unsafe { signals::handle(REQUEST_SIGNAL, on_request) };
+    Ok(())
 }
 
-impl PeerWitness {
-    /// Before the peer starts, so that a forked one has the shared state and the handler too.
-    pub fn prepare() -> Result<Self> {
-        let state = shared::<SharedState>()?;
-        SHARED_STATE.store(std::ptr::from_ref(state).cast_mut(), Release);
-        // SAFETY: the handler uses only arithmetic, atomics and the clock.
-        unsafe { signals::handle(REQUEST_SIGNAL, on_request) };
-        Ok(Self { state })
+/// `None` if the peer did not come, or was taken off its CPU on the way.
+pub fn read(witness: Witness, thread_id: ThreadId) -> Option<Reading> {
+    let state = shared_state()?;
+    state.witness.get_or_init(|| witness);
+    if state.stage.0.load(Acquire) != IDLE {
+        return None;
+    }
+    for line in &state.lines {
+        line.0.store(0, Relaxed);
     }
 
-    /// `None` if the peer did not come, or was taken off its CPU on the way.
-    pub fn read(&self, witness: Witness, thread_id: ThreadId) -> Option<Reading> {
-        let state = self.state;
-        state.witness.get_or_init(|| witness);
-        if state.stage.0.load(Acquire) != IDLE {
-            return None;
-        }
-        for line in &state.lines {
-            line.0.store(0, Relaxed);
-        }
-
-        state.stage.0.store(REQUESTED, Release);
-        signals::send_to_thread(thread_id.process, thread_id.thread, REQUEST_SIGNAL);
-        let answered = await_until(&state.stage, |stage| stage != REQUESTED, || ());
-        if answered.is_none() && state.advance(REQUESTED, IDLE) {
-            return None;
-        }
-        let reading = match state.stage.0.load(Acquire) {
-            READING => self.read_together(witness),
-            // We were held up, and the peer has read alone. It still waits for the lines.
-            PAUSING => self.read_together(witness).and(None),
-            _ => None,
-        };
-
-        // The next sample expects to find the peer back in its own wait.
-        await_value(&state.stage, IDLE, || ());
-        settle();
-        reading
+    state.stage.0.store(REQUESTED, Release);
+    signals::send_to_thread(thread_id.process, thread_id.thread, REQUEST_SIGNAL);
+    let answered = await_until(&state.stage, |stage| stage != REQUESTED, || ());
+    if answered.is_none() && state.advance(REQUESTED, IDLE) {
+        return None;
     }
+    let reading = match state.stage.0.load(Acquire) {
+        READING => read_together(state, witness),
+        // We were held up, and the peer has read alone. It still waits for the lines.
+        PAUSING => read_together(state, witness).and(None),
+        _ => None,
+    };
 
-    fn read_together(&self, witness: Witness) -> Option<Reading> {
-        let state = self.state;
-        let mut reading = witness.read();
-        await_value(&state.stage, PAUSING, || ())?;
-        let width_apart = witness.additions_per_ns() as f32 / reading.ghz;
+    // The next sample expects to find the peer back in its own wait.
+    await_value(&state.stage, IDLE, || ());
+    settle();
+    reading
+}
 
-        state.pass_lines(0)?;
-        let (ticks, passed) = timed(|| state.pass_lines(1));
-        passed?;
-        let ns = witness.survey.ns(ticks as f64 - witness.survey.overhead);
-        reading.peer = Some(PeerReading {
-            width: f32::from_bits(state.peer_width.load(Relaxed)),
-            ghz: f32::from_bits(state.peer_ghz.load(Relaxed)),
-            window: state.peer_window.load(Relaxed),
-            width_apart,
-            core_to_core_ns: ns as f32 / (2 * LINES) as f32,
-        });
-        Some(reading)
-    }
+fn read_together(state: &SharedState, witness: Witness) -> Option<Reading> {
+    let mut reading = witness.read();
+    await_value(&state.stage, PAUSING, || ())?;
+    let width_apart = witness.additions_per_ns() as f32 / reading.ghz;
+
+    state.pass_lines(0)?;
+    let (ticks, passed) = timed(|| state.pass_lines(1));
+    passed?;
+    let ns = witness.survey.ns(ticks as f64 - witness.survey.overhead);
+    reading.peer = Some(PeerReading {
+        width: f32::from_bits(state.peer_width.load(Relaxed)),
+        ghz: f32::from_bits(state.peer_ghz.load(Relaxed)),
+        window: state.peer_window.load(Relaxed),
+        width_apart,
+        core_to_core_ns: ns as f32 / (2 * LINES) as f32,
+    });
+    Some(reading)
 }

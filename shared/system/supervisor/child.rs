@@ -206,7 +206,7 @@ impl Child {
             let has_reprieve = interrupted.is_some_and(|since| since.elapsed() < patience.reprieve);
             if cut.is_none() && !has_reprieve {
                 cut = self
-                    .ask_to_end_if_due(patience, waited)
+                    .ask_to_end_if_due(waited >= patience.timeout)
                     .map(|why| (why, Instant::now()));
             }
 
@@ -267,7 +267,7 @@ impl Child {
         }
     }
 
-    fn ask_to_end_if_due(&self, patience: Patience, waited: Duration) -> Option<Cut> {
+    fn ask_to_end_if_due(&self, is_late: bool) -> Option<Cut> {
         let (why, signal) = match signals::interruption() {
             Some(signal) => {
                 // The terminal signals its whole foreground group, and a second Ctrl-C often means "don't clean up".
@@ -277,7 +277,7 @@ impl Child {
                 (Cut::Interrupted, signal)
             }
             None if self.wants_terminal => (Cut::WantedTerminal, libc::SIGTERM),
-            None if waited >= patience.timeout => (Cut::TimedOut, libc::SIGTERM),
+            None if is_late => (Cut::TimedOut, libc::SIGTERM),
             None => return None,
         };
         self.signal(signal);

@@ -79,7 +79,8 @@ impl Ending {
 /// Runs the command of an option such as `--prepare`. What it leaves running goes on, since that may be a server.
 pub fn run(option: &str, script: &str, patience: Patience) -> Result<(), Failure> {
     let role = format!("the command of {option}");
-    if signals::interruption().is_some() && patience.reprieve.is_zero() {
+    let has_reprieve = !patience.reprieve.is_zero();
+    if signals::interruption().is_some() && !has_reprieve {
         return Err(Failure::interrupted());
     }
 
@@ -100,12 +101,11 @@ pub fn run(option: &str, script: &str, patience: Patience) -> Result<(), Failure
     };
     let ending = attempt().map_err(|error| Failure::to_start(&role, &error))?;
     match ending.cut {
-        _ if patience.reprieve.is_zero() => ending.check(&role, &[0]),
-        Some(Cut::Interrupted) => Err(Failure::from(format!(
+        Some(Cut::Interrupted) if has_reprieve => Err(Failure::from(format!(
             "{role} was ended, {} s after the interruption",
             patience.reprieve.as_secs()
         ))),
-        None if ending.status.success() => Ok(()),
+        None if has_reprieve && ending.status.success() => Ok(()),
         _ => ending.check(&role, &[0]),
     }
 }
