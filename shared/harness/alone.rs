@@ -79,7 +79,7 @@ fn measure_all(runner: &Runner, recording: &Recording, record: &mut Record) -> V
     for case in runner.cases {
         let start_ms = recording.elapsed_ms();
         let mut sum = CaseSum::new(case.info.blank(Implementation::Rust));
-        let measure = |()| runner.measure(case, runner.budget(case), Purpose::Times(MARGINS));
+        let measure = |()| runner.measure(case, runner.budget(case), runner.times(case, MARGINS));
         match begun.clone().and_then(measure) {
             Ok(result) => {
                 record.warn(warnings::of_round(&result, &case.info.id));

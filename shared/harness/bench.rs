@@ -3,12 +3,13 @@
 use super::catalogue::CaseInfo;
 use super::events::EventCounters;
 use super::hints::Trial;
+use super::histogram::TickHistogram;
 use super::idle_time::IdleTimeCheck;
 use super::peer::{On, Peers, for_ever};
 use super::phases::{Budget, Margins};
 use super::resolution::check_resolvable;
 use super::run_queue::RunQueueCheck;
-use super::sampler::Sampler;
+use super::sampler::{Sampler, Waited};
 use super::slicer::Slicer;
 use super::usage::Usage;
 use super::watchdog;
@@ -40,15 +41,44 @@ pub struct Bench<'a> {
     /// Whether the samples are wanted even if most of them are too short for the clock.
     pub(super) is_for_tail: bool,
     pub(super) counters: EventCounters,
+    pub(super) idle_time: Option<IdleTimeCheck>,
+    pub(super) kept_busy: bool,
     /// Set during the search for causes, to the best method that it may use.
     pub(super) causes: Option<Method>,
     /// `None` if the witnesses are not to be read.
     pub(super) floor_plan: Option<FloorPlan>,
     pub(super) has_peer_cpu: bool,
     pub(super) peers: Peers,
+    pub(super) sampled: Option<Sampled>,
+}
+
+/// The samples of a case, not yet converted to time. Calibrating the clock may sleep, so that waits until the case
+/// has taken whatever it compares its samples with.
+pub(super) struct Sampled {
+    pub histogram: TickHistogram,
+    pub slicer: Option<Slicer>,
+    /// Set where the samples are not in ticks of the current clock.
+    pub ns_per_unit: Option<f64>,
+    pub longest_pause: Ticks,
+    pub waited: Option<Waited>,
     /// These two include the warm-up, and any wait for an empty core.
-    pub(super) operations: u64,
-    pub(super) usage: Option<Usage>,
+    pub operations: u64,
+    pub usage: Option<Usage>,
+}
+
+impl Sampled {
+    /// For samples in ticks that were taken without witnesses.
+    pub fn new(histogram: TickHistogram, operations: u64, usage: Option<Usage>) -> Self {
+        Self {
+            histogram,
+            slicer: None,
+            ns_per_unit: None,
+            longest_pause: 0,
+            waited: None,
+            operations,
+            usage,
+        }
+    }
 }
 
 impl Bench<'_> {
@@ -237,37 +267,44 @@ impl Bench<'_> {
             Ok(())
         };
         let outcome = run();
-        // If a peer had stopped by itself, that is the cause of whatever error the case then saw.
-        self.peers.end().and(outcome)?;
-        self.end_counting(usage_before, sampler.samples_taken());
-
-        let ns_per_tick = self.calibrate()?;
-        let ns_per_unit = ns_per_tick / self.result.batch as f64;
+        self.end_peers(outcome)?;
+        let operations = sampler.samples_taken() * self.result.batch;
+        let usage = self.usage_since(usage_before, operations);
         if self.result.first_ns.is_some() {
-            self.note_warm_up(sampler.slowest_of_warm_up as f64 * ns_per_unit);
+            let ns = sampler.slowest_of_warm_up as f64 * 1e9 / self.survey.rough_hz;
+            self.note_warm_up(ns / self.result.batch as f64);
         }
-        self.keep_slices(&mut sampler, ns_per_unit, ns_per_tick);
-        self.result.samples = sampler.histogram.to_samples(ns_per_unit);
-        self.result.longest_pause_ns = sampler.longest_pause() as f64 * ns_per_tick;
+        self.sampled = Some(Sampled {
+            longest_pause: sampler.longest_pause(),
+            waited: sampler.waited,
+            slicer: sampler.slicer,
+            ..Sampled::new(sampler.histogram, operations, usage)
+        });
         Ok(())
     }
 
     /// After sampling: how many operations were done, the warm-up's included.
     pub fn operations(&self) -> u64 {
-        self.operations
+        self.sampled
+            .as_ref()
+            .map_or(0, |sampled| sampled.operations)
     }
 
     /// After sampling: the ticks of one operation, at this quantile of the samples.
     pub fn ticks_at_quantile(&self, share: f64) -> f64 {
-        let (distribution, _) = self.result.samples.to_time();
-        distribution.quantile(share).unwrap_or(0.0) * self.result.clock.hz as f64 / 1e9
+        let sampled = self.sampled.as_ref();
+        let ticks = sampled.map_or(0, |sampled| sampled.histogram.quantile(share));
+        ticks as f64 / self.result.batch as f64
     }
 
     /// After sampling: what those operations used.
     pub fn usage(&self) -> Result<Usage> {
-        self.usage.ok_or(Stop::unsupported(
-            "getrusage is refused, so the work can't be proved; allow it in the sandbox",
-        ))
+        let usage = self.sampled.as_ref().and_then(|sampled| sampled.usage);
+        usage.ok_or_else(|| {
+            Stop::unsupported(
+                "getrusage is refused, so the work can't be proved; allow it in the sandbox",
+            )
+        })
     }
 
     /// After sampling: proves that the kernel counted at least one of something for each operation.
@@ -277,7 +314,7 @@ impl Bench<'_> {
                 "this kernel counts no {what}, so the work can't be proved"
             ))),
             counted => prove(
-                counted >= self.operations as i64,
+                counted >= self.operations() as i64,
                 &format!("the kernel counted too few {what}"),
             ),
         }
@@ -309,12 +346,11 @@ impl Bench<'_> {
                 }
             })?;
         }
-        let idle_time = self.info.waits.then(|| IdleTimeCheck::start(self.cpus()));
         Ok(Some(Slicer::new(
             witness,
+            self.info.waits,
             self.peers.remote,
             run_queue,
-            idle_time,
         )))
     }
 
@@ -327,60 +363,50 @@ impl Bench<'_> {
     }
 
     pub(super) fn begin_counting(&mut self) -> Option<Usage> {
+        self.idle_time = self.info.waits.then(|| IdleTimeCheck::start(self.cpus()));
         self.counters.begin();
         Usage::so_far()
     }
 
-    pub(super) fn end_counting(&mut self, before: Option<Usage>, samples: u64) {
-        self.operations = samples * self.result.batch;
-        if let (Some(before), Some(after)) = (before, Usage::so_far()) {
-            let usage = after.minus(before).minus(self.peers.start_up_usage);
-            self.result.usage = usage.per(self.operations);
-            self.usage = Some(usage);
-        }
-        if !self.counters.is_empty() {
-            self.result.usage = self.counters.per(self.operations);
-        }
+    pub(super) fn usage_since(&mut self, before: Option<Usage>, operations: u64) -> Option<Usage> {
+        let usage = Usage::so_far()
+            .zip(before)
+            .map(|(after, before)| after.minus(before).minus(self.peers.start_up_usage));
+        self.kept_busy = self
+            .idle_time
+            .take()
+            .zip(usage)
+            .is_some_and(|(idle_time, usage)| idle_time.was_kept_busy(usage));
+        self.result.usage = if self.counters.is_empty() {
+            usage.map(|usage| usage.per(operations)).unwrap_or_default()
+        } else {
+            self.counters.per(operations)
+        };
+        usage
     }
 
-    /// After sampling: the nanoseconds of a tick, by the clock's rate across the samples.
-    pub(super) fn calibrate(&mut self) -> Result<f64> {
-        let hz = self.survey.calibrated_hz();
-        // A counter that ran on through a suspend would make every sample look shorter.
-        if !(0.9..1.1).contains(&(hz / self.survey.rough_hz)) {
-            return Err(Stop::UnsteadyClock);
-        }
+    /// Ends the peers. If one had stopped by itself, its reason is returned, since that is the
+    /// cause of whatever error the case then saw.
+    pub(super) fn end_peers(&mut self, outcome: Result) -> Result {
+        self.peers.end().and(outcome)
+    }
+
+    /// Converts the samples to time, with the clock's rate as calibrated across them.
+    pub(super) fn conclude(mut self, hz: f64) -> Result<RoundResult> {
+        let sampled = self
+            .sampled
+            .take()
+            .ok_or_else(|| Stop::Failed("the case took no samples".into()))?;
+        let batch = self.result.batch as f64;
+        let ns_per_tick = 1e9 / hz;
+        let ns_per_unit = sampled.ns_per_unit.unwrap_or(ns_per_tick) / batch;
+        self.result.samples = sampled.histogram.to_samples(ns_per_unit);
         self.result.clock = self.survey.to_record(hz);
-        Ok(1e9 / hz)
-    }
-
-    /// Keeps what the sampler has for the floor. `ns_per_unit` turns a sample into the time of one operation.
-    pub(super) fn keep_slices(
-        &mut self,
-        sampler: &mut Sampler,
-        ns_per_unit: f64,
-        ns_per_tick: f64,
-    ) {
-        if let Some(slicer) = sampler.slicer.take() {
-            self.result.slices = slicer.finish(ns_per_unit, ns_per_tick, self.usage);
-        }
-        if let Some(ticks) = sampler.waited {
-            self.result.waited_ns = Some((ticks as f64 * ns_per_tick).round());
-            self.result.slowest_of_wait_ns =
-                Some(rounded(sampler.slowest_of_wait as f64 * ns_per_unit));
-        }
-    }
-
-    /// The result, unless it says more about the clock than about the case.
-    pub(super) fn conclude(mut self) -> Result<RoundResult> {
-        if self.result.clock.hz == 0 {
-            return Err(Stop::Failed("the case took no samples".into()));
-        }
+        self.result.longest_pause_ns = sampled.longest_pause as f64 * ns_per_tick;
 
         let (distribution, _) = self.result.samples.to_time();
         if let Some(median) = distribution.quantile(0.5)
-            && let Err(too_short) =
-                check_resolvable(median * self.result.batch as f64, &self.result.clock)
+            && let Err(too_short) = check_resolvable(median * batch, &self.result.clock)
         {
             if !self.is_for_tail {
                 return Err(too_short);
@@ -392,9 +418,19 @@ impl Bench<'_> {
                  time, run it with no limit on its tail, and no size of batch.",
             );
             self.result.floor_reason = Some("a single call is too short for the clock".into());
-            self.result.slices.clear();
-            self.result.waited_ns = None;
-            self.result.slowest_of_wait_ns = None;
+            return Ok(self.result);
+        }
+
+        if let Some(slicer) = sampled.slicer {
+            self.result.slices = slicer.finish(ns_per_unit, ns_per_tick);
+            for slice in &mut self.result.slices {
+                slice.crowded |= self.kept_busy;
+            }
+        }
+        if let Some(waited) = sampled.waited {
+            self.result.waited_ns = Some((waited.ticks as f64 * ns_per_tick).round());
+            self.result.slowest_of_wait_ns =
+                Some(rounded(waited.slowest_sample as f64 * ns_per_unit));
         }
         Ok(self.result)
     }

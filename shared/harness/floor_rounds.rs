@@ -6,7 +6,7 @@ use super::hints::window_argument;
 use super::packing::Packed;
 use super::parse;
 use super::phases::{Budget, Margins};
-use super::runner::{Purpose, Runner, patience_with_a_round};
+use super::runner::{Runner, patience_with_a_round};
 use super::spec::CaseSpec;
 use crate::error::{Result, Stop};
 use crate::floor::reason::NoFloor;
@@ -61,7 +61,7 @@ pub(super) fn serve(runner: &Runner, case: &CaseSpec) -> Exit {
         ..Margins::default()
     };
     let budget = Budget::Time(TIME_PER_WEIGHT * case.info.weight);
-    let measure = |()| runner.measure(case, budget, Purpose::Times(margins));
+    let measure = |()| runner.measure(case, budget, runner.times(case, margins));
 
     let mut bytes = Vec::new();
     runner.begin().and_then(measure).pack(&mut bytes);

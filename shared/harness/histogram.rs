@@ -50,6 +50,10 @@ impl TickHistogram {
         self.histogram.len()
     }
 
+    pub fn quantile(&self, share: f64) -> u64 {
+        self.histogram.value_at_quantile(share)
+    }
+
     pub fn to_samples(&self, ns_per_tick: f64) -> Samples {
         let bins = self.histogram.iter_recorded().map(|bin| Bin {
             ticks: self.histogram.median_equivalent(bin.value_iterated_to()),

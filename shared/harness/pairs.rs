@@ -1,7 +1,7 @@
 //! Handing cache lines between every two CPUs. Two threads move from pair to pair, so no pair is
 //! disturbed by another, and every other CPU is idle.
 
-use super::bench::Bench;
+use super::bench::{Bench, Sampled};
 use super::histogram::TickHistogram;
 use super::peer::On;
 use super::phases::Budget;
@@ -178,10 +178,7 @@ impl Bench<'_> {
         let visits = self.peers.end().and(visits)?;
 
         self.result.batch = u64::from(2 * ROUND_TRIPS);
-        self.end_counting(usage_before, histogram.count());
-        let ns_per_tick = self.calibrate()? / self.result.batch as f64;
-        self.result.samples = histogram.to_samples(ns_per_tick);
-
+        let ns_per_tick = 1e9 / self.survey.calibrated_hz() / self.result.batch as f64;
         let mut ns = vec![vec![None; cpus.len()]; cpus.len()];
         for ((first, second), medians) in order(cpus.len()).zip(visits) {
             ns[first][second] = median(medians).map(|ticks| rounded(ticks * ns_per_tick));
@@ -194,6 +191,9 @@ impl Bench<'_> {
         });
         self.result.floor_reason = Some("each pair has its own figure, in the matrix".into());
 
+        let operations = histogram.count() * self.result.batch;
+        let usage = self.usage_since(usage_before, operations);
+        self.sampled = Some(Sampled::new(histogram, operations, usage));
         Ok(())
     }
 }

@@ -21,10 +21,13 @@ fn measure(runner: &Runner, case: &CaseSpec) -> Result<RoundResult> {
     }
 
     let purpose = match flags.conditions.events {
-        Events::None => Purpose::Times(Margins {
-            wait: flags.wait.unwrap_or_default(),
-            ..Margins::default()
-        }),
+        Events::None => runner.times(
+            case,
+            Margins {
+                wait: flags.wait.unwrap_or_default(),
+                ..Margins::default()
+            },
+        ),
         events => Purpose::Events(events),
     };
     runner.measure(case, runner.budget(case), purpose)

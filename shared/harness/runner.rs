@@ -31,7 +31,7 @@ pub const TIME_TO_STOP: Duration = Duration::from_secs(4 * GRACE.as_secs() + 1);
 /// What a measurement is for. Only the times of the first are published.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Times(Margins),
+    Times(FloorPlan),
     Events(Events),
     Causes(Method),
 }
@@ -56,6 +56,11 @@ impl Runner<'_> {
             full_window: self.flags.hints.window,
             ..witness::core_kind(cpus)
         }
+    }
+
+    pub fn times(&self, case: &CaseSpec, margins: Margins) -> Purpose {
+        let core = self.core_kind(&case.info.cpus);
+        Purpose::Times(FloorPlan { core, margins })
     }
 
     pub fn budget(&self, case: &CaseSpec) -> Budget {
@@ -162,6 +167,7 @@ impl Runner<'_> {
         purpose: Purpose,
         clock: Selected,
     ) -> Result<RoundResult> {
+        let survey = clock.survey;
         let mut bench = Bench {
             info: &case.info,
             result: RoundResult {
@@ -170,36 +176,40 @@ impl Runner<'_> {
                 notices: Vec::from_iter(clock.warning),
                 ..RoundResult::default()
             },
-            survey: clock.survey,
+            survey,
             budget,
             options: self.options,
             trial: self.flags.hints.trial,
             is_first_case: case.info.id == self.cases[0].info.id,
             is_for_tail: false,
             counters: EventCounters::default(),
+            idle_time: None,
+            kept_busy: false,
             causes: None,
             floor_plan: None,
             has_peer_cpu: case.cpus == Cpus::Two,
             peers: Peers::of(case.info.cpus[0]),
-            operations: 0,
-            usage: None,
+            sampled: None,
         };
         match purpose {
             Purpose::Times(_) if self.flags.no_witnesses => {}
-            Purpose::Times(margins) => {
-                let core = self.core_kind(&case.info.cpus);
-                bench.floor_plan = Some(FloorPlan { core, margins });
-            }
+            Purpose::Times(plan) => bench.floor_plan = Some(plan),
             Purpose::Events(events) => bench.counters = EventCounters::open(events)?,
             Purpose::Causes(method) => bench.causes = Some(method),
         }
 
         watchdog::start();
         let measured = (case.measure)(&mut bench);
-        let measured = bench.peers.end().and(measured);
+        let measured = bench.end_peers(measured);
         watchdog::stop();
         measured?;
-        bench.conclude()
+
+        let hz = survey.calibrated_hz();
+        // A counter that ran on through a suspend would make every sample look shorter.
+        if !(0.9..1.1).contains(&(hz / survey.rough_hz)) {
+            return Err(Stop::UnsteadyClock);
+        }
+        bench.conclude(hz)
     }
 
     /// The warnings about this process, whatever came of its cases.

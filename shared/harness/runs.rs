@@ -1,7 +1,7 @@
 //! Sampling whole runs of a program. They are too long for witnesses, and may move between CPUs, so they
 //! are timed by `CLOCK_MONOTONIC`.
 
-use super::bench::Bench;
+use super::bench::{Bench, Sampled};
 use super::hints::Trial;
 use super::histogram::TickHistogram;
 use super::phases::Budget;
@@ -55,14 +55,18 @@ impl Bench<'_> {
             }
         }
 
-        self.result.usage = total.per(histogram.count());
+        let runs = histogram.count();
+        self.result.usage = total.per(runs);
         self.result
             .usage
             .insert(PEAK_MEMORY_KEY.into(), peak_memory_bytes as f64);
         self.result.floor_reason =
             Some("a command runs for too long to have the core to itself".into());
         self.result.cpu_ns = median(cpu_times);
-        self.result.samples = histogram.to_samples(1.0);
-        self.calibrate().map(drop)
+        self.sampled = Some(Sampled {
+            ns_per_unit: Some(1.0),
+            ..Sampled::new(histogram, runs, Some(total))
+        });
+        Ok(())
     }
 }

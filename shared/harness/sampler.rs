@@ -18,6 +18,13 @@ const LONGEST_FILL: Duration = Duration::from_millis(250);
 /// While waiting for an empty core, the slices are classified about this often.
 const FILL_WHILE_WAITING: Duration = Duration::from_millis(2);
 
+/// What a wait for an empty core came to.
+#[derive(Debug, Clone, Copy)]
+pub struct Waited {
+    pub ticks: Ticks,
+    pub slowest_sample: Ticks,
+}
+
 pub struct Sampler {
     buffer: Mapping,
     filled: usize,
@@ -36,9 +43,7 @@ pub struct Sampler {
     /// The samples of the warm-up and of the wait, which are not in the histogram.
     other_samples: u64,
     pub slowest_of_warm_up: Ticks,
-    pub slowest_of_wait: Ticks,
-    /// How long it waited for an empty core, if it did.
-    pub waited: Option<Ticks>,
+    pub waited: Option<Waited>,
     pub histogram: TickHistogram,
     /// This thread first, and then the peers. Empty for a case that may run anywhere.
     pinned: Vec<Pinned>,
@@ -77,7 +82,6 @@ impl Sampler {
             longest_turn: 0,
             other_samples: 0,
             slowest_of_warm_up: 0,
-            slowest_of_wait: 0,
             waited: None,
             histogram: TickHistogram::new(digits)?,
             pinned,
@@ -187,12 +191,14 @@ impl Sampler {
             slicer.drain(samples, self.step, phase != Phase::WarmUp);
         }
         let slicer = self.slicer.as_ref();
-        let slowest = |so_far| samples.iter().copied().fold(so_far, Ticks::max);
 
         match phase {
             Phase::WarmUp => {
                 self.other_samples += samples.len() as u64;
-                self.slowest_of_warm_up = slowest(self.slowest_of_warm_up);
+                self.slowest_of_warm_up = samples
+                    .iter()
+                    .copied()
+                    .fold(self.slowest_of_warm_up, Ticks::max);
                 let median = (!samples.is_empty()).then(|| grouped_median(samples, self.step));
                 self.phases.after_warm_up_block(time, median);
             }
@@ -204,16 +210,22 @@ impl Sampler {
             }
             Phase::Waiting | Phase::Done => {
                 self.other_samples += samples.len() as u64;
-                self.slowest_of_wait = slowest(self.slowest_of_wait);
+                let earlier = self.waited.map_or(0, |waited| waited.slowest_sample);
                 let ticks = time - self.phases.measuring_ended;
-                self.waited = Some(ticks);
+                let slowest_sample = samples.iter().copied().fold(earlier, Ticks::max);
+                self.waited = Some(Waited {
+                    ticks,
+                    slowest_sample,
+                });
 
                 // Where the witnesses get no readings, waiting would bring none.
-                let is_worth_a_wait = |slicer: &Slicer| {
-                    (!slicer.is_empty() || ticks < self.longest_fill) && slicer.lacks_quiet_slices()
+                let may_get_slices =
+                    |slicer: &Slicer| !slicer.is_empty() || ticks < self.longest_fill;
+                let lacks_floor = || {
+                    slicer
+                        .is_some_and(|slicer| may_get_slices(slicer) && slicer.lacks_quiet_slices())
                 };
-                self.phases
-                    .after_waiting(time, || slicer.is_some_and(is_worth_a_wait));
+                self.phases.after_waiting(time, lacks_floor);
             }
         }
         Ok(())

@@ -1,8 +1,6 @@
 //! Cutting a thread's samples into slices, with a reading of the witnesses between each two.
 
-use super::idle_time::IdleTimeCheck;
 use super::run_queue::RunQueueCheck;
-use super::usage::Usage;
 use super::witness::Witness;
 use super::witness::peer_witness::{self, ThreadId};
 use crate::clock::{Ticks, now};
@@ -35,8 +33,8 @@ pub struct Slicer {
     witness: Witness,
     remote: Option<ThreadId>,
     run_queue: Option<RunQueueCheck>,
-    /// Only a case that waits for a timer or a device has one.
-    idle_time: Option<IdleTimeCheck>,
+    /// Whether the case waits for a timer or a device.
+    waits: bool,
     length: Ticks,
     /// When the next reading is to be taken.
     pub due: Ticks,
@@ -50,9 +48,9 @@ pub struct Slicer {
 impl Slicer {
     pub fn new(
         witness: Witness,
+        waits: bool,
         remote: Option<ThreadId>,
         run_queue: Option<RunQueueCheck>,
-        idle_time: Option<IdleTimeCheck>,
     ) -> Self {
         let factor = if remote.is_some() {
             LENGTH_PER_COST_WITH_PEER
@@ -64,7 +62,7 @@ impl Slicer {
             witness,
             remote,
             run_queue,
-            idle_time,
+            waits,
             length: witness.survey.ticks_in(length),
             due: Ticks::MIN,
             start: None,
@@ -138,20 +136,14 @@ impl Slicer {
 
     pub fn lacks_quiet_slices(&self) -> bool {
         let slices = Vec::from_iter(self.kept.groups.values().flat_map(|group| &group.slices));
-        floor::lacks_quiet_slices(&slices, self.witness.kind, self.idle_time.is_some())
+        floor::lacks_quiet_slices(&slices, self.witness.kind, self.waits)
     }
 
-    /// `usage` is the case's, over all of its samples.
-    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64, usage: Option<Usage>) -> Vec<Slice> {
-        let was_kept_busy = self
-            .idle_time
-            .zip(usage)
-            .is_some_and(|(check, usage)| check.was_kept_busy(usage));
+    pub fn finish(self, ns_per_unit: f64, ns_per_tick: f64) -> Vec<Slice> {
         let mut slices = self.kept.into_slices();
         for slice in &mut slices {
             slice.ns *= ns_per_unit;
             slice.length_ns *= ns_per_tick as f32;
-            slice.crowded |= was_kept_busy;
         }
         slices
     }

@@ -1,6 +1,6 @@
 //! Watching several CPUs at once for delays.
 
-use super::bench::Bench;
+use super::bench::{Bench, Sampled};
 use super::coincidence::{TimeRange, coincidences};
 use super::histogram::TickHistogram;
 use super::phases::Budget;
@@ -162,31 +162,45 @@ impl Bench<'_> {
         let first = || watch_cpu(cpus[0], progress, slicer);
         let mut watchers = in_parallel(first, &cpus[1..], |cpu| watch_cpu(cpu, None, None))?;
 
-        let samples = watchers
-            .iter()
-            .map(|watcher| watcher.sampler.samples_taken());
-        self.end_counting(usage_before, samples.sum());
+        let mut operations = 0;
+        let mut longest_pause = 0;
+        for watcher in &watchers {
+            operations += watcher.sampler.samples_taken();
+            longest_pause = longest_pause.max(watcher.sampler.longest_pause());
+        }
+        let usage = self.usage_since(usage_before, operations);
         if spins {
             // An interruption is not something that the case does, so it has no cost per operation.
             self.result.usage.clear();
         }
-        let ns_per_tick = self.calibrate()?;
-        let ns_per_unit = ns_per_unit.unwrap_or(ns_per_tick);
-        self.keep_slices(&mut watchers[0].sampler, ns_per_unit, ns_per_tick);
 
-        let mut stalls = gather_stalls(&cpus, &watchers, kind, ns_per_unit, ns_per_tick);
         let mut histogram = TickHistogram::new(digits)?;
-        let mut found = Vec::new();
-        for watcher in watchers {
+        for watcher in &watchers {
             histogram.absorb(&watcher.sampler.histogram)?;
-            let pause_ns = watcher.sampler.longest_pause() as f64 * ns_per_tick;
-            self.result.longest_pause_ns = self.result.longest_pause_ns.max(pause_ns);
-            found.extend(watcher.tracer.map(StallTracer::finish));
         }
-        stalls.cause_report =
-            search.and_then(|search| search.conclude(found.into_iter(), stalls.observed_ns));
+        let ns_per_tick = 1e9 / survey.calibrated_hz();
+        let mut stalls = gather_stalls(
+            &cpus,
+            &watchers,
+            kind,
+            ns_per_unit.unwrap_or(ns_per_tick),
+            ns_per_tick,
+        );
+        let tracers = watchers
+            .iter_mut()
+            .filter_map(|watcher| watcher.tracer.take());
+        let found = tracers.map(StallTracer::finish);
+        stalls.cause_report = search.and_then(|search| search.conclude(found, stalls.observed_ns));
         self.result.stalls = Some(stalls);
-        self.result.samples = histogram.to_samples(ns_per_unit);
+        self.sampled = Some(Sampled {
+            histogram,
+            slicer: watchers[0].sampler.slicer.take(),
+            ns_per_unit,
+            longest_pause,
+            waited: watchers[0].sampler.waited,
+            operations,
+            usage,
+        });
         Ok(())
     }
 }

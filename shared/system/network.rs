@@ -82,19 +82,20 @@ pub fn firewall_rules(root: &Root, options: Option<&Options>) -> Option<u64> {
 
 /// Whether a datagram over loopback leaves an entry in the table of connections.
 pub fn tracks_connections(root: &Root) -> Option<bool> {
-    let count = || root.number::<usize>("proc/sys/net/netfilter/nf_conntrack_count");
+    let count = || root.text("proc/sys/net/netfilter/nf_conntrack_count");
     if count().is_none() {
         // That means that the module is not loaded, unless the other sysctls are hidden too.
         return root.path("proc/sys/net/ipv4").exists().then_some(false);
     }
     // Other entries come and go meanwhile, so it takes many to show.
     const FLOWS: usize = 16;
-    let before = count()?;
+    let number = || count()?.parse::<usize>().ok();
+    let before = number()?;
     for _ in 0..FLOWS {
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).ok()?;
         socket.send_to(&[0], socket.local_addr().ok()?).ok()?;
     }
-    Some(count()? >= before + FLOWS / 2)
+    Some(number()? >= before + FLOWS / 2)
 }
 
 /// Whether loopback's packets are handed to another CPU (RPS or RFS). `None` if sysfs shows another network

@@ -1,6 +1,6 @@
 //! The settings that may be in a case's way. They are slow to gather, so a run does it once.
 
-use super::files::Root;
+use super::files::{Root, chosen};
 use super::kernel_options::Options;
 use super::{cgroup, file_hooks, inherited, interrupts, netlink, network, sandbox, tracefs};
 use crate::error::checked;
@@ -53,8 +53,8 @@ fn halt_polling(root: &Root, host: &Host) -> Option<String> {
 
 fn preemption(root: &Root, host: &Host, options: Option<&Options>) -> Option<String> {
     // Reading debugfs where it is not mounted finds nothing, and mounts nothing.
-    if let Some(model) = root.chosen("sys/kernel/debug/sched/preempt") {
-        return Some(model);
+    if let Some(choices) = root.text("sys/kernel/debug/sched/preempt") {
+        return chosen(&choices);
     }
     let options = options?;
     let asked = host
