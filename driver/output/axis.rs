@@ -21,16 +21,11 @@ pub fn percent(position: f64) -> String {
 /// A round time without its trailing zeros.
 fn round_time(ns: f64) -> String {
     let text = time(ns);
-    match text
-        .split_once(' ')
-        .filter(|(number, _)| number.contains('.'))
-    {
-        Some((number, unit)) if ns >= 0.01 => format!(
-            "{} {unit}",
-            number.trim_end_matches('0').trim_end_matches('.')
-        ),
-        Some(_) => format!("{:.0} ps", ns * 1e3),
-        None => text,
+    let (number, unit) = text.split_once(' ').unwrap_or_default();
+    match ns {
+        0.0 => "0".into(),
+        ..0.01 => format!("{:.0} ps", ns * 1e3),
+        _ => format!("{} {unit}", number.parse().unwrap_or(ns)),
     }
 }
 
@@ -60,10 +55,8 @@ impl Axis {
 
     fn linear(low: f64, high: f64, ticks: Vec<(f64, String)>) -> Self {
         Self {
-            low,
-            high,
             logarithmic: false,
-            ticks,
+            ..Self::log(low, high, ticks)
         }
     }
 
@@ -127,14 +120,7 @@ impl Axis {
 
     /// From zero, for the passing of time.
     pub fn elapsed(high_ns: f64) -> Self {
-        let label = |ns| {
-            if ns == 0.0 {
-                "0".into()
-            } else {
-                round_time(ns)
-            }
-        };
-        Self::from_zero(high_ns.max(1e6), label)
+        Self::from_zero(high_ns.max(1e6), round_time)
     }
 
     /// From the first run to the last, evenly spaced. Each run has one of the `labels`.

@@ -67,11 +67,9 @@ pub fn facts(case: &Case) -> Vec<(&'static str, String)> {
     if let Some(cause) = &case.varies_with {
         facts.push(("varies", format!("between runs, with {cause}")));
     }
-    facts.extend(
-        case.other_floors
-            .iter()
-            .map(|floor| ("other floor", describe(floor))),
-    );
+    for floor in &case.other_floors {
+        facts.push(("other floor", describe(floor)));
+    }
     if let Some(shared) = case.shared().filter(|shared| shared.share >= 0.01) {
         facts.push((
             "shared",

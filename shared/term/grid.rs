@@ -107,7 +107,7 @@ impl Layout {
 
 pub fn draw(table: &Table, screen: &mut Screen) {
     let layout = Layout::new(table, screen.columns);
-    screen.hanging("", 0, &table.title, Tone::Strong);
+    screen.prose(&table.title, Tone::Strong);
     if table.rows.iter().any(|row| matches!(row, Row::Cells(_))) {
         let titles: Vec<Cell> = table
             .columns
@@ -119,7 +119,7 @@ pub fn draw(table: &Table, screen: &mut Screen) {
 
     for row in &table.rows {
         match row {
-            Row::Group(title) => screen.hanging("", 0, title, Tone::Strong),
+            Row::Group(title) => screen.prose(title, Tone::Strong),
             Row::Remark(first, remark) => screen.hanging(
                 &format!("  {first}"),
                 layout.widths[0] + 4,
@@ -131,16 +131,14 @@ pub fn draw(table: &Table, screen: &mut Screen) {
     }
 
     if !table.legend.is_empty() {
-        screen.hanging("", 0, &table.legend, Tone::Quiet);
+        screen.prose(&table.legend, Tone::Quiet);
     }
     let hidden = (0..table.columns.len()).filter(|index| !layout.shown.contains(index));
     let hidden: Vec<&str> = hidden
         .map(|index| table.columns[index].title.as_str())
         .collect();
     if !hidden.is_empty() {
-        screen.hanging(
-            "",
-            0,
+        screen.prose(
             &format!("Left out at this width: {}.", hidden.join(", ")),
             Tone::Quiet,
         );

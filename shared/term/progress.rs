@@ -1,7 +1,9 @@
 //! A progress bar that is drawn only when told to: a thread of its own would disturb the
 //! measurement.
 
-use std::io::{IsTerminal, Write};
+use super::screen::{columns_of, takes_escapes};
+use super::text::{printable, shorten};
+use std::io::{Write, stderr};
 use std::time::Instant;
 
 const WIDTH: usize = 30;
@@ -15,12 +17,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(label: &str) -> Self {
-        let on_terminal = std::io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Self {
             label: label.into(),
             start: Instant::now(),
-            on_terminal,
+            on_terminal: takes_escapes(stderr()),
             drawn: false,
         }
     }
@@ -37,11 +37,11 @@ impl Progress {
             String::new()
         };
         let bar = "█".repeat(filled) + &"░".repeat(WIDTH - filled);
-        let label = super::text::printable(&self.label);
+        let label = printable(&self.label);
         let line = format!("{bar} {:3.0} % {left:>10}  {label}", share.min(1.0) * 100.0);
         // A line that wrapped could not be drawn over.
-        let line = super::text::shorten(&line, super::screen::columns_of(std::io::stderr()) - 1);
-        let _ = std::io::stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
+        let line = shorten(&line, columns_of(stderr()) - 1);
+        let _ = stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
         self.drawn = true;
     }
 }
@@ -49,7 +49,7 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.drawn {
-            let _ = std::io::stderr().write_all(b"\r\x1b[K");
+            let _ = stderr().write_all(b"\r\x1b[K");
         }
     }
 }

@@ -11,42 +11,40 @@ impl Document {
     }
 
     pub(super) fn render(&self, mut screen: Screen) -> String {
+        self.draw(&mut screen);
+        screen.text
+    }
+
+    fn draw(&self, screen: &mut Screen) {
         let goes_last = |block: &&Block| screen.is_terminal && matches!(block, Block::Lead(_));
-        let (last, mut blocks): (Vec<&Block>, Vec<&Block>) = self.0.iter().partition(goes_last);
-        blocks.extend(last);
+        let (last, first): (Vec<_>, Vec<_>) = self.0.iter().partition(goes_last);
 
-        draw_blocks(&blocks, &mut screen);
-        screen.into_text()
-    }
-}
+        let mut needs_gap = false;
+        for block in first.into_iter().chain(last) {
+            if needs_gap {
+                screen.line("");
+            }
+            needs_gap = !matches!(block, Block::Heading(_));
 
-fn draw_blocks(blocks: &[&Block], screen: &mut Screen) {
-    for (index, block) in blocks.iter().enumerate() {
-        if index > 0 && !matches!(blocks[index - 1], Block::Heading(_)) {
-            screen.line("");
-        }
-        match block {
-            Block::Heading(text) => screen.hanging("", 0, text, Tone::Strong),
-            Block::Paragraph(cell) => screen.hanging("", 0, &cell.text, cell.tone),
-            Block::Bullets(points) => {
-                for point in points {
-                    screen.hanging("- ", 2, point, Tone::Plain);
+            match block {
+                Block::Heading(text) => screen.prose(text, Tone::Strong),
+                Block::Paragraph(cell) => screen.prose(&cell.text, cell.tone),
+                Block::Bullets(points) => {
+                    for point in points {
+                        screen.hanging("- ", 2, point, Tone::Plain);
+                    }
                 }
-            }
-            Block::Facts(facts) => {
-                let indent = indent_after(facts.iter().map(|(name, _)| name));
-                for (name, value) in facts {
-                    screen.hanging(name, indent, value, Tone::Plain);
+                Block::Facts(facts) => {
+                    let widest = facts.iter().map(|(name, _)| width(&printable(name))).max();
+                    for (name, value) in facts {
+                        screen.hanging(name, widest.unwrap_or(0) + 2, value, Tone::Plain);
+                    }
                 }
+                Block::Command(line) => screen.line(&format!("  {}", printable(line))),
+                Block::Table(table) => grid::draw(table, screen),
+                Block::Lead(answer) => answer.draw(screen),
+                Block::Chart(_) => {}
             }
-            Block::Command(line) => screen.line(&format!("  {}", printable(line))),
-            Block::Table(table) => grid::draw(table, screen),
-            Block::Lead(answer) => draw_blocks(&Vec::from_iter(&answer.0), screen),
-            Block::Chart(_) => {}
         }
     }
-}
-
-fn indent_after<'a>(names: impl Iterator<Item = &'a String>) -> usize {
-    names.map(|name| width(&printable(name))).max().unwrap_or(0) + 2
 }

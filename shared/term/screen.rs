@@ -3,7 +3,8 @@
 use super::document::Tone;
 use super::text::{printable, width, wrap};
 use anstyle::{AnsiColor, Style};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, stdout};
+use std::mem::take;
 use std::os::fd::AsFd;
 
 /// The most columns that prose takes, and the width of output that goes to no terminal.
@@ -23,58 +24,59 @@ pub fn columns_of(stream: impl AsFd) -> usize {
     reported.unwrap_or(USUAL_COLUMNS).max(FEWEST_COLUMNS)
 }
 
+/// Whether `stream` is a terminal that understands escape sequences.
+pub fn takes_escapes(stream: impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+#[derive(Default)]
 pub struct Screen {
     pub columns: usize,
     pub is_terminal: bool,
     has_colour: bool,
-    text: String,
+    pub text: String,
 }
 
 impl Screen {
     pub fn of_standard_output() -> Self {
-        let is_terminal = std::io::stdout().is_terminal();
-        let has_colour = is_terminal
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         Self {
-            is_terminal,
-            has_colour,
-            ..Self::plain(columns_of(std::io::stdout()))
+            is_terminal: stdout().is_terminal(),
+            has_colour: wants_colour && takes_escapes(stdout()),
+            ..Self::plain(columns_of(stdout()))
         }
     }
 
     pub fn plain(columns: usize) -> Self {
         Self {
             columns,
-            is_terminal: false,
-            has_colour: false,
-            text: String::new(),
+            ..Self::default()
         }
     }
 
-    pub(super) fn paint(&self, text: &str, tone: Tone) -> String {
-        let style = match tone {
-            Tone::Quiet if self.has_colour => Style::new().dimmed(),
-            Tone::Strong if self.has_colour => Style::new().bold(),
-            Tone::Good if self.has_colour => AnsiColor::Green.on_default().bold(),
-            Tone::Bad if self.has_colour => AnsiColor::Red.on_default().bold(),
-            _ => Style::new(),
+    pub fn paint(&self, text: &str, tone: Tone) -> String {
+        let style = match if self.has_colour { tone } else { Tone::Plain } {
+            Tone::Plain => Style::new(),
+            Tone::Quiet => Style::new().dimmed(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Good => AnsiColor::Green.on_default().bold(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
         };
         format!("{style}{text}{style:#}")
     }
 
-    pub(super) fn line(&mut self, line: &str) {
+    pub fn line(&mut self, line: &str) {
         self.text += line.trim_end();
         self.text.push('\n');
     }
 
     /// `text`, wrapped to the right of `name`, or under it where that leaves no room.
-    pub(super) fn hanging(&mut self, name: &str, mut indent: usize, text: &str, tone: Tone) {
+    pub fn hanging(&mut self, name: &str, mut indent: usize, text: &str, tone: Tone) {
         let columns = self.columns.min(USUAL_COLUMNS);
         let mut name = printable(name);
         if indent + LEAST_ROOM_FOR_TEXT > columns {
             if !name.is_empty() {
-                self.hanging("", 0, &std::mem::take(&mut name), Tone::Plain);
+                self.prose(&take(&mut name), Tone::Plain);
             }
             indent = 4;
         }
@@ -83,13 +85,13 @@ impl Screen {
             let padding = " ".repeat(indent.saturating_sub(width(&name)));
             self.line(&format!(
                 "{}{padding}{}",
-                std::mem::take(&mut name),
+                take(&mut name),
                 self.paint(&line, tone)
             ));
         }
     }
 
-    pub(super) fn into_text(self) -> String {
-        self.text
+    pub fn prose(&mut self, text: &str, tone: Tone) {
+        self.hanging("", 0, text, tone);
     }
 }

@@ -137,31 +137,24 @@ pub fn per(case: &Case) -> String {
 }
 
 pub fn stalls(case: &Case, stalls: &Stalls) -> String {
-    let observed = time(stalls.observed_ns);
     let threshold = time(stalls.threshold_ns);
-    let count = match case.kind {
-        Kind::Interruptions => format!(
-            "{} above {threshold} in {observed}",
-            plural(stalls.count, "stall")
-        ),
+    let mut text = match case.kind {
+        Kind::Interruptions => format!("{} above {threshold}", plural(stalls.count, "stall")),
         Kind::Latency => format!(
-            "{} of {} wakes were more than {threshold} late, in {observed}",
+            "{} of {} wakes were more than {threshold} late,",
             thousands(stalls.count),
             thousands(case.samples)
         ),
     };
-    let Some(coincident) = stalls.coincident else {
-        return count;
-    };
-    let cpus = format!("{count} on CPUs {}", format_list(&case.cpus));
-    if stalls.examined == 0 {
-        return cpus;
+    text += &format!(" in {}", time(stalls.observed_ns));
+    if let Some(coincident) = stalls.coincident {
+        text += &format!(" on CPUs {}", format_list(&case.cpus));
+        if stalls.examined > 0 {
+            let [together, all] = [coincident, stalls.examined].map(thousands);
+            text += &format!("; {together} of {all} hit all of them at once");
+        }
     }
-    format!(
-        "{cpus}; {} of {} hit all of them at once",
-        thousands(coincident),
-        thousands(stalls.examined)
-    )
+    text
 }
 
 pub fn counts(case: &Case) -> Vec<String> {
@@ -179,20 +172,17 @@ pub fn peak_memory(case: &Case) -> Option<String> {
 /// CPU time is one sum, because the kernel's split into user and system time is too rough to show
 /// for short runs.
 pub fn usage(case: &Case) -> Option<String> {
-    let show = |(key, value): (&String, &f64)| match key.strip_suffix("_ns") {
-        Some(name) => format!("{} {}", time(*value), name.replace('_', " ")),
-        None => format!("{} {}", number(*value), key.replace('_', " ")),
-    };
-    let others = case
-        .usage
-        .iter()
-        .filter(|(key, _)| !CPU_TIME_KEYS.contains(&key.as_str()) && *key != PEAK_MEMORY_KEY)
-        .filter(|(_, value)| **value >= 0.01);
-    let cpu_time = case.cpu_ns().map(|ns| format!("{} of CPU time", time(ns)));
-    cpu_time
-        .into_iter()
-        .chain(others.map(show))
-        .reduce(|all, one| format!("{all}, {one}"))
+    let mut parts = Vec::from_iter(case.cpu_ns().map(|ns| format!("{} of CPU time", time(ns))));
+    for (key, &value) in &case.usage {
+        if value >= 0.01 && !CPU_TIME_KEYS.contains(&key.as_str()) && key != PEAK_MEMORY_KEY {
+            let part = match key.strip_suffix("_ns") {
+                Some(name) => format!("{} {name}", time(value)),
+                None => format!("{} {key}", number(value)),
+            };
+            parts.push(part.replace('_', " "));
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// The case's stalls, if a view of each CPU would say more than the case's own figures.
