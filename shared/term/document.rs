@@ -87,6 +87,14 @@ impl Table {
         self.rows
             .push(Row::Cells(cells.into_iter().map(Into::into).collect()));
     }
+
+    pub fn group(&mut self, title: impl Into<String>) {
+        self.rows.push(Row::Group(title.into()));
+    }
+
+    pub fn remark(&mut self, first: impl Into<String>, sentence: impl Into<Cell>) {
+        self.rows.push(Row::Remark(first.into(), sentence.into()));
+    }
 }
 
 #[derive(Debug, Clone)]

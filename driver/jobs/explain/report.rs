@@ -7,7 +7,7 @@ use crate::jobs::compare::{CaseChange, FigureChange, MEASURED};
 use crate::jobs::summary::findings::{Finding, loopback::Loopback};
 use crate::output::report::{Form, Report};
 use latfloor::record::{Host, Quantity, Record};
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::summary::machine;
 use maud::html;
 use serde::Serialize;
@@ -50,13 +50,12 @@ fn keep_awake(host: &Host) -> String {
         "idle=poll"
     };
     let milder = match host.idle_driver.as_str() {
-        "intel_idle" => Some("intel_idle.max_cstate=1"),
-        "acpi_idle" => Some("processor.max_cstate=1"),
-        "haltpoll" => Some("haltpoll.guest_halt_poll_ns=2000000"),
-        _ => None,
+        "intel_idle" => "intel_idle.max_cstate=1",
+        "acpi_idle" => "processor.max_cstate=1",
+        "haltpoll" => "haltpoll.guest_halt_poll_ns=2000000",
+        _ => return format!("boot with {polling}"),
     };
-    let milder = milder.map(|parameter| format!(", or for part of the gain with {parameter}"));
-    format!("boot with {polling}{}", milder.unwrap_or_default())
+    format!("boot with {polling}, or for part of the gain with {milder}")
 }
 
 /// What to do, how to make it permanent, and what it costs.
@@ -193,16 +192,12 @@ fn table(experiments: &[Experiment]) -> Table {
         ],
     );
     for experiment in experiments {
-        table.rows.push(Row::Group(title(experiment)));
+        table.group(title(experiment));
         for case in experiment.cases() {
             table.row(row(case));
         }
 
-        let mut remark = |name: &str, why| {
-            table
-                .rows
-                .push(Row::Remark(name.into(), Tone::Quiet.cell(why)))
-        };
+        let mut remark = |name: &str, why| table.remark(name, Tone::Quiet.cell(why));
         if let Some(reason) = &experiment.reason {
             remark("not tried", reason);
         }

@@ -10,7 +10,7 @@ use crate::machine::facts::conditions;
 use crate::output::text::WHAT_A_FLOOR_IS;
 use latfloor::record::{Case, CauseKind, Hypervisor, Implementation, Quantity, Record};
 use latfloor::term::causes::title;
-use latfloor::term::document::{Document, Row, Table, Tone};
+use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::summary::{cpu, mitigated};
 use latfloor::term::units::{percent, plural, time, time_or_dash};
 
@@ -125,27 +125,21 @@ fn table(record: &Record, headlines: &[Headline], machines: &[ReferenceMachine])
     }
     let mut table = Table::new(machine(record), &columns);
 
-    for Headline {
-        case,
-        name,
-        excuse,
-        range,
-    } in headlines
-    {
-        if let Some(excuse) = excuse {
-            table.rows.push(Row::Remark(name.clone(), excuse.into()));
+    for headline in headlines {
+        if let Some(excuse) = &headline.excuse {
+            table.remark(&headline.name, excuse);
             continue;
         }
 
-        let [floor, p50, p99] = figures(case);
+        let [floor, p50, p99] = figures(headline.case);
         let mut cells = vec![
-            name.into(),
+            (&headline.name).into(),
             Tone::Strong.cell(floor),
             p50.into(),
             p99.into(),
         ];
         if has_references {
-            let texts = match range {
+            let texts = match &headline.range {
                 Some(range) => [range.cell(), range.machines.len().to_string()],
                 None => ["-".into(), "0".into()],
             };

@@ -2,7 +2,7 @@
 
 use crate::output::report::{Form, Report};
 use latfloor::harness::catalogue::Catalogue;
-use latfloor::term::document::{Document, Row, Table};
+use latfloor::term::document::{Document, Table};
 
 impl Report for Vec<Catalogue> {
     fn title(&self) -> (&'static str, String) {
@@ -12,13 +12,10 @@ impl Report for Vec<Catalogue> {
     fn document(&self, _: Form) -> Document {
         let mut table = Table::new("Cases", &["case"]);
         for Catalogue { probe, cases, .. } in self {
-            table
-                .rows
-                .push(Row::Group(format!("lat-{}: {}", probe.name, probe.about)));
+            table.group(format!("lat-{}: {}", probe.name, probe.about));
             for case in cases {
                 let reference = if case.reference.is_some() { " [C]" } else { "" };
-                let about = case.about.clone() + reference;
-                table.rows.push(Row::Remark(case.id.clone(), about.into()));
+                table.remark(&case.id, case.about.clone() + reference);
             }
         }
 

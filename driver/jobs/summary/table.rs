@@ -5,7 +5,7 @@ use super::subjects::ShownCase;
 use crate::figure::lookup::round_spread;
 use latfloor::record::distribution::Distribution;
 use latfloor::record::{Case, Floor, Implementation, Record, Status};
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
+use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{count, percent, time_or_dash};
@@ -40,24 +40,36 @@ fn uncertainty(share: f64) -> String {
     }
 }
 
-/// The cells that stand between a case's name and the operation that it times.
-fn figures(
-    &ShownCase {
-        case, reference, ..
-    }: &ShownCase,
-    has_floors: bool,
-) -> Vec<Cell> {
-    let ns = case.ns.unwrap_or_default();
+fn has_floors(record: &Record) -> bool {
+    record.cases.iter().any(|case| case.floor.is_some())
+}
+
+fn add_row(table: &mut Table, line: &ShownCase, has_floors: bool) {
+    let case = line.case;
+    let mut name = bounded_name(&case.title());
+    if case.batch > 1 {
+        name += "*";
+    }
+    if case.varies_with.is_some() {
+        name += "~";
+    }
+    let Some(ns) = case.figures() else {
+        let tone = if case.status == Status::Failed {
+            Tone::Bad
+        } else {
+            Tone::Quiet
+        };
+        return table.remark(name, tone.cell(case.excuse()));
+    };
+
     let floor = case.floor.as_ref();
     let or_dash = |text: Option<String>| text.unwrap_or("-".into());
     let leading = |is_first| if is_first { Tone::Strong } else { Tone::Plain };
-
-    let mut cells = Vec::new();
+    let mut cells = vec![name.into()];
     if has_floors {
-        let uncertainty = floor.and_then(Floor::uncertainty).map(uncertainty);
         cells.extend([
             leading(floor.is_some()).cell(time_or_dash(case.floor_ns())),
-            Tone::Quiet.cell(or_dash(uncertainty)),
+            Tone::Quiet.cell(or_dash(floor.and_then(Floor::uncertainty).map(uncertainty))),
             or_dash(floor.and_then(|floor| floor.cycles).map(count)).into(),
         ]);
     }
@@ -67,43 +79,15 @@ fn figures(
         let spread = round_spread(case).map(|spread| format!("±{}", percent(spread)));
         cells.extend([or_dash(spread).into(), Tone::Quiet.cell(shape(case))]);
     }
-
-    cells.push(match reference {
+    cells.push(match line.reference {
         None => "".into(),
         Some(in_c) if in_c.status == Status::Failed => Tone::Bad.cell("failed"),
         Some(in_c) if has_floors => time_or_dash(in_c.figures().and(in_c.floor_ns())).into(),
         Some(in_c) => time_or_dash(in_c.figures().and_then(|ns| ns.p50)).into(),
     });
-    cells
-}
-
-fn has_floors(record: &Record) -> bool {
-    record.cases.iter().any(|case| case.floor.is_some())
-}
-
-fn row(record: &Record, line: &ShownCase) -> Row {
-    let case = line.case;
-    let mut name = bounded_name(&case.title());
-    if case.batch > 1 {
-        name += "*";
-    }
-    if case.varies_with.is_some() {
-        name += "~";
-    }
-    if case.figures().is_none() {
-        let tone = if case.status == Status::Failed {
-            Tone::Bad
-        } else {
-            Tone::Quiet
-        };
-        return Row::Remark(name, tone.cell(case.excuse()));
-    }
-
-    let mut cells = vec![name.into()];
-    cells.extend(figures(line, has_floors(record)));
     let per = case.per.split(',').next().unwrap_or_default();
     cells.push(Tone::Quiet.cell(bounded_name(per)));
-    Row::Cells(cells)
+    table.row(cells);
 }
 
 fn empty_table(record: &Record) -> Table {
@@ -163,15 +147,13 @@ pub fn in_brief(record: &Record, lines: &[ShownCase]) -> Table {
     let mut unsupported = BTreeMap::<String, Vec<&str>>::new();
     for line @ ShownCase { case, .. } in lines {
         if case.status != Status::Unsupported {
-            table.rows.push(row(record, line));
+            add_row(&mut table, line, has_floors(record));
         } else if case.implementation == Implementation::Rust {
             unsupported.entry(case.excuse()).or_default().push(&case.id);
         }
     }
     for (excuse, ids) in unsupported {
-        table
-            .rows
-            .push(Row::Group(format!("{}: {excuse}", ids.join(", "))));
+        table.group(format!("{}: {excuse}", ids.join(", ")));
     }
     table
 }
@@ -179,10 +161,10 @@ pub fn in_brief(record: &Record, lines: &[ShownCase]) -> Table {
 pub fn in_full(record: &Record, lines: &[ShownCase]) -> Document {
     let mut table = empty_table(record);
     for lines in lines.chunk_by(|a, b| a.subject == b.subject) {
-        table.rows.push(Row::Group(lines[0].subject.into()));
-        table
-            .rows
-            .extend(lines.iter().map(|line| row(record, line)));
+        table.group(lines[0].subject);
+        for line in lines {
+            add_row(&mut table, line, has_floors(record));
+        }
     }
 
     let mut cases_by_cause = BTreeMap::<&str, Vec<&str>>::new();

@@ -8,7 +8,7 @@ use crate::jobs::summary::report::Summary;
 use crate::output::report::{Form, Report};
 use crate::output::text::signed;
 use latfloor::record::{Record, Sweep, SweptUnit, SweptValue};
-use latfloor::term::document::{Document, Row, Table, Tone};
+use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::naming::Named;
 use latfloor::term::summary::warnings;
 use latfloor::term::units::{number, time, time_or_dash};
@@ -69,24 +69,20 @@ fn table(sweep: &Sweep, curve: &Curve) -> Table {
     let fastest = times().fold(f64::MAX, f64::min);
     let span = (times().fold(0.0, f64::max) / fastest).max(2.0).ln();
 
-    let titles = [
-        format!(">{}", sweep.option),
-        format!(">{}", name(curve.by)),
-        ">p99".into(),
-        format!(">for a further {unit}"),
-        "step".into(),
-        "(log scale)?".into(),
-    ];
-    let mut table = Table::new(curve.id, &titles.each_ref().map(String::as_str));
+    let value = format!(">{}", sweep.option);
+    let basis = format!(">{}", name(curve.by));
+    let slope = format!(">for a further {unit}");
+    let mut table = Table::new(
+        curve.id,
+        &[&value, &basis, ">p99", &slope, "step", "(log scale)?"],
+    );
     for point in &curve.points {
         let Some(ns) = point.ns else {
             let why = match point.case.figures() {
                 Some(_) if point.case.samples > 0 => "too few samples in its rounds".into(),
                 _ => point.case.excuse(),
             };
-            table
-                .rows
-                .push(Row::Remark(point.text.into(), Tone::Quiet.cell(why)));
+            table.remark(point.text, Tone::Quiet.cell(why));
             continue;
         };
         let arrow = if point.step > Some(1.0) { '▲' } else { '▼' };
