@@ -2,6 +2,7 @@
 
 use super::subjects::ShownCase;
 use latfloor::record::{Case, CpuStalls, Kind, Notice, Status};
+use latfloor::statistics::sorting::grouped;
 use latfloor::system::cpus::format_list;
 use latfloor::term::naming::Named;
 use latfloor::term::summary;
@@ -57,18 +58,14 @@ fn runs(case: &Case) -> Option<String> {
 }
 
 /// Lost rounds, and a C reference that gave no figure.
-fn troubles(
-    &ShownCase {
-        case, reference, ..
-    }: &ShownCase,
-) -> impl Iterator<Item = String> {
-    let missing = reference.filter(|reference| match reference.status {
+fn troubles(line: &ShownCase) -> impl Iterator<Item = String> {
+    let missing = line.reference.filter(|reference| match reference.status {
         Status::Ok => false,
-        Status::Unsupported => case.status == Status::Ok,
+        Status::Unsupported => line.case.status == Status::Ok,
         Status::Failed => true,
     });
     let excuse = missing.map(|reference| format!("{}: {}.", reference.title(), reference.excuse()));
-    [losses(case), reference.and_then(losses), excuse]
+    [losses(line.case), line.reference.and_then(losses), excuse]
         .into_iter()
         .flatten()
 }
@@ -112,21 +109,14 @@ pub fn all(lines: &[ShownCase]) -> Vec<String> {
 /// The warnings, of which one that several cases have is given once, and the cases' troubles.
 pub fn warnings_in_brief(warnings: &[Notice], lines: &[ShownCase]) -> Vec<String> {
     let mut messages = Vec::new();
-    for (position, warning) in warnings.iter().enumerate() {
-        let case_if_alike = |other: &Notice| {
-            let is_alike = other.code == warning.code && warning.case.is_some();
-            other.case.clone().filter(|_| is_alike)
-        };
-        if warnings[..position]
-            .iter()
-            .find_map(case_if_alike)
-            .is_some()
-        {
-            continue;
-        }
-
-        let mut message = warning.message.clone();
-        let later = Vec::from_iter(warnings[position + 1..].iter().filter_map(case_if_alike));
+    // A warning about no case is like no other.
+    let kinds = grouped(warnings.iter().enumerate(), |&(position, warning)| {
+        (&warning.code, warning.case.is_none().then_some(position))
+    });
+    for (_, alike) in kinds {
+        let (_, first) = alike[0];
+        let mut message = first.message.clone();
+        let later = Vec::from_iter(alike[1..].iter().filter_map(|(_, it)| it.case.clone()));
         if !later.is_empty() {
             message += &format!(" There is a like warning for {}.", some_of(&later));
         }

@@ -1,6 +1,7 @@
 //! A record's cases in the order in which they are shown.
 
 use latfloor::record::{Case, Implementation, Record};
+use latfloor::statistics::sorting::grouped;
 
 /// A case as shown, and the C reference that goes beside it.
 pub struct ShownCase<'a> {
@@ -12,7 +13,7 @@ pub struct ShownCase<'a> {
 
 /// The cases of one subject stand together.
 pub fn by_subject(record: &Record) -> Vec<ShownCase<'_>> {
-    let mut lines: Vec<ShownCase> = Vec::new();
+    let mut lines = Vec::new();
     for case in &record.cases {
         let reference = match case.implementation {
             Implementation::Rust => record.case(&case.id, Implementation::C),
@@ -22,17 +23,12 @@ pub fn by_subject(record: &Record) -> Vec<ShownCase<'_>> {
         let mut probes = record.probes.iter();
         let probe = probes.find(|probe| probe.name == case.probe() && !probe.subject.is_empty());
         let subject = probe.map_or("Other", |probe| &probe.subject);
-
-        let last_alike = lines.iter().rposition(|line| line.subject == subject);
-        let place = last_alike.map_or(lines.len(), |last| last + 1);
-        lines.insert(
-            place,
-            ShownCase {
-                subject,
-                case,
-                reference,
-            },
-        );
+        lines.push(ShownCase {
+            subject,
+            case,
+            reference,
+        });
     }
-    lines
+    let groups = grouped(lines, |line| line.subject).into_iter();
+    groups.flat_map(|(_, lines)| lines).collect()
 }

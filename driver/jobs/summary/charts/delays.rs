@@ -2,7 +2,8 @@
 
 use crate::output::axis::{Axis, percent};
 use crate::output::ladder;
-use latfloor::record::{Case, CpuStalls, Culprit, Gap, Stalls};
+use latfloor::record::{Case, CpuStalls, Gap, Stalls};
+use latfloor::statistics::sorting::grouped;
 use latfloor::term::causes::{split, title};
 use latfloor::term::units::{time, time_or_dash};
 use maud::{Markup, html};
@@ -70,31 +71,20 @@ pub fn by_cause(case: &Case) -> Option<Markup> {
     };
 
     // A gap goes in the row of its largest part.
-    let mut lanes: Vec<((usize, &Culprit), Vec<&Gap>)> = Vec::new();
-    for gap in &cause_report.explained {
-        let key = (gap.cpu, &gap.parts.first()?.culprit);
-        match lanes.iter_mut().find(|(listed, _)| *listed == key) {
-            Some((_, gaps)) => gaps.push(gap),
-            None => lanes.push((key, vec![gap])),
-        }
+    let place = |gap: &&Gap| Some((gap.cpu, gap.parts.first()?.culprit.clone()));
+    let mut lanes = Vec::new();
+    for (place, gaps) in grouped(&cause_report.explained, place) {
+        let (cpu, culprit) = place?;
+        let name = format!("CPU {cpu}: {}", title(&culprit));
+        let marks = html! { @for gap in &gaps { (scales.mark(gap.observed_s, gap.length_ns, split(gap))) } };
+        let longest = ladder::figures([time(gaps[0].length_ns)]);
+        lanes.push(ladder::rung(name, &scales.x, marks, longest));
     }
-
-    let lane = |((cpu, culprit), gaps): &((usize, &Culprit), Vec<&Gap>)| {
-        let name = format!("CPU {cpu}: {}", title(culprit));
-        let marks =
-            html! { @for gap in gaps { (scales.mark(gap.observed_s, gap.length_ns, split(gap))) } };
-        ladder::rung(
-            name,
-            &scales.x,
-            marks,
-            ladder::figures([time(gaps[0].length_ns)]),
-        )
-    };
 
     Some(html! {
         div.ladder.lanes.causes {
             (ladder::heading("The longest gaps", &scales.x, &["longest"]))
-            @for each in &lanes { (lane(each)) }
+            @for lane in lanes { (lane) }
         }
     })
 }

@@ -4,7 +4,7 @@ use super::finding::Finding;
 use crate::figure::lookup::{WATCHERS, measured};
 use crate::output::text::named_cpus;
 use latfloor::record::{Case, Cause, CauseKind, CauseReport, Culprit, Record, Setting};
-use latfloor::statistics::sorting::Sorting;
+use latfloor::statistics::sorting::{Sorting, grouped};
 use latfloor::system::interrupts::{ALL_TIMERS, FUNCTION_CALLS, TIMER};
 use latfloor::term::causes::title;
 use latfloor::term::units::{percent, plural, thousands, time};
@@ -101,37 +101,30 @@ fn blamed<'a>(
     kinds: &[CauseKind],
     is_to_blame: impl Fn(&Cause, f64) -> bool,
 ) -> Vec<Blamed<'a>> {
-    let mut culprits: Vec<Blamed> = Vec::new();
     let Some(report) = cause_report(record).filter(|report| report.causes_observed_ns > 0.0) else {
-        return culprits;
+        return Vec::new();
     };
-
     let of_kind = |kind| {
         report
             .causes
             .iter()
             .filter(move |cause| cause.culprit.kind == kind)
     };
-    for cause in kinds.iter().copied().flat_map(of_kind) {
-        let share = cause.lost_ns / report.causes_observed_ns;
+    let causes = kinds.iter().copied().flat_map(of_kind).filter(|cause| {
         // A cause must recur, because one appearance says nothing about how often it comes.
-        if cause.count < FEWEST_TO_RECUR as u64 || !is_to_blame(cause, share) {
-            continue;
-        }
-        match culprits
-            .iter_mut()
-            .find(|known| known.cause.culprit == cause.culprit)
-        {
-            Some(known) => {
-                known.cpus.push(cause.cpu);
-                known.cpus.order_by(Ord::cmp);
-            }
-            None => culprits.push(Blamed {
-                report,
-                cause,
-                cpus: vec![cause.cpu],
-            }),
-        }
+        cause.count >= FEWEST_TO_RECUR as u64
+            && is_to_blame(cause, cause.lost_ns / report.causes_observed_ns)
+    });
+
+    let mut culprits = Vec::new();
+    for (_, causes) in grouped(causes, |cause| &cause.culprit) {
+        let mut cpus = Vec::from_iter(causes.iter().map(|cause| cause.cpu));
+        cpus.order_by(Ord::cmp);
+        culprits.push(Blamed {
+            report,
+            cause: causes[0],
+            cpus,
+        });
     }
     culprits
 }
