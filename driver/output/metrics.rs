@@ -10,7 +10,7 @@ const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
 
 /// The format wants all samples of a family together, so they are held back until the end.
 pub struct Family {
-    name: &'static str,
+    pub name: &'static str,
     kind: &'static str,
     help: &'static str,
     samples: BufWriter<SpooledTempFile>,
@@ -31,10 +31,6 @@ impl Family {
             is_empty: true,
             held: Ok(()),
         }
-    }
-
-    pub fn gauge(name: &'static str, help: &'static str) -> Self {
-        Self::new(name, "gauge", help)
     }
 
     /// A figure that is missing has no sample.

@@ -1,7 +1,6 @@
 //! A row for each record, case and implementation.
 
-use super::records::NamedRecord;
-use latfloor::record::Case;
+use latfloor::record::{Case, Record};
 use latfloor::term::text::printable;
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
@@ -17,12 +16,12 @@ fn number_cell(number: Option<f64>) -> String {
     number.map(|number| number.to_string()).unwrap_or_default()
 }
 
-const COLUMNS: &str = "id impl status samples min_ns p50_ns p90_ns p99_ns p999_ns max_ns mean_ns \
-                       rounds batch per cpus settings reason label kernel cpu floor_ns \
-                       floor_low_ns floor_high_ns floor_cycles floor_share floor_distance_ns \
-                       floor_reason started record";
+pub const HEAD: &str = "id,impl,status,samples,min_ns,p50_ns,p90_ns,p99_ns,p999_ns,max_ns,mean_ns,\
+                        rounds,batch,per,cpus,settings,reason,label,kernel,cpu,floor_ns,\
+                        floor_low_ns,floor_high_ns,floor_cycles,floor_share,floor_distance_ns,\
+                        floor_reason,started,record\n";
 
-fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
+fn row(name: &str, record: &Record, case: &Case) -> Vec<String> {
     let mut cells = vec![
         text_cell(&case.id),
         case.implementation.to_string(),
@@ -62,19 +61,15 @@ fn row(NamedRecord { name, record }: &NamedRecord, case: &Case) -> Vec<String> {
     cells
 }
 
-pub fn head() -> String {
-    COLUMNS.replace(' ', ",") + "\n"
-}
-
-pub fn rows(named: &NamedRecord) -> csv::Result<String> {
+pub fn rows(name: &str, record: &Record) -> csv::Result<String> {
     let mut bytes = Vec::new();
     // Some spreadsheets split at a semicolon. The writer quotes any cell with its comment
     // character.
     let mut writer = csv::WriterBuilder::new()
         .comment(Some(b';'))
         .from_writer(&mut bytes);
-    for case in &named.record.cases {
-        writer.write_record(row(named, case))?;
+    for case in &record.cases {
+        writer.write_record(row(name, record, case))?;
     }
     drop(writer);
     Ok(String::from_utf8_lossy(&bytes).into())

@@ -1,7 +1,7 @@
 //! The files of an export. They are read twice: first to check them all and to name them, and then a few at
 //! a time to write them, so that memory does not grow with their number.
 
-use super::records::{self, NamedRecord};
+use super::records::start_s;
 use crate::refusal::Checked;
 use crate::store::folders::{self, Skip};
 use crate::store::origin::RecordOrigin;
@@ -59,7 +59,7 @@ impl<'a> Files<'a> {
             Listed {
                 path: path.into(),
                 origin: RecordOrigin::of(path, &record),
-                start_s: records::start_s(&record),
+                start_s: start_s(&record),
                 record: is_pipe.then(|| wanted.narrow(record).into()),
             }
         };
@@ -89,7 +89,8 @@ impl<'a> Files<'a> {
         self.unread.iter().find_map(|(_, listed)| listed.start_s)
     }
 
-    pub fn read_some(&mut self) -> Checked<Option<Vec<NamedRecord>>> {
+    /// Each record comes with a name that no other in the export has.
+    pub fn read_some(&mut self) -> Checked<Vec<(String, Record)>> {
         let some = Vec::from_iter(self.unread.drain(..self.count().min(FILES_AT_A_TIME)));
         let on_disk = some.iter().filter(|(_, listed)| listed.record.is_none());
         let paths = Vec::from_iter(on_disk.map(|(_, listed)| listed.path.clone()));
@@ -101,8 +102,8 @@ impl<'a> Files<'a> {
         let mut named = Vec::new();
         for (name, listed) in some {
             let record = listed.record.map(|kept| *kept).or_else(|| read.next());
-            named.extend(record.map(|record| NamedRecord { name, record }));
+            named.extend(record.map(|record| (name, record)));
         }
-        Ok((!named.is_empty()).then_some(named))
+        Ok(named)
     }
 }

@@ -1,9 +1,10 @@
 //! The formats of HdrHistogram.
 
-use super::records::{ids, plain_name, start_s};
+use super::records::{plain_name, start_s};
 use crate::refusal::Checked;
 use latfloor::record::distribution::Distribution;
-use latfloor::record::{Case, Record, encoding};
+use latfloor::record::{Implementation, Record, encoding};
+use latfloor::statistics::sorting::grouped;
 use latfloor::term::naming::Named;
 use latfloor::term::{text::printable, units::some_of};
 
@@ -31,7 +32,7 @@ pub fn log_interval(record: &Record, started: u64) -> String {
             continue;
         };
         let tag = plain_name(&case.id)
-            + if case.implementation == latfloor::record::Implementation::C {
+            + if case.implementation == Implementation::C {
                 ".c"
             } else {
                 ""
@@ -50,13 +51,15 @@ pub fn log_interval(record: &Record, started: u64) -> String {
 }
 
 pub fn percentile_table(record: &Record) -> Checked<String> {
-    if ids(record).len() > 1 {
+    let by_id = grouped(&record.cases, |case| case.id.clone());
+    let ids = Vec::from_iter(by_id.into_iter().map(|(id, _)| id));
+    if ids.len() > 1 {
         return Err(format!(
             "hgrm holds one case; choose with --case from {}",
-            some_of(&ids(record))
+            some_of(&ids)
         ));
     }
-    let case: &Case = record
+    let case = record
         .cases
         .iter()
         .min_by_key(|case| case.implementation)

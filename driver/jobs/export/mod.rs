@@ -24,15 +24,16 @@ pub enum Format {
 
 /// The outer error is of the input, and the inner one of the output.
 pub fn write(format: Format, mut files: Files, output: &mut impl Write) -> Checked<io::Result<()>> {
-    let mut metrics = Metrics::new(files.count());
+    let mut metrics = Metrics::default();
+    let is_alone = files.count() == 1;
     let mut first_start_s = 0;
     let head = match format {
-        Format::Csv => csv::head(),
+        Format::Csv => csv::HEAD.into(),
         Format::Hlog => {
             first_start_s = files.sort_by_start().unwrap_or(0);
             histograms::log_head(first_start_s)
         }
-        Format::Hgrm if files.count() != 1 => {
+        Format::Hgrm if !is_alone => {
             return Err("hgrm holds one case of one record; for several, use hlog".into());
         }
         Format::Benchstat => benchstat::HEAD.into(),
@@ -40,19 +41,19 @@ pub fn write(format: Format, mut files: Files, output: &mut impl Write) -> Check
     };
 
     let mut written = output.write_all(head.as_bytes());
-    while written.is_ok()
-        && let Some(some) = files.read_some()?
-    {
-        for named in &some {
+    while written.is_ok() && files.count() > 0 {
+        for (name, record) in &files.read_some()? {
             let text = match format {
                 Format::Csv => {
-                    csv::rows(named).map_err(|error| format!("can't write CSV: {error}"))?
+                    csv::rows(name, record).map_err(|error| format!("can't write CSV: {error}"))?
                 }
-                Format::Hlog => histograms::log_interval(&named.record, first_start_s),
-                Format::Hgrm => histograms::percentile_table(&named.record)?,
-                Format::Benchstat => benchstat::lines(&named.record),
+                Format::Hlog => histograms::log_interval(record, first_start_s),
+                Format::Hgrm => histograms::percentile_table(record)?,
+                Format::Benchstat => benchstat::lines(record),
                 Format::Openmetrics => {
-                    metrics.add(named);
+                    // A single record gets no name, so that the records of successive nights continue one series.
+                    let label = (!is_alone).then_some(("record", name.as_str()));
+                    metrics.add(record, label.as_slice());
                     continue;
                 }
             };

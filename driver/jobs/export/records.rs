@@ -1,33 +1,13 @@
-//! The records of an export, and what several formats need to know of them.
+//! What several formats need to know of a record.
 
+use crate::store::date;
 use latfloor::record::Record;
-
-/// A record, and a name that no other in the export has.
-pub struct NamedRecord {
-    pub name: String,
-    pub record: Record,
-}
-
-/// Lists the id of every case in the record, each once.
-pub fn ids(record: &Record) -> Vec<String> {
-    let mut ids = Vec::new();
-    for case in &record.cases {
-        if !ids.contains(&case.id) {
-            ids.push(case.id.clone());
-        }
-    }
-    ids
-}
+use std::time::UNIX_EPOCH;
 
 /// When the run started, in seconds since 1970.
 pub fn start_s(record: &Record) -> Option<u64> {
-    let started = crate::store::date::started(record)?;
-    Some(
-        started
-            .duration_since(std::time::UNIX_EPOCH)
-            .ok()?
-            .as_secs(),
-    )
+    let since_1970 = date::started(record)?.duration_since(UNIX_EPOCH);
+    Some(since_1970.ok()?.as_secs())
 }
 
 /// Replaces spaces, commas and the like, for the formats in which they have a meaning.
