@@ -17,94 +17,80 @@ const WIDE_PERCENT_OF_FLOORS: f64 = 30.0;
 /// The references do not say how much of a neighbour they had, which alone can make a typical time half as long again.
 const WIDE_PERCENT_OF_P50S: f64 = 100.0;
 
-/// How far a case lies outside the range of some reference machines.
-struct Gap<'a> {
-    headline: &'a Headline<'a>,
-    range: Range<'a>,
-    nearest: &'a ReferenceMachine,
-    /// The run's own figure in words.
-    ours: String,
-    is_slower: bool,
-    factor: f64,
+/// Those that the slower of this host and the nearest reference runs, and the faster does not.
+fn mitigations(host: &Host, nearest: &ReferenceMachine, is_slower: bool) -> Option<String> {
+    let own = paid_mitigations(host);
+    let (slower, faster, who) = if is_slower {
+        let who = "This machine runs CPU mitigations that the nearest reference lacks";
+        (&own, &nearest.mitigations, who)
+    } else {
+        let who = "The nearest reference runs CPU mitigations that this machine lacks";
+        (&nearest.mitigations, &own, who)
+    };
+
+    let extra = slower.iter().filter(|each| !faster.contains(each));
+    let titles = Vec::from_iter(extra.copied().map(title));
+    (!titles.is_empty() && !host.vulnerabilities.is_empty())
+        .then(|| format!(" {who}, which may be why: {}.", with_and(&titles)))
 }
 
-impl<'a> Gap<'a> {
-    /// `None` unless it is wide. A floor is held only against floors, and a typical time against typical times.
-    fn of(
-        record: &Record,
-        headline: &'a Headline,
-        machines: &[&'a ReferenceMachine],
-    ) -> Option<Self> {
-        let case = headline.case;
-        let figures = CaseFigures::of_run(record, case);
-        let range_of = |figure: &Figure| Range::by(figure.quantity, case, machines.iter().copied());
-        let floor = figures.floors().first().copied();
-        let mut candidates = floor.into_iter().chain(figures.get(Quantity::P50));
-        let (figure, range) = candidates.find_map(|figure| Some((figure, range_of(figure)?)))?;
+/// It is no reason if any machine across the gap has the same one.
+fn idle_driver(host: &Host, range: &Range) -> Option<String> {
+    let own = &host.idle_driver;
+    let mut machines = range.machines.iter();
+    machines
+        .all(|machine| differ(own, &machine.idle_driver))
+        .then(|| format!(" The idle driver here ({own}) may be why."))
+}
 
-        let is_slower = figure.value() > range.high;
-        let nearest = *match is_slower {
-            true => range.machines.last()?,
-            false => range
-                .machines
-                .first()
-                .filter(|_| figure.value() < range.low)?,
-        };
-        let theirs = nearest.figure(&figure.identity, figure.quantity)?;
-        let (basis, threshold_percent) = match figure.quantity {
-            Quantity::Floor if figure.is_firm() => ("floor is", WIDE_PERCENT_OF_FLOORS),
-            Quantity::Floor => ("floor is very roughly", WIDE_PERCENT_OF_FLOORS),
-            _ => ("typical time is", WIDE_PERCENT_OF_P50S),
-        };
-        let criteria = Criteria {
-            threshold_percent,
-            same_setup: false,
-            ..Criteria::BETWEEN_MACHINES
-        };
-        let verdict = Change::between(theirs, figure, criteria).verdict_among(HEADLINES.len());
-        verdict.is_change().then(|| Self {
-            headline,
-            ours: format!("{basis} {}", time(figure.value())),
-            nearest,
-            is_slower,
-            factor: (figure.value() / range.high).max(range.low / figure.value()),
-            range,
-        })
-    }
+/// The factor by which a case lies outside the range of machines of some `kind`, and that in words. `None`
+/// unless the gap is wide. A floor is held only against floors, and a typical time against typical times.
+fn gap(
+    record: &Record,
+    headline: &Headline,
+    machines: &[&ReferenceMachine],
+    kind: &str,
+) -> Option<(f64, String)> {
+    let case = headline.case;
+    let figures = CaseFigures::of_run(record, case);
+    let range_of = |figure: &Figure| Range::by(figure.quantity, case, machines.iter().copied());
+    let floor = figures.floors().first().copied();
+    let mut candidates = floor.into_iter().chain(figures.get(Quantity::P50));
+    let (figure, range) = candidates.find_map(|figure| Some((figure, range_of(figure)?)))?;
 
-    /// Those that the slower of this host and the nearest reference runs, and the faster does not.
-    fn mitigations(&self, host: &Host) -> Option<String> {
-        let own = paid_mitigations(host);
-        let (slower, faster, who) = if self.is_slower {
-            let who = "This machine runs CPU mitigations that the nearest reference lacks";
-            (&own, &self.nearest.mitigations, who)
-        } else {
-            let who = "The nearest reference runs CPU mitigations that this machine lacks";
-            (&self.nearest.mitigations, &own, who)
-        };
+    let ns = figure.value();
+    let is_slower = ns > range.high;
+    let (nearest, direction) = match is_slower {
+        true => (range.machines.last()?, "slower"),
+        false => (range.machines.first().filter(|_| ns < range.low)?, "faster"),
+    };
+    let theirs = nearest.figure(&figure.identity, figure.quantity)?;
+    let (basis, threshold_percent) = match figure.quantity {
+        Quantity::Floor if figure.is_firm() => ("floor is", WIDE_PERCENT_OF_FLOORS),
+        Quantity::Floor => ("floor is very roughly", WIDE_PERCENT_OF_FLOORS),
+        _ => ("typical time is", WIDE_PERCENT_OF_P50S),
+    };
+    let criteria = Criteria {
+        threshold_percent,
+        same_setup: false,
+        ..Criteria::BETWEEN_MACHINES
+    };
+    let verdict = Change::between(theirs, figure, criteria).verdict_among(HEADLINES.len());
 
-        let extra = slower.iter().filter(|each| !faster.contains(each));
-        let titles = Vec::from_iter(extra.copied().map(title));
-        (!titles.is_empty() && !host.vulnerabilities.is_empty())
-            .then(|| format!("{who}, which may be why: {}.", with_and(&titles)))
-    }
-
-    /// It is no reason if any machine across the gap has the same one.
-    fn idle_driver(&self, host: &Host) -> Option<String> {
-        let own = &host.idle_driver;
-        let mut machines = self.range.machines.iter();
-        machines
-            .all(|machine| differ(own, &machine.idle_driver))
-            .then(|| format!("The idle driver here ({own}) may be why."))
-    }
-
-    fn reason(&self, host: &Host) -> Option<String> {
-        match self.headline.case.id.as_str() {
-            "getpid/syscall" | "yield/process" => self.mitigations(host),
-            "wake/idle" | "sleep/default" | "tcp/blocking" => self.idle_driver(host),
-            _ => None,
-        }
-    }
+    let mut text = format!(
+        "\"{}\" differs most, and is {direction} here. Its {basis} {}, against {} on {}{kind}.",
+        headline.name,
+        time(ns),
+        range.ends(),
+        range.counted(),
+    );
+    text.extend(match case.id.as_str() {
+        "getpid/syscall" | "yield/process" => mitigations(&record.host, nearest, is_slower),
+        "wake/idle" | "sleep/default" | "tcp/blocking" => idle_driver(&record.host, &range),
+        _ => None,
+    });
+    let factor = (ns / range.high).max(range.low / ns);
+    verdict.is_change().then_some((factor, text))
 }
 
 /// References that are like this host, and may be this very host, are judged apart from the others. In one range
@@ -114,33 +100,20 @@ pub fn widest(
     headlines: &[Headline],
     machines: &[ReferenceMachine],
 ) -> Option<String> {
-    let host = &record.host;
-    let (alike, others): (Vec<_>, Vec<_>) =
-        machines.iter().partition(|machine| machine.is_like(host));
+    let is_alike = |machine: &&ReferenceMachine| machine.is_like(&record.host);
+    let (alike, others): (Vec<_>, Vec<_>) = machines.iter().partition(is_alike);
 
     let mut gaps = Vec::new();
-    for headline in headlines.iter().filter(|headline| headline.range.is_some()) {
-        gaps.extend(Gap::of(record, headline, &alike));
-        gaps.extend(Gap::of(record, headline, &others));
+    for headline in headlines {
+        let Some(in_table) = &headline.range else {
+            continue;
+        };
+        let has_alike = in_table.machines.iter().any(is_alike);
+        let other_kinds = if has_alike { " of other kinds" } else { "" };
+        gaps.extend(gap(record, headline, &alike, " of the same kind"));
+        gaps.extend(gap(record, headline, &others, other_kinds));
     }
-    let gap = gaps.iter().max_by(|a, b| a.factor.total_cmp(&b.factor))?;
-
-    let has_alike = |range: &Range| range.machines.iter().any(|machine| machine.is_like(host));
-    let kind = match &gap.headline.range {
-        _ if has_alike(&gap.range) => " of the same kind",
-        // The table's range is then wider than this one.
-        Some(in_table) if has_alike(in_table) => " of other kinds",
-        _ => "",
-    };
-    let mut text = format!(
-        "\"{}\" differs most, and is {} here. Its {}, against {} on {}{kind}.",
-        gap.headline.name,
-        if gap.is_slower { "slower" } else { "faster" },
-        gap.ours,
-        gap.range.ends(),
-        gap.range.counted(),
-    );
-    text.extend(gap.reason(host).map(|reason| format!(" {reason}")));
+    let (_, text) = gaps.into_iter().max_by(|(a, _), (b, _)| a.total_cmp(b))?;
     Some(text)
 }
 

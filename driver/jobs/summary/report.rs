@@ -45,9 +45,8 @@ pub struct Summary<'a> {
 }
 
 /// The warnings, the lasting costs and the causes of stalls, each under its own heading.
-fn notices(record: &Record) -> Document {
-    let mut document = Document::default();
-    summary::warnings(record, &mut document);
+fn add_notices(record: &Record, document: &mut Document) {
+    summary::warnings(record, document);
 
     let findings = findings::of(record);
     for (heading, stalls) in [
@@ -60,7 +59,6 @@ fn notices(record: &Record) -> Document {
             of_kind.map(|finding| finding.notice.message.clone()),
         );
     }
-    document
 }
 
 impl<'a> Summary<'a> {
@@ -92,24 +90,11 @@ impl<'a> Summary<'a> {
         summary
     }
 
-    /// The record as this form may show it.
-    fn record_in(&self, form: Form) -> &Record {
-        if form.is_private() {
-            self.with_names
-        } else {
-            self.record
-        }
-    }
-
-    fn answer(&self, form: Form) -> Document {
-        let mut answer = brief::describe(self.record_in(form), self.machines);
+    fn answer(&self, record: &Record, judged: Option<&Judged>, form: Form) -> Document {
+        let mut answer = brief::describe(record, self.machines);
         answer.table(versus_view::ratios(
             self.ratios.as_deref().unwrap_or_default(),
         ));
-        let judged = match form.is_private() {
-            true => self.judged_with_names,
-            false => self.judged,
-        };
         answer.append(judged.map(limits::view::answer).unwrap_or_default());
 
         let warnings = self.record.warnings.len() as u64;
@@ -128,8 +113,7 @@ impl<'a> Summary<'a> {
         document.facts(warnings.into_iter().map(|warning| ("Warning", warning)));
     }
 
-    fn add_full_text(&self, document: &mut Document, lines: &[ShownCase], form: Form) {
-        let record = self.record_in(form);
+    fn add_full_text(&self, document: &mut Document, record: &Record, lines: &[ShownCase]) {
         document.facts(header::facts(record));
         document.append(table::in_full(record, lines));
         document.append(beside_references::table(self.record, self.machines));
@@ -144,13 +128,13 @@ impl<'a> Summary<'a> {
             document.append(causes::describe(case));
             document.append(matrix::describe(case));
         }
-        document.append(notices(record));
+        add_notices(record, document);
     }
 
     /// All of a page that follows its answer.
     pub fn add_charts(&self, document: &mut Document) {
         document.chart(charts::overview(self.record));
-        document.append(notices(self.record));
+        add_notices(self.record, document);
         document.heading("The run");
         document.facts(header::facts(self.record));
         document.append(beside_references::table(self.record, self.machines));
@@ -164,14 +148,18 @@ impl Report for Summary<'_> {
     }
 
     fn document(&self, form: Form) -> Document {
+        let (record, judged) = match form.is_private() {
+            true => (self.with_names, self.judged_with_names),
+            false => (self.record, self.judged),
+        };
         let lines = by_subject(self.record);
-        let mut document = Document::led_by(self.answer(form));
+        let mut document = Document::led_by(self.answer(record, judged, form));
         if form.has_charts() {
             self.add_charts(&mut document);
         } else if form.is_brief() && lines.len() > MOST_SHOWN_IN_FULL {
             self.add_brief_text(&mut document, &lines);
         } else {
-            self.add_full_text(&mut document, &lines, form);
+            self.add_full_text(&mut document, record, &lines);
         }
         document
     }

@@ -123,58 +123,58 @@ fn shares(report: &CauseReport, threshold_ns: f64) -> Vec<Share<'_>> {
     shares
 }
 
-/// What to do about stalls that come from beneath the kernel, and their `cause` in full. A larger
-/// cause inside the machine goes first, because it is easier to mend and may be behind them too.
-fn from_beneath(record: &Record, case: &Case, cause: String) -> (String, String) {
+/// What to do about recurring stalls that come from beneath the kernel. A larger cause inside the
+/// machine goes first, because it is easier to mend and may be behind them too.
+fn from_beneath(record: &Record, case: &Case, evidence: &mut String) -> String {
     let is_inside = |largest: &&Cause| {
         let kinds = [CauseKind::Task, CauseKind::Interrupt, CauseKind::Softirq];
         kinds.contains(&largest.culprit.kind) && largest.culprit.name != TIMER
     };
     let largest = case.cause_report().and_then(|report| report.causes.first());
     let Some(larger) = largest.filter(is_inside) else {
-        let action = match record.host.runs_on() {
-            Hypervisor::Absent => "Check the firmware's settings",
-            _ => "Try another host",
+        return match record.host.runs_on() {
+            Hypervisor::Absent => "Check the firmware's settings".into(),
+            _ => "Try another host".into(),
         };
-        return (action.into(), cause);
     };
 
     let name = title(&larger.culprit);
-    let action = if larger.count >= FEWEST_TO_RECUR as u64 {
+    *evidence += &format!(" Counting short interruptions too, {name} took the most time.");
+    if larger.count >= FEWEST_TO_RECUR as u64 {
         format!("Look again once {name} is dealt with")
     } else {
         WATCH_LONGER.into()
-    };
-    (
-        action,
-        format!("{cause}. Counting short interruptions too, {name} took the most time"),
-    )
+    }
 }
 
-/// The action and the cause, if the search for causes saw stalls too.
-fn by_culprit(record: &Record, case: &Case, shares: &[Share]) -> Option<(String, String)> {
-    let largest = shares.first()?.culprit;
-    let cause = format!(
-        "In a separate search for causes, the time of the longest stalls went to {}",
-        Vec::from_iter(shares.iter().map(Share::text)).join(", and to ")
-    );
-
-    let name = title(largest);
-    let action = match largest.kind {
-        CauseKind::Host => return Some(from_beneath(record, case, cause)),
-        CauseKind::Task if largest.is_kernel_thread() => format!("Find what keeps {name} busy"),
-        CauseKind::Throttled => "Lift the CPU quota".into(),
-        _ => format!("Keep {name} off these CPUs"),
-    };
-    Some((action, cause))
-}
-
-fn action_and_cause(
+/// Adds the likely cause to the evidence, and returns what to do about it.
+fn diagnose(
     record: &Record,
     case: &Case,
     stalls: &Stalls,
     shares: &[Share],
-) -> (String, String) {
+    evidence: &mut String,
+) -> String {
+    if culprits::shared_with_load(case) {
+        *evidence += " The background load shared these CPUs, so it is the likely cause.";
+        return "Run without the load to judge the host".into();
+    }
+
+    if let Some(Share { culprit, .. }) = shares.first().filter(|_| recur(case, stalls)) {
+        *evidence += &format!(
+            " In a separate search for causes, the time of the longest stalls went to {}.",
+            Vec::from_iter(shares.iter().map(Share::text)).join(", and to ")
+        );
+        return match culprit.kind {
+            CauseKind::Host => from_beneath(record, case, evidence),
+            CauseKind::Task if culprit.is_kernel_thread() => {
+                format!("Find what keeps {} busy", title(culprit))
+            }
+            CauseKind::Throttled => "Lift the CPU quota".into(),
+            _ => format!("Keep {} off these CPUs", title(culprit)),
+        };
+    }
+
     let cpus = stalls.per_cpu.len();
     let lost_much = stalls.lost_ns() > Some(0.2 * stalls.observed_ns * cpus as f64);
     let is_crowded =
@@ -188,28 +188,20 @@ fn action_and_cause(
         "That suggests {below} pausing the machine, or something that stopped or froze the process"
     );
 
-    let (action, cause) = if culprits::shared_with_load(case) {
-        (
-            "Run without the load to judge the host",
-            "The background load shared these CPUs, so it is the likely cause",
-        )
-    } else if !recur(case, stalls) && is_paused {
-        (WATCH_LONGER, &*format!("{pause}, but it did not recur"))
+    if !recur(case, stalls) && is_paused {
+        *evidence += &format!(" {pause}, but it did not recur.");
     } else if !recur(case, stalls) {
-        (WATCH_LONGER, "They did not recur, and may be chance")
-    } else if let Some(named) = by_culprit(record, case, shares) {
-        return named;
+        *evidence += " They did not recur, and may be chance.";
     } else if is_paused {
-        return from_beneath(record, case, pause);
+        *evidence += &format!(" {pause}.");
+        return from_beneath(record, case, evidence);
     } else if is_crowded {
-        (
-            "Find what else uses these CPUs",
-            "So much lost time suggests other busy tasks, or a CPU quota that can't be seen from here",
-        )
+        *evidence += " So much lost time suggests other busy tasks, or a CPU quota that can't be seen from here.";
+        return "Find what else uses these CPUs".into();
     } else {
-        (WATCH_LONGER, "No one cause was seen behind them")
-    };
-    (action.into(), cause.into())
+        *evidence += " No one cause was seen behind them.";
+    }
+    WATCH_LONGER.into()
 }
 
 /// Reports the stalls of one watching case. It prefers a case that saw the whole machine stall,
@@ -240,13 +232,12 @@ pub fn stalls(record: &Record) -> Option<Finding> {
         return None;
     }
 
-    let (action, cause) = action_and_cause(record, case, stalls, &shares);
     let longest = case
         .ns?
         .max
         .map(|ns| format!(", the longest of them {}", time(ns)));
-    let evidence = format!(
-        "{} saw {} above {} in {}{}{}. {cause}.",
+    let mut evidence = format!(
+        "{} saw {} above {} in {}{}{}.",
         case.id,
         plural(stalls.count, "stall"),
         time(stalls.threshold_ns),
@@ -254,6 +245,7 @@ pub fn stalls(record: &Record) -> Option<Finding> {
         longest.unwrap_or_default(),
         overlap(stalls)
     );
+    let action = diagnose(record, case, stalls, &shares, &mut evidence);
     let code = if is_of_machine {
         "machine-stalls"
     } else {
