@@ -9,7 +9,7 @@ use super::thresholds::{
 use super::verdict::{Note, Test, Verdict};
 use latfloor::record::{Quantity, SAME_CORE_TO_CORE_FACTOR, rounded};
 
-#[derive(Debug, Clone, serde::Serialize)]
+#[derive(Debug, Clone, Default, serde::Serialize)]
 pub struct Change {
     /// Each side's typical value, which for a time is in nanoseconds.
     pub a: f64,
@@ -126,21 +126,13 @@ impl Change {
             a: rounded(a_value),
             b: rounded(b_value),
             cycles: (unit == Unit::Cycles).then(|| ratio.sides.map(|log| rounded(log.exp()))),
-            ratio: None,
-            low: None,
-            high: None,
-            verdict: Verdict::Unclear,
-            p: None,
-            detectable: None,
-            unit: match sampling_unit {
-                _ if criteria.interleaved && a.is_rate() => SamplingUnit::PairedRounds,
-                other => other,
-            },
+            unit: sampling_unit,
             units,
-            rounds_needed: None,
-            note: None,
-            test: None,
+            ..Self::default()
         };
+        if criteria.interleaved && a.is_rate() {
+            change.unit = SamplingUnit::PairedRounds;
+        }
 
         // Where a side has several runs, they show what a single run's few rounds can't.
         let fewest_rounds = if is_floor {
@@ -155,7 +147,9 @@ impl Change {
         let threshold = (threshold_percent(a.quantity, criteria.threshold_percent) / 100.0).ln_1p();
         let least = |sides| ratio_of_conditions(sides, repeatability, lacks_runs, criteria).ln();
         let test = Test {
-            ratio,
+            quantity: a.quantity,
+            estimate: ratio.estimate,
+            lasting_variance: ratio.lasting_variance,
             repeatability,
             threshold,
             least_slower: threshold.max(least([a, b])),
@@ -166,7 +160,6 @@ impl Change {
                 _ => (1.1 * a.step_ns().max(b.step_ns()) / a_value.min(b_value)).ln_1p(),
             },
             lacks_runs,
-            is_of_rates: a.is_rate(),
         };
         change.weigh(test, sides, unit);
 
@@ -178,7 +171,7 @@ impl Change {
     }
 
     fn weigh(&mut self, test: Test, sides: [&Figure; 2], unit: Unit) {
-        let estimate = test.ratio.estimate;
+        let estimate = test.estimate;
         let (low, high) = estimate.interval();
         let rounds = sides.iter().flat_map(|side| &side.runs);
         let mut rounds = rounds.flat_map(|run| run.rounds.iter());
@@ -246,18 +239,21 @@ impl Change {
 
     /// Whether B measured slower by more than this share of the threshold, whatever the verdict.
     pub fn is_above(&self, share_of_threshold: f64) -> bool {
-        let is_above = |test: Test| test.ratio.estimate.value > share_of_threshold * test.threshold;
+        let is_above = |test: Test| test.estimate.value > share_of_threshold * test.threshold;
         self.test.is_some_and(is_above)
     }
 
     /// Whether it lies to one side of the threshold, but for a chance of `risk`.
     pub fn is_settled(&self, risk: f64) -> bool {
-        self.test.is_some_and(|test| test.is_settled(risk))
+        self.test.is_some_and(|test| {
+            (test.size() - test.threshold).abs() > test.estimate.half_width(risk)
+        })
     }
 
-    /// `None` unless it is tested.
-    pub fn repeatability(&self) -> Option<Repeatability> {
-        Some(self.test?.repeatability)
+    /// Whether it is of a floor, and how well it repeats. `None` unless it is tested.
+    pub fn family(&self) -> Option<(bool, Repeatability)> {
+        self.test
+            .map(|test| (test.quantity == Quantity::Floor, test.repeatability))
     }
 
     /// Takes away the verdict, for sides that did not measure the same thing.

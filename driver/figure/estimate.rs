@@ -19,10 +19,11 @@ const WEIGHT_OF_THE_USUAL: f64 = 2.0;
 const DEGREES_OF_FREEDOM_OF_THE_USUAL: f64 = 60.0;
 
 /// What counts as one independent observation in a test, from the smallest to the largest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SamplingUnit {
     PairedRounds,
+    #[default]
     Rounds,
     Runs,
     Boots,
@@ -143,7 +144,6 @@ impl Figure {
 }
 
 /// B over A.
-#[derive(Debug, Clone, Copy)]
 pub struct Ratio {
     pub estimate: Estimate,
     /// The part of its variance that more runs would remove only if the sides took turns.

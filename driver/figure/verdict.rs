@@ -1,26 +1,32 @@
 //! The verdict on a change, and the test that gives it. The work is on logarithms, so that changes
 //! are ratios.
 
-use super::estimate::Ratio;
 use super::thresholds::{Repeatability, SUSPECT_FACTOR};
+use latfloor::record::Quantity;
 use latfloor::statistics::estimate::{Estimate, USUAL_RISK};
 use serde::Serialize;
 
 const MOST_UNITS_ADVISED: usize = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Slower,
     Faster,
     Same,
+    #[default]
     Unclear,
 }
 
 impl Verdict {
     pub fn is_change(self) -> bool {
         matches!(self, Self::Slower | Self::Faster)
+    }
+
+    /// `None` unless it is a change.
+    pub fn is_slower(self) -> Option<bool> {
+        self.is_change().then_some(self == Self::Slower)
     }
 }
 
@@ -75,7 +81,10 @@ impl std::fmt::Display for Note {
 /// All that is needed for a verdict but the number of figures that are tested together.
 #[derive(Debug, Clone, Copy)]
 pub struct Test {
-    pub ratio: Ratio,
+    pub quantity: Quantity,
+    pub estimate: Estimate,
+    /// The part of its variance that more runs would remove only if the sides took turns.
+    pub lasting_variance: f64,
     pub repeatability: Repeatability,
     /// The smallest change that matters to the user.
     pub threshold: f64,
@@ -86,42 +95,37 @@ pub struct Test {
     pub step: f64,
     /// Whether a side has too few runs to show the scatter between them.
     pub lacks_runs: bool,
-    pub is_of_rates: bool,
 }
 
 impl Test {
-    fn estimate(&self) -> Estimate {
-        self.ratio.estimate
-    }
-
     /// With Bonferroni's correction, which bounds the chance of even one false verdict among so many figures.
     pub fn p_value(&self, figures: usize) -> f64 {
-        (self.estimate().p_value(0.0) * figures as f64).min(1.0)
+        (self.estimate.p_value(0.0) * figures as f64).min(1.0)
     }
 
     /// The smallest change that counts, in the direction of the estimate.
     fn least(&self) -> f64 {
-        if self.estimate().value > 0.0 {
+        if self.estimate.value > 0.0 {
             self.least_slower
         } else {
             self.least_faster
         }
     }
 
-    fn size(&self) -> f64 {
-        self.estimate().value.abs()
+    pub fn size(&self) -> f64 {
+        self.estimate.value.abs()
     }
 
     pub fn verdict(&self, figures: usize) -> Verdict {
         let is_large = self.size() > self.least().max(self.step);
         if is_large && self.p_value(figures) < USUAL_RISK {
-            return if self.estimate().value > 0.0 {
+            return if self.estimate.value > 0.0 {
                 Verdict::Slower
             } else {
                 Verdict::Faster
             };
         }
-        if self.size() + self.estimate().half_width(USUAL_RISK) <= self.threshold {
+        if self.size() + self.estimate.half_width(USUAL_RISK) <= self.threshold {
             return Verdict::Same;
         }
         Verdict::Unclear
@@ -129,27 +133,19 @@ impl Test {
 
     /// The smallest ratio that would have been called slower, among so many figures.
     pub fn detectable(&self, figures: usize) -> f64 {
-        let significant = self.estimate().half_width(USUAL_RISK / figures as f64);
+        let significant = self.estimate.half_width(USUAL_RISK / figures as f64);
         significant.max(self.least_slower).max(self.step)
-    }
-
-    /// Whether the change lies to one side of the threshold, but for a chance of `risk`.
-    pub fn is_settled(&self, risk: f64) -> bool {
-        (self.size() - self.threshold).abs() > self.estimate().half_width(risk)
     }
 
     /// Whether even an unclear change should not pass.
     pub fn is_suspect(&self) -> bool {
-        let (low, _) = self.estimate().interval();
+        let (low, _) = self.estimate.interval();
         let is_surely_beyond = low > self.least_slower.max(self.step);
-        let is_far_beyond = self.estimate().value > self.least_slower + SUSPECT_FACTOR.ln();
-        match self.repeatability {
+        let is_far_beyond = self.estimate.value > self.least_slower + SUSPECT_FACTOR.ln();
+        match self.quantity {
             // A handful of events makes a large ratio.
-            _ if self.is_of_rates => is_surely_beyond,
-            Repeatability::Steady | Repeatability::SteadyInTime => {
-                is_surely_beyond || is_far_beyond
-            }
-            Repeatability::Variable | Repeatability::Tail => is_far_beyond,
+            Quantity::TimeLost | Quantity::StallRate => is_surely_beyond,
+            _ => is_far_beyond || is_surely_beyond && self.repeatability < Repeatability::Variable,
         }
     }
 
@@ -167,11 +163,11 @@ impl Test {
             return Err(Note::DifferentConditions);
         }
 
-        let lasting = self.ratio.lasting_variance;
+        let lasting = self.lasting_variance;
         let mut count = units + 1;
         while count <= MOST_UNITS_ADVISED {
             let mut later = *self;
-            let estimate = &mut later.ratio.estimate;
+            let estimate = &mut later.estimate;
             estimate.variance -= lasting;
             *estimate = estimate.scaled(count as f64 / units as f64);
             estimate.variance += lasting;

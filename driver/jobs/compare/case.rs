@@ -147,16 +147,7 @@ impl CaseChange {
     }
 
     pub fn of(&self, quantity: Quantity) -> Option<&Change> {
-        if quantity == Quantity::Floor {
-            return self.floors.as_ref().map(|floors| &floors.change);
-        }
-        if quantity == Quantity::CpuTime {
-            return self.cpu_time.as_ref();
-        }
-        if quantity == self.kind.usual() {
-            return Some(&self.usual);
-        }
-        self.tail.as_ref().filter(|_| quantity == self.kind.tail())
+        Some(self.figure(quantity)?.change)
     }
 
     /// The quantity that the case is judged by first: its floor if that could be tested, and
@@ -185,20 +176,20 @@ impl CaseChange {
         Some(means)
     }
 
-    /// Its changes, each with whether it is of the floor.
-    pub fn changes_mut(&mut self) -> impl Iterator<Item = (bool, &mut Change)> {
-        let floor = self
-            .floors
-            .as_mut()
-            .map(|floors| (true, &mut floors.change));
-        let others = self.tail.iter_mut().chain(&mut self.cpu_time);
-        let others = others.chain([&mut self.usual]);
-        others.map(|change| (false, change)).chain(floor)
+    pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
+        let floor = self.floors.as_mut().map(|floors| &mut floors.change);
+        let all = [
+            floor,
+            Some(&mut self.usual),
+            self.cpu_time.as_mut(),
+            self.tail.as_mut(),
+        ];
+        all.into_iter().flatten()
     }
 
     /// Takes away all of its verdicts, because the sides did not measure the same thing.
     pub fn withhold(&mut self, why: Note) {
-        for (_, change) in self.changes_mut() {
+        for change in self.changes_mut() {
             change.withhold(why);
         }
     }
@@ -209,38 +200,31 @@ impl CaseChange {
     }
 
     pub fn figure(&self, quantity: Quantity) -> Option<FigureChange<'_>> {
-        Some(FigureChange {
-            case: self,
-            quantity,
-            change: self.of(quantity)?,
-        })
+        self.figures().find(|figure| figure.quantity == quantity)
     }
 
     pub fn figures(&self) -> impl Iterator<Item = FigureChange<'_>> {
-        let quantities = [
-            Quantity::Floor,
-            self.kind.usual(),
-            Quantity::CpuTime,
-            self.kind.tail(),
+        let all = [
+            (
+                Quantity::Floor,
+                self.floors.as_ref().map(|floors| &floors.change),
+            ),
+            (self.kind.usual(), Some(&self.usual)),
+            (Quantity::CpuTime, self.cpu_time.as_ref()),
+            (self.kind.tail(), self.tail.as_ref()),
         ];
-        quantities
-            .into_iter()
-            .filter_map(|quantity| self.figure(quantity))
+        all.into_iter().filter_map(|(quantity, change)| {
+            Some(FigureChange {
+                case: self,
+                quantity,
+                change: change?,
+            })
+        })
     }
 
     /// Whether something holds for any of its figures.
     pub fn any(&self, holds: fn(&Change) -> bool) -> bool {
         self.figures().any(|figure| holds(figure.change))
-    }
-
-    /// Whether it is steady, and yet only its p50 could be judged, which takes a far larger change.
-    pub fn lacks_floors(&self) -> bool {
-        self.is_steady && self.kind == Kind::Latency && self.lead() != Quantity::Floor
-    }
-
-    /// A steady case's cache is the core's own, so missing it may well be a regression.
-    pub fn may_hide_regression(&self) -> bool {
-        self.is_steady && self.newly_missed_cache && self.usual.note == Some(Note::MissedCache)
     }
 
     pub fn regressed(&self) -> bool {

@@ -4,12 +4,14 @@ use super::case::{CaseChange, FigureChange};
 use super::headlines::Headlines;
 use super::hosts::{Difference, changes_by_itself};
 use super::overall::{FrequencyChange, Overall};
+use super::view::listed;
 use crate::figure::change::Change;
 use crate::figure::lookup::is_headline;
 use crate::figure::verdict::Verdict;
 use latfloor::record::{Implementation, Notice, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
 use latfloor::system::exit::Exit;
+use latfloor::term::naming::title;
 use latfloor::term::units::{number, plural, some_of};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -25,6 +27,12 @@ pub struct Unmatched {
     pub implementation: Implementation,
     pub a: String,
     pub b: String,
+}
+
+impl Unmatched {
+    pub fn title(&self) -> String {
+        title(&self.id, self.implementation)
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -131,8 +139,17 @@ impl Comparison {
         }
     }
 
+    pub(super) fn warn(&mut self, code: &str, message: impl Into<String>) {
+        self.warnings.push(Notice::new(code, message));
+    }
+
+    /// Adds an obstacle.
+    pub(super) fn block(&mut self, code: &str, clause: impl Into<String>) {
+        self.obstacles.push(Notice::new(code, clause));
+    }
+
     /// Makes an obstacle of a warning, whose first sentence becomes a clause.
-    pub(super) fn block(&mut self, mut warning: Notice) {
+    pub(super) fn block_for(&mut self, mut warning: Notice) {
         let fact = warning.message.split(". ").next().unwrap_or_default();
         warning.message = fact.trim_end_matches('.').into();
         if let Some(first) = warning.message.get_mut(..1) {
@@ -141,11 +158,9 @@ impl Comparison {
         self.obstacles.push(warning);
     }
 
-    pub(super) fn warn_and_block(&mut self, warning: Option<Notice>) {
-        if let Some(warning) = warning {
-            self.warnings.push(warning.clone());
-            self.block(warning);
-        }
+    pub(super) fn warn_and_block(&mut self, warning: Notice) {
+        self.warnings.push(warning.clone());
+        self.block_for(warning);
     }
 
     /// A side without a name or a label is called after the one thing in which it differs, if there is only one.
@@ -202,9 +217,11 @@ impl Comparison {
 
     /// The first few of those for which something holds, if it holds for any.
     pub fn titles_where(&self, holds: impl Fn(&CaseChange) -> bool) -> Option<String> {
-        let chosen = self.gating().filter(|case| holds(case));
-        let titles = Vec::from_iter(chosen.map(CaseChange::title));
-        (!titles.is_empty()).then(|| some_of(&titles))
+        listed(
+            self.gating()
+                .filter(|case| holds(case))
+                .map(CaseChange::title),
+        )
     }
 
     /// Each gating case's first figure that has this verdict, the largest change first. An unclear one counts only
@@ -256,10 +273,8 @@ impl Comparison {
         }
 
         let slower = self.with_verdict(Verdict::Slower);
-        let titles = Vec::from_iter(slower.iter().map(|figure| figure.case.title()));
-        if !titles.is_empty() {
-            regressions.push(format!("slower in {}", some_of(&titles)));
-        }
+        let titles = listed(slower.iter().map(|figure| figure.case.title()));
+        regressions.extend(titles.map(|titles| format!("slower in {titles}")));
         regressions
     }
 }

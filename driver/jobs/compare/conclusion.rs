@@ -3,7 +3,7 @@
 use super::case::{CaseChange, FigureChange};
 use super::comparison::{Comparison, Names};
 use super::versus_view;
-use super::view::{name, ratio, size};
+use super::view::{listed, name, ratio, size};
 use crate::figure::change::Change;
 use crate::figure::estimate::SamplingUnit;
 use crate::figure::thresholds::{FEWEST_RUNS, is_same_frequency};
@@ -12,18 +12,15 @@ use latfloor::record::Quantity;
 use latfloor::statistics::order::{median, quantile};
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::text::bounded_name;
-use latfloor::term::units::{number, plural, some_of};
+use latfloor::term::units::{number, plural};
 
-/// The largest few, each with its size.
-fn largest(figures: &[FigureChange]) -> String {
-    let describe = |figure: &FigureChange| {
-        let mut size = size(figure.change).unwrap_or("from or to none".into());
-        if figure.quantity != figure.case.lead() {
-            size += &format!(" in {}", name(figure.quantity));
-        }
-        format!("{} ({size})", figure.case.title())
-    };
-    some_of(&Vec::from_iter(figures.iter().map(describe)))
+/// A case with the size of its change.
+fn sized(figure: &FigureChange) -> String {
+    let mut size = size(figure.change).unwrap_or("from or to none".into());
+    if figure.quantity != figure.case.lead() {
+        size += &format!(" in {}", name(figure.quantity));
+    }
+    format!("{} ({size})", figure.case.title())
 }
 
 /// A side's letter, with its name if it has one.
@@ -39,28 +36,25 @@ pub fn headline(comparison: &Comparison, names: &Names) -> String {
         return versus_view::sentence(comparison, names);
     }
 
-    let slower = comparison.with_verdict(Verdict::Slower);
     let judged = comparison
         .gating()
         .filter(|case| case.any(Change::was_judged))
         .count();
-    let of_all = |count| {
-        if judged == 1 {
-            String::new()
-        } else {
-            format!(" in {count} of {judged} cases")
-        }
+    let of_all = |count| match judged {
+        1 => String::new(),
+        _ => format!(" in {count} of {judged} cases"),
+    };
+    let largest = |verdict| {
+        let figures = comparison.with_verdict(verdict);
+        let sizes = listed(figures.iter().map(sized))?;
+        Some(format!("{}: {sizes}", of_all(figures.len().to_string())))
     };
 
     let [a, b] = [called("A", &names[0]), called("B", &names[1])];
     let mut text = if comparison.frequency_regression().is_some() {
         format!("{b} is slower than the baseline {a}, because its core ran at a lower frequency.")
-    } else if !slower.is_empty() {
-        format!(
-            "{b} is slower than the baseline {a}{}: {}.",
-            of_all(slower.len().to_string()),
-            largest(&slower)
-        )
+    } else if let Some(cases) = largest(Verdict::Slower) {
+        format!("{b} is slower than the baseline {a}{cases}.")
     } else if let Some(obstacle) = comparison.obstacles.first() {
         format!(
             "{b} was not shown to be slower than the baseline {a}, but it can't pass: {}.",
@@ -72,14 +66,8 @@ pub fn headline(comparison: &Comparison, names: &Names) -> String {
             of_all("any".into())
         )
     };
-
-    let faster = comparison.with_verdict(Verdict::Faster);
-    if !faster.is_empty() {
-        text += &format!(
-            " It is faster{}: {}.",
-            of_all(faster.len().to_string()),
-            largest(&faster)
-        );
+    if let Some(cases) = largest(Verdict::Faster) {
+        text += &format!(" It is faster{cases}.");
     }
     text + match comparison.telling_warnings().len() {
         0 => "",
@@ -95,9 +83,9 @@ fn next_step(comparison: &Comparison) -> Option<String> {
         .host_differences
         .iter()
         .map(|difference| difference.key.clone());
-    Some(match Vec::from_iter(keys) {
-        none if none.is_empty() => "No recorded setting differs between A and B, so look for a cause outside them, or measure B again.".into(),
-        keys => format!("Start with the settings that differ between A and B: {}.", some_of(&keys)),
+    Some(match listed(keys) {
+        Some(keys) => format!("Start with the settings that differ between A and B: {keys}."),
+        None => "No recorded setting differs between A and B, so look for a cause outside them, or measure B again.".into(),
     })
 }
 
@@ -173,16 +161,12 @@ pub fn sensitivity(comparison: &Comparison) -> Option<String> {
         case.leading().detectable <= Some(1.001 + comparison.threshold_percent / 100.0)
     };
     let advice = match largest_unit {
-        _ if comparison.gating().all(is_at_threshold) => {
-            "Smaller ones are below the --threshold.".into()
-        }
-        SamplingUnit::PairedRounds => "To see smaller ones, give more --rounds.".into(),
-        SamplingUnit::Rounds => format!(
+        _ if comparison.gating().all(is_at_threshold) => "Smaller ones are below the --threshold.",
+        SamplingUnit::PairedRounds => "To see smaller ones, give more --rounds.",
+        SamplingUnit::Rounds => &format!(
             "To see smaller ones, give compare a folder of {FEWEST_RUNS} or more runs for each side."
         ),
-        SamplingUnit::Runs | SamplingUnit::Boots => {
-            "To see smaller ones, compare more runs a side.".into()
-        }
+        _ => "To see smaller ones, compare more runs a side.",
     };
     (!parts.is_empty()).then(|| {
         format!(
@@ -198,15 +182,18 @@ fn not_judged(comparison: &Comparison) -> Option<String> {
     let lacks_tail = |case: &CaseChange| {
         case.cpu_time.is_none() && !case.tail.as_ref().is_some_and(Change::was_judged)
     };
-    let floors = comparison.titles_where(|case| is_judged(case) && case.lacks_floors());
-    let typical = comparison.titles_where(|case| is_judged(case) && !case.leading().was_judged());
-    let tails = comparison.titles_where(|case| is_judged(case) && lacks_tail(case));
+    // Its p50 takes a far larger change.
+    let lacks_floor = |case: &CaseChange| case.is_steady && case.lead() == Quantity::P50;
+    let part = |name, is_lacking: fn(&CaseChange) -> bool| {
+        let cases = comparison.titles_where(|case| is_judged(case) && is_lacking(case))?;
+        Some(format!("the {name} of {cases}"))
+    };
 
     let parts = [
         comparison.titles_where(|case| !is_judged(case)),
-        floors.map(|cases| format!("the floor of {cases}")),
-        typical.map(|cases| format!("the typical time of {cases}")),
-        tails.map(|cases| format!("the tail of {cases}")),
+        part("floor", lacks_floor),
+        part("typical time", |case| !case.leading().was_judged()),
+        part("tail", lacks_tail),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| format!("Nothing can be said of {}.", parts.join("; or of ")))

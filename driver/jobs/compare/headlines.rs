@@ -125,15 +125,13 @@ impl Headlines {
         if quantities.contains(&Quantity::P99) {
             table.legend = self.legend();
         }
-        for &quantity in quantities {
-            let name = super::view::name(quantity);
+        for name in quantities.iter().copied().map(super::view::name) {
             for letter in &LETTERS[..self.machines()] {
-                table
-                    .columns
-                    .push(Column::of_figures(&match self.machines() {
-                        1 => name.into(),
-                        _ => format!("{letter} {name}"),
-                    }));
+                let title = match self.machines() {
+                    1 => name,
+                    _ => &format!("{letter} {name}"),
+                };
+                table.columns.push(Column::of_figures(title));
             }
         }
 
@@ -200,7 +198,6 @@ impl Entry {
         if self.is_of_other_work {
             return format!("* {text}").into();
         }
-        let change = self.verdict.filter(|verdict| verdict.is_change());
-        marked(text, change.map(|verdict| verdict == Verdict::Slower))
+        marked(text, self.verdict.and_then(Verdict::is_slower))
     }
 }

@@ -1,11 +1,11 @@
 //! What differs between the two sides' machines, and whether that confounds the comparison.
 
+use super::view::listed;
 use crate::figure::runs;
 use crate::machine::facts::{self, Facts};
 use crate::machine::mitigations::protection::meaning;
 use latfloor::record::{Notice, Record, UNKNOWN};
 use latfloor::statistics::sorting::Sorting;
-use latfloor::term::units::some_of;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -148,14 +148,15 @@ pub fn compare(a: &[Record], b: &[Record], interleaved: bool) -> (Vec<Difference
         !(difference.key.starts_with("vulnerabilities.") || difference.key.contains("speculation"))
     });
 
-    let warnings = warnings_for(&differences, &mixed, interleaved);
+    let warnings = warnings_for(&differences, mixed, interleaved);
     (differences, warnings)
 }
 
-fn warnings_for(differences: &[Difference], mixed: &[String], interleaved: bool) -> Vec<Notice> {
-    let is_known = |difference: &&Difference| difference.a != UNKNOWN && difference.b != UNKNOWN;
-    let known: Vec<&Difference> = differences.iter().filter(is_known).collect();
-    let differs = |key: &str| known.iter().any(|difference| difference.key == key);
+fn warnings_for(differences: &[Difference], mixed: Vec<String>, interleaved: bool) -> Vec<Notice> {
+    let known = differences
+        .iter()
+        .filter(|difference| difference.a != UNKNOWN && difference.b != UNKNOWN);
+    let differs = |key: &str| known.clone().any(|difference| difference.key == key);
 
     let mut warnings = Vec::new();
     let mut warn = |code: &str, message: &str| warnings.push(Notice::new(code, message));
@@ -172,7 +173,7 @@ fn warnings_for(differences: &[Difference], mixed: &[String], interleaved: bool)
         }
     }
 
-    let mitigations_differ = known.iter().any(|difference| difference.meaning.is_some());
+    let mitigations_differ = known.clone().any(|difference| difference.meaning.is_some());
     if mitigations_differ && differs("kernel") {
         warn(
             "two-changes",
@@ -186,8 +187,7 @@ fn warnings_for(differences: &[Difference], mixed: &[String], interleaved: bool)
              value may be misspelt.",
         );
     }
-    if !mixed.is_empty() {
-        let respects = some_of(mixed);
+    if let Some(respects) = listed(mixed) {
         warn(
             "mixed-side",
             &format!(

@@ -38,6 +38,7 @@ use comparison::Unmatched;
 use entries::{Entries, gather};
 use headlines::Headlines;
 use latfloor::record::{Case, Implementation, Quantity, Record};
+use latfloor::term::units::plural;
 use overall::{FrequencyChange, Overall};
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
@@ -49,8 +50,8 @@ fn add_case(
     role: Role,
     criteria: Criteria,
 ) {
-    comparison.obstacles.extend(notices::failures("A", a));
-    comparison.obstacles.extend(notices::failures("B", b));
+    notices::failures(comparison, "A", a);
+    notices::failures(comparison, "B", b);
 
     let Some(mut change) = CaseChange::between([&a.measured, &b.measured], role, criteria) else {
         comparison.obstacles.extend(notices::missing(case, a, b));
@@ -62,7 +63,9 @@ fn add_case(
         });
         return;
     };
-    comparison.warn_and_block(notices::partly_missing(case, a, b));
+    if let Some(missing) = notices::partly_missing(case, a, b) {
+        comparison.warn_and_block(missing);
+    }
 
     // A side's wrapper may give the user's code other CPUs, and that is then what is compared.
     let is_own_choice = criteria.interleaved && is_users_own(&case.id);
@@ -74,12 +77,12 @@ fn add_case(
         // not looked at, because new timed code may come with another batch size.
         change.withhold(Note::DifferentRevision);
         if is_users_own(&case.id) {
-            comparison.block(revised.clone());
+            comparison.block_for(revised.clone());
         }
         comparison.warnings.push(revised);
     } else if let Some(unlike) = notices::different_settings(case, a, b, is_own_choice) {
         change.withhold(Note::DifferentSettings);
-        comparison.warn_and_block(Some(unlike));
+        comparison.warn_and_block(unlike);
     }
     comparison.cases.push(change);
 }
@@ -99,9 +102,11 @@ fn give_verdicts(cases: &mut [CaseChange]) {
     let mut families = HashMap::<_, Vec<_>>::new();
     for case in cases {
         let role = case.role;
-        for (is_of_floor, change) in case.changes_mut() {
-            let family = (role, is_of_floor, change.repeatability());
-            families.entry(family).or_default().push(change);
+        for change in case.changes_mut() {
+            families
+                .entry((role, change.family()))
+                .or_default()
+                .push(change);
         }
     }
     for family in families.into_values() {
@@ -147,13 +152,11 @@ fn judge_runs(
             continue;
         }
 
-        let is_chosen = is_users_choice(&case.id, filters);
-        let role = match (is_chosen, checks_the_method(case)) {
-            // Its probe is what the user means by that id.
-            (true, _) if case.implementation == Implementation::C => Role::Ordinary,
-            (true, _) => Role::Chosen,
-            (false, true) => Role::Control,
-            (false, false) => Role::Ordinary,
+        let role = match is_users_choice(&case.id, filters) {
+            // A reference has its probe's id, and the probe is what the user means by that.
+            true if case.implementation == Implementation::Rust => Role::Chosen,
+            false if checks_the_method(case) => Role::Control,
+            _ => Role::Ordinary,
         };
         let earlier_obstacles = comparison.obstacles.len();
         add_case(&mut comparison, case, &sides, role, criteria);
@@ -165,7 +168,7 @@ fn judge_runs(
         for case in &mut comparison.cases {
             case.withhold(Note::MixedSide);
         }
-        comparison.block(notice);
+        comparison.block_for(notice);
     }
 
     give_verdicts(&mut comparison.cases);
@@ -203,13 +206,18 @@ pub fn compare_chosen(
     let mut repeats = Vec::new();
     for (letter, side) in ["A", "B"].iter().zip(&mut records) {
         if let Cow::Owned(once) = each_once(side) {
-            repeats.push(notices::repeated_run(letter, side.len() - once.len()));
+            let copies = plural((side.len() - once.len()) as u64, "record");
+            repeats.push(format!(
+                "Side {letter} repeats a run in {copies}. Each run counts once."
+            ));
             *side = once;
         }
     }
 
     let mut comparison = judge_runs(&records[0], &records[1], threshold_percent, filters);
-    comparison.warnings.extend(repeats);
+    for message in repeats {
+        comparison.warn("repeated-run", message);
+    }
     comparison.records = records;
     comparison.name_sides(names);
     comparison.sensitivity = conclusion::sensitivity(&comparison);

@@ -11,7 +11,7 @@ use crate::figure::verdict::Note;
 use crate::store::selection::{is_chosen, is_users_own};
 use latfloor::record::{Case, Hypervisor, Notice, Record, UNKNOWN};
 use latfloor::term::naming::Named;
-use latfloor::term::units::{plural, some_of, time};
+use latfloor::term::units::{plural, time};
 
 /// `predicate` follows the case's name.
 fn about(case: &Case, code: &str, predicate: &str) -> Notice {
@@ -19,18 +19,18 @@ fn about(case: &Case, code: &str, predicate: &str) -> Notice {
 }
 
 /// The first record in which the case failed, and the first round.
-pub fn failures(side: &str, entries: &Entries) -> impl Iterator<Item = Notice> {
-    let failed =
-        |case: &Case, how| Notice::new("failed", format!("in {side}, {} {how}", case.title()));
-    let whole = entries.failure.map(|case| failed(case, case.excuse()));
+pub fn failures(comparison: &mut Comparison, side: &str, entries: &Entries) {
+    let whole = entries.failure.map(|case| (case, case.excuse()));
     let round = entries.measured.iter().find_map(|(_, case)| {
         let loss = case.lost.iter().find(|loss| loss.failed)?;
-        Some(failed(
-            case,
+        Some((
+            *case,
             format!("failed in round {}: {}", loss.round, loss.reason),
         ))
     });
-    whole.into_iter().chain(round)
+    for (case, how) in whole.into_iter().chain(round) {
+        comparison.block("failed", format!("in {side}, {} {how}", case.title()));
+    }
 }
 
 /// For a case that can't be compared.
@@ -43,13 +43,9 @@ pub fn missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
         ));
     }
 
-    let message = format!(
-        "{} was measured in A, and in B is {}",
-        case.title(),
-        b.presence()
-    );
+    let words = format!("was measured in A, and in B is {}", b.presence());
     (a.presence() == MEASURED && b.failure.is_none() && b.records > 0)
-        .then(|| Notice::new("missing", message).about(case.title()))
+        .then(|| about(case, "missing", &words))
 }
 
 pub fn partly_missing(case: &Case, a: &Entries, b: &Entries) -> Option<Notice> {
@@ -107,144 +103,115 @@ pub fn different_settings(
     Some(about(case, "different-settings", &words))
 }
 
-/// It also takes away the case's verdict.
-fn uneven_runs(case: &mut CaseChange, is_versus: bool) -> Option<Notice> {
-    let means = case.check_means(is_versus)?;
-    let [typical, mean] =
-        [means.typical_ns, means.mean_ns].map(|both| both.map(time).join(" and "));
-    let message = format!(
-        "in {}, the typical times are {typical}, but occasional slow ones make the averages {mean}",
-        case.title()
-    );
-    Some(Notice::new("uneven-runs", message))
-}
-
-fn few_rounds(comparison: &Comparison) -> Option<Notice> {
-    let cases = comparison.titles_where(|case| case.usual.has_too_few())?;
-    let message = format!(
-        "A verdict needs {FEWEST_ROUNDS} rounds a side, and {cases} had fewer. Measure again \
-         with more --rounds or a longer --budget."
-    );
-    Some(Notice::new("few-rounds", message))
-}
-
-fn zero_times(comparison: &Comparison) -> Option<Notice> {
-    let cases =
-        comparison.titles_where(|case| case.any(|change| change.note == Some(Note::Zero)))?;
-    Some(Notice::new(
-        "zero-times",
-        format!("{cases} took no time at all in some rounds"),
-    ))
-}
-
-fn missed_cache(comparison: &Comparison) -> Option<Notice> {
-    let cases = comparison.titles_where(CaseChange::may_hide_regression)?;
-    Some(Notice::new(
-        "missed-cache",
-        format!("in B, {cases} missed the cache that it hit in A"),
-    ))
-}
-
-fn looks_far_slower(comparison: &Comparison) -> Option<Notice> {
-    let cases = comparison.titles_where(CaseChange::looks_far_slower)?;
-    let message =
-        format!("B looks far slower in {cases}, but it takes more rounds or runs to tell");
-    Some(Notice::new("looks-far-slower", message))
-}
-
-fn undecided(comparison: &Comparison) -> Option<Notice> {
-    let chosen = comparison.gating().filter(|case| case.is_undecided());
-    let chosen = Vec::from_iter(chosen.filter(|case| !case.looks_far_slower()));
-    let change = chosen.first()?.leading();
-    let sizes = chosen.iter().map(|case| {
+fn undecided(comparison: &Comparison) -> Option<String> {
+    let mut chosen = comparison
+        .gating()
+        .filter(|case| case.is_undecided() && !case.looks_far_slower())
+        .peekable();
+    let first = *chosen.peek()?;
+    let change = first.leading();
+    let sizes = view::listed(chosen.map(|case| {
         let size = view::size(case.leading()).unwrap_or("from none".into());
         format!("{} ({size})", case.title())
-    });
+    }))?;
 
-    let remedy = match (change.rounds_needed, change.note) {
-        (Some(needed), _) => {
-            let units = plural(needed as u64, view::unit(change));
-            format!("about {units} a side would decide it")
-        }
-        (_, Some(Note::NeedsRuns)) if chosen[0].is_steady => {
-            format!("{FEWEST_RUNS} or more runs a side would decide it")
-        }
-        _ if change.unit == SamplingUnit::PairedRounds => {
-            "it lies too near the threshold, so try a longer --budget or another --threshold".into()
-        }
-        _ => format!(
+    let remedy = if let Some(needed) = change.rounds_needed {
+        format!(
+            "about {} a side would decide it",
+            plural(needed as u64, view::unit(change))
+        )
+    } else if change.note == Some(Note::NeedsRuns) && first.is_steady {
+        format!("{FEWEST_RUNS} or more runs a side would decide it")
+    } else if change.unit == SamplingUnit::PairedRounds {
+        "it lies too near the threshold, so try a longer --budget or another --threshold".into()
+    } else {
+        format!(
             "latfloor ab, in which the sides take turns, would decide it, and {FEWEST_RUNS} or more runs of each side, \
              taken in turn, might"
-        ),
+        )
     };
-    let message = format!(
-        "{} measured slower than the threshold of {} %, but that may be noise; {remedy}",
-        some_of(&Vec::from_iter(sizes)),
+    Some(format!(
+        "{sizes} measured slower than the threshold of {} %, but that may be noise; {remedy}",
         comparison.threshold_percent
-    );
-    Some(Notice::new("undecided", message))
+    ))
 }
 
-fn nothing_judged(comparison: &Comparison) -> Option<Notice> {
-    let is_judged = |case: &CaseChange| case.leading().was_judged();
-    let message = if comparison.gating().next().is_none() {
-        "the sides have no measured case in common, apart from any that only check the method"
+fn nothing_judged(comparison: &Comparison) -> Option<&'static str> {
+    if comparison.gating().next().is_none() {
+        Some("the sides have no measured case in common, apart from any that only check the method")
     } else if comparison.gating().all(CaseChange::was_revised) {
-        "no case could be compared, because latfloor's timed code for each has changed"
-    } else if comparison.obstacles.is_empty() && !comparison.gating().any(is_judged) {
-        "no case could be judged"
+        Some("no case could be compared, because latfloor's timed code for each has changed")
     } else {
-        return None;
-    };
-    Some(Notice::new("nothing-judged", message))
+        let is_any_judged = comparison.gating().any(|case| case.leading().was_judged());
+        (comparison.obstacles.is_empty() && !is_any_judged).then_some("no case could be judged")
+    }
 }
 
-/// For cases that have their verdicts.
+/// For cases that have their verdicts. It takes away those that the averages contradict.
 pub fn about_cases(comparison: &mut Comparison) {
     for case in &mut comparison.cases {
-        comparison
-            .obstacles
-            .extend(uneven_runs(case, comparison.is_versus));
+        if let Some(means) = case.check_means(comparison.is_versus) {
+            let [typical, mean] =
+                [means.typical_ns, means.mean_ns].map(|both| both.map(time).join(" and "));
+            let clause = format!(
+                "in {}, the typical times are {typical}, but occasional slow ones make the averages {mean}",
+                case.title()
+            );
+            comparison
+                .obstacles
+                .push(Notice::new("uneven-runs", clause));
+        }
     }
-    comparison.warn_and_block(few_rounds(comparison));
-    for rule in [
-        zero_times,
-        missed_cache,
-        looks_far_slower,
-        undecided,
-        nothing_judged,
-    ] {
-        comparison.obstacles.extend(rule(comparison));
+
+    if let Some(cases) = comparison.titles_where(|case| case.usual.has_too_few()) {
+        let message = format!(
+            "A verdict needs {FEWEST_ROUNDS} rounds a side, and {cases} had fewer. Measure again \
+             with more --rounds or a longer --budget."
+        );
+        comparison.warn_and_block(Notice::new("few-rounds", message));
+    }
+    if let Some(cases) =
+        comparison.titles_where(|case| case.any(|change| change.note == Some(Note::Zero)))
+    {
+        comparison.block(
+            "zero-times",
+            format!("{cases} took no time at all in some rounds"),
+        );
+    }
+
+    // A steady case's cache is the core's own, so missing it may well be a regression.
+    let missed_own_cache = |case: &CaseChange| {
+        case.is_steady && case.newly_missed_cache && case.usual.note == Some(Note::MissedCache)
+    };
+    if let Some(cases) = comparison.titles_where(missed_own_cache) {
+        comparison.block(
+            "missed-cache",
+            format!("in B, {cases} missed the cache that it hit in A"),
+        );
+    }
+
+    if let Some(cases) = comparison.titles_where(CaseChange::looks_far_slower) {
+        comparison.block(
+            "looks-far-slower",
+            format!("B looks far slower in {cases}, but it takes more rounds or runs to tell"),
+        );
+    }
+    if let Some(clause) = undecided(comparison) {
+        comparison.block("undecided", clause);
+    }
+    if let Some(clause) = nothing_judged(comparison) {
+        comparison.block("nothing-judged", clause);
     }
 }
 
-pub fn repeated_run(side: &str, copies: usize) -> Notice {
-    let copies = plural(copies as u64, "record");
-    Notice::new(
-        "repeated-run",
-        format!("Side {side} repeats a run in {copies}. Each run counts once."),
-    )
-}
-
-fn run_on_both_sides(a: &[Record], b: &[Record]) -> Option<Notice> {
-    let message =
-        "One run is on both sides. They agree by construction, so compare two different runs.";
-    runs::share_a_run(a, b).then(|| Notice::new("run-on-both-sides", message))
-}
-
-/// One or two throttled periods are tolerated, since the slices that they hit are left out of the
-/// floors.
-fn throttled_unevenly(a: &[Record], b: &[Record]) -> Option<Notice> {
-    let [a, b] = [a, b].map(|side| {
-        // A quota that can't be seen gives only the time. Its usual period is 100 ms.
-        let periods = side.iter().map(|record| {
-            let from_time = (record.activity.throttled_ms.unwrap_or(0.0) / 100.0) as u64;
-            record.activity.throttled_periods.unwrap_or(from_time)
-        });
-        periods.sum::<u64>() as f64 / side.len() as f64
+/// How many periods of a CPU quota were throttled in a run, on average.
+fn throttled_periods(side: &[Record]) -> f64 {
+    // A quota that can't be seen gives only the time. Its usual period is 100 ms.
+    let periods = side.iter().map(|record| {
+        let from_time = (record.activity.throttled_ms.unwrap_or(0.0) / 100.0) as u64;
+        record.activity.throttled_periods.unwrap_or(from_time)
     });
-    let message = "a CPU quota throttled one side far more than the other";
-    (a.max(b) > 2.0 * a.min(b) + 2.0).then(|| Notice::new("throttled-unevenly", message))
+    periods.sum::<u64>() as f64 / side.len() as f64
 }
 
 /// Sides that share their one boot can't differ by a reboot.
@@ -263,42 +230,6 @@ fn one_boot(a: &[Record], b: &[Record]) -> Option<Notice> {
     (boots[0].min(boots[1]) < FEWEST_RUNS).then(|| Notice::new("one-boot", message))
 }
 
-/// What a side's records say of themselves.
-fn troubles(side: &str, records: &[Record], filters: &[String]) -> Vec<Notice> {
-    let mut warnings = Vec::new();
-    if records.iter().any(|record| record.partial) {
-        warnings.push(Notice::new(
-            "partial",
-            format!("Side {side} has a run that was interrupted."),
-        ));
-    }
-    let is_compared = |id: &str| is_users_own(id) && is_chosen(filters, id);
-    for saved in records.iter().take(1).flat_map(|record| &record.warnings) {
-        if saved.case.as_deref().is_some_and(is_compared) {
-            warnings.push(Notice::new(
-                "own-case",
-                format!("In {side}, {}", saved.message),
-            ));
-        }
-    }
-    if records.iter().any(|record| record.activity.was_throttled()) {
-        let message = format!(
-            "A CPU quota throttled side {side}, so its slowest samples show the quota and not the machine."
-        );
-        warnings.push(Notice::new("throttled", message));
-    }
-    warnings
-}
-
-fn emulated(a: &[Record], b: &[Record]) -> Option<Notice> {
-    let is_emulated = |record: &Record| record.host.runs_on() == Hypervisor::Emulator;
-    let message = "These timings come from software emulation, and are not hardware costs.";
-    a.iter()
-        .chain(b)
-        .any(is_emulated)
-        .then(|| Notice::new("emulated", message))
-}
-
 pub fn about_sides(
     comparison: &mut Comparison,
     a: &[Record],
@@ -306,12 +237,56 @@ pub fn about_sides(
     interleaved: bool,
     filters: &[String],
 ) {
-    comparison.warn_and_block(run_on_both_sides(a, b));
-    comparison.obstacles.extend(throttled_unevenly(a, b));
+    if runs::share_a_run(a, b) {
+        let message =
+            "One run is on both sides. They agree by construction, so compare two different runs.";
+        comparison.warn_and_block(Notice::new("run-on-both-sides", message));
+    }
 
-    let warnings = &mut comparison.warnings;
-    warnings.extend(one_boot(a, b).filter(|_| !interleaved));
-    warnings.extend(troubles("A", a, filters));
-    warnings.extend(troubles("B", b, filters));
-    warnings.extend(emulated(a, b));
+    // One or two throttled periods are tolerated, since the slices that they hit are left out of the floors.
+    let [in_a, in_b] = [a, b].map(throttled_periods);
+    if in_a.max(in_b) > 2.0 * in_a.min(in_b) + 2.0 {
+        comparison.block(
+            "throttled-unevenly",
+            "a CPU quota throttled one side far more than the other",
+        );
+    }
+    comparison
+        .warnings
+        .extend(one_boot(a, b).filter(|_| !interleaved));
+
+    // What a side's records say of themselves.
+    for (side, records) in [("A", a), ("B", b)] {
+        if records.iter().any(|record| record.partial) {
+            comparison.warn(
+                "partial",
+                format!("Side {side} has a run that was interrupted."),
+            );
+        }
+        for saved in records.iter().take(1).flat_map(|record| &record.warnings) {
+            if saved
+                .case
+                .as_ref()
+                .is_some_and(|id| is_users_own(id) && is_chosen(filters, id))
+            {
+                comparison.warn("own-case", format!("In {side}, {}", saved.message));
+            }
+        }
+        if records.iter().any(|record| record.activity.was_throttled()) {
+            let message = format!(
+                "A CPU quota throttled side {side}, so its slowest samples show the quota and not the machine."
+            );
+            comparison.warn("throttled", message);
+        }
+    }
+
+    if a.iter()
+        .chain(b)
+        .any(|record| record.host.runs_on() == Hypervisor::Emulator)
+    {
+        comparison.warn(
+            "emulated",
+            "These timings come from software emulation, and are not hardware costs.",
+        );
+    }
 }

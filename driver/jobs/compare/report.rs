@@ -47,12 +47,9 @@ fn add_qualifications(document: &mut Document, comparison: &Comparison) {
     for difference in &comparison.host_differences {
         facts.push((difference.key.as_str(), format!("A: {}", difference.a)));
         facts.push(("", format!("B: {}", difference.b)));
-        facts.extend(
-            difference
-                .meaning
-                .iter()
-                .map(|meaning| ("", format!("({meaning})"))),
-        );
+        if let Some(meaning) = &difference.meaning {
+            facts.push(("", format!("({meaning})")));
+        }
     }
 
     if !facts.is_empty() {

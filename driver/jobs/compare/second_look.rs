@@ -123,8 +123,10 @@ impl SecondLook<'_> {
         run.review_all();
         let record = [run.sides[0].record_so_far()];
         let comparison = (self.compare)(&record);
-        let doubts = comparison.gating().map(|it| doubts_about(it, &record[0]));
-        self.doubts = doubts.flatten().collect();
+        self.doubts = comparison
+            .gating()
+            .flat_map(|case| doubts_about(case, &record[0]))
+            .collect();
     }
 
     fn ids(&self) -> Vec<String> {

@@ -1,18 +1,17 @@
 //! A comparison's figures: in short the cases that changed, and in full a table for each quantity.
 
 use super::case::{CaseChange, FigureChange};
-use super::comparison::Comparison;
+use super::comparison::{Comparison, Unmatched};
 use super::entries::MEASURED;
-use super::view::{interval, name, size, values, verdict};
+use super::view::{interval, listed, name, size, values, verdict};
 use crate::figure::verdict::Verdict;
 use crate::output::report::Form;
 use crate::output::text::WHAT_A_FLOOR_IS;
 use latfloor::record::Quantity;
 use latfloor::statistics::sorting::Sorting;
-use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::naming::title;
+use latfloor::term::document::{Cell, Document, Table, Tone};
 use latfloor::term::text::bounded_name;
-use latfloor::term::units::{plural, some_of, time};
+use latfloor::term::units::{plural, time};
 
 /// A comparison of no more cases than this is short enough to print whole.
 const MOST_SHOWN_IN_FULL: usize = 3;
@@ -60,9 +59,7 @@ fn what_changed(comparison: &Comparison) -> Table {
 
         for alike in shown.chunk_by(|a, b| kind(a) == kind(b)) {
             let figure = figure_in_words(alike[0].quantity, alike[0].change.cycles.is_some());
-            table
-                .rows
-                .push(Row::Group(format!("{heading} in {figure}")));
+            table.group(format!("{heading} in {figure}"));
             for figure in alike {
                 table.row(cells(figure, tone));
             }
@@ -103,9 +100,8 @@ fn count_the_rest(comparison: &Comparison) -> String {
         .unmatched
         .iter()
         .filter(|case| case.a == MEASURED || case.b == MEASURED);
-    let lone = Vec::from_iter(lone.map(|case| title(&case.id, case.implementation)));
-    if !lone.is_empty() {
-        text += &format!("Only one side has figures for {}. ", some_of(&lone));
+    if let Some(lone) = listed(lone.map(Unmatched::title)) {
+        text += &format!("Only one side has figures for {lone}. ");
     }
     text + "Use --verbose to see every figure, and latfloor list to see what each case measures."
 }
@@ -165,7 +161,7 @@ fn add_every_figure(document: &mut Document, comparison: &Comparison) {
     );
 
     let unmatched = comparison.unmatched.iter().map(|case| {
-        let title = title(&case.id, case.implementation);
+        let title = case.title();
         if case.a == case.b {
             format!("{title}: on both sides {}", case.a)
         } else {

@@ -3,12 +3,13 @@
 use super::case::{CaseChange, Role};
 use crate::figure::cases::Measured;
 use crate::figure::change::{Change, judge};
+use crate::figure::means::mean_ns;
 use crate::figure::runs::pairing;
 use crate::figure::thresholds::Criteria;
 use crate::figure::verdict::Note;
 use crate::store::selection::is_users_own;
 use latfloor::record::{Case, Notice, Record, Status, probe_of};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 /// The smallest difference between two commands that is reported, unless the user chooses another. Two copies of one
 /// program can differ by less, through where their pages lie.
@@ -65,17 +66,13 @@ pub(super) fn keep_fair_verdict(change: &mut CaseChange, sides: [Measured; 2]) -
 /// A later case of a run against the first of its kind.
 #[derive(Serialize)]
 pub struct Ratio<'a> {
-    #[serde(rename = "against", serialize_with = "id")]
-    pub first: &'a Case,
-    #[serde(rename = "id", serialize_with = "id")]
-    pub case: &'a Case,
+    pub against: &'a str,
+    pub id: &'a str,
     /// In the typical time.
     #[serde(flatten)]
     pub change: Change,
-}
-
-fn id<S: Serializer>(case: &Case, serializer: S) -> Result<S::Ok, S::Error> {
-    case.id.serialize(serializer)
+    #[serde(skip)]
+    pub of_means: Option<f64>,
 }
 
 /// Empty unless the record's own cases took turns.
@@ -104,10 +101,13 @@ pub fn ratios(record: &Record) -> Vec<Ratio<'_>> {
     let mut ratios = Vec::new();
     for (first, case, mut change) in changes {
         change.check_means(true);
+        let is_fair = change.usual.note != Some(Note::DifferentBatches);
+        let means = mean_ns(&case.rounds).zip(mean_ns(&first.rounds));
         ratios.push(Ratio {
-            first,
-            case,
+            against: &first.id,
+            id: &case.id,
             change: change.usual,
+            of_means: means.filter(|_| is_fair).map(|(own, first)| own / first),
         });
     }
     ratios

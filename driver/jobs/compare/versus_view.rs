@@ -3,9 +3,8 @@
 use super::comparison::{Comparison, Names};
 use super::versus::Ratio;
 use super::{versus, view};
-use crate::figure::means::mean_ns;
-use crate::figure::verdict::{Note, Verdict};
-use latfloor::term::document::{Cell, Table};
+use crate::figure::verdict::Verdict;
+use latfloor::term::document::Table;
 use latfloor::term::summary;
 use latfloor::term::text::bounded_name;
 use latfloor::term::units::{plural, thousands, time, time_or_dash};
@@ -150,26 +149,18 @@ pub fn ratios(ratios: &[Ratio]) -> Table {
             }
         )
     };
-    for Ratio {
-        first,
-        case,
-        change,
-    } in ratios
-    {
+    for ratio in ratios {
+        let change = &ratio.change;
         let interval = change
             .low
             .zip(change.high)
             .map(|(low, high)| format!("{} to {}", factor(low), factor(high)));
-        let of_means = mean_ns(&case.rounds)
-            .zip(mean_ns(&first.rounds))
-            .filter(|_| change.note != Some(Note::DifferentBatches))
-            .map(|(own, first)| own / first);
         table.row([
-            Cell::from(bounded_name(&case.id)),
-            bounded_name(&first.id).into(),
+            bounded_name(ratio.id).into(),
+            bounded_name(ratio.against).into(),
             change.ratio.map_or("-".into(), factor).into(),
             interval.unwrap_or("-".into()).into(),
-            of_means.map_or("-".into(), factor).into(),
+            ratio.of_means.map_or("-".into(), factor).into(),
             view::verdict(change),
         ]);
     }

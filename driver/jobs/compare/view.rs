@@ -6,7 +6,13 @@ use crate::figure::verdict::Verdict;
 use crate::output::text::marked;
 use latfloor::record::Quantity;
 use latfloor::term::document::{Cell, Tone};
-use latfloor::term::units::{count, number, percent, plural, time};
+use latfloor::term::units::{count, number, percent, plural, some_of, time};
+
+/// The first few of these, if there are any.
+pub fn listed(items: impl IntoIterator<Item = String>) -> Option<String> {
+    let items = Vec::from_iter(items);
+    (!items.is_empty()).then(|| some_of(&items))
+}
 
 pub fn name(quantity: Quantity) -> &'static str {
     match quantity {
@@ -98,13 +104,10 @@ pub fn verdict_in_words(verdict: Verdict) -> String {
 }
 
 pub fn bare_verdict(change: &Change) -> Cell {
-    let verdict = change.verdict;
-    match verdict {
-        Verdict::Slower | Verdict::Faster => {
-            marked(verdict.to_string(), Some(verdict == Verdict::Slower))
-        }
-        Verdict::Same => verdict_in_words(verdict).into(),
-        Verdict::Unclear => Tone::Quiet.cell(verdict.to_string()),
+    let words = verdict_in_words(change.verdict);
+    match change.verdict {
+        Verdict::Unclear => Tone::Quiet.cell(words),
+        verdict => marked(words, verdict.is_slower()),
     }
 }
 
