@@ -12,11 +12,8 @@ pub type HostSet = BTreeSet<usize>;
 /// Keeps each host's middle run. However often a host was measured, it is one host among the others.
 pub fn one_run_each(figure: &Figure) -> Option<Figure> {
     let mut runs = Vec::from_iter(&figure.runs);
-    runs.order_by(|a, b| {
-        a.position
-            .cmp(&b.position)
-            .then(a.value.total_cmp(&b.value))
-    });
+    runs.order_by_number(|run| run.value);
+    runs.order_by_key(|run| run.position);
     let hosts = runs.chunk_by(|a, b| a.position == b.position);
     figure.of_runs(hosts.map(|runs| runs[(runs.len() - 1) / 2]))
 }

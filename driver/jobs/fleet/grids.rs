@@ -1,6 +1,6 @@
 //! A fleet's figures, in tables.
 
-use super::{Fleet, FleetCase, HostGroup, Member};
+use super::{Fleet, FleetCase, Member};
 use crate::output::html;
 use crate::output::report::Form;
 use crate::output::text::marked;
@@ -120,23 +120,21 @@ pub fn group_medians(fleet: &Fleet) -> Table {
         "Each group's median floor, or p50 where a fifth of the hosts lack one",
         &["case"],
     );
-    table.columns.extend(
-        (1..=fleet.groups.len()).map(|number| Column::of_figures(&format!("group {number}"))),
-    );
-    for case in &fleet.cases {
-        let median = |group: &HostGroup| {
-            let text = time_or_dash(group.medians.get(&case.id).copied());
-            marked(
-                text,
-                group.differences.get(&case.id).map(|ratio| *ratio > 1.0),
-            )
-        };
-        table.row(
-            [bounded_name(&case.id).into()]
-                .into_iter()
-                .chain(fleet.groups.iter().map(median)),
-        );
+    for number in 1..=fleet.groups.len() {
+        table
+            .columns
+            .push(Column::of_figures(&format!("group {number}")));
     }
-
+    for case in &fleet.cases {
+        let mut cells = vec![bounded_name(&case.id).into()];
+        for group in &fleet.groups {
+            let median = time_or_dash(group.medians.get(&case.id).copied());
+            cells.push(marked(
+                median,
+                group.differences.get(&case.id).map(|ratio| *ratio > 1.0),
+            ));
+        }
+        table.row(cells);
+    }
     table
 }

@@ -3,10 +3,10 @@
 use super::across::{HostSet, differ, within};
 use crate::figure::Figure;
 use crate::machine::facts::Facts;
+use crate::machine::runs::Machine;
 use latfloor::record::UNKNOWN;
 use latfloor::statistics::order::median;
 use latfloor::statistics::sorting::Sorting;
-use std::collections::{BTreeMap, BTreeSet};
 
 /// Stands for the value of a fact that a host lacks, as `UNKNOWN` does for one that was not read.
 const NOT_SET: &str = "not set";
@@ -56,18 +56,25 @@ fn aligned<'a>(cut: &Cut, other: &'a Cut) -> Option<[&'a HostSet; 2]> {
 }
 
 /// The facts that all of `ours` have in common, and none of `theirs`.
-pub fn separating(facts: &[&Facts], ours: &HostSet, theirs: &HostSet) -> Facts {
-    let value = |host: &usize, key: &str| facts[*host].get(key).map_or(NOT_SET, String::as_str);
-    let keys: BTreeSet<&String> = ours
+pub fn separating(machines: &[Machine], ours: &HostSet, theirs: &HostSet) -> Facts {
+    let value = |host: &usize, key: &str| {
+        machines[*host]
+            .facts
+            .get(key)
+            .map_or(NOT_SET, String::as_str)
+    };
+    let mut found = Facts::new();
+    let Some(first) = ours.first() else {
+        return found;
+    };
+
+    for key in theirs
         .first()
         .into_iter()
-        .chain(theirs.first())
-        .flat_map(|host| facts[*host].keys())
-        .collect();
-
-    let mut found = BTreeMap::new();
-    for key in keys {
-        let own = ours.first().map_or(UNKNOWN, |host| value(host, key));
+        .chain([first])
+        .flat_map(|host| machines[*host].facts.keys())
+    {
+        let own = value(first, key);
         let is_shared = own != UNKNOWN && ours.iter().all(|host| value(host, key) == own);
         if is_shared
             && theirs
@@ -80,7 +87,7 @@ pub fn separating(facts: &[&Facts], ours: &HostSet, theirs: &HostSet) -> Facts {
     found
 }
 
-fn split(cases: &[&Figure], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
+fn split(cases: &[&Figure], machines: &[Machine], hosts: &HostSet) -> Option<Cut> {
     let cuts: Vec<Cut> = cases
         .iter()
         .filter_map(|figure| cut(figure, hosts, cases.len() * hosts.len()))
@@ -105,8 +112,10 @@ fn split(cases: &[&Figure], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
         .partition(|host| votes(0, host) >= votes(1, host));
     let smaller = first.len().min(second.len());
 
-    let has_a_fact = !separating(facts, &first, &second).is_empty()
-        || !separating(facts, &second, &first).is_empty();
+    let facts_between = |a: &HostSet, b: &HostSet| {
+        separating(machines, a, b).len() + separating(machines, b, a).len()
+    };
+    let has_a_fact = facts_between(&first, &second) > 0;
     // Without a fact that sets them apart, a few unusual hosts are outliers and not a group.
     let is_evident_from_figures =
         agreeing.len() >= CASES_THAT_AGREE.min(cases.len()) && 4 * smaller > hosts.len();
@@ -119,9 +128,7 @@ fn split(cases: &[&Figure], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
     for host in undecided {
         let kept = |side: &HostSet, other: &HostSet| {
             let joined = side | &HostSet::from([host]);
-            let count =
-                separating(facts, &joined, other).len() + separating(facts, other, &joined).len();
-            (count, side.len())
+            (facts_between(&joined, other), side.len())
         };
         if kept(&first, &second) >= kept(&second, &first) {
             first.insert(host);
@@ -133,11 +140,11 @@ fn split(cases: &[&Figure], facts: &[&Facts], hosts: &HostSet) -> Option<Cut> {
 }
 
 /// Returns the groups, largest first. A fleet that does not split is a single group.
-pub fn find(cases: &[&Figure], facts: &[&Facts]) -> Vec<HostSet> {
-    let mut open = vec![HostSet::from_iter(0..facts.len())];
+pub fn find(cases: &[&Figure], machines: &[Machine]) -> Vec<HostSet> {
+    let mut open = vec![HostSet::from_iter(0..machines.len())];
     let mut groups = Vec::new();
     while let Some(hosts) = open.pop() {
-        match split(cases, facts, &hosts) {
+        match split(cases, machines, &hosts) {
             Some(parts) => open.extend(parts),
             None => groups.push(hosts),
         }

@@ -22,6 +22,9 @@ pub struct Member {
     pub conditions: Vec<String>,
     /// The number of its group, counted from 1, if the fleet has groups.
     pub group: Option<usize>,
+    /// Its position in its group.
+    #[serde(skip)]
+    pub turn: usize,
     pub p50: FiguresByCase,
     /// Its floors, in the cases that the fleet compares by floor.
     pub floor: FiguresByCase,

@@ -47,18 +47,12 @@ pub struct Fleet {
 /// group themselves. It is just under four fifths, so that four hosts in five are enough.
 const SHARE_WITH_FLOORS: f64 = 0.79;
 
-fn for_nearly_all(case: &CaseFigures) -> Option<Figure> {
-    let figure = case.floor_or_usual(SHARE_WITH_FLOORS)?;
-    one_run_each(figure).filter(|_| case.kind == Kind::Latency)
-}
-
 /// `figures` has each case's title with its figure.
 fn describe_group(
     group: &HostSet,
     all: &[HostSet],
-    figures: &[(&String, Figure)],
+    figures: &[(String, Figure)],
     machines: &[Machine],
-    facts: &[&Facts],
 ) -> HostGroup {
     let mut described = HostGroup {
         hosts: group
@@ -67,7 +61,7 @@ fn describe_group(
             .collect(),
         facts: all
             .iter()
-            .flat_map(|other| groups::separating(facts, group, other))
+            .flat_map(|other| groups::separating(machines, group, other))
             .collect(),
         medians: FiguresByCase::new(),
         differences: FiguresByCase::new(),
@@ -77,24 +71,25 @@ fn describe_group(
         let Some(ours) = of_most(group) else { continue };
         described
             .medians
-            .insert((*title).clone(), rounded(ours.value()));
+            .insert(title.clone(), rounded(ours.value()));
 
         if let Some(first) = of_most(&all[0]).filter(|it| differ(it, &ours, figures.len())) {
             let ratio = rounded(ours.value() / first.value());
-            described.differences.insert((*title).clone(), ratio);
+            described.differences.insert(title.clone(), ratio);
         }
     }
     described
 }
 
-fn place_in_groups(groups: &[HostSet], facts: &[&Facts], hosts: &mut [Member]) {
+fn place_in_groups(groups: &[HostSet], machines: &[Machine], hosts: &mut [Member]) {
     for (number, group) in (1..).zip(groups) {
-        for &position in group {
+        for (turn, &position) in group.iter().enumerate() {
             let host = &mut hosts[position];
+            host.turn = turn;
             host.group = (groups.len() > 1).then_some(number);
             if host.stands_out() && group.len() >= FEWEST_HOSTS {
                 let alone = HostSet::from([position]);
-                host.own_facts = groups::separating(facts, &alone, &(group - &alone));
+                host.own_facts = groups::separating(machines, &alone, &(group - &alone));
             }
         }
     }
@@ -106,39 +101,38 @@ impl Fleet {
         let mut hosts = Vec::from_iter(machines.iter().map(Member::new));
         let all = CaseFigures::gather(machines.iter_mut().map(|it| std::mem::take(&mut it.cases)));
         let titles = CaseFigures::titles(&all);
-        let facts = Vec::from_iter(machines.iter().map(|machine| &machine.facts));
 
-        let titled = titles.iter().zip(&all);
-        let figures = titled
-            .clone()
-            .filter_map(|(title, case)| Some((title, for_nearly_all(case)?)));
-        let figures = Vec::from_iter(figures);
-        let found = groups::find(&Vec::from_iter(figures.iter().map(|(_, it)| it)), &facts);
+        let mut figures = Vec::new();
+        for (title, case) in titles.iter().zip(&all) {
+            let figure = case
+                .floor_or_usual(SHARE_WITH_FLOORS)
+                .filter(|_| case.kind == Kind::Latency);
+            figures.extend(
+                figure
+                    .and_then(one_run_each)
+                    .map(|figure| (title.clone(), figure)),
+            );
+        }
+        let found = groups::find(&Vec::from_iter(figures.iter().map(|(_, it)| it)), &machines);
 
         let tests = all.len() * hosts.len();
-        let judge =
-            |(title, case): (&String, _)| judge_case(title, case, &found, tests, &mut hosts);
-        let cases = titled.map(judge).collect();
+        let mut cases = Vec::new();
+        for (title, case) in titles.iter().zip(&all) {
+            cases.push(judge_case(title, case, &found, tests, &mut hosts));
+        }
         let several = found.iter().filter(|_| found.len() > 1);
         let groups = several
-            .map(|group| describe_group(group, &found, &figures, &machines, &facts))
+            .map(|group| describe_group(group, &found, &figures, &machines))
             .collect();
-        place_in_groups(&found, &facts, &mut hosts);
+        place_in_groups(&found, &machines, &mut hosts);
 
         // Put the most unusual hosts first. Among equals, take one from each group in turn.
-        let turn = |position: usize| {
-            found
-                .iter()
-                .find_map(|group| group.iter().position(|host| *host == position))
-        };
-        let mut hosts: Vec<(usize, Member)> = hosts.into_iter().enumerate().collect();
-        hosts.sort_by_cached_key(|(position, host)| {
+        hosts.sort_by_cached_key(|host| {
             (
                 Reverse((host.is_worse(), host.ratios().count() + host.failed.len())),
-                turn(*position),
+                host.turn,
             )
         });
-        let hosts = hosts.into_iter().map(|(_, host)| host).collect();
         Self {
             hosts,
             cases,

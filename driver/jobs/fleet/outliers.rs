@@ -84,13 +84,11 @@ pub fn judge_case(
 
     let mut count = 0;
     for group in groups {
-        let with_floor = Vec::from_iter(
-            group
-                .iter()
-                .filter(|it| hosts[**it].floor.contains_key(title)),
-        );
+        let has_floor = |host: &usize| hosts[*host].floor.contains_key(title);
         let mut found = outliers(judged_p50s, group, tests);
-        found.retain(|(host, _)| with_floor.len() < FEWEST_HOSTS || !with_floor.contains(&host));
+        if group.iter().copied().filter(has_floor).count() >= FEWEST_HOSTS {
+            found.retain(|(host, _)| !has_floor(host));
+        }
         found.extend(outliers(floors.as_ref(), group, tests));
         count += found.len();
         for (host, ratio) in found {
@@ -102,13 +100,8 @@ pub fn judge_case(
     }
 
     let shown = floors.as_ref().or(p50s.as_ref());
-    let values = || {
-        shown
-            .into_iter()
-            .flat_map(|it| &it.runs)
-            .map(|run| run.value)
-    };
-    let at = |share| quantile(values(), share).unwrap_or(0.0);
+    let runs = shown.map_or(&[][..], |figure| &figure.runs);
+    let at = |share| quantile(runs.iter().map(|run| run.value), share).unwrap_or(0.0);
     FleetCase {
         id: title.into(),
         kind: case.kind,
@@ -117,7 +110,7 @@ pub fn judge_case(
             .as_ref()
             .and_then(Figure::core_to_core_ns)
             .map(rounded),
-        hosts: values().count(),
+        hosts: runs.len(),
         min: at(0.0),
         median: rounded(at(0.5)),
         max: at(1.0),

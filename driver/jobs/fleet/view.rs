@@ -1,6 +1,7 @@
 //! A fleet's groups and outliers, in words.
 
 use super::{FEWEST_HOSTS, FiguresByCase, Fleet, HostGroup, Member, charts, grids};
+use crate::jobs::compare::view::listed;
 use crate::machine::facts::Facts;
 use crate::output::report::{Form, Report};
 use latfloor::record::Kind;
@@ -20,16 +21,16 @@ fn ratios(figures: &FiguresByCase, than: &str) -> String {
         let side = figures
             .iter()
             .filter(|(_, ratio)| (**ratio > 1.0) == is_slower);
-        let sizes =
-            Vec::from_iter(side.map(|(title, ratio)| format!("{title} {}×", number(**ratio))));
-        if !sizes.is_empty() {
-            text += &format!(" {word}{than} in {}.", some_of(&sizes));
+        if let Some(sizes) =
+            listed(side.map(|(title, ratio)| format!("{title} {}×", number(**ratio))))
+        {
+            text += &format!(" {word}{than} in {sizes}.");
         }
     }
     text
 }
 
-fn facts(facts: &Facts) -> String {
+fn facts(facts: &Facts) -> Option<String> {
     // These explain the most, and many others follow from them.
     const FIRST: [&str; 5] = [
         "cpu",
@@ -38,33 +39,33 @@ fn facts(facts: &Facts) -> String {
         "microcode",
         "vulnerabilities",
     ];
-    let mut all: Vec<(&String, &String)> = facts.iter().collect();
+    let mut all = Vec::from_iter(facts);
     all.order_by_key(|(key, _)| {
         FIRST
             .iter()
-            .position(|first| key.starts_with(first))
-            .unwrap_or(FIRST.len())
+            .take_while(|first| !key.starts_with(*first))
+            .count()
     });
-    some_of(&Vec::from_iter(
+    listed(
         all.iter()
             .map(|(key, value)| format!("{key} is \"{value}\"")),
-    ))
+    )
 }
 
 fn outlier(host: &Member, fleet: &Fleet) -> String {
     let mut figures = host.outliers.clone();
-    // A tail is not listed when the whole case is already an outlier.
-    for (id, ratio) in host
-        .tail_outliers
-        .iter()
-        .filter(|(id, _)| !host.outliers.contains_key(*id))
-    {
-        let is_time_lost = fleet
-            .cases
-            .iter()
-            .any(|case| case.id == *id && case.kind == Kind::Interruptions);
-        let tail = if is_time_lost { "time lost" } else { "p99" };
-        figures.insert(format!("{id} {tail}"), *ratio);
+    for case in &fleet.cases {
+        // A tail is not listed when the whole case is already an outlier.
+        if let Some(ratio) = host.tail_outliers.get(&case.id)
+            && !host.outliers.contains_key(&case.id)
+        {
+            let tail = if case.kind == Kind::Latency {
+                "p99"
+            } else {
+                "time lost"
+            };
+            figures.insert(format!("{} {tail}", case.id), *ratio);
+        }
     }
 
     let mut text = format!("{}:", host.name);
@@ -72,24 +73,21 @@ fn outlier(host: &Member, fleet: &Fleet) -> String {
         text += &format!(" {} failed.", some_of(&host.failed));
     }
     text += &ratios(&figures, "");
-    if !host.own_facts.is_empty() {
-        text += &format!(" Only on this host, {}.", facts(&host.own_facts));
-    }
+    text.extend(facts(&host.own_facts).map(|facts| format!(" Only on this host, {facts}.")));
     text
 }
 
 fn group((number, group): (usize, &HostGroup)) -> String {
-    let mut text = format!(
-        "Group {number}, with {}: {}.",
-        plural(group.hosts.len() as u64, "host"),
-        some_of(&group.hosts)
-    );
-    text += &if group.facts.is_empty() {
-        " No recorded fact sets it apart.".into()
-    } else {
-        format!(" On these hosts, {}.", facts(&group.facts))
+    let facts = match facts(&group.facts) {
+        Some(facts) => &format!("On these hosts, {facts}"),
+        None => "No recorded fact sets it apart",
     };
-    text + &ratios(&group.differences, " than group 1")
+    format!(
+        "Group {number}, with {}: {}. {facts}.{}",
+        plural(group.hosts.len() as u64, "host"),
+        some_of(&group.hosts),
+        ratios(&group.differences, " than group 1")
+    )
 }
 
 fn overview(fleet: &Fleet) -> Document {
