@@ -130,9 +130,18 @@ impl CaseHistory {
         self.levels.windows(2).map(|pair| [&pair[0], &pair[1]])
     }
 
+    /// The ratio of its latest level to the one before.
+    fn last_step(&self) -> Option<f64> {
+        let [before, after] = self.steps().last()?;
+        Some(after.value / before.value)
+    }
+
+    /// The same, if the case is still at that level.
+    pub fn standing_step(&self) -> Option<f64> {
+        self.last_step().filter(|_| self.is_current).map(rounded)
+    }
+
     pub fn ends_worse(&self) -> bool {
-        let step = self.steps().last();
-        self.above_established.is_some()
-            || step.is_some_and(|[before, after]| after.value > before.value)
+        self.above_established.is_some() || self.last_step() > Some(1.0)
     }
 }

@@ -1,6 +1,6 @@
 //! Each case over the runs, as bars in text and as a curve on a page.
 
-use super::{CaseHistory, History, LevelChange};
+use super::{CaseHistory, History};
 use crate::jobs::compare::view::{figure, name, ratio};
 use crate::output::axis::{Axis, percent};
 use crate::output::text::{WHAT_A_FLOOR_IS, marked};
@@ -39,8 +39,8 @@ fn bars(case: &CaseHistory) -> String {
         .collect()
 }
 
-pub fn step(change: &LevelChange) -> Cell {
-    marked(ratio(change.ratio), Some(change.ratio > 1.0))
+pub fn step(size: f64) -> Cell {
+    marked(ratio(size), Some(size > 1.0))
 }
 
 fn latest_level(case: &CaseHistory) -> String {
@@ -80,7 +80,7 @@ pub fn in_text(history: &History) -> Document {
             Tone::Strong.cell(latest_level(case)),
             Tone::Quiet.cell(units::percent(case.scatter)),
             bars(case).into(),
-            history.latest_change(case).map_or_else(Cell::default, step),
+            case.standing_step().map_or_else(Cell::default, step),
         ]);
     }
 
@@ -124,9 +124,8 @@ fn course(history: &History, case: &CaseHistory, x: &Axis) -> Markup {
         latest_level(case)
     );
     caption.extend(
-        history
-            .latest_change(case)
-            .map(|change| format!(", {}", step(change).text)),
+        case.standing_step()
+            .map(|size| format!(", {}", step(size).text)),
     );
     chart::figure(&caption, x, &y, [marks].into_iter())
 }

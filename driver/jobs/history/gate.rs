@@ -3,22 +3,25 @@
 use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, HistoryRun};
 use crate::figure::case::{is_control, is_users_choice};
-use crate::jobs::compare::view::ratio;
+use crate::jobs::compare::view::{listed, ratio};
 use crate::store::selection::is_users_own;
 use latfloor::system::exit::Exit;
-use latfloor::term::units::some_of;
 use std::collections::BTreeSet;
 
 impl History {
-    pub(super) fn find_regressions(&self) -> Vec<String> {
-        let is_worse =
-            |case: &&CaseHistory| case.is_current && case.ends_worse() && self.gates(case);
-        let titles = self
-            .cases
+    /// The titles of the gating cases that ended worse than they had been, among those that are still measured or are not.
+    fn ending_worse(&self, is_current: bool) -> impl Iterator<Item = String> {
+        let is_worse = move |case: &&CaseHistory| {
+            case.is_current == is_current && case.ends_worse() && self.gates(case)
+        };
+        self.cases
             .iter()
             .filter(is_worse)
-            .map(|case| case.title.clone());
-        BTreeSet::from_iter(titles).into_iter().collect()
+            .map(|case| case.title.clone())
+    }
+
+    pub(super) fn find_regressions(&self) -> Vec<String> {
+        Vec::from_iter(BTreeSet::from_iter(self.ending_worse(true)))
     }
 
     fn is_users_choice(&self, case: &CaseHistory) -> bool {
@@ -86,11 +89,7 @@ impl History {
 
     /// The cases that ended worse than they had been, and that the latest runs left out.
     pub fn lapsed_regressions(&self) -> Vec<String> {
-        let lapsed = self.cases.iter().filter(|case| !case.is_current);
-        lapsed
-            .filter(|case| case.ends_worse() && self.gates(case))
-            .map(|case| case.title.clone())
-            .collect()
+        self.ending_worse(false).collect()
     }
 
     /// Whether any case that is still measured has enough runs to show a step.
@@ -140,41 +139,38 @@ impl History {
             (unsupported, "the latest run could no longer measure"),
             (latest.failed.clone(), "the latest run failed in"),
         ];
-        let about_cases = about_cases.into_iter().filter(|(ids, _)| !ids.is_empty());
-        let mut all =
-            Vec::from_iter(about_cases.map(|(ids, words)| format!("{words} {}", some_of(&ids))));
-
-        let undated = self.undated.iter();
-        all.extend(
-            undated.map(|name| format!("{name} has no start time, and may be the latest run")),
-        );
+        let mut all = Vec::new();
+        for (ids, words) in about_cases {
+            all.extend(listed(ids).map(|ids| format!("{words} {ids}")));
+        }
+        if let Some(name) = &self.undated {
+            all.push(format!(
+                "{name} has no start time, and may be the latest run"
+            ));
+        }
         if latest.failed.is_empty() && latest.is_empty {
             all.push("the latest run measured no case".into());
         }
 
-        let is_open = |case: &&CaseHistory| {
-            self.is_users_choice(case)
+        for case in &self.cases {
+            if self.is_users_choice(case)
                 && !self.is_superseded(case)
                 && !self.regressions.contains(&case.title)
-        };
-        all.extend(
-            self.cases
-                .iter()
-                .filter(is_open)
-                .filter_map(|case| self.doubt_about(case)),
-        );
+            {
+                all.extend(self.doubt_about(case));
+            }
+        }
         all.dedup();
         all
     }
 
     /// The exit status of a check that fails, and the reason.
     pub fn failure(&self) -> Option<(Exit, String)> {
-        if !self.regressions.is_empty() {
-            let reason = format!(
-                "the latest level is worse in {}",
-                some_of(&self.regressions)
-            );
-            return Some((Exit::Regression, reason));
+        if let Some(cases) = listed(self.regressions.clone()) {
+            return Some((
+                Exit::Regression,
+                format!("the latest level is worse in {cases}"),
+            ));
         }
         let too_few =
             || format!("a step takes {FEWEST_RUNS} runs of a case that is still measured");

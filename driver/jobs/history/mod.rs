@@ -19,9 +19,8 @@ use crate::store::date;
 use crate::store::origin::RecordOrigin;
 pub use case_history::CaseHistory;
 use case_history::{Followed, Segment};
-use latfloor::statistics::sorting::Sorting;
-
 use latfloor::record::{Case, Quantity, Record, Status, UNKNOWN, differ, rounded};
+use latfloor::statistics::sorting::Sorting;
 use latfloor::term::summary;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -80,10 +79,6 @@ impl HistoryRun {
             },
         }
     }
-
-    fn is_a_side(&self) -> bool {
-        pairing(&self.record).is_some()
-    }
 }
 
 #[derive(Debug, Serialize)]
@@ -128,7 +123,7 @@ pub struct History {
 
 fn in_order(mut runs: Vec<HistoryRun>, skipped: &mut Vec<String>) -> Vec<HistoryRun> {
     runs.order_by_key(|run| run.time);
-    let has_plain_runs = !runs.iter().all(HistoryRun::is_a_side);
+    let has_plain_runs = runs.iter().any(|run| pairing(&run.record).is_none());
     let latest_host = runs
         .iter()
         .rfind(|run| !run.is_empty && run.record.host.cpu != UNKNOWN)
@@ -138,7 +133,7 @@ fn in_order(mut runs: Vec<HistoryRun>, skipped: &mut Vec<String>) -> Vec<History
     for run in runs {
         let reason = if run.time.is_none() {
             "it does not say when it started"
-        } else if has_plain_runs && run.is_a_side() {
+        } else if has_plain_runs && pairing(&run.record).is_some() {
             "it is one side of an interleaved run"
         } else if let Some(latest) = &latest_host
             && !run.is_empty
@@ -241,11 +236,8 @@ impl History {
         }
 
         let mut changes = Vec::from_iter(cases.iter().flat_map(|case| changes(case, &runs)));
-        changes.order_by(|a, b| {
-            a.run
-                .cmp(&b.run)
-                .then(b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()))
-        });
+        changes.order_by_number(|change| -change.ratio.ln().abs());
+        changes.order_by_key(|change| change.run);
         let mut history = Self {
             runs,
             changes,
@@ -258,11 +250,5 @@ impl History {
         };
         history.regressions = history.find_regressions();
         history
-    }
-
-    /// The step to the level that the case is still at.
-    fn latest_change(&self, case: &CaseHistory) -> Option<&LevelChange> {
-        let mut latest = self.changes.iter().filter(|change| change.is_latest);
-        latest.find(|change| change.title == case.title && change.basis == case.basis)
     }
 }

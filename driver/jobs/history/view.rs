@@ -4,7 +4,7 @@ use super::charts::{self, step};
 use super::steps::FEWEST_AFTER;
 use super::{CaseHistory, FEWEST_RUNS, History, LevelChange};
 use crate::jobs::compare::hosts::Difference;
-use crate::jobs::compare::view::{figure, name, ratio};
+use crate::jobs::compare::view::{figure, listed, name, ratio};
 use crate::output::report::{Form, Report};
 use latfloor::term::document::{Document, Table, Tone};
 use latfloor::term::summary::machine;
@@ -13,18 +13,15 @@ use latfloor::term::units::{plural, some_of};
 
 const LATEST_STEPS_LISTED: usize = 10;
 
-fn when(history: &History, run: usize) -> String {
-    let named = &history.runs[run];
+fn when(history: &History, position: usize) -> String {
+    let run = &history.runs[position];
+    let mut text = format!("run {}, {}", position + 1, run.started);
     // A record's default name is its start time without the colons, which would only repeat the
     // time.
-    let is_telling = !named.name.starts_with(&named.started.replace(':', ""));
-    let name = is_telling.then(|| format!(" ({})", named.name));
-    format!(
-        "run {}, {}{}",
-        run + 1,
-        named.started,
-        name.unwrap_or_default()
-    )
+    if !run.name.starts_with(&run.started.replace(':', "")) {
+        text += &format!(" ({})", run.name);
+    }
+    text
 }
 
 fn difference(difference: &Difference) -> String {
@@ -59,11 +56,9 @@ fn event(history: &History, changes: &[LevelChange]) -> String {
         .iter()
         .map(|change| format!("{} {}", change.title, ratio(change.ratio)));
     text += &format!(": {}. ", some_of(&Vec::from_iter(sizes)));
-    match some_of(&Vec::from_iter(
-        nearest.host_differences.iter().map(difference),
-    )) {
-        none if none.is_empty() => text + "No recorded setting changed at that time.",
-        all => text + &format!("At the same time, {all}."),
+    match listed(nearest.host_differences.iter().map(difference)) {
+        Some(all) => text + &format!("At the same time, {all}."),
+        None => text + "No recorded setting changed at that time.",
     }
 }
 
@@ -74,8 +69,7 @@ fn events(history: &History) -> Vec<&[LevelChange]> {
 /// The cases that have such a ratio, each with its size. `None` if there is none.
 fn sizes(history: &History, of: impl Fn(&CaseHistory) -> Option<f64>) -> Option<String> {
     let size = |case: &CaseHistory| Some(format!("{} {}", case.title, ratio(of(case)?)));
-    let sizes = Vec::from_iter(history.cases.iter().filter_map(size));
-    (!sizes.is_empty()).then(|| some_of(&sizes))
+    listed(history.cases.iter().filter_map(size))
 }
 
 fn cautions(history: &History) -> Vec<String> {
@@ -86,25 +80,16 @@ fn cautions(history: &History) -> Vec<String> {
             "The latest run is slower than usual in {sizes}. That counts as a step once it has lasted for {FEWEST_AFTER} runs."
         ));
     }
-    let has_lapsed = |case: &&CaseHistory| {
+    let lapsed = history.cases.iter().filter(|case| {
         case.values
             .iter()
             .rev()
             .take(FEWEST_AFTER)
             .all(Option::is_none)
-    };
-    let lapsed: Vec<String> = history
-        .cases
-        .iter()
-        .filter(has_lapsed)
-        .filter(|case| !history.is_superseded(case))
-        .map(|case| case.title.clone())
-        .collect();
-    if !lapsed.is_empty() {
-        cautions.push(format!(
-            "The latest runs lack the figure of {}.",
-            some_of(&lapsed)
-        ));
+            && !history.is_superseded(case)
+    });
+    if let Some(titles) = listed(lapsed.map(|case| case.title.clone())) {
+        cautions.push(format!("The latest runs lack the figure of {titles}."));
     }
 
     for (run, ids) in &history.revised {
@@ -125,9 +110,7 @@ fn cautions(history: &History) -> Vec<String> {
 /// The regressions that the latest step does not account for.
 fn above_established(history: &History) -> Option<String> {
     let unexplained = |case: &CaseHistory| {
-        let stepped_up = history
-            .latest_change(case)
-            .is_some_and(|change| change.ratio > 1.0);
+        let stepped_up = case.standing_step() > Some(1.0);
         case.above_established
             .filter(|_| case.is_current && !stepped_up)
     };
@@ -201,7 +184,7 @@ fn steps(history: &History, document: &mut Document) {
                 Tone::Quiet.cell(name(quantity)),
                 figure(quantity, change.before).into(),
                 figure(quantity, change.after).into(),
-                step(change),
+                step(change.ratio),
             ]);
         }
         document.table(table);
