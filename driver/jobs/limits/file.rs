@@ -10,14 +10,13 @@ use toml::de::{DeTable, DeValue};
 const MOST_BYTES: usize = 128 << 10;
 
 /// A rule or an option, and where the user wrote it.
-#[derive(Debug, PartialEq)]
 pub struct Declaration {
     pub text: String,
     pub place: String,
 }
 
 /// What the file says, before its rules and options are checked against the probes.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Written {
     pub rules: Vec<Declaration>,
     /// Each as `PROBE.OPTION=VALUE`.

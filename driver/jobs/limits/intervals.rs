@@ -4,7 +4,7 @@
 
 use super::clusters::Clusters;
 use super::percentile;
-use super::rule::{Basis, Rule};
+use super::rule::{Basis, Rule, Term};
 use crate::figure::amounts::{self, Amount};
 use crate::figure::cases::{CaseFigures, Measured};
 use crate::figure::thresholds::{FEWEST_ROUNDS, FEWEST_ROUNDS_OF_A_FLOOR, Repeatability};
@@ -13,26 +13,26 @@ use latfloor::record::{Case, Quantity, Round};
 use latfloor::statistics::estimate::normal_critical_value;
 use latfloor::term::units::plural;
 
-/// Why a figure has no upper bound.
-#[derive(Debug, Clone, PartialEq)]
+/// Why a figure has no upper bound. A term's reason goes on from the id of its case.
+#[derive(Debug, Clone)]
 pub struct Unbounded {
     pub reason: String,
     pub may_pass_with_time: bool,
 }
 
 impl Unbounded {
-    /// For what more rounds can't mend. `predicate` goes on from the case's id.
-    pub fn lasting(case: &str, predicate: &str) -> Self {
+    /// For what more rounds can't mend.
+    pub fn lasting(reason: &str) -> Self {
         Self {
-            reason: format!("{case} {predicate}"),
+            reason: reason.into(),
             may_pass_with_time: false,
         }
     }
 
-    fn so_far(case: &Case, predicate: &str) -> Self {
+    fn so_far(reason: String) -> Self {
         Self {
+            reason,
             may_pass_with_time: true,
-            ..Self::lasting(&case.id, predicate)
         }
     }
 }
@@ -52,11 +52,14 @@ impl Interval {
         high: Ok(0.0),
     };
 
-    pub fn add(&mut self, factor: f64, term: Self) {
-        let plus = |sum, own| sum + factor * own;
-        self.value = self.value.zip(term.value).map(|(sum, own)| plus(sum, own));
-        self.low = plus(self.low, term.low);
-        self.high = self.high.clone().and_then(|sum| Ok(plus(sum, term.high?)));
+    pub fn add(&mut self, term: &Term, mut own: Self) {
+        if let Err(why) = &mut own.high {
+            why.reason = format!("{} {}", term.id, why.reason);
+        }
+        let plus = |sum, own| sum + term.factor * own;
+        self.value = self.value.zip(own.value).map(|(sum, own)| plus(sum, own));
+        self.low = plus(self.low, own.low);
+        self.high = self.high.clone().and_then(|sum| Ok(plus(sum, own.high?)));
     }
 
     /// What was measured, or else the least that it can be, if the rule does not allow that much.
@@ -73,11 +76,10 @@ impl Interval {
     }
 }
 
-fn few_rounds(case: &Case, fewest: usize) -> Unbounded {
-    Unbounded::so_far(
-        case,
-        &format!("has fewer than {fewest} rounds that give the figure"),
-    )
+fn few_rounds(fewest: usize) -> Unbounded {
+    Unbounded::so_far(format!(
+        "has fewer than {fewest} rounds that give the figure"
+    ))
 }
 
 fn floor(runs: &[Measured], risk: f64) -> Interval {
@@ -88,12 +90,12 @@ fn floor(runs: &[Measured], risk: f64) -> Interval {
             Some(why) => format!("has no floor: {why}"),
             None => "has no floor in this record".into(),
         };
-        return Interval::unknown(None, Unbounded::so_far(case, &why));
+        return Interval::unknown(None, Unbounded::so_far(why));
     };
 
     let value = Some(floor.value());
     if floor.round_count() < FEWEST_ROUNDS_OF_A_FLOOR {
-        return Interval::unknown(value, few_rounds(case, FEWEST_ROUNDS_OF_A_FLOOR));
+        return Interval::unknown(value, few_rounds(FEWEST_ROUNDS_OF_A_FLOOR));
     }
     let (low, high) = floor.interval(risk);
     Interval {
@@ -108,7 +110,8 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
     let [mut min, mut max] = [f64::MAX, 0.0];
     for case in cases {
         let figures = case.ns.unwrap_or_default();
-        let Some((p50, (fastest, slowest))) = figures.p50.zip(figures.min.zip(figures.max)) else {
+        let (Some(p50), Some(fastest), Some(slowest)) = (figures.p50, figures.min, figures.max)
+        else {
             continue;
         };
         let own = Distribution::of_case(case);
@@ -116,19 +119,16 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
             .quantile(0.5)
             .is_none_or(|ns| (ns - p50).abs() > 0.02 * p50)
         {
-            let why = Unbounded::lasting(&case.id, "has no histogram that fits its figures");
+            let why = Unbounded::lasting("has no histogram that fits its figures");
             return Interval::unknown(None, why);
         }
         all.add(&own);
         [min, max] = [min.min(fastest), max.max(slowest)];
     }
-    let few_samples = Unbounded::so_far(
-        cases[0],
-        &format!(
-            "has {}, too few to bound it; latfloor run with this limit takes more",
-            plural(all.count(), "sample")
-        ),
-    );
+    let few_samples = Unbounded::so_far(format!(
+        "has {}, too few to bound it; latfloor run with this limit takes more",
+        plural(all.count(), "sample")
+    ));
     let Some(middle) = all.quantile(share) else {
         return Interval::unknown(None, few_samples);
     };
@@ -139,7 +139,7 @@ fn percentile(cases: &[&Case], share: f64, risk: f64) -> Interval {
     let rounds = cases.iter().flat_map(|case| &case.rounds);
     let rounds: Vec<&Round> = rounds.filter(|round| round.samples > 0).collect();
     if rounds.len() < FEWEST_ROUNDS {
-        return Interval::unknown(value, few_rounds(cases[0], FEWEST_ROUNDS));
+        return Interval::unknown(value, few_rounds(FEWEST_ROUNDS));
     }
 
     let clusters = Clusters::new(rounds.len(), cases.len(), risk);
@@ -172,7 +172,7 @@ fn max(cases: &[&Case]) -> Interval {
     let threshold = cases[0].settings.get("threshold_ns");
     let unseen = threshold.and_then(|ns| ns.as_f64()).unwrap_or(0.0);
     let high = if rounds < FEWEST_ROUNDS {
-        Err(few_rounds(cases[0], FEWEST_ROUNDS))
+        Err(few_rounds(FEWEST_ROUNDS))
     } else {
         Ok(seen.max(unseen))
     };
@@ -199,17 +199,20 @@ fn poisson_bound(events: f64, deviations: f64) -> f64 {
 }
 
 fn rate(cases: &[&Case], quantity: Quantity, risk: f64) -> Interval {
-    let each = cases.iter().map(|case| amounts::per_round(case, quantity));
-    let each: Option<Vec<Vec<Amount>>> = each.collect();
-    let Some((rounds, stalls)) = each.map(|it| it.concat()).zip(cases[0].stalls.as_ref()) else {
-        let why = Unbounded::lasting(&cases[0].id, "watches no CPU; jitter and sleep do");
+    let each: Option<Vec<_>> = cases
+        .iter()
+        .map(|case| amounts::per_round(case, quantity))
+        .collect();
+    let (Some(each), Some(stalls)) = (each, &cases[0].stalls) else {
+        let why = Unbounded::lasting("watches no CPU; jitter and sleep do");
         return Interval::unknown(None, why);
     };
+    let rounds = each.concat();
     let sum = Amount::sum(&rounds);
     if rounds.len() < FEWEST_ROUNDS {
         return Interval::unknown(
             Some(sum.rate()).filter(|rate| rate.is_finite()),
-            few_rounds(cases[0], FEWEST_ROUNDS),
+            few_rounds(FEWEST_ROUNDS),
         );
     }
 

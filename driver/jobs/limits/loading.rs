@@ -53,14 +53,6 @@ fn check_term(suite: &Suite, known: &mut CasesByProbe, term: &Term) -> Checked {
     }
 }
 
-fn rule(suite: &Suite, known: &mut CasesByProbe, text: &str) -> Checked<Rule> {
-    let rule = Rule::parse(text)?;
-    for term in &rule.terms {
-        check_term(suite, known, term)?;
-    }
-    Ok(rule)
-}
-
 /// `None` for an option that a record does not hold, such as a folder, which need not exist here.
 fn required_option(suite: &Suite, text: &String) -> Checked<Option<RequiredOption>> {
     let (probe, rest) = text.split_once('.').unwrap_or_default();
@@ -127,9 +119,12 @@ pub fn load(
     let mut limits = Limits::default();
     let mut known = CasesByProbe::new();
     for Declaration { text, place } in &all.rules {
-        limits
-            .rules
-            .push(rule(&suite, &mut known, text).map_err(|why| format!("{place}: {why}"))?);
+        let locate = |why| format!("{place}: {why}");
+        let rule = Rule::parse(text).map_err(locate)?;
+        for term in &rule.terms {
+            check_term(&suite, &mut known, term).map_err(locate)?;
+        }
+        limits.rules.push(rule);
     }
     for Declaration { text, place } in &all.options {
         if let Some(other) = all

@@ -18,14 +18,14 @@ pub mod view;
 use crate::figure::case::{missed_its_cache, reached_no_disk};
 use crate::figure::cases::Measured;
 use crate::figure::identity::Identity;
-use crate::jobs::limits::rule::{Basis, Rule, Term};
 use crate::store::selection::is_users_own;
 use intervals::{Interval, Unbounded};
 use latfloor::record::{Case, Implementation, Record, Status};
 use latfloor::statistics::estimate::USUAL_RISK;
-use latfloor::statistics::sorting::Sorting;
 pub use report::{Checks, Judged};
+use rule::{Basis, Rule, Term};
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 /// A probe's option that the limits were written for.
 #[derive(Debug, Clone)]
@@ -103,15 +103,8 @@ impl RequiredOption {
 impl Limits {
     /// The id of every case that a rule names, each once.
     pub fn ids(&self) -> Vec<String> {
-        let mut ids: Vec<String> = self
-            .rules
-            .iter()
-            .flat_map(|rule| &rule.terms)
-            .map(|term| term.id.clone())
-            .collect();
-        ids.order_by(Ord::cmp);
-        ids.dedup();
-        ids
+        let terms = self.rules.iter().flat_map(|rule| &rule.terms);
+        Vec::from_iter(BTreeSet::from_iter(terms.map(|term| term.id.clone())))
     }
 
     /// Why the case of this run has no figure that a rule may use.
@@ -130,16 +123,11 @@ impl Limits {
 
     /// The runs that have a fit figure of the case, or else why there are none.
     fn runs_of<'a>(&self, id: &str, records: &'a [Record]) -> Result<Vec<Measured<'a>>, String> {
-        let mut fit = Vec::new();
-        let mut why_none = None;
-        for run in with_case(id, records) {
-            match self.unfitness(run) {
-                Some(why) => why_none = why_none.or(Some(why)),
-                None => fit.push(run),
-            }
-        }
+        let fit =
+            Vec::from_iter(with_case(id, records).filter(|run| self.unfitness(*run).is_none()));
         let Some((_, first)) = fit.first() else {
-            return Err(why_none.unwrap_or("was not measured".into()));
+            let why = with_case(id, records).find_map(|run| self.unfitness(run));
+            return Err(why.unwrap_or("was not measured".into()));
         };
 
         let is_alike = |(_, case): &Measured| {
@@ -166,14 +154,11 @@ impl Limits {
             let runs = match self.runs_of(&term.id, records) {
                 Ok(runs) => runs,
                 Err(why) => {
-                    sum.add(
-                        term.factor,
-                        Interval::unknown(None, Unbounded::lasting(&term.id, &why)),
-                    );
+                    sum.add(term, Interval::unknown(None, Unbounded::lasting(&why)));
                     continue;
                 }
             };
-            sum.add(term.factor, interval(records, &runs, term, risk));
+            sum.add(term, interval(records, &runs, term, risk));
             fewest_runs = fewest_runs.min(runs.len());
 
             is_of_batches |= term.basis != Basis::Floor && runs[0].1.batch > 1;
@@ -256,7 +241,7 @@ fn interval(records: &[Record], runs: &[Measured], term: &Term, risk: f64) -> In
     }
 
     if let Some(doubt) = doubt {
-        interval.high = Err(Unbounded::lasting(id, doubt));
+        interval.high = Err(Unbounded::lasting(doubt));
     }
     interval
 }

@@ -3,12 +3,13 @@
 use super::LimitVerdict::{Exceeded, Met, Undecided};
 use super::rule::{Basis, LimitUnit, Rule};
 use super::{Judged, Judgement, LimitVerdict};
-use crate::jobs::compare::view::figure;
+use crate::jobs::compare::view::{figure, listed};
 use crate::store::date::long_time;
 use latfloor::record::{Quantity, rounded};
 use latfloor::statistics::sorting::Sorting;
 use latfloor::term::document::{Cell, Document, Row, Table, Tone};
-use latfloor::term::units::{number, percent, plural, some_of, time};
+use latfloor::term::units::{number, percent, plural, time};
+use std::cmp::Reverse;
 
 fn amount(value: f64, unit: LimitUnit) -> String {
     match unit {
@@ -73,27 +74,20 @@ fn value(judgement: &Judgement) -> Option<String> {
 const OF_BATCHES: &str =
     "its figures are of batch averages, which hide the tail of single operations";
 
+/// What a sum of terms stands for.
 fn coverage(rule: &Rule) -> Option<String> {
-    let share = rule.share_covered()?;
-    let covered = if share >= 1.0 {
-        "this sum of maxima covers only what was seen while measuring".into()
-    } else if share > 0.5 {
-        format!(
+    let mut text = match rule.share_covered()? {
+        1.0.. => "this sum of maxima covers only what was seen while measuring".into(),
+        ..=0.5 => "this sum adds up typical times, and covers no part of the tail".into(),
+        share => format!(
             "a sum of percentiles is no percentile: it covers at least {} % of such paths",
             rounded(100.0 * share)
-        )
-    } else {
-        "this sum adds up typical times, and covers no part of the tail".into()
+        ),
     };
-    let has_wakes = rule.terms.iter().any(|term| term.id.starts_with("wake/"));
-    Some(
-        covered
-            + if has_wakes {
-                ". wake/chain times a whole path of wakes"
-            } else {
-                ""
-            },
-    )
+    if rule.terms.iter().any(|term| term.id.starts_with("wake/")) {
+        text += ". wake/chain times a whole path of wakes";
+    }
+    Some(text)
 }
 
 fn beside_load(judgement: &Judgement) -> Option<String> {
@@ -157,14 +151,8 @@ fn table(records: &[Judged], position: usize) -> Table {
         .iter()
         .map(|record| (record.name.as_str(), &record.judgements[position]))
         .collect();
-    all.order_by(|(_, a), (_, b)| {
-        b.verdict.cmp(&a.verdict).then(
-            b.sum
-                .value
-                .unwrap_or(0.0)
-                .total_cmp(&a.sum.value.unwrap_or(0.0)),
-        )
-    });
+    all.order_by_number(|(_, judgement)| -judgement.sum.value.unwrap_or(0.0));
+    all.order_by_key(|(_, judgement)| Reverse(judgement.verdict));
 
     let mut table = Table::new(
         &all[0].1.rule.text,
@@ -208,8 +196,10 @@ pub fn describe(records: &[Judged]) -> Document {
 
     let named = |verdict: LimitVerdict| {
         let with_it = records.iter().filter(|record| record.verdict() == verdict);
-        let names = Vec::from_iter(with_it.map(|record| record.name.clone()));
-        (!names.is_empty()).then(|| (verdict.to_string(), some_of(&names)))
+        Some((
+            verdict.to_string(),
+            listed(with_it.map(|record| record.name.clone()))?,
+        ))
     };
     answer.facts([Exceeded, Undecided, Met].into_iter().filter_map(named));
 
