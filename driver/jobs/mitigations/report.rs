@@ -81,12 +81,14 @@ fn active<'a>(name: &'a String, status: &'a str, estimate: &CostEstimate) -> Opt
         }
 
         let mechanism = priced.running.mechanism;
-        if let Err(why) = &priced.ns {
-            reasons.push(format!("{}: {why}", title(mechanism)));
-        } else if let (&Ok(ns), Pricing::Sequence { case, .. }) = (&priced.ns, mechanism.pricing())
-        {
-            let paid = when_paid(mechanism);
-            sequences.push(Sequence { case, ns, paid });
+        match (&priced.ns, mechanism.pricing()) {
+            (Err(why), _) => reasons.push(format!("{}: {why}", title(mechanism))),
+            (&Ok(ns), Pricing::Sequence { case, .. }) => sequences.push(Sequence {
+                case,
+                ns,
+                paid: when_paid(mechanism),
+            }),
+            _ => {}
         }
     }
     if parameters.is_empty() {
