@@ -15,8 +15,6 @@ import shutil
 import socket
 import statistics
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,8 +22,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from targets import ROOT, TOOL, Rows, at_least, at_most, json_of, print_rows, run
-from watch import NOBODY, USERS
+from targets import Rows, at_least, at_most, json_of, run
+from watch import NOBODY, USERS, measure
 
 SCENE_S = 15
 SLOW_S = 0.010
@@ -179,7 +177,9 @@ def verdicts() -> Rows:
             else:
                 right = judged - events["in_stall"]
                 blamed += [True] * events["in_stall"] + [False] * right
-            what = f"Slow requests of {name} with {scene} that get the right cause, {title}; verdict `{events['verdict']}`"
+            what = (
+                f"Slow requests of {name} with {scene} that get the right cause, {title}; verdict `{events['verdict']}`"
+            )
             what, measured, target, met = at_least(what, [request < right for request in range(judged)], 90)
             yield what, measured, target, met and events["verdict"] == ("machine" if scene in scenes else "not-machine")
         what = f"Of those {len(blamed)} with slow work, put down to the machine, {title}"
@@ -237,7 +237,9 @@ def harm() -> Rows:
 
 def many() -> Rows:
     """A day with a stall in every second, and an access log in which every request is slow enough to be matched."""
-    header = json.loads(run("./latfloor", "watch", "--json", "--for", "1ms", "--pid", os.getpid()).output.split("\n")[0])
+    header = json.loads(
+        run("./latfloor", "watch", "--json", "--for", "1ms", "--pid", os.getpid()).output.split("\n")[0]
+    )
     began = 1_772_000_000
 
     def utc(seconds: float) -> str:
@@ -264,23 +266,5 @@ def many() -> Rows:
     Path("access.log").unlink()
 
 
-def main() -> None:
-    parts: dict[str, Callable[[], Rows]] = {part.__name__: part for part in (many, verdicts, cost, harm)}
-    wanted = sys.argv[1:] or list(parts)
-    if not set(wanted) <= set(parts) or not TOOL.exists():
-        sys.exit(__doc__)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        # The servers and the watch without privileges write here.
-        shutil.chown(scratch, 65534)
-        os.chdir(scratch)
-        shutil.copy(TOOL, "latfloor")
-        for tool in ("bursts", "service"):
-            run("cc", "-O2", "-pthread", "-o", tool, ROOT / f"tests/tools/{tool}.c")
-        print("| What | Measured | Target | Result |\n|---|--:|---|---|")
-        for name in wanted:
-            print_rows(parts[name]())
-
-
 if __name__ == "__main__":
-    main()
+    measure(__doc__, [many, verdicts, cost, harm], ["bursts", "service"])

@@ -228,23 +228,25 @@ def week() -> Rows:
     yield at_most("Its page", Path("week.html").stat().st_size / 1e6, 2, "MB")
 
 
-def main() -> None:
-    # A child's peak memory counts what this process held when it forked, so the week comes first.
-    parts: dict[str, Callable[[], Rows]] = {part.__name__: part for part in (week, planted, blame, cost)}
-    wanted = sys.argv[1:] or list(parts)
-    if not set(wanted) <= set(parts) or not TOOL.exists():
-        sys.exit(__doc__)
+def measure(usage: str | None, parts: list[Callable[[], Rows]], tools: list[str]) -> None:
+    """Runs the parts that the command line names, or all, in a scratch folder that has latfloor and the tools."""
+    by_name = {part.__name__: part for part in parts}
+    wanted = sys.argv[1:] or list(by_name)
+    if not set(wanted) <= set(by_name) or not TOOL.exists():
+        sys.exit(usage)
 
     with tempfile.TemporaryDirectory() as scratch:
-        os.chmod(scratch, 0o755)
+        # What runs without privileges writes here too.
+        shutil.chown(scratch, 65534)
         os.chdir(scratch)
         shutil.copy(TOOL, "latfloor")
-        for tool in ("bursts", "sleeper"):
+        for tool in tools:
             run("cc", "-O2", "-pthread", "-o", tool, ROOT / f"tests/tools/{tool}.c")
         print("| What | Measured | Target | Result |\n|---|--:|---|---|")
         for name in wanted:
-            print_rows(parts[name]())
+            print_rows(by_name[name]())
 
 
 if __name__ == "__main__":
-    main()
+    # A child's peak memory counts what this process held when it forked, so the week comes first.
+    measure(__doc__, [week, planted, blame, cost], ["bursts", "sleeper"])

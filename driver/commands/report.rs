@@ -54,7 +54,7 @@ pub fn execute(arguments: &Arguments) -> Checked<Exit> {
             showing,
         );
     }
-    if arguments.requests.events.is_some() {
+    if !arguments.requests.events.is_empty() {
         return Err("--events is for the log of latfloor watch, and this is no such log".into());
     }
 

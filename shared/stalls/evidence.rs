@@ -274,7 +274,7 @@ impl Evidence {
                 .chain(&parent)
                 .any(|pid| self.followed.contains(pid));
             if cause.own {
-                // The service knows its own names.
+                // It goes without a name.
             } else if is_crowded && (rank >= MOST_IDENTIFIED || cause.lost_ns < least_ns) {
                 cause = StallCause {
                     pid: None,

@@ -78,14 +78,15 @@ pub fn explain(
     }
 
     // The quota's counter covers all CPUs and more time than the delay. A task that filled the delay and ended it
-    // by going to sleep is better evidence.
+    // by going to sleep is better evidence, unless the counter is a service's, which is read just before and after.
     let tasks_ns = total_ns(
         holders
             .causes
             .iter()
             .filter(|cause| cause.culprit.kind == Task),
     );
-    let is_a_tasks = holders.gave_way && 4 * tasks_ns >= 3 * delay.late_ns;
+    let is_a_tasks =
+        delay.of_service.is_none() && holders.gave_way && 4 * tasks_ns >= 3 * delay.late_ns;
     if 2 * growth.throttled_ns >= delay.late_ns && !is_a_tasks {
         shares.infer(Throttled, "CPU quota", growth.throttled_ns);
     }

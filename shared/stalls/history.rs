@@ -62,29 +62,33 @@ pub fn turn_after_wait(
 }
 
 #[derive(Default)]
-pub struct History(VecDeque<Sighting>);
+pub struct History {
+    sightings: VecDeque<Sighting>,
+    /// The processes that have ended, each with its parent, until the caller takes them.
+    pub exits: Vec<(u32, u32)>,
+}
 
 impl History {
     pub fn wants_another_event(&self, time_ns: i64) -> bool {
-        self.0
+        self.sightings
             .back()
             .is_none_or(|last| time_ns - last.time_ns >= SEEN_EVERY_NS)
     }
 
     pub fn add(&mut self, sighting: Sighting) {
-        if self.0.len() == MOST_KEPT {
-            self.0.pop_front();
+        if self.sightings.len() == MOST_KEPT {
+            self.sightings.pop_front();
         }
-        self.0.push_back(sighting);
+        self.sightings.push_back(sighting);
     }
 
     /// For when events were lost.
     pub fn forget(&mut self) {
-        self.0.clear();
+        self.sightings.clear();
     }
 
     fn position_of(&self, time_ns: i64) -> usize {
-        self.0
+        self.sightings
             .partition_point(|sighting| sighting.time_ns <= time_ns)
     }
 
@@ -93,7 +97,7 @@ impl History {
         let mut turns: Vec<Turn> = Vec::new();
         let mut switched_ns = since_ns;
         let mut busy_since_ns = since_ns;
-        for sighting in self.0.range(self.position_of(since_ns)..) {
+        for sighting in self.sightings.range(self.position_of(since_ns)..) {
             if sighting.thread == thread {
                 turns.pop_if(|turn| turn.from_ns == switched_ns);
                 turns.push(Turn {
@@ -124,7 +128,7 @@ impl History {
         let first = self.position_of(from_ns);
         let mut replay = Replay::new(from_ns, true);
         replay.has_a_hole = first == 0;
-        for sighting in self.0.range(first..) {
+        for sighting in self.sightings.range(first..) {
             let time_ns = sighting.time_ns.min(to_ns);
             if sighting.thread == thread {
                 replay.reached_ns = time_ns;

@@ -302,6 +302,9 @@ impl Trace {
             }
             RingEntry::Exit { process, parent } => {
                 replay.ending = (process > 0).then_some((process as u32, parent as u32));
+                if let Some(history) = &mut self.history {
+                    history.exits.extend(replay.ending);
+                }
             }
             RingEntry::Lost(_) | RingEntry::Full => {
                 if let RingEntry::Lost(count) = entry {

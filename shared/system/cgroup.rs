@@ -40,7 +40,13 @@ fn folders_of(root: &Root, process: &str, controller: &str) -> Option<Vec<String
         let mut fields = mount.split(' ').skip(3);
         fields.next().zip(fields.next()).filter(|_| ours)
     })?;
-    // A container sees only its own part of the tree, mounted as the top.
+    // A container sees only its own part of the tree, mounted as the top. Another process may lie outside that.
+    let is_within = path
+        .strip_prefix(mounted_part)
+        .is_some_and(|rest| !rest.contains(".."));
+    if process != "self" && !is_within {
+        return None;
+    }
     let mut folders = vec![mount_point.trim_start_matches('/').to_owned()];
     for name in path
         .strip_prefix(mounted_part)

@@ -80,9 +80,8 @@ pub struct Totals {
 
 pub fn totals(root: &Root, pid: u32) -> Option<Totals> {
     let stat = Stat::of_process(root, pid)?;
-    let ns_per_tick = 1_000_000_000 / rustix::param::clock_ticks_per_second();
     Some(Totals {
-        cpu_ns: cpu_time_ns(pid)? + stat.ticks_of_children * ns_per_tick,
+        cpu_ns: cpu_time_ns(pid)? + stat.ticks_of_children * tasks::ns_per_tick(),
         faults: stat.faults + stat.faults_of_children,
         faults_of_children: stat.faults_of_children,
     })

@@ -20,6 +20,11 @@ const KERNEL_NAMES: [&str; 9] = [
     "jbd2",
 ];
 
+/// The unit of the times in `/proc`.
+pub fn ns_per_tick() -> u64 {
+    1_000_000_000 / rustix::param::clock_ticks_per_second()
+}
+
 /// The `stat` file of a process or a thread.
 pub struct Stat {
     pub name: String,

@@ -82,6 +82,30 @@ fn a_page_and_markdown_hide_names_unless_asked() {
 }
 
 #[test]
+fn the_log_of_a_service_opens_whole_and_its_page_hides_every_name() {
+    let lab = Lab::new();
+    let line = "latfloor report $FIXTURES/service-format-1.jsonl --events $FIXTURES/service-requests.log --slower-than 10ms";
+    lab.assert_golden(
+        "report-service",
+        &[(0, line), (0, &format!("{line} --json"))],
+    );
+
+    let markdown = lab
+        .run(&format!("{line} --markdown --html page.html"))
+        .expect(0)
+        .output;
+    for posted in [markdown, lab.text("page.html")] {
+        let shows = |words| posted.contains(words);
+        assert!(
+            shows("program A held up")
+                && !["redis", "backup", "PID", "cgroup /"]
+                    .into_iter()
+                    .any(shows)
+        );
+    }
+}
+
+#[test]
 fn events_are_counted_against_chance_and_a_bad_line_is_named() {
     let lab = Lab::new();
     let stalls = saved_lines("stall");

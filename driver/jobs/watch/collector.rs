@@ -1,6 +1,6 @@
 //! The watch's main thread, which turns the watchers' delays into what the user is told.
 
-use super::clocks::{Offsets, missed, missed_of};
+use super::clocks::{Offsets, missed};
 use super::following::Following;
 use super::lane::{DISK, NEVER, Part};
 use super::lines::{Header, Interval, Line, Source, Stall, StallCause};
@@ -204,20 +204,9 @@ impl Collector {
             .as_mut()
             .filter(|it| began_ns >= it.service.next_look_ns())?;
         let setbacks = following.look(self.watchers.is_traced());
-        self.evidence.note_service(following.service.pids());
         // The allowance is for finding names.
         self.evidence.allow((monotonic_ns() - began_ns) as f64);
-
-        for process in std::mem::take(&mut following.service.ended) {
-            let message = "A process that the watch followed has ended.".into();
-            self.lines
-                .push(missed_of(Some(process), "process-ended", message));
-        }
-        if following.service.has_just_missed_threads() {
-            let message = "The watch can't open the files of some of the service's threads, and does not follow those. \
-                           Raise its limit on open files.";
-            self.lines.push(missed("threads-unread", message.into()));
-        }
+        self.lines.extend(following.news());
         Some(setbacks)
     }
 
@@ -225,14 +214,8 @@ impl Collector {
         let Some(following) = &mut self.following else {
             return;
         };
-        for lane in self
-            .watchers
-            .lanes
-            .values_mut()
-            .filter(|_| !setbacks.is_empty())
-        {
-            lane.follow_trace(self.woke_ns);
-        }
+        following.take_in_traces(&mut self.watchers.lanes, self.woke_ns);
+        self.evidence.note_service(following.service.pids());
         for setback in setbacks {
             following.explain(setback, &mut self.evidence, &self.watchers.lanes);
         }
@@ -246,7 +229,7 @@ impl Collector {
     pub fn is_done(&self) -> bool {
         self.following
             .as_ref()
-            .is_some_and(|it| it.service.pids().next().is_none())
+            .is_some_and(|it| it.service.has_ended())
     }
 
     fn end_interval(&mut self, is_last: bool) {

@@ -1,18 +1,21 @@
 //! From the setbacks of a followed service to its stalls.
 
+use super::clocks::{missed, missed_of};
 use super::lane::{Lane, Part};
+use super::lines::{Line, PARTLY_UNSEEN};
 use super::merging::{Piece, keep_largest};
 use super::waits::ShortWaits;
 use latfloor::record::{CauseKind, Culprit};
-use latfloor::stalls::cause::{BELOW_THE_TASKS, StallCause, total_ns};
+use latfloor::stalls::cause::{
+    BELOW_THE_TASKS, HELD_BACK, StallCause, UNNAMED_TASK, add_cause, total_ns,
+};
 use latfloor::stalls::delay::Delay;
 use latfloor::stalls::evidence::Evidence;
 use latfloor::stalls::history;
 use latfloor::stalls::service::{Service, Setback, State, TimeSpent, Victim};
-use latfloor::system::{cpus, tasks};
+use latfloor::system::cpus;
 use std::collections::BTreeMap;
 
-const OWN_THREADS: &str = "its own threads";
 /// Threads that one cause held together come free within this time.
 const TOGETHER_NS: i64 = 15_000_000;
 
@@ -26,6 +29,7 @@ pub struct Following {
     pub awaiting_look: Vec<Part>,
     /// Stalls that other threads may turn out to have shared.
     open: Vec<Piece>,
+    has_told_of_blind_spot: bool,
 }
 
 /// Gives a wait its exact time and the tasks that had the CPU, as far as the traces show them.
@@ -35,6 +39,7 @@ fn trace(setback: &mut Setback, delay: &mut Delay, lanes: &BTreeMap<usize, Lane>
         let trace = lanes.get(&cpu)?.trace.as_ref()?;
         Some((trace.history.as_ref()?, &trace.below_kernel))
     };
+    let mut is_placed = setback.pause.ending.is_none();
     if let Some(ending) = setback.pause.ending {
         let since_ns = ending.0 - delay.late_ns;
         let turns = lanes
@@ -44,6 +49,7 @@ fn trace(setback: &mut Setback, delay: &mut Delay, lanes: &BTreeMap<usize, Lane>
         if let Some(turn) =
             history::turn_after_wait(turns, ending, delay.late_ns, setback.pause.is_unbroken)
         {
+            is_placed = true;
             setback.pause.is_unbroken = true;
             delay.from_ns = turn.from_ns - delay.late_ns;
             delay.to_ns = turn.from_ns;
@@ -55,6 +61,12 @@ fn trace(setback: &mut Setback, delay: &mut Delay, lanes: &BTreeMap<usize, Lane>
     delay.traced = history_of(delay.cpu).map(|(history, below_kernel)| {
         history.holders(thread, delay.from_ns, delay.to_ns, below_kernel)
     });
+    // The CPU may have idled just before the wait or after it.
+    if let Some(holders) = delay.traced.as_mut().filter(|_| !is_placed) {
+        holders
+            .causes
+            .retain(|cause| cause.culprit.name != HELD_BACK);
+    }
 }
 
 /// Whether a cause takes a CPU from whatever runs on it.
@@ -91,6 +103,7 @@ impl Following {
             awaiting_trace: Vec::new(),
             awaiting_look: Vec::new(),
             open: Vec::new(),
+            has_told_of_blind_spot: false,
         }
     }
 
@@ -103,6 +116,34 @@ impl Following {
         }
     }
 
+    /// Brings the traces up to date, and what is known of the service's processes with them.
+    pub fn take_in_traces(&mut self, lanes: &mut BTreeMap<usize, Lane>, now_ns: i64) {
+        for lane in lanes.values_mut() {
+            lane.follow_trace(now_ns);
+            if let Some(history) = lane.trace.as_mut().and_then(|trace| trace.history.as_mut()) {
+                self.service.note_exits(std::mem::take(&mut history.exits));
+            }
+        }
+    }
+
+    /// The lines for what has become of the service since the last call.
+    pub fn news(&mut self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for process in std::mem::take(&mut self.service.ended) {
+            let message = "A process that the watch followed has ended.".into();
+            lines.push(missed_of(Some(process), "process-ended", message));
+        }
+        if let Some(why) = self
+            .service
+            .blind_spot()
+            .filter(|_| !self.has_told_of_blind_spot)
+        {
+            self.has_told_of_blind_spot = true;
+            lines.push(missed(PARTLY_UNSEEN, why.into()));
+        }
+        lines
+    }
+
     /// All that is held back, or still going on.
     pub fn cut(&mut self) -> Vec<Setback> {
         let mut setbacks = std::mem::take(&mut self.awaiting_trace);
@@ -111,14 +152,23 @@ impl Following {
     }
 
     fn add(&mut self, mut piece: Piece, victim: Victim, is_unbroken: bool) {
-        for cause in &mut piece.causes {
+        for mut cause in std::mem::take(&mut piece.causes) {
             // The counter of the service's own quota leaves no doubt.
             cause.inferred &= cause.culprit.kind != CauseKind::Throttled;
-            if cause.pid == Some(victim.pid) {
-                cause.culprit = Culprit::new(CauseKind::Task, OWN_THREADS);
-            } else if let Some(name) = cause.pid.and_then(|pid| self.service.name_of(pid)) {
-                cause.culprit = tasks::culprit(name, false);
+            let may_be_a_child = cause.culprit.name == UNNAMED_TASK
+                && cause.lost_ns as i64 <= self.service.unseen_children_ns;
+            if cause.own || may_be_a_child {
+                let name = if cause.pid == Some(victim.pid) {
+                    "its own threads"
+                } else {
+                    "its own processes"
+                };
+                cause = StallCause {
+                    own: true,
+                    ..StallCause::new(CauseKind::Task, name, cause.lost_ns as i64)
+                };
             }
+            add_cause(&mut piece.causes, cause);
         }
         keep_largest(&mut piece.causes);
         piece.victim = Some(victim);

@@ -9,6 +9,8 @@ use latfloor::stalls::service::{TimeSpent, Victim};
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
+/// The reason of a `Missed` which says that some of a service's stalls can't be seen.
+pub const PARTLY_UNSEEN: &str = "partly-unseen";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]

@@ -93,11 +93,10 @@ fn origin(cause: &StallCause) -> Vec<String> {
 
 /// A cause's name, and what helps to find it.
 pub fn who(cause: &StallCause, source: Source, detail: Detail) -> String {
-    if cause.own && !cause.culprit.program {
+    if cause.own {
         return cause.culprit.name.clone();
     }
     let mut details = Vec::from_iter(cause.pid.map(|pid| format!("PID {pid}")));
-    details.extend(cause.own.then(|| "a part of the service".into()));
     if detail == Detail::Full {
         details.extend(origin(cause));
     }

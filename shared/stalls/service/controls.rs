@@ -35,6 +35,10 @@ impl Controls {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.quota.is_none() && self.freezers.is_empty()
+    }
+
     pub fn is_frozen(&mut self, now_ns: i64) -> bool {
         if self.frozen.0 != now_ns {
             let says_so = |file: &KeptFile| file.read(|text| Some(cgroup::is_frozen(text)));

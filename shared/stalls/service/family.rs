@@ -5,16 +5,19 @@ use crate::system::files::{Root, field};
 use crate::system::kept_file::KeptFile;
 use crate::system::processes;
 use crate::system::schedstat::Schedstat;
-use crate::system::tasks::Stat;
+use crate::system::tasks::{Stat, ns_per_tick};
 use std::collections::BTreeMap;
 
 /// With more new IDs than this, listing `/proc` is quicker than trying each.
 const MOST_IDS_TRIED: u32 = 500;
 /// A task that was slow to appear under its ID is found by the next listing.
 const LISTED_EVERY_NS: i64 = 60_000_000_000;
+const REMEMBERED_FOR_NS: i64 = 300_000_000;
 
 pub struct Family {
     pub members: BTreeMap<u32, Process>,
+    /// The members that have just ended, each with the time of that. They may still turn up as the cause of a wait.
+    pub departed: BTreeMap<u32, i64>,
     /// Whether some thread's counters could not be opened.
     pub is_incomplete: bool,
     /// It ends in the ID that was given out last.
@@ -61,6 +64,7 @@ impl Family {
 
         let mut family = Self {
             members: BTreeMap::new(),
+            departed: BTreeMap::new(),
             is_incomplete: false,
             loadavg: KeptFile::open(root.path("proc/loadavg")),
             last_id: processes::last_pid(root).unwrap_or(0),
@@ -85,6 +89,8 @@ impl Family {
             .or_insert_with(|| Process::new(pid, name(), false));
         if process.has_ended() && born_after_ns.is_none() {
             process.ran_ns = processes::cpu_time_ns(pid).unwrap_or(0) as i64;
+            let reaped = Stat::of_process(root, pid).map_or(0, |stat| stat.ticks_of_children);
+            process.reaped_ns = (reaped * ns_per_tick()) as i64;
         }
         self.is_incomplete |= !process.add_all_threads(root, born_after_ns);
     }
@@ -93,6 +99,29 @@ impl Family {
         self.next_listing_ns = now_ns + LISTED_EVERY_NS;
         for pid in processes::family(root, self.members.keys().copied()) {
             self.adopt(root, pid, None);
+        }
+    }
+
+    /// Takes out the members that have ended, and returns them.
+    pub fn take_ended(&mut self, now_ns: i64) -> Vec<(u32, Process)> {
+        let pids = self
+            .members
+            .iter()
+            .filter(|(_, process)| process.has_ended());
+        let pids = Vec::from_iter(pids.map(|(pid, _)| *pid));
+        self.departed
+            .retain(|_, at_ns| now_ns - *at_ns < REMEMBERED_FOR_NS);
+        self.departed.extend(pids.iter().map(|pid| (*pid, now_ns)));
+        pids.iter()
+            .filter_map(|pid| self.members.remove_entry(pid))
+            .collect()
+    }
+
+    /// For a process that a trace shows to have ended, which may have lived wholly between two looks.
+    pub fn note_exit(&mut self, pid: u32, parent: u32, now_ns: i64) {
+        let is_a_child = self.members.contains_key(&parent) || self.departed.contains_key(&parent);
+        if is_a_child && pid != std::process::id() {
+            self.departed.insert(pid, now_ns);
         }
     }
 

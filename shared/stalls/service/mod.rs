@@ -81,7 +81,10 @@ pub struct Service {
     is_held: bool,
     /// The latest in which a thread ran, the oldest first.
     steps: VecDeque<Step>,
-    has_told_of_missing: bool,
+    /// The CPU time of the members that have ended, until their parents' totals show it.
+    unreaped_ns: i64,
+    /// About how much CPU time children have used in the last second or two that no look saw, since they lived so briefly.
+    pub unseen_children_ns: i64,
     pub spent: TimeSpent,
     /// The processes that the user named and that have ended, until the caller takes them.
     pub ended: Vec<Named>,
@@ -101,14 +104,31 @@ impl Service {
             cost_ns: 0,
             is_held: false,
             steps: VecDeque::new(),
-            has_told_of_missing: false,
+            unreaped_ns: 0,
+            unseen_children_ns: 0,
             spent: TimeSpent::default(),
             ended: Vec::new(),
         })
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.family.members.is_empty()
+    }
+
+    /// With those that have only just ended.
     pub fn pids(&self) -> impl Iterator<Item = u32> {
-        self.family.members.keys().copied()
+        self.family
+            .members
+            .keys()
+            .chain(self.family.departed.keys())
+            .copied()
+    }
+
+    /// Each is a process that has ended, and its parent. A parent mostly ends after its children.
+    pub fn note_exits(&mut self, exits: Vec<(u32, u32)>) {
+        for (pid, parent) in exits.into_iter().rev() {
+            self.family.note_exit(pid, parent, self.looked_ns);
+        }
     }
 
     pub fn name_of(&self, pid: u32) -> Option<&str> {
@@ -119,9 +139,19 @@ impl Service {
         self.looked_ns
     }
 
-    /// True once, when it first fails to open a thread's counters.
-    pub fn has_just_missed_threads(&mut self) -> bool {
-        self.family.is_incomplete && !std::mem::replace(&mut self.has_told_of_missing, true)
+    /// Why it may be missing some of the service's stalls.
+    pub fn blind_spot(&self) -> Option<&'static str> {
+        if self.family.is_incomplete {
+            return Some(
+                "The watch can't open the files of some of the service's threads, and does not follow those. Raise its limit on open files.",
+            );
+        }
+        let is_out_of_sight = |(cgroups, controls): (&String, &Controls)| {
+            cgroups.contains("/..") && controls.is_empty()
+        };
+        self.controls.iter().any(is_out_of_sight).then_some(
+            "The watch can't see the service's cgroups from its own container, and so misses its quota and its freezes. Run it on the host.",
+        )
     }
 
     pub fn next_look_ns(&self) -> i64 {
@@ -156,6 +186,7 @@ impl Service {
         let is_due = now_ns >= self.next_search_ns;
         if is_due {
             self.next_search_ns = now_ns + CGROUPS_FOUND_EVERY_NS;
+            self.unseen_children_ns /= 2;
             earlier = std::mem::take(&mut self.controls);
         }
         for (pid, process) in &mut self.family.members {
@@ -290,6 +321,7 @@ impl Service {
         let mut steps = Vec::new();
         for (pid, process) in &mut self.family.members {
             let before_ns = process.ran_ns;
+            let reaped_before_ns = process.reaped_ns;
             let ran_ns = processes::cpu_time_ns(*pid).map(|ns| ns as i64);
             let controls = self.controls.get_mut(&process.cgroups);
             let is_frozen = controls.is_some_and(|it| it.is_frozen(now_ns));
@@ -302,9 +334,8 @@ impl Service {
                 },
                 &mut steps,
             );
-            if !process.has_ended() {
-                self.spent.running_ns += process.ran_ns - before_ns;
-            }
+            self.spent.running_ns += process.ran_ns - before_ns;
+            self.unreaped_ns -= process.reaped_ns - reaped_before_ns;
         }
         self.cost_ns +=
             (read_ns(libc::CLOCK_THREAD_CPUTIME_ID) - cost_before_ns - self.cost_ns) / 16;
@@ -314,15 +345,18 @@ impl Service {
         for controls in self.controls.values_mut() {
             controls.read_quota(now_ns, false);
         }
-        self.family.members.retain(|&pid, process| {
-            if process.has_ended() && process.was_named {
-                self.ended.push(Named {
-                    name: process.name.clone(),
-                    pid,
-                });
-            }
-            !process.has_ended()
-        });
+        for (pid, process) in self.family.take_ended(now_ns) {
+            self.unreaped_ns += process.ran_ns + process.reaped_ns;
+            self.ended.extend(process.was_named.then_some(Named {
+                name: process.name,
+                pid,
+            }));
+        }
+        let unseen_ns = (-self.unreaped_ns).max(0);
+        self.unreaped_ns += unseen_ns;
+        self.unseen_children_ns += unseen_ns;
+        self.spent.running_ns += unseen_ns;
+
         self.family.add_newcomers(&self.root, since_ns, now_ns);
         setbacks
     }

@@ -6,7 +6,7 @@ use crate::clock::monotonic_ns;
 use crate::system::files::Root;
 use crate::system::kept_file::KeptFile;
 use crate::system::schedstat::Schedstat;
-use crate::system::tasks::{self, Stat};
+use crate::system::tasks::{self, Stat, ns_per_tick};
 use std::collections::BTreeMap;
 
 /// A thread that has slept for this long is no longer read each time.
@@ -61,6 +61,8 @@ pub struct Process {
     /// What `/proc` says of its cgroups.
     pub cgroups: String,
     pub ran_ns: i64,
+    /// The CPU time of the children that it has waited for.
+    pub reaped_ns: i64,
     threads: BTreeMap<u32, Thread>,
     /// The CPU time of the threads that are not followed, as those that have ended.
     ran_elsewhere_ns: i64,
@@ -154,7 +156,10 @@ impl Process {
                 .stat
                 .take()
                 .or_else(|| KeptFile::open(root.path(&path("stat"))));
-            let stat = thread.stat.as_ref().and_then(|file| file.read(Stat::parse));
+            let stat = match &thread.stat {
+                Some(file) => file.read(Stat::parse),
+                None => Stat::read(root, &path("")),
+            };
             let Some((times, stat)) = times.zip(stat.filter(|it| !matches!(it.state, 'Z' | 'X')))
             else {
                 steps.push(thread.cut(self.pid, id, at_ns, true));
@@ -162,12 +167,15 @@ impl Process {
                 continue;
             };
             let state = match stat.state {
-                'R' => State::Ready,
-                'D' if !moment.is_frozen => State::Blocked,
-                'T' | 't' if is_first => State::Stopped,
+                // Some kernels show a frozen thread as runnable.
                 _ if moment.is_frozen && is_first => State::Stopped,
+                _ if moment.is_frozen => State::Asleep,
+                'R' => State::Ready,
+                'D' => State::Blocked,
+                'T' | 't' if is_first => State::Stopped,
                 _ => State::Asleep,
             };
+            self.reaped_ns = (stat.ticks_of_children * ns_per_tick()) as i64;
             if id == self.pid {
                 self.name = stat.name;
             }
@@ -175,6 +183,7 @@ impl Process {
                 thread.busy_until_ns = at_ns + BUSY_FOR_NS;
             } else if thread.busy_until_ns == i64::MAX {
                 thread.busy_until_ns = 0;
+                thread.stat = None;
             }
 
             let since_ns = moment.since_ns.max(before.at_ns);
@@ -214,13 +223,17 @@ impl Process {
         };
         // A clock that has gone back is that of another process.
         let is_same = moment.ran_ns >= Some(self.ran_ns);
-        self.ran_ns = moment.ran_ns.unwrap_or(self.ran_ns);
 
         self.read(root, moment, true, steps);
         if !is_same || unaccounted_ns(self) > self.ran_elsewhere_ns {
             self.read(root, moment, false, steps);
             self.ran_elsewhere_ns = self.ran_elsewhere_ns.max(unaccounted_ns(self));
         }
+        // A process that has ended may have left its PID, and so its clock, to another.
+        self.ran_ns = moment
+            .ran_ns
+            .filter(|_| !self.has_ended())
+            .unwrap_or(self.ran_ns);
     }
 
     /// Returns false if the counters of some can't be read.

@@ -81,7 +81,7 @@ fn requests(night: &Night, events: &Events, x: &Axis) -> Markup {
         (legend(night))
         div.curves.tall { (chart::figure("How long each took, by the time of day (UTC)", x, &y, marks.into_iter())) }
         p.quiet {
-            "Each line is a stall, and each dot a request, in the colour of what held it up. A small black or white dot is a "
+            "Each line is the time lost in a stall or in a run of short waits, and each dot a request, in the colour of what held it up. A small black or white dot is a "
             "request that the machine does not explain. One of unknown duration lies at the top. Where many are close together, only some are drawn."
         }
     }

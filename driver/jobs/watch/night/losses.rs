@@ -1,11 +1,10 @@
 //! The stalls and waits of a log, and how much of a request they cover. Times are in nanoseconds since 1970.
 
 use latfloor::statistics::sorting::Sorting;
+use std::collections::BTreeSet;
 
 /// Threads that were held together come free one after another, and a stall ends with the last.
 const ENDS_TOGETHER_NS: i64 = 20_000_000;
-/// So many that end after a request are looked at, for they may have begun within it.
-const LATER_ONES: usize = 8;
 
 /// One cause's part in a loss.
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,37 +49,94 @@ impl Loss {
     }
 }
 
-/// In the order of their ends.
-pub struct Losses(pub Vec<Loss>);
+/// A time that goes to one loss, which is given by its position.
+struct Stretch {
+    from_ns: i64,
+    to_ns: i64,
+    loss: usize,
+}
+
+/// Time in which several threads were held counts once, for the loss that says the most about it: one that fills its
+/// span before one that is spread over it, and then the shorter. The result is in order.
+fn stretches(losses: &[Loss], is_own: bool) -> Vec<Stretch> {
+    let mut edges = Vec::new();
+    for (position, loss) in losses
+        .iter()
+        .enumerate()
+        .filter(|(_, loss)| loss.share(is_own) > 0.0)
+    {
+        edges.extend([(loss.from_ns, position), (loss.to_ns, position)]);
+    }
+    edges.order_by_key(|(ns, _)| *ns);
+
+    let mut stretches = Vec::new();
+    let mut open = BTreeSet::new();
+    let mut from_ns = 0;
+    for (to_ns, position) in edges {
+        if let Some(&(_, _, loss)) = open.first().filter(|_| to_ns > from_ns) {
+            stretches.push(Stretch {
+                from_ns,
+                to_ns,
+                loss,
+            });
+        }
+        from_ns = to_ns;
+        let loss = &losses[position];
+        let rank = (
+            -(loss.share(is_own) * 3.0).min(2.0) as i8,
+            loss.span_ns(),
+            position,
+        );
+        if !open.remove(&rank) {
+            open.insert(rank);
+        }
+    }
+    stretches
+}
+
+pub struct Losses {
+    /// In the order of their ends.
+    pub all: Vec<Loss>,
+    machines: Vec<Stretch>,
+    own: Vec<Stretch>,
+}
 
 impl Losses {
-    pub fn new(mut losses: Vec<Loss>) -> Self {
-        losses.order_by_key(|loss| loss.to_ns);
-        Self(losses)
+    pub fn new(mut all: Vec<Loss>) -> Self {
+        all.order_by_key(|loss| loss.to_ns);
+        Self {
+            machines: stretches(&all, false),
+            own: stretches(&all, true),
+            all,
+        }
     }
 
-    /// Those that touch that time, the latest first.
-    pub fn touching(&self, from_ns: i64, to_ns: i64) -> impl Iterator<Item = &Loss> {
-        let later = &self.0[self.0.partition_point(|loss| loss.to_ns <= from_ns)..];
-        let within = later.iter().take_while(|loss| loss.to_ns <= to_ns).count();
-        let near = &later[..later.len().min(within + LATER_ONES)];
-        near.iter().rev().filter(move |loss| loss.from_ns < to_ns)
+    /// The machine's losses in that time, or else the service's own, in order and each with its part of the time.
+    pub fn within(
+        &self,
+        from_ns: i64,
+        to_ns: i64,
+        is_own: bool,
+    ) -> impl Iterator<Item = (&Loss, f64)> {
+        let all = if is_own { &self.own } else { &self.machines };
+        let later = all[all.partition_point(|it| it.to_ns <= from_ns)..].iter();
+        let touching = later.take_while(move |it| it.from_ns < to_ns);
+        touching.map(move |it| {
+            (
+                &self.all[it.loss],
+                (it.to_ns.min(to_ns) - it.from_ns.max(from_ns)) as f64,
+            )
+        })
     }
 
-    /// Those that can have held up a request of that time, each with its part of the request. Time in which several
-    /// threads were held counts once.
-    pub fn covering(&self, from_ns: i64, to_ns: i64) -> impl Iterator<Item = (&Loss, f64)> {
-        // Waits that are spread over a long time lie around the stalls in it, and must not hide those.
-        let mut uncovered_until_ns = [to_ns; 2];
-        let may_have_held =
-            move |loss: &&Loss| !loss.is_unbroken || loss.to_ns - ENDS_TOGETHER_NS < to_ns;
-        self.touching(from_ns, to_ns)
-            .filter(may_have_held)
-            .map(move |loss| {
-                let until_ns = &mut uncovered_until_ns[usize::from(loss.is_unbroken)];
-                let covered_ns = loss.to_ns.min(*until_ns) - loss.from_ns.max(from_ns);
-                *until_ns = loss.from_ns.min(*until_ns);
-                (loss, covered_ns.max(0) as f64)
-            })
+    /// Those of them that can have held up a request of that time.
+    pub fn covering(
+        &self,
+        from_ns: i64,
+        to_ns: i64,
+        is_own: bool,
+    ) -> impl Iterator<Item = (&Loss, f64)> {
+        let within = self.within(from_ns, to_ns, is_own);
+        within.filter(move |(loss, _)| !loss.is_unbroken || loss.to_ns - ENDS_TOGETHER_NS < to_ns)
     }
 }

@@ -2,10 +2,11 @@
 
 use super::losses::{Loss, Losses};
 use super::spans::Spans;
-use super::verdict::{Dot, Events, Holder};
+use super::verdict::{Dot, Events, Holder, SIGNIFICANT};
 use crate::jobs::watch::lines::Header;
 use crate::jobs::watch::requests::{LoggedAt, Options, Request};
 use latfloor::record::rounded;
+use latfloor::statistics::sorting::Sorting;
 use statrs::distribution::{Binomial, DiscreteCDF};
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,11 +16,13 @@ const LEAST_SHARE: f64 = 0.4;
 const DOUBT_NS: i64 = 3_000_000;
 /// A request that a stall held up is logged just after the stall.
 const AFTER_A_STALL_NS: i64 = 2_000_000;
+/// A request whose time is coarse is tried at the ends of so many losses.
+const ENDS_TRIED: usize = 3;
 /// Requests that end within one such time are a burst.
 const BURST_NS: i64 = 100_000_000;
 /// What chance would give is found by moving some of the requests to so many other times.
 const REQUESTS_MOVED: usize = 1000;
-const MOVES: usize = 50_000;
+const MOVES: usize = 20_000;
 /// The chart has at most one dot of a colour in each of so many slots of time, and at each of its heights.
 const SLOTS: i64 = 300;
 
@@ -51,6 +54,12 @@ pub struct Matcher {
     to_move: Vec<Request>,
     holders: BTreeMap<u32, Holder>,
     dots: BTreeMap<(i64, i32, Option<u32>), Dot>,
+}
+
+/// The chance of so many hits or more.
+fn at_least(hits: u64, tries: u64, chance: f64) -> f64 {
+    let fewer = hits.checked_sub(1).zip(Binomial::new(chance, tries).ok());
+    fewer.map_or(1.0, |(fewer, distribution)| distribution.sf(fewer))
 }
 
 impl Matcher {
@@ -91,10 +100,14 @@ impl Matcher {
 
     fn match_moment(&self, request: Request) -> Match {
         let from_ns = request.ns - AFTER_A_STALL_NS - self.doubt_ns;
-        let near = self.losses.touching(
-            from_ns,
-            request.ns + request.resolution_ns.max(self.lead_ns),
-        );
+        let near = self
+            .losses
+            .within(
+                from_ns,
+                request.ns + request.resolution_ns.max(self.lead_ns),
+                false,
+            )
+            .map(|(loss, _)| loss);
         let lost_ns = |loss: &Loss| loss.share(false) * loss.span_ns() as f64;
         let largest = near
             .filter(|loss| loss.share(false) >= LEAST_SHARE)
@@ -109,7 +122,7 @@ impl Matcher {
 
     fn match_span(&self, request: Request, duration_ns: i64) -> Match {
         let taken_ns = |end_ns: i64, is_own| {
-            let covering = self.losses.covering(end_ns - duration_ns, end_ns);
+            let covering = self.losses.covering(end_ns - duration_ns, end_ns, is_own);
             covering
                 .map(|(loss, ns)| ns * loss.share(is_own))
                 .sum::<f64>()
@@ -126,10 +139,12 @@ impl Matcher {
             logged_ns - doubt_ns,
             logged_ns + request.resolution_ns + doubt_ns,
         );
-        let ends = self
-            .losses
-            .touching(earliest_ns, latest_ns)
-            .map(|loss| loss.to_ns.min(latest_ns));
+        let mut near = Vec::from_iter(self.losses.within(earliest_ns, latest_ns, false));
+        near.order_by_number(|(loss, _)| -loss.share(false) * loss.span_ns() as f64);
+        let ends = near
+            .iter()
+            .take(ENDS_TRIED)
+            .map(|(loss, _)| loss.to_ns.min(latest_ns));
         let ends = ends
             .chain([earliest_ns])
             .map(|end_ns| (taken_ns(end_ns, false) as i64, end_ns));
@@ -145,7 +160,7 @@ impl Matcher {
         }
         let mut by_culprit: BTreeMap<u32, f64> = BTreeMap::new();
         let mut largest = (0, 0);
-        for (loss, ns) in self.losses.covering(end_ns - duration_ns, end_ns) {
+        for (loss, ns) in self.losses.covering(end_ns - duration_ns, end_ns, false) {
             largest = largest.max((ns as i64, loss.to_ns));
             for share in loss.shares.iter().filter(|it| !it.is_own) {
                 *by_culprit.entry(share.culprit).or_default() += ns * f64::from(share.share);
@@ -171,7 +186,7 @@ impl Matcher {
 
     /// Whether the machine might explain a request of unknown length. A stall would have to be much of it.
     fn is_near_a_stall(&self, request: Request) -> bool {
-        const LONGEST_REQUEST_NS: i64 = 30_000_000_000;
+        const LONGEST_REQUEST_NS: i64 = 5_000_000_000;
         let (from_ns, to_ns) = match request.logged_at {
             LoggedAt::End => (
                 request.ns - LONGEST_REQUEST_NS,
@@ -179,8 +194,8 @@ impl Matcher {
             ),
             LoggedAt::Start => (request.ns, request.ns + LONGEST_REQUEST_NS),
         };
-        let mut near = self.losses.touching(from_ns, to_ns).take(100);
-        near.any(|loss| {
+        let mut near = self.losses.within(from_ns, to_ns, false);
+        near.any(|(loss, _)| {
             let apart_ns =
                 (request.ns - loss.to_ns).max(loss.from_ns - request.ns - request.resolution_ns);
             loss.share(false) * loss.span_ns() as f64
@@ -231,6 +246,7 @@ impl Matcher {
             return;
         }
 
+        self.events.log_durations[usize::from(is_explained)] += (duration_ns.max(1) as f64).ln();
         let mut drawn_as = None;
         if let Match::Machine {
             culprit,
@@ -283,9 +299,45 @@ impl Matcher {
             .count()
     }
 
+    /// Whether stalls would explain most requests if their clock were a few seconds off, or their zone another.
+    fn fits_another_clock(&self, chance: f64) -> bool {
+        const MOST_SKEW_NS: i64 = 5_000_000_000;
+        const HALF_AN_HOUR_NS: i64 = 1_800_000_000_000;
+        let mut requests = self.to_move.clone();
+        requests.dedup_by_key(|request| request.ns / BURST_NS);
+        requests.truncate(100);
+
+        let mut shifts = Vec::from_iter((-28..=28).map(|halves| halves * HALF_AN_HOUR_NS));
+        for request in requests.iter().take(4) {
+            let near =
+                self.losses
+                    .within(request.ns - MOST_SKEW_NS, request.ns + MOST_SKEW_NS, false);
+            shifts.extend(near.take(100).map(|(loss, _)| loss.to_ns - request.ns));
+        }
+        let explained = |shift_ns: i64| {
+            let moved = requests.iter().map(|it| Request {
+                ns: it.ns + shift_ns,
+                ..*it
+            });
+            moved
+                .filter(|it| matches!(self.match_request(*it), Match::Machine { .. }))
+                .count() as u64
+        };
+        let most = shifts.iter().map(|ns| explained(*ns)).max().unwrap_or(0);
+        // Each shift is another try at a coincidence.
+        let p = at_least(most, requests.len() as u64, chance) * shifts.len() as f64;
+        4 * most >= 3 * requests.len() as u64 && p < SIGNIFICANT
+    }
+
     pub fn finish(self) -> Events {
         let by_chance = self.explained_by_chance() as f64;
-        let mut events = self.events;
+        // What never happened in so many tries may still happen.
+        let chance = (by_chance + 1.0) / (MOVES + 1) as f64;
+        let fits_another_clock = self.fits_another_clock(chance);
+        let mut events = Events {
+            fits_another_clock,
+            ..self.events
+        };
         events.by_chance = rounded(by_chance / MOVES as f64 * events.watched() as f64);
         events.bursts = self.bursts.len() as u64;
         events.bursts_in_stall = self
@@ -293,11 +345,7 @@ impl Matcher {
             .iter()
             .filter(|(_, is_explained)| *is_explained)
             .count() as u64;
-        let chance = Binomial::new((by_chance + 1.0) / (MOVES + 1) as f64, events.bursts).ok();
-        let fewer = events.bursts_in_stall.checked_sub(1);
-        events.p = fewer
-            .zip(chance)
-            .map_or(1.0, |(fewer, chance)| chance.sf(fewer));
+        events.p = at_least(events.bursts_in_stall, events.bursts, chance);
         events.culprits = Vec::from_iter(
             self.holders
                 .into_iter()
@@ -309,7 +357,7 @@ impl Matcher {
         let slot_of = |loss: &Loss| (loss.to_ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1);
         let lost_ns =
             |loss: &Loss| ((loss.share(true) + loss.share(false)) * loss.span_ns() as f64) as i64;
-        for slot in self.losses.0.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
+        for slot in self.losses.all.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
             events
                 .stalls_drawn
                 .extend(

@@ -22,12 +22,15 @@ use std::path::PathBuf;
 use tally::Tally;
 
 pub fn read(logs: &[PathBuf], options: &requests::Options) -> Checked<Night> {
-    let mut tally = Tally::new(options.events.is_some());
+    if options.events.len() > 1 {
+        return Err("--events takes one file; join several, as in zcat -f A B | latfloor report LOG --events -".into());
+    }
+    let mut tally = Tally::new(!options.events.is_empty());
     for path in logs {
         tally.night.damaged_lines += log::read(path, |line| tally.add(line))?;
     }
     tally.add_lasting()?;
-    let Some(path) = &options.events else {
+    let Some(path) = options.events.first() else {
         return Ok(tally.finish());
     };
 

@@ -1,7 +1,7 @@
 //! What a log adds up to. The fields that are not skipped are the keys of `report --json`.
 
 use super::spans::Spans;
-use super::verdict::{Events, Holder};
+use super::verdict::{Coverage, Events, Holder};
 use crate::jobs::watch::lines::{Header, Missed, Source, Stall, StallCause};
 use crate::jobs::watch::requests::Reading;
 use crate::jobs::watch::view::{Detail, who};
@@ -56,6 +56,7 @@ impl CulpritTotal {
         };
         StallCause {
             own: self.own,
+            inferred: self.inferred,
             ..StallCause::of(culprit, 0)
         }
     }
@@ -69,7 +70,6 @@ impl CulpritTotal {
         let cause = StallCause {
             pid: self.pid,
             cgroup: self.cgroup.clone().filter(|cgroup| cgroup != "/"),
-            inferred: self.inferred,
             ..self.cause()
         };
         self.placed(who(&cause, self.source, Detail::Full))
@@ -149,9 +149,8 @@ pub struct Night {
 
     #[serde(skip)]
     pub watched: Spans,
-    /// Whether the logs are of several machines, or only some are of a service.
     #[serde(skip)]
-    pub is_ambiguous: bool,
+    pub coverage: Coverage,
     #[serde(skip)]
     pub missed_count: u64,
     #[serde(skip)]
@@ -204,7 +203,7 @@ impl Night {
         events.skipped_lines = reading.skipped.iter().map(|(_, lines, _)| lines).sum();
         events.reading = reading;
         let header = self.header.clone().unwrap_or_default();
-        (events.verdict, events.reason) = events.judge(&header, self.is_ambiguous);
+        (events.verdict, events.reason) = events.judge(&header, self.coverage);
         self.events = Some(events);
     }
 
@@ -227,7 +226,7 @@ impl Night {
             .map(|it| &mut it.name)
             .chain(victims.map(|it| &mut it.name))
         {
-            *name = aliases.of(name);
+            *name = "The service".into();
         }
         for cause in self.worst.iter_mut().flat_map(|stall| &mut stall.causes) {
             if cause.culprit.program {

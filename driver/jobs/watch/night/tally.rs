@@ -6,7 +6,10 @@ use super::matching::Matcher;
 use super::mixing::Settings;
 use super::spans::Spans;
 use super::summary::{CULPRITS_IN_JSON, CulpritTotal, Mark, Night, Percentiles};
-use crate::jobs::watch::lines::{Interval, Line, Source, Stall, StallCause, Storm, Waits};
+use super::verdict::Coverage;
+use crate::jobs::watch::lines::{
+    Interval, Line, PARTLY_UNSEEN, Source, Stall, StallCause, Storm, Waits,
+};
 use crate::jobs::watch::parts::Parts;
 use crate::jobs::watch::requests::Options;
 use crate::refusal::Checked;
@@ -26,6 +29,9 @@ const SLACK_BETWEEN_INTERVALS_NS: i64 = 50_000_000;
 /// Only damage gives a longer stall or interval than a year.
 const LONGEST_NS: u64 = 366 * 86_400 * 1_000_000_000;
 
+/// The last part is whether it is one of a followed service's own processes.
+type CulpritKey = (Source, CauseKind, String, bool);
+
 #[derive(Default)]
 pub struct Tally {
     pub night: Night,
@@ -37,7 +43,7 @@ pub struct Tally {
     /// The times in which a watch of a service was itself stopped.
     stops: Vec<(i64, i64)>,
     storm_spans: Vec<(i64, i64)>,
-    positions: BTreeMap<(Source, CauseKind, String, bool), BTreeMap<Option<String>, usize>>,
+    positions: BTreeMap<CulpritKey, BTreeMap<Option<String>, usize>>,
     /// Those of the stalls that lasted.
     parts: Vec<Stall>,
     /// The last few stalls of the watch that is being read, as in `seen`.
@@ -375,6 +381,9 @@ impl Tally {
                 // The time since the last line may be what was missed.
                 self.reached_ns = None;
                 self.has_stepped |= missed.reason == "clock-step";
+                if missed.reason == PARTLY_UNSEEN {
+                    self.night.coverage = Coverage::Partial;
+                }
                 self.night.missed_count += 1;
                 self.night
                     .missed
@@ -429,7 +438,9 @@ impl Tally {
         night.mixed.extend(self.settings.differences());
         let overlaps =
             self.intervals_ns as f64 > 1.05 * night.watched_ns as f64 && !self.has_stepped;
-        night.is_ambiguous = overlaps || self.sources.len() > 1;
+        if overlaps || self.sources.len() > 1 {
+            night.coverage = Coverage::Mixed;
+        }
         if overlaps {
             night
                 .mixed
@@ -450,10 +461,11 @@ impl Tally {
             .sum();
         for total in night.culprits.iter_mut().take(CULPRITS_IN_JSON) {
             total.share = total.lost_ns as f64 / all_ns;
-            total.period_ns = total
-                .spans
-                .period_ns()
-                .filter(|_| total.name != UNNAMED_TASK);
+            // A service uses up its quota at another moment of each period.
+            total.period_ns = total.spans.period_ns().filter(|_| {
+                total.name != UNNAMED_TASK
+                    && (total.source, total.kind) != (Source::Process, CauseKind::Throttled)
+            });
         }
         night
     }

@@ -7,7 +7,7 @@ use latfloor::term::document::{Document, Tone};
 use latfloor::term::units::{count, plural, thousands, time};
 use serde::Serialize;
 
-const SIGNIFICANT: f64 = 0.01;
+pub const SIGNIFICANT: f64 = 0.01;
 /// Fewer coincidences than this show nothing, however rare the stalls.
 const LEAST_BURSTS: u64 = 3;
 /// The shares of the requests from which it was the machine, and up to which it was not.
@@ -23,6 +23,17 @@ pub enum Verdict {
     NotMachine,
     #[default]
     Unknown,
+}
+
+/// How much of the truth the logs can hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Coverage {
+    #[default]
+    Whole,
+    /// Some of the service's threads or cgroups could not be seen.
+    Partial,
+    /// They are of several machines, or only some are of a service.
+    Mixed,
 }
 
 /// A cause, with the requests in which it took more time than any other.
@@ -76,9 +87,14 @@ pub struct Events {
     /// Those that a stall would explain if they were logged at their other end, or might if their length were known.
     #[serde(skip)]
     pub in_doubt: u64,
+    #[serde(skip)]
+    pub fits_another_clock: bool,
     /// Those whose times are whole seconds.
     #[serde(skip)]
     pub coarse: u64,
+    /// The sums of the logarithms of the durations: of the others, and of those that are `in_stall`.
+    #[serde(skip)]
+    pub log_durations: [f64; 2],
     #[serde(skip)]
     pub reading: Reading,
     #[serde(skip)]
@@ -116,8 +132,15 @@ impl Events {
         }
     }
 
-    /// The verdict, and the sentence that gives it. `is_mixed` is for logs whose stalls can't be counted together.
-    pub fn judge(&self, header: &Header, is_mixed: bool) -> (Verdict, &'static str) {
+    /// Whether the requests that the machine held up are so much slower than the rest that those may be the usual ones.
+    fn may_hold_fast_requests(&self) -> bool {
+        let [others, held] = self.log_durations;
+        let gap = held / self.in_stall as f64 - others / (self.watched() - self.in_stall) as f64;
+        !self.were_picked && gap > 2_f64.ln()
+    }
+
+    /// The verdict, and the sentence that gives it.
+    pub fn judge(&self, header: &Header, coverage: Coverage) -> (Verdict, &'static str) {
         use Verdict::{Machine, NotMachine, Partly, Unknown};
         let share_of = |requests: u64| requests as f64 / self.watched() as f64;
         let share = share_of(self.in_stall);
@@ -127,17 +150,24 @@ impl Events {
         let main_kind = self.culprits.first().map(|culprit| culprit.kind);
 
         // A stall of the service itself within a request is a cause, and any other only a coincidence until it is
-        // repeated. But a thread in the background may well be blocked for much of the time.
+        // repeated. But a thread in the background may be held for much of the time, other than by what holds all threads.
         let is_beyond_chance = self.p < SIGNIFICANT && self.bursts_in_stall >= LEAST_BURSTS;
         let is_direct = self.has_durations()
             && !self.is_coarse()
             && (is_followed || main_kind == Some(CauseKind::Stopped))
-            && (main_kind != Some(CauseKind::Blocked) || 2.0 * chance < share);
+            && (matches!(main_kind, Some(CauseKind::Stopped | CauseKind::Throttled))
+                || 2.0 * chance < share);
         let proven_share = match (is_direct, is_beyond_chance) {
             (true, _) => share,
             (false, true) => (share - chance) / (1.0 - chance),
             (false, false) => 0.0,
         };
+        let is_cleared = is_followed
+            && if self.has_durations() {
+                share
+            } else {
+                possible_share
+            } <= FEW;
 
         match proven_share {
             _ if self.count == 0 => (Unknown, "The file of events has no slow request."),
@@ -145,7 +175,7 @@ impl Events {
                 Unknown,
                 "None of your requests is from the time that was watched. Check their dates and their time zone.",
             ),
-            _ if is_mixed => (
+            _ if coverage == Coverage::Mixed => (
                 Unknown,
                 "These logs can't be held against one file of requests. Report each watch by itself.",
             ),
@@ -161,16 +191,24 @@ impl Events {
             {
                 (
                     Unknown,
-                    "Stalls would explain your slow requests if their times marked their other end. Say which they mark with --logged-at.",
+                    "Stalls would explain your slow requests if the times in the file marked the other end of each. Try --logged-at start, or end.",
                 )
             }
+            _ if share < MOST / 2.0 && self.fits_another_clock => (
+                Unknown,
+                "Stalls would explain your slow requests if all their times were moved by the same amount. Check that both logs go by one clock, and the zone.",
+            ),
             _ if proven_share > FEW => (Partly, "It was partly the machine."),
-            _ if is_followed && (possible_share <= FEW || self.has_durations() && share <= FEW) => {
+            _ if self.may_hold_fast_requests() => (
+                Unknown,
+                "Stalls came with the slowest of your requests, but the file seems to hold fast ones too. Say which are slow with --slower-than.",
+            ),
+            _ if is_cleared && coverage == Coverage::Whole => {
                 (NotMachine, "It was not the machine.")
             }
             _ if chance > 0.5 => (
                 Unknown,
-                "Stalls were too frequent to tell whether they explain your slow requests.",
+                "Stalls were so frequent that most requests would meet one anyway, so they can't be shown to explain the slow ones.",
             ),
             _ if share > FEW => (
                 Unknown,
@@ -217,7 +255,7 @@ impl Events {
             text += &match (rank, is_proven) {
                 (0, true) => format!("{name} held up {events}"),
                 (0, false) => format!(": {events} with {name}"),
-                (_, true) => format!(", {and}{name} {events}"),
+                (_, true) => format!(", {and}{name} held up {events}"),
                 (_, false) => format!(", {and}{events} with {name}"),
             };
         }
@@ -256,7 +294,7 @@ impl Events {
         }
         steps.extend(match &self.reading.unused_field {
             _ if self.has_durations() => None,
-            Some(field) => Some(format!("If the field {field} is a request's duration, give it with its unit, as in --duration {field}:ms.")),
+            Some(field) => Some(format!("If the field '{field}' is a request's duration, give it with its unit, as in --duration {field}:ms.")),
             None => Some("Log each request's duration, or name its field with --duration. A request that ends long after its stall is not matched without it.".into()),
         });
         if self.is_coarse() {
@@ -273,18 +311,16 @@ impl Events {
             sentences.push(format!(
                 "Durations are from {field}, and a line's time is taken as its request's {end}."
             ));
-            if self.faster > 0 {
-                let advice = if self.were_picked {
-                    ""
-                } else {
-                    "; --slower-than sets that limit"
-                };
-                sentences.push(format!(
-                    "It leaves out {} of up to {}{advice}.",
-                    plural(self.faster, "request"),
-                    time(self.slower_than_ns as f64)
-                ));
-            }
+            let advice = if self.were_picked {
+                ""
+            } else {
+                "; --slower-than sets that limit"
+            };
+            sentences.push(format!(
+                "It leaves out {} of up to {}{advice}.",
+                plural(self.faster, "request"),
+                time(self.slower_than_ns as f64)
+            ));
         } else {
             sentences.push(
                 "Each line with a time is taken as a slow request, of unknown duration.".into(),
@@ -292,7 +328,7 @@ impl Events {
         }
         if self.unwatched > 0 {
             sentences.push(format!(
-                "It leaves out {} from outside the time watched, or from a storm of stalls.",
+                "It leaves out {} from times when the watch was not running, or had too many stalls to list.",
                 plural(self.unwatched, "request")
             ));
         }

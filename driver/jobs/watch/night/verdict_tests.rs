@@ -2,7 +2,8 @@ use super::tally::Tally;
 use super::tests::{BEGAN_NS, MS, at};
 use super::verdict::{Events, Verdict};
 use crate::jobs::watch::lines::{
-    Header, Interval, Line, Named, Priority, Source, Stall, StallCause, Waits,
+    Header, Interval, Line, Missed, Named, PARTLY_UNSEEN, Priority, Source, Stall, StallCause,
+    Waits,
 };
 use crate::jobs::watch::requests::{Options, Reading, Request};
 use latfloor::record::CauseKind::{self, Blocked, Stopped, Task, Throttled};
@@ -66,6 +67,15 @@ impl Scene {
         duration_ms: Option<i64>,
         resolution_ms: i64,
     ) -> Events {
+        self.judge_each(ends_ms.map(|ms| (ms, duration_ms)), resolution_ms)
+    }
+
+    /// Each request is its end and its duration.
+    fn judge_each(
+        &self,
+        requests: impl Iterator<Item = (i64, Option<i64>)>,
+        resolution_ms: i64,
+    ) -> Events {
         let mut tally = Tally::new(true);
         let interval = Interval {
             start: at(0),
@@ -80,7 +90,9 @@ impl Scene {
             tally.add(line).unwrap();
         }
         let mut matcher = tally.matcher(&Options::default());
-        for ms in ends_ms {
+        let mut reading = Reading::default();
+        for (ms, duration_ms) in requests {
+            reading.duration = duration_ms.map(|_| String::new());
             matcher.add(Request {
                 ns: BEGAN_NS + (ms - ms % resolution_ms) * MS,
                 resolution_ns: resolution_ms * MS,
@@ -89,10 +101,6 @@ impl Scene {
             });
         }
         let mut night = tally.finish();
-        let reading = Reading {
-            duration: duration_ms.map(|_| String::new()),
-            ..Reading::default()
-        };
         night.conclude(matcher.finish(), reading);
         night.events.unwrap()
     }
@@ -100,6 +108,11 @@ impl Scene {
     fn verdict(&self, ends_ms: impl Iterator<Item = i64>, duration_ms: Option<i64>) -> Verdict {
         self.judge(ends_ms, duration_ms, 1).verdict
     }
+}
+
+/// Thirty moments that are near none of the `turns` below 4,000, and have no rhythm in common with them.
+fn between() -> impl Iterator<Item = i64> + Clone {
+    turns(5000).zip(0..).map(|(ms, turn)| ms + turn * 130)
 }
 
 fn service() -> Scene {
@@ -144,11 +157,13 @@ fn a_stall_explains_only_a_request_that_it_covers_much_of_and_that_outlasts_it()
     let scene = service().with(Blocked, "the disk", 100, turns(1000));
     assert_eq!(scene.verdict(turns(1140), Some(150)), Verdict::Machine);
     assert_eq!(scene.verdict(turns(1140), Some(900)), Verdict::NotMachine);
-    assert_eq!(scene.verdict(turns(1030), Some(20)), Verdict::NotMachine);
+    assert_eq!(scene.judge(turns(1060), Some(40), 1).in_stall, 0);
     assert_eq!(
-        scene.verdict(turns(1140).chain(turns(6000)), Some(150)),
+        scene.verdict(turns(1140).chain(between()), Some(150)),
         Verdict::Partly
     );
+    // These go by a clock that is a second ahead.
+    assert_eq!(scene.verdict(turns(2140), Some(150)), Verdict::Unknown);
     // These are logged at their start.
     assert_eq!(scene.verdict(turns(990), Some(150)), Verdict::Unknown);
 }
@@ -177,14 +192,14 @@ fn without_durations_only_what_no_stall_is_near_clears_the_machine() {
     let scene = service().with(Stopped, "a freeze", 100, turns(1000));
     assert_eq!(scene.verdict(turns(1101), None), Verdict::Machine);
     assert_eq!(scene.verdict(turns(1140), None), Verdict::Unknown);
-    assert_eq!(scene.verdict(turns(6000), None), Verdict::NotMachine);
+    assert_eq!(scene.verdict(between(), None), Verdict::NotMachine);
 }
 
 #[test]
 fn a_watch_of_the_machine_neither_clears_it_nor_blames_what_may_be_the_service() {
     let one = || Scene::new(Source::Cpu).with(Task, "backup", 20, turns(1000));
     assert_eq!(one().verdict(turns(1021), Some(25)), Verdict::Unknown);
-    assert_eq!(one().verdict(turns(6000), Some(25)), Verdict::Unknown);
+    assert_eq!(one().verdict(between(), Some(25)), Verdict::Unknown);
 
     let mut two = one().with(Task, "cron", 20, turns(3000));
     let ends = turns(1021).chain(turns(3021));
@@ -209,7 +224,7 @@ fn a_burst_is_one_piece_of_evidence() {
 
     let scene = service().with(Stopped, "a freeze", 100, turns(1000));
     assert_eq!(
-        scene.verdict([1101; 200].into_iter().chain(turns(6000)), Some(120)),
+        scene.verdict([1101; 200].into_iter().chain(between()), Some(120)),
         Verdict::Partly
     );
 }
@@ -242,4 +257,50 @@ fn while_the_watch_alone_is_stopped_nothing_is_judged() {
         assert_eq!(scene.judge(turns(3000), duration_ms, 1).unwatched, 30);
     }
     assert_eq!(scene.verdict(turns(6001), Some(5010)), Verdict::Machine);
+}
+
+#[test]
+fn time_that_two_threads_lost_counts_once_and_hides_nothing() {
+    let beside_own =
+        service()
+            .with(Task, "backup", 100, turns(1000))
+            .with(Task, "own", 100, turns(1001));
+    assert_eq!(beside_own.verdict(turns(1103), Some(105)), Verdict::Machine);
+
+    let within_a_long_one = service().with(Task, "backup", 100, turns(1000)).with(
+        Blocked,
+        "the disk",
+        2000,
+        turns(500),
+    );
+    let events = within_a_long_one.judge(turns(1103), Some(105), 1);
+    assert!(events.in_stall == 30 && events.culprits[0].name == "backup");
+
+    let twice = service()
+        .with(Task, "backup", 25, turns(1000))
+        .with(Task, "cron", 25, turns(1001));
+    assert_eq!(twice.verdict(turns(1050), Some(100)), Verdict::NotMachine);
+}
+
+#[test]
+fn a_thread_that_is_held_most_of_the_time_convicts_nobody() {
+    let scene = service().with(Task, "backup", 8, (0..60_000).map(|turn| turn * 10));
+    assert_eq!(scene.verdict(turns(1000), Some(100)), Verdict::Unknown);
+}
+
+#[test]
+fn neither_fast_requests_nor_a_watch_that_saw_only_a_part_clear_the_machine() {
+    let mut scene = service().with(Task, "backup", 100, turns(1000));
+    let slow = turns(1103).map(|ms| (ms, Some(103)));
+    let usual = (0..2000).map(|turn| (5000 + turn * 250, Some(5)));
+    assert_eq!(
+        scene.judge_each(slow.chain(usual), 1).verdict,
+        Verdict::Unknown
+    );
+
+    scene.lines.push(Line::Missed(Missed {
+        reason: PARTLY_UNSEEN.into(),
+        ..Missed::default()
+    }));
+    assert_eq!(scene.verdict(between(), Some(100)), Verdict::Unknown);
 }

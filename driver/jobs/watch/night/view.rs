@@ -3,7 +3,7 @@
 use super::charts;
 use super::summary::{CulpritTotal, Night};
 use super::verdict::Holder;
-use crate::jobs::watch::lines::Stall;
+use crate::jobs::watch::lines::{Source, Stall};
 use crate::jobs::watch::view::{self, Detail, time_spent, what_it_sees};
 use crate::output::report::{Form, Report};
 use crate::output::text::named_cpus;
@@ -56,10 +56,16 @@ fn headline(night: &Night) -> String {
 
 fn describe_culprit(total: &CulpritTotal) -> String {
     let longest = long_time(total.longest_ns as f64);
+    // A service also loses time in short waits.
+    let word = if total.source == Source::Process {
+        "with"
+    } else {
+        "in"
+    };
     let stalls = match total.stalls {
         0 => String::new(),
-        1 => format!(", in one stall of {longest}"),
-        stalls => format!(", in {} of up to {longest}", plural(stalls, "stall")),
+        1 => format!(", {word} one stall of {longest}"),
+        stalls => format!(", {word} {} of up to {longest}", plural(stalls, "stall")),
     };
     let unlisted = if total.is_in_storms && total.stalls > 0 {
         " and in more that came too fast to list"
@@ -159,7 +165,11 @@ fn describe(night: &Night, form: Form) -> Document {
     }
     answer.paragraph(Tone::Strong.cell(headline(night)));
     let culprits = night.culprits.iter().take(CULPRITS_SHOWN);
-    answer.list("Who took the time", culprits.map(describe_culprit));
+    let heading = match night.is_of_a_service() {
+        true => "Who took the time, in stalls and in shorter waits",
+        false => "Who took the time",
+    };
+    answer.list(heading, culprits.map(describe_culprit));
 
     let mut document = Document::led_by(answer);
     if form.has_charts() {

@@ -11,9 +11,9 @@ const NAMES: [&str; 12] = [
     "requesttime",
     "querytime",
     "responsetime",
-    "latency",
     "took",
     "elapsed",
+    "latency",
     "elapsedtime",
     "timetaken",
     "dur",
@@ -132,9 +132,17 @@ impl DurationField {
         )
     }
 
-    /// In nanoseconds.
+    /// In nanoseconds. Of several values it takes the largest, since the others are parts of the request.
     pub fn read(&self, line: &Fields) -> Checked<Option<i64>> {
-        for text in self.values(line) {
+        let mut longest_ns = None;
+        for mut text in self.values(line) {
+            // HAProxy ends a row of times with the total.
+            while let Some(later) = text
+                .trim_start_matches(|c: char| c.is_ascii_digit() || c == '-')
+                .strip_prefix('/')
+            {
+                text = later;
+            }
             let Some((number, rest)) = number(text, line.delimiter == Some(';'))? else {
                 continue;
             };
@@ -155,11 +163,9 @@ impl DurationField {
                     .filter(|_| !rest.starts_with([':', '-']))
                     .map(|unit_ns| number * unit_ns),
             };
-            if let Some(ns) = ns.filter(|ns| *ns < LONGEST_NS) {
-                return Ok(Some(ns as i64));
-            }
+            longest_ns = longest_ns.max(ns.filter(|ns| *ns < LONGEST_NS).map(|ns| ns as i64));
         }
-        Ok(None)
+        Ok(longest_ns)
     }
 
     /// Whether the line has a number there, with or without a unit.
@@ -216,8 +222,8 @@ impl std::fmt::Display for DurationField {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let unit = UNITS.iter().find(|(ns, _)| Some(*ns) == self.unit_ns);
         match unit.and_then(|(_, names)| names.rsplit(' ').next()) {
-            Some(unit) => write!(f, "the field {}, in {unit}", self.name),
-            None => write!(f, "the field {}", self.name),
+            Some(unit) => write!(f, "the field '{}', in {unit}", self.name),
+            None => write!(f, "the field '{}'", self.name),
         }
     }
 }

@@ -24,7 +24,13 @@ impl Columns {
         ['\t', ';', ',', '|'].into_iter().find_map(|delimiter| {
             let names = Vec::from_iter(cells(heading, delimiter).map(String::from));
             let fits = names.len() > 1 && names.len() == cells(row, delimiter).count();
-            fits.then_some(Self { delimiter, names })
+            // As in 03:15:07,150 INFO, under a line that happens to have a comma.
+            let goes_on = |cell: &str| {
+                cell.trim_start_matches(|c: char| c.is_ascii_digit()).len() + 3 == cell.len()
+                    && cell[3..].starts_with([' ', ']'])
+            };
+            let splits_a_time = delimiter == ',' && row.split(',').nth(1).is_some_and(goes_on);
+            (fits && !splits_a_time).then_some(Self { delimiter, names })
         })
     }
 }
@@ -95,7 +101,9 @@ impl<'a> Fields<'a> {
         let text = self.text;
         text.match_indices(word).filter_map(move |(at, word)| {
             let rest = &text[at + word.len()..];
-            let is_whole = !text[..at].ends_with(is_in_a_word) && !rest.starts_with(is_in_a_word);
+            // What is in a URL is the client's word.
+            let is_whole = !text[..at].ends_with(|c| is_in_a_word(c) || "?&/".contains(c))
+                && !rest.starts_with(is_in_a_word);
             is_whole.then(|| rest.trim_start_matches([' ', '=', ':', '"', '\'', '\\']))
         })
     }

@@ -53,6 +53,8 @@ const KEYS: [&str; 13] = [
     "time_local",
     "start_time",
 ];
+/// In plain text, the other names may well be a part of the message.
+const KEYS_IN_TEXT: usize = 3;
 /// A layout is looked for only this far into each line.
 const BYTES_SEARCHED: usize = 2000;
 
@@ -139,10 +141,15 @@ impl Place {
 /// The places that say by themselves that they hold the line's own time, the likeliest first.
 fn sure_places(line: &Fields) -> impl Iterator<Item = Place> {
     let has_keys = !line.named.is_empty();
+    let keys = if has_keys {
+        &KEYS[..]
+    } else {
+        &KEYS[..KEYS_IN_TEXT]
+    };
     let first = (!has_keys).then_some(Place::Start);
     first
         .into_iter()
-        .chain(KEYS.map(Place::Key))
+        .chain(keys.iter().copied().map(Place::Key))
         .chain(has_keys.then_some(Place::Start))
 }
 

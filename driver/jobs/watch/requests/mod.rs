@@ -37,7 +37,7 @@ pub enum LoggedAt {
 pub struct Options {
     /// For a log: your application's own log, with its slow requests
     #[arg(long, value_name = "FILE")]
-    pub events: Option<PathBuf>,
+    pub events: Vec<PathBuf>,
     /// The zone of times in --events that have none: local, UTC, +01:00 or Europe/Berlin
     #[arg(long, value_name = "ZONE", requires = "events", allow_hyphen_values = true, value_parser = written::zone)]
     zone: Option<TimeZone>,
@@ -125,6 +125,8 @@ struct Format<'a> {
     duration: Option<DurationField>,
     /// The most that any time has. Many programs leave out the zeros at the end.
     decimals: usize,
+    /// Whether those are always zeros, so that the clock has only seconds.
+    is_padded: bool,
 }
 
 struct Reader<'a, Take> {
@@ -191,7 +193,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         if duration.is_none() && self.options.slower_than.is_some() {
             let example = self.reading.unused_field.as_deref().unwrap_or("last");
             return Err(format!(
-                "--slower-than needs durations, and no usual field has one with a unit; give --duration, such as {example}:ms"
+                "--slower-than needs durations, and no usual field has one with a unit; give --duration, such as {example}:s or {example}:ms"
             ));
         }
 
@@ -204,6 +206,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         self.reading.duration = duration.as_ref().map(DurationField::to_string);
         self.format = Format {
             layout: Some(layout),
+            is_padded: times.len() >= 20 && times.iter().all(Written::is_a_whole_second),
             decimals: times
                 .iter()
                 .map(|written| written.decimals)
@@ -239,6 +242,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
             columns,
             duration,
             decimals,
+            is_padded,
         } = &self.format;
         let line = Fields::new(text, columns.as_ref());
         let duration_ns = duration
@@ -262,6 +266,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         let resolution_ns = match written.decimals {
             0 if !written.has_seconds() => 60 * SECOND_NS,
             0 => SECOND_NS,
+            _ if *is_padded && written.is_a_whole_second() => SECOND_NS,
             own => SECOND_NS / 10_i64.pow(own.max(*decimals).min(3) as u32),
         };
         let ns = written.moment(self.options.zone.as_ref(), self.watched)?;
@@ -308,7 +313,12 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
             if self.entry.further_lines > 10 * LINES_SAMPLED as u64 {
                 return Err(self.has_no_time());
             }
-            text::refuse_zero_bytes(text.trim_matches('\0'))?;
+            if text.trim_matches('\0').contains('\0') {
+                return Err(
+                    "it is not text; unpack it, unless it is in gzip format, or save it as UTF-8"
+                        .into(),
+                );
+            }
             if number == 1 && (matches!(text, "[" | "{") || text.starts_with("[{")) {
                 return Err("it is JSON without a line for each request; jq -c '.[]' makes that of an array, and jq -c . of objects".into());
             }
@@ -333,7 +343,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         self.end_entry(Entry::default());
         match &self.format.duration {
             Some(field) if self.requests == 0 => Err(format!(
-                "no line has a duration in {field}; if that has no unit of its own, add one, as in --duration {}:ms",
+                "no line has a duration in {field}; if that has no unit of its own, add one, as in --duration {0}:s or {0}:ms",
                 field.name
             )),
             _ => Ok(self.reading),

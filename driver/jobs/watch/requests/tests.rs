@@ -66,6 +66,8 @@ fn each_layout_gives_the_same_moment() {
     let in_berlin = [
         "2026-03-02 03:15:07,150 WARN [main] slow\njava.lang.Exception\n\tat Cart.load(Cart.java:12)",
         "2026-03-02 03:15:07.150 CET [812] LOG:  statement: insert\n\t'2026-03-02 03:15:09.000')",
+        "Starting, version 2\n2026-03-02 03:15:07,150 INFO slow",
+        "2026-03-02 03:15:07:150 slow",
         "2026/03/02 03:15:07.150000 slow",
         "812:M 02 Mar 2026 03:15:07.150 # slow",
         "haproxy 192.0.2.7:4 [02/Mar/2026:03:15:07.150] web",
@@ -76,7 +78,7 @@ fn each_layout_gives_the_same_moment() {
         "02.03.2026 03:15:07,150",
     ];
     let in_whole_seconds = [
-        "192.0.2.7 - - [02/Mar/2026:03:15:07 +0100] \"GET /cart HTTP/1.1\" 200 612",
+        "192.0.2.7 - - [02/Mar/2026:03:15:07 +0100] \"GET /cart?id=1&ts=1700000000 HTTP/1.1\" 200 612",
         "Mar  2 03:15:07 web shop[9]: slow",
         "Mar 02, 2026 3:15:07 AM shop.Cart load",
         "[GIN] 2026/03/02 - 03:15:07 | 200 |",
@@ -102,6 +104,8 @@ fn each_layout_gives_the_same_moment() {
             );
         }
     }
+    let (padded, _) = read_text(&"2026-03-02T02:15:07.000Z\n".repeat(20), "").unwrap();
+    assert_eq!(padded[0].resolution_ns, SECOND_NS);
     assert_eq!(only("Mar 01, 2026 9:15:07 PM", "--zone -05:00").ns, SECOND);
     let format = "--zone Europe/Berlin --time-format '%d/%m/%Y %H.%M.%S %Z'";
     assert_eq!(
@@ -119,7 +123,7 @@ fn what_could_be_misread_is_refused() {
         (
             "2026-03-02 03:15:07 EST",
             "--zone Europe/Berlin",
-            "is in EST",
+            "marked EST",
         ),
         ("02/03/2026 03:15:07", "--zone UTC", "either way round"),
         ("03:15:07.150 [main] slow", "--zone UTC", "no date"),
@@ -133,7 +137,7 @@ fn what_could_be_misread_is_refused() {
         (
             "2026-03-02T02:15:07Z took=150",
             "--slower-than 1ms",
-            "such as took:ms",
+            "such as took:s",
         ),
         (
             "2026-03-02T02:15:07Z took=150",
@@ -159,6 +163,9 @@ fn a_duration_is_taken_from_a_field_that_has_a_unit() {
         ("TIME \"GET /\" 200 urt=0.001 rt=0.150", ""),
         ("TIME request took 0.15 seconds", ""),
         ("TIME elapsed=0m0.15s", ""),
+        ("TIME db.duration_ms=2 http.duration_ms=150", ""),
+        ("TIME \"GET /search?duration=9s\" rt=0.150", ""),
+        ("TIME web shop/a 0/0/-1/148/150 200", "--duration 4:ms"),
         ("\u{1b}[31mTIME\u{1b}[0m took=\u{1b}[1m150\u{a0}ms", ""),
         ("TIME latency=150,000.0µs", ""),
         (

@@ -118,11 +118,11 @@ impl Written {
 
         let mut decimals = time.subsec_nanosecond().map_or(0, |_| 3);
         let (digits, after) = rest
-            .strip_prefix(['.', ','])
+            .strip_prefix(['.', ',', ':'])
             .map_or(("", rest), split_digits);
-        // After a comma they may be the next column.
+        // Unless they follow a point, they may be the next column.
         let may_be_a_column =
-            rest.starts_with(',') && (digits.len() % 3 != 0 || after.starts_with(','));
+            !rest.starts_with('.') && (digits.len() % 3 != 0 || after.starts_with(','));
         if pattern.ends_with(['S', 'T']) && !digits.is_empty() && !may_be_a_column {
             time.set_subsec_nanosecond(nanoseconds(digits)).ok()?;
             decimals = digits.len();
@@ -156,6 +156,11 @@ impl Written {
             decimals,
             abbreviation,
         })
+    }
+
+    pub fn is_a_whole_second(&self) -> bool {
+        let of_timestamp = self.time.timestamp().map(Timestamp::subsec_nanosecond);
+        self.time.subsec_nanosecond().or(of_timestamp).unwrap_or(0) == 0
     }
 
     pub fn has_seconds(&self) -> bool {
@@ -206,9 +211,9 @@ impl Written {
             .filter(|_| zone.to_fixed_offset().is_err() || *zone == TimeZone::UTC)
         {
             moments.retain(|moment| zone.to_offset_info(*moment).abbreviation() == written);
-            moments
-                .first()
-                .ok_or_else(|| format!("its time is in {written}, and that of --zone was not"))?;
+            moments.first().ok_or_else(|| {
+                format!("its time is marked {written}, which --zone did not have on that day")
+            })?;
         }
         let is_in_doubt =
             moments.len() > 1 && moments.iter().all(|moment| distance_ns(moment) == 0);
