@@ -18,7 +18,11 @@ pub fn mask_of(cpus: &[usize]) -> Mask {
 }
 
 fn cpus_in(mask: &Mask) -> Vec<usize> {
-    (0..MAX_CPUS)
+    let words_in_use = mask
+        .iter()
+        .rposition(|word| *word != 0)
+        .map_or(0, |last| last + 1);
+    (0..words_in_use * 64)
         .filter(|cpu| mask[cpu / 64] & (1 << (cpu % 64)) != 0)
         .collect()
 }
