@@ -21,7 +21,7 @@ MACHINES = ROOT / "driver/jobs/summary/reference/machines.json"
 
 
 COMPARE = "compare results/reference.json results/reference-seccomp.json.gz getpid yield"
-SERVICE = "report results/reference-service.log --events results/reference-requests.log --slower-than 10ms"
+SERVICE = "report tests/fixtures/service-format-1.jsonl --events tests/fixtures/service-requests.log --slower-than 10ms"
 LIMITS = "check results/reference.json --max 'wake/chain.p50 < 1ms' --max 'exec/main.p50 < 100us'"
 
 

@@ -180,7 +180,7 @@ fn pages_are_clean_in_a_browser() {
                  'wake/idle.p50 < 1s' --html check.html; latfloor sweep --over tcp.size=64..1K \
                  --rounds 2 --time 3ms --html sweep.html; latfloor report \
                  $FIXTURES/watch-format-1.jsonl --html night.html; latfloor report \
-                 $ROOT/results/reference-service.log --events $ROOT/results/reference-requests.log \
+                 $FIXTURES/service-format-1.jsonl --events $FIXTURES/service-requests.log \
                  --html service.html";
     lab.run(&format!(
         "set -e; ({pages}) >/dev/null; python3 $ROOT/tests/tools/check_pages.py *.html"

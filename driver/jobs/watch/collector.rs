@@ -238,6 +238,10 @@ impl Collector {
             start: self.offsets.time_of_day(began_ns),
             length_ns: (self.woke_ns - began_ns) as u64,
             cpus: self.watchers.take_delays(is_last.then_some(self.woke_ns)),
+            other_turns: self
+                .following
+                .as_mut()
+                .map(|it| it.service.take_other_turns()),
             time_spent: self
                 .following
                 .as_mut()

@@ -170,6 +170,9 @@ pub struct Interval {
     pub cpus: Vec<CpuDelays>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_spent: Option<TimeSpent>,
+    /// How often the service's threads had a CPU, but for the one that lost the most time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_turns: Option<u64>,
 }
 
 /// How late one CPU's thread was, each time that it woke in an interval.

@@ -74,15 +74,30 @@ impl Controls {
         }
     }
 
-    /// The length of the throttlings that have ended since about then, added up over all CPUs.
+    /// The most of the time since then that it can have been throttled for. The counter grows when a throttling ends.
     pub fn throttled_since(&self, from_ns: i64) -> i64 {
-        let before = self
-            .throttled_ns
-            .iter()
-            .rfind(|(at_ns, _)| *at_ns <= from_ns);
-        let ends = before
-            .or(self.throttled_ns.front())
-            .zip(self.throttled_ns.back());
-        ends.map_or(0, |((_, first_ns), (_, last_ns))| last_ns - first_ns)
+        let readings = self.throttled_ns.iter().rev();
+        let steps = readings.clone().zip(readings.skip(1));
+        let since = steps.take_while(|((at_ns, _), _)| *at_ns > from_ns);
+        since
+            .map(|((at_ns, after_ns), (_, before_ns))| (after_ns - before_ns).min(at_ns - from_ns))
+            .sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_throttling_that_ended_as_a_wait_began_does_not_explain_that() {
+        let controls = Controls {
+            throttled_ns: [(0, 500), (100, 570), (125, 570)].into(),
+            ..Controls::default()
+        };
+        assert_eq!(
+            [28, 98, 110].map(|from| controls.throttled_since(from)),
+            [70, 2, 0]
+        );
     }
 }

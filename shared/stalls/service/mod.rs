@@ -86,6 +86,8 @@ pub struct Service {
     /// About how much CPU time children have used in the last second or two that no look saw, since they lived so briefly.
     pub unseen_children_ns: i64,
     pub spent: TimeSpent,
+    /// For each thread, the time that it has lost and its turns on a CPU, until the caller takes them.
+    by_thread: BTreeMap<u32, (i64, i64)>,
     /// The processes that the user named and that have ended, until the caller takes them.
     pub ended: Vec<Named>,
 }
@@ -107,6 +109,7 @@ impl Service {
             unreaped_ns: 0,
             unseen_children_ns: 0,
             spent: TimeSpent::default(),
+            by_thread: BTreeMap::new(),
             ended: Vec::new(),
         })
     }
@@ -133,6 +136,13 @@ impl Service {
 
     pub fn name_of(&self, pid: u32) -> Option<&str> {
         Some(&self.family.members.get(&pid)?.name)
+    }
+
+    /// How often threads other than the one that lost the most time have had a CPU since the last call.
+    pub fn take_other_turns(&mut self) -> u64 {
+        let threads = Vec::from_iter(std::mem::take(&mut self.by_thread).into_values());
+        let all: i64 = threads.iter().map(|(_, turns)| turns).sum();
+        (all - threads.iter().max().map_or(0, |(_, turns)| *turns)) as u64
     }
 
     pub fn looked_ns(&self) -> i64 {
@@ -284,6 +294,9 @@ impl Service {
     fn setbacks(&mut self, steps: Vec<Step>) -> Vec<Setback> {
         let mut paused = Vec::new();
         for mut step in steps {
+            let (lost_ns, turns) = self.by_thread.entry(step.thread).or_default();
+            *lost_ns += step.pauses.iter().map(|pause| pause.lost_ns).sum::<i64>();
+            *turns += step.after.times.turns - step.before.times.turns;
             if !step.pauses.is_empty() {
                 paused.push(step.clone());
             }

@@ -150,6 +150,8 @@ pub struct Night {
     #[serde(skip)]
     pub watched: Spans,
     #[serde(skip)]
+    pub other_turns: Option<u64>,
+    #[serde(skip)]
     pub coverage: Coverage,
     #[serde(skip)]
     pub missed_count: u64,
@@ -202,6 +204,10 @@ impl Night {
             .order_by(|a, b| (b.events, b.lost_ns).cmp(&(a.events, a.lost_ns)));
         events.skipped_lines = reading.skipped.iter().map(|(_, lines, _)| lines).sum();
         events.reading = reading;
+        // A thread that served a request had a CPU at least once for it.
+        events.has_one_thread = self
+            .other_turns
+            .is_some_and(|turns| turns < events.in_stall / 4);
         let header = self.header.clone().unwrap_or_default();
         (events.verdict, events.reason) = events.judge(&header, self.coverage);
         self.events = Some(events);

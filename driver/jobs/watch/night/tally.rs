@@ -336,6 +336,10 @@ impl Tally {
         self.reached_ns = Some(end_ns);
         if self.seen.insert((!start_ns, interval.length_ns)) {
             self.intervals_ns = self.intervals_ns.saturating_add(end_ns - from_ns);
+            if let Some(turns) = interval.other_turns {
+                self.night.other_turns =
+                    Some(turns.saturating_add(self.night.other_turns.unwrap_or(0)));
+            }
             if let Some(spent) = interval.time_spent {
                 self.night.time_spent.get_or_insert_default().add(spent);
             }

@@ -87,6 +87,9 @@ pub struct Events {
     /// Those that a stall would explain if they were logged at their other end, or might if their length were known.
     #[serde(skip)]
     pub in_doubt: u64,
+    /// Whether the thread that was held must have served most of the requests.
+    #[serde(skip)]
+    pub has_one_thread: bool,
     #[serde(skip)]
     pub fits_another_clock: bool,
     /// Those whose times are whole seconds.
@@ -156,6 +159,7 @@ impl Events {
             && !self.is_coarse()
             && (is_followed || main_kind == Some(CauseKind::Stopped))
             && (matches!(main_kind, Some(CauseKind::Stopped | CauseKind::Throttled))
+                || self.has_one_thread
                 || 2.0 * chance < share);
         let proven_share = match (is_direct, is_beyond_chance) {
             (true, _) => share,

@@ -12,6 +12,7 @@ use latfloor::record::CauseKind::{self, Blocked, Stopped, Task, Throttled};
 struct Scene {
     header: Header,
     lines: Vec<Line>,
+    other_turns: Option<u64>,
 }
 
 /// Thirty moments, ten seconds apart.
@@ -30,6 +31,7 @@ impl Scene {
         Self {
             header,
             lines: Vec::new(),
+            other_turns: None,
         }
     }
 
@@ -80,6 +82,7 @@ impl Scene {
         let interval = Interval {
             start: at(0),
             length_ns: 600_000 * MS as u64,
+            other_turns: self.other_turns,
             ..Interval::default()
         };
         let first = [
@@ -283,9 +286,12 @@ fn time_that_two_threads_lost_counts_once_and_hides_nothing() {
 }
 
 #[test]
-fn a_thread_that_is_held_most_of_the_time_convicts_nobody() {
-    let scene = service().with(Task, "backup", 8, (0..60_000).map(|turn| turn * 10));
-    assert_eq!(scene.verdict(turns(1000), Some(100)), Verdict::Unknown);
+fn a_thread_that_is_held_most_of_the_time_counts_only_if_no_other_can_have_served() {
+    let mut scene = service().with(Task, "backup", 80, (0..6000).map(|turn| turn * 100));
+    for (other_turns, verdict) in [(30, Verdict::Unknown), (2, Verdict::Machine)] {
+        scene.other_turns = Some(other_turns);
+        assert_eq!(scene.verdict(turns(1000), Some(300)), verdict);
+    }
 }
 
 #[test]
