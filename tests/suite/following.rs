@@ -95,7 +95,7 @@ fn threads_that_wait_for_each_other_are_not_put_down_to_the_machine() {
         .find(|culprit| culprit["own"] == true);
     assert_eq!(own.unwrap()["name"], "its own threads");
     assert!(
-        items(&report["events"]["culprits"])
+        items_if_any(&report["events"]["culprits"])
             .iter()
             .all(|it| it["name"] != "service" && it["name"] != "its own threads")
     );

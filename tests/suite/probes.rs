@@ -200,7 +200,7 @@ fn wrong_arguments_exit_2_and_name_the_choices() {
         ("ref-getpid --cpu 8000", "out of"),
         ("latfloor run nothing", "getpid, clock"),
         ("latfloor run tcp/nothing", "tcp/blocking, tcp/spinning"),
-        ("latfloor run --set tcp.colour=red", "choose from size"),
+        ("latfloor run --set tcp.colour=red", "it has size"),
         ("latfloor run getpid --set tcp.size=0", "1048576"),
         ("latfloor run --rounds 0", "from 1 to 1000"),
         (

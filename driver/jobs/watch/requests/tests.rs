@@ -1,4 +1,6 @@
+use super::reader::{NO_TIME, SECOND_NS};
 use super::*;
+use crate::refusal::Checked;
 use clap::Parser;
 
 const MS: i64 = 1_000_000;
