@@ -18,6 +18,8 @@ use std::collections::BTreeMap;
 
 /// Threads that one cause held together come free within this time.
 const TOGETHER_NS: i64 = 15_000_000;
+/// A piece of the same stall may be found that much later, and wait two of the rarest looks for its trace.
+const HELD_FOR_NS: i64 = TOGETHER_NS + 50_000_000;
 
 pub struct Following {
     pub service: Service,
@@ -78,17 +80,26 @@ fn takes_the_cpu(cause: &StallCause) -> bool {
     ) || name == BELOW_THE_TASKS
 }
 
+fn is_of_a_lost_cpu(piece: &Piece) -> bool {
+    piece.causes.first().is_some_and(takes_the_cpu)
+}
+
+/// A wait that a lost CPU fills is that same stall, though it seems to be behind whichever task had the CPU just then.
 fn are_one(a: &Piece, b: &Piece) -> bool {
     let has_same_cause = a
         .causes
         .first()
         .zip(b.causes.first())
         .is_some_and(|(a, b)| a.is_same_as(b));
-    has_same_cause
-        && a.victim != b.victim
-        && (a.is_over, a.is_continued) == (b.is_over, b.is_continued)
-        && (a.to_ns - b.to_ns).abs() < TOGETHER_NS
-        && 2 * a.overlap_ns(b) > a.span_ns().min(b.span_ns())
+    let are_together = if is_of_a_lost_cpu(a) || is_of_a_lost_cpu(b) {
+        2 * a.overlap_ns(b) > a.span_ns().max(b.span_ns()) && (has_same_cause || a.cpus == b.cpus)
+    } else {
+        has_same_cause
+            && a.victim != b.victim
+            && (a.to_ns - b.to_ns).abs() < TOGETHER_NS
+            && 2 * a.overlap_ns(b) > a.span_ns().min(b.span_ns())
+    };
+    are_together && (a.is_over, a.is_continued) == (b.is_over, b.is_continued)
 }
 
 impl Following {
@@ -178,7 +189,8 @@ impl Following {
         } else if let Some(same) = self.open.iter_mut().find(|other| are_one(other, &piece)) {
             // The thread that was held longest stands for all. Parts must keep to one, to be put together again.
             let cpus = cpus::union(&same.cpus, &piece.cpus);
-            if piece.late_ns > same.late_ns && piece.is_over && !piece.is_continued {
+            let rank = |piece: &Piece| (is_of_a_lost_cpu(piece), piece.late_ns);
+            if rank(&piece) > rank(same) && piece.is_over && !piece.is_continued {
                 *same = piece;
             }
             same.cpus = cpus;
@@ -248,7 +260,67 @@ impl Following {
     /// The stalls that no further thread can join.
     pub fn take_finished(&mut self, now_ns: i64) -> Vec<Piece> {
         self.open
-            .extract_if(.., |piece| now_ns - piece.to_ns > 2 * TOGETHER_NS)
+            .extract_if(.., |piece| now_ns - piece.to_ns > HELD_FOR_NS)
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: i64 = 1_000_000;
+
+    /// Each piece is a thread, its cause, and when it began and ended on CPU 1. Each stall is a thread and its cause.
+    fn stalls(pieces: &[(u32, CauseKind, i64, i64)]) -> Vec<(u32, CauseKind)> {
+        let mut following = Following::new(Service::follow(&[]).unwrap(), 2 * MS);
+        for &(thread, kind, from_ms, to_ms) in pieces {
+            let late_ns = (to_ms - from_ms) * MS;
+            let piece = Piece {
+                from_ns: from_ms * MS,
+                to_ns: to_ms * MS,
+                late_ns,
+                cpus: vec![1],
+                causes: vec![StallCause::new(kind, "it", late_ns)],
+                is_over: true,
+                ..Piece::default()
+            };
+            following.add(
+                piece,
+                Victim {
+                    thread,
+                    ..Victim::default()
+                },
+                true,
+            );
+        }
+        let finished = following.take_finished(i64::MAX).into_iter();
+        finished
+            .map(|it| (it.victim.unwrap().thread, it.causes[0].culprit.kind))
+            .collect()
+    }
+
+    #[test]
+    fn threads_that_are_held_together_make_one_stall() {
+        use CauseKind::{Blocked, Task, Throttled};
+        assert_eq!(
+            stalls(&[(1, Throttled, 40, 100), (2, Throttled, 30, 103)]),
+            [(2, Throttled)]
+        );
+        assert_eq!(
+            stalls(&[(1, Throttled, 40, 100), (2, Blocked, 30, 103)]).len(),
+            2
+        );
+        assert_eq!(
+            stalls(&[(1, Task, 0, 4), (2, Task, 4, 8), (1, Task, 8, 12)]).len(),
+            3
+        );
+    }
+
+    #[test]
+    fn the_task_that_ran_when_the_host_took_the_cpu_is_not_blamed() {
+        use CauseKind::{Host, Task};
+        assert_eq!(stalls(&[(1, Task, 0, 410), (1, Host, 1, 400)]), [(1, Host)]);
+        assert_eq!(stalls(&[(1, Host, 1, 400), (1, Task, 0, 410)]), [(1, Host)]);
     }
 }

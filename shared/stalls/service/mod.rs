@@ -234,15 +234,14 @@ impl Service {
         later.filter(move |step| step.after.cpu == cpu && step.since_ns < to_ns)
     }
 
-    /// The thread that was running on the CPU when that was taken from all threads, as a delay of the watch's own shows.
+    /// The thread that was running on the CPU, or about to, when that was taken from all threads, as a delay of the watch's own shows.
     /// The look after the delay must have been taken.
     pub fn running_in(&self, delay: &Delay) -> Option<Victim> {
         let was_held = |step: &&Step| {
             let stayed_ready =
                 step.before.state == State::Ready && step.after.state == State::Ready;
-            let waited_ns = step.after.times.waited_ns - step.before.times.waited_ns;
             let fills_step = 2 * delay.late_ns >= step.after.at_ns - step.since_ns;
-            2 * waited_ns < delay.late_ns && (stayed_ready || fills_step)
+            stayed_ready || fills_step
         };
         let step = self
             .steps_on(delay.cpu, delay.to_ns, delay.to_ns)
@@ -384,5 +383,48 @@ impl Service {
             .flat_map(|process| process.cut(now_ns));
         let steps = Vec::from_iter(steps);
         self.setbacks(steps)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use timeline::Reading;
+
+    const MS: i64 = 1_000_000;
+
+    /// Who lost CPU 1 from 10 to 14 ms, beside a thread that ran between looks at 9 ms and `until_ms`.
+    fn victim(states: [State; 2], cpu: usize, until_ms: i64) -> Option<u32> {
+        let mut service = Service::follow(&[]).unwrap();
+        let [before, mut after] = states.map(|state| Reading {
+            state,
+            cpu,
+            at_ns: until_ms * MS,
+            ..Reading::default()
+        });
+        after.times.ran_ns = MS;
+        service.setbacks(vec![Step {
+            pid: 7,
+            thread: 8,
+            since_ns: 9 * MS,
+            before,
+            after,
+            pauses: Vec::new(),
+            is_held: false,
+            blocked_in: None,
+        }]);
+        service
+            .running_in(&Delay::new(1, 10 * MS, 14 * MS))
+            .map(|it| it.thread)
+    }
+
+    #[test]
+    fn a_lost_cpu_is_a_threads_only_if_that_was_running_on_it() {
+        use State::{Asleep, Ready};
+        assert_eq!(victim([Ready, Ready], 1, 20), Some(8));
+        assert_eq!(victim([Asleep, Asleep], 1, 15), Some(8));
+        // It may have run at any time between the two looks.
+        assert_eq!(victim([Asleep, Asleep], 1, 20), None);
+        assert_eq!(victim([Ready, Ready], 0, 20), None);
     }
 }
