@@ -2,7 +2,7 @@
 """Measures `watch --pid` and `report --events` against their targets, as rows of a table in Markdown.
 
 Usage: scripts/service.py [many] [verdicts] [cost] [harm]
-It needs root, two CPUs, a release build, and Debian's redis-server and nginx. It takes about twelve minutes.
+It needs root, two CPUs, a release build, and Debian's redis-server and nginx. It takes about a quarter of an hour.
 With KEEP set to a folder, each scene's two logs are left there.
 """
 
@@ -101,15 +101,18 @@ def server(name: str) -> Iterator[Server]:
             path.rmdir()
 
 
-def drive(ask: Callable[[int], None], seconds: float, work: Callable[[], int]) -> list[tuple[Span, int]]:
-    """One request after another, a millisecond apart."""
+def drive(
+    ask: Callable[[int], None], seconds: float, work: Callable[[], int], pause_s: float = 0.001
+) -> list[tuple[Span, int]]:
+    """One request after another."""
     requests = []
     end = time.time() + seconds
     while (start := time.time()) < end:
         amount = work()
         ask(amount)
         requests.append(((start, time.time()), amount))
-        time.sleep(0.001)
+        if pause_s:
+            time.sleep(pause_s)
     return requests
 
 
@@ -216,23 +219,24 @@ def cost() -> Rows:
 def harm() -> Rows:
     """The watch is on and off in turns. The ratio is the median of the pairs'."""
 
-    def p99(service: Server) -> float:
+    def p99(service: Server, pause_s: float) -> float:
         os.sched_setaffinity(0, {0})
-        requests = drive(service.ask, 2, lambda: LIGHT)
+        requests = drive(service.ask, 2, lambda: LIGHT, pause_s)
         os.sched_setaffinity(0, {0, 1})
         return statistics.quantiles([end - start for (start, end), _ in requests], n=100)[-1]
 
     with server("redis") as service:
-        for title, user in USERS:
+        for (load, pause_s), (title, user) in itertools.product([("1 ms apart", 0.001), ("back to back", 0)], USERS):
             pairs = []
             for _ in range(15):
                 with watching(user, "--pid", str(service.pid)):
-                    on = p99(service)
+                    on = p99(service, pause_s)
                 time.sleep(1)
-                pairs.append((on, p99(service)))
+                pairs.append((on, p99(service, pause_s)))
             off_us = 1e6 * statistics.median(off for _, off in pairs)
             change = 100 * (statistics.median(on / off for on, off in pairs) - 1)
-            yield at_most(f"What the watch adds to redis's p99 of {off_us:.0f} µs, {title}", round(change, 1), 5, "%")
+            what = f"What the watch adds to redis's p99 of {off_us:.0f} µs, with requests {load}, {title}"
+            yield at_most(what, round(change, 1), 5, "%")
 
 
 def many() -> Rows:
