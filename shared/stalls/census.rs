@@ -18,8 +18,6 @@ const BUSY_FOR_NS: i64 = 60_000_000_000;
 /// Less CPU time than this is left to be booked with more.
 const LEAST_RUN_NS: u64 = 100_000;
 const MOST_THREADS_READ: usize = 1000;
-/// With more new PIDs than this, listing `/proc` is quicker than trying each.
-const MOST_PIDS_TRIED: u32 = 500;
 /// The pause after a look at all processes, as a multiple of what it cost.
 const PAUSE_IN_A_DELAY: i64 = 100;
 const PAUSE_OTHERWISE: i64 = 1000;
@@ -152,7 +150,7 @@ impl Census {
     fn pids_to_read(&mut self, root: &Root, wants_all: bool, now_ns: i64) -> Vec<u32> {
         let newest = processes::last_pid(root).unwrap_or(self.last_pid);
         let last = std::mem::replace(&mut self.last_pid, newest);
-        let are_few = newest.wrapping_sub(last) <= MOST_PIDS_TRIED;
+        let are_few = newest.wrapping_sub(last) <= processes::MOST_PIDS_TRIED;
 
         let known = self.accounts.iter();
         let wanted = known.filter(|(_, account)| wants_all || account.busy_until_ns > now_ns);

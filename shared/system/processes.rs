@@ -3,6 +3,9 @@
 use super::files::Root;
 use super::tasks::{self, Stat};
 
+/// With more new PIDs than this, listing `/proc` is quicker than trying each.
+pub const MOST_PIDS_TRIED: u32 = 500;
+
 /// The CPU time of all of a process's threads, in nanoseconds. This is far cheaper than its files in `/proc`.
 pub fn cpu_time_ns(pid: u32) -> Option<u64> {
     // This is how glibc's clock_getcpuclockid makes the id.

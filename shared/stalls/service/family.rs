@@ -8,8 +8,6 @@ use crate::system::schedstat::Schedstat;
 use crate::system::tasks::{Stat, ns_per_tick};
 use std::collections::BTreeMap;
 
-/// With more new IDs than this, listing `/proc` is quicker than trying each.
-const MOST_IDS_TRIED: u32 = 500;
 /// A task that was slow to appear under its ID is found by the next listing.
 const LISTED_EVERY_NS: i64 = 60_000_000_000;
 const REMEMBERED_FOR_NS: i64 = 300_000_000;
@@ -75,7 +73,6 @@ impl Family {
             family
                 .members
                 .insert(pid, Process::new(pid, name_of(root, pid)?, true));
-            family.adopt(root, pid, None);
         }
         family.list(root, now_ns);
         Ok(family)
@@ -134,7 +131,8 @@ impl Family {
             .and_then(|file| file.read(processes::last_pid_in));
         let newest = newest.unwrap_or(self.last_id);
         let last = std::mem::replace(&mut self.last_id, newest);
-        if newest.wrapping_sub(last) > MOST_IDS_TRIED || now_ns >= self.next_listing_ns {
+        if newest.wrapping_sub(last) > processes::MOST_PIDS_TRIED || now_ns >= self.next_listing_ns
+        {
             return self.list(root, now_ns);
         }
 

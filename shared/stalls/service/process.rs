@@ -114,7 +114,7 @@ impl Process {
         true
     }
 
-    /// The earliest time since which a thread has been waiting, with its CPU.
+    /// For each thread that is waiting, since when and for which CPU.
     pub fn waiting(&self) -> impl Iterator<Item = (i64, usize)> {
         let timelines = self.threads.values().map(|thread| &thread.timeline);
         timelines.filter_map(|it| Some((it.waiting_since_ns()?, it.last.cpu)))

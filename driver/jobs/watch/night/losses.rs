@@ -42,6 +42,11 @@ impl Loss {
         self.to_ns - self.from_ns
     }
 
+    /// The time that the machine took.
+    pub fn machines_ns(&self) -> f64 {
+        self.share(false) * self.span_ns() as f64
+    }
+
     /// The share of its span that the service's own threads took, or else the machine.
     pub fn share(&self, is_own: bool) -> f64 {
         let chosen = self.shares.iter().filter(|it| it.is_own == is_own);

@@ -62,6 +62,11 @@ fn at_least(hits: u64, tries: u64, chance: f64) -> f64 {
     fewer.map_or(1.0, |(fewer, distribution)| distribution.sf(fewer))
 }
 
+fn slot_of(watched: &Spans, ns: i64) -> i64 {
+    let (from_ns, to_ns) = watched.extent().unwrap_or_default();
+    (ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1)
+}
+
 impl Matcher {
     pub fn new(
         losses: Vec<Loss>,
@@ -108,10 +113,9 @@ impl Matcher {
                 false,
             )
             .map(|(loss, _)| loss);
-        let lost_ns = |loss: &Loss| loss.share(false) * loss.span_ns() as f64;
         let largest = near
             .filter(|loss| loss.share(false) >= LEAST_SHARE)
-            .max_by_key(|loss| lost_ns(loss) as i64);
+            .max_by_key(|loss| loss.machines_ns() as i64);
         let main = largest.and_then(|loss| Some((loss, loss.shares.iter().find(|it| !it.is_own)?)));
         main.map_or(Match::Nothing, |(loss, main)| Match::Machine {
             culprit: main.culprit,
@@ -140,7 +144,7 @@ impl Matcher {
             logged_ns + request.resolution_ns + doubt_ns,
         );
         let mut near = Vec::from_iter(self.losses.within(earliest_ns, latest_ns, false));
-        near.order_by_number(|(loss, _)| -loss.share(false) * loss.span_ns() as f64);
+        near.order_by_number(|(loss, _)| -loss.machines_ns());
         let ends = near
             .iter()
             .take(ENDS_TRIED)
@@ -184,6 +188,10 @@ impl Matcher {
         }
     }
 
+    fn is_explained(&self, request: Request) -> bool {
+        matches!(self.match_request(request), Match::Machine { .. })
+    }
+
     /// Whether the machine might explain a request of unknown length. A stall would have to be much of it.
     fn is_near_a_stall(&self, request: Request) -> bool {
         const LONGEST_REQUEST_NS: i64 = 5_000_000_000;
@@ -198,14 +206,12 @@ impl Matcher {
         near.any(|(loss, _)| {
             let apart_ns =
                 (request.ns - loss.to_ns).max(loss.from_ns - request.ns - request.resolution_ns);
-            loss.share(false) * loss.span_ns() as f64
-                > LEAST_SHARE * (apart_ns + loss.span_ns()) as f64
+            loss.machines_ns() > LEAST_SHARE * (apart_ns + loss.span_ns()) as f64
         })
     }
 
     fn add_dot(&mut self, ns: i64, length_ns: i64, culprit: Option<u32>) {
-        let (from_ns, to_ns) = self.watched.extent().unwrap_or_default();
-        let slot = (ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1);
+        let slot = slot_of(&self.watched, ns);
         let height = ((length_ns as f64).ln() * 5.0) as i32;
         self.dots.entry((slot, height, culprit)).or_insert(Dot {
             ns,
@@ -272,7 +278,7 @@ impl Matcher {
                     logged_at: other_end,
                     ..request
                 };
-                self.checks_other_end && matches!(self.match_request(turned), Match::Machine { .. })
+                self.checks_other_end && self.is_explained(turned)
             }
         };
         self.events.in_doubt += u64::from(!is_explained && might_be_explained());
@@ -294,9 +300,7 @@ impl Matcher {
                 ns: ns - ns % request.resolution_ns,
                 ..*request
             });
-        moved
-            .filter(|request| matches!(self.match_request(*request), Match::Machine { .. }))
-            .count()
+        moved.filter(|request| self.is_explained(*request)).count()
     }
 
     /// Whether stalls would explain most requests if their clock were a few seconds off, or their zone another.
@@ -319,9 +323,7 @@ impl Matcher {
                 ns: it.ns + shift_ns,
                 ..*it
             });
-            moved
-                .filter(|it| matches!(self.match_request(*it), Match::Machine { .. }))
-                .count() as u64
+            moved.filter(|it| self.is_explained(*it)).count() as u64
         };
         let most = shifts.iter().map(|ns| explained(*ns)).max().unwrap_or(0);
         // Each shift is another try at a coincidence.
@@ -353,8 +355,7 @@ impl Matcher {
         );
         events.requests_drawn = self.dots.into_values().collect();
 
-        let (from_ns, to_ns) = self.watched.extent().unwrap_or_default();
-        let slot_of = |loss: &Loss| (loss.to_ns - from_ns) / ((to_ns - from_ns) / SLOTS).max(1);
+        let slot_of = |loss: &Loss| slot_of(&self.watched, loss.to_ns);
         let lost_ns =
             |loss: &Loss| ((loss.share(true) + loss.share(false)) * loss.span_ns() as f64) as i64;
         for slot in self.losses.all.chunk_by(|a, b| slot_of(a) == slot_of(b)) {

@@ -138,7 +138,8 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         );
 
         let mut duration = self.options.duration.clone();
-        match DurationField::likeliest(&lines).filter(|_| duration.is_none()) {
+        let likeliest = duration.is_none().then(|| DurationField::likeliest(&lines));
+        match likeliest.flatten() {
             Some((field, lines))
                 if 5 * lines >= times.len() || lines > 0 && self.options.slower_than.is_some() =>
             {
