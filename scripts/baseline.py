@@ -150,7 +150,7 @@ def identical_sides(trials: int) -> Rows:
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    runs = sorted(Path(sys.argv[1]).resolve().glob("run-*.json"))
+    runs = sorted(Path(sys.argv[1]).resolve().glob("*.json"))
     count = int(sys.argv[2]) if len(sys.argv) == 3 else 40
     print("| What | Measured | Target | Result |\n|---|--:|---|---|")
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:

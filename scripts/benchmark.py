@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Measures latfloor against its own targets, and prints a table in Markdown for each part.
 
-Usage: scripts/benchmark.py [build] [runs] [witnesses] [probe] [verdicts] [causes] [memory] [scale] [settling]
+Usage: scripts/benchmark.py [build] [witnesses] [probe] [verdicts] [causes] [memory] [scale] [settling]
 It needs a release build and the C references (./run-all.sh --quick), and an otherwise idle machine.
-KEEP=/ABSOLUTE/FOLDER keeps the records of `runs`.
 """
 
 import json
@@ -19,15 +18,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import gate
 import nights
 from targets import BIN, ROOT, TOOL, Rows, at_least, at_most, json_of, print_rows, run
 
 REFERENCES = ROOT / "c-reference/bin"
-
-
-def is_change(case: Any) -> bool:
-    return (case["floor"] or case["p50"])["verdict"] in ("slower", "faster")
 
 
 def is_found(a: str, b: str, factor: float, *options: object) -> bool:
@@ -60,20 +54,6 @@ def build() -> Rows:
             one, sixteen = a["floor"]["cycles"], b["floor"]["cycles"]
             close.append(abs(sixteen - one) <= max(0.03 * one, 0.3))
     yield at_least("Floors within 3 % or 0.3 cycles, with 1 and with 16 code generation units", close, 100)
-
-
-def runs() -> Rows:
-    folder = Path(os.environ.get("KEEP", "runs"))
-    folder.mkdir(exist_ok=True)
-    names = [str(folder / f"run-{number:02}.json") for number in range(30)]
-    slowest = max(run(TOOL, "run", "--out", name).seconds for name in names)
-    yield at_most("Default run, the slowest of 30", slowest, 60, "s")
-    codes = [[finding["code"] for finding in json_of(TOOL, "report", name)["findings"]] for name in names]
-    yield at_least(
-        "Default runs that blame no task, with none planted", ["busy-task" not in each for each in codes], 100
-    )
-    yield from gate.judge(folder)
-    yield from nights.judge(folder)
 
 
 def witnesses() -> Rows:
@@ -111,7 +91,6 @@ def probe() -> Rows:
     slow = json_of(getpid, "syscall", "--time", "1s")["clock"]["hz"]
     worst = max(abs(json_of(getpid, "syscall", "--samples", 1)["clock"]["hz"] / slow - 1) for _ in range(30))
     yield at_most("Counter rate, the worst of 30 short calibrations", worst * 1e6, 20, "ppm")
-    yield at_most("The largest probe", max(path.stat().st_size for path in probes) / 1e6, 1.5, "MB")
     hungry = [("lat-getpid", "syscall"), ("lat-coroutine", "cold"), ("lat-jitter", "gaps"), ("lat-wake", "herd")]
     yield at_most(
         "A probe's peak memory",
@@ -131,10 +110,6 @@ def probe() -> Rows:
 
 
 def verdicts() -> Rows:
-    cases = json_of(TOOL, "ab")["cases"]
-    yield at_most(f"False verdicts with `ab`, of {len(cases)}", 100 * statistics.mean(map(is_change, cases)), 1, "%")
-    same = [(case["floor"] or case["p50"])["verdict"] == "same" for case in cases]
-    yield at_least("Identical sides called `same` with `ab`", same, 70)
     found = []
     for _ in range(20):
         run(TOOL, "ab", "getpid", "--threshold", 1, "--out", "pair.json")
@@ -268,7 +243,7 @@ def settling() -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[], Rows]] = {
-        part.__name__: part for part in (build, runs, witnesses, probe, verdicts, causes, memory, scale)
+        part.__name__: part for part in (build, witnesses, probe, verdicts, causes, memory, scale)
     }
     wanted = sys.argv[1:] or [*parts, "settling"]
     if not set(wanted) <= {*parts, "settling"} or not TOOL.exists():

@@ -2,8 +2,9 @@
 """Measures the floors against their targets, on fresh default runs with lone probes between them.
 
 Usage: scripts/floors.py FOLDER [MINUTES]
-It adds records to FOLDER for that long (30), and then judges all that are there. It needs a release build and the C
-references (./run-all.sh --quick), and an otherwise idle machine. FOLDER should be on a real disk.
+It adds records to FOLDER for that long (30), and then judges all that are there. The default runs go into FOLDER/run,
+which gate.py and baseline.py take. It needs a release build and the C references (./run-all.sh --quick), and an
+otherwise idle machine. FOLDER should be on a real disk.
 """
 
 import itertools
@@ -15,7 +16,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from targets import BIN, ROOT, TOOL, Rows, at_least, at_most, print_rows, run
+from targets import BIN, ROOT, TOOL, Rows, at_least, at_most, json_of, print_rows, run
 
 HEADLINES = ["getpid/syscall", "yield/process", "wake/idle", "sleep/default", "exec/main", "tcp/blocking"]
 LONE_PROBES = ["getpid", "mitigation", "yield", "clock", "signal", "file", "fault", "exec", "setjmp", "poll", "wake"]
@@ -27,7 +28,8 @@ def measure(minutes: float) -> None:
     def save(kind: str, *command: object) -> None:
         finished = run(*command, "--json")
         record = {**json.loads(finished.output), "seconds": finished.seconds}
-        Path(f"{kind}-{time.time_ns()}.json").write_text(json.dumps(record))
+        Path(kind).mkdir(exist_ok=True)
+        Path(kind, f"{time.time_ns()}.json").write_text(json.dumps(record))
 
     end = time.monotonic() + 60 * minutes
     probes = itertools.cycle(LONE_PROBES)
@@ -40,7 +42,7 @@ def measure(minutes: float) -> None:
 
 
 def saved(kind: str) -> list[Any]:
-    return [json.loads(path.read_text()) for path in sorted(Path().glob(f"{kind}-*.json"))]
+    return [json.loads(path.read_text()) for path in sorted(Path(kind).glob("*.json"))]
 
 
 def share_free(record: Any) -> float:
@@ -99,6 +101,12 @@ def completeness(runs: list[Any]) -> Rows:
         yield at_least(f"Cases on {name} with a floor, with the cores free {free} % or more", found, percent)
 
 
+def false_blame() -> Rows:
+    findings = [json_of(TOOL, "report", file)["findings"] for file in Path("run").glob("*.json")]
+    blameless = [all(finding["code"] != "busy-task" for finding in each) for each in findings]
+    yield at_least("Default runs that blame no task, with none planted", blameless, 100)
+
+
 def intervals(runs: list[Any]) -> Rows:
     widths = [50 * (floor["cycles_high"] - floor["cycles_low"]) / floor["cycles"] for _, floor in steady_floors(runs)]
     yield at_most("Steady intervals: nine in ten are within ±", statistics.quantiles(widths, n=10)[-1], 4, "%")
@@ -152,7 +160,7 @@ def main() -> None:
     if len(runs) < 2:
         sys.exit("error: it takes two runs or more; give it more minutes")
     print("| What | Measured | Target | Result |\n|---|--:|---|---|")
-    for rows in (completeness(runs), intervals(runs), against_c(runs), short_runs(usual_cycles(runs))):
+    for rows in (completeness(runs), false_blame(), intervals(runs), against_c(runs), short_runs(usual_cycles(runs))):
         print_rows(rows)
     free = [100 * share_free(record) for record in runs]
     print(f"\nIn {len(runs)} runs, the busier core was free for {min(free):.0f} to {max(free):.0f} % of the time.")

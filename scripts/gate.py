@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Judges `compare --check` on real runs of one unchanged machine, as rows of a table in Markdown.
+"""Judges `compare --check`, history, fleets and limits on real runs of one unchanged machine, as a table in Markdown.
 
 It then measures a real change: a seccomp filter that makes every system call a little slower.
 Usage: scripts/gate.py FOLDER
@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import nights
 from targets import TOOL, Rows, at_least, json_of, print_rows
 
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 22, 38, 2
@@ -97,6 +98,7 @@ def judge(folder: Path) -> Rows:
     yield from single_runs(files)
     yield from three_a_side(files)
     yield from real_change(files)
+    yield from nights.judge(files)
 
 
 if __name__ == "__main__":

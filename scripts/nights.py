@@ -1,19 +1,15 @@
-#!/usr/bin/env python3
-"""Judges history, fleets and limits on real runs of one unchanged machine, as rows of a table in Markdown.
+"""The rows of gate.py on history, fleets and limits."""
 
-Usage: scripts/nights.py FOLDER
-"""
-
+import gzip
 import itertools
 import json
 import statistics
-import sys
 import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from targets import TOOL, Rows, at_least, at_most, json_of, print_rows, run, slowed
+from targets import TOOL, Rows, at_least, at_most, json_of, run, slowed
 
 HISTORIES = 40
 RUNS_IN_A_HISTORY = 12
@@ -70,11 +66,11 @@ def fleets(records: list[Any]) -> Rows:
     yield at_least("Fleets of five such runs with no outlier and no group", even, 95)
 
 
-def limits(folder: Path, records: list[Any]) -> Rows:
+def limits(files: list[Path], records: list[Any]) -> Rows:
     """Two runs contradict each other if some limit is met by one and exceeded by the other."""
     ids = [case["id"] for case in records[0]["cases"] if case["impl"] == "rust" and case["status"] == "ok"]
     rules = [f"--max={name}.p99 < 1s" for name in ids]
-    judged = json.loads(run(TOOL, "check", folder, "--json", *rules, statuses=(0, 1, 4)).output)["limits"]
+    judged = json.loads(run(TOOL, "check", *files, "--json", *rules, statuses=(0, 1, 4)).output)["limits"]
     apart = []
     for position in range(len(rules)):
         for a, b in itertools.combinations(judged[position :: len(rules)], 2):
@@ -82,15 +78,9 @@ def limits(folder: Path, records: list[Any]) -> Rows:
     yield at_most("Pairs of runs that can contradict each other on a p99's limit", 100 * statistics.mean(apart), 5, "%")
 
 
-def judge(folder: Path) -> Rows:
-    files = sorted(folder.glob("*.json"))
-    records = sorted((json.loads(file.read_text()) for file in files), key=lambda record: str(record["started"]))
+def judge(files: list[Path]) -> Rows:
+    texts = (gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes() for file in files)
+    records = sorted(map(json.loads, texts), key=lambda record: str(record["started"]))
     yield from histories(records)
     yield from fleets(records)
-    yield from limits(folder, records)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    print_rows(judge(Path(sys.argv[1])))
+    yield from limits(files, records)
