@@ -39,6 +39,8 @@ pub struct Stat {
     pub ticks_of_children: u64,
     /// In ticks since boot.
     pub started: u64,
+    /// The size of its address space in bytes, and the pages of that in memory.
+    pub memory: (u64, u64),
     /// Where it last ran.
     pub cpu: usize,
 }
@@ -63,6 +65,7 @@ impl Stat {
             faults_of_children: field(11)? + field(13)?,
             ticks_of_children: field(16)? + field(17)?,
             started: field(22)?,
+            memory: (field(23)?, field(24)?),
             cpu: field(39)? as usize,
         })
     }

@@ -102,6 +102,25 @@ fn threads_that_wait_for_each_other_are_not_put_down_to_the_machine() {
 }
 
 #[test]
+fn a_wait_for_a_child_of_vfork_is_not_put_down_to_the_machine() {
+    let lab = lab();
+    let service = lab.start("./service 1 0 200000 spawn >requests");
+    let watch = follow(&lab, "", &service, "--threshold 150ms");
+    let earlier = lab.text("requests").lines().count();
+    eventually("requests are slow", || {
+        lab.text("requests").lines().count() > earlier + 5
+    });
+    stop(watch);
+    end(service);
+
+    let spent = &lab.json("latfloor report log")["time_spent"];
+    assert!(
+        4.0 * number(&spent["blocked_ns"]) < number(&spent["running_ns"]),
+        "{spent}"
+    );
+}
+
+#[test]
 fn what_is_no_process_is_refused() {
     let lab = lab();
     lab.run("latfloor watch --pid 4194303")

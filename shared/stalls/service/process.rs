@@ -68,6 +68,16 @@ pub struct Process {
     ran_elsewhere_ns: i64,
 }
 
+/// After `vfork` or `posix_spawn` a thread sleeps uninterruptibly for as long as its child shares its memory. That
+/// time is the child's, which is followed too.
+fn awaits_child(root: &Root, children_path: &str, thread: &Stat) -> bool {
+    let children = root.text(children_path).unwrap_or_default();
+    let youngest = children.rsplit(' ').next().and_then(|pid| pid.parse().ok());
+    youngest
+        .and_then(|pid| Stat::of_process(root, pid))
+        .is_some_and(|child| child.memory == thread.memory)
+}
+
 impl Process {
     pub fn new(pid: u32, name: String, was_named: bool) -> Self {
         Self {
@@ -171,7 +181,7 @@ impl Process {
                 _ if moment.is_frozen && is_first => State::Stopped,
                 _ if moment.is_frozen => State::Asleep,
                 'R' => State::Ready,
-                'D' => State::Blocked,
+                'D' if !awaits_child(root, &path("children"), &stat) => State::Blocked,
                 'T' | 't' if is_first => State::Stopped,
                 _ => State::Asleep,
             };

@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 const LINES_SAMPLED: usize = 1000;
+const MOST_LINES_BEFORE_A_TIME: u64 = 10_000;
 const BYTES_SAMPLED: usize = 1 << 20;
 pub(super) const SECOND_NS: i64 = 1_000_000_000;
 
@@ -267,8 +268,8 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
             if self.format.layout.is_some() {
                 return self.add(number, text);
             }
-            if self.entry.further_lines > 10 * LINES_SAMPLED as u64 {
-                return Err(self.has_no_time());
+            if self.entry.further_lines >= MOST_LINES_BEFORE_A_TIME {
+                return Err(format!("up to line {number}, {}", self.has_no_time()));
             }
             if text.trim_matches('\0').contains('\0') {
                 return Err(

@@ -118,6 +118,7 @@ fn each_layout_gives_the_same_moment() {
 
 #[test]
 fn what_could_be_misread_is_refused() {
+    let late = "starting\n".repeat(10_000) + "2026-03-02T02:15:07Z";
     for (text, flags, words) in [
         ("2026-03-02 03:15:07 slow", "", "give --zone"),
         ("2026-03-02 03:15:07,150-1234-INFO", "", "give --zone"),
@@ -130,6 +131,7 @@ fn what_could_be_misread_is_refused() {
         ("02/03/2026 03:15:07", "--zone UTC", "either way round"),
         ("03:15:07.150 [main] slow", "--zone UTC", "no date"),
         ("slow\n1.77242E+12\n12345", "", "no line has a time"),
+        (&late, "", "up to line 10001, no line has a time"),
         ("2026-03-02T02:15:07Z", "--time-format %d.%m", "of the form"),
         (
             "2026-03-02T02:15:07Z took=1,500ms",
