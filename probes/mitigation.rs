@@ -72,10 +72,13 @@ fn main() -> ExitCode {
         "the same with a plain indirect call",
         sequences::indirect,
     ))
-    .case(case(
-        "retpoline",
-        "that indirect call through a retpoline",
-        sequences::retpoline,
-    ))
+    .case(
+        case(
+            "retpoline",
+            "that indirect call through a retpoline",
+            sequences::retpoline,
+        )
+        .varies_with(unseen::PREDICTOR),
+    )
     .main()
 }

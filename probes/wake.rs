@@ -222,6 +222,7 @@ fn main() -> ExitCode {
                 |bench| futex(bench, On::SameCpu, || Ok(())),
             )
             .moved_by(local)
+            .varies_with(unseen::SCHEDULER)
             .blocks(),
         )
         .case(

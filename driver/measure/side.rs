@@ -259,7 +259,7 @@ impl Side {
         let mut record = self.observations.into_record(placement);
         let cpus = record.placement.or(placement).unwrap_or_default().cpus();
         let sums = Vec::from_iter(self.jobs.into_iter().filter_map(JobState::finish));
-        floor::add_cases(&mut record, &sums, core_of(&cpus));
+        floor::add_cases(&mut record, &sums, core_of(&cpus), 0.0);
         record
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::record::{Floor, RoundFloor};
 use crate::statistics::estimate::{Estimate, USUAL_RISK};
-use crate::statistics::order::{median, quantile};
+use crate::statistics::order::{around_median, median, quantile};
 
 /// What is usual in the run weighs as much as so many of a case's own rounds.
 const POOLED_DEGREES_OF_FREEDOM: f64 = 5.0;
@@ -20,6 +20,12 @@ const USUAL_CASES: usize = 3;
 
 /// Where a process's memory lies moves a floor by about this much, however well its rounds agree.
 const LEAST_UNCERTAINTY: f64 = 0.0025;
+/// The standard deviation of what moves all rounds alike if they lie within a moment: the host's state, and the pages
+/// that each process inherits from the one before.
+pub const DRIFT_OF_A_MOMENT: f64 = 0.01;
+/// What a 95 % interval from the ranks of the rounds takes.
+const STANDARD_ERRORS: f64 = 1.96;
+const FEWEST_FOR_RANKS: usize = 6;
 
 type Unit = fn(&RoundFloor) -> Option<f64>;
 const TIME: Unit = |round| Some(round.ns);
@@ -48,14 +54,14 @@ fn half_width_over_batches(logs: &[f64]) -> Option<f64> {
 }
 
 /// Rounded outwards, so that it holds the rounded floor.
-fn interval(centre: f64, logs: &[f64], pooled_variance: f64) -> (f64, f64) {
+fn interval(centre: f64, logs: &[f64], pooled_variance: f64, drift: f64) -> (f64, f64) {
     let own_degrees = logs.len() as f64 - 1.0;
     let degrees_of_freedom = own_degrees + POOLED_DEGREES_OF_FREEDOM;
     let squares =
         own_degrees * variance(logs).unwrap_or(0.0) + POOLED_DEGREES_OF_FREEDOM * pooled_variance;
     let moderated = Estimate {
         value: centre.ln(),
-        variance: squares / degrees_of_freedom / logs.len() as f64,
+        variance: squares / degrees_of_freedom / logs.len() as f64 + drift * drift,
         degrees_of_freedom,
     };
 
@@ -64,10 +70,15 @@ fn interval(centre: f64, logs: &[f64], pooled_variance: f64) -> (f64, f64) {
         .max(half_width_over_batches(logs).unwrap_or(0.0))
         .max(LEAST_UNCERTAINTY)
         .exp();
-    (
-        (centre / factor * 1e3).floor() / 1e3,
-        (centre * factor * 1e3).ceil() / 1e3,
-    )
+    let (mut low, mut high) = (centre / factor, centre * factor);
+    // The floor is a median, which may have fallen on either of two speeds.
+    if let Some((below, above)) = around_median(logs, STANDARD_ERRORS)
+        && logs.len() >= FEWEST_FOR_RANKS
+    {
+        low = low.min(below.exp());
+        high = high.max(above.exp());
+    }
+    ((low * 1e3).floor() / 1e3, (high * 1e3).ceil() / 1e3)
 }
 
 /// The usual variance of the logarithm of a round's floor.
@@ -82,6 +93,8 @@ struct Variances {
 pub struct Pool {
     steady: Variances,
     variable: Variances,
+    /// The standard deviation of what the rounds have in common, and so can't show.
+    pub drift: f64,
 }
 
 impl Pool {
@@ -102,6 +115,7 @@ impl Pool {
         Self {
             steady: pooled(true, USUAL_IF_STEADY),
             variable: pooled(false, USUAL_IF_VARIABLE),
+            drift: 0.0,
         }
     }
 
@@ -111,10 +125,10 @@ impl Pool {
         } else {
             self.variable
         };
-        let in_time = interval(floor.ns, &logs(&floor, TIME), pooled.in_time);
+        let in_time = interval(floor.ns, &logs(&floor, TIME), pooled.in_time, self.drift);
         let in_cycles = floor
             .cycles
-            .map(|cycles| interval(cycles, &logs(&floor, CYCLES), pooled.in_cycles));
+            .map(|cycles| interval(cycles, &logs(&floor, CYCLES), pooled.in_cycles, self.drift));
 
         (floor.low, floor.high) = Some(in_time).unzip();
         (floor.cycles_low, floor.cycles_high) = in_cycles.unzip();
@@ -156,6 +170,32 @@ mod tests {
         assert_eq!(beside(&rough, false, &own), beside(&calm, false, &own));
 
         assert!(beside(&calm, true, &[100.0, 150.0]) > 0.15);
+    }
+
+    #[test]
+    fn the_interval_of_two_speeds_holds_the_more_usual_one_whichever_the_median_fell_on() {
+        let mut random = fastrand::Rng::with_seed(15);
+        let mut held = 0;
+        for _ in 0..1000 {
+            let speed = |_| if random.f64() < 0.6 { 100.0 } else { 113.0 };
+            let floor = Pool::of(&[]).with_interval(floor_of((0..15).map(speed)), true);
+            held += i32::from(floor.low <= Some(100.0));
+        }
+        assert!(held >= 950, "{held}");
+    }
+
+    #[test]
+    fn no_number_of_rounds_within_a_moment_narrows_the_interval_past_the_drift() {
+        let uncertainty = |drift| {
+            let pool = Pool {
+                drift,
+                ..Pool::of(&[])
+            };
+            pool.with_interval(floor_of([100.0; 100]), true)
+                .uncertainty()
+        };
+        assert!(uncertainty(0.0) < Some(0.003));
+        assert!(uncertainty(0.01) > Some(0.0196));
     }
 
     #[test]

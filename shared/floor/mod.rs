@@ -61,11 +61,12 @@ pub fn witnesses_in<'a>(
     (!regular.is_empty()).then(|| states.sum_up(&regular))
 }
 
-/// Gives a record its cases, with their floors, and what their witnesses saw.
-pub fn add_cases(record: &mut Record, sums: &[CaseSum], kind: CoreKind) {
+/// Gives a record its cases, with their floors, and what their witnesses saw. `drift` is the pool's.
+pub fn add_cases(record: &mut Record, sums: &[CaseSum], kind: CoreKind, drift: f64) {
     let states = states_in(sums, kind);
     record.witnesses = witnesses_in(sums, &states);
-    let pool = pool_of(sums, &states);
+    let mut pool = pool_of(sums, &states);
+    pool.drift = drift;
     let case_of = |sum| CaseSlices::new(sum, &states).to_case(&pool);
     record.cases = sums.iter().map(case_of).collect();
 }

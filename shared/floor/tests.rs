@@ -71,7 +71,7 @@ pub fn record_of(
     }
 
     let mut record = Record::default();
-    add_cases(&mut record, &[sum], kind);
+    add_cases(&mut record, &[sum], kind, 0.0);
     record
 }
 

@@ -56,6 +56,7 @@ fn record(runner: &Runner, probe: ProbeInfo) -> Record {
         &mut record,
         &sums,
         runner.core_kind(&runner.placement.cpus()),
+        floor::interval::DRIFT_OF_A_MOMENT,
     );
     for (spec, case) in runner.cases.iter().zip(&mut record.cases) {
         if spec.info.is_users_own() {

@@ -32,6 +32,8 @@ pub mod unseen {
     pub const SHARED_MEMORY: &str = "other cores' use of the shared cache and of memory";
     pub const CACHE_LINES: &str = "the path of its cache lines between the CPUs";
     pub const FRONT_END: &str = "how fast the core fetches instructions at the moment";
+    pub const PREDICTOR: &str = "the state of the branch predictor";
+    pub const SCHEDULER: &str = "which thread the scheduler runs first";
     pub const OTHER_WORK: &str = "whatever else the machine and its host are doing";
     pub const USERS_CODE: &str = "whatever your function uses";
 }

@@ -23,6 +23,14 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(values, 0.5)
 }
 
+/// The values that lie so many standard errors of rank below and above the median. They bound the true median whatever
+/// the distribution is, and so see that the median of two speeds could have been either.
+pub fn around_median(values: &[f64], errors: f64) -> Option<(f64, f64)> {
+    let reach = (errors * 0.5 / (values.len() as f64).sqrt()).min(0.5);
+    let at = |share| quantile(values.iter().copied(), share);
+    at(0.5 - reach).zip(at(0.5 + reach))
+}
+
 /// No more than `most` of the items, evenly spread.
 pub fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
     items.iter().step_by(items.len().div_ceil(most).max(1))
