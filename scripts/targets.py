@@ -61,7 +61,8 @@ def at_least(what: str, hits: list[bool], percent: float) -> tuple[str, str, str
     if not hits:
         return what, "none to judge", f"at least {percent:g} %", False
     share = 100 * statistics.mean(hits)
-    return what, f"{sum(hits)} of {len(hits)} ({share:.0f} %)", f"at least {percent:g} %", share >= percent
+    # It is rounded down, so that a miss never reads as its target.
+    return what, f"{sum(hits)} of {len(hits)} ({100 * sum(hits) // len(hits)} %)", f"at least {percent:g} %", share >= percent
 
 
 def print_rows(rows: Rows) -> None:

@@ -1,7 +1,8 @@
 //! What every decision needs to know of a case before it reads its figures.
 
 use crate::store::selection;
-use latfloor::record::{Case, Host, Implementation, Record, differ};
+use latfloor::record::{Case, Host, Hypervisor, Implementation, Record, differ};
+use latfloor::statistics::order::median;
 
 /// The first two releases did not record whether a case is steady. These of their cases are not.
 const VARIABLE_IN_OLD_RECORDS: [&str; 33] = [
@@ -92,6 +93,21 @@ pub fn share_beside_neighbour(record: &Record, case: &Case) -> Option<f64> {
     let own = witnesses.shared.unwrap_or(1.0);
     let peers = witnesses.peer_shared.filter(|_| case.cpus.len() > 1);
     Some(own.max(peers.unwrap_or(0.0)))
+}
+
+/// How far apart the case's CPUs were in most of its rounds. The matrix has no witness, since that is what it times. In
+/// a guest it shows where the host has put the CPUs for the moment, and on bare metal it is the machine's own.
+pub fn core_to_core_ns(record: &Record, case: &Case) -> Option<f64> {
+    let shows_placement =
+        case.matrix.is_some() && matches!(record.host.runs_on(), Hypervisor::Named(_));
+    median(
+        case.rounds
+            .iter()
+            .filter_map(|round| match shows_placement {
+                true => round.ns.p50,
+                false => round.core_to_core_ns,
+            }),
+    )
 }
 
 /// The ids of the probes' cases for which something holds.

@@ -20,8 +20,8 @@ pub mod thresholds;
 pub mod verdict;
 
 use identity::Identity;
-use latfloor::record::Quantity;
-use latfloor::statistics::order::median;
+use latfloor::record::{Quantity, rounded};
+use latfloor::statistics::order::{TRIM, median, trimmed_mean};
 pub use run_values::RunValues;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -106,8 +106,11 @@ impl Figure {
         Repeatability::of(self.quantity, self.is_steady(), in_cycles)
     }
 
+    /// Averaged over the runs as their values are, so that a run which raises one raises the other.
     pub fn core_to_core_ns(&self) -> Option<f64> {
-        median(self.runs.iter().filter_map(|run| run.core_to_core_ns))
+        let latencies = self.runs.iter().filter_map(|run| run.core_to_core_ns);
+        let logs = Vec::from_iter(latencies.map(run_values::log));
+        (!logs.is_empty()).then(|| rounded(trimmed_mean(&logs, TRIM).exp()))
     }
 
     /// `None` if a run could not detect neighbours.

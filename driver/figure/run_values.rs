@@ -7,7 +7,7 @@ use super::thresholds::{FEWEST_ROUNDS, MOST_SCATTER_OF_A_STEADY_FUNCTION};
 use crate::store::date;
 use latfloor::record::{Case, Floor, Kind, Quantity, Record, Round, UNKNOWN};
 use latfloor::statistics::estimate::Estimate;
-use latfloor::statistics::order::{TRIM, median, quantile, sorted};
+use latfloor::statistics::order::{TRIM, around_median, median, sorted};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -33,19 +33,17 @@ pub struct Centre {
 impl Centre {
     fn of(values: impl Iterator<Item = f64>, quantity: Quantity) -> Self {
         // The rounds that lie so many standard errors of rank from the middle give the error of a median. Unlike a
-        // variance, that ignores a wild round, and sees that the median of two speeds could have been either.
+        // variance, that ignores a wild round.
         const REACH: f64 = 1.3;
 
         let logs = sorted(values.map(log));
-        let at =
-            |share: f64| quantile(logs.iter().copied(), share.clamp(0.0, 1.0)).unwrap_or_default();
-        let reach = REACH * 0.5 / (logs.len() as f64).sqrt();
-        let error = (at(0.5 + reach) - at(0.5 - reach)) / 2.0 / REACH;
+        let (below, above) = around_median(&logs, REACH).unwrap_or_default();
+        let error = (above - below) / 2.0 / REACH;
         let (value, error) = match (quantity, Estimate::of(&logs, TRIM)) {
             (Quantity::P50 | Quantity::CpuTime, Some(mean)) => (mean.value, mean.variance.sqrt()),
             // The lower of two middle rounds, so that most rounds have a tail at least this long.
             (Quantity::P99, Some(_)) => (logs[(logs.len() - 1) / 2], error),
-            _ => (at(0.5), error),
+            _ => (median(logs).unwrap_or_default(), error),
         };
         Self { value, error }
     }
@@ -111,7 +109,7 @@ impl RunValues {
         Self {
             is_valid: !case::missed_its_cache(record, case),
             step_ns: record.clock.step_ns / case.batch as f64,
-            core_to_core_ns: median(case.rounds.iter().filter_map(|round| round.core_to_core_ns)),
+            core_to_core_ns: case::core_to_core_ns(record, case),
             share_beside_neighbour: case::share_beside_neighbour(record, case),
             started: date::started(record),
             boot: (boot != UNKNOWN).then(|| hash_of(boot)),

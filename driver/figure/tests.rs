@@ -6,7 +6,7 @@ use super::thresholds::Criteria;
 use super::verdict::{Note, Verdict};
 use super::*;
 use crate::specimen::{beside_neighbour, case, interruptions, record, sampled};
-use latfloor::record::{Case, Floor, Record};
+use latfloor::record::{Case, Floor, Matrix, Record};
 
 const PAIRED: Criteria = Criteria::interleaved(5.0);
 
@@ -213,6 +213,29 @@ fn a_single_run_cannot_show_what_a_state_of_the_host_does_to_a_steady_floor() {
     assert_eq!(verdict(1, 106.0), (Verdict::Unclear, Some(Note::NeedsRuns)));
     assert_eq!(verdict(1, 108.0), (Verdict::Slower, None));
     assert_eq!(verdict(2, 106.0), (Verdict::Slower, None));
+}
+
+#[test]
+fn where_the_host_has_put_a_guests_cpus_is_no_change_in_the_matrix() {
+    let change = |hypervisor: &str, slower: &[f64]| {
+        let run = |ns: &f64| {
+            let mut run = record([case("cores/pairs", &[*ns; 6])]);
+            run.cases[0].matrix = Some(Matrix::default());
+            run.host.hypervisor = hypervisor.into();
+            run
+        };
+        let [a, b] = [&[27.0; 3], slower]
+            .map(|side| figure(Quantity::P50, &Vec::from_iter(side.iter().map(run))));
+        let mut change = Change::between(&a, &b, Criteria::OVER_TIME);
+        change.judge(1);
+        (change.verdict, change.looks_far_slower())
+    };
+    assert_eq!(change("KVM", &[110.0; 3]), (Verdict::Unclear, false));
+    assert_eq!(
+        change("KVM", &[27.0, 110.0, 27.0]),
+        (Verdict::Unclear, false)
+    );
+    assert_eq!(change("none", &[110.0; 3]), (Verdict::Slower, false));
 }
 
 #[test]
