@@ -25,7 +25,8 @@ const SHARE_OF_THE_FIRST_LOOK: f64 = 0.45;
 const LEAST_BUDGET: Duration = Duration::from_secs(10);
 /// The rounds are spread over the budget in so many passes, and the figures are compared after every second one.
 const PASSES: u32 = 24;
-/// A steady floor that rests on so many rounds is as well known as one run can make it.
+/// A steady floor that passes on so many rounds hides no change. One that fails gets all the passes, since a slow second
+/// of the host can fill so many rounds.
 const ROUNDS_THAT_SETTLE_A_FLOOR: usize = 15;
 /// A round for a floor gives one only if the neighbour pauses, so each pass has several.
 const FLOOR_ROUNDS_IN_A_PASS: usize = 3;
@@ -73,7 +74,7 @@ fn doubts_about(case: &CaseChange, now: &Record) -> Vec<Doubt> {
         let is_suspect = fails(figure.change) || is_leading && case.is_undecided();
         let can_show_the_threshold = case.role == Role::Chosen || case.is_steady && is_of_floor;
         let may_hide_a_change = is_leading && can_show_the_threshold && figure.change.is_above(0.5);
-        if (is_suspect || may_hide_a_change) && !(is_of_floor && is_floor_settled) {
+        if is_suspect || may_hide_a_change && !(is_of_floor && is_floor_settled) {
             doubt(is_of_floor, is_suspect);
         }
     }

@@ -76,14 +76,24 @@ fn first_rounds_that_all_drew_a_slow_speed_are_outnumbered() {
 }
 
 #[test]
-fn a_real_change_of_a_tenth_is_confirmed_on_enough_rounds_and_no_more() {
+fn a_real_change_of_a_tenth_is_confirmed_and_only_that_case_is_measured_again() {
     let (exit, launches) = gate(&Request::default(), |_| 1100);
-    let [suspect, _] = rounds_of(&launches);
+    let [suspect, other] = rounds_of(&launches);
     assert_eq!(exit, Exit::Regression);
     assert!(
-        (ROUNDS_THAT_SETTLE_A_FLOOR..30).contains(&suspect),
-        "{suspect}"
+        suspect >= ROUNDS_THAT_SETTLE_A_FLOOR && other < 10,
+        "{suspect} and {other}"
     );
+}
+
+#[test]
+fn a_slow_spell_that_fills_the_first_further_rounds_does_not_decide() {
+    let (exit, _) = gate(&Request::default(), |launch| match launch.earlier {
+        0..6 => 1035,
+        6..20 => 1090,
+        _ => 1000,
+    });
+    assert_eq!(exit, Exit::Measured);
 }
 
 #[test]
