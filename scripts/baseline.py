@@ -3,7 +3,7 @@
 
 Usage: scripts/baseline.py FOLDER [TRIALS]
 FOLDER has default runs of this machine, which serve as baselines in turn, and is on a real disk. With the usual 40
-trials it takes most of an hour, and needs a release build, a C compiler and an otherwise idle machine.
+trials it takes half an hour, and needs a release build, a C compiler and an otherwise idle machine.
 """
 
 import json

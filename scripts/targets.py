@@ -62,7 +62,12 @@ def at_least(what: str, hits: list[bool], percent: float) -> tuple[str, str, str
         return what, "none to judge", f"at least {percent:g} %", False
     share = 100 * statistics.mean(hits)
     # It is rounded down, so that a miss never reads as its target.
-    return what, f"{sum(hits)} of {len(hits)} ({100 * sum(hits) // len(hits)} %)", f"at least {percent:g} %", share >= percent
+    return (
+        what,
+        f"{sum(hits)} of {len(hits)} ({100 * sum(hits) // len(hits)} %)",
+        f"at least {percent:g} %",
+        share >= percent,
+    )
 
 
 def print_rows(rows: Rows) -> None:
