@@ -20,8 +20,7 @@ const USUAL_CASES: usize = 3;
 
 /// Where a process's memory lies moves a floor by about this much, however well its rounds agree.
 const LEAST_UNCERTAINTY: f64 = 0.0025;
-/// The standard deviation of what moves all rounds alike if they lie within a moment: the host's state, and the pages
-/// that each process inherits from the one before.
+/// The standard deviation of what the host's state does to all rounds alike, if they lie within a moment.
 pub const DRIFT_OF_A_MOMENT: f64 = 0.01;
 /// What a 95 % interval from the ranks of the rounds takes.
 const STANDARD_ERRORS: f64 = 1.96;
