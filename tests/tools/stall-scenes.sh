@@ -63,17 +63,25 @@ planted() {
     sleep 1
 }
 
+# Even a thread of idle priority gets a turn every second or two, which would end the stall, unless its rival has the
+# highest weight. That is the weight of the rival's cgroup or session, if it has one of its own.
 lasting() {
+    echo 10000 >/c/other/cpu.weight
     for wrapper in env in-cgroup setsid; do
         $wrapper taskset 2 bursts 1 0 60000 &
         hog=$!
         renice -n -20 -p $hog
+        if [ $wrapper = setsid ] && [ -e /proc/$hog/autogroup ]; then
+            until [ "$(cat /proc/$hog/comm)" = bursts ]; do sleep 0.1; done
+            echo -20 >/proc/$hog/autogroup
+        fi
         begin latfloor '--priority idle --cpus 1 --threshold 50ms --stop-after 1 --for 8s'
         conclude lasting "root,$wrapper"
         begin "$nobody" '--priority idle --cpus 1 --threshold 50ms --for 1s'
         conclude unfinished "nobody,$wrapper"
         kill $hog
     done
+    echo 100 >/c/other/cpu.weight
 }
 
 real_time() {
