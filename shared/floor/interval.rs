@@ -71,8 +71,8 @@ fn interval(centre: f64, logs: &[f64], pooled_variance: f64, drift: f64) -> (f64
         .exp();
     let (mut low, mut high) = (centre / factor, centre * factor);
     // The floor is a median, which may have fallen on either of two speeds.
-    if let Some((below, above)) = around_median(logs, STANDARD_ERRORS)
-        && logs.len() >= FEWEST_FOR_RANKS
+    if logs.len() >= FEWEST_FOR_RANKS
+        && let Some((below, above)) = around_median(logs, STANDARD_ERRORS)
     {
         low = low.min(below.exp());
         high = high.max(above.exp());

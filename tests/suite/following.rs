@@ -17,6 +17,13 @@ fn follow(lab: &Lab, wrapper: &str, service: &Child, options: &str) -> Child {
     start_watch(lab, wrapper, &format!("--pid {} {options}", service.id()))
 }
 
+/// Until the service has logged more than so many further ones.
+fn await_slow_requests(lab: &Lab, count: usize) {
+    let logged = || lab.text("requests").lines().count();
+    let earlier = logged();
+    eventually("requests are slow", || logged() > earlier + count);
+}
+
 #[test]
 fn a_stop_is_one_stall_for_all_threads_and_explains_the_request_that_spans_it() {
     let lab = lab();
@@ -82,10 +89,7 @@ fn threads_that_wait_for_each_other_are_not_put_down_to_the_machine() {
     let lab = lab();
     let service = lab.start("taskset -c 0 ./service 6 0 30000 >requests");
     let watch = follow(&lab, "", &service, "");
-    let earlier = lab.text("requests").lines().count();
-    eventually("requests are slow", || {
-        lab.text("requests").lines().count() > earlier + 30
-    });
+    await_slow_requests(&lab, 30);
     stop(watch);
     end(service);
 
@@ -106,10 +110,7 @@ fn a_wait_for_a_child_of_vfork_is_not_put_down_to_the_machine() {
     let lab = lab();
     let service = lab.start("./service 1 0 200000 spawn >requests");
     let watch = follow(&lab, "", &service, "--threshold 150ms");
-    let earlier = lab.text("requests").lines().count();
-    eventually("requests are slow", || {
-        lab.text("requests").lines().count() > earlier + 5
-    });
+    await_slow_requests(&lab, 5);
     stop(watch);
     end(service);
 
