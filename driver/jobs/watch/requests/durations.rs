@@ -3,7 +3,9 @@
 use super::fields::{Fields, is_in_a_word, letters};
 use crate::refusal::Checked;
 use latfloor::harness::parse;
-use std::collections::{BTreeMap, BTreeSet};
+use latfloor::statistics::sorting::Sorting;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 /// The usual names, the likeliest first. Each may end in a unit.
 const NAMES: [&str; 12] = [
@@ -75,6 +77,23 @@ fn number(text: &str, has_decimal_comma: bool) -> Checked<Option<(f64, &str)>> {
         .map(|number| (number, &text[written.len()..])))
 }
 
+/// The words after the first that go on in smaller units, as in `1s 200ms`.
+fn smaller_parts_ns(rest: &str, mut last_unit_ns: f64) -> f64 {
+    let mut total_ns = 0.0;
+    for word in rest.split(' ').skip(1) {
+        let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let number = word[..word.len() - unit.len()].parse::<f64>().ok();
+        match number.zip(unit_ns(unit.trim_end_matches(|c| !is_in_a_word(c)))) {
+            Some((number, ns)) if ns < last_unit_ns => {
+                total_ns += number * ns;
+                last_unit_ns = ns;
+            }
+            _ => break,
+        }
+    }
+    total_ns
+}
+
 impl DurationField {
     /// For `--duration`.
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -132,6 +151,18 @@ impl DurationField {
         )
     }
 
+    /// The unit that follows a number. After a space it may be the next field's name, as in `rt=0.060 msec=17`.
+    fn unit_after(&self, rest: &str) -> Option<f64> {
+        let text = rest.trim_start();
+        let word = text.split(|c| !is_in_a_word(c)).next()?;
+        let marks_of_a_name: &[char] = match self.unit_ns {
+            _ if text.len() == rest.len() => &[],
+            Some(_) => &['=', ':'],
+            None => &['='],
+        };
+        unit_ns(word).filter(|_| !text[word.len()..].starts_with(marks_of_a_name))
+    }
+
     /// In nanoseconds. Of several values it takes the largest, since the others are parts of the request.
     pub fn read(&self, line: &Fields) -> Checked<Option<i64>> {
         let mut longest_ns = None;
@@ -146,18 +177,14 @@ impl DurationField {
             let Some((number, rest)) = number(text, line.delimiter == Some(';'))? else {
                 continue;
             };
-            let word = rest
-                .trim_start()
-                .split(|c: char| !c.is_alphabetic())
-                .next()
-                .unwrap_or_default();
-            let ns = match unit_ns(word) {
-                Some(unit_ns) => Some(number * unit_ns),
+            let ns = match self.unit_after(rest) {
+                Some(unit_ns) => Some(number * unit_ns + smaller_parts_ns(rest, unit_ns)),
                 // As in 1m30.5s.
                 None if rest.starts_with(char::is_alphabetic) => text
                     .split(|c: char| !c.is_alphanumeric() && c != '.')
                     .next()
-                    .and_then(parse::nanoseconds),
+                    .and_then(parse::nanoseconds)
+                    .map(|ns| ns + smaller_parts_ns(rest, 60e9)),
                 None => self
                     .unit_ns
                     .filter(|_| !rest.starts_with([':', '-']))
@@ -179,14 +206,39 @@ impl DurationField {
     }
 
     /// The usual field that most lines have, with the number of those that give it a unit.
-    pub fn likeliest(lines: &[Fields]) -> Option<(Self, usize)> {
-        let mut names = BTreeSet::new();
-        for line in lines {
-            names.extend(line.named.iter().map(|(key, _)| *key));
-            names.extend(line.text.split(|c| !is_in_a_word(c)));
+    pub fn likeliest(lines: &[Fields]) -> Checked<Option<(Self, usize)>> {
+        let keys = lines.iter().flat_map(|line| &line.named);
+        let words = lines
+            .iter()
+            .flat_map(|line| line.text.split(|c| !is_in_a_word(c)));
+        // An object's own key goes before one that is nested in it, or that is a part of its message.
+        let mut fields = Self::usual_among(keys.map(|(key, _)| *key).collect(), lines);
+        let is_common =
+            |field: &Self| 5 * lines.iter().filter(|it| field.is_in(it)).count() >= lines.len();
+        if !fields.iter().any(|(field, _)| is_common(field)) {
+            fields.extend(Self::usual_among(words.collect(), lines));
         }
+        fields.order_by_key(|(field, values)| (Reverse(values.len()), Self::rank(&field.name)));
 
-        let mut fields = BTreeMap::new();
+        let Some((field, values)) = fields.first() else {
+            return Ok(None);
+        };
+        let total_ns = |values: &[f64]| values.iter().sum::<f64>();
+        let is_a_rival = |(_, others): &&(Self, Vec<f64>)| {
+            2 * others.len() > values.len() && total_ns(others) > 1.5 * total_ns(values)
+        };
+        match fields.iter().find(is_a_rival) {
+            Some((other, _)) => Err(format!(
+                "both '{}' and '{}' may be a request's duration, and they differ; say which with --duration",
+                field.name, other.name
+            )),
+            None => Ok(Some((field.clone(), values.len()))),
+        }
+    }
+
+    /// Those of the names that are usual for a duration and hold a number, each with its values that have a unit.
+    fn usual_among(names: BTreeSet<&str>, lines: &[Fields]) -> Vec<(Self, Vec<f64>)> {
+        let mut fields = Vec::new();
         for (rank, name) in names
             .into_iter()
             .filter_map(|name| Some((Self::rank(name)?, name)))
@@ -205,16 +257,18 @@ impl DurationField {
             {
                 field.unit_ns = Some(1e9);
             }
-            let with_unit = lines
+            // A value that can't be read is reported later, with its line.
+            let values = lines
                 .iter()
-                .filter(|line| field.read(line) != Ok(None))
-                .count();
-            if with_unit > 0 || NAMES[rank] != "time" && lines.iter().any(|line| field.is_in(line))
+                .filter_map(|line| field.read(line).unwrap_or(Some(0)));
+            let values = Vec::from_iter(values.map(|ns| ns as f64));
+            if !values.is_empty()
+                || NAMES[rank] != "time" && lines.iter().any(|line| field.is_in(line))
             {
-                fields.insert((usize::MAX - with_unit, rank), (field, with_unit));
+                fields.push((field, values));
             }
         }
-        fields.into_values().next()
+        fields
     }
 }
 

@@ -38,7 +38,7 @@ const STANDARD_LAYOUTS: usize = 4;
 const REFUSED_LAYOUTS: usize = 3;
 
 /// The likeliest first.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 15] = [
     "time",
     "timestamp",
     "ts",
@@ -52,6 +52,8 @@ const KEYS: [&str; 13] = [
     "time_iso8601",
     "time_local",
     "start_time",
+    "started",
+    "started_at",
 ];
 /// In plain text, the other names may well be a part of the message.
 const KEYS_IN_TEXT: usize = 3;
@@ -197,7 +199,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn is_of_the_start(self) -> bool {
-        matches!(self.place, Place::Key("start" | "start_time"))
+        matches!(self.place, Place::Key(key) if key.starts_with("start"))
     }
 
     pub fn read(self, line: &Fields, is_plausible: &dyn Fn(&Written) -> bool) -> Option<Written> {

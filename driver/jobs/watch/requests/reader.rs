@@ -105,7 +105,8 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         move |written| matches!(written.moment(None, (0, 0)), Ok(Some(ns)) if from_ns - DAY_NS < ns && ns - DAY_NS < to_ns)
     }
 
-    fn choose_format(&mut self, sample: &[(usize, String)]) -> Checked {
+    /// Takes a table's heading out of the sample.
+    fn choose_format(&mut self, sample: &mut Vec<(usize, String)>) -> Checked {
         let is_plausible = self.is_plausible();
         let given = self.options.time_format.as_deref().map(Layout::given);
         let layout_of = |line: &Fields| match given {
@@ -116,6 +117,9 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         let heading = sample.windows(2).find(|pair| has_time(&pair[1]));
         let heading = heading.filter(|pair| !has_time(&pair[0]) && !pair[1].1.starts_with('{'));
         let columns = heading.and_then(|pair| Columns::of(&pair[0].1, &pair[1].1));
+        if let Some(heading) = heading.filter(|_| columns.is_some()).map(|pair| pair[0].0) {
+            sample.retain(|(number, _)| *number != heading);
+        }
 
         let lines = Vec::from_iter(
             sample
@@ -140,7 +144,7 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
 
         let mut duration = self.options.duration.clone();
         let likeliest = duration.is_none().then(|| DurationField::likeliest(&lines));
-        match likeliest.flatten() {
+        match likeliest.transpose()?.flatten() {
             Some((field, lines))
                 if 5 * lines >= times.len() || lines > 0 && self.options.slower_than.is_some() =>
             {
@@ -149,9 +153,15 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
             other => self.reading.unused_field = other.map(|(field, _)| field.name),
         }
         if duration.is_none() && self.options.slower_than.is_some() {
-            let example = self.reading.unused_field.as_deref().unwrap_or("last");
+            let advice = match &self.reading.unused_field {
+                Some(field) => format!("such as {field}:s or {field}:ms"),
+                None => {
+                    "with the word before the duration, or last, and :s or :ms if it has no unit"
+                        .into()
+                }
+            };
             return Err(format!(
-                "--slower-than needs durations, and no usual field has one with a unit; give --duration, such as {example}:s or {example}:ms"
+                "--slower-than needs durations, and no usual field has one with a unit; give --duration, {advice}"
             ));
         }
 
@@ -254,8 +264,8 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
     }
 
     fn read_sample(&mut self) -> Checked {
-        let sample = std::mem::take(&mut self.sample);
-        self.choose_format(&sample)?;
+        let mut sample = std::mem::take(&mut self.sample);
+        self.choose_format(&mut sample)?;
         sample
             .iter()
             .try_for_each(|(number, text)| self.add(*number, text))

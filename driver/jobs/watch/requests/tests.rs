@@ -148,6 +148,11 @@ fn what_could_be_misread_is_refused() {
             "--duration took",
             "add one",
         ),
+        (
+            "1772417707 db.duration_ms=2 latency_ms=150",
+            "",
+            "say which",
+        ),
         ("1772417707", "--duration took:weeks", ":ms"),
         (r#"[{"ts":1772417707},{"ts":1772417708}]"#, "", "jq -c"),
         ("1772417707", "--zone Mars/Olympus", "Europe/Berlin"),
@@ -172,6 +177,20 @@ fn a_duration_is_taken_from_a_field_that_has_a_unit() {
         ("TIME web shop/a 0/0/-1/148/150 200", "--duration 4:ms"),
         ("\u{1b}[31mTIME\u{1b}[0m took=\u{1b}[1m150\u{a0}ms", ""),
         ("TIME latency=150,000.0µs", ""),
+        ("TIME rt=0.150 msec=1772417707.240", ""),
+        ("TIME rt=0.150 us: 200", "--duration rt:s"),
+        ("TIME duration_ms=150 s_ip=192.0.2.7", ""),
+        ("TIME took 150 ms: select 1", ""),
+        ("TIME took 0s 149ms 1000us, 7ms of that in the cache", ""),
+        ("TIME took 150ms 149ms", ""),
+        (
+            r#"{"ts":"TIME","db":{"duration_ms":2},"latency_ms":150}"#,
+            "",
+        ),
+        (
+            r#"{"ts":"TIME","query":{"duration":"30s"},"took_ms":150}"#,
+            "",
+        ),
         (
             "# Time: TIME\n# User@Host: shop\n# Query_time: 0.150000  Lock_time: 0.000001\nselect 1;",
             "",
@@ -206,10 +225,16 @@ fn a_duration_is_taken_from_a_field_that_has_a_unit() {
         (requests[0].duration_ns, reading.unused_field.as_deref()),
         (None, Some("responseTime"))
     );
-    assert_eq!(
-        only("start,took_ms\n1772417707,5", "").logged_at,
-        LoggedAt::Start
-    );
+    for text in [
+        "start,took_ms\n1772417707,5",
+        r#"{"startedAt":1772417707,"took_ms":5}"#,
+    ] {
+        let (requests, reading) = read_text(text, "").unwrap();
+        assert!(
+            requests[0].logged_at == LoggedAt::Start && reading.skipped.is_empty(),
+            "{text}"
+        );
+    }
     assert_eq!(
         only("start,took_ms\n1772417707,5", "--logged-at end").logged_at,
         LoggedAt::End
