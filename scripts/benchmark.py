@@ -81,7 +81,9 @@ def own_memory_mib(*command: object) -> float:
 
 
 def probe() -> Rows:
-    getpid, probes = BIN / "lat-getpid", [path for path in BIN.glob("lat-*") if not path.suffix]
+    getpid = BIN / "lat-getpid"
+    # These two have nothing to measure until they are given the user's own code.
+    probes = [path for path in BIN.glob("lat-*") if not path.suffix and path.name not in ("lat-call", "lat-command")]
     gaps = []
     for _ in range(60):
         in_c = re.search(r"overhead ([\d.]+)", run(REFERENCES / "ref-getpid", "syscall", "--samples", 1).output)
