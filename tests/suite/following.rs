@@ -122,6 +122,24 @@ fn a_wait_for_a_child_of_vfork_is_not_put_down_to_the_machine() {
 }
 
 #[test]
+fn work_in_children_too_brief_to_be_read_is_counted_as_unseen() {
+    let lab = lab();
+    for (way, is_unseen) in [("spawn", true), ("", false)] {
+        let service = lab.start(&format!("./service 1 0 2000 {way} >/dev/null"));
+        let floors = "--floors $ROOT/results/reference.json";
+        let cost = lab.json(&format!(
+            "latfloor cost --pid {} --for 2s {floors}",
+            service.id()
+        ));
+        end(service);
+
+        let spent = &cost["time_spent"];
+        let share = number(&spent["unseen_ns"]) / number(&spent["running_ns"]);
+        assert_eq!(share > 0.1, is_unseen, "{spent}");
+    }
+}
+
+#[test]
 fn what_is_no_process_is_refused() {
     let lab = lab();
     lab.run("latfloor watch --pid 4194303")

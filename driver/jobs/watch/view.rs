@@ -208,11 +208,18 @@ pub fn time_spent(subject: &str, spent: TimeSpent) -> String {
         _ => format!("{} {what}", percent(*ns as f64 / all_ns)),
     }));
     let last = shares.pop().unwrap_or_default();
-    format!(
+    let mut text = format!(
         "{subject} had work to do for {}, added up over its threads. It spent {} and {last}.",
         long_time(all_ns),
         shares.join(", ")
-    )
+    );
+    if let Some(share) = spent.unseen_share() {
+        text += &format!(
+            " It may have waited much longer: {} of its running was in threads or processes that ended before their waits could be read.",
+            percent(share)
+        );
+    }
+    text
 }
 
 /// The lines of a watch as the terminal shows them.

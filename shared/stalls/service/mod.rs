@@ -9,7 +9,7 @@ mod timeline;
 pub use family::name_of;
 pub use timeline::{Pause, State};
 
-use super::cause::{Named, StallCause, add_cause};
+use super::cause::{Named, StallCause, add_cause, total_ns};
 use super::delay::{Delay, OfService};
 use crate::clock::{monotonic_ns, read_ns};
 use crate::record::{CauseKind, Culprit};
@@ -26,6 +26,7 @@ use std::collections::{BTreeMap, VecDeque};
 const PAUSE_FOR_COST: i64 = 400;
 const LEAST_PAUSE_NS: i64 = 5_000_000;
 const MOST_PAUSE_NS: i64 = 25_000_000;
+const HURRY_FOR_NS: i64 = 500_000_000;
 const CGROUPS_FOUND_EVERY_NS: i64 = 1_000_000_000;
 /// A thread that loses less than this between two looks only adds to the totals.
 const LEAST_PAUSE_TOLD_NS: i64 = 1_000_000;
@@ -49,6 +50,8 @@ pub struct TimeSpent {
     pub throttled_ns: i64,
     pub blocked_ns: i64,
     pub stopped_ns: i64,
+    /// The part of `running_ns` whose waits were not read, since its threads ended before the next look.
+    pub unseen_ns: i64,
 }
 
 impl TimeSpent {
@@ -58,6 +61,14 @@ impl TimeSpent {
         self.throttled_ns = self.throttled_ns.saturating_add(more.throttled_ns);
         self.blocked_ns = self.blocked_ns.saturating_add(more.blocked_ns);
         self.stopped_ns = self.stopped_ns.saturating_add(more.stopped_ns);
+        self.unseen_ns = self.unseen_ns.saturating_add(more.unseen_ns);
+    }
+
+    /// The unseen share of the running, if it is enough to matter. The CPU time of children comes in whole ticks.
+    pub fn unseen_share(&self) -> Option<f64> {
+        const TWO_TICKS_NS: i64 = 20_000_000;
+        let share = self.unseen_ns as f64 / self.running_ns as f64;
+        (self.unseen_ns > TWO_TICKS_NS && share > 0.1).then_some(share.min(1.0))
     }
 }
 
@@ -66,6 +77,13 @@ pub struct Setback {
     pub victim: Victim,
     pub pause: Pause,
     pub evidence: OfService,
+}
+
+impl Setback {
+    /// Whether the service's own threads can't have filled half of it.
+    fn is_behind_others(&self) -> bool {
+        2 * total_ns(&self.evidence.own) < self.pause.lost_ns
+    }
 }
 
 pub struct Service {
@@ -77,8 +95,8 @@ pub struct Service {
     looked_ns: i64,
     /// The usual CPU time of a look.
     cost_ns: i64,
-    /// Whether the last look found a thread that could not run.
-    is_held: bool,
+    /// Looks are more frequent while a thread can't run, and after one has waited for another program.
+    hurry_until_ns: i64,
     /// The latest in which a thread ran, the oldest first.
     steps: VecDeque<Step>,
     /// The CPU time of the members that have ended, until their parents' totals show it.
@@ -104,7 +122,7 @@ impl Service {
             next_search_ns: 0,
             looked_ns,
             cost_ns: 0,
-            is_held: false,
+            hurry_until_ns: 0,
             steps: VecDeque::new(),
             unreaped_ns: 0,
             unseen_children_ns: 0,
@@ -166,8 +184,12 @@ impl Service {
 
     pub fn next_look_ns(&self) -> i64 {
         let pause_ns = MOST_PAUSE_NS.min(PAUSE_FOR_COST * self.cost_ns);
-        // The end of a pause is worth placing more closely.
-        let hurry = if self.is_held { 3 } else { 1 };
+        // A pause is placed only to within a look, and one wait is mostly followed by more.
+        let hurry = if self.looked_ns <= self.hurry_until_ns {
+            3
+        } else {
+            1
+        };
         self.looked_ns + LEAST_PAUSE_NS.max(pause_ns / hurry)
     }
 
@@ -329,6 +351,7 @@ impl Service {
         let since_ns = std::mem::replace(&mut self.looked_ns, now_ns);
         self.find_cgroups(now_ns);
 
+        let running_before_ns = self.spent.running_ns;
         let cost_before_ns = read_ns(libc::CLOCK_THREAD_CPUTIME_ID);
         let mut steps = Vec::new();
         for (pid, process) in &mut self.family.members {
@@ -352,8 +375,13 @@ impl Service {
         self.cost_ns +=
             (read_ns(libc::CLOCK_THREAD_CPUTIME_ID) - cost_before_ns - self.cost_ns) / 16;
 
-        self.is_held = steps.iter().any(|step| step.is_held);
+        let seen_ns: i64 = steps.iter().map(Step::ran_ns).sum();
+        let is_held = steps.iter().any(|step| step.is_held);
         let setbacks = self.setbacks(steps);
+        if setbacks.iter().any(Setback::is_behind_others) {
+            self.hurry_until_ns = now_ns + HURRY_FOR_NS;
+        }
+        self.hurry_until_ns = self.hurry_until_ns.max(if is_held { now_ns } else { 0 });
         for controls in self.controls.values_mut() {
             controls.read_quota(now_ns, false);
         }
@@ -368,6 +396,7 @@ impl Service {
         self.unreaped_ns += unseen_ns;
         self.unseen_children_ns += unseen_ns;
         self.spent.running_ns += unseen_ns;
+        self.spent.unseen_ns += self.spent.running_ns - running_before_ns - seen_ns;
 
         self.family.add_newcomers(&self.root, since_ns, now_ns);
         setbacks

@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, HashSet};
 
 /// The machine held a request up if it took this much of it.
 const LEAST_SHARE: f64 = 0.4;
+/// Where the machine may have taken this much, the request does not clear it.
+const DOUBTFUL_SHARE: f64 = 0.25;
 /// How far the time of a service's stall may be off.
 const DOUBT_NS: i64 = 3_000_000;
 /// A request that a stall held up is logged just after the stall.
@@ -36,6 +38,8 @@ enum Match {
         stall_ns: i64,
     },
     OwnThreads,
+    /// The machine may have had much to do with it, but that can't be shown.
+    Doubt,
     Nothing,
 }
 
@@ -117,11 +121,15 @@ impl Matcher {
             .filter(|loss| loss.share(false) >= LEAST_SHARE)
             .max_by_key(|loss| loss.machines_ns() as i64);
         let main = largest.and_then(|loss| Some((loss, loss.shares.iter().find(|it| !it.is_own)?)));
-        main.map_or(Match::Nothing, |(loss, main)| Match::Machine {
-            culprit: main.culprit,
-            lost_ns: f64::from(main.share) * loss.span_ns() as f64,
-            stall_ns: loss.to_ns,
-        })
+        match main {
+            Some((loss, main)) => Match::Machine {
+                culprit: main.culprit,
+                lost_ns: f64::from(main.share) * loss.span_ns() as f64,
+                stall_ns: loss.to_ns,
+            },
+            None if self.is_near_a_stall(request) => Match::Doubt,
+            None => Match::Nothing,
+        }
     }
 
     fn match_span(&self, request: Request, duration_ns: i64) -> Match {
@@ -156,8 +164,13 @@ impl Matcher {
 
         let least_ns = LEAST_SHARE * duration_ns as f64;
         if machines_ns as f64 <= least_ns {
+            // Short waits are spread evenly over their span, but may all have fallen within the request.
+            let covering = self.losses.covering(end_ns - duration_ns, end_ns, false);
+            let most_ns: f64 = covering.map(|(loss, ns)| ns.min(loss.machines_ns())).sum();
             return if taken_ns(logged_ns, true) > least_ns {
                 Match::OwnThreads
+            } else if most_ns > DOUBTFUL_SHARE * duration_ns as f64 {
+                Match::Doubt
             } else {
                 Match::Nothing
             };
@@ -231,9 +244,9 @@ impl Matcher {
         self.events.count += 1;
 
         let duration_ns = request.duration_ns.unwrap_or(0);
-        let (other_end, other_ns) = match request.logged_at {
-            LoggedAt::End => (LoggedAt::Start, request.ns - duration_ns),
-            LoggedAt::Start => (LoggedAt::End, request.ns + duration_ns),
+        let other_ns = match request.logged_at {
+            LoggedAt::End => request.ns - duration_ns,
+            LoggedAt::Start => request.ns + duration_ns,
         };
         let is_watched = |ns: i64| {
             self.watched.contains(ns) || self.watched.contains(ns + request.resolution_ns - 1)
@@ -270,18 +283,8 @@ impl Matcher {
             self.bursts
                 .insert((request.ns.max(other_ns) / BURST_NS, false));
             self.events.behind_own_threads += u64::from(found == Match::OwnThreads);
+            self.events.in_doubt += u64::from(found == Match::Doubt);
         }
-        let might_be_explained = || match request.duration_ns {
-            None => self.is_near_a_stall(request),
-            Some(_) => {
-                let turned = Request {
-                    logged_at: other_end,
-                    ..request
-                };
-                self.checks_other_end && self.is_explained(turned)
-            }
-        };
-        self.events.in_doubt += u64::from(!is_explained && might_be_explained());
         self.events.coarse += u64::from(request.resolution_ns >= 1_000_000_000);
         self.add_dot(request.ns, duration_ns, drawn_as);
         if self.to_move.len() < REQUESTS_MOVED {
@@ -303,8 +306,21 @@ impl Matcher {
         moved.filter(|request| self.is_explained(*request)).count()
     }
 
-    /// Whether stalls would explain most requests if their clock were a few seconds off, or their zone another.
-    fn fits_another_clock(&self, chance: f64) -> bool {
+    /// The share of the requests that stalls would explain if each had been logged at its other end.
+    fn share_at_other_end(&self) -> f64 {
+        let turned = self.to_move.iter().map(|request| Request {
+            logged_at: match request.logged_at {
+                LoggedAt::End => LoggedAt::Start,
+                LoggedAt::Start => LoggedAt::End,
+            },
+            ..*request
+        });
+        let explained = turned.filter(|it| self.checks_other_end && self.is_explained(*it));
+        explained.count() as f64 / self.to_move.len() as f64
+    }
+
+    /// The shift of a few seconds, or of a zone, with which stalls would explain most requests.
+    fn fitting_shift_ns(&self, chance: f64) -> Option<i64> {
         const MOST_SKEW_NS: i64 = 5_000_000_000;
         const HALF_AN_HOUR_NS: i64 = 1_800_000_000_000;
         let mut requests = self.to_move.clone();
@@ -325,19 +341,20 @@ impl Matcher {
             });
             moved.filter(|it| self.is_explained(*it)).count() as u64
         };
-        let most = shifts.iter().map(|ns| explained(*ns)).max().unwrap_or(0);
+        let tried = shifts.iter().map(|ns| (explained(*ns), *ns));
+        let (most, shift_ns) = tried.max_by_key(|(hits, ns)| (*hits, -ns.abs()))?;
         // Each shift is another try at a coincidence.
         let p = at_least(most, requests.len() as u64, chance) * shifts.len() as f64;
-        4 * most >= 3 * requests.len() as u64 && p < SIGNIFICANT
+        (4 * most >= 3 * requests.len() as u64 && p < SIGNIFICANT).then_some(shift_ns)
     }
 
     pub fn finish(self) -> Events {
         let by_chance = self.explained_by_chance() as f64;
         // What never happened in so many tries may still happen.
         let chance = (by_chance + 1.0) / (MOVES + 1) as f64;
-        let fits_another_clock = self.fits_another_clock(chance);
         let mut events = Events {
-            fits_another_clock,
+            fitting_shift_ns: self.fitting_shift_ns(chance),
+            share_at_other_end: self.share_at_other_end(),
             ..self.events
         };
         events.by_chance = rounded(by_chance / MOVES as f64 * events.watched() as f64);

@@ -208,6 +208,9 @@ impl Night {
         events.has_one_thread = self
             .other_turns
             .is_some_and(|turns| turns < events.in_stall / 4);
+        events.misses_waits = self
+            .time_spent
+            .is_some_and(|it| it.unseen_share().is_some());
         let header = self.header.clone().unwrap_or_default();
         (events.verdict, events.reason) = events.judge(&header, self.coverage);
         self.events = Some(events);

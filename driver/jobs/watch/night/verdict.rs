@@ -2,6 +2,7 @@
 
 use crate::jobs::watch::lines::{Header, Priority};
 use crate::jobs::watch::requests::Reading;
+use crate::store::date::long_time;
 use latfloor::record::CauseKind;
 use latfloor::term::document::{Document, Tone};
 use latfloor::term::units::{count, plural, thousands, time};
@@ -66,6 +67,8 @@ pub struct Events {
     pub unwatched: u64,
     pub in_stall: u64,
     pub behind_own_threads: u64,
+    /// The others of which the machine may have taken much, though that can't be shown.
+    pub in_doubt: u64,
     pub by_chance: f64,
     /// The chance of so many bursts or more in stalls, if the two had nothing to do with each other.
     pub p: f64,
@@ -84,14 +87,16 @@ pub struct Events {
     pub bursts: u64,
     #[serde(skip)]
     pub bursts_in_stall: u64,
-    /// Those that a stall would explain if they were logged at their other end, or might if their length were known.
     #[serde(skip)]
-    pub in_doubt: u64,
+    pub share_at_other_end: f64,
+    /// Whether much of the service ran in threads too brief for their waits to be read.
+    #[serde(skip)]
+    pub misses_waits: bool,
     /// Whether the thread that was held must have served most of the requests.
     #[serde(skip)]
     pub has_one_thread: bool,
     #[serde(skip)]
-    pub fits_another_clock: bool,
+    pub fitting_shift_ns: Option<i64>,
     /// Those whose times are whole seconds.
     #[serde(skip)]
     pub coarse: u64,
@@ -142,6 +147,12 @@ impl Events {
         !self.were_picked && gap > 2_f64.ln()
     }
 
+    /// By how much the file's times seem to be off, if stalls explain few requests as they stand.
+    fn suspected_shift_ns(&self) -> Option<i64> {
+        let are_few = (self.in_stall as f64) < MOST / 2.0 * self.watched() as f64;
+        self.fitting_shift_ns.filter(|_| are_few)
+    }
+
     /// The verdict, and the sentence that gives it.
     pub fn judge(&self, header: &Header, coverage: Coverage) -> (Verdict, &'static str) {
         use Verdict::{Machine, NotMachine, Partly, Unknown};
@@ -166,12 +177,13 @@ impl Events {
             (false, true) => (share - chance) / (1.0 - chance),
             (false, false) => 0.0,
         };
-        let is_cleared = is_followed
-            && if self.has_durations() {
-                share
-            } else {
-                possible_share
-            } <= FEW;
+        let most_in_doubt = if self.has_durations() {
+            1.0 - MOST
+        } else {
+            FEW
+        };
+        let is_cleared = is_followed && share <= FEW && possible_share <= most_in_doubt;
+        let fits_other_end = self.share_at_other_end >= MOST.max(share.max(chance) + 0.25);
 
         match proven_share {
             _ if self.count == 0 => (Unknown, "The file of events has no slow request."),
@@ -188,24 +200,22 @@ impl Events {
                 "Your slow requests came with stalls, but the program behind those may be your own service.",
             ),
             MOST.. if 4 * self.bursts_in_stall >= self.bursts => (Machine, "It was the machine."),
-            _ if self.has_durations()
-                && share < MOST / 2.0
-                && possible_share >= MOST
-                && chance < MOST / 2.0 =>
-            {
-                (
-                    Unknown,
-                    "Stalls would explain your slow requests if the times in the file marked the other end of each. Try --logged-at start, or end.",
-                )
-            }
-            _ if share < MOST / 2.0 && self.fits_another_clock => (
+            _ if self.has_durations() && fits_other_end => (
                 Unknown,
-                "Stalls would explain your slow requests if all their times were moved by the same amount. Check that both logs go by one clock, and the zone.",
+                "Stalls would explain your slow requests if the times in the file marked the other end of each. Try --logged-at start, or end.",
+            ),
+            _ if self.suspected_shift_ns().is_some() => (
+                Unknown,
+                "Stalls would explain your slow requests if all their times were moved by the same amount.",
             ),
             _ if proven_share > FEW => (Partly, "It was partly the machine."),
             _ if self.may_hold_fast_requests() => (
                 Unknown,
                 "Stalls came with the slowest of your requests, but the file seems to hold fast ones too. Say which are slow with --slower-than.",
+            ),
+            _ if is_cleared && self.misses_waits => (
+                Unknown,
+                "Few or none of your slow requests came with a stall, but the watch misses the waits of the service's short-lived threads or processes, and so can't rule out the machine.",
             ),
             _ if is_cleared && coverage == Coverage::Whole => {
                 (NotMachine, "It was not the machine.")
@@ -213,6 +223,10 @@ impl Events {
             _ if chance > 0.5 => (
                 Unknown,
                 "Stalls were so frequent that most requests would meet one anyway, so they can't be shown to explain the slow ones.",
+            ),
+            _ if share <= FEW && possible_share > most_in_doubt && self.has_durations() => (
+                Unknown,
+                "The machine took a part of many of your slow requests: too little to explain them, but too much to rule it out.",
             ),
             _ if share > FEW => (
                 Unknown,
@@ -274,8 +288,15 @@ impl Events {
                 thousands(self.behind_own_threads)
             ));
         }
-        let rest = self.watched() - self.in_stall - self.behind_own_threads;
-        if rest > 0 && is_followed && self.has_durations() {
+        if self.in_doubt > 0 && self.has_durations() {
+            sentences.push(format!(
+                "In {} of the others the machine may have taken over a quarter of the time, but can't be shown to have taken 40 %.",
+                thousands(self.in_doubt)
+            ));
+        }
+        let rest = self.watched() - self.in_stall - self.behind_own_threads - self.in_doubt;
+        let is_sure = self.verdict != Verdict::Unknown && !self.misses_waits;
+        if rest > 0 && is_followed && self.has_durations() && is_sure {
             sentences.push(format!(
                 "In {} the machine took little or no time, which leaves the service's own code and what the watch can't \
                  see: waits for its locks or for other servers, and delays on the way to it.",
@@ -293,6 +314,13 @@ impl Events {
 
     fn what_would_settle_it(&self, is_followed: bool) -> Vec<String> {
         let mut steps = Vec::new();
+        if let Some(ns) = self.suspected_shift_ns() {
+            steps.push(format!(
+                "Check the zone, and that both logs go by one clock. The requests would fit if they were about {} {}.",
+                long_time(ns.abs() as f64),
+                if ns < 0 { "earlier" } else { "later" }
+            ));
+        }
         if !is_followed {
             steps.push("Watch with --pid and your service's PID. Only that sees its own waits, its quota and its freezes.".into());
         }
@@ -325,6 +353,8 @@ impl Events {
                 plural(self.faster, "request"),
                 time(self.slower_than_ns as f64)
             ));
+        } else if self.count == 0 && self.reading.skipped.is_empty() {
+            sentences.push("The file is empty.".into());
         } else {
             sentences.push(
                 "Each line with a time is taken as a slow request, of unknown duration.".into(),

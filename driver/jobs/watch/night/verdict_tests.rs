@@ -7,12 +7,14 @@ use crate::jobs::watch::lines::{
 };
 use crate::jobs::watch::requests::{Options, Reading, Request};
 use latfloor::record::CauseKind::{self, Blocked, Stopped, Task, Throttled};
+use latfloor::stalls::service::TimeSpent;
 
 /// Ten minutes of a watch.
 struct Scene {
     header: Header,
     lines: Vec<Line>,
     other_turns: Option<u64>,
+    time_spent: Option<TimeSpent>,
 }
 
 /// Thirty moments, ten seconds apart.
@@ -32,6 +34,7 @@ impl Scene {
             header,
             lines: Vec::new(),
             other_turns: None,
+            time_spent: None,
         }
     }
 
@@ -83,6 +86,7 @@ impl Scene {
             start: at(0),
             length_ns: 600_000 * MS as u64,
             other_turns: self.other_turns,
+            time_spent: self.time_spent,
             ..Interval::default()
         };
         let first = [
@@ -166,7 +170,11 @@ fn a_stall_explains_only_a_request_that_it_covers_much_of_and_that_outlasts_it()
         Verdict::Partly
     );
     // These go by a clock that is a second ahead.
-    assert_eq!(scene.verdict(turns(2140), Some(150)), Verdict::Unknown);
+    let ahead = scene.judge(turns(2140), Some(150), 1);
+    assert_eq!(
+        (ahead.verdict, ahead.fitting_shift_ns),
+        (Verdict::Unknown, Some(-1040 * MS))
+    );
     // These are logged at their start.
     assert_eq!(scene.verdict(turns(990), Some(150)), Verdict::Unknown);
 }
@@ -280,8 +288,8 @@ fn time_that_two_threads_lost_counts_once_and_hides_nothing() {
     assert!(events.in_stall == 30 && events.culprits[0].name == "backup");
 
     let twice = service()
-        .with(Task, "backup", 25, turns(1000))
-        .with(Task, "cron", 25, turns(1001));
+        .with(Task, "backup", 22, turns(1000))
+        .with(Task, "cron", 22, turns(1001));
     assert_eq!(twice.verdict(turns(1050), Some(100)), Verdict::NotMachine);
 }
 
@@ -309,4 +317,50 @@ fn neither_fast_requests_nor_a_watch_that_saw_only_a_part_clear_the_machine() {
         ..Missed::default()
     }));
     assert_eq!(scene.verdict(between(), Some(100)), Verdict::Unknown);
+}
+
+#[test]
+fn what_may_have_taken_much_of_each_request_does_not_clear_the_machine() {
+    let a_third = service().with(Task, "backup", 33, turns(1000));
+    let events = a_third.judge(turns(1050), Some(100), 1);
+    assert_eq!(
+        (events.verdict, events.in_stall, events.in_doubt),
+        (Verdict::Unknown, 0, 30)
+    );
+
+    // Each look spans 25 ms, of which the thread waited for 8 at an unknown time.
+    let mut spread = service();
+    spread.lines.extend(turns(1000).map(|ms| {
+        Line::Waits(Waits {
+            start: at(ms),
+            causes: vec![StallCause::new(Task, "backup", 8 * MS)],
+            spans: vec![vec![0, 25_000, 8_000]],
+        })
+    }));
+    assert_eq!(spread.verdict(turns(1020), Some(14)), Verdict::Unknown);
+    assert_eq!(spread.verdict(turns(1050), Some(60)), Verdict::NotMachine);
+}
+
+#[test]
+fn a_service_whose_work_went_unseen_does_not_clear_the_machine() {
+    let mut scene = service();
+    for (unseen_ms, verdict) in [(50, Verdict::NotMachine), (300, Verdict::Unknown)] {
+        scene.time_spent = Some(TimeSpent {
+            running_ns: 1000 * MS,
+            unseen_ns: unseen_ms * MS,
+            ..TimeSpent::default()
+        });
+        assert_eq!(scene.verdict(between(), Some(100)), verdict);
+    }
+}
+
+#[test]
+fn requests_that_are_logged_at_their_start_are_noticed_where_half_fit_either_way() {
+    let quota = (0..6000)
+        .map(|turn| turn * 100)
+        .filter(|ms| ms % 200 == 0 || ms % 20_000 == 900);
+    let scene = service().with(Throttled, "CPU quota", 60, quota);
+    let events = scene.judge(turns(999), Some(90), 1);
+    assert_eq!((events.verdict, events.in_stall), (Verdict::Unknown, 15));
+    assert!(events.reason.contains("other end"));
 }
