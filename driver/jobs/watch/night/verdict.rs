@@ -224,7 +224,7 @@ impl Events {
                 Unknown,
                 "Stalls were so frequent that most requests would meet one anyway, so they can't be shown to explain the slow ones.",
             ),
-            _ if share <= FEW && possible_share > most_in_doubt && self.has_durations() => (
+            _ if is_followed && self.has_durations() && share <= FEW && !is_cleared => (
                 Unknown,
                 "The machine took a part of many of your slow requests: too little to explain them, but too much to rule it out.",
             ),
@@ -288,7 +288,7 @@ impl Events {
                 thousands(self.behind_own_threads)
             ));
         }
-        if self.in_doubt > 0 && self.has_durations() {
+        if self.in_doubt > 0 && is_followed && self.has_durations() {
             sentences.push(format!(
                 "In {} of the others the machine may have taken over a quarter of the time, but can't be shown to have taken 40 %.",
                 thousands(self.in_doubt)

@@ -205,8 +205,8 @@ impl DurationField {
             != Ok(None)
     }
 
-    /// The usual field that most lines have, with the number of those that give it a unit.
-    pub fn likeliest(lines: &[Fields]) -> Checked<Option<(Self, usize)>> {
+    /// The usual field that most lines have, and whether enough of them give it a unit for it to be taken.
+    pub fn likeliest(lines: &[Fields], enough: usize) -> Checked<Option<(Self, bool)>> {
         let keys = lines.iter().flat_map(|line| &line.named);
         let words = lines
             .iter()
@@ -227,12 +227,13 @@ impl DurationField {
         let is_a_rival = |(_, others): &&(Self, Vec<f64>)| {
             2 * others.len() > values.len() && total_ns(others) > 1.5 * total_ns(values)
         };
-        match fields.iter().find(is_a_rival) {
+        let is_taken = values.len() >= enough;
+        match fields.iter().find(is_a_rival).filter(|_| is_taken) {
             Some((other, _)) => Err(format!(
                 "both '{}' and '{}' may be a request's duration, and they differ; say which with --duration",
                 field.name, other.name
             )),
-            None => Ok(Some((field.clone(), values.len()))),
+            None => Ok(Some((field.clone(), is_taken))),
         }
     }
 

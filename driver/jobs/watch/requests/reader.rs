@@ -143,13 +143,15 @@ impl<'a, Take: FnMut(Request)> Reader<'a, Take> {
         );
 
         let mut duration = self.options.duration.clone();
-        let likeliest = duration.is_none().then(|| DurationField::likeliest(&lines));
+        let enough = match self.options.slower_than {
+            Some(_) => 1,
+            None => times.len().div_ceil(5),
+        };
+        let likeliest = duration
+            .is_none()
+            .then(|| DurationField::likeliest(&lines, enough));
         match likeliest.transpose()?.flatten() {
-            Some((field, lines))
-                if 5 * lines >= times.len() || lines > 0 && self.options.slower_than.is_some() =>
-            {
-                duration = Some(field);
-            }
+            Some((field, true)) => duration = Some(field),
             other => self.reading.unused_field = other.map(|(field, _)| field.name),
         }
         if duration.is_none() && self.options.slower_than.is_some() {

@@ -225,6 +225,8 @@ fn a_duration_is_taken_from_a_field_that_has_a_unit() {
         (requests[0].duration_ns, reading.unused_field.as_deref()),
         (None, Some("responseTime"))
     );
+    let rare = "1772417707 slow\n".repeat(20) + "1772417708 took 5ms\n1772417709 elapsed 3s";
+    assert_eq!(read_text(&rare, "").unwrap().0.len(), 22);
     for text in [
         "start,took_ms\n1772417707,5",
         r#"{"startedAt":1772417707,"took_ms":5}"#,
