@@ -2,7 +2,7 @@
 """Measures latfloor against its own targets, and prints a table in Markdown for each part.
 
 Usage: scripts/benchmark.py [build] [witnesses] [probe] [verdicts] [causes] [memory] [scale] [settling]
-It needs a release build and the C references (./run-all.sh --quick), root, and an otherwise idle machine for half an hour.
+It needs root, a release build and the C references (./run-all.sh --quick), and an idle machine for half an hour.
 """
 
 import json
